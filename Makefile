@@ -1,0 +1,99 @@
+# $(BUILD)/tree is laid out as the installed prefix, and the program runs from there too.
+# Each part adds its files to INSTALLED from a build.mk of its own.
+
+VERSION := 0.1.0
+PREFIX ?= /usr/local
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+# Debian's python3-otf2 belongs to the system's Python, which need not be the first on PATH.
+PYTHON ?= /usr/bin/python3
+
+TREE := $(BUILD)/tree
+MODULE_DIR := $(TREE)/lib/metrihost
+DATA_DIR := $(TREE)/share/metrihost
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
+	-Wold-style-definition -Wmissing-prototypes -Wno-unused-parameter \
+	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
+SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DMETRIHOST_VERSION='"$(VERSION)"' -Isdk/include $(PART_FLAGS)
+COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) -fPIC -fvisibility=hidden -pthread -MMD -MP $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) -pthread -Wl,--as-needed $(CFLAGS) $(LDFLAGS)
+
+Q := $(if $(V),,@)
+# First line of a recipe: $(call step,CC)
+step = @mkdir -p $(@D)$(if $(V),,; printf '  %-6s %s\n' $(1) $(@:$(BUILD)/%=%))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+# For code that is loaded into other programs, which have no sanitizer runtime.
+plain_objects = $(patsubst %.c,$(BUILD)/plain/%.o,$(1))
+have_package = $(shell $(PKG_CONFIG) --exists $(1) 2>/dev/null && echo yes)
+have_header = $(shell $(CC) $(CPPFLAGS) -E -include $(1) -x c /dev/null >/dev/null 2>&1 && echo yes)
+
+INSTALLED :=
+# What the tests and `make bench` need built besides.
+FIXTURES :=
+BENCH_PROGRAMS :=
+# Libraries that are absent, as Debian packages: those required, and "feature(package)" for others.
+MISSING :=
+LEFT_OUT :=
+# What clang-tidy needs to parse every file, and the generated headers among that.
+LINT_FLAGS := -Ihost
+LINT_NEEDS :=
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.PHONY: all requirements install uninstall demo clean
+
+include sdk/build.mk host/build.mk plugins/build.mk
+include $(sort $(wildcard sdk/*/build.mk host/*/build.mk host/*/*/build.mk plugins/*/build.mk))
+include test/build.mk $(sort $(wildcard test/*/build.mk test/*/*/build.mk))
+
+MAN_PAGES := $(wildcard man/*.[137])
+man_path = $(TREE)/share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
+INSTALLED += $(foreach page,$(MAN_PAGES),$(call man_path,$(page)))
+
+.SECONDEXPANSION:
+$(TREE)/share/man/%: man/$$(notdir $$*)
+	@install -D -m 644 $< $@
+
+all: requirements $(INSTALLED)
+	$(if $(LEFT_OUT),@echo 'Built without: $(strip $(LEFT_OUT))')
+
+requirements:
+	$(if $(MISSING),$(error Missing: $(strip $(MISSING)). Install these Debian packages or their \
+	equivalents, or let `make demo` do it))
+
+$(BUILD)/obj/%.o: %.c | requirements
+	$(call step,CC)
+	$(Q)$(COMPILE) $(SANITIZER) -c $< -o $@
+
+$(BUILD)/plain/%.o: %.c | requirements
+	$(call step,CC)
+	$(Q)$(COMPILE) -c $< -o $@
+
+install: all
+	$(Q)for file in $(INSTALLED:$(TREE)/%=%); do \
+		to="$(DESTDIR)$(PREFIX)/$$file"; \
+		if [ -x $(TREE)/$$file ]; then mode=755; else mode=644; fi; \
+		if [ -L $(TREE)/$$file ]; then install -d "$${to%/*}" && cp -Pf $(TREE)/$$file "$$to"; \
+		else install -D -m $$mode $(TREE)/$$file "$$to"; fi || exit; \
+	done
+	@echo 'Installed in $(DESTDIR)$(PREFIX)'
+
+uninstall:
+	$(Q)cd "$(DESTDIR)$(PREFIX)" && rm -f $(INSTALLED:$(TREE)/%=%) && \
+		rm -rf lib/metrihost share/metrihost include/metrihost
+
+demo:
+	@scripts/install-packages build
+	@$(MAKE) --no-print-directory -j$$(nproc) all
+	@rm -rf $(BUILD)/demo
+	$(TREE)/bin/metrihost run -q -o $(BUILD)/demo -- \
+		sh -c 'tar -cf - /usr/include 2>/dev/null | gzip | wc -c'
+	$(TREE)/bin/metrihost report $(BUILD)/demo
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(shell find $(BUILD) -name '*.d' -type f 2>/dev/null)

@@ -1,0 +1,23 @@
+/* Files and folders. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* PREFIX/`relative`, with PREFIX found from this program, so the tree can move. Caller frees. */
+char *files_installed(const char *relative);
+
+/* Whether `folder`/`name` exists. */
+bool files_exist(const char *folder, const char *name);
+
+/* Makes `path` and its missing parents. One that exists is fine. */
+int files_make_folders(const char *path);
+
+/* Removes `path` and all below it, following no link. One that is absent is fine. */
+int files_remove_tree(const char *path);
+
+/* Returns 0 or a negative errno, and sets no message. */
+int files_write_all(int fd, const void *bytes, size_t size);
+
+/* For CLEANUP: closes *fd unless it is negative, and sets it to -1. */
+void files_close(int *fd);

@@ -1,0 +1,46 @@
+/*
+ * Allocation that cannot fail: out of memory, the program says so and exits with 125, which
+ * leaves the command running and its journal for `recover`. Not for code inside the target.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Runs function(&variable) when the variable leaves its scope. */
+#define CLEANUP(function) __attribute__((cleanup(function)))
+#define AUTO_FREE CLEANUP(free_indirect)
+
+/* A growing array. Zeroed, it is empty; free `items`. */
+#define ARRAY(type)                                                                                \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count;                                                                              \
+    }
+
+/* Appends a zeroed item and gives its address. Earlier items may move. */
+#define array_push(array)                                                                          \
+    ((array)->items = array_grow((array)->items, (array)->count, sizeof *(array)->items),          \
+     &(array)->items[(array)->count++])
+
+/* Declares `item`, a pointer to each item in turn. */
+#define array_for_each(item, array)                                                                \
+    for (__typeof__(*(array)->items) *item = (array)->items;                                       \
+         item && item < (array)->items + (array)->count; item++)
+
+/* For uthash, which must be included after this file. */
+#define uthash_fatal(message) out_of_memory()
+
+_Noreturn void out_of_memory(void);
+/* Returns `pointer`, which a library allocated, unless it is NULL. */
+void *must(void *pointer) __attribute__((returns_nonnull));
+
+void *xcalloc(size_t count, size_t size) __attribute__((malloc, returns_nonnull));
+void *xreallocarray(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
+char *xstrdup(const char *text) __attribute__((malloc, returns_nonnull));
+char *xstrndup(const char *text, size_t length) __attribute__((malloc, returns_nonnull));
+char *xasprintf(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+
+void *array_grow(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
+void free_indirect(void *address_of_pointer);

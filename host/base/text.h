@@ -1,0 +1,27 @@
+/* Lists of strings, and text that came from users or plugins. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Owns its strings. Zeroed, it is empty; otherwise `items` ends in NULL, as argv does. */
+struct strings {
+    char **items;
+    size_t count;
+};
+
+void strings_add(struct strings *strings, const char *text);
+/* Adds the pieces of `text` that lie between any of `separators`, leaving out empty ones. */
+void strings_split(struct strings *strings, const char *text, const char *separators);
+bool strings_contain(const struct strings *strings, const char *text);
+/* The caller frees the result. */
+char *strings_join(const struct strings *strings, const char *separator);
+void strings_free(struct strings *strings);
+
+/* The candidate that `word` is most likely a slip for, or NULL if none is close. */
+const char *text_suggest(const char *word, const struct strings *candidates);
+
+/* A copy with U+FFFD for each byte that is not UTF-8. The caller frees it. */
+char *text_as_utf8(const char *text);
+
+bool text_starts_with(const char *text, const char *prefix);

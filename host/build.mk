@@ -1,0 +1,28 @@
+# Every C file directly in these folders is part of the program. Unit tests link the same archive.
+HOST_FOLDERS := analysis base campaign cli output plugin record sampler target trace
+HOST_SOURCES := $(wildcard $(HOST_FOLDERS:%=host/%/*.c))
+HOST_ARCHIVE := $(BUILD)/host.a
+HOST_PACKAGES := otf2 json-c smartcols yaml-0.1
+HOST_FLAGS := -Ihost $(shell $(PKG_CONFIG) --cflags $(HOST_PACKAGES) 2>/dev/null)
+HOST_LIBS := $(shell $(PKG_CONFIG) --libs $(HOST_PACKAGES) 2>/dev/null) -lm -ldl
+
+MISSING += $(if $(shell command -v $(PKG_CONFIG)),,pkg-config)
+MISSING += $(if $(call have_package,otf2),,libopen-trace-format2-dev)
+MISSING += $(if $(call have_package,json-c),,libjson-c-dev)
+MISSING += $(if $(call have_package,smartcols),,libsmartcols-dev)
+MISSING += $(if $(call have_package,yaml-0.1),,libyaml-dev)
+MISSING += $(if $(call have_header,uthash.h),,uthash-dev)
+MISSING := $(strip $(MISSING))
+LINT_FLAGS += $(HOST_FLAGS)
+INSTALLED += $(TREE)/bin/metrihost
+
+$(BUILD)/obj/host/%.o $(BUILD)/plain/host/%.o: PART_FLAGS += $(HOST_FLAGS)
+
+# A part may add objects of its own to this rule.
+$(HOST_ARCHIVE): $(call objects,$(filter-out host/cli/%,$(HOST_SOURCES)))
+	$(call step,AR)
+	$(Q)rm -f $@ && $(AR) qcs $@ $^
+
+$(TREE)/bin/metrihost: $(call objects,$(filter host/cli/%,$(HOST_SOURCES))) $(HOST_ARCHIVE)
+	$(call step,LINK)
+	$(Q)$(LINK) $(SANITIZER) $^ $(HOST_LIBS) -o $@

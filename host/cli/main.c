@@ -1,0 +1,87 @@
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "cli/command.h"
+
+#pragma weak run_command
+#pragma weak list_command
+#pragma weak report_command
+#pragma weak export_command
+#pragma weak compare_command
+#pragma weak campaign_command
+#pragma weak merge_command
+#pragma weak recover_command
+#pragma weak mark_command
+#pragma weak check_command
+#pragma weak new_command
+
+static const struct command *const commands[] = {
+    &run_command,     &list_command,     &report_command, &export_command,
+    &compare_command, &campaign_command, &merge_command,  &recover_command,
+    &mark_command,    &check_command,    &new_command,
+};
+
+static void print_help(FILE *out)
+{
+    fputs("metrihost: record counters, energy and Score-P metric plugins beside a command\n\n"
+          "Usage: metrihost COMMAND [OPTIONS]\n\nCommands:\n",
+          out);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (commands[i])
+            fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+    fputs("\nStart with: metrihost run -- make\nMore: metrihost COMMAND --help, man metrihost\n",
+          out);
+}
+
+static int refuse_unknown(const char *word)
+{
+    CLEANUP(strings_free) struct strings names = {0};
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (commands[i])
+            strings_add(&names, commands[i]->name);
+    const char *meant = text_suggest(word, &names);
+    if (meant)
+        fprintf(stderr, "metrihost: unknown command '%s'; did you mean '%s'?\n", word, meant);
+    else
+        fprintf(stderr,
+                "metrihost: unknown command '%s'. To measure a program, type "
+                "`metrihost run -- PROGRAM`; `metrihost --help` lists the commands.\n",
+                word);
+    return EXIT_USAGE;
+}
+
+static int dispatch(int argc, char **argv)
+{
+    const char *word = argv[0];
+    if (strcmp(word, "--version") == 0) {
+        puts("metrihost " METRIHOST_VERSION);
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(word, "help") == 0 && argc > 1)
+        return dispatch(2, (char *[]){argv[1], "--help", NULL});
+    if (strcmp(word, "help") == 0 || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+        print_help(stdout);
+        return EXIT_SUCCESS;
+    }
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (commands[i] && strcmp(word, commands[i]->name) == 0)
+            return commands[i]->main(argc, argv);
+    return refuse_unknown(word);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_help(stderr);
+        return EXIT_USAGE;
+    }
+    int status = dispatch(argc - 1, argv + 1);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        perror("metrihost: cannot write to standard output");
+        return status ? status : EXIT_FAILURE;
+    }
+    return status;
+}

@@ -1,0 +1,187 @@
+/*
+ * What the Score-P contract lacks, as one optional table behind a second exported symbol. Other
+ * hosts never look for it, so a plugin must also work without it.
+ *
+ * Every struct begins with its size and only ever grows at the end. Any callback may be NULL.
+ * The host never runs two callbacks of one plugin at once, but may change threads between them.
+ *
+ * Call order, with the extension's callbacks marked *:
+ *
+ *   set_clock_function, *connect, initialize
+ *   for each token:   get_event_info, *explain if it gave nothing, *needs_agent
+ *   for each metric:  add_counter, *describe
+ *   *start, synchronize(BEGIN), *read(FIRST), *read(TICK)...,
+ *   *command_ended, *read(LAST), synchronize(END), get_all_values, finalize
+ *
+ * `metrihost list` calls only set_clock_function, *connect, initialize, *list and finalize.
+ */
+#ifndef METRIHOST_EXTENSION_H
+#define METRIHOST_EXTENSION_H
+
+#include <stddef.h>
+#include <sys/resource.h>
+#include <sys/types.h>
+
+#include <scorep/SCOREP_MetricPlugins.h>
+
+/* Opens the definition of the function that returns the table of plugin `name`. */
+#define METRIHOST_EXTENSION_ENTRY(name)                                                            \
+    EXTERN __attribute__((visibility("default")))                                                  \
+    const struct metrihost_extension *metrihost_plugin_##name##_extension(void)
+
+enum metrihost_target_kind {
+    METRIHOST_TARGET_SELF,    /* the caller, as in the plain contract; `list` and `check` */
+    METRIHOST_TARGET_COMMAND, /* `pid` and its descendants; it waits before exec until after
+                                 the FIRST reading */
+    METRIHOST_TARGET_PROCESS, /* `pid`, which is running: its threads and their descendants */
+    METRIHOST_TARGET_SYSTEM,  /* every CPU */
+};
+
+struct metrihost_target {
+    size_t size;
+    enum metrihost_target_kind kind;
+    pid_t pid;
+    uint64_t interval_ns; /* what the user asked for */
+    bool per_thread;      /* report each thread too, through the host's thread_* calls */
+};
+
+/* Flags of one value. */
+enum {
+    METRIHOST_VALUE_MISSING = 1, /* not read this time; nothing is stored */
+    METRIHOST_VALUE_RESTART = 2, /* a new baseline: the step from the value before is no count */
+    METRIHOST_VALUE_SCALED = 4,  /* extrapolated; marks the metric as an estimate */
+};
+
+/* What a reader must know about a metric's total. */
+enum metrihost_mark {
+    METRIHOST_MARK_ESTIMATE, /* computed, not counted */
+    METRIHOST_MARK_PARTIAL,  /* true, but of only a part of the run */
+    METRIHOST_MARK_INVALID,  /* cannot be trusted: no total is shown */
+};
+
+enum metrihost_severity {
+    METRIHOST_NOTE,
+    METRIHOST_WARNING,
+    METRIHOST_LOSS, /* requested data is gone: a run that succeeded exits with 125 */
+};
+
+/* The host's services. Texts are copied; `id` is what add_counter returned. */
+struct metrihost_host {
+    size_t size;
+
+    /* Call these from within a callback, on its thread. Each reaches the journal as it is made. */
+    void (*mark)(const struct metrihost_host *host, int32_t id, enum metrihost_mark mark,
+                 const char *reason);
+    /* The share of the run, 0 to 1, in which the metric was really counted. */
+    void (*coverage)(const struct metrihost_host *host, int32_t id, double share);
+    void (*problem)(const struct metrihost_host *host, enum metrihost_severity severity,
+                    const char *text);
+    /* Stores a fact of the run, such as the route to the hardware. Begin `key` with "NAME.". */
+    void (*fact)(const struct metrihost_host *host, const char *key, const char *value);
+
+    /*
+     * For target->per_thread, between `start` and the return of END. One thread at a time may
+     * call these, a thread of the plugin's own included; they may wait for the journal.
+     * `values` and `flags` (which may be NULL) are laid out as in `read`; metrics with
+     * METRIHOST_TRAIT_HOST or METRIHOST_TRAIT_NO_THREADS are passed over. A total is the last
+     * value minus the first, so begin with zeros.
+     */
+    uint32_t (*thread_begin)(const struct metrihost_host *host, pid_t pid, pid_t tid,
+                             uint64_t time);
+    void (*thread_name)(const struct metrihost_host *host, uint32_t thread, const char *name);
+    void (*thread_values)(const struct metrihost_host *host, uint32_t thread, uint64_t time,
+                          const uint64_t *values, const uint8_t *flags);
+    /* The last values: at the thread's exit, or at the end of the run. */
+    void (*thread_end)(const struct metrihost_host *host, uint32_t thread, uint64_t time,
+                       const uint64_t *values, const uint8_t *flags);
+};
+
+/* Traits of a metric. */
+enum {
+    METRIHOST_TRAIT_HOST = 1,       /* measures the machine, whatever the target is */
+    METRIHOST_TRAIT_ENERGY = 2,     /* an energy domain: accumulated, in joules */
+    METRIHOST_TRAIT_IN_TOTAL = 4,   /* that domain overlaps no other that has this trait */
+    METRIHOST_TRAIT_NO_THREADS = 8, /* has no value for a single thread */
+};
+
+enum metrihost_reading {
+    METRIHOST_READING_FIRST,
+    METRIHOST_READING_TICK, /* do not allocate, lock, format or wait */
+    METRIHOST_READING_LAST, /* totals rest on it: try hard */
+};
+
+enum metrihost_read_result {
+    METRIHOST_READ_DONE,
+    METRIHOST_READ_SKIPPED, /* by choice, on a tick */
+    METRIHOST_READ_FAILED,  /* counted as a missed sample of every metric */
+};
+
+/* One line of `metrihost list`. */
+struct metrihost_listing {
+    size_t size;
+    const char *name; /* a token */
+    const char *description;
+    const char *unit;
+    const char *why_not; /* NULL if it can be measured here; else the cause and the remedy */
+};
+
+enum metrihost_list_depth {
+    METRIHOST_LIST_COMMON, /* what fits a screen or two, each name probed */
+    METRIHOST_LIST_ALL,    /* native events and tracepoints too; probe those that are `wanted` */
+};
+
+struct metrihost_lister {
+    size_t size;
+    enum metrihost_list_depth depth;
+    /* Ask before a costly probe; a name that is not wanted need not be added. */
+    bool (*wanted)(const struct metrihost_lister *lister, const char *name);
+    void (*add)(const struct metrihost_lister *lister, const struct metrihost_listing *listing);
+};
+
+/* Flags of a plugin. */
+enum {
+    /* It measures the target of `connect` from outside, whatever run_per says. */
+    METRIHOST_PLUGIN_FOLLOWS_TARGET = 1,
+    /* A read can take over some 50 us: the plugin gets a sampling thread of its own. */
+    METRIHOST_PLUGIN_SLOW = 2,
+    /* ASYNC, but get_all_values may be called during the run, so a crash loses little. */
+    METRIHOST_PLUGIN_DRAIN_EARLY = 4,
+};
+
+struct metrihost_extension {
+    size_t size;
+    uint32_t flags;
+    /* Bounds on the time between ticks, whatever the user's interval; 0 for none. */
+    uint64_t min_period_ns;
+    uint64_t max_period_ns;
+    /* Tokens, with commas between, that a run with no events tries. */
+    const char *default_tokens;
+    /* A token for which every plugin that names it here is asked, not only the first. */
+    const char *shared_token;
+
+    /* Both pointers stay valid until finalize has returned. */
+    void (*connect)(const struct metrihost_host *host, const struct metrihost_target *target);
+    /*
+     * The cause and the remedy of the failure just before: of initialize, add_counter or start,
+     * or of a get_event_info that gave no metric. There NULL means "not a name of mine", and
+     * either way the host goes on to the next plugin. So let get_event_info probe.
+     */
+    const char *(*explain)(void);
+    /* True if the token can be counted only inside the target, through the plain contract. */
+    bool (*needs_agent)(const char *token);
+    /* Returns the METRIHOST_TRAIT_* of a counter. */
+    uint32_t (*describe)(int32_t id);
+    /* All counters are added: get ready. Not 0 stops the run before the command starts. */
+    int (*start)(void);
+    /*
+     * Takes the place of the synchronous getters. Sets one value for each counter, in the order
+     * of adding, and may set METRIHOST_VALUE_* in `flags`, which come zeroed.
+     */
+    enum metrihost_read_result (*read)(enum metrihost_reading reading, uint64_t *values,
+                                       uint8_t *flags);
+    /* The command has exited and is reaped; `usage` is from wait4. Not called if it lives on. */
+    void (*command_ended)(const struct rusage *usage);
+    void (*list)(const struct metrihost_lister *lister);
+};
+
+#endif

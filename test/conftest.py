@@ -1,0 +1,38 @@
+import os
+import pathlib
+import shutil
+import tempfile
+
+import pytest
+
+from harness import BUILD, Metrihost
+
+# Mocks are preloaded before the sanitizer's runtime.
+os.environ.setdefault("ASAN_OPTIONS", "verify_asan_link_order=0")
+for variable in [name for name in os.environ if name.startswith(("SCOREP_", "METRIHOST_RANK"))]:
+    del os.environ[variable]
+
+
+@pytest.fixture(scope="session")
+def prefix():
+    """The installed tree, moved to where an ordinary user can run it."""
+    with tempfile.TemporaryDirectory(prefix="metrihost-prefix-") as name:
+        folder = pathlib.Path(name)
+        shutil.copytree(BUILD / "tree", folder, symlinks=True, dirs_exist_ok=True)
+        if (BUILD / "fixtures").exists():
+            shutil.copytree(BUILD / "fixtures", folder / "fixtures", symlinks=True)
+        folder.chmod(0o755)
+        yield folder
+
+
+@pytest.fixture
+def folder():
+    """A working folder that an ordinary user can write to, unlike pytest's tmp_path."""
+    with tempfile.TemporaryDirectory(prefix="metrihost-test-") as name:
+        os.chmod(name, 0o777)
+        yield pathlib.Path(name)
+
+
+@pytest.fixture
+def metrihost(prefix, folder):
+    return Metrihost(prefix, folder)
