@@ -1,0 +1,175 @@
+/*
+ * What a run or a job comes to, from one pass over its trace: the input of every report.
+ * An unknown double is NaN and an unknown integer is -1. The summary owns all that it points to.
+ */
+#pragma once
+
+#include "analysis/timeline.h"
+#include "base/text.h"
+#include "trace/reader.h"
+
+/* Nanoseconds after the run started. Zeroed, it is the whole run; a `to` of 0 is its end. */
+struct window {
+    uint64_t from, to;
+};
+
+/* Zeroed, it asks for totals alone. */
+struct summary_options {
+    struct window window;
+    size_t buckets;        /* in each metric's timeline */
+    size_t thread_buckets; /* in the timelines of the busiest threads */
+    size_t busy_threads;   /* how many threads get them */
+    struct strings derive; /* NAME=FORMULA, besides those in the trace */
+    struct trace_progress progress;
+};
+
+/* Scaled to the metric's unit. With marks.invalid, all are unknown. */
+struct figures {
+    uint64_t samples;
+    double total;  /* of a counter; of a derived metric, its formula over the totals */
+    bool is_whole; /* then `whole` is the total, exactly */
+    __int128 whole;
+    double rate;           /* of a counter, per second */
+    double min, mean, max; /* of a gauge's values, or a derived metric's over intervals */
+    struct marks marks;
+};
+
+/* A figure over ranks, nodes or threads. */
+struct spread {
+    size_t count; /* 0 if it does not apply */
+    double min, mean, max, deviation;
+    const char *min_at, *max_at; /* "rank 3", "node7", "thread 4711" */
+};
+
+enum metric_kind { METRIC_COUNTER, METRIC_GAUGE, METRIC_DERIVED };
+
+struct metric_summary {
+    const char *name, *unit, *description, *source;
+    enum metric_kind kind;
+    const char *formula;    /* NULL unless derived */
+    enum trace_scope scope; /* of the series that make the figures */
+    enum trace_energy energy;
+    struct figures figures;
+    struct timeline timeline;
+    struct spread spread; /* in a job: of the total, or of a gauge's mean */
+};
+
+struct thread_metric {
+    size_t metric; /* in summary.metrics */
+    struct figures figures;
+    struct timeline timeline;
+};
+
+struct thread_summary {
+    int64_t pid, tid, rank;
+    const char *name, *process, *host;
+    uint64_t first, last; /* trace times of its records */
+    ARRAY(struct thread_metric) metrics;
+};
+
+struct energy_domain {
+    const char *name;
+    double joules, mean_watts;
+    bool in_total;
+    struct marks marks;
+};
+
+struct energy_summary {
+    bool measured; /* if not, nothing below is set */
+    bool valid;    /* if not, marks.invalid says why and the figures are NaN */
+    double joules, mean_watts, peak_watts;
+    double delay_product; /* joules times seconds */
+    struct marks marks;
+    ARRAY(struct energy_domain) domains;
+};
+
+struct region_metric {
+    size_t metric;        /* in summary.metrics */
+    double value;         /* inclusive */
+    const char *estimate; /* NULL if it was read at the boundaries */
+};
+
+/* A node of the call tree, summed over threads and ranks. */
+struct region_summary {
+    const char *name, *kind;
+    const struct region_summary *parent;
+    size_t depth; /* 0 for a root */
+    uint64_t calls, untraced;
+    bool open;
+    double seconds, exclusive_seconds;
+    double min_seconds, mean_seconds, max_seconds; /* of one call */
+    double elapsed_seconds;                        /* the most that any one thread spent in it */
+    double percent;                                /* elapsed_seconds, of the run */
+    double overhead_seconds;
+    double joules; /* NaN if unknown or invalid */
+    struct marks energy_marks;
+    ARRAY(struct region_metric) metrics;
+    struct spread threads, ranks; /* of the seconds */
+};
+
+struct problem {
+    const char *severity, *source, *text; /* severity: "note", "warning" or "loss" */
+};
+
+struct node_summary {
+    const char *host;
+    size_t ranks;
+    double joules, mean_watts;
+    struct marks marks;
+};
+
+struct job_summary {
+    const char *id, *launcher; /* NULL if unknown */
+    int64_t ranks;             /* that the job had; 0 if this is no job */
+    size_t ranks_found;
+    ARRAY(struct node_summary) nodes;
+    struct spread seconds; /* over ranks */
+    struct spread joules;  /* over nodes */
+};
+
+struct summary {
+    const char *path;
+    const char *creator;
+    bool foreign; /* another tool wrote it */
+    struct strings command;
+    int64_t exit_status, signal; /* in a job, of the first rank that failed */
+    bool complete, recovered;
+    uint64_t started, ended; /* trace times of the run */
+    uint64_t from, to;       /* trace times of the window, within those */
+    bool windowed;
+    double seconds; /* from `from` to `to` */
+    bool has_wall_time;
+    int64_t wall_offset; /* add to a trace time for nanoseconds since 1970 */
+    int64_t interval_ns, ticks, missed_ticks, own_cpu_ns;
+    uint64_t records; /* of any kind, that were read */
+
+    ARRAY(struct trace_fact)
+    facts; /* in a job, of its first rank; without arguments and problems */
+    ARRAY(struct problem) problems;
+    ARRAY(struct metric_summary) metrics;
+    ARRAY(struct thread_summary) threads; /* the busiest first */
+    ptrdiff_t busy_metric;                /* in `metrics`: what they are ranked by */
+    struct energy_summary energy;
+    ARRAY(struct region_summary *) regions; /* depth first */
+    struct job_summary job;
+
+    struct text_pool *texts; /* private */
+};
+
+/* `path` is a run's folder, an anchor file, or a job's folder. `options` may be NULL. */
+int summary_read(const char *path, const struct summary_options *options, struct summary **summary);
+/* For CLEANUP; takes NULL. */
+void summary_free(struct summary **summary);
+
+/* These give NULL if there is none. */
+const struct metric_summary *summary_metric(const struct summary *summary, const char *name);
+const char *summary_fact(const struct summary *summary, const char *key);
+
+/*
+ * Sums the regions that `name` stands for: a path from a root, "main/solve", or else every
+ * outermost region of that name. The caller frees sum->metrics.items. Fails if there is none.
+ */
+int summary_region(const struct summary *summary, const char *name, struct region_summary *sum);
+
+/* Parses --from and --to, either of which may be NULL. */
+int window_parse(const char *from, const char *to, struct window *window);

@@ -1,0 +1,201 @@
+/*
+ * The one OTF2 reader: an archive's definitions as a model, and its records as a stream. It serves
+ * other tools' traces too. The trace owns every pointer here, and none moves until trace_close.
+ * Times are nanoseconds on the trace's clock, with clock offsets applied. Strings are UTF-8 and
+ * never NULL unless stated, but may hold control characters.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/memory.h"
+
+enum trace_type { TRACE_UINT64, TRACE_INT64, TRACE_DOUBLE, TRACE_STRING /* attributes only */ };
+
+union trace_value {
+    uint64_t u;
+    int64_t i;
+    double d;
+    const char *s;
+};
+
+enum trace_mode { TRACE_ACCUMULATED, TRACE_ABSOLUTE, TRACE_RELATIVE };
+enum trace_timing { TRACE_START, TRACE_POINT, TRACE_LAST, TRACE_NEXT };
+
+/* From narrow to wide. */
+enum trace_scope { SCOPE_THREAD, SCOPE_PROCESS, SCOPE_RUN, SCOPE_HOST, SCOPE_ONCE };
+
+enum trace_energy { ENERGY_NONE, ENERGY_IN_TOTAL, ENERGY_APART, ENERGY_TOTAL };
+
+/* Members that agree in all of this but the description are one metric. */
+struct trace_metric {
+    size_t index; /* in trace.metrics; likewise below */
+    const char *name, *description, *unit;
+    enum trace_mode mode;
+    enum trace_timing timing;
+    enum trace_type type;
+    int base; /* 2 or 10 */
+    int64_t exponent;
+};
+
+struct trace_fact {
+    const char *key; /* without "metrihost::" */
+    const char *value;
+};
+
+/* One recording. A merged archive has many; another tool's has one, with no facts. */
+struct trace_run {
+    size_t index;
+    const char *host;        /* "" if unknown */
+    uint64_t started, ended; /* the facts, or else the span of the trace */
+    ARRAY(struct trace_fact) facts;
+};
+
+struct trace_process {
+    size_t index;
+    const char *name, *host;
+    int64_t pid; /* -1 if unknown */
+    const struct trace_run *run;
+};
+
+struct trace_location {
+    size_t index;
+    uint64_t id; /* OTF2's */
+    const char *name, *host;
+    bool is_thread; /* or a GPU stream: anything but a location of type METRIC */
+    int64_t tid;    /* -1 if unknown */
+    const struct trace_process *process; /* NULL if it lies in a run's group */
+    const struct trace_run *run;
+    uint64_t records;          /* as its definition says; other tools may leave it 0 */
+    ARRAY(const char *) calls; /* its metrihost::call properties */
+};
+
+/* Why a figure is less than exact. Each reason is NULL if it does not apply. */
+struct marks {
+    const char *estimate, *partial, *invalid;
+    double coverage; /* 0 to 1; NaN if unknown or whole */
+    uint64_t missed;
+};
+
+/* One metric in one scope, held by one location. */
+struct trace_series {
+    size_t index;
+    const struct trace_metric *metric;
+    const struct trace_location *location; /* that holds it; its run is the series' run */
+    enum trace_scope scope;
+    const char *host;
+    const struct trace_process *process; /* NULL if the scope is wider */
+    const struct trace_location *thread; /* NULL if the scope is wider */
+    const char *part;                    /* a scope below a host, such as a CPU; else NULL */
+    const char *source;                  /* the plugin; "" if unknown */
+    enum trace_energy energy;
+    struct marks marks;
+};
+
+/* Metrics that are read together. */
+struct trace_class {
+    size_t index;
+    ARRAY(const struct trace_metric *) metrics;
+};
+
+struct trace_region {
+    size_t index;
+    const char *name;
+};
+
+struct trace {
+    const char *path;    /* of the anchor file */
+    const char *creator; /* "" if unknown */
+    int format;          /* 0 in another tool's trace */
+    uint64_t start, end; /* the span of all records, as the clock properties give it */
+    bool has_wall_time;
+    int64_t wall_offset;            /* add to a time for nanoseconds since 1970 */
+    uint64_t records;               /* the sum over the locations' definitions */
+    ARRAY(struct trace_run *) runs; /* at least one */
+    ARRAY(struct trace_process *) processes;
+    ARRAY(struct trace_location *) locations;
+    ARRAY(struct trace_metric *) metrics;
+    ARRAY(struct trace_class *) classes;
+    ARRAY(struct trace_region *) regions;
+    /* Those with notes are here from the start. Any other is added at its first sample. */
+    ARRAY(struct trace_series *) series;
+    struct trace_reader *reader; /* private */
+};
+
+/* One METRIC record: a stored value, not yet scaled, for each metric of its class. */
+struct trace_sample {
+    uint64_t time;
+    const struct trace_location *location;
+    const struct trace_class *metric_class;
+    size_t count;
+    const struct trace_series *const *series;
+    const union trace_value *values; /* each of its metric's type */
+    bool restart;                    /* the step from the sample before is no count */
+};
+
+struct trace_attribute {
+    const char *name;
+    enum trace_type type;
+    union trace_value value;
+};
+
+/* An Enter or a Leave. */
+struct trace_boundary {
+    uint64_t time;
+    const struct trace_location *location;
+    const struct trace_region *region;
+    size_t attribute_count;
+    const struct trace_attribute *attributes;
+};
+
+/* Called now and then with the share done, 0 to 1. Does nothing if zeroed. */
+struct trace_progress {
+    void (*report)(void *context, double done);
+    void *context;
+};
+
+/* Any callback may be NULL. One that returns a negative errno ends the reading with that error. */
+struct trace_visitor {
+    void *context;
+    int (*begin_location)(void *context, const struct trace_location *location);
+    int (*sample)(void *context, const struct trace_sample *sample);
+    int (*enter)(void *context, const struct trace_boundary *boundary);
+    int (*leave)(void *context, const struct trace_boundary *boundary);
+    int (*end_location)(void *context, const struct trace_location *location);
+    /* Whether to read a location at all. */
+    bool (*wants)(void *context, const struct trace_location *location);
+    struct trace_progress progress;
+};
+
+/* `path` is a run's folder or an anchor file. Refuses an unfinished run and a newer format. */
+int trace_open(const char *path, struct trace **trace);
+/* For CLEANUP; takes NULL. */
+void trace_close(struct trace **trace);
+
+/*
+ * Streams the records, one location after another, each in time order. May be called again.
+ * Fails if a location is damaged or has fewer records than its definition says.
+ */
+int trace_read(struct trace *trace, const struct trace_visitor *visitor);
+/* How many records of any kind the last trace_read went through. */
+uint64_t trace_records_read(const struct trace *trace);
+
+/* The first fact with this key, or NULL. */
+const char *trace_fact(const struct trace_run *run, const char *key);
+/* The same as a whole number, or `otherwise`. */
+int64_t trace_fact_number(const struct trace_run *run, const char *key, int64_t otherwise);
+
+/* A stored value as a double, not scaled. */
+static inline double trace_number(enum trace_type type, union trace_value value)
+{
+    return type == TRACE_DOUBLE ? value.d : type == TRACE_INT64 ? (double)value.i : (double)value.u;
+}
+
+/* `stored` times base^exponent, correctly rounded for the usual exponents. */
+double trace_scale(const struct trace_metric *metric, double stored);
+
+/* "thread", "process", "run", "host" or "once". */
+const char *trace_scope_name(enum trace_scope scope);
+/* "accumulated", "absolute" or "relative". */
+const char *trace_mode_name(enum trace_mode mode);
