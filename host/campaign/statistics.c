@@ -1,0 +1,173 @@
+#include "campaign/statistics.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+enum { RESAMPLES = 2000, FEWEST_FOR_OUTLIERS = 5 };
+
+/* Iglewicz and Hoaglin's modified z-score; 1.4826 turns a median deviation into a standard one. */
+static const double OUTLIER_DEVIATIONS = 3.5 * 1.4826;
+/* Steady or coarse values have a median deviation near 0, which would flag any other value. */
+static const double OUTLIER_LEAST_SHARE = 0.01;
+
+/* P(|T| < t) for t = sqrt(degrees) tan(angle): Abramowitz and Stegun, 26.7.3 and 26.7.4. */
+static double student_within(double angle, size_t degrees)
+{
+    bool odd = degrees % 2;
+    double cosine = cos(angle), term = odd ? cosine : 1, sum = 0;
+    for (size_t k = odd ? 3 : 2; k <= degrees; k += 2) {
+        sum += term;
+        term *= cosine * cosine * (double)(k - 1) / (double)k;
+    }
+    return odd ? (angle + sin(angle) * sum) * M_2_PI : sin(angle) * sum;
+}
+
+double statistics_student(double confidence, size_t degrees)
+{
+    /* The curve is concave, so Newton's steps climb to the root from 0 and never pass it. */
+    double n = (double)degrees, angle = 0;
+    double slope_at_0 = M_2_SQRTPI * exp(lgamma((n + 1) / 2) - lgamma(n / 2));
+    for (int round = 0; round < 100; round++) {
+        double slope = slope_at_0 * pow(cos(angle), n - 1);
+        double step = (confidence - student_within(angle, degrees)) / slope;
+        angle += step;
+        if (step < 1e-10 * angle)
+            break;
+    }
+    return sqrt(n) * tan(angle);
+}
+
+/* Means of the blocks that both samples have, with the variances and covariance of those means. */
+struct moments {
+    size_t count;
+    double a, b, var_a, var_b, covariance;
+};
+
+static bool is_pair(struct sample a, struct sample b, size_t block)
+{
+    return !isnan(a.values[block]) && !isnan(b.values[block]);
+}
+
+static struct moments moments_of(struct sample a, struct sample b)
+{
+    struct moments m = {0};
+    for (size_t i = 0; i < a.count; i++) {
+        if (!is_pair(a, b, i))
+            continue;
+        /* Welford's update: counters are large, and their squares would swamp their spread. */
+        double step_a = a.values[i] - m.a, step_b = b.values[i] - m.b;
+        m.count++;
+        m.a += step_a / (double)m.count;
+        m.b += step_b / (double)m.count;
+        m.var_a += step_a * (a.values[i] - m.a);
+        m.var_b += step_b * (b.values[i] - m.b);
+        m.covariance += step_a * (b.values[i] - m.b);
+    }
+    double divisor = m.count > 1 ? (double)m.count * (double)(m.count - 1) : NAN;
+    m.var_a /= divisor;
+    m.var_b /= divisor;
+    m.covariance /= divisor;
+    return m;
+}
+
+struct mean statistics_mean(struct sample sample, double confidence)
+{
+    struct moments m = moments_of(sample, sample);
+    if (m.count < 2)
+        return (struct mean){m.count, m.count ? m.a : NAN, NAN, NAN, NAN};
+    double error = sqrt(m.var_a + sample.shared_error * sample.shared_error);
+    double reach = statistics_student(confidence, m.count - 1) * error;
+    return (struct mean){m.count, m.a, sqrt(m.var_a * (double)m.count), m.a - reach, m.a + reach};
+}
+
+static struct ratio without_interval(struct moments m)
+{
+    return (struct ratio){m.count, m.a > 0 ? m.b / m.a : NAN, NAN, NAN,
+                          m.count < 2 ? VERDICT_TOO_FEW : VERDICT_UNBOUNDED};
+}
+
+static struct ratio with_interval(struct moments m, double low, double high)
+{
+    enum verdict verdict = high < 1 ? VERDICT_LESS : low > 1 ? VERDICT_MORE : VERDICT_NOT_SHOWN;
+    return (struct ratio){m.count, m.b / m.a, low, high, verdict};
+}
+
+struct ratio statistics_ratio(struct sample baseline, struct sample candidate, double confidence)
+{
+    struct moments m = moments_of(baseline, candidate);
+    if (m.count < 2 || m.a <= 0)
+        return without_interval(m);
+    double va = m.var_a + baseline.shared_error * baseline.shared_error;
+    double vb = m.var_b + candidate.shared_error * candidate.shared_error;
+    double c = m.covariance + baseline.shared_error * candidate.shared_error;
+    double t = statistics_student(confidence, m.count - 1), t2 = t * t;
+    double q = m.a * m.a - t2 * va, h = m.a * m.b - t2 * c;
+    if (q <= 0)
+        return without_interval(m);
+    /* h^2 - qk, multiplied out so that its two largest terms cancel exactly. */
+    double spread = m.a * m.a * vb + m.b * m.b * va - 2 * m.a * m.b * c - t2 * (va * vb - c * c);
+    double reach = t * sqrt(fmax(spread, 0));
+    return with_interval(m, (h - reach) / q, (h + reach) / q);
+}
+
+static int by_value(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+/* Sorts `values`. */
+static double quantile(double *values, size_t count, double share)
+{
+    qsort(values, count, sizeof *values, by_value);
+    double place = share * (double)(count - 1);
+    double below = values[(size_t)floor(place)], above = values[(size_t)ceil(place)];
+    return below + (above - below) * (place - floor(place));
+}
+
+struct ratio statistics_bootstrap(struct sample baseline, struct sample candidate,
+                                  double confidence, struct random random)
+{
+    struct moments m = moments_of(baseline, candidate);
+    if (m.count < 2)
+        return without_interval(m);
+    AUTO_FREE size_t *blocks = xcalloc(m.count, sizeof *blocks);
+    for (size_t i = 0, pairs = 0; i < baseline.count; i++)
+        if (is_pair(baseline, candidate, i))
+            blocks[pairs++] = i;
+
+    double ratios[RESAMPLES];
+    for (size_t round = 0; round < RESAMPLES; round++) {
+        double a = 0, b = 0;
+        for (size_t i = 0; i < m.count; i++) {
+            size_t block = blocks[random_below(&random, m.count)];
+            a += baseline.values[block];
+            b += candidate.values[block];
+        }
+        if (a <= 0)
+            return without_interval(m);
+        ratios[round] = b / a;
+    }
+    double tail = (1 - confidence) / 2, low = quantile(ratios, RESAMPLES, tail);
+    return with_interval(m, low, quantile(ratios, RESAMPLES, 1 - tail));
+}
+
+void statistics_flag_outliers(struct sample sample, bool *flags)
+{
+    AUTO_FREE double *known = xcalloc(sample.count, sizeof *known);
+    size_t count = 0;
+    for (size_t i = 0; i < sample.count; i++)
+        if (!isnan(sample.values[i]))
+            known[count++] = sample.values[i];
+    if (count < FEWEST_FOR_OUTLIERS)
+        return;
+    double median = quantile(known, count, 0.5);
+    for (size_t i = 0; i < count; i++)
+        known[i] = fabs(known[i] - median);
+    double limit =
+        fmax(OUTLIER_DEVIATIONS * quantile(known, count, 0.5), OUTLIER_LEAST_SHARE * fabs(median));
+    for (size_t i = 0; i < sample.count; i++)
+        flags[i] |= fabs(sample.values[i] - median) > limit;
+}

@@ -1,0 +1,45 @@
+/*
+ * Means, ratios and their intervals. A sample has one value for each block, and NaN where the
+ * block has no usable run. A result that cannot be had is NaN too.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "campaign/random.h"
+
+struct sample {
+    const double *values;
+    size_t count;
+    /* How far the mean moves with one standard error of an estimate that all values share. */
+    double shared_error;
+};
+
+struct mean {
+    size_t count;
+    double value, deviation, low, high;
+};
+
+enum verdict { VERDICT_TOO_FEW, VERDICT_UNBOUNDED, VERDICT_NOT_SHOWN, VERDICT_LESS, VERDICT_MORE };
+
+struct ratio {
+    size_t count; /* of blocks in which both have a value */
+    double value, low, high;
+    enum verdict verdict;
+};
+
+/* The t that holds `confidence` of Student's distribution between -t and t. */
+double statistics_student(double confidence, size_t degrees);
+
+struct mean statistics_mean(struct sample sample, double confidence);
+
+/* The ratio of paired means, `candidate` over `baseline`, with Fieller's interval. */
+struct ratio statistics_ratio(struct sample baseline, struct sample candidate, double confidence);
+
+/* The same ratio with a percentile interval, from blocks drawn with replacement. */
+struct ratio statistics_bootstrap(struct sample baseline, struct sample candidate,
+                                  double confidence, struct random random);
+
+/* Sets the flag of each value that lies far from the median, and leaves the other flags. */
+void statistics_flag_outliers(struct sample sample, bool *flags);

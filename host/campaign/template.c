@@ -1,0 +1,325 @@
+#include "campaign/template.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/fail.h"
+
+/* Linux takes 128 KiB in one argument. */
+enum { LONGEST_TEXT = 100000, DEEPEST_NESTING = 32 };
+
+#define VARIABLE "metrihost_"
+
+/* Where in a script a character stands. */
+enum context { BARE, SINGLE_QUOTES, DOUBLE_QUOTES, BACKQUOTES, ARITHMETIC, COMMENT };
+
+struct scan {
+    const char *start, *at;
+    struct bindings *bindings;
+    enum context nesting[DEEPEST_NESTING + 1];
+    size_t depth;
+    bool here_document;
+    FILE *out;
+    char *text;
+    size_t size;
+};
+
+size_t template_name_length(const char *text)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)text[length]) || text[length] == '_' || text[length] & 0x80)
+        length++;
+    return isdigit((unsigned char)*text) ? 0 : length;
+}
+
+static void scan_open(struct scan *scan, const char *template, struct bindings *bindings)
+{
+    *scan = (struct scan){.start = template, .at = template, .bindings = bindings};
+    scan->out = must(open_memstream(&scan->text, &scan->size));
+}
+
+static void scan_close(struct scan *scan)
+{
+    fclose(scan->out);
+    free(scan->text);
+}
+
+/* What was written since the last call. */
+static char *scan_take(struct scan *scan)
+{
+    fflush(scan->out);
+    char *text = xstrndup(scan->text, scan->size);
+    rewind(scan->out);
+    return text;
+}
+
+static void copy(struct scan *scan, size_t count)
+{
+    count = strnlen(scan->at, count);
+    fwrite(scan->at, 1, count, scan->out);
+    scan->at += count;
+}
+
+static int refuse_unknown(const struct bindings *bindings, const char *name)
+{
+    CLEANUP(strings_free) struct strings names = {0};
+    array_for_each (binding, bindings)
+        strings_add(&names, binding->name);
+    const char *meant = text_suggest(name, &names);
+    if (meant)
+        return fail(EINVAL, "{%s} is no parameter; did you mean {%s}?", name, meant);
+    return fail(EINVAL,
+                "{%s} is no parameter; list it under 'parameters', or write {{%s}} to keep the "
+                "braces",
+                name, name);
+}
+
+/*
+ * Passes over a placeholder and sets *found, or copies an escaped one. Returns 1 for either, and 0
+ * if neither stands here.
+ */
+static int take_placeholder(struct scan *scan, struct binding **found)
+{
+    const char *at = scan->at;
+    *found = NULL;
+    if (ftell(scan->out) > LONGEST_TEXT)
+        return fail(E2BIG, "it comes to over %d bytes; put it into a script", LONGEST_TEXT);
+    if (!scan->bindings || *at != '{' || (at > scan->start && at[-1] == '$'))
+        return 0;
+    size_t length = at[1] == '{' ? template_name_length(at + 2) : 0;
+    if (length && text_starts_with(at + 2 + length, "}}")) {
+        scan->at++;
+        copy(scan, length + 2);
+        scan->at++;
+        return 1;
+    }
+    length = template_name_length(at + 1);
+    if (!length || at[1 + length] != '}')
+        return 0;
+    AUTO_FREE char *name = xstrndup(at + 1, length);
+    array_for_each (binding, scan->bindings) {
+        if (strcmp(binding->name, name) == 0) {
+            binding->used = true;
+            scan->at += length + 2;
+            *found = binding;
+            return 1;
+        }
+    }
+    return refuse_unknown(scan->bindings, name);
+}
+
+/* As take_placeholder, and writes the value. */
+static int take_value(struct scan *scan)
+{
+    struct binding *binding;
+    int taken = take_placeholder(scan, &binding);
+    if (binding)
+        fputs(binding->value, scan->out);
+    return taken;
+}
+
+int template_text(const char *template, struct bindings *bindings, char **text)
+{
+    CLEANUP(scan_close) struct scan scan;
+    scan_open(&scan, template, bindings);
+    while (*scan.at) {
+        int taken = take_value(&scan);
+        if (taken < 0)
+            return taken;
+        if (!taken)
+            copy(&scan, 1);
+    }
+    *text = scan_take(&scan);
+    return 0;
+}
+
+static void write_quoted(FILE *out, const char *text)
+{
+    fputc('\'', out);
+    for (; *text; text++) {
+        if (*text == '\'')
+            fputs("'\\''", out);
+        else
+            fputc(*text, out);
+    }
+    fputc('\'', out);
+}
+
+static void enter(struct scan *scan, enum context context, size_t length)
+{
+    scan->nesting[++scan->depth] = context;
+    copy(scan, length);
+}
+
+static void leave(struct scan *scan)
+{
+    scan->depth--;
+    copy(scan, 1);
+}
+
+static bool starts_word(const struct scan *scan)
+{
+    return scan->at == scan->start || strchr(" \t\n;&|(", scan->at[-1]);
+}
+
+/*
+ * Copies the next piece of a script and keeps track of quotes. Values are never part of the code,
+ * so syntax that this misreads can cost a value its quotes but cannot run it.
+ */
+static void copy_syntax(struct scan *scan)
+{
+    static const char closers[] = {[BARE] = ')',       [SINGLE_QUOTES] = '\'', [DOUBLE_QUOTES] = '"',
+                                   [BACKQUOTES] = '`', [ARITHMETIC] = ')',     [COMMENT] = '\n'};
+    enum context context = scan->nesting[scan->depth];
+    bool literal = context == SINGLE_QUOTES || context == COMMENT;
+    bool code = context == BARE || context == BACKQUOTES;
+    char next = *scan->at;
+    scan->here_document |= code && text_starts_with(scan->at, "<<");
+
+    if (scan->depth > 0 && next == closers[context])
+        leave(scan);
+    else if (!literal && text_starts_with(scan->at, "$(("))
+        enter(scan, ARITHMETIC, 2);
+    else if (!literal && text_starts_with(scan->at, "$("))
+        enter(scan, BARE, 2);
+    else if (!literal && next == '`')
+        enter(scan, BACKQUOTES, 1);
+    else if ((code || context == ARITHMETIC) && next == '(')
+        enter(scan, code ? BARE : ARITHMETIC, 1);
+    else if (code && (next == '\'' || next == '"'))
+        enter(scan, next == '"' ? DOUBLE_QUOTES : SINGLE_QUOTES, 1);
+    else if (code && next == '#' && starts_word(scan))
+        enter(scan, COMMENT, 1);
+    else
+        copy(scan, !literal && next == '\\' ? 2 : 1);
+}
+
+static bool is_integer(const char *text)
+{
+    text += *text == '-';
+    return *text && !text[strspn(text, "0123456789")];
+}
+
+static int write_reference(struct scan *scan, const struct binding *binding)
+{
+    enum context context = scan->nesting[scan->depth];
+    if (scan->here_document)
+        return fail(EINVAL,
+                    "{%s} follows a here-document (<<); give it a name under 'environment' and "
+                    "use that variable",
+                    binding->name);
+    if (context == ARITHMETIC && !is_integer(binding->value))
+        return fail(EINVAL, "{%s} is used in $((...)), but its value '%s' is no whole number",
+                    binding->name, binding->value);
+    bool bare = context == BARE || context == BACKQUOTES;
+    fputs(context == SINGLE_QUOTES ? "'\"" : bare ? "\"" : "", scan->out);
+    fprintf(scan->out, "${" VARIABLE "%td}", binding - scan->bindings->items);
+    fputs(context == SINGLE_QUOTES ? "\"'" : bare ? "\"" : "", scan->out);
+    return 0;
+}
+
+int template_script(const char *template, struct bindings *bindings, char **script)
+{
+    CLEANUP(scan_close) struct scan scan;
+    scan_open(&scan, template, bindings);
+    size_t count = bindings ? bindings->count : 0;
+    AUTO_FREE bool *referred_to = xcalloc(count + 1, sizeof(bool));
+    while (*scan.at) {
+        struct binding *binding;
+        int taken = take_placeholder(&scan, &binding);
+        if (binding && bindings) {
+            referred_to[binding - bindings->items] = true;
+            taken = write_reference(&scan, binding);
+        } else if (scan.depth == DEEPEST_NESTING) {
+            taken = fail(E2BIG, "it nests over %d deep; put it into a script", DEEPEST_NESTING);
+        } else if (!taken) {
+            copy_syntax(&scan);
+        }
+        if (taken < 0)
+            return taken;
+    }
+    AUTO_FREE char *body = scan_take(&scan);
+    for (size_t i = 0; i < count; i++) {
+        if (!referred_to[i])
+            continue;
+        fprintf(scan.out, VARIABLE "%zu=", i);
+        write_quoted(scan.out, bindings->items[i].value);
+        fputs("; ", scan.out);
+    }
+    fputs(body, scan.out);
+    *script = scan_take(&scan);
+    return 0;
+}
+
+/* Reserved words, and utilities that only a shell has. */
+static bool starts_with_shell_word(const char *command)
+{
+    static const char *const words[] = {
+        ".",    ":",     "alias",  "break", "case",    "cd",    "command", "continue", "eval",
+        "exec", "exit",  "export", "for",   "getopts", "hash",  "if",      "read",     "readonly",
+        "set",  "shift", "source", "times", "trap",    "type",  "ulimit",  "umask",    "unset",
+        "wait", "until", "while",  "jobs",  "return",  "local", "unalias", "!",
+    };
+    size_t length = strcspn(command, " \t");
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strlen(words[i]) == length && text_starts_with(command, words[i]))
+            return true;
+    size_t name = template_name_length(command);
+    return name && command[name] == '=';
+}
+
+/* Writes one word without its quotes. False at anything that a shell would act on. */
+static bool take_word(struct scan *scan)
+{
+    char quote = 0;
+    if (strchr("#~", *scan->at))
+        return false;
+    while (*scan->at && (quote || !isblank((unsigned char)*scan->at))) {
+        int taken = take_value(scan);
+        if (taken < 0)
+            return false;
+        if (taken)
+            continue;
+        char next = *scan->at;
+        if (quote ? next == quote : next == '\'' || next == '"') {
+            quote = quote ? 0 : next;
+            scan->at++;
+        } else if (quote != '\'' && strchr(quote ? "$`\\" : "$`\\|&;<>()*?[{\n", next)) {
+            return false;
+        } else {
+            copy(scan, 1);
+        }
+    }
+    return !quote;
+}
+
+bool template_words(const char *template, struct bindings *bindings, struct strings *words)
+{
+    CLEANUP(scan_close) struct scan scan;
+    scan_open(&scan, template, bindings);
+    while (*(scan.at += strspn(scan.at, " \t"))) {
+        if (!take_word(&scan))
+            return false;
+        AUTO_FREE char *word = scan_take(&scan);
+        strings_add(words, word);
+    }
+    return words->count > 0 && !starts_with_shell_word(template + strspn(template, " \t"));
+}
+
+char *template_quote(const struct strings *words)
+{
+    CLEANUP(scan_close) struct scan scan;
+    scan_open(&scan, "", NULL);
+    array_for_each (word, words) {
+        if (word != words->items)
+            fputc(' ', scan.out);
+        if (**word && !strpbrk(*word, " \t\n'\"$`\\|&;<>()*?[]{}#~!"))
+            fputs(*word, scan.out);
+        else
+            write_quoted(scan.out, *word);
+    }
+    return scan_take(&scan);
+}
