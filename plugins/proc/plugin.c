@@ -1,0 +1,284 @@
+/* CPU time, memory, I/O, faults and switches from /proc and rusage, with no privilege. */
+#include <stdlib.h>
+#include <strings.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <metrihost/extension.h>
+#include <metrihost/helpers.h>
+
+#include "catalog.h"
+#include "machine.h"
+#include "procfile.h"
+#include "self.h"
+#include "tree.h"
+
+enum {
+    MOST_COUNTERS = 64,
+    /* A tick this cheap is always taken. Dearer ones are spaced to use 1% of a core. */
+    FREE_COST_NS = 50000,
+    REST_PER_COST = 100,
+};
+
+static struct state {
+    const struct metrihost_host *host;
+    enum metrihost_target_kind kind;
+    pid_t pid;
+
+    const struct entry *counters[MOST_COUNTERS];
+    int32_t counter_count;
+    quantity_set wanted;
+
+    struct tree *tree;
+    struct usage first, latest; /* without a tree */
+    uint64_t rest_until;
+} state;
+
+static bool follows_tree(void)
+{
+    return state.kind == METRIHOST_TARGET_COMMAND || state.kind == METRIHOST_TARGET_PROCESS;
+}
+
+static void connect_host(const struct metrihost_host *host, const struct metrihost_target *target)
+{
+    state.host = host;
+    state.kind = target->kind;
+    state.pid = target->pid;
+}
+
+static int32_t initialize(void)
+{
+    char own[16] = "";
+    if (follows_tree() &&
+        (readlink("/proc/self", own, sizeof own - 1) < 0 || strtol(own, NULL, 10) != getpid()))
+        return metrihost_fail("/proc is absent, or shows another PID namespace; mount one for "
+                              "this namespace, as `unshare --mount-proc` does");
+    return 0;
+}
+
+static void finalize(void)
+{
+    tree_free(state.tree);
+    machine_close();
+    procfile_cleanup();
+    state = (struct state){0};
+}
+
+static const char *why_not(const struct entry *entry)
+{
+    quantity_set quantity = ONLY(entry->quantity);
+    if (state.kind == METRIHOST_TARGET_SYSTEM)
+        return quantity & MACHINE_QUANTITIES
+                   ? NULL
+                   : "the kernel keeps it for each process only; measure a command, or use -p";
+    if (quantity & IO_COUNTS && access("/proc/self/io", F_OK))
+        return "this kernel keeps no I/O counts; it needs CONFIG_TASK_IO_ACCOUNTING";
+    if (quantity & IO_COUNTS && state.kind == METRIHOST_TARGET_PROCESS &&
+        !procfile_read(NULL, "/proc/%d/io", state.pid))
+        return "the process's /proc/PID/io is closed to this user; run as its owner, or as root";
+    if (!state.host && !(quantity & SELF_QUANTITIES))
+        return "it is counted only from outside the program; use `metrihost run`";
+    return NULL;
+}
+
+static void offer(SCOREP_Metric_Plugin_MetricProperties **properties, const struct entry *entry)
+{
+    const char *reason = why_not(entry);
+    struct metrihost_metric metric = catalog_describe(entry);
+    if (reason)
+        metrihost_fail("%s", reason);
+    else if (metrihost_properties_add(properties, &metric))
+        metrihost_fail("out of memory");
+}
+
+static SCOREP_Metric_Plugin_MetricProperties *get_event_info(char *token)
+{
+    metrihost_fail_clear();
+    SCOREP_Metric_Plugin_MetricProperties *properties = metrihost_properties_new();
+    const struct entry *entry = catalog_find(token);
+    if (entry) {
+        offer(&properties, entry);
+    } else if (!strcasecmp(token, "all")) {
+        for (entry = catalog; entry->name; entry++)
+            if (entry->kind == ENTRY_RUSAGE)
+                offer(&properties, entry);
+    } else if (catalog_is_unkept(token)) {
+        metrihost_fail(
+            "Linux does not keep this field of rusage, and always gives 0; leave it out");
+    }
+    return properties;
+}
+
+static struct usage read_without_tree(quantity_set wanted)
+{
+    return state.kind == METRIHOST_TARGET_SYSTEM ? machine_read(wanted) : self_read(wanted);
+}
+
+static int32_t add_counter(char *name)
+{
+    const struct entry *entry = catalog_find(name);
+    if (!entry)
+        return metrihost_fail("proc has no metric '%s'; see `metrihost list`", name);
+    if (state.counter_count == MOST_COUNTERS)
+        return metrihost_fail("proc counts at most %d metrics; ask for fewer", MOST_COUNTERS);
+
+    enum quantity quantity = entry->quantity;
+    if (!follows_tree() && !(state.wanted & ONLY(quantity)))
+        state.first.of[quantity] = read_without_tree(ONLY(quantity)).of[quantity];
+    state.wanted |= ONLY(quantity);
+    state.counters[state.counter_count] = entry;
+    return state.counter_count++;
+}
+
+static const struct usage *read_usage(quantity_set wanted)
+{
+    if (state.tree)
+        return tree_read(state.tree);
+
+    struct usage now = read_without_tree(wanted);
+    for (enum quantity quantity = 0; quantity < QUANTITY_COUNT; quantity++) {
+        if (quantity >= FIRST_LEVEL)
+            state.latest.of[quantity] = now.of[quantity];
+        else if (wanted & ONLY(quantity) && now.of[quantity] > state.first.of[quantity])
+            usage_raise(&state.latest, quantity, now.of[quantity] - state.first.of[quantity]);
+    }
+    state.latest.known = now.known;
+    return &state.latest;
+}
+
+static bool value_of(const struct entry *entry, const struct usage *usage, uint64_t *value)
+{
+    *value = usage->of[entry->quantity] / (entry->divisor ? entry->divisor : 1);
+    return usage->known & ONLY(entry->quantity);
+}
+
+static bool get_optional_value(int32_t id, uint64_t *value)
+{
+    const struct entry *entry = state.counters[id];
+    return value_of(entry, read_usage(ONLY(entry->quantity)), value);
+}
+
+static uint32_t describe(int32_t id)
+{
+    /* A thread's figures vanish from /proc as it exits, so its totals could not be exact. */
+    return METRIHOST_TRAIT_NO_THREADS;
+}
+
+static int start(void)
+{
+    if (state.kind != METRIHOST_TARGET_SELF)
+        procfile_allow_keeping();
+    if (!follows_tree())
+        return 0;
+    state.tree = tree_new(state.pid, state.kind == METRIHOST_TARGET_COMMAND, state.wanted);
+    return state.tree ? 0 : metrihost_fail("cannot follow process %d: out of memory", state.pid);
+}
+
+static void mark_doubts(void)
+{
+    static const char *const reasons[GAP_COUNT] = {
+        [GAP_UNWAITED] =
+            "a process that no measured parent waited for counts up to its last sample",
+        [GAP_UNREADABLE] = "a process's files in /proc could not be read, as with a setuid program",
+        [GAP_ENDED_TASKS] = "a thread or process that has ended counts up to its last sample",
+    };
+    struct tree_doubts doubts = tree_doubts(state.tree);
+    for (int32_t id = 0; id < state.counter_count; id++) {
+        enum quantity quantity = state.counters[id]->quantity;
+        enum tree_gap gap = 0;
+        while (gap < GAP_COUNT && !(doubts.gaps[gap] & ONLY(quantity)))
+            gap++;
+        if (gap < GAP_COUNT)
+            state.host->mark(state.host, id, METRIHOST_MARK_PARTIAL, reasons[gap]);
+        if (quantity == PEAK_RESIDENT && doubts.peak_is_bound)
+            state.host->mark(state.host, id, METRIHOST_MARK_ESTIMATE,
+                             "an upper bound: the process was about as large before its exec");
+    }
+}
+
+static uint64_t clock_ns(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+/* NULL while it rests. The cost is CPU time, so that a busy machine does not thin the samples. */
+static const struct usage *read_within_budget(void)
+{
+    uint64_t now = clock_ns(CLOCK_MONOTONIC);
+    if (now < state.rest_until)
+        return NULL;
+    uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    const struct usage *usage = read_usage(state.wanted);
+    uint64_t cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - before;
+    if (cost > FREE_COST_NS)
+        state.rest_until = now + (cost - FREE_COST_NS) * REST_PER_COST;
+    return usage;
+}
+
+static enum metrihost_read_result read_all(enum metrihost_reading reading, uint64_t *values,
+                                           uint8_t *flags)
+{
+    const struct usage *usage =
+        reading == METRIHOST_READING_TICK ? read_within_budget() : read_usage(state.wanted);
+    if (!usage)
+        return METRIHOST_READ_SKIPPED;
+    for (int32_t id = 0; id < state.counter_count; id++)
+        if (!value_of(state.counters[id], usage, &values[id]))
+            flags[id] = METRIHOST_VALUE_MISSING;
+    if (reading == METRIHOST_READING_LAST && state.tree)
+        mark_doubts();
+    return METRIHOST_READ_DONE;
+}
+
+static void command_ended(const struct rusage *usage)
+{
+    if (state.tree)
+        tree_root_ended(state.tree, usage);
+}
+
+static void list(const struct metrihost_lister *lister)
+{
+    for (const struct entry *entry = catalog; entry->name; entry++) {
+        if (entry->kind != ENTRY_COMMON && lister->depth == METRIHOST_LIST_COMMON)
+            continue;
+        struct metrihost_metric metric = catalog_describe(entry);
+        lister->add(lister, &(struct metrihost_listing){.size = sizeof(struct metrihost_listing),
+                                                        .name = metric.name,
+                                                        .description = metric.description,
+                                                        .unit = metric.unit,
+                                                        .why_not = why_not(entry)});
+    }
+}
+
+SCOREP_METRIC_PLUGIN_ENTRY(metrihost_proc)
+{
+    return (SCOREP_Metric_Plugin_Info){
+        .plugin_version = SCOREP_METRIC_PLUGIN_VERSION,
+        .run_per = SCOREP_METRIC_PER_PROCESS,
+        .sync = SCOREP_METRIC_SYNC,
+        .initialize = initialize,
+        .finalize = finalize,
+        .get_event_info = get_event_info,
+        .add_counter = add_counter,
+        .get_optional_value = get_optional_value,
+    };
+}
+
+METRIHOST_EXTENSION_ENTRY(metrihost_proc)
+{
+    static const struct metrihost_extension extension = {
+        .size = sizeof extension,
+        .flags = METRIHOST_PLUGIN_FOLLOWS_TARGET | METRIHOST_PLUGIN_SLOW,
+        .default_tokens = "task-clock,page-faults,context-switches,rss,peak-rss",
+        .connect = connect_host,
+        .explain = metrihost_explain,
+        .describe = describe,
+        .start = start,
+        .read = read_all,
+        .command_ended = command_ended,
+        .list = list,
+    };
+    return &extension;
+}

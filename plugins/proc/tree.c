@@ -1,0 +1,314 @@
+/*
+ * Two sums are each a lower bound of a count, and the larger is given:
+ *
+ *   wholes  every live process with the children that it has waited for. It has processes too
+ *           short to be seen, but dips while a child's counts are on their way to its parent.
+ *   owns    every process ever seen, alone, as last read. It has those that nobody waited for.
+ *
+ * Parents are read before their children, so one that is reaped in between is left out of `wholes`
+ * for that reading, and is never in it twice.
+ */
+#include "tree.h"
+
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "process.h"
+
+enum {
+    PID_LIMIT = 1 << 22, /* the kernel's PID_MAX_LIMIT */
+    /* What our fork may touch between the first reading and its exec. */
+    FORK_GROWTH = 256 * KIB,
+};
+
+struct member {
+    struct process process;
+    bool adrift; /* its parent is outside the tree */
+    TAILQ_ENTRY(member) link;
+};
+
+struct sums {
+    struct usage wholes, owns;
+};
+
+struct tree {
+    quantity_set wanted;
+    TAILQ_HEAD(, member) members; /* ancestors first */
+    uint8_t *member_bits;         /* by pid */
+    struct member *root;          /* NULL once it is gone */
+
+    bool held, started, root_ended;
+    uint64_t fork_peak, rusage_peak;
+    struct sums departed, first;
+    struct usage total;
+    struct tree_doubts doubts;
+
+    bool probed, has_children_files, has_newest_pid;
+    struct procfile loadavg;
+    pid_t newest_pid[3]; /* at this reading and the two before; 0 if unknown */
+};
+
+static bool is_member(const struct tree *tree, pid_t pid)
+{
+    return pid > 0 && pid < PID_LIMIT && tree->member_bits[pid / CHAR_BIT] & 1 << pid % CHAR_BIT;
+}
+
+static void admit(pid_t pid, void *context)
+{
+    struct tree *tree = context;
+    /* With -p, the recorder itself can be a descendant. */
+    if (pid >= PID_LIMIT || is_member(tree, pid) || pid == getpid())
+        return;
+    struct member *member = calloc(1, sizeof *member);
+    if (!member) {
+        tree->doubts.gaps[GAP_UNREADABLE] = tree->wanted;
+        return;
+    }
+    process_init(&member->process, pid);
+    TAILQ_INSERT_TAIL(&tree->members, member, link);
+    tree->member_bits[pid / CHAR_BIT] |= 1 << pid % CHAR_BIT;
+}
+
+static void dismiss(struct tree *tree, struct member *member)
+{
+    pid_t pid = member->process.pid;
+    tree->member_bits[pid / CHAR_BIT] &= ~(1 << pid % CHAR_BIT);
+    if (member == tree->root)
+        tree->root = NULL;
+    TAILQ_REMOVE(&tree->members, member, link);
+    process_release(&member->process);
+    free(member);
+}
+
+struct tree *tree_new(pid_t root, bool held, quantity_set wanted)
+{
+    struct tree *tree = calloc(1, sizeof *tree);
+    if (!tree)
+        return NULL;
+    TAILQ_INIT(&tree->members);
+    tree->wanted = wanted;
+    tree->held = held;
+    tree->newest_pid[0] = tree->newest_pid[1] = held ? root : 0;
+    tree->member_bits = calloc(PID_LIMIT / CHAR_BIT, 1);
+    if (tree->member_bits)
+        admit(root, tree);
+    tree->root = TAILQ_FIRST(&tree->members);
+    if (!tree->root) {
+        tree_free(tree);
+        return NULL;
+    }
+    return tree;
+}
+
+void tree_free(struct tree *tree)
+{
+    if (!tree)
+        return;
+    while (!TAILQ_EMPTY(&tree->members))
+        dismiss(tree, TAILQ_FIRST(&tree->members));
+    procfile_close(&tree->loadavg);
+    free(tree->member_bits);
+    free(tree);
+}
+
+/*
+ * Whether a task may have started, judged by the newest pid, which ends /proc/loadavg. A task has
+ * its pid before it is listed anywhere, so each change is looked into twice.
+ */
+static bool poll_new_tasks(struct tree *tree)
+{
+    if (!tree->probed) {
+        tree->probed = true;
+        struct statfs mount; /* LXCFS puts a stale imitation there */
+        tree->has_newest_pid = !statfs("/proc/loadavg", &mount) && mount.f_type == PROC_SUPER_MAGIC;
+        tree->has_children_files = !access("/proc/thread-self/children", R_OK);
+    }
+    const char *text = tree->has_newest_pid ? procfile_read(&tree->loadavg, "/proc/loadavg") : NULL;
+    const char *last_field = text ? strrchr(text, ' ') : NULL;
+    uint64_t newest = 0;
+    if (last_field)
+        procfile_numbers(last_field, &newest, 1);
+
+    pid_t *history = tree->newest_pid;
+    history[2] = history[1];
+    history[1] = history[0];
+    history[0] = (pid_t)newest;
+    return !history[0] || history[0] != history[2];
+}
+
+static bool is_recent(const struct tree *tree, pid_t pid)
+{
+    pid_t after = tree->newest_pid[2], newest = tree->newest_pid[0];
+    if (!after || !newest)
+        return true;
+    return after <= newest ? pid > after && pid <= newest : pid > after || pid <= newest;
+}
+
+static void admit_if_child(pid_t pid, void *context)
+{
+    struct tree *tree = context;
+    if (!is_member(tree, pid) && is_recent(tree, pid) && is_member(tree, process_parent_of(pid)))
+        admit(pid, tree);
+}
+
+static void note_departure(struct tree *tree, struct member *member)
+{
+    const struct process *process = &member->process;
+    usage_add_counts(&tree->departed.owns, &process->own);
+    if (member->adrift) {
+        usage_add_counts(&tree->departed.wholes, &process->whole);
+        if (process->live_threads)
+            tree->doubts.gaps[GAP_UNWAITED] |= ALL_COUNTS;
+        tree->doubts.gaps[GAP_ENDED_TASKS] |= SWITCH_COUNTS;
+        tree->doubts.gaps[GAP_UNREADABLE] |= process->refused;
+    }
+    dismiss(tree, member);
+}
+
+/* False if the process is gone. */
+static bool read_member(struct tree *tree, struct member *member, bool new_tasks)
+{
+    struct process *process = &member->process;
+    enum process_state state = process_read(process, tree->wanted, new_tasks);
+    if (state == PROCESS_UNREADABLE) {
+        tree->doubts.gaps[GAP_UNREADABLE] |= ALL_LEVELS;
+    } else if (state == PROCESS_READ) {
+        member->adrift = !is_member(tree, process->parent);
+        if (new_tasks && tree->has_children_files)
+            process_list_children(process, admit, tree);
+    }
+    /* Our own child stays, for the rusage that is about to come. */
+    return state != PROCESS_GONE || (member == tree->root && tree->held);
+}
+
+static void read_members(struct tree *tree, bool new_tasks)
+{
+    if (new_tasks && !tree->has_children_files)
+        procfile_list(NULL, admit_if_child, tree, "/proc");
+
+    struct member *member = TAILQ_FIRST(&tree->members);
+    while (member) {
+        bool settled = member == tree->root && tree->root_ended;
+        bool present = settled || read_member(tree, member, new_tasks);
+        struct member *next = TAILQ_NEXT(member, link);
+        if (!present)
+            note_departure(tree, member);
+        member = next;
+    }
+}
+
+static struct sums sum_counts(const struct tree *tree)
+{
+    struct sums sums = tree->departed;
+    const struct member *member;
+    TAILQ_FOREACH(member, &tree->members, link)
+    {
+        usage_add_counts(&sums.owns, &member->process.own);
+        usage_add_counts(&sums.wholes, &member->process.whole);
+    }
+    return sums;
+}
+
+static uint64_t growth(const struct usage *now, const struct usage *first, enum quantity quantity)
+{
+    return now->of[quantity] > first->of[quantity] ? now->of[quantity] - first->of[quantity] : 0;
+}
+
+static void update_counts(struct tree *tree)
+{
+    struct sums sums = sum_counts(tree);
+    if (!tree->started)
+        tree->first = sums;
+    for (enum quantity quantity = 0; quantity < FIRST_LEVEL; quantity++) {
+        if (!(tree->first.wholes.known & ONLY(quantity)))
+            continue;
+        uint64_t wholes = growth(&sums.wholes, &tree->first.wholes, quantity);
+        uint64_t owns = growth(&sums.owns, &tree->first.owns, quantity);
+        usage_raise(&tree->total, quantity, wholes > owns ? wholes : owns);
+        /* We saw more than the rusage holds. The 1% is for its rounding. */
+        if (tree->root_ended && tree->total.of[quantity] > wholes + wholes / 100 + 1)
+            tree->doubts.gaps[GAP_UNWAITED] |= ALL_COUNTS;
+    }
+}
+
+static void add_levels(struct usage *total, const struct process *process)
+{
+    if (process->own.known & ONLY(RESIDENT))
+        usage_add(total, RESIDENT, process->own.of[RESIDENT]);
+    if (process->own.known & ONLY(PEAK_RESIDENT))
+        usage_raise(total, PEAK_RESIDENT, process->own.of[PEAK_RESIDENT]);
+    if (process->live_threads) {
+        usage_add(total, THREADS, process->live_threads);
+        usage_add(total, PROCESSES, 1);
+    }
+}
+
+static void update_levels(struct tree *tree)
+{
+    struct usage *total = &tree->total;
+    total->of[RESIDENT] = total->of[THREADS] = total->of[PROCESSES] = 0;
+    total->known &= ~ALL_LEVELS | ONLY(PEAK_RESIDENT);
+
+    const struct member *member;
+    TAILQ_FOREACH(member, &tree->members, link)
+    {
+        const struct process *process = &member->process;
+        if (member == tree->root && tree->held && process->before_exec) {
+            if (process->own.of[PEAK_RESIDENT] > tree->fork_peak)
+                tree->fork_peak = process->own.of[PEAK_RESIDENT];
+            continue; /* this is still a copy of the recorder */
+        }
+        add_levels(total, process);
+    }
+}
+
+/* ru_maxrss survives exec, so it is the command's own only if our fork stayed below it. */
+static void settle_peak(struct tree *tree)
+{
+    struct usage *total = &tree->total;
+    if (tree->rusage_peak <= total->of[PEAK_RESIDENT])
+        return;
+    usage_set(total, PEAK_RESIDENT, tree->rusage_peak);
+    tree->doubts.peak_is_bound = tree->rusage_peak <= tree->fork_peak + FORK_GROWTH;
+}
+
+const struct usage *tree_read(struct tree *tree)
+{
+    /* A held fork has no children, and nothing is left to have any once all have ended. */
+    bool alone =
+        TAILQ_FIRST(&tree->members) == tree->root && tree->root && !TAILQ_NEXT(tree->root, link);
+    bool quiet = alone && (tree->root_ended || (tree->held && !tree->started));
+    read_members(tree, !quiet && poll_new_tasks(tree));
+
+    update_counts(tree);
+    update_levels(tree);
+    if (tree->root_ended)
+        settle_peak(tree);
+    tree->started = true;
+    return &tree->total;
+}
+
+void tree_root_ended(struct tree *tree, const struct rusage *rusage)
+{
+    if (!tree->root)
+        return;
+    process_settle(&tree->root->process, tree->wanted, rusage);
+    tree->rusage_peak = (uint64_t)rusage->ru_maxrss * KIB;
+    tree->root_ended = true;
+}
+
+struct tree_doubts tree_doubts(const struct tree *tree)
+{
+    struct tree_doubts doubts = tree->doubts;
+    if (!tree->root_ended)
+        doubts.gaps[GAP_ENDED_TASKS] |= SWITCH_COUNTS;
+    const struct member *member;
+    TAILQ_FOREACH(member, &tree->members, link)
+    doubts.gaps[GAP_UNREADABLE] |= member->process.refused;
+    return doubts;
+}

@@ -1,0 +1,32 @@
+/* A process and its descendants, as one set of counts that never fall and count nothing twice. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "usage.h"
+
+struct tree;
+
+/* Why a figure may be too low. */
+enum tree_gap {
+    GAP_UNWAITED,    /* a process ended, and none in the tree took over its counts */
+    GAP_UNREADABLE,  /* its files were closed to us */
+    GAP_ENDED_TASKS, /* no rusage came to tell the switches of tasks that have ended */
+    GAP_COUNT,
+};
+
+struct tree_doubts {
+    quantity_set gaps[GAP_COUNT];
+    bool peak_is_bound; /* the peak may be that of our own fork, before its exec */
+};
+
+/* `held` says that the root is our own fork, which waits before exec. NULL when out of memory. */
+struct tree *tree_new(pid_t root, bool held, quantity_set wanted);
+void tree_free(struct tree *tree);
+
+/* Counts start from 0 at the first reading. The result lasts until the next. */
+const struct usage *tree_read(struct tree *tree);
+/* The root has exited; the next reading is the last. */
+void tree_root_ended(struct tree *tree, const struct rusage *rusage);
+/* After the last reading. */
+struct tree_doubts tree_doubts(const struct tree *tree);
