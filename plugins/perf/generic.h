@@ -1,0 +1,14 @@
+/* The events that the kernel defines for every CPU, under perf's names, and raw codes. */
+#ifndef PERF_GENERIC_H
+#define PERF_GENERIC_H
+
+#include "event.h"
+
+/* Fills in `event` for a name such as cycles, LLC-load-misses or r01c2. */
+enum lookup generic_lookup(struct event *event, const char *name);
+/* The same for cpu_atom/cycles/: sets the type and config of an encoding for a core PMU. */
+bool generic_encode(struct encoding *encoding, const char *name);
+/* Calls `visit` with the main name of each: first the usual ones, then those of the caches. */
+void generic_each(void (*visit)(const char *name, bool is_cache, void *context), void *context);
+
+#endif

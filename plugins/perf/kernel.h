@@ -1,0 +1,40 @@
+/* perf_event_open, and what its errors mean. */
+#ifndef PERF_KERNEL_H
+#define PERF_KERNEL_H
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "event.h"
+
+/* A task on any CPU (cpu is -1; pid 0 is the caller), or every task on one CPU (pid is -1). */
+struct place {
+    pid_t pid;
+    int cpu;
+};
+
+#define CALLING_THREAD ((struct place){0, -1})
+
+/* What a read of any counter that kernel_open made gives: its whole group. */
+struct group_reading {
+    uint64_t count, enabled_ns, running_ns;
+    struct {
+        uint64_t value, id;
+    } members[];
+};
+
+size_t group_reading_size(size_t members);
+
+/* Returns a descriptor or a negative errno. `leader` is -1 to begin a group. */
+int kernel_open(struct perf_event_attr attr, struct place place, int leader);
+/* Explains why kernel_open returned `error`, with the remedy. Returns -1. */
+int kernel_explain(int error, const struct encoding *encoding, struct place place);
+
+/* Intel's top-down events open only in a group that `slots` leads. */
+bool kernel_needs_slots(const struct encoding *encoding);
+struct encoding kernel_slots_for(const struct encoding *encoding);
+
+/* Counts nothing, and needs no privilege. */
+extern const struct encoding kernel_dummy;
+
+#endif

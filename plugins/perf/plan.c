@@ -1,0 +1,263 @@
+#include "plan.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <metrihost/helpers.h>
+
+#include "pmu.h"
+#include "support.h"
+
+/* No PMU has more counters, and a longer software group only needs more descriptors at once. */
+enum { MAX_MEMBERS = 64 };
+
+static const struct encoding *leader_of(const struct bundle *bundle)
+{
+    return &bundle->members[0].encoding;
+}
+
+static bool follows_tasks_on_hardware(const struct bundle *bundle)
+{
+    return !encoding_is_software(leader_of(bundle)) && !pmu_is(leader_of(bundle)->pmu, PMU_UNCORE);
+}
+
+bool bundle_counts_at(const struct bundle *bundle, struct place place, bool whole_system)
+{
+    const struct pmu *pmu = leader_of(bundle)->pmu;
+    if (place.cpu < 0)
+        return !pmu_is(pmu, PMU_UNCORE);
+    if (!whole_system && !pmu_is(pmu, PMU_UNCORE))
+        return false;
+    return pmu_is(pmu, PMU_ANY_CPU) || cpus_has(&pmu->cpus, place.cpu);
+}
+
+void bundle_close(const int *fds, size_t count)
+{
+    while (count > 0)
+        close(fds[--count]);
+}
+
+int bundle_open(const struct bundle *bundle, struct place place,
+                const struct perf_event_attr *style, int *fds, size_t *failed)
+{
+    for (size_t i = 0; i < bundle->count; i++) {
+        struct perf_event_attr attr = bundle->members[i].encoding.attr;
+        attr.inherit = style->inherit;
+        attr.inherit_stat = style->inherit_stat;
+        attr.sample_id_all = style->sample_id_all;
+        attr.sample_type = style->sample_type;
+        attr.use_clockid = style->use_clockid;
+        attr.clockid = style->clockid;
+        attr.disabled = i == 0;
+        attr.enable_on_exec = i == 0 && style->enable_on_exec;
+        attr.pinned &= i == 0;
+        attr.exclusive &= i == 0;
+        fds[i] = kernel_open(attr, place, i ? fds[0] : -1);
+        if (fds[i] < 0) {
+            bundle_close(fds, i);
+            *failed = i;
+            return fds[i];
+        }
+    }
+    return 0;
+}
+
+static bool ran_throughout(int leader)
+{
+    uint64_t buffer[3 + 2 * MAX_MEMBERS];
+    const struct group_reading *reading = (const void *)buffer;
+    return read(leader, buffer, sizeof buffer) > 0 && reading->running_ns > 0 &&
+           reading->running_ns == reading->enabled_ns;
+}
+
+/*
+ * Counts the calling thread with `copies` of each of the PMU's groups, from the `next` on. That a
+ * group opens proves little: the kernel checks it against an empty PMU, without the NMI watchdog.
+ */
+static bool run_together(const struct plan *plan, const struct pmu *pmu, size_t copies, size_t next)
+{
+    for (; next < plan->count * copies; next++) {
+        const struct bundle *bundle = &plan->bundles[next / copies];
+        if (!follows_tasks_on_hardware(bundle) || leader_of(bundle)->pmu != pmu)
+            continue;
+        int fds[MAX_MEMBERS];
+        size_t failed;
+        if (bundle_open(bundle, CALLING_THREAD, &(struct perf_event_attr){0}, fds, &failed))
+            return false;
+        bool ran = ioctl(fds[0], PERF_EVENT_IOC_ENABLE, 0) == 0 && ran_throughout(fds[0]) &&
+                   run_together(plan, pmu, copies, next + 1) && ran_throughout(fds[0]);
+        bundle_close(fds, bundle->count);
+        return ran;
+    }
+    return true;
+}
+
+static bool fits(const struct plan *plan, const struct pmu *pmu, size_t copies)
+{
+    if (!pmu_is(pmu, PMU_HYBRID))
+        return run_together(plan, pmu, copies, 0);
+    struct cpus before;
+    if (sched_getaffinity(0, sizeof before.bits, before.bits) ||
+        sched_setaffinity(0, sizeof pmu->cpus.bits, pmu->cpus.bits))
+        return errno == EINVAL; /* our cpuset has no such core, so it never counts */
+    bool ran = run_together(plan, pmu, copies, 0);
+    sched_setaffinity(0, sizeof before.bits, before.bits);
+    return ran;
+}
+
+static bool is_first_on_its_pmu(const struct plan *plan, size_t index)
+{
+    for (size_t i = 0; i < index; i++)
+        if (follows_tasks_on_hardware(&plan->bundles[i]) &&
+            leader_of(&plan->bundles[i])->pmu == leader_of(&plan->bundles[index])->pmu)
+            return false;
+    return follows_tasks_on_hardware(&plan->bundles[index]);
+}
+
+static bool all_fit(const struct plan *plan, size_t copies)
+{
+    for (size_t i = 0; i < plan->count; i++)
+        if (is_first_on_its_pmu(plan, i) && !fits(plan, leader_of(&plan->bundles[i])->pmu, copies))
+            return false;
+    return true;
+}
+
+bool plan_fits_twice(const struct plan *plan)
+{
+    return !plan->multiplexed && all_fit(plan, 2);
+}
+
+static int add_member(struct bundle *bundle, size_t event, const struct encoding *encoding)
+{
+    struct member *member = APPEND(bundle->members, bundle->count);
+    if (!member)
+        return -1;
+    *member = (struct member){event, *encoding};
+    return 0;
+}
+
+static bool same_counter(const struct encoding *a, const struct encoding *b)
+{
+    return a->pmu == b->pmu && memcmp(&a->attr, &b->attr, sizeof a->attr) == 0;
+}
+
+static bool wants_own_group(const struct encoding *encoding)
+{
+    return encoding->attr.pinned || encoding->attr.exclusive || pmu_is(encoding->pmu, PMU_UNCORE);
+}
+
+/* `pack` puts ungrouped hardware events together. Software events need no counter, nor a turn. */
+static bool can_join(const struct bundle *bundle, const struct encoding *encoding, unsigned group,
+                     bool pack)
+{
+    const struct encoding *leader = leader_of(bundle);
+    if (bundle->count == MAX_MEMBERS)
+        return false;
+    if (encoding_is_software(leader) || encoding_is_software(encoding))
+        return encoding_is_software(leader) && encoding_is_software(encoding);
+    if (leader->pmu != encoding->pmu || bundle->group != group)
+        return false;
+    return group || (pack && !wants_own_group(leader) && !wants_own_group(encoding));
+}
+
+static int begin_bundle(struct plan *plan, size_t event, const struct encoding *encoding,
+                        unsigned group)
+{
+    struct bundle *bundle = APPEND(plan->bundles, plan->count);
+    if (!bundle)
+        return -1;
+    bundle->group = encoding_is_software(encoding) ? 0 : group;
+    return add_member(bundle, event, encoding);
+}
+
+/* The one `slots` counter leads all top-down events, and serves whoever asks for it by name. */
+static int place_topdown(struct plan *plan, size_t event, const struct encoding *encoding)
+{
+    struct encoding slots = kernel_slots_for(encoding);
+    for (size_t i = 0; i < plan->count; i++)
+        if (same_counter(leader_of(&plan->bundles[i]), &slots))
+            return add_member(&plan->bundles[i], event, encoding);
+    return begin_bundle(plan, NO_EVENT, &slots, plan->events[event]->group) ||
+           add_member(&plan->bundles[plan->count - 1], event, encoding);
+}
+
+static int place_other(struct plan *plan, size_t event, const struct encoding *encoding, bool pack)
+{
+    for (size_t i = 0; i < plan->count; i++) {
+        struct member *leader = &plan->bundles[i].members[0];
+        if (leader->event == NO_EVENT && same_counter(&leader->encoding, encoding)) {
+            leader->event = event;
+            return 0;
+        }
+    }
+    unsigned group = plan->events[event]->group;
+    for (size_t i = 0; i < plan->count; i++)
+        if (can_join(&plan->bundles[i], encoding, group, pack))
+            return add_member(&plan->bundles[i], event, encoding);
+    return begin_bundle(plan, event, encoding, group);
+}
+
+static int place_events(struct plan *plan, bool topdown, bool pack)
+{
+    for (size_t i = 0; i < plan->event_count; i++) {
+        const struct event *event = plan->events[i];
+        for (size_t j = 0; event && j < event->encoding_count; j++) {
+            const struct encoding *encoding = &event->encodings[j];
+            if (kernel_needs_slots(encoding) == topdown &&
+                (topdown ? place_topdown(plan, i, encoding) : place_other(plan, i, encoding, pack)))
+                return -1;
+        }
+    }
+    return 0;
+}
+
+static int lay_out(struct plan *plan, bool pack)
+{
+    plan_free(plan);
+    return place_events(plan, true, pack) || place_events(plan, false, pack) ? -1 : 0;
+}
+
+/* Lets the software events ride in a hardware group that is always counting. */
+static int merge_software(struct plan *plan)
+{
+    struct bundle *software = NULL, *hardware = NULL;
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct encoding *leader = leader_of(&plan->bundles[i]);
+        if (encoding_is_software(leader))
+            software = &plan->bundles[i];
+        else if (pmu_is(leader->pmu, PMU_ANY_CPU) && !wants_own_group(leader))
+            hardware = &plan->bundles[i];
+    }
+    if (!software || !hardware || software->count + hardware->count > MAX_MEMBERS)
+        return 0;
+    for (size_t i = 0; i < software->count; i++)
+        if (add_member(hardware, software->members[i].event, &software->members[i].encoding))
+            return -1;
+    free(software->members);
+    *software = plan->bundles[--plan->count];
+    return 0;
+}
+
+int plan_make(struct plan *plan, const struct event *const *events, size_t count)
+{
+    *plan = (struct plan){.events = events, .event_count = count};
+    if (lay_out(plan, true))
+        return -1;
+    if (all_fit(plan, 1))
+        return merge_software(plan);
+    if (lay_out(plan, false))
+        return -1;
+    plan->multiplexed = !all_fit(plan, 1);
+    return 0;
+}
+
+void plan_free(struct plan *plan)
+{
+    while (plan->count > 0)
+        free(plan->bundles[--plan->count].members);
+    free(plan->bundles);
+    plan->bundles = NULL;
+}

@@ -1,0 +1,47 @@
+/*
+ * Which counters are opened, and read, as one group. Each read interrupts a running target, so
+ * there are as few groups as possible; but the kernel counts a group whole or not at all.
+ */
+#ifndef PERF_PLAN_H
+#define PERF_PLAN_H
+
+#include "kernel.h"
+
+#define NO_EVENT SIZE_MAX
+
+struct member {
+    size_t event; /* its index; NO_EVENT for a leader that only the kernel wants */
+    struct encoding encoding;
+};
+
+/* One group. The first member leads it. */
+struct bundle {
+    struct member *members;
+    size_t count;
+    unsigned group; /* of its events, if the user formed it */
+};
+
+struct plan {
+    const struct event *const *events;
+    size_t event_count;
+    struct bundle *bundles;
+    size_t count;
+    bool multiplexed; /* its groups will take turns on a PMU */
+};
+
+/* `events` must outlive the plan; a NULL among them is left out. Returns 0, or -1 and explains. */
+int plan_make(struct plan *plan, const struct event *const *events, size_t count);
+void plan_free(struct plan *plan);
+/* Whether the hardware can count everything twice over without multiplexing. */
+bool plan_fits_twice(const struct plan *plan);
+
+bool bundle_counts_at(const struct bundle *bundle, struct place place, bool whole_system);
+/*
+ * Opens a disabled group, with the flags of `style` on each member, into `fds`. Returns 0, or a
+ * negative errno and the index of the member that failed; then nothing is left open.
+ */
+int bundle_open(const struct bundle *bundle, struct place place,
+                const struct perf_event_attr *style, int *fds, size_t *failed);
+void bundle_close(const int *fds, size_t count);
+
+#endif

@@ -1,0 +1,171 @@
+/* The two entry points: Score-P's, and the extension's. */
+#include <stdlib.h>
+#include <string.h>
+
+#include <metrihost/extension.h>
+#include <metrihost/helpers.h>
+
+#include "caller.h"
+#include "list.h"
+#include "names.h"
+#include "pmu.h"
+#include "probe.h"
+#include "recording.h"
+#include "support.h"
+
+static struct {
+    const struct metrihost_host *host; /* both NULL under the plain contract */
+    const struct metrihost_target *target;
+    struct prober prober;
+    struct events events; /* all that were offered; an index is an id */
+    int32_t *added;
+    size_t added_count;
+    struct recording *recording;
+} plugin;
+
+static enum metrihost_target_kind target_kind(void)
+{
+    return plugin.target ? plugin.target->kind : METRIHOST_TARGET_SELF;
+}
+
+static void connect_to_host(const struct metrihost_host *host,
+                            const struct metrihost_target *target)
+{
+    plugin.host = host;
+    plugin.target = target;
+}
+
+static int32_t initialize(void)
+{
+    plugin.prober = (struct prober){CALLING_THREAD};
+    if (target_kind() == METRIHOST_TARGET_PROCESS)
+        plugin.prober.place.pid = plugin.target->pid;
+    if (target_kind() == METRIHOST_TARGET_SYSTEM)
+        plugin.prober.place = (struct place){-1, sched_getcpu()};
+    return 0;
+}
+
+static void finalize(void)
+{
+    recording_free(plugin.recording);
+    caller_close_all();
+    events_truncate(&plugin.events, 0);
+    pmu_forget_all();
+    free(plugin.added);
+    memset(&plugin, 0, sizeof plugin);
+}
+
+static int offer(SCOREP_Metric_Plugin_MetricProperties **properties, const struct event *event)
+{
+    struct metrihost_metric metric = {
+        .name = event->name,
+        .description = event->description,
+        .unit = event->unit,
+        .exponent = event->exponent,
+        .mode = event->is_level ? SCOREP_METRIC_MODE_ABSOLUTE_POINT
+                                : SCOREP_METRIC_MODE_ACCUMULATED_START,
+        .value_type = event->scale ? SCOREP_METRIC_VALUE_DOUBLE : SCOREP_METRIC_VALUE_UINT64,
+    };
+    return metrihost_properties_add(properties, &metric) ? out_of_memory() : 0;
+}
+
+static int probe_from(size_t first)
+{
+    struct events *events = &plugin.events;
+    for (size_t i = first; i < events->count; i++) {
+        if (probe_event(&plugin.prober, &events->items[i]) == 0)
+            continue;
+        if (events->count - first > 1)
+            metrihost_fail("%s: %s", events->items[i].name, metrihost_explain());
+        events_truncate(events, first);
+        return -1;
+    }
+    return 0;
+}
+
+static SCOREP_Metric_Plugin_MetricProperties *get_event_info(char *token)
+{
+    SCOREP_Metric_Plugin_MetricProperties *properties = metrihost_properties_new();
+    size_t first = plugin.events.count;
+    if (names_parse(&plugin.events, token) || probe_from(first))
+        return properties;
+    for (size_t i = first; i < plugin.events.count; i++)
+        if (offer(&properties, &plugin.events.items[i]))
+            break;
+    return properties;
+}
+
+static int32_t add_counter(char *name)
+{
+    int32_t id = 0;
+    while ((size_t)id < plugin.events.count && strcmp(plugin.events.items[id].name, name) != 0)
+        id++;
+    if ((size_t)id == plugin.events.count)
+        return metrihost_fail("get_event_info gave no metric '%s'", name);
+    if (target_kind() == METRIHOST_TARGET_SELF && caller_add(&plugin.events, id))
+        return -1;
+    if (!plugin.host)
+        return id;
+    int32_t *added = APPEND(plugin.added, plugin.added_count);
+    return added ? (*added = id) : -1;
+}
+
+static uint32_t describe(int32_t id)
+{
+    return event_is_machine_wide(&plugin.events.items[id]) ? METRIHOST_TRAIT_HOST : 0;
+}
+
+static int start(void)
+{
+    plugin.recording = recording_start(plugin.host, plugin.target, &plugin.events, plugin.added,
+                                       plugin.added_count);
+    return plugin.recording ? 0 : -1;
+}
+
+static enum metrihost_read_result read_all(enum metrihost_reading reading, uint64_t *values,
+                                           uint8_t *flags)
+{
+    return recording_read(plugin.recording, reading, values, flags);
+}
+
+static void command_ended(const struct rusage *usage)
+{
+    if (plugin.recording)
+        recording_command_ended(plugin.recording, usage);
+}
+
+static void list(const struct metrihost_lister *lister)
+{
+    list_events(&plugin.prober, lister);
+}
+
+SCOREP_METRIC_PLUGIN_ENTRY(metrihost_perf)
+{
+    return (SCOREP_Metric_Plugin_Info){
+        .plugin_version = SCOREP_METRIC_PLUGIN_VERSION,
+        .run_per = SCOREP_METRIC_PER_THREAD,
+        .sync = SCOREP_METRIC_SYNC,
+        .initialize = initialize,
+        .finalize = finalize,
+        .get_event_info = get_event_info,
+        .add_counter = add_counter,
+        .get_optional_value = caller_read,
+    };
+}
+
+METRIHOST_EXTENSION_ENTRY(metrihost_perf)
+{
+    static const struct metrihost_extension extension = {
+        .size = sizeof extension,
+        .flags = METRIHOST_PLUGIN_FOLLOWS_TARGET,
+        .default_tokens = "task-clock,page-faults,context-switches,cycles,instructions",
+        .connect = connect_to_host,
+        .explain = metrihost_explain,
+        .describe = describe,
+        .start = start,
+        .read = read_all,
+        .command_ended = command_ended,
+        .list = list,
+    };
+    return &extension;
+}

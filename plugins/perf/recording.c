@@ -1,0 +1,203 @@
+#include "recording.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include <metrihost/helpers.h>
+
+#include "site.h"
+#include "support.h"
+#include "tasks.h"
+
+enum { ATTACH_TRIES = 4 };
+
+struct recording {
+    const struct metrihost_host *host;
+    const struct metrihost_target *target;
+    const int32_t *ids;
+    const struct event **events;
+    size_t count;
+    struct plan plan;
+    struct sites sites;
+    struct sum *sums;
+    bool *has_fallen;
+    const char *why_partial; /* of everything that follows tasks */
+    uint64_t reaped_cpu_ns;
+};
+
+static void close_counters(struct recording *recording)
+{
+    sites_close_all(&recording->sites);
+}
+
+static int open_tasks(struct recording *recording, const struct tasks *tasks)
+{
+    for (size_t i = 0; i < tasks->count; i++) {
+        struct task task = tasks->items[i];
+        int error = sites_open(&recording->sites, (struct place){task.tid, -1}, NULL);
+        if ((error == -EACCES || error == -EPERM) && task.pid != recording->target->pid)
+            recording->why_partial = "a process below the target belongs to another user";
+        else if (error && error != -ESRCH)
+            return -1;
+    }
+    return 0;
+}
+
+/* A thread that starts meanwhile may or may not have inherited counters, so then begin again. */
+static int attach(struct recording *recording)
+{
+    pid_t pid = recording->target->pid;
+    for (int tries = 1;; tries++) {
+        struct tasks tasks;
+        int error = tasks_list(&tasks, pid) || open_tasks(recording, &tasks);
+        bool grew = !error && tasks_grew(&tasks, pid);
+        free(tasks.items);
+        if (!grew)
+            return error;
+        if (tries == ATTACH_TRIES) {
+            recording->why_partial = "threads kept starting while the counters were attached, and "
+                                     "some of those may be missing";
+            return 0;
+        }
+        close_counters(recording);
+    }
+}
+
+static int open_counters(struct recording *recording)
+{
+    struct sites *sites = &recording->sites;
+    struct task command = {recording->target->pid, recording->target->pid};
+    switch (recording->target->kind) {
+    case METRIHOST_TARGET_COMMAND:
+        sites->style.inherit = sites->style.enable_on_exec = 1;
+        return open_tasks(recording, &(struct tasks){&command, 1});
+    case METRIHOST_TARGET_PROCESS:
+        sites->style.inherit = 1;
+        return attach(recording);
+    case METRIHOST_TARGET_SYSTEM:
+        sites->whole_system = true;
+        return 0;
+    default:
+        return sites_open(sites, CALLING_THREAD, NULL);
+    }
+}
+
+static int set_up(struct recording *recording, const struct events *events)
+{
+    size_t count = recording->count;
+    recording->events = calloc(count + 1, sizeof *recording->events);
+    recording->sums = calloc(count + 1, sizeof *recording->sums);
+    recording->has_fallen = calloc(count + 1, sizeof *recording->has_fallen);
+    if (!recording->events || !recording->sums || !recording->has_fallen)
+        return out_of_memory();
+    for (size_t i = 0; i < count; i++)
+        recording->events[i] = &events->items[recording->ids[i]];
+    recording->sites.plan = &recording->plan;
+    return plan_make(&recording->plan, recording->events, count) || open_counters(recording) ||
+           sites_open_cpus(&recording->sites);
+}
+
+struct recording *recording_start(const struct metrihost_host *host,
+                                  const struct metrihost_target *target,
+                                  const struct events *events, const int32_t *ids, size_t count)
+{
+    struct recording *recording = malloc(sizeof *recording);
+    if (!recording) {
+        out_of_memory();
+        return NULL;
+    }
+    *recording = (struct recording){.host = host, .target = target, .ids = ids, .count = count};
+    if (set_up(recording, events)) {
+        recording_free(recording);
+        return NULL;
+    }
+    return recording;
+}
+
+void recording_command_ended(struct recording *recording, const struct rusage *usage)
+{
+    recording->reaped_cpu_ns = (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * 1000000000ULL +
+                               (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * 1000ULL;
+}
+
+/*
+ * The kernel silently takes the counters off a process that runs a set-user-ID program. Exiting
+ * goes uncounted too, hence the wide margin.
+ */
+static bool lost_processes(const struct recording *recording, const struct sum *sum)
+{
+    const uint64_t margin_ns = 50000000;
+    return recording->target->kind == METRIHOST_TARGET_COMMAND && !sum->unread &&
+           recording->reaped_cpu_ns > 2 * sum->enabled_ns + margin_ns;
+}
+
+static void judge(const struct recording *recording, size_t index)
+{
+    const struct metrihost_host *host = recording->host;
+    const struct event *event = recording->events[index];
+    const struct sum *sum = &recording->sums[index];
+    int32_t id = recording->ids[index];
+    if (sum->running_ns < sum->enabled_ns)
+        host->coverage(host, id, (double)sum->running_ns / (double)sum->enabled_ns);
+
+    if (sum->unread)
+        host->mark(host, id, METRIHOST_MARK_PARTIAL, "the kernel refused the last reading");
+    else if (sum_never_ran(sum))
+        host->mark(host, id, METRIHOST_MARK_INVALID,
+                   "it never got a hardware counter: count fewer events, use smaller groups, or "
+                   "stop what else uses the PMU");
+    else if (sum->scaled)
+        host->mark(host, id, METRIHOST_MARK_ESTIMATE,
+                   "multiplexed: scaled up from the time in which it had a hardware counter");
+    else if (sum->running_ns < sum->enabled_ns)
+        host->mark(host, id, METRIHOST_MARK_PARTIAL, "only one kind of core counts it");
+
+    if (recording->has_fallen[index] && sum->fall > sum->count / 100)
+        host->mark(host, id, METRIHOST_MARK_INVALID, "the kernel's count fell");
+    else if (recording->has_fallen[index])
+        host->mark(host, id, METRIHOST_MARK_ESTIMATE,
+                   "the kernel's count fell at times; those readings are left out");
+
+    if (event_is_machine_wide(event))
+        return;
+    if (recording->why_partial)
+        host->mark(host, id, METRIHOST_MARK_PARTIAL, recording->why_partial);
+    else if (lost_processes(recording, sum))
+        host->mark(host, id, METRIHOST_MARK_PARTIAL,
+                   "the counters saw under half of the command's CPU time; the kernel takes them "
+                   "off set-user-ID programs");
+}
+
+enum metrihost_read_result recording_read(struct recording *recording,
+                                          enum metrihost_reading reading, uint64_t *values,
+                                          uint8_t *flags)
+{
+    bool last = reading == METRIHOST_READING_LAST, any = false;
+    sites_read(&recording->sites, reading != METRIHOST_READING_TICK, recording->sums);
+    for (size_t i = 0; i < recording->count; i++) {
+        const struct sum *sum = &recording->sums[i];
+        values[i] = sum_value(sum, recording->events[i], &flags[i]);
+        if (reading == METRIHOST_READING_FIRST && !sum->unread)
+            flags[i] = 0; /* a counter that awaits its first turn has counted 0 */
+        if (sum->fall && !last)
+            flags[i] = METRIHOST_VALUE_MISSING;
+        /* Old kernels count an exiting thread twice for a moment; the totals are still exact. */
+        recording->has_fallen[i] |= sum->fall && !event_is_software(recording->events[i]);
+        any |= !sum->unread;
+        if (last)
+            judge(recording, i);
+    }
+    return any ? METRIHOST_READ_DONE : METRIHOST_READ_FAILED;
+}
+
+void recording_free(struct recording *recording)
+{
+    if (!recording)
+        return;
+    close_counters(recording);
+    plan_free(&recording->plan);
+    free(recording->events);
+    free(recording->sums);
+    free(recording->has_fallen);
+    free(recording);
+}

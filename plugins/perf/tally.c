@@ -1,0 +1,86 @@
+#include "tally.h"
+
+#include <metrihost/extension.h>
+#include <metrihost/helpers.h>
+
+/* A rate taken over less than this is too noisy to stand for the time around it. */
+enum { SHORTEST_BASIS_NS = 1000000 };
+
+void share_add(struct share *share, const struct raw *raw, bool of_task)
+{
+    share->raw.count += raw->count;
+    share->raw.running_ns += raw->running_ns;
+    /* Each kind of core sees all of a task's time. The later reads cover at least the first's. */
+    if (!of_task || share->parts == 0)
+        share->raw.enabled_ns += raw->enabled_ns;
+    share->of_task = of_task;
+    share->parts++;
+}
+
+static uint64_t excess(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : 0;
+}
+
+static uint64_t idle_ns(const struct raw *raw)
+{
+    return excess(raw->enabled_ns, raw->running_ns);
+}
+
+/*
+ * Each stretch is scaled by its own rate. Scaling the whole count afresh at each reading would
+ * make it fall whenever the rate does.
+ */
+static void settle(struct tally *tally, const struct raw *raw, bool last)
+{
+    uint64_t unsettled_ns = excess(idle_ns(raw), idle_ns(&tally->settled));
+    uint64_t count = excess(raw->count, tally->settled.count);
+    uint64_t basis_ns = excess(raw->running_ns, tally->settled.running_ns);
+    if (unsettled_ns > 0 && basis_ns < SHORTEST_BASIS_NS) {
+        if (!last || raw->running_ns == 0)
+            return;
+        count = raw->count;
+        basis_ns = raw->running_ns;
+    }
+    if (unsettled_ns > 0)
+        tally->uncounted += (uint64_t)((double)count * unsettled_ns / basis_ns + 0.5);
+    tally->settled = *raw;
+}
+
+void tally_add(struct tally *tally, const struct share *share, const struct event *event, bool last,
+               struct sum *sum)
+{
+    const struct raw *raw = &share->raw;
+    sum->unread |= share->unread;
+    if (share->unread || event->is_level) {
+        sum->count += raw->count;
+        return;
+    }
+    /* Time on the other kind of core looks like multiplexing, but nothing happened in it. */
+    bool may_scale = !(share->of_task && event_misses_cores(event));
+    /* A top-down count that went below zero. */
+    uint64_t count = raw->count > INT64_MAX ? 0 : raw->count;
+    sum->fall += count == raw->count ? excess(tally->highest, count) : tally->highest - raw->count;
+    if (count >= tally->highest) {
+        tally->highest = count;
+        if (may_scale && count == raw->count)
+            settle(tally, raw, last);
+    }
+    sum->count += count + tally->uncounted;
+    sum->enabled_ns += raw->enabled_ns;
+    sum->running_ns += raw->enabled_ns - idle_ns(raw);
+    sum->scaled |= may_scale && idle_ns(raw) > 0;
+}
+
+bool sum_never_ran(const struct sum *sum)
+{
+    return sum->scaled && sum->running_ns == 0;
+}
+
+uint64_t sum_value(const struct sum *sum, const struct event *event, uint8_t *flags)
+{
+    *flags = sum->unread || sum_never_ran(sum) ? METRIHOST_VALUE_MISSING
+             : sum->scaled                     ? METRIHOST_VALUE_SCALED
+                                               : 0;
+    return event->scale ? metrihost_double_bits((double)sum->count * event->scale) : sum->count;
+}

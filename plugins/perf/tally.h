@@ -1,0 +1,49 @@
+/* From a counter's raw readings to a count that never falls, scaled up where it was multiplexed. */
+#ifndef PERF_TALLY_H
+#define PERF_TALLY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "event.h"
+
+struct raw {
+    uint64_t count, enabled_ns, running_ns;
+};
+
+/* One reading of one event at one place, from all its PMUs. Begins as zeros. */
+struct share {
+    struct raw raw;
+    unsigned parts;
+    bool of_task, unread;
+};
+
+/* What one event at one place keeps between readings. Begins as zeros. */
+struct tally {
+    struct raw settled; /* up to where `uncounted` is worked out */
+    uint64_t uncounted; /* the estimate for the time in which others had the PMU */
+    uint64_t highest;
+};
+
+/* One event, over all places. Begins as zeros. */
+struct sum {
+    uint64_t count, enabled_ns, running_ns;
+    uint64_t fall; /* by how much it is below an earlier reading */
+    bool unread, scaled;
+};
+
+void share_add(struct share *share, const struct raw *raw, bool of_task);
+
+/*
+ * Takes a reading, and adds the count up to it to `sum`. Time in which the counter did not run is
+ * estimated once there is a rate to go by; the `last` reading leaves none of that for later.
+ */
+void tally_add(struct tally *tally, const struct share *share, const struct event *event, bool last,
+               struct sum *sum);
+
+/* True if it had time to count in, but never got a counter. */
+bool sum_never_ran(const struct sum *sum);
+/* The bits of the metric's value, and its METRIHOST_VALUE_* flags. */
+uint64_t sum_value(const struct sum *sum, const struct event *event, uint8_t *flags);
+
+#endif

@@ -1,0 +1,95 @@
+#include "tasks.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <metrihost/helpers.h>
+
+#include "support.h"
+
+enum { PATH_SIZE = 64, WAITS = 25, WAIT_NS = 2000000 };
+
+static int add_threads(struct tasks *tasks, pid_t pid)
+{
+    char path[PATH_SIZE];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return 0; /* it has just ended */
+    int error = 0;
+    for (const struct dirent *entry; !error && (entry = readdir(folder));) {
+        if (entry->d_name[0] == '.')
+            continue;
+        struct task *task = APPEND(tasks->items, tasks->count);
+        if (task)
+            *task = (struct task){pid, (pid_t)strtol(entry->d_name, NULL, 10)};
+        else
+            error = -1;
+    }
+    closedir(folder);
+    return error;
+}
+
+static int add_children(struct tasks *tasks, struct task parent)
+{
+    char path[PATH_SIZE], word[16];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/children", parent.pid, parent.tid);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return 0;
+    int error = 0;
+    while (!error && fscanf(file, "%15s", word) == 1) {
+        pid_t child = (pid_t)strtol(word, NULL, 10);
+        if (child != getpid())
+            error = add_threads(tasks, child);
+    }
+    fclose(file);
+    return error;
+}
+
+int tasks_list(struct tasks *tasks, pid_t pid)
+{
+    *tasks = (struct tasks){0};
+    int error = add_threads(tasks, pid);
+    for (size_t i = 0; !error && i < tasks->count; i++)
+        error = add_children(tasks, tasks->items[i]);
+    if (!error && tasks->count == 0)
+        return metrihost_fail("process %d has ended", pid);
+    return error;
+}
+
+static int compare_tids(const void *a, const void *b)
+{
+    return ((const struct task *)a)->tid - ((const struct task *)b)->tid;
+}
+
+static bool is_alive(struct task task)
+{
+    char path[PATH_SIZE];
+    snprintf(path, sizeof path, "/proc/%d/task/%d", task.pid, task.tid);
+    return task.pid && access(path, F_OK) == 0;
+}
+
+bool tasks_grew(const struct tasks *before, pid_t pid)
+{
+    struct tasks now;
+    bool grew = false;
+    if (tasks_list(&now, pid) == 0) {
+        qsort(now.items, now.count, sizeof *now.items, compare_tids);
+        for (size_t i = 0; i < before->count; i++) {
+            struct task *old =
+                bsearch(&before->items[i], now.items, now.count, sizeof *old, compare_tids);
+            if (old)
+                old->pid = 0;
+        }
+        int waits = 0;
+        for (size_t i = 0; !grew && i < now.count; i++)
+            while ((grew = is_alive(now.items[i])) && waits++ < WAITS)
+                nanosleep(&(struct timespec){.tv_nsec = WAIT_NS}, NULL);
+    }
+    free(now.items);
+    return grew;
+}
