@@ -1,0 +1,44 @@
+#include "sampler/schedule.h"
+
+#include <linux/futex.h>
+#include <stddef.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+/* A futex, since unlike clock_nanosleep it can be cut short without a signal. */
+static void sleep_until(struct schedule *schedule, uint64_t deadline)
+{
+    struct timespec until = clock_timespec(deadline);
+    syscall(SYS_futex, &schedule->stopped, FUTEX_WAIT_BITSET, 0, &until, NULL,
+            FUTEX_BITSET_MATCH_ANY);
+}
+
+void schedule_run(struct schedule *schedule, void (*tick)(void *context, uint64_t now),
+                  void *context)
+{
+    prctl(PR_SET_TIMERSLACK, 1); /* the default of 50 us would be half of a short period */
+    const uint64_t period = schedule->period_ns;
+    uint64_t deadline = schedule->start + period;
+    for (;;) {
+        sleep_until(schedule, deadline);
+        uint64_t now = clock_now();
+        uint64_t overslept = now > deadline ? (now - deadline) / period : 0;
+        schedule->missed_ticks += overslept;
+        if (atomic_load_explicit(&schedule->stopped, memory_order_acquire))
+            return;
+        if (now < deadline)
+            continue; /* woken by a signal */
+        deadline += (overslept + 1) * period;
+        schedule->ticks++;
+        tick(context, now);
+    }
+}
+
+void schedule_stop(struct schedule *schedule)
+{
+    atomic_store_explicit(&schedule->stopped, 1, memory_order_release);
+    syscall(SYS_futex, &schedule->stopped, FUTEX_WAKE, 1, NULL, NULL, 0);
+}

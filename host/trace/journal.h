@@ -1,0 +1,34 @@
+/* Appends what the rings hold to a run's journal. Any thread may call these. */
+#pragma once
+
+#include "base/clock.h"
+#include "sampler/channel.h"
+
+#define JOURNAL_NAME "journal"
+/* How often the recorder drains, and so the most that its death can cost. */
+#define JOURNAL_DRAIN_PERIOD_NS (250 * NS_PER_MS)
+
+struct journal;
+
+/* Creates and locks the file in the folder open as `folder_fd`; -EEXIST if there is one. */
+int journal_create(int folder_fd, struct journal **journal);
+void journal_free(struct journal *journal);
+int journal_fd(const struct journal *journal);
+
+/* Sets `channel` up over a new ring, which the journal owns, for a producer in this process. */
+void journal_open_channel(struct journal *journal, struct channel *channel, size_t capacity);
+
+/* Drains a ring that another process fills, until it is detached; that drains it a last time. */
+void journal_attach(struct journal *journal, struct ring *ring);
+void journal_detach(struct journal *journal, struct ring *ring);
+
+/*
+ * Returns 0 if all so far is in the file. What a full disk refuses is kept, up to some megabytes,
+ * and tried again; past that the journal ends, so it never has a hole.
+ */
+int journal_drain(struct journal *journal);
+
+/* Whether the memory of an attached ring was overwritten, which ends its data. */
+bool journal_found_damage(struct journal *journal);
+
+uint64_t journal_checksum(const struct journal_block *block);

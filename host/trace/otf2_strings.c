@@ -1,0 +1,45 @@
+#include "trace/otf2_strings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+#include <uthash.h>
+
+/* A definition must fit into one chunk. */
+enum { LONGEST_TEXT = OTF2_CHUNK_SIZE_MIN - 1024 };
+
+struct otf2_string {
+    OTF2_StringRef ref;
+    UT_hash_handle hh;
+    char text[];
+};
+
+OTF2_StringRef otf2_strings_ref(struct otf2_strings *strings, const char *text)
+{
+    size_t length = strnlen(text, LONGEST_TEXT);
+    while (length && (text[length] & 0xC0) == 0x80)
+        length--; /* never cut within a character */
+
+    struct otf2_string *string;
+    HASH_FIND(hh, strings->table, text, length, string);
+    if (string)
+        return string->ref;
+    string = xcalloc(1, sizeof *string + length + 1);
+    memcpy(string->text, text, length);
+    string->ref = HASH_COUNT(strings->table);
+    HASH_ADD_KEYPTR(hh, strings->table, string->text, length, string);
+    OTF2_GlobalDefWriter_WriteString(strings->writer, string->ref, string->text);
+    return string->ref;
+}
+
+void otf2_strings_free(struct otf2_strings *strings)
+{
+    struct otf2_string *string = strings->table;
+    HASH_CLEAR(hh, strings->table);
+    while (string) {
+        AUTO_FREE struct otf2_string *done = string;
+        string = done->hh.next;
+    }
+}

@@ -1,0 +1,14 @@
+/* Opens an OTF2 archive for writing in flat memory, and sees to its errors. */
+#pragma once
+
+#include <otf2/otf2.h>
+
+/*
+ * Creates `folder`/traces.otf2 and its companions, with `fill` writing the content. `fill` need
+ * not check OTF2's results: an error there leaves it by longjmp, and is returned from here.
+ */
+int otf2_write(const char *folder, int (*fill)(OTF2_Archive *archive, void *context),
+               void *context);
+
+/* Removes what otf2_write makes. */
+int otf2_write_remove(const char *folder);
