@@ -11,6 +11,7 @@ enum { USER, NICE, SYSTEM, IDLE, IO_WAIT, IRQ, SOFT_IRQ, CPU_FIELDS };
 enum { FROM_STAT = SPAN(CPU_TIME, SYSTEM_TIME) | ONLY(SWITCHES) };
 
 static struct procfile stat_file, vmstat_file;
+static struct usage first, total;
 
 static void parse_stat(struct usage *usage, const char *text)
 {
@@ -41,7 +42,7 @@ static void parse_vmstat(struct usage *usage, const char *text)
         usage_set(usage, RESIDENT, (anonymous + mapped) * sysconf(_SC_PAGESIZE));
 }
 
-struct usage machine_read(quantity_set wanted)
+static struct usage read_since_boot(quantity_set wanted)
 {
     struct usage usage = {0};
     const char *text = wanted & FROM_STAT ? procfile_read(&stat_file, "/proc/stat") : NULL;
@@ -53,8 +54,21 @@ struct usage machine_read(quantity_set wanted)
     return usage;
 }
 
+struct usage machine_read(quantity_set wanted)
+{
+    struct usage now = read_since_boot(wanted);
+    if (!first.known)
+        first = now;
+    for (enum quantity quantity = 0; quantity < FIRST_LEVEL; quantity++)
+        usage_raise(&total, quantity, usage_growth(&now, &first, quantity));
+    total.of[RESIDENT] = now.of[RESIDENT];
+    total.known = now.known & first.known;
+    return total;
+}
+
 void machine_close(void)
 {
+    first = total = (struct usage){0};
     procfile_close(&stat_file);
     procfile_close(&vmstat_file);
 }

@@ -30,7 +30,6 @@ static struct state {
     quantity_set wanted;
 
     struct tree *tree;
-    struct usage first, latest; /* without a tree */
     uint64_t rest_until;
 } state;
 
@@ -109,11 +108,6 @@ static SCOREP_Metric_Plugin_MetricProperties *get_event_info(char *token)
     return properties;
 }
 
-static struct usage read_without_tree(quantity_set wanted)
-{
-    return state.kind == METRIHOST_TARGET_SYSTEM ? machine_read(wanted) : self_read(wanted);
-}
-
 static int32_t add_counter(char *name)
 {
     const struct entry *entry = catalog_find(name);
@@ -122,28 +116,16 @@ static int32_t add_counter(char *name)
     if (state.counter_count == MOST_COUNTERS)
         return metrihost_fail("proc counts at most %d metrics; ask for fewer", MOST_COUNTERS);
 
-    enum quantity quantity = entry->quantity;
-    if (!follows_tree() && !(state.wanted & ONLY(quantity)))
-        state.first.of[quantity] = read_without_tree(ONLY(quantity)).of[quantity];
-    state.wanted |= ONLY(quantity);
+    state.wanted |= ONLY(entry->quantity);
     state.counters[state.counter_count] = entry;
     return state.counter_count++;
 }
 
-static const struct usage *read_usage(quantity_set wanted)
+static struct usage read_usage(quantity_set wanted)
 {
     if (state.tree)
         return tree_read(state.tree);
-
-    struct usage now = read_without_tree(wanted);
-    for (enum quantity quantity = 0; quantity < QUANTITY_COUNT; quantity++) {
-        if (quantity >= FIRST_LEVEL)
-            state.latest.of[quantity] = now.of[quantity];
-        else if (wanted & ONLY(quantity) && now.of[quantity] > state.first.of[quantity])
-            usage_raise(&state.latest, quantity, now.of[quantity] - state.first.of[quantity]);
-    }
-    state.latest.known = now.known;
-    return &state.latest;
+    return state.kind == METRIHOST_TARGET_SYSTEM ? machine_read(wanted) : self_read(wanted);
 }
 
 static bool value_of(const struct entry *entry, const struct usage *usage, uint64_t *value)
@@ -155,7 +137,8 @@ static bool value_of(const struct entry *entry, const struct usage *usage, uint6
 static bool get_optional_value(int32_t id, uint64_t *value)
 {
     const struct entry *entry = state.counters[id];
-    return value_of(entry, read_usage(ONLY(entry->quantity)), value);
+    struct usage usage = read_usage(ONLY(entry->quantity));
+    return value_of(entry, &usage, value);
 }
 
 static uint32_t describe(int32_t id)
@@ -203,29 +186,26 @@ static uint64_t clock_ns(clockid_t clock)
     return (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-/* NULL while it rests. The cost is CPU time, so that a busy machine does not thin the samples. */
-static const struct usage *read_within_budget(void)
+/* The cost is CPU time, so that a busy machine does not thin the samples. */
+static struct usage read_and_plan_rest(void)
 {
-    uint64_t now = clock_ns(CLOCK_MONOTONIC);
-    if (now < state.rest_until)
-        return NULL;
     uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    const struct usage *usage = read_usage(state.wanted);
+    struct usage usage = read_usage(state.wanted);
     uint64_t cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - before;
     if (cost > FREE_COST_NS)
-        state.rest_until = now + (cost - FREE_COST_NS) * REST_PER_COST;
+        state.rest_until = clock_ns(CLOCK_MONOTONIC) + (cost - FREE_COST_NS) * REST_PER_COST;
     return usage;
 }
 
 static enum metrihost_read_result read_all(enum metrihost_reading reading, uint64_t *values,
                                            uint8_t *flags)
 {
-    const struct usage *usage =
-        reading == METRIHOST_READING_TICK ? read_within_budget() : read_usage(state.wanted);
-    if (!usage)
+    bool tick = reading == METRIHOST_READING_TICK;
+    if (tick && clock_ns(CLOCK_MONOTONIC) < state.rest_until)
         return METRIHOST_READ_SKIPPED;
+    struct usage usage = tick ? read_and_plan_rest() : read_usage(state.wanted);
     for (int32_t id = 0; id < state.counter_count; id++)
-        if (!value_of(state.counters[id], usage, &values[id]))
+        if (!value_of(state.counters[id], &usage, &values[id]))
             flags[id] = METRIHOST_VALUE_MISSING;
     if (reading == METRIHOST_READING_LAST && state.tree)
         mark_doubts();

@@ -214,11 +214,6 @@ static struct sums sum_counts(const struct tree *tree)
     return sums;
 }
 
-static uint64_t growth(const struct usage *now, const struct usage *first, enum quantity quantity)
-{
-    return now->of[quantity] > first->of[quantity] ? now->of[quantity] - first->of[quantity] : 0;
-}
-
 static void update_counts(struct tree *tree)
 {
     struct sums sums = sum_counts(tree);
@@ -227,8 +222,8 @@ static void update_counts(struct tree *tree)
     for (enum quantity quantity = 0; quantity < FIRST_LEVEL; quantity++) {
         if (!(tree->first.wholes.known & ONLY(quantity)))
             continue;
-        uint64_t wholes = growth(&sums.wholes, &tree->first.wholes, quantity);
-        uint64_t owns = growth(&sums.owns, &tree->first.owns, quantity);
+        uint64_t wholes = usage_growth(&sums.wholes, &tree->first.wholes, quantity);
+        uint64_t owns = usage_growth(&sums.owns, &tree->first.owns, quantity);
         usage_raise(&tree->total, quantity, wholes > owns ? wholes : owns);
         /* We saw more than the rusage holds. The 1% is for its rounding. */
         if (tree->root_ended && tree->total.of[quantity] > wholes + wholes / 100 + 1)
@@ -277,7 +272,7 @@ static void settle_peak(struct tree *tree)
     tree->doubts.peak_is_bound = tree->rusage_peak <= tree->fork_peak + FORK_GROWTH;
 }
 
-const struct usage *tree_read(struct tree *tree)
+struct usage tree_read(struct tree *tree)
 {
     /* A held fork has no children, and nothing is left to have any once all have ended. */
     bool alone =
@@ -290,7 +285,7 @@ const struct usage *tree_read(struct tree *tree)
     if (tree->root_ended)
         settle_peak(tree);
     tree->started = true;
-    return &tree->total;
+    return tree->total;
 }
 
 void tree_root_ended(struct tree *tree, const struct rusage *rusage)

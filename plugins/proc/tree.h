@@ -24,8 +24,8 @@ struct tree_doubts {
 struct tree *tree_new(pid_t root, bool held, quantity_set wanted);
 void tree_free(struct tree *tree);
 
-/* Counts start from 0 at the first reading. The result lasts until the next. */
-const struct usage *tree_read(struct tree *tree);
+/* Counts start from 0 at the first reading. */
+struct usage tree_read(struct tree *tree);
 /* The root has exited; the next reading is the last. */
 void tree_root_ended(struct tree *tree, const struct rusage *rusage);
 /* After the last reading. */

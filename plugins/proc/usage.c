@@ -27,6 +27,11 @@ void usage_add_counts(struct usage *sum, const struct usage *part)
     sum->known |= part->known & ALL_COUNTS;
 }
 
+uint64_t usage_growth(const struct usage *now, const struct usage *first, enum quantity quantity)
+{
+    return now->of[quantity] > first->of[quantity] ? now->of[quantity] - first->of[quantity] : 0;
+}
+
 static uint64_t timeval_ns(struct timeval time)
 {
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_usec * 1000;

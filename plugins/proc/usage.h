@@ -56,6 +56,8 @@ void usage_set(struct usage *usage, enum quantity quantity, uint64_t value);
 void usage_add(struct usage *usage, enum quantity quantity, uint64_t value);
 void usage_raise(struct usage *usage, enum quantity quantity, uint64_t value);
 void usage_add_counts(struct usage *sum, const struct usage *part);
+/* Never below 0. */
+uint64_t usage_growth(const struct usage *now, const struct usage *first, enum quantity quantity);
 
 void usage_add_rusage(struct usage *usage, const struct rusage *rusage);
 /* These take the text of /proc/PID/io or /proc/PID/status, and set what it holds. */
