@@ -1,0 +1,118 @@
+#include "counters.h"
+
+/* Each option must be checked: a set whose attach failed goes on to count the caller. */
+static int point_at(int set, struct scope scope)
+{
+    if (scope.kind == SCOPE_TASK) {
+        PAPI_option_t inherit = {.inherit = {.eventset = set, .inherit = PAPI_INHERIT_ALL}};
+        return PAPI_set_opt(PAPI_INHERIT, &inherit) ?: PAPI_attach(set, scope.id);
+    }
+    if (scope.kind == SCOPE_CPU) {
+        PAPI_option_t all = {.granularity = {.eventset = set, .granularity = PAPI_GRN_SYS}};
+        PAPI_option_t cpu = {.cpu = {.eventset = set, .cpu_num = scope.id}};
+        return PAPI_set_opt(PAPI_GRANUL, &all) ?: PAPI_set_opt(PAPI_CPU_ATTACH, &cpu);
+    }
+    return PAPI_OK;
+}
+
+static int create_set(int *set, int component, struct scope scope)
+{
+    *set = PAPI_NULL;
+    return PAPI_create_eventset(set)
+               ?: PAPI_assign_eventset_component(*set, component)
+               ?: point_at(*set, scope)
+               ?: scope.multiplexed ? PAPI_set_multiplex(*set) : PAPI_OK;
+}
+
+static void destroy_set(int *set)
+{
+    if (*set == PAPI_NULL)
+        return;
+    PAPI_cleanup_eventset(*set);
+    PAPI_destroy_eventset(set);
+}
+
+static int set_preset_domain(int set, const struct event *events, int event_count)
+{
+    for (int i = 0; i < event_count; i++) {
+        PAPI_option_t option = {.domain = {.eventset = set, .domain = events[i].preset_domain}};
+        if (events[i].preset_domain)
+            return PAPI_set_opt(PAPI_DOMAIN, &option);
+    }
+    return PAPI_OK;
+}
+
+static int add_events(struct counters *counters, const struct event *events, int event_count,
+                      int component)
+{
+    int result = component == CPU_COMPONENT ? set_preset_domain(counters->set, events, event_count)
+                                            : PAPI_OK;
+    for (int i = 0; i < event_count && !result; i++) {
+        if (events[i].component != component)
+            continue;
+        result = PAPI_add_named_event(counters->set, events[i].papi_name);
+        counters->event_index[counters->count++] = i;
+    }
+    return result;
+}
+
+int counters_open(struct counters *counters, const struct event *events, int event_count,
+                  int component, struct scope scope)
+{
+    counters->count = 0;
+    counters->multiplexed = scope.multiplexed;
+    descriptors_watch(&counters->descriptors);
+    int result = create_set(&counters->set, component, scope)
+                     ?: add_events(counters, events, event_count, component)
+                     ?: PAPI_start(counters->set);
+    if (result)
+        destroy_set(&counters->set);
+    descriptors_collect(&counters->descriptors);
+    return result;
+}
+
+void counters_close(struct counters *counters)
+{
+    /* PAPI would close whatever now has those numbers. */
+    if (!descriptors_intact(&counters->descriptors)) {
+        descriptors_close(&counters->descriptors);
+        return;
+    }
+    PAPI_stop(counters->set, NULL);
+    destroy_set(&counters->set);
+}
+
+int counters_try(const struct event *events, int event_count, struct scope scope)
+{
+    struct counters counters = {0};
+    int component = events[event_count - 1].component;
+    int result = create_set(&counters.set, component, scope)
+                     ?: add_events(&counters, events, event_count, component);
+    destroy_set(&counters.set);
+    return result;
+}
+
+int counters_try_scope(struct scope scope)
+{
+    int set;
+    int result = create_set(&set, CPU_COMPONENT, scope);
+    destroy_set(&set);
+    return result;
+}
+
+int counters_add(const struct counters *counters, long long *values)
+{
+    long long counts[MOST_EVENTS];
+    int result = PAPI_read(counters->set, counts);
+    for (int i = 0; i < counters->count && !result; i++)
+        values[counters->event_index[i]] += counts[i];
+    return result;
+}
+
+bool counters_is_first_of_component(const struct event *events, int index)
+{
+    for (int i = 0; i < index; i++)
+        if (events[i].component == events[index].component)
+            return false;
+    return true;
+}

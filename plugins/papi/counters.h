@@ -1,0 +1,38 @@
+/* One running event set of PAPI's. Functions return PAPI_OK or PAPI's error code. */
+#pragma once
+
+#include "descriptors.h"
+#include "event.h"
+
+struct scope {
+    enum {
+        SCOPE_CALLER,
+        SCOPE_TASK, /* thread `id`, and all that it starts from now on */
+        SCOPE_CPU,
+    } kind;
+    int id;
+    bool multiplexed;
+};
+
+struct counters {
+    int set;
+    int count;
+    uint8_t event_index[MOST_EVENTS];
+    bool multiplexed;
+    struct descriptors descriptors;
+};
+
+/* Opens and starts those of `events` that belong to `component`. A failure leaves nothing open. */
+int counters_open(struct counters *counters, const struct event *events, int event_count,
+                  int component, struct scope scope);
+void counters_close(struct counters *counters);
+
+/* Whether those of `events` that share a component with the last can be counted together. */
+int counters_try(const struct event *events, int event_count, struct scope scope);
+/* Whether PAPI can be pointed at the scope at all. */
+int counters_try_scope(struct scope scope);
+
+/* Adds the counts to `values`, which are laid out as `events` was. */
+int counters_add(const struct counters *counters, long long *values);
+/* Whether no event before `index` has its component. */
+bool counters_is_first_of_component(const struct event *events, int index);

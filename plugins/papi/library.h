@@ -1,0 +1,11 @@
+/* libpapi itself. Failures leave their cause with metrihost_fail. */
+#pragma once
+
+#include <papi.h>
+
+/* PAPI's perf_event component. */
+enum { CPU_COMPONENT = 0 };
+
+/* Makes PAPI ready for the calling thread, also after a fork. One thread at a time may call it.
+ */
+int library_enter(void);
