@@ -84,6 +84,8 @@ int kernel_explain(int error, const struct encoding *encoding, struct place plac
         return metrihost_fail("this kernel or sandbox has no perf_event_open: use one that has");
     case EMFILE:
         return metrihost_fail("too many open files: raise `ulimit -n`, or count fewer events");
+    case ENOBUFS:
+        return metrihost_fail("no locked memory is left for following threads: raise `ulimit -l`");
     case EBUSY:
         return metrihost_fail("another program has the PMU to itself: stop it first");
     case ESRCH:

@@ -8,6 +8,7 @@
 #include "site.h"
 #include "support.h"
 #include "tasks.h"
+#include "threads.h"
 
 enum { ATTACH_TRIES = 4 };
 
@@ -19,6 +20,7 @@ struct recording {
     size_t count;
     struct plan plan;
     struct sites sites;
+    struct threads *threads; /* with --per-thread */
     struct sum *sums;
     bool *has_fallen;
     const char *why_partial; /* of everything that follows tasks */
@@ -27,14 +29,24 @@ struct recording {
 
 static void close_counters(struct recording *recording)
 {
+    threads_free(recording->threads);
+    recording->threads = NULL;
     sites_close_all(&recording->sites);
 }
 
 static int open_tasks(struct recording *recording, const struct tasks *tasks)
 {
+    if (recording->target->per_thread) {
+        recording->threads = threads_new(recording->host, recording->target->interval_ns,
+                                         &recording->sites, tasks->count);
+        if (!recording->threads)
+            return -1;
+    }
     for (size_t i = 0; i < tasks->count; i++) {
         struct task task = tasks->items[i];
-        int error = sites_open(&recording->sites, (struct place){task.tid, -1}, NULL);
+        int error = recording->threads
+                        ? threads_open_root(recording->threads, task)
+                        : sites_open(&recording->sites, (struct place){task.tid, -1}, NULL);
         if ((error == -EACCES || error == -EPERM) && task.pid != recording->target->pid)
             recording->why_partial = "a process below the target belongs to another user";
         else if (error && error != -ESRCH)
@@ -187,6 +199,10 @@ enum metrihost_read_result recording_read(struct recording *recording,
         if (last)
             judge(recording, i);
     }
+    if (recording->threads && reading == METRIHOST_READING_FIRST)
+        threads_start(recording->threads);
+    if (recording->threads && last)
+        threads_finish(recording->threads);
     return any ? METRIHOST_READ_DONE : METRIHOST_READ_FAILED;
 }
 

@@ -101,10 +101,6 @@ static void explain_opening(const struct opening *opening)
 {
     const struct bundle *bundle = opening->failed_bundle;
     struct place place = opening->site->place;
-    if (!bundle && opening->error == -ENOBUFS) {
-        metrihost_fail("no locked memory is left for following threads: raise `ulimit -l`");
-        return;
-    }
     if (!bundle) {
         kernel_explain(opening->error, &kernel_dummy, place);
         return;
@@ -268,10 +264,9 @@ void site_fetch(struct site *site)
     desk_run(site->desk, fetch_job, &(struct fetching){&site, 1, site->desk, true});
 }
 
-void site_add_up(const struct sites *sites, struct site *site, bool last, struct sum *sums)
+void site_shares(const struct site *site, struct share *shares, size_t event_count)
 {
-    const struct plan *plan = sites->plan;
-    struct share *shares = memset(sites->shares, 0, plan->event_count * sizeof *shares);
+    memset(shares, 0, event_count * sizeof *shares);
     for (size_t i = 0; i < site->group_count; i++) {
         const struct group *group = &site->groups[i];
         const struct group_reading *reading = group->reading;
@@ -284,9 +279,15 @@ void site_add_up(const struct sites *sites, struct site *site, bool last, struct
             shares[event].unread |= !group->was_read;
         }
     }
+}
+
+void site_add_up(const struct sites *sites, struct site *site, bool last, struct sum *sums)
+{
+    const struct plan *plan = sites->plan;
+    site_shares(site, sites->shares, plan->event_count);
     for (size_t i = 0; i < plan->event_count; i++)
-        if (shares[i].parts > 0)
-            tally_add(&site->tallies[i], &shares[i], plan->events[i], last, &sums[i]);
+        if (sites->shares[i].parts > 0)
+            tally_add(&site->tallies[i], &sites->shares[i], plan->events[i], last, &sums[i]);
 }
 
 void sites_read(struct sites *sites, bool last, struct sum *sums)

@@ -54,6 +54,8 @@ void sites_close_all(struct sites *sites);
 /* Reading is in two steps. The first asks the kernel, and tries hard for a `last` reading. */
 void sites_fetch(struct sites *sites, bool last);
 void site_fetch(struct site *site);
+/* What was fetched, as it is, for each event. */
+void site_shares(const struct site *site, struct share *shares, size_t event_count);
 /* Adds what was fetched to `sums`, one for each event. Neither step allocates. */
 void site_add_up(const struct sites *sites, struct site *site, bool last, struct sum *sums);
 /* Both steps, for every site. */

@@ -6,20 +6,33 @@
 /* A rate taken over less than this is too noisy to stand for the time around it. */
 enum { SHORTEST_BASIS_NS = 1000000 };
 
-void share_add(struct share *share, const struct raw *raw, bool of_task)
-{
-    share->raw.count += raw->count;
-    share->raw.running_ns += raw->running_ns;
-    /* Each kind of core sees all of a task's time. The later reads cover at least the first's. */
-    if (!of_task || share->parts == 0)
-        share->raw.enabled_ns += raw->enabled_ns;
-    share->of_task = of_task;
-    share->parts++;
-}
-
 static uint64_t excess(uint64_t a, uint64_t b)
 {
     return a > b ? a - b : 0;
+}
+
+void raw_add(struct raw *raw, const struct raw *other)
+{
+    raw->count += other->count;
+    raw->enabled_ns += other->enabled_ns;
+    raw->running_ns += other->running_ns;
+}
+
+void raw_subtract(struct raw *raw, const struct raw *other)
+{
+    raw->count = excess(raw->count, other->count);
+    raw->enabled_ns = excess(raw->enabled_ns, other->enabled_ns);
+    raw->running_ns = excess(raw->running_ns, other->running_ns);
+}
+
+void share_add(struct share *share, const struct raw *raw, bool of_task)
+{
+    raw_add(&share->raw, raw);
+    /* Each kind of core sees all of a task's time. The later reads cover at least the first's. */
+    if (of_task && share->parts > 0)
+        share->raw.enabled_ns -= raw->enabled_ns;
+    share->of_task = of_task;
+    share->parts++;
 }
 
 static uint64_t idle_ns(const struct raw *raw)

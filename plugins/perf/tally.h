@@ -32,6 +32,9 @@ struct sum {
     bool unread, scaled;
 };
 
+void raw_add(struct raw *raw, const struct raw *other);
+/* Stops at zero. */
+void raw_subtract(struct raw *raw, const struct raw *other);
 void share_add(struct share *share, const struct raw *raw, bool of_task);
 
 /*

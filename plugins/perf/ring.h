@@ -1,0 +1,27 @@
+/* The buffer into which the kernel writes an event's records. */
+#ifndef PERF_RING_H
+#define PERF_RING_H
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { RING_LONGEST_RECORD = 1152 }; /* the exit of a member of the longest group */
+
+struct ring {
+    struct perf_event_mmap_page *control;
+    size_t size;
+};
+
+/*
+ * Maps up to `size` bytes, as far as locked memory allows; returns 0 or -ENOBUFS. The mapping keeps
+ * the event alive, so `fd` may be closed.
+ */
+int ring_map(struct ring *ring, int fd, size_t size);
+void ring_unmap(struct ring *ring);
+
+/* Hands over records until there is none or `take` leaves one. False if any may have been lost. */
+bool ring_drain(struct ring *ring, bool (*take)(const struct perf_event_header *, void *context),
+                void *context);
+
+#endif

@@ -1,0 +1,26 @@
+/*
+ * --per-thread. A thread's totals come from the kernel when it exits. Its timeline comes from
+ * counters of its own, which are opened once it has lived for a moment.
+ */
+#ifndef PERF_THREADS_H
+#define PERF_THREADS_H
+
+#include <metrihost/extension.h>
+
+#include "site.h"
+#include "tasks.h"
+
+struct threads;
+
+/* `totals` has no site yet, and must outlive the result. NULL comes with an explanation. */
+struct threads *threads_new(const struct metrihost_host *host, uint64_t interval_ns,
+                            struct sites *totals, size_t task_count);
+/* Opens the task's site among `totals`, and follows it. Returns as sites_open does. */
+int threads_open_root(struct threads *threads, struct task task);
+/* Call each right after the first, or the last, reading of `totals`. */
+void threads_start(struct threads *threads);
+void threads_finish(struct threads *threads);
+/* Takes NULL too. */
+void threads_free(struct threads *threads);
+
+#endif

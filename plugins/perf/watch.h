@@ -1,0 +1,47 @@
+/*
+ * Has the kernel tell when threads start and end, and what each had counted. The counts are those
+ * of the very counters that give the totals, so they add up, and need no more of the PMU.
+ */
+#ifndef PERF_WATCH_H
+#define PERF_WATCH_H
+
+#include "site.h"
+
+enum { THREAD_NAME_SIZE = 16 };
+
+struct notice {
+    enum { NOTICE_STARTED, NOTICE_NAMED, NOTICE_EXEC, NOTICE_EXITED, NOTICE_COUNTED } kind;
+    uint64_t time;
+    pid_t pid, tid;
+    union {
+        pid_t parent_tid;            /* STARTED */
+        char name[THREAD_NAME_SIZE]; /* NAMED, EXEC */
+        struct {                     /* COUNTED: once for each PMU of each event, after EXITED */
+            size_t site, event;      /* indices: of the site that it inherited from */
+            struct raw raw;
+        };
+    };
+};
+
+struct watch;
+
+/*
+ * Call before the first of about `task_count` sites is opened. It watches their descendants; of
+ * the tasks themselves it has all notices but COUNTED. Returns NULL, and explains, on failure.
+ */
+struct watch *watch_new(struct sites *totals, size_t task_count);
+/* Takes NULL too. */
+void watch_free(struct watch *watch);
+
+/* The clock of the notices. */
+uint64_t watch_now(void);
+/* Returns at `deadline`, or on a notice if `eager`; false once watch_stop has been called. */
+bool watch_wait(struct watch *watch, uint64_t deadline, bool eager);
+/* Any thread may call this. */
+void watch_stop(struct watch *watch);
+
+/* The new notices up to `until`, oldest first, valid until the next call. */
+const struct notice *watch_collect(struct watch *watch, uint64_t until, size_t *count);
+bool watch_has_lost(const struct watch *watch);
+
+#endif
