@@ -166,6 +166,10 @@ static void mark_doubts(void)
         [GAP_ENDED_TASKS] = "a thread or process that has ended counts up to its last sample",
     };
     struct tree_doubts doubts = tree_doubts(state.tree);
+    if (doubts.switches_come_late)
+        state.host->problem(state.host, METRIHOST_NOTE,
+                            "most context switches were those of short-lived tasks: the total has "
+                            "them, but the timeline shows them only at its end");
     for (int32_t id = 0; id < state.counter_count; id++) {
         enum quantity quantity = state.counters[id]->quantity;
         enum tree_gap gap = 0;

@@ -24,6 +24,7 @@ enum {
     PID_LIMIT = 1 << 22, /* the kernel's PID_MAX_LIMIT */
     /* What our fork may touch between the first reading and its exec. */
     FORK_GROWTH = 256 * KIB,
+    SHORTEST_TIMELINE = 10, /* readings */
 };
 
 struct member {
@@ -42,7 +43,8 @@ struct tree {
     uint8_t *member_bits;         /* by pid */
     struct member *root;          /* NULL once it is gone */
 
-    bool held, started, root_ended;
+    bool held, root_ended;
+    uint64_t readings;
     uint64_t fork_peak, rusage_peak;
     struct sums departed, first;
     struct usage total;
@@ -217,7 +219,7 @@ static struct sums sum_counts(const struct tree *tree)
 static void update_counts(struct tree *tree)
 {
     struct sums sums = sum_counts(tree);
-    if (!tree->started)
+    if (!tree->readings)
         tree->first = sums;
     for (enum quantity quantity = 0; quantity < FIRST_LEVEL; quantity++) {
         if (!(tree->first.wholes.known & ONLY(quantity)))
@@ -277,14 +279,14 @@ struct usage tree_read(struct tree *tree)
     /* A held fork has no children, and nothing is left to have any once all have ended. */
     bool alone =
         TAILQ_FIRST(&tree->members) == tree->root && tree->root && !TAILQ_NEXT(tree->root, link);
-    bool quiet = alone && (tree->root_ended || (tree->held && !tree->started));
+    bool quiet = alone && (tree->root_ended || (tree->held && !tree->readings));
     read_members(tree, !quiet && poll_new_tasks(tree));
 
     update_counts(tree);
     update_levels(tree);
     if (tree->root_ended)
         settle_peak(tree);
-    tree->started = true;
+    tree->readings++;
     return tree->total;
 }
 
@@ -302,6 +304,9 @@ struct tree_doubts tree_doubts(const struct tree *tree)
     struct tree_doubts doubts = tree->doubts;
     if (!tree->root_ended)
         doubts.gaps[GAP_ENDED_TASKS] |= SWITCH_COUNTS;
+    uint64_t seen = sum_counts(tree).owns.of[SWITCHES], all = tree->total.of[SWITCHES];
+    doubts.switches_come_late =
+        tree->wanted & SWITCH_COUNTS && tree->readings >= SHORTEST_TIMELINE && all / 2 > seen;
     const struct member *member;
     TAILQ_FOREACH(member, &tree->members, link)
     doubts.gaps[GAP_UNREADABLE] |= member->process.refused;

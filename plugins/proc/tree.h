@@ -17,7 +17,8 @@ enum tree_gap {
 
 struct tree_doubts {
     quantity_set gaps[GAP_COUNT];
-    bool peak_is_bound; /* the peak may be that of our own fork, before its exec */
+    bool switches_come_late; /* many were known only from the rusage, so their timeline jumps */
+    bool peak_is_bound;      /* the peak may be that of our own fork, before its exec */
 };
 
 /* `held` says that the root is our own fork, which waits before exec. NULL when out of memory. */
