@@ -118,7 +118,7 @@ int outside_start(const struct metrihost_host *host, const struct metrihost_targ
 static void mark_doubts(void)
 {
     double coverage[MOST_EVENTS];
-    for (int id = 0; id < state.event_count; id++)
+    for (int id = 0; id < MOST_EVENTS; id++)
         coverage[id] = 1;
     for (const struct counters *set = state.sets; set < state.sets + state.set_count; set++) {
         double share = descriptors_coverage(&set->descriptors, set->multiplexed);
