@@ -20,6 +20,8 @@ struct summary_options {
     size_t thread_buckets; /* in the timelines of the busiest threads */
     size_t busy_threads;   /* how many threads get them */
     struct strings derive; /* NAME=FORMULA, besides those in the trace */
+    /* As for summary_region, or NULL. It then shares energy and counters with no other region. */
+    const char *region;
     struct trace_progress progress;
 };
 
@@ -29,7 +31,7 @@ struct figures {
     double total;  /* of a counter; of a derived metric, its formula over the totals */
     bool is_whole; /* then `whole` is the total, exactly */
     __int128 whole;
-    double rate;           /* of a counter, per second */
+    double rate;           /* per second, of a counter or of a formula that sums counters */
     double min, mean, max; /* of a gauge's values, or a derived metric's over intervals */
     struct marks marks;
 };
@@ -65,6 +67,7 @@ struct thread_summary {
     const char *name, *process, *host;
     uint64_t first, last; /* trace times of its records */
     ARRAY(struct thread_metric) metrics;
+    size_t archive, location; /* private */
 };
 
 struct energy_domain {
@@ -78,6 +81,7 @@ struct energy_summary {
     bool measured; /* if not, nothing below is set */
     bool valid;    /* if not, marks.invalid says why and the figures are NaN */
     double joules, mean_watts, peak_watts;
+    double peak_seconds;  /* over which the peak is averaged */
     double delay_product; /* joules times seconds */
     struct marks marks;
     ARRAY(struct energy_domain) domains;
@@ -109,6 +113,8 @@ struct region_summary {
 
 struct problem {
     const char *severity, *source, *text; /* severity: "note", "warning" or "loss" */
+    const char *at; /* in a job, the first rank or node that had it; else NULL */
+    size_t repeats; /* how many more had it */
 };
 
 struct node_summary {
@@ -124,6 +130,7 @@ struct job_summary {
     size_t ranks_found;
     ARRAY(struct node_summary) nodes;
     struct spread seconds; /* over ranks */
+    double imbalance;      /* how far the hungriest node is above the mean: 0.1 is 10% */
     struct spread joules;  /* over nodes */
 };
 
@@ -147,13 +154,14 @@ struct summary {
     facts; /* in a job, of its first rank; without arguments and problems */
     ARRAY(struct problem) problems;
     ARRAY(struct metric_summary) metrics;
-    ARRAY(struct thread_summary) threads; /* the busiest first */
-    ptrdiff_t busy_metric;                /* in `metrics`: what they are ranked by */
+    ARRAY(struct thread_summary) threads;   /* the busiest first */
+    ARRAY(struct thread_summary) processes; /* likewise, with no tid */
+    ptrdiff_t busy_metric;                  /* in `metrics`: what they are ranked by */
     struct energy_summary energy;
     ARRAY(struct region_summary *) regions; /* depth first */
     struct job_summary job;
 
-    struct text_pool *texts; /* private */
+    struct texts *texts; /* private */
 };
 
 /* `path` is a run's folder, an anchor file, or a job's folder. `options` may be NULL. */
@@ -163,6 +171,8 @@ void summary_free(struct summary **summary);
 
 /* These give NULL if there is none. */
 const struct metric_summary *summary_metric(const struct summary *summary, const char *name);
+const struct thread_metric *summary_thread_metric(const struct thread_summary *thread,
+                                                  size_t metric);
 const char *summary_fact(const struct summary *summary, const char *key);
 
 /*

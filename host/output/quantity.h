@@ -2,18 +2,28 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 /* Returned by value, so that it can be an argument of printf. */
 struct quantity {
-    char number[48]; /* "12.3", "1,234,567"; "-" if unknown */
-    char unit[48];   /* with its prefix: "ms", "MiB/s", "k/s"; "" for a plain count */
+    char number[56]; /* "12.30", "1,234,567"; "-" if unknown */
+    char unit[40];   /* with its prefix: "ms", "MiB/s", "k/s"; "" for a plain count */
     char text[96];   /* both */
 };
 
 /* To four digits, with the prefix that suits the unit. A whole count is given in full. */
 struct quantity quantity_of(double value, const char *unit);
-/* The same for `value` per second: joules become watts, and seconds CPUs. */
+/* The same, with no digit of a count lost. */
+struct quantity quantity_whole(__int128 value, const char *unit);
+/* The same for `value` per second: joules become watts, and seconds a percentage. */
 struct quantity quantity_rate(double value, const char *unit);
+/* To a tenth. */
+struct quantity quantity_percent(double percent);
+
+/* In decimal, with `separator` between thousands unless it is '\0'. Only `number` is set. */
+struct quantity quantity_digits(__int128 value, char separator);
 
 /* A copy with '?' for each control character, which a terminal would obey. The caller frees it. */
 char *printable(const char *text);
+/* How many bytes the control character at the start of some UTF-8 has; 0 if there is none. */
+size_t control_length(const char *text);

@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 
 enum trace_type { TRACE_UINT64, TRACE_INT64, TRACE_DOUBLE, TRACE_STRING /* attributes only */ };
 
@@ -69,6 +70,7 @@ struct trace_location {
     const struct trace_run *run;
     uint64_t records;          /* as its definition says; other tools may leave it 0 */
     ARRAY(const char *) calls; /* its metrihost::call properties */
+    ARRAY(const struct trace_series *) series; /* that it holds; grows as trace.series does */
 };
 
 /* Why a figure is less than exact. Each reason is NULL if it does not apply. */
@@ -81,6 +83,7 @@ struct marks {
 /* One metric in one scope, held by one location. */
 struct trace_series {
     size_t index;
+    size_t slot; /* in location.series */
     const struct trace_metric *metric;
     const struct trace_location *location; /* that holds it; its run is the series' run */
     enum trace_scope scope;
@@ -168,6 +171,12 @@ struct trace_visitor {
     struct trace_progress progress;
 };
 
+/*
+ * The archives that `path` stands for: itself, or those in a job's folder that is not merged, nodes
+ * first and then ranks in order. Returns whether it is such a folder.
+ */
+bool trace_list(const char *path, struct strings *archives);
+
 /* `path` is a run's folder or an anchor file. Refuses an unfinished run and a newer format. */
 int trace_open(const char *path, struct trace **trace);
 /* For CLEANUP; takes NULL. */
@@ -178,13 +187,22 @@ void trace_close(struct trace **trace);
  * Fails if a location is damaged or has fewer records than its definition says.
  */
 int trace_read(struct trace *trace, const struct trace_visitor *visitor);
-/* How many records of any kind the last trace_read went through. */
+/* The same for some locations only, in time that does not depend on how many others there are. */
+int trace_read_some(struct trace *trace, const struct trace_location *const *locations,
+                    size_t count, const struct trace_visitor *visitor);
+/* How many records of any kind the last reading went through. */
 uint64_t trace_records_read(const struct trace *trace);
 
 /* The first fact with this key, or NULL. */
 const char *trace_fact(const struct trace_run *run, const char *key);
 /* The same as a whole number, or `otherwise`. */
 int64_t trace_fact_number(const struct trace_run *run, const char *key, int64_t otherwise);
+
+/* Whether metrihost wrote it. */
+static inline bool trace_is_ours(const struct trace *trace)
+{
+    return trace->format > 0;
+}
 
 /* A stored value as a double, not scaled. */
 static inline double trace_number(enum trace_type type, union trace_value value)

@@ -1,0 +1,119 @@
+#include "analysis/call_tree.h"
+
+#include "base/clock.h"
+
+struct call_tree *call_tree_new(void)
+{
+    return xcalloc(1, sizeof(struct call_tree));
+}
+
+void call_tree_free(struct call_tree *tree)
+{
+    struct call_node *node = tree->nodes;
+    HASH_CLEAR(hh, tree->nodes);
+    for (struct call_node *next; node; node = next) {
+        next = node->hh.next;
+        free(node->costs.items);
+        free(node);
+    }
+    free(tree->in_thread.items);
+    free(tree->in_run.items);
+    free(tree);
+}
+
+struct call_node *call_tree_find(struct call_tree *tree, struct call_node *parent, const char *name)
+{
+    if (!parent->recent_child || parent->recent_child->key.name != name) {
+        struct call_key key;
+        memset(&key, 0, sizeof key);
+        key.parent = parent;
+        key.name = name;
+        HASH_FIND(hh, tree->nodes, &key, sizeof key, parent->recent_child);
+    }
+    return parent->recent_child;
+}
+
+struct call_node *call_tree_child(struct call_tree *tree, struct call_node *parent,
+                                  const char *name)
+{
+    struct call_node *node = call_tree_find(tree, parent, name);
+    if (node)
+        return node;
+    node = xcalloc(1, sizeof *node);
+    node->key.parent = parent;
+    node->key.name = name;
+    node->depth = parent->depth + 1;
+    node->kind = "region";
+    HASH_ADD(hh, tree->nodes, key, sizeof node->key, node);
+    *(parent->last_child ? &parent->last_child->sibling : &parent->first_child) = node;
+    return parent->last_child = node;
+}
+
+struct call_node *call_tree_next(const struct call_node *node)
+{
+    if (node->first_child)
+        return node->first_child;
+    while (node && !node->sibling)
+        node = node->key.parent;
+    return node ? node->sibling : NULL;
+}
+
+static void calls_add(struct calls *calls, const struct calls *more)
+{
+    if (calls->count == 0 || more->min_ns < calls->min_ns)
+        calls->min_ns = more->min_ns;
+    if (more->max_ns > calls->max_ns)
+        calls->max_ns = more->max_ns;
+    calls->count += more->count;
+    calls->ns += more->ns;
+}
+
+void call_tree_count(struct call_tree *tree, struct call_node *node, const struct calls *calls)
+{
+    if (calls->count == 0)
+        return;
+    if (node->thread_calls.count == 0)
+        *array_push(&tree->in_thread) = node;
+    calls_add(&node->thread_calls, calls);
+}
+
+void call_tree_end_thread(struct call_tree *tree, const char *label, double pair_ns)
+{
+    array_for_each (at, &tree->in_thread) {
+        struct call_node *node = *at;
+        uint64_t ns = node->thread_calls.ns;
+        calls_add(&node->calls, &node->thread_calls);
+        node->overhead_ns += (double)node->thread_calls.count * pair_ns;
+        node->thread_calls = (struct calls){0};
+        spread_add(&node->threads, (double)ns / NS_PER_S, label);
+        node->longest_thread_ns = ns > node->longest_thread_ns ? ns : node->longest_thread_ns;
+        node->run_ns = ns > node->run_ns ? ns : node->run_ns;
+        if (!node->in_run)
+            *array_push(&tree->in_run) = node;
+        node->in_run = true;
+    }
+    tree->in_thread.count = 0;
+}
+
+/* A rank's time in a region is that of its slowest thread. */
+void call_tree_end_run(struct call_tree *tree, const char *label)
+{
+    array_for_each (at, &tree->in_run) {
+        struct call_node *node = *at;
+        if (label)
+            spread_add(&node->ranks, (double)node->run_ns / NS_PER_S, label);
+        node->in_run = false;
+        node->run_ns = 0;
+    }
+    tree->in_run.count = 0;
+}
+
+struct cost *call_node_cost(struct call_node *node, size_t metric)
+{
+    array_for_each (cost, &node->costs)
+        if (cost->metric == metric)
+            return cost;
+    struct cost *cost = array_push(&node->costs);
+    cost->metric = metric;
+    return cost;
+}

@@ -1,0 +1,76 @@
+/* The tree of regions, summed over threads and ranks. Names are pooled, and compared by address. */
+#pragma once
+
+#include "analysis/figures.h"
+
+#include <uthash.h>
+
+struct calls {
+    uint64_t count, ns, min_ns, max_ns;
+};
+
+/* What a region used of one metric. */
+struct cost {
+    size_t metric;
+    double exact; /* read at the boundaries of `exact_calls` calls */
+    uint64_t exact_calls;
+    double sampled; /* taken from a timeline, for `sampled_calls` calls of `sampled_ns` */
+    uint64_t sampled_calls, sampled_ns;
+    double extra; /* reckoned for the calls that are not in the records */
+};
+
+struct call_node {
+    struct call_key {
+        struct call_node *parent;
+        const char *name;
+    } key;
+    UT_hash_handle hh;
+    struct call_node *first_child, *last_child, *sibling;
+    struct call_node *recent_child; /* that was last looked up */
+    size_t depth;                   /* 0 for the tree's top, which is no region */
+    const char *kind;
+    bool open;
+    bool is_shown; /* it or a region inside it has calls */
+    bool in_focus; /* it is the region that was asked for or lies in it, or none was asked for */
+    uint64_t untraced;
+
+    struct calls calls;
+    double overhead_ns; /* of its own begins and ends */
+    uint64_t longest_thread_ns;
+    struct spread threads, ranks;
+    ARRAY(struct cost) costs;
+
+    /* Of the thread and the run that are being read. */
+    struct calls thread_calls;
+    bool in_run;
+    uint64_t run_ns;
+
+    struct region_summary *summary;
+};
+
+struct call_tree {
+    struct call_node top;
+    struct call_node *nodes; /* the hash table; parents come before their children */
+    ARRAY(struct call_node *) in_thread, in_run;
+};
+
+struct call_tree *call_tree_new(void);
+void call_tree_free(struct call_tree *tree);
+
+/* NULL if there is none. */
+struct call_node *call_tree_find(struct call_tree *tree, struct call_node *parent,
+                                 const char *name);
+/* Adds the child if there is none. */
+struct call_node *call_tree_child(struct call_tree *tree, struct call_node *parent,
+                                  const char *name);
+/* The node after `node`, depth first, or NULL. */
+struct call_node *call_tree_next(const struct call_node *node);
+
+/* Counts calls of the thread that is being read. */
+void call_tree_count(struct call_tree *tree, struct call_node *node, const struct calls *calls);
+void call_tree_end_thread(struct call_tree *tree, const char *label, double pair_ns);
+/* `label` is NULL outside a job. */
+void call_tree_end_run(struct call_tree *tree, const char *label);
+
+/* Adds it if there is none. It lasts until the next call for this node. */
+struct cost *call_node_cost(struct call_node *node, size_t metric);

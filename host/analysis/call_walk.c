@@ -1,0 +1,74 @@
+#include "analysis/call_walk.h"
+
+struct call_frame {
+    const char *name;
+    struct call_node *node; /* NULL if the tree has none */
+    uint64_t begin;
+    size_t readings;
+    double values[CALL_WALK_READINGS];
+};
+
+void call_walk_enter(struct call_walk *walk, uint64_t time, const struct trace_region *region)
+{
+    if (walk->depth == CALL_WALK_DEEPEST) {
+        walk->too_deep++;
+        walk->was_too_deep = true;
+        return;
+    }
+    if (walk->depth == walk->room) {
+        walk->room = walk->room ? 2 * walk->room : 8;
+        walk->frames = xreallocarray(walk->frames, walk->room, sizeof *walk->frames);
+    }
+    struct call_node *parent = walk->depth ? walk->frames[walk->depth - 1].node : &walk->tree->top;
+    struct call_frame *frame = &walk->frames[walk->depth++];
+    frame->name = walk->names[region->index];
+    frame->node = walk->grows ? call_tree_child(walk->tree, parent, frame->name)
+                  : parent    ? call_tree_find(walk->tree, parent, frame->name)
+                              : NULL;
+    frame->begin = time;
+    frame->readings = walk->readings;
+    if (frame->readings)
+        walk->read(walk->context, span_cut(&walk->span, time), frame->values);
+}
+
+static void pop(struct call_walk *walk, uint64_t time, bool open)
+{
+    const struct call_frame *frame = &walk->frames[--walk->depth];
+    double moved[CALL_WALK_READINGS];
+    struct call call = {frame->node, span_cut(&walk->span, frame->begin),
+                        span_cut(&walk->span, time), open, moved};
+    bool is_outside = call.begin == call.end && !span_holds(&walk->span, frame->begin);
+    if (!frame->node || is_outside)
+        return;
+    if (walk->readings)
+        walk->read(walk->context, call.end, moved);
+    for (size_t i = 0; i < walk->readings; i++)
+        moved[i] = i < frame->readings ? moved[i] - frame->values[i] : NAN;
+    walk->finish(walk->context, &call);
+}
+
+/* A Leave ends the calls inside its own as well. One with no Enter is passed over. */
+void call_walk_leave(struct call_walk *walk, uint64_t time, const struct trace_region *region)
+{
+    if (walk->too_deep) {
+        walk->too_deep--;
+        return;
+    }
+    size_t depth = walk->depth;
+    while (depth > 0 && walk->frames[depth - 1].name != walk->names[region->index])
+        depth--;
+    while (depth > 0 && walk->depth >= depth)
+        pop(walk, time, walk->depth > depth);
+}
+
+void call_walk_end(struct call_walk *walk, uint64_t time)
+{
+    walk->too_deep = 0;
+    while (walk->depth > 0)
+        pop(walk, time, true);
+}
+
+void call_walk_free(struct call_walk *walk)
+{
+    free(walk->frames);
+}

@@ -1,0 +1,39 @@
+/* Pairs a thread's Enter and Leave records into calls, and finds their nodes in the tree. */
+#pragma once
+
+#include "analysis/call_tree.h"
+#include "analysis/span.h"
+
+/* Deeper calls count as part of the one at this depth. */
+enum { CALL_WALK_DEEPEST = 1024, CALL_WALK_READINGS = 32 };
+
+/* A call that has ended, cut to the span. */
+struct call {
+    struct call_node *node;
+    uint64_t begin, end;
+    bool open;           /* it had no Leave */
+    const double *moved; /* how far each reading moved in it */
+};
+
+/* Set the fields down to `finish`; it can then serve one thread after another. */
+struct call_walk {
+    struct call_tree *tree;
+    bool grows; /* the tree; otherwise calls that it has no node for are passed over */
+    const char *const *names; /* by trace_region.index */
+    struct span span;
+    void *context;
+    /* Fills `readings` values for a moment, NaN where unknown. */
+    size_t readings;
+    void (*read)(void *context, uint64_t time, double *values);
+    void (*finish)(void *context, const struct call *call);
+
+    struct call_frame *frames;
+    size_t depth, room, too_deep;
+    bool was_too_deep;
+};
+
+void call_walk_enter(struct call_walk *walk, uint64_t time, const struct trace_region *region);
+void call_walk_leave(struct call_walk *walk, uint64_t time, const struct trace_region *region);
+/* Ends the calls that are still open. */
+void call_walk_end(struct call_walk *walk, uint64_t time);
+void call_walk_free(struct call_walk *walk);

@@ -1,0 +1,133 @@
+#include "analysis/curve.h"
+
+#include <stdlib.h>
+
+#include "analysis/tally.h"
+
+/* Of the stretch from one point to the next. */
+struct curve_use {
+    double partial_ns; /* of uses that begin or end in it */
+    int64_t crossing;  /* how many more uses span all of it than spanned the one before */
+};
+
+static double on_line(const struct curve_point *a, const struct curve_point *b, uint64_t time)
+{
+    if (time >= b->time)
+        return b->value;
+    if (time <= a->time)
+        return a->value;
+    return a->value + (b->value - a->value) * (double)(int64_t)(time - a->time) /
+                          (double)(int64_t)(b->time - a->time);
+}
+
+static double bend(const struct curve_point *point)
+{
+    return fabs(point->value - on_line(point - 1, point + 1, point->time));
+}
+
+static int compare_doubles(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+/* Of every other point, drops about the straighter half. */
+static void thin(struct curve *curve)
+{
+    struct curve_point *points = curve->points.items;
+    size_t count = curve->points.count, candidates = (count - 1) / 2;
+    double bends[31];
+    for (size_t i = 0; i < COUNT_OF(bends); i++)
+        bends[i] = bend(&points[1 + 2 * (i * candidates / COUNT_OF(bends))]);
+    qsort(bends, COUNT_OF(bends), sizeof *bends, compare_doubles);
+    double median = bends[COUNT_OF(bends) / 2];
+
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        /* The point before an odd one is kept, and may have moved. */
+        const struct curve_point trio[] = {points[kept ? kept - 1 : 0], points[i],
+                                           points[i + 1 < count ? i + 1 : i]};
+        if (i % 2 == 0 || i + 1 == count || bend(&trio[1]) > median)
+            points[kept++] = points[i];
+    }
+    curve->points.count = kept;
+}
+
+void curve_add(struct curve *curve, uint64_t time, union trace_value value, bool restart)
+{
+    const struct trace_metric *metric = curve->series->metric;
+    if (metric->type == TRACE_DOUBLE && !isfinite(value.d))
+        return;
+    if (curve->points.count == 0)
+        curve->factor = trace_scale(metric, 1);
+    else if (metric->mode == TRACE_RELATIVE)
+        curve->total +=
+            trace_number(metric->type, metric->timing == TRACE_NEXT ? curve->stored : value);
+    else if (!restart)
+        curve->total += tally_difference(metric->type, curve->stored, value);
+    curve->stored = value;
+    if (curve->points.count == curve->most)
+        thin(curve);
+    *array_push(&curve->points) = (struct curve_point){time, curve->total * curve->factor};
+}
+
+/* The point that begins the stretch which holds `time`, or the nearest stretch. */
+static size_t locate(struct curve *curve, uint64_t time)
+{
+    const struct curve_point *points = curve->points.items;
+    if (points[curve->cursor].time <= time && time < points[curve->cursor + 1].time)
+        return curve->cursor;
+    size_t low = 0, high = curve->points.count - 1;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        if (points[middle].time <= time)
+            low = middle;
+        else
+            high = middle;
+    }
+    return curve->cursor = low;
+}
+
+double curve_at(struct curve *curve, uint64_t time)
+{
+    const struct curve_point *point = &curve->points.items[locate(curve, time)];
+    return on_line(point, point + 1, time);
+}
+
+void curve_use(struct curve *curve, uint64_t begin, uint64_t end)
+{
+    const struct curve_point *points = curve->points.items;
+    struct span extent = {points[0].time, points[curve->points.count - 1].time};
+    begin = span_clamp(&extent, begin);
+    end = span_clamp(&extent, end);
+    if (!curve->use)
+        curve->use = xcalloc(curve->points.count, sizeof *curve->use);
+    size_t first = locate(curve, begin), last = locate(curve, end);
+    curve->use[first].crossing++;
+    curve->use[last].crossing--;
+    curve->use[first].partial_ns -= (double)(begin - points[first].time);
+    curve->use[last].partial_ns += (double)(end - points[last].time);
+}
+
+void curve_share(struct curve *curve)
+{
+    if (!curve->use)
+        return;
+    struct curve_point *points = curve->points.items;
+    int64_t crossing = 0;
+    double before = points[0].value;
+    for (size_t i = 0; i + 1 < curve->points.count; i++) {
+        crossing += curve->use[i].crossing;
+        uint64_t ns = points[i + 1].time - points[i].time;
+        double threads = (double)crossing + (ns ? curve->use[i].partial_ns / (double)ns : 0);
+        double rise = points[i + 1].value - before;
+        before = points[i + 1].value;
+        points[i + 1].value = points[i].value + rise / fmax(1, threads);
+    }
+}
+
+void curve_free(struct curve *curve)
+{
+    free(curve->points.items);
+    free(curve->use);
+}

@@ -1,0 +1,131 @@
+/* Derived metrics, over totals and over the buckets of the timelines. */
+#include "analysis/digest.h"
+
+#include <stdlib.h>
+
+#include "base/fail.h"
+
+static int add_formula(struct digest *digest, const char *definition, struct strings *names)
+{
+    struct formula formula;
+    int error = formula_parse(&formula, definition, names);
+    if (error)
+        return error;
+    strings_add(names, formula.name);
+    *array_push(&digest->formulas) = formula;
+    *array_push(&digest->summary->metrics) = (struct metric_summary){
+        .name = digest_keep(digest, formula.name),
+        .unit = "",
+        .description = "",
+        .source = "",
+        .kind = METRIC_DERIVED,
+        .formula = digest_keep(digest, formula.expression),
+        .scope = SCOPE_RUN,
+        .figures = figures_unknown(),
+    };
+    return 0;
+}
+
+int derive_parse(struct digest *digest)
+{
+    const struct strings *asked = &digest->options->derive;
+    if (digest->stored_formulas.count + asked->count == 0)
+        return 0;
+    CLEANUP(strings_free) struct strings names = {0};
+    array_for_each (metric, &digest->summary->metrics)
+        strings_add(&names, metric->name);
+    array_for_each (definition, &digest->stored_formulas)
+        if (add_formula(digest, *definition, &names) != 0)
+            digest_problem(digest, "warning", "derive", fail_message(), NULL);
+    array_for_each (definition, asked) {
+        if (strings_contain(&digest->stored_formulas, *definition))
+            continue;
+        int error = add_formula(digest, *definition, &names);
+        if (error)
+            return error;
+    }
+    return 0;
+}
+
+struct figures *derive_blank_figures(const struct digest *digest)
+{
+    struct figures *figures = xcalloc(digest->summary->metrics.count, sizeof *figures);
+    for (size_t i = 0; i < digest->summary->metrics.count; i++)
+        figures[i] = figures_unknown();
+    return figures;
+}
+
+void derive_figures(const struct digest *digest, struct figures *figures, double seconds)
+{
+    if (digest->formulas.count == 0)
+        return;
+    const struct metric_summary *metrics = digest->summary->metrics.items;
+    size_t count = digest->summary->metrics.count;
+    AUTO_FREE double *values = xcalloc(count, sizeof *values);
+    /* As in a run twice as long: a ratio stays as it is, and an amount doubles. */
+    AUTO_FREE double *doubled = xcalloc(count, sizeof *doubled);
+    for (size_t i = 0; i < digest->measured; i++) {
+        values[i] = figures_value(&figures[i], metrics[i].kind);
+        doubled[i] = metrics[i].kind == METRIC_COUNTER ? 2 * values[i] : values[i];
+    }
+    for (size_t i = digest->measured; i < count; i++) {
+        const struct formula *formula = &digest->formulas.items[i - digest->measured];
+        struct figures derived = figures_unknown();
+        derived.total = values[i] = formula_evaluate(formula, values, seconds);
+        doubled[i] = formula_evaluate(formula, doubled, 2 * seconds);
+        if (values[i] != 0 && doubled[i] == 2 * values[i] && seconds > 0)
+            derived.rate = values[i] / seconds;
+        array_for_each (input, &formula->inputs) {
+            marks_add(&derived.marks, &figures[*input].marks);
+            if (input == formula->inputs.items || figures[*input].samples < derived.samples)
+                derived.samples = figures[*input].samples;
+        }
+        derived.marks.missed = 0;
+        figures[i] = derived;
+    }
+}
+
+/* A counter's buckets hold rates: what it would count in one second. */
+static void derive_timeline(struct digest *digest, const struct formula *formula,
+                            struct metric_summary *metric, double *values)
+{
+    const struct metric_summary *metrics = digest->summary->metrics.items;
+    array_for_each (input, &formula->inputs)
+        if (metrics[*input].timeline.count == 0)
+            return;
+    if (formula->inputs.count == 0)
+        return;
+    struct timeline *timeline = &metric->timeline;
+    *timeline = metrics[formula->inputs.items[0]].timeline;
+    timeline->buckets = xcalloc(timeline->count, sizeof *timeline->buckets);
+    struct spread spread = {0};
+    for (size_t i = 0; i < timeline->count; i++) {
+        array_for_each (input, &formula->inputs)
+            values[*input] = metrics[*input].timeline.buckets[i].mean;
+        double value = formula_evaluate(formula, values, 1);
+        timeline->buckets[i] = (struct bucket){value, value, value};
+        spread_add(&spread, value, NULL);
+    }
+    if (spread.count && isnan(metric->figures.rate)) {
+        metric->figures.min = spread.min;
+        metric->figures.mean = spread.mean;
+        metric->figures.max = spread.max;
+    }
+}
+
+void derive_metrics(struct digest *digest)
+{
+    struct summary *summary = digest->summary;
+    if (digest->formulas.count == 0)
+        return;
+    AUTO_FREE struct figures *figures = xcalloc(summary->metrics.count, sizeof *figures);
+    for (size_t i = 0; i < digest->measured; i++)
+        figures[i] = summary->metrics.items[i].figures;
+    derive_figures(digest, figures, summary->seconds);
+    AUTO_FREE double *values = xcalloc(summary->metrics.count, sizeof *values);
+    for (size_t i = digest->measured; i < summary->metrics.count; i++) {
+        summary->metrics.items[i].figures = figures[i];
+        derive_timeline(digest, &digest->formulas.items[i - digest->measured],
+                        &summary->metrics.items[i], values);
+    }
+}

@@ -1,0 +1,116 @@
+/* A summary in the making: what the steps of summary_read share. */
+#pragma once
+
+#include "analysis/figures.h"
+#include "analysis/formula.h"
+#include "analysis/grid.h"
+#include "analysis/texts.h"
+
+struct archive {
+    const char *path;
+    struct trace *trace; /* NULL while it is closed */
+    int64_t shift;       /* puts its times on the summary's clock */
+    size_t metric_count, run_count;
+    size_t *metrics;      /* by trace_metric.index: which of the summary's it is */
+    const char **regions; /* by trace_region.index: its name, pooled; while it is open */
+    /* The locations sorted by run, and where each run's begin; while it is open. */
+    const struct trace_location **locations;
+    size_t *run_starts;
+};
+
+struct region_thread {
+    size_t location;
+    uint64_t last; /* the time of its last record */
+};
+
+/* One run: the only one, a rank, or a node's. */
+struct part {
+    size_t archive, run;
+    const char *host;
+    const char *label, *job; /* in a job: "rank 3" or the host, and the job's id */
+    int64_t rank;            /* -1 if it is none */
+    bool is_node, needs_node, recovered;
+    uint64_t started, ended;
+    double pair_ns;                             /* what a region's begin and end cost */
+    ARRAY(struct region_thread) region_threads; /* those that have regions */
+    struct figures energy;
+};
+
+/* A metric's sum over all runs so far. */
+struct running_metric {
+    struct sum sum;
+    int tier; /* the widest that was met; only its series are in the grid */
+    struct grid *grid;
+};
+
+struct digest {
+    struct summary *summary;
+    const struct summary_options *options;
+    struct span span;
+    ARRAY(struct archive) archives;
+    ARRAY(struct part) parts;
+    bool is_job;
+    bool has_lead;         /* a run that is no node's has given the command and the facts */
+    const char *shortfall; /* why every total of a job is partial, or NULL */
+    const char *excess;    /* why every total of a job is invalid, or NULL */
+
+    size_t measured;                /* how many of the summary's metrics are not derived */
+    struct running_metric *running; /* one for each of those */
+    ARRAY(struct formula) formulas; /* one for each of the rest */
+    struct strings stored_formulas;
+    size_t buckets;
+
+    double energy_step;   /* seconds between the moves of the slowest energy counter */
+    size_t energy_totals; /* how many runs have one; the peak is that of the last */
+    double peak_watts, peak_seconds;
+    struct call_tree *tree;
+};
+
+/* digest.c */
+const char *digest_keep(struct digest *digest, const char *text);
+void digest_problem(struct digest *digest, const char *severity, const char *source,
+                    const char *text, const char *at);
+void digest_progress(const struct digest *digest, double done);
+/* Opens an archive, unless it is open. */
+int archive_open(struct digest *digest, struct archive *archive);
+/* The only archive of a summary stays open. */
+void archive_release(struct digest *digest, struct archive *archive);
+void archive_close(struct archive *archive);
+/* The locations of a part whose archive is open. */
+const struct trace_location *const *part_locations(const struct digest *digest,
+                                                   const struct part *part, size_t *count);
+double part_seconds(const struct digest *digest, const struct part *part);
+/* Sorted by host, and ended by NULL. The caller frees the array. */
+struct part **parts_by_host(const struct digest *digest);
+size_t parts_on_first_host(struct part *const *parts);
+
+/* survey.c: facts, problems and metrics, from the definitions alone. */
+int survey(struct digest *digest, const char *path);
+
+/* job.c */
+void job_check(struct digest *digest);
+void job_finish(struct digest *digest);
+
+/* measure.c: the pass over the records. */
+int measure(struct digest *digest);
+
+/* threads.c */
+int threads_finish(struct digest *digest);
+
+/* derive.c */
+int derive_parse(struct digest *digest);
+/* An unknown figure for each metric of the summary. The caller frees them. */
+struct figures *derive_blank_figures(const struct digest *digest);
+/* Fills in those of the derived metrics. */
+void derive_figures(const struct digest *digest, struct figures *figures, double seconds);
+void derive_metrics(struct digest *digest);
+
+/* energy.c */
+void energy_finish(struct digest *digest);
+
+/* region_costs.c */
+int region_costs_estimate(struct digest *digest);
+
+/* regions.c */
+int regions_list(struct digest *digest);
+void regions_finish(struct digest *digest);

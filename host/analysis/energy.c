@@ -1,0 +1,44 @@
+/* The energy of a run or job, from the metrics that are marked as its total and its domains. */
+#include "analysis/digest.h"
+
+/* A node whose counters could not be read leaves a hole that no mark on a series shows. */
+static const char *find_unmeasured_node(struct digest *digest)
+{
+    array_for_each (node, &digest->summary->job.nodes)
+        if (isnan(node->joules))
+            return texts_format(&digest->summary->texts, "node %s has no energy figure",
+                                node->host);
+    return NULL;
+}
+
+void energy_finish(struct digest *digest)
+{
+    struct summary *summary = digest->summary;
+    struct energy_summary *energy = &summary->energy;
+    struct figures *total = NULL;
+    array_for_each (metric, &summary->metrics) {
+        struct figures *figures = &metric->figures;
+        if (metric->energy == ENERGY_TOTAL)
+            total = figures;
+        else if (metric->energy != ENERGY_NONE)
+            *array_push(&energy->domains) =
+                (struct energy_domain){metric->name, figures->total, figures->rate,
+                                       metric->energy == ENERGY_IN_TOTAL, figures->marks};
+    }
+    energy->measured = total || energy->domains.count;
+    energy->joules = total ? total->total : NAN;
+    energy->valid = !isnan(energy->joules);
+    if (energy->valid && !total->marks.partial)
+        total->marks.partial = find_unmeasured_node(digest);
+    energy->marks = total ? total->marks : NO_MARKS;
+    if (energy->measured && !energy->valid && !energy->marks.invalid)
+        energy->marks.invalid = total ? "its counters have fewer than two readings"
+                                      : "none of the measured domains counts towards a total";
+
+    energy->mean_watts = total ? total->rate : NAN;
+    energy->delay_product = energy->joules * summary->seconds;
+    /* The peaks of several nodes need not coincide. */
+    bool has_peak = energy->valid && digest->energy_totals == 1 && !isnan(digest->peak_watts);
+    energy->peak_watts = has_peak ? fmax(digest->peak_watts, energy->mean_watts) : NAN;
+    energy->peak_seconds = has_peak ? digest->peak_seconds : NAN;
+}

@@ -1,0 +1,94 @@
+#include "analysis/figures.h"
+
+#include "base/clock.h"
+
+void marks_add(struct marks *marks, const struct marks *more)
+{
+    marks->estimate = marks->estimate ?: more->estimate;
+    marks->partial = marks->partial ?: more->partial;
+    marks->invalid = marks->invalid ?: more->invalid;
+    marks->coverage = fmin(marks->coverage, more->coverage);
+    marks->missed += more->missed;
+}
+
+void sum_add(struct sum *sum, const struct sum *more)
+{
+    if (more->series == 0)
+        return;
+    if (sum->series == 0) {
+        *sum = *more;
+        return;
+    }
+    if (more->known) {
+        bool is_first = sum->known == 0;
+        sum->first = is_first || more->first < sum->first ? more->first : sum->first;
+        sum->last = is_first || more->last > sum->last ? more->last : sum->last;
+        sum->min = is_first ? more->min : fmin(sum->min, more->min);
+        sum->max = is_first ? more->max : fmax(sum->max, more->max);
+        sum->total += more->total;
+        sum->fractional |= more->fractional;
+        sum->fractional |= __builtin_add_overflow(sum->whole, more->whole, &sum->whole);
+        sum->area += more->area;
+        sum->weight += more->weight;
+    }
+    sum->series += more->series;
+    sum->known += more->known;
+    sum->samples += more->samples;
+    marks_add(&sum->marks, &more->marks);
+}
+
+struct figures figures_unknown(void)
+{
+    return (struct figures){
+        .total = NAN, .rate = NAN, .min = NAN, .mean = NAN, .max = NAN, .marks = NO_MARKS};
+}
+
+struct figures sum_figures(const struct sum *sum, enum metric_kind kind)
+{
+    struct figures figures = figures_unknown();
+    if (sum->series == 0)
+        return figures;
+    figures.samples = sum->samples;
+    figures.marks = sum->marks;
+    if (sum->known == 0 || sum->marks.invalid)
+        return figures;
+
+    if (kind == METRIC_GAUGE) {
+        figures.min = sum->min;
+        figures.max = sum->max;
+        figures.mean = fmax(sum->min, fmin(sum->max, sum->area / sum->weight));
+        return figures;
+    }
+    if (sum->known < sum->series && !figures.marks.partial)
+        figures.marks.partial = "some threads, processes or ranks have too few readings to count";
+    figures.is_whole = !sum->fractional;
+    figures.whole = sum->whole;
+    figures.total = (double)sum->total;
+    if (sum->last > sum->first)
+        figures.rate = figures.total / ((double)(sum->last - sum->first) / NS_PER_S);
+    return figures;
+}
+
+double figures_value(const struct figures *figures, enum metric_kind kind)
+{
+    return kind == METRIC_GAUGE ? figures->mean : figures->total;
+}
+
+void spread_add(struct spread *spread, double value, const char *at)
+{
+    if (isnan(value))
+        return;
+    if (spread->count == 0 || value < spread->min) {
+        spread->min = value;
+        spread->min_at = at;
+    }
+    if (spread->count == 0 || value > spread->max) {
+        spread->max = value;
+        spread->max_at = at;
+    }
+    /* Welford's update. All ranks or threads are there, so this is the population's deviation. */
+    double squares = spread->deviation * spread->deviation * (double)spread->count++;
+    double step = value - spread->mean;
+    spread->mean += step / (double)spread->count;
+    spread->deviation = sqrt((squares + step * (value - spread->mean)) / (double)spread->count);
+}

@@ -1,0 +1,34 @@
+/* Adding up series, marks and spreads. */
+#pragma once
+
+#include <math.h>
+
+#include "analysis/summary.h"
+
+#define NO_MARKS ((struct marks){.coverage = NAN})
+
+/* What some series of one metric come to, scaled. Zeroed, it holds none. */
+struct sum {
+    size_t series, known; /* `known` of them have a total or a mean */
+    uint64_t samples;
+    uint64_t first, last; /* the time that the known ones cover */
+    long double total;
+    __int128 whole;
+    bool fractional;     /* so `whole` is not the total */
+    double area, weight; /* of a gauge: the mean is their quotient */
+    double min, max;
+    struct marks marks;
+};
+
+/* Keeps the reasons of `marks`, and takes those that it lacks from `more`. */
+void marks_add(struct marks *marks, const struct marks *more);
+
+void sum_add(struct sum *sum, const struct sum *more);
+struct figures sum_figures(const struct sum *sum, enum metric_kind kind);
+struct figures figures_unknown(void);
+
+/* The one number that stands for a metric: a gauge's mean, or else the total. */
+double figures_value(const struct figures *figures, enum metric_kind kind);
+
+/* Passes over NaN. A zeroed spread is empty; `at` must outlive it. */
+void spread_add(struct spread *spread, double value, const char *at);

@@ -1,0 +1,350 @@
+/* The pass over the records: a run at a time, and in it a location at a time. */
+#include <inttypes.h>
+
+#include "analysis/call_walk.h"
+#include "analysis/stored_calls.h"
+#include "analysis/tally.h"
+#include "analysis/threads.h"
+
+/* How many of a counter's steps an average must hold, to be off by a tenth at most. */
+enum { STEPS_IN_A_PEAK = 10 };
+
+struct pass {
+    struct digest *digest;
+    struct archive *archive;
+    struct roster roster;
+
+    struct part *part;
+    struct widest *sums; /* of the part, for each measured metric */
+    ARRAY(struct power) domains;
+    struct power total_power;
+
+    const struct trace_location *location;
+    ARRAY(struct tally) tallies; /* as location.series */
+    bool has_records;
+    uint64_t first, last;
+    bool walks; /* its calls are taken from its records */
+    struct call_walk walk;
+};
+
+static size_t metric_of(const struct pass *pass, const struct trace_series *series)
+{
+    return pass->archive->metrics[series->metric->index];
+}
+
+static struct grid *join_grid(struct pass *pass, const struct trace_series *series)
+{
+    struct digest *digest = pass->digest;
+    size_t index = metric_of(pass, series);
+    struct running_metric *running = &digest->running[index];
+    struct metric_summary *metric = &digest->summary->metrics.items[index];
+    int tier = series_tier(series);
+    if (tier < running->tier)
+        return NULL;
+    if (tier > running->tier) {
+        array_for_each (tally, &pass->tallies)
+            if (tally->grid == running->grid)
+                tally->grid = NULL;
+        grid_free(running->grid);
+        running->grid = digest->buckets ? grid_new(&digest->span, digest->buckets) : NULL;
+        running->tier = tier;
+        metric->scope = series->scope;
+        metric->energy = series->energy;
+        metric->source = digest_keep(digest, series->source);
+    }
+    if (running->grid)
+        grid_join(running->grid);
+    return running->grid;
+}
+
+static void start_tallies(struct pass *pass)
+{
+    while (pass->tallies.count < pass->location->series.count) {
+        const struct trace_series *series = pass->location->series.items[pass->tallies.count];
+        struct grid *grid = join_grid(pass, series);
+        struct tally *tally = array_push(&pass->tallies);
+        tally_start(tally, series, &pass->digest->span, !trace_is_ours(pass->archive->trace));
+        tally->grid = grid;
+        if (series->energy != ENERGY_NONE)
+            tally->power = xcalloc(1, sizeof *tally->power);
+    }
+    pass->walk.readings =
+        pass->tallies.count < CALL_WALK_READINGS ? pass->tallies.count : CALL_WALK_READINGS;
+}
+
+static uint64_t note_time(struct pass *pass, uint64_t time)
+{
+    pass->last = time + (uint64_t)pass->archive->shift;
+    if (!pass->has_records)
+        pass->first = pass->last;
+    pass->has_records = true;
+    return pass->last;
+}
+
+static int on_sample(void *context, const struct trace_sample *sample)
+{
+    struct pass *pass = context;
+    uint64_t time = note_time(pass, sample->time);
+    if (pass->tallies.count < pass->location->series.count)
+        start_tallies(pass);
+    for (size_t i = 0; i < sample->count; i++)
+        tally_add(&pass->tallies.items[sample->series[i]->slot], time, sample->values[i],
+                  sample->restart);
+    return 0;
+}
+
+static int on_enter(void *context, const struct trace_boundary *boundary)
+{
+    struct pass *pass = context;
+    uint64_t time = note_time(pass, boundary->time);
+    if (pass->walks)
+        call_walk_enter(&pass->walk, time, boundary->region);
+    return 0;
+}
+
+static int on_leave(void *context, const struct trace_boundary *boundary)
+{
+    struct pass *pass = context;
+    uint64_t time = note_time(pass, boundary->time);
+    if (pass->walks)
+        call_walk_leave(&pass->walk, time, boundary->region);
+    return 0;
+}
+
+/* A counter that was read at a boundary is a sample of the thread with the boundary's time. */
+static void read_at_boundary(void *context, uint64_t time, double *values)
+{
+    const struct pass *pass = context;
+    for (size_t i = 0; i < pass->walk.readings; i++) {
+        const struct tally *tally = &pass->tallies.items[i];
+        bool was_read = tally->has_sample && tally->time == time &&
+                        tally->series->thread == pass->location &&
+                        tally->metric->mode == TRACE_ACCUMULATED;
+        values[i] = was_read ? trace_number(tally->metric->type, tally->value) : NAN;
+    }
+}
+
+static void count_call(void *context, const struct call *call)
+{
+    struct pass *pass = context;
+    uint64_t ns = call->end - call->begin;
+    call_tree_count(pass->digest->tree, call->node, &(struct calls){1, ns, ns, ns});
+    call->node->open |= call->open;
+    for (size_t i = 0; i < pass->walk.readings; i++) {
+        const struct tally *tally = &pass->tallies.items[i];
+        if (!(call->moved[i] >= 0))
+            continue;
+        struct cost *cost = call_node_cost(call->node, metric_of(pass, tally->series));
+        cost->exact += call->moved[i] * tally->factor;
+        cost->exact_calls++;
+    }
+}
+
+static int on_begin(void *context, const struct trace_location *location)
+{
+    struct pass *pass = context;
+    pass->location = location;
+    pass->has_records = false;
+    start_tallies(pass);
+    /* The stored tree is of the whole run, and a thread that crashed may have none. */
+    pass->walks = location->calls.count == 0 || pass->digest->summary->windowed;
+    return stored_calls_read(pass->digest, location, !pass->walks);
+}
+
+static void finish_tally(struct pass *pass, struct tally *tally)
+{
+    const struct trace_series *series = tally->series;
+    struct sum sum = tally_finish(tally);
+    if (pass->part->recovered && !sum.marks.partial)
+        sum.marks.partial = "the recorder died before the run ended";
+    sum.marks.estimate = digest_keep(pass->digest, sum.marks.estimate);
+    sum.marks.partial = digest_keep(pass->digest, sum.marks.partial);
+    sum.marks.invalid = digest_keep(pass->digest, sum.marks.invalid);
+    widest_add(&pass->sums[metric_of(pass, series)], series_tier(series), &sum);
+    roster_add_series(&pass->roster, series, metric_of(pass, series), &sum);
+    if (series->energy == ENERGY_TOTAL)
+        pass->total_power = *tally->power;
+    else if (series->energy == ENERGY_IN_TOTAL)
+        *array_push(&pass->domains) = *tally->power;
+}
+
+static void drop_tallies(struct pass *pass)
+{
+    array_for_each (tally, &pass->tallies)
+        free(tally->power);
+    pass->tallies.count = 0;
+}
+
+static const char *thread_label(struct pass *pass, const struct trace_location *thread)
+{
+    struct texts **texts = &pass->digest->summary->texts;
+    if (thread->tid < 0)
+        return texts_format(texts, "%s of %s", thread->name,
+                            thread->process ? thread->process->name : thread->host);
+    if (pass->digest->is_job)
+        return texts_format(texts, "thread %" PRId64 " of %s", thread->tid, pass->part->label);
+    return texts_format(texts, "thread %" PRId64, thread->tid);
+}
+
+static int on_end(void *context, const struct trace_location *location)
+{
+    struct pass *pass = context;
+    struct call_tree *tree = pass->digest->tree;
+    call_walk_end(&pass->walk, pass->last);
+    if (tree->in_thread.count) {
+        *array_push(&pass->part->region_threads) =
+            (struct region_thread){location->index, pass->last};
+        call_tree_end_thread(tree, thread_label(pass, location), pass->part->pair_ns);
+    }
+    if (location->is_thread && pass->has_records)
+        roster_add_thread(&pass->roster, location, pass->first, pass->last);
+    array_for_each (tally, &pass->tallies)
+        finish_tally(pass, tally);
+    drop_tallies(pass);
+    return 0;
+}
+
+/*
+ * The total has a sample wherever a domain has. A domain that moves less often than that, because
+ * it is slow or seldom read, puts its steps into the total.
+ */
+static void finish_power(struct pass *pass)
+{
+    struct digest *digest = pass->digest;
+    const struct power *total = &pass->total_power;
+    if (total->readings == 0)
+        return;
+    double coarsest = 0;
+    *array_push(&pass->domains) = *total;
+    array_for_each (domain, &pass->domains) {
+        digest->energy_step = fmax(digest->energy_step, power_step(domain));
+        if ((double)domain->moves < 0.9 * (double)(total->readings - 1))
+            coarsest = fmax(coarsest, power_step(domain));
+    }
+    digest->peak_watts = power_peak(total, STEPS_IN_A_PEAK * coarsest, &digest->peak_seconds);
+    digest->energy_totals++;
+}
+
+static void compare_part(struct pass *pass)
+{
+    struct digest *digest = pass->digest;
+    struct part *part = pass->part;
+    struct metric_summary *metrics = digest->summary->metrics.items;
+    AUTO_FREE struct figures *figures = derive_blank_figures(digest);
+    for (size_t i = 0; i < digest->measured; i++) {
+        figures[i] = sum_figures(&pass->sums[i].sum, metrics[i].kind);
+        if (metrics[i].energy == ENERGY_TOTAL)
+            part->energy = figures[i];
+    }
+    derive_figures(digest, figures, part_seconds(digest, part));
+    for (size_t i = 0; i < digest->summary->metrics.count; i++)
+        spread_add(&metrics[i].spread, figures_value(&figures[i], metrics[i].kind), part->label);
+}
+
+static void finish_part(struct pass *pass)
+{
+    struct digest *digest = pass->digest;
+    if (digest->is_job)
+        compare_part(pass);
+    for (size_t i = 0; i < digest->measured; i++) {
+        sum_add(&digest->running[i].sum, &pass->sums[i].sum);
+        pass->sums[i] = (struct widest){0};
+    }
+    finish_power(pass);
+    pass->total_power = (struct power){0};
+    pass->domains.count = 0;
+    roster_end_run(&pass->roster, pass->part);
+    call_tree_end_run(digest->tree, pass->part->label);
+}
+
+static void on_progress(void *context, double done)
+{
+    const struct pass *pass = context;
+    const struct digest *digest = pass->digest;
+    digest_progress(digest, ((double)(pass->part - digest->parts.items) + done) /
+                                (double)digest->parts.count);
+}
+
+static int measure_part(struct pass *pass)
+{
+    struct trace_visitor visitor = {
+        .context = pass,
+        .begin_location = on_begin,
+        .sample = on_sample,
+        .enter = on_enter,
+        .leave = on_leave,
+        .end_location = on_end,
+        .progress = {on_progress, pass},
+    };
+    size_t count;
+    const struct trace_location *const *locations =
+        part_locations(pass->digest, pass->part, &count);
+    int error = trace_read_some(pass->archive->trace, locations, count, &visitor);
+    if (error)
+        return error;
+    pass->digest->summary->records += trace_records_read(pass->archive->trace);
+    finish_part(pass);
+    return 0;
+}
+
+/* The parts of an archive follow each other, in the order of its runs. */
+static int measure_archive(struct digest *digest, struct archive *archive, struct part *parts)
+{
+    struct pass pass = {
+        .digest = digest,
+        .archive = archive,
+        .sums = xcalloc(digest->measured, sizeof *pass.sums),
+        .walk = {.tree = digest->tree,
+                 .grows = true,
+                 .names = archive->regions,
+                 .span = digest->span,
+                 .context = &pass,
+                 .read = read_at_boundary,
+                 .finish = count_call},
+    };
+    roster_start(&pass.roster, digest, archive->trace);
+    int error = 0;
+    for (pass.part = parts; pass.part < parts + archive->run_count && !error; pass.part++)
+        error = measure_part(&pass);
+    if (pass.walk.was_too_deep)
+        digest_problem(digest, "note", "regions",
+                       texts_format(&digest->summary->texts,
+                                    "calls more than %d deep count as part of their callers",
+                                    CALL_WALK_DEEPEST),
+                       NULL);
+    drop_tallies(&pass);
+    roster_free(&pass.roster);
+    call_walk_free(&pass.walk);
+    free(pass.tallies.items);
+    free(pass.domains.items);
+    free(pass.sums);
+    return error;
+}
+
+static void finish_metric(struct digest *digest, struct running_metric *running,
+                          struct metric_summary *metric)
+{
+    struct marks *marks = &running->sum.marks;
+    marks->partial = digest->shortfall ?: marks->partial;
+    marks->invalid = digest->excess ?: marks->invalid;
+    metric->figures = sum_figures(&running->sum, metric->kind);
+    if (marks->invalid || running->sum.known == 0)
+        return;
+    metric->timeline = grid_finish(running->grid, metric->kind == METRIC_GAUGE);
+    running->grid = NULL;
+}
+
+int measure(struct digest *digest)
+{
+    struct part *parts = digest->parts.items;
+    array_for_each (archive, &digest->archives) {
+        int error = archive_open(digest, archive) ?: measure_archive(digest, archive, parts);
+        archive_release(digest, archive);
+        if (error)
+            return error;
+        parts += archive->run_count;
+    }
+    for (size_t i = 0; i < digest->measured; i++)
+        finish_metric(digest, &digest->running[i], &digest->summary->metrics.items[i]);
+    return 0;
+}

@@ -1,0 +1,292 @@
+/*
+ * Energy and counters of regions, from the timelines. A host at a time: its counters become curves,
+ * the threads in regions divide each curve among them, and each call takes what it spans.
+ */
+#include "analysis/call_walk.h"
+#include "analysis/curve.h"
+#include "analysis/digest.h"
+
+/* For all the curves of a host: 1 MiB, and as much again while they are shared. */
+enum { POINTS_A_HOST = 1 << 16, FEWEST_POINTS = 1 << 10, ENERGY_POINTS = 1 << 15 };
+
+struct source {
+    struct curve curve;
+    size_t metric;
+    const struct part *part;
+};
+
+struct sources {
+    struct source *items;
+    size_t count;
+};
+
+struct costing {
+    struct digest *digest;
+    const bool *wanted;         /* by metric */
+    struct sources shared, own; /* of the host, and on the thread that is being read */
+    const struct part *part;
+    const struct archive *archive;
+    struct source *chosen[CALL_WALK_READINGS];
+    size_t chosen_count;
+    struct source **by_slot; /* while a location's samples are read */
+    size_t slots;
+    struct call_walk walk;
+};
+
+static void sources_free(struct sources *sources)
+{
+    array_for_each (source, sources)
+        curve_free(&source->curve);
+    free(sources->items);
+    *sources = (struct sources){0};
+}
+
+static void enter_part(struct costing *costing, const struct part *part)
+{
+    costing->part = part;
+    costing->archive = &costing->digest->archives.items[part->archive];
+    costing->walk.names = costing->archive->regions;
+}
+
+/* Lists a location's series: with `own`, those of the thread itself, and otherwise the rest. */
+static void list_sources(struct costing *costing, const struct trace_location *location, bool own)
+{
+    array_for_each (at, &location->series) {
+        const struct trace_series *series = *at;
+        size_t metric = costing->archive->metrics[series->metric->index];
+        if (costing->wanted[metric] && !series->part && (series->thread == location) == own)
+            *array_push(own ? &costing->own : &costing->shared) =
+                (struct source){{series}, metric, costing->part};
+    }
+}
+
+static int on_sample(void *context, const struct trace_sample *sample)
+{
+    const struct costing *costing = context;
+    for (size_t i = 0; i < sample->count; i++) {
+        size_t slot = sample->series[i]->slot;
+        if (slot < costing->slots && costing->by_slot[slot])
+            curve_add(&costing->by_slot[slot]->curve,
+                      sample->time + (uint64_t)costing->archive->shift, sample->values[i],
+                      sample->restart);
+    }
+    return 0;
+}
+
+/* The sources of one location follow each other. */
+static int read_curves(struct costing *costing, struct sources *sources)
+{
+    size_t most = POINTS_A_HOST / 2 / (sources->count ?: 1);
+    for (size_t i = 0; i < sources->count;) {
+        const struct trace_location *location = sources->items[i].curve.series->location;
+        enter_part(costing, sources->items[i].part);
+        AUTO_FREE struct source **by_slot = xcalloc(location->series.count, sizeof *by_slot);
+        for (; i < sources->count && sources->items[i].curve.series->location == location; i++) {
+            struct curve *curve = &sources->items[i].curve;
+            curve->most = curve->series->energy == ENERGY_TOTAL ? ENERGY_POINTS
+                          : most > FEWEST_POINTS                ? most
+                                                                : FEWEST_POINTS;
+            by_slot[curve->series->slot] = &sources->items[i];
+        }
+        costing->by_slot = by_slot;
+        costing->slots = location->series.count;
+        int error =
+            trace_read_some(costing->archive->trace, &location, 1,
+                            &(struct trace_visitor){.context = costing, .sample = on_sample});
+        if (error)
+            return error;
+    }
+    return 0;
+}
+
+static bool covers_thread(const struct costing *costing, const struct source *source,
+                          const struct trace_location *thread)
+{
+    const struct trace_series *series = source->curve.series;
+    if (source->curve.points.count < 2)
+        return false;
+    switch (series->scope) {
+    case SCOPE_THREAD:
+        return series->thread == thread;
+    case SCOPE_PROCESS:
+        return series->process == thread->process;
+    case SCOPE_RUN:
+        return source->part == costing->part;
+    case SCOPE_HOST:
+        return strcmp(series->host, thread->host) == 0;
+    default:
+        /* Other hosts of a job would have to share it too. */
+        return !costing->digest->is_job;
+    }
+}
+
+/* For each metric, the narrowest series that covers the thread. */
+static void choose_among(struct costing *costing, struct sources *sources,
+                         const struct trace_location *thread)
+{
+    array_for_each (source, sources) {
+        if (!covers_thread(costing, source, thread))
+            continue;
+        size_t i = 0;
+        while (i < costing->chosen_count && costing->chosen[i]->metric != source->metric)
+            i++;
+        if (i == costing->chosen_count && i < CALL_WALK_READINGS)
+            costing->chosen[costing->chosen_count++] = source;
+        else if (i == CALL_WALK_READINGS && source->curve.series->energy == ENERGY_TOTAL)
+            costing->chosen[i - 1] = source;
+        else if (i < CALL_WALK_READINGS &&
+                 source->curve.series->scope < costing->chosen[i]->curve.series->scope)
+            costing->chosen[i] = source;
+    }
+}
+
+static void use_curves(void *context, const struct call *call)
+{
+    const struct costing *costing = context;
+    if (call->node->in_focus && !call->node->key.parent->in_focus)
+        for (size_t i = 0; i < costing->chosen_count; i++)
+            curve_use(&costing->chosen[i]->curve, call->begin, call->end);
+}
+
+static void read_curves_at(void *context, uint64_t time, double *values)
+{
+    const struct costing *costing = context;
+    for (size_t i = 0; i < costing->chosen_count; i++)
+        values[i] = curve_at(&costing->chosen[i]->curve, time);
+}
+
+static void charge_call(void *context, const struct call *call)
+{
+    const struct costing *costing = context;
+    for (size_t i = 0; call->node->in_focus && i < costing->chosen_count; i++) {
+        const struct curve *curve = &costing->chosen[i]->curve;
+        /* What lies beyond the readings is reckoned from the rest, as untraced calls are. */
+        struct span read = {curve->points.items[0].time,
+                            curve->points.items[curve->points.count - 1].time};
+        uint64_t ns = span_clamp(&read, call->end) - span_clamp(&read, call->begin);
+        struct cost *cost = call_node_cost(call->node, costing->chosen[i]->metric);
+        cost->sampled += call->moved[i];
+        cost->sampled_ns += ns;
+        cost->sampled_calls += ns == call->end - call->begin;
+    }
+}
+
+static int on_enter(void *context, const struct trace_boundary *boundary)
+{
+    struct costing *costing = context;
+    call_walk_enter(&costing->walk, boundary->time + (uint64_t)costing->archive->shift,
+                    boundary->region);
+    return 0;
+}
+
+static int on_leave(void *context, const struct trace_boundary *boundary)
+{
+    struct costing *costing = context;
+    call_walk_leave(&costing->walk, boundary->time + (uint64_t)costing->archive->shift,
+                    boundary->region);
+    return 0;
+}
+
+static int walk_thread(struct costing *costing, const struct region_thread *entry, bool charges)
+{
+    const struct trace_location *thread = costing->archive->trace->locations.items[entry->location];
+    int error = 0;
+    if (charges) {
+        list_sources(costing, thread, true);
+        error = read_curves(costing, &costing->own);
+    }
+    costing->chosen_count = 0;
+    choose_among(costing, &costing->own, thread);
+    choose_among(costing, &costing->shared, thread);
+    costing->walk.readings = charges ? costing->chosen_count : 0;
+    costing->walk.finish = charges ? charge_call : use_curves;
+    struct trace_visitor visitor = {.context = costing, .enter = on_enter, .leave = on_leave};
+    if (!error && costing->chosen_count)
+        error = trace_read_some(costing->archive->trace, &thread, 1, &visitor);
+    call_walk_end(&costing->walk, entry->last);
+    sources_free(&costing->own);
+    return error;
+}
+
+static int walk_threads(struct costing *costing, struct part *const *parts, size_t count,
+                        bool charges)
+{
+    for (size_t i = 0; i < count; i++)
+        array_for_each (thread, &parts[i]->region_threads) {
+            enter_part(costing, parts[i]);
+            int error = walk_thread(costing, thread, charges);
+            if (error)
+                return error;
+        }
+    return 0;
+}
+
+static int cost_host(struct costing *costing, struct part *const *parts, size_t count)
+{
+    struct digest *digest = costing->digest;
+    size_t threads = 0;
+    for (size_t i = 0; i < count; i++)
+        threads += parts[i]->region_threads.count;
+    for (size_t i = 0; i < count && threads; i++) {
+        int error = archive_open(digest, &digest->archives.items[parts[i]->archive]);
+        if (error)
+            return error;
+        enter_part(costing, parts[i]);
+        size_t location_count;
+        __auto_type locations = part_locations(digest, parts[i], &location_count);
+        for (size_t j = 0; j < location_count; j++)
+            list_sources(costing, locations[j], false);
+    }
+    int error = read_curves(costing, &costing->shared);
+    if (!error && threads > 1 && costing->shared.count)
+        error = walk_threads(costing, parts, count, false);
+    array_for_each (source, &costing->shared)
+        curve_share(&source->curve);
+    return error ?: walk_threads(costing, parts, count, true);
+}
+
+/* The counters that have a figure, and that some region did not read at all its boundaries. */
+static bool choose_metrics(const struct digest *digest, bool *wanted)
+{
+    AUTO_FREE size_t *exact = xcalloc(digest->measured, sizeof *exact);
+    size_t nodes = 0;
+    for (const struct call_node *node = digest->tree->nodes; node; node = node->hh.next) {
+        nodes += node->calls.count > 0;
+        array_for_each (cost, &node->costs)
+            exact[cost->metric] += node->calls.count && cost->exact_calls >= node->calls.count;
+    }
+    bool any = false;
+    for (size_t i = 0; i < digest->measured; i++) {
+        const struct metric_summary *metric = &digest->summary->metrics.items[i];
+        wanted[i] =
+            metric->kind == METRIC_COUNTER && !isnan(metric->figures.total) && exact[i] < nodes;
+        any |= wanted[i];
+    }
+    return any;
+}
+
+int region_costs_estimate(struct digest *digest)
+{
+    AUTO_FREE bool *wanted = xcalloc(digest->measured, sizeof *wanted);
+    if (!choose_metrics(digest, wanted))
+        return 0;
+    struct costing costing = {
+        .digest = digest,
+        .wanted = wanted,
+        .walk = {.tree = digest->tree,
+                 .span = digest->span,
+                 .context = &costing,
+                 .read = read_curves_at},
+    };
+    AUTO_FREE struct part **sorted = parts_by_host(digest);
+    int error = 0;
+    for (struct part **parts = sorted; *parts && !error;) {
+        size_t count = parts_on_first_host(parts);
+        error = cost_host(&costing, parts, count);
+        sources_free(&costing.shared);
+        for (; count > 0; count--, parts++)
+            archive_release(digest, &digest->archives.items[(*parts)->archive]);
+    }
+    call_walk_free(&costing.walk);
+    return error;
+}

@@ -1,0 +1,284 @@
+/* Turns the call tree into the regions of a summary, and looks them up by name. */
+#include <errno.h>
+
+#include "analysis/call_tree.h"
+#include "analysis/digest.h"
+#include "base/clock.h"
+#include "base/fail.h"
+
+static const char from_timeline[] = "taken from the timeline";
+static const char extrapolated[] = "reckoned from those calls that the timeline holds";
+
+/* Whether the first `length` characters of `path` are the path of a region. */
+static bool has_path(const struct region_summary *region, const char *path, size_t length)
+{
+    for (; region; region = region->parent) {
+        size_t own = strlen(region->name);
+        if (own > length || memcmp(path + length - own, region->name, own) != 0)
+            return false;
+        length -= own;
+        if (region->parent && (length == 0 || path[--length] != '/'))
+            return false;
+    }
+    return length == 0;
+}
+
+static bool is_named(const struct region_summary *region, const char *name)
+{
+    return strcmp(region->name, name) == 0 || has_path(region, name, strlen(name));
+}
+
+static bool is_outermost_named(const struct region_summary *region, const char *name)
+{
+    if (!is_named(region, name))
+        return false;
+    while ((region = region->parent))
+        if (is_named(region, name))
+            return false;
+    return true;
+}
+
+static int refuse_unknown(const struct summary *summary, const char *name)
+{
+    if (summary->regions.count == 0)
+        return fail(ENOENT, "no region '%s': %s has no regions", name, summary->path);
+    CLEANUP(strings_free) struct strings names = {0};
+    array_for_each (region, &summary->regions)
+        strings_add(&names, (*region)->name);
+    const char *meant = text_suggest(name, &names);
+    if (meant)
+        return fail(ENOENT, "no region '%s' in %s; did you mean '%s'?", name, summary->path, meant);
+    return fail(ENOENT, "no region '%s'. `metrihost report %s` lists them", name, summary->path);
+}
+
+static double seconds_of(uint64_t ns)
+{
+    return (double)ns / NS_PER_S;
+}
+
+static void list_region(struct summary *summary, struct call_node *node)
+{
+    const struct calls *calls = &node->calls;
+    uint64_t inside = 0;
+    for (const struct call_node *child = node->first_child; child; child = child->sibling)
+        inside += child->calls.ns;
+    struct region_summary *region = node->summary = xcalloc(1, sizeof *region);
+    *region = (struct region_summary){
+        .name = node->key.name,
+        .kind = node->kind,
+        .parent = node->key.parent->summary,
+        .depth = node->depth - 1,
+        .calls = calls->count,
+        .untraced = node->untraced,
+        .open = node->open,
+        .seconds = seconds_of(calls->ns),
+        .exclusive_seconds = seconds_of(calls->ns > inside ? calls->ns - inside : 0),
+        .min_seconds = calls->count ? seconds_of(calls->min_ns) : NAN,
+        .mean_seconds = calls->count ? seconds_of(calls->ns) / (double)calls->count : NAN,
+        .max_seconds = calls->count ? seconds_of(calls->max_ns) : NAN,
+        .elapsed_seconds = seconds_of(node->longest_thread_ns),
+        .percent = 100 * seconds_of(node->longest_thread_ns) / summary->seconds,
+        .overhead_seconds = node->overhead_ns / NS_PER_S,
+        .joules = NAN,
+        .energy_marks = NO_MARKS,
+        .threads = node->threads,
+        .ranks = node->ranks,
+    };
+    *array_push(&summary->regions) = region;
+}
+
+/* Children come after their parents in the table, so this goes from the leaves up. */
+static void sum_upwards(struct call_tree *tree)
+{
+    UT_hash_handle *handle = tree->nodes ? tree->nodes->hh.tbl->tail : NULL;
+    struct call_node *node = handle ? ELMT_FROM_HH(handle->tbl, handle) : NULL;
+    for (; node; node = node->hh.prev) {
+        node->is_shown |= node->calls.count > 0;
+        node->key.parent->is_shown |= node->is_shown;
+        node->key.parent->overhead_ns += node->overhead_ns;
+    }
+}
+
+int regions_list(struct digest *digest)
+{
+    struct summary *summary = digest->summary;
+    const char *focus = digest->options->region;
+    bool found = !focus, is_short = false;
+    sum_upwards(digest->tree);
+    for (struct call_node *node = &digest->tree->top; (node = call_tree_next(node));) {
+        is_short |= summary->windowed && node->untraced;
+        if (!node->is_shown)
+            continue;
+        list_region(summary, node);
+        node->in_focus = !focus || node->key.parent->in_focus || is_named(node->summary, focus);
+        found |= node->in_focus;
+    }
+    if (is_short)
+        digest_problem(
+            digest, "warning", "regions",
+            "calls that left the timeline have no times, so the regions of a window lack them",
+            NULL);
+    return found ? 0 : refuse_unknown(summary, focus);
+}
+
+static bool is_exact(const struct call_node *node, const struct cost *cost)
+{
+    return cost->exact_calls >= node->calls.count;
+}
+
+static double cost_value(const struct call_node *node, const struct cost *cost)
+{
+    if (is_exact(node, cost))
+        return cost->exact;
+    return cost->sampled_calls || cost->sampled_ns ? cost->sampled + cost->extra : NAN;
+}
+
+static const struct cost *find_cost(const struct call_node *node, size_t metric)
+{
+    array_for_each (cost, &node->costs)
+        if (cost->metric == metric)
+            return cost;
+    return NULL;
+}
+
+/* Calls with no records are taken to be like the rest, as far as their parent leaves room. */
+static void extrapolate_children(struct call_node *parent, size_t metric, double room)
+{
+    double extra = 0;
+    for (struct call_node *node = parent->first_child; node; node = node->sibling) {
+        struct cost *cost = (struct cost *)find_cost(node, metric);
+        if (!cost || is_exact(node, cost))
+            continue;
+        if (cost->sampled_calls != node->calls.count && cost->sampled_ns)
+            cost->extra = cost->sampled * ((double)node->calls.ns / (double)cost->sampled_ns - 1);
+        room -= cost->sampled;
+        extra += fmax(0, cost->extra);
+    }
+    if (!(extra > 0 && extra > room))
+        return;
+    for (struct call_node *node = parent->first_child; node; node = node->sibling) {
+        struct cost *cost = (struct cost *)find_cost(node, metric);
+        if (cost && cost->extra > 0)
+            cost->extra *= fmax(0, room) / extra;
+    }
+}
+
+static void extrapolate(const struct digest *digest, struct call_node *parent)
+{
+    for (size_t i = 0; parent->first_child && i < digest->measured; i++) {
+        const struct cost *cost = find_cost(parent, i);
+        double total = digest->summary->metrics.items[i].figures.total;
+        extrapolate_children(parent, i, cost ? cost_value(parent, cost) : total);
+    }
+}
+
+static void set_energy(const struct digest *digest, const struct call_node *node,
+                       const struct cost *cost)
+{
+    struct region_summary *region = node->summary;
+    struct marks found = NO_MARKS;
+    if (cost->sampled_calls != node->calls.count)
+        found.estimate = extrapolated;
+    else if (region->mean_seconds < 2 * digest->energy_step)
+        found.estimate = "its calls are shorter than the energy counter can resolve";
+    marks_add(&found, &digest->summary->energy.marks);
+    found.missed = 0;
+    region->joules = cost_value(node, cost);
+    region->energy_marks = found;
+}
+
+static void list_costs(const struct digest *digest, const struct call_node *node)
+{
+    const struct summary *summary = digest->summary;
+    struct region_summary *region = node->summary;
+    region->energy_marks.invalid = summary->energy.marks.invalid;
+    AUTO_FREE struct figures *figures = derive_blank_figures(digest);
+    array_for_each (cost, &node->costs) {
+        const struct metric_summary *metric = &summary->metrics.items[cost->metric];
+        if (metric->figures.marks.invalid || metric->kind != METRIC_COUNTER)
+            continue;
+        figures[cost->metric].total = cost_value(node, cost);
+        figures[cost->metric].marks.estimate = is_exact(node, cost) ? metric->figures.marks.estimate
+                                               : cost->sampled_calls == node->calls.count
+                                                   ? from_timeline
+                                                   : extrapolated;
+        if (metric->energy == ENERGY_TOTAL)
+            set_energy(digest, node, cost);
+    }
+    derive_figures(digest, figures, region->elapsed_seconds);
+    for (size_t i = 0; i < summary->metrics.count; i++)
+        if (!isnan(figures[i].total))
+            *array_push(&region->metrics) =
+                (struct region_metric){i, figures[i].total, figures[i].marks.estimate};
+}
+
+void regions_finish(struct digest *digest)
+{
+    for (struct call_node *node = &digest->tree->top; node; node = call_tree_next(node)) {
+        extrapolate(digest, node);
+        if (node->summary)
+            list_costs(digest, node);
+    }
+}
+
+static void add_metrics(const struct summary *summary, struct region_summary *sum,
+                        const struct region_summary *region)
+{
+    /* Ratios do not add up, and a sum that lacks a term is unknown. */
+    size_t kept = 0;
+    array_for_each (metric, &sum->metrics)
+        array_for_each (more, &region->metrics)
+            if (more->metric == metric->metric &&
+                summary->metrics.items[metric->metric].kind != METRIC_DERIVED)
+                sum->metrics.items[kept++] =
+                    (struct region_metric){metric->metric, metric->value + more->value,
+                                           metric->estimate ?: more->estimate};
+    sum->metrics.count = kept;
+}
+
+static void add_region(const struct summary *summary, struct region_summary *sum,
+                       const struct region_summary *region)
+{
+    sum->calls += region->calls;
+    sum->untraced += region->untraced;
+    sum->open |= region->open;
+    sum->seconds += region->seconds;
+    sum->exclusive_seconds += region->exclusive_seconds;
+    sum->min_seconds = fmin(sum->min_seconds, region->min_seconds);
+    sum->max_seconds = fmax(sum->max_seconds, region->max_seconds);
+    sum->mean_seconds = sum->seconds / (double)sum->calls;
+    sum->overhead_seconds += region->overhead_seconds;
+    sum->joules += region->joules;
+    marks_add(&sum->energy_marks, &region->energy_marks);
+    add_metrics(summary, sum, region);
+    sum->threads = sum->ranks = (struct spread){0};
+    /* Under one root the calls are of the same threads, and follow each other. */
+    const struct region_summary *a = sum->parent, *b = region->parent;
+    while (a && a->parent)
+        a = a->parent;
+    while (b && b->parent)
+        b = b->parent;
+    sum->elapsed_seconds = a && a == b ? sum->elapsed_seconds + region->elapsed_seconds
+                                       : fmax(sum->elapsed_seconds, region->elapsed_seconds);
+    sum->percent = 100 * sum->elapsed_seconds / summary->seconds;
+}
+
+int summary_region(const struct summary *summary, const char *name, struct region_summary *sum)
+{
+    *sum = (struct region_summary){0};
+    array_for_each (at, &summary->regions) {
+        const struct region_summary *region = *at;
+        if (!is_outermost_named(region, name))
+            continue;
+        if (sum->name) {
+            add_region(summary, sum, region);
+            continue;
+        }
+        *sum = *region;
+        sum->metrics.items = NULL;
+        sum->metrics.count = 0;
+        array_for_each (metric, &region->metrics)
+            *array_push(&sum->metrics) = *metric;
+    }
+    return sum->name ? 0 : refuse_unknown(summary, name);
+}

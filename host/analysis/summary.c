@@ -1,0 +1,166 @@
+#include "analysis/summary.h"
+
+#include <errno.h>
+
+#include "analysis/call_tree.h"
+#include "analysis/digest.h"
+#include "base/clock.h"
+#include "base/fail.h"
+#include "base/parse.h"
+
+/* For the least and greatest values of derived metrics, where no timelines were asked for. */
+enum { FORMULA_BUCKETS = 240 };
+
+int window_parse(const char *from, const char *to, struct window *window)
+{
+    *window = (struct window){0};
+    int error = from ? parse_duration(from, &window->from) : 0;
+    if (error)
+        return fail_context(error, "--from");
+    error = to ? parse_duration(to, &window->to) : 0;
+    if (error)
+        return fail_context(error, "--to");
+    if (to && window->to <= window->from)
+        return fail(EINVAL, "--to %s must be later than --from %s", to, from ? from : "0");
+    return 0;
+}
+
+static int set_span(struct digest *digest)
+{
+    struct summary *summary = digest->summary;
+    const struct window *window = &digest->options->window;
+    uint64_t length = summary->ended - summary->started;
+    if (window->from && window->from >= length)
+        return fail(ERANGE, "--from is after the end of the run, which took %.6g s",
+                    (double)length / NS_PER_S);
+    struct span *span = &digest->span;
+    span->cut_from = window->from > 0;
+    span->cut_to = window->to > 0 && window->to < length;
+    summary->from = span->from = summary->started + window->from;
+    summary->to = span->to = span->cut_to ? summary->started + window->to : summary->ended;
+    summary->windowed = span->cut_from || span->cut_to;
+    summary->seconds = (double)(span->to - span->from) / NS_PER_S;
+    return 0;
+}
+
+static int digest_trace(struct digest *digest)
+{
+    int error = survey(digest, digest->summary->path) ?: set_span(digest);
+    if (error)
+        return error;
+    digest->measured = digest->summary->metrics.count;
+    digest->running = xcalloc(digest->measured, sizeof *digest->running);
+    error = derive_parse(digest);
+    if (error)
+        return error;
+    digest->buckets = digest->options->buckets ?: digest->formulas.count ? FORMULA_BUCKETS : 0;
+
+    error = measure(digest) ?: threads_finish(digest);
+    if (error)
+        return error;
+    if (digest->is_job)
+        job_finish(digest);
+    energy_finish(digest);
+    derive_metrics(digest);
+
+    error = regions_list(digest) ?: region_costs_estimate(digest);
+    if (!error)
+        regions_finish(digest);
+    return error;
+}
+
+static void digest_free(struct digest *digest)
+{
+    array_for_each (archive, &digest->archives) {
+        archive_close(archive);
+        free(archive->metrics);
+    }
+    array_for_each (part, &digest->parts)
+        free(part->region_threads.items);
+    array_for_each (formula, &digest->formulas)
+        formula_free(formula);
+    for (size_t i = 0; i < digest->measured; i++)
+        grid_free(digest->running[i].grid);
+    free(digest->archives.items);
+    free(digest->parts.items);
+    free(digest->formulas.items);
+    free(digest->running);
+    strings_free(&digest->stored_formulas);
+    call_tree_free(digest->tree);
+}
+
+int summary_read(const char *path, const struct summary_options *options, struct summary **read)
+{
+    static const struct summary_options defaults;
+    struct summary *summary = xcalloc(1, sizeof *summary);
+    *summary = (struct summary){
+        .complete = true,
+        .exit_status = -1,
+        .signal = -1,
+        .interval_ns = -1,
+        .ticks = -1,
+        .missed_ticks = -1,
+        .own_cpu_ns = -1,
+        .job.imbalance = NAN,
+    };
+    summary->path = texts_keep(&summary->texts, path);
+    struct digest digest = {
+        .summary = summary, .options = options ?: &defaults, .tree = call_tree_new()};
+    int error = digest_trace(&digest);
+    digest_free(&digest);
+    if (error)
+        summary_free(&summary);
+    *read = summary;
+    return error;
+}
+
+static void free_threads(struct thread_summary *threads, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        array_for_each (metric, &threads[i].metrics)
+            timeline_free(&metric->timeline);
+        free(threads[i].metrics.items);
+    }
+    free(threads);
+}
+
+void summary_free(struct summary **address)
+{
+    struct summary *summary = *address;
+    if (!summary)
+        return;
+    array_for_each (metric, &summary->metrics)
+        timeline_free(&metric->timeline);
+    array_for_each (region, &summary->regions) {
+        free((*region)->metrics.items);
+        free(*region);
+    }
+    free_threads(summary->threads.items, summary->threads.count);
+    free_threads(summary->processes.items, summary->processes.count);
+    strings_free(&summary->command);
+    free(summary->facts.items);
+    free(summary->problems.items);
+    free(summary->metrics.items);
+    free(summary->energy.domains.items);
+    free(summary->regions.items);
+    free(summary->job.nodes.items);
+    texts_free(&summary->texts);
+    free(summary);
+    *address = NULL;
+}
+
+const struct metric_summary *summary_metric(const struct summary *summary, const char *name)
+{
+    array_for_each (metric, &summary->metrics)
+        if (strcmp(metric->name, name) == 0)
+            return metric;
+    return NULL;
+}
+
+const char *summary_fact(const struct summary *summary, const char *key)
+{
+    array_for_each (fact, &summary->facts)
+        if (strcmp(fact->key, key) == 0)
+            return fact->value;
+    return NULL;
+}

@@ -1,0 +1,218 @@
+/* What the definitions tell, before any record is read: runs, facts, problems and metrics. */
+#include "analysis/digest.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/fail.h"
+#include "trace/stored_json.h"
+
+static bool is_metric(const struct metric_summary *known, const struct metric_summary *wanted)
+{
+    return known->name == wanted->name && known->unit == wanted->unit &&
+           known->kind == wanted->kind;
+}
+
+/* Nodes of a job may store one metric with different scales. */
+static size_t register_metric(struct digest *digest, const struct trace_metric *metric, size_t hint)
+{
+    struct summary *summary = digest->summary;
+    struct metric_summary wanted = {
+        .name = digest_keep(digest, metric->name),
+        .unit = digest_keep(digest, metric->unit),
+        .description = digest_keep(digest, metric->description),
+        .source = "",
+        .kind = metric->mode == TRACE_ABSOLUTE ? METRIC_GAUGE : METRIC_COUNTER,
+        .figures = figures_unknown(),
+    };
+    for (size_t i = 0; i < summary->metrics.count; i++) {
+        size_t index = (hint + i) % summary->metrics.count;
+        if (is_metric(&summary->metrics.items[index], &wanted))
+            return index;
+    }
+    *array_push(&summary->metrics) = wanted;
+    return summary->metrics.count - 1;
+}
+
+static void read_problem(struct digest *digest, const struct part *part, const char *text)
+{
+    CLEANUP(stored_json_free) struct json_object *problem = stored_json_parse(text);
+    /* One that cannot be read may have been a loss. */
+    digest_problem(digest, stored_json_text(problem, "severity") ?: "loss",
+                   stored_json_text(problem, "source") ?: "",
+                   stored_json_text(problem, "text") ?: text, digest->is_job ? part->label : NULL);
+}
+
+static void read_facts(struct digest *digest, const struct part *part, const struct trace_run *run)
+{
+    struct summary *summary = digest->summary;
+    bool leads = !part->is_node && !digest->has_lead;
+    if (leads) {
+        digest->has_lead = true;
+        strings_free(&summary->command);
+        summary->facts.count = 0;
+    }
+    bool describes = leads || digest->parts.count == 1;
+    array_for_each (fact, &run->facts) {
+        if (strcmp(fact->key, "problem") == 0) {
+            read_problem(digest, part, fact->value);
+        } else if (strcmp(fact->key, "formula") == 0) {
+            if (!strings_contain(&digest->stored_formulas, fact->value))
+                strings_add(&digest->stored_formulas, fact->value);
+        } else if (strcmp(fact->key, "argument") == 0) {
+            if (describes)
+                strings_add(&summary->command, fact->value);
+        } else if (describes) {
+            *array_push(&summary->facts) = (struct trace_fact){digest_keep(digest, fact->key),
+                                                               digest_keep(digest, fact->value)};
+        }
+    }
+    if (describes)
+        summary->interval_ns = trace_fact_number(run, "interval_ns", -1);
+}
+
+static void add_fact(int64_t *sum, const struct trace_run *run, const char *key)
+{
+    int64_t number = trace_fact_number(run, key, -1);
+    if (number >= 0 && __builtin_add_overflow(*sum < 0 ? 0 : *sum, number, sum))
+        *sum = INT64_MAX;
+}
+
+/* A failure outranks a status that is not known, and that outranks success. */
+static void read_outcome(struct digest *digest, const struct trace_run *run, bool is_first)
+{
+    struct summary *summary = digest->summary;
+    int64_t status = trace_fact_number(run, "exit_status", -1);
+    if (is_first || (summary->exit_status <= 0 && status != 0)) {
+        summary->exit_status = status;
+        summary->signal = trace_fact_number(run, "signal", -1);
+    }
+}
+
+static void read_job_facts(struct digest *digest, struct part *part, const struct trace_run *run)
+{
+    struct job_summary *job = &digest->summary->job;
+    const char *kind = trace_fact(run, "job.part");
+    part->is_node = kind && strcmp(kind, "node") == 0;
+    part->rank = part->is_node ? -1 : trace_fact_number(run, "job.rank", -1);
+    part->needs_node = trace_fact_number(run, "job.node_recorded", 0) == 1;
+    part->job = digest_keep(digest, trace_fact(run, "job.id"));
+    if (part->is_node)
+        part->label = part->host;
+    else if (part->rank >= 0)
+        part->label = texts_format(&digest->summary->texts, "rank %" PRId64, part->rank);
+    else
+        part->label = texts_format(&digest->summary->texts, "run %zu", digest->parts.count);
+
+    job->id = job->id ?: part->job;
+    job->launcher = job->launcher ?: digest_keep(digest, trace_fact(run, "job.launcher"));
+    int64_t ranks = trace_fact_number(run, "job.ranks", 0);
+    job->ranks = ranks > job->ranks ? ranks : job->ranks;
+}
+
+static void survey_run(struct digest *digest, const struct trace_run *run)
+{
+    struct summary *summary = digest->summary;
+    size_t archive = digest->archives.count - 1;
+    uint64_t shift = (uint64_t)digest->archives.items[archive].shift;
+    const char *pair_ns = trace_fact(run, "regions.pair_ns");
+    struct part *part = array_push(&digest->parts);
+    *part = (struct part){
+        .archive = archive,
+        .run = run->index,
+        .host = digest_keep(digest, run->host),
+        .rank = -1,
+        .recovered = trace_fact_number(run, "recovered", 0) == 1,
+        .started = run->started + shift,
+        .ended = run->ended + shift,
+        .pair_ns = pair_ns ? strtod(pair_ns, NULL) : NAN,
+        .energy = figures_unknown(),
+    };
+    if (digest->is_job)
+        read_job_facts(digest, part, run);
+    if (!part->is_node)
+        read_outcome(digest, run, !digest->has_lead);
+    read_facts(digest, part, run);
+    add_fact(&summary->ticks, run, "ticks");
+    add_fact(&summary->missed_ticks, run, "missed_ticks");
+    add_fact(&summary->own_cpu_ns, run, "own_cpu_ns");
+    summary->recovered |= part->recovered;
+    summary->complete &= !part->recovered;
+}
+
+/* The archives of a job's folder line up by their wall clocks, which also keeps times positive. */
+static void survey_clock(struct digest *digest, struct archive *archive, bool is_folder)
+{
+    struct summary *summary = digest->summary;
+    const struct trace *trace = archive->trace;
+    archive->shift = is_folder ? trace->wall_offset : 0;
+    if (digest->archives.count > 1)
+        return;
+    summary->has_wall_time = trace->has_wall_time;
+    summary->wall_offset = trace->wall_offset - archive->shift;
+    summary->creator = digest_keep(digest, trace->creator);
+    summary->foreign = !trace_is_ours(trace);
+}
+
+static int survey_archive(struct digest *digest, const char *path, bool is_folder)
+{
+    struct archive opened = {.path = digest_keep(digest, path)};
+    int error = archive_open(digest, &opened);
+    if (error)
+        return error;
+    struct archive *archive = array_push(&digest->archives);
+    *archive = opened;
+    const struct trace *trace = archive->trace;
+    digest->is_job = is_folder || trace->runs.count > 1 ||
+                     trace_fact(trace->runs.items[0], "job.clock_offset_ns");
+    survey_clock(digest, archive, is_folder);
+
+    archive->metrics = xcalloc(trace->metrics.count, sizeof *archive->metrics);
+    for (size_t i = 0; i < trace->metrics.count; i++)
+        archive->metrics[i] =
+            register_metric(digest, trace->metrics.items[i], i ? archive->metrics[i - 1] + 1 : 0);
+    array_for_each (run, &trace->runs)
+        survey_run(digest, *run);
+    if (is_folder)
+        archive_close(archive);
+    return 0;
+}
+
+/* A node's run begins before its first rank and ends after its last. */
+static void find_extent(struct digest *digest)
+{
+    struct summary *summary = digest->summary;
+    summary->started = UINT64_MAX;
+    array_for_each (part, &digest->parts) {
+        if (part->is_node && digest->has_lead)
+            continue;
+        summary->started = part->started < summary->started ? part->started : summary->started;
+        summary->ended = part->ended > summary->ended ? part->ended : summary->ended;
+    }
+    if (summary->ended < summary->started)
+        summary->ended = summary->started;
+}
+
+int survey(struct digest *digest, const char *path)
+{
+    CLEANUP(strings_free) struct strings paths = {0};
+    bool is_folder = trace_list(path, &paths);
+    int error = 0;
+    array_for_each (archive, &paths) {
+        error = survey_archive(digest, *archive, is_folder);
+        if (error && (!is_folder || error == -EBUSY || error == -ENOTSUP))
+            return error;
+        if (error) {
+            digest_problem(digest, "loss", "job", fail_message(), NULL);
+            digest->shortfall = "a part of the job cannot be read";
+        }
+    }
+    if (digest->parts.count == 0)
+        return error;
+    find_extent(digest);
+    if (digest->is_job)
+        job_check(digest);
+    return 0;
+}

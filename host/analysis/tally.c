@@ -1,0 +1,304 @@
+#include "analysis/tally.h"
+
+#include "base/clock.h"
+
+/* Energy goes into the timeline in pieces of many counter steps; see power.h. */
+#define SHORTEST_ENERGY_NS (10 * NS_PER_MS)
+#define LONGEST_ENERGY_NS (250 * NS_PER_MS)
+
+void tally_start(struct tally *tally, const struct trace_series *series, const struct span *span,
+                 bool foreign)
+{
+    const struct trace_metric *metric = series->metric;
+    *tally = (struct tally){
+        .metric = metric,
+        .series = series,
+        .span = *span,
+        .from_zero = foreign && metric->mode == TRACE_ACCUMULATED && metric->timing == TRACE_START,
+        .factor = trace_scale(metric, 1),
+        .min = INFINITY,
+        .max = -INFINITY,
+    };
+}
+
+static __int128 as_integer(enum trace_type type, union trace_value value)
+{
+    return type == TRACE_INT64 ? (__int128)value.i : (__int128)value.u;
+}
+
+double tally_difference(enum trace_type type, union trace_value from, union trace_value to)
+{
+    if (type == TRACE_DOUBLE)
+        return to.d - from.d;
+    bool falls = type == TRACE_INT64 ? to.i < from.i : to.u < from.u;
+    return falls ? -(double)(from.u - to.u) : (double)(to.u - from.u);
+}
+
+static void cover(struct tally *tally, uint64_t begin, uint64_t end)
+{
+    if (!tally->covers)
+        tally->first = begin;
+    tally->covers = true;
+    tally->last = end;
+}
+
+static void count_value(struct tally *tally, union trace_value value)
+{
+    if (tally->metric->type == TRACE_DOUBLE)
+        tally->real += value.d;
+    else
+        tally->whole += as_integer(tally->metric->type, value);
+}
+
+/* Last minus first has no rounding to pile up, unlike the sum of the steps. */
+static void end_stretch(struct tally *tally)
+{
+    enum trace_type type = tally->metric->type;
+    if (!tally->in_stretch)
+        return;
+    tally->in_stretch = false;
+    if (type == TRACE_DOUBLE)
+        tally->real += tally->value.d - tally->stretch_start.d;
+    else
+        tally->whole += as_integer(type, tally->value) - as_integer(type, tally->stretch_start);
+}
+
+static double per_second(double amount, uint64_t ns)
+{
+    return ns ? amount * NS_PER_S / (double)(int64_t)ns : NAN;
+}
+
+static void release_energy(struct tally *tally)
+{
+    uint64_t ns = tally->held_end - tally->held_begin;
+    if (ns || tally->held != 0)
+        grid_add_amount(tally->grid, tally->held_begin, tally->held_end, tally->held,
+                        ns >= SHORTEST_ENERGY_NS ? per_second(tally->held, ns) : NAN);
+    tally->held_begin = tally->held_end;
+    tally->held = 0;
+}
+
+static void plot_energy(struct tally *tally, uint64_t begin, uint64_t end, double joules)
+{
+    power_add(tally->power, end - begin, joules);
+    if (!tally->grid)
+        return;
+    if (begin != tally->held_end) {
+        release_energy(tally);
+        tally->held_begin = begin;
+    }
+    tally->held_end = end;
+    tally->held += joules;
+    if (end - tally->held_begin >= (joules != 0 ? SHORTEST_ENERGY_NS : LONGEST_ENERGY_NS))
+        release_energy(tally);
+}
+
+/* Takes in the part of a step that lies in the span. True if that is all, for the caller to add. */
+static inline bool take_step(struct tally *tally, uint64_t begin, uint64_t end, double amount)
+{
+    uint64_t from = span_cut(&tally->span, begin), to = span_cut(&tally->span, end);
+    tally->steps++;
+    if (from == to && (begin != end || !span_holds(&tally->span, begin)))
+        return false;
+    bool is_whole = from == begin && to == end;
+    if (!is_whole) {
+        amount *= (double)(to - from) / (double)(end - begin);
+        tally->real += amount;
+        tally->interpolated |= amount != 0;
+    }
+    cover(tally, from, to);
+    tally->fell |= amount < 0 && tally->metric->mode == TRACE_ACCUMULATED;
+    amount *= tally->factor;
+    if (tally->power)
+        plot_energy(tally, from, to, amount);
+    else if (tally->grid)
+        grid_add_amount(tally->grid, from, to, amount, per_second(amount, to - from));
+    return is_whole;
+}
+
+static void add_running(struct tally *tally, uint64_t time, union trace_value value, bool restart)
+{
+    enum trace_type type = tally->metric->type;
+    if (!tally->has_sample && tally->from_zero) {
+        tally->steps++;
+        if (span_holds(&tally->span, time)) {
+            count_value(tally, value);
+            cover(tally, value.u ? tally->span.from : time, time);
+        }
+    }
+    if (!tally->has_sample || restart) {
+        end_stretch(tally);
+        return;
+    }
+    double step = tally_difference(type, tally->value, value);
+    if (!take_step(tally, tally->time, time, step)) {
+        end_stretch(tally);
+    } else if (!tally->in_stretch) {
+        tally->in_stretch = true;
+        tally->stretch_start = tally->value;
+    }
+}
+
+static void take_relative(struct tally *tally, uint64_t begin, uint64_t end,
+                          union trace_value value)
+{
+    if (take_step(tally, begin, end, trace_number(tally->metric->type, value)))
+        count_value(tally, value);
+}
+
+static void add_relative(struct tally *tally, uint64_t time, union trace_value value)
+{
+    enum trace_timing timing = tally->metric->timing;
+    uint64_t before = tally->has_sample ? tally->time : time;
+    if (timing == TRACE_NEXT) {
+        if (tally->has_sample)
+            take_relative(tally, before, time, tally->value);
+    } else if (timing == TRACE_POINT) {
+        /* It counts at its moment, and is drawn as a rate since the one before. */
+        bool counts = span_holds(&tally->span, time);
+        take_relative(tally, counts ? span_cut(&tally->span, before) : time, time, value);
+    } else {
+        take_relative(tally, before, time, value);
+    }
+}
+
+static void note_extreme(struct tally *tally, double value)
+{
+    tally->min = value < tally->min ? value : tally->min;
+    tally->max = value > tally->max ? value : tally->max;
+}
+
+static void take_line(struct tally *tally, uint64_t begin, uint64_t end, double left, double right)
+{
+    uint64_t from = span_cut(&tally->span, begin), to = span_cut(&tally->span, end);
+    if (from == to)
+        return;
+    if (from != begin || to != end) {
+        double slope = (right - left) / (double)(end - begin);
+        right -= slope * (double)(end - to);
+        left += slope * (double)(from - begin);
+        note_extreme(tally, left);
+        note_extreme(tally, right);
+    }
+    double ns = (double)(int64_t)(to - from);
+    tally->area += (left + right) / 2 * ns;
+    tally->weight += ns;
+    note_extreme(tally, right);
+    cover(tally, from, to);
+    if (tally->grid)
+        grid_add_line(tally->grid, from, to, left * tally->factor, right * tally->factor);
+}
+
+static void add_gauge(struct tally *tally, uint64_t time, union trace_value value)
+{
+    enum trace_timing timing = tally->metric->timing;
+    double now = trace_number(tally->metric->type, value);
+    if (tally->has_sample) {
+        double before = trace_number(tally->metric->type, tally->value);
+        take_line(tally, tally->time, time, timing == TRACE_LAST ? now : before,
+                  timing == TRACE_NEXT ? before : now);
+    }
+    if (!span_holds(&tally->span, time))
+        return;
+    note_extreme(tally, now);
+    cover(tally, time, time);
+    tally->plain_sum += now;
+    tally->steps++;
+    bool is_on_line = tally->has_sample && time > tally->time && timing != TRACE_NEXT;
+    if (tally->grid && !is_on_line)
+        grid_add_line(tally->grid, time, time, now * tally->factor, now * tally->factor);
+}
+
+void tally_add(struct tally *tally, uint64_t time, union trace_value value, bool restart)
+{
+    enum trace_mode mode = tally->metric->mode;
+    bool counts = span_holds(&tally->span, time);
+    tally->samples += counts;
+    if (tally->metric->type == TRACE_DOUBLE && !isfinite(value.d)) {
+        tally->not_finite += counts;
+        /* A running count bridges a hole, unless that is at one of its ends. */
+        if (counts && (mode == TRACE_RELATIVE || !tally->has_sample))
+            tally->has_hole = true;
+        tally->ends_in_hole = counts;
+        return;
+    }
+    if (mode == TRACE_ACCUMULATED)
+        add_running(tally, time, value, restart);
+    else if (mode == TRACE_RELATIVE)
+        add_relative(tally, time, value);
+    else
+        add_gauge(tally, time, value);
+    tally->has_sample = true;
+    tally->ends_in_hole = false;
+    tally->time = time;
+    tally->value = value;
+}
+
+static bool scale_exactly(const struct trace_metric *metric, __int128 *whole)
+{
+    for (int64_t i = 0; i < metric->exponent && *whole; i++)
+        if (__builtin_mul_overflow(*whole, metric->base, whole))
+            return false;
+    return metric->exponent >= 0 && metric->type != TRACE_DOUBLE;
+}
+
+static void finish_counter(struct tally *tally, struct sum *sum)
+{
+    const struct trace_metric *metric = tally->metric;
+    if (metric->mode == TRACE_RELATIVE && metric->timing == TRACE_NEXT && tally->has_sample)
+        take_relative(tally, tally->time, tally->time, tally->value);
+    end_stretch(tally);
+    if (tally->power && tally->grid)
+        release_energy(tally);
+
+    /* Outside its life a thread counts nothing, but a machine goes on unseen. */
+    sum->known = tally->steps > 0 && (tally->covers || tally->series->scope < SCOPE_HOST);
+    double total = trace_scale(metric, (double)tally->whole + tally->real);
+    sum->total = total;
+    sum->whole = tally->whole;
+    sum->fractional = !scale_exactly(metric, &sum->whole) || tally->interpolated;
+
+    struct marks found = NO_MARKS;
+    if (tally->interpolated)
+        found.estimate = "the window's edges lie between readings";
+    if (tally->has_hole || tally->ends_in_hole)
+        found.partial = "some of its values are not finite numbers";
+    /* An extrapolated count may be revised downwards. */
+    if (tally->fell && (!sum->marks.estimate || total < 0))
+        found.invalid = "its count fell, as after a wrap or a reset";
+    else if (!isfinite(total))
+        found.invalid = "its total is out of range";
+    marks_add(&sum->marks, &found);
+}
+
+static void finish_gauge(const struct tally *tally, struct sum *sum)
+{
+    sum->known = tally->covers;
+    if (!sum->known)
+        return;
+    bool is_timed = tally->weight > 0;
+    sum->area = trace_scale(tally->metric, is_timed ? tally->area : tally->plain_sum);
+    sum->weight = is_timed ? tally->weight : (double)tally->steps;
+    sum->min = trace_scale(tally->metric, tally->min);
+    sum->max = trace_scale(tally->metric, tally->max);
+}
+
+struct sum tally_finish(struct tally *tally)
+{
+    struct sum sum = {.series = 1, .samples = tally->samples, .marks = tally->series->marks};
+    sum.marks.missed += tally->not_finite;
+    if (tally->metric->mode == TRACE_ABSOLUTE)
+        finish_gauge(tally, &sum);
+    else
+        finish_counter(tally, &sum);
+    if (!sum.known)
+        return (struct sum){.series = 1, .samples = sum.samples, .marks = sum.marks};
+
+    /* The first and last readings lie outside the run. Only a machine's counters move there. */
+    bool moves_outside = tally->series->scope >= SCOPE_HOST;
+    uint64_t first = tally->covers ? tally->first : tally->time;
+    uint64_t last = tally->covers ? tally->last : tally->time;
+    sum.first = moves_outside ? first : span_clamp(&tally->span, first);
+    sum.last = moves_outside ? last : span_clamp(&tally->span, last);
+    return sum;
+}

@@ -1,0 +1,44 @@
+/* The figures of one series, from its samples in time order. docs/format.md defines them. */
+#pragma once
+
+#include "analysis/figures.h"
+#include "analysis/grid.h"
+#include "analysis/power.h"
+
+struct tally {
+    /* Set by the caller after tally_start, if wanted. */
+    struct grid *grid;
+    struct power *power;
+
+    const struct trace_metric *metric;
+    const struct trace_series *series;
+    struct span span;
+    bool from_zero; /* the first value is itself a count */
+    double factor;  /* from stored to scaled, for the timeline */
+
+    bool has_sample;
+    uint64_t time; /* of the sample before */
+    union trace_value value;
+
+    /* The rest is private, and in stored units. */
+    uint64_t samples, steps, not_finite;
+    bool covers;
+    uint64_t first, last;
+    bool in_stretch;
+    union trace_value stretch_start;
+    __int128 whole;
+    double real;
+    bool interpolated, fell, has_hole, ends_in_hole;
+    double area, weight, plain_sum, min, max;
+    uint64_t held_begin, held_end; /* energy that is not yet in the grid */
+    double held;
+};
+
+void tally_start(struct tally *tally, const struct trace_series *series, const struct span *span,
+                 bool foreign);
+void tally_add(struct tally *tally, uint64_t time, union trace_value value, bool restart);
+/* The reasons in the marks are those of the series, or constants. */
+struct sum tally_finish(struct tally *tally);
+
+/* How far a running count moved, in stored units. */
+double tally_difference(enum trace_type type, union trace_value from, union trace_value to);

@@ -1,0 +1,119 @@
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/summary.h"
+#include "cli/command.h"
+#include "cli/progress.h"
+#include "output/html.h"
+#include "output/json_report.h"
+#include "output/terminal.h"
+
+#pragma weak html_ask
+#pragma weak html_report
+
+enum {
+    OPTION_JSON = OPTION_LONG,
+    OPTION_HTML,
+    OPTION_FROM,
+    OPTION_TO,
+    OPTION_DERIVE,
+    OPTION_REGION
+};
+
+struct request {
+    const char *path, *html, *from, *to;
+    bool json;
+    struct summary_options options;
+};
+
+static void request_free(struct request *request)
+{
+    strings_free(&request->options.derive);
+}
+
+/* Returns 0, or the exit status. */
+static int parse(int argc, char **argv, struct request *request)
+{
+    for (int key; (key = command_next_option(&report_command, argc, argv)) != OPTIONS_DONE;) {
+        switch (key) {
+        case OPTION_JSON:
+            request->json = true;
+            break;
+        case OPTION_HTML:
+            request->html = optarg;
+            break;
+        case OPTION_FROM:
+            request->from = optarg;
+            break;
+        case OPTION_TO:
+            request->to = optarg;
+            break;
+        case OPTION_DERIVE:
+            strings_add(&request->options.derive, optarg);
+            break;
+        case OPTION_REGION:
+            request->options.region = optarg;
+            break;
+        default:
+            return EXIT_USAGE;
+        }
+    }
+    if (argc - optind != 1)
+        return command_misused(&report_command, "give one folder: that of a run, job or campaign");
+    request->path = argv[optind];
+    if (request->json && request->html && strcmp(request->html, "-") == 0)
+        return command_misused(&report_command,
+                               "--json and --html - would both write to standard output");
+    if (window_parse(request->from, request->to, &request->options.window) != 0)
+        return command_fail(EXIT_USAGE);
+    return 0;
+}
+
+static int report_trace(struct request *request)
+{
+    request->options.buckets = TERMINAL_BUCKETS;
+    if (request->html)
+        html_ask(&request->options);
+    struct progress_line line;
+    request->options.progress = progress_begin(&line, "Reading");
+    CLEANUP(summary_free) struct summary *summary = NULL;
+    int error = summary_read(request->path, &request->options, &summary);
+    if (!error && request->html)
+        error = html_report(request->html, summary, request->options.progress);
+    progress_end(&line);
+    if (error)
+        return command_fail(EXIT_FAILURE);
+    if (request->json)
+        json_report(stdout, summary);
+    else if (!request->html)
+        terminal_report(stdout, summary, TERMINAL_FULL);
+    return EXIT_SUCCESS;
+}
+
+static int report_main(int argc, char **argv)
+{
+    CLEANUP(request_free) struct request request = {0};
+    return parse(argc, argv, &request) ?: report_trace(&request);
+}
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "show the totals, energy, threads and regions of a recorded run",
+    .usage = "DIR [OPTIONS]",
+    .options =
+        (const struct command_option[]){
+            {"json", OPTION_JSON, NULL, "print JSON, with every thread and region"},
+            {"html", OPTION_HTML, "FILE", "write a page with timelines, which works offline"},
+            {"from", OPTION_FROM, "TIME", "leave out what came before: 500ms, 2.5s"},
+            {"to", OPTION_TO, "TIME", "leave out what came after"},
+            {"derive", OPTION_DERIVE, "NAME=FORMULA", "compute a metric from others; repeatable"},
+            {"region", OPTION_REGION, "NAME", "give this region all energy used while it ran"},
+            {0},
+        },
+    .examples = "metrihost report run\n"
+                "metrihost report run --from 2s --to 10s --json\n"
+                "metrihost report run --derive 'ipc=instructions/cycles'\n"
+                "metrihost report scorep-results/traces.otf2 --html report.html",
+    .main = report_main,
+};

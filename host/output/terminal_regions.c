@@ -1,0 +1,191 @@
+/* The sections on regions: the call tree, its counters, and its spread over threads and ranks. */
+#include <stdlib.h>
+
+#include "output/terminal_internal.h"
+
+enum { BRIEF_REGIONS = 12, FULL_REGIONS = 200, DEEPEST_INDENT = 16, COUNTERS_A_TABLE = 4 };
+
+/* The regions that are shown, depth first. */
+struct shown {
+    const struct region_summary **items;
+    size_t count;
+};
+
+struct ranked {
+    const struct region_summary *region;
+    size_t place;
+    double seconds; /* no more than its parent's, so that none is shown without that */
+};
+
+static int compare_times(const void *left, const void *right)
+{
+    const struct ranked *a = left, *b = right;
+    return a->seconds != b->seconds ? (a->seconds < b->seconds) - (a->seconds > b->seconds)
+                                    : (a->place > b->place) - (a->place < b->place);
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct ranked *a = left, *b = right;
+    return (a->place > b->place) - (a->place < b->place);
+}
+
+static struct shown choose_longest(const struct summary *summary, size_t most)
+{
+    size_t count = summary->regions.count;
+    AUTO_FREE struct ranked *ranked = xcalloc(count, sizeof *ranked);
+    AUTO_FREE double *by_depth = xcalloc(count, sizeof *by_depth);
+    for (size_t i = 0; i < count; i++) {
+        const struct region_summary *region = summary->regions.items[i];
+        double limit = region->depth ? by_depth[region->depth - 1] : INFINITY;
+        by_depth[region->depth] = fmin(region->seconds, limit);
+        ranked[i] = (struct ranked){region, i, by_depth[region->depth]};
+    }
+    qsort(ranked, count, sizeof *ranked, compare_times);
+    count = count < most ? count : most;
+    qsort(ranked, count, sizeof *ranked, compare_places);
+    struct shown shown = {0};
+    for (size_t i = 0; i < count; i++)
+        *array_push(&shown) = ranked[i].region;
+    return shown;
+}
+
+static void add_name(struct sheet *sheet, const struct region_summary *region)
+{
+    int indent = region->depth < DEEPEST_INDENT ? (int)region->depth : DEEPEST_INDENT;
+    table_add_row(&sheet->table, "%*s%s", 2 * indent, "", region->name);
+}
+
+static void print_tree(struct sheet *sheet, const struct shown *shown)
+{
+    bool has_energy = sheet->summary->energy.measured;
+    table_add_heading(&sheet->table, "Regions",
+                      TITLES("time", "of run", "calls", "exclusive", has_energy ? "energy" : NULL));
+    array_for_each (at, shown) {
+        const struct region_summary *region = *at;
+        add_name(sheet, region);
+        if (region->open)
+            sheet_note(sheet, "a call was never ended, and counts until its thread's end");
+        if (region->untraced)
+            sheet_note(
+                sheet,
+                "tiny and frequent: some calls are counted here but are not in the timeline");
+        table_add_figure(&sheet->table, STYLE_BOLD, "", sheet_seconds(region->seconds));
+        sheet_plain(sheet, quantity_percent(region->percent));
+        sheet_plain(sheet, sheet_count(region->calls));
+        sheet_plain(sheet, sheet_seconds(region->exclusive_seconds));
+        if (has_energy)
+            sheet_figure(sheet, STYLE_PLAIN, quantity_of(region->joules, "J"),
+                         &region->energy_marks);
+    }
+    table_print(&sheet->table, &sheet->screen);
+    size_t hidden = sheet->summary->regions.count - shown->count;
+    if (hidden)
+        screen_paragraph(&sheet->screen, STYLE_DIM, "", "and %s shorter ones in `report%s`",
+                         sheet_count(hidden).text, sheet->full ? " --json" : "");
+    sheet_flush(sheet);
+}
+
+static void print_calls(struct sheet *sheet, const struct shown *shown)
+{
+    bool has_overhead = !isnan(shown->items[0]->overhead_seconds);
+    table_add_heading(&sheet->table, "Each call",
+                      TITLES("mean", "min", "max", has_overhead ? "overhead of all" : NULL));
+    array_for_each (at, shown) {
+        const struct region_summary *region = *at;
+        add_name(sheet, region);
+        sheet_plain(sheet, sheet_seconds(region->mean_seconds));
+        sheet_plain(sheet, sheet_seconds(region->min_seconds));
+        sheet_plain(sheet, sheet_seconds(region->max_seconds));
+        if (has_overhead)
+            table_add_figure(&sheet->table, STYLE_PLAIN, "~",
+                             sheet_seconds(region->overhead_seconds));
+    }
+    sheet_flush(sheet);
+}
+
+static const struct region_metric *find_metric(const struct region_summary *region, size_t metric)
+{
+    array_for_each (entry, &region->metrics)
+        if (entry->metric == metric)
+            return entry;
+    return NULL;
+}
+
+/* Returns whether any figure is an estimate. */
+static bool print_counter_table(struct sheet *sheet, const struct shown *shown,
+                                const size_t *columns, size_t count)
+{
+    const struct metric_summary *metrics = sheet->summary->metrics.items;
+    const char *titles[COUNTERS_A_TABLE + 1] = {0};
+    for (size_t i = 0; i < count; i++)
+        titles[i] = metrics[columns[i]].name;
+    table_add_heading(&sheet->table, "In regions", titles);
+    bool has_estimate = false;
+    array_for_each (region, shown) {
+        add_name(sheet, *region);
+        for (size_t i = 0; i < count; i++) {
+            const struct region_metric *entry = find_metric(*region, columns[i]);
+            has_estimate |= entry && entry->estimate;
+            table_add_figure(&sheet->table, STYLE_PLAIN, entry && entry->estimate ? "~" : "",
+                             quantity_of(entry ? entry->value : NAN, metrics[columns[i]].unit));
+        }
+    }
+    sheet_flush(sheet);
+    return has_estimate;
+}
+
+static void print_counters(struct sheet *sheet, const struct shown *shown)
+{
+    const struct summary *summary = sheet->summary;
+    AUTO_FREE size_t *columns = xcalloc(summary->metrics.count, sizeof *columns);
+    size_t count = 0;
+    for (size_t metric = 0; metric < summary->metrics.count; metric++)
+        array_for_each (region, shown)
+            if (summary->metrics.items[metric].energy != ENERGY_TOTAL &&
+                find_metric(*region, metric)) {
+                columns[count++] = metric;
+                break;
+            }
+    size_t step = sheet->screen.width < 70 ? 1 : sheet->screen.width < 100 ? 3 : COUNTERS_A_TABLE;
+    bool has_estimate = false;
+    for (size_t i = 0; i < count; i += step)
+        has_estimate |=
+            print_counter_table(sheet, shown, columns + i, count - i < step ? count - i : step);
+    if (has_estimate)
+        screen_paragraph(
+            &sheet->screen, STYLE_DIM, "",
+            "~ estimate: taken from the timeline, not read at the region's boundaries");
+}
+
+static void print_spreads(struct sheet *sheet, const struct shown *shown, bool over_ranks)
+{
+    bool has_heading = false;
+    array_for_each (region, shown) {
+        const struct spread *spread = over_ranks ? &(*region)->ranks : &(*region)->threads;
+        bool is_new = over_ranks || spread->count > (*region)->ranks.count;
+        if (spread->count < 2 || !is_new)
+            continue;
+        if (!has_heading)
+            table_add_heading(&sheet->table, over_ranks ? "Time over ranks" : "Time over threads",
+                              SPREAD_TITLES);
+        has_heading = true;
+        add_name(sheet, *region);
+        sheet_spread(sheet, spread, "s");
+    }
+    sheet_flush(sheet);
+}
+
+void sheet_regions(struct sheet *sheet)
+{
+    struct shown shown = choose_longest(sheet->summary, sheet->full ? FULL_REGIONS : BRIEF_REGIONS);
+    if (shown.count)
+        print_tree(sheet, &shown);
+    if (shown.count && sheet->full) {
+        print_calls(sheet, &shown);
+        print_counters(sheet, &shown);
+        print_spreads(sheet, &shown, false);
+        print_spreads(sheet, &shown, true);
+    }
+    free(shown.items);
+}
