@@ -1,0 +1,230 @@
+/* The hwmon sysfs ABI: a folder for each chip, with files such as temp1_input and temp1_label. */
+#include "sensors.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <glob.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <metrihost/helpers.h>
+
+#include "../meter/attribute.h"
+#include "../meter/catalog.h"
+#include "../meter/cpu_counters.h"
+
+enum { WORD_SIZE = 48 };
+
+static const struct sensor_type {
+    const char *prefix;
+    struct quantity quantity;
+} TYPES[] = {
+    {"temp", {"temperature", "Temperature", "degC", -3}},
+    {"fan", {"fan", "Fan speed", "RPM"}},
+    {"in", {"voltage", "Voltage", "V", -3}},
+    {"curr", {"current", "Current", "A", -3}},
+    {"power", {"power", "Power", "W", -6}},
+    {"freq", {"frequency", "Clock frequency", "Hz"}},
+    {"energy", ENERGY_QUANTITY("joules", "Energy, from the sensor's counter", SHAPE_COUNTER, 0)},
+};
+static const struct sensor_type *const TYPES_END = TYPES + sizeof TYPES / sizeof *TYPES;
+static const struct quantity INTEGRAL =
+    ENERGY_QUANTITY("joules", "Energy, integrated from power readings", SHAPE_INTEGRAL, 0);
+static const struct quantity CPU_FREQUENCY = {"frequency", "Clock frequency of a CPU", "Hz", 3};
+
+struct chip {
+    char folder[sizeof HWMON_FOLDER + NAME_MAX];
+    char *device; /* orders chips of one name the same way after every boot */
+    char driver[WORD_SIZE];
+    char name[WORD_SIZE + 12];
+};
+
+struct sensor {
+    const char *path;
+    int stem_length;       /* of the path, up to the "_" */
+    char word[WORD_SIZE];  /* temp1 */
+    char label[WORD_SIZE]; /* Package_id_0 */
+};
+
+bool sensors_is_kind(const char *token)
+{
+    for (const struct sensor_type *type = TYPES; type < TYPES_END; type++)
+        if (strcmp(token, type->quantity.kind) == 0)
+            return true;
+    return false;
+}
+
+/* Firmware's text must work as a token: no commas, wildcards, spaces or control characters. */
+static void make_word(char *text)
+{
+    size_t length = strlen(text);
+    while (length && isspace((unsigned char)text[length - 1]))
+        text[--length] = '\0';
+    for (; *text; text++)
+        if ((*text & 0x80) || (!isalnum(*text) && !strchr("+-.", *text)))
+            *text = '_';
+}
+
+static int by_version(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* Sorted so that 2 comes before 10. The caller calls globfree. */
+static glob_t find_paths(const char *pattern)
+{
+    glob_t paths = {0};
+    if (glob(pattern, GLOB_NOSORT | GLOB_BRACE, NULL, &paths) == 0)
+        qsort(paths.gl_pathv, paths.gl_pathc, sizeof *paths.gl_pathv, by_version);
+    return paths;
+}
+
+static void read_label(struct sensor *sensor)
+{
+    char *label = sensor->label;
+    if (metrihost_read_text(label, WORD_SIZE, "%.*s_label", sensor->stem_length, sensor->path))
+        metrihost_read_text(label, WORD_SIZE, "%.*s_oem_info", sensor->stem_length, sensor->path);
+    make_word(label);
+}
+
+/* Other sensors may overlap each other or RAPL in ways that nothing here describes. */
+static bool covers_a_socket(const struct chip *chip, const struct sensor *sensor)
+{
+    return fnmatch("Grace_Power_Socket_*", sensor->label, 0) == 0 ||
+           (strcmp(chip->driver, "amd_energy") == 0 && fnmatch("Esocket*", sensor->label, 0) == 0);
+}
+
+static void add_channel(const struct chip *chip, const struct sensor *sensor,
+                        const struct quantity *quantity)
+{
+    const char *suffix = quantity == &INTEGRAL ? "/energy" : "";
+    char name[NAME_SIZE], alias[NAME_SIZE];
+    snprintf(alias, sizeof alias, "%s/%s%s", chip->name, sensor->word, suffix);
+    snprintf(name, sizeof name, "%s/%s%s", chip->name, sensor->label, suffix);
+    bool named = sensor->label[0] && !catalog_find(name);
+    struct channel *channel =
+        attribute_channel_new(quantity, named ? name : alias, sensor->path, NULL);
+    catalog_add(channel);
+    if (!channel)
+        return;
+    memcpy(channel->alias, alias, sizeof alias);
+    if (!channel_is_energy(channel))
+        return;
+    /* The ABI names no range, and the kernel's drivers accumulate to 64 bits. */
+    channel->counter.range_uj = RANGE_ENDLESS;
+    if (named && covers_a_socket(chip, sensor) && !machine_has_rapl())
+        channel->share = SHARE_IN_TOTAL;
+    else
+        channel->counter.most_watts = MOST_PLATFORM_WATTS;
+}
+
+static const struct sensor_type *type_of(const char *word)
+{
+    size_t letters = strcspn(word, "0123456789");
+    for (const struct sensor_type *type = TYPES; type < TYPES_END; type++)
+        if (strlen(type->prefix) == letters && strncmp(word, type->prefix, letters) == 0)
+            return word[letters] ? type : NULL;
+    return NULL;
+}
+
+static bool has_sibling(const struct sensor *sensor, const char *suffix)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.*s%s", sensor->stem_length, sensor->path, suffix);
+    return strcmp(path, sensor->path) != 0 && access(path, F_OK) == 0;
+}
+
+static void add_sensor(const struct chip *chip, const char *path)
+{
+    const char *file = strrchr(path, '/') + 1, *underscore = strchr(file, '_');
+    struct sensor sensor = {path, underscore - path};
+    snprintf(sensor.word, sizeof sensor.word, "%.*s", (int)(underscore - file), file);
+    const struct sensor_type *type = type_of(sensor.word);
+    if (!type || (strcmp(underscore, "_input") != 0 && strcmp(underscore, "_average") != 0) ||
+        has_sibling(&sensor, "_input"))
+        return;
+    read_label(&sensor);
+    add_channel(chip, &sensor, &type->quantity);
+    if (strcmp(type->prefix, "power") == 0)
+        add_channel(chip, &sensor, &INTEGRAL);
+}
+
+/* Older drivers, ACPI's power meter among them, keep their files in the device's folder. */
+static void add_chip(const struct chip *chip)
+{
+    static const char *const PLACES[] = {"", "/device"};
+    for (size_t place = 0, found = 0; place < 2 && !found; place++) {
+        char pattern[PATH_MAX];
+        snprintf(pattern, sizeof pattern, "%s%s/{*_input,power*_average}", chip->folder,
+                 PLACES[place]);
+        glob_t files = find_paths(pattern);
+        for (; found < files.gl_pathc; found++)
+            add_sensor(chip, files.gl_pathv[found]);
+        globfree(&files);
+    }
+}
+
+static void identify_chip(struct chip *chip, const char *folder)
+{
+    snprintf(chip->folder, sizeof chip->folder, "%s", folder);
+    chip->device = realpath(folder, NULL);
+    if (metrihost_read_text(chip->driver, WORD_SIZE, "%s/name", folder) &&
+        metrihost_read_text(chip->driver, WORD_SIZE, "%s/device/name", folder))
+        strcpy(chip->driver, "hwmon");
+    make_word(chip->driver);
+}
+
+static int by_driver_and_device(const void *left, const void *right)
+{
+    const struct chip *a = left, *b = right;
+    int order = strcmp(a->driver, b->driver);
+    return order ? order : strverscmp(a->device ? a->device : "", b->device ? b->device : "");
+}
+
+/* A lone chip has its driver's name; several are DRIVER-0, DRIVER-1... */
+static void name_chips(struct chip *chips, size_t count)
+{
+    qsort(chips, count, sizeof *chips, by_driver_and_device);
+    for (size_t i = 0, twin = 0; i < count; i++) {
+        bool more = i + 1 < count && strcmp(chips[i].driver, chips[i + 1].driver) == 0;
+        char *end = stpcpy(chips[i].name, chips[i].driver);
+        if (more || twin)
+            sprintf(end, "-%u", (unsigned)twin);
+        twin = more ? twin + 1 : 0;
+    }
+}
+
+void sensors_add_chips(void)
+{
+    glob_t folders = find_paths(HWMON_FOLDER "/hwmon*");
+    struct chip *chips = calloc(folders.gl_pathc + 1, sizeof *chips);
+    if (chips) {
+        for (size_t i = 0; i < folders.gl_pathc; i++)
+            identify_chip(&chips[i], folders.gl_pathv[i]);
+        name_chips(chips, folders.gl_pathc);
+        for (size_t i = 0; i < folders.gl_pathc; i++) {
+            add_chip(&chips[i]);
+            free(chips[i].device);
+        }
+    } else {
+        catalog_add(NULL);
+    }
+    free(chips);
+    globfree(&folders);
+}
+
+void sensors_add_frequencies(void)
+{
+    static const char CPUS[] = "/sys/devices/system/cpu/";
+    glob_t files = find_paths("/sys/devices/system/cpu/cpu[0-9]*/cpufreq/scaling_cur_freq");
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        const char *cpu = files.gl_pathv[i] + strlen(CPUS);
+        char name[NAME_SIZE];
+        snprintf(name, sizeof name, "%.*s/frequency", (int)strcspn(cpu, "/"), cpu);
+        catalog_add(attribute_channel_new(&CPU_FREQUENCY, name, files.gl_pathv[i], NULL));
+    }
+    globfree(&files);
+}

@@ -1,0 +1,95 @@
+#include "attribute.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <metrihost/helpers.h>
+
+struct attribute {
+    struct channel channel;
+    /*
+     * Only sysfs shows a new value through an old descriptor. Where a container or hypervisor
+     * passes the numbers on in ordinary files, each reading opens the path again.
+     */
+    bool in_sysfs;
+    int fd;
+    const char *remedy_files;
+    char path[];
+};
+
+static void attribute_close(struct channel *channel)
+{
+    struct attribute *attribute = (struct attribute *)channel;
+    if (attribute->fd >= 0)
+        close(attribute->fd);
+    attribute->fd = -1;
+}
+
+static int pread_signed(int fd, int64_t *number)
+{
+    char text[32], *end;
+    int error = metrihost_pread_text(fd, text, sizeof text);
+    if (error)
+        return error;
+    errno = 0;
+    int64_t parsed = strtoll(text, &end, 10);
+    if (errno || end == text || end[strspn(end, " \t\r\n")])
+        return -EINVAL;
+    *number = parsed;
+    return 0;
+}
+
+static int attribute_read(struct channel *channel, int64_t *reading)
+{
+    struct attribute *attribute = (struct attribute *)channel;
+    if (attribute->fd < 0)
+        attribute->fd = open(attribute->path, O_RDONLY | O_CLOEXEC);
+    if (attribute->fd < 0)
+        return -errno;
+    int error = pread_signed(attribute->fd, reading);
+    /* A device that was unplugged comes back as a new file. */
+    if (!attribute->in_sysfs || error == -ENODEV)
+        attribute_close(channel);
+    return error;
+}
+
+static int attribute_open(struct channel *channel)
+{
+    struct attribute *attribute = (struct attribute *)channel;
+    struct statfs filesystem;
+    attribute->fd = open(attribute->path, O_RDONLY | O_CLOEXEC);
+    attribute->in_sysfs = attribute->fd >= 0 && fstatfs(attribute->fd, &filesystem) == 0 &&
+                          filesystem.f_type == SYSFS_MAGIC;
+
+    int64_t reading;
+    int error = channel_read_patiently(channel, &reading);
+    if (!error)
+        return 0;
+    attribute_close(channel);
+    if (error == -EACCES || error == -EPERM)
+        return metrihost_fail("no permission to read %s; run `sudo chown $USER %s`, or use "
+                              "`sudo metrihost run --user`",
+                              attribute->path, attribute->remedy_files);
+    return metrihost_fail("cannot read %s: %s", attribute->path,
+                          error == -EINVAL ? "it gives no number" : strerror(-error));
+}
+
+struct channel *attribute_channel_new(const struct quantity *quantity, const char *name,
+                                      const char *path, const char *remedy_files)
+{
+    static const struct access access = {attribute_open, attribute_read, attribute_close};
+    size_t path_size = strlen(path) + 1;
+    struct attribute *attribute =
+        (struct attribute *)channel_new(sizeof *attribute + path_size, &access, quantity, name);
+    if (!attribute)
+        return NULL;
+    attribute->fd = -1;
+    memcpy(attribute->path, path, path_size);
+    attribute->remedy_files = remedy_files ? remedy_files : attribute->path;
+    return &attribute->channel;
+}

@@ -1,0 +1,104 @@
+/* One thing that the hardware measures, and what has been read of it. */
+#ifndef METER_CHANNEL_H
+#define METER_CHANNEL_H
+
+#include <stdatomic.h>
+
+#include <metrihost/extension.h>
+
+#include "counter.h"
+
+enum { NAME_SIZE = 128, REASON_SIZE = 400 };
+/* Over twice the rating of the largest CPU package, and of a whole server with its GPUs. */
+enum { MOST_PACKAGE_WATTS = 1500, MOST_PLATFORM_WATTS = 30000 };
+
+enum shape {
+    SHAPE_LEVEL,    /* a reading is the value */
+    SHAPE_COUNTER,  /* readings are microjoules; the value is those used since the first */
+    SHAPE_INTEGRAL, /* readings are microwatts; the value is microjoules, likewise */
+};
+
+struct quantity {
+    const char *kind; /* a token for all its channels */
+    const char *description;
+    const char *unit;
+    int exponent;
+    enum shape shape;
+    uint64_t update_ns; /* how often the hardware advances a counter, if known */
+};
+
+#define ENERGY_QUANTITY(kind, description, shape, update_ns)                                       \
+    {                                                                                              \
+        kind, description, "J", -6, shape, update_ns                                               \
+    }
+
+/* What the token `energy` does with a channel. */
+enum share { SHARE_NONE, SHARE_APART, SHARE_IN_TOTAL };
+
+struct channel;
+
+struct access {
+    /* Opens it and proves that it can be read. Returns 0, or -1 through metrihost_fail. */
+    int (*open)(struct channel *channel);
+    /* Returns 0 or a negative errno. */
+    int (*read)(struct channel *channel, int64_t *reading);
+    /* May be NULL. */
+    void (*close)(struct channel *channel);
+};
+
+/* The first member of a larger struct that holds what its `access` needs. */
+struct channel {
+    char name[NAME_SIZE];
+    char alias[NAME_SIZE]; /* another token for it, or empty */
+    const struct quantity *quantity;
+    const struct access *access;
+    enum share share;
+    /* What is known against it before the run, or NULL. */
+    const char *caveat;
+    enum metrihost_mark caveat_mark;
+    struct counter counter; /* the provider sets its range and power */
+
+    bool probed;
+    char why_not[REASON_SIZE]; /* empty if it opened */
+
+    /* These belong to the thread that is reading. */
+    int64_t value;
+    bool fresh;     /* the last sweep read it */
+    bool restarted; /* and its step was a fault */
+    bool started;
+    uint64_t first_ns, last_ns;
+    int64_t asleep_ns; /* at most this much suspended time had passed at the first reading */
+    double microwatts, microjoules;
+
+    /* Set once, after `fault` is written; any thread may then read that. */
+    atomic_bool invalid;
+    char fault[REASON_SIZE];
+
+    /* These belong to the catalog. */
+    struct channel *next;
+    bool active, fault_reported;
+};
+
+/* `size` is that of the larger struct, which comes zeroed. NULL when out of memory. */
+struct channel *channel_new(size_t size, const struct access *access,
+                            const struct quantity *quantity, const char *name);
+void channel_free(struct channel *channel);
+
+/* Opens it the first time. If false, `why_not` has the cause. */
+bool channel_probe(struct channel *channel);
+/* A reading that waits out a passing failure. Returns 0 or a negative errno. */
+int channel_read_patiently(struct channel *channel, int64_t *reading);
+/* Sleeps before attempt 1, 2...; false once about 0.1 s has gone by in all. */
+bool channel_wait_to_retry(unsigned attempt);
+
+/* Takes a reading into `value`, and sets `fresh` if that worked. */
+void channel_update(struct channel *channel);
+/* Keeps the first reason only. */
+void channel_invalidate(struct channel *channel, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+bool channel_is_energy(const struct channel *channel);
+/* The longest time between readings that keeps its value right; UINT64_MAX for a level. */
+uint64_t channel_period_ns(const struct channel *channel);
+
+#endif

@@ -1,0 +1,94 @@
+/* Energy of CPU packages and their DRAM, from RAPL. See metrihost-rapl(7). */
+#include <fnmatch.h>
+#include <string.h>
+
+#include <metrihost/helpers.h>
+
+#include "../meter/cpu_counters.h"
+#include "../meter/polled.h"
+#include "routes.h"
+
+static bool zones_sought, cores_sought;
+
+static bool is_ours(const char *token)
+{
+    return fnmatch("@(energy|package*|psys*|dram|core|uncore|per-core|[*?]*)", token,
+                   FNM_EXTMATCH) == 0;
+}
+
+/*
+ * One route serves a whole run, since their DRAM units differ. Powercap comes first: it opens
+ * faster, and the PMU of the TPMI driver loses a range at each wrap.
+ */
+static void choose_route(void)
+{
+    struct zones powercap = {0}, pmu = {0};
+    size_t readable, refused, pmu_readable = 0, pmu_refused;
+    powercap_find_zones(&powercap);
+    zones_settle(&powercap, &readable, &refused);
+    if (refused || !readable) {
+        pmu_find_zones(&pmu);
+        zones_settle(&pmu, &pmu_readable, &pmu_refused);
+    }
+    /* The PMU must not hide a part of the total that powercap knows of. */
+    bool use_pmu = !powercap.count || (pmu_readable && !readable) ||
+                   (pmu_readable > readable && pmu_readable >= readable + refused);
+    zones_publish(use_pmu ? &pmu : &powercap);
+    if (use_pmu ? pmu_readable : readable)
+        catalog_fact("route", use_pmu ? "perf" : "powercap");
+    zones_free(&powercap);
+    zones_free(&pmu);
+}
+
+static void discover(const char *token)
+{
+    if (!is_ours(token))
+        return;
+    if (!zones_sought)
+        choose_route();
+    zones_sought = true;
+    /* Each core's reading interrupts that core, so `energy` does without them. */
+    if (!cores_sought && strcmp(token, ENERGY_TOKEN) != 0) {
+        pmu_add_cores();
+        cores_sought = true;
+    }
+}
+
+static void explain_absence(const char *token)
+{
+    bool total = strcmp(token, ENERGY_TOKEN) == 0;
+    if (!is_ours(token) || (total && machine_has_socket_sensors() && !machine_has_rapl()))
+        return;
+    if (!catalog_channels())
+        metrihost_fail("unavailable: no RAPL counters in " POWERCAP_FOLDER " or perf, as in most "
+                       "virtual machines; on real hardware try `sudo modprobe intel_rapl_msr`");
+    else if (total)
+        metrihost_fail("unavailable: RAPL has %s but no package counter, as in some virtual "
+                       "machines; measure on real hardware",
+                       catalog_channels()->name);
+    else
+        metrihost_fail("RAPL has no such domain here; `metrihost list rapl` shows those it has");
+}
+
+static int32_t initialize(void)
+{
+    static const char *const usual_tokens[] = {NULL};
+    static const struct provider provider = {"rapl", discover, explain_absence, usual_tokens};
+    zones_sought = cores_sought = false;
+    catalog_initialize(&provider);
+    return 0;
+}
+
+SCOREP_METRIC_PLUGIN_ENTRY(metrihost_rapl)
+{
+    SCOREP_Metric_Plugin_Info info = polled_info();
+    info.initialize = initialize;
+    return info;
+}
+
+METRIHOST_EXTENSION_ENTRY(metrihost_rapl)
+{
+    struct metrihost_extension *extension = polled_extension();
+    extension->min_period_ns = MILLISECOND_NS; /* the counters move no more often */
+    return extension;
+}

@@ -1,0 +1,193 @@
+/* perf's `power` and `power_core` PMUs: one system-wide event on each CPU of their cpumask. */
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <metrihost/helpers.h>
+
+#include "../meter/catalog.h"
+#include "../meter/cpu_counters.h"
+#include "routes.h"
+
+enum { MOST_CPUS = 8192 };
+
+struct event {
+    uint32_t type;
+    uint64_t config;
+    double microjoules_per_count;
+};
+
+struct cpu {
+    int number, package, die;
+};
+
+struct pmu_channel {
+    struct channel channel;
+    struct event event;
+    int cpu, fd;
+};
+
+static int pmu_read(struct channel *channel, int64_t *reading)
+{
+    struct pmu_channel *pmu = (struct pmu_channel *)channel;
+    int64_t count;
+    ssize_t length = read(pmu->fd, &count, sizeof count);
+    if (length != sizeof count)
+        return length < 0 ? -errno : -ENODATA;
+    /* The TPMI driver's count can fall below zero at a wrap: let that show as a fall. */
+    *reading = count < 0 ? 0 : (long double)count * pmu->event.microjoules_per_count;
+    return 0;
+}
+
+static int pmu_open(struct channel *channel)
+{
+    struct pmu_channel *pmu = (struct pmu_channel *)channel;
+    struct perf_event_attr attr = {
+        .size = sizeof attr, .type = pmu->event.type, .config = pmu->event.config};
+    pmu->fd = syscall(SYS_perf_event_open, &attr, -1, pmu->cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    int64_t reading;
+    int error = pmu->fd < 0 ? -errno : channel_read_patiently(channel, &reading);
+    if (error == -EACCES || error == -EPERM)
+        return metrihost_fail("/proc/sys/kernel/perf_event_paranoid forbids the power PMU; run "
+                              "`sudo sysctl kernel.perf_event_paranoid=0`, or use "
+                              "`sudo metrihost run --user`");
+    if (error)
+        return metrihost_fail("cannot read %s through the power PMU on CPU %d: %s", channel->name,
+                              pmu->cpu, strerror(-error));
+    return 0;
+}
+
+static void pmu_close(struct channel *channel)
+{
+    struct pmu_channel *pmu = (struct pmu_channel *)channel;
+    if (pmu->fd >= 0)
+        close(pmu->fd);
+}
+
+static struct channel *pmu_channel_new(const struct quantity *quantity, const char *name,
+                                       struct event event, int cpu)
+{
+    static const struct access access = {pmu_open, pmu_read, pmu_close};
+    struct pmu_channel *pmu =
+        (struct pmu_channel *)channel_new(sizeof *pmu, &access, quantity, name);
+    if (!pmu)
+        return NULL;
+    pmu->event = event;
+    pmu->cpu = cpu;
+    pmu->fd = -1;
+    return &pmu->channel;
+}
+
+/* Under another host, the program's locale may want a decimal comma. */
+static double parse_scale(const char *text)
+{
+    locale_t c_locale = newlocale(LC_ALL_MASK, "C", NULL);
+    if (!c_locale)
+        return 0;
+    double scale = strtod_l(text, NULL, c_locale);
+    freelocale(c_locale);
+    return scale;
+}
+
+static bool find_event(const char *pmu, const char *name, struct event *event)
+{
+    static const char KEY[] = "event=";
+    char code[32], scale[64];
+    uint64_t type;
+    if (metrihost_read_text(code, sizeof code, PMU_FOLDER "/%s/events/%s", pmu, name) ||
+        metrihost_read_text(scale, sizeof scale, PMU_FOLDER "/%s/events/%s.scale", pmu, name) ||
+        metrihost_read_u64(&type, PMU_FOLDER "/%s/type", pmu) ||
+        strncmp(code, KEY, strlen(KEY)) != 0)
+        return false;
+    *event = (struct event){type, strtoull(code + strlen(KEY), NULL, 0), parse_scale(scale) * 1e6};
+    return event->microjoules_per_count > 0;
+}
+
+static int topology(int cpu, const char *name, int otherwise)
+{
+    uint64_t id;
+    int error = metrihost_read_u64(&id, "/sys/devices/system/cpu/cpu%d/topology/%s", cpu, name);
+    return error ? otherwise : (int)id;
+}
+
+/* The CPUs of a cpumask such as "0,24" or "0-15". The caller frees them. */
+static size_t find_cpus(const char *pmu, struct cpu **cpus)
+{
+    char mask[4096];
+    *cpus = NULL;
+    if (metrihost_read_text(mask, sizeof mask, PMU_FOLDER "/%s/cpumask", pmu))
+        return 0;
+    *cpus = malloc(MOST_CPUS * sizeof **cpus);
+    if (!*cpus) {
+        catalog_add(NULL);
+        return 0;
+    }
+    size_t count = 0;
+    for (char *next = mask; strspn(next, "0123456789"); next += *next == ',') {
+        long first = strtol(next, &next, 10);
+        long last = *next == '-' ? strtol(next + 1, &next, 10) : first;
+        for (long cpu = first; cpu <= last && count < MOST_CPUS; cpu++, count++)
+            (*cpus)[count] = (struct cpu){cpu, topology(cpu, "physical_package_id", count), NO_DIE};
+    }
+    return count;
+}
+
+/* Several CPUs of the mask in one package stand for its dies. */
+static void number_dies(struct cpu *cpus, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        int earlier = 0, siblings = 0;
+        for (size_t j = 0; j < count; j++) {
+            siblings += cpus[j].package == cpus[i].package;
+            earlier += cpus[j].package == cpus[i].package && j < i;
+        }
+        if (siblings > 1)
+            cpus[i].die = topology(cpus[i].number, "die_id", earlier);
+    }
+}
+
+void pmu_find_zones(struct zones *zones)
+{
+    static const char *const EVENTS[] = {
+        [PART_PACKAGE] = "energy-pkg", [PART_DRAM] = "energy-ram",  [PART_CORE] = "energy-cores",
+        [PART_UNCORE] = "energy-gpu",  [PART_PSYS] = "energy-psys",
+    };
+    struct cpu *cpus;
+    size_t count = find_cpus("power", &cpus);
+    number_dies(cpus, count);
+    for (enum part part = 0; count && part <= PART_PSYS; part++) {
+        struct event event;
+        if (!find_event("power", EVENTS[part], &event))
+            continue;
+        /* The platform has one counter. */
+        for (size_t i = 0; i < (part == PART_PSYS ? 1 : count); i++) {
+            const char *name = part == PART_PSYS ? "psys" : "";
+            zones_add(zones, (struct zone){pmu_channel_new(NULL, name, event, cpus[i].number), part,
+                                           cpus[i].package, cpus[i].die});
+        }
+    }
+    free(cpus);
+}
+
+void pmu_add_cores(void)
+{
+    static const struct quantity CORE =
+        ENERGY_QUANTITY("per-core", "Energy of the core that holds this CPU; part of the package",
+                        SHAPE_COUNTER, MILLISECOND_NS);
+    struct event event;
+    if (!find_event("power_core", "energy-core", &event))
+        return;
+    struct cpu *cpus;
+    size_t count = find_cpus("power_core", &cpus);
+    for (size_t i = 0; i < count; i++) {
+        char name[NAME_SIZE];
+        snprintf(name, sizeof name, "package-%d/core-%d", cpus[i].package, cpus[i].number);
+        catalog_add(pmu_channel_new(&CORE, name, event, cpus[i].number));
+    }
+    free(cpus);
+}

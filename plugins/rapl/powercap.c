@@ -1,0 +1,108 @@
+/* /sys/class/powercap lists every zone once, as TYPE:INDEX or TYPE:INDEX:SUBINDEX. */
+#include <dirent.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <metrihost/helpers.h>
+
+#include "../meter/attribute.h"
+#include "../meter/cpu_counters.h"
+#include "routes.h"
+
+enum { ZONE_NAME_SIZE = 48 };
+
+static bool is_mmio(const char *entry)
+{
+    return fnmatch("intel-rapl-mmio:*", entry, 0) == 0;
+}
+
+static int is_rapl_zone(const struct dirent *entry)
+{
+    return fnmatch("intel-rapl:*", entry->d_name, 0) == 0 || is_mmio(entry->d_name);
+}
+
+/* Of the zone that the first `length` characters of an entry stand for. Empty if unreadable. */
+static void read_name(char *name, const char *entry, int length)
+{
+    if (metrihost_read_text(name, ZONE_NAME_SIZE, POWERCAP_FOLDER "/%.*s/name", length, entry))
+        name[0] = '\0';
+}
+
+/* Takes "PREFIX" and a number off the front of `*text`. */
+static bool take_number(const char **text, const char *prefix, int *number)
+{
+    size_t length = strlen(prefix);
+    if (strncmp(*text, prefix, length) != 0 || !strspn(*text + length, "0123456789"))
+        return false;
+    char *end;
+    *number = strtol(*text + length, &end, 10);
+    *text = end;
+    return true;
+}
+
+static bool parse_package(const char *name, struct zone *zone)
+{
+    if (!take_number(&name, "package-", &zone->package))
+        return false;
+    take_number(&name, "-die-", &zone->die);
+    return !*name;
+}
+
+/* `subzone` is NULL for a zone at the top. */
+static enum part classify(const char *top, const char *subzone, struct zone *zone)
+{
+    if (!top[0] || (subzone && !subzone[0]))
+        return PART_UNNAMED;
+    if (!parse_package(top, zone))
+        return !subzone && fnmatch("psys*", top, 0) == 0 ? PART_PSYS : PART_OTHER;
+    return !subzone                         ? PART_PACKAGE
+           : strcmp(subzone, "dram") == 0   ? PART_DRAM
+           : strcmp(subzone, "core") == 0   ? PART_CORE
+           : strcmp(subzone, "uncore") == 0 ? PART_UNCORE
+                                            : PART_OTHER;
+}
+
+static void add_zone(struct zones *zones, const char *entry)
+{
+    char top[ZONE_NAME_SIZE], subzone[ZONE_NAME_SIZE] = "", name[NAME_SIZE], path[PATH_MAX];
+    const char *subindex = strchrnul(strchr(entry, ':') + 1, ':');
+    read_name(top, entry, subindex - entry);
+    if (*subindex)
+        read_name(subzone, entry, strlen(entry));
+
+    struct zone zone = {.die = NO_DIE, .second_route = is_mmio(entry)};
+    zone.part = classify(top, *subindex ? subzone : NULL, &zone);
+    zone.one_core = zone.part == PART_CORE;
+    if (zone.part == PART_UNNAMED && zone.second_route)
+        return;
+    snprintf(name, sizeof name, "%s%s%s", top, *subindex ? "/" : "", subzone);
+    snprintf(path, sizeof path, POWERCAP_FOLDER "/%s/energy_uj", entry);
+    zone.channel = attribute_channel_new(NULL, zone.part == PART_UNNAMED ? entry : name, path,
+                                         POWERCAP_FOLDER "/intel-rapl*:*/energy_uj");
+    if (zone.channel && zone.part == PART_UNNAMED) {
+        zone.channel->probed = true;
+        snprintf(zone.channel->why_not, REASON_SIZE,
+                 "cannot read " POWERCAP_FOLDER "/%.*s/name, which says what the zone measures",
+                 top[0] ? NAME_SIZE : (int)(subindex - entry), entry);
+    } else if (zone.channel) {
+        /* It stays RANGE_UNKNOWN if this fails. */
+        metrihost_read_u64(&zone.channel->counter.range_uj,
+                           POWERCAP_FOLDER "/%s/max_energy_range_uj", entry);
+    }
+    zones_add(zones, zone);
+}
+
+void powercap_find_zones(struct zones *zones)
+{
+    struct dirent **entries;
+    int count = scandir(POWERCAP_FOLDER, &entries, is_rapl_zone, versionsort);
+    for (int i = 0; i < count; i++) {
+        add_zone(zones, entries[i]->d_name);
+        free(entries[i]);
+    }
+    if (count >= 0)
+        free(entries);
+}

@@ -1,0 +1,163 @@
+#include "zones.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "../meter/catalog.h"
+#include "processor.h"
+
+#define RAPL_QUANTITY(kind, description)                                                           \
+    ENERGY_QUANTITY(kind, description, SHAPE_COUNTER, MILLISECOND_NS)
+
+static const struct quantity QUANTITIES[] = {
+    [PART_PACKAGE] = RAPL_QUANTITY("package", "Energy of a CPU package, without its DRAM"),
+    [PART_DRAM] = RAPL_QUANTITY("dram", "Energy of a package's DRAM"),
+    [PART_CORE] = RAPL_QUANTITY("core", "Energy of the cores; part of the package"),
+    [PART_UNCORE] = RAPL_QUANTITY("uncore", "Energy of the built-in graphics; part of the package"),
+    [PART_PSYS] = RAPL_QUANTITY("psys", "Energy of the platform; overlaps the packages"),
+    [PART_OTHER] = RAPL_QUANTITY("zone", "Energy of a RAPL zone of unknown extent"),
+    [PART_UNNAMED] = RAPL_QUANTITY("zone", "Energy of a RAPL zone whose name cannot be read"),
+};
+static const struct quantity ONE_CORE =
+    RAPL_QUANTITY("core", "Energy of one core only; part of the package");
+
+/* What 15.3 uJ a count gives. */
+static const uint64_t FIXED_DRAM_RANGE_UJ = 65712999613;
+
+void zones_add(struct zones *zones, struct zone zone)
+{
+    struct zone *items =
+        zone.channel ? reallocarray(zones->items, zones->count + 1, sizeof *items) : NULL;
+    if (!items) {
+        channel_free(zone.channel);
+        zones->out_of_memory = true;
+        return;
+    }
+    zones->items = items;
+    items[zones->count++] = zone;
+}
+
+void zones_free(struct zones *zones)
+{
+    for (size_t i = 0; i < zones->count; i++)
+        channel_free(zones->items[i].channel);
+    free(zones->items);
+    *zones = (struct zones){0};
+}
+
+static bool is_in_package(const struct zone *zone)
+{
+    return zone->part < PART_PSYS;
+}
+
+static void name_zone(struct zone *zone)
+{
+    /* AMD has one counter a socket, which older kernels show once for each die. */
+    if (zone->die != NO_DIE && processor_vendor() == VENDOR_AMD)
+        zone->die = NO_DIE;
+
+    char die[24] = "";
+    if (zone->die != NO_DIE)
+        snprintf(die, sizeof die, "-die-%d", zone->die);
+    bool whole = zone->part == PART_PACKAGE;
+    snprintf(zone->channel->name, NAME_SIZE, "package-%d%s%s%s", zone->package, die,
+             whole ? "" : "/", whole ? "" : QUANTITIES[zone->part].kind);
+}
+
+static void set_caveat(struct channel *channel, enum metrihost_mark mark, const char *caveat)
+{
+    channel->caveat = caveat;
+    channel->caveat_mark = mark;
+}
+
+static void describe_zone(const struct zone *zone)
+{
+    struct channel *channel = zone->channel;
+    bool summed = zone->part == PART_PACKAGE || zone->part == PART_DRAM;
+    channel->quantity = &QUANTITIES[zone->part];
+    channel->share = summed || zone->part == PART_UNNAMED ? SHARE_IN_TOTAL : SHARE_APART;
+    if (!is_in_package(zone))
+        channel->counter.most_watts = MOST_PLATFORM_WATTS;
+
+    if (zone->one_core && processor_vendor() == VENDOR_AMD) {
+        channel->quantity = &ONE_CORE;
+        set_caveat(channel, METRIHOST_MARK_PARTIAL, "on AMD it covers one core only");
+    }
+    if (summed && zone->die > 0 && processor_vendor() == VENDOR_UNKNOWN)
+        set_caveat(channel, METRIHOST_MARK_INVALID,
+                   "it may repeat the counter of die 0, as on AMD: /proc/cpuinfo names no vendor "
+                   "that settles it");
+    if (zone->part == PART_DRAM && channel->counter.range_uj == FIXED_DRAM_RANGE_UJ &&
+        processor_is_sapphire_rapids())
+        set_caveat(channel, METRIHOST_MARK_INVALID,
+                   "it reads 4 times too low: this kernel gives Sapphire Rapids DRAM the unit of "
+                   "older Xeons; update the kernel");
+}
+
+/* The second route may see whole a package that the first splits into dies. */
+static bool count_the_same(const struct zone *a, const struct zone *b)
+{
+    if (!is_in_package(a) || !is_in_package(b))
+        return strcmp(a->channel->name, b->channel->name) == 0;
+    return a->part == b->part && a->package == b->package &&
+           (a->die == b->die || a->die == NO_DIE || b->die == NO_DIE);
+}
+
+static bool is_better(struct zone *a, struct zone *b)
+{
+    bool readable = channel_probe(a->channel);
+    if (readable != channel_probe(b->channel))
+        return readable;
+    return a->second_route != b->second_route ? b->second_route : a < b;
+}
+
+static void drop_repeats(struct zones *zones)
+{
+    struct zone *end = zones->items + zones->count, *kept = zones->items;
+    for (struct zone *a = zones->items; a < end; a++) {
+        for (struct zone *b = a + 1; a->channel && b < end; b++) {
+            if (!b->channel || !count_the_same(a, b))
+                continue;
+            struct zone *worse = is_better(a, b) ? b : a;
+            channel_free(worse->channel);
+            worse->channel = NULL;
+        }
+        if (a->channel)
+            *kept++ = *a;
+    }
+    zones->count = kept - zones->items;
+}
+
+void zones_settle(struct zones *zones, size_t *readable, size_t *refused)
+{
+    *readable = *refused = 0;
+    if (!zones->count)
+        return;
+    for (size_t i = 0; i < zones->count; i++) {
+        if (is_in_package(&zones->items[i]))
+            name_zone(&zones->items[i]);
+        describe_zone(&zones->items[i]);
+    }
+    drop_repeats(zones);
+    for (size_t i = 0; i < zones->count; i++)
+        if (zones->items[i].channel->share == SHARE_IN_TOTAL)
+            ++*(channel_probe(zones->items[i].channel) ? readable : refused);
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strverscmp(((const struct zone *)a)->channel->name,
+                      ((const struct zone *)b)->channel->name);
+}
+
+void zones_publish(struct zones *zones)
+{
+    if (zones->count)
+        qsort(zones->items, zones->count, sizeof *zones->items, by_name);
+    for (size_t i = 0; i < zones->count; i++)
+        catalog_add(zones->items[i].channel);
+    if (zones->out_of_memory)
+        catalog_add(NULL);
+    zones->count = 0;
+}

@@ -1,0 +1,42 @@
+/* Names RAPL's counters, drops those that repeat another, and picks the parts of the total. */
+#ifndef RAPL_ZONES_H
+#define RAPL_ZONES_H
+
+#include "../meter/channel.h"
+
+enum part {
+    PART_PACKAGE,
+    PART_DRAM,
+    PART_CORE,
+    PART_UNCORE,
+    PART_PSYS,
+    PART_OTHER,   /* has a name that we do not know */
+    PART_UNNAMED, /* has a name that cannot be read, so the total may need it */
+};
+
+enum { NO_DIE = -1 };
+
+/* A counter as a route found it. */
+struct zone {
+    struct channel *channel; /* zones_settle gives it its quantity, and its name if it has none */
+    enum part part;
+    int package, die;
+    bool second_route; /* stands in only where the first has nothing readable */
+    bool one_core;     /* on AMD, it reads a single core */
+};
+
+struct zones {
+    struct zone *items;
+    size_t count;
+    bool out_of_memory;
+};
+
+/* Takes the channel over; NULL means that memory ran out. */
+void zones_add(struct zones *zones, struct zone zone);
+void zones_free(struct zones *zones);
+/* Probes them. Says how many parts of the total can be read, and how many cannot. */
+void zones_settle(struct zones *zones, size_t *readable, size_t *refused);
+/* Moves them to the catalog. */
+void zones_publish(struct zones *zones);
+
+#endif
