@@ -171,8 +171,9 @@ static bool starts_word(const struct scan *scan)
  */
 static void copy_syntax(struct scan *scan)
 {
-    static const char closers[] = {[BARE] = ')',       [SINGLE_QUOTES] = '\'', [DOUBLE_QUOTES] = '"',
-                                   [BACKQUOTES] = '`', [ARITHMETIC] = ')',     [COMMENT] = '\n'};
+    static const char closers[] = {
+        [BARE] = ')',       [SINGLE_QUOTES] = '\'', [DOUBLE_QUOTES] = '"',
+        [BACKQUOTES] = '`', [ARITHMETIC] = ')',     [COMMENT] = '\n'};
     enum context context = scan->nesting[scan->depth];
     bool literal = context == SINGLE_QUOTES || context == COMMENT;
     bool code = context == BARE || context == BACKQUOTES;

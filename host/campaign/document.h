@@ -1,0 +1,9 @@
+/* One YAML document of bounded size and depth. Messages name the line. */
+#pragma once
+
+#include <yaml.h>
+
+enum { DOCUMENT_MOST_BYTES = 1 << 20 };
+
+/* After success the document has a root, and the caller deletes it. */
+int document_load(const char *bytes, size_t size, yaml_document_t *document);

@@ -1,0 +1,25 @@
+/* Takes a campaign from where its folder stopped to its end. */
+#pragma once
+
+#include "campaign/folder.h"
+
+enum step_kind { STEP_SETUP, STEP_IDLE, STEP_WARMUP, STEP_RUN };
+
+struct step {
+    enum step_kind kind;
+    size_t number, count;                      /* among warm-ups or runs, from 1 */
+    const struct configuration *configuration; /* NULL for setup and idle */
+    double seconds_left;                       /* in the campaign; NaN if not yet known */
+    json_object *entry;                        /* NULL until the step has ended */
+};
+
+struct engine_options {
+    bool show_output;
+    /* Called before and after each step, and never during one, which it would disturb. */
+    void (*watch)(void *context, const struct step *step);
+    void *context;
+};
+
+/* If a signal stops it, fails with -EINTR and sets *signal. */
+int engine_run(const struct plan *plan, struct folder *folder, const struct engine_options *options,
+               int *signal);

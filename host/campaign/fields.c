@@ -1,0 +1,91 @@
+#include "campaign/fields.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+static json_object *new_text(const char *text)
+{
+    AUTO_FREE char *clean = text_as_utf8(text);
+    return must(json_object_new_string(clean));
+}
+
+void field_set_text(json_object *object, const char *key, const char *text)
+{
+    json_object_object_add(object, key, text ? new_text(text) : NULL);
+}
+
+void field_set_number(json_object *object, const char *key, double number)
+{
+    char digits[32];
+    snprintf(digits, sizeof digits, "%.15g", number);
+    json_object_object_add(
+        object, key, isfinite(number) ? must(json_object_new_double_s(number, digits)) : NULL);
+}
+
+void field_set_count(json_object *object, const char *key, uint64_t count)
+{
+    json_object_object_add(object, key, must(json_object_new_uint64(count)));
+}
+
+void field_set_flag(json_object *object, const char *key, bool flag)
+{
+    json_object_object_add(object, key, must(json_object_new_boolean(flag)));
+}
+
+void field_set_list(json_object *object, const char *key, const struct strings *texts)
+{
+    json_object *list = must(json_object_new_array());
+    array_for_each (text, texts)
+        json_object_array_add(list, new_text(*text));
+    json_object_object_add(object, key, list);
+}
+
+json_object *field_set_object(json_object *object, const char *key)
+{
+    json_object *member = must(json_object_new_object());
+    json_object_object_add(object, key, member);
+    return member;
+}
+
+json_object *field_get(json_object *object, const char *key, json_type type)
+{
+    json_object *member = json_object_object_get(object, key);
+    return json_object_is_type(member, type) ? member : NULL;
+}
+
+const char *field_text(json_object *object, const char *key)
+{
+    return json_object_get_string(field_get(object, key, json_type_string));
+}
+
+double field_number(json_object *object, const char *key)
+{
+    json_object *member =
+        field_get(object, key, json_type_double) ?: field_get(object, key, json_type_int);
+    return member ? json_object_get_double(member) : NAN;
+}
+
+uint64_t field_count(json_object *object, const char *key)
+{
+    return json_object_get_uint64(field_get(object, key, json_type_int));
+}
+
+bool field_is(json_object *object, const char *key, const char *text)
+{
+    const char *found = field_text(object, key);
+    return found && strcmp(found, text) == 0;
+}
+
+const char *field_as_json(json_object *value)
+{
+    return json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE);
+}
+
+void field_release(json_object **object)
+{
+    json_object_put(*object);
+    *object = NULL;
+}

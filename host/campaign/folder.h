@@ -1,0 +1,41 @@
+/* A campaign's folder: its plan, and the log that is the one record of what has run. */
+#pragma once
+
+#include "campaign/plan.h"
+
+enum { FOLDER_FORMAT = 1, FOLDER_GUARD_BYTE = 1 };
+
+/* Open for running, and locked against any other campaign. */
+struct folder {
+    char *path; /* absolute */
+    int lock, log;
+    uint64_t synced; /* when the log last went to the disk */
+    size_t runs, idles, sessions;
+    bool ended;
+    char *meter; /* of the good runs so far; NULL if there is none */
+};
+
+bool folder_is_campaign(const char *path);
+
+/* The unfinished folder of this plan in the working folder, or else a new name. Caller frees. */
+char *folder_default_path(const struct plan *plan);
+
+/*
+ * Makes the folder, or finds where it stopped and gives `plan` its seed. Refuses one that holds
+ * anything else. Call folder_close even after a failure.
+ */
+int folder_open(struct folder *folder, const char *path, struct plan *plan);
+void folder_close(struct folder *folder);
+
+/* Gives `plan` the seed that it would be resumed with, and changes nothing. */
+void folder_peek_seed(const char *path, struct plan *plan);
+
+/* A run counts once this has returned. */
+int folder_append(struct folder *folder, json_object *entry);
+
+/* These take no lock, so they work while the campaign runs. */
+int folder_read_plan(const char *path, json_object **plan);
+
+/* `run` counts the entries of kind "run" before this one. A visitor may change the entry. */
+typedef int folder_visitor(void *context, json_object *entry, size_t run);
+int folder_read_log(const char *path, folder_visitor *visit, void *context);

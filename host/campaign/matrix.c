@@ -1,0 +1,380 @@
+#include "campaign/matrix.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/fail.h"
+#include "campaign/template.h"
+
+/* A few lines with aliases and placeholders can stand for gigabytes. */
+enum { MOST_BYTES = 16 << 20 };
+
+/* The configurations of one variant follow each other, with the last parameter changing fastest. */
+struct layout {
+    size_t first;
+    size_t *strides; /* by parameter; 0 for one that the variant does not use */
+};
+
+struct expansion {
+    const struct matrix *matrix;
+    struct plan *plan;
+    struct bindings bindings;
+    struct layout *layouts; /* by variant */
+    ARRAY(char *) scripts;  /* by configuration */
+    bool needs_shell;
+    size_t bytes;
+};
+
+int matrix_blame(int error, size_t line)
+{
+    return error && line ? fail_context(error, "line %zu", line) : error;
+}
+
+int matrix_refuse_unknown(const char *what, const char *word, const struct strings *known)
+{
+    const char *meant = text_suggest(word, known);
+    if (meant)
+        return fail(EINVAL, "unknown %s '%s'; did you mean '%s'?", what, word, meant);
+    AUTO_FREE char *all = strings_join(known, ", ");
+    return fail(EINVAL, "unknown %s '%s'; use one of: %.400s", what, word, all);
+}
+
+void matrix_free(struct matrix *matrix)
+{
+    free(matrix->common.environment.items);
+    array_for_each (variant, &matrix->variants)
+        free(variant->environment.items);
+    array_for_each (parameter, &matrix->parameters)
+        strings_free(&parameter->values);
+    free(matrix->variants.items);
+    free(matrix->parameters.items);
+    free(matrix->baseline.items);
+    *matrix = (struct matrix){0};
+}
+
+static void expansion_free(struct expansion *expansion)
+{
+    for (size_t i = 0; i < expansion->matrix->variants.count; i++)
+        free(expansion->layouts[i].strides);
+    array_for_each (script, &expansion->scripts)
+        free(*script);
+    free(expansion->scripts.items);
+    free(expansion->layouts);
+    free(expansion->bindings.items);
+}
+
+static struct bindings *bindings_of(struct expansion *expansion)
+{
+    return expansion->matrix->has_placeholders ? &expansion->bindings : NULL;
+}
+
+/* A YAML block ends in a newline, which would make a shell necessary. */
+static char *trimmed(const char *text)
+{
+    size_t length = strlen(text);
+    while (length > 0 && isspace((unsigned char)text[length - 1]) &&
+           (length == 1 || text[length - 2] != '\\'))
+        length--;
+    return xstrndup(text, length);
+}
+
+static int spend(struct expansion *expansion, const char *text)
+{
+    expansion->bytes += strlen(text) + 64;
+    if (expansion->bytes > MOST_BYTES)
+        return fail(E2BIG, "the configurations come to over %d MiB of text; split the campaign",
+                    MOST_BYTES >> 20);
+    return 0;
+}
+
+static int fill_script(struct expansion *expansion, struct given given, char **script)
+{
+    AUTO_FREE char *template = trimmed(given.text ?: "");
+    if (!*template)
+        return 0;
+    int error = template_script(template, bindings_of(expansion), script);
+    return matrix_blame(error ?: spend(expansion, *script), given.line);
+}
+
+static bool assigns(const struct assignments *assignments, const char *name)
+{
+    array_for_each (assignment, assignments)
+        if (strcmp(assignment->name.text, name) == 0)
+            return true;
+    return false;
+}
+
+static int fill_environment(struct expansion *expansion, const struct assignments *assignments,
+                            const struct assignments *overrides, struct strings *environment)
+{
+    array_for_each (assignment, assignments) {
+        if (assigns(overrides, assignment->name.text))
+            continue;
+        AUTO_FREE char *value = NULL;
+        int error = template_text(assignment->value.text, bindings_of(expansion), &value);
+        AUTO_FREE char *entry = xasprintf("%s=%s", assignment->name.text, value ?: "");
+        error = error ?: spend(expansion, entry);
+        if (error)
+            return matrix_blame(error, assignment->value.line);
+        strings_add(environment, entry);
+    }
+    return 0;
+}
+
+static struct given own_or_common(struct given own, struct given common)
+{
+    return own.text ? own : common;
+}
+
+/* The program, and the script too if the program is an interpreter. */
+static void note_programs(struct plan *plan, const struct strings *words)
+{
+    size_t first = 0;
+    while (first < words->count && strchr(words->items[first], '='))
+        first++;
+    for (size_t i = first; i < words->count && i < first + 2; i++) {
+        if (!strings_contain(&plan->programs, words->items[i]))
+            strings_add(&plan->programs, words->items[i]);
+        if (fnmatch("@(?(ba|da|z)sh|python*|perl|ruby|node|julia|Rscript)",
+                    basename(words->items[i]), FNM_EXTMATCH) != 0)
+            break;
+    }
+}
+
+/* Adds a configuration with the values that are bound now. */
+static int add_configuration(struct expansion *expansion, const struct variant *variant)
+{
+    const struct variant *common = &expansion->matrix->common;
+    struct configuration *made = array_push(&expansion->plan->configurations);
+    AUTO_FREE char *command = trimmed(variant->command.text);
+    if (!*command)
+        return matrix_blame(fail(EINVAL, "a command is empty"), variant->command.line);
+    int error = fill_script(expansion, variant->command, array_push(&expansion->scripts));
+    error = error
+                ?: matrix_blame(template_text(command, bindings_of(expansion), &made->command)
+                                    ?: spend(expansion, made->command),
+                                variant->command.line);
+    if (error)
+        return error;
+    expansion->needs_shell |= !template_words(command, bindings_of(expansion), &made->words);
+    note_programs(expansion->plan, &made->words);
+
+    struct given prepare = own_or_common(variant->prepare, common->prepare);
+    struct given cleanup = own_or_common(variant->cleanup, common->cleanup);
+    struct given launcher = own_or_common(variant->launcher, common->launcher);
+    const struct assignments *own = &variant->environment, none = {0};
+    error = fill_script(expansion, prepare, &made->prepare);
+    error = error ?: fill_script(expansion, cleanup, &made->cleanup);
+    error = error ?: fill_script(expansion, launcher, &made->launcher);
+    error = error ?: fill_environment(expansion, &common->environment, own, &made->environment);
+    return error ?: fill_environment(expansion, own, &none, &made->environment);
+}
+
+static bool has_configuration(const struct plan *plan, const char *name)
+{
+    array_for_each (configuration, &plan->configurations)
+        if (configuration->name && strcmp(configuration->name, name) == 0)
+            return true;
+    return false;
+}
+
+static int name_last_configuration(struct expansion *expansion, const struct variant *variant)
+{
+    struct plan *plan = expansion->plan;
+    struct configuration *made = &plan->configurations.items[plan->configurations.count - 1];
+    array_for_each (binding, &expansion->bindings) {
+        if (binding->used) {
+            strings_add(&made->parameters, binding->name);
+            strings_add(&made->values, binding->value);
+        }
+    }
+    CLEANUP(strings_free) struct strings parts = {0};
+    AUTO_FREE char *command = trimmed(variant->command.text);
+    if (variant->name.text || expansion->matrix->variants.count > 1 || !made->parameters.count)
+        strings_add(&parts, variant->name.text ?: command);
+    for (size_t i = 0; i < made->parameters.count; i++) {
+        AUTO_FREE char *part = xasprintf("%s=%s", made->parameters.items[i], made->values.items[i]);
+        strings_add(&parts, part);
+    }
+    AUTO_FREE char *joined = strings_join(&parts, " ");
+    char *name = text_as_utf8(joined);
+    while (has_configuration(plan, name)) {
+        char *numbered = xasprintf("%s #%zu", name, plan->configurations.count);
+        free(name);
+        name = numbered;
+    }
+    made->name = name;
+    return matrix_blame(spend(expansion, name), variant->command.line);
+}
+
+static size_t value_index(const struct matrix *matrix, const struct layout *layout,
+                          size_t parameter, size_t configuration)
+{
+    size_t stride = layout->strides[parameter];
+    if (!stride)
+        return 0;
+    return (configuration - layout->first) / stride %
+           matrix->parameters.items[parameter].values.count;
+}
+
+/* The first configuration has every parameter's first value, and shows which are used. */
+static int expand_variant(struct expansion *expansion, size_t index)
+{
+    const struct matrix *matrix = expansion->matrix;
+    const struct variant *variant = &matrix->variants.items[index];
+    struct layout *layout = &expansion->layouts[index];
+    size_t parameters = matrix->parameters.count;
+    layout->first = expansion->plan->configurations.count;
+    layout->strides = xcalloc(parameters + 1, sizeof(size_t));
+
+    for (size_t made = 0, count = 1; made < count; made++) {
+        for (size_t i = 0; i < parameters; i++) {
+            const struct parameter *parameter = &matrix->parameters.items[i];
+            size_t value = value_index(matrix, layout, i, layout->first + made);
+            expansion->bindings.items[i] =
+                (struct binding){parameter->name.text, parameter->values.items[value]};
+        }
+        int error = add_configuration(expansion, variant);
+        error = error ?: name_last_configuration(expansion, variant);
+        if (error)
+            return error;
+        for (size_t i = parameters; made == 0 && i-- > 0 && count <= PLAN_MOST_CONFIGURATIONS;) {
+            if (expansion->bindings.items[i].used) {
+                layout->strides[i] = count;
+                count *= matrix->parameters.items[i].values.count;
+            }
+        }
+        if (layout->first + count > PLAN_MOST_CONFIGURATIONS)
+            return matrix_blame(fail(E2BIG,
+                                     "this makes over %d configurations; list fewer values, or "
+                                     "split the campaign",
+                                     PLAN_MOST_CONFIGURATIONS),
+                                variant->command.line);
+    }
+    return 0;
+}
+
+/* Otherwise several configurations would be the same, under different names. */
+static int check_all_used(const struct expansion *expansion)
+{
+    const struct matrix *matrix = expansion->matrix;
+    for (size_t i = 0; i < matrix->parameters.count; i++) {
+        bool used = false;
+        for (size_t variant = 0; variant < matrix->variants.count; variant++)
+            used |= expansion->layouts[variant].strides[i] > 0;
+        struct given name = matrix->parameters.items[i].name;
+        if (!used)
+            return matrix_blame(fail(EINVAL,
+                                     "nothing uses the parameter '%s'; write {%s} in a command or "
+                                     "under 'environment'",
+                                     name.text, name.text),
+                                name.line);
+    }
+    return 0;
+}
+
+static int find_index(const char *what, struct given word, const struct strings *known,
+                      ptrdiff_t *index)
+{
+    array_for_each (item, known) {
+        if (strcmp(*item, word.text) == 0) {
+            *index = item - known->items;
+            return 0;
+        }
+    }
+    return matrix_blame(matrix_refuse_unknown(what, word.text, known), word.line);
+}
+
+/* The value that the baseline has for each parameter, and then its variant; -1 for "the same". */
+static int resolve_baseline(const struct matrix *matrix, ptrdiff_t *fixed)
+{
+    size_t parameters = matrix->parameters.count;
+    CLEANUP(strings_free) struct strings keys = {0};
+    CLEANUP(strings_free) struct strings variants = {0};
+    array_for_each (parameter, &matrix->parameters)
+        strings_add(&keys, parameter->name.text);
+    strings_add(&keys, "command");
+    array_for_each (variant, &matrix->variants)
+        strings_add(&variants, variant->name.text ?: variant->command.text);
+
+    for (size_t i = 0; i <= parameters; i++)
+        fixed[i] = -1;
+    for (size_t i = 0; !matrix->baseline.count && i <= parameters; i++) {
+        if (variants.count > 1 || i == parameters || matrix->parameters.items[i].values.count > 1) {
+            fixed[variants.count > 1 ? parameters : i] = 0;
+            break;
+        }
+    }
+    array_for_each (assignment, &matrix->baseline) {
+        ptrdiff_t key = 0;
+        int error = find_index("parameter", assignment->name, &keys, &key);
+        const struct strings *values =
+            (size_t)key < parameters ? &matrix->parameters.items[key].values : &variants;
+        error = error ?: find_index("baseline", assignment->value, values, &fixed[key]);
+        if (error)
+            return error;
+    }
+    return 0;
+}
+
+/* A configuration is compared with the one that has the baseline's values and is otherwise alike.
+ */
+static int assign_baselines(struct expansion *expansion)
+{
+    const struct matrix *matrix = expansion->matrix;
+    size_t parameters = matrix->parameters.count, variant = 0;
+    AUTO_FREE ptrdiff_t *fixed = xcalloc(parameters + 1, sizeof *fixed);
+    int error = resolve_baseline(matrix, fixed);
+    for (size_t index = 0; !error && index < expansion->plan->configurations.count; index++) {
+        if (variant + 1 < matrix->variants.count && expansion->layouts[variant + 1].first == index)
+            variant++;
+        const struct layout *own = &expansion->layouts[variant];
+        const struct layout *other =
+            fixed[parameters] < 0 ? own : &expansion->layouts[fixed[parameters]];
+        size_t baseline = other->first;
+        for (size_t i = 0; i < parameters; i++)
+            baseline += other->strides[i] *
+                        (fixed[i] < 0 ? value_index(matrix, own, i, index) : (size_t)fixed[i]);
+        expansion->plan->configurations.items[index].baseline = baseline;
+    }
+    return error;
+}
+
+/* A shell's start-up is measured with the command, so all get one or none does. */
+static void put_all_through_shell(struct expansion *expansion)
+{
+    char **script = expansion->scripts.items;
+    array_for_each (configuration, &expansion->plan->configurations) {
+        strings_free(&configuration->words);
+        strings_split(&configuration->words, "/bin/sh -c", " ");
+        strings_add(&configuration->words, *script++);
+    }
+}
+
+int matrix_expand(const struct matrix *matrix, struct plan *plan)
+{
+    size_t parameters = matrix->parameters.count;
+    CLEANUP(expansion_free)
+    struct expansion expansion = {
+        .matrix = matrix,
+        .plan = plan,
+        .bindings = {xcalloc(parameters + 1, sizeof(struct binding)), parameters},
+        .layouts = xcalloc(matrix->variants.count, sizeof(struct layout)),
+    };
+    int error = 0;
+    for (size_t i = 0; !error && i < matrix->variants.count; i++)
+        error = expand_variant(&expansion, i);
+    error = error ?: check_all_used(&expansion);
+    error = error ?: assign_baselines(&expansion);
+    if (error)
+        return error;
+    if (plan_total_runs(plan) > PLAN_MOST_RUNS)
+        return fail(E2BIG, "this makes %zu runs, and the limit is %d; ask for fewer",
+                    plan_total_runs(plan), PLAN_MOST_RUNS);
+    if (expansion.needs_shell)
+        put_all_through_shell(&expansion);
+    return 0;
+}

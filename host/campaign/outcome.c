@@ -1,0 +1,145 @@
+#include "campaign/outcome.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/fail.h"
+
+/* The columns that runs.csv has besides the metrics. */
+static const char *const reserved_names[] = {
+    "energy",  "seconds",       "power",   "energy_delay", "net_energy",  "run",
+    "block",   "status",        "reason",  "trace",        "outlier",     "started",
+    "session", "configuration", "celsius", "command",      "exit_status", "inexact",
+};
+
+void outcome_exclude(json_object *entry, const char *status, const char *reason)
+{
+    if (!field_is(entry, "status", "ok"))
+        return;
+    field_set_text(entry, "status", status);
+    field_set_text(entry, "reason", reason);
+}
+
+static void set_in(json_object *entry, const char *member, const char *key, const char *text)
+{
+    json_object *object = field_get(entry, member, json_type_object);
+    field_set_text(object ?: field_set_object(entry, member), key, text);
+}
+
+static void add_value(json_object *entry, const char *name, double value, const char *unit,
+                      const struct marks *marks)
+{
+    field_set_number(field_get(entry, "values", json_type_object), name, value);
+    set_in(entry, "units", name, unit);
+    const char *kind = marks->invalid ? "unknown" : marks->partial ? "partial" : "estimate";
+    const char *why = marks->invalid ?: marks->partial ?: marks->estimate;
+    if (why) {
+        AUTO_FREE char *mark = xasprintf("%s: %s", kind, why);
+        set_in(entry, "marks", name, mark);
+    }
+}
+
+static void add_metric(json_object *entry, const struct metric_summary *metric, double value,
+                       const struct marks *marks)
+{
+    bool reserved = false;
+    for (size_t i = 0; i < COUNT_OF(reserved_names); i++)
+        reserved |= strcmp(metric->name, reserved_names[i]) == 0;
+    /* A level has no total, and its name must not suggest one. */
+    const char *prefix = metric->kind == METRIC_GAUGE ? "mean:" : reserved ? "metric:" : "";
+    AUTO_FREE char *name = xasprintf("%s%s", prefix, metric->name);
+    if (metric->energy != ENERGY_TOTAL)
+        add_value(entry, name, value, metric->unit, marks);
+}
+
+static void add_whole_run(json_object *entry, const struct summary *summary)
+{
+    add_value(entry, "seconds", summary->seconds, "s", &(struct marks){0});
+    if (summary->energy.measured)
+        add_value(entry, "energy", summary->energy.valid ? summary->energy.joules : NAN, "J",
+                  &summary->energy.marks);
+    array_for_each (metric, &summary->metrics) {
+        const struct figures *figures = &metric->figures;
+        add_metric(entry, metric, metric->kind == METRIC_GAUGE ? figures->mean : figures->total,
+                   &figures->marks);
+    }
+}
+
+static int add_region(json_object *entry, const struct summary *summary, const char *name)
+{
+    struct region_summary region = {0};
+    int error = summary_region(summary, name, &region);
+    AUTO_FREE struct region_metric *owned = region.metrics.items;
+    if (error)
+        return error;
+    add_value(entry, "seconds", region.elapsed_seconds, "s", &(struct marks){0});
+    if (summary->energy.measured)
+        add_value(entry, "energy", region.joules, "J", &region.energy_marks);
+    array_for_each (counted, &region.metrics) {
+        const struct metric_summary *metric = &summary->metrics.items[counted->metric];
+        struct marks marks = metric->figures.marks;
+        marks.estimate = marks.estimate ?: counted->estimate;
+        add_metric(entry, metric, counted->value, &marks);
+    }
+    if (region.open)
+        return fail(EINVAL, "the region '%s' began and never ended", name);
+    if (summary->energy.valid && isnan(region.joules))
+        return fail(EINVAL, "the energy of the region '%s' is unknown: %s", name,
+                    region.energy_marks.invalid ?: "it is not in the timeline");
+    return 0;
+}
+
+/* Routes to one counter differ by up to 0.3%, and totals over other domains by far more. */
+static void add_meter(json_object *entry, const struct summary *summary)
+{
+    if (!summary->energy.measured)
+        return;
+    CLEANUP(strings_free) struct strings domains = {0};
+    array_for_each (domain, &summary->energy.domains)
+        if (domain->in_total && !strings_contain(&domains, domain->name))
+            strings_add(&domains, domain->name);
+    AUTO_FREE char *names = strings_join(&domains, " + ");
+    const char *route = summary_fact(summary, "rapl.route");
+    AUTO_FREE char *meter = xasprintf("%s%s%s", names, route ? ", through " : "", route ?: "");
+    field_set_text(entry, "meter", meter);
+}
+
+static void add_warnings(json_object *entry, const struct summary *summary)
+{
+    CLEANUP(strings_free) struct strings warnings = {0};
+    array_for_each (problem, &summary->problems)
+        if (strcmp(problem->severity, "warning") == 0)
+            strings_add(&warnings, problem->text);
+    if (warnings.count)
+        field_set_list(entry, "warnings", &warnings);
+}
+
+static const char *first_loss(const struct summary *summary)
+{
+    array_for_each (problem, &summary->problems)
+        if (strcmp(problem->severity, "loss") == 0)
+            return problem->text;
+    return "its recorder did not finish";
+}
+
+int outcome_add(json_object *entry, const struct summary *summary, const char *region)
+{
+    field_set_object(entry, "values");
+    if (!region)
+        add_whole_run(entry, summary);
+    int error = region ? add_region(entry, summary, region) : 0;
+    add_meter(entry, summary);
+    add_warnings(entry, summary);
+    if (summary->job.nodes.count)
+        field_set_count(entry, "nodes", summary->job.nodes.count);
+    if (summary->own_cpu_ns >= 0)
+        field_set_number(entry, "own_cpu_seconds", (double)summary->own_cpu_ns / 1e9);
+
+    if (summary->energy.measured && !summary->energy.valid)
+        return fail(EINVAL, "its energy is invalid: %s", summary->energy.marks.invalid);
+    if (!summary->complete)
+        return fail(EINVAL, "data was lost: %s", first_loss(summary));
+    return error;
+}

@@ -1,0 +1,294 @@
+#include "campaign/plan.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fail.h"
+#include "base/parse.h"
+#include "campaign/random.h"
+
+enum setting_type { COUNT, DURATION, PERCENT, FLAG, TEXT, LIST };
+
+static const struct setting {
+    const char *name;
+    enum setting_type type;
+    size_t offset;
+    uint64_t min, max;
+} settings[] = {
+    {"runs", COUNT, offsetof(struct plan, runs), 1, PLAN_MOST_RUNS},
+    {"warmup", COUNT, offsetof(struct plan, warmup), 0, PLAN_MOST_RUNS},
+    {"seed", COUNT, offsetof(struct plan, seed), 0, UINT64_MAX},
+    {"cooldown", DURATION, offsetof(struct plan, cooldown_ns)},
+    {"timeout", DURATION, offsetof(struct plan, timeout_ns)},
+    {"idle", DURATION, offsetof(struct plan, idle_ns)},
+    {"interval", DURATION, offsetof(struct plan, interval_ns)},
+    {"confidence", PERCENT, offsetof(struct plan, confidence)},
+    {"events", LIST, offsetof(struct plan, events)},
+    {"plugins", LIST, offsetof(struct plan, plugins)},
+    {"derive", LIST, offsetof(struct plan, derive)},
+    {"sets", LIST, offsetof(struct plan, sets)},
+    {"per-thread", FLAG, offsetof(struct plan, per_thread)},
+    {"user", FLAG, offsetof(struct plan, user)},
+    {"no-energy", FLAG, offsetof(struct plan, no_energy)},
+    {"region", TEXT, offsetof(struct plan, region)},
+    {"setup", TEXT, offsetof(struct plan, setup)},
+};
+
+struct plan plan_new(void)
+{
+    struct random random = random_stream(clock_read(CLOCK_REALTIME), (uint64_t)getpid());
+    return (struct plan){.runs = 30,
+                         .warmup = 1,
+                         .seed = random_below(&random, 1000000000),
+                         .idle_ns = NS_PER_S,
+                         .interval_ns = 100 * NS_PER_MS,
+                         .confidence = 0.95};
+}
+
+static void configuration_free(struct configuration *configuration)
+{
+    free(configuration->name);
+    free(configuration->command);
+    strings_free(&configuration->parameters);
+    strings_free(&configuration->values);
+    strings_free(&configuration->words);
+    strings_free(&configuration->environment);
+    free(configuration->prepare);
+    free(configuration->cleanup);
+    free(configuration->launcher);
+}
+
+void plan_free(struct plan *plan)
+{
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        void *field = (char *)plan + settings[i].offset;
+        if (settings[i].type == LIST)
+            strings_free(field);
+        if (settings[i].type == TEXT)
+            free_indirect(field);
+    }
+    array_for_each (configuration, &plan->configurations)
+        configuration_free(configuration);
+    free(plan->configurations.items);
+    strings_free(&plan->programs);
+    *plan = (struct plan){0};
+}
+
+void plan_setting_names(struct strings *names)
+{
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        strings_add(names, settings[i].name);
+}
+
+static const struct setting *setting_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        if (strcmp(settings[i].name, name) == 0)
+            return &settings[i];
+    abort();
+}
+
+bool plan_setting_is_list(const char *name)
+{
+    return setting_named(name)->type == LIST;
+}
+
+static int parse_confidence(const char *text, double *confidence)
+{
+    char *end;
+    double number = strtod(text, &end);
+    end += strspn(end, " ");
+    bool is_percent = *end == '%';
+    *confidence = is_percent || number > 1 ? number / 100 : number;
+    if (end[is_percent] || !(*confidence >= 0.5 && *confidence < 0.999995))
+        return fail(EINVAL, "'%s' is no level from 50%% to 99.999%%; write one like 95%%", text);
+    return 0;
+}
+
+static int parse_flag(const char *text, bool *flag)
+{
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strcasecmp(text, words[i]) == 0) {
+            *flag = i % 2;
+            return 0;
+        }
+    }
+    return fail(EINVAL, "'%s' is neither true nor false", text);
+}
+
+int plan_set(struct plan *plan, const char *name, const char *text)
+{
+    const struct setting *setting = setting_named(name);
+    void *field = (char *)plan + setting->offset;
+    plan->seed_given |= field == &plan->seed;
+    switch (setting->type) {
+    case COUNT:
+        return parse_count(text, setting->min, setting->max, field);
+    case DURATION:
+        return parse_duration(text, field);
+    case PERCENT:
+        return parse_confidence(text, field);
+    case FLAG:
+        return parse_flag(text, field);
+    case TEXT:
+        free_indirect(field);
+        *(char **)field = xstrdup(text);
+        break;
+    case LIST:
+        strings_add(field, text);
+        break;
+    }
+    return 0;
+}
+
+size_t plan_total_runs(const struct plan *plan)
+{
+    return plan->runs * plan->configurations.count;
+}
+
+size_t plan_comparisons(const struct plan *plan)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < plan->configurations.count; i++)
+        count += plan->configurations.items[i].baseline != i;
+    return count;
+}
+
+const char *configuration_value(const struct configuration *configuration, const char *parameter)
+{
+    for (size_t i = 0; i < configuration->parameters.count; i++)
+        if (strcmp(configuration->parameters.items[i], parameter) == 0)
+            return configuration->values.items[i];
+    return NULL;
+}
+
+void configuration_set_parameters(json_object *json, const struct configuration *configuration)
+{
+    json_object *parameters = field_set_object(json, "parameters");
+    for (size_t i = 0; i < configuration->parameters.count; i++)
+        field_set_text(parameters, configuration->parameters.items[i],
+                       configuration->values.items[i]);
+}
+
+static void store_setting(json_object *json, const struct plan *plan, const struct setting *setting)
+{
+    const void *field = (const char *)plan + setting->offset;
+    switch (setting->type) {
+    case COUNT:
+        field_set_count(json, setting->name, *(const uint64_t *)field);
+        break;
+    case DURATION:
+        field_set_number(json, setting->name, (double)*(const uint64_t *)field / NS_PER_S);
+        break;
+    case PERCENT:
+        field_set_number(json, setting->name, *(const double *)field);
+        break;
+    case FLAG:
+        field_set_flag(json, setting->name, *(const bool *)field);
+        break;
+    case TEXT:
+        field_set_text(json, setting->name, *(char *const *)field);
+        break;
+    case LIST:
+        field_set_list(json, setting->name, field);
+        break;
+    }
+}
+
+static json_object *configuration_to_json(const struct configuration *configuration)
+{
+    json_object *json = must(json_object_new_object());
+    field_set_text(json, "command", configuration->command);
+    field_set_text(json, "name", configuration->name);
+    configuration_set_parameters(json, configuration);
+    field_set_count(json, "baseline", configuration->baseline);
+    field_set_list(json, "words", &configuration->words);
+    field_set_list(json, "environment", &configuration->environment);
+    field_set_text(json, "prepare", configuration->prepare);
+    field_set_text(json, "cleanup", configuration->cleanup);
+    field_set_text(json, "launcher", configuration->launcher);
+    return json;
+}
+
+json_object *plan_to_json(const struct plan *plan)
+{
+    json_object *json = must(json_object_new_object());
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        store_setting(json, plan, &settings[i]);
+    json_object *configurations = must(json_object_new_array());
+    json_object_object_add(json, "configurations", configurations);
+    array_for_each (configuration, &plan->configurations)
+        json_object_array_add(configurations, configuration_to_json(configuration));
+    return json;
+}
+
+static bool configuration_from_json(json_object *json, struct configuration *configuration)
+{
+    const char *name = field_text(json, "name"), *command = field_text(json, "command");
+    json_object *parameters = field_get(json, "parameters", json_type_object);
+    if (!name || !command || !parameters)
+        return false;
+    configuration->name = xstrdup(name);
+    configuration->command = xstrdup(command);
+    configuration->baseline = field_count(json, "baseline");
+    json_object_object_foreach (parameters, parameter, value) {
+        strings_add(&configuration->parameters, parameter);
+        strings_add(&configuration->values, json_object_get_string(value) ?: "");
+    }
+    return true;
+}
+
+int plan_from_json(json_object *json, struct plan *plan)
+{
+    json_object *list = field_get(json, "configurations", json_type_array);
+    size_t count = list ? json_object_array_length(list) : 0;
+    const char *region = field_text(json, "region");
+    plan->runs = field_count(json, "runs");
+    plan->seed = field_count(json, "seed");
+    plan->confidence = field_number(json, "confidence");
+    plan->region = region ? xstrdup(region) : NULL;
+    bool sound = count > 0 && count <= PLAN_MOST_CONFIGURATIONS && plan->runs > 0 &&
+                 plan->runs <= PLAN_MOST_RUNS / count && plan->confidence > 0 &&
+                 plan->confidence < 1;
+    for (size_t i = 0; sound && i < count; i++) {
+        struct configuration *configuration = array_push(&plan->configurations);
+        sound = configuration_from_json(json_object_array_get_idx(list, i), configuration) &&
+                configuration->baseline < count;
+    }
+    return sound ? 0 : fail(EINVAL, "the plan is damaged; restore it from a copy");
+}
+
+static char *difference_at(const char *key, json_object *before, json_object *now)
+{
+    /* As text, since a whole number that was stored as a double is read as an integer. */
+    if (strcmp(field_as_json(before), field_as_json(now)) == 0)
+        return NULL;
+    char *found = NULL;
+    if (json_object_is_type(before, json_type_object) &&
+        json_object_is_type(now, json_type_object)) {
+        json_object_object_foreach (now, member, value)
+            found = found ?: difference_at(member, json_object_object_get(before, member), value);
+        return found;
+    }
+    if (strcmp(key, "configurations") == 0 && json_object_is_type(before, json_type_array)) {
+        size_t count = json_object_array_length(before);
+        if (count != json_object_array_length(now))
+            return xasprintf("it had %zu configurations, and now %zu", count,
+                             json_object_array_length(now));
+        for (size_t i = 0; !found && i < count; i++)
+            found = difference_at("configuration", json_object_array_get_idx(before, i),
+                                  json_object_array_get_idx(now, i));
+        return found;
+    }
+    return xasprintf("%s was %.200s, and is now %.200s", key, field_as_json(before),
+                     field_as_json(now));
+}
+
+char *plan_difference(json_object *before, json_object *now)
+{
+    return difference_at("the plan", before, now);
+}

@@ -1,0 +1,292 @@
+#include "campaign/runner.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fail.h"
+#include "base/files.h"
+#include "campaign/machine.h"
+#include "campaign/outcome.h"
+
+enum { TAIL_BYTES = 600, RECORDER_TROUBLE = 125, CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
+
+/* A command that has ended, with the last of what it wrote to standard error. */
+struct finished {
+    struct ending ending;
+    char tail[TAIL_BYTES + 1];
+};
+
+/* If the guard was killed too, what is left of a run still holds the lock on its standard error. */
+static int wait_for_orphans(struct runner *runner)
+{
+    CLEANUP(files_close) int fd = open(runner->errors_path, O_RDWR | O_CLOEXEC);
+    for (int tries = 0; fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;) {
+        if (++tries > 30)
+            return fail(EBUSY,
+                        "a run of the killed campaign is still going, and would disturb this one; "
+                        "wait for it, or find it with `fuser -v %s`",
+                        runner->errors_path);
+        int error = supervisor_sleep(&runner->supervisor, 100 * NS_PER_MS);
+        if (error)
+            return error;
+    }
+    return 0;
+}
+
+int runner_start(struct runner *runner, const struct plan *plan, const struct folder *folder,
+                 bool show_output)
+{
+    *runner = (struct runner){.plan = plan,
+                              .folder = folder->path,
+                              .show_output = show_output,
+                              .program = files_installed("bin/metrihost"),
+                              .errors_path = xasprintf("%s/running.stderr", folder->path),
+                              .thermometer = machine_open_thermometer()};
+    return supervisor_start(&runner->supervisor, folder->lock, FOLDER_GUARD_BYTE)
+               ?: wait_for_orphans(runner);
+}
+
+void runner_stop(struct runner *runner)
+{
+    supervisor_stop(&runner->supervisor);
+    files_close(&runner->thermometer);
+    free(runner->program);
+    free(runner->errors_path);
+}
+
+static void read_tail(int fd, char *tail)
+{
+    struct stat status = {0};
+    fstat(fd, &status);
+    off_t from = status.st_size > TAIL_BYTES ? status.st_size - TAIL_BYTES : 0;
+    ssize_t size = status.st_size ? pread(fd, tail, TAIL_BYTES, from) : 0;
+    while (size > 0 && tail[size - 1] == '\n')
+        size--;
+    tail[size > 0 ? size : 0] = '\0';
+}
+
+/* Standard error is kept as `keep_as`, unless that is NULL, if the command fails. */
+static int execute(struct runner *runner, struct child child, bool shown, const char *keep_as,
+                   struct finished *finished)
+{
+    unlink(runner->errors_path);
+    CLEANUP(files_close)
+    int errors = open(runner->errors_path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    if (errors < 0)
+        return fail(errno, "cannot write %s: %m", runner->errors_path);
+    if (!child.may_leave_processes)
+        flock(errors, LOCK_EX);
+    /* Standard output is for the results. */
+    child.output = shown ? STDERR_FILENO : -1;
+    child.errors = shown ? STDERR_FILENO : errors;
+    int error = supervisor_run(&runner->supervisor, &child, &finished->ending);
+    read_tail(errors, finished->tail);
+    bool failed = finished->ending.status || finished->ending.timed_out;
+    if (error || !failed || !keep_as || !*finished->tail || rename(runner->errors_path, keep_as))
+        unlink(runner->errors_path);
+    return error;
+}
+
+static char *describe_failure(const struct finished *finished, bool last_line_only)
+{
+    const char *said = finished->tail;
+    if (last_line_only && strrchr(said, '\n'))
+        said = strrchr(said, '\n') + 1;
+    return xasprintf("exit status %d%s%s", finished->ending.status, *said ? ": " : "", said);
+}
+
+static void add_shell(struct strings *words, const char *script)
+{
+    strings_split(words, "/bin/sh -c", " ");
+    strings_add(words, script);
+}
+
+int runner_script(struct runner *runner, const char *what, const char *script,
+                  const struct configuration *configuration)
+{
+    if (!script)
+        return 0;
+    CLEANUP(strings_free) struct strings words = {0};
+    add_shell(&words, script);
+    struct child child = {&words,
+                          configuration ? &configuration->environment : &(struct strings){0},
+                          .may_leave_processes = true};
+    struct finished finished = {0};
+    int error = execute(runner, child, runner->show_output, NULL, &finished);
+    if (error || !finished.ending.status)
+        return error;
+    AUTO_FREE char *failure = describe_failure(&finished, false);
+    return fail(ECANCELED, "the %s command failed with %s", what, failure);
+}
+
+static void add_each(struct strings *words, const char *option, const struct strings *values)
+{
+    array_for_each (value, values) {
+        if (option)
+            strings_add(words, option);
+        strings_add(words, *value);
+    }
+}
+
+static void add_duration(struct strings *words, const char *option, uint64_t ns)
+{
+    AUTO_FREE char *value = xasprintf("%" PRIu64 "ns", ns);
+    strings_add(words, option);
+    strings_add(words, value);
+}
+
+static void add_launcher(struct strings *words, const struct configuration *configuration)
+{
+    AUTO_FREE char *script = xasprintf("%s \"$@\"", configuration->launcher);
+    add_shell(words, script);
+    strings_add(words, "launcher");
+    /* mpirun does not carry the environment to other nodes. */
+    if (configuration->environment.count)
+        strings_add(words, "env");
+    add_each(words, NULL, &configuration->environment);
+}
+
+static bool asks_for_energy(const struct plan *plan)
+{
+    CLEANUP(strings_free) struct strings names = {0};
+    array_for_each (list, &plan->events)
+        strings_split(&names, *list, ", ");
+    return strings_contain(&names, "energy");
+}
+
+static void add_what_to_measure(struct strings *words, const struct runner *runner)
+{
+    const struct plan *plan = runner->plan;
+    /* `run` records energy by itself only if it is asked for nothing. */
+    bool chosen = plan->events.count || plan->plugins.count || plan->sets.count;
+    if (chosen && runner->has_energy && !asks_for_energy(plan))
+        strings_split(words, "-e energy", " ");
+    add_each(words, "-e", &plan->events);
+    add_each(words, "--plugin", &plan->plugins);
+    add_each(words, "--derive", &plan->derive);
+    add_each(words, "--set", &plan->sets);
+    if (plan->per_thread)
+        strings_add(words, "--per-thread");
+    if (plan->user)
+        strings_add(words, "--user");
+}
+
+static void add_recording(struct strings *words, const struct runner *runner,
+                          enum runner_purpose purpose, const struct configuration *configuration,
+                          const char *path)
+{
+    if (configuration->launcher)
+        add_launcher(words, configuration);
+    strings_add(words, runner->program);
+    strings_split(words, "run -q -o", " ");
+    strings_add(words, path);
+    add_duration(words, "-i", runner->plan->interval_ns);
+    if (purpose == FOR_PROBE) {
+        strings_split(words, "-e energy -- /bin/sh -c :", " ");
+    } else if (purpose == FOR_IDLE) {
+        strings_split(words, "-e energy -a", " ");
+        add_duration(words, "--duration", runner->plan->idle_ns);
+    } else {
+        add_what_to_measure(words, runner);
+        strings_add(words, "--");
+        add_each(words, NULL, &configuration->words);
+    }
+}
+
+/* Whether every further run would go the same way, so that going on would only use up the plan. */
+static bool is_hopeless(enum runner_purpose purpose, struct ending ending, bool has_trace)
+{
+    if (purpose == FOR_PROBE || purpose == FOR_IDLE || ending.timed_out)
+        return false;
+    if (!has_trace && (ending.status == 0 || ending.status == RECORDER_TROUBLE))
+        return true;
+    return purpose == FOR_WARMUP &&
+           (!has_trace || ending.status == CANNOT_EXECUTE || ending.status == NOT_FOUND);
+}
+
+static int judge(const struct runner *runner, enum runner_purpose purpose, const char *path,
+                 const struct finished *finished, json_object *entry)
+{
+    struct ending ending = finished->ending;
+    CLEANUP(summary_free) struct summary *summary = NULL;
+    int error = summary_read(path, NULL, &summary);
+    if (is_hopeless(purpose, ending, !error)) {
+        AUTO_FREE char *failure = describe_failure(finished, false);
+        return ending.status ? fail(ECANCELED, "%s", failure) : error;
+    }
+    /* A launcher may hide a rank's failure, and the recorder's own trouble is not the command's. */
+    struct finished command = *finished;
+    if (!error && summary->exit_status >= 0 &&
+        (!ending.status || ending.status == RECORDER_TROUBLE))
+        command.ending.status = (int)summary->exit_status;
+
+    field_set_text(entry, "status", "ok");
+    if (ending.timed_out) {
+        AUTO_FREE char *reason =
+            xasprintf("stopped at the time-out of %gs", (double)runner->plan->timeout_ns / 1e9);
+        outcome_exclude(entry, "timeout", reason);
+    } else {
+        field_set_count(entry, "exit_status", (uint64_t)command.ending.status);
+    }
+    if (command.ending.status) {
+        AUTO_FREE char *reason = describe_failure(&command, true);
+        outcome_exclude(entry, "failed", reason);
+    }
+    if (!error && runner->plan->no_energy)
+        summary->energy.measured = summary->energy.valid = false;
+    bool of_command = purpose == FOR_WARMUP || purpose == FOR_RESULT;
+    if (error || outcome_add(entry, summary, of_command ? runner->plan->region : NULL))
+        outcome_exclude(entry, "invalid", fail_message());
+    if (ending.status) {
+        AUTO_FREE char *reason = describe_failure(finished, true);
+        outcome_exclude(entry, "invalid", reason);
+    }
+    if (ending.left_processes)
+        field_set_flag(entry, "left_processes", true);
+    return 0;
+}
+
+int runner_record(struct runner *runner, enum runner_purpose purpose,
+                  const struct configuration *configuration, const char *trace, json_object *entry)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", runner->folder, trace);
+    AUTO_FREE char *errors_path = xasprintf("%s.stderr", path);
+    int error = files_remove_tree(path);
+    if (error)
+        return error;
+    unlink(errors_path);
+
+    bool of_command = purpose == FOR_WARMUP || purpose == FOR_RESULT;
+    CLEANUP(strings_free) struct strings words = {0};
+    add_recording(&words, runner, purpose, configuration, path);
+    struct child child = {&words, &configuration->environment,
+                          .timeout_ns = of_command ? runner->plan->timeout_ns : 0};
+    field_set_number(entry, "celsius", machine_celsius(runner->thermometer));
+    struct finished finished = {0};
+    error = execute(runner, child, of_command && runner->show_output,
+                    purpose == FOR_RESULT ? errors_path : NULL, &finished);
+    error = error ?: judge(runner, purpose, path, &finished, entry);
+    if (purpose == FOR_PROBE || purpose == FOR_WARMUP)
+        return error ?: files_remove_tree(path);
+    field_set_text(entry, "trace", trace);
+    return error;
+}
+
+int runner_probe_energy(struct runner *runner, json_object *entry)
+{
+    AUTO_JSON json_object *probe = must(json_object_new_object());
+    int error =
+        runner_record(runner, FOR_PROBE, runner->plan->configurations.items, "trial", probe);
+    runner->has_energy = field_text(probe, "meter");
+    if (!runner->has_energy)
+        field_set_text(entry, "no_energy", field_text(probe, "reason"));
+    return error;
+}

@@ -1,0 +1,200 @@
+#include "campaign/supervisor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fail.h"
+#include "base/files.h"
+#include "base/memory.h"
+
+/* Time for a recorder to finish its trace, and for a launcher to end its ranks. */
+static const uint64_t GRACE_NS = 3 * NS_PER_S;
+/* A batch system signals all processes of a job, but not at the same instant. */
+static const uint64_t SIGNAL_SPREAD_NS = 250 * NS_PER_MS;
+
+static bool group_lives(pid_t group)
+{
+    while (waitpid(-group, NULL, WNOHANG) > 0) {
+    }
+    return kill(-group, 0) == 0;
+}
+
+static void end_group(pid_t group)
+{
+    static const int signals[] = {SIGTERM, SIGKILL};
+    for (size_t i = 0; i < COUNT_OF(signals) && group_lives(group); i++) {
+        kill(-group, signals[i]);
+        kill(-group, SIGCONT);
+        uint64_t deadline = clock_now() + GRACE_NS;
+        while (group_lives(group) && clock_now() < deadline)
+            usleep(2000);
+    }
+}
+
+static _Noreturn void guard(const struct supervisor *supervisor, int lifeline, int lock_fd,
+                            off_t lock_byte)
+{
+    /* Whatever kills the campaign by its group or its name must miss the guard. */
+    setsid();
+    prctl(PR_SET_NAME, "campaign-guard");
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        dup2(supervisor->null, fd);
+
+    struct flock lock = {.l_type = F_WRLCK, .l_start = lock_byte, .l_len = 1};
+    char byte = 0;
+    if (fcntl(lock_fd, F_SETLKW, &lock) == 0 && send(lifeline, &byte, 1, MSG_NOSIGNAL) == 1 &&
+        read(lifeline, &byte, 1) <= 0 && *supervisor->group)
+        end_group(*supervisor->group);
+    _exit(EXIT_SUCCESS);
+}
+
+static void block_signals(struct supervisor *supervisor)
+{
+    static const int interrupts[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    signal(SIGCHLD, SIG_DFL);
+    sigemptyset(&supervisor->awaited);
+    sigaddset(&supervisor->awaited, SIGCHLD);
+    for (size_t i = 0; i < COUNT_OF(interrupts); i++) {
+        struct sigaction action;
+        if (sigaction(interrupts[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&supervisor->awaited, interrupts[i]);
+    }
+    sigprocmask(SIG_BLOCK, &supervisor->awaited, &supervisor->old_mask);
+}
+
+int supervisor_start(struct supervisor *supervisor, int lock_fd, off_t lock_byte)
+{
+    *supervisor =
+        (struct supervisor){.lifeline = -1, .null = open("/dev/null", O_RDWR | O_CLOEXEC)};
+    block_signals(supervisor);
+    /* Orphans come to us, so that a group is gone once we have reaped it. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    void *shared =
+        mmap(NULL, sizeof(pid_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED)
+        out_of_memory();
+    supervisor->group = shared;
+
+    int ends[2];
+    if (supervisor->null < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail(errno, "cannot start the campaign: %m");
+    supervisor->lifeline = ends[0];
+    supervisor->guard = fork();
+    if (supervisor->guard == 0) {
+        close(ends[0]);
+        guard(supervisor, ends[1], lock_fd, lock_byte);
+    }
+    close(ends[1]);
+    char byte;
+    if (supervisor->guard < 0 || read(supervisor->lifeline, &byte, 1) != 1)
+        return fail(EAGAIN, "cannot start a process to guard the runs; check `ulimit -u`");
+    return 0;
+}
+
+void supervisor_stop(struct supervisor *supervisor)
+{
+    files_close(&supervisor->lifeline);
+    files_close(&supervisor->null);
+    if (supervisor->guard > 0)
+        waitpid(supervisor->guard, NULL, 0);
+    munmap((void *)supervisor->group, sizeof(pid_t));
+    sigprocmask(SIG_SETMASK, &supervisor->old_mask, NULL);
+}
+
+/* Waits for a child's news, or until `deadline` unless that is 0. */
+static int await(struct supervisor *supervisor, uint64_t deadline)
+{
+    uint64_t now = clock_now();
+    struct timespec left = clock_timespec(deadline > now ? deadline - now : 0);
+    int number = sigtimedwait(&supervisor->awaited, NULL, deadline ? &left : NULL);
+    if (number < 0 || number == SIGCHLD)
+        return 0;
+    supervisor->interrupted_by = number;
+    return fail(EINTR, "stopped by a signal (%s)", strsignal(number));
+}
+
+int supervisor_sleep(struct supervisor *supervisor, uint64_t ns)
+{
+    uint64_t deadline = clock_now() + ns;
+    int error;
+    do
+        error = await(supervisor, deadline);
+    while (!error && clock_now() < deadline);
+    return error;
+}
+
+static _Noreturn void become(const struct supervisor *supervisor, const struct child *child)
+{
+    /* Until exec this process holds the lifeline too, so the guard cannot miss the group. */
+    setpgid(0, 0);
+    *supervisor->group = getpid();
+    dup2(supervisor->null, STDIN_FILENO);
+    dup2(child->output < 0 ? supervisor->null : child->output, STDOUT_FILENO);
+    dup2(child->errors < 0 ? supervisor->null : child->errors, STDERR_FILENO);
+    sigprocmask(SIG_SETMASK, &supervisor->old_mask, NULL);
+    array_for_each (entry, child->environment)
+        putenv(*entry);
+    execv(child->words->items[0], child->words->items);
+    dprintf(STDERR_FILENO, "cannot start %s: %m\n", child->words->items[0]);
+    _exit(125);
+}
+
+static int wait_for(struct supervisor *supervisor, pid_t pid, uint64_t deadline,
+                    struct ending *ending)
+{
+    for (;;) {
+        int status;
+        pid_t ended = waitpid(-1, &status, WNOHANG | WUNTRACED);
+        if (ended == pid && !WIFSTOPPED(status)) {
+            ending->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+            return 0;
+        }
+        if (ended == pid && (WSTOPSIG(status) == SIGTTIN || WSTOPSIG(status) == SIGTTOU))
+            return fail(ENOTTY, "a command waits for the terminal, which runs do not get; if it is "
+                                "sudo, type `sudo -v` first");
+        if (ended > 0)
+            continue;
+        ending->timed_out = deadline && clock_now() >= deadline;
+        if (ending->timed_out)
+            return 0;
+        int error = await(supervisor, deadline);
+        if (error)
+            return error;
+    }
+}
+
+int supervisor_run(struct supervisor *supervisor, const struct child *child, struct ending *ending)
+{
+    *ending = (struct ending){0};
+    pid_t pid = fork();
+    if (pid < 0)
+        return fail(errno, "cannot start a process: %m");
+    if (pid == 0)
+        become(supervisor, child);
+    setpgid(pid, pid);
+
+    uint64_t deadline = child->timeout_ns ? clock_now() + child->timeout_ns : 0;
+    int error = wait_for(supervisor, pid, deadline, ending);
+    bool cut_short = error || ending->timed_out;
+    ending->left_processes = !cut_short && group_lives(pid);
+    if (cut_short || (ending->left_processes && !child->may_leave_processes))
+        end_group(pid);
+    *supervisor->group = 0;
+
+    /* A command that was ended together with the campaign has not failed. */
+    int signal = ending->status - 128;
+    bool from_outside =
+        signal == SIGTERM || signal == SIGKILL || signal == SIGINT || signal == SIGHUP;
+    if (!error && ending->status != 0)
+        error = supervisor_sleep(supervisor, from_outside ? SIGNAL_SPREAD_NS : 0);
+    return error;
+}

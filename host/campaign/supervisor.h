@@ -1,0 +1,44 @@
+/*
+ * Runs one command at a time, each in a process group of its own that never outlives the campaign.
+ * Between start and stop, SIGINT, SIGTERM, SIGHUP and SIGQUIT end a wait with -EINTR.
+ */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/text.h"
+
+struct supervisor {
+    sigset_t awaited, old_mask;
+    int interrupted_by;    /* a signal, or 0 */
+    int null;              /* /dev/null */
+    int lifeline;          /* the guard wakes when this pipe closes */
+    pid_t guard;           /* the process that ends the group if this one is killed */
+    volatile pid_t *group; /* shared with the guard; 0 between commands */
+};
+
+struct child {
+    const struct strings *words;
+    const struct strings *environment; /* NAME=VALUE, added to ours */
+    int output, errors;                /* descriptors; -1 discards */
+    uint64_t timeout_ns;               /* 0 for none */
+    bool may_leave_processes;
+};
+
+struct ending {
+    int status; /* as a shell gives it */
+    bool timed_out, left_processes;
+};
+
+/*
+ * The guard locks byte `lock_byte` of `lock_fd` for its life, so this waits until the guard of a
+ * killed campaign has ended that campaign's last command.
+ */
+int supervisor_start(struct supervisor *supervisor, int lock_fd, off_t lock_byte);
+void supervisor_stop(struct supervisor *supervisor);
+
+int supervisor_run(struct supervisor *supervisor, const struct child *child, struct ending *ending);
+int supervisor_sleep(struct supervisor *supervisor, uint64_t ns);
