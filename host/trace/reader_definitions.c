@@ -234,11 +234,19 @@ static OTF2_CallbackCode on_instance(void *loading, OTF2_MetricRef id, OTF2_Metr
     return outcome(loading);
 }
 
-/* The key of one of our properties, or NULL for anyone else's. */
+/* The key of one of our properties, without the number of a repeated one. NULL for anyone else's.
+ */
 static const char *our_key(struct loading *loading, OTF2_StringRef name)
 {
-    const char *text = string(loading, name);
-    return text_starts_with(text, OUR_PREFIX) ? text + strlen(OUR_PREFIX) : NULL;
+    static const char *const repeated[] = {"argument", "formula", "problem", "series", "call"};
+    const char *key = string(loading, name);
+    if (!text_starts_with(key, OUR_PREFIX))
+        return NULL;
+    key += strlen(OUR_PREFIX);
+    for (size_t i = 0; i < COUNT_OF(repeated); i++)
+        if (text_starts_with(key, repeated[i]) && key[strlen(repeated[i])] == '#')
+            return repeated[i];
+    return key;
 }
 
 static int64_t task_id(struct loading *loading, OTF2_Type type, OTF2_AttributeValue value)
