@@ -110,13 +110,34 @@ static struct quantity express(double value, struct unit unit, const char *suffi
         value *= 1000;
         prefix = small[i];
     }
-    bool may_be_whole = !*prefix && (unit.prefixes == NONE || unit.prefixes == BINARY);
+    bool may_be_whole = !*prefix && unit.prefixes != DECIMAL && unit.prefixes != SMALL_ONLY;
     return with_unit(four_digits(value, may_be_whole), prefix, unit.symbol, suffix);
 }
 
 struct quantity quantity_of(double value, const char *unit)
 {
     return express(value, find_unit(unit), "");
+}
+
+struct quantity quantity_rough(double value, const char *spelling)
+{
+    struct unit unit = find_unit(spelling);
+    if (!*unit.symbol)
+        unit.prefixes = LARGE_ONLY;
+    return express(value, unit, "");
+}
+
+struct quantity quantity_trimmed(struct quantity quantity)
+{
+    char *point = strchr(quantity.number, '.');
+    if (!point || strchr(point, 'e'))
+        return quantity;
+    char *end = point + strlen(point);
+    while (end[-1] == '0')
+        end--;
+    *(end - 1 == point ? point : end) = '\0';
+    const struct quantity before = quantity;
+    return with_unit(quantity, "", before.unit, "");
 }
 
 struct quantity quantity_whole(__int128 value, const char *spelling)

@@ -15,10 +15,15 @@ struct quantity {
 struct quantity quantity_of(double value, const char *unit);
 /* The same, with no digit of a count lost. */
 struct quantity quantity_whole(__int128 value, const char *unit);
+/* The same, with a prefix for a count too: for an estimate, whose last digits mean nothing. */
+struct quantity quantity_rough(double value, const char *unit);
 /* The same for `value` per second: joules become watts, and seconds a percentage. */
 struct quantity quantity_rate(double value, const char *unit);
 /* To a tenth. */
 struct quantity quantity_percent(double percent);
+
+/* Without zeros at the end of the fraction: for a setting, such as "10 ms". */
+struct quantity quantity_trimmed(struct quantity quantity);
 
 /* In decimal, with `separator` between thousands unless it is '\0'. Only `number` is set. */
 struct quantity quantity_digits(__int128 value, char separator);

@@ -11,7 +11,7 @@ enum {
     LONGEST_SPARKLINE = 40,
     PIPED_SPARKLINE = 24,
     SHORTEST_NAME = 8,
-    KEPT_NAME = 28, /* a longer one is cut before a column is dropped */
+    KEPT_NAME = 24, /* a longer one is cut before a column is dropped */
 };
 
 struct layout {

@@ -88,15 +88,14 @@ static void print_outcome(const struct sheet *sheet)
     screen_paragraph(&sheet->screen, is_amiss ? STYLE_ERROR : STYLE_PLAIN, "", "%s", line);
 }
 
-static void add_metric(struct sheet *sheet, const struct metric_summary *metric, const char *before,
-                       const char *after)
+static void add_metric(struct sheet *sheet, const struct metric_summary *metric, const char *indent)
 {
     const struct figures *figures = &metric->figures;
-    struct table_row *row = table_add_row(&sheet->table, "%s%s%s", before, metric->name, after);
+    struct table_row *row = table_add_row(&sheet->table, "%s%s", indent, metric->name);
     if (metric->timeline.count && figures->samples >= FEWEST_SAMPLES_DRAWN)
         row->timeline = &metric->timeline;
     struct quantity value = sheet_value(metric, figures);
-    sheet_figure(sheet, *before ? STYLE_PLAIN : STYLE_BOLD, value, &figures->marks);
+    sheet_figure(sheet, *indent ? STYLE_PLAIN : STYLE_BOLD, value, &figures->marks);
     if (figures->marks.invalid)
         return;
     if (isnan(figures->total) && isnan(figures->mean) && !figures->marks.partial)
@@ -124,18 +123,20 @@ static void add_energy(struct sheet *sheet)
     table_add_heading(&sheet->table, "Energy", TITLES("total", "mean", has_peak ? "peak" : NULL));
     array_for_each (metric, &summary->metrics)
         if (metric->energy == ENERGY_TOTAL) {
-            add_metric(sheet, metric, "", "");
+            add_metric(sheet, metric, "");
             if (has_peak)
                 sheet_plain(sheet, quantity_of(energy->peak_watts, "W"));
         }
     array_for_each (metric, &summary->metrics)
         if (metric->energy == ENERGY_IN_TOTAL)
-            add_metric(sheet, metric, "  + ", "");
+            add_metric(sheet, metric, "+ ");
     array_for_each (metric, &summary->metrics)
-        if (metric->energy == ENERGY_APART)
-            add_metric(sheet, metric, "  ", " (not added)");
+        if (metric->energy == ENERGY_APART) {
+            add_metric(sheet, metric, "  ");
+            sheet_note(sheet, "not added to the total, which is the sum of the domains with a +");
+        }
     if (energy->valid) {
-        table_add_row(&sheet->table, "energy-delay product");
+        table_add_row(&sheet->table, "energy x delay");
         sheet_figure(sheet, STYLE_PLAIN, quantity_of(energy->delay_product, "J s"), &energy->marks);
     }
 }
@@ -148,13 +149,14 @@ static void add_metrics(struct sheet *sheet, enum metric_kind kind, const char *
         /* Other tools define metrics that they never sample. */
         bool is_unused =
             sheet->summary->foreign && !metric->figures.samples && !metric->timeline.count;
-        if (metric->kind != kind || metric->energy != ENERGY_NONE ||
+        bool is_amount = !isnan(metric->figures.rate);
+        if ((is_amount ? METRIC_COUNTER : metric->kind) != kind || metric->energy != ENERGY_NONE ||
             (is_unused && !metric->formula))
             continue;
         if (!has_heading)
             table_add_heading(&sheet->table, name, titles);
         has_heading = true;
-        add_metric(sheet, metric, "", "");
+        add_metric(sheet, metric, "");
     }
 }
 
@@ -221,19 +223,19 @@ static void print_machine(const struct sheet *sheet)
         screen_paragraph(&sheet->screen, STYLE_DIM, "", "%s", line);
 }
 
+static struct quantity setting(double seconds)
+{
+    return quantity_trimmed(sheet_seconds(seconds));
+}
+
 static void print_recording(const struct sheet *sheet)
 {
     const struct summary *summary = sheet->summary;
     CLEANUP(strings_free) struct strings parts = {0};
-    if (summary->ticks >= 0 && summary->interval_ns > 0) {
-        struct quantity interval = sheet_seconds((double)summary->interval_ns / NS_PER_S);
-        add_part(&parts,
-                 xasprintf("%s tick%s of %g %s", sheet_count((uint64_t)summary->ticks).text,
-                           summary->ticks == 1 ? "" : "s",
-                           strchr(interval.number, ',') ? (double)summary->interval_ns / NS_PER_S
-                                                        : strtod(interval.number, NULL),
-                           interval.unit));
-    }
+    if (summary->ticks >= 0 && summary->interval_ns > 0)
+        add_part(&parts, xasprintf("%s tick%s of %s", sheet_count((uint64_t)summary->ticks).text,
+                                   summary->ticks == 1 ? "" : "s",
+                                   setting((double)summary->interval_ns / NS_PER_S).text));
     if (summary->missed_ticks > 0)
         add_part(&parts, xasprintf("%s missed", sheet_count((uint64_t)summary->missed_ticks).text));
     if (summary->own_cpu_ns >= 0)
@@ -241,7 +243,7 @@ static void print_recording(const struct sheet *sheet)
                                    sheet_seconds((double)summary->own_cpu_ns / NS_PER_S).text));
     if (sheet->full && !isnan(summary->energy.peak_seconds))
         add_part(&parts,
-                 xasprintf("peak power over %s", sheet_seconds(summary->energy.peak_seconds).text));
+                 xasprintf("peak power over %s", setting(summary->energy.peak_seconds).text));
     AUTO_FREE char *line = strings_join(&parts, ", ");
     if (parts.count)
         screen_paragraph(&sheet->screen, STYLE_DIM, "", "%s", line);

@@ -126,9 +126,13 @@ static bool print_counter_table(struct sheet *sheet, const struct shown *shown,
         add_name(sheet, *region);
         for (size_t i = 0; i < count; i++) {
             const struct region_metric *entry = find_metric(*region, columns[i]);
+            const char *unit = metrics[columns[i]].unit;
+            if (entry && entry->estimate)
+                table_add_figure(&sheet->table, STYLE_PLAIN, "~",
+                                 quantity_rough(entry->value, unit));
+            else
+                sheet_plain(sheet, quantity_of(entry ? entry->value : NAN, unit));
             has_estimate |= entry && entry->estimate;
-            table_add_figure(&sheet->table, STYLE_PLAIN, entry && entry->estimate ? "~" : "",
-                             quantity_of(entry ? entry->value : NAN, metrics[columns[i]].unit));
         }
     }
     sheet_flush(sheet);
