@@ -7,3 +7,7 @@ LINT_FLAGS += -DHAVE_LIBPFM
 else
 LEFT_OUT += native-event-names(libpfm4-dev)
 endif
+
+$(BUILD)/unit/test_perf_tally: $(call objects,$(addprefix plugins/perf/,tally.c event.c pmu.c \
+	cpus.c support.c)) $(SDK_LIBRARY)
+$(BUILD)/unit/test_perf_tally: private PART_LIBS = $(SDK_LIBRARY)

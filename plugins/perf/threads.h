@@ -1,7 +1,4 @@
-/*
- * --per-thread. A thread's totals come from the kernel when it exits. Its timeline comes from
- * counters of its own, which are opened once it has lived for a moment.
- */
+/* --per-thread: a thread of our own that takes the kernel's notices, and ticks the timelines. */
 #ifndef PERF_THREADS_H
 #define PERF_THREADS_H
 
