@@ -107,7 +107,7 @@ static int pause_between_blocks(struct engine *engine, const char *kind)
 /* A different meter from the start of a session would spoil all its runs, so that stops it. */
 static int check_meter(struct engine *engine, json_object *entry)
 {
-    const char *before = engine->folder->meter, *now = field_text(entry, "meter") ?: "";
+    const char *before = engine->folder->meter, *now = stored_json_text(entry, "meter") ?: "";
     if (!field_is(entry, "status", "ok"))
         return 0;
     if (!before || strcmp(before, now) == 0) {
@@ -174,8 +174,8 @@ static int take_turn(struct engine *engine, struct step step)
                                    entry);
     error = error ?: check_meter(engine, entry);
     if (!error && !counts && engine->plan->region && field_is(entry, "status", "invalid") &&
-        isnan(field_number(field_get(entry, "values", json_type_object), "seconds")))
-        error = fail(ECANCELED, "%s", field_text(entry, "reason"));
+        isnan(stored_json_number(field_get(entry, "values", json_type_object), "seconds")))
+        error = fail(ECANCELED, "%s", stored_json_text(entry, "reason"));
     error = error ?: folder_append(engine->folder, entry);
     error = error ?: clean_up(engine, configuration);
     if (error)

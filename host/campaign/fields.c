@@ -56,36 +56,13 @@ json_object *field_get(json_object *object, const char *key, json_type type)
     return json_object_is_type(member, type) ? member : NULL;
 }
 
-const char *field_text(json_object *object, const char *key)
-{
-    return json_object_get_string(field_get(object, key, json_type_string));
-}
-
-double field_number(json_object *object, const char *key)
-{
-    json_object *member =
-        field_get(object, key, json_type_double) ?: field_get(object, key, json_type_int);
-    return member ? json_object_get_double(member) : NAN;
-}
-
-uint64_t field_count(json_object *object, const char *key)
-{
-    return json_object_get_uint64(field_get(object, key, json_type_int));
-}
-
 bool field_is(json_object *object, const char *key, const char *text)
 {
-    const char *found = field_text(object, key);
+    const char *found = stored_json_text(object, key);
     return found && strcmp(found, text) == 0;
 }
 
 const char *field_as_json(json_object *value)
 {
     return json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE);
-}
-
-void field_release(json_object **object)
-{
-    json_object_put(*object);
-    *object = NULL;
 }

@@ -37,7 +37,7 @@ int folder_read_plan(const char *path, json_object **plan)
     if (fd < 0)
         return fd;
     AUTO_JSON json_object *file = json_object_from_fd(fd);
-    uint64_t format = field_count(file, "format");
+    uint64_t format = stored_json_count(file, "format");
     if (format > FOLDER_FORMAT)
         return fail(ENOTSUP, "%s has format %" PRIu64 "; read it with a newer metrihost", path,
                     format);
@@ -61,7 +61,8 @@ static int read_log(const char *path, folder_visitor *visit, void *context, off_
         number++;
         AUTO_JSON json_object *entry = json_tokener_parse(line);
         bool is_run = field_is(entry, "kind", "run");
-        if (!field_text(entry, "kind") || (is_run && field_count(entry, "run") != runs + 1))
+        if (!stored_json_text(entry, "kind") ||
+            (is_run && stored_json_count(entry, "run") != runs + 1))
             error = fail(EINVAL,
                          "line %zu of %s is damaged; remove it and the lines after it, and those "
                          "runs are made again",
@@ -156,7 +157,7 @@ static int count_entry(void *context, json_object *entry, size_t run)
     folder->sessions += field_is(entry, "kind", "start");
     folder->ended = field_is(entry, "kind", "end");
     if (is_run && !folder->meter && field_is(entry, "status", "ok"))
-        folder->meter = xstrdup(field_text(entry, "meter") ?: "");
+        folder->meter = xstrdup(stored_json_text(entry, "meter") ?: "");
     return 0;
 }
 
@@ -182,7 +183,7 @@ void folder_peek_seed(const char *path, struct plan *plan)
 {
     AUTO_JSON json_object *stored = NULL;
     if (!plan->seed_given && folder_read_plan(path, &stored) == 0) {
-        plan->seed = field_count(stored, "seed");
+        plan->seed = stored_json_count(stored, "seed");
         plan->seed_given = true;
     }
 }

@@ -83,12 +83,18 @@ void plan_setting_names(struct strings *names)
         strings_add(names, settings[i].name);
 }
 
+/* Past the last one if there is none. */
 static const struct setting *setting_named(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(settings); i++)
-        if (strcmp(settings[i].name, name) == 0)
-            return &settings[i];
-    abort();
+    const struct setting *setting = settings;
+    while (setting < settings + COUNT_OF(settings) && strcmp(setting->name, name) != 0)
+        setting++;
+    return setting;
+}
+
+bool plan_has_setting(const char *name)
+{
+    return setting_named(name) < settings + COUNT_OF(settings);
 }
 
 bool plan_setting_is_list(const char *name)
@@ -228,13 +234,13 @@ json_object *plan_to_json(const struct plan *plan)
 
 static bool configuration_from_json(json_object *json, struct configuration *configuration)
 {
-    const char *name = field_text(json, "name"), *command = field_text(json, "command");
+    const char *name = stored_json_text(json, "name"), *command = stored_json_text(json, "command");
     json_object *parameters = field_get(json, "parameters", json_type_object);
     if (!name || !command || !parameters)
         return false;
     configuration->name = xstrdup(name);
     configuration->command = xstrdup(command);
-    configuration->baseline = field_count(json, "baseline");
+    configuration->baseline = stored_json_count(json, "baseline");
     json_object_object_foreach (parameters, parameter, value) {
         strings_add(&configuration->parameters, parameter);
         strings_add(&configuration->values, json_object_get_string(value) ?: "");
@@ -246,10 +252,10 @@ int plan_from_json(json_object *json, struct plan *plan)
 {
     json_object *list = field_get(json, "configurations", json_type_array);
     size_t count = list ? json_object_array_length(list) : 0;
-    const char *region = field_text(json, "region");
-    plan->runs = field_count(json, "runs");
-    plan->seed = field_count(json, "seed");
-    plan->confidence = field_number(json, "confidence");
+    const char *region = stored_json_text(json, "region");
+    plan->runs = stored_json_count(json, "runs");
+    plan->seed = stored_json_count(json, "seed");
+    plan->confidence = stored_json_number(json, "confidence");
     plan->region = region ? xstrdup(region) : NULL;
     bool sound = count > 0 && count <= PLAN_MOST_CONFIGURATIONS && plan->runs > 0 &&
                  plan->runs <= PLAN_MOST_RUNS / count && plan->confidence > 0 &&

@@ -37,6 +37,7 @@ void plan_free(struct plan *plan);
 
 /* Settings have the names of a campaign file's keys. */
 void plan_setting_names(struct strings *names);
+bool plan_has_setting(const char *name);
 bool plan_setting_is_list(const char *name);
 /* Sets one from its text, or adds to it if it is a list. */
 int plan_set(struct plan *plan, const char *name, const char *text);

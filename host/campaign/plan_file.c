@@ -311,9 +311,9 @@ static int read_key(struct reader *reader, struct given key, yaml_node_t *value,
             return refuse(key.line, "this metrihost reads format 1, not '%s'", format.text);
         return error;
     }
-    if (strstr("name " VARIANT_KEYS, name))
-        return read_variant_key(reader, name, value, keys->variant);
-    return read_setting(reader, name, value);
+    if (plan_has_setting(name))
+        return read_setting(reader, name, value);
+    return read_variant_key(reader, name, value, keys->variant);
 }
 
 /* A command at the top serves the variants that differ only in what surrounds it. */

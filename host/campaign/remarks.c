@@ -20,7 +20,8 @@ static void add_note(struct strings *notes, char *text)
 
 static void note_change(struct remarks *remarks, const char *key, json_object *now)
 {
-    const char *old = field_text(remarks->last_settings, key), *new = field_text(now, key);
+    const char *old = stored_json_text(remarks->last_settings, key),
+               *new = stored_json_text(now, key);
     if (strcmp(old ?: "", new ?: "") == 0 || strings_contain(&remarks->changed_keys, key))
         return;
     strings_add(&remarks->changed_keys, key);
@@ -47,9 +48,9 @@ static void observe_run(struct remarks *remarks, json_object *entry)
         return;
     remarks->first_good_run = remarks->first_good_run ?: json_object_get(entry);
     remarks->nodes_differ |=
-        field_count(entry, "nodes") != field_count(remarks->first_good_run, "nodes");
+        stored_json_count(entry, "nodes") != stored_json_count(remarks->first_good_run, "nodes");
     remarks->left_processes += field_get(entry, "left_processes", json_type_boolean) != NULL;
-    remarks->own_cpu_seconds += field_number(entry, "own_cpu_seconds");
+    remarks->own_cpu_seconds += stored_json_number(entry, "own_cpu_seconds");
     json_object *warnings = field_get(entry, "warnings", json_type_array);
     for (size_t i = 0; warnings && i < json_object_array_length(warnings); i++) {
         const char *text = json_object_get_string(json_object_array_get_idx(warnings, i));
@@ -72,9 +73,9 @@ void remarks_observe(struct remarks *remarks, json_object *entry)
         observe_run(remarks, entry);
     } else if (field_is(entry, "kind", "warmup") && field_is(entry, "status", "failed") &&
                remarks->notes.count < MOST_NOTES_FROM_LOG) {
-        add_note(&remarks->notes,
-                 xasprintf("A warm-up of %s failed: %s", field_text(entry, "configuration") ?: "",
-                           field_text(entry, "reason") ?: ""));
+        add_note(&remarks->notes, xasprintf("A warm-up of %s failed: %s",
+                                            stored_json_text(entry, "configuration") ?: "",
+                                            stored_json_text(entry, "reason") ?: ""));
     }
 }
 
@@ -82,11 +83,11 @@ void remarks_observe(struct remarks *remarks, json_object *entry)
 static const char *idle_fault(const struct remarks *remarks, json_object *idle)
 {
     if (!field_is(idle, "status", "ok"))
-        return field_text(idle, "reason") ?: "it failed";
-    if (!field_is(idle, "meter", field_text(remarks->first_good_run, "meter") ?: ""))
+        return stored_json_text(idle, "reason") ?: "it failed";
+    if (!field_is(idle, "meter", stored_json_text(remarks->first_good_run, "meter") ?: ""))
         return "it covers other energy domains than the runs do";
     if (remarks->nodes_differ ||
-        field_count(idle, "nodes") != field_count(remarks->first_good_run, "nodes"))
+        stored_json_count(idle, "nodes") != stored_json_count(remarks->first_good_run, "nodes"))
         return "not all configurations ran on the same number of nodes";
     return NULL;
 }
@@ -97,9 +98,9 @@ struct mean remarks_idle_power(const struct remarks *remarks, double confidence)
     for (size_t i = 0; i < remarks->idles.count; i++) {
         json_object *idle = remarks->idles.items[i];
         json_object *values = field_get(idle, "values", json_type_object);
-        watts[i] = idle_fault(remarks, idle)
-                       ? NAN
-                       : field_number(values, "energy") / field_number(values, "seconds");
+        watts[i] = idle_fault(remarks, idle) ? NAN
+                                             : stored_json_number(values, "energy") /
+                                                   stored_json_number(values, "seconds");
     }
     return statistics_mean((struct sample){watts, remarks->idles.count}, confidence);
 }
@@ -150,7 +151,7 @@ static void note_energy(const struct remarks *remarks, struct results *results)
 
 void remarks_conclude(const struct remarks *remarks, struct results *results)
 {
-    const char *meter = field_text(remarks->first_good_run, "meter");
+    const char *meter = stored_json_text(remarks->first_good_run, "meter");
     results->meter = meter ? xstrdup(meter) : NULL;
     results->machine =
         json_object_get(field_get(remarks->first_start, "machine", json_type_object));

@@ -46,14 +46,15 @@ static struct column *column_named(struct results *results, const char *name, js
     array_for_each (column, &results->columns)
         if (strcmp(column->name, name) == 0)
             return column;
-    const char *unit = field_text(field_get(entry, "units", json_type_object), name);
+    const char *unit = stored_json_text(field_get(entry, "units", json_type_object), name);
     return add_column(results, name, unit ?: "");
 }
 
 /* Adds what follows from energy and time. */
 static void derive(json_object *values, double idle_watts)
 {
-    double joules = field_number(values, "energy"), seconds = field_number(values, "seconds");
+    double joules = stored_json_number(values, "energy"),
+           seconds = stored_json_number(values, "seconds");
     if (isnan(joules))
         return;
     field_set_number(values, fixed_columns[COLUMN_POWER].name, joules / seconds);
@@ -95,8 +96,8 @@ static int load_entry(void *context, json_object *entry, size_t run)
     }
     json_object_object_foreach (values, name, unused) {
         struct column *column = column_named(results, name, entry);
-        const char *mark = field_text(field_get(entry, "marks", json_type_object), name);
-        column->values[cell] = field_number(values, name);
+        const char *mark = stored_json_text(field_get(entry, "marks", json_type_object), name);
+        column->values[cell] = stored_json_number(values, name);
         if (mark && !column->mark)
             column->mark = xstrdup(mark);
     }

@@ -201,10 +201,15 @@ static void add_recording(struct strings *words, const struct runner *runner,
     }
 }
 
+static bool is_of_command(enum runner_purpose purpose)
+{
+    return purpose == FOR_WARMUP || purpose == FOR_RESULT;
+}
+
 /* Whether every further run would go the same way, so that going on would only use up the plan. */
 static bool is_hopeless(enum runner_purpose purpose, struct ending ending, bool has_trace)
 {
-    if (purpose == FOR_PROBE || purpose == FOR_IDLE || ending.timed_out)
+    if (!is_of_command(purpose) || ending.timed_out)
         return false;
     if (!has_trace && (ending.status == 0 || ending.status == RECORDER_TROUBLE))
         return true;
@@ -217,7 +222,9 @@ static int judge(const struct runner *runner, enum runner_purpose purpose, const
 {
     struct ending ending = finished->ending;
     CLEANUP(summary_free) struct summary *summary = NULL;
-    int error = summary_read(path, NULL, &summary);
+    struct summary_options options = {.region =
+                                          is_of_command(purpose) ? runner->plan->region : NULL};
+    int error = summary_read(path, &options, &summary);
     if (is_hopeless(purpose, ending, !error)) {
         AUTO_FREE char *failure = describe_failure(finished, false);
         return ending.status ? fail(ECANCELED, "%s", failure) : error;
@@ -242,8 +249,7 @@ static int judge(const struct runner *runner, enum runner_purpose purpose, const
     }
     if (!error && runner->plan->no_energy)
         summary->energy.measured = summary->energy.valid = false;
-    bool of_command = purpose == FOR_WARMUP || purpose == FOR_RESULT;
-    if (error || outcome_add(entry, summary, of_command ? runner->plan->region : NULL))
+    if (error || outcome_add(entry, summary, options.region))
         outcome_exclude(entry, "invalid", fail_message());
     if (ending.status) {
         AUTO_FREE char *reason = describe_failure(finished, true);
@@ -264,14 +270,13 @@ int runner_record(struct runner *runner, enum runner_purpose purpose,
         return error;
     unlink(errors_path);
 
-    bool of_command = purpose == FOR_WARMUP || purpose == FOR_RESULT;
     CLEANUP(strings_free) struct strings words = {0};
     add_recording(&words, runner, purpose, configuration, path);
     struct child child = {&words, &configuration->environment,
-                          .timeout_ns = of_command ? runner->plan->timeout_ns : 0};
+                          .timeout_ns = is_of_command(purpose) ? runner->plan->timeout_ns : 0};
     field_set_number(entry, "celsius", machine_celsius(runner->thermometer));
     struct finished finished = {0};
-    error = execute(runner, child, of_command && runner->show_output,
+    error = execute(runner, child, is_of_command(purpose) && runner->show_output,
                     purpose == FOR_RESULT ? errors_path : NULL, &finished);
     error = error ?: judge(runner, purpose, path, &finished, entry);
     if (purpose == FOR_PROBE || purpose == FOR_WARMUP)
@@ -285,8 +290,8 @@ int runner_probe_energy(struct runner *runner, json_object *entry)
     AUTO_JSON json_object *probe = must(json_object_new_object());
     int error =
         runner_record(runner, FOR_PROBE, runner->plan->configurations.items, "trial", probe);
-    runner->has_energy = field_text(probe, "meter");
+    runner->has_energy = stored_json_text(probe, "meter");
     if (!runner->has_energy)
-        field_set_text(entry, "no_energy", field_text(probe, "reason"));
+        field_set_text(entry, "no_energy", stored_json_text(probe, "reason"));
     return error;
 }
