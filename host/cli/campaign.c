@@ -1,0 +1,43 @@
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "campaign/plan_file.h"
+#include "cli/campaigns.h"
+
+static char *folder_named_after(const char *file)
+{
+    const char *name = basename(file), *dot = strrchr(name, '.');
+    return xasprintf("%.*s-results", (int)(dot && dot > name ? dot - name : (long)strlen(name)),
+                     name);
+}
+
+static int campaign_main(int argc, char **argv)
+{
+    struct campaigns_options options = {0};
+    for (int key; (key = command_next_option(&campaign_command, argc, argv)) != OPTIONS_DONE;)
+        if (!campaigns_take_option(&options, key))
+            return EXIT_USAGE;
+    if (argc - optind != 1)
+        return command_misused(&campaign_command, "name one campaign file");
+
+    CLEANUP(plan_free) struct plan plan = plan_new();
+    AUTO_FREE char *output = NULL;
+    if (plan_file_read(argv[optind], &plan, &output))
+        return command_fail(EXIT_USAGE);
+    output = output ?: folder_named_after(argv[optind]);
+    options.output = options.output ?: output;
+    return campaigns_run(&plan, &options);
+}
+
+const struct command campaign_command = {
+    .name = "campaign",
+    .summary = "compare commands over a matrix of parameters, from a YAML file",
+    .usage = "[OPTIONS] FILE.yaml",
+    .options = (const struct command_option[]){CAMPAIGNS_OPTIONS, {0}},
+    .examples = "printf 'command: xz -T{threads} -c data\\nparameters: {threads: [1, 2, 4]}\\n' "
+                ">xz.yaml\n"
+                "metrihost campaign --dry-run xz.yaml\n"
+                "metrihost campaign xz.yaml",
+    .main = campaign_main,
+};

@@ -1,0 +1,103 @@
+#include "cli/campaign_progress.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "output/campaign_words.h"
+#include "output/quantity.h"
+
+enum { BAR_WIDTH = 20 };
+
+struct campaign_progress campaign_progress_begin(const struct plan *plan, size_t done,
+                                                 const struct campaigns_options *options)
+{
+    bool as_bar =
+        isatty(STDERR_FILENO) && !options->show_output && strcmp(getenv("TERM") ?: "", "dumb") != 0;
+    struct campaign_progress progress = {options->quiet, as_bar, .done = done,
+                                         .total = plan_total_runs(plan)};
+    if (!options->quiet && done)
+        fprintf(stderr, "Resuming %s after %zu of %zu runs (seed %" PRIu64 ")\n", options->output,
+                done, progress.total, plan->seed);
+    else if (!options->quiet)
+        fprintf(stderr, "Making %zu runs in %s (seed %" PRIu64 ")\n", progress.total,
+                options->output, plan->seed);
+    return progress;
+}
+
+void campaign_progress_erase(struct campaign_progress *progress)
+{
+    if (progress->shown)
+        fputs("\r\033[K", stderr);
+    progress->shown = false;
+}
+
+static char *describe_step(const struct step *step)
+{
+    if (!step->configuration)
+        return xstrdup(step->kind == STEP_IDLE ? "idle power" : "setup");
+    AUTO_FREE char *name = printable(step->configuration->name);
+    return xasprintf("%s %zu/%zu %s", step->kind == STEP_RUN ? "run" : "warm-up", step->number,
+                     step->count, name);
+}
+
+static char *describe_time_left(const struct step *step)
+{
+    if (!(step->seconds_left > 0))
+        return xstrdup("");
+    return xasprintf("  %s left", words_duration(step->seconds_left).text);
+}
+
+static void draw_bar(struct campaign_progress *progress, const struct step *step)
+{
+    char bar[BAR_WIDTH + 1] = "";
+    for (size_t i = 0; i < BAR_WIDTH; i++)
+        bar[i] = i < BAR_WIDTH * progress->done / progress->total ? '#' : '.';
+    AUTO_FREE char *left = describe_time_left(step), *what = describe_step(step);
+    AUTO_FREE char *text =
+        xasprintf("[%s] %3zu%%%s  %s", bar, 100 * progress->done / progress->total, left, what);
+    /* A line that wraps cannot be drawn again in place. */
+    struct winsize window = {0};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+    int length = (int)strnlen(text, (window.ws_col ?: 80) - 1);
+    while ((text[length] & 0xC0) == 0x80)
+        length--;
+    fprintf(stderr, "\r%.*s\033[K", length, text);
+    progress->shown = true;
+}
+
+static char *describe_outcome(const struct step *step)
+{
+    if (!field_is(step->entry, "status", "ok"))
+        return printable(stored_json_text(step->entry, "reason"));
+    json_object *values = field_get(step->entry, "values", json_type_object);
+    double joules = stored_json_number(values, "energy"),
+           seconds = stored_json_number(values, "seconds");
+    if (step->kind == STEP_IDLE)
+        return xstrdup(quantity_of(joules / seconds, "W").text);
+    return xasprintf("%s%s%s", quantity_of(seconds, "s").text, isnan(joules) ? "" : ", ",
+                     isnan(joules) ? "" : quantity_of(joules, "J").text);
+}
+
+void campaign_progress_show(void *context, const struct step *step)
+{
+    struct campaign_progress *progress = context;
+    if (progress->quiet)
+        return;
+    if (!step->entry) {
+        if (progress->as_bar)
+            draw_bar(progress, step);
+        return;
+    }
+    progress->done += step->kind == STEP_RUN;
+    if (progress->as_bar && field_is(step->entry, "status", "ok"))
+        return;
+    campaign_progress_erase(progress);
+    AUTO_FREE char *what = describe_step(step), *outcome = describe_outcome(step);
+    AUTO_FREE char *left = describe_time_left(step);
+    fprintf(stderr, "%s: %s%s\n", what, outcome, progress->as_bar ? "" : left);
+}

@@ -1,0 +1,151 @@
+#include "cli/campaigns.h"
+
+#include <getopt.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include "base/fail.h"
+#include "campaign/engine.h"
+#include "cli/campaign_progress.h"
+#include "output/campaign.h"
+#include "output/html.h"
+#include "output/outfile.h"
+
+#pragma weak html_campaign
+
+bool campaigns_take_option(struct campaigns_options *options, int key)
+{
+    if (key == 'o')
+        options->output = optarg;
+    else if (key == 'q')
+        options->quiet = true;
+    else if (key == OPTION_JSON)
+        options->json = true;
+    else if (key == OPTION_DRY_RUN)
+        options->dry_run = true;
+    else if (key == OPTION_SHOW_OUTPUT)
+        options->show_output = true;
+    else
+        return false;
+    return true;
+}
+
+bool campaigns_is_folder(const char *path)
+{
+    return folder_is_campaign(path);
+}
+
+static int show_plan(struct plan *plan, const struct campaigns_options *options)
+{
+    folder_peek_seed(options->output, plan);
+    if (!options->json) {
+        campaign_write_plan(stdout, plan, options->output);
+        return EXIT_SUCCESS;
+    }
+    AUTO_JSON json_object *json = plan_to_json(plan);
+    if (!plan->seed_given)
+        json_object_object_add(json, "seed", NULL);
+    puts(field_as_json(json));
+    return EXIT_SUCCESS;
+}
+
+static int store_results(const struct results *results)
+{
+    /* results.json comes last, because it marks the folder as finished. */
+    static const struct {
+        const char *name;
+        int (*write)(FILE *out, const struct results *results);
+    } files[] = {
+        {"runs.csv", campaign_write_csv},
+        {"results.md", campaign_write_markdown},
+        {"results.tex", campaign_write_latex},
+        {"results.json", campaign_write_json},
+    };
+    int error = 0;
+    for (size_t i = 0; !error && i < COUNT_OF(files); i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", results->path, files[i].name);
+        CLEANUP(outfile_discard) struct outfile out = {0};
+        error = outfile_open(&out, path) ?: files[i].write(out.stream, results);
+        error = error ?: outfile_commit(&out);
+    }
+    return error;
+}
+
+static int print_results(const struct results *results, bool json)
+{
+    return json ? campaign_write_json(stdout, results) : campaign_write_text(stdout, results);
+}
+
+static int finish_runs(const struct plan *plan, struct folder *folder,
+                       const struct campaigns_options *options)
+{
+    size_t total = plan_total_runs(plan);
+    if (folder->runs >= total && folder->ended) {
+        fprintf(stderr,
+                "metrihost: %s is finished, and these are its results; to measure again, "
+                "give a new folder with -o\n",
+                options->output);
+        return 0;
+    }
+    struct campaign_progress progress = campaign_progress_begin(plan, folder->runs, options);
+    struct engine_options engine = {options->show_output, campaign_progress_show, &progress};
+    int signal = 0, error = engine_run(plan, folder, &engine, &signal);
+    campaign_progress_erase(&progress);
+    if (!error)
+        return 0;
+    command_fail(EXIT_FAILURE);
+    if (folder->runs)
+        fprintf(stderr,
+                "metrihost: %zu of %zu runs are in %s; the same command goes on from there\n",
+                folder->runs, total, options->output);
+    /* A shell's loop stops only if we die of the signal. */
+    if (signal && signal != SIGQUIT)
+        raise(signal);
+    return error;
+}
+
+int campaigns_run(struct plan *plan, const struct campaigns_options *options)
+{
+    if (options->dry_run)
+        return show_plan(plan, options);
+    CLEANUP(folder_close) struct folder folder;
+    if (folder_open(&folder, options->output, plan))
+        return command_fail(EXIT_USAGE);
+    if (finish_runs(plan, &folder, options))
+        return EXIT_FAILURE;
+
+    CLEANUP(results_free) struct results results;
+    if (results_read(options->output, &results))
+        return command_fail(EXIT_FAILURE);
+    int status = store_results(&results) ? command_fail(EXIT_FAILURE) : EXIT_SUCCESS;
+    if (print_results(&results, options->json))
+        return command_fail(EXIT_FAILURE);
+    fflush(stdout);
+    if (!options->quiet && !status)
+        fprintf(stderr, "\nTraces, runs.csv and tables are in %s\n", options->output);
+    if (results.excluded)
+        fprintf(stderr, "metrihost: %zu of %zu runs failed or are invalid\n", results.excluded,
+                results.runs);
+    return results.excluded ? EXIT_FAILURE : status;
+}
+
+static int write_page(const struct results *results, const char *path)
+{
+    AUTO_FREE char *json = NULL;
+    size_t size;
+    FILE *stream = must(open_memstream(&json, &size));
+    int error = campaign_write_json(stream, results);
+    fclose(stream);
+    return error ?: html_campaign(path, results->path, json);
+}
+
+int campaigns_report(const char *folder, bool json, const char *html_path)
+{
+    CLEANUP(results_free) struct results results;
+    int error = results_read(folder, &results);
+    if (!error && html_path)
+        error = write_page(&results, html_path);
+    if (!error && (json || !html_path))
+        error = print_results(&results, json);
+    return error ? command_fail(EXIT_FAILURE) : EXIT_SUCCESS;
+}

@@ -1,0 +1,32 @@
+/* What `compare`, `campaign` and `report` share: running a plan, and giving its results. */
+#pragma once
+
+#include "campaign/plan.h"
+#include "cli/command.h"
+
+enum { OPTION_JSON = OPTION_LONG, OPTION_DRY_RUN, OPTION_SHOW_OUTPUT, OPTION_AFTER_SHARED };
+
+/* For a command's table of options. */
+// clang-format off
+#define CAMPAIGNS_OPTIONS                                                                          \
+    {"output", 'o', "DIR", "the folder; one that is unfinished is resumed"},                       \
+    {"json", OPTION_JSON, NULL, "print the results as JSON"},                                      \
+    {"dry-run", OPTION_DRY_RUN, NULL, "show the plan, and run nothing"},                           \
+    {"show-output", OPTION_SHOW_OUTPUT, NULL, "let the commands print, on standard error"},        \
+    {"quiet", 'q', NULL, "show no progress"}
+// clang-format on
+
+struct campaigns_options {
+    const char *output;
+    bool json, dry_run, show_output, quiet;
+};
+
+/* False if `key` is not one of CAMPAIGNS_OPTIONS. */
+bool campaigns_take_option(struct campaigns_options *options, int key);
+
+/* These print the results or the error, and return the exit status. */
+int campaigns_run(struct plan *plan, const struct campaigns_options *options);
+/* `html_path` may be NULL. */
+int campaigns_report(const char *folder, bool json, const char *html_path);
+
+bool campaigns_is_folder(const char *path);

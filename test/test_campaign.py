@@ -1,0 +1,313 @@
+"""Campaigns that really run: what they find, what they store, and how they survive."""
+import csv
+import json
+import os
+import pathlib
+import pty
+import random
+import shlex
+import shutil
+import signal
+import time
+
+import pytest
+
+import machines
+from harness import assert_valid
+
+QUICK = ["--warmup", "0", "--idle", "0"]
+
+
+def compare(metrihost, *arguments, **options):
+    return json.loads(metrihost("compare", "--json", "-o", "out", *arguments, **options).stdout)
+
+
+def comparison(results, metric):
+    found, = (c for c in results["comparisons"] if c["metric"] == metric)
+    return found
+
+
+def rows(metrihost, folder="out"):
+    with open(metrihost.folder / folder / "runs.csv", newline="") as file:
+        return list(csv.DictReader(file, strict=True))
+
+
+def lines(path):
+    return path.read_text().splitlines() if path.exists() else []
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def is_running(pid):
+    try:
+        return pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def using(machine, joules, seconds=0.01):
+    return shlex.join(machine.consume({"package-0": joules}, seconds))
+
+
+@pytest.fixture
+def machine(metrihost):
+    return machines.server(metrihost, sockets=1, dram=False)
+
+
+def test_a_known_saving_is_found(metrihost, machine):
+    with machine.drawing({"package-0": 1}):
+        results = compare(metrihost, "--runs", 6, "--idle", "300ms", "-n", "old", "-n", "new",
+                          "-e", "page-faults", using(machine, 200), using(machine, 160),
+                          before=machine.before, env={"OMP_NUM_THREADS": 3, "MY_TOKEN": "hunter2"})
+    for metric in "energy", "net_energy":
+        found = comparison(results, metric)
+        assert (found["baseline"], found["candidate"], found["verdict"]) == ("old", "new", "less")
+        assert found["low"] <= found["ratio"] == pytest.approx(0.8, abs=0.002)
+    assert results["idle"]["measurements"] == 3
+    assert results["idle"]["watts"] == pytest.approx(1, rel=0.5)
+    assert comparison(results, "page-faults")["ratio"] > 0
+
+    out = metrihost.folder / "out"
+    assert metrihost.report("out") == results == json.loads((out / "results.json").read_text())
+    assert "less energy than 'old', 95% CI [" in metrihost("report", "out").stdout
+    for run, row in zip(results["runs"], rows(metrihost), strict=True):
+        assert (row["configuration"], float(row["energy"])) == (run["configuration"],
+                                                                run["values"]["energy"])
+    assert_valid(out / results["runs"][-1]["trace"])
+    assert results["machine"]["OMP_NUM_THREADS"] == "3"
+    assert not any(b"hunter2" in path.read_bytes() for path in out.rglob("*") if path.is_file())
+
+
+def test_without_energy_it_compares_time_and_says_so(metrihost):
+    done = metrihost("compare", "-r", 2, "true", "sleep 0.01",
+                     before=machines.Machine(metrihost).before)
+    assert "No energy was measured" in done.stdout and "time" in done.stdout
+    assert "run 4/4" in done.stderr and "\r" not in done.stderr and "idle" not in done.stderr
+
+
+def test_blocks_are_shuffled_by_the_seed(metrihost):
+    def order(seed):
+        shutil.rmtree(metrihost.folder / "out", ignore_errors=True)
+        results = compare(metrihost, *QUICK, "--runs", 6, "--seed", seed, "true", "true", "true")
+        return [run["configuration"] for run in results["runs"]]
+    first = order(1)
+    blocks = [tuple(first[i:i + 3]) for i in range(0, 18, 3)]
+    assert all(sorted(block) == ["true", "true #2", "true #3"] for block in blocks)
+    assert len(set(blocks)) > 1 and order(1) == first != order(2)
+
+
+def test_commands_around_the_runs(metrihost):
+    results = compare(metrihost, "--runs", 1, "--idle", 0, "--cooldown", "50ms",
+                      "--setup", "echo s >>seen", "--prepare", "echo pa >>seen",
+                      "--prepare", "echo pb >>seen", "--cleanup", "echo c >>seen",
+                      "-n", "a", "-n", "b", "echo a >>seen", "echo b >>seen")
+    turns = ["a", "b"] + [run["configuration"] for run in results["runs"]]
+    assert lines(metrihost.folder / "seen") == ["s"] + [word for name in turns
+                                                        for word in ("p" + name, name, "c")]
+    assert len(turns) == 4
+
+
+def test_a_matrix_reaches_the_command_as_text(metrihost):
+    (metrihost.folder / "study.yaml").write_text("""
+        command: echo "$THREADS" {size} "$WRAPPED" >>seen
+        launcher: env WRAPPED={threads}
+        parameters: {threads: [1, -2], size: ["=a; touch hacked", "b|_&%"]}
+        environment: {THREADS: "t{threads}"}
+        runs: 2
+        warmup: 0
+        idle: 0
+        """)
+    metrihost("campaign", "study.yaml")
+    assert sorted(lines(metrihost.folder / "seen")) == sorted(
+        2 * [f"t{n} {size} {n}" for n in (1, -2) for size in ("=a; touch hacked", "b|_&%")])
+    assert not (metrihost.folder / "hacked").exists()
+    assert {(row["parameter_threads"], row["parameter_size"])
+            for row in rows(metrihost, "study-results")} == {
+                (n, size) for n in ("1", "-2") for size in ("'=a; touch hacked", "b|_&%")}
+    assert r"size=b\|\_\&%" in (metrihost.folder / "study-results/results.md").read_text()
+    assert r"size=b\textbar{}\_\&\%" in (metrihost.folder / "study-results/results.tex").read_text()
+
+
+def test_failed_runs_are_listed_and_never_averaged(metrihost):
+    flaky = "echo >>count; [ $(wc -l <count) != 2 ] || { printf 'bad\\033[2J\\n' >&2; exit 3; }"
+    results = compare(metrihost, *QUICK, "--runs", 4, "true", flaky, status=1)
+    failed, = (run for run in results["runs"] if run["status"] != "ok")
+    assert (failed["status"], failed["exit_status"], failed["block"]) == ("failed", 3, 2)
+    assert comparison(results, "seconds")["blocks"] == 3
+    assert [row["seconds"] for row in rows(metrihost) if row["status"] == "failed"] == [""]
+    assert "bad" in (metrihost.folder / "out" / f"{failed['trace']}.stderr").read_text()
+    assert "exit status 3: bad?[2J" in metrihost("report", "out").stdout
+
+
+def test_runs_with_invalid_energy_are_left_out(metrihost, machine):
+    results = compare(metrihost, *QUICK, "--runs", 2, using(machine, 10), using(machine, 100000),
+                      before=machine.before, status=1)
+    assert sorted(run["status"] for run in results["runs"]) == ["invalid"] * 2 + ["ok"] * 2
+    assert comparison(results, "energy")["ratio"] is None
+    metrihost("compare", "--no-energy", "-r", 2, "true", using(machine, 100000),
+              before=machine.before)
+
+
+def test_a_time_out_ends_the_whole_process_group(metrihost):
+    results = compare(metrihost, *QUICK, "--runs", 1, "--timeout", "1s", "true",
+                      "sleep 100 & echo $! >pid; sleep 100", status=1)
+    assert sorted(run["status"] for run in results["runs"]) == ["ok", "timeout"]
+    assert not is_running(*lines(metrihost.folder / "pid"))
+
+
+def test_what_a_run_leaves_behind_cannot_disturb_the_next(metrihost):
+    results = compare(metrihost, *QUICK, "--runs", 1, "true", "sleep 100 & echo $! >pid")
+    assert not is_running(*lines(metrihost.folder / "pid"))
+    assert "left processes behind" in " ".join(results["notes"])
+
+
+@pytest.mark.parametrize("arguments, complaint", [
+    (["-e", "page-fualts", "true", "true"], "page-fualts"),
+    (["true", "./absent"], "./absent"),
+    (["--prepare", "echo no disk >&2; false", "true", "true"], "no disk"),
+    (["--launcher", "./absent-mpirun -n 2", "true", "true"], "absent-mpirun"),
+    (["--region", "solve", "true", "true"], "solve"),
+])
+def test_a_plan_that_cannot_start_stops_at_once_and_can_be_mended(metrihost, arguments, complaint):
+    done = metrihost("compare", "-o", "out", "--idle", 0, *arguments, status=1)
+    assert complaint in done.stderr and "run 1/" not in done.stderr
+    assert len(compare(metrihost, *QUICK, "--runs", 1, "true", "true")["runs"]) == 2
+
+
+def test_killed_at_random_points_it_resumes_to_the_same_runs(metrihost):
+    # mkdir fails if a clean-up was skipped, and flock if two runs overlap.
+    arguments = ["compare", "--json", "--runs", 15, "--idle", 0, "--prepare", "mkdir held",
+                 "--cleanup", "rm -rf held", "flock -n . sleep 0.01", "flock -n . sleep 0.02"]
+    chance, kept = random.Random(5), []
+    for kill in range(14):
+        with metrihost.start(*arguments) as process:
+            if kill % 2:
+                process.stderr.readline()
+                process.stderr.readline()
+            time.sleep(chance.uniform(0, 0.02 if kill < 3 else 0.1))
+            process.kill()
+        for log in metrihost.folder.glob("compare-*/log.jsonl"):
+            logged = [line for line in lines(log) if '"kind":"run"' in line]
+            assert logged[:len(kept)] == kept
+            kept = logged
+    resumed = json.loads(metrihost(*arguments).stdout)
+    folder, = metrihost.folder.glob("compare-*")
+    whole = json.loads(metrihost(*arguments, "--seed", resumed["seed"], "-o", "whole").stdout)
+
+    def identities(results):
+        return [[run[key] for key in ("run", "block", "configuration", "status", "trace")]
+                for run in results["runs"]]
+    assert identities(resumed) == identities(whole) and len(rows(metrihost, folder)) == 30
+    assert len(list(folder.glob("runs/*/traces.otf2"))) == len(list(folder.glob("runs/*"))) == 30
+
+
+def start_and_hang(metrihost, **options):
+    """A campaign whose third run lasts until the file `go` exists; gives that run's pid too."""
+    command = "echo >>count; [ $(wc -l <count) != 3 -o -e go ] || { echo $$ >pid; sleep 100; }"
+    arguments = ["compare", "--json", "-o", "out", *QUICK, "--runs", 3, command, command]
+    process = metrihost.start(*arguments, **options)
+    wait_until(lambda: lines(metrihost.folder / "pid"))
+    (metrihost.folder / "go").touch()
+    return process, arguments, int(*lines(metrihost.folder / "pid"))
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+def test_a_stopped_campaign_leaves_no_run_behind(metrihost, number):
+    process, arguments, pid = start_and_hang(
+        metrihost, start_new_session=True, before=["env", "--default-signal"])
+    with process:
+        assert "another campaign" in metrihost(*arguments, status=2).stderr
+        unfinished = metrihost.report("out")
+        assert not unfinished["finished"] and len(unfinished["runs"]) == 2
+        os.killpg(process.pid, number)
+        assert process.wait() == -number
+    with open(metrihost.folder / "out/log.jsonl", "a") as log:
+        log.write('{"kind":"run","run":3,"blo')
+    results = json.loads(metrihost(*arguments).stdout)
+    assert not is_running(pid)
+    assert results["runs"][:2] == unfinished["runs"] and results["seed"] == unfinished["seed"]
+    assert [run["session"] for run in results["runs"]] == [1, 1, 2, 2, 2, 2]
+
+
+def test_a_run_that_outlived_even_the_guard_holds_up_the_resume(metrihost):
+    process, arguments, pid = start_and_hang(metrihost)
+    with process:
+        children = pathlib.Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()
+        os.kill(int(children.split()[0]), signal.SIGKILL)
+        process.kill()
+    try:
+        assert "still going" in metrihost(*arguments, status=1).stderr
+    finally:
+        os.killpg(os.getpgid(pid), signal.SIGKILL)
+    assert len(json.loads(metrihost(*arguments).stdout)["runs"]) == 6
+
+
+def test_a_changed_plan_or_program_is_refused(metrihost):
+    program = metrihost.folder / "app"
+    program.write_text("#!/bin/sh\n")
+    program.chmod(0o755)
+    arguments = ["compare", "--json", "-o", "out", *QUICK, "--runs", 2, "true", "./app"]
+    first = metrihost(*arguments).stdout
+    again = metrihost(*arguments)
+    assert again.stdout == first and "is finished" in again.stderr
+    assert "runs was 2, and is now 3" in metrihost(*arguments, "--runs", 3, status=2).stderr
+    assert "seed was" in metrihost(*arguments, "--seed", 2**60, status=2).stderr
+    assert "it had 2 configurations" in metrihost(*arguments, "true", status=2).stderr
+    program.write_text("#!/bin/sh\n:\n")
+    assert "program ./app was" in metrihost(*arguments, status=2).stderr
+    assert metrihost("report", "out", "--json").stdout == first
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "plan.json", "log.jsonl"])
+def test_a_folder_with_other_files_is_left_alone(metrihost, name):
+    (metrihost.folder / "out").mkdir()
+    (metrihost.folder / "out" / name).write_text("{}\n")
+    metrihost("compare", "-o", "out", "true", "true", status=2)
+    assert [path.read_text() for path in metrihost.folder.glob("out/*")] == ["{}\n"]
+
+
+def test_a_finished_default_folder_is_not_reused(metrihost):
+    for _ in range(2):
+        metrihost("compare", *QUICK, "--runs", 1, "true", "true")
+    assert len(list(metrihost.folder.glob("compare-*/results.json"))) == 2
+
+
+def test_energy_back_ends_are_never_mixed(metrihost, machine):
+    other = machines.Machine(metrihost)
+    other.pmu([0], ["energy-pkg"])
+    command = f"{using(machine, 5)}; " + shlex.join(other.consume({"energy-pkg@0": 5}, 0.01))
+    arguments = ["compare", "-o", "out", *QUICK, "--runs", 2, "--cleanup", "test -e go",
+                 command, command]
+    assert "1 of 4 runs" in metrihost(*arguments, before=machine.before, status=1).stderr
+    (metrihost.folder / "go").touch()
+    assert "cannot be compared" in metrihost(*arguments, before=other.before, status=1).stderr
+    metrihost(*arguments, before=machine.before)
+    assert [float(row["energy"]) for row in rows(metrihost)] == pytest.approx([5] * 4)
+
+
+def test_a_terminal_gets_a_bar_with_the_time_left(metrihost):
+    ours, theirs = pty.openpty()
+    metrihost("compare", *QUICK, "--runs", 2, "true", "true", stderr=theirs, env={"TERM": "xterm"})
+    shown = b""
+    while b"Traces" not in shown:
+        shown += os.read(ours, 1 << 16)
+    os.close(ours)
+    os.close(theirs)
+    assert b"\r[##########..........]  50%" in shown and b"s left  run 3/4" in shown
+
+
+@pytest.mark.parametrize("arguments, complaint", [
+    (["true"], "two commands"),
+    (["--runs", "0", "a", "b"], "--runs: '0' is not a whole number"),
+    (["--cooldown", "60", "a", "b"], "has no unit"),
+    (["-n", "one", "a", "b"], "2 commands and 1 --name"),
+    (["a", " "], "a command is empty"),
+])
+def test_bad_usage(metrihost, arguments, complaint):
+    assert complaint in metrihost("compare", *arguments, status=2).stderr
+    assert not list(metrihost.folder.iterdir())

@@ -1,0 +1,166 @@
+"""Campaign files: what they mean, and how bad ones are refused."""
+import json
+import subprocess
+
+import pytest
+
+CLEAN = """\
+commands:
+  old: ./old --size {size}
+  größer: ./new --size {size}
+parameters:
+  threads: [1, 2]
+  size: [small, 1e3]
+environment:
+  OMP_NUM_THREADS: "{threads}"
+runs: 5
+seed: 7
+cooldown: 2s
+"""
+
+
+def dry_run(metrihost, content, *options, **more):
+    (metrihost.folder / "study.yaml").write_bytes(
+        content if isinstance(content, bytes) else content.encode())
+    return metrihost("campaign", "--dry-run", *options, "study.yaml", **more)
+
+
+def plan_of(metrihost, content):
+    return json.loads(dry_run(metrihost, content, "--json").stdout)
+
+
+def baselines(plan):
+    names = [configuration["name"] for configuration in plan["configurations"]]
+    return {c["name"]: names[c["baseline"]] for c in plan["configurations"]
+            if names[c["baseline"]] != c["name"]}
+
+
+def test_dry_run_shows_the_plan_and_makes_nothing(metrihost):
+    shown = dry_run(metrihost, CLEAN).stdout
+    assert "40 runs: 5 of each of 8 configurations" in shown
+    assert "./new --size 1e3" in shown and "OMP_NUM_THREADS=2" in shown
+    assert "Order, with seed 7" in shown and "study-results" in shown
+    assert [path.name for path in metrihost.folder.iterdir()] == ["study.yaml"]
+
+
+def test_like_is_compared_with_like(metrihost):
+    assert baselines(plan_of(metrihost, CLEAN)) == {
+        f"größer threads={threads} size={size}": f"old threads={threads} size={size}"
+        for threads in (1, 2) for size in ("small", "1e3")}
+    against = baselines(plan_of(metrihost, CLEAN + "baseline: {command: größer, threads: 2}"))
+    assert len(against) == 6 and against["old threads=1 size=1e3"] == "größer threads=2 size=1e3"
+    one_command = "command: app {threads} {size}\nparameters: {threads: [1, 2], size: [a, b]}"
+    assert baselines(plan_of(metrihost, one_command)) == {
+        "threads=2 size=a": "threads=1 size=a", "threads=2 size=b": "threads=1 size=b"}
+
+
+def test_a_command_varies_only_with_the_parameters_it_uses(metrihost):
+    plan = plan_of(metrihost, "commands: {serial: ./s, parallel: './p {n}'}\n"
+                              "parameters: {n: [2, 4]}")
+    assert baselines(plan) == {"parallel n=2": "serial", "parallel n=4": "serial"}
+
+
+def test_commands_override_what_is_common(metrihost):
+    plan = plan_of(metrihost, """
+        command: ./app
+        prepare: sync
+        environment: {A: 1, B: 2}
+        commands:
+          - {name: plain}
+          - {name: tuned, environment: {B: 3}, prepare: ""}
+        """)
+    assert [(c["name"], c["words"], c["environment"], c["prepare"])
+            for c in plan["configurations"]] == [("plain", ["./app"], ["A=1", "B=2"], "sync"),
+                                                 ("tuned", ["./app"], ["A=1", "B=3"], None)]
+
+
+@pytest.mark.parametrize("content", [
+    CLEAN.replace("\n", "\r\n"), "\ufeff" + CLEAN, CLEAN.encode("utf-16"), CLEAN.rstrip(),
+    "---\n# a study\n" + CLEAN + "...\n", CLEAN + "---\n", "format: 1\n" + CLEAN,
+    CLEAN.replace("runs: 5", "runs: '5'").replace("[1, 2]", '["1", "2"]'),
+    CLEAN.replace('"{threads}"', "{threads}"), CLEAN.replace("cooldown: 2s", "Cool-down: 2 s"),
+    CLEAN.replace("old: ./old", "old: |\n    ./old"),
+], ids=range(11))
+def test_files_as_people_save_them_read_the_same(metrihost, content):
+    assert plan_of(metrihost, content) == plan_of(metrihost, CLEAN)
+
+
+@pytest.mark.parametrize("content, complaint", [
+    (CLEAN + "warmpu: 3", "line 12: unknown key 'warmpu'; did you mean 'warmup'?"),
+    (CLEAN + "env: {A: 1}", "line 12: unknown key 'env'; did you mean 'environment'?"),
+    (CLEAN + "runs: 6", "line 12: 'runs' was already given on line 9"),
+    (CLEAN + "timeout: 30", "line 12: timeout: '30' has no unit; write 30ms or 30s"),
+    (CLEAN + "warmup: 1e3", "line 12: warmup: '1e3' is not a whole number"),
+    (CLEAN + "warmup:", "line 12: warmup has no value"),
+    (CLEAN + "confidence: 9.5", "line 12: confidence: '9.5' is no level"),
+    (CLEAN + "baseline: olt", "line 12: unknown baseline 'olt'; did you mean 'old'?"),
+    (CLEAN + "baseline: {threads: 64}", "line 12: unknown baseline '64'; use one of: 1, 2"),
+    (CLEAN + "setup: make {size}", "cannot use {size}"),
+    (CLEAN + "format: 2", "line 12: this metrihost reads format 1"),
+    (CLEAN + "---\nruns: 3", "line 13: a second document"),
+    (CLEAN + "command: ./third", "line 12: this command would never run"),
+    (CLEAN.replace("./old --size {size}", "./old {sise}"), "line 2: {sise} is no parameter; did"),
+    (CLEAN.replace('"{threads}"', "4"), "line 5: nothing uses the parameter 'threads'"),
+    (CLEAN.replace("[1, 2]", "1, 2"), "line 5: write [1, 2] for several values"),
+    (CLEAN.replace("[1, 2]", "[1, 1]"), "line 5: threads has the value '1' twice"),
+    (CLEAN.replace("[1, 2]", "[]"), "line 5: threads has 0 values"),
+    (CLEAN.replace("  threads", "\tthreads"), "indent with spaces"),
+    (CLEAN.encode("latin-1"), "line 3: invalid leading UTF-8 octet; save the file as"),
+    ("command: ! grep x y", "line 1: YAML reads '!' as a tag"),
+    ('command: "a\\0b"', "line 1: no command can take a NUL"),
+    ("command: echo $(({n}))\nparameters: {n: [1, 'a[$(id)]']}", "is no whole number"),
+    ("command: |\n  cat <<E\n  {n}\n  E\nparameters: {n: [1]}", "follows a here-document"),
+    ("runs: 3", "there is no command"),
+    ("# nothing\n", "it is empty"),
+    ("./old ./new", "line 1: a campaign file takes lines of 'name: value'"),
+], ids=range(27))
+def test_a_bad_file_gets_the_line_and_the_remedy(metrihost, content, complaint):
+    message = dry_run(metrihost, content, status=2).stderr
+    assert "study.yaml" in message and complaint in message
+
+
+@pytest.mark.parametrize("content, complaint", [
+    ("command: x " + "".join(f"{{p{i}}}" for i in range(30)) + "\nparameters:\n" +
+     "".join(f"  p{i}: {list(range(10))}\n" for i in range(30)), "over 1000 configurations"),
+    ("commands: [a, b]\nruns: 1000000", "2000000 runs"),
+    ("command: " + "[" * 500000, "nested over 16 deep"),
+    ("command: x\n#" + "-" * 2000000, "over 1 MiB"),
+    ("events: [&a " + "x" * 500000 + ", *a" * 9000 + "]", "its aliases come to over"),
+    ("events:\n- &a0 [x, x]\n" + "".join(f"- &a{i + 1} [*a{i}, *a{i}]\n" for i in range(99)),
+     "takes one value"),
+    ("commands: &a [*a]", "takes one value"),
+    ("command: " + "x{a}" * 9000 + "\nparameters: {a: " + "y" * 90000 + "}", "over 100000 bytes"),
+], ids=range(8))
+def test_input_past_a_limit_is_refused(metrihost, content, complaint):
+    assert complaint in dry_run(metrihost, content, status=2).stderr
+
+
+HOSTILE = ["$(touch hacked)", "`touch hacked`", "a; touch hacked", "'; touch hacked; '", "",
+           '"; touch hacked; "', "two  words", "*", "\\", "-n", "a\nb", "{v}", "~", "$HOME", "é"]
+
+
+@pytest.mark.parametrize("command, expected", [
+    ("printf %s. {v} '{v}' \"{v}\" a{v}b", "V.V.V.aVb."),
+    ("printf %s. {v} '<{v}>' \"<{v}>\" a{v}b | cat", "V.<V>.<V>.aVb."),
+    ("printf %s. \"$(printf %s {v})\" \"$(printf %s '{v}')\" \"`printf %s {v}`\"", "V.V.V."),
+    ("# it's {v}\nprintf %s. \\' {v} \"'\" {v} $((1 << (1 + 1))) '{{v}}' ${v}", "'.V.'.V.4.{v}."),
+    ("show() { printf %s. {v}; }; set -- x; show y", "V."),
+], ids=range(5))
+def test_values_stay_text_however_the_placeholder_is_quoted(metrihost, command, expected):
+    plan = plan_of(metrihost, json.dumps({"command": command, "parameters": {"v": HOSTILE}}))
+    for value, configuration in zip(HOSTILE, plan["configurations"], strict=True):
+        printed = subprocess.run(configuration["words"], cwd=metrihost.folder, check=True,
+                                 capture_output=True, text=True).stdout
+        assert printed == expected.replace("V", value)
+    assert not (metrihost.folder / "hacked").exists()
+
+
+@pytest.mark.parametrize("second, words", [
+    ("./b --x='1 2' \"\"", ["./b", "--x=1 2", ""]),
+    *((command, ["/bin/sh", "-c", command]) for command in
+      ["./b | wc", "./b *.c", "./b $X", "X=1 ./b", "exit 1", "./b ~/x", "./b # c", "a\nb"]),
+])
+def test_all_commands_get_a_shell_or_none_does(metrihost, second, words):
+    plan = json.loads(metrihost("compare", "--dry-run", "--json", "./a 1", second).stdout)
+    first = ["/bin/sh", "-c", "./a 1"] if words[0] == "/bin/sh" else ["./a", "1"]
+    assert [configuration["words"] for configuration in plan["configurations"]] == [first, words]

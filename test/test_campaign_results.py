@@ -1,0 +1,165 @@
+"""The results of stored campaigns with known values, against scipy."""
+import json
+
+import numpy
+import pytest
+from scipy import optimize, stats
+
+A, B = [100, 102, 98, 101, 99], [90, 93, 88, 92, 89]
+MASK = 2**64 - 1
+
+
+def splitmix(state):
+    while True:
+        state = bits = (state + 0x9E3779B97F4A7C15) & MASK
+        bits = ((bits ^ bits >> 30) * 0xBF58476D1CE4E5B9) & MASK
+        bits = ((bits ^ bits >> 27) * 0x94D049BB133111EB) & MASK
+        yield bits ^ bits >> 31
+
+
+def block_order(seed, block, count):
+    """Format 1 fixes this: stored campaigns are resumed and read by it."""
+    numbers = splitmix(next(splitmix(next(splitmix(seed)) ^ block)))
+    order = []
+    for index in range(count):
+        place = (next(numbers) >> 32) * (index + 1) >> 32
+        order.append(index)
+        order[index], order[place] = order[place], index
+    return order
+
+
+def store(metrihost, joules, seconds=None, before=(), after=(), **in_each_run):
+    """Writes a folder in format 1, with the first name as the baseline. None is a failed run."""
+    names = list(joules)
+    blocks = len(joules[names[0]])
+    plan = {"runs": blocks, "seed": 3, "confidence": 0.95, "configurations": [
+        {"name": name, "command": name, "parameters": {}, "baseline": 0} for name in names]}
+    runs = []
+    for block in range(blocks):
+        for name in (names[index] for index in block_order(3, block, len(names))):
+            energy = joules[name][block]
+            runs.append({
+                "kind": "run", "run": len(runs) + 1, "block": block + 1, "configuration": name,
+                "meter": "package-0", **in_each_run,
+                **({"status": "ok"} if energy else {"status": "failed", "reason": "exit status 3"}),
+                "values": {"energy": energy or 1, "seconds": seconds[name] if seconds else 2}})
+    folder = metrihost.folder / "run"
+    folder.mkdir()
+    (folder / "plan.json").write_text(json.dumps({"format": 1, "plan": plan}))
+    (folder / "log.jsonl").write_text("".join(json.dumps(entry) + "\n"
+                                              for entry in [*before, *runs, *after]))
+    return metrihost.report()
+
+
+def idle(watts, **more):
+    return {"kind": "idle", "status": "ok", "meter": "package-0",
+            "values": {"energy": watts * 2, "seconds": 2}, **more}
+
+
+def by_metric(results, candidate="B"):
+    return {c["metric"]: c for c in results["comparisons"] if c["candidate"] == candidate}
+
+
+def fieller(a, b, alpha):
+    """By its definition: the ratios r for which a t-test accepts that b - r a has mean 0."""
+    a, b = numpy.array(a), numpy.array(b)
+    ratio = b.mean() / a.mean()
+
+    def margin(r):
+        return stats.ttest_1samp(b - r * a, 0).pvalue - alpha
+    return optimize.brentq(margin, ratio - 50, ratio), optimize.brentq(margin, ratio, ratio + 50)
+
+
+def test_the_worked_example(metrihost):
+    energy = by_metric(store(metrihost, {"A": A, "B": B}))["energy"]
+    assert (energy["ratio"], energy["low"], energy["high"]) == pytest.approx(
+        (0.904, 0.89536, 0.91234), abs=5e-6)
+    text = metrihost("report", "run").stdout
+    assert "'B' uses 9.6% less energy than 'A', 95% CI [8.8, 10.5]" in text
+    assert "No difference shown in time" in text
+
+
+@pytest.mark.parametrize("blocks, candidates", [(2, 1), (3, 2), (30, 4), (500, 1)])
+def test_statistics_agree_with_scipy(metrihost, blocks, candidates):
+    random = numpy.random.default_rng(blocks)
+    drift = random.normal(0, 1, blocks)
+    joules = {name: list(100 + drift + random.normal(-index, 1, blocks))
+              for index, name in enumerate("ABCDE"[:candidates + 1])}
+    results = store(metrihost, joules)
+    for configuration in results["configurations"]:
+        values, mean = joules[configuration["name"]], configuration["metrics"]["energy"]
+        assert (mean["low"], mean["high"]) == pytest.approx(
+            stats.t.interval(0.95, blocks - 1, numpy.mean(values), stats.sem(values)), rel=1e-8)
+    for name in list(joules)[1:]:
+        energy = by_metric(results, name)["energy"]
+        expected = fieller(joules["A"], joules[name], 0.05 / candidates)
+        assert (energy["low"], energy["high"]) == pytest.approx(expected, rel=1e-8)
+        if blocks >= 30:
+            assert (energy["bootstrap"]["low"], energy["bootstrap"]["high"]) == pytest.approx(
+                expected, abs=(expected[1] - expected[0]) / 6)
+
+
+def test_subtracting_idle_power_can_reverse_a_ranking(metrihost):
+    results = store(metrihost, {"A": [1000] * 3, "B": [1100] * 3}, {"A": 10, "B": 15}, [idle(50)])
+    assert {name: c["ratio"] for name, c in by_metric(results).items()} == pytest.approx(
+        {"energy": 1.1, "seconds": 1.5, "power": 1.1 / 1.5, "energy_delay": 1.65,
+         "net_energy": 0.7})
+    assert results["metrics"][0]["name"] == "energy"
+
+
+def test_unsteady_idle_power_widens_the_net_interval(metrihost):
+    results = store(metrihost, {"A": [1000] * 3, "B": [1100] * 3}, {"A": 10, "B": 15},
+                    [idle(35), idle(50), idle(65)])
+    assert by_metric(results)["net_energy"]["verdict"] == "no difference shown"
+    assert "unsteady" in " ".join(results["notes"])
+
+
+@pytest.mark.parametrize("entry", [idle(50, status="invalid", reason="it was reset"),
+                                   idle(50, meter="psys"), idle(50, nodes=4)])
+def test_unusable_idle_power_drops_only_the_net_results(metrihost, entry):
+    results = store(metrihost, {"A": A, "B": B}, before=[entry])
+    assert results["idle"] is None and "Idle power is unknown" in " ".join(results["notes"])
+    assert set(by_metric(results)) == {"energy", "seconds", "power", "energy_delay"}
+
+
+def test_outliers_are_flagged_and_results_come_both_ways(metrihost):
+    results = store(metrihost, {"A": A + [100], "B": B + [300]})
+    assert [(run["configuration"], run["block"]) for run in results["runs"] if run["outlier"]] == [
+        ("B", 6)]
+    energy = by_metric(results)["energy"]
+    assert energy["verdict"] == "no difference shown"
+    assert energy["without_outliers"]["low"] == pytest.approx(0.89536, abs=5e-6)
+    assert "but without outliers: 9.6% less" in metrihost("report", "run").stdout
+
+
+def test_a_failed_run_takes_its_block_out_of_the_ratio(metrihost):
+    results = store(metrihost, {"A": [103] + A, "B": [None] + B})
+    assert by_metric(results)["energy"]["ratio"] == pytest.approx(0.904)
+    assert [c["metrics"]["energy"]["runs"] for c in results["configurations"]] == [6, 5]
+    assert "of B: exit status 3" in metrihost("report", "run").stdout
+
+
+def test_doubts_are_spelled_out(metrihost):
+    results = store(metrihost, {"A": A, "B": B}, {"A": 0.1, "B": 0.1},
+                    before=[{"kind": "start", "machine": {"governor": "performance"}}],
+                    after=[{"kind": "end", "machine": {"governor": "powersave"}}],
+                    marks={"energy": "partial: dram is unreadable"})
+    notes = " ".join(results["notes"])
+    assert "governor went from performance to powersave" in notes
+    assert "too short for the energy counter" in notes and "up to 2%" in notes
+    assert results["metrics"][0]["note"] == "partial: dram is unreadable"
+    assert "* energy: partial: dram is unreadable" in metrihost("report", "run").stdout
+
+
+@pytest.mark.parametrize("name, old, new, complaint", [
+    ("plan.json", '"format": 1', '"format": 2', "newer metrihost"),
+    ("plan.json", '"baseline": 0', '"baseline": 9', "damaged"),
+    ("plan.json", '"runs": 5', '"runs": 2', "does not fit"),
+    ("log.jsonl", '"run": 4', '"run": 3', "line 4"),
+    ("log.jsonl", '"run": 7,', '"run": 7,,', "line 7"),
+])
+def test_a_damaged_folder_gives_no_results(metrihost, name, old, new, complaint):
+    store(metrihost, {"A": A, "B": B})
+    path = metrihost.folder / "run" / name
+    path.write_text(path.read_text().replace(old, new))
+    assert complaint in metrihost("report", "run", status=1).stderr
