@@ -105,15 +105,18 @@ def test_files_as_people_save_them_read_the_same(metrihost, content):
     (CLEAN.replace("[1, 2]", "[1, 1]"), "line 5: threads has the value '1' twice"),
     (CLEAN.replace("[1, 2]", "[]"), "line 5: threads has 0 values"),
     (CLEAN.replace("  threads", "\tthreads"), "indent with spaces"),
-    (CLEAN.encode("latin-1"), "line 3: invalid leading UTF-8 octet; save the file as"),
+    (CLEAN.encode("latin-1"), "line 3: invalid trailing UTF-8 octet; save the file as"),
     ("command: ! grep x y", "line 1: YAML reads '!' as a tag"),
     ('command: "a\\0b"', "line 1: no command can take a NUL"),
     ("command: echo $(({n}))\nparameters: {n: [1, 'a[$(id)]']}", "is no whole number"),
     ("command: |\n  cat <<E\n  {n}\n  E\nparameters: {n: [1]}", "follows a here-document"),
+    ("command: bash -ec 'echo {n}'\nparameters: {n: [1, a;b]}", "a second shell would run"),
+    ("command: x; eval echo {n}\nparameters: {n: [1, a;b]}", "a second shell would run"),
+    (CLEAN.replace("./old ", "./old\u00a0"), "line 2: there is a no-break space"),
     ("runs: 3", "there is no command"),
     ("# nothing\n", "it is empty"),
     ("./old ./new", "line 1: a campaign file takes lines of 'name: value'"),
-], ids=range(27))
+], ids=range(30))
 def test_a_bad_file_gets_the_line_and_the_remedy(metrihost, content, complaint):
     message = dry_run(metrihost, content, status=2).stderr
     assert "study.yaml" in message and complaint in message
@@ -145,7 +148,8 @@ HOSTILE = ["$(touch hacked)", "`touch hacked`", "a; touch hacked", "'; touch hac
     ("printf %s. \"$(printf %s {v})\" \"$(printf %s '{v}')\" \"`printf %s {v}`\"", "V.V.V."),
     ("# it's {v}\nprintf %s. \\' {v} \"'\" {v} $((1 << (1 + 1))) '{{v}}' ${v}", "'.V.'.V.4.{v}."),
     ("show() { printf %s. {v}; }; set -- x; show y", "V."),
-], ids=range(5))
+    ("sh -c 'printf %s. \"$1\"' sh {v}; eval :; printf %s. {v}", "V.V."),
+], ids=range(6))
 def test_values_stay_text_however_the_placeholder_is_quoted(metrihost, command, expected):
     plan = plan_of(metrihost, json.dumps({"command": command, "parameters": {"v": HOSTILE}}))
     for value, configuration in zip(HOSTILE, plan["configurations"], strict=True):

@@ -37,7 +37,8 @@ static int explain(const yaml_parser_t *parser, const char *bytes, size_t size)
     if (parser->error == YAML_COMPOSER_ERROR)
         return fail(EINVAL, "line %zu: %s; put a value that begins with * or & in quotes", line,
                     parser->context ?: parser->problem);
-    const char *remedy = memchr(bytes, '\t', size)
+    const char *remedy = memmem(bytes, size, "```", 3) ? "remove the lines of ```"
+                         : memchr(bytes, '\t', size)
                              ? "indent with spaces, not tabs"
                              : "check the indentation, and put a value in 'quotes' if it holds "
                                "\": \" or begins with a sign such as { or \"";
@@ -86,11 +87,26 @@ static int check_shape(const char *bytes, size_t size)
     }
 }
 
+/* Text pasted from a page has these, and neither YAML nor a shell takes them for spaces. */
+static int refuse_no_break_spaces(const char *bytes, size_t size)
+{
+    bool in_comment = false, is_utf16 = memchr(bytes, 0, size);
+    for (size_t i = 0; i + 1 < size && !is_utf16; i++) {
+        in_comment = bytes[i] == '#' || (in_comment && bytes[i] != '\n');
+        if (!in_comment && memcmp(bytes + i, "\u00a0", 2) == 0)
+            return fail(EINVAL,
+                        "line %zu: there is a no-break space; type a plain one, or write "
+                        "\\_ in double quotes",
+                        line_at(bytes, i));
+    }
+    return 0;
+}
+
 int document_load(const char *bytes, size_t size, yaml_document_t *document)
 {
     if (size > DOCUMENT_MOST_BYTES)
         return fail(E2BIG, "it is over 1 MiB, which is too large for a campaign file");
-    int error = check_shape(bytes, size);
+    int error = refuse_no_break_spaces(bytes, size) ?: check_shape(bytes, size);
     if (error)
         return error;
     CLEANUP(yaml_parser_delete) yaml_parser_t parser;

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,10 +17,19 @@ enum { LONGEST_TEXT = 100000, DEEPEST_NESTING = 32 };
 /* Where in a script a character stands. */
 enum context { BARE, SINGLE_QUOTES, DOUBLE_QUOTES, BACKQUOTES, ARITHMETIC, COMMENT };
 
+/* Whether the word being read goes to a second shell, as in `sh -c WORD` and `eval WORD...`. */
+enum handover { KEPT, AFTER_SHELL, WORD_HANDED_OVER, REST_HANDED_OVER };
+
+struct level {
+    enum context context;
+    enum handover handover;
+    const char *word; /* where the current one began */
+};
+
 struct scan {
     const char *start, *at;
     struct bindings *bindings;
-    enum context nesting[DEEPEST_NESTING + 1];
+    struct level nesting[DEEPEST_NESTING + 1];
     size_t depth;
     bool here_document;
     FILE *out;
@@ -38,6 +48,7 @@ size_t template_name_length(const char *text)
 static void scan_open(struct scan *scan, const char *template, struct bindings *bindings)
 {
     *scan = (struct scan){.start = template, .at = template, .bindings = bindings};
+    scan->nesting[0].word = template;
     scan->out = must(open_memstream(&scan->text, &scan->size));
 }
 
@@ -148,21 +159,40 @@ static void write_quoted(FILE *out, const char *text)
     fputc('\'', out);
 }
 
+static bool matches(const char *pattern, const char *word)
+{
+    return fnmatch(pattern, word, FNM_EXTMATCH) == 0;
+}
+
+static void end_word(struct level *level, const char *end)
+{
+    AUTO_FREE char *word = xstrndup(level->word, (size_t)(end - level->word));
+    level->word = end + 1;
+    if (!isblank((unsigned char)*end))
+        level->handover = KEPT;
+    else if (!*word || level->handover == REST_HANDED_OVER)
+        return;
+    else if (matches("@(eval|ssh)", basename(word)))
+        level->handover = REST_HANDED_OVER;
+    else if (matches("?(a|ba|da|k|z|c|tc)sh", basename(word)))
+        level->handover = AFTER_SHELL;
+    else if (level->handover == AFTER_SHELL && matches("-[!-]*", word) && strchr(word, 'c'))
+        level->handover = WORD_HANDED_OVER;
+    else if (level->handover == WORD_HANDED_OVER && *word != '-')
+        level->handover = KEPT;
+}
+
 static void enter(struct scan *scan, enum context context, size_t length)
 {
-    scan->nesting[++scan->depth] = context;
     copy(scan, length);
+    scan->nesting[++scan->depth] = (struct level){context, KEPT, scan->at};
 }
 
 static void leave(struct scan *scan)
 {
-    scan->depth--;
+    if (scan->nesting[scan->depth--].context == COMMENT)
+        end_word(&scan->nesting[scan->depth], scan->at);
     copy(scan, 1);
-}
-
-static bool starts_word(const struct scan *scan)
-{
-    return scan->at == scan->start || strchr(" \t\n;&|(", scan->at[-1]);
 }
 
 /*
@@ -174,11 +204,13 @@ static void copy_syntax(struct scan *scan)
     static const char closers[] = {
         [BARE] = ')',       [SINGLE_QUOTES] = '\'', [DOUBLE_QUOTES] = '"',
         [BACKQUOTES] = '`', [ARITHMETIC] = ')',     [COMMENT] = '\n'};
-    enum context context = scan->nesting[scan->depth];
+    enum context context = scan->nesting[scan->depth].context;
     bool literal = context == SINGLE_QUOTES || context == COMMENT;
     bool code = context == BARE || context == BACKQUOTES;
     char next = *scan->at;
     scan->here_document |= code && text_starts_with(scan->at, "<<");
+    if (code && strchr(" \t\n;&|", next))
+        end_word(&scan->nesting[scan->depth], scan->at);
 
     if (scan->depth > 0 && next == closers[context])
         leave(scan);
@@ -192,7 +224,7 @@ static void copy_syntax(struct scan *scan)
         enter(scan, code ? BARE : ARITHMETIC, 1);
     else if (code && (next == '\'' || next == '"'))
         enter(scan, next == '"' ? DOUBLE_QUOTES : SINGLE_QUOTES, 1);
-    else if (code && next == '#' && starts_word(scan))
+    else if (code && next == '#' && scan->at == scan->nesting[scan->depth].word)
         enter(scan, COMMENT, 1);
     else
         copy(scan, !literal && next == '\\' ? 2 : 1);
@@ -204,9 +236,22 @@ static bool is_integer(const char *text)
     return *text && !text[strspn(text, "0123456789")];
 }
 
+static bool is_plain(const char *text)
+{
+    return *text && !strpbrk(text, " \t\n'\"$`\\|&;<>()*?[]{}#~!");
+}
+
+static bool is_handed_over(const struct scan *scan)
+{
+    for (size_t depth = 0; depth <= scan->depth; depth++)
+        if (scan->nesting[depth].handover >= WORD_HANDED_OVER)
+            return true;
+    return false;
+}
+
 static int write_reference(struct scan *scan, const struct binding *binding)
 {
-    enum context context = scan->nesting[scan->depth];
+    enum context context = scan->nesting[scan->depth].context;
     if (scan->here_document)
         return fail(EINVAL,
                     "{%s} follows a here-document (<<); give it a name under 'environment' and "
@@ -215,6 +260,11 @@ static int write_reference(struct scan *scan, const struct binding *binding)
     if (context == ARITHMETIC && !is_integer(binding->value))
         return fail(EINVAL, "{%s} is used in $((...)), but its value '%s' is no whole number",
                     binding->name, binding->value);
+    if (is_handed_over(scan) && *binding->value && !is_plain(binding->value))
+        return fail(EINVAL,
+                    "a second shell would run the value '%s' of {%s} as code; leave that "
+                    "shell out, or give the value a name under 'environment' and use that variable",
+                    binding->value, binding->name);
     bool bare = context == BARE || context == BACKQUOTES;
     fputs(context == SINGLE_QUOTES ? "'\"" : bare ? "\"" : "", scan->out);
     fprintf(scan->out, "${" VARIABLE "%td}", binding - scan->bindings->items);
@@ -317,7 +367,7 @@ char *template_quote(const struct strings *words)
     array_for_each (word, words) {
         if (word != words->items)
             fputc(' ', scan.out);
-        if (**word && !strpbrk(*word, " \t\n'\"$`\\|&;<>()*?[]{}#~!"))
+        if (is_plain(*word))
             fputs(*word, scan.out);
         else
             write_quoted(scan.out, *word);

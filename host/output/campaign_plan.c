@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "campaign/order.h"
@@ -14,11 +15,15 @@ enum { BLOCKS_SHOWN = 3 };
 static void write_planned(const struct screen *screen, const struct plan *plan, size_t index)
 {
     const struct configuration *configuration = &plan->configurations.items[index];
+    char **word = configuration->words.items;
+    bool is_script = configuration->words.count == 3 && strcmp(word[0], "/bin/sh") == 0 &&
+                     strcmp(word[1], "-c") == 0;
     AUTO_FREE char *words = template_quote(&configuration->words);
     AUTO_FREE char *environment = template_quote(&configuration->environment);
     const char *baseline = plan->configurations.items[configuration->baseline].name;
     const char *details[][2] = {
-        {"   runs         ", words},
+        {"   runs         ", is_script ? NULL : words},
+        {"   /bin/sh runs ", is_script ? word[2] : NULL},
         {"   environment  ", *environment ? environment : NULL},
         {"   launcher     ", configuration->launcher},
         {"   prepare      ", configuration->prepare},
