@@ -210,6 +210,8 @@ static int load(struct trace *trace)
     if (error)
         return error;
     model_link(trace);
+    if (!trace_is_ours(trace) && trace_fact(trace->runs.items[0], "role"))
+        return reader_damaged(trace, "it has lost its format version");
     return series_read_notes(trace);
 }
 

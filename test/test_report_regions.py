@@ -1,0 +1,140 @@
+"""Call trees, and the energy and counters of regions."""
+import json
+
+import otf2
+from pytest import approx
+
+from written_traces import MS, S, ramp, run
+
+
+def regions(report):
+    return {"/".join(region["path"]): region for region in report["regions"]}
+
+
+def steady(watts, seconds=2):
+    return ramp(watts * 10**6, seconds)
+
+
+def test_call_tree(metrihost, folder):
+    with run(folder / "run", 2, regions__pair_ns=50) as written:
+        written.thread(1).calls(
+            ("main", 0, 2 * S, ("solve", 0, 200 * MS, ("solve", 0, 100 * MS)),
+             ("solve", S, 1600 * MS), ("io", 1600 * MS, 1700 * MS)),
+            io={"kind": "phase", "open": True})
+        written.thread(2).calls(("main", 0, S))
+    found = regions(metrihost.report())
+    assert list(found) == ["main", "main/solve", "main/solve/solve", "main/io"]
+    assert [found["main/solve"][key] for key in (
+        "calls", "seconds", "exclusive_seconds", "min_seconds", "mean_seconds", "max_seconds",
+        "percent", "overhead_seconds", "joules")] == [
+        2, 0.8, 0.7, 0.2, 0.4, 0.6, 40, approx(150e-9), None]
+    assert (found["main/io"]["kind"], found["main/io"]["open"]) == ("phase", True)
+    assert (found["main"]["seconds"], found["main"]["percent"]) == (3, 100)
+    assert found["main"]["threads"] == {"count": 2, "min": 1, "mean": 1.5, "max": 2,
+                                        "deviation": 0.5, "min_at": "thread 2",
+                                        "max_at": "thread 1"}
+
+
+def test_phases_get_their_energy(metrihost, folder):
+    with run(folder / "run", 2) as written:
+        written.energy([(t, (20 * min(t, S) + 60 * max(0, t - S)) // 1000)
+                        for t in range(0, 2 * S + 1, 10 * MS)])
+        written.thread(1).calls(("low", 5 * MS, S), ("high", S, 2 * S, ("blip", S, S + MS)))
+    found = regions(metrihost.report())
+    assert [found[name]["joules"] for name in ("low", "high")] == approx([19.9, 60])
+    assert found["high"]["energy_marks"]["estimate"] is None
+    assert "shorter" in found["high/blip"]["energy_marks"]["estimate"]
+
+    window = regions(metrihost.report("run", "--from", "500ms", "--to", "1500ms"))
+    assert [(window[name]["seconds"], window[name]["joules"]) for name in ("low", "high")] == [
+        (0.5, approx(10)), (0.5, approx(30))]
+
+
+def test_overlapping_threads_share_the_energy(metrihost, folder):
+    with run(folder / "run", 2) as written:
+        written.energy(steady(100))
+        written.thread(1).calls(("work", 0, S))
+        written.thread(2).calls(("work", 0, S))
+        written.thread(3).calls(("other", 500 * MS, 1500 * MS))
+    found = regions(metrihost.report())
+    assert found["work"]["joules"] == approx(50 + 50 * 2 / 3)
+    assert found["work"]["joules"] + found["other"]["joules"] == approx(150)
+
+    alone = regions(metrihost.report("run", "--region", "work"))
+    assert (alone["work"]["joules"], alone["other"]["joules"]) == (approx(100), None)
+    assert "did you mean 'work'" in metrihost("report", "run", "--region", "wrok", status=1).stderr
+
+
+def test_a_long_run_keeps_the_edges_of_its_phases(metrihost, folder):
+    edge = 12_345 * MS
+    with run(folder / "run", 50) as written:
+        written.energy([(t, (10 * min(t, edge) + 200 * max(0, t - edge)) // 1000)
+                        for t in range(0, 50 * S + 1, MS)])
+        written.thread(1).calls(("idle", 0, edge), ("busy", edge, 50 * S))
+    assert regions(metrihost.report())["idle"]["joules"] == approx(123.45, abs=1e-6)
+
+
+def test_counters_are_exact_where_stored(metrihost, folder):
+    with run(folder / "run", 2, formula=["ipc=instructions/cycles"]) as written:
+        written.series("cycles", ramp(9000, 2))
+        written.series("instructions", ramp(9000, 2))
+        written.series("faults", ramp(10, 2))
+        thread = written.thread(1)
+        thread.series("cycles", ramp(1000, 2))
+        thread.calls(("solve", 0, S), solve={"counters": {"instructions": 2500}})
+    solve = regions(metrihost.report())["solve"]
+    assert solve["totals"] == approx({"instructions": 2500, "cycles": 1000, "faults": 10,
+                                      "ipc": 2.5})
+    assert set(solve["estimates"]) == {"cycles", "faults", "ipc"}
+
+
+def test_untraced_calls_are_reckoned_and_marked(metrihost, folder):
+    hot = {"calls": 1000, "ns": S, "untraced": 999}
+    with run(folder / "run", 2) as written:
+        written.energy(steady(100))
+        written.thread(1).calls(("main", 0, 2 * S, ("hot", 0, MS)), hot=hot)
+    found = regions(metrihost.report())["main/hot"]
+    assert (found["calls"], found["untraced"], found["joules"]) == (1000, 999, approx(100))
+    assert "reckoned" in found["energy_marks"]["estimate"]
+    assert "not in the timeline" in metrihost("report", "run").stdout
+    assert "lack them" in metrihost.report("run", "--to", "1s")["problems"][0]["text"]
+
+
+def test_reckoning_never_exceeds_the_total(metrihost, folder):
+    with run(folder / "run", 2) as written:
+        written.energy(steady(100))
+        for tid in range(4):
+            written.thread(tid).calls(("hot", tid * 20 * MS, (tid * 20 + 1) * MS),
+                                      hot={"calls": 1900, "ns": 1900 * MS, "untraced": 1899})
+    assert regions(metrihost.report())["hot"]["joules"] == approx(200)
+
+
+def test_invalid_energy_gives_regions_none(metrihost, folder):
+    with run(folder / "run", 2) as written:
+        written.energy(steady(100), invalid="reset")
+        written.thread(1).calls(("main", 0, S))
+    main = regions(metrihost.report())["main"]
+    assert (main["joules"], main["energy_marks"]["invalid"]) == (None, "reset")
+
+
+def test_a_thread_with_no_stored_tree_is_read_from_its_records(metrihost, folder):
+    with run(folder / "run", 2) as written:
+        thread = written.thread(1)
+        thread.boundary(otf2.events.Leave, 0, "never-begun")
+        thread.boundary(otf2.events.Enter, 0, "main")
+        thread.calls(("step", MS, S), stored=False)
+    found = regions(metrihost.report())
+    assert {path: (region["seconds"], region["open"]) for path, region in found.items()} == {
+        "main": (1, True), "main/step": (0.999, False)}
+
+
+def test_endless_recursion_is_folded(metrihost, folder):
+    with run(folder / "run") as written:
+        thread = written.thread(1)
+        for time in range(1100):
+            thread.boundary(otf2.events.Enter, time, "f")
+            thread.boundary(otf2.events.Leave, S - time, "f")
+    report = json.loads(metrihost("report", "run", "--json").stdout)
+    assert len(report["regions"]) == 1024 and report["regions"][0]["seconds"] == 1
+    assert "1024 deep" in report["problems"][0]["text"]
+    assert "824 shorter" in metrihost("report", "run").stdout
