@@ -202,9 +202,9 @@ void outfile_discard(struct outfile *out)
 
 int outfile_spare_input(const char *path, const char *input)
 {
-    static const char *const stored[] = {"*.otf2",      "*.def",     "*.evt",
-                                         "*.marker",    "*/journal", "*/runs.csv",
-                                         "*/plan.json", "*.jsonl",   "*/results.json"};
+    static const char *const stored[] = {
+        "*.otf2",      "*.def",   "*.evt",          "*.marker",     "*/journal",    "*/runs.csv",
+        "*/plan.json", "*.jsonl", "*/results.json", "*/results.md", "*/results.tex"};
     AUTO_FREE char *file = realpath(path, NULL);
     AUTO_FREE char *folder = realpath(input, NULL);
     struct stat status;

@@ -1,0 +1,98 @@
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/fail.h"
+#include "cli/command.h"
+#include "cli/progress.h"
+#include "output/export.h"
+
+enum { OPTION_REGIONS = OPTION_LONG, OPTION_FROM, OPTION_TO };
+
+static const struct command_option options[] = {
+    {"format", 'f', "FORMAT", "csv, json, perfetto or ctf; default: by the extension of OUT"},
+    {"output", 'o', "OUT", "a file, or - for standard output; for ctf, a new folder"},
+    {"metric", 'm', "LIST", "only these metrics: names or glob patterns; repeatable"},
+    {"regions", OPTION_REGIONS, NULL, "only the regions; with --metric, those as well"},
+    {"from", OPTION_FROM, "TIME", "leave out what came earlier in the run: 1.5s, 200ms"},
+    {"to", OPTION_TO, "TIME", "leave out what came later"},
+    {0},
+};
+
+/* Returns 0, or an exit status with the complaint printed. */
+static int parse_request(int argc, char **argv, struct export_request *request)
+{
+    const char *from = NULL, *to = NULL;
+    for (int key; (key = command_next_option(&export_command, argc, argv)) != OPTIONS_DONE;) {
+        switch (key) {
+        case 'f':
+            request->format = optarg;
+            break;
+        case 'o':
+            request->output = optarg;
+            break;
+        case 'm':
+            strings_add(&request->metrics, optarg);
+            break;
+        case OPTION_REGIONS:
+            request->regions = true;
+            break;
+        case OPTION_FROM:
+            from = optarg;
+            break;
+        case OPTION_TO:
+            to = optarg;
+            break;
+        default:
+            return EXIT_USAGE;
+        }
+    }
+    if (argc - optind != 1)
+        return command_misused(&export_command, "name one run's folder");
+    request->input = argv[optind];
+    if (!request->output || !*request->output)
+        return command_misused(&export_command, "name the output with -o; -o - is standard output");
+    if (!request->format)
+        request->format = export_format_of(request->output);
+    if (!request->format)
+        return command_misused(&export_command, "choose a --format: csv, json, perfetto or ctf");
+    if (export_check_format(request->format) || window_parse(from, to, &request->window))
+        return command_misused(&export_command, "%s", fail_message());
+    return 0;
+}
+
+static int run_export(struct export_request *request)
+{
+    struct progress_line line;
+    request->progress = progress_begin(&line, "Exporting");
+    CLEANUP(strings_free) struct strings warnings = {0};
+    int error = export_trace(request, &warnings);
+    progress_end(&line);
+    if (error)
+        return command_fail(EXIT_FAILURE);
+    array_for_each (warning, &warnings)
+        fprintf(stderr, "metrihost: warning: %s\n", *warning);
+    return EXIT_SUCCESS;
+}
+
+static int export_main(int argc, char **argv)
+{
+    struct export_request request = {0};
+    int status = parse_request(argc, argv, &request);
+    if (status == 0)
+        status = run_export(&request);
+    strings_free(&request.metrics);
+    return status;
+}
+
+const struct command export_command = {
+    .name = "export",
+    .summary = "write a run's samples and regions as CSV, JSON, Perfetto or CTF",
+    .usage = "DIR [--format FORMAT] -o OUT [OPTIONS]",
+    .options = options,
+    .examples = "metrihost export run -o run.csv\n"
+                "metrihost export run --format json -o - --metric energy --from 2s --to 5s\n"
+                "metrihost export run --format perfetto -o run.pftrace\n"
+                "metrihost export run --format ctf -o run.ctf",
+    .main = export_main,
+};

@@ -1,0 +1,170 @@
+/* A row for each value, and for each call of a region. docs/export.md explains the columns. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "output/csv_text.h"
+#include "output/decimal.h"
+#include "output/exporter.h"
+
+#define HEADER                                                                                     \
+    "time_s,time_ns,kind,name,unit,value,stored,scale,mode,scope,host,rank,pid,tid,thread,"        \
+    "quality,restart,depth,attributes\n"
+
+/* The cells that all rows of a series share, before and after the two values. */
+struct fixed_cells {
+    char *before, *after;
+    size_t before_size, after_size;
+};
+
+struct csv {
+    const struct export_job *job;
+    ARRAY(struct fixed_cells) series;
+    ARRAY(char *) regions; /* their names as cells */
+    char *thread;          /* the owner of the current location's calls */
+    char *row;             /* has room for any row of a series */
+    size_t row_size;
+};
+
+static char *id_cell(int64_t id)
+{
+    return id < 0 ? xstrdup("") : xasprintf("%lld", (long long)id);
+}
+
+static char *owner_cells(enum trace_scope scope, struct export_owner owner)
+{
+    AUTO_FREE char *host = csv_text(owner.host);
+    AUTO_FREE char *rank = id_cell(owner.rank);
+    AUTO_FREE char *pid = id_cell(owner.pid);
+    AUTO_FREE char *tid = id_cell(owner.tid);
+    AUTO_FREE char *thread = csv_text(owner.thread);
+    return xasprintf("%s,%s,%s,%s,%s,%s", trace_scope_name(scope), host, rank, pid, tid, thread);
+}
+
+static char *put_times(char *at, const struct csv *csv, uint64_t time)
+{
+    at = decimal_seconds(at, csv->job->origin, time);
+    *at++ = ',';
+    return decimal_unsigned(at, time);
+}
+
+static int begin(const struct export_job *job, void **state)
+{
+    struct csv *csv = *state = xcalloc(1, sizeof *csv);
+    csv->job = job;
+    array_for_each (region, &job->trace->regions)
+        *array_push(&csv->regions) = csv_text((*region)->name);
+    fputs(HEADER, job->stream);
+    return 0;
+}
+
+static int add_series(void *state, const struct trace_series *series, uint64_t time)
+{
+    struct csv *csv = state;
+    AUTO_FREE char *name = csv_text(series->metric->name);
+    AUTO_FREE char *unit = csv_text(series->metric->unit);
+    AUTO_FREE char *scale = exporter_scale(series->metric);
+    AUTO_FREE char *mode = exporter_mode(series->metric);
+    AUTO_FREE char *owner = owner_cells(series->scope, exporter_series_owner(series));
+    AUTO_FREE char *quality = exporter_quality(&series->marks);
+
+    while (csv->series.count <= series->index)
+        (void)array_push(&csv->series);
+    struct fixed_cells *cells = &csv->series.items[series->index];
+    cells->before = xasprintf(",sample,%s,%s,", name, unit);
+    cells->after = xasprintf(",%s,%s,%s,%s,", scale, mode, owner, quality);
+    cells->before_size = strlen(cells->before);
+    cells->after_size = strlen(cells->after);
+
+    size_t row_size = cells->before_size + cells->after_size + 5 * DECIMAL_SIZE;
+    if (row_size > csv->row_size)
+        csv->row = xreallocarray(csv->row, csv->row_size = row_size, 1);
+    return 0;
+}
+
+static char *put_values(char *start, const struct trace_metric *metric, union trace_value value)
+{
+    char *at = decimal_scaled(start, metric, value);
+    size_t size = at - start;
+    *at++ = ',';
+    return metric->exponent ? decimal_stored(at, metric->type, value) : mempcpy(at, start, size);
+}
+
+static int write_sample(void *state, const struct trace_sample *sample)
+{
+    struct csv *csv = state;
+    char *after_times = put_times(csv->row, csv, sample->time);
+    for (size_t i = 0; i < sample->count; i++) {
+        const struct fixed_cells *cells = &csv->series.items[sample->series[i]->index];
+        char *at = mempcpy(after_times, cells->before, cells->before_size);
+        at = put_values(at, sample->series[i]->metric, sample->values[i]);
+        at = mempcpy(at, cells->after, cells->after_size);
+        at = mempcpy(at, sample->restart ? "1,,\n" : "0,,\n", 4);
+        fwrite_unlocked(csv->row, 1, at - csv->row, csv->job->stream);
+    }
+    return 0;
+}
+
+/* `duration` is the cells `value` and `stored`. */
+static void write_call(struct csv *csv, const struct export_call *call, const char *duration)
+{
+    if (!csv->thread)
+        csv->thread = owner_cells(SCOPE_THREAD, exporter_thread_owner(call->location));
+    char times[2 * DECIMAL_SIZE], depth[DECIMAL_SIZE];
+    *put_times(times, csv, call->entered) = '\0';
+    *decimal_unsigned(depth, call->depth) = '\0';
+    AUTO_FREE char *object = call->attribute_count ? exporter_attributes(call) : NULL;
+    AUTO_FREE char *attributes = object ? csv_text(object) : NULL;
+    exporter_put(csv->job->stream, times, ",region,", csv->regions.items[call->region->index],
+                 ",s,", duration, ",1e-9,,", csv->thread, call->partial ? ",partial,," : ",,,",
+                 depth, ",", attributes ? attributes : "", "\n", NULL);
+}
+
+static int leave(void *state, const struct export_call *call, uint64_t time)
+{
+    char duration[2 * DECIMAL_SIZE];
+    char *at = decimal_seconds(duration, call->entered, time);
+    *at++ = ',';
+    *decimal_unsigned(at, time - call->entered) = '\0';
+    write_call(state, call, duration);
+    return 0;
+}
+
+static int never_left(void *state, const struct export_call *call)
+{
+    write_call(state, call, ",");
+    return 0;
+}
+
+static int end_location(void *state)
+{
+    struct csv *csv = state;
+    free(csv->thread);
+    csv->thread = NULL;
+    return 0;
+}
+
+static void free_csv(void *state)
+{
+    struct csv *csv = state;
+    array_for_each (cells, &csv->series) {
+        free(cells->before);
+        free(cells->after);
+    }
+    array_for_each (name, &csv->regions)
+        free(*name);
+    free(csv->series.items);
+    free(csv->regions.items);
+    free(csv->thread);
+    free(csv->row);
+    free(csv);
+}
+
+const struct exporter csv_exporter = {
+    .begin = begin,
+    .series = add_series,
+    .sample = write_sample,
+    .leave = leave,
+    .never_left = never_left,
+    .end_location = end_location,
+    .free = free_csv,
+};

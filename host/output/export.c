@@ -1,0 +1,213 @@
+#include "output/export.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/fail.h"
+#include "base/files.h"
+#include "output/export_walk.h"
+#include "output/outfile.h"
+
+struct format {
+    const char *name;
+    const char *extensions[3];
+    const struct exporter *built_in; /* or else a module, so that its library costs nothing */
+    const char *packages;            /* that the module needs to be built */
+};
+
+static const struct format formats[] = {
+    {"csv", {"*.csv"}, &csv_exporter},
+    {"json", {"*.json"}, &json_exporter},
+    {"perfetto",
+     {"*.pftrace", "*.perfetto-trace"},
+     NULL,
+     "libprotobuf-c-dev and protobuf-c-compiler"},
+    {"ctf", {"*.ctf"}, NULL, "libbabeltrace2-dev"},
+};
+
+static const struct format *find_format(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (strcasecmp(name, formats[i].name) == 0)
+            return &formats[i];
+    return NULL;
+}
+
+int export_check_format(const char *format)
+{
+    if (find_format(format))
+        return 0;
+    if (strcasecmp(format, "html") == 0)
+        return fail(EINVAL, "for HTML, use `metrihost report DIR --html FILE`");
+    return fail(EINVAL, "unknown format '%s'; there are csv, json, perfetto and ctf", format);
+}
+
+const char *export_format_of(const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        for (const char *const *extension = formats[i].extensions; *extension; extension++)
+            if (fnmatch(*extension, path, FNM_CASEFOLD) == 0)
+                return formats[i].name;
+    return NULL;
+}
+
+/* A module stays loaded: GLib, which babeltrace uses, cannot be unloaded. */
+static int load_exporter(const struct format *format, const struct exporter **exporter)
+{
+    *exporter = format->built_in;
+    if (*exporter)
+        return 0;
+    AUTO_FREE char *relative = xasprintf("lib/metrihost/export-%s.so", format->name);
+    AUTO_FREE char *path = files_installed(relative);
+    if (access(path, F_OK) < 0)
+        return fail(ENOENT, "this metrihost was built without %s; install %s, and build it again",
+                    format->name, format->packages);
+    void *module = dlopen(path, RTLD_NOW);
+    *exporter = module ? dlsym(module, "metrihost_exporter") : NULL;
+    if (!*exporter)
+        return fail(ENOEXEC, "cannot load the %s exporter: %s", format->name, dlerror());
+    if (strcmp((*exporter)->version, METRIHOST_VERSION) != 0)
+        return fail(ENOEXEC, "%s is of version %s; install metrihost again", path,
+                    (*exporter)->version);
+    return 0;
+}
+
+static bool want_matches(const struct trace *trace, const char *pattern, bool *wanted)
+{
+    bool any = false;
+    array_for_each (metric, &trace->metrics)
+        if (strcmp(pattern, (*metric)->name) == 0 || fnmatch(pattern, (*metric)->name, 0) == 0)
+            any = wanted[(*metric)->index] = true;
+    return any;
+}
+
+static int refuse_metric(const struct trace *trace, const char *name)
+{
+    CLEANUP(strings_free) struct strings names = {0};
+    array_for_each (metric, &trace->metrics)
+        strings_add(&names, (*metric)->name);
+    const char *meant = text_suggest(name, &names);
+    if (meant)
+        return fail(ENOENT, "the trace has no metric '%s'; did you mean '%s'?", name, meant);
+    AUTO_FREE char *all = strings_join(&names, ", ");
+    return fail(ENOENT, "the trace has no samples of a metric '%s'; it has: %s", name,
+                *all ? all : "none");
+}
+
+static int want_metrics(const struct trace *trace, const struct export_request *request,
+                        bool *wanted)
+{
+    if (request->metrics.count == 0 && !request->regions)
+        want_matches(trace, "*", wanted);
+    array_for_each (list, &request->metrics) {
+        /* A name may hold commas itself, as cpu/event=0x3c,umask=1/ does. */
+        if (want_matches(trace, *list, wanted))
+            continue;
+        CLEANUP(strings_free) struct strings patterns = {0};
+        strings_split(&patterns, *list, ",");
+        if (patterns.count == 0)
+            return refuse_metric(trace, *list);
+        array_for_each (pattern, &patterns)
+            if (!want_matches(trace, *pattern + strspn(*pattern, " "), wanted))
+                return refuse_metric(trace, *pattern);
+    }
+    return 0;
+}
+
+static uint64_t first_start(const struct trace *trace)
+{
+    uint64_t first = UINT64_MAX;
+    array_for_each (run, &trace->runs)
+        if ((*run)->started < first)
+            first = (*run)->started;
+    return first;
+}
+
+static uint64_t time_after(uint64_t origin, uint64_t ns)
+{
+    return ns > UINT64_MAX - origin ? UINT64_MAX : origin + ns;
+}
+
+/* The nodes of a job have clocks of their own until they are merged. */
+static int open_input(const char *path, struct trace **trace)
+{
+    CLEANUP(strings_free) struct strings parts = {0};
+    if (trace_list(path, &parts))
+        return fail(EINVAL,
+                    "%s is a job. Export what `metrihost merge %s -o MERGED` makes of it, or one "
+                    "part, such as %s",
+                    path, path, parts.items[0]);
+    return trace_open(path, trace);
+}
+
+static int open_output(struct outfile *out, const struct export_request *request,
+                       const struct exporter *exporter)
+{
+    if (exporter->writes_folder && strcmp(request->output, "-") == 0)
+        return fail(EINVAL, "%s is written as a folder; name one with -o", request->format);
+    if (exporter->writes_folder)
+        return outfile_open_folder(out, request->output);
+    int error = outfile_spare_input(request->output, request->input);
+    if (!error)
+        error = outfile_open(out, request->output);
+    static char buffer[64 * 1024];
+    if (!error)
+        setvbuf(out->stream, buffer, _IOFBF, sizeof buffer);
+    return error;
+}
+
+static void warn(const struct trace *trace, const struct export_outcome *outcome,
+                 struct strings *warnings)
+{
+    bool complete = true;
+    array_for_each (run, &trace->runs)
+        complete = complete && exporter_run_is_complete(*run);
+    if (!complete)
+        strings_add(warnings, "the run is not complete; `metrihost report` says what was lost");
+    if (outcome->invalid)
+        strings_add(warnings, "some series cannot be trusted, and are marked invalid");
+    if (outcome->calls_left_out)
+        strings_add(warnings, "the trace leaves out calls of some regions, which are marked "
+                              "partial; `metrihost report` has their exact counts and times");
+    if (outcome->records == 0)
+        strings_add(warnings, "there was no sample and no region to export");
+}
+
+int export_trace(const struct export_request *request, struct strings *warnings)
+{
+    struct export_plan plan = {.regions = request->regions || request->metrics.count == 0,
+                               .progress = request->progress};
+    CLEANUP(trace_close) struct trace *trace = NULL;
+    int error = export_check_format(request->format);
+    if (!error)
+        error = load_exporter(find_format(request->format), &plan.exporter);
+    if (!error)
+        error = open_input(request->input, &trace);
+    if (error)
+        return error;
+
+    AUTO_FREE bool *wanted = xcalloc(trace->metrics.count + 1, sizeof *wanted);
+    CLEANUP(outfile_discard) struct outfile out = {0};
+    error = want_metrics(trace, request, wanted);
+    if (!error)
+        error = open_output(&out, request, plan.exporter);
+    if (error)
+        return error;
+
+    uint64_t origin = first_start(trace);
+    plan.job = (struct export_job){trace, origin, .stream = out.stream, .folder = out.temporary};
+    plan.metrics = wanted;
+    /* The first and last readings lie just outside the run, and belong to it. */
+    plan.job.from = request->window.from ? time_after(origin, request->window.from) : 0;
+    plan.job.to = request->window.to ? time_after(origin, request->window.to) : UINT64_MAX;
+    struct export_outcome outcome = {0};
+    error = export_walk(trace, &plan, &outcome);
+    if (error)
+        return outcome.write_failed ? fail_context(error, "cannot write %s", out.path) : error;
+    warn(trace, &outcome, warnings);
+    return outfile_commit(&out);
+}

@@ -1,0 +1,21 @@
+/* Feeds an exporter the wanted part of a trace, with Enter and Leave records paired into calls. */
+#pragma once
+
+#include "output/exporter.h"
+
+struct export_plan {
+    const struct exporter *exporter;
+    struct export_job job;
+    const bool *metrics; /* by index: whether it is wanted; NULL for none */
+    bool regions;
+    struct trace_progress progress;
+};
+
+struct export_outcome {
+    uint64_t records;
+    bool invalid, calls_left_out;
+    bool write_failed; /* the error is the output's, not the trace's */
+};
+
+int export_walk(struct trace *trace, const struct export_plan *plan,
+                struct export_outcome *outcome);

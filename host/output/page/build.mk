@@ -1,0 +1,18 @@
+# What output/html.c copies into each report.
+PAGE_DIR := $(DATA_DIR)/page
+DYGRAPHS ?= /usr/share/javascript/dygraphs/dygraph.min.js
+
+INSTALLED += $(patsubst host/output/page/%,$(PAGE_DIR)/%,$(wildcard host/output/page/*.js host/output/page/*.css))
+
+$(PAGE_DIR)/%: host/output/page/%
+	@install -D -m 644 $< $@
+
+ifneq ($(wildcard $(DYGRAPHS)),)
+INSTALLED += $(PAGE_DIR)/dygraph.js
+# Its licence notice stays. A browser would look for the source map.
+$(PAGE_DIR)/dygraph.js: $(DYGRAPHS)
+	$(call step,GEN)
+	$(Q)sed '/sourceMappingURL=/d' $< >$@
+else
+LEFT_OUT += html(libjs-dygraphs)
+endif
