@@ -138,3 +138,18 @@ def test_endless_recursion_is_folded(metrihost, folder):
     assert len(report["regions"]) == 1024 and report["regions"][0]["seconds"] == 1
     assert "1024 deep" in report["problems"][0]["text"]
     assert "824 shorter" in metrihost("report", "run").stdout
+
+
+def test_a_slow_domain_is_spread_over_its_interval(metrihost, folder):
+    package, gpu = steady(50), ramp(300 * 10**6, 2, step=500 * MS)
+    with run(folder / "run", 2, rapl__route="perf") as written:
+        written.energy([(t, value + gpu[t // (500 * MS)][1]) for t, value in package])
+        written.energy(package, "package-0", "in_total")
+        written.energy(gpu, "gpu0", "in_total")
+        written.thread(1).calls(("between", 100 * MS, 400 * MS))
+    report = metrihost.report()
+    assert regions(report)["between"]["joules"] == approx(105)
+    assert (report["energy"]["route"], report["energy"]["peak_watts"]) == ("perf", None)
+    window = metrihost.report("run", "--from", "100ms", "--to", "400ms")["energy"]
+    assert window["joules"] == approx(105) and window["estimate"]
+    assert "#" * 24 in metrihost("report", "run", env={"LC_ALL": "C"}).stdout.splitlines()[5]

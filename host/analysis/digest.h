@@ -50,9 +50,9 @@ struct digest {
     ARRAY(struct archive) archives;
     ARRAY(struct part) parts;
     bool is_job;
-    bool has_lead;         /* a run that is no node's has given the command and the facts */
-    const char *shortfall; /* why every total of a job is partial, or NULL */
-    const char *excess;    /* why every total of a job is invalid, or NULL */
+    bool has_lead, has_node; /* among the runs so far: one that is no node's, and one that is */
+    const char *shortfall;   /* why every total of a job is partial, or NULL */
+    const char *excess;      /* why every total of a job is invalid, or NULL */
 
     size_t measured;                /* how many of the summary's metrics are not derived */
     struct running_metric *running; /* one for each of those */

@@ -11,6 +11,25 @@ static const char *find_unmeasured_node(struct digest *digest)
     return NULL;
 }
 
+/*
+ * The stored total jumps when a slow domain is read. Between readings the sum of the domains, each
+ * drawn as a line, is nearer the truth.
+ */
+static void redraw_total(const struct summary *summary, struct timeline *total)
+{
+    for (size_t i = 0; i < total->count; i++) {
+        double watts = 0;
+        size_t domains = 0;
+        array_for_each (metric, &summary->metrics)
+            if (metric->energy == ENERGY_IN_TOTAL) {
+                watts += metric->timeline.count ? metric->timeline.buckets[i].mean : NAN;
+                domains++;
+            }
+        if (domains > 1 && !isnan(watts))
+            total->buckets[i] = (struct bucket){watts, watts, watts};
+    }
+}
+
 void energy_finish(struct digest *digest)
 {
     struct summary *summary = digest->summary;
@@ -18,13 +37,16 @@ void energy_finish(struct digest *digest)
     struct figures *total = NULL;
     array_for_each (metric, &summary->metrics) {
         struct figures *figures = &metric->figures;
-        if (metric->energy == ENERGY_TOTAL)
+        if (metric->energy == ENERGY_TOTAL) {
             total = figures;
-        else if (metric->energy != ENERGY_NONE)
+            redraw_total(summary, &metric->timeline);
+        } else if (metric->energy != ENERGY_NONE) {
             *array_push(&energy->domains) =
                 (struct energy_domain){metric->name, figures->total, figures->rate,
                                        metric->energy == ENERGY_IN_TOTAL, figures->marks};
+        }
     }
+    energy->route = summary_fact(summary, "rapl.route");
     energy->measured = total || energy->domains.count;
     energy->joules = total ? total->total : NAN;
     energy->valid = !isnan(energy->joules);

@@ -225,6 +225,24 @@ static void finish_power(struct pass *pass)
     digest->energy_totals++;
 }
 
+/* For the same reason, a window's energy is the sum of the domains, each cut at its edges. */
+static void sum_window_energy(struct pass *pass)
+{
+    struct sum domains = {0}, *total = NULL;
+    for (size_t i = 0; i < pass->digest->measured; i++) {
+        enum trace_energy role = pass->digest->summary->metrics.items[i].energy;
+        if (role == ENERGY_IN_TOTAL)
+            sum_add(&domains, &pass->sums[i].sum);
+        else if (role == ENERGY_TOTAL)
+            total = &pass->sums[i].sum;
+    }
+    if (!total || !total->known || !domains.known || domains.known < domains.series)
+        return;
+    total->total = domains.total;
+    total->fractional = true;
+    total->marks.estimate = total->marks.estimate ?: domains.marks.estimate;
+}
+
 static void compare_part(struct pass *pass)
 {
     struct digest *digest = pass->digest;
@@ -244,6 +262,8 @@ static void compare_part(struct pass *pass)
 static void finish_part(struct pass *pass)
 {
     struct digest *digest = pass->digest;
+    if (digest->summary->windowed)
+        sum_window_energy(pass);
     if (digest->is_job)
         compare_part(pass);
     for (size_t i = 0; i < digest->measured; i++) {

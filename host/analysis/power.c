@@ -6,7 +6,7 @@
 
 static uint64_t scale_ns(size_t scale)
 {
-    return 50 * NS_PER_MS << scale;
+    return 100 * NS_PER_MS << scale;
 }
 
 void power_add(struct power *power, uint64_t ns, double joules)

@@ -13,7 +13,7 @@ enum { POWER_SCALES = 10 };
 struct power {
     uint64_t readings, moves; /* steps, and those that were not zero */
     uint64_t ns;
-    /* Averages over 50 ms, 100 ms, 200 ms and so on. */
+    /* Averages over 100 ms, 200 ms, 400 ms and so on. */
     struct {
         uint64_t ns;
         double joules, peak;

@@ -6,8 +6,8 @@
 #include "analysis/curve.h"
 #include "analysis/digest.h"
 
-/* For all the curves of a host: 1 MiB, and as much again while they are shared. */
-enum { POINTS_A_HOST = 1 << 16, FEWEST_POINTS = 1 << 10, ENERGY_POINTS = 1 << 15 };
+/* For the curves of a host that make the energy, and for its others: 512 KiB each. */
+enum { POINTS_TO_SHARE = 1 << 15, FEWEST_POINTS = 1 << 10 };
 
 struct source {
     struct curve curve;
@@ -73,19 +73,26 @@ static int on_sample(void *context, const struct trace_sample *sample)
     return 0;
 }
 
+static bool makes_energy(const struct source *source)
+{
+    enum trace_energy role = source->curve.series->energy;
+    return role == ENERGY_TOTAL || role == ENERGY_IN_TOTAL;
+}
+
 /* The sources of one location follow each other. */
 static int read_curves(struct costing *costing, struct sources *sources)
 {
-    size_t most = POINTS_A_HOST / 2 / (sources->count ?: 1);
+    size_t counts[2] = {0};
+    array_for_each (source, sources)
+        counts[makes_energy(source)]++;
     for (size_t i = 0; i < sources->count;) {
         const struct trace_location *location = sources->items[i].curve.series->location;
         enter_part(costing, sources->items[i].part);
         AUTO_FREE struct source **by_slot = xcalloc(location->series.count, sizeof *by_slot);
         for (; i < sources->count && sources->items[i].curve.series->location == location; i++) {
             struct curve *curve = &sources->items[i].curve;
-            curve->most = curve->series->energy == ENERGY_TOTAL ? ENERGY_POINTS
-                          : most > FEWEST_POINTS                ? most
-                                                                : FEWEST_POINTS;
+            size_t most = POINTS_TO_SHARE / counts[makes_energy(&sources->items[i])];
+            curve->most = most > FEWEST_POINTS ? most : FEWEST_POINTS;
             by_slot[curve->series->slot] = &sources->items[i];
         }
         costing->by_slot = by_slot;
@@ -155,6 +162,16 @@ static void read_curves_at(void *context, uint64_t time, double *values)
         values[i] = curve_at(&costing->chosen[i]->curve, time);
 }
 
+/* The stored total jumps when a slow domain is read, so the domains' own curves are added. */
+static double joules_of(const struct costing *costing, const struct call *call, double stored)
+{
+    double joules = NAN;
+    for (size_t i = 0; i < costing->chosen_count; i++)
+        if (costing->chosen[i]->curve.series->energy == ENERGY_IN_TOTAL)
+            joules = isnan(joules) ? call->moved[i] : joules + call->moved[i];
+    return isnan(joules) || costing->chosen_count == CALL_WALK_READINGS ? stored : joules;
+}
+
 static void charge_call(void *context, const struct call *call)
 {
     const struct costing *costing = context;
@@ -165,7 +182,8 @@ static void charge_call(void *context, const struct call *call)
                             curve->points.items[curve->points.count - 1].time};
         uint64_t ns = span_clamp(&read, call->end) - span_clamp(&read, call->begin);
         struct cost *cost = call_node_cost(call->node, costing->chosen[i]->metric);
-        cost->sampled += call->moved[i];
+        bool is_total = curve->series->energy == ENERGY_TOTAL;
+        cost->sampled += is_total ? joules_of(costing, call, call->moved[i]) : call->moved[i];
         cost->sampled_ns += ns;
         cost->sampled_calls += ns == call->end - call->begin;
     }

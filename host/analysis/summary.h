@@ -78,8 +78,9 @@ struct energy_domain {
 };
 
 struct energy_summary {
-    bool measured; /* if not, nothing below is set */
-    bool valid;    /* if not, marks.invalid says why and the figures are NaN */
+    bool measured;     /* if not, nothing below is set */
+    bool valid;        /* if not, marks.invalid says why and the figures are NaN */
+    const char *route; /* by which RAPL was read, or NULL */
     double joules, mean_watts, peak_watts;
     double peak_seconds;  /* over which the peak is averaged */
     double delay_product; /* joules times seconds */
@@ -151,7 +152,7 @@ struct summary {
     uint64_t records; /* of any kind, that were read */
 
     ARRAY(struct trace_fact)
-    facts; /* in a job, of its first rank; without arguments and problems */
+    facts; /* in a job, its first rank's and node's; none that repeat */
     ARRAY(struct problem) problems;
     ARRAY(struct metric_summary) metrics;
     ARRAY(struct thread_summary) threads;   /* the busiest first */

@@ -45,16 +45,28 @@ static void read_problem(struct digest *digest, const struct part *part, const c
                    stored_json_text(problem, "text") ?: text, digest->is_job ? part->label : NULL);
 }
 
+/* A rank's fact stands for the job. The first node adds those that only it has. */
+static void keep_fact(struct digest *digest, const struct trace_fact *fact)
+{
+    struct trace_fact kept = {digest_keep(digest, fact->key), digest_keep(digest, fact->value)};
+    array_for_each (known, &digest->summary->facts)
+        if (known->key == kept.key) {
+            *known = kept;
+            return;
+        }
+    *array_push(&digest->summary->facts) = kept;
+}
+
 static void read_facts(struct digest *digest, const struct part *part, const struct trace_run *run)
 {
     struct summary *summary = digest->summary;
-    bool leads = !part->is_node && !digest->has_lead;
-    if (leads) {
-        digest->has_lead = true;
+    bool *was_seen = part->is_node ? &digest->has_node : &digest->has_lead;
+    bool is_first = !*was_seen, describes = is_first && !digest->has_lead;
+    *was_seen = true;
+    if (describes) {
         strings_free(&summary->command);
-        summary->facts.count = 0;
+        summary->interval_ns = trace_fact_number(run, "interval_ns", -1);
     }
-    bool describes = leads || digest->parts.count == 1;
     array_for_each (fact, &run->facts) {
         if (strcmp(fact->key, "problem") == 0) {
             read_problem(digest, part, fact->value);
@@ -64,13 +76,10 @@ static void read_facts(struct digest *digest, const struct part *part, const str
         } else if (strcmp(fact->key, "argument") == 0) {
             if (describes)
                 strings_add(&summary->command, fact->value);
-        } else if (describes) {
-            *array_push(&summary->facts) = (struct trace_fact){digest_keep(digest, fact->key),
-                                                               digest_keep(digest, fact->value)};
+        } else if (describes || (is_first && !summary_fact(summary, fact->key))) {
+            keep_fact(digest, fact);
         }
     }
-    if (describes)
-        summary->interval_ns = trace_fact_number(run, "interval_ns", -1);
 }
 
 static void add_fact(int64_t *sum, const struct trace_run *run, const char *key)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/summary.h"
+#include "cli/campaigns.h"
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "output/html.h"
@@ -12,14 +13,7 @@
 #pragma weak html_ask
 #pragma weak html_report
 
-enum {
-    OPTION_JSON = OPTION_LONG,
-    OPTION_HTML,
-    OPTION_FROM,
-    OPTION_TO,
-    OPTION_DERIVE,
-    OPTION_REGION
-};
+enum { OPTION_HTML = OPTION_AFTER_SHARED, OPTION_FROM, OPTION_TO, OPTION_DERIVE, OPTION_REGION };
 
 struct request {
     const char *path, *html, *from, *to;
@@ -91,10 +85,23 @@ static int report_trace(struct request *request)
     return EXIT_SUCCESS;
 }
 
+static int report_campaign(const struct request *request)
+{
+    if (request->from || request->to || request->options.derive.count || request->options.region)
+        return command_misused(&report_command,
+                               "%s is a campaign, and takes only --json and --html. The other "
+                               "options are for one of its runs",
+                               request->path);
+    return campaigns_report(request->path, request->json, request->html);
+}
+
 static int report_main(int argc, char **argv)
 {
     CLEANUP(request_free) struct request request = {0};
-    return parse(argc, argv, &request) ?: report_trace(&request);
+    int status = parse(argc, argv, &request);
+    if (status)
+        return status;
+    return campaigns_is_folder(request.path) ? report_campaign(&request) : report_trace(&request);
 }
 
 const struct command report_command = {

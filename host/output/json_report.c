@@ -133,6 +133,7 @@ static struct json_object *describe_energy(const struct energy_summary *energy)
     json_set(object, "peak_watts", json_number(energy->peak_watts));
     json_set(object, "peak_seconds", json_number(energy->peak_seconds));
     json_set(object, "delay_product", json_number(energy->delay_product));
+    json_set(object, "route", json_text(energy->route));
     set_marks(object, &energy->marks);
     struct json_object *domains = json_set(object, "domains", new_array());
     array_for_each (domain, &energy->domains) {

@@ -120,7 +120,9 @@ static void add_energy(struct sheet *sheet)
     if (!energy->measured)
         return;
     bool has_peak = !isnan(energy->peak_watts);
-    table_add_heading(&sheet->table, "Energy", TITLES("total", "mean", has_peak ? "peak" : NULL));
+    AUTO_FREE char *heading = energy->route ? xasprintf("Energy (%s)", energy->route) : NULL;
+    table_add_heading(&sheet->table, heading ?: "Energy",
+                      TITLES("total", "mean", has_peak ? "peak" : NULL));
     array_for_each (metric, &summary->metrics)
         if (metric->energy == ENERGY_TOTAL) {
             add_metric(sheet, metric, "");
