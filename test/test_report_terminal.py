@@ -18,7 +18,7 @@ PLAIN = {"LC_ALL": "C.UTF-8", "TERM": "xterm", "COLUMNS": "", "NO_COLOR": ""}
 @pytest.fixture
 def rich(folder):
     with run(folder / "run", 2, missed_ticks=3, formula=["per=faults/time"], problem=[
-            {"severity": "warning", "source": "p", "text": "a long complaint " * 12}]) as written:
+            {"severity": "warning", "source": "p", "text": "so slow, " * 20 + "p"}]) as written:
         written.energy(ramp(40 * 10**6, 2))
         written.energy(ramp(40 * 10**6, 2), "package-0", "in_total")
         written.energy(ramp(9 * 10**6, 2), "package-0/core", "apart", invalid="it never moved")

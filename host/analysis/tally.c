@@ -93,26 +93,38 @@ static void plot_energy(struct tally *tally, uint64_t begin, uint64_t end, doubl
         release_energy(tally);
 }
 
-/* Takes in the part of a step that lies in the span. True if that is all, for the caller to add. */
-static inline bool take_step(struct tally *tally, uint64_t begin, uint64_t end, double amount)
+static inline void plot_step(struct tally *tally, uint64_t begin, uint64_t end, double amount)
 {
-    uint64_t from = span_cut(&tally->span, begin), to = span_cut(&tally->span, end);
-    tally->steps++;
-    if (from == to && (begin != end || !span_holds(&tally->span, begin)))
-        return false;
-    bool is_whole = from == begin && to == end;
-    if (!is_whole) {
-        amount *= (double)(to - from) / (double)(end - begin);
-        tally->real += amount;
-        tally->interpolated |= amount != 0;
-    }
-    cover(tally, from, to);
-    tally->fell |= amount < 0 && tally->metric->mode == TRACE_ACCUMULATED;
+    cover(tally, begin, end);
+    if (amount < 0 && tally->metric->mode == TRACE_ACCUMULATED)
+        tally->fell = true;
     amount *= tally->factor;
     if (tally->power)
-        plot_energy(tally, from, to, amount);
+        plot_energy(tally, begin, end, amount);
     else if (tally->grid)
-        grid_add_amount(tally->grid, from, to, amount, per_second(amount, to - from));
+        grid_add_amount(tally->grid, begin, end, amount, per_second(amount, end - begin));
+}
+
+static void take_share(struct tally *tally, uint64_t begin, uint64_t end, double amount)
+{
+    uint64_t from = span_cut(&tally->span, begin), to = span_cut(&tally->span, end);
+    if (from == to)
+        return;
+    amount *= (double)(to - from) / (double)(end - begin);
+    tally->real += amount;
+    tally->interpolated |= amount != 0;
+    plot_step(tally, from, to, amount);
+}
+
+/* True if all of a step lies in the span: the caller then counts it, exactly. */
+static inline bool take_step(struct tally *tally, uint64_t begin, uint64_t end, double amount)
+{
+    tally->steps++;
+    bool is_whole = span_holds(&tally->span, begin) && span_cut(&tally->span, end) == end;
+    if (is_whole)
+        plot_step(tally, begin, end, amount);
+    else
+        take_share(tally, begin, end, amount);
     return is_whole;
 }
 

@@ -10,9 +10,6 @@
 #include "output/json_report.h"
 #include "output/terminal.h"
 
-#pragma weak html_ask
-#pragma weak html_report
-
 enum { OPTION_HTML = OPTION_AFTER_SHARED, OPTION_FROM, OPTION_TO, OPTION_DERIVE, OPTION_REGION };
 
 struct request {

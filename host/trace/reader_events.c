@@ -20,6 +20,7 @@ struct reading {
     int error;
 
     const struct trace_location *location;
+    bool has_definitions; /* of its own */
     uint64_t ticks;            /* of the record before */
     struct definition *metric; /* of the sample before */
     struct trace_attribute *attributes;
@@ -229,6 +230,7 @@ static int read_local_definitions(struct reading *reading)
     AUTO_FREE char *path = location_file(reading, "def");
     uint64_t size = 0;
     int error = reader_check_file(trace, path, &size);
+    reading->has_definitions = error == 0;
     if (error)
         return error == -ENOENT ? 0 : error;
     OTF2_Reader *otf2 = trace->reader->otf2;
@@ -258,6 +260,8 @@ static int read_records(struct reading *reading, const char *path, uint64_t size
     if (!events)
         return reader_damaged(trace, "%s cannot be read", path);
     OTF2_EvtReader_SetCallbacks(events, reading->callbacks, reading);
+    OTF2_EvtReader_ApplyMappingTables(events, reading->has_definitions);
+    OTF2_EvtReader_ApplyClockOffsets(events, reading->has_definitions);
 
     OTF2_ErrorCode code;
     uint64_t count = 0, step = 0;
