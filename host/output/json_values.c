@@ -6,18 +6,15 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "output/decimal.h"
 #include "output/quantity.h"
 
 struct json_object *json_number(double value)
 {
     if (!isfinite(value))
         return NULL;
-    char text[40];
-    for (int digits = 15; digits <= 17; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, value);
-        if (strtod(text, NULL) == value)
-            break;
-    }
+    char text[DECIMAL_SIZE + sizeof ".0"];
+    *decimal_double(text, value) = '\0';
     if (!strpbrk(text, ".e"))
         strcat(text, ".0");
     return must(json_object_new_double_s(value, text));

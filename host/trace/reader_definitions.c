@@ -15,6 +15,14 @@ struct loading {
     int error;
 };
 
+struct definition *definition_find(const struct trace_reader *reader, enum definition_kind kind,
+                                   uint64_t id)
+{
+    struct definition *found;
+    HASH_FIND(hh, reader->definitions[kind], &id, sizeof id, found);
+    return found;
+}
+
 static OTF2_CallbackCode outcome(const struct loading *loading)
 {
     return loading->error ? OTF2_CALLBACK_INTERRUPT : OTF2_CALLBACK_SUCCESS;
@@ -55,7 +63,7 @@ static struct definition *define(struct loading *loading, enum definition_kind k
     struct definition *definition = xcalloc(1, sizeof *definition);
     definition->id = id;
     definition->name = name;
-    HASH_ADD_BYHASHVALUE(hh, reader->definitions[kind], id, sizeof id, definition_hash(id), definition);
+    HASH_ADD(hh, reader->definitions[kind], id, sizeof id, definition);
     return definition;
 }
 

@@ -10,6 +10,12 @@ enum {
     LOCATIONS_A_READER = 256,
     /* Interpolated clock offsets are rounded, which can turn a tie into a step back. */
     ROUNDING_TICKS = 2,
+    RECENT = 64,
+};
+
+struct recent {
+    uint32_t id;
+    struct definition *definition;
 };
 
 struct reading {
@@ -21,8 +27,8 @@ struct reading {
 
     const struct trace_location *location;
     bool has_definitions; /* of its own */
-    uint64_t ticks;            /* of the record before */
-    struct definition *metric; /* of the sample before */
+    uint64_t ticks;       /* of the record before */
+    struct recent metrics[RECENT], regions[RECENT];
     struct trace_attribute *attributes;
     size_t attribute_room;
 };
@@ -40,7 +46,17 @@ static OTF2_CallbackCode refuse(struct reading *reading, uint64_t position, cons
                                   position, reading->location->id, fault));
 }
 
-static bool advance_to(struct reading *reading, uint64_t ticks, uint64_t *time)
+/* Every record needs a look-up, and most ask for what one shortly before did. */
+static inline struct definition *look_up(struct reading *reading, struct recent *cache,
+                                         enum definition_kind kind, uint32_t id)
+{
+    struct recent *recent = &cache[id % RECENT];
+    if (recent->id != id || !recent->definition)
+        *recent = (struct recent){id, definition_find(reading->trace->reader, kind, id)};
+    return recent->definition;
+}
+
+static inline bool advance_to(struct reading *reading, uint64_t ticks, uint64_t *time)
 {
     if (ticks >= reading->ticks)
         reading->ticks = ticks;
@@ -90,10 +106,10 @@ static bool convert_value(const struct trace_reader *reader, OTF2_Type type,
 }
 
 /* Fills reading->attributes, and returns how many there are. */
-static size_t read_attributes(struct reading *reading, const OTF2_AttributeList *list)
+static size_t convert_attributes(struct reading *reading, const OTF2_AttributeList *list,
+                                 uint32_t listed)
 {
     const struct trace_reader *reader = reading->trace->reader;
-    uint32_t listed = OTF2_AttributeList_GetNumberOfElements(list);
     if (listed > reading->attribute_room) {
         reading->attributes =
             xreallocarray(reading->attributes, listed, sizeof *reading->attributes);
@@ -110,6 +126,12 @@ static size_t read_attributes(struct reading *reading, const OTF2_AttributeList 
             reading->attributes[count++].name = attribute->name;
     }
     return count;
+}
+
+static inline size_t read_attributes(struct reading *reading, const OTF2_AttributeList *list)
+{
+    uint32_t listed = OTF2_AttributeList_GetNumberOfElements(list);
+    return listed ? convert_attributes(reading, list, listed) : 0;
 }
 
 static bool is_restart(struct reading *reading, const OTF2_AttributeList *list)
@@ -138,11 +160,10 @@ static OTF2_CallbackCode on_metric(OTF2_LocationRef location, OTF2_TimeStamp tic
                                    const OTF2_MetricValue *values)
 {
     struct reading *reading = context;
-    if (!reading->metric || reading->metric->id != id)
-        reading->metric = definition_find(reading->trace->reader, DEF_METRIC, id);
-    if (!reading->metric || !fits_class(reading->metric->metric.model, count, types))
+    struct definition *found = look_up(reading, reading->metrics, DEF_METRIC, id);
+    if (!found || !fits_class(found->metric.model, count, types))
         return refuse(reading, position, "fits no metric that is defined");
-    struct metric_definition *metric = &reading->metric->metric;
+    struct metric_definition *metric = &found->metric;
     if (metric->bound_to != reading->location) {
         int error = series_bind(reading->trace, metric, reading->location);
         if (error)
@@ -167,7 +188,7 @@ static OTF2_CallbackCode pass_boundary(struct reading *reading, uint64_t ticks, 
                                        const OTF2_AttributeList *attributes, OTF2_RegionRef id,
                                        int (*visit)(void *, const struct trace_boundary *))
 {
-    const struct definition *region = definition_find(reading->trace->reader, DEF_REGION, id);
+    const struct definition *region = look_up(reading, reading->regions, DEF_REGION, id);
     if (!region)
         return refuse(reading, position, "names no region that is defined");
     struct trace_boundary boundary = {.location = reading->location, .region = region->region};

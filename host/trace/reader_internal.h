@@ -96,21 +96,10 @@ static inline uint64_t reader_nanoseconds(const struct trace_reader *reader, uin
     return (uint64_t)((unsigned __int128)ticks * second / reader->ticks_per_second);
 }
 
-/* Every record needs a look-up, and uthash's own hash would be most of its cost. */
-static inline unsigned definition_hash(uint64_t id)
-{
-    return (unsigned)(id * UINT64_C(0x9e3779b97f4a7c15) >> 32);
-}
-
-static inline struct definition *definition_find(const struct trace_reader *reader, enum definition_kind kind, uint64_t id)
-{
-    struct definition *found;
-    HASH_FIND_BYHASHVALUE(hh, reader->definitions[kind], &id, sizeof id, definition_hash(id), found);
-    return found;
-}
-
 /* reader_definitions.c */
 int definitions_read(struct trace *trace, uint64_t most);
+struct definition *definition_find(const struct trace_reader *reader, enum definition_kind kind,
+                                   uint64_t id);
 void definitions_free(struct trace_reader *reader);
 
 /* reader_model.c */
