@@ -221,8 +221,10 @@ static void update_counts(struct tree *tree)
     struct sums sums = sum_counts(tree);
     if (!tree->readings)
         tree->first = sums;
+    /* Our fork has used next to nothing, so it needs no baseline where its files are closed. */
+    quantity_set known = tree->held ? sums.wholes.known : tree->first.wholes.known;
     for (enum quantity quantity = 0; quantity < FIRST_LEVEL; quantity++) {
-        if (!(tree->first.wholes.known & ONLY(quantity)))
+        if (!(known & ONLY(quantity)))
             continue;
         uint64_t wholes = usage_growth(&sums.wholes, &tree->first.wholes, quantity);
         uint64_t owns = usage_growth(&sums.owns, &tree->first.owns, quantity);
