@@ -45,7 +45,7 @@ LINT_NEEDS :=
 .DELETE_ON_ERROR:
 .PHONY: all requirements install uninstall demo clean
 
-include sdk/build.mk host/build.mk plugins/build.mk
+include sdk/build.mk host/build.mk plugins/build.mk sets/build.mk
 include $(sort $(wildcard sdk/*/build.mk host/*/build.mk host/*/*/build.mk plugins/*/build.mk))
 include test/build.mk $(sort $(wildcard test/*/build.mk test/*/*/build.mk))
 

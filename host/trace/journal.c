@@ -81,13 +81,17 @@ void journal_free(struct journal *journal)
     }
     free(journal->producers.items);
     munmap(journal->backlog, BACKLOG_SIZE);
-    close(journal->fd);
+    files_close(&journal->fd);
     free(journal);
 }
 
-int journal_fd(const struct journal *journal)
+int journal_into_fd(struct journal **journal)
 {
-    return journal->fd;
+    int fd = (*journal)->fd;
+    (*journal)->fd = -1;
+    journal_free(*journal);
+    *journal = NULL;
+    return fd;
 }
 
 /* FNV-1a over words, folded so that high bits count too. It guards against torn writes only. */
@@ -219,4 +223,21 @@ void journal_open_channel(struct journal *journal, struct channel *channel, size
     *ring = ring_over(map_zeroed(ring_memory_size(capacity)), capacity);
     *channel = (struct channel){.ring = *ring, .make_room = drain_for_room, .context = journal};
     add_producer(journal, ring, true);
+}
+
+void journal_enlarge_channel(struct journal *journal, struct channel *channel, size_t capacity)
+{
+    if (capacity <= channel->ring.capacity)
+        return;
+    pthread_mutex_lock(&journal->lock);
+    array_for_each (producer, &journal->producers) {
+        if (producer->ring->memory != channel->ring.memory)
+            continue;
+        drain_producer(journal, producer);
+        munmap(channel->ring.memory, ring_memory_size(channel->ring.capacity));
+        *producer->ring = channel->ring =
+            ring_over(map_zeroed(ring_memory_size(capacity)), capacity);
+        break;
+    }
+    pthread_mutex_unlock(&journal->lock);
 }

@@ -13,10 +13,13 @@ struct journal;
 /* Creates and locks the file in the folder open as `folder_fd`; -EEXIST if there is one. */
 int journal_create(int folder_fd, struct journal **journal);
 void journal_free(struct journal *journal);
-int journal_fd(const struct journal *journal);
+/* Frees all but the file, which stays locked, and returns its descriptor. */
+int journal_into_fd(struct journal **journal);
 
 /* Sets `channel` up over a new ring, which the journal owns, for a producer in this process. */
 void journal_open_channel(struct journal *journal, struct channel *channel, size_t capacity);
+/* Gives such a channel, which must be idle, a ring of at least `capacity`. */
+void journal_enlarge_channel(struct journal *journal, struct channel *channel, size_t capacity);
 
 /* Drains a ring that another process fills, until it is detached; that drains it a last time. */
 void journal_attach(struct journal *journal, struct ring *ring);

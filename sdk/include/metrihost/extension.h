@@ -179,7 +179,7 @@ struct metrihost_extension {
      */
     enum metrihost_read_result (*read)(enum metrihost_reading reading, uint64_t *values,
                                        uint8_t *flags);
-    /* The command has exited and is reaped; `usage` is from wait4. Not called if it lives on. */
+    /* The command has exited, and stays a zombie until after LAST. Not called if it lives on. */
     void (*command_ended)(const struct rusage *usage);
     void (*list)(const struct metrihost_lister *lister);
 };

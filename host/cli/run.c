@@ -1,0 +1,200 @@
+#include <errno.h>
+#include <getopt.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fail.h"
+#include "base/parse.h"
+#include "cli/command.h"
+#include "output/terminal.h"
+#include "record/record.h"
+#include "record/selection.h"
+#include "target/relay.h"
+
+#define SHORTEST_INTERVAL_NS (10 * NS_PER_US)
+
+enum { PLUGIN = OPTION_LONG, PER_THREAD, DERIVE, SET, DURATION, USER, PLUGIN_TIMEOUT };
+
+static const struct command_option option_table[] = {
+    {"event", 'e', "LIST", "what to measure, with commas between; see `metrihost list`"},
+    {"plugin", PLUGIN, "NAME[=TOKEN]", "a Score-P plugin, by name or path; one token each time"},
+    {"set", SET, "NAME", "a named set of events and formulas, or the path of one"},
+    {"derive", DERIVE, "NAME=FORMULA", "a metric computed from others"},
+    {"interval", 'i', "TIME", "between samples, such as 100us or 2.5s (default 10ms)"},
+    {"output", 'o', "DIR", "a new or empty folder (default: named after the command)"},
+    {"per-thread", PER_THREAD, NULL, "a timeline and totals for every thread too"},
+    {"pid", 'p', "PID", "measure a running process instead"},
+    {"all", 'a', NULL, "measure the whole machine instead"},
+    {"duration", DURATION, "TIME", "stop measuring after this long; a command runs on"},
+    {"user", USER, "NAME", "run the command as this user; needs root"},
+    {"plugin-timeout", PLUGIN_TIMEOUT, "TIME",
+     "give up on a plugin's call (default 10s; 0: never)"},
+    {"quiet", 'q', NULL, "print no summary"},
+    {0},
+};
+
+struct invocation {
+    struct record_options record;
+    bool quiet;
+};
+
+static int parse_interval(const char *text, uint64_t *ns)
+{
+    int error = parse_duration(text, ns);
+    if (!error && *ns < SHORTEST_INTERVAL_NS)
+        return fail(ERANGE, "'%s' is too short; the shortest interval is 10us", text);
+    return error ? fail_context(error, "--interval") : 0;
+}
+
+static int take_option(struct invocation *invocation, int key)
+{
+    struct record_options *options = &invocation->record;
+    uint64_t number = 0;
+    int error = 0;
+    switch (key) {
+    case 'e':
+        return selection_add_events(&options->selection, optarg);
+    case PLUGIN:
+        return selection_add_plugin(&options->selection, optarg);
+    case SET:
+        return selection_add_set(&options->selection, optarg);
+    case DERIVE:
+        selection_add_formula(&options->selection, optarg);
+        return 0;
+    case 'i':
+        return parse_interval(optarg, &options->interval_ns);
+    case 'o':
+        options->folder = optarg;
+        return 0;
+    case PER_THREAD:
+        options->per_thread = true;
+        return 0;
+    case 'p':
+        error = parse_count(optarg, 1, INT_MAX, &number);
+        options->attach_pid = (pid_t)number;
+        return error ? fail_context(error, "--pid") : 0;
+    case 'a':
+        options->system_wide = true;
+        return 0;
+    case DURATION:
+        error = parse_duration(optarg, &options->duration_ns);
+        if (!error && !options->duration_ns)
+            error = fail(ERANGE, "give a time above 0, or leave the option out");
+        return error ? fail_context(error, "--duration") : 0;
+    case USER:
+        options->user = optarg;
+        return 0;
+    case PLUGIN_TIMEOUT:
+        error = parse_duration(optarg, &options->plugin_timeout_ns);
+        return error ? fail_context(error, "--plugin-timeout") : 0;
+    default:
+        invocation->quiet = true;
+        return 0;
+    }
+}
+
+static const char *find_contradiction(const struct record_options *options)
+{
+    if (!options->command && !options->attach_pid && !options->system_wide)
+        return "nothing to measure; give a command after --, or -p PID, or -a";
+    if (options->attach_pid && options->system_wide)
+        return "-p and -a exclude each other";
+    if (options->per_thread && options->system_wide)
+        return "--per-thread needs a command or -p, not -a";
+    if (options->user && !options->command)
+        return "--user needs a command";
+    return NULL;
+}
+
+/* Returns an exit status. */
+static int parse(struct invocation *invocation, int argc, char **argv)
+{
+    for (int key; (key = command_next_option(&run_command, argc, argv)) != OPTIONS_DONE;) {
+        if (key == OPTIONS_BAD)
+            return EXIT_TROUBLE;
+        if (take_option(invocation, key))
+            return command_fail(EXIT_TROUBLE);
+    }
+    struct record_options *options = &invocation->record;
+    options->command = optind < argc ? argv + optind : NULL;
+    const char *contradiction = find_contradiction(options);
+    if (contradiction)
+        return command_misused(&run_command, "%s", contradiction);
+    if (selection_add_environment(&options->selection))
+        return command_fail(EXIT_TROUBLE);
+    selection_complete(&options->selection);
+    return EXIT_SUCCESS;
+}
+
+static void offer_calling_user(const struct invocation *invocation)
+{
+    const char *caller = getenv("SUDO_USER");
+    const struct record_options *options = &invocation->record;
+    if (caller && geteuid() == 0 && options->command && !options->user && !invocation->quiet)
+        fprintf(stderr, "metrihost: the command runs as root; add --user %s to run it as you\n",
+                caller);
+}
+
+/* Returns whether the trace could be read back. */
+static bool print_summary(const char *folder)
+{
+    CLEANUP(summary_free) struct summary *summary = NULL;
+    if (summary_read(folder, &(struct summary_options){.buckets = TERMINAL_BUCKETS}, &summary))
+        return command_fail(false);
+    /* In one piece, so that it does not mingle with what other processes print. */
+    AUTO_FREE char *buffer = xcalloc(BUFSIZ, 1);
+    setvbuf(stderr, buffer, _IOFBF, BUFSIZ);
+    terminal_report(stderr, summary, TERMINAL_BRIEF);
+    fflush(stderr);
+    setvbuf(stderr, NULL, _IONBF, 0);
+    return true;
+}
+
+static int run(const struct invocation *invocation)
+{
+    offer_calling_user(invocation);
+    CLEANUP(record_result_free) struct record_result result;
+    int error = record_run(&invocation->record, &result);
+    if (!result.started)
+        return command_fail(result.status ? result.status : EXIT_TROUBLE);
+
+    bool lost = error || result.losses.count;
+    if (error)
+        command_fail(EXIT_TROUBLE);
+    else if (!invocation->quiet)
+        lost |= !print_summary(result.folder);
+    else
+        array_for_each (loss, &result.losses)
+            fprintf(stderr, "metrihost: %s\n", *loss);
+
+    if (result.signal)
+        relay_die_of(result.signal);
+    return result.status == 0 && lost ? EXIT_TROUBLE : result.status;
+}
+
+static int run_main(int argc, char **argv)
+{
+    struct invocation invocation = {
+        .record = {.interval_ns = 10 * NS_PER_MS, .plugin_timeout_ns = 10 * NS_PER_S}};
+    int status = parse(&invocation, argc, argv);
+    if (status == EXIT_SUCCESS)
+        status = run(&invocation);
+    selection_free(&invocation.record.selection);
+    return status;
+}
+
+const struct command run_command = {
+    .name = "run",
+    .summary = "record a command, and print a summary",
+    .usage = "[OPTIONS] -- COMMAND...",
+    .options = option_table,
+    .examples = "metrihost run -- make -j8\n"
+                "metrihost run -e cycles,instructions,energy -i 1ms -o trace -- ./app input\n"
+                "metrihost run --plugin ./libmeter.so=watts --per-thread -- ./app\n"
+                "metrihost run -p 4242 --duration 30s",
+    .wraps_program = true,
+    .main = run_main,
+};

@@ -1,0 +1,115 @@
+#include "link/link.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "link/protocol.h"
+
+/* The longest that a stopped or stuck recorder may hold the program up, once. */
+#define PATIENCE_NS (2 * NS_PER_S)
+
+static struct sockaddr_un address = {.sun_family = AF_UNIX};
+static struct link_message greeting = {.version = LINK_VERSION};
+
+bool link_find_recorder(void)
+{
+    const char *value = secure_getenv(LINK_VARIABLE);
+    if (!value || strlen(value) != LINK_NAME_LENGTH + 1 + LINK_SECRET_LENGTH)
+        return false;
+    memcpy(address.sun_path + 1, value, LINK_NAME_LENGTH);
+    memcpy(greeting.secret, value + LINK_NAME_LENGTH + 1, LINK_SECRET_LENGTH);
+    return true;
+}
+
+/* `memory_fd` is -1 to ask for a drain. */
+static bool send_message(int memory_fd, size_t capacity)
+{
+    struct link_message message = greeting;
+    message.capacity = (uint32_t)capacity;
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof(int))];
+    } rights = {.space = {0}};
+    rights.header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&rights.header), &memory_fd, sizeof memory_fd);
+    struct msghdr packet = {
+        .msg_name = &address,
+        .msg_namelen = offsetof(struct sockaddr_un, sun_path) + 1 + LINK_NAME_LENGTH,
+        .msg_iov = &(struct iovec){&message, sizeof message},
+        .msg_iovlen = 1,
+        .msg_control = memory_fd < 0 ? NULL : &rights,
+        .msg_controllen = memory_fd < 0 ? 0 : sizeof rights,
+    };
+    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return false;
+    struct timeval patience = {.tv_sec = PATIENCE_NS / NS_PER_S};
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    bool sent = TEMP_FAILURE_RETRY(sendmsg(fd, &packet, MSG_NOSIGNAL)) >= 0;
+    close(fd);
+    return sent;
+}
+
+/* After one wait in vain, channel->context holds where the consumer stood, until it moves. */
+static bool wait_for_drain(struct channel *channel)
+{
+    _Atomic uint64_t *taken = &channel->ring.memory->taken;
+    uint64_t before = *taken;
+    if (channel->context == (void *)(uintptr_t)(before + 1))
+        return false;
+    int saved_errno = errno;
+    uint64_t give_up = send_message(-1, 0) ? clock_now() + PATIENCE_NS : 0;
+    while (*taken == before && clock_now() < give_up)
+        nanosleep(&(struct timespec){.tv_nsec = 100 * NS_PER_US}, NULL);
+    errno = saved_errno;
+    channel->context = (void *)(uintptr_t)(before + 1);
+    return true; /* one more try: the drain may have come just before we looked */
+}
+
+static void *share_memory(size_t capacity)
+{
+    size_t size = ring_memory_size(capacity);
+    int fd = memfd_create("metrihost", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0)
+        return MAP_FAILED;
+    void *memory = MAP_FAILED;
+    if (ftruncate(fd, (off_t)size) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
+        memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (memory != MAP_FAILED && !send_message(fd, capacity)) {
+        munmap(memory, size);
+        memory = MAP_FAILED;
+    }
+    close(fd);
+    return memory;
+}
+
+bool link_open(struct channel *channel, size_t capacity)
+{
+    int saved_errno = errno;
+    void *memory = share_memory(capacity);
+    errno = saved_errno;
+    if (memory == MAP_FAILED)
+        return false;
+    *channel = (struct channel){.ring = ring_over(memory, capacity), .make_room = wait_for_drain};
+    return true;
+}
+
+void link_close(struct channel *channel)
+{
+    ring_close(&channel->ring);
+    link_forget(channel);
+}
+
+void link_forget(struct channel *channel)
+{
+    munmap(channel->ring.memory, ring_memory_size(channel->ring.capacity));
+    channel->ring = (struct ring){0};
+}

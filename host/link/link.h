@@ -1,0 +1,19 @@
+/* The target's end of link/protocol.h, for the agent and the region library. Keeps errno. */
+#pragma once
+
+#include "sampler/channel.h"
+
+/* Reads the environment, once a process and before the rest. False if no recorder started us. */
+bool link_find_recorder(void);
+
+/*
+ * Gives `channel` a new ring that the recorder drains, even after this process has crashed. When it
+ * is full, a record waits a bounded time. Signal-safe; false if the recorder is gone.
+ */
+bool link_open(struct channel *channel, size_t capacity);
+
+/* Tells the recorder that no more will come, and unmaps the ring. */
+void link_close(struct channel *channel);
+
+/* Only unmaps it: for the child of a fork, since the ring is the parent's. */
+void link_forget(struct channel *channel);

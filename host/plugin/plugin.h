@@ -1,0 +1,33 @@
+/* Loads a plugin's library and checks its table against the contract. Safe inside the target. */
+#pragma once
+
+#include <metrihost/extension.h>
+
+enum { PLUGIN_NAME_SIZE = 128 };
+
+struct plugin {
+    char name[PLUGIN_NAME_SIZE];
+    const char *path; /* as the loader found it */
+    SCOREP_Metric_Plugin_Info info;
+    bool has_extension;
+    struct metrihost_extension extension; /* zeros for what the plugin lacks */
+};
+
+/*
+ * Two steps, since each runs code of the plugin. `library` goes to dlopen, and is never
+ * closed: some plugins leave threads behind.
+ */
+int plugin_open(struct plugin *plugin, const char *name, const char *library, void **handle);
+int plugin_read_tables(struct plugin *plugin, void *handle);
+
+/* Fails, naming the first breach, if no host could drive the plugin. */
+int plugin_validate(const struct plugin *plugin);
+
+/* All three of the above. */
+int plugin_load(struct plugin *plugin, const char *name, const char *library);
+
+bool plugin_is_async(const struct plugin *plugin);
+/* Whether it measures its caller, and so must run inside the target. */
+bool plugin_measures_caller(const struct plugin *plugin);
+/* The time between its ticks. */
+uint64_t plugin_period(const struct plugin *plugin, uint64_t interval_ns);

@@ -1,0 +1,57 @@
+#include "record/facts.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/files.h"
+
+void facts_record_request(struct session *session)
+{
+    static const char *const target_names[] = {
+        [METRIHOST_TARGET_COMMAND] = "command",
+        [METRIHOST_TARGET_PROCESS] = "process",
+        [METRIHOST_TARGET_SYSTEM] = "system",
+    };
+    const struct record_options *options = session->options;
+    struct channel *channel = &session->channel;
+    channel_fact(channel, "version", METRIHOST_VERSION);
+    channel_fact(channel, "target", target_names[session->target.kind]);
+    if (session->target.pid)
+        channel_number_fact(channel, "target_pid", (uint64_t)session->target.pid);
+    for (char **word = options->command; word && *word; word++)
+        channel_fact(channel, "argument", *word);
+    channel_number_fact(channel, "interval_ns", options->interval_ns);
+    array_for_each (formula, &options->selection.formulas)
+        channel_fact(channel, "formula", *formula);
+    array_for_each (warning, &options->selection.warnings)
+        channel_problem(channel, METRIHOST_WARNING, "metrihost", "%s", *warning);
+}
+
+static void record_cpu_name(struct channel *channel)
+{
+    /* Only the first lines: the kernel formats a page for each CPU that is read. */
+    char text[512] = "";
+    CLEANUP(files_close) int fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || read(fd, text, sizeof text - 1) < 0)
+        return;
+    char *line = strstr(text, "model name");
+    char *name = line ? strstr(line, ": ") : NULL;
+    if (!name)
+        return;
+    *strchrnul(name, '\n') = '\0';
+    channel_fact(channel, "machine.cpu", name + strlen(": "));
+}
+
+void facts_record_machine(struct session *session)
+{
+    struct channel *channel = &session->channel;
+    struct utsname system;
+    uname(&system);
+    channel_fact(channel, "machine.hostname", system.nodename);
+    channel_fact(channel, "machine.kernel", system.release);
+    channel_fact(channel, "machine.architecture", system.machine);
+    channel_number_fact(channel, "machine.cpus", (uint64_t)sysconf(_SC_NPROCESSORS_ONLN));
+    record_cpu_name(channel);
+}

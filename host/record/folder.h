@@ -1,0 +1,23 @@
+/* The folder of a run. */
+#pragma once
+
+#include "record/options.h"
+#include "trace/journal.h"
+
+struct run_folder {
+    char *path;
+    int fd;
+    bool is_new;
+};
+
+/* Makes the folder, or takes an empty one, and creates the journal there. Overwrites nothing. */
+int run_folder_claim(struct run_folder *folder, const struct record_options *options,
+                     struct journal **journal);
+
+/* Makes the folder again if the command has deleted it, as `make clean` might. */
+int run_folder_restore(struct run_folder *folder);
+
+/* Undoes run_folder_claim, for a run that never started. */
+void run_folder_abandon(struct run_folder *folder);
+
+void run_folder_free(struct run_folder *folder);

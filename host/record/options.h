@@ -1,0 +1,43 @@
+/* What a run is asked to do. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+
+enum { ANY_SOURCE = -1 };
+
+/* A name for the bundled plugins. */
+struct event_request {
+    char *token;
+    char *label; /* as typed */
+    int source;  /* an index of plugin/bundled.h, or ANY_SOURCE */
+};
+
+struct plugin_request {
+    char *name;
+    char *library; /* for dlopen */
+    struct strings tokens;
+};
+
+struct selection {
+    ARRAY(struct event_request) events;
+    ARRAY(struct plugin_request) plugins;
+    struct strings formulas;
+    struct strings warnings;
+};
+
+struct record_options {
+    char **command; /* may be NULL with `attach_pid` or `system_wide` */
+    pid_t attach_pid;
+    bool system_wide;
+    const char *user;     /* may be NULL */
+    const char *folder;   /* NULL for the default */
+    uint64_t duration_ns; /* 0 for no limit */
+    uint64_t interval_ns;
+    uint64_t plugin_timeout_ns; /* 0 for no limit */
+    bool per_thread;
+    struct selection selection;
+};

@@ -1,0 +1,162 @@
+#include "record/resolve.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/fail.h"
+
+struct resolver {
+    struct session *session;
+    struct resolution *resolution;
+};
+
+static struct resolved_plugin *get_plugin(struct resolver *resolver, size_t index)
+{
+    struct resolved_plugin **slot = &resolver->resolution->plugins[index];
+    if (*slot)
+        return *slot;
+    struct resolved_plugin *plugin = *slot = xcalloc(1, sizeof *plugin);
+    struct hosted *hosted = &plugin->hosted;
+    struct session *session = resolver->session;
+
+    hosted->driver.source = bundled_kinds[index].source;
+    plugin->state = bundled_load(&hosted->driver.plugin, index);
+    if (!plugin->state) {
+        journal_open_channel(session->journal, &hosted->channel, CHANNEL_MIN_CAPACITY);
+        plugin->state = hosted_initialize(hosted, &session->target);
+    }
+    if (plugin->state)
+        plugin->why_not = xstrdup(fail_message());
+    return plugin;
+}
+
+static int offer(struct resolver *resolver, struct resolved_plugin *plugin,
+                 const struct event_request *event)
+{
+    if (plugin->state)
+        return fail(ENODEV, "%s", plugin->why_not);
+    struct driver *driver = &plugin->hosted.driver;
+    int error = driver_add_token(driver, event->token, event->label);
+    if (!error && driver->plugin.extension.needs_agent &&
+        driver->plugin.extension.needs_agent(event->token)) {
+        driver_drop_token(driver);
+        session_run_inside(resolver->session, driver->plugin.name, driver->plugin.path,
+                           event->token);
+    }
+    return error;
+}
+
+static bool shares(const struct resolved_plugin *plugin, const char *token)
+{
+    const char *shared = plugin->hosted.driver.plugin.extension.shared_token;
+    return shared && strcmp(shared, token) == 0;
+}
+
+struct verdict {
+    bool served;
+    struct strings reasons;  /* of plugins that know the name */
+    struct strings failures; /* of plugins that could not be asked */
+};
+
+static void verdict_free(struct verdict *verdict)
+{
+    strings_free(&verdict->reasons);
+    strings_free(&verdict->failures);
+}
+
+static struct verdict ask_plugins(struct resolver *resolver, const struct event_request *event)
+{
+    struct verdict verdict = {0};
+    for (int i = 0; i < BUNDLED_COUNT; i++) {
+        bool is_named = event->source == i;
+        bool is_needless = resolver->resolution->is_default || verdict.served;
+        if (!is_named && (event->source != ANY_SOURCE || (bundled_kinds[i].heavy && is_needless)))
+            continue;
+        struct resolved_plugin *plugin = get_plugin(resolver, (size_t)i);
+        bool is_shared = shares(plugin, event->token);
+        if (verdict.served && !is_shared)
+            continue;
+        int error = offer(resolver, plugin, event);
+        verdict.served |= !error;
+        if (!error && !is_shared)
+            break;
+        if (!error || error == -ENOENT)
+            continue;
+        AUTO_FREE char *reason = xasprintf("%s: %s", bundled_kinds[i].source, fail_message());
+        strings_add(error != -ENODEV || is_named || is_shared ? &verdict.reasons
+                                                              : &verdict.failures,
+                    reason);
+    }
+    return verdict;
+}
+
+static int refuse(struct resolver *resolver, const struct event_request *event,
+                  const struct verdict *verdict)
+{
+    if (verdict->reasons.count) {
+        AUTO_FREE char *reasons = strings_join(&verdict->reasons, "\n  ");
+        return fail(ENOTSUP, "cannot measure '%s' here\n  %s", event->label, reasons);
+    }
+    resolution_free(resolver->resolution); /* listing starts the plugins afresh */
+    AUTO_FREE char *meant = bundled_suggest(event->token);
+    if (meant && strcmp(meant, event->token) != 0)
+        return fail(ENOENT, "unknown event '%s'; did you mean '%s'?", event->label, meant);
+    AUTO_FREE char *failures = strings_join(&verdict->failures, "\n  not asked: ");
+    return fail(ENOENT, "unknown event '%s'; `metrihost list` shows what can be measured%s%s",
+                event->label, *failures ? "\n  not asked: " : "", failures);
+}
+
+static void resolve_defaults(struct resolver *resolver)
+{
+    CLEANUP(strings_free) struct strings tokens = {0}, asked = {0}, missing = {0};
+    for (size_t i = 0; i < BUNDLED_COUNT; i++) {
+        if (bundled_kinds[i].heavy)
+            continue;
+        const char *list = get_plugin(resolver, i)->hosted.driver.plugin.extension.default_tokens;
+        strings_split(&tokens, list ? list : "", ",");
+    }
+    array_for_each (token, &tokens) {
+        if (strings_contain(&asked, *token))
+            continue;
+        strings_add(&asked, *token);
+        CLEANUP(verdict_free)
+        struct verdict verdict =
+            ask_plugins(resolver, &(struct event_request){*token, *token, ANY_SOURCE});
+        if (!verdict.served)
+            strings_add(&missing, *token);
+    }
+    if (missing.count) {
+        AUTO_FREE char *names = strings_join(&missing, ", ");
+        channel_problem(&resolver->session->channel, METRIHOST_NOTE, "metrihost",
+                        "unavailable here: %s (`metrihost list` says why)", names);
+    }
+}
+
+int resolve_events(struct session *session, struct resolution *resolution)
+{
+    const struct selection *selection = &session->options->selection;
+    struct resolver resolver = {session, resolution};
+    resolution->is_default = !selection->events.count && !selection->plugins.count;
+    if (resolution->is_default)
+        resolve_defaults(&resolver);
+    array_for_each (event, &selection->events) {
+        CLEANUP(verdict_free) struct verdict verdict = ask_plugins(&resolver, event);
+        if (!verdict.served)
+            return refuse(&resolver, event, &verdict);
+    }
+    return 0;
+}
+
+void resolution_free(struct resolution *resolution)
+{
+    for (size_t i = 0; i < BUNDLED_COUNT; i++) {
+        struct resolved_plugin *plugin = resolution->plugins[i];
+        if (!plugin)
+            continue;
+        hosted_finalize(&plugin->hosted);
+        free(plugin->why_not);
+        free(plugin);
+        resolution->plugins[i] = NULL;
+    }
+}

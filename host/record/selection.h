@@ -1,0 +1,21 @@
+/* Turns the user's words for what to measure into requests. Repeats are dropped. */
+#pragma once
+
+#include "record/options.h"
+
+/* The argument of -e. */
+int selection_add_events(struct selection *selection, const char *list);
+/* The argument of --plugin: NAME|PATH[=TOKEN]. */
+int selection_add_plugin(struct selection *selection, const char *argument);
+void selection_add_formula(struct selection *selection, const char *definition);
+/* The argument of --set. */
+int selection_add_set(struct selection *selection, const char *name);
+
+/* Adds what the SCOREP_METRIC_* variables ask for. */
+int selection_add_environment(struct selection *selection);
+
+/* Gives each plugin that has no token those of its variable, or else "*". */
+void selection_complete(struct selection *selection);
+
+void selection_free(struct selection *selection);
+void plugin_request_free(struct plugin_request *request);

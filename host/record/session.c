@@ -1,0 +1,42 @@
+#include "record/session.h"
+
+#include <string.h>
+
+void session_add_source(struct session *session, struct source *source)
+{
+    *array_push(&session->sources) = source;
+}
+
+void session_run_inside(struct session *session, const char *name, const char *library,
+                        const char *token)
+{
+    array_for_each (request, &session->inside) {
+        if (strcmp(request->name, name) == 0) {
+            strings_add(&request->tokens, token);
+            return;
+        }
+    }
+    struct plugin_request *request = array_push(&session->inside);
+    *request = (struct plugin_request){.name = xstrdup(name), .library = xstrdup(library)};
+    strings_add(&request->tokens, token);
+}
+
+bool session_record_ticks(struct session *session, const struct schedule *schedule)
+{
+    if (session->ticks_recorded || schedule->period_ns != session->options->interval_ns)
+        return false;
+    channel_number_fact(&session->channel, "ticks", schedule->ticks);
+    channel_number_fact(&session->channel, "missed_ticks", schedule->missed_ticks);
+    return session->ticks_recorded = true;
+}
+
+size_t session_ring_capacity(uint64_t period_ns, size_t metric_count)
+{
+    enum { LARGEST = 32 * 1024 * 1024, DRAINS_TO_LAST = 3 };
+    uint64_t ticks = DRAINS_TO_LAST * JOURNAL_DRAIN_PERIOD_NS / period_ns;
+    size_t needed = ticks * (sizeof(struct record_timed) + metric_count * (sizeof(uint64_t) + 1));
+    size_t capacity = CHANNEL_MIN_CAPACITY;
+    while (capacity < needed && capacity < LARGEST)
+        capacity *= 2;
+    return capacity;
+}

@@ -1,0 +1,53 @@
+/* What the parts of one run share, and how the recorder drives each source of data. */
+#pragma once
+
+#include "record/options.h"
+#include "sampler/schedule.h"
+#include "trace/journal.h"
+
+struct source;
+
+/* Called on the main thread, in this order. Any may be NULL. */
+struct source_methods {
+    /* BEGIN and the first reading; the sources go in reverse, so that the first is the latest. */
+    void (*begin)(struct source *source);
+    /* The target runs since `start`. */
+    void (*run)(struct source *source, uint64_t start);
+    /* When `fd` is readable, and before each drain of the journal. */
+    void (*attend)(struct source *source);
+    /* Take or order the last reading, quickly. `usage` is NULL unless a command has ended. */
+    void (*stop)(struct source *source, const struct rusage *usage);
+    /* Get all data into the journal. */
+    void (*finish)(struct source *source);
+    /* Also after a start that failed. */
+    void (*free)(struct source *source);
+};
+
+/* The first member of each kind of source. */
+struct source {
+    const struct source_methods *methods;
+    int fd; /* to wait on, or -1 */
+};
+
+struct session {
+    const struct record_options *options;
+    struct metrihost_target target;
+    struct journal *journal;
+    struct channel channel; /* for the main thread's facts and problems */
+    ARRAY(struct source *) sources;
+    struct strings metric_names;         /* those known before the command starts */
+    ARRAY(struct plugin_request) inside; /* plugins that must run in the target */
+    struct strings environment;          /* NAME=VALUE to add for the command */
+    uint64_t helpers_cpu_ns;             /* of worker processes */
+    bool ticks_recorded;
+};
+
+void session_add_source(struct session *session, struct source *source);
+void session_run_inside(struct session *session, const char *name, const char *library,
+                        const char *token);
+
+/* Records the run's ticks from the first schedule at the user's interval; false for any other. */
+bool session_record_ticks(struct session *session, const struct schedule *schedule);
+
+/* A ring that holds this plugin's ticks while the journal is busy for a while. */
+size_t session_ring_capacity(uint64_t period_ns, size_t metric_count);

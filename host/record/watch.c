@@ -1,0 +1,84 @@
+#include "record/watch.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/fail.h"
+
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
+
+enum { SIGNALS, ATTACHED, FIRST_SOURCE };
+
+static bool is_gone(pid_t pid)
+{
+    return kill(pid, 0) < 0 && errno == ESRCH;
+}
+
+int watch_attach(struct watch *watch, pid_t pid)
+{
+    if (is_gone(pid))
+        return fail(ESRCH, "there is no process %d; `ps` shows those that run", pid);
+    /* Before Linux 5.3 this fails, and the end is noticed at the next drain. */
+    watch->attached_fd = (int)syscall(SYS_pidfd_open, pid, 0);
+    return 0;
+}
+
+/* Returns whether the command has ended. */
+static bool attend_signals(struct watch *watch)
+{
+    relay_attend(&watch->relay, watch->launch.pid);
+    if (!watch->launch.pid)
+        return watch->relay.asked_to_end;
+    watch->news = launch_poll(&watch->launch);
+    if (watch->news.state == LAUNCH_STOPPED) {
+        relay_attend(&watch->relay, watch->launch.pid); /* our share of the stop may be newer */
+        if (watch->session->journal)
+            journal_drain(watch->session->journal);
+        relay_follow_stop(&watch->relay, watch->news.signal);
+    }
+    return watch->news.state == LAUNCH_EXITED;
+}
+
+void watch_measuring(struct watch *watch, uint64_t deadline)
+{
+    struct session *session = watch->session;
+    size_t count = FIRST_SOURCE + session->sources.count;
+    AUTO_FREE struct pollfd *polls = xcalloc(count, sizeof *polls);
+    polls[SIGNALS] = (struct pollfd){watch->relay.fd, POLLIN};
+    polls[ATTACHED] = (struct pollfd){watch->attached_fd, POLLIN};
+
+    uint64_t now = clock_now();
+    for (uint64_t next_drain = now + JOURNAL_DRAIN_PERIOD_NS; now < deadline;) {
+        for (size_t i = 0; i < session->sources.count; i++)
+            polls[FIRST_SOURCE + i] = (struct pollfd){session->sources.items[i]->fd, POLLIN};
+        struct timespec timeout = clock_timespec(MAX(MIN(next_drain, deadline), now) - now);
+        ppoll(polls, count, &timeout, NULL);
+        if ((polls[SIGNALS].revents && attend_signals(watch)) || polls[ATTACHED].revents)
+            return;
+
+        bool is_drain_due = clock_now() >= next_drain;
+        for (size_t i = 0; i < session->sources.count; i++) {
+            struct source *source = session->sources.items[i];
+            if (source->methods->attend && (is_drain_due || polls[FIRST_SOURCE + i].revents))
+                source->methods->attend(source);
+        }
+        if (is_drain_due) {
+            journal_drain(session->journal);
+            next_drain = clock_now() + JOURNAL_DRAIN_PERIOD_NS;
+            if (session->options->attach_pid && is_gone(session->options->attach_pid))
+                return;
+        }
+        now = clock_now();
+    }
+}
+
+void watch_command_end(struct watch *watch)
+{
+    while (watch->launch.pid && watch->news.state != LAUNCH_EXITED && !attend_signals(watch))
+        poll(&(struct pollfd){watch->relay.fd, POLLIN}, 1, -1);
+}

@@ -1,0 +1,156 @@
+#include "target/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/fail.h"
+#include "base/files.h"
+#include "base/memory.h"
+
+#ifndef SYS_close_range
+#define SYS_close_range 436
+#endif
+
+/*
+ * The child and we exchange packets. It sends an errno once it is ready, and another if exec fails.
+ * We send each variable to add, and then one NUL alone.
+ */
+
+static int become(const struct passwd *user)
+{
+    if (initgroups(user->pw_name, user->pw_gid) < 0 || setgid(user->pw_gid) < 0 ||
+        setuid(user->pw_uid) < 0)
+        return errno;
+    prctl(PR_SET_DUMPABLE, 1); /* as after exec; setuid has closed our files in /proc */
+    setenv("HOME", user->pw_dir, 1);
+    setenv("USER", user->pw_name, 1);
+    setenv("LOGNAME", user->pw_name, 1);
+    return 0;
+}
+
+_Noreturn static void run_child(int socket, char **command, const struct passwd *user)
+{
+    int code = user ? become(user) : 0;
+    if (user)
+        send(socket, &code, sizeof code, MSG_NOSIGNAL);
+    for (;;) {
+        ssize_t size = TEMP_FAILURE_RETRY(recv(socket, NULL, 0, MSG_PEEK | MSG_TRUNC));
+        if (code || size <= 0)
+            _exit(125);
+        if (size == 1)
+            break;
+        char *variable = malloc((size_t)size);
+        if (!variable || recv(socket, variable, (size_t)size, 0) != size || putenv(variable) != 0)
+            _exit(125);
+    }
+    char go;
+    recv(socket, &go, 1, 0); /* closing with a packet unread would reset the connection */
+    execvp(command[0], command);
+    code = errno;
+    send(socket, &code, sizeof code, MSG_NOSIGNAL);
+    _exit(code == ENOENT ? 127 : 126);
+}
+
+/* Also fills a closed stderr, which one of our own files would otherwise become. */
+static void give_up_descriptors(struct launch *launch)
+{
+    enum { SOCKET_FD = 3 };
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    int socket = fcntl(launch->socket, F_DUPFD_CLOEXEC, SOCKET_FD);
+    close(launch->socket);
+    dup2(null, STDIN_FILENO);
+    dup2(null, STDOUT_FILENO);
+    if (fcntl(STDERR_FILENO, F_GETFD) != 0)
+        dup2(null, STDERR_FILENO);
+    if (null > STDERR_FILENO)
+        close(null);
+    launch->socket = socket == SOCKET_FD ? socket : dup3(socket, SOCKET_FD, O_CLOEXEC);
+    syscall(SYS_close_range, SOCKET_FD + 1, ~0U, 0); /* before Linux 5.9 they stay open */
+}
+
+static int receive_code(const struct launch *launch)
+{
+    int code = 0;
+    return TEMP_FAILURE_RETRY(recv(launch->socket, &code, sizeof code, 0)) > 0 ? code : 0;
+}
+
+int launch_hold(struct launch *launch, char **command, const char *user_name)
+{
+    const struct passwd *user = user_name ? getpwnam(user_name) : NULL;
+    if (user_name && !user)
+        return fail(ENOENT, "there is no user '%s'; give --user a login name", user_name);
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail(errno, "cannot start the command: %m");
+
+    /* If we inherited it ignored, the kernel would throw the exit status away. */
+    sighandler_t inherited = signal(SIGCHLD, SIG_DFL);
+    pid_t pid = fork();
+    if (pid == 0) {
+        signal(SIGCHLD, inherited);
+        close(ends[0]);
+        run_child(ends[1], command, user);
+    }
+    int code = errno;
+    close(ends[1]);
+    *launch = (struct launch){.pid = pid < 0 ? 0 : pid, .socket = ends[0], .program = command[0]};
+    if (pid < 0)
+        return fail(code, "cannot start the command: %m");
+    give_up_descriptors(launch);
+    if (user && (code = receive_code(launch)))
+        return fail(code, "cannot run the command as %s: %m; --user needs root", user_name);
+    return 0;
+}
+
+void launch_release(struct launch *launch, const struct strings *environment)
+{
+    /* If a signal has killed the child meanwhile these fail, and its status tells. */
+    array_for_each (variable, environment)
+        send(launch->socket, *variable, strlen(*variable) + 1, MSG_NOSIGNAL);
+    send(launch->socket, "", 1, MSG_NOSIGNAL);
+    launch->released = true;
+}
+
+int launch_exec_error(struct launch *launch)
+{
+    int code = receive_code(launch);
+    if (code == ENOENT && !strchr(launch->program, '/'))
+        return fail(code, "%s: command not found", launch->program);
+    return code ? fail(code, "cannot run %s: %m", launch->program) : 0;
+}
+
+void launch_dismiss(struct launch *launch)
+{
+    if (!launch->pid)
+        return;
+    if (!launch->released)
+        kill(launch->pid, SIGKILL); /* still our own code, not the user's */
+    files_close(&launch->socket);
+    waitpid(launch->pid, NULL, 0);
+    launch->pid = 0;
+}
+
+struct launch_news launch_poll(const struct launch *launch)
+{
+    struct launch_news news = {0};
+    siginfo_t info = {0};
+    /* The system call, since libc's waitid does not give the resource usage. */
+    syscall(SYS_waitid, P_PID, launch->pid, &info, WEXITED | WNOHANG | WNOWAIT, &news.usage);
+    if (!info.si_pid)
+        waitid(P_PID, (id_t)launch->pid, &info, WSTOPPED | WNOHANG);
+    if (!info.si_pid)
+        return news;
+    news.state = info.si_code == CLD_STOPPED ? LAUNCH_STOPPED : LAUNCH_EXITED;
+    news.signal = info.si_code == CLD_EXITED ? 0 : info.si_status;
+    news.status = news.signal ? 128 + news.signal : info.si_status;
+    return news;
+}

@@ -1,0 +1,42 @@
+/* Starts the command, held before exec so that measuring covers all of it and nothing else. */
+#pragma once
+
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "base/text.h"
+
+struct launch {
+    pid_t pid; /* 0 if there is none, or no longer */
+    int socket;
+    bool released;
+    const char *program;
+};
+
+/*
+ * Forks. Call it before changing anything that a child inherits. Afterwards this process holds none
+ * of the descriptors that it inherited but stderr, so the command alone decides when they close.
+ * `user` may be NULL.
+ */
+int launch_hold(struct launch *launch, char **command, const char *user);
+
+/* Lets it exec, with each NAME=VALUE of `environment` added. Does not wait. */
+void launch_release(struct launch *launch, const struct strings *environment);
+
+/* After the release: fails if exec did. */
+int launch_exec_error(struct launch *launch);
+
+/* Ends a child that was never released, and reaps one that has exited. */
+void launch_dismiss(struct launch *launch);
+
+enum launch_state { LAUNCH_RUNNING, LAUNCH_STOPPED, LAUNCH_EXITED };
+
+struct launch_news {
+    enum launch_state state;
+    int signal; /* that stopped or killed it, or 0 */
+    int status; /* as a shell gives it */
+    struct rusage usage;
+};
+
+/* Does not wait. A command that has exited stays a zombie, so that /proc still has its totals. */
+struct launch_news launch_poll(const struct launch *launch);

@@ -1,0 +1,26 @@
+/*
+ * Signals. The command shares our process group, so the terminal reaches it directly; what is sent
+ * to us alone is passed on, and we stop when job control stops it.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct relay {
+    int fd; /* readable when relay_attend has work */
+    bool asked_to_stop;
+    bool asked_to_end; /* SIGINT, SIGTERM, SIGHUP or SIGQUIT came */
+};
+
+/* Blocks the signals for good. Call it before any thread is made. */
+int relay_open(struct relay *relay);
+
+/* `command` is 0 if there is none to pass signals to. */
+void relay_attend(struct relay *relay, pid_t command);
+
+/* The command was stopped by `signal`: if a shell is waiting to see that, stops us too. */
+void relay_follow_stop(struct relay *relay, int signal);
+
+/* Ends this process by `signal`, without a core file. */
+void relay_die_of(int signal);
