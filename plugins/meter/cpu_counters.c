@@ -10,7 +10,7 @@
 static bool any_file(const char *pattern, const char *prefix)
 {
     glob_t paths;
-    if (glob(pattern, GLOB_NOSORT, NULL, &paths) != 0)
+    if (glob(pattern, GLOB_NOSORT | GLOB_BRACE, NULL, &paths) != 0)
         return false;
     bool found = !prefix;
     for (size_t i = 0; !found && i < paths.gl_pathc; i++) {
@@ -31,5 +31,5 @@ bool machine_has_rapl(void)
 bool machine_has_socket_sensors(void)
 {
     return any_file(HWMON_FOLDER "/*/name", "amd_energy") ||
-           any_file(HWMON_FOLDER "/*/device/power1_oem_info", "Grace Power Socket");
+           any_file(HWMON_FOLDER "/*/{,device/}power1_oem_info", "Grace Power Socket");
 }

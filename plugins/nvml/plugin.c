@@ -46,7 +46,8 @@ static void explain_absence(const char *token)
                              : "no such GPU or metric; `metrihost list gpu` shows those there are");
 }
 
-static void connect(const struct metrihost_host *host, const struct metrihost_target *target)
+static void connect_to_host(const struct metrihost_host *host,
+                            const struct metrihost_target *target)
 {
     catalog_connect(host, target);
     plugin.interval_ns = target->interval_ns;
@@ -104,7 +105,7 @@ METRIHOST_EXTENSION_ENTRY(metrihost_nvml)
         .flags = METRIHOST_PLUGIN_DRAIN_EARLY,
         .default_tokens = ENERGY_TOKEN,
         .shared_token = ENERGY_TOKEN,
-        .connect = connect,
+        .connect = connect_to_host,
         .explain = metrihost_explain,
         .describe = catalog_describe,
         .list = catalog_list,

@@ -79,6 +79,13 @@ static int32_t initialize(void)
     return 0;
 }
 
+static void list(const struct metrihost_lister *lister)
+{
+    pmu_distrust_psys(true);
+    catalog_list(lister);
+    pmu_distrust_psys(false);
+}
+
 SCOREP_METRIC_PLUGIN_ENTRY(metrihost_rapl)
 {
     SCOREP_Metric_Plugin_Info info = polled_info();
@@ -90,5 +97,6 @@ METRIHOST_EXTENSION_ENTRY(metrihost_rapl)
 {
     struct metrihost_extension *extension = polled_extension();
     extension->min_period_ns = MILLISECOND_NS; /* the counters move no more often */
+    extension->list = list;
     return extension;
 }

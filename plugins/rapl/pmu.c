@@ -32,6 +32,13 @@ struct pmu_channel {
     int cpu, fd;
 };
 
+static bool psys_distrusted;
+
+void pmu_distrust_psys(bool distrust)
+{
+    psys_distrusted = distrust;
+}
+
 static int pmu_read(struct channel *channel, int64_t *reading)
 {
     struct pmu_channel *pmu = (struct pmu_channel *)channel;
@@ -42,6 +49,17 @@ static int pmu_read(struct channel *channel, int64_t *reading)
     /* The TPMI driver's count can fall below zero at a wrap: let that show as a fall. */
     *reading = count < 0 ? 0 : (long double)count * pmu->event.microjoules_per_count;
     return 0;
+}
+
+/* The kernel offers psys on some CPUs without probing it, even in a virtual machine. */
+static bool is_dead_psys(struct channel *channel)
+{
+    if (!psys_distrusted || strcmp(channel->name, "psys") != 0)
+        return false;
+    int64_t reading = 0;
+    for (unsigned attempt = 1; !reading && channel_wait_to_retry(attempt); attempt++)
+        pmu_read(channel, &reading);
+    return !reading;
 }
 
 static int pmu_open(struct channel *channel)
@@ -59,7 +77,7 @@ static int pmu_open(struct channel *channel)
     if (error)
         return metrihost_fail("cannot read %s through the power PMU on CPU %d: %s", channel->name,
                               pmu->cpu, strerror(-error));
-    return 0;
+    return is_dead_psys(channel) ? metrihost_fail("unavailable: the counter does not move") : 0;
 }
 
 static void pmu_close(struct channel *channel)

@@ -84,9 +84,11 @@ static void add_zone(struct zones *zones, const char *entry)
                                          POWERCAP_FOLDER "/intel-rapl*:*/energy_uj");
     if (zone.channel && zone.part == PART_UNNAMED) {
         zone.channel->probed = true;
-        snprintf(zone.channel->why_not, REASON_SIZE,
-                 "cannot read " POWERCAP_FOLDER "/%.*s/name, which says what the zone measures",
-                 top[0] ? NAME_SIZE : (int)(subindex - entry), entry);
+        snprintf(
+            zone.channel->why_not, REASON_SIZE,
+            "cannot read " POWERCAP_FOLDER
+            "/%.*s/name; a container may hide it, so mount /sys/devices/virtual/powercap there",
+            top[0] ? NAME_SIZE : (int)(subindex - entry), entry);
     } else if (zone.channel) {
         /* It stays RANGE_UNKNOWN if this fails. */
         metrihost_read_u64(&zone.channel->counter.range_uj,

@@ -112,37 +112,36 @@ static bool is_better(struct zone *a, struct zone *b)
     return a->second_route != b->second_route ? b->second_route : a < b;
 }
 
-static void drop_repeats(struct zones *zones)
+static void remove_zone(struct zones *zones, struct zone *zone)
 {
-    struct zone *end = zones->items + zones->count, *kept = zones->items;
-    for (struct zone *a = zones->items; a < end; a++) {
-        for (struct zone *b = a + 1; a->channel && b < end; b++) {
-            if (!b->channel || !count_the_same(a, b))
-                continue;
-            struct zone *worse = is_better(a, b) ? b : a;
-            channel_free(worse->channel);
-            worse->channel = NULL;
-        }
-        if (a->channel)
-            *kept++ = *a;
-    }
-    zones->count = kept - zones->items;
+    channel_free(zone->channel);
+    zones->count--;
+    memmove(zone, zone + 1, (zones->items + zones->count - zone) * sizeof *zone);
+}
+
+static bool has_better_twin(struct zones *zones, struct zone *zone)
+{
+    for (struct zone *other = zones->items; other < zones->items + zones->count; other++)
+        if (other != zone && count_the_same(zone, other) && is_better(other, zone))
+            return true;
+    return false;
 }
 
 void zones_settle(struct zones *zones, size_t *readable, size_t *refused)
 {
-    *readable = *refused = 0;
-    if (!zones->count)
-        return;
     for (size_t i = 0; i < zones->count; i++) {
         if (is_in_package(&zones->items[i]))
             name_zone(&zones->items[i]);
         describe_zone(&zones->items[i]);
     }
-    drop_repeats(zones);
-    for (size_t i = 0; i < zones->count; i++)
-        if (zones->items[i].channel->share == SHARE_IN_TOTAL)
-            ++*(channel_probe(zones->items[i].channel) ? readable : refused);
+    *readable = *refused = 0;
+    for (size_t i = zones->count; i-- > 0;) {
+        struct zone *zone = &zones->items[i];
+        if (has_better_twin(zones, zone))
+            remove_zone(zones, zone);
+        else if (zone->channel->share == SHARE_IN_TOTAL)
+            ++*(channel_probe(zone->channel) ? readable : refused);
+    }
 }
 
 static int by_name(const void *a, const void *b)
