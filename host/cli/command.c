@@ -10,6 +10,7 @@
 #include "base/fail.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "output/quantity.h"
 
 enum { MOST_OPTIONS = 48, HELP_COLUMN = 30 };
 
@@ -85,7 +86,13 @@ int command_next_option(const struct command *command, int argc, char **argv)
 
 int command_fail(int status)
 {
-    fprintf(stderr, "metrihost: %s\n", fail_message());
+    /* A message may quote a plugin or a trace, and the terminal must not obey that. */
+    CLEANUP(strings_free) struct strings lines = {0};
+    strings_split(&lines, fail_message(), "\n");
+    array_for_each (line, &lines) {
+        AUTO_FREE char *text = printable(*line);
+        fprintf(stderr, "%s%s\n", line == lines.items ? "metrihost: " : "", text);
+    }
     return status;
 }
 

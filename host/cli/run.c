@@ -16,7 +16,7 @@
 
 #define SHORTEST_INTERVAL_NS (10 * NS_PER_US)
 
-enum { PLUGIN = OPTION_LONG, PER_THREAD, DERIVE, SET, DURATION, USER, PLUGIN_TIMEOUT };
+enum { PLUGIN = OPTION_LONG, PER_THREAD, DERIVE, SET, DURATION, USER, PLUGIN_TIMEOUT, NO_SIGNALS };
 
 static const struct command_option option_table[] = {
     {"event", 'e', "LIST", "what to measure, with commas between; see `metrihost list`"},
@@ -29,7 +29,8 @@ static const struct command_option option_table[] = {
     {"pid", 'p', "PID", "measure a running process instead"},
     {"all", 'a', NULL, "measure the whole machine instead"},
     {"duration", DURATION, "TIME", "stop measuring after this long; a command runs on"},
-    {"user", USER, "NAME", "run the command as this user; needs root"},
+    {"user", USER, "[NAME]", "run the command as this user, or as the one who called sudo"},
+    {"no-signals", NO_SIGNALS, NULL, "read plugins inside the command only at starts and ends"},
     {"plugin-timeout", PLUGIN_TIMEOUT, "TIME",
      "give up on a plugin's call (default 10s; 0: never)"},
     {"quiet", 'q', NULL, "print no summary"},
@@ -47,6 +48,17 @@ static int parse_interval(const char *text, uint64_t *ns)
     if (!error && *ns < SHORTEST_INTERVAL_NS)
         return fail(ERANGE, "'%s' is too short; the shortest interval is 10us", text);
     return error ? fail_context(error, "--interval") : 0;
+}
+
+/* No login name begins with '-', so there the name was left out. */
+static int take_user(struct record_options *options)
+{
+    options->user = optarg;
+    if (optarg[0] != '-')
+        return 0;
+    optind--;
+    options->user = getenv("SUDO_USER");
+    return options->user ? 0 : fail(EINVAL, "--user needs a login name, except under sudo");
 }
 
 static int take_option(struct invocation *invocation, int key)
@@ -85,7 +97,9 @@ static int take_option(struct invocation *invocation, int key)
             error = fail(ERANGE, "give a time above 0, or leave the option out");
         return error ? fail_context(error, "--duration") : 0;
     case USER:
-        options->user = optarg;
+        return take_user(options);
+    case NO_SIGNALS:
+        options->no_signals = true;
         return 0;
     case PLUGIN_TIMEOUT:
         error = parse_duration(optarg, &options->plugin_timeout_ns);
@@ -134,7 +148,7 @@ static void offer_calling_user(const struct invocation *invocation)
     const char *caller = getenv("SUDO_USER");
     const struct record_options *options = &invocation->record;
     if (caller && geteuid() == 0 && options->command && !options->user && !invocation->quiet)
-        fprintf(stderr, "metrihost: the command runs as root; add --user %s to run it as you\n",
+        fprintf(stderr, "metrihost: the command runs as root; add --user to run it as %s\n",
                 caller);
 }
 
@@ -168,7 +182,7 @@ static int run(const struct invocation *invocation)
         lost |= !print_summary(result.folder);
     else
         array_for_each (loss, &result.losses)
-            fprintf(stderr, "metrihost: %s\n", *loss);
+            command_fail(fail(0, "%s", *loss));
 
     if (result.signal)
         relay_die_of(result.signal);

@@ -39,5 +39,6 @@ struct record_options {
     uint64_t interval_ns;
     uint64_t plugin_timeout_ns; /* 0 for no limit */
     bool per_thread;
+    bool no_signals; /* the agent may not interrupt the target to read a plugin */
     struct selection selection;
 };

@@ -55,6 +55,7 @@ static bool shares(const struct resolved_plugin *plugin, const char *token)
 
 struct verdict {
     bool served;
+    bool is_shared;
     struct strings reasons;  /* of plugins that know the name */
     struct strings failures; /* of plugins that could not be asked */
 };
@@ -81,12 +82,19 @@ static struct verdict ask_plugins(struct resolver *resolver, const struct event_
         verdict.served |= !error;
         if (!error && !is_shared)
             break;
+        verdict.is_shared |= is_shared;
         if (!error || error == -ENOENT)
             continue;
         AUTO_FREE char *reason = xasprintf("%s: %s", bundled_kinds[i].source, fail_message());
         strings_add(error != -ENODEV || is_named || is_shared ? &verdict.reasons
                                                               : &verdict.failures,
                     reason);
+    }
+    /* Else a node with a GPU and unreadable CPU counters would pass for whole. */
+    if (verdict.served && verdict.is_shared && verdict.reasons.count) {
+        AUTO_FREE char *key = xasprintf("%s.lacks", event->token);
+        AUTO_FREE char *reasons = strings_join(&verdict.reasons, "; ");
+        channel_fact(&resolver->session->channel, key, reasons);
     }
     return verdict;
 }

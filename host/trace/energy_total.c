@@ -132,6 +132,9 @@ int energy_total_add(struct recording *recording)
     };
     summing.total = recording_add_stream(recording, SCOPE_HOST, 1);
     summing.total->columns->metric = recording_add_metric(recording, &model);
+    const char *lacking = recording_fact(recording, "energy.lacks");
+    if (lacking)
+        recording_mark(summing.total->columns, NOTE_PARTIAL, lacking);
     array_for_each (domain, &summing.domains)
         inherit_marks(&summing, domain);
 

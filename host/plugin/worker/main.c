@@ -83,7 +83,6 @@ static int load(const char *name, const char *file)
     page->run_per = plugin->info.run_per;
     page->is_async = plugin_is_async(plugin);
     page->measures_caller = plugin_measures_caller(plugin);
-    page->schedule.period_ns = plugin_period(plugin, page->target.interval_ns);
     if (!realpath(plugin->path, page->path))
         snprintf(page->path, sizeof page->path, "%s", file);
     return 0;
@@ -118,8 +117,10 @@ static void tick(void *context, uint64_t now)
 static void run(void)
 {
     const struct plugin *plugin = &hosted.driver.plugin;
-    if (plugin->info.sync == SCOREP_METRIC_ASYNC)
-        page->schedule.period_ns = NS_PER_S / 4; /* only ever to drain it early */
+    /* An ASYNC plugin ticks only to be drained early. */
+    page->schedule.period_ns = plugin->info.sync == SCOREP_METRIC_ASYNC
+                                   ? NS_PER_S / 4
+                                   : plugin_period(plugin, page->target.interval_ns);
     schedule_run(&page->schedule, tick, NULL);
     counters_count_missed(&hosted.counters, page->schedule.missed_ticks);
     hosted_read_last(&hosted, page->command_ended ? &page->usage : NULL);
