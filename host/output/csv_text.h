@@ -2,7 +2,7 @@
 #pragma once
 
 /*
- * `text` as a cell: quoted where it must be, and with an apostrophe before whatever a spreadsheet
- * would take for a formula. The caller frees it.
+ * `text` as a cell: quoted where it must be, with an apostrophe before whatever a spreadsheet would
+ * take for a formula, and '?' for what a terminal would obey. The caller frees it.
  */
 char *csv_text(const char *text);

@@ -10,6 +10,7 @@ struct decimal {
     bool negative;
     uint64_t digits;
     int exponent;
+    bool rounded; /* so that zeros after the digits would pass for an exact integer */
 };
 
 enum {
@@ -70,7 +71,7 @@ static char *put_decimal(char *at, struct decimal number)
         return at + count;
     }
     memcpy(at, digits, UINT64_DIGITS);
-    if (number.exponent > MOST_ZEROS || before_point < 0)
+    if (number.exponent > (number.rounded ? 0 : MOST_ZEROS) || before_point < 0)
         return at + count + sprintf(at + count, "e%d", number.exponent);
     if (number.exponent >= 0)
         return put_zeros(at + count, number.exponent);
@@ -88,7 +89,7 @@ static struct decimal through_printf(double magnitude)
     while (strtod(text, NULL) != magnitude && ++places <= 16);
     text[1] = text[0]; /* over the point */
     char *end;
-    struct decimal number = {.digits = strtoull(text + 1, &end, 10)};
+    struct decimal number = {.digits = strtoull(text + 1, &end, 10), .rounded = magnitude >= 0x1p53};
     number.exponent = (int)strtol(end + 1, NULL, 10) - places;
     for (; number.digits % 10 == 0; number.exponent++)
         number.digits /= 10;

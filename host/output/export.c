@@ -154,10 +154,13 @@ static int open_output(struct outfile *out, const struct export_request *request
     int error = outfile_spare_input(request->output, request->input);
     if (!error)
         error = outfile_open(out, request->output);
+    if (error)
+        return error;
+    if (exporter->is_binary && isatty(fileno(out->stream)))
+        return fail(EINVAL, "%s is binary, and not for a terminal; name a file with -o", request->format);
     static char buffer[64 * 1024];
-    if (!error)
-        setvbuf(out->stream, buffer, _IOFBF, sizeof buffer);
-    return error;
+    setvbuf(out->stream, buffer, _IOFBF, sizeof buffer);
+    return 0;
 }
 
 static void warn(const struct trace *trace, const struct export_outcome *outcome,
@@ -204,6 +207,8 @@ int export_trace(const struct export_request *request, struct strings *warnings)
     /* The first and last readings lie just outside the run, and belong to it. */
     plan.job.from = request->window.from ? time_after(origin, request->window.from) : 0;
     plan.job.to = request->window.to ? time_after(origin, request->window.to) : UINT64_MAX;
+    if (out.stream && isatty(fileno(out.stream)))
+        plan.progress = (struct trace_progress){0};
     struct export_outcome outcome = {0};
     error = export_walk(trace, &plan, &outcome);
     if (error)

@@ -31,7 +31,7 @@ struct export_call {
  */
 struct exporter {
     const char *version; /* METRIHOST_VERSION: a module must be of the program's build */
-    bool writes_folder;
+    bool writes_folder, is_binary;
     bool samples_first; /* all samples come before any call, at the price of a second pass */
 
     /* Needed. Sets `state` even if it fails. */

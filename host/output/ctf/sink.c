@@ -1,9 +1,10 @@
 #include "output/ctf/sink.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/statvfs.h>
@@ -17,6 +18,7 @@ enum { BATCH = 60, NEARLY_FULL = 8 << 20 };
 
 struct sink {
     const char *folder;
+    char *inner; /* the writer insists on making its folder itself */
     char *metadata_path;
     int metadata; /* in memory */
     bt_graph *graph;
@@ -24,6 +26,7 @@ struct sink {
     bt_self_message_iterator *iterator;
     const bt_message *queue[BATCH];
     size_t queued, taken;
+    bool broken;
 };
 
 static bt_component_class_initialize_method_status
@@ -78,7 +81,8 @@ static int writer_failed(const struct sink *sink)
 
 static int run_once(struct sink *sink)
 {
-    return bt_graph_run_once(sink->graph) < 0 ? writer_failed(sink) : 0;
+    sink->broken = bt_graph_run_once(sink->graph) < 0;
+    return sink->broken ? writer_failed(sink) : 0;
 }
 
 static const bt_component_source *add_source(struct sink *sink)
@@ -103,12 +107,10 @@ static int add_writer(struct sink *sink, const bt_component_sink **writer)
     if (!plugin)
         return fail(ENOENT, "babeltrace's ctf plugin is not installed; install babeltrace2");
     bt_value *parameters = must(bt_value_map_create());
-    if (bt_value_map_insert_string_entry(parameters, "path", sink->folder) ||
+    if (bt_value_map_insert_string_entry(parameters, "path", sink->inner) ||
         bt_value_map_insert_bool_entry(parameters, "assume-single-trace", BT_TRUE) ||
         bt_value_map_insert_bool_entry(parameters, "quiet", BT_TRUE))
         out_of_memory();
-    /* It insists on making the folder itself. */
-    rmdir(sink->folder);
     bool failed = bt_graph_add_sink_component(
         sink->graph, bt_plugin_borrow_sink_component_class_by_name_const(plugin, "fs"), "writer",
         parameters, BT_LOGGING_LEVEL_NONE, writer);
@@ -139,12 +141,28 @@ static int store_metadata(struct sink *sink)
     return close(file) < 0 || sent < 0 ? fail(errno, "%m") : 0;
 }
 
+static int move_files_up(const struct sink *sink)
+{
+    DIR *inner = opendir(sink->inner);
+    if (!inner)
+        return fail(errno, "%m");
+    int error = 0;
+    for (const struct dirent *entry; !error && (entry = readdir(inner));) {
+        AUTO_FREE char *above = xasprintf("%s/%s", sink->folder, entry->d_name);
+        if (entry->d_name[0] != '.' && renameat(dirfd(inner), entry->d_name, AT_FDCWD, above) < 0)
+            error = fail(errno, "%m");
+    }
+    closedir(inner);
+    return error || rmdir(sink->inner) == 0 ? error : fail(errno, "%m");
+}
+
 int sink_open(const char *folder, struct sink **result)
 {
     struct sink *sink = *result = xcalloc(1, sizeof *sink);
     sink->folder = folder;
     sink->metadata = -1;
-    sink->metadata_path = xasprintf("%s/metadata", folder);
+    sink->inner = xasprintf("%s/writing", folder);
+    sink->metadata_path = xasprintf("%s/metadata", sink->inner);
     sink->graph = must(bt_graph_create(0));
     const bt_component_source *source = add_source(sink);
     const bt_component_sink *writer = NULL;
@@ -170,28 +188,31 @@ bt_self_message_iterator *sink_iterator(const struct sink *sink)
     return sink->iterator;
 }
 
-static int drain(struct sink *sink)
+int sink_drain(struct sink *sink)
 {
     int error = 0;
     while (!error && sink->taken < sink->queued)
         error = run_once(sink);
-    while (sink->taken < sink->queued)
-        bt_message_put_ref(sink->queue[sink->taken++]);
-    sink->taken = sink->queued = 0;
+    if (!error)
+        sink->taken = sink->queued = 0;
     return error;
 }
 
 int sink_put(struct sink *sink, const bt_message *message)
 {
     sink->queue[sink->queued++] = must((void *)message);
-    return sink->queued == BATCH ? drain(sink) : 0;
+    return sink->queued == BATCH ? sink_drain(sink) : 0;
 }
 
 int sink_finish(struct sink *sink)
 {
-    int error = drain(sink);
     BT_GRAPH_PUT_REF_AND_RESET(sink->graph);
-    return error ? error : store_metadata(sink);
+    return store_metadata(sink) ?: move_files_up(sink);
+}
+
+bool sink_is_broken(const struct sink *sink)
+{
+    return sink->broken;
 }
 
 void sink_free(struct sink *sink)
@@ -201,5 +222,6 @@ void sink_free(struct sink *sink)
     bt_graph_put_ref(sink->graph);
     files_close(&sink->metadata);
     free(sink->metadata_path);
+    free(sink->inner);
     free(sink);
 }

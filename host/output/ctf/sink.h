@@ -2,6 +2,7 @@
 #pragma once
 
 #include <babeltrace2/babeltrace.h>
+#include <stdbool.h>
 
 struct sink;
 
@@ -15,6 +16,11 @@ bt_self_message_iterator *sink_iterator(const struct sink *sink);
 /* Takes the reference. The message is written later, so a failure may be of an earlier one. */
 int sink_put(struct sink *sink, const bt_message *message);
 
-/* Writes what is left, and the metadata. */
+/* Writes the messages that wait. */
+int sink_drain(struct sink *sink);
+
+/* Writes the metadata, once all is drained and the trace is released. */
 int sink_finish(struct sink *sink);
+/* A writer that has failed frees things twice: then release nothing that came from it. */
+bool sink_is_broken(const struct sink *sink);
 void sink_free(struct sink *sink);

@@ -10,10 +10,13 @@ const toneOf = ({verdict}) => ({less: "good", more: "bad"})[verdict] ?? "faint";
 const shorten = name => name.length > LONGEST_NAME
   ? `${name.slice(0, LONGEST_NAME / 2 - 1)}\u2026${name.slice(-LONGEST_NAME / 2)}` : name;
 
-const fixed = value => known(value) ? value.toFixed(3) : DASH;
+// How many decimals give `size` this many digits.
+const decimalsFor = (size, count) =>
+  size > 0 ? Math.min(Math.max(count - 1 - Math.floor(Math.log10(size)), 0), 12) : 0;
 
 function ratioText(ratio) {
   if (!known(ratio?.ratio)) return DASH;
+  const fixed = value => decimals(value, Math.max(decimalsFor(ratio.high - ratio.low, 1), 3));
   const interval = known(ratio.low) && known(ratio.high)
     ? `[${fixed(ratio.low)}, ${fixed(ratio.high)}]` : "[no interval]";
   return `${fixed(ratio.ratio)} ${interval}`;
@@ -22,9 +25,10 @@ function ratioText(ratio) {
 function meanText(figures, unitName) {
   if (!known(figures?.mean)) return DASH;
   const unit = /^[#1]?$/.test(unitName) ? {divisor: 1, name: ""} : unitFor(figures.mean, unitName);
-  const half = known(figures.high)
-    ? ` \u00b1 ${digits((figures.high - figures.mean) / unit.divisor, 2)}` : "";
-  return `${digits(figures.mean / unit.divisor)}${half} ${unit.name}`.trim();
+  if (!known(figures.high)) return inUnit(figures.mean, unit);
+  const [mean, half] = [figures.mean, figures.high - figures.mean].map(value => value / unit.divisor);
+  const show = value => half > 0 ? decimals(value, decimalsFor(half, 2)) : digits(value);
+  return `${show(mean)} \u00b1 ${show(half)} ${unit.name}`.trim();
 }
 
 function runStyle(run, paint) {
@@ -107,8 +111,15 @@ function drawOrder(campaign, metric) {
     title: runTitle(run, metric),
   }));
   const leftOut = (x, y) => campaign.runs.map((run, i) => !isKept(run) &&
-    label(x(i + 1), y.start - 8, "\u00d7", "middle", {fill: colour("bad")}));
-  return scatter(points, "runs, in the order run", metricTitle(metric), metric.unit, leftOut);
+    label(x(i + 1), y.start, "\u00d7", "middle", {fill: colour("bad"), "font-size": 18}));
+  const {height, shapes} =
+    scatter(points, "runs, in the order run", metricTitle(metric), metric.unit, leftOut);
+  // With more configurations than colours, a key would mislead.
+  const key = paints.size > SERIES_COLOURS ? [] : [...paints].map(([name, fill], i) => {
+    const [x, y] = [90 + i % 3 * 320, height + 6 + Math.floor(i / 3) * 18];
+    return [dot(x, y, 4, {fill}), label(x + 10, y, shorten(name), "start", {fill: colour("ink")})];
+  });
+  return {height: height + 18 * Math.ceil(key.length / 3), shapes: [shapes, key]};
 }
 
 function resultsSection(campaign) {
@@ -177,7 +188,7 @@ function campaignProblems(campaign, leftOut) {
     !campaign.finished &&
       {severity: "warning", text: `Not finished: ${digits(runs.length)} of ${plural(planned, "run")} are done.`},
     leftOut.length > 0 &&
-      {severity: "loss", text: `${plural(leftOut.length, "run")} failed or had invalid energy, and no mean counts them.`},
+      {severity: "loss", text: `Left out of every mean: ${plural(leftOut.length, "failed or invalid run")}.`},
     ...campaign.notes.map(text => ({severity: "note", text})),
   ].filter(Boolean));
 }
@@ -191,7 +202,7 @@ function verdicts(campaign) {
 
 function campaignTitle({configurations}) {
   return configurations.length === 2
-    ? configurations.map(c => shorten(c.name)).reverse().join(" against ")
+    ? [...configurations].sort((a, b) => !a.baseline - !b.baseline).map(c => shorten(c.name)).join(" against ")
     : `Campaign of ${plural(configurations.length, "configuration")}`;
 }
 

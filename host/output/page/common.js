@@ -68,9 +68,12 @@ function digits(value, count = 4) {
   return value.toLocaleString("en-US", precision);
 }
 
+const decimals = (value, count) =>
+  value.toLocaleString("en-US", {minimumFractionDigits: count, maximumFractionDigits: count});
+
 // The prefixed unit in which numbers of about `size` read best, and what to divide them by.
 function unitFor(size, unit) {
-  const plain = unit.replace(/^(#|1)(?=\/|$)/, "");
+  const plain = unit.replace(/^(#|1)(?=\/|$)/, "").replace("*", "\u00b7");
   const pick = (step, prefixes, one, name) => {
     const wanted = size ? Math.floor(Math.log(Math.abs(size)) / Math.log(step) + 1e-9) : 0;
     const index = Math.min(Math.max((wanted || 0) + one, 0), prefixes.length - 1);
@@ -90,6 +93,10 @@ const inUnit = (value, {divisor, name}) =>
 function quantity(value, unit = "") {
   return /^[#1]?$/.test(unit) ? digits(value) : inUnit(value, unitFor(value, unit));
 }
+
+// For where every digit of a large count would not fit, or would not be true.
+const roughly = (value, unit) => Math.abs(value) >= 1e6 ? inUnit(value, unitFor(value, unit))
+                                                        : quantity(value, unit);
 
 const RATE_UNITS = new Map([["J", "W"], ["s", "CPUs"]]);
 const rateUnit = unit => RATE_UNITS.get(unit) ?? `${unit}/s`;

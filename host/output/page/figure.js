@@ -25,7 +25,9 @@ const label = (x, y, text, anchor, more) =>
 function scale(values, start, end, unit = {divisor: 1}) {
   let [low, high] = extent(values);
   if (low > high) [low, high] = [0, 1];
-  const margin = (high - low) * 0.06 || Math.abs(high) * 0.05 || 1;
+  // Values that differ only by rounding would give ticks without end.
+  const isFlat = high - low <= Math.abs(high) * 1e-9;
+  const margin = isFlat ? Math.abs(high) * 0.05 || 1 : (high - low) * 0.06;
   [low, high] = [(low - margin) / unit.divisor, (high + margin) / unit.divisor];
   const rough = (high - low) / Math.max(4, Math.abs(end - start) / 80);
   const decade = 10 ** Math.floor(Math.log10(rough));
@@ -35,10 +37,7 @@ function scale(values, start, end, unit = {divisor: 1}) {
   const at = value => place(value / unit.divisor);
   const places = Math.min(Math.max(-Math.floor(Math.log10(step) + 1e-9), 0), 20);
   at.ticks = Array.from({length: Math.floor(high / step) - first + 1}, (_, i) => (first + i) * step + 0)
-    .map(tick => ({
-      value: tick, at: place(tick),
-      text: tick.toLocaleString("en-US", {minimumFractionDigits: places, maximumFractionDigits: places}),
-    }));
+    .map(tick => ({value: tick, at: place(tick), text: decimals(tick, places)}));
   return Object.assign(at, {start, end});
 }
 

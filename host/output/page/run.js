@@ -23,20 +23,21 @@ function energyTiles(energy) {
   return [
     tile("Energy", quantity(energy.joules, "J"), marks(energy)),
     tile("Mean power", quantity(energy.mean_watts, "W"),
-      known(energy.peak_watts) && `peak ${quantity(energy.peak_watts, "W")}`)];
+      known(energy.peak_watts) && element("span",
+        {title: `averaged over ${quantity(energy.peak_seconds, "s")}`}, `peak ${quantity(energy.peak_watts, "W")}`))];
 }
 
 function headline({report, energy_roles: roles}) {
   const {job, exit_status: status, signal} = report;
   const firstOthers = report.metrics.filter((_, i) => !roles[i]);
   const metricTile = metric => metric.kind === "gauge"
-    ? tile(metric.name, quantity(metric.max, metric.unit), "peak", marks(metric))
-    : tile(metric.name, quantity(metric.total, metric.unit),
+    ? tile(metric.name, roughly(metric.max, metric.unit), "peak", marks(metric))
+    : tile(metric.name, roughly(metric.total, metric.unit),
       known(metric.rate) && quantity(metric.rate, rateUnit(metric.unit)), marks(metric));
   return element("div.tiles", {id: "headline"},
     tile("Time", quantity(report.seconds, "s")),
     energyTiles(report.energy),
-    known(job?.imbalance) && tile("Imbalance", percent(job.imbalance), "hungriest node over the mean"),
+    known(job?.imbalance) && tile("Imbalance", percent(job.imbalance), "top node over the mean"),
     firstOthers.slice(0, job ? 1 : 2).map(metricTile),
     known(status) && tile("Exit status", element(status ? "span.bad" : "span", String(status)),
       signal > 0 && `signal ${signal}`));

@@ -2,9 +2,11 @@
 "use strict";
 
 const MOST_METRIC_COLUMNS = 8;
+const SHOWN_ELSEWHERE = ["role", "started", "ended", "exit_status", "signal", "interval_ns", "ticks",
+  "missed_ticks", "own_cpu_ns", "recovered", "formula", "job.part", "job.rank", "job.ranks"];
 
 const own = (object, key) => object && Object.hasOwn(object, key) ? object[key] : undefined;
-const threadName = ({name, tid}) => known(tid) ? `${name} ${tid}` : name;
+const threadName = ({name, tid}) => known(tid) ? `${name} (${tid})` : name;
 
 // The page holds only the first rows of a long list.
 const cutNote = (shown, count, noun) => shown < count &&
@@ -17,7 +19,7 @@ function spreadColumns(what, spreadOf, unitOf) {
     show: row => spreadOf(row)?.count > 1 && [quantity(spreadOf(row)[key], unitOf(row)),
       key !== "mean" && element("div.faint", spreadOf(row)[`${key}_at`])],
   });
-  return [column("min", `Least ${what}`), column("mean", `Mean ${what}`), column("max", `Most ${what}`)];
+  return [column("min", `Min of ${what}`), column("mean", `Mean of ${what}`), column("max", `Max of ${what}`)];
 }
 
 function metricsSection({metrics}) {
@@ -37,7 +39,7 @@ function metricsSection({metrics}) {
     {...column("Total", "total"), show: m => m.kind !== "gauge" && quantity(m.total, m.unit)},
     column("Rate", "rate", metric => rateUnit(metric.unit)),
     column("Min", "min"), column("Mean", "mean"), column("Max", "max"),
-    ...spreadColumns("part", metric => metric.spread, metric => metric.unit),
+    ...spreadColumns("ranks or nodes", metric => metric.spread, metric => metric.unit),
     {title: "Samples", value: metric => metric.samples},
     {title: "Remarks", text: true, value: remarks},
   ], {noun: "metrics", first: 30}));
@@ -63,8 +65,8 @@ function regionName(region) {
 
 // A figure with a tilde if it is an estimate, and a label for anything worse.
 function marked(value, unit, {estimate, ...others} = {}) {
-  const tilde = estimate && known(value) ? "~" : "";
-  return [element("span", {title: estimate ?? ""}, tilde + quantity(value, unit)), marks(others)];
+  const text = estimate && known(value) ? `~${roughly(value, unit)}` : quantity(value, unit);
+  return [element("span", {title: estimate ?? ""}, text), marks(others)];
 }
 
 function regionsSection({report: {regions, metrics}, counts, energy_roles: roles}) {
@@ -86,7 +88,7 @@ function regionsSection({report: {regions, metrics}, counts, energy_roles: roles
       {title: "Energy", value: region => region.joules,
        show: region => marked(region.joules, "J", region.energy_marks)},
       ...inRegions.slice(0, MOST_METRIC_COLUMNS).map(counter),
-      ...spreadColumns("rank", region => region.ranks, () => "s"),
+      ...spreadColumns("ranks", region => region.ranks, () => "s"),
     ], {noun: "regions", sortable: false, first: 30}),
     element("p.faint", "Times are summed over threads. A figure with ~ is an estimate."),
     cutNote(regions.length, counts.regions, "regions"));
@@ -144,11 +146,11 @@ function nodesSection({job}) {
 }
 
 function machineSection(report) {
-  const shownElsewhere = /^(role|started|ended|exit_status|signal|interval_ns|(missed_)?ticks|own_cpu_ns|recovered|formula)$/;
-  const facts = Object.entries(report.facts).filter(([key]) => !shownElsewhere.test(key));
+  const facts = Object.entries(report.facts).filter(([key]) => !SHOWN_ELSEWHERE.includes(key));
   const ofMachine = ([key]) => key.startsWith("machine.");
   const time = seconds => known(seconds) ? quantity(seconds, "s") : null;
-  return section("Machine and recording", null, factList([
+  return section("Machine and recording",
+    report.job && element("span.faint", "The machine is that of the first rank"), factList([
     ...facts.filter(ofMachine).map(([key, value]) => [key.slice("machine.".length), value]),
     ["interval", time(report.interval_seconds)],
     ["ticks", known(report.ticks) ? `${digits(report.ticks)}, and ${digits(report.missed_ticks)} missed` : null],

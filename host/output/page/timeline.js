@@ -118,6 +118,14 @@ class Chart {
     pen.stroke(line);
   }
 
+  valueRange() {
+    const values = this.data.flatMap(([, ...cells]) => cells.flat());
+    const [low, high] = extent(this.fromZero ? [0, ...values] : values);
+    if (low > high) return [0, 1];
+    const margin = 0.12 * (high - low || Math.abs(high)) || 1;
+    return [low === 0 ? 0 : low - margin, high + margin];
+  }
+
   fixedOptions() {
     const followZoom = graph => {
       const range = graph.xAxisRange();
@@ -127,7 +135,7 @@ class Chart {
     return {
       labels: ["time", ...this.lines.map((_, i) => `line ${i}`)],
       customBars: true, legend: "never", showLabelsOnHighlight: false, highlightCircleSize: 0,
-      includeZero: this.fromZero, yRangePad: 3, rightGap: PLOT_RIGHT, panEdgeFraction: 1e-9,
+      yRangePad: 2, rightGap: PLOT_RIGHT, panEdgeFraction: 1e-9,
       plotter: event => this.plotLine(event),
       drawCallback: followZoom,
       axes: {
@@ -153,7 +161,7 @@ class Chart {
     if (!this.node.isConnected) return;
     this.data = this.rows();
     const options = {
-      dateWindow: [...this.timeline.range], valueRange: null,
+      dateWindow: [...this.timeline.range], valueRange: this.valueRange(),
       colors: this.lines.map(line => colour(line.colour)),
       gridLineColor: colour("rule"), gridLineWidth: 1, axisLineColor: colour("rule"),
     };

@@ -360,6 +360,7 @@ static void free_perfetto(void *state)
 
 const struct exporter metrihost_exporter = {
     .version = METRIHOST_VERSION,
+    .is_binary = true,
     .begin = begin,
     .series = add_series,
     .sample = write_sample,
