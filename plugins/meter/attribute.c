@@ -73,7 +73,7 @@ static int attribute_open(struct channel *channel)
     attribute_close(channel);
     if (error == -EACCES || error == -EPERM)
         return metrihost_fail("no permission to read %s; run `sudo chown $USER %s`, or use "
-                              "`sudo metrihost run --user`",
+                              "`sudo metrihost run --user $USER`",
                               attribute->path, attribute->remedy_files);
     return metrihost_fail("cannot read %s: %s", attribute->path,
                           error == -EINVAL ? "it gives no number" : strerror(-error));

@@ -73,7 +73,7 @@ static int pmu_open(struct channel *channel)
     if (error == -EACCES || error == -EPERM)
         return metrihost_fail("/proc/sys/kernel/perf_event_paranoid forbids the power PMU; run "
                               "`sudo sysctl kernel.perf_event_paranoid=0`, or use "
-                              "`sudo metrihost run --user`");
+                              "`sudo metrihost run --user $USER`");
     if (error)
         return metrihost_fail("cannot read %s through the power PMU on CPU %d: %s", channel->name,
                               pmu->cpu, strerror(-error));
