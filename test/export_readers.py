@@ -137,8 +137,8 @@ def read_ctf(path):
         if name == "metrihost:series":
             names[payload["field"]] = payload["metric"]
         elif name == "metrihost:region_begin":
-            open_calls[tid].append(Call(payload["name"], time, None, tid,
-                                        json.loads(payload["attributes"]), bool(payload["quality"])))
+            attributes, partial = json.loads(payload["attributes"]), bool(payload["quality"])
+            open_calls[tid].append(Call(payload["name"], time, None, tid, attributes, partial))
         elif name == "metrihost:region_end":
             export.calls.append(open_calls[tid].pop()._replace(end=time))
         else:

@@ -146,10 +146,12 @@ def test_a_part_of_a_class_and_a_name_with_commas(metrihost, format):
     names = ("cpu/event=1,umask=2/", "other")
     with written.foreign_archive(metrihost.folder / "run") as trace:
         definitions = trace.definitions
-        group = definitions.location_group("p", system_tree_parent=definitions.system_tree_node("n"))
+        node = definitions.system_tree_node("n")
+        group = definitions.location_group("p", system_tree_parent=node)
         both = definitions.metric_class(tuple(map(definitions.metric_member, names)))
         trace.event_writer("t", group=group)(otf2.events.Metric(1, both, [1.5, 2.5]))
-    assert [v[:3] for v in exported(metrihost, format, "-m", names[0]).values] == [(names[0], 1, 1.5)]
+    value, = exported(metrihost, format, "-m", names[0]).values
+    assert value[:3] == (names[0], 1, 1.5)
 
 
 @each_format
@@ -220,7 +222,8 @@ def test_perfetto_tracks_hang_below_their_owners(metrihost):
     by_uuid = tracks(all_packets)
     counters = {track["name"]: (track["counter"]["unit_name"], by_uuid[track["parent_uuid"]])
                 for track in by_uuid.values() if "counter" in track}
-    assert counters["of-thread"][1]["thread"] == {"pid": 100, "tid": 101, "thread_name": "worker101"}
+    assert counters["of-thread"][1]["thread"] == {
+        "pid": 100, "tid": 101, "thread_name": "worker101"}
     assert counters["of-process"][1]["process"]["pid"] == 100
     assert [counters[name][1]["name"] for name in ("of-run", "energy")] == ["./app (all)", "alpha"]
     assert sorted(unit for unit, _ in counters.values()) == ["#", "ns", "uJ", "x 1024 B"]
@@ -242,8 +245,9 @@ def test_equal_pids_of_two_hosts_stay_apart(metrihost):
     assert [ancestors(track)[:2] for track in by_uuid.values() if "counter" in track] == [
         ["alpha", "rank 0"], ["beta", "rank 1"]]
     metrihost("export", "run", "-o", "out.csv")
-    assert [(row["host"], row["rank"], row["value"]) for row in csv_rows(metrihost.folder / "out.csv")
-            ] == [("alpha", "0", "0"), ("beta", "1", "1")]
+    rows = csv_rows(metrihost.folder / "out.csv")
+    assert [(row["host"], row["rank"], row["value"]) for row in rows] == [
+        ("alpha", "0", "0"), ("beta", "1", "1")]
 
 
 def test_ctf_has_context_units_and_the_wall_time(metrihost):

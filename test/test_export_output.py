@@ -28,10 +28,13 @@ def leftovers(metrihost):
 
 @pytest.mark.parametrize("arguments, status, complaint", [
     (["run"], 2, "-o"), (["-o", "x.csv"], 2, "one run"), (["run", "-o", "x"], 2, "--format"),
-    (["run", "-f", "xml", "-o", "x"], 2, "perfetto"), (["run", "-f", "html", "-o", "x"], 2, "--html"),
-    (["run", "-o", "x.csv", "--from", "3"], 2, "unit"), (["run", "-f", "ctf", "-o", "-"], 1, "folder"),
+    (["run", "-f", "xml", "-o", "x"], 2, "perfetto"),
+    (["run", "-f", "html", "-o", "x"], 2, "--html"),
+    (["run", "-o", "x.csv", "--from", "3"], 2, "unit"),
+    (["run", "-f", "ctf", "-o", "-"], 1, "folder"),
     (["run", "-o", "x.csv", "-m", "page-fault"], 1, "did you mean 'page-faults'"),
-    (["run", "-o", "x.csv", "-m", ","], 1, "no samples"), (["nowhere", "-o", "x.csv"], 1, "nowhere"),
+    (["run", "-o", "x.csv", "-m", ","], 1, "no samples"),
+    (["nowhere", "-o", "x.csv"], 1, "nowhere"),
     (["run", "-o", "no/x.csv"], 1, "no/x.csv"), (["run", "-o", "no/x.ctf"], 1, "no/x.ctf")])
 def test_bad_requests(metrihost, run, arguments, status, complaint):
     assert complaint in metrihost("export", *arguments, status=status).stderr
@@ -119,7 +122,7 @@ def test_a_signal_leaves_nothing(metrihost, format, number):
                          preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as process:
         while process.poll() is None and not any(
                 path.is_file() for path in metrihost.folder.glob(
-                    ".metrihost-*" + ("/location-0" if format == "ctf" else ""))):
+                    ".metrihost-*" + ("/*/location-0" if format == "ctf" else ""))):
             time.sleep(0.001)
         process.send_signal(number)
         assert process.wait() == -number

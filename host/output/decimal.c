@@ -89,7 +89,8 @@ static struct decimal through_printf(double magnitude)
     while (strtod(text, NULL) != magnitude && ++places <= 16);
     text[1] = text[0]; /* over the point */
     char *end;
-    struct decimal number = {.digits = strtoull(text + 1, &end, 10), .rounded = magnitude >= 0x1p53};
+    struct decimal number = {.digits = strtoull(text + 1, &end, 10),
+                             .rounded = magnitude >= 0x1p53};
     number.exponent = (int)strtol(end + 1, NULL, 10) - places;
     for (; number.digits % 10 == 0; number.exponent++)
         number.digits /= 10;

@@ -157,7 +157,8 @@ static int open_output(struct outfile *out, const struct export_request *request
     if (error)
         return error;
     if (exporter->is_binary && isatty(fileno(out->stream)))
-        return fail(EINVAL, "%s is binary, and not for a terminal; name a file with -o", request->format);
+        return fail(EINVAL, "%s is binary, and not for a terminal; name a file with -o",
+                    request->format);
     static char buffer[64 * 1024];
     setvbuf(out->stream, buffer, _IOFBF, sizeof buffer);
     return 0;

@@ -17,12 +17,20 @@ function element(kind, ...children) {
 }
 
 function section(title, controls, ...content) {
-  return element("section", {id: title.toLowerCase().replaceAll(" ", "-")},
-    element("div.heading", element("h2", title), controls), content);
+  return element(
+    "section",
+    {id: title.toLowerCase().replaceAll(" ", "-")},
+    element("div.heading", element("h2", title), controls),
+    content,
+  );
 }
 
 function chooser(label, names, chosen, onChoice) {
-  const select = element("select", {ariaLabel: label}, names.map(name => element("option", name)));
+  const select = element(
+    "select",
+    {ariaLabel: label},
+    names.map(name => element("option", name)),
+  );
   select.selectedIndex = Math.max(chosen, 0);
   select.onchange = () => onChoice(select.selectedIndex);
   return select;
@@ -30,7 +38,8 @@ function chooser(label, names, chosen, onChoice) {
 
 // Colours
 
-const colour = name => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const colour = name =>
+  getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 const seriesName = index => `series-${index % SERIES_COLOURS}`;
 const seriesColour = index => colour(seriesName(index));
 
@@ -63,8 +72,8 @@ function digits(value, count = 4) {
   if (!known(value)) return DASH;
   const size = Math.abs(value);
   if (size && (size < 1e-4 || size >= 1e15)) return value.toExponential(count - 1);
-  const precision = size >= 10 ** count ? {maximumFractionDigits: 0}
-                                        : {maximumSignificantDigits: count};
+  const precision =
+    size >= 10 ** count ? {maximumFractionDigits: 0} : {maximumSignificantDigits: count};
   return value.toLocaleString("en-US", precision);
 }
 
@@ -95,18 +104,22 @@ function quantity(value, unit = "") {
 }
 
 // For where every digit of a large count would not fit, or would not be true.
-const roughly = (value, unit) => Math.abs(value) >= 1e6 ? inUnit(value, unitFor(value, unit))
-                                                        : quantity(value, unit);
+const roughly = (value, unit) =>
+  Math.abs(value) >= 1e6 ? inUnit(value, unitFor(value, unit)) : quantity(value, unit);
 
-const RATE_UNITS = new Map([["J", "W"], ["s", "CPUs"]]);
+const RATE_UNITS = new Map([
+  ["J", "W"],
+  ["s", "CPUs"],
+]);
 const rateUnit = unit => RATE_UNITS.get(unit) ?? `${unit}/s`;
-const percent = (share, count = 3) => known(share) ? `${digits(100 * share, count)}%` : DASH;
+const percent = (share, count = 3) => (known(share) ? `${digits(100 * share, count)}%` : DASH);
 const plural = (count, noun) => `${digits(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 // Math.min(...numbers) would overflow the stack on a long list.
 function extent(numbers) {
-  return numbers.filter(known).reduce(([low, high], x) => [Math.min(low, x), Math.max(high, x)],
-    [Infinity, -Infinity]);
+  return numbers
+    .filter(known)
+    .reduce(([low, high], x) => [Math.min(low, x), Math.max(high, x)], [Infinity, -Infinity]);
 }
 
 // Parts of a page
@@ -115,20 +128,34 @@ const mark = (text, tone, title = "") => element(`span.mark.${tone}`, {title}, t
 
 // A label for each reason why a figure is less than exact.
 function marks(figure) {
-  return [["invalid", "bad"], ["partial", "warn"], ["estimate", "warn"]]
+  return [
+    ["invalid", "bad"],
+    ["partial", "warn"],
+    ["estimate", "warn"],
+  ]
     .filter(([kind]) => figure?.[kind])
     .map(([kind, tone]) => mark(kind, tone, String(figure[kind])));
 }
 
 function pageHeader(title, details) {
-  return element("header",
-    element("div", element("h1", title), element("p.faint", details.filter(Boolean).join(" \u00b7 "))),
-    themeButton());
+  return element(
+    "header",
+    element(
+      "div",
+      element("h1", title),
+      element("p.faint", details.filter(Boolean).join(" \u00b7 ")),
+    ),
+    themeButton(),
+  );
 }
 
 const tile = (label, value, ...note) =>
-  element("div.tile", element("span.faint", label), element("strong", value),
-    element("span.faint", note));
+  element(
+    "div.tile",
+    element("span.faint", label),
+    element("strong", value),
+    element("span.faint", note),
+  );
 
 // Puts the first items in `parent`, and gives a button for the rest.
 function showFirst(count, parent, items, build, noun) {
@@ -160,13 +187,24 @@ function problemList(problems) {
 // `unit` or `show`; any other is `text`. One with nothing known is left out.
 function table(rows, allColumns, {noun = "rows", sortable = true, first = FIRST_ROWS} = {}) {
   const present = value => value != null && value !== "";
-  const columns = allColumns.filter(column => column && rows.some(row => present(column.value(row))));
-  const kind = (tag, column) => column.text ? `${tag}.text` : tag;
-  const content = (column, row) => column.show ? column.show(row)
-    : column.text ? column.value(row) : quantity(column.value(row), column.unit);
-  const line = row => element("tr", columns.map(c => element(kind("td", c), content(c, row))));
+  const columns = allColumns.filter(
+    column => column && rows.some(row => present(column.value(row))),
+  );
+  const kind = (tag, column) => (column.text ? `${tag}.text` : tag);
+  const content = (column, row) =>
+    column.show
+      ? column.show(row)
+      : column.text
+        ? column.value(row)
+        : quantity(column.value(row), column.unit);
+  const line = row =>
+    element(
+      "tr",
+      columns.map(c => element(kind("td", c), content(c, row))),
+    );
 
-  const body = element("tbody"), more = element("div");
+  const body = element("tbody"),
+    more = element("div");
   const fill = ordered => {
     body.replaceChildren();
     more.replaceChildren(showFirst(first, body, ordered, line, noun) ?? "");
@@ -178,7 +216,8 @@ function table(rows, allColumns, {noun = "rows", sortable = true, first = FIRST_
     heads.forEach(head => head.removeAttribute("aria-sort"));
     heads[index].ariaSort = rising ? "ascending" : "descending";
     const order = text ? new Intl.Collator("en", {numeric: true}).compare : (a, b) => a - b;
-    const sorted = rows.filter(row => present(value(row)))
+    const sorted = rows
+      .filter(row => present(value(row)))
       .sort((a, b) => (rising ? 1 : -1) * order(value(a), value(b)));
     fill(sorted.concat(rows.filter(row => !present(value(row)))));
   };
@@ -188,19 +227,28 @@ function table(rows, allColumns, {noun = "rows", sortable = true, first = FIRST_
       head.onclick = () => sortBy(index);
     });
   fill(rows);
-  return element("div",
-    element("div.scroll", element("table", element("thead", element("tr", heads)), body)), more);
+  return element(
+    "div",
+    element("div.scroll", element("table", element("thead", element("tr", heads)), body)),
+    more,
+  );
 }
 
 function factList(pairs) {
-  return element("dl", pairs.filter(([, value]) => value != null && value !== "")
-    .map(([key, value]) => [element("dt", key), element("dd", String(value))]));
+  return element(
+    "dl",
+    pairs
+      .filter(([, value]) => value != null && value !== "")
+      .map(([key, value]) => [element("dt", key), element("dd", String(value))]),
+  );
 }
 
 function showPage(title, build) {
   const data = JSON.parse(document.getElementById("data").textContent);
   document.title = `${title(data)} \u2013 metrihost`;
-  document.body.append(element("main", build(data)),
-    element("footer", `Made by ${document.querySelector("meta[name=generator]").content}`));
+  document.body.append(
+    element("main", build(data)),
+    element("footer", `Made by ${document.querySelector("meta[name=generator]").content}`),
+  );
   redraw();
 }

@@ -10,26 +10,34 @@ const LANE_HEIGHT = 19;
 // `runs` has [buckets, mean] or [buckets, mean, min, max] for each stretch of equal buckets.
 function unpack(runs) {
   return runs.flatMap(([count, mean, min = mean, max = mean]) =>
-    Array(count).fill(known(mean) ? [min, mean, max] : null));
+    Array(count).fill(known(mean) ? [min, mean, max] : null),
+  );
 }
 
 // The [min, mean, max] of the buckets between two shares of the whole, or null.
 function mergeBuckets(buckets, from, to) {
   const first = Math.floor(from * buckets.length + 1e-6);
-  const some = buckets.slice(first, Math.max(Math.ceil(to * buckets.length - 1e-6), first + 1))
+  const some = buckets
+    .slice(first, Math.max(Math.ceil(to * buckets.length - 1e-6), first + 1))
     .filter(Boolean);
-  return some.length === 0 ? null : [
-    extent(some.map(bucket => bucket[0]))[0],
-    some.reduce((sum, bucket) => sum + bucket[1], 0) / some.length,
-    extent(some.map(bucket => bucket[2]))[1]];
+  return some.length === 0
+    ? null
+    : [
+        extent(some.map(bucket => bucket[0]))[0],
+        some.reduce((sum, bucket) => sum + bucket[1], 0) / some.length,
+        extent(some.map(bucket => bucket[2]))[1],
+      ];
 }
 
 class Timeline {
   constructor(from, to) {
     this.whole = this.range = [from, Math.max(to, from + 1e-9)];
     this.charts = new Set();
-    this.reset = element("button", {id: "reset-zoom", disabled: true, onclick: () => this.zoom(this.whole)},
-      "Reset zoom");
+    this.reset = element(
+      "button",
+      {id: "reset-zoom", disabled: true, onclick: () => this.zoom(this.whole)},
+      "Reset zoom",
+    );
     drawings.add(() => this.charts.forEach(chart => chart.draw()));
   }
 
@@ -61,10 +69,20 @@ class Chart {
     const [low, high] = extent(this.lines.flatMap(line => line.buckets.flat()));
     this.unit = unitFor(Math.max(-low, high, 0), unit);
     this.plot = element("div.plot");
-    this.node = element("figure.chart",
-      element("div.chart-title", element("b", title), element("span.faint", this.unit.name),
-        marks(figure), element("span.legend", this.lines.map(line => this.legendOf(line)))),
-      this.plot);
+    this.node = element(
+      "figure.chart",
+      element(
+        "div.chart-title",
+        element("b", title),
+        element("span.faint", this.unit.name),
+        marks(figure),
+        element(
+          "span.legend",
+          this.lines.map(line => this.legendOf(line)),
+        ),
+      ),
+      this.plot,
+    );
     timeline.charts.add(this);
     this.point(null);
   }
@@ -79,19 +97,28 @@ class Chart {
   // The visible buckets, merged until a peak is wide enough to see. The rows at both ends keep
   // the whole run in the data, which is what dygraphs zooms out to.
   rows() {
-    const {whole: [start, end], range} = this.timeline;
+    const {
+      whole: [start, end],
+      range,
+    } = this.timeline;
     const count = extent(this.lines.map(line => line.buckets.length))[1];
-    const [first, last] = range.map(time => (time - start) / (end - start) * count);
+    const [first, last] = range.map(time => ((time - start) / (end - start)) * count);
     const width = Math.max(this.plot.clientWidth - PLOT_LEFT - PLOT_RIGHT, 100);
-    const step = Math.max(Math.round((last - first) * PIXELS_PER_COLUMN / width), 1);
-    const timeOf = bucket => start + (end - start) * Math.min(bucket, count) / count;
+    const step = Math.max(Math.round(((last - first) * PIXELS_PER_COLUMN) / width), 1);
+    const timeOf = bucket => start + ((end - start) * Math.min(bucket, count)) / count;
     const gaps = this.lines.map(() => [NaN, NaN, NaN]);
     const rows = [];
     let bucket = Math.floor(first / step) * step;
     for (; bucket < Math.min(last, count); bucket += step)
-      rows.push([timeOf(bucket), ...this.lines.map((line, i) =>
-        mergeBuckets(line.buckets, bucket / count, (bucket + step) / count)
-          ?.map(value => value / this.unit.divisor) ?? gaps[i])]);
+      rows.push([
+        timeOf(bucket),
+        ...this.lines.map(
+          (line, i) =>
+            mergeBuckets(line.buckets, bucket / count, (bucket + step) / count)?.map(
+              value => value / this.unit.divisor,
+            ) ?? gaps[i],
+        ),
+      ]);
     rows.push([timeOf(bucket), ...rows.at(-1).slice(1)]);
     return [[start, ...gaps], ...rows, [end, ...gaps]];
   }
@@ -99,7 +126,8 @@ class Chart {
   // Each value holds for its column, also before a gap, where dygraphs' own plotter draws none.
   plotLine({drawingContext: pen, dygraph: graph, color, seriesIndex}) {
     const top = value => graph.toDomYCoord(value);
-    const band = new Path2D(), line = new Path2D();
+    const band = new Path2D(),
+      line = new Path2D();
     let joined = false;
     this.data.slice(0, -1).forEach((row, i) => {
       const [min, mean, max] = row[seriesIndex + 1];
@@ -134,15 +162,28 @@ class Chart {
     };
     return {
       labels: ["time", ...this.lines.map((_, i) => `line ${i}`)],
-      customBars: true, legend: "never", showLabelsOnHighlight: false, highlightCircleSize: 0,
-      yRangePad: 2, rightGap: PLOT_RIGHT, panEdgeFraction: 1e-9,
+      customBars: true,
+      legend: "never",
+      showLabelsOnHighlight: false,
+      highlightCircleSize: 0,
+      yRangePad: 2,
+      rightGap: PLOT_RIGHT,
+      panEdgeFraction: 1e-9,
       plotter: event => this.plotLine(event),
       drawCallback: followZoom,
       axes: {
-        x: {axisLabelFormatter: time => this.timeline.timeText(time), pixelsPerLabel: 80,
-            axisLabelWidth: 80, axisLabelFontSize: 11},
-        y: {axisLabelFormatter: value => digits(value, 6), pixelsPerLabel: 24,
-            axisLabelWidth: AXIS_WIDTH, axisLabelFontSize: 11},
+        x: {
+          axisLabelFormatter: time => this.timeline.timeText(time),
+          pixelsPerLabel: 80,
+          axisLabelWidth: 80,
+          axisLabelFontSize: 11,
+        },
+        y: {
+          axisLabelFormatter: value => digits(value, 6),
+          pixelsPerLabel: 24,
+          axisLabelWidth: AXIS_WIDTH,
+          axisLabelFontSize: 11,
+        },
       },
     };
   }
@@ -152,8 +193,10 @@ class Chart {
     this.plot.style.width = "100%";
     this.graph = new Dygraph(this.plot, this.data, {...this.fixedOptions(), ...options});
     this.cursor = this.plot.appendChild(element("div.cursor", {hidden: true}));
-    this.plot.onmousemove = event => this.timeline.point(
-      this.graph.toDataXCoord(event.clientX - this.plot.getBoundingClientRect().left));
+    this.plot.onmousemove = event =>
+      this.timeline.point(
+        this.graph.toDataXCoord(event.clientX - this.plot.getBoundingClientRect().left),
+      );
     this.plot.onmouseleave = () => this.timeline.point(null);
   }
 
@@ -161,9 +204,12 @@ class Chart {
     if (!this.node.isConnected) return;
     this.data = this.rows();
     const options = {
-      dateWindow: [...this.timeline.range], valueRange: this.valueRange(),
+      dateWindow: [...this.timeline.range],
+      valueRange: this.valueRange(),
       colors: this.lines.map(line => colour(line.colour)),
-      gridLineColor: colour("rule"), gridLineWidth: 1, axisLineColor: colour("rule"),
+      gridLineColor: colour("rule"),
+      gridLineWidth: 1,
+      axisLineColor: colour("rule"),
     };
     this.drawing = true;
     if (this.graph) this.graph.updateOptions({...options, file: this.data});
@@ -172,14 +218,17 @@ class Chart {
   }
 
   point(time) {
-    const inside = time !== null && this.graph &&
-      time >= this.timeline.range[0] && time < this.timeline.range[1];
+    const inside =
+      time !== null &&
+      this.graph &&
+      time >= this.timeline.range[0] &&
+      time < this.timeline.range[1];
     const row = inside && this.data.findLast(([start]) => start <= time);
     const text = value => inUnit(value * this.unit.divisor, this.unit);
     this.lines.forEach((line, i) => {
       const [min, mean, max] = row ? row[i + 1] : [];
       const spread = this.lines.length === 1 && min < max ? ` (${text(min)} to ${text(max)})` : "";
-      line.shown.textContent = row ? text(mean) + spread : line.summary ?? "";
+      line.shown.textContent = row ? text(mean) + spread : (line.summary ?? "");
     });
     if (this.cursor) this.cursor.hidden = !inside;
     if (inside) this.cursor.style.left = `${this.graph.toDomXCoord(time)}px`;
@@ -204,9 +253,11 @@ class Lanes {
       onclick: event => timeline.zoom(this.spanAt(event)?.slice(2, 4) ?? timeline.whole),
     });
     this.shown = element("span.legend.faint");
-    this.node = element("figure",
+    this.node = element(
+      "figure",
       element("div.chart-title", element("b", "regions"), element("span.faint", title), this.shown),
-      this.canvas);
+      this.canvas,
+    );
     timeline.charts.add(this);
   }
 
@@ -220,17 +271,26 @@ class Lanes {
   }
 
   spanAt(event) {
-    const time = this.timeAt(event), slack = this.secondsPerPixel;
-    return this.spans.find(([depth, , from, to]) =>
-      depth === Math.floor(event.offsetY / LANE_HEIGHT) && time > from - slack && time < to + slack);
+    const time = this.timeAt(event),
+      slack = this.secondsPerPixel;
+    return this.spans.find(
+      ([depth, , from, to]) =>
+        depth === Math.floor(event.offsetY / LANE_HEIGHT) &&
+        time > from - slack &&
+        time < to + slack,
+    );
   }
 
   nameOf([, name, , , calls]) {
-    return calls > 1 ? `${digits(calls)} \u00d7 ${this.names[name] ?? "short regions"}` : this.names[name];
+    return calls > 1
+      ? `${digits(calls)} \u00d7 ${this.names[name] ?? "short regions"}`
+      : this.names[name];
   }
 
   describe(span, time) {
-    this.shown.textContent = span ? `${this.nameOf(span)}: spans ${quantity(span[3] - span[2], "s")}` : "";
+    this.shown.textContent = span
+      ? `${this.nameOf(span)}: spans ${quantity(span[3] - span[2], "s")}`
+      : "";
     this.timeline.point(time);
   }
 
@@ -242,12 +302,15 @@ class Lanes {
     const pen = canvas.getContext("2d");
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = `12px ${getComputedStyle(canvas).fontFamily}`;
-    const [start, end] = this.timeline.range, perPixel = this.secondsPerPixel, ink = colour("ink");
+    const [start, end] = this.timeline.range,
+      perPixel = this.secondsPerPixel,
+      ink = colour("ink");
     const paints = Array.from({length: SERIES_COLOURS}, (_, i) => seriesColour(i));
     for (const span of this.spans.filter(([, , from, to]) => to >= start && from <= end)) {
       const [depth, name, from, to] = span;
-      const [left, right] = [Math.max(from, start), Math.min(to, end)]
-        .map(time => PLOT_LEFT + (time - start) / perPixel);
+      const [left, right] = [Math.max(from, start), Math.min(to, end)].map(
+        time => PLOT_LEFT + (time - start) / perPixel,
+      );
       Object.assign(pen, {globalAlpha: 0.38, fillStyle: paints.at(name % (SERIES_COLOURS - 1))});
       pen.fillRect(left, depth * LANE_HEIGHT, Math.max(right - left - 1, 1), LANE_HEIGHT - 2);
       Object.assign(pen, {globalAlpha: 1, fillStyle: ink});
