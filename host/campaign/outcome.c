@@ -41,6 +41,11 @@ static void add_value(json_object *entry, const char *name, double value, const 
     }
 }
 
+static bool is_peak(const struct metric_summary *metric)
+{
+    return metric->kind == METRIC_GAUGE && strstr(metric->name, "peak");
+}
+
 static void add_metric(json_object *entry, const struct metric_summary *metric, double value,
                        const struct marks *marks)
 {
@@ -48,7 +53,10 @@ static void add_metric(json_object *entry, const struct metric_summary *metric, 
     for (size_t i = 0; i < COUNT_OF(reserved_names); i++)
         reserved |= strcmp(metric->name, reserved_names[i]) == 0;
     /* A level has no total, and its name must not suggest one. */
-    const char *prefix = metric->kind == METRIC_GAUGE ? "mean:" : reserved ? "metric:" : "";
+    const char *prefix = is_peak(metric)                ? "max:"
+                         : metric->kind == METRIC_GAUGE ? "mean:"
+                         : reserved                     ? "metric:"
+                                                        : "";
     AUTO_FREE char *name = xasprintf("%s%s", prefix, metric->name);
     if (metric->energy != ENERGY_TOTAL)
         add_value(entry, name, value, metric->unit, marks);
@@ -62,7 +70,8 @@ static void add_whole_run(json_object *entry, const struct summary *summary)
                   &summary->energy.marks);
     array_for_each (metric, &summary->metrics) {
         const struct figures *figures = &metric->figures;
-        add_metric(entry, metric, metric->kind == METRIC_GAUGE ? figures->mean : figures->total,
+        double level = is_peak(metric) ? figures->max : figures->mean;
+        add_metric(entry, metric, metric->kind == METRIC_GAUGE ? level : figures->total,
                    &figures->marks);
     }
 }

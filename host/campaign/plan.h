@@ -22,11 +22,11 @@ struct configuration {
 struct plan {
     uint64_t runs, warmup, seed;
     bool seed_given;
-    uint64_t cooldown_ns, timeout_ns, idle_ns, interval_ns;
+    uint64_t cooldown_ns, timeout_ns, idle_ns, interval_ns, plugin_timeout_ns;
     double confidence;
     struct strings events, plugins, derive, sets;
-    bool per_thread, user, no_energy;
-    char *region, *setup; /* or NULL */
+    bool per_thread, no_energy;
+    char *region, *setup, *user; /* or NULL */
     ARRAY(struct configuration) configurations;
     struct strings programs; /* the files that the commands start with, as they name them */
 };

@@ -15,7 +15,7 @@ static const struct {
     [COLUMN_ENERGY] = {"energy", "energy", "J"},
     [COLUMN_SECONDS] = {"seconds", "time", "s"},
     [COLUMN_POWER] = {"power", "mean power", "W"},
-    [COLUMN_DELAY] = {"energy_delay", "energy-delay product", "J*s"},
+    [COLUMN_DELAY] = {"energy_delay", "energy-delay product", "J s"},
     [COLUMN_NET] = {"net_energy", "energy above idle", "J"},
 };
 

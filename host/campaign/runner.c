@@ -175,8 +175,12 @@ static void add_what_to_measure(struct strings *words, const struct runner *runn
     add_each(words, "--set", &plan->sets);
     if (plan->per_thread)
         strings_add(words, "--per-thread");
-    if (plan->user)
+    if (plan->plugin_timeout_ns)
+        add_duration(words, "--plugin-timeout", plan->plugin_timeout_ns);
+    if (plan->user) {
         strings_add(words, "--user");
+        strings_add(words, plan->user);
+    }
 }
 
 static void add_recording(struct strings *words, const struct runner *runner,

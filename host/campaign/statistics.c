@@ -10,7 +10,7 @@ enum { RESAMPLES = 2000, FEWEST_FOR_OUTLIERS = 5 };
 /* Iglewicz and Hoaglin's modified z-score; 1.4826 turns a median deviation into a standard one. */
 static const double OUTLIER_DEVIATIONS = 3.5 * 1.4826;
 /* Steady or coarse values have a median deviation near 0, which would flag any other value. */
-static const double OUTLIER_LEAST_SHARE = 0.01;
+static const double OUTLIER_LEAST_SHARE = 0.02;
 
 /* P(|T| < t) for t = sqrt(degrees) tan(angle): Abramowitz and Stegun, 26.7.3 and 26.7.4. */
 static double student_within(double angle, size_t degrees)

@@ -1,5 +1,6 @@
 #include "campaign/supervisor.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -11,6 +12,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <metrihost/helpers.h>
+
 #include "base/clock.h"
 #include "base/fail.h"
 #include "base/files.h"
@@ -21,22 +24,42 @@ static const uint64_t GRACE_NS = 3 * NS_PER_S;
 /* A batch system signals all processes of a job, but not at the same instant. */
 static const uint64_t SIGNAL_SPREAD_NS = 250 * NS_PER_MS;
 
+static bool runs_in_group(const char *pid, pid_t group)
+{
+    char text[128] = "";
+    metrihost_read_text(text, sizeof text, "/proc/%s/stat", pid);
+    /* "PID (NAME) STATE PARENT GROUP ..." */
+    const char *name_end = strrchr(text, ')');
+    const char *parent_end = name_end && strlen(name_end) > 4 ? strchr(name_end + 4, ' ') : NULL;
+    return parent_end && name_end[2] != 'Z' && strtol(parent_end, NULL, 10) == group;
+}
+
 static bool group_lives(pid_t group)
 {
     while (waitpid(-group, NULL, WNOHANG) > 0) {
     }
-    return kill(-group, 0) == 0;
+    if (kill(-group, 0) < 0)
+        return false;
+    /* Zombies take signals too, and a container's init may never reap them. */
+    DIR *processes = opendir("/proc");
+    if (!processes)
+        return true;
+    const struct dirent *entry;
+    while ((entry = readdir(processes)) && !runs_in_group(entry->d_name, group)) {
+    }
+    closedir(processes);
+    return entry;
 }
 
 static void end_group(pid_t group)
 {
     static const int signals[] = {SIGTERM, SIGKILL};
-    for (size_t i = 0; i < COUNT_OF(signals) && group_lives(group); i++) {
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
         kill(-group, signals[i]);
         kill(-group, SIGCONT);
         uint64_t deadline = clock_now() + GRACE_NS;
         while (group_lives(group) && clock_now() < deadline)
-            usleep(2000);
+            usleep(10000);
     }
 }
 

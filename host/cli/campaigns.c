@@ -11,8 +11,6 @@
 #include "output/html.h"
 #include "output/outfile.h"
 
-#pragma weak html_campaign
-
 bool campaigns_take_option(struct campaigns_options *options, int key)
 {
     if (key == 'o')

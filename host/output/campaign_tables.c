@@ -66,7 +66,9 @@ static void latex_begin(FILE *out, const char *caption, size_t left, size_t righ
 {
     fputs("\\begin{table*}\n\\centering\\footnotesize\n\\caption{", out);
     latex_text(out, caption);
-    fputs("}\n\\begin{tabular}{", out);
+    fputs("}\n\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"
+          "\\begin{tabular}{",
+          out);
     for (size_t i = 0; i < left + right; i++)
         fputc(i < left ? 'l' : 'r', out);
     fputs("}\n\\toprule\n", out);
@@ -88,7 +90,7 @@ static const struct markup latex = {
     "",
     " & ",
     " \\\\\n",
-    "\\bottomrule\n\\end{tabular}\n\\end{table*}\n\n",
+    "\\bottomrule\n\\end{tabular}}\n\\end{table*}\n\n",
     " $\\pm$ ",
     "% ",
 };
@@ -224,6 +226,6 @@ int campaign_write_markdown(FILE *out, const struct results *results)
 
 int campaign_write_latex(FILE *out, const struct results *results)
 {
-    fputs("% Needs \\usepackage{booktabs}.\n", out);
+    fputs("% Needs \\usepackage{booktabs,graphicx}.\n", out);
     return write_tables(out, &latex, results);
 }
