@@ -131,7 +131,14 @@ def test_records_of_an_unknown_kind_are_passed_over(metrihost, folder):
     assert totals(metrihost.report()) == {"count": 42}
 
 
-def test_what_is_no_finished_trace_is_refused(metrihost, folder):
+@pytest.fixture
+def leaky_otf2(folder, monkeypatch):
+    """libotf2 leaks its archive when it gives up on a file."""
+    (folder / "leaks").write_text("leak:libopen-trace-format2\nleak:libotf2\n")
+    monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={folder / 'leaks'}:print_suppressions=0")
+
+
+def test_what_is_no_finished_trace_is_refused(metrihost, folder, leaky_otf2):
     def refusal(path):
         return metrihost("report", path, status=1).stderr
 
@@ -169,7 +176,7 @@ def files_of(path):
     return sorted(file for file in path.rglob("*") if file.is_file())
 
 
-def test_a_cut_or_missing_file_is_an_error(metrihost, folder, sound):
+def test_a_cut_or_missing_file_is_an_error(metrihost, folder, sound, leaky_otf2):
     chance = random.Random(1)
     shutil.copytree(sound, folder / "run")
     expected = metrihost("report", "run", "--json").stdout
@@ -192,7 +199,7 @@ def test_a_cut_or_missing_file_is_an_error(metrihost, folder, sound):
         file.write_bytes(whole)
 
 
-def test_corruption_never_crashes_or_loses_records_silently(metrihost, folder, sound):
+def test_corruption_never_crashes_or_loses_records_silently(metrihost, folder, sound, leaky_otf2):
     chance = random.Random(2)
     shutil.copytree(sound, folder / "run")
     records = metrihost.report()["records"]
