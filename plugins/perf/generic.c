@@ -149,7 +149,9 @@ static void encode(struct encoding *encoding, const struct generic *generic)
 {
     encoding->attr.type = generic->type;
     encoding->attr.config = generic->config;
-    if (encoding->pmu && generic->type == PERF_TYPE_RAW)
+    if (!encoding->pmu)
+        return;
+    if (generic->type == PERF_TYPE_RAW)
         encoding->attr.type = encoding->pmu->type;
     else if (pmu_is(encoding->pmu, PMU_HYBRID))
         encoding->attr.config |= (uint64_t)encoding->pmu->type << PMU_TYPE_SHIFT;

@@ -62,7 +62,7 @@ static int explain_unsupported(int error, const struct encoding *encoding)
                               "enable its virtual PMU");
     bool filters = attr->exclude_user || attr->exclude_kernel || attr->exclude_hv ||
                    attr->exclude_idle || attr->exclude_host || attr->exclude_guest;
-    if (!of_core && filters && error == -EINVAL)
+    if (attr->type >= PERF_TYPE_MAX && filters && error == -EINVAL)
         return metrihost_fail("its PMU takes no modifiers: leave them out");
     return metrihost_fail("this %s does not count it: `metrihost list` shows what it does",
                           encoding_is_software(encoding) ? "kernel" : "hardware");

@@ -7,7 +7,7 @@
 
 #include "event.h"
 
-/* A task on any CPU (cpu is -1; pid 0 is the caller), or every task on one CPU (pid is -1). */
+/* A task on a CPU. -1 means any; pid 0 is the caller. */
 struct place {
     pid_t pid;
     int cpu;

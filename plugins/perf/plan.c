@@ -27,11 +27,9 @@ static bool follows_tasks_on_hardware(const struct bundle *bundle)
 bool bundle_counts_at(const struct bundle *bundle, struct place place, bool whole_system)
 {
     const struct pmu *pmu = leader_of(bundle)->pmu;
-    if (place.cpu < 0)
-        return !pmu_is(pmu, PMU_UNCORE);
-    if (!whole_system && !pmu_is(pmu, PMU_UNCORE))
+    if (pmu_is(pmu, PMU_UNCORE) ? place.pid >= 0 : place.pid < 0 && !whole_system)
         return false;
-    return pmu_is(pmu, PMU_ANY_CPU) || cpus_has(&pmu->cpus, place.cpu);
+    return place.cpu < 0 || pmu_is(pmu, PMU_ANY_CPU) || cpus_has(&pmu->cpus, place.cpu);
 }
 
 void bundle_close(const int *fds, size_t count)
@@ -83,7 +81,7 @@ static bool run_together(const struct plan *plan, const struct pmu *pmu, size_t 
         const struct bundle *bundle = &plan->bundles[next / copies];
         if (!follows_tasks_on_hardware(bundle) || leader_of(bundle)->pmu != pmu)
             continue;
-        int fds[MAX_MEMBERS];
+        int fds[MAX_MEMBERS] = {0};
         size_t failed;
         if (bundle_open(bundle, CALLING_THREAD, &(struct perf_event_attr){0}, fds, &failed))
             return false;
@@ -246,6 +244,8 @@ int plan_make(struct plan *plan, const struct event *const *events, size_t count
     *plan = (struct plan){.events = events, .event_count = count};
     if (lay_out(plan, true))
         return -1;
+    if (count == 1)
+        return 0;
     if (all_fit(plan, 1))
         return merge_software(plan);
     if (lay_out(plan, false))

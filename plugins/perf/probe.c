@@ -115,6 +115,8 @@ int probe_event(struct prober *prober, struct event *event)
         ask_permission(prober);
     if (prober->user_error)
         return kernel_explain(prober->user_error, &kernel_dummy, prober->place);
+    if (event->user_part == USER_PART_WHOLE && prober->place.pid < 0)
+        event->description = "Time of all CPUs, idle or not";
     bool narrowed = prober->kernel_error && !event->encodings[0].attr.exclude_kernel;
     if (check_levels(event) || (narrowed && narrow_to_user(prober, event)))
         return -1;

@@ -34,25 +34,42 @@ static void close_counters(struct recording *recording)
     sites_close_all(&recording->sites);
 }
 
-static int open_tasks(struct recording *recording, const struct tasks *tasks)
+static int open_tasks_on(struct recording *recording, const struct tasks *tasks, int cpu)
 {
-    if (recording->target->per_thread) {
-        recording->threads = threads_new(recording->host, recording->target->interval_ns,
-                                         &recording->sites, tasks->count);
-        if (!recording->threads)
-            return -1;
-    }
     for (size_t i = 0; i < tasks->count; i++) {
         struct task task = tasks->items[i];
         int error = recording->threads
-                        ? threads_open_root(recording->threads, task)
-                        : sites_open(&recording->sites, (struct place){task.tid, -1}, NULL);
+                        ? threads_open_root(recording->threads, task, cpu)
+                        : sites_open(&recording->sites, (struct place){task.tid, cpu}, NULL);
         if ((error == -EACCES || error == -EPERM) && task.pid != recording->target->pid)
             recording->why_partial = "a process below the target belongs to another user";
         else if (error && error != -ESRCH)
             return -1;
     }
     return 0;
+}
+
+static bool counts_tasks(const struct recording *recording)
+{
+    for (size_t i = 0; i < recording->count; i++)
+        if (!event_is_machine_wide(recording->events[i]))
+            return true;
+    return false;
+}
+
+static int open_tasks(struct recording *recording, const struct tasks *tasks)
+{
+    if (!recording->target->per_thread || !counts_tasks(recording))
+        return open_tasks_on(recording, tasks, -1);
+    struct cpus cpus;
+    if (cpus_online(&cpus))
+        return -1;
+    recording->threads = threads_new(recording->host, recording->target->interval_ns,
+                                     &recording->sites, &cpus, tasks->count);
+    int error = recording->threads ? 0 : -1;
+    for (int cpu = cpus_next(&cpus, 0); !error && cpu >= 0; cpu = cpus_next(&cpus, cpu + 1))
+        error = open_tasks_on(recording, tasks, cpu);
+    return error;
 }
 
 /* A thread that starts meanwhile may or may not have inherited counters, so then begin again. */

@@ -57,7 +57,7 @@ bool ring_drain(struct ring *ring, bool (*take)(const struct perf_event_header *
         copy_out(ring, tail, &record.header, sizeof record.header);
         size_t length = record.header.size;
         if (length < sizeof record.header || length > sizeof record || length > head - tail) {
-            /* Before Linux 5.13, two threads that exit at once can write over each other. */
+            /* Two threads that exit at once can write over each other. */
             whole = false;
             tail = head;
             break;

@@ -13,10 +13,7 @@ struct ring {
     size_t size;
 };
 
-/*
- * Maps up to `size` bytes, as far as locked memory allows; returns 0 or -ENOBUFS. The mapping keeps
- * the event alive, so `fd` may be closed.
- */
+/* Maps up to `size` bytes, as far as locked memory allows. Returns 0 or -ENOBUFS. */
 int ring_map(struct ring *ring, int fd, size_t size);
 void ring_unmap(struct ring *ring);
 

@@ -34,6 +34,7 @@ struct thread {
 struct family {
     struct thread *root; /* never gets exit counts, but has had its own counters throughout */
     struct site *totals;
+    size_t counters;      /* that each descendant inherits, and reports at its exit */
     size_t uncounted;     /* descendants whose exit counts have not come */
     struct raw counted[]; /* by event: the sum of those that have */
 };
@@ -41,13 +42,13 @@ struct family {
 struct roster {
     const struct metrihost_host *host;
     struct sites *totals;
-    size_t event_count, parts_per_thread;
+    size_t event_count;
 
     const struct event **followed; /* by event; NULL for one that has no timelines */
     struct plan timeline_plan;
     struct sites timelines;
 
-    struct family **families; /* by the index of their site */
+    struct family **families;
     size_t family_count;
     struct thread *by_tid;
     TAILQ_HEAD(, thread) young; /* oldest first */
@@ -226,16 +227,16 @@ static void on_started(struct roster *roster, const struct notice *notice)
 
 static void on_counted(struct roster *roster, struct thread *thread, const struct notice *notice)
 {
-    if (notice->site >= roster->family_count || (thread && is_root(thread)))
+    if (thread && is_root(thread))
         return;
     if (!thread && !(thread = begin_descendant(roster, notice, NULL)))
         return;
     if (!thread->family)
-        join_family(thread, roster->families[notice->site]);
+        join_family(thread, notice->site->owner);
     if (!thread->exit_time)
         thread->exit_time = notice->time;
     share_add(&thread->shares[notice->event], &notice->raw, true);
-    if (++thread->parts < roster->parts_per_thread)
+    if (++thread->parts < thread->family->counters)
         return;
     for (size_t i = 0; i < roster->event_count; i++) {
         sum_share(roster, i, &thread->shares[i]);
@@ -324,9 +325,11 @@ void roster_begin(struct roster *roster)
         metrihost_read_text(name, sizeof name, "/proc/%d/task/%d/comm", root->pid, root->tid);
         site_shares(roster->families[i]->totals, roster->shares, roster->event_count);
         sum_timeline(roster, root, false);
-        for (size_t j = 0; j < roster->event_count; j++)
+        for (size_t j = 0; j < roster->event_count; j++) {
+            roster->families[i]->counters += roster->shares[j].parts;
             if (!roster->followed[j] || sum_never_ran(&roster->sums[j]))
                 roster->sums[j] = (struct sum){.count = roster->shares[j].raw.count};
+        }
         begin(roster, root, now, name);
     }
 }
@@ -430,6 +433,7 @@ static int add_family(struct roster *roster, struct task task, struct site *tota
     }
     *slot = family;
     family->totals = totals;
+    totals->owner = family;
     family->root = add_thread(roster, task.pid, task.tid);
     if (!family->root)
         return out_of_memory();
@@ -438,20 +442,33 @@ static int add_family(struct roster *roster, struct task task, struct site *tota
     return 0;
 }
 
-int roster_open_root(struct roster *roster, struct task task)
+static int open_family(struct roster *roster, struct task task, int cpu)
 {
-    struct place place = {task.tid, -1};
     struct site *timeline, *totals;
     roster->timelines.style.enable_on_exec = roster->totals->style.enable_on_exec;
-    int error = sites_open(&roster->timelines, place, &timeline);
+    int error = sites_open(&roster->timelines, (struct place){task.tid, -1}, &timeline);
     roster->timelines.style.enable_on_exec = 0;
     if (!error)
-        error = sites_open(roster->totals, place, &totals);
-    if (!error && totals)
+        error = sites_open(roster->totals, (struct place){task.tid, cpu}, &totals);
+    if (!error)
         return add_family(roster, task, totals, timeline) ? -ENOMEM : 0;
     if (timeline)
         sites_close(&roster->timelines, timeline);
     return error;
+}
+
+int roster_open_root(struct roster *roster, struct task task, int cpu)
+{
+    const struct thread *root = find(roster, task.tid);
+    if (!root)
+        return open_family(roster, task, cpu);
+    struct site *part;
+    int error = sites_open(roster->totals, (struct place){task.tid, cpu}, &part);
+    if (error)
+        return error;
+    part->owner = root->family;
+    site_add_part(root->family->totals, part);
+    return 0;
 }
 
 /* Timelines must never make the totals multiplex. */
@@ -460,10 +477,7 @@ static int plan_timelines(struct roster *roster)
     const struct plan *plan = roster->totals->plan;
     bool with_hardware = plan_fits_twice(plan);
     for (size_t i = 0; i < plan->event_count; i++) {
-        if (!follows_tasks(roster, i))
-            continue;
-        roster->parts_per_thread += plan->events[i]->encoding_count;
-        if (with_hardware || event_is_software(plan->events[i]))
+        if (follows_tasks(roster, i) && (with_hardware || event_is_software(plan->events[i])))
             roster->followed[i] = plan->events[i];
     }
     roster->timelines.plan = &roster->timeline_plan;

@@ -22,8 +22,8 @@ struct roster;
 struct roster *roster_new(const struct metrihost_host *host, struct sites *totals);
 /* Takes NULL too. */
 void roster_free(struct roster *roster);
-/* Opens the task's site among `totals`, and its timeline. Returns as sites_open does. */
-int roster_open_root(struct roster *roster, struct task task);
+/* Opens a site among `totals`; with a task's first, its timeline. Returns as sites_open does. */
+int roster_open_root(struct roster *roster, struct task task, int cpu);
 
 /* Right after the first reading of `totals`. */
 void roster_begin(struct roster *roster);

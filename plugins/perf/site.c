@@ -48,7 +48,7 @@ static int open_group(struct opening *opening, struct group *group)
 {
     struct place place = opening->site->place;
     const struct perf_event_attr *style =
-        place.cpu < 0 ? &opening->sites->style : &(struct perf_event_attr){0};
+        place.pid >= 0 ? &opening->sites->style : &(struct perf_event_attr){0};
     bool may_race = style->inherit && !style->enable_on_exec;
     for (int tries = 1;; tries++) {
         int error = bundle_open(group->bundle, place, style, group->fds, &opening->failed_member);
@@ -79,7 +79,7 @@ static int open_and_start(struct opening *opening)
             return error;
         }
     }
-    bool of_task = site->place.cpu < 0;
+    bool of_task = site->place.pid >= 0;
     int error = of_task && sites->equip ? sites->equip(site, sites->context) : 0;
     if (error || (of_task && sites->style.enable_on_exec))
         return error;
@@ -146,7 +146,8 @@ static bool allocate(struct sites *sites, struct site *site)
             return false;
         site->descriptors += bundle->count;
     }
-    site->descriptors += sites->extra_fds;
+    if (site->place.pid >= 0)
+        site->descriptors += sites->extra_fds;
     site->extra_fds = calloc(sites->extra_fds + 1, sizeof *site->extra_fds);
     site->tallies = calloc(plan->event_count, sizeof *site->tallies);
     if (!sites->shares)
@@ -182,14 +183,21 @@ int sites_open(struct sites *sites, struct place place, struct site **opened)
     if (!site || !allocate(sites, site))
         out_of_memory();
     else
-        error = site->group_count ? open_site(sites, site) : 0;
-    if (site && (error || site->group_count == 0)) {
+        error = site->descriptors ? open_site(sites, site) : 0;
+    if (site && (error || !site->desk)) {
         free_site(site);
         site = NULL;
     }
     if (opened)
         *opened = site;
     return error;
+}
+
+void site_add_part(struct site *first, struct site *part)
+{
+    part->is_later_part = true;
+    part->next_part = first->next_part;
+    first->next_part = part;
 }
 
 int sites_open_cpus(struct sites *sites)
@@ -241,19 +249,20 @@ struct fetching {
     bool last;
 };
 
+/* The last group to start is read first, so that its time lies within that of all others. */
 static void fetch_job(void *argument)
 {
     const struct fetching *fetching = argument;
-    for (size_t i = 0; i < fetching->count; i++) {
+    for (size_t i = fetching->count; i-- > 0;) {
         struct site *site = fetching->sites[i];
-        for (size_t j = 0; site->desk == fetching->desk && j < site->group_count; j++)
+        for (size_t j = site->group_count; site->desk == fetching->desk && j-- > 0;)
             fetch_group(&site->groups[j], fetching->last ? LAST_PAUSES : 0);
     }
 }
 
 void sites_fetch(struct sites *sites, bool last)
 {
-    for (size_t i = 0; i < sites->desks.count; i++) {
+    for (size_t i = sites->desks.count; i-- > 0;) {
         struct desk *desk = sites->desks.items[i];
         desk_run(desk, fetch_job, &(struct fetching){sites->items, sites->count, desk, last});
     }
@@ -264,9 +273,8 @@ void site_fetch(struct site *site)
     desk_run(site->desk, fetch_job, &(struct fetching){&site, 1, site->desk, true});
 }
 
-void site_shares(const struct site *site, struct share *shares, size_t event_count)
+static void add_shares(const struct site *site, struct share *shares)
 {
-    memset(shares, 0, event_count * sizeof *shares);
     for (size_t i = 0; i < site->group_count; i++) {
         const struct group *group = &site->groups[i];
         const struct group_reading *reading = group->reading;
@@ -275,10 +283,17 @@ void site_shares(const struct site *site, struct share *shares, size_t event_cou
             if (event == NO_EVENT)
                 continue;
             struct raw raw = {reading->members[j].value, reading->enabled_ns, reading->running_ns};
-            share_add(&shares[event], &raw, site->place.cpu < 0);
+            share_add(&shares[event], &raw, site->place.pid >= 0);
             shares[event].unread |= !group->was_read;
         }
     }
+}
+
+void site_shares(const struct site *site, struct share *shares, size_t event_count)
+{
+    memset(shares, 0, event_count * sizeof *shares);
+    for (; site; site = site->next_part)
+        add_shares(site, shares);
 }
 
 void site_add_up(const struct sites *sites, struct site *site, bool last, struct sum *sums)
@@ -295,5 +310,6 @@ void sites_read(struct sites *sites, bool last, struct sum *sums)
     sites_fetch(sites, last);
     memset(sums, 0, sites->plan->event_count * sizeof *sums);
     for (size_t i = 0; i < sites->count; i++)
-        site_add_up(sites, sites->items[i], last, sums);
+        if (!sites->items[i]->is_later_part)
+            site_add_up(sites, sites->items[i], last, sums);
 }

@@ -21,6 +21,10 @@ struct site {
     struct tally *tallies; /* by event */
     int *extra_fds;        /* for `equip` to fill; closed with the site */
     size_t extra_count;
+    /* A task may be counted on each CPU apart. The first site then speaks for all its parts. */
+    struct site *next_part;
+    bool is_later_part;
+    void *owner; /* for the caller to use */
     struct desk *desk;
     size_t descriptors, index;
 };
@@ -30,7 +34,7 @@ struct sites {
     const struct plan *plan;
     struct perf_event_attr style; /* see bundle_open; for tasks only */
     bool whole_system;
-    /* Runs on a new task's desk, before it counts. Returns 0 or a negative errno. */
+    /* Runs on the desk of a task's new site, before it counts. Returns 0 or a negative errno. */
     int (*equip)(struct site *site, void *context);
     void *context;
     size_t extra_fds;
@@ -46,7 +50,8 @@ struct sites {
  * `opened` may be NULL, and gets NULL if nothing counts there.
  */
 int sites_open(struct sites *sites, struct place place, struct site **opened);
-/* The same on each CPU that has anything to count. Returns 0, or -1 and explains. */
+void site_add_part(struct site *first, struct site *part);
+/* Opens a site on each CPU that has anything to count. Returns 0, or -1 and explains. */
 int sites_open_cpus(struct sites *sites);
 void sites_close(struct sites *sites, struct site *site);
 void sites_close_all(struct sites *sites);

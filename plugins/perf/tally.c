@@ -20,17 +20,19 @@ void raw_add(struct raw *raw, const struct raw *other)
 
 void raw_subtract(struct raw *raw, const struct raw *other)
 {
+    bool always_ran = raw->running_ns >= raw->enabled_ns;
     raw->count = excess(raw->count, other->count);
     raw->enabled_ns = excess(raw->enabled_ns, other->enabled_ns);
-    raw->running_ns = excess(raw->running_ns, other->running_ns);
+    raw->running_ns = always_ran ? raw->enabled_ns : excess(raw->running_ns, other->running_ns);
 }
 
 void share_add(struct share *share, const struct raw *raw, bool of_task)
 {
+    uint64_t enabled_ns = share->raw.enabled_ns;
     raw_add(&share->raw, raw);
-    /* Each kind of core sees all of a task's time. The later reads cover at least the first's. */
+    /* Each of a task's groups sees all of its time. In the shortest, all the others were on too. */
     if (of_task && share->parts > 0)
-        share->raw.enabled_ns -= raw->enabled_ns;
+        share->raw.enabled_ns = enabled_ns < raw->enabled_ns ? enabled_ns : raw->enabled_ns;
     share->of_task = of_task;
     share->parts++;
 }

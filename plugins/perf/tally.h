@@ -11,7 +11,7 @@ struct raw {
     uint64_t count, enabled_ns, running_ns;
 };
 
-/* One reading of one event at one place, from all its PMUs. Begins as zeros. */
+/* One reading of one event at one place, from all its groups. Begins as zeros. */
 struct share {
     struct raw raw;
     unsigned parts;
@@ -33,7 +33,7 @@ struct sum {
 };
 
 void raw_add(struct raw *raw, const struct raw *other);
-/* Stops at zero. */
+/* Stops at zero. What is left of a count that always ran has always run. */
 void raw_subtract(struct raw *raw, const struct raw *other);
 void share_add(struct share *share, const struct raw *raw, bool of_task);
 

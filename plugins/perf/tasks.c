@@ -56,9 +56,10 @@ int tasks_list(struct tasks *tasks, pid_t pid)
     int error = add_threads(tasks, pid);
     for (size_t i = 0; !error && i < tasks->count; i++)
         error = add_children(tasks, tasks->items[i]);
-    if (!error && tasks->count == 0)
-        return metrihost_fail("process %d has ended", pid);
-    return error;
+    if (tasks->count > 0)
+        return error;
+    metrihost_fail("process %d has ended", pid);
+    return -1;
 }
 
 static int compare_tids(const void *a, const void *b)

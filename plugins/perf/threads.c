@@ -54,7 +54,7 @@ static void stop_reader(struct threads *threads)
 }
 
 struct threads *threads_new(const struct metrihost_host *host, uint64_t interval_ns,
-                            struct sites *totals, size_t task_count)
+                            struct sites *totals, const struct cpus *cpus, size_t task_count)
 {
     struct threads *threads = malloc(sizeof *threads);
     if (!threads) {
@@ -63,16 +63,16 @@ struct threads *threads_new(const struct metrihost_host *host, uint64_t interval
     }
     *threads = (struct threads){host, interval_ns, roster_new(host, totals)};
     if (threads->roster)
-        threads->watch = watch_new(totals, task_count);
+        threads->watch = watch_new(totals, cpus, task_count);
     if (threads->watch)
         return threads;
     threads_free(threads);
     return NULL;
 }
 
-int threads_open_root(struct threads *threads, struct task task)
+int threads_open_root(struct threads *threads, struct task task, int cpu)
 {
-    return roster_open_root(threads->roster, task);
+    return roster_open_root(threads->roster, task, cpu);
 }
 
 void threads_start(struct threads *threads)

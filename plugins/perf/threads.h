@@ -4,6 +4,7 @@
 
 #include <metrihost/extension.h>
 
+#include "cpus.h"
 #include "site.h"
 #include "tasks.h"
 
@@ -11,9 +12,9 @@ struct threads;
 
 /* `totals` has no site yet, and must outlive the result. NULL comes with an explanation. */
 struct threads *threads_new(const struct metrihost_host *host, uint64_t interval_ns,
-                            struct sites *totals, size_t task_count);
-/* Opens the task's site among `totals`, and follows it. Returns as sites_open does. */
-int threads_open_root(struct threads *threads, struct task task);
+                            struct sites *totals, const struct cpus *cpus, size_t task_count);
+/* Call this CPU by CPU, for each task. Returns as sites_open does. */
+int threads_open_root(struct threads *threads, struct task task, int cpu);
 /* Call each right after the first, or the last, reading of `totals`. */
 void threads_start(struct threads *threads);
 void threads_finish(struct threads *threads);

@@ -11,18 +11,18 @@
 
 #include <metrihost/helpers.h>
 
-#include "cpus.h"
 #include "ring.h"
 #include "support.h"
 
 /* Rings are locked memory, of which a user usually has 8 MiB and half a MiB for each CPU. */
 enum {
     CPU_RINGS_BUDGET = 2 << 20,
-    EXIT_RINGS_BUDGET = 3 << 20,
-    LEAST_CPU_RING = 64 << 10,
-    LARGEST_RING = 512 << 10, /* some 5,000 threads that end at once */
-    MOST_PRIVATE_RINGS = 256,
+    EXIT_RINGS_BUDGET = 4 << 20,
+    LEAST_RING = 32 << 10,
+    LARGEST_RING = 256 << 10, /* some 2,500 threads that end at once */
 };
+
+enum { EXTRA_FDS = 3 }; /* of a site: two anchors and a tracker */
 
 #define SECOND_NS 1000000000ULL
 
@@ -43,15 +43,23 @@ struct record_end {
     uint64_t time, id;
 };
 
+/* A counter that writes to an exit ring. */
+struct writer {
+    uint64_t id;
+    const struct site *site;
+};
+
 /*
- * Takes the counts of threads that exit. The kernel's rings bear only one writer at a time, and it
- * serialises exits by counter. So each counter gets a ring, while locked memory allows.
+ * Takes the counts of threads that exit, whichever CPU they do that on. A ring bears only one
+ * writer at a time, and the kernel serialises exits by counter; so counters of different events or
+ * CPUs never share one. Those of different tasks do, or -p would run out of locked memory.
  */
 struct exit_ring {
     struct ring ring;
-    size_t site, count;
-    const struct member *members;
-    uint64_t *ids;
+    int fd; /* of the first writer, on its desk */
+    const struct member *member;
+    struct writer *writers; /* by rising id */
+    size_t writer_count;
 };
 
 struct watch {
@@ -65,7 +73,6 @@ struct watch {
 
     struct exit_ring *exit_rings;
     size_t exit_ring_count, exit_ring_size;
-    bool ring_per_group;
 
     int64_t clock_offset;
     uint64_t until;
@@ -100,80 +107,98 @@ static struct perf_event_attr recording_style(struct perf_event_attr attr)
     return attr;
 }
 
-/*
- * An inherited counter that follows a task to any CPU cannot be mapped, but can write to the ring
- * of one that is not inherited. That one never counts. It must be of the group's PMU for kernels
- * before 6.2. It also keeps the kernel from swapping the task's counters with a child's.
- */
-static int open_exit_ring(struct watch *watch, const struct site *site, const struct group *group,
-                          size_t first, size_t count)
+static struct exit_ring *find_exit_ring(const struct watch *watch, const struct site *site,
+                                        const struct member *member)
 {
-    struct exit_ring *exit = APPEND(watch->exit_rings, watch->exit_ring_count);
-    if (!exit || !(exit->ids = calloc(count, sizeof *exit->ids)))
-        return -ENOMEM;
-    exit->site = site->index;
-    exit->count = count;
-    exit->members = &group->bundle->members[first];
-
-    struct perf_event_attr attr = recording_style(group->bundle->members[0].encoding.attr);
-    attr.disabled = 1;
-    int owner = kernel_open(attr, site->place, -1);
-    if (owner < 0)
-        return owner;
-    /* The main thread is the likeliest to start others. */
-    size_t size = watch->exit_ring_size;
-    if (site->index == 0 && size < LEAST_CPU_RING)
-        size = LEAST_CPU_RING;
-    int error = ring_map(&exit->ring, owner, size);
-    for (size_t i = 0; !error && i < count; i++)
-        if (ioctl(group->fds[first + i], PERF_EVENT_IOC_SET_OUTPUT, owner) ||
-            ioctl(group->fds[first + i], PERF_EVENT_IOC_ID, &exit->ids[i]))
-            error = -errno;
-    close(owner);
-    return error;
+    for (size_t i = watch->exit_ring_count; i-- > 0;) {
+        struct exit_ring *exit = &watch->exit_rings[i];
+        const struct site *first = exit->writers[0].site;
+        if (first->place.cpu != site->place.cpu)
+            break;
+        if (first->desk == site->desk && exit->member == member)
+            return exit;
+    }
+    return NULL;
 }
 
-static int open_trackers(const struct watch *watch, struct site *site)
+static int give_exit_ring(struct watch *watch, const struct site *site, const struct member *member,
+                          int fd)
 {
-    struct perf_event_attr attr = recording_style(kernel_dummy.attr);
-    attr.task = attr.comm = attr.comm_exec = attr.inherit = 1;
-    attr.disabled = attr.enable_on_exec = watch->totals->style.enable_on_exec;
-    for (int cpu = cpus_next(&watch->cpus, 0); cpu >= 0; cpu = cpus_next(&watch->cpus, cpu + 1)) {
-        int fd = kernel_open(attr, (struct place){site->place.pid, cpu}, -1);
+    struct exit_ring *exit = find_exit_ring(watch, site, member);
+    if (exit && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, exit->fd))
+        return -errno;
+    if (!exit) {
+        exit = APPEND(watch->exit_rings, watch->exit_ring_count);
+        if (!exit)
+            return -ENOMEM;
+        *exit = (struct exit_ring){.fd = fd, .member = member};
+        int error = ring_map(&exit->ring, fd, watch->exit_ring_size);
+        if (error)
+            return error;
+    }
+    struct writer *writer = APPEND(exit->writers, exit->writer_count);
+    if (!writer)
+        return -ENOMEM;
+    writer->site = site;
+    return ioctl(fd, PERF_EVENT_IOC_ID, &writer->id) ? -errno : 0;
+}
+
+/* Returns the descriptor, which the site now owns, or a negative errno. */
+static int open_extra(struct site *site, struct perf_event_attr attr)
+{
+    int fd = kernel_open(attr, site->place, -1);
+    if (fd >= 0)
+        site->extra_fds[site->extra_count++] = fd;
+    return fd;
+}
+
+/*
+ * A counter that is not inherited keeps the kernel from swapping the task's counters with a
+ * child's, which would mix up their counts. It never counts. Before Linux 6.2, hardware and
+ * software events are swapped apart, so each needs one.
+ */
+static int open_anchors(struct site *site)
+{
+    bool done[2] = {false, false};
+    for (size_t i = 0; i < site->group_count; i++) {
+        struct encoding anchor = site->groups[i].bundle->members[0].encoding;
+        bool *kind_done = &done[encoding_is_software(&anchor)];
+        anchor.attr.disabled = 1;
+        int fd = *kind_done ? 0 : open_extra(site, anchor.attr);
         if (fd < 0)
             return fd;
-        int ring_fd = watch->cpu_fds[site->extra_count];
-        site->extra_fds[site->extra_count++] = fd;
-        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd))
-            return -errno;
+        *kind_done = true;
     }
     return 0;
 }
 
-static void close_exit_rings(struct watch *watch, size_t kept)
+static int open_tracker(const struct watch *watch, struct site *site)
 {
-    while (watch->exit_ring_count > kept) {
-        struct exit_ring *exit = &watch->exit_rings[--watch->exit_ring_count];
-        ring_unmap(&exit->ring);
-        free(exit->ids);
-    }
+    struct perf_event_attr attr = recording_style(kernel_dummy.attr);
+    attr.task = attr.comm = attr.comm_exec = attr.inherit = 1;
+    attr.disabled = attr.enable_on_exec = watch->totals->style.enable_on_exec;
+    int fd = open_extra(site, attr);
+    if (fd < 0)
+        return fd;
+    size_t rank = 0;
+    for (int cpu = 0; cpu < site->place.cpu; cpu++)
+        rank += cpus_has(&watch->cpus, cpu);
+    return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, watch->cpu_fds[rank]) ? -errno : 0;
 }
 
+/* Rings come last, so that none refers to the site of a task that turns out to have ended. */
 static int equip(struct site *site, void *context)
 {
     struct watch *watch = context;
-    size_t rings_before = watch->exit_ring_count;
-    int error = 0;
+    int error = open_anchors(site);
+    if (!error)
+        error = open_tracker(watch, site);
     for (size_t i = 0; i < site->group_count; i++) {
         const struct group *group = &site->groups[i];
-        size_t step = watch->ring_per_group ? group->bundle->count : 1;
-        for (size_t first = 0; !error && first < group->bundle->count; first += step)
-            error = open_exit_ring(watch, site, group, first, step);
+        for (size_t j = 0; !error && j < group->bundle->count; j++)
+            if (group->bundle->members[j].event != NO_EVENT)
+                error = give_exit_ring(watch, site, &group->bundle->members[j], group->fds[j]);
     }
-    if (!error)
-        error = open_trackers(watch, site);
-    if (error)
-        close_exit_rings(watch, rings_before);
     return error;
 }
 
@@ -192,7 +217,7 @@ static int open_cpu_rings(struct watch *watch)
         return out_of_memory();
     struct perf_event_attr attr = recording_style(kernel_dummy.attr);
     attr.disabled = attr.watermark = attr.wakeup_watermark = 1;
-    size_t size = clamp(CPU_RINGS_BUDGET / count, LEAST_CPU_RING, LARGEST_RING / 2);
+    size_t size = clamp(CPU_RINGS_BUDGET / count, 2 * LEAST_RING, LARGEST_RING);
     for (int cpu = cpus_next(&watch->cpus, 0); cpu >= 0; cpu = cpus_next(&watch->cpus, cpu + 1)) {
         struct place place = {getpid(), cpu};
         int fd = kernel_open(attr, place, -1);
@@ -243,12 +268,12 @@ static void size_exit_rings(struct watch *watch, size_t task_count)
     size_t members = 0;
     for (size_t i = 0; i < plan->count; i++)
         members += plan->bundles[i].count;
-    watch->ring_per_group = task_count > 1 && task_count * members > MOST_PRIVATE_RINGS;
-    size_t rings = task_count * (watch->ring_per_group ? plan->count : members);
-    watch->exit_ring_size = clamp(EXIT_RINGS_BUDGET / (rings + 1), 0, LARGEST_RING);
+    size_t desks_per_cpu = 1 + task_count * (members + EXTRA_FDS) * 2 / sysconf(_SC_OPEN_MAX);
+    size_t rings = watch->cpu_count * desks_per_cpu * members;
+    watch->exit_ring_size = clamp(EXIT_RINGS_BUDGET / (rings + 1), LEAST_RING, LARGEST_RING);
 }
 
-struct watch *watch_new(struct sites *totals, size_t task_count)
+struct watch *watch_new(struct sites *totals, const struct cpus *cpus, size_t task_count)
 {
     struct watch *watch = calloc(1, sizeof *watch);
     if (!watch) {
@@ -256,18 +281,20 @@ struct watch *watch_new(struct sites *totals, size_t task_count)
         return NULL;
     }
     watch->totals = totals;
+    watch->cpus = *cpus;
     watch->clock_offset = read_clock_offset();
-    size_exit_rings(watch, task_count);
     totals->style = recording_style(totals->style);
     totals->style.inherit_stat = 1;
-    if ((totals->plan->multiplexed && forbid_swapping(&totals->style)) ||
-        cpus_online(&watch->cpus) || open_cpu_rings(watch) || prepare_polling(watch)) {
+    if ((totals->plan->multiplexed && forbid_swapping(&totals->style)) || open_cpu_rings(watch) ||
+        prepare_polling(watch)) {
         watch_free(watch);
         return NULL;
     }
+    size_exit_rings(watch, task_count);
     totals->equip = equip;
     totals->context = watch;
-    totals->extra_fds = totals->desks.shared_count = watch->cpu_count;
+    totals->extra_fds = EXTRA_FDS;
+    totals->desks.shared_count = watch->cpu_count;
     totals->desks.shared = watch->cpu_fds;
     return watch;
 }
@@ -276,7 +303,10 @@ void watch_free(struct watch *watch)
 {
     if (!watch)
         return;
-    close_exit_rings(watch, 0);
+    for (size_t i = 0; i < watch->exit_ring_count; i++) {
+        ring_unmap(&watch->exit_rings[i].ring);
+        free(watch->exit_rings[i].writers);
+    }
     for (size_t i = 0; i < watch->cpu_count; i++) {
         ring_unmap(&watch->cpu_rings[i]);
         close(watch->cpu_fds[i]);
@@ -304,18 +334,23 @@ void watch_stop(struct watch *watch)
     eventfd_write(watch->polled[0].fd, 1);
 }
 
+static int compare_id_to_writer(const void *id, const void *writer)
+{
+    uint64_t a = *(const uint64_t *)id, b = ((const struct writer *)writer)->id;
+    return (a > b) - (a < b);
+}
+
 /* What else of its group the record holds depends on the kernel's version. */
 static bool decode_count(struct notice *notice, const struct exit_ring *exit,
                          const struct thread_record *record, uint64_t id)
 {
     const struct group_reading *reading = (const void *)record->body;
-    size_t member = 0;
-    while (member < exit->count && exit->ids[member] != id)
-        member++;
-    if (member == exit->count || exit->members[member].event == NO_EVENT)
+    const struct writer *writer =
+        bsearch(&id, exit->writers, exit->writer_count, sizeof *writer, compare_id_to_writer);
+    if (!writer)
         return false;
-    notice->site = exit->site;
-    notice->event = exit->members[member].event;
+    notice->site = writer->site;
+    notice->event = exit->member->event;
     for (size_t i = 0; i < reading->count && group_reading_size(i + 1) < record->header.size; i++) {
         if (reading->members[i].id != id)
             continue;

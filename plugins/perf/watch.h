@@ -5,6 +5,7 @@
 #ifndef PERF_WATCH_H
 #define PERF_WATCH_H
 
+#include "cpus.h"
 #include "site.h"
 
 enum { THREAD_NAME_SIZE = 16 };
@@ -16,8 +17,9 @@ struct notice {
     union {
         pid_t parent_tid;            /* STARTED */
         char name[THREAD_NAME_SIZE]; /* NAMED, EXEC */
-        struct {                     /* COUNTED: once for each PMU of each event, after EXITED */
-            size_t site, event;      /* indices: of the site that it inherited from */
+        struct { /* COUNTED: once for each counter that it inherited, after EXITED */
+            const struct site *site;
+            size_t event;
             struct raw raw;
         };
     };
@@ -26,10 +28,11 @@ struct notice {
 struct watch;
 
 /*
- * Call before the first of about `task_count` sites is opened. It watches their descendants; of
- * the tasks themselves it has all notices but COUNTED. Returns NULL, and explains, on failure.
+ * Call before any site is opened. The kernel reports only from counters that are bound to a CPU, so
+ * then open one for each of the tasks on each CPU, CPU by CPU. Of the tasks themselves there are
+ * all notices but COUNTED. Returns NULL, and explains, on failure.
  */
-struct watch *watch_new(struct sites *totals, size_t task_count);
+struct watch *watch_new(struct sites *totals, const struct cpus *cpus, size_t task_count);
 /* Takes NULL too. */
 void watch_free(struct watch *watch);
 
