@@ -1,8 +1,9 @@
 # What output/html.c copies into each report.
 PAGE_DIR := $(DATA_DIR)/page
 DYGRAPHS ?= /usr/share/javascript/dygraphs/dygraph.min.js
+PAGE_SOURCES := $(wildcard host/output/page/*.js host/output/page/*.css)
 
-INSTALLED += $(patsubst host/output/page/%,$(PAGE_DIR)/%,$(wildcard host/output/page/*.js host/output/page/*.css))
+INSTALLED += $(PAGE_SOURCES:host/output/page/%=$(PAGE_DIR)/%)
 
 $(PAGE_DIR)/%: host/output/page/%
 	@install -D -m 644 $< $@

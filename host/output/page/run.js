@@ -45,7 +45,12 @@ function energyTiles(energy) {
 
 function headline({report, energy_roles: roles}) {
   const {job, exit_status: status, signal} = report;
-  const firstOthers = report.metrics.filter((_, i) => !roles[i]);
+  const measured = report.metrics.filter(
+    (metric, i) => !roles[i] && known(metric.total ?? metric.max),
+  );
+  const firstOfKind = ["counter", "gauge", "derived"].flatMap(
+    kind => measured.find(metric => metric.kind === kind) ?? [],
+  );
   const metricTile = metric =>
     metric.kind === "gauge"
       ? tile(metric.name, roughly(metric.max, metric.unit), "peak", marks(metric))
@@ -61,7 +66,7 @@ function headline({report, energy_roles: roles}) {
     tile("Time", quantity(report.seconds, "s")),
     energyTiles(report.energy),
     known(job?.imbalance) && tile("Imbalance", percent(job.imbalance), "top node over the mean"),
-    firstOthers.slice(0, job ? 1 : 2).map(metricTile),
+    firstOfKind.slice(0, job ? 1 : 2).map(metricTile),
     known(status) &&
       tile(
         "Exit status",

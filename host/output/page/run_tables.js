@@ -13,6 +13,8 @@ const SHOWN_ELSEWHERE = [
   "missed_ticks",
   "own_cpu_ns",
   "recovered",
+  "finished",
+  "version",
   "formula",
   "job.part",
   "job.rank",
