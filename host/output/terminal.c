@@ -165,6 +165,7 @@ static void add_metrics(struct sheet *sheet, enum metric_kind kind, const char *
 static void print_problem(const struct sheet *sheet, const struct problem *problem)
 {
     bool is_loss = strcmp(problem->severity, "loss") == 0;
+    const char *source = strcmp(problem->source, "metrihost") == 0 ? "" : problem->source;
     bool is_note = strcmp(problem->severity, "note") == 0;
     AUTO_FREE char *at = !problem->at ? xstrdup("")
                          : problem->repeats
@@ -177,7 +178,7 @@ static void print_problem(const struct sheet *sheet, const struct problem *probl
                      is_loss   ? "Lost: "
                      : is_note ? "Note: "
                                : "Warning: ",
-                     "%s%s%s%s", problem->source, *problem->source ? ": " : "", problem->text, at);
+                     "%s%s%s%s", source, *source ? ": " : "", problem->text, at);
 }
 
 static int gravity(const struct problem *problem)

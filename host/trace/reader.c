@@ -151,12 +151,24 @@ static int find_anchor(const char *path, const char **anchor)
     return refuse_unfinished(folder);
 }
 
+/* After a damaged count of properties, libotf2 would take many seconds to tidy up. */
+static OTF2_Reader *open_anchor(const char *path)
+{
+    OTF2_Reader *volatile otf2 = NULL;
+    jmp_buf escape;
+    otf2_error_reset();
+    otf2_error_escape_to(&escape);
+    if (setjmp(escape) == 0)
+        otf2 = OTF2_Reader_Open(path);
+    otf2_error_reset();
+    return otf2;
+}
+
 int reader_open_archive(struct trace *trace)
 {
     struct trace_reader *reader = trace->reader;
-    otf2_error_reset();
     reader->locations_met = 0;
-    reader->otf2 = OTF2_Reader_Open(trace->path);
+    reader->otf2 = open_anchor(trace->path);
     if (!reader->otf2 && access(trace->path, R_OK) != 0)
         return fail(errno, "cannot read %s: %m", trace->path);
     if (!reader->otf2 || OTF2_Reader_SetSerialCollectiveCallbacks(reader->otf2) != OTF2_SUCCESS)

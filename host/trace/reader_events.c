@@ -11,6 +11,7 @@ enum {
     /* Interpolated clock offsets are rounded, which can turn a tie into a step back. */
     ROUNDING_TICKS = 2,
     RECENT = 64,
+    EMPTY_FILE_SIZE = 20, /* a chunk's header, and the marks of the end */
 };
 
 struct recent {
@@ -251,8 +252,8 @@ static int read_local_definitions(struct reading *reading)
     AUTO_FREE char *path = location_file(reading, "def");
     uint64_t size = 0;
     int error = reader_check_file(trace, path, &size);
-    reading->has_definitions = error == 0;
-    if (error)
+    reading->has_definitions = error == 0 && size > EMPTY_FILE_SIZE;
+    if (!reading->has_definitions)
         return error == -ENOENT ? 0 : error;
     OTF2_Reader *otf2 = trace->reader->otf2;
     OTF2_DefReader *definitions = OTF2_Reader_GetDefReader(otf2, reading->location->id);
