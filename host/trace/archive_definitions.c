@@ -1,5 +1,6 @@
 #include <json.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "trace/archive.h"
@@ -33,6 +34,7 @@ struct definer {
     const struct recording *recording;
     OTF2_GlobalDefWriter *otf2;
     struct otf2_strings strings;
+    unsigned repeats; /* numbered properties so far, of the definition in hand */
 };
 
 static OTF2_StringRef string(struct definer *definer, const char *text)
@@ -40,9 +42,20 @@ static OTF2_StringRef string(struct definer *definer, const char *text)
     return otf2_strings_ref(&definer->strings, text ? text : "");
 }
 
+static bool is_repeated(const char *key)
+{
+    static const char *const keys[] = {"argument", "formula", "problem", "series", "call"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (strcmp(key, keys[i]) == 0)
+            return true;
+    return false;
+}
+
+/* Some readers refuse a definition with two properties of one name. */
 static OTF2_StringRef property_name(struct definer *definer, const char *key)
 {
-    AUTO_FREE char *name = xasprintf("metrihost::%s", key);
+    AUTO_FREE char *name = is_repeated(key) ? xasprintf("metrihost::%s#%u", key, definer->repeats++)
+                                            : xasprintf("metrihost::%s", key);
     return string(definer, name);
 }
 
@@ -100,7 +113,8 @@ static void define_run(struct definer *definer)
         OTF2_LOCATION_GROUP_TYPE_PROCESS, HOST_NODE, OTF2_UNDEFINED_LOCATION_GROUP);
     define_group_property(definer, LAYOUT_RUN_GROUP, "role", "run");
     array_for_each (fact, &recording->facts)
-        define_group_property(definer, LAYOUT_RUN_GROUP, fact->key, fact->value);
+        if (is_repeated(fact->key) || recording_fact(recording, fact->key) == fact->value)
+            define_group_property(definer, LAYOUT_RUN_GROUP, fact->key, fact->value);
     array_for_each (problem, &recording->problems) {
         json_object *object = must(json_object_new_object());
         add(object, "severity", json_object_new_string(severity_names[problem->severity]));
@@ -174,6 +188,7 @@ static void define_location(struct definer *definer, OTF2_LocationRef id,
                             const struct layout_location *location)
 {
     bool is_thread = location->scope == SCOPE_THREAD;
+    definer->repeats = 0;
     OTF2_GlobalDefWriter_WriteLocation(
         definer->otf2, id, string(definer, location->name),
         is_thread ? OTF2_LOCATION_TYPE_CPU_THREAD : OTF2_LOCATION_TYPE_METRIC,
