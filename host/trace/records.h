@@ -42,6 +42,14 @@ enum record_type {
     RECORD_NAME = 6,
     RECORD_SAMPLE = 7,
     RECORD_END = 8,
+    RECORD_CALLER = 9,
+    RECORD_CALL_PATH = 10,
+    RECORD_CALL_COUNTER = 11,
+    RECORD_ENTER = 12,
+    RECORD_LEAVE = 13,
+    RECORD_CALL_TOTALS = 14,
+    RECORD_CALL_STATE = 15,
+    RECORD_MARK = 16,
 };
 
 /* RECORD_FACT is this alone. Tail: key, value. Strings in a tail each end in NUL. */
@@ -118,4 +126,119 @@ struct record_timed {
     uint32_t stream;
     uint32_t missed; /* readings that failed or found no room since the record before */
     uint64_t time;
+};
+
+/*
+ * Regions. A thread that marks them is a producer of its own, and numbers its call paths from 1;
+ * path 0 is the parent of the roots. The recorder copies the totals from link/call_table.h.
+ */
+enum {
+    CALL_MOST_PATHS = 1 << 16,
+    CALL_MOST_COUNTERS = 32,
+    CALL_MOST_VALUES = 32,
+    CALL_DEEPEST = 1024,
+    CALL_LONGEST_NAME = 1024,
+    MARK_MOST_PROCESSES = 16,
+};
+
+enum call_kind { CALL_REGION, CALL_PHASE, CALL_LOOP };
+
+/* Tells one thread, in one program image, from all others. */
+struct call_thread {
+    uint64_t begin;
+    int32_t pid;
+    int32_t tid;
+};
+
+/* The producer's regions belong to this stream's thread. Comes once, before the rest. */
+struct record_caller {
+    struct record_header header;
+    uint32_t stream;
+    uint32_t unused;
+};
+
+/* Defines the next path. Tail: name. */
+struct record_call_path {
+    struct record_header header;
+    uint32_t parent;
+    uint32_t kind;
+};
+
+/* Defines the next counter that the paths have totals of. */
+struct record_call_counter {
+    struct record_header header;
+    uint32_t metric;
+    uint32_t unused;
+};
+
+/* RECORD_ENTER and RECORD_LEAVE. An Enter's tail is `attribute_count` attributes. */
+struct record_boundary {
+    struct record_header header;
+    uint32_t path;
+    uint32_t attribute_count;
+    uint64_t time;
+};
+
+enum attribute_type { ATTRIBUTE_INT64, ATTRIBUTE_DOUBLE, ATTRIBUTE_STRING };
+
+/* Then its key and, for a string, its value, padded as a record is. */
+struct call_attribute {
+    uint32_t size; /* with that tail */
+    uint32_t type;
+    uint64_t bits; /* of a number */
+};
+
+struct call_totals {
+    uint64_t begun;  /* when the open call began, or 0 */
+    uint64_t calls;  /* with the open one, which the times leave out */
+    uint64_t ns;
+    uint64_t min_ns; /* UINT64_MAX until a call has ended */
+    uint64_t max_ns;
+};
+
+/* Replaces a path's earlier totals. Tail: a double for each counter; NaN if a reading failed. */
+struct record_call_totals {
+    struct record_header header;
+    struct call_thread thread;
+    uint32_t path;
+    uint32_t counter_count;
+    struct call_totals totals;
+};
+
+/* The latest of a value that the program gives, which need not have had a sample. */
+struct call_value {
+    uint64_t time; /* 0 if it has had one */
+    double value;
+    uint32_t stream;
+    uint32_t missed;
+};
+
+struct call_state {
+    uint64_t reset; /* when the thread last dropped its calls, or 0 */
+    uint64_t ended; /* when the thread or its process ended, or 0 */
+    uint64_t lost;  /* how much it could not record */
+    struct call_value values[CALL_MOST_VALUES];
+};
+
+enum {
+    LEAVE_UNMATCHED = 1, /* RECORD_LEAVE: the program never ended this call */
+    STATE_FINAL = 1,     /* RECORD_CALL_STATE: no more totals follow */
+    MARK_END = 1,        /* RECORD_MARK: an end, not a begin */
+};
+
+/* Ends before the values that are not in use. */
+struct record_call_state {
+    struct record_header header;
+    struct call_thread thread;
+    uint64_t time;
+    struct call_state state;
+};
+
+/* A begin or end from `metrihost mark`. Tail: name, and the name of the calling process. */
+struct record_mark {
+    struct record_header header;
+    uint64_t time;
+    uint32_t kind;
+    uint32_t deepest;
+    int32_t processes[MARK_MOST_PROCESSES]; /* its own, then its ancestors; 0 after the last */
 };

@@ -1,0 +1,28 @@
+/*
+ * What a thread counts about its regions. It lies in memory that the recorder shares, so it is
+ * exact and readable even when the thread sleeps or has crashed. Part of link/protocol.h.
+ */
+#pragma once
+
+#include "trace/records.h"
+
+/* How the recorder's options reach the region library and `metrihost mark`. */
+#define REGION_DEPTH_VARIABLE "METRIHOST_REGION_DEPTH"
+#define REGION_INCLUDE_VARIABLE "METRIHOST_REGION_INCLUDE"
+#define REGION_EXCLUDE_VARIABLE "METRIHOST_REGION_EXCLUDE"
+
+/* One call path. The thread clears `begun` before it adds to `ns`, so no call counts twice. */
+struct call_slot {
+    _Alignas(64) struct call_totals totals;
+    uint64_t own[11]; /* the thread's, in the same cache lines */
+};
+
+/* Only the pages that are used take memory. */
+struct call_table {
+    struct call_thread thread; /* `begin` is 0 until the thread has set the table up */
+    struct call_state state;
+    uint32_t path_count;
+    uint32_t counter_count;
+    struct call_slot paths[CALL_MOST_PATHS];
+    double counters[CALL_MOST_COUNTERS][CALL_MOST_PATHS]; /* inclusive, and unscaled */
+};

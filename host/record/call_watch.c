@@ -1,0 +1,120 @@
+#include "record/call_watch.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "link/call_table.h"
+
+/*
+ * These copies matter only if the recorder dies, since the last one replaces them. With very many
+ * busy paths they come less often, or they would fill the disk.
+ */
+#define COPY_PERIOD_NS (400 * NS_PER_MS)
+enum { MOST_PATHS_A_SECOND = 1000 };
+
+struct call_watch {
+    const struct call_table *table;
+    ARRAY(uint64_t) copied; /* by path, a sum that changes with its totals */
+    struct call_state state;
+    uint64_t due;
+};
+
+struct call_watch *call_watch_new(const void *table, size_t size)
+{
+    if (size != sizeof(struct call_table))
+        return NULL;
+    struct call_watch *watch = xcalloc(1, sizeof *watch);
+    watch->table = table;
+    return watch;
+}
+
+#define LOAD(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
+
+/* `ns` before `begun`: a call that ends in between is then missed for now, not counted twice. */
+static struct call_totals read_totals(const struct call_totals *shared)
+{
+    struct call_totals totals;
+    totals.max_ns = LOAD(shared->max_ns);
+    totals.min_ns = LOAD(shared->min_ns);
+    totals.ns = LOAD(shared->ns);
+    totals.begun = LOAD(shared->begun);
+    totals.calls = LOAD(shared->calls);
+    return totals;
+}
+
+/* Returns whether it wrote the path. */
+static bool copy_path(struct call_watch *watch, struct channel *channel, uint32_t path, bool final)
+{
+    const struct call_table *table = watch->table;
+    struct call_totals totals = read_totals(&table->paths[path].totals);
+    uint32_t counter_count = LOAD(table->counter_count);
+    uint64_t sum = totals.begun + totals.calls + totals.ns;
+    if (sum == watch->copied.items[path] && !(final && counter_count))
+        return false;
+    watch->copied.items[path] = sum;
+
+    struct {
+        struct record_call_totals record;
+        double counters[CALL_MOST_COUNTERS];
+    } out = {{.header.type = RECORD_CALL_TOTALS,
+              .thread = table->thread,
+              .path = path,
+              .counter_count = MIN(counter_count, CALL_MOST_COUNTERS),
+              .totals = totals}};
+    for (uint32_t i = 0; i < out.record.counter_count; i++)
+        out.counters[i] = table->counters[i][path];
+    channel_record(channel, &out.record.header,
+                   sizeof out.record + out.record.counter_count * sizeof(double), NULL);
+    return true;
+}
+
+static void copy_state(struct call_watch *watch, struct channel *channel, bool final)
+{
+    struct record_call_state record = {
+        .header = {.type = RECORD_CALL_STATE, .flags = final ? STATE_FINAL : 0},
+        .thread = watch->table->thread,
+        .state = watch->table->state,
+    };
+    record.time = clock_now();
+    if (!final && memcmp(&record.state, &watch->state, sizeof watch->state) == 0)
+        return;
+    watch->state = record.state;
+    size_t unused = 0;
+    while (unused < CALL_MOST_VALUES && !record.state.values[CALL_MOST_VALUES - 1 - unused].stream)
+        unused++;
+    channel_record(channel, &record.header, sizeof record - unused * sizeof(struct call_value),
+                   NULL);
+}
+
+static void copy_table(struct call_watch *watch, struct channel *channel, bool final)
+{
+    if (!LOAD(watch->table->thread.begin))
+        return;
+    uint32_t count = LOAD(watch->table->path_count);
+    count = MIN(count, CALL_MOST_PATHS);
+    while (watch->copied.count < count)
+        (void)array_push(&watch->copied);
+    uint64_t written = 0;
+    for (uint32_t path = 1; path < count; path++)
+        written += copy_path(watch, channel, path, final);
+    copy_state(watch, channel, final);
+    watch->due = clock_now() + MAX(COPY_PERIOD_NS, written * NS_PER_S / MOST_PATHS_A_SECOND);
+}
+
+void call_watch_attend(struct call_watch *watch, struct channel *channel)
+{
+    if (watch && clock_now() >= watch->due)
+        copy_table(watch, channel, false);
+}
+
+void call_watch_end(struct call_watch *watch, struct channel *channel)
+{
+    if (!watch)
+        return;
+    copy_table(watch, channel, true);
+    free(watch->copied.items);
+    free(watch);
+}
