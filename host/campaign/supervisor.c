@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -155,7 +154,26 @@ int supervisor_sleep(struct supervisor *supervisor, uint64_t ns)
     return error;
 }
 
-static _Noreturn void become(const struct supervisor *supervisor, const struct child *child)
+/* Ours, with `added` in place of those of the same names. The caller frees only the array. */
+static char **environment_with(const struct strings *added)
+{
+    ARRAY(char *) entries = {0};
+    for (char **entry = environ; *entry; entry++) {
+        bool replaced = false;
+        array_for_each (other, added)
+            replaced |= strncmp(*entry, *other, strcspn(*other, "=") + 1) == 0;
+        if (!replaced)
+            *array_push(&entries) = *entry;
+    }
+    array_for_each (entry, added)
+        *array_push(&entries) = *entry;
+    array_push(&entries);
+    return entries.items;
+}
+
+/* Runs in the parent's memory, so it makes nothing but system calls. */
+static _Noreturn void become(const struct supervisor *supervisor, const struct child *child,
+                             char **environment, volatile int *failure)
 {
     /* Until exec this process holds the lifeline too, so the guard cannot miss the group. */
     setpgid(0, 0);
@@ -164,11 +182,23 @@ static _Noreturn void become(const struct supervisor *supervisor, const struct c
     dup2(child->output < 0 ? supervisor->null : child->output, STDOUT_FILENO);
     dup2(child->errors < 0 ? supervisor->null : child->errors, STDERR_FILENO);
     sigprocmask(SIG_SETMASK, &supervisor->old_mask, NULL);
-    array_for_each (entry, child->environment)
-        putenv(*entry);
-    execv(child->words->items[0], child->words->items);
-    dprintf(STDERR_FILENO, "cannot start %s: %m\n", child->words->items[0]);
-    _exit(125);
+    execve(child->words->items[0], child->words->items, environment);
+    *failure = errno;
+    _exit(EXIT_FAILURE);
+}
+
+/* fork would double our cost of a run, and posix_spawn cannot tell the guard before the exec. */
+static pid_t spawn(const struct supervisor *supervisor, const struct child *child)
+{
+    AUTO_FREE char **environment = environment_with(child->environment);
+    volatile int failure = 0;
+    pid_t pid = vfork();
+    if (pid == 0)
+        become(supervisor, child, environment, &failure); // NOLINT(clang-analyzer-unix.Vfork)
+    if (pid > 0 && !failure)
+        return pid;
+    *supervisor->group = 0;
+    return fail(failure ?: errno, "cannot start %s: %m", child->words->items[0]);
 }
 
 static int wait_for(struct supervisor *supervisor, pid_t pid, uint64_t deadline,
@@ -198,12 +228,9 @@ static int wait_for(struct supervisor *supervisor, pid_t pid, uint64_t deadline,
 int supervisor_run(struct supervisor *supervisor, const struct child *child, struct ending *ending)
 {
     *ending = (struct ending){0};
-    pid_t pid = fork();
+    pid_t pid = spawn(supervisor, child);
     if (pid < 0)
-        return fail(errno, "cannot start a process: %m");
-    if (pid == 0)
-        become(supervisor, child);
-    setpgid(pid, pid);
+        return pid;
 
     uint64_t deadline = child->timeout_ns ? clock_now() + child->timeout_ns : 0;
     int error = wait_for(supervisor, pid, deadline, ending);

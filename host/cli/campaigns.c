@@ -1,6 +1,7 @@
 #include "cli/campaigns.h"
 
 #include <getopt.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 
@@ -10,6 +11,8 @@
 #include "output/campaign.h"
 #include "output/html.h"
 #include "output/outfile.h"
+
+enum { KEPT_HEAP_BYTES = 2 << 20 };
 
 bool campaigns_take_option(struct campaigns_options *options, int key)
 {
@@ -85,6 +88,9 @@ static int finish_runs(const struct plan *plan, struct folder *folder,
                 options->output);
         return 0;
     }
+    /* Reading a trace takes OTF2's chunks and frees them; keep those pages for the next. */
+    mallopt(M_MMAP_THRESHOLD, KEPT_HEAP_BYTES);
+    mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
     struct campaign_progress progress = campaign_progress_begin(plan, folder->runs, options);
     struct engine_options engine = {options->show_output, campaign_progress_show, &progress};
     int signal = 0, error = engine_run(plan, folder, &engine, &signal);

@@ -8,10 +8,9 @@ RUNS = 200
 
 
 def campaign(folder, runs):
-    cost = measure(METRIHOST, "compare", "-q", "-o", folder / "out", "--runs", runs // 2,
+    shutil.rmtree(folder / "out", ignore_errors=True)
+    return measure(METRIHOST, "compare", "-q", "-o", folder / "out", "--runs", runs // 2,
                    "--warmup", 0, "--idle", 0, "-e", EVENTS, "/bin/true", "/bin/true")
-    shutil.rmtree(folder / "out")
-    return cost
 
 
 def main(folder):
@@ -26,6 +25,11 @@ def main(folder):
     row("one run of `true`, trace and results stored", "ms", cost,
         cost["perf stat loop"] / 3 if perf else None, "a third of the loop's")
 
-    few, many = campaign(folder, 100), campaign(folder, 10000)
-    row("peak memory of 10,000 runs", "MiB", {"metrihost": many.peak_mib, "100 runs": few.peak_mib},
-        few.peak_mib * 1.1, "flat")
+    # A campaign's peak may be that of a recorder, so its analysis is also taken alone.
+    peaks = {runs: (campaign(folder, runs).peak_mib,
+                    measure(METRIHOST, "report", folder / "out", "--json").peak_mib)
+             for runs in (100, 10000)}
+    row("peak memory of 10,000 runs", "MiB",
+        {"metrihost": peaks[10000][0], "100 runs": peaks[100][0]}, peaks[100][0] * 1.1, "flat")
+    row("peak memory of their analysis", "MiB",
+        {"metrihost": peaks[10000][1], "100 runs": peaks[100][1]})
