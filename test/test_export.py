@@ -190,7 +190,8 @@ def test_csv_and_json_scale_exactly(metrihost):
 def test_csv_is_the_same_in_every_locale(metrihost):
     subprocess.run(["localedef", "-i", "fr_FR", "-f", "ISO-8859-1", metrihost.folder / "fr_FR"],
                    check=True)
-    french = {"LOCPATH": metrihost.folder, "LC_ALL": "fr_FR"}
+    # glibc never frees its copy of LOCPATH.
+    french = {"LOCPATH": metrihost.folder, "LC_ALL": "fr_FR", "LSAN_OPTIONS": "detect_leaks=0"}
     assert subprocess.check_output(["/usr/bin/printf", "%.1f", "2"], env=french) == b"2,0"
     with written.run(metrihost.folder / "run") as run:
         run.series("load", in_turn(DOUBLES), type="d")

@@ -19,9 +19,9 @@ struct fixed_cells {
 struct csv {
     const struct export_job *job;
     ARRAY(struct fixed_cells) series;
-    ARRAY(char *) regions; /* their names as cells */
-    char *thread;          /* the owner of the current location's calls */
-    char *row;             /* has room for any row of a series */
+    struct strings regions; /* their names as cells */
+    char *thread;           /* the owner of the current location's calls */
+    char *row;              /* has room for any row of a series */
     size_t row_size;
 };
 
@@ -51,8 +51,10 @@ static int begin(const struct export_job *job, void **state)
 {
     struct csv *csv = *state = xcalloc(1, sizeof *csv);
     csv->job = job;
-    array_for_each (region, &job->trace->regions)
-        *array_push(&csv->regions) = csv_text((*region)->name);
+    array_for_each (region, &job->trace->regions) {
+        AUTO_FREE char *name = csv_text((*region)->name);
+        strings_add(&csv->regions, name);
+    }
     fputs(HEADER, job->stream);
     return 0;
 }
@@ -150,10 +152,8 @@ static void free_csv(void *state)
         free(cells->before);
         free(cells->after);
     }
-    array_for_each (name, &csv->regions)
-        free(*name);
     free(csv->series.items);
-    free(csv->regions.items);
+    strings_free(&csv->regions);
     free(csv->thread);
     free(csv->row);
     free(csv);

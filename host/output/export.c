@@ -133,7 +133,7 @@ static uint64_t time_after(uint64_t origin, uint64_t ns)
 }
 
 /* The nodes of a job have clocks of their own until they are merged. */
-static int open_input(const char *path, struct trace **trace)
+static int refuse_job(const char *path)
 {
     CLEANUP(strings_free) struct strings parts = {0};
     if (trace_list(path, &parts))
@@ -141,7 +141,7 @@ static int open_input(const char *path, struct trace **trace)
                     "%s is a job. Export what `metrihost merge %s -o MERGED` makes of it, or one "
                     "part, such as %s",
                     path, path, parts.items[0]);
-    return trace_open(path, trace);
+    return 0;
 }
 
 static int open_output(struct outfile *out, const struct export_request *request,
@@ -190,7 +190,9 @@ int export_trace(const struct export_request *request, struct strings *warnings)
     if (!error)
         error = load_exporter(find_format(request->format), &plan.exporter);
     if (!error)
-        error = open_input(request->input, &trace);
+        error = refuse_job(request->input);
+    if (!error)
+        error = trace_open(request->input, &trace);
     if (error)
         return error;
 

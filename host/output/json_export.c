@@ -19,7 +19,7 @@ struct json_export {
     const char *separator; /* before the next item of the open array */
     bool in_regions;
     ARRAY(struct known_series) series; /* by index */
-    ARRAY(char *) regions;             /* their names, quoted */
+    struct strings regions;            /* their names, quoted */
     char *thread;                      /* the members that say whose the current calls are */
 };
 
@@ -113,8 +113,10 @@ static int begin(const struct export_job *job, void **state)
     struct json_export *out = *state = xcalloc(1, sizeof *out);
     const struct trace *trace = job->trace;
     out->job = job;
-    array_for_each (region, &trace->regions)
-        *array_push(&out->regions) = text_of(json_text((*region)->name));
+    array_for_each (region, &trace->regions) {
+        AUTO_FREE char *name = text_of(json_text((*region)->name));
+        strings_add(&out->regions, name);
+    }
     AUTO_FREE char *offset = text_of(trace->has_wall_time ? json_whole(trace->wall_offset) : NULL);
     fprintf(job->stream, "{\"format\":%d,\"origin_ns\":%llu,\"wall_offset_ns\":%s", EXPORT_FORMAT,
             (unsigned long long)job->origin, offset);
@@ -232,10 +234,8 @@ static void free_json(void *state)
     struct json_export *out = state;
     array_for_each (known, &out->series)
         free(known->opening);
-    array_for_each (name, &out->regions)
-        free(*name);
     free(out->series.items);
-    free(out->regions.items);
+    strings_free(&out->regions);
     free(out->thread);
     free(out);
 }
