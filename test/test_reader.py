@@ -69,10 +69,12 @@ def test_lo2s_shape(metrihost, folder):
         group = defined.location_group("app", system_tree_parent=host)
         counters = defined.metric_class((member(defined, "cycles", type=Type.DOUBLE),
                                          member(defined, "time_enabled", unit="ns")))
-        switches = defined.metric_class((member(defined, "switches", "RELATIVE_POINT", Type.INT64),))
+        switches = defined.metric_class(
+            (member(defined, "switches", "RELATIVE_POINT", Type.INT64),))
+        parameter = defined.parameter("p", parameter_type=otf2.ParameterType.INT64)
         for number in (1, 2):
             thread = trace.event_writer(f"thread {number}", group=group)
-            thread.parameter_int(S, defined.parameter("p", parameter_type=otf2.ParameterType.INT64), 1)
+            thread.parameter_int(S, parameter, 1)
             cpu = defined.system_tree_node(str(number), class_name="cpu", parent=host)
             writer = trace.event_writer(f"metrics {number}", group=group, type=LocationType.METRIC)
             of_thread = defined.metric_instance(counters, writer._location, scope=thread._location)

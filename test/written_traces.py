@@ -97,7 +97,8 @@ class Run:
             self.processes[pid] = definitions.location_group(
                 self.archive.unique(name), system_tree_parent=self.node,
                 creating_location_group=self.group, location_group_type=LocationGroupType.PROCESS)
-            definitions.location_group_property(self.processes[pid], "metrihost::pid", value=str(pid))
+            definitions.location_group_property(
+                self.processes[pid], "metrihost::pid", value=str(pid))
         return self.processes[pid]
 
     def thread(self, tid, pid=100, name=None):
