@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -29,10 +30,11 @@ bool link_find_recorder(void)
 }
 
 /* `memory_fd` is -1 to ask for a drain. */
-static bool send_message(int memory_fd, size_t capacity)
+static bool send_message(int memory_fd, size_t capacity, size_t table_size)
 {
     struct link_message message = greeting;
     message.capacity = (uint32_t)capacity;
+    message.table_size = table_size;
     union {
         struct cmsghdr header;
         char space[CMSG_SPACE(sizeof(int))];
@@ -66,7 +68,7 @@ static bool wait_for_drain(struct channel *channel)
     if (channel->context == (void *)(uintptr_t)(before + 1))
         return false;
     int saved_errno = errno;
-    uint64_t give_up = send_message(-1, 0) ? clock_now() + PATIENCE_NS : 0;
+    uint64_t give_up = send_message(-1, 0, 0) ? clock_now() + PATIENCE_NS : 0;
     while (*taken == before && clock_now() < give_up)
         nanosleep(&(struct timespec){.tv_nsec = 100 * NS_PER_US}, NULL);
     errno = saved_errno;
@@ -74,16 +76,19 @@ static bool wait_for_drain(struct channel *channel)
     return true; /* one more try: the drain may have come just before we looked */
 }
 
-static void *share_memory(size_t capacity)
+static void *share_memory(size_t capacity, size_t table_size)
 {
-    size_t size = ring_memory_size(capacity);
+    size_t size = ring_memory_size(capacity) + table_size;
+    struct rlimit limit; /* past it, ftruncate would kill the program with SIGXFSZ */
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size)
+        return MAP_FAILED;
     int fd = memfd_create("metrihost", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0)
         return MAP_FAILED;
     void *memory = MAP_FAILED;
     if (ftruncate(fd, (off_t)size) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
         memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (memory != MAP_FAILED && !send_message(fd, capacity)) {
+    if (memory != MAP_FAILED && !send_message(fd, capacity, table_size)) {
         munmap(memory, size);
         memory = MAP_FAILED;
     }
@@ -91,15 +96,20 @@ static void *share_memory(size_t capacity)
     return memory;
 }
 
-bool link_open(struct channel *channel, size_t capacity)
+void *link_open_with_table(struct channel *channel, size_t capacity, size_t table_size)
 {
     int saved_errno = errno;
-    void *memory = share_memory(capacity);
+    void *memory = share_memory(capacity, table_size);
     errno = saved_errno;
     if (memory == MAP_FAILED)
-        return false;
+        return NULL;
     *channel = (struct channel){.ring = ring_over(memory, capacity), .make_room = wait_for_drain};
-    return true;
+    return (char *)memory + ring_memory_size(capacity);
+}
+
+bool link_open(struct channel *channel, size_t capacity)
+{
+    return link_open_with_table(channel, capacity, 0);
 }
 
 void link_close(struct channel *channel)
@@ -108,8 +118,13 @@ void link_close(struct channel *channel)
     link_forget(channel);
 }
 
+void link_forget_with_table(struct channel *channel, size_t table_size)
+{
+    munmap(channel->ring.memory, ring_memory_size(channel->ring.capacity) + table_size);
+    channel->ring = (struct ring){0};
+}
+
 void link_forget(struct channel *channel)
 {
-    munmap(channel->ring.memory, ring_memory_size(channel->ring.capacity));
-    channel->ring = (struct ring){0};
+    link_forget_with_table(channel, 0);
 }

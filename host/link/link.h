@@ -12,6 +12,11 @@ bool link_find_recorder(void);
  */
 bool link_open(struct channel *channel, size_t capacity);
 
+/* The same, with a zeroed table that the recorder reads. Returns the table, or NULL. */
+void *link_open_with_table(struct channel *channel, size_t capacity, size_t table_size);
+/* Unmaps such a ring and its table. After ring_close, the recorder lets them go too. */
+void link_forget_with_table(struct channel *channel, size_t table_size);
+
 /* Tells the recorder that no more will come, and unmaps the ring. */
 void link_close(struct channel *channel);
 

@@ -14,6 +14,7 @@ enum {
     LINK_NAME_LENGTH = 26,
     LINK_SECRET_LENGTH = 32,
     LINK_MAX_CAPACITY = 16 * 1024 * 1024,
+    LINK_MAX_TABLE_SIZE = 64 * 1024 * 1024,
 };
 
 /* With a memfd that cannot shrink, it announces the ring in it. Without, it asks for a drain. */
@@ -21,4 +22,5 @@ struct link_message {
     char secret[LINK_SECRET_LENGTH];
     uint32_t version;
     uint32_t capacity;
+    uint64_t table_size; /* of the link/call_table.h that follows the ring's memory, or 0 */
 };

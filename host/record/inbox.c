@@ -16,10 +16,13 @@
 #include "base/fail.h"
 #include "base/files.h"
 #include "link/protocol.h"
+#include "record/call_watch.h"
 
 struct guest {
     struct ring ring;
     pid_t pid;
+    size_t size; /* of its memory */
+    struct call_watch *calls;
 };
 
 struct inbox {
@@ -66,18 +69,21 @@ static bool receive(int socket, struct delivery *delivery)
 /* The seal matters: memory that shrank under us would be a SIGBUS. */
 static bool admit(struct inbox *inbox, const struct delivery *delivery)
 {
-    size_t capacity = delivery->message.capacity, size = ring_memory_size(capacity);
+    size_t capacity = delivery->message.capacity, table_size = delivery->message.table_size;
+    size_t size = ring_memory_size(capacity) + table_size;
     int seals = fcntl(delivery->memory_fd, F_GET_SEALS);
     struct stat status;
     if (delivery->message.version != LINK_VERSION || capacity > LINK_MAX_CAPACITY ||
-        __builtin_popcountl(capacity) != 1 || seals < 0 || !(seals & F_SEAL_SHRINK) ||
-        fstat(delivery->memory_fd, &status) < 0 || status.st_size < (off_t)size)
+        table_size > LINK_MAX_TABLE_SIZE || __builtin_popcountl(capacity) != 1 || seals < 0 ||
+        !(seals & F_SEAL_SHRINK) || fstat(delivery->memory_fd, &status) < 0 ||
+        status.st_size < (off_t)size)
         return false;
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, delivery->memory_fd, 0);
     if (memory == MAP_FAILED)
         return false;
     struct guest *guest = xcalloc(1, sizeof *guest);
-    *guest = (struct guest){ring_over(memory, capacity), delivery->sender};
+    *guest = (struct guest){ring_over(memory, capacity), delivery->sender, size,
+                            call_watch_new((char *)memory + size - table_size, table_size)};
     *array_push(&inbox->guests) = guest;
     journal_attach(inbox->session->journal, &guest->ring);
     return true;
@@ -86,7 +92,8 @@ static bool admit(struct inbox *inbox, const struct delivery *delivery)
 static void dismiss(struct inbox *inbox, struct guest *guest)
 {
     journal_detach(inbox->session->journal, &guest->ring);
-    munmap(guest->ring.memory, ring_memory_size(guest->ring.capacity));
+    call_watch_end(guest->calls, &inbox->session->channel);
+    munmap(guest->ring.memory, guest->size);
     free(guest);
 }
 
@@ -95,10 +102,12 @@ static void sweep(struct inbox *inbox)
     size_t kept = 0;
     array_for_each (each, &inbox->guests) {
         struct guest *guest = *each;
-        if (ring_is_closed(&guest->ring) || (kill(guest->pid, 0) < 0 && errno == ESRCH))
+        if (ring_is_closed(&guest->ring) || (kill(guest->pid, 0) < 0 && errno == ESRCH)) {
             dismiss(inbox, guest);
-        else
-            inbox->guests.items[kept++] = guest;
+            continue;
+        }
+        call_watch_attend(guest->calls, &inbox->session->channel);
+        inbox->guests.items[kept++] = guest;
     }
     inbox->guests.count = kept;
     inbox->next_sweep = clock_now() + JOURNAL_DRAIN_PERIOD_NS / 2;
