@@ -79,6 +79,8 @@ def test_a_known_saving_is_found(metrihost, machine):
         assert (row["configuration"], float(row["energy"])) == (run["configuration"],
                                                                 run["values"]["energy"])
     assert_valid(out / results["runs"][-1]["trace"])
+    metrihost("report", "out", "--html", "page.html")
+    assert "net_energy" in (metrihost.folder / "page.html").read_text()
     assert results["machine"]["OMP_NUM_THREADS"] == "3"
     assert not any(b"hunter2" in path.read_bytes() for path in out.rglob("*") if path.is_file())
 
@@ -151,6 +153,28 @@ def test_runs_with_invalid_energy_are_left_out(metrihost, machine):
     assert comparison(results, "energy")["ratio"] is None
     metrihost("compare", "--no-energy", "-r", 2, "true", using(machine, 100000),
               before=machine.before)
+
+
+def test_energy_that_misses_the_end_of_a_run_is_left_out(metrihost, machine):
+    counter = machine.counters["package-0"]
+    results = compare(metrihost, *QUICK, "--runs", 1, "-i", "10ms",
+                      "--prepare", f"echo 1000000 >{counter}", using(machine, 10),
+                      f"{using(machine, 5)}; sleep 0.3; echo unreadable >{counter}",
+                      before=machine.before, status=1)
+    assert [c["metrics"]["energy"]["runs"] for c in results["configurations"]] == [1, 0]
+
+
+def test_a_campaign_that_has_to_stop_cleans_up(metrihost):
+    metrihost("compare", "--prepare", "touch held", "--cleanup", "rm held", "true", "./absent",
+              "--idle", 0, status=1)
+    assert not (metrihost.folder / "held").exists()
+
+
+def test_levels_and_formulas_are_compared_too(metrihost):
+    results = compare(metrihost, *QUICK, "--runs", 2, "-e", "page-faults,peak-rss", "--per-thread",
+                      "--derive", "power=2 * page-faults", "true", "sleep 0.01")
+    values = results["runs"][0]["values"]
+    assert values["metric:power"] == 2 * values["page-faults"] and "max:peak-rss" in values
 
 
 def test_a_time_out_ends_the_whole_process_group(metrihost):

@@ -233,6 +233,14 @@ static int run_the_rest(struct engine *engine)
     return error;
 }
 
+/* What `prepare` changed must not stay changed because the campaign stopped. */
+static int give_up(struct engine *engine, int error)
+{
+    AUTO_FREE char *cause = xstrdup(fail_message());
+    clean_up_interrupted_turn(engine);
+    return fail(-error, "%s", cause);
+}
+
 int engine_run(const struct plan *plan, struct folder *folder, const struct engine_options *options,
                int *signal)
 {
@@ -240,8 +248,10 @@ int engine_run(const struct plan *plan, struct folder *folder, const struct engi
     struct engine engine = {plan, folder, options, .unclean = unclean};
     int error = runner_start(&engine.runner, plan, folder, options->show_output);
     error = error ?: begin_session(&engine);
-    if (!error && folder->runs < plan_total_runs(plan))
+    if (!error && folder->runs < plan_total_runs(plan)) {
         error = run_the_rest(&engine);
+        error = error ? give_up(&engine, error) : 0;
+    }
     error = error ?: pause_between_blocks(&engine, "end");
     *signal = engine.runner.supervisor.interrupted_by;
     runner_stop(&engine.runner);

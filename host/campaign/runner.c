@@ -221,7 +221,20 @@ static bool is_hopeless(enum runner_purpose purpose, struct ending ending, bool 
            (!has_trace || ending.status == CANNOT_EXECUTE || ending.status == NOT_FOUND);
 }
 
-static int judge(const struct runner *runner, enum runner_purpose purpose, const char *path,
+/* A total that always lacks one domain is fair to all. One that lacks a reading looks efficient. */
+static void check_energy_is_whole(struct runner *runner, enum runner_purpose purpose,
+                                  const struct energy_summary *energy, json_object *entry)
+{
+    const char *partial = energy->measured ? energy->marks.partial : NULL;
+    if (purpose == FOR_PROBE)
+        runner->always_partial = partial;
+    if (partial && !runner->always_partial) {
+        AUTO_FREE char *reason = xasprintf("its energy is partial: %s", partial);
+        outcome_exclude(entry, "invalid", reason);
+    }
+}
+
+static int judge(struct runner *runner, enum runner_purpose purpose, const char *path,
                  const struct finished *finished, json_object *entry)
 {
     struct ending ending = finished->ending;
@@ -255,6 +268,8 @@ static int judge(const struct runner *runner, enum runner_purpose purpose, const
         summary->energy.measured = summary->energy.valid = false;
     if (error || outcome_add(entry, summary, options.region))
         outcome_exclude(entry, "invalid", fail_message());
+    else
+        check_energy_is_whole(runner, purpose, &summary->energy, entry);
     if (ending.status) {
         AUTO_FREE char *reason = describe_failure(finished, true);
         outcome_exclude(entry, "invalid", reason);

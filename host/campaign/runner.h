@@ -8,7 +8,7 @@ struct runner {
     const struct plan *plan;
     const char *folder;
     bool show_output;
-    bool has_energy; /* known after runner_probe_energy */
+    bool has_energy, always_partial; /* known after runner_probe_energy */
     struct supervisor supervisor;
     char *program, *errors_path;
     int thermometer;

@@ -1,11 +1,14 @@
 #include "cli/campaigns.h"
 
+#include <fcntl.h>
 #include <getopt.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/fail.h"
+#include "base/files.h"
 #include "campaign/engine.h"
 #include "cli/campaign_progress.h"
 #include "output/campaign.h"
@@ -108,10 +111,20 @@ static int finish_runs(const struct plan *plan, struct folder *folder,
     return error;
 }
 
+/* If standard error were closed, the log could get its number, and the progress with it. */
+static void fill_standard_descriptors(void)
+{
+    int fd;
+    while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO) {
+    }
+    files_close(&fd);
+}
+
 int campaigns_run(struct plan *plan, const struct campaigns_options *options)
 {
     if (options->dry_run)
         return show_plan(plan, options);
+    fill_standard_descriptors();
     CLEANUP(folder_close) struct folder folder;
     if (folder_open(&folder, options->output, plan))
         return command_fail(EXIT_USAGE);
