@@ -60,6 +60,7 @@ def test_whole_job(metrihost, folder, merged):
     solve, = report["regions"]
     assert (solve["calls"], solve["ranks"]["max"], solve["ranks"]["max_at"]) == (4, 1.3, "rank 3")
     assert solve["joules"] == approx(100 * 1.1 + 200 * 1.3, rel=1e-5)
+    assert solve["totals"]["work"] == approx(100 + 200 * 1.1 + 300 * 1.2 + 400 * 1.3)
     assert totals(metrihost.report("job", "--from", "1s"))["energy"] == approx(300, rel=1e-5)
     text = metrihost("report", "job").stdout
     assert "4 ranks on 2 nodes" in text and "beta used 33.3 % more" in text

@@ -153,3 +153,15 @@ def test_a_slow_domain_is_spread_over_its_interval(metrihost, folder):
     window = metrihost.report("run", "--from", "100ms", "--to", "400ms")["energy"]
     assert window["joules"] == approx(105) and window["estimate"]
     assert "#" * 24 in metrihost("report", "run", env={"LC_ALL": "C"}).stdout.splitlines()[5]
+
+
+def test_a_region_is_summed_over_its_paths(metrihost, folder):
+    with run(folder / "run", 2) as written:
+        written.energy(steady(100))
+        written.thread(1).calls(("first", 0, S, ("solve", 0, 500 * MS, ("solve", 0, 100 * MS))),
+                                ("second", S, 2 * S, ("solve", S, 1300 * MS)))
+        written.thread(2).calls(("solve", 0, 600 * MS))
+    solve = metrihost.report("run", "--region", "solve")["region"]
+    assert [solve[key] for key in ("calls", "seconds", "elapsed_seconds", "joules")] == approx(
+        [3, 1.4, 0.8, 90])
+    assert metrihost.report("run", "--region", "second/solve")["region"]["joules"] == approx(30)

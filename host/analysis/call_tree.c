@@ -2,9 +2,30 @@
 
 #include "base/clock.h"
 
-struct call_tree *call_tree_new(void)
+/* Whether the first `length` characters of `path` are the path of a region. */
+static bool has_path(const struct region_summary *region, const char *path, size_t length)
 {
-    return xcalloc(1, sizeof(struct call_tree));
+    for (; region; region = region->parent) {
+        size_t own = strlen(region->name);
+        if (own > length || memcmp(path + length - own, region->name, own) != 0)
+            return false;
+        length -= own;
+        if (region->parent && (length == 0 || path[--length] != '/'))
+            return false;
+    }
+    return length == 0;
+}
+
+bool region_is_named(const struct region_summary *region, const char *name)
+{
+    return strcmp(region->name, name) == 0 || has_path(region, name, strlen(name));
+}
+
+struct call_tree *call_tree_new(const char *focus)
+{
+    struct call_tree *tree = xcalloc(1, sizeof *tree);
+    tree->focus = focus;
+    return tree;
 }
 
 void call_tree_free(struct call_tree *tree)
@@ -14,6 +35,8 @@ void call_tree_free(struct call_tree *tree)
     for (struct call_node *next; node; node = next) {
         next = node->hh.next;
         free(node->costs.items);
+        if (!node->is_shown)
+            free(node->summary);
         free(node);
     }
     free(tree->in_thread.items);
@@ -42,8 +65,15 @@ struct call_node *call_tree_child(struct call_tree *tree, struct call_node *pare
     node = xcalloc(1, sizeof *node);
     node->key.parent = parent;
     node->key.name = name;
-    node->depth = parent->depth + 1;
-    node->kind = "region";
+    node->summary = xcalloc(1, sizeof *node->summary);
+    *node->summary = (struct region_summary){
+        .name = name,
+        .kind = "region",
+        .parent = parent->summary,
+        .depth = parent->summary ? parent->summary->depth + 1 : 0,
+    };
+    node->in_focus =
+        !tree->focus || parent->in_focus || region_is_named(node->summary, tree->focus);
     HASH_ADD(hh, tree->nodes, key, sizeof node->key, node);
     *(parent->last_child ? &parent->last_child->sibling : &parent->first_child) = node;
     return parent->last_child = node;
@@ -79,9 +109,11 @@ void call_tree_count(struct call_tree *tree, struct call_node *node, const struc
 
 void call_tree_end_thread(struct call_tree *tree, const char *label, double pair_ns)
 {
+    uint64_t focus_ns = 0;
     array_for_each (at, &tree->in_thread) {
         struct call_node *node = *at;
         uint64_t ns = node->thread_calls.ns;
+        focus_ns += call_node_opens_focus(node) ? ns : 0;
         calls_add(&node->calls, &node->thread_calls);
         node->overhead_ns += (double)node->thread_calls.count * pair_ns;
         node->thread_calls = (struct calls){0};
@@ -93,6 +125,7 @@ void call_tree_end_thread(struct call_tree *tree, const char *label, double pair
         node->in_run = true;
     }
     tree->in_thread.count = 0;
+    tree->focus_ns = focus_ns > tree->focus_ns ? focus_ns : tree->focus_ns;
 }
 
 /* A rank's time in a region is that of its slowest thread. */

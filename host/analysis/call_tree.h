@@ -27,12 +27,8 @@ struct call_node {
     UT_hash_handle hh;
     struct call_node *first_child, *last_child, *sibling;
     struct call_node *recent_child; /* that was last looked up */
-    size_t depth;                   /* 0 for the tree's top, which is no region */
-    const char *kind;
-    bool open;
-    bool is_shown; /* it or a region inside it has calls */
+    bool is_shown;                  /* it or a region inside it has calls */
     bool in_focus; /* it is the region that was asked for or lies in it, or none was asked for */
-    uint64_t untraced;
 
     struct calls calls;
     double overhead_ns; /* of its own begins and ends */
@@ -45,16 +41,18 @@ struct call_node {
     bool in_run;
     uint64_t run_ns;
 
-    struct region_summary *summary;
+    struct region_summary *summary; /* NULL at the top. Once it is shown, the summary owns it. */
 };
 
 struct call_tree {
     struct call_node top;
     struct call_node *nodes; /* the hash table; parents come before their children */
     ARRAY(struct call_node *) in_thread, in_run;
+    const char *focus; /* the region that was asked for, or NULL */
+    uint64_t focus_ns; /* the most that one thread spent in it */
 };
 
-struct call_tree *call_tree_new(void);
+struct call_tree *call_tree_new(const char *focus);
 void call_tree_free(struct call_tree *tree);
 
 /* NULL if there is none. */
@@ -74,3 +72,11 @@ void call_tree_end_run(struct call_tree *tree, const char *label);
 
 /* Adds it if there is none. It lasts until the next call for this node. */
 struct cost *call_node_cost(struct call_node *node, size_t metric);
+
+static inline bool call_node_opens_focus(const struct call_node *node)
+{
+    return node->in_focus && !node->key.parent->in_focus;
+}
+
+/* Whether `name` is a region's own, or its path. */
+bool region_is_named(const struct region_summary *region, const char *name);

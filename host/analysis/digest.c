@@ -98,8 +98,10 @@ double part_seconds(const struct digest *digest, const struct part *part)
     return (double)(span_cut(span, part->ended) - span_cut(span, part->started)) / NS_PER_S;
 }
 
-void digest_progress(const struct digest *digest, double done)
+void digest_progress(const struct digest *digest, enum stage stage, double done)
 {
+    double first = digest->has_regions ? 1.0 / 3 : 1;
+    done = stage == STAGE_TOTALS ? first * done : first + (1 - first) * fmin(done, 1);
     const struct trace_progress *progress = &digest->options->progress;
     if (progress->report)
         progress->report(progress->context, done);

@@ -49,7 +49,7 @@ struct digest {
     struct span span;
     ARRAY(struct archive) archives;
     ARRAY(struct part) parts;
-    bool is_job;
+    bool is_job, has_regions;
     bool has_lead, has_node; /* among the runs so far: one that is no node's, and one that is */
     const char *shortfall;   /* why every total of a job is partial, or NULL */
     const char *excess;      /* why every total of a job is invalid, or NULL */
@@ -70,7 +70,8 @@ struct digest {
 const char *digest_keep(struct digest *digest, const char *text);
 void digest_problem(struct digest *digest, const char *severity, const char *source,
                     const char *text, const char *at);
-void digest_progress(const struct digest *digest, double done);
+enum stage { STAGE_TOTALS, STAGE_REGIONS };
+void digest_progress(const struct digest *digest, enum stage stage, double done);
 /* Opens an archive, unless it is open. */
 int archive_open(struct digest *digest, struct archive *archive);
 /* The only archive of a summary stays open. */

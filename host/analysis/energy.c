@@ -50,7 +50,7 @@ void energy_finish(struct digest *digest)
     energy->measured = total || energy->domains.count;
     energy->joules = total ? total->total : NAN;
     energy->valid = !isnan(energy->joules);
-    if (energy->valid && !total->marks.partial)
+    if (total && energy->valid && !total->marks.partial)
         total->marks.partial = find_unmeasured_node(digest);
     energy->marks = total ? total->marks : NO_MARKS;
     if (energy->measured && !energy->valid && !energy->marks.invalid)

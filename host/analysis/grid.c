@@ -45,8 +45,7 @@ static void move_to_cell(struct grid *grid, size_t index)
 struct grid *grid_new(const struct span *span, size_t buckets)
 {
     uint64_t length = span->to - span->from;
-    if (buckets > length)
-        buckets = length ? length : 1;
+    buckets = (buckets < length ? buckets : length) ?: 1;
     struct grid *grid = xcalloc(1, sizeof *grid + buckets * sizeof(struct cell));
     grid->span = *span;
     grid->timeline = (struct timeline){span->from, span->to, buckets};

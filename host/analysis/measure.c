@@ -129,7 +129,7 @@ static void count_call(void *context, const struct call *call)
     struct pass *pass = context;
     uint64_t ns = call->end - call->begin;
     call_tree_count(pass->digest->tree, call->node, &(struct calls){1, ns, ns, ns});
-    call->node->open |= call->open;
+    call->node->summary->open |= call->open;
     for (size_t i = 0; i < pass->walk.readings; i++) {
         const struct tally *tally = &pass->tallies.items[i];
         if (!(call->moved[i] >= 0))
@@ -281,8 +281,9 @@ static void on_progress(void *context, double done)
 {
     const struct pass *pass = context;
     const struct digest *digest = pass->digest;
-    digest_progress(digest, ((double)(pass->part - digest->parts.items) + done) /
-                                (double)digest->parts.count);
+    digest_progress(digest, STAGE_TOTALS,
+                    ((double)(pass->part - digest->parts.items) + done) /
+                        (double)digest->parts.count);
 }
 
 static int measure_part(struct pass *pass)

@@ -9,10 +9,13 @@
 /* For the curves of a host that make the energy, and for its others: 512 KiB each. */
 enum { POINTS_TO_SHARE = 1 << 15, FEWEST_POINTS = 1 << 10 };
 
+enum reach { OF_THREAD, OF_RUN, OF_HOST, REACHES };
+
 struct source {
     struct curve curve;
     size_t metric;
     const struct part *part;
+    bool is_divided; /* among the threads that use it */
 };
 
 struct sources {
@@ -22,8 +25,9 @@ struct sources {
 
 struct costing {
     struct digest *digest;
-    const bool *wanted;         /* by metric */
-    struct sources shared, own; /* of the host, and on the thread that is being read */
+    const bool *wanted;              /* by metric */
+    struct sources sources[REACHES]; /* of the thread, run and host that are being read */
+    double walks, walks_done;        /* through threads, for the progress */
     const struct part *part;
     const struct archive *archive;
     struct source *chosen[CALL_WALK_READINGS];
@@ -48,16 +52,28 @@ static void enter_part(struct costing *costing, const struct part *part)
     costing->walk.names = costing->archive->regions;
 }
 
-/* Lists a location's series: with `own`, those of the thread itself, and otherwise the rest. */
-static void list_sources(struct costing *costing, const struct trace_location *location, bool own)
+static void list_sources(struct costing *costing, const struct trace_location *location,
+                         enum reach wanted)
 {
     array_for_each (at, &location->series) {
         const struct trace_series *series = *at;
         size_t metric = costing->archive->metrics[series->metric->index];
-        if (costing->wanted[metric] && !series->part && (series->thread == location) == own)
-            *array_push(own ? &costing->own : &costing->shared) =
+        enum reach reach = series->thread == location   ? OF_THREAD
+                           : series->scope < SCOPE_HOST ? OF_RUN
+                                                        : OF_HOST;
+        if (costing->wanted[metric] && !series->part && reach == wanted)
+            *array_push(&costing->sources[reach]) =
                 (struct source){{series}, metric, costing->part};
     }
+}
+
+static void list_sources_of_part(struct costing *costing, const struct part *part, enum reach reach)
+{
+    enter_part(costing, part);
+    size_t count;
+    const struct trace_location *const *locations = part_locations(costing->digest, part, &count);
+    for (size_t i = 0; i < count; i++)
+        list_sources(costing, locations[i], reach);
 }
 
 static int on_sample(void *context, const struct trace_sample *sample)
@@ -118,7 +134,7 @@ static bool covers_thread(const struct costing *costing, const struct source *so
     case SCOPE_PROCESS:
         return series->process == thread->process;
     case SCOPE_RUN:
-        return source->part == costing->part;
+        return true;
     case SCOPE_HOST:
         return strcmp(series->host, thread->host) == 0;
     default:
@@ -150,8 +166,8 @@ static void choose_among(struct costing *costing, struct sources *sources,
 static void use_curves(void *context, const struct call *call)
 {
     const struct costing *costing = context;
-    if (call->node->in_focus && !call->node->key.parent->in_focus)
-        for (size_t i = 0; i < costing->chosen_count; i++)
+    for (size_t i = 0; call_node_opens_focus(call->node) && i < costing->chosen_count; i++)
+        if (!costing->chosen[i]->is_divided)
             curve_use(&costing->chosen[i]->curve, call->begin, call->end);
 }
 
@@ -205,62 +221,93 @@ static int on_leave(void *context, const struct trace_boundary *boundary)
     return 0;
 }
 
+static void on_progress(void *context, double done)
+{
+    const struct costing *costing = context;
+    digest_progress(costing->digest, STAGE_REGIONS, (costing->walks_done + done) / costing->walks);
+}
+
+/* Either charges the thread's calls, or notes its use of the curves that are not yet divided. */
 static int walk_thread(struct costing *costing, const struct region_thread *entry, bool charges)
 {
     const struct trace_location *thread = costing->archive->trace->locations.items[entry->location];
-    int error = 0;
-    if (charges) {
-        list_sources(costing, thread, true);
-        error = read_curves(costing, &costing->own);
-    }
+    if (charges)
+        list_sources(costing, thread, OF_THREAD);
+    int error = read_curves(costing, &costing->sources[OF_THREAD]);
     costing->chosen_count = 0;
-    choose_among(costing, &costing->own, thread);
-    choose_among(costing, &costing->shared, thread);
+    for (enum reach reach = OF_THREAD; reach < REACHES; reach++)
+        choose_among(costing, &costing->sources[reach], thread);
     costing->walk.readings = charges ? costing->chosen_count : 0;
     costing->walk.finish = charges ? charge_call : use_curves;
-    struct trace_visitor visitor = {.context = costing, .enter = on_enter, .leave = on_leave};
+    struct trace_visitor visitor = {.context = costing,
+                                    .enter = on_enter,
+                                    .leave = on_leave,
+                                    .progress = {on_progress, costing}};
     if (!error && costing->chosen_count)
         error = trace_read_some(costing->archive->trace, &thread, 1, &visitor);
     call_walk_end(&costing->walk, entry->last);
-    sources_free(&costing->own);
+    sources_free(&costing->sources[OF_THREAD]);
+    costing->walks_done++;
     return error;
 }
 
-static int walk_threads(struct costing *costing, struct part *const *parts, size_t count,
-                        bool charges)
+static int walk_threads(struct costing *costing, const struct part *part, bool charges)
 {
-    for (size_t i = 0; i < count; i++)
-        array_for_each (thread, &parts[i]->region_threads) {
-            enter_part(costing, parts[i]);
-            int error = walk_thread(costing, thread, charges);
-            if (error)
-                return error;
-        }
-    return 0;
+    enter_part(costing, part);
+    int error = 0;
+    for (size_t i = 0; i < part->region_threads.count && !error; i++)
+        error = walk_thread(costing, &part->region_threads.items[i], charges);
+    return error;
+}
+
+static void divide(struct sources *sources)
+{
+    array_for_each (source, sources) {
+        if (!source->is_divided)
+            curve_share(&source->curve);
+        source->is_divided = true;
+    }
+}
+
+static int cost_part(struct costing *costing, const struct part *part)
+{
+    list_sources_of_part(costing, part, OF_RUN);
+    int error = read_curves(costing, &costing->sources[OF_RUN]);
+    if (!error && part->region_threads.count > 1)
+        error = walk_threads(costing, part, false);
+    divide(&costing->sources[OF_RUN]);
+    divide(&costing->sources[OF_HOST]);
+    if (!error)
+        error = walk_threads(costing, part, true);
+    sources_free(&costing->sources[OF_RUN]);
+    return error;
 }
 
 static int cost_host(struct costing *costing, struct part *const *parts, size_t count)
 {
     struct digest *digest = costing->digest;
-    size_t threads = 0;
+    struct sources *of_host = &costing->sources[OF_HOST];
+    size_t users = 0;
     for (size_t i = 0; i < count; i++)
-        threads += parts[i]->region_threads.count;
-    for (size_t i = 0; i < count && threads; i++) {
+        users += parts[i]->region_threads.count > 0;
+    for (size_t i = 0; i < count && users; i++) {
         int error = archive_open(digest, &digest->archives.items[parts[i]->archive]);
         if (error)
             return error;
-        enter_part(costing, parts[i]);
-        size_t location_count;
-        __auto_type locations = part_locations(digest, parts[i], &location_count);
-        for (size_t j = 0; j < location_count; j++)
-            list_sources(costing, locations[j], false);
+        list_sources_of_part(costing, parts[i], OF_HOST);
     }
-    int error = read_curves(costing, &costing->shared);
-    if (!error && threads > 1 && costing->shared.count)
-        error = walk_threads(costing, parts, count, false);
-    array_for_each (source, &costing->shared)
-        curve_share(&source->curve);
-    return error ?: walk_threads(costing, parts, count, true);
+    int error = read_curves(costing, of_host);
+    /* The threads of a single run divide the host's curves when they divide their run's. */
+    if (users > 1 && of_host->count) {
+        for (size_t i = 0; i < count && !error; i++)
+            error = walk_threads(costing, parts[i], false);
+        divide(of_host);
+    }
+    for (size_t i = 0; i < count && !error; i++)
+        if (parts[i]->region_threads.count)
+            error = cost_part(costing, parts[i]);
+    sources_free(of_host);
+    return error;
 }
 
 /* The counters that have a figure, and that some region did not read at all its boundaries. */
@@ -296,12 +343,13 @@ int region_costs_estimate(struct digest *digest)
                  .context = &costing,
                  .read = read_curves_at},
     };
+    array_for_each (part, &digest->parts)
+        costing.walks += 2 * (double)part->region_threads.count;
     AUTO_FREE struct part **sorted = parts_by_host(digest);
     int error = 0;
     for (struct part **parts = sorted; *parts && !error;) {
         size_t count = parts_on_first_host(parts);
         error = cost_host(&costing, parts, count);
-        sources_free(&costing.shared);
         for (; count > 0; count--, parts++)
             archive_release(digest, &digest->archives.items[(*parts)->archive]);
     }

@@ -9,31 +9,12 @@
 static const char from_timeline[] = "taken from the timeline";
 static const char extrapolated[] = "reckoned from those calls that the timeline holds";
 
-/* Whether the first `length` characters of `path` are the path of a region. */
-static bool has_path(const struct region_summary *region, const char *path, size_t length)
-{
-    for (; region; region = region->parent) {
-        size_t own = strlen(region->name);
-        if (own > length || memcmp(path + length - own, region->name, own) != 0)
-            return false;
-        length -= own;
-        if (region->parent && (length == 0 || path[--length] != '/'))
-            return false;
-    }
-    return length == 0;
-}
-
-static bool is_named(const struct region_summary *region, const char *name)
-{
-    return strcmp(region->name, name) == 0 || has_path(region, name, strlen(name));
-}
-
 static bool is_outermost_named(const struct region_summary *region, const char *name)
 {
-    if (!is_named(region, name))
+    if (!region_is_named(region, name))
         return false;
     while ((region = region->parent))
-        if (is_named(region, name))
+        if (region_is_named(region, name))
             return false;
     return true;
 }
@@ -62,15 +43,15 @@ static void list_region(struct summary *summary, struct call_node *node)
     uint64_t inside = 0;
     for (const struct call_node *child = node->first_child; child; child = child->sibling)
         inside += child->calls.ns;
-    struct region_summary *region = node->summary = xcalloc(1, sizeof *region);
+    struct region_summary *region = node->summary;
     *region = (struct region_summary){
-        .name = node->key.name,
-        .kind = node->kind,
-        .parent = node->key.parent->summary,
-        .depth = node->depth - 1,
+        .name = region->name,
+        .kind = region->kind,
+        .parent = region->parent,
+        .depth = region->depth,
+        .untraced = region->untraced,
+        .open = region->open,
         .calls = calls->count,
-        .untraced = node->untraced,
-        .open = node->open,
         .seconds = seconds_of(calls->ns),
         .exclusive_seconds = seconds_of(calls->ns > inside ? calls->ns - inside : 0),
         .min_seconds = calls->count ? seconds_of(calls->min_ns) : NAN,
@@ -106,13 +87,14 @@ int regions_list(struct digest *digest)
     bool found = !focus, is_short = false;
     sum_upwards(digest->tree);
     for (struct call_node *node = &digest->tree->top; (node = call_tree_next(node));) {
-        is_short |= summary->windowed && node->untraced;
+        is_short |= summary->windowed && node->summary->untraced;
         if (!node->is_shown)
             continue;
         list_region(summary, node);
-        node->in_focus = !focus || node->key.parent->in_focus || is_named(node->summary, focus);
         found |= node->in_focus;
     }
+    summary->region = digest_keep(digest, focus);
+    summary->region_seconds = seconds_of(digest->tree->focus_ns);
     if (is_short)
         digest_problem(
             digest, "warning", "regions",
@@ -216,7 +198,7 @@ void regions_finish(struct digest *digest)
 {
     for (struct call_node *node = &digest->tree->top; node; node = call_tree_next(node)) {
         extrapolate(digest, node);
-        if (node->summary)
+        if (node->summary && node->is_shown)
             list_costs(digest, node);
     }
 }
@@ -252,15 +234,7 @@ static void add_region(const struct summary *summary, struct region_summary *sum
     marks_add(&sum->energy_marks, &region->energy_marks);
     add_metrics(summary, sum, region);
     sum->threads = sum->ranks = (struct spread){0};
-    /* Under one root the calls are of the same threads, and follow each other. */
-    const struct region_summary *a = sum->parent, *b = region->parent;
-    while (a && a->parent)
-        a = a->parent;
-    while (b && b->parent)
-        b = b->parent;
-    sum->elapsed_seconds = a && a == b ? sum->elapsed_seconds + region->elapsed_seconds
-                                       : fmax(sum->elapsed_seconds, region->elapsed_seconds);
-    sum->percent = 100 * sum->elapsed_seconds / summary->seconds;
+    sum->elapsed_seconds = sum->percent = NAN;
 }
 
 int summary_region(const struct summary *summary, const char *name, struct region_summary *sum)
@@ -279,6 +253,10 @@ int summary_region(const struct summary *summary, const char *name, struct regio
         sum->metrics.count = 0;
         array_for_each (metric, &region->metrics)
             *array_push(&sum->metrics) = *metric;
+    }
+    if (summary->region && strcmp(summary->region, name) == 0) {
+        sum->elapsed_seconds = summary->region_seconds;
+        sum->percent = 100 * sum->elapsed_seconds / summary->seconds;
     }
     return sum->name ? 0 : refuse_unknown(summary, name);
 }

@@ -31,7 +31,7 @@ static void read_figures(struct digest *digest, struct call_node *node, struct j
     struct calls calls = {stored_json_count(call, "calls"), stored_json_count(call, "ns"),
                           stored_json_count(call, "min_ns"), stored_json_count(call, "max_ns")};
     call_tree_count(digest->tree, node, &calls);
-    node->open |= stored_json_count(call, "open") != 0;
+    node->summary->open |= stored_json_count(call, "open") != 0;
     read_counters(digest, node, call);
 }
 
@@ -69,8 +69,9 @@ int stored_calls_read(struct digest *digest, const struct trace_location *thread
         }
         numbers[i] = (struct numbered){stored_json_count(call, "id"), node};
         HASH_ADD(hh, table, id, sizeof(uint64_t), &numbers[i]);
-        node->kind = digest_keep(digest, stored_json_text(call, "kind")) ?: node->kind;
-        node->untraced += stored_json_count(call, "untraced");
+        node->summary->kind =
+            digest_keep(digest, stored_json_text(call, "kind")) ?: node->summary->kind;
+        node->summary->untraced += stored_json_count(call, "untraced");
         if (figures)
             read_figures(digest, node, call);
     }

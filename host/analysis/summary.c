@@ -104,8 +104,9 @@ int summary_read(const char *path, const struct summary_options *options, struct
         .job.imbalance = NAN,
     };
     summary->path = texts_keep(&summary->texts, path);
-    struct digest digest = {
-        .summary = summary, .options = options ?: &defaults, .tree = call_tree_new()};
+    struct digest digest = {.summary = summary,
+                            .options = options ?: &defaults,
+                            .tree = call_tree_new(options ? options->region : NULL)};
     int error = digest_trace(&digest);
     digest_free(&digest);
     if (error)

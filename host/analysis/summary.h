@@ -160,6 +160,8 @@ struct summary {
     ptrdiff_t busy_metric;                  /* in `metrics`: what they are ranked by */
     struct energy_summary energy;
     ARRAY(struct region_summary *) regions; /* depth first */
+    const char *region;                     /* of the options */
+    double region_seconds;                  /* the most that one thread spent in it, by any path */
     struct job_summary job;
 
     struct texts *texts; /* private */
@@ -179,6 +181,7 @@ const char *summary_fact(const struct summary *summary, const char *key);
 /*
  * Sums the regions that `name` stands for: a path from a root, "main/solve", or else every
  * outermost region of that name. The caller frees sum->metrics.items. Fails if there is none.
+ * The elapsed time of several paths is known only for the region of the options.
  */
 int summary_region(const struct summary *summary, const char *name, struct region_summary *sum);
 

@@ -176,6 +176,7 @@ static int survey_archive(struct digest *digest, const char *path, bool is_folde
     const struct trace *trace = archive->trace;
     digest->is_job = is_folder || trace->runs.count > 1 ||
                      trace_fact(trace->runs.items[0], "job.clock_offset_ns");
+    digest->has_regions |= trace->regions.count > 0;
     survey_clock(digest, archive, is_folder);
 
     archive->metrics = xcalloc(trace->metrics.count, sizeof *archive->metrics);

@@ -15,6 +15,7 @@ struct metric_sum {
 struct roster_entry {
     const struct trace_location *thread; /* NULL for a process */
     const struct trace_process *process;
+    const char *name, *host;
     bool seen; /* then `first` and `last` are set */
     uint64_t first, last;
     ARRAY(struct metric_sum) sums;
@@ -56,7 +57,8 @@ static struct roster_entry *entry_of(struct roster *roster, const struct trace_l
     struct roster_entry **slot = slot_of(roster, thread, process);
     if (!*slot) {
         *slot = xcalloc(1, sizeof **slot);
-        **slot = (struct roster_entry){.thread = thread, .process = process};
+        **slot = (struct roster_entry){thread, process, thread ? thread->name : process->name,
+                                       thread ? thread->host : process->host};
         *array_push(&roster->waiting) = *slot;
     }
     return *slot;
@@ -129,9 +131,9 @@ static void publish(struct digest *digest, const struct roster_entry *entry,
         .pid = process ? process->pid : -1,
         .tid = entry->thread ? entry->thread->tid : -1,
         .rank = part->rank,
-        .name = digest_keep(digest, entry->thread ? entry->thread->name : process->name),
+        .name = digest_keep(digest, entry->name),
         .process = digest_keep(digest, process ? process->name : ""),
-        .host = digest_keep(digest, entry->thread ? entry->thread->host : process->host),
+        .host = digest_keep(digest, entry->host),
         .first = span_clamp(span, entry->first),
         .last = span_clamp(span, entry->last),
         .archive = part->archive,
@@ -214,6 +216,12 @@ static int compare_busyness(const void *left, const void *right, void *summary)
                                       : (a->pid > b->pid) - (a->pid < b->pid);
 }
 
+static void rank(struct summary *summary, struct thread_summary *threads, size_t count)
+{
+    if (count)
+        qsort_r(threads, count, sizeof *threads, compare_busyness, summary);
+}
+
 struct plotting {
     int64_t shift;
     struct tally *tallies; /* one for each of the thread's metrics; unused ones have no series */
@@ -278,16 +286,13 @@ int threads_finish(struct digest *digest)
 {
     struct summary *summary = digest->summary;
     summary->busy_metric = choose_busy_metric(summary);
-    if (summary->threads.count)
-        qsort_r(summary->threads.items, summary->threads.count, sizeof *summary->threads.items,
-                compare_busyness, summary);
-    if (summary->processes.count)
-        qsort_r(summary->processes.items, summary->processes.count,
-                sizeof *summary->processes.items, compare_busyness, summary);
+    rank(summary, summary->threads.items, summary->threads.count);
+    rank(summary, summary->processes.items, summary->processes.count);
 
     size_t wanted = digest->options->thread_buckets ? digest->options->busy_threads : 0;
-    for (size_t i = 0; i < wanted && i < summary->threads.count; i++) {
-        struct thread_summary *thread = &summary->threads.items[i];
+    array_for_each (thread, &summary->threads) {
+        if (wanted-- == 0)
+            break;
         struct archive *archive = &digest->archives.items[thread->archive];
         int error = archive_open(digest, archive) ?: plot_thread(digest, archive, thread);
         archive_release(digest, archive);

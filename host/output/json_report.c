@@ -1,6 +1,7 @@
 #include "output/json_report.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <time.h>
 
 #include "base/clock.h"
@@ -117,7 +118,7 @@ static struct json_object *describe_thread(const struct summary *summary,
     json_set(object, "host", json_text(thread->host));
     if (summary->job.ranks)
         json_set(object, "rank", json_known(thread->rank));
-    json_set(object, "seconds", seconds_or_null((int64_t)(thread->last - thread->first)));
+    json_set(object, "seconds", seconds_or_null((int64_t)(thread->last - thread->first) ?: -1));
     set_thread_metrics(object, summary, thread);
     return object;
 }
@@ -168,6 +169,7 @@ static struct json_object *describe_region(const struct summary *summary,
     json_set(object, "min_seconds", json_number(region->min_seconds));
     json_set(object, "mean_seconds", json_number(region->mean_seconds));
     json_set(object, "max_seconds", json_number(region->max_seconds));
+    json_set(object, "elapsed_seconds", json_number(region->elapsed_seconds));
     json_set(object, "percent", json_number(region->percent));
     json_set(object, "overhead_seconds", json_number(region->overhead_seconds));
     json_set(object, "untraced", json_whole(region->untraced));
@@ -185,6 +187,18 @@ static struct json_object *describe_region(const struct summary *summary,
     }
     json_set(object, "threads", describe_spread(&region->threads));
     json_set(object, "ranks", describe_spread(&region->ranks));
+    return object;
+}
+
+static struct json_object *describe_focus(const struct summary *summary)
+{
+    struct region_summary sum;
+    if (summary_region(summary, summary->region, &sum) != 0)
+        return NULL;
+    struct json_object *object = describe_region(summary, &sum);
+    json_object_object_del(object, "path");
+    json_set(object, "name", json_text(summary->region));
+    free(sum.metrics.items);
     return object;
 }
 
@@ -285,6 +299,8 @@ void json_report(FILE *out, const struct summary *summary)
     list = json_set(report, "regions", new_array());
     array_for_each (region, &summary->regions)
         json_append(list, describe_region(summary, *region));
+    if (summary->region)
+        json_set(report, "region", describe_focus(summary));
     json_set(report, "job", describe_job(&summary->job));
     list = json_set(report, "problems", new_array());
     array_for_each (problem, &summary->problems)
