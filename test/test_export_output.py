@@ -1,6 +1,7 @@
 """Whatever goes wrong, `export` leaves its output whole or absent, and destroys nothing."""
 import os
 import resource
+import shutil
 import signal
 import stat
 import subprocess
@@ -10,7 +11,7 @@ import pytest
 
 import written_traces as written
 from export_readers import FORMATS, csv_rows, long_run
-from harness import BUILD, OWN_MOUNTS
+from harness import BUILD, OWN_MOUNTS, Metrihost
 
 each_format = pytest.mark.parametrize("format", FORMATS)
 
@@ -142,3 +143,13 @@ def test_more_locations_than_descriptors(metrihost, format):
 def test_the_program_links_no_exporters_library():
     libraries = subprocess.check_output(["ldd", BUILD / "tree/bin/metrihost"], text=True)
     assert "libc.so" in libraries and "babeltrace" not in libraries and "protobuf" not in libraries
+
+
+def test_an_absent_library_drops_only_its_feature(metrihost, run):
+    bare = Metrihost(metrihost.folder / "bare", metrihost.folder)
+    shutil.copytree(metrihost.prefix / "bin", bare.prefix / "bin")
+    assert "libbabeltrace2-dev" in bare("export", "run", "-o", "out.ctf", status=1).stderr
+    assert "libprotobuf-c-dev" in bare("export", "run", "-o", "out.pftrace", status=1).stderr
+    assert "libjs-dygraphs" in bare("report", "run", "--html", "out.html", status=1).stderr
+    bare("export", "run", "-o", "out.csv")
+    assert leftovers(metrihost) == {"bare", "out.csv"}

@@ -55,25 +55,25 @@ const char *export_format_of(const char *path)
     return NULL;
 }
 
-/* A module stays loaded: GLib, which babeltrace uses, cannot be unloaded. */
-static int load_exporter(const struct format *format, const struct exporter **exporter)
+/* NULL on failure. A module stays loaded: GLib, which babeltrace uses, cannot be unloaded. */
+static const struct exporter *load_exporter(const struct format *format)
 {
-    *exporter = format->built_in;
-    if (*exporter)
-        return 0;
+    if (format->built_in)
+        return format->built_in;
     AUTO_FREE char *relative = xasprintf("lib/metrihost/export-%s.so", format->name);
     AUTO_FREE char *path = files_installed(relative);
-    if (access(path, F_OK) < 0)
-        return fail(ENOENT, "this metrihost was built without %s; install %s, and build it again",
-                    format->name, format->packages);
     void *module = dlopen(path, RTLD_NOW);
-    *exporter = module ? dlsym(module, "metrihost_exporter") : NULL;
-    if (!*exporter)
-        return fail(ENOEXEC, "cannot load the %s exporter: %s", format->name, dlerror());
-    if (strcmp((*exporter)->version, METRIHOST_VERSION) != 0)
-        return fail(ENOEXEC, "%s is of version %s; install metrihost again", path,
-                    (*exporter)->version);
-    return 0;
+    const struct exporter *exporter = module ? dlsym(module, "metrihost_exporter") : NULL;
+    if (exporter && strcmp(exporter->version, METRIHOST_VERSION) == 0)
+        return exporter;
+    if (exporter)
+        fail(ENOEXEC, "%s is of version %s; install metrihost again", path, exporter->version);
+    else if (access(path, F_OK) == 0)
+        fail(ENOEXEC, "cannot load the %s exporter: %s", format->name, dlerror());
+    else
+        fail(ENOENT, "this metrihost was built without %s; install %s, and build it again",
+             format->name, format->packages);
+    return NULL;
 }
 
 static bool want_matches(const struct trace *trace, const char *pattern, bool *wanted)
@@ -183,16 +183,16 @@ static void warn(const struct trace *trace, const struct export_outcome *outcome
 
 int export_trace(const struct export_request *request, struct strings *warnings)
 {
-    struct export_plan plan = {.regions = request->regions || request->metrics.count == 0,
+    const struct format *format = find_format(request->format);
+    if (!format)
+        return export_check_format(request->format);
+    struct export_plan plan = {.exporter = load_exporter(format),
+                               .regions = request->regions || request->metrics.count == 0,
                                .progress = request->progress};
+    if (!plan.exporter)
+        return -ENOEXEC;
     CLEANUP(trace_close) struct trace *trace = NULL;
-    int error = export_check_format(request->format);
-    if (!error)
-        error = load_exporter(find_format(request->format), &plan.exporter);
-    if (!error)
-        error = refuse_job(request->input);
-    if (!error)
-        error = trace_open(request->input, &trace);
+    int error = refuse_job(request->input) ?: trace_open(request->input, &trace);
     if (error)
         return error;
 

@@ -3,14 +3,21 @@
 
 const LONGEST_NAME = 34;
 const MOST_VERDICTS = 4;
+// Of other metrics, less need not be better.
+const COSTS = ["energy", "seconds", "energy_delay", "net_energy"];
 
 const isKept = run => run.status === "ok";
 const confidenceOf = campaign => `${digits(100 * campaign.confidence)}%`;
-const toneOf = ({verdict}) => ({less: "good", more: "bad"})[verdict] ?? "faint";
+
 const shorten = name =>
   name.length > LONGEST_NAME
     ? `${name.slice(0, LONGEST_NAME / 2 - 1)}\u2026${name.slice(-LONGEST_NAME / 2)}`
     : name;
+
+function toneOf({metric, verdict}) {
+  if (verdict !== "less" && verdict !== "more") return "faint";
+  return !COSTS.includes(metric) ? "ink" : verdict === "less" ? "good" : "bad";
+}
 
 // How many decimals give `size` this many digits.
 const decimalsFor = (size, count) =>
@@ -40,7 +47,7 @@ function meanText(figures, unitName) {
 function runStyle(run, paint) {
   return run.outlier
     ? {class: "run outlier", fill: "none", stroke: paint, "stroke-width": 1.4}
-    : {class: "run", fill: paint, "fill-opacity": 0.55};
+    : {class: "run", fill: paint, "fill-opacity": 0.7};
 }
 
 const runTitle = (run, metric) =>

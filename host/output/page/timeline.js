@@ -212,6 +212,7 @@ class Chart {
       axisLineColor: colour("rule"),
     };
     this.drawing = true;
+    this.graph?.resize();
     if (this.graph) this.graph.updateOptions({...options, file: this.data});
     else this.create(options);
     this.drawing = false;
