@@ -40,4 +40,4 @@ void sheet_threads(struct sheet *sheet);
 void sheet_job(struct sheet *sheet);
 /* The cells of a spread, under SPREAD_TITLES. */
 void sheet_spread(struct sheet *sheet, const struct spread *spread, const char *unit);
-#define SPREAD_TITLES TITLES("mean", "min", "at", "max", "at", "deviation")
+#define SPREAD_TITLES TITLES("mean", "min", "max", "min at", "max at", "deviation")

@@ -86,8 +86,8 @@ void sheet_spread(struct sheet *sheet, const struct spread *spread, const char *
 {
     sheet_plain(sheet, quantity_of(spread->mean, unit));
     sheet_plain(sheet, quantity_of(spread->min, unit));
-    table_add_text(&sheet->table, STYLE_DIM, spread->min_at);
     sheet_plain(sheet, quantity_of(spread->max, unit));
+    table_add_text(&sheet->table, STYLE_DIM, spread->min_at);
     table_add_text(&sheet->table, STYLE_DIM, spread->max_at);
     sheet_plain(sheet, quantity_of(spread->deviation, unit));
 }
