@@ -72,7 +72,7 @@ static void judge_counter(struct channel *channel)
     if (channel->value == 0)
         channel_invalidate(channel, "unavailable: the counter never moved, %s",
                            brief ? "perhaps because the run was too short"
-                                 : "as in some virtual machines");
+                                 : "as with a device that is off or virtual");
     else if (brief)
         catalog_mark(channel, METRIHOST_MARK_ESTIMATE,
                      "the run was short for a counter that advances every %" PRIu64 " ms",
