@@ -207,20 +207,18 @@ def test_killed_at_random_points_it_resumes_to_the_same_runs(metrihost):
     # mkdir fails if a clean-up was skipped, and flock if two runs overlap.
     arguments = ["compare", "--json", "--runs", 15, "--idle", 0, "--prepare", "mkdir held",
                  "--cleanup", "rm -rf held", "flock -n . sleep 0.01", "flock -n . sleep 0.02"]
-    chance, kept = random.Random(5), []
+    chance, kept, folder = random.Random(5), [], metrihost.folder / "out"
     for kill in range(14):
-        with metrihost.start(*arguments) as process:
+        with metrihost.start(*arguments, "-o", "out") as process:
             if kill % 2:
-                process.stderr.readline()
-                process.stderr.readline()
-            time.sleep(chance.uniform(0, 0.02 if kill < 3 else 0.1))
+                any(line.startswith("run ") for line in process.stderr)
+            time.sleep(chance.uniform(0, 0.005 if kill < 3 else 0.06))
             process.kill()
-        for log in metrihost.folder.glob("compare-*/log.jsonl"):
-            logged = [line for line in lines(log) if '"kind":"run"' in line]
-            assert logged[:len(kept)] == kept
-            kept = logged
-    resumed = json.loads(metrihost(*arguments).stdout)
-    folder, = metrihost.folder.glob("compare-*")
+        logged = [line for line in lines(folder / "log.jsonl") if '"kind":"run"' in line]
+        assert logged[:len(kept)] == kept
+        kept = logged
+    assert len(kept) >= 7
+    resumed = json.loads(metrihost(*arguments, "-o", "out").stdout)
     whole = json.loads(metrihost(*arguments, "--seed", resumed["seed"], "-o", "whole").stdout)
 
     def identities(results):
@@ -295,9 +293,12 @@ def test_a_folder_with_other_files_is_left_alone(metrihost, name):
     assert [path.read_text() for path in metrihost.folder.glob("out/*")] == ["{}\n"]
 
 
-def test_a_finished_default_folder_is_not_reused(metrihost):
-    for _ in range(2):
-        metrihost("compare", *QUICK, "--runs", 1, "true", "true")
+def test_the_default_folder_is_resumed_until_it_is_finished(metrihost):
+    arguments = ["compare", *QUICK, "--runs", 1, "--cleanup", "test -e go", "true", "true"]
+    metrihost(*arguments, status=1)
+    (metrihost.folder / "go").touch()
+    assert "after 1 of 2 runs" in metrihost(*arguments).stderr
+    assert "Making 2 runs" in metrihost(*arguments).stderr
     assert len(list(metrihost.folder.glob("compare-*/results.json"))) == 2
 
 

@@ -179,7 +179,8 @@ static int take_turn(struct engine *engine, struct step step)
     error = error ?: folder_append(engine->folder, entry);
     error = error ?: clean_up(engine, configuration);
     if (error)
-        return error == -EINTR ? error : fail_context(error, "%s", configuration->name);
+        return error == -EINTR ? error
+                               : fail_context(error, "stopped at '%s'", configuration->name);
 
     engine->turns_ns += clock_now() - begun;
     engine->turns_taken++;

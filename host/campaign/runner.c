@@ -244,7 +244,11 @@ static int judge(struct runner *runner, enum runner_purpose purpose, const char 
     int error = summary_read(path, &options, &summary);
     if (is_hopeless(purpose, ending, !error)) {
         AUTO_FREE char *failure = describe_failure(finished, false);
-        return ending.status ? fail(ECANCELED, "%s", failure) : error;
+        bool from_launcher = error && ending.status < RECORDER_TROUBLE;
+        return ending.status
+                   ? fail(ECANCELED, "%s%s",
+                          from_launcher ? "the launcher left no whole trace: " : "", failure)
+                   : error;
     }
     /* A launcher may hide a rank's failure, and the recorder's own trouble is not the command's. */
     struct finished command = *finished;
