@@ -95,22 +95,28 @@ static bool makes_energy(const struct source *source)
     return role == ENERGY_TOTAL || role == ENERGY_IN_TOTAL;
 }
 
+static void share_points(struct sources *sources)
+{
+    size_t of_energy = 0;
+    array_for_each (source, sources)
+        of_energy += makes_energy(source);
+    array_for_each (source, sources) {
+        size_t sharers = makes_energy(source) ? of_energy : sources->count - of_energy;
+        size_t most = POINTS_TO_SHARE / (sharers ?: 1);
+        source->curve.most = most > FEWEST_POINTS ? most : FEWEST_POINTS;
+    }
+}
+
 /* The sources of one location follow each other. */
 static int read_curves(struct costing *costing, struct sources *sources)
 {
-    size_t counts[2] = {0};
-    array_for_each (source, sources)
-        counts[makes_energy(source)]++;
+    share_points(sources);
     for (size_t i = 0; i < sources->count;) {
         const struct trace_location *location = sources->items[i].curve.series->location;
         enter_part(costing, sources->items[i].part);
         AUTO_FREE struct source **by_slot = xcalloc(location->series.count, sizeof *by_slot);
-        for (; i < sources->count && sources->items[i].curve.series->location == location; i++) {
-            struct curve *curve = &sources->items[i].curve;
-            size_t most = POINTS_TO_SHARE / counts[makes_energy(&sources->items[i])];
-            curve->most = most > FEWEST_POINTS ? most : FEWEST_POINTS;
-            by_slot[curve->series->slot] = &sources->items[i];
-        }
+        for (; i < sources->count && sources->items[i].curve.series->location == location; i++)
+            by_slot[sources->items[i].curve.series->slot] = &sources->items[i];
         costing->by_slot = by_slot;
         costing->slots = location->series.count;
         int error =

@@ -218,7 +218,7 @@ static int compare_busyness(const void *left, const void *right, void *summary)
 
 static void rank(struct summary *summary, struct thread_summary *threads, size_t count)
 {
-    if (count)
+    if (threads)
         qsort_r(threads, count, sizeof *threads, compare_busyness, summary);
 }
 
@@ -273,12 +273,13 @@ static int plot_thread(struct digest *digest, struct archive *archive,
     int error =
         trace_read_some(trace, holders, holder_count,
                         &(struct trace_visitor){.context = &plotting, .sample = plot_sample});
-    for (size_t i = 0; i < count; i++)
-        if (tallies[i].series) {
-            tally_finish(&tallies[i]);
-            thread->metrics.items[i].timeline =
-                grid_finish(tallies[i].grid, tallies[i].metric->mode == TRACE_ABSOLUTE);
-        }
+    array_for_each (metric, &thread->metrics) {
+        struct tally *tally = &tallies[metric - thread->metrics.items];
+        if (!tally->series)
+            continue;
+        tally_finish(tally);
+        metric->timeline = grid_finish(tally->grid, tally->metric->mode == TRACE_ABSOLUTE);
+    }
     return error;
 }
 
