@@ -164,22 +164,22 @@ static bool matches(const char *pattern, const char *word)
     return fnmatch(pattern, word, FNM_EXTMATCH) == 0;
 }
 
+static enum handover handover_after(const char *word, enum handover before)
+{
+    if (before == REST_HANDED_OVER || matches("@(eval|ssh)", basename(word)))
+        return REST_HANDED_OVER;
+    if (matches("?(a|ba|da|k|z|c|tc)sh", basename(word)))
+        return AFTER_SHELL;
+    if (before == AFTER_SHELL && matches("-[!-]*", word) && strchr(word, 'c'))
+        return WORD_HANDED_OVER;
+    return before == WORD_HANDED_OVER && *word && *word != '-' ? KEPT : before;
+}
+
 static void end_word(struct level *level, const char *end)
 {
     AUTO_FREE char *word = xstrndup(level->word, (size_t)(end - level->word));
+    level->handover = isblank((unsigned char)*end) ? handover_after(word, level->handover) : KEPT;
     level->word = end + 1;
-    if (!isblank((unsigned char)*end))
-        level->handover = KEPT;
-    else if (!*word || level->handover == REST_HANDED_OVER)
-        return;
-    else if (matches("@(eval|ssh)", basename(word)))
-        level->handover = REST_HANDED_OVER;
-    else if (matches("?(a|ba|da|k|z|c|tc)sh", basename(word)))
-        level->handover = AFTER_SHELL;
-    else if (level->handover == AFTER_SHELL && matches("-[!-]*", word) && strchr(word, 'c'))
-        level->handover = WORD_HANDED_OVER;
-    else if (level->handover == WORD_HANDED_OVER && *word != '-')
-        level->handover = KEPT;
 }
 
 static void enter(struct scan *scan, enum context context, size_t length)
