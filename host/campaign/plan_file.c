@@ -227,6 +227,11 @@ static int read_variant_key(struct reader *reader, const char *key, yaml_node_t 
 {
     if (strcmp(key, "environment") == 0)
         return read_mapping(reader, key, value, read_variable, &variant->environment);
+    if (value->type == YAML_SEQUENCE_NODE)
+        return refuse(line_of(value),
+                      "%s takes one line, as typed into a shell; to compare several, list them "
+                      "under 'commands'",
+                      key);
     struct given *field = strcmp(key, "name") == 0      ? &variant->name
                           : strcmp(key, "command") == 0 ? &variant->command
                           : strcmp(key, "prepare") == 0 ? &variant->prepare
