@@ -7,6 +7,8 @@
 #include "roster.h"
 #include "support.h"
 
+enum { LONGEST_BATCH_NS = 1000000 };
+
 struct threads {
     const struct metrihost_host *host;
     uint64_t interval_ns;
@@ -29,6 +31,7 @@ static void *run_reader(void *argument)
 {
     struct threads *threads = argument;
     uint64_t interval = threads->interval_ns, next_tick = watch_now() + interval;
+    uint64_t batch_ns = ROSTER_GRACE_NS;
     for (bool more = true; more;) {
         uint64_t now = watch_now();
         bool busy = take_notices(threads, now) > 0 || roster_has_young(threads->roster);
@@ -37,9 +40,10 @@ static void *run_reader(void *argument)
             roster_tick(threads->roster);
             next_tick += ((watch_now() - next_tick) / interval + 1) * interval;
         }
-        /* While threads come and go, take them in batches instead of waking for each. */
-        bool soon = busy && now + ROSTER_GRACE_NS < next_tick;
-        more = watch_wait(threads->watch, soon ? now + ROSTER_GRACE_NS : next_tick, !busy);
+        /* While threads come and go, take them in growing batches instead of waking for each. */
+        bool soon = busy && now + batch_ns < next_tick;
+        more = watch_wait(threads->watch, soon ? now + batch_ns : next_tick, !busy);
+        batch_ns = !busy ? ROSTER_GRACE_NS : batch_ns < LONGEST_BATCH_NS ? 2 * batch_ns : batch_ns;
     }
     return NULL;
 }

@@ -1,0 +1,41 @@
+"""--per-thread: run time with exact totals for each of many threads, against the bare time."""
+import itertools
+import json
+
+from harness import BUILD
+from timing import METRIHOST, measure, peer, row, take_turns
+
+EVENTS = ["task-clock", "page-faults", "context-switches", "cpu-migrations"]
+SWARM = BUILD / "fixtures/targets/swarm"
+THREADS = 2000
+
+
+def main(folder):
+    outputs = (folder / str(number) for number in itertools.count())
+    lo2s = peer("lo2s")
+
+    def recorded(command):
+        return [METRIHOST, "run", "-q", "--per-thread", "-e", ",".join(EVENTS),
+                "-o", next(outputs), "--", *command]
+
+    def compare(work, command, limit=None):
+        contenders = {"bare": lambda: measure(*command).seconds * 1e3,
+                      "metrihost": lambda: measure(*recorded(command)).seconds * 1e3}
+        if lo2s:
+            contenders["lo2s"] = lambda: measure(
+                lo2s, "-o", next(outputs), "-c", 10**12, "--metric-leader", "cpu-clock",
+                "--metric-count", 100000, *(f"-E{event}" for event in EVENTS), "--", *command
+            ).seconds * 1e3
+        figures = take_turns(11, **contenders)
+        row(work, "ms", figures, limit and limit * figures["bare"], f"{limit} x bare")
+
+    measure(*recorded([SWARM, THREADS, 1, 16]))
+    report = json.loads(measure(METRIHOST, "report", folder / "0", "--json",
+                                keep_output=True).stdout)
+    assert report["complete"] and len(report["threads"]) == THREADS + 1
+
+    # The cost is fixed for each thread, so the ratio depends on how little a thread does.
+    compare(f"{THREADS} threads of 160 page faults, trace written", [SWARM, THREADS, 1, 64], 1.6)
+    compare(f"{THREADS} threads of 40 page faults, trace written", [SWARM, THREADS, 1, 16])
+    compare(f"{THREADS} threads that do nothing, trace written", [SWARM, THREADS, 1, 0])
+    compare("500 live threads, trace written", [SWARM, 500, 500, 16, "linger"])

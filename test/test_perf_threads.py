@@ -1,0 +1,195 @@
+"""--per-thread, and -p on a process with many threads."""
+import contextlib
+import statistics
+import subprocess
+import time
+
+import pytest
+from pytest import approx
+
+import machines
+import pmus
+from harness import AS_USER, IS_ROOT, assert_valid, metrics, read_samples, totals
+
+EVENTS = "task-clock,page-faults,context-switches,cpu-migrations"
+FEW_FILES = ["prlimit", "--nofile=1024:1024"]
+
+pytestmark = pytest.mark.skipif(not IS_ROOT, reason="counting in the kernel needs root")
+
+
+@contextlib.contextmanager
+def running(*command):
+    with subprocess.Popen([str(word) for word in command], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def record_swarm(metrihost, *swarm, events=EVENTS, wrap=(), **options):
+    """The report, and what each thread said of itself: (faults, seconds) by id."""
+    done = metrihost("run", "-o", "run", "--per-thread", "-e", events, "--", *wrap,
+                     metrihost.target("swarm"), *swarm, **options)
+    assert_valid(metrihost.folder / "run")
+    told = {int(tid): (int(faults), float(seconds))
+            for tid, faults, seconds in map(str.split, done.stdout.splitlines())}
+    return metrihost.report(), told
+
+
+def record_gated(metrihost, target, *arguments, **options):
+    """Attaches to a swarm that waits at its gate, and opens that once the recording runs."""
+    assert target.stdout.readline() == "ready\n"
+    with metrihost.start("run", "-o", "run", "-p", target.pid, *arguments, **options) as recorder:
+        journal = metrihost.folder / "run/journal"
+        while recorder.poll() is None and not (journal.exists()
+                                               and b"started" in journal.read_bytes()):
+            time.sleep(0.02)
+        target.stdin.close()
+        errors = recorder.communicate()[1]
+    assert recorder.returncode == 0, errors
+    assert_valid(metrihost.folder / "run")
+    return metrihost.report()
+
+
+def workers(report):
+    return {int(thread["name"][1:]): thread for thread in report["threads"]
+            if thread["name"].startswith("w")}
+
+
+def assert_adds_up(report, *names):
+    for name in names:
+        assert sum(thread["totals"][name] for thread in report["threads"]) == approx(
+            totals(report)[name], rel=0.002 if metrics(report)[name]["unit"] == "s" else 0)
+
+
+def assert_own_pages(report, count, pages, name="page-faults"):
+    assert sorted(workers(report)) == list(range(count))
+    for number, thread in workers(report).items():
+        assert 0 <= thread["totals"][name] - pages * (1 + number % 4) < 16
+        assert "marks" not in thread
+
+
+@pytest.mark.parametrize("at_once", [1, 8])
+def test_short_threads_have_exact_totals(metrihost, at_once):
+    report, told = record_swarm(metrihost, 2000, at_once, 16, "tell")
+    assert report["complete"] and len(report["threads"]) == 2001
+    assert_own_pages(report, 2000, 16)
+    assert_adds_up(report, "task-clock", "page-faults")
+    for thread in workers(report).values():
+        assert 0 <= thread["totals"]["page-faults"] - told[thread["tid"]][0] < 10
+    assert 0.8 < statistics.median(thread["totals"]["task-clock"] / told[thread["tid"]][1]
+                                   for thread in workers(report).values()) < 3
+
+
+def test_threads_of_a_grandchild_do_not_mix_their_counts(metrihost):
+    one_cpu = ["taskset", "-c", pmus.CPUS[0], "sh", "-c", '"$@"; exit', "sh"]
+    report, _ = record_swarm(metrihost, 400, 8, 16, wrap=one_cpu)
+    assert_own_pages(report, 400, 16)
+    assert_adds_up(report, "task-clock", "page-faults", "context-switches")
+    assert {thread["process"] for thread in report["threads"]} == {"sh", "swarm"}
+
+
+@pytest.mark.parametrize("user", [[], AS_USER], ids=["root", "user"])
+def test_500_live_threads_get_timelines_within_1024_files(metrihost, user):
+    report, _ = record_swarm(metrihost, 500, 500, 16, "linger", before=[*FEW_FILES, *user],
+                             events="task-clock,cpu-clock,faults:u,minor-faults:u")
+    assert report["complete"] and report["problems"] == []
+    assert_own_pages(report, 500, 16, "faults:u")
+    assert_adds_up(report, "faults:u")
+
+
+def test_a_thread_that_outlives_a_tick_has_a_timeline(metrihost):
+    report = metrihost.record("--per-thread", "-i", "5ms", "-e", EVENTS, "--",
+                              metrihost.target("burden"), "threads=2", "sleep=150", "touch=1000",
+                              "sleep=150", "end")
+    samples = read_samples(metrihost.folder / "run")["page-faults"]
+    timelines = {}
+    for sample in samples:
+        if sample.scope is sample.location:
+            timelines.setdefault(sample.location, []).append(sample.value)
+    assert len(timelines) == len(report["threads"]) == 3
+    for values in sorted(timelines.values(), key=max)[1:]:
+        assert values == sorted(values) and values[0] == 0
+        assert values[2] < 10 and 1000 <= values[-3] <= values[-1] < 1010
+
+
+def test_a_thread_may_call_exec(metrihost):
+    report, _ = record_swarm(metrihost, 1, 1, 500, "exec")
+    by_name = {thread["name"]: thread for thread in report["threads"]}
+    assert sorted(by_name) == ["swarm", "true"] and report["problems"] == []
+    assert by_name["true"]["totals"]["page-faults"] > 500
+    assert_adds_up(report, "page-faults")
+
+
+@pytest.mark.parametrize("orphans", [1, 2])
+def test_processes_that_outlive_the_command_are_exact_or_marked(metrihost, orphans):
+    report = metrihost.record("--per-thread", "-e", EVENTS, "--", metrihost.target("burden"),
+                              f"orphan={orphans}", "touch=200", "clobber", "sleep=1200", "end",
+                              "sleep=200")
+    marked = [thread for thread in report["threads"] if "marks" in thread]
+    assert len(report["threads"]) == 1 + orphans
+    if orphans == 1:
+        assert not marked
+        assert_adds_up(report, "page-faults")
+    else:
+        assert [bool(thread["marks"]["page-faults"]["partial"]) for thread in marked] == [True] * 2
+        assert "still running" in report["problems"][0]["text"]
+
+
+def test_lost_records_are_reported_and_no_total_is_wrong(metrihost):
+    recorder_stopped = ["sh", "-c", 'kill -STOP $PPID; "$@"; kill -CONT $PPID', "sh"]
+    report, _ = record_swarm(metrihost, 6000, 1, 2, wrap=recorder_stopped, status=125)
+    assert not report["complete"] and "faster than" in report["problems"][0]["text"]
+    assert 30000 < totals(report)["page-faults"] < 32000
+    assert 1000 < len(workers(report)) < 6000
+    for number, thread in workers(report).items():
+        faults = thread["totals"]["page-faults"]
+        assert faults is None or faults >= 2 * (1 + number % 4) or thread["marks"]["page-faults"]
+
+
+def test_thread_times_follow_a_time_namespace(metrihost):
+    report, _ = record_swarm(metrihost, 4, 1, 16,
+                             before=machines.Machine(metrihost, clock_offset=-20).before)
+    assert_own_pages(report, 4, 16)
+    times = [sample.time for sample in read_samples(metrihost.folder / "run")["page-faults"]]
+    assert max(times) - min(times) < (report["seconds"] + 5) * 1e9
+
+
+@pytest.mark.parametrize("counters, has_timelines", [(4, True), (3, False)])
+def test_timelines_never_cause_multiplexing(metrihost, counters, has_timelines):
+    machine = pmus.plain(metrihost, counters=counters, old_kernel=1)
+    report, _ = record_swarm(metrihost, 4, 4, 500, "linger", before=machine.before,
+                             events="task-clock,page-faults,cycles,instructions")
+    assert_own_pages(report, 4, 500)
+    assert not metrics(report)["cycles"]["estimate"]
+    for thread in report["threads"]:
+        assert thread["totals"]["cycles"] == approx(thread["totals"]["task-clock"] * 1e9, rel=0.05)
+    assert ("no timelines" in str(report["problems"])) != has_timelines
+
+
+def test_multiplexing_is_refused_where_the_kernel_would_mix_counts(metrihost):
+    machine = pmus.plain(metrihost, counters=1, old_kernel=1)
+    done = metrihost("run", "--per-thread", "-e", "cycles,instructions", "--", "true",
+                     before=machine.before, status=125)
+    assert "count fewer" in done.stderr
+
+
+@pytest.mark.parametrize("per_thread", [[], ["--per-thread"]], ids=["whole", "per-thread"])
+def test_attaching_to_500_threads_of_a_child_within_1024_files(metrihost, per_thread):
+    swarm = metrihost.target("swarm")
+    with running("sh", "-c", f"{swarm} 1000 500 16 gate; exit") as target:
+        report = record_gated(metrihost, target, "-e", EVENTS, *per_thread, before=FEW_FILES)
+    assert 40000 <= totals(report)["page-faults"] < 43000
+    assert not metrics(report)["page-faults"]["partial"]
+    if per_thread:
+        assert_own_pages(report, 1000, 16)
+        assert_adds_up(report, "page-faults")
+
+
+@pytest.mark.parametrize("per_thread", [[], ["--per-thread"]], ids=["whole", "per-thread"])
+def test_attaching_to_a_storm_of_threads(metrihost, per_thread):
+    with running(metrihost.target("swarm"), 2, 2, 4, "forever") as target:
+        report = metrihost.record("-p", target.pid, "--duration", "100ms", "-e", EVENTS,
+                                  *per_thread)
+    assert totals(report)["page-faults"] > 0 and report["complete"]
