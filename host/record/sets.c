@@ -26,11 +26,19 @@ static bool has_suffix(const char *name)
     return dot && !strcmp(dot, SUFFIX);
 }
 
+/* The suffix must not decide between flops and flops-dp. */
+static int by_name(const struct dirent **a, const struct dirent **b)
+{
+    AUTO_FREE char *left = xstrndup((*a)->d_name, strcspn((*a)->d_name, "."));
+    AUTO_FREE char *right = xstrndup((*b)->d_name, strcspn((*b)->d_name, "."));
+    return strcmp(left, right);
+}
+
 void set_list_installed(struct strings *names)
 {
     AUTO_FREE char *folder = files_installed(FOLDER);
     AUTO_FREE struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, NULL, alphasort);
+    int count = scandir(folder, &entries, NULL, by_name);
     for (int i = 0; i < count; i++) {
         char *name = entries[i]->d_name;
         if (has_suffix(name)) {

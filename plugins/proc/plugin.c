@@ -18,6 +18,10 @@ enum {
     /* A tick this cheap is always taken. Dearer ones are spaced to use 1% of a core. */
     FREE_COST_NS = 50000,
     REST_PER_COST = 100,
+    /* Rest that can be saved up, so that a few dear ticks leave no hole. */
+    SAVED_REST_NS = 100000000,
+    /* The kernel's times move no faster than this. */
+    SHORTEST_PERIOD_NS = 1000000,
 };
 
 static struct state {
@@ -196,8 +200,12 @@ static struct usage read_and_plan_rest(void)
     uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     struct usage usage = read_usage(state.wanted);
     uint64_t cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - before;
-    if (cost > FREE_COST_NS)
-        state.rest_until = clock_ns(CLOCK_MONOTONIC) + (cost - FREE_COST_NS) * REST_PER_COST;
+    if (cost > FREE_COST_NS) {
+        uint64_t now = clock_ns(CLOCK_MONOTONIC);
+        if (state.rest_until + SAVED_REST_NS < now)
+            state.rest_until = now - SAVED_REST_NS;
+        state.rest_until += (cost - FREE_COST_NS) * REST_PER_COST;
+    }
     return usage;
 }
 
@@ -255,6 +263,7 @@ METRIHOST_EXTENSION_ENTRY(metrihost_proc)
     static const struct metrihost_extension extension = {
         .size = sizeof extension,
         .flags = METRIHOST_PLUGIN_FOLLOWS_TARGET | METRIHOST_PLUGIN_SLOW,
+        .min_period_ns = SHORTEST_PERIOD_NS,
         .default_tokens = "task-clock,page-faults,context-switches,rss,peak-rss",
         .connect = connect_host,
         .explain = metrihost_explain,
