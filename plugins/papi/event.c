@@ -118,17 +118,26 @@ static enum event_result refuse(int result)
     return EVENT_REFUSED;
 }
 
+/* Why an event that would open would still give a wrong number, or NULL. */
+static const char *objection(enum nature nature, int asked)
+{
+    if (nature == HARDWARE && !access("/sys/bus/event_source/devices/cpu_atom", F_OK))
+        return "PAPI would count only one kind of this CPU's cores; ask for the event by perf's "
+               "name";
+    if (nature == KERNEL_ONLY && asked >= 0 && !(asked & PAPI_DOM_KERNEL))
+        return "it happens only in the kernel, and would read 0; leave out the modifier";
+    if (nature == CLOCK && asked >= 0 && asked != BOTH_DOMAINS)
+        return "the kernel's clocks ignore that modifier; use user-time or system-time";
+    return NULL;
+}
+
 static enum event_result open_on_cpu(struct event *event, const char *base, bool preset, int asked)
 {
     enum nature nature = preset ? HARDWARE : nature_of(base);
     event->clock = nature == CLOCK;
-    if (nature == HARDWARE && !access("/sys/bus/event_source/devices/cpu_atom", F_OK)) {
-        metrihost_fail("PAPI would count only one kind of this CPU's cores; ask for the event by "
-                       "perf's name");
-        return EVENT_REFUSED;
-    }
-    if (nature == KERNEL_ONLY && asked >= 0 && !(asked & PAPI_DOM_KERNEL)) {
-        metrihost_fail("it happens only in the kernel, and would read 0; leave out the modifier");
+    const char *reason = objection(nature, asked);
+    if (reason) {
+        metrihost_fail("%s", reason);
         return EVENT_REFUSED;
     }
 
