@@ -6,11 +6,6 @@
 
 #include "trace/records.h"
 
-/* How the recorder's options reach the region library and `metrihost mark`. */
-#define REGION_DEPTH_VARIABLE "METRIHOST_REGION_DEPTH"
-#define REGION_INCLUDE_VARIABLE "METRIHOST_REGION_INCLUDE"
-#define REGION_EXCLUDE_VARIABLE "METRIHOST_REGION_EXCLUDE"
-
 /* One call path. The thread clears `begun` before it adds to `ns`, so no call counts twice. */
 struct call_slot {
     _Alignas(64) struct call_totals totals;

@@ -61,6 +61,7 @@ static bool copy_path(struct call_watch *watch, struct channel *channel, uint32_
         double counters[CALL_MOST_COUNTERS];
     } out = {{.header.type = RECORD_CALL_TOTALS,
               .thread = table->thread,
+              .time = clock_now(),
               .path = path,
               .counter_count = MIN(counter_count, CALL_MOST_COUNTERS),
               .totals = totals}};

@@ -3,7 +3,21 @@
 #include <stdlib.h>
 
 #include "base/fail.h"
+#include "trace/archive_calls.h"
 #include "trace/otf2_write.h"
+
+struct otf2_strings *archive_strings(struct archive *archive)
+{
+    if (!archive->strings.writer)
+        archive->strings.writer = OTF2_Archive_GetGlobalDefWriter(archive->otf2);
+    return &archive->strings;
+}
+
+void archive_json_add(json_object *object, const char *key, json_object *value)
+{
+    if (json_object_object_add(object, key, must(value)) != 0)
+        out_of_memory();
+}
 
 static int fill(OTF2_Archive *otf2, void *context)
 {
@@ -28,6 +42,8 @@ int archive_write(const char *folder, struct recording *recording)
         free(ref->members);
     free(archive.metric_refs.items);
     free(archive.class_refs.items);
+    otf2_strings_free(&archive.strings);
+    archive_calls_free(&archive);
     layout_free(&archive.layout);
     return error;
 }

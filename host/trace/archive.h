@@ -1,9 +1,11 @@
 /* Writes a recording as the OTF2 archive of docs/format.md: events first, then definitions. */
 #pragma once
 
+#include <json.h>
 #include <otf2/otf2.h>
 
 #include "trace/layout.h"
+#include "trace/otf2_strings.h"
 
 enum { ARCHIVE_RESTART_ATTRIBUTE = 0 };
 
@@ -23,7 +25,14 @@ struct archive {
     struct layout layout;
     ARRAY(struct archive_metric_ref) metric_refs;
     ARRAY(OTF2_MetricRef) class_refs;
+    struct otf2_strings strings;
+    struct archive_attribute *attributes; /* the program's, as a hash table */
 };
+
+/* Opens the definitions, which the events leave shut unless they need a string. */
+struct otf2_strings *archive_strings(struct archive *archive);
+/* Takes `value`. */
+void archive_json_add(json_object *object, const char *key, json_object *value);
 
 OTF2_Type archive_value_type(const struct recorded_metric *metric);
 int archive_write_events(struct archive *archive);

@@ -1,10 +1,8 @@
-#include <json.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "trace/archive.h"
-#include "trace/otf2_strings.h"
+#include "trace/archive_calls.h"
 
 enum { ROOT_NODE, HOST_NODE };
 
@@ -33,13 +31,13 @@ struct definer {
     const struct archive *archive;
     const struct recording *recording;
     OTF2_GlobalDefWriter *otf2;
-    struct otf2_strings strings;
+    struct otf2_strings *strings;
     unsigned repeats; /* numbered properties so far, of the definition in hand */
 };
 
 static OTF2_StringRef string(struct definer *definer, const char *text)
 {
-    return otf2_strings_ref(&definer->strings, text ? text : "");
+    return otf2_strings_ref(definer->strings, text ? text : "");
 }
 
 static bool is_repeated(const char *key)
@@ -77,12 +75,6 @@ static void define_location_property(struct definer *definer, OTF2_LocationRef l
         (OTF2_AttributeValue){.stringRef = string(definer, value)});
 }
 
-static void add(json_object *object, const char *key, json_object *value)
-{
-    if (json_object_object_add(object, key, must(value)) != 0)
-        out_of_memory();
-}
-
 static const char *json_text(json_object *object)
 {
     return must((char *)json_object_to_json_string_ext(object, JSON_C_TO_STRING_PLAIN |
@@ -117,9 +109,10 @@ static void define_run(struct definer *definer)
             define_group_property(definer, LAYOUT_RUN_GROUP, fact->key, fact->value);
     array_for_each (problem, &recording->problems) {
         json_object *object = must(json_object_new_object());
-        add(object, "severity", json_object_new_string(severity_names[problem->severity]));
-        add(object, "source", json_object_new_string(problem->source));
-        add(object, "text", json_object_new_string(problem->text));
+        archive_json_add(object, "severity",
+                         json_object_new_string(severity_names[problem->severity]));
+        archive_json_add(object, "source", json_object_new_string(problem->source));
+        archive_json_add(object, "text", json_object_new_string(problem->text));
         define_group_property(definer, LAYOUT_RUN_GROUP, "problem", json_text(object));
         json_object_put(object);
     }
@@ -141,24 +134,24 @@ static void define_series(struct definer *definer, OTF2_LocationRef location,
 {
     const struct recorded_metric *metric = column->metric;
     json_object *object = must(json_object_new_object());
-    add(object, "metric", json_object_new_string(metric->name));
-    add(object, "source", json_object_new_string(metric->source));
-    add(object, "scope", json_object_new_string(scope_names[stream->scope]));
+    archive_json_add(object, "metric", json_object_new_string(metric->name));
+    archive_json_add(object, "source", json_object_new_string(metric->source));
+    archive_json_add(object, "scope", json_object_new_string(scope_names[stream->scope]));
     if (stream->scope == SCOPE_PROCESS)
-        add(object, "pid", json_object_new_int(stream->pid));
+        archive_json_add(object, "pid", json_object_new_int(stream->pid));
     if (column->missed)
-        add(object, "missed", json_object_new_uint64(column->missed));
+        archive_json_add(object, "missed", json_object_new_uint64(column->missed));
     for (size_t kind = 0; kind < MARK_COUNT; kind++)
         if (column->marks[kind])
-            add(object, mark_names[kind], json_object_new_string(column->marks[kind]));
+            archive_json_add(object, mark_names[kind], json_object_new_string(column->marks[kind]));
     if (column->coverage >= 0)
-        add(object, "coverage", json_object_new_double(column->coverage));
+        archive_json_add(object, "coverage", json_object_new_double(column->coverage));
     if (metric->is_energy_total)
-        add(object, "energy", json_object_new_string("total"));
+        archive_json_add(object, "energy", json_object_new_string("total"));
     else if (metric->traits & METRIHOST_TRAIT_IN_TOTAL && stream->scope == SCOPE_HOST)
-        add(object, "energy", json_object_new_string("in_total"));
+        archive_json_add(object, "energy", json_object_new_string("in_total"));
     else if (metric->traits & METRIHOST_TRAIT_ENERGY)
-        add(object, "energy", json_object_new_string("apart"));
+        archive_json_add(object, "energy", json_object_new_string("apart"));
     define_location_property(definer, location, "series", json_text(object));
     json_object_put(object);
 }
@@ -171,7 +164,7 @@ static bool gather_column(const struct layout_location *location, size_t stream_
         const struct recorded_stream *other = location->streams.items[s];
         for (size_t i = 0; s != stream_index && i < other->column_count; i++) {
             const struct recorded_column *column = &other->columns[i];
-            if (column->metric != gathered->metric)
+            if (column->metric != gathered->metric || column->is_shadowed)
                 continue;
             if (s < stream_index)
                 return false;
@@ -182,6 +175,31 @@ static bool gather_column(const struct layout_location *location, size_t stream_
         }
     }
     return true;
+}
+
+/* After exec a thread has another tree, whose ids follow those of the first. */
+static void define_calls(struct definer *definer, OTF2_LocationRef id,
+                         const struct layout_location *location)
+{
+    uint64_t first_id = 0;
+    array_for_each (stream, &location->streams) {
+        const struct recorded_caller *caller = (*stream)->caller;
+        if (!caller)
+            continue;
+        AUTO_FREE bool *is_shown = xcalloc(caller->defined_count, sizeof *is_shown);
+        for (uint32_t i = caller->defined_count - 1; i > 0; i--) {
+            is_shown[i] |= caller->paths.items[i].totals.calls > 0;
+            is_shown[caller->paths.items[i].parent] |= is_shown[i];
+        }
+        for (uint32_t i = 1; i < caller->defined_count; i++) {
+            if (!is_shown[i])
+                continue;
+            json_object *object = archive_calls_describe(location, caller, i, first_id);
+            define_location_property(definer, id, "call", json_text(object));
+            json_object_put(object);
+        }
+        first_id += caller->defined_count;
+    }
 }
 
 static void define_location(struct definer *definer, OTF2_LocationRef id,
@@ -205,6 +223,7 @@ static void define_location(struct definer *definer, OTF2_LocationRef id,
                 define_series(definer, id, stream, &column);
         }
     }
+    define_calls(definer, id, location);
 }
 
 static void define_member(struct definer *definer, const struct recorded_metric *metric)
@@ -242,9 +261,9 @@ void archive_write_definitions(struct archive *archive)
     struct definer definer = {
         .archive = archive,
         .recording = archive->recording,
-        .otf2 = OTF2_Archive_GetGlobalDefWriter(archive->otf2),
+        .strings = archive_strings(archive),
     };
-    definer.strings.writer = definer.otf2;
+    definer.otf2 = definer.strings->writer;
     const struct layout *layout = &archive->layout;
 
     define_run(&definer);
@@ -261,6 +280,6 @@ void archive_write_definitions(struct archive *archive)
     OTF2_GlobalDefWriter_WriteAttribute(definer.otf2, ARCHIVE_RESTART_ATTRIBUTE, restart,
                                         string(&definer, "The value is a new baseline"),
                                         OTF2_TYPE_UINT8);
+    archive_calls_define(archive);
     OTF2_Archive_CloseGlobalDefWriter(archive->otf2, definer.otf2);
-    otf2_strings_free(&definer.strings);
 }

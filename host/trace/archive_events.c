@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "trace/archive.h"
+#include "trace/archive_calls.h"
 
 static const OTF2_Type value_types[] = {
     [SCOREP_METRIC_VALUE_INT64] = OTF2_TYPE_INT64,
@@ -24,6 +24,7 @@ struct location_writer {
     OTF2_AttributeList *attributes;
     /* By metric, on this location. After exec a thread's count goes on in another stream. */
     const struct stream_writer **last_writers;
+    struct call_writer calls;
 };
 
 OTF2_Type archive_value_type(const struct recorded_metric *metric)
@@ -72,8 +73,9 @@ static void write_single(struct location_writer *writer, struct stream_writer *o
                          const struct record_timed *sample, size_t column, bool restarts)
 {
     if (out->single[column] == OTF2_UNDEFINED_METRIC)
-        out->single[column] =
-            out->stream->column_count == 1 ? out->whole : define_ref(writer, out->stream, column, 1);
+        out->single[column] = out->stream->column_count == 1
+                                  ? out->whole
+                                  : define_ref(writer, out->stream, column, 1);
     if (restarts)
         OTF2_AttributeList_AddUint8(writer->attributes, ARCHIVE_RESTART_ATTRIBUTE, 1);
     OTF2_EvtWriter_Metric(writer->otf2, writer->attributes, sample->time, out->single[column], 1,
@@ -88,7 +90,8 @@ static void write_sample(struct location_writer *writer, struct stream_writer *o
     uint8_t flags[STREAM_MAX_METRICS];
     uint8_t any_flag = 0;
     for (size_t i = 0; i < count; i++) {
-        flags[i] = sample_flags(sample, count, i);
+        flags[i] = out->stream->columns[i].is_shadowed ? METRIHOST_VALUE_MISSING
+                                                       : sample_flags(sample, count, i);
         if (!(flags[i] & METRIHOST_VALUE_MISSING)) {
             const struct stream_writer **last =
                 &writer->last_writers[out->stream->columns[i].metric->index];
@@ -107,9 +110,14 @@ static void write_sample(struct location_writer *writer, struct stream_writer *o
             write_single(writer, out, sample, i, flags[i] & METRIHOST_VALUE_RESTART);
 }
 
-static int write_record(void *writer, void *stream_writer, const struct record_timed *record)
+static int write_record(void *context, void *stream_writer, const struct record_timed *record)
 {
-    write_sample(writer, stream_writer, record);
+    struct location_writer *writer = context;
+    struct stream_writer *out = stream_writer;
+    if (out->stream->caller)
+        archive_calls_write(&writer->calls, out->stream->caller, (const void *)record);
+    else
+        write_sample(writer, out, record);
     return 0;
 }
 
@@ -127,18 +135,31 @@ static void start_stream(struct location_writer *writer, struct stream_writer *o
         out->whole = define_ref(writer, stream, 0, stream->column_count);
 }
 
+static size_t count_callers(const struct layout_location *location)
+{
+    size_t count = 0;
+    array_for_each (stream, &location->streams)
+        count += (*stream)->caller != NULL;
+    return count;
+}
+
 static int write_location(struct location_writer *writer, struct layout_location *location)
 {
     struct archive *archive = writer->archive;
     size_t count = location->streams.count;
     AUTO_FREE struct stream_writer *outs = xcalloc(count, sizeof *outs);
     AUTO_FREE struct lane **lanes = xcalloc(count, sizeof *lanes);
-    for (size_t i = 0; i < count; i++) {
-        start_stream(writer, &outs[i], location->streams.items[i]);
-        lanes[i] = location->streams.items[i]->lane;
+    /* Regions go last, so that a boundary follows the samples of its time, as Score-P has it. */
+    for (size_t i = 0, front = 0, back = count - count_callers(location); i < count; i++) {
+        const struct recorded_stream *stream = location->streams.items[i];
+        start_stream(writer, &outs[i], stream);
+        lanes[stream->caller ? back++ : front++] = stream->lane;
     }
     writer->otf2 = OTF2_Archive_GetEvtWriter(archive->otf2, writer->id);
-    int error = spool_replay(&archive->recording->spool, lanes, count, write_record, writer);
+    writer->calls = (struct call_writer){archive, writer->otf2, writer->attributes};
+    int error = archive_calls_close(archive->recording, location);
+    if (!error)
+        error = spool_replay(&archive->recording->spool, lanes, count, write_record, writer);
     if (error)
         return error;
     OTF2_EvtWriter_GetNumberOfEvents(writer->otf2, &location->event_count);

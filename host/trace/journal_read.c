@@ -10,42 +10,12 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "trace/journal.h"
-
-#include <uthash.h>
+#include "trace/journal_parser.h"
+#include "trace/marks.h"
 
 enum { MOST_METRICS = 16384 };
 
-struct metric_id {
-    const struct recorded_metric *metric;
-    int32_t key;
-};
-
-struct note {
-    struct record_note record;
-    char *reason;
-};
-
-/* What the ids in one producer's records stand for. */
-struct producer {
-    uint32_t id;
-    ARRAY(struct metric_id) metrics;
-    ARRAY(struct recorded_stream *) streams;
-    ARRAY(struct note) notes;
-    bool broken; /* after one bad record, its later ids cannot be trusted */
-    UT_hash_handle hh;
-};
-
-struct parser {
-    struct recording *recording;
-    struct producer *producers;
-    struct producer *producer; /* of the block in hand */
-    uint64_t block_time;
-    uint64_t misplaced;
-};
-
-/* Each take_* returns 0, -EBADMSG for a malformed record, or an error of the spool. */
-
-static bool split_texts(const struct record_header *record, size_t fixed_size, char **texts,
+bool parser_split_texts(const struct record_header *record, size_t fixed_size, char **texts,
                         size_t count)
 {
     char *at = (char *)record + fixed_size;
@@ -60,20 +30,22 @@ static bool split_texts(const struct record_header *record, size_t fixed_size, c
     return true;
 }
 
-static struct recorded_stream *find_stream(const struct parser *parser, uint32_t id)
+struct recorded_stream *parser_stream(const struct producer *producer, uint32_t id)
 {
-    return id < parser->producer->streams.count ? parser->producer->streams.items[id] : NULL;
+    return id < producer->streams.count ? producer->streams.items[id] : NULL;
 }
 
 static int take_fact(struct parser *parser, const struct record_header *header)
 {
     char *texts[2];
-    if (!split_texts(header, sizeof *header, texts, 2))
+    if (!parser_split_texts(header, sizeof *header, texts, 2))
         return -EBADMSG;
     /* The run's own facts have no dot, and only the recorder, producer 0, states them. */
     bool is_own = !strchr(texts[0], '.') || text_starts_with(texts[0], "machine.") ||
                   text_starts_with(texts[0], "job.");
-    if (parser->producer->id == 0 || !is_own)
+    if (text_starts_with(texts[0], "meta.") || text_starts_with(texts[0], "regions."))
+        recording_set_fact(parser->recording, texts[0], texts[1]);
+    else if (parser->producer->id == 0 || !is_own)
         recording_add_fact(parser->recording, texts[0], texts[1]);
     return 0;
 }
@@ -82,7 +54,7 @@ static int take_problem(struct parser *parser, const struct record_header *heade
 {
     const struct record_problem *record = (const void *)header;
     char *texts[2];
-    if (!split_texts(header, sizeof *record, texts, 2) || record->severity > METRIHOST_LOSS)
+    if (!parser_split_texts(header, sizeof *record, texts, 2) || record->severity > METRIHOST_LOSS)
         return -EBADMSG;
     recording_add_problem(parser->recording, record->severity, texts[0], texts[1]);
     return 0;
@@ -92,7 +64,7 @@ static int take_metric(struct parser *parser, const struct record_header *header
 {
     const struct record_metric *record = (const void *)header;
     char *texts[4];
-    if (!split_texts(header, sizeof *record, texts, 4) ||
+    if (!parser_split_texts(header, sizeof *record, texts, 4) ||
         record->mode >= SCOREP_INVALID_METRIC_MODE ||
         record->value_type >= SCOREP_INVALID_METRIC_VALUE_TYPE ||
         record->base >= SCOREP_INVALID_METRIC_BASE ||
@@ -118,7 +90,7 @@ static int take_note(struct parser *parser, const struct record_header *header)
 {
     const struct record_note *record = (const void *)header;
     char *reason;
-    if (!split_texts(header, sizeof *record, &reason, 1) || record->kind > NOTE_COVERAGE)
+    if (!parser_split_texts(header, sizeof *record, &reason, 1) || record->kind > NOTE_COVERAGE)
         return -EBADMSG;
     array_for_each (note, &parser->producer->notes) {
         if (note->record.key == record->key && note->record.kind == record->kind) {
@@ -159,9 +131,9 @@ static int take_name(struct parser *parser, const struct record_header *header)
 {
     const struct record_name *record = (const void *)header;
     char *name;
-    if (!split_texts(header, sizeof *record, &name, 1))
+    if (!parser_split_texts(header, sizeof *record, &name, 1))
         return -EBADMSG;
-    struct recorded_stream *stream = find_stream(parser, record->stream);
+    struct recorded_stream *stream = parser_stream(parser->producer, record->stream);
     if (!stream)
         return -EBADMSG;
     free(stream->name);
@@ -189,9 +161,10 @@ static int take_sample(struct parser *parser, const struct record_header *header
 {
     const struct record_timed *record = (const void *)header;
     struct recorded_stream *stream =
-        header->size >= sizeof *record ? find_stream(parser, record->stream) : NULL;
+        header->size >= sizeof *record ? parser_stream(parser->producer, record->stream) : NULL;
     size_t value_size = sizeof(uint64_t) + !!(header->flags & SAMPLE_HAS_FLAGS);
-    if (!stream || header->size < sizeof *record + stream->column_count * value_size)
+    if (!stream || stream->caller ||
+        header->size < sizeof *record + stream->column_count * value_size)
         return -EBADMSG;
 
     bool placed =
@@ -211,7 +184,7 @@ static int take_end(struct parser *parser, const struct record_header *header)
 {
     const struct record_timed *record = (const void *)header;
     struct recorded_stream *stream =
-        header->size >= sizeof *record ? find_stream(parser, record->stream) : NULL;
+        header->size >= sizeof *record ? parser_stream(parser->producer, record->stream) : NULL;
     if (!stream)
         return -EBADMSG;
     stream->end = MAX(record->time, 1);
@@ -219,10 +192,23 @@ static int take_end(struct parser *parser, const struct record_header *header)
     return 0;
 }
 
-static int (*const takers[])(struct parser *, const struct record_header *) = {
-    [RECORD_FACT] = take_fact,     [RECORD_PROBLEM] = take_problem, [RECORD_METRIC] = take_metric,
-    [RECORD_NOTE] = take_note,     [RECORD_STREAM] = take_stream,   [RECORD_NAME] = take_name,
-    [RECORD_SAMPLE] = take_sample, [RECORD_END] = take_end,
+static record_taker *const takers[] = {
+    [RECORD_FACT] = take_fact,
+    [RECORD_PROBLEM] = take_problem,
+    [RECORD_METRIC] = take_metric,
+    [RECORD_NOTE] = take_note,
+    [RECORD_STREAM] = take_stream,
+    [RECORD_NAME] = take_name,
+    [RECORD_SAMPLE] = take_sample,
+    [RECORD_END] = take_end,
+    [RECORD_CALLER] = take_caller,
+    [RECORD_CALL_PATH] = take_call_path,
+    [RECORD_CALL_COUNTER] = take_call_counter,
+    [RECORD_ENTER] = take_boundary,
+    [RECORD_LEAVE] = take_boundary,
+    [RECORD_CALL_TOTALS] = take_call_totals,
+    [RECORD_CALL_STATE] = take_call_state,
+    [RECORD_MARK] = take_mark,
 };
 
 static struct producer *find_producer(struct parser *parser, uint32_t id)
@@ -347,6 +333,8 @@ int journal_read(int fd, struct recording *recording)
     HASH_CLEAR(hh, parser.producers);
     while (producer) {
         struct producer *next = producer->hh.next;
+        if (!error && producer->caller)
+            error = parser_finish_caller(&parser, producer);
         finish_producer(producer);
         producer = next;
     }
@@ -355,5 +343,5 @@ int journal_read(int fd, struct recording *recording)
             "%" PRIu64 " records bear times outside the run, and are left out", parser.misplaced);
         recording_add_problem(recording, METRIHOST_LOSS, "journal", text);
     }
-    return error;
+    return error ? error : marks_add_callers(recording);
 }

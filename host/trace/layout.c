@@ -63,6 +63,19 @@ static uint32_t place_in_process(struct planner *planner, const struct recorded_
     return (uint32_t)task->index + 1;
 }
 
+/* A metric can be read both from outside and at the boundaries of regions; one series must do. */
+static void shadow_repeats(const struct layout_location *location, struct recorded_stream *stream)
+{
+    array_for_each (each, &location->streams) {
+        const struct recorded_stream *earlier = *each;
+        for (size_t i = 0; earlier->lane->latest > stream->begin && i < earlier->column_count; i++)
+            for (size_t j = 0; j < stream->column_count; j++)
+                stream->columns[j].is_shadowed |=
+                    stream->columns[j].metric == earlier->columns[i].metric &&
+                    !earlier->columns[i].is_shadowed;
+    }
+}
+
 static void place(struct planner *planner, struct recorded_stream *stream)
 {
     struct layout *layout = &planner->layout;
@@ -78,6 +91,7 @@ static void place(struct planner *planner, struct recorded_stream *stream)
     struct layout_location *location = index == layout->locations.count
                                            ? array_push(&layout->locations)
                                            : &layout->locations.items[index];
+    shadow_repeats(location, stream);
     *array_push(&location->streams) = stream;
     location->scope = stream->scope;
     if (stream->scope <= SCOPE_PROCESS)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "trace/calls.h"
 
 struct recording recording_in(const char *folder)
 {
@@ -47,6 +48,7 @@ void recording_free(struct recording *recording)
     free(recording->problems.items);
     free(recording->metrics.items);
     free(recording->streams.items);
+    calls_free(recording);
     spool_free(&recording->spool);
 }
 
@@ -61,6 +63,18 @@ const char *recording_fact(const struct recording *recording, const char *key)
 void recording_add_fact(struct recording *recording, const char *key, const char *value)
 {
     *array_push(&recording->facts) = (struct recorded_fact){text_as_utf8(key), text_as_utf8(value)};
+}
+
+void recording_set_fact(struct recording *recording, const char *key, const char *value)
+{
+    array_for_each (fact, &recording->facts) {
+        if (strcmp(fact->key, key) == 0) {
+            free(fact->value);
+            fact->value = text_as_utf8(value);
+            return;
+        }
+    }
+    recording_add_fact(recording, key, value);
 }
 
 void recording_add_problem(struct recording *recording, enum metrihost_severity severity,

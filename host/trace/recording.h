@@ -30,6 +30,7 @@ struct recorded_column {
     uint64_t missed;
     char *marks[MARK_COUNT]; /* reasons, by enum note_kind; NULL where it does not apply */
     double coverage;         /* negative if unknown */
+    bool is_shadowed;        /* another stream has this metric for the same thread and time */
 };
 
 struct recorded_stream {
@@ -42,6 +43,7 @@ struct recorded_stream {
     bool thread_gone;
     size_t index;
     struct lane *lane;
+    struct recorded_caller *caller; /* if its lane holds the boundaries of regions */
     size_t column_count;
     struct recorded_column columns[];
 };
@@ -65,6 +67,10 @@ struct recording {
     ARRAY(struct recorded_metric *) metrics;
     ARRAY(struct recorded_stream *) streams;
     struct spool spool;
+    /* See calls.h. The first two are hash tables. */
+    struct recorded_region *regions;
+    struct recorded_caller *callers;
+    ARRAY(struct recorded_mark) marks;
 };
 
 /* `folder` takes the spool's scratch file. */
@@ -76,6 +82,8 @@ const char *recording_fact(const struct recording *recording, const char *key);
 
 /* These copy their texts, as valid UTF-8. */
 void recording_add_fact(struct recording *recording, const char *key, const char *value);
+/* Replaces the value, if the key has one. */
+void recording_set_fact(struct recording *recording, const char *key, const char *value);
 /* A problem that is there already is not added again. */
 void recording_add_problem(struct recording *recording, enum metrihost_severity severity,
                            const char *source, const char *text);

@@ -70,9 +70,9 @@ struct record_problem {
 struct record_metric {
     struct record_header header;
     int64_t exponent;
-    int32_t key;     /* the plugin's id for it, by which notes name it */
-    uint8_t traits;  /* METRIHOST_TRAIT_* */
-    uint8_t mode;    /* this and the next two in Score-P's numbers */
+    int32_t key;    /* the plugin's id for it, by which notes name it */
+    uint8_t traits; /* METRIHOST_TRAIT_* */
+    uint8_t mode;   /* this and the next two in Score-P's numbers */
     uint8_t value_type;
     uint8_t base;
 };
@@ -141,6 +141,9 @@ enum {
     MARK_MOST_PROCESSES = 16,
 };
 
+/* The source of the metrics that the program gives itself. */
+#define OWN_METRIC_SOURCE "program"
+
 enum call_kind { CALL_REGION, CALL_PHASE, CALL_LOOP };
 
 /* Tells one thread, in one program image, from all others. */
@@ -164,18 +167,18 @@ struct record_call_path {
     uint32_t kind;
 };
 
-/* Defines the next counter that the paths have totals of. */
+/* Defines the next counter that the paths have totals of. Tail: its name. */
 struct record_call_counter {
     struct record_header header;
-    uint32_t metric;
+    uint32_t metric; /* UINT32_MAX for a metric that the agent defines */
     uint32_t unused;
 };
 
-/* RECORD_ENTER and RECORD_LEAVE. An Enter's tail is `attribute_count` attributes. */
+/* RECORD_ENTER and RECORD_LEAVE. An Enter's tail is its attributes. */
 struct record_boundary {
     struct record_header header;
     uint32_t path;
-    uint32_t attribute_count;
+    uint32_t unused;
     uint64_t time;
 };
 
@@ -189,8 +192,8 @@ struct call_attribute {
 };
 
 struct call_totals {
-    uint64_t begun;  /* when the open call began, or 0 */
-    uint64_t calls;  /* with the open one, which the times leave out */
+    uint64_t begun; /* when the open call began, or 0 */
+    uint64_t calls; /* with the open one, which the times leave out */
     uint64_t ns;
     uint64_t min_ns; /* UINT64_MAX until a call has ended */
     uint64_t max_ns;
@@ -200,6 +203,7 @@ struct call_totals {
 struct record_call_totals {
     struct record_header header;
     struct call_thread thread;
+    uint64_t time; /* just after they were read */
     uint32_t path;
     uint32_t counter_count;
     struct call_totals totals;

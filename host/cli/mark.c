@@ -1,0 +1,90 @@
+#include <getopt.h>
+#include <metrihost/helpers.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "cli/command.h"
+#include "link/link.h"
+#include "link/region_filter.h"
+
+enum { PHASE = OPTION_LONG, RING_CAPACITY = 4096, PROCESS_NAME_SIZE = 16 };
+
+static const struct command_option option_table[] = {
+    {"phase", PHASE, NULL, "with begin: the region is a phase"},
+    {0},
+};
+
+/* Gives 0 if it is not known. `name` takes that of `pid`, and may be NULL. */
+static pid_t parent_of(pid_t pid, char *name)
+{
+    char line[256];
+    if (metrihost_read_text(line, sizeof line, "/proc/%d/stat", pid) < 0)
+        return 0;
+    const char *open = strchr(line, '('), *close = strrchr(line, ')');
+    if (!open || !close || strlen(close) < sizeof ") S ")
+        return 0;
+    if (name)
+        snprintf(name, PROCESS_NAME_SIZE, "%.*s", (int)(close - open - 1), open + 1);
+    return (pid_t)strtol(close + strlen(") S "), NULL, 10);
+}
+
+/* A begin takes the time last and an end takes it first, so that the region holds little of us. */
+static void send_mark(struct record_mark *record, const char *name)
+{
+    record->time = clock_now();
+    if (!link_find_recorder())
+        return;
+    region_filter_load();
+    if (!region_filter_wants(name))
+        return;
+    record->deepest = region_filter_deepest();
+
+    char shell[PROCESS_NAME_SIZE] = "";
+    int32_t *processes = record->processes;
+    processes[0] = getpid();
+    processes[1] = getppid();
+    for (int i = 2; i < MARK_MOST_PROCESSES && processes[i - 1]; i++)
+        processes[i] = parent_of(processes[i - 1], i == 2 ? shell : NULL);
+
+    struct channel channel;
+    if (!link_open(&channel, RING_CAPACITY))
+        return; /* the recording is over, which must not fail the script */
+    if (!(record->header.flags & MARK_END))
+        record->time = clock_now();
+    channel_record(&channel, &record->header, sizeof *record, (const char *[]){name, shell, NULL});
+    link_close(&channel);
+}
+
+static int mark_main(int argc, char **argv)
+{
+    struct record_mark record = {.header.type = RECORD_MARK};
+    for (int key; (key = command_next_option(&mark_command, argc, argv)) != OPTIONS_DONE;) {
+        if (key == OPTIONS_BAD)
+            return EXIT_USAGE;
+        record.kind = CALL_PHASE;
+    }
+    if (argc - optind != 2)
+        return command_misused(&mark_command, "give begin or end, and one name; quote a name that "
+                                              "has blanks");
+    const char *action = argv[optind], *name = argv[optind + 1];
+    if (strcmp(action, "end") == 0)
+        record.header.flags = MARK_END;
+    else if (strcmp(action, "begin") != 0)
+        return command_misused(&mark_command, "'%s' is neither begin nor end", action);
+    if (!*name || strlen(name) > CALL_LONGEST_NAME)
+        return command_misused(&mark_command, "a name must have 1 to %d bytes", CALL_LONGEST_NAME);
+    send_mark(&record, name);
+    return EXIT_SUCCESS;
+}
+
+const struct command mark_command = {
+    .name = "mark",
+    .summary = "begin or end a region, from a script that is being recorded",
+    .usage = "begin|end NAME",
+    .options = option_table,
+    .examples = "metrihost mark begin build; make; metrihost mark end build",
+    .main = mark_main,
+};

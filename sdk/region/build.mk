@@ -1,0 +1,35 @@
+REGION_SONAME := libmetrihost.so.1
+REGION_LIBRARY := $(TREE)/lib/libmetrihost.so
+REGION_FLAGS := -Isdk/region/include
+REGION_OBJECTS := $(call plain_objects,$(wildcard sdk/region/*.c) sdk/helpers/files.c \
+	sdk/helpers/properties.c $(addprefix host/,base/clock.c link/link.c link/region_filter.c \
+	sampler/channel.c sampler/ring.c))
+
+LINT_FLAGS += $(REGION_FLAGS)
+INSTALLED += $(REGION_LIBRARY) $(TREE)/lib/$(REGION_SONAME) $(TREE)/lib/libmetrihost.a \
+	$(TREE)/lib/pkgconfig/metrihost.pc $(TREE)/include/metrihost/region.h
+
+$(BUILD)/plain/sdk/region/%.o: PART_FLAGS += -Ihost $(REGION_FLAGS) -fno-plt
+
+$(TREE)/include/metrihost/region.%: sdk/region/include/metrihost/region.%
+	@install -D -m 644 $< $@
+
+# It stays loaded, since threads end with a call into it.
+$(TREE)/lib/$(REGION_SONAME): $(REGION_OBJECTS) sdk/region/exports.map
+	$(call step,LINK)
+	$(Q)$(LINK) -shared $(REGION_OBJECTS) -Wl,-soname,$(REGION_SONAME),-z,nodelete,-z,defs \
+		-Wl,--version-script,sdk/region/exports.map,-Bsymbolic-functions -o $@
+
+$(REGION_LIBRARY): $(TREE)/lib/$(REGION_SONAME)
+	@ln -sf $(REGION_SONAME) $@
+
+# One object, whose inner names cannot clash with the program's.
+$(TREE)/lib/libmetrihost.a: $(REGION_OBJECTS)
+	$(call step,AR)
+	$(Q)$(LD) -r $^ -o $(BUILD)/plain/metrihost.o
+	$(Q)objcopy --localize-hidden $(BUILD)/plain/metrihost.o
+	$(Q)rm -f $@ && $(AR) rcs $@ $(BUILD)/plain/metrihost.o
+
+# For `metrihost mark`.
+$(HOST_ARCHIVE): $(call objects,host/link/link.c host/link/region_filter.c) \
+	$(call plain_objects,sdk/helpers/files.c)

@@ -1,0 +1,140 @@
+/* A thread that marks regions: all its state, and its life from its first call to its end. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "fast_clock.h"
+#include "link/boundary.h"
+#include "link/call_table.h"
+#include "names.h"
+#include "sampler/channel.h"
+
+#define likely(condition) __builtin_expect(!!(condition), true)
+#define unlikely(condition) __builtin_expect(!!(condition), false)
+#define FAST_PATH static inline __attribute__((always_inline))
+
+/* The source of the library's problems. */
+#define CALLER_SOURCE "regions"
+
+enum {
+    PATH_BUCKET_BITS = 17,
+    MOST_ATTRIBUTES = 16,
+    LONGEST_KEY = 63,
+    LONGEST_ATTRIBUTE_TEXT = 255,
+};
+
+/* A name below a parent. It is a slot of the shared table. */
+struct path {
+    _Alignas(64) struct call_totals totals;
+    struct name_ends ends;
+    uint16_t length;
+    uint16_t id;
+    uint16_t parent;
+    bool is_left_out;     /* by a filter or the depth limit */
+    uint64_t next_traced; /* see timeline.h */
+    const struct metrihost_name *name;
+    uint32_t depth;
+};
+
+_Static_assert(sizeof(struct path) == sizeof(struct call_slot), "a path fills its slot");
+
+enum frame_state {
+    FRAME_LEFT_OUT,
+    FRAME_COUNTED, /* in the tree, but so far without an Enter */
+    FRAME_TRACED,
+};
+
+/* An open call. */
+struct frame {
+    struct path *path;
+    uint16_t scope; /* the parent of calls inside it: its own path, unless that is left out */
+    uint8_t state;
+    bool has_iteration;
+    int64_t iteration;
+};
+
+struct attribute {
+    uint64_t since;
+    struct call_attribute head; /* with `texts`, as an Enter holds it */
+    char texts[LONGEST_KEY + 1 + LONGEST_ATTRIBUTE_TEXT + 1];
+};
+
+struct own_metric {
+    const struct metrihost_name *name;
+    bool is_gauge;
+    uint32_t counter; /* in the table, for a count that found room there */
+    uint64_t next_sample;
+};
+
+/* Large, but only the pages that are used take memory. */
+struct caller {
+    volatile bool is_busy; /* a signal handler's calls are then passed over */
+    uint32_t too_deep;     /* open calls that found no frame */
+    uint32_t read_count;   /* counters that are read at every boundary */
+    struct frame *top;
+    struct path *paths;
+    struct fast_clock clock;
+
+    struct call_table *table;
+    struct channel channel;
+    uint64_t next_traced;
+    uint32_t warnings;
+    uint32_t limits_met;
+    struct caller *prev, *next;
+    struct path unknown; /* stands for a call whose name could not be kept */
+
+    uint32_t attribute_count;
+    uint32_t metric_count;
+    struct own_metric metrics[CALL_MOST_VALUES];
+    struct frame frames[1 + CALL_DEEPEST]; /* the first holds path 0 */
+    struct attribute attributes[MOST_ATTRIBUTES];
+    uint16_t buckets[1 << PATH_BUCKET_BITS];
+    struct boundary_value readings[1 + CALL_DEEPEST]
+                                  [CALL_MOST_COUNTERS]; /* by frame, at its begin */
+};
+
+#pragma GCC visibility push(hidden)
+extern __thread struct caller *caller_of_thread __attribute__((tls_model("initial-exec")));
+extern atomic_bool caller_has_no_recorder;
+#pragma GCC visibility pop
+
+bool caller_is_recorded(void);
+/* NULL if this thread cannot record. */
+struct caller *caller_create(void);
+
+/* The calling thread's state, until caller_release. NULL if there is nothing to do. */
+FAST_PATH struct caller *caller_take(void)
+{
+    struct caller *caller = caller_of_thread;
+    if (unlikely(!caller) && (atomic_load_explicit(&caller_has_no_recorder, memory_order_relaxed) ||
+                              !(caller = caller_create())))
+        return NULL;
+    if (unlikely(caller->is_busy))
+        return NULL;
+    caller->is_busy = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    return caller;
+}
+
+/* Returns `result`. */
+FAST_PATH int caller_release(struct caller *caller, int result)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    caller->is_busy = false;
+    return result;
+}
+
+/* In the child of a fork: whether one more of the parent's open calls is left to end. */
+bool caller_ends_inherited_call(void);
+
+/* Reports a misuse, up to a few a thread, and returns -code. */
+int caller_warn(struct caller *caller, int code, const char *format, ...)
+    __attribute__((cold, format(printf, 3, 4)));
+
+enum limit { LIMIT_DEPTH, LIMIT_PATHS, LIMIT_METRICS, LIMIT_METADATA };
+
+/* Reports, once, that something is left out. Returns -ENOSPC. */
+int caller_meets_limit(struct caller *caller, enum limit limit) __attribute__((cold));
+
+/* Notes a record that found no room. Returns `written`. */
+bool caller_wrote(struct caller *caller, bool written);

@@ -1,0 +1,47 @@
+#include "paths.h"
+
+#include <errno.h>
+
+#include "link/region_filter.h"
+
+static const struct metrihost_name *admit(struct caller *caller, const char *text, size_t length,
+                                          enum call_kind kind)
+{
+    if (length == 0 || length > CALL_LONGEST_NAME) {
+        caller_warn(caller, EINVAL, "a region is left out: its name must have 1 to %d bytes",
+                    CALL_LONGEST_NAME);
+        return NULL;
+    }
+    if (caller->table->path_count == CALL_MOST_PATHS) {
+        caller_meets_limit(caller, LIMIT_PATHS);
+        return NULL;
+    }
+    const struct metrihost_name *name = names_keep(text, length);
+    struct record_call_path record = {{.type = RECORD_CALL_PATH}, caller->top->scope, kind};
+    bool written = name && channel_record(&caller->channel, &record.header, sizeof record,
+                                          (const char *[]){name->text, NULL});
+    return caller_wrote(caller, written) ? name : NULL;
+}
+
+struct path *paths_add(struct caller *caller, uint16_t *bucket, const char *text, size_t length,
+                       enum call_kind kind)
+{
+    const struct metrihost_name *name = admit(caller, text, length, kind);
+    if (!name)
+        return &caller->unknown;
+    const struct path *parent = &caller->paths[caller->top->scope];
+    uint32_t id = caller->table->path_count;
+    caller->paths[id] = (struct path){
+        .totals.min_ns = UINT64_MAX,
+        .ends = name_ends(text, length),
+        .length = (uint16_t)length,
+        .id = (uint16_t)id,
+        .parent = parent->id,
+        .is_left_out = !name->is_wanted || parent->depth >= region_filter_deepest(),
+        .name = name,
+        .depth = parent->depth + 1,
+    };
+    __atomic_store_n(&caller->table->path_count, id + 1, __ATOMIC_RELEASE);
+    *bucket = (uint16_t)id;
+    return &caller->paths[id];
+}
