@@ -17,6 +17,7 @@
 #define FORMAT "1"
 #define BLANKS " \t"
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#define NO_BREAK_SPACE "\xC2\xA0" /* in text pasted from a web page */
 
 enum { LARGEST_FILE = 64 * 1024 };
 
@@ -106,6 +107,8 @@ static int parse_text(struct set *set, char *text, const char *path)
 {
     if (text_starts_with(text, BYTE_ORDER_MARK))
         text += strlen(BYTE_ORDER_MARK);
+    for (char *at = text; (at = strstr(at, NO_BREAK_SPACE));)
+        memset(at, ' ', strlen(NO_BREAK_SPACE));
     for (int number = 1; *text; number++) {
         char *line = text, *end = line + strcspn(line, "\r\n");
         text = end + (text_starts_with(end, "\r\n") ? 2 : *end != '\0');

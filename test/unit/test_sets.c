@@ -30,7 +30,7 @@ static void reads_the_same_however_it_was_saved(void **state)
         "description Two\r\ndescription lines\r\n\r\nevents a,cpu/event=1,umask=2/\r\n"
         "derive x = a / 2",
         "# mine\r  Description: Two lines \rEVENTS:\ta, cpu/event=1, umask=2/,  # two\r"
-        "derive\tx = a / 2 # half\r",
+        "derive\xC2\xA0x = a / 2 # half\r",
     };
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         CLEANUP(set_free) struct set set;
