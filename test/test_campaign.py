@@ -85,6 +85,20 @@ def test_a_known_saving_is_found(metrihost, machine):
     assert not any(b"hunter2" in path.read_bytes() for path in out.rglob("*") if path.is_file())
 
 
+def test_a_region_is_judged_without_its_set_up(metrihost, machine):
+    def program(set_up, solve):
+        # The pauses put samples between the phases, so that their energies are exact.
+        mark = f"sleep 0.1; {metrihost.path} mark"
+        return (f"{using(machine, set_up)}; {mark} begin solve; sleep 0.1; "
+                f"{using(machine, solve)}; {mark} end solve; sleep 0.1")
+    results = compare(metrihost, *QUICK, "--runs", 2, "--region", "solve",
+                      program(10, 100), program(200, 80), before=machine.before)
+    assert comparison(results, "energy")["ratio"] == pytest.approx(0.8, abs=0.01)
+    run = results["runs"][0]
+    assert 0.2 < run["values"]["seconds"] < metrihost.report(f"out/{run['trace']}")["seconds"] - 0.2
+    assert results["region"] == "solve" and run["marks"]["page-faults"].startswith("estimate")
+
+
 def test_without_energy_it_compares_time_and_says_so(metrihost):
     done = metrihost("compare", "-r", 2, "true", "sleep 0.01",
                      before=machines.Machine(metrihost).before)

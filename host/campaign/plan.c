@@ -132,6 +132,10 @@ int plan_set(struct plan *plan, const char *name, const char *text)
     const struct setting *setting = setting_named(name);
     void *field = (char *)plan + setting->offset;
     plan->seed_given |= field == &plan->seed;
+    plan->interval_given |= field == &plan->interval_ns;
+    /* A region's energy comes from the timeline, and its neighbours' leaks in by one interval. */
+    if (field == &plan->region && !plan->interval_given)
+        plan->interval_ns = 10 * NS_PER_MS;
     switch (setting->type) {
     case COUNT:
         return parse_count(text, setting->min, setting->max, field);

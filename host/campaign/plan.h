@@ -21,7 +21,7 @@ struct configuration {
 
 struct plan {
     uint64_t runs, warmup, seed;
-    bool seed_given;
+    bool seed_given, interval_given;
     uint64_t cooldown_ns, timeout_ns, idle_ns, interval_ns, plugin_timeout_ns;
     double confidence;
     struct strings events, plugins, derive, sets;

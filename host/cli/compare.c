@@ -48,7 +48,7 @@ static const struct command_option options[] = {
     {"per-thread", OPTION_PER_THREAD, NULL, "as for `run`"},
     {"plugin-timeout", OPTION_PLUGIN_TIMEOUT, "TIME", "as for `run`"},
     {"user", OPTION_USER, "NAME", "as for `run`"},
-    {"interval", 'i', "TIME", "between samples; default 100ms"},
+    {"interval", 'i', "TIME", "between samples; default 100ms, or 10ms with --region"},
     {"no-energy", OPTION_NO_ENERGY, NULL, "compare without energy, even if there is a source"},
     CAMPAIGNS_OPTIONS,
     {0},
