@@ -1,6 +1,10 @@
 #include "list.h"
 
+#include <stdio.h>
+#include <string.h>
+
 #include "event.h"
+#include "stand_in.h"
 
 static void probe(const struct metrihost_lister *lister, const char *token, bool explain_refusal)
 {
@@ -38,8 +42,13 @@ static void list_component(const struct metrihost_lister *lister, int component)
          step = PAPI_ENUM_EVENTS) {
         PAPI_event_info_t info;
         /* The perf plugin lists tracepoints, and each takes tens of milliseconds to close. */
-        if (PAPI_get_event_info(code, &info) == PAPI_OK && !event_is_tracepoint(info.symbol))
-            probe(lister, info.symbol, false);
+        if (PAPI_get_event_info(code, &info) != PAPI_OK || event_is_tracepoint(info.symbol))
+            continue;
+        /* PAPI leaves out the table's name where it takes it for the CPU's. */
+        bool bare = component == CPU_COMPONENT && stand_in_used() && !strstr(info.symbol, "::");
+        char name[sizeof "perf::" + sizeof info.symbol];
+        snprintf(name, sizeof name, "%s%s", bare ? "perf::" : "", info.symbol);
+        probe(lister, name, false);
     }
 }
 
