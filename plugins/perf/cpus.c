@@ -44,6 +44,11 @@ bool cpus_has(const struct cpus *cpus, int cpu)
     return CPU_ISSET_S(cpu, sizeof cpus->bits, cpus->bits);
 }
 
+size_t cpus_count(const struct cpus *cpus)
+{
+    return CPU_COUNT_S(sizeof cpus->bits, cpus->bits);
+}
+
 int cpus_next(const struct cpus *cpus, int from)
 {
     for (int cpu = from; cpu < cpus->end; cpu++)

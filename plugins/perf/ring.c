@@ -42,6 +42,16 @@ static uint64_t load_head(const struct ring *ring)
     return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 }
 
+bool ring_is_empty(const struct ring *ring)
+{
+    return load_head(ring) == ring->control->data_tail;
+}
+
+void ring_discard(struct ring *ring)
+{
+    __atomic_store_n(&ring->control->data_tail, load_head(ring), __ATOMIC_RELEASE);
+}
+
 bool ring_drain(struct ring *ring, bool (*take)(const struct perf_event_header *, void *context),
                 void *context)
 {

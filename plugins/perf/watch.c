@@ -1,28 +1,25 @@
 #include "watch.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
 
 #include <metrihost/helpers.h>
 
-#include "ring.h"
+#include "bell.h"
 #include "support.h"
 
 /* Rings are locked memory, of which a user usually has 8 MiB and half a MiB for each CPU. */
 enum {
-    CPU_RINGS_BUDGET = 2 << 20,
-    EXIT_RINGS_BUDGET = 4 << 20,
+    RINGS_BUDGET = 4 << 20,
     LEAST_RING = 32 << 10,
-    LARGEST_RING = 256 << 10, /* some 2,500 threads that end at once */
+    LARGEST_RING = 256 << 10, /* some 2,000 threads that end at once */
 };
 
-enum { EXTRA_FDS = 3 }; /* of a site: two anchors and a tracker */
+enum { EXTRA_FDS = 4 }; /* of a site: two anchors and two trackers */
 
 #define SECOND_NS 1000000000ULL
 
@@ -43,40 +40,35 @@ struct record_end {
     uint64_t time, id;
 };
 
-/* A counter that writes to an exit ring. */
+/* A counter that writes to a feed. */
 struct writer {
     uint64_t id;
     const struct site *site;
 };
 
 /*
- * Takes the counts of threads that exit, whichever CPU they do that on. A ring bears only one
- * writer at a time, and the kernel serialises exits by counter; so counters of different events or
- * CPUs never share one. Those of different tasks do, or -p would run out of locked memory.
+ * The ring of one event on one CPU. A ring bears only one writer at a time, but an exiting thread
+ * writes to those of all CPUs, under a lock for each counter. So events never share one. Tasks do,
+ * or -p would run out of locked memory.
  */
-struct exit_ring {
+struct feed {
     struct ring ring;
-    int fd; /* of the first writer, on its desk */
-    const struct member *member;
-    struct writer *writers; /* by rising id */
+    int fd;                      /* of the first writer, on its desk */
+    const struct member *member; /* NULL for the starts, names and ends of threads */
+    struct writer *writers;      /* by rising id */
     size_t writer_count;
 };
 
 struct watch {
     struct sites *totals;
     struct cpus cpus;
-    /* By online CPU. Starts, names and ends go to the ring of the CPU on which they happen. */
-    struct ring *cpu_rings;
-    int *cpu_fds;
-    size_t cpu_count;
-    struct pollfd *polled; /* the stop signal, then cpu_fds */
-
-    struct exit_ring *exit_rings;
-    size_t exit_ring_count, exit_ring_size;
+    struct bell bell;
+    struct feed *feeds;
+    size_t feed_count, feed_size;
 
     int64_t clock_offset;
     uint64_t until;
-    const struct exit_ring *draining;
+    const struct feed *draining;
     struct notice *notices;
     size_t notice_count;
     bool lost;
@@ -107,36 +99,36 @@ static struct perf_event_attr recording_style(struct perf_event_attr attr)
     return attr;
 }
 
-static struct exit_ring *find_exit_ring(const struct watch *watch, const struct site *site,
-                                        const struct member *member)
+static struct feed *find_feed(const struct watch *watch, const struct site *site,
+                              const struct member *member)
 {
-    for (size_t i = watch->exit_ring_count; i-- > 0;) {
-        struct exit_ring *exit = &watch->exit_rings[i];
-        const struct site *first = exit->writers[0].site;
+    for (size_t i = watch->feed_count; i-- > 0;) {
+        struct feed *feed = &watch->feeds[i];
+        const struct site *first = feed->writers[0].site;
         if (first->place.cpu != site->place.cpu)
             break;
-        if (first->desk == site->desk && exit->member == member)
-            return exit;
+        if (first->desk == site->desk && feed->member == member)
+            return feed;
     }
     return NULL;
 }
 
-static int give_exit_ring(struct watch *watch, const struct site *site, const struct member *member,
-                          int fd)
+static int give_feed(struct watch *watch, const struct site *site, const struct member *member,
+                     int fd)
 {
-    struct exit_ring *exit = find_exit_ring(watch, site, member);
-    if (exit && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, exit->fd))
+    struct feed *feed = find_feed(watch, site, member);
+    if (feed && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, feed->fd))
         return -errno;
-    if (!exit) {
-        exit = APPEND(watch->exit_rings, watch->exit_ring_count);
-        if (!exit)
+    if (!feed) {
+        feed = APPEND(watch->feeds, watch->feed_count);
+        if (!feed)
             return -ENOMEM;
-        *exit = (struct exit_ring){.fd = fd, .member = member};
-        int error = ring_map(&exit->ring, fd, watch->exit_ring_size);
+        *feed = (struct feed){.fd = fd, .member = member};
+        int error = ring_map(&feed->ring, fd, watch->feed_size);
         if (error)
             return error;
     }
-    struct writer *writer = APPEND(exit->writers, exit->writer_count);
+    struct writer *writer = APPEND(feed->writers, feed->writer_count);
     if (!writer)
         return -ENOMEM;
     writer->site = site;
@@ -172,18 +164,19 @@ static int open_anchors(struct site *site)
     return 0;
 }
 
-static int open_tracker(const struct watch *watch, struct site *site)
+/* One for the bell, and one for the records. */
+static int open_trackers(struct watch *watch, struct site *site)
 {
-    struct perf_event_attr attr = recording_style(kernel_dummy.attr);
-    attr.task = attr.comm = attr.comm_exec = attr.inherit = 1;
+    struct perf_event_attr attr = kernel_dummy.attr;
+    attr.task = attr.inherit = 1;
     attr.disabled = attr.enable_on_exec = watch->totals->style.enable_on_exec;
     int fd = open_extra(site, attr);
-    if (fd < 0)
-        return fd;
-    size_t rank = 0;
-    for (int cpu = 0; cpu < site->place.cpu; cpu++)
-        rank += cpus_has(&watch->cpus, cpu);
-    return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, watch->cpu_fds[rank]) ? -errno : 0;
+    int error = fd < 0 ? fd : bell_connect(&watch->bell, fd, site->place.cpu);
+    if (error)
+        return error;
+    attr.comm = attr.comm_exec = 1;
+    fd = open_extra(site, recording_style(attr));
+    return fd < 0 ? fd : give_feed(watch, site, NULL, fd);
 }
 
 /* Rings come last, so that none refers to the site of a task that turns out to have ended. */
@@ -192,56 +185,14 @@ static int equip(struct site *site, void *context)
     struct watch *watch = context;
     int error = open_anchors(site);
     if (!error)
-        error = open_tracker(watch, site);
+        error = open_trackers(watch, site);
     for (size_t i = 0; i < site->group_count; i++) {
         const struct group *group = &site->groups[i];
         for (size_t j = 0; !error && j < group->bundle->count; j++)
             if (group->bundle->members[j].event != NO_EVENT)
-                error = give_exit_ring(watch, site, &group->bundle->members[j], group->fds[j]);
+                error = give_feed(watch, site, &group->bundle->members[j], group->fds[j]);
     }
     return error;
-}
-
-static size_t clamp(size_t size, size_t least, size_t most)
-{
-    return size < least ? least : size > most ? most : size;
-}
-
-/* Their events are on this process, which outlives the target's threads, and count nothing. */
-static int open_cpu_rings(struct watch *watch)
-{
-    size_t count = CPU_COUNT_S(sizeof watch->cpus.bits, watch->cpus.bits);
-    watch->cpu_rings = calloc(count, sizeof *watch->cpu_rings);
-    watch->cpu_fds = calloc(count, sizeof *watch->cpu_fds);
-    if (!watch->cpu_rings || !watch->cpu_fds)
-        return out_of_memory();
-    struct perf_event_attr attr = recording_style(kernel_dummy.attr);
-    attr.disabled = attr.watermark = attr.wakeup_watermark = 1;
-    size_t size = clamp(CPU_RINGS_BUDGET / count, 2 * LEAST_RING, LARGEST_RING);
-    for (int cpu = cpus_next(&watch->cpus, 0); cpu >= 0; cpu = cpus_next(&watch->cpus, cpu + 1)) {
-        struct place place = {getpid(), cpu};
-        int fd = kernel_open(attr, place, -1);
-        if (fd < 0)
-            return kernel_explain(fd, &kernel_dummy, place);
-        watch->cpu_fds[watch->cpu_count] = fd;
-        int error = ring_map(&watch->cpu_rings[watch->cpu_count++], fd, size);
-        if (error)
-            return kernel_explain(error, &kernel_dummy, place);
-    }
-    return 0;
-}
-
-static int prepare_polling(struct watch *watch)
-{
-    watch->polled = calloc(1 + watch->cpu_count, sizeof *watch->polled);
-    if (!watch->polled)
-        return out_of_memory();
-    watch->polled[0] = (struct pollfd){eventfd(0, EFD_CLOEXEC), POLLIN};
-    if (watch->polled[0].fd < 0)
-        return metrihost_fail("eventfd: %s", strerror(errno));
-    for (size_t i = 0; i < watch->cpu_count; i++)
-        watch->polled[1 + i] = (struct pollfd){watch->cpu_fds[i], POLLIN};
-    return 0;
 }
 
 /*
@@ -262,15 +213,15 @@ static int forbid_swapping(struct perf_event_attr *style)
     return close(fd);
 }
 
-static void size_exit_rings(struct watch *watch, size_t task_count)
+static void size_feeds(struct watch *watch, size_t task_count)
 {
     const struct plan *plan = watch->totals->plan;
     size_t members = 0;
     for (size_t i = 0; i < plan->count; i++)
         members += plan->bundles[i].count;
     size_t desks_per_cpu = 1 + task_count * (members + EXTRA_FDS) * 2 / sysconf(_SC_OPEN_MAX);
-    size_t rings = watch->cpu_count * desks_per_cpu * members;
-    watch->exit_ring_size = clamp(EXIT_RINGS_BUDGET / (rings + 1), LEAST_RING, LARGEST_RING);
+    size_t size = RINGS_BUDGET / (watch->bell.count * desks_per_cpu * (members + 1));
+    watch->feed_size = size < LEAST_RING ? LEAST_RING : size > LARGEST_RING ? LARGEST_RING : size;
 }
 
 struct watch *watch_new(struct sites *totals, const struct cpus *cpus, size_t task_count)
@@ -285,17 +236,17 @@ struct watch *watch_new(struct sites *totals, const struct cpus *cpus, size_t ta
     watch->clock_offset = read_clock_offset();
     totals->style = recording_style(totals->style);
     totals->style.inherit_stat = 1;
-    if ((totals->plan->multiplexed && forbid_swapping(&totals->style)) || open_cpu_rings(watch) ||
-        prepare_polling(watch)) {
+    if ((totals->plan->multiplexed && forbid_swapping(&totals->style)) ||
+        bell_open(&watch->bell, &watch->cpus)) {
         watch_free(watch);
         return NULL;
     }
-    size_exit_rings(watch, task_count);
+    size_feeds(watch, task_count);
     totals->equip = equip;
     totals->context = watch;
     totals->extra_fds = EXTRA_FDS;
-    totals->desks.shared_count = watch->cpu_count;
-    totals->desks.shared = watch->cpu_fds;
+    totals->desks.shared_count = watch->bell.count;
+    totals->desks.shared = watch->bell.fds;
     return watch;
 }
 
@@ -303,20 +254,12 @@ void watch_free(struct watch *watch)
 {
     if (!watch)
         return;
-    for (size_t i = 0; i < watch->exit_ring_count; i++) {
-        ring_unmap(&watch->exit_rings[i].ring);
-        free(watch->exit_rings[i].writers);
+    for (size_t i = 0; i < watch->feed_count; i++) {
+        ring_unmap(&watch->feeds[i].ring);
+        free(watch->feeds[i].writers);
     }
-    for (size_t i = 0; i < watch->cpu_count; i++) {
-        ring_unmap(&watch->cpu_rings[i]);
-        close(watch->cpu_fds[i]);
-    }
-    if (watch->polled && watch->polled[0].fd >= 0)
-        close(watch->polled[0].fd);
-    free(watch->exit_rings);
-    free(watch->cpu_rings);
-    free(watch->cpu_fds);
-    free(watch->polled);
+    bell_close(&watch->bell);
+    free(watch->feeds);
     free(watch->notices);
     free(watch);
 }
@@ -324,14 +267,17 @@ void watch_free(struct watch *watch)
 bool watch_wait(struct watch *watch, uint64_t deadline, bool eager)
 {
     uint64_t now = watch_now(), wait = deadline > now ? deadline - now : 0;
-    struct timespec timeout = {wait / SECOND_NS, wait % SECOND_NS};
-    ppoll(watch->polled, eager ? 1 + watch->cpu_count : 1, &timeout, NULL);
-    return !watch->polled[0].revents;
+    if (eager)
+        bell_arm(&watch->bell);
+    for (size_t i = 0; eager && i < watch->feed_count; i++)
+        if (!ring_is_empty(&watch->feeds[i].ring))
+            wait = 0;
+    return bell_wait(&watch->bell, (struct timespec){wait / SECOND_NS, wait % SECOND_NS}, eager);
 }
 
 void watch_stop(struct watch *watch)
 {
-    eventfd_write(watch->polled[0].fd, 1);
+    bell_stop(&watch->bell);
 }
 
 static int compare_id_to_writer(const void *id, const void *writer)
@@ -341,16 +287,16 @@ static int compare_id_to_writer(const void *id, const void *writer)
 }
 
 /* What else of its group the record holds depends on the kernel's version. */
-static bool decode_count(struct notice *notice, const struct exit_ring *exit,
+static bool decode_count(struct notice *notice, const struct feed *feed,
                          const struct thread_record *record, uint64_t id)
 {
     const struct group_reading *reading = (const void *)record->body;
     const struct writer *writer =
-        bsearch(&id, exit->writers, exit->writer_count, sizeof *writer, compare_id_to_writer);
+        bsearch(&id, feed->writers, feed->writer_count, sizeof *writer, compare_id_to_writer);
     if (!writer)
         return false;
     notice->site = writer->site;
-    notice->event = exit->member->event;
+    notice->event = feed->member->event;
     for (size_t i = 0; i < reading->count && group_reading_size(i + 1) < record->header.size; i++) {
         if (reading->members[i].id != id)
             continue;
@@ -361,7 +307,7 @@ static bool decode_count(struct notice *notice, const struct exit_ring *exit,
     return false;
 }
 
-static bool decode(struct notice *notice, const struct exit_ring *exit,
+static bool decode(struct notice *notice, const struct feed *feed,
                    const struct perf_event_header *header, uint64_t id)
 {
     if (header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT) {
@@ -381,7 +327,8 @@ static bool decode(struct notice *notice, const struct exit_ring *exit,
         return true;
     }
     notice->kind = NOTICE_COUNTED;
-    return header->type == PERF_RECORD_READ && exit && decode_count(notice, exit, record, id);
+    return header->type == PERF_RECORD_READ && feed->member &&
+           decode_count(notice, feed, record, id);
 }
 
 /* Whatever led to a record up to `until` is in its ring by now. Later ones wait for their causes.
@@ -415,12 +362,9 @@ const struct notice *watch_collect(struct watch *watch, uint64_t until, size_t *
 {
     watch->until = until;
     watch->notice_count = 0;
-    watch->draining = NULL;
-    for (size_t i = 0; i < watch->cpu_count; i++)
-        watch->lost |= !ring_drain(&watch->cpu_rings[i], take_record, watch);
-    for (size_t i = 0; i < watch->exit_ring_count; i++) {
-        watch->draining = &watch->exit_rings[i];
-        watch->lost |= !ring_drain(&watch->exit_rings[i].ring, take_record, watch);
+    for (size_t i = 0; i < watch->feed_count; i++) {
+        watch->draining = &watch->feeds[i];
+        watch->lost |= !ring_drain(&watch->feeds[i].ring, take_record, watch);
     }
     if (watch->notice_count > 1)
         qsort(watch->notices, watch->notice_count, sizeof *watch->notices, compare_notices);

@@ -38,7 +38,8 @@ void watch_free(struct watch *watch);
 
 /* The clock of the notices. */
 uint64_t watch_now(void);
-/* Returns at `deadline`, or on a notice if `eager`; false once watch_stop has been called. */
+/* Returns at `deadline`, or if `eager` when a thread starts or ends; false once watch_stop has been
+ * called. */
 bool watch_wait(struct watch *watch, uint64_t deadline, bool eager);
 /* Any thread may call this. */
 void watch_stop(struct watch *watch);
