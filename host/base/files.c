@@ -1,15 +1,21 @@
 #include "base/files.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/fail.h"
 #include "base/memory.h"
+
+#ifndef SYS_close_range
+#define SYS_close_range 436
+#endif
 
 char *files_installed(const char *relative)
 {
@@ -60,6 +66,29 @@ int files_write_all(int fd, const void *bytes, size_t size)
         size -= (size_t)written;
     }
     return 0;
+}
+
+void files_keep_only(int *const *kept, size_t count)
+{
+    enum { FIRST_FREE = STDERR_FILENO + 1 };
+    /* In two moves, so that none lands on another. */
+    for (size_t i = 0; i < count; i++) {
+        CLEANUP(files_close) int old = *kept[i];
+        *kept[i] = fcntl(old, F_DUPFD_CLOEXEC, FIRST_FREE + (int)count);
+    }
+    int next = FIRST_FREE;
+    for (size_t i = 0; i < count; i++) {
+        CLEANUP(files_close) int old = *kept[i];
+        if (old >= 0)
+            *kept[i] = dup3(old, next++, O_CLOEXEC);
+    }
+    syscall(SYS_close_range, next, ~0U, 0); /* before Linux 5.9 they stay open */
+
+    close(STDIN_FILENO);
+    open("/dev/null", O_RDWR);
+    dup2(STDIN_FILENO, STDOUT_FILENO);
+    if (fcntl(STDERR_FILENO, F_GETFD) < 0)
+        dup2(STDIN_FILENO, STDERR_FILENO);
 }
 
 void files_close(int *fd)

@@ -19,5 +19,11 @@ int files_remove_tree(const char *path);
 /* Returns 0 or a negative errno, and sets no message. */
 int files_write_all(int fd, const void *bytes, size_t size);
 
+/*
+ * Closes every descriptor but stderr and those in `kept`, which are renumbered; negative ones are
+ * passed over. The standard three are then open, on /dev/null if need be.
+ */
+void files_keep_only(int *const *kept, size_t count);
+
 /* For CLEANUP: closes *fd unless it is negative, and sets it to -1. */
 void files_close(int *fd);

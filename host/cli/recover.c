@@ -7,22 +7,16 @@
 #include "base/memory.h"
 #include "cli/command.h"
 #include "trace/finish.h"
-#include "trace/journal.h"
+#include "trace/reader.h"
 
 static int recover(const char *folder)
 {
-    if (!files_exist(folder, JOURNAL_NAME) && files_exist(folder, "traces.otf2")) {
-        fprintf(stderr, "%s is whole already.\n", folder);
-        return EXIT_SUCCESS;
-    }
     CLEANUP(strings_free) struct strings losses = {0};
     int error = finish_abandoned(folder, &losses);
     if (error) {
         fail_context(error, "cannot recover %s", folder);
         return command_fail(EXIT_FAILURE);
     }
-    fprintf(stderr, "Recovered. `metrihost report %s` shows the run%s.\n", folder,
-            losses.count ? ", and what it lacks" : "");
     return EXIT_SUCCESS;
 }
 
@@ -31,8 +25,24 @@ static int recover_main(int argc, char **argv)
     if (command_next_option(&recover_command, argc, argv) != OPTIONS_DONE)
         return EXIT_USAGE;
     if (argc - optind != 1)
-        return command_misused(&recover_command, "give the folder of one run");
-    return recover(argv[optind]);
+        return command_misused(&recover_command, "give the folder of one run or job");
+
+    CLEANUP(strings_free) struct strings folders = {0};
+    bool is_job = trace_list(argv[optind], &folders);
+    int status = EXIT_SUCCESS;
+    size_t unfinished = 0;
+    array_for_each (folder, &folders) {
+        if (files_exist(*folder, JOURNAL_NAME) || !files_exist(*folder, "traces.otf2")) {
+            unfinished++;
+            status |= recover(*folder);
+        }
+    }
+    if (!unfinished)
+        fprintf(stderr, "%s is whole already.\n", argv[optind]);
+    else if (status == EXIT_SUCCESS)
+        fprintf(stderr, "Recovered. `metrihost report %s` shows the %s, and what it lacks.\n",
+                argv[optind], is_job ? "job" : "run");
+    return status;
 }
 
 const struct command recover_command = {

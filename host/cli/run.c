@@ -9,14 +9,26 @@
 #include "base/fail.h"
 #include "base/parse.h"
 #include "cli/command.h"
+#include "cli/live_line.h"
 #include "output/terminal.h"
+#include "record/job.h"
 #include "record/record.h"
 #include "record/selection.h"
 #include "target/relay.h"
 
 #define SHORTEST_INTERVAL_NS (10 * NS_PER_US)
 
-enum { PLUGIN = OPTION_LONG, PER_THREAD, DERIVE, SET, DURATION, USER, PLUGIN_TIMEOUT, NO_SIGNALS };
+enum {
+    PLUGIN = OPTION_LONG,
+    PER_THREAD,
+    DERIVE,
+    SET,
+    DURATION,
+    USER,
+    PLUGIN_TIMEOUT,
+    NO_SIGNALS,
+    LIVE
+};
 
 static const struct command_option option_table[] = {
     {"event", 'e', "LIST", "what to measure, with commas between; see `metrihost list`"},
@@ -33,6 +45,7 @@ static const struct command_option option_table[] = {
     {"no-signals", NO_SIGNALS, NULL, "read plugins inside the command only at starts and ends"},
     {"plugin-timeout", PLUGIN_TIMEOUT, "TIME",
      "give up on a plugin's call (default 10s; 0: never)"},
+    {"live", LIVE, NULL, "show current values every second"},
     {"quiet", 'q', NULL, "print no summary"},
     {0},
 };
@@ -98,6 +111,9 @@ static int take_option(struct invocation *invocation, int key)
         return error ? fail_context(error, "--duration") : 0;
     case USER:
         return take_user(options);
+    case LIVE:
+        options->live = live_line_show;
+        return 0;
     case NO_SIGNALS:
         options->no_signals = true;
         return 0;
@@ -169,16 +185,23 @@ static bool print_summary(const char *folder)
 
 static int run(const struct invocation *invocation)
 {
-    offer_calling_user(invocation);
+    struct rank rank;
+    int is_rank = rank_detect(&rank);
+    if (is_rank < 0)
+        return command_fail(EXIT_TROUBLE);
+    if (!is_rank)
+        offer_calling_user(invocation);
     CLEANUP(record_result_free) struct record_result result;
-    int error = record_run(&invocation->record, &result);
+    int error = is_rank ? job_run(&invocation->record, &rank, &result)
+                        : record_run(&invocation->record, &result);
+    live_line_clear();
     if (!result.started)
         return command_fail(result.status ? result.status : EXIT_TROUBLE);
 
     bool lost = error || result.losses.count;
     if (error)
         command_fail(EXIT_TROUBLE);
-    else if (!invocation->quiet)
+    else if (!invocation->quiet && result.folder)
         lost |= !print_summary(result.folder);
     else
         array_for_each (loss, &result.losses)

@@ -93,6 +93,7 @@ static void serve_thread_end(const struct metrihost_host *services, uint32_t thr
 int hosted_initialize(struct hosted *hosted, const struct metrihost_target *target)
 {
     hosted->target = *target;
+    hosted->driver.token_count = 0;
     hosted->services = (struct metrihost_host){
         .size = sizeof hosted->services,
         .mark = serve_mark,
@@ -123,7 +124,7 @@ static void define_thread_metrics(struct hosted *hosted)
     }
 }
 
-int hosted_start(struct hosted *hosted, bool optional)
+int hosted_add_counters(struct hosted *hosted, bool optional)
 {
     bool is_system = hosted->target.kind == METRIHOST_TARGET_SYSTEM;
     enum stream_scope scope = counters_scope_of(&hosted->driver.plugin);
@@ -132,9 +133,11 @@ int hosted_start(struct hosted *hosted, bool optional)
         .channel = &hosted->channel,
         .scope = scope == SCOPE_RUN && is_system ? SCOPE_HOST : scope,
     };
-    int error = counters_add(&hosted->counters, optional);
-    if (error || !hosted->counters.count)
-        return error;
+    return counters_add(&hosted->counters, optional);
+}
+
+int hosted_start(struct hosted *hosted)
+{
     if (hosted->target.per_thread)
         define_thread_metrics(hosted);
     return driver_start(&hosted->driver);

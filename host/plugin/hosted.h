@@ -22,8 +22,10 @@ struct hosted {
 
 int hosted_initialize(struct hosted *hosted, const struct metrihost_target *target);
 
-/* After the tokens: adds the counters, as counters_add does, and has the plugin get ready. */
-int hosted_start(struct hosted *hosted, bool optional);
+/* After the tokens; as counters_add. */
+int hosted_add_counters(struct hosted *hosted, bool optional);
+/* Has the plugin get ready. */
+int hosted_start(struct hosted *hosted);
 
 /* BEGIN and the first reading. */
 void hosted_begin(struct hosted *hosted);

@@ -7,6 +7,20 @@
 
 #include "base/files.h"
 
+static void record_job(struct session *session)
+{
+    const struct rank *rank = &session->options->job->rank;
+    struct channel *channel = &session->channel;
+    if (*rank->job_id)
+        channel_fact(channel, "job.id", rank->job_id);
+    channel_fact(channel, "job.launcher", rank->launcher);
+    channel_fact(channel, "job.part", session_is_node(session) ? "node" : "rank");
+    if (!session_is_node(session))
+        channel_number_fact(channel, "job.rank", rank->number);
+    if (rank->job_size)
+        channel_number_fact(channel, "job.ranks", rank->job_size);
+}
+
 void facts_record_request(struct session *session)
 {
     static const char *const target_names[] = {
@@ -17,12 +31,18 @@ void facts_record_request(struct session *session)
     const struct record_options *options = session->options;
     struct channel *channel = &session->channel;
     channel_fact(channel, "version", METRIHOST_VERSION);
-    channel_fact(channel, "target", target_names[session->target.kind]);
-    if (session->target.pid)
+    if (options->job)
+        record_job(session);
+    bool is_node = session_is_node(session);
+    channel_fact(channel, "target",
+                 target_names[is_node ? METRIHOST_TARGET_SYSTEM : session->target.kind]);
+    if (session->target.pid && !is_node)
         channel_number_fact(channel, "target_pid", (uint64_t)session->target.pid);
     for (char **word = options->command; word && *word; word++)
         channel_fact(channel, "argument", *word);
     channel_number_fact(channel, "interval_ns", options->interval_ns);
+    if (is_node)
+        return;
     array_for_each (formula, &options->selection.formulas)
         channel_fact(channel, "formula", *formula);
     array_for_each (warning, &options->selection.warnings)

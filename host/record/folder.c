@@ -13,7 +13,7 @@
 #include "base/fail.h"
 #include "base/files.h"
 
-static char *default_name(const struct record_options *options)
+char *run_folder_name(const struct record_options *options, const char *job_id)
 {
     enum { LONGEST_SUBJECT = 40 };
     AUTO_FREE char *subject = options->attach_pid ? xasprintf("pid%d", options->attach_pid)
@@ -23,6 +23,9 @@ static char *default_name(const struct record_options *options)
     for (char *c = name; *c; c++)
         if (!isalnum((unsigned char)*c) && !strchr("._+-", *c))
             *c = '_';
+    if (job_id)
+        return xasprintf("metrihost-%.*s-job%s%s", LONGEST_SUBJECT, name, *job_id ? "-" : "",
+                         job_id);
     char when[32];
     struct tm now;
     strftime(when, sizeof when, "%Y%m%d-%H%M%S", localtime_r(&(time_t){time(NULL)}, &now));
@@ -31,7 +34,7 @@ static char *default_name(const struct record_options *options)
 
 static int make_default(struct run_folder *folder, const struct record_options *options)
 {
-    AUTO_FREE char *name = default_name(options);
+    AUTO_FREE char *name = run_folder_name(options, NULL);
     folder->path = xstrdup(name);
     for (unsigned attempt = 2; mkdir(folder->path, 0777) < 0; attempt++) {
         if (errno != EEXIST)

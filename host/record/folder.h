@@ -10,6 +10,9 @@ struct run_folder {
     bool is_new;
 };
 
+/* The default name: after the command, and the time or else `job_id`. The caller frees it. */
+char *run_folder_name(const struct record_options *options, const char *job_id);
+
 /* Makes the folder, or takes an empty one, and creates the journal there. Overwrites nothing. */
 int run_folder_claim(struct run_folder *folder, const struct record_options *options,
                      struct journal **journal);

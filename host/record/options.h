@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "target/ranks.h"
 
 enum { ANY_SOURCE = -1 };
 
@@ -29,6 +30,22 @@ struct selection {
     struct strings warnings;
 };
 
+/* A run that is part of a parallel job: a rank, or with `server` the recorder of a node. */
+struct job {
+    struct rank rank;
+    struct node_server *server;
+    int connection;         /* of a rank to its node's recorder, or -1 */
+    bool node_was_recorded; /* and has ended, so there is no connection */
+    bool node_has_metrics;
+};
+
+struct live_value {
+    const char *name;
+    const char *unit;
+    double value; /* NaN if unknown */
+    bool is_rate;
+};
+
 struct record_options {
     char **command; /* may be NULL with `attach_pid` or `system_wide` */
     pid_t attach_pid;
@@ -41,4 +58,7 @@ struct record_options {
     bool per_thread;
     bool no_signals; /* the agent may not interrupt the target to read a plugin */
     struct selection selection;
+    struct job *job; /* NULL outside one */
+    /* If set, it is called about once a second. */
+    void (*live)(double seconds, const struct live_value *values, size_t count);
 };

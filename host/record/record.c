@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "analysis/formula.h"
 #include "base/fail.h"
@@ -10,6 +11,8 @@
 #include "record/facts.h"
 #include "record/folder.h"
 #include "record/inbox.h"
+#include "record/live.h"
+#include "record/node.h"
 #include "record/sampling.h"
 #include "record/selection.h"
 #include "record/watch.h"
@@ -34,26 +37,44 @@ static void raise_descriptor_limit(void)
     }
 }
 
+static struct metrihost_target describe_target(const struct recorder *recorder)
+{
+    const struct record_options *options = recorder->session.options;
+    struct metrihost_target target = {
+        .size = sizeof target,
+        .kind = METRIHOST_TARGET_PROCESS,
+        .pid = options->attach_pid,
+        .interval_ns = options->interval_ns,
+        .per_thread = options->per_thread,
+    };
+    if (options->system_wide) {
+        target.kind = METRIHOST_TARGET_SYSTEM;
+    } else if (session_is_node(&recorder->session)) {
+        target.pid = getpid(); /* it keeps only what measures the machine, whatever the target */
+    } else if (!options->attach_pid) {
+        target.kind = METRIHOST_TARGET_COMMAND;
+        target.pid = recorder->watch.launch.pid;
+    }
+    return target;
+}
+
 static int find_target(struct recorder *recorder)
 {
     const struct record_options *options = recorder->session.options;
     struct watch *watch = &recorder->watch;
-    int error = options->command ? launch_hold(&watch->launch, options->command, options->user) : 0;
-    if (!error)
-        error = relay_open(&watch->relay);
-    if (!error && options->attach_pid)
-        error = watch_attach(watch, options->attach_pid);
-    recorder->session.target = (struct metrihost_target){
-        .size = sizeof(struct metrihost_target),
-        .kind = options->attach_pid    ? METRIHOST_TARGET_PROCESS
-                : options->system_wide ? METRIHOST_TARGET_SYSTEM
-                                       : METRIHOST_TARGET_COMMAND,
-        .pid =
-            options->attach_pid || options->system_wide ? options->attach_pid : watch->launch.pid,
-        .interval_ns = options->interval_ns,
-        .per_thread = options->per_thread,
-    };
-    return error;
+    if (options->command) {
+        int error = launch_hold(&watch->launch, options->command, options->user);
+        if (error)
+            return error;
+        /* The command alone decides when the pipes and files that it inherited are closed. */
+        int *connection = options->job ? &options->job->connection : &(int){-1};
+        files_keep_only((int *[]){&watch->launch.socket, connection}, 2);
+    }
+    if (options->job)
+        rank_leave_cpus();
+    recorder->session.target = describe_target(recorder);
+    int error = relay_open(&watch->relay);
+    return error || !options->attach_pid ? error : watch_attach(watch, options->attach_pid);
 }
 
 static int check_formulas(struct session *session)
@@ -61,8 +82,8 @@ static int check_formulas(struct session *session)
     array_for_each (definition, &session->options->selection.formulas) {
         CLEANUP(formula_free) struct formula formula = {0};
         int error = formula_parse(&formula, *definition, &session->metric_names);
-        if (error == -ENOENT && session->inside.count)
-            return 0; /* plugins inside the target name their metrics only there */
+        if (error == -ENOENT && session->has_unnamed_metrics)
+            return 0;
         if (error)
             return error;
         strings_add(&session->metric_names, formula.name);
@@ -84,6 +105,12 @@ static int prepare(struct recorder *recorder)
     error = sampling_prepare(session);
     array_for_each (request, &session->options->selection.plugins)
         error = error ? error : worker_prepare(session, request);
+    if (!error && session_is_node(session))
+        return node_server_prepare(session->options->job->server, session);
+    if (!error && session->options->job)
+        error = node_client_prepare(session);
+    if (!error && session->options->live)
+        live_prepare(session);
     if (!error && session->options->command)
         error = inbox_prepare(session);
     if (!error && session->inside.count)
@@ -195,7 +222,8 @@ int record_run(const struct record_options *options, struct record_result *resul
     int error = prepare(&recorder);
     if (!error)
         error = measure(&recorder, result);
-    if (error) {
+    bool is_needless = session_is_node(&recorder.session) && !recorder.session.metric_names.count;
+    if (error || is_needless) {
         if (recorder.session.journal)
             run_folder_abandon(&recorder.folder);
         return error;

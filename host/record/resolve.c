@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/fail.h"
+#include "record/selection.h"
 
 struct resolver {
     struct session *session;
@@ -43,6 +44,9 @@ static int offer(struct resolver *resolver, struct resolved_plugin *plugin,
         driver_drop_token(driver);
         session_run_inside(resolver->session, driver->plugin.name, driver->plugin.path,
                            event->token);
+    } else if (!error) {
+        *array_push(&plugin->tokens) =
+            (struct event_request){xstrdup(event->token), xstrdup(event->label)};
     }
     return error;
 }
@@ -134,7 +138,7 @@ static void resolve_defaults(struct resolver *resolver)
         if (!verdict.served)
             strings_add(&missing, *token);
     }
-    if (missing.count) {
+    if (missing.count && !session_is_node(resolver->session)) {
         AUTO_FREE char *names = strings_join(&missing, ", ");
         channel_problem(&resolver->session->channel, METRIHOST_NOTE, "metrihost",
                         "unavailable here: %s (`metrihost list` says why)", names);
@@ -156,6 +160,18 @@ int resolve_events(struct session *session, struct resolution *resolution)
     return 0;
 }
 
+int resolve_again(struct resolved_plugin *plugin, const bool *keep)
+{
+    struct hosted *hosted = &plugin->hosted;
+    hosted_finalize(hosted);
+    int error = hosted_initialize(hosted, &hosted->target);
+    for (size_t i = 0; !error && i < plugin->tokens.count; i++)
+        if (keep[i])
+            error = driver_add_token(&hosted->driver, plugin->tokens.items[i].token,
+                                     plugin->tokens.items[i].label);
+    return error;
+}
+
 void resolution_free(struct resolution *resolution)
 {
     for (size_t i = 0; i < BUNDLED_COUNT; i++) {
@@ -163,6 +179,9 @@ void resolution_free(struct resolution *resolution)
         if (!plugin)
             continue;
         hosted_finalize(&plugin->hosted);
+        array_for_each (event, &plugin->tokens)
+            event_request_free(event);
+        free(plugin->tokens.items);
         free(plugin->why_not);
         free(plugin);
         resolution->plugins[i] = NULL;

@@ -9,6 +9,7 @@ struct resolved_plugin {
     struct hosted hosted;
     int state;     /* 0 if ready, else the error that loading or initialising gave */
     char *why_not; /* with `state` */
+    ARRAY(struct event_request) tokens; /* as the driver numbers them */
 };
 
 /* By index of plugin/bundled.h; NULL for those that were never needed. */
@@ -19,4 +20,10 @@ struct resolution {
 
 /* Gives each plugin its tokens: the user's, or else the defaults that work here. */
 int resolve_events(struct session *session, struct resolution *resolution);
+/*
+ * Starts a plugin afresh with only the tokens for which `keep` is true. The contract has no other
+ * way to remove a counter, and only a counter tells what it measures.
+ */
+int resolve_again(struct resolved_plugin *plugin, const bool *keep);
+
 void resolution_free(struct resolution *resolution);

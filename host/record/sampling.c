@@ -136,13 +136,41 @@ static void assign(struct sampling *sampling, struct hosted *hosted)
     sampler->plugins[sampler->count++] = hosted;
 }
 
-static int start_plugin(struct sampling *sampling, struct hosted *hosted)
+/* In a job, the node's recorder and the ranks each keep their own share of the counters. */
+static int add_covered_counters(struct session *session, struct resolved_plugin *plugin,
+                                bool optional)
+{
+    struct hosted *hosted = &plugin->hosted;
+    enum stream_scope scope = counters_scope_of(&hosted->driver.plugin);
+    if (scope == SCOPE_HOST && !session_covers(session, scope))
+        return 0;
+    int error = hosted_add_counters(hosted, optional);
+
+    AUTO_FREE bool *keep = xcalloc(plugin->tokens.count, sizeof *keep);
+    size_t covered = 0;
+    for (size_t i = 0; !error && i < hosted->counters.count; i++) {
+        const struct counter *counter = &hosted->counters.items[i];
+        if (session_covers(session, counter->traits & METRIHOST_TRAIT_HOST ? SCOPE_HOST : scope)) {
+            keep[counter->metric->token] = true;
+            covered++;
+        }
+    }
+    if (error || covered == hosted->counters.count)
+        return error;
+    error = resolve_again(plugin, keep);
+    return error ? error : hosted_add_counters(hosted, optional);
+}
+
+static int start_plugin(struct sampling *sampling, struct resolved_plugin *plugin)
 {
     struct session *session = sampling->session;
+    struct hosted *hosted = &plugin->hosted;
     bool optional = sampling->resolution.is_default;
     if (session->target.per_thread)
         journal_open_channel(session->journal, &hosted->thread_channel, THREAD_CHANNEL_CAPACITY);
-    int error = hosted_start(hosted, optional);
+    int error = add_covered_counters(session, plugin, optional);
+    if (!error && hosted->counters.count)
+        error = hosted_start(hosted);
     if (error && optional)
         channel_problem(&session->channel, METRIHOST_WARNING, hosted->driver.source,
                         "its metrics are left out: %s", fail_message());
@@ -175,7 +203,7 @@ int sampling_prepare(struct session *session)
     for (size_t i = 0; !error && i < BUNDLED_COUNT; i++) {
         struct resolved_plugin *plugin = sampling->resolution.plugins[i];
         if (plugin && plugin->hosted.driver.metric_count)
-            error = start_plugin(sampling, &plugin->hosted);
+            error = start_plugin(sampling, plugin);
     }
     return error;
 }

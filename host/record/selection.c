@@ -226,16 +226,20 @@ void selection_complete(struct selection *selection)
 
 void selection_free(struct selection *selection)
 {
-    array_for_each (event, &selection->events) {
-        free(event->token);
-        free(event->label);
-    }
+    array_for_each (event, &selection->events)
+        event_request_free(event);
     array_for_each (request, &selection->plugins)
         plugin_request_free(request);
     free(selection->events.items);
     free(selection->plugins.items);
     strings_free(&selection->formulas);
     strings_free(&selection->warnings);
+}
+
+void event_request_free(struct event_request *request)
+{
+    free(request->token);
+    free(request->label);
 }
 
 void plugin_request_free(struct plugin_request *request)

@@ -18,4 +18,5 @@ int selection_add_environment(struct selection *selection);
 void selection_complete(struct selection *selection);
 
 void selection_free(struct selection *selection);
+void event_request_free(struct event_request *request);
 void plugin_request_free(struct plugin_request *request);

@@ -10,6 +10,7 @@ void session_add_source(struct session *session, struct source *source)
 void session_run_inside(struct session *session, const char *name, const char *library,
                         const char *token)
 {
+    session->has_unnamed_metrics = true;
     array_for_each (request, &session->inside) {
         if (strcmp(request->name, name) == 0) {
             strings_add(&request->tokens, token);
@@ -19,6 +20,23 @@ void session_run_inside(struct session *session, const char *name, const char *l
     struct plugin_request *request = array_push(&session->inside);
     *request = (struct plugin_request){.name = xstrdup(name), .library = xstrdup(library)};
     strings_add(&request->tokens, token);
+}
+
+bool session_is_node(const struct session *session)
+{
+    return session->options->job && session->options->job->server;
+}
+
+bool session_covers(const struct session *session, enum stream_scope scope)
+{
+    const struct job *job = session->options->job;
+    if (!job)
+        return true;
+    if (scope == SCOPE_RUN && session->options->system_wide)
+        scope = SCOPE_HOST;
+    if (scope == SCOPE_HOST || session_is_node(session))
+        return scope == SCOPE_HOST && session_is_node(session);
+    return scope != SCOPE_ONCE || job->rank.number == 0;
 }
 
 bool session_record_ticks(struct session *session, const struct schedule *schedule)

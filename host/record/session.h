@@ -36,15 +36,21 @@ struct session {
     struct channel channel; /* for the main thread's facts and problems */
     ARRAY(struct source *) sources;
     struct strings metric_names;         /* those known before the command starts */
+    bool has_unnamed_metrics;            /* there are others, named only elsewhere */
     ARRAY(struct plugin_request) inside; /* plugins that must run in the target */
     struct strings environment;          /* NAME=VALUE to add for the command */
     uint64_t helpers_cpu_ns;             /* of worker processes */
     bool ticks_recorded;
+    bool is_over; /* a source has ended the measuring */
 };
 
 void session_add_source(struct session *session, struct source *source);
 void session_run_inside(struct session *session, const char *name, const char *library,
                         const char *token);
+
+bool session_is_node(const struct session *session);
+/* In a job, whether metrics of this scope fall to this run; outside one, all do. */
+bool session_covers(const struct session *session, enum stream_scope scope);
 
 /* Records the run's ticks from the first schedule at the user's interval; false for any other. */
 bool session_record_ticks(struct session *session, const struct schedule *schedule);

@@ -32,8 +32,9 @@ int watch_attach(struct watch *watch, pid_t pid)
 static bool attend_signals(struct watch *watch)
 {
     relay_attend(&watch->relay, watch->launch.pid);
-    if (!watch->launch.pid)
-        return watch->relay.asked_to_end;
+    if (!watch->launch
+             .pid) /* A node's recorder outlasts a time limit's signal, as its ranks may. */
+        return watch->relay.asked_to_end && !session_is_node(watch->session);
     watch->news = launch_poll(&watch->launch);
     if (watch->news.state == LAUNCH_STOPPED) {
         relay_attend(&watch->relay, watch->launch.pid); /* our share of the stop may be newer */
@@ -53,7 +54,8 @@ void watch_measuring(struct watch *watch, uint64_t deadline)
     polls[ATTACHED] = (struct pollfd){watch->attached_fd, POLLIN};
 
     uint64_t now = clock_now();
-    for (uint64_t next_drain = now + JOURNAL_DRAIN_PERIOD_NS; now < deadline;) {
+    for (uint64_t next_drain = now + JOURNAL_DRAIN_PERIOD_NS;
+         now < deadline && !session->is_over;) {
         for (size_t i = 0; i < session->sources.count; i++)
             polls[FIRST_SOURCE + i] = (struct pollfd){session->sources.items[i]->fd, POLLIN};
         struct timespec timeout = clock_timespec(MAX(MIN(next_drain, deadline), now) - now);

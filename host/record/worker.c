@@ -277,7 +277,12 @@ static int set_up(struct worker *worker, const struct plugin_request *request)
     int error = start(worker, request);
     if (error || !await_step(worker) || (error = refusal_of(worker)))
         return error;
-    if (worker->page->measures_caller) {
+    if (!session_covers(session, worker->page->scope)) {
+        session->has_unnamed_metrics |= worker->page->scope == SCOPE_ONCE;
+        send_home(worker);
+        return 0;
+    }
+    if (worker->page->scope <= SCOPE_PROCESS) {
         AUTO_FREE char *path = COPY_OF(worker->page->path);
         array_for_each (token, &request->tokens)
             session_run_inside(session, request->name, path, *token);

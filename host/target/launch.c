@@ -1,7 +1,6 @@
 #include "target/launch.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
 #include <stdlib.h>
@@ -15,10 +14,6 @@
 #include "base/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
-
-#ifndef SYS_close_range
-#define SYS_close_range 436
-#endif
 
 /*
  * The child and we exchange packets. It sends an errno once it is ready, and another if exec fails.
@@ -60,23 +55,6 @@ _Noreturn static void run_child(int socket, char **command, const struct passwd 
     _exit(code == ENOENT ? 127 : 126);
 }
 
-/* Also fills a closed stderr, which one of our own files would otherwise become. */
-static void give_up_descriptors(struct launch *launch)
-{
-    enum { SOCKET_FD = 3 };
-    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    int socket = fcntl(launch->socket, F_DUPFD_CLOEXEC, SOCKET_FD);
-    close(launch->socket);
-    dup2(null, STDIN_FILENO);
-    dup2(null, STDOUT_FILENO);
-    if (fcntl(STDERR_FILENO, F_GETFD) != 0)
-        dup2(null, STDERR_FILENO);
-    if (null > STDERR_FILENO)
-        close(null);
-    launch->socket = socket == SOCKET_FD ? socket : dup3(socket, SOCKET_FD, O_CLOEXEC);
-    syscall(SYS_close_range, SOCKET_FD + 1, ~0U, 0); /* before Linux 5.9 they stay open */
-}
-
 static int receive_code(const struct launch *launch)
 {
     int code = 0;
@@ -105,7 +83,6 @@ int launch_hold(struct launch *launch, char **command, const char *user_name)
     *launch = (struct launch){.pid = pid < 0 ? 0 : pid, .socket = ends[0], .program = command[0]};
     if (pid < 0)
         return fail(code, "cannot start the command: %m");
-    give_up_descriptors(launch);
     if (user && (code = receive_code(launch)))
         return fail(code, "cannot run the command as %s: %m; --user needs root", user_name);
     return 0;

@@ -13,11 +13,7 @@ struct launch {
     const char *program;
 };
 
-/*
- * Forks. Call it before changing anything that a child inherits. Afterwards this process holds none
- * of the descriptors that it inherited but stderr, so the command alone decides when they close.
- * `user` may be NULL.
- */
+/* Forks. Call it before changing anything that a child inherits. `user` may be NULL. */
 int launch_hold(struct launch *launch, char **command, const char *user);
 
 /* Lets it exec, with each NAME=VALUE of `environment` added. Does not wait. */

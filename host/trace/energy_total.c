@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "trace/sample_number.h"
+
 /* A long double holds every 64-bit integer, so nothing is rounded before the scaling. */
 struct domain {
     const struct recorded_stream *stream;
@@ -21,15 +23,6 @@ struct summing {
     struct recorded_stream *total;
 };
 
-static long double as_number(uint64_t bits, SCOREP_MetricValueType type)
-{
-    double real;
-    memcpy(&real, &bits, sizeof real);
-    if (type == SCOREP_METRIC_VALUE_DOUBLE)
-        return real;
-    return type == SCOREP_METRIC_VALUE_INT64 ? (long double)(int64_t)bits : (long double)bits;
-}
-
 static void mark_total(struct summing *summing, const struct domain *domain, enum note_kind kind,
                        const char *reason)
 {
@@ -46,8 +39,8 @@ static bool advance(struct summing *summing, struct domain *domain,
     uint8_t flags = sample_flags(sample, stream->column_count, domain->column);
     if (flags & METRIHOST_VALUE_MISSING)
         return false;
-    long double value = as_number(sample_values(sample)[domain->column],
-                                  stream->columns[domain->column].metric->value_type);
+    long double value = sample_number(sample_values(sample)[domain->column],
+                                      stream->columns[domain->column].metric->value_type);
     if (domain->has_previous && !(flags & METRIHOST_VALUE_RESTART)) {
         if (value >= domain->previous)
             domain->used += value - domain->previous;

@@ -3,6 +3,8 @@
 
 #include "base/text.h"
 
+#define JOURNAL_NAME "journal"
+
 /*
  * Deletes the journal once the archive is whole; on failure leaves the folder as it was. Adds to
  * `losses` a line for each problem that lost data.

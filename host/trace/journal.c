@@ -36,6 +36,8 @@ struct journal {
     int32_t write_errno;
     bool overflowed;
     bool found_damage;
+    void (*observe)(void *context, const struct journal_block *block);
+    void *observer;
 };
 
 static void *map_zeroed(size_t size)
@@ -160,6 +162,8 @@ static void drain_producer(struct journal *journal, struct producer *producer)
         *block = (struct journal_block){
             .producer = producer->id, .size = (uint32_t)size, .time = clock_now()};
         block->checksum = journal_checksum(block);
+        if (journal->observe)
+            journal->observe(journal->observer, block);
         journal->backlog_size += sizeof *block + (size_t)size;
         if (journal->backlog_size >= WRITE_AT)
             write_backlog(journal);
@@ -175,6 +179,18 @@ int journal_drain(struct journal *journal)
     int error = -journal->write_errno;
     pthread_mutex_unlock(&journal->lock);
     return error;
+}
+
+uint32_t journal_observe(struct journal *journal,
+                         void (*observe)(void *context, const struct journal_block *block),
+                         void *context)
+{
+    pthread_mutex_lock(&journal->lock);
+    journal->observe = observe;
+    journal->observer = context;
+    uint32_t count = journal->next_producer;
+    pthread_mutex_unlock(&journal->lock);
+    return count;
 }
 
 bool journal_found_damage(struct journal *journal)

@@ -3,8 +3,8 @@
 
 #include "base/clock.h"
 #include "sampler/channel.h"
+#include "trace/finish.h"
 
-#define JOURNAL_NAME "journal"
 /* How often the recorder drains, and so the most that its death can cost. */
 #define JOURNAL_DRAIN_PERIOD_NS (250 * NS_PER_MS)
 
@@ -30,6 +30,11 @@ void journal_detach(struct journal *journal, struct ring *ring);
  * and tried again; past that the journal ends, so it never has a hole.
  */
 int journal_drain(struct journal *journal);
+
+/* Shows each block to `observe` as it is drained. Returns how many producers there are so far. */
+uint32_t journal_observe(struct journal *journal,
+                         void (*observe)(void *context, const struct journal_block *block),
+                         void *context);
 
 /* Whether the memory of an attached ring was overwritten, which ends its data. */
 bool journal_found_damage(struct journal *journal);

@@ -80,9 +80,8 @@ static int load(const char *name, const char *file)
     if (error || (error = plugin_validate(plugin)))
         return error;
 
-    page->run_per = plugin->info.run_per;
     page->is_async = plugin_is_async(plugin);
-    page->measures_caller = plugin_measures_caller(plugin);
+    page->scope = counters_scope_of(plugin);
     if (!realpath(plugin->path, page->path))
         snprintf(page->path, sizeof page->path, "%s", file);
     return 0;
@@ -99,7 +98,7 @@ static int prepare(char **tokens)
     int error = hosted_initialize(&hosted, &page->target);
     for (char **token = tokens; !error && *token; token++)
         error = driver_add_token(&hosted.driver, *token, NULL);
-    if (error || (error = hosted_start(&hosted, false)))
+    if (error || (error = hosted_add_counters(&hosted, false)) || (error = hosted_start(&hosted)))
         return error;
 
     size_t length = 0;

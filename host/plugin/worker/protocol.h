@@ -16,7 +16,7 @@ enum { WORKER_DONE = 'd', WORKER_NEEDS_ROOM = 'r' };
 
 /*
  * The steps:
- *   load      and set run_per, path and measures_caller
+ *   load      and set is_async, scope and path
  *   prepare   initialize, tokens and counters; and set metric_names
  *   begin     BEGIN and the first reading
  *   run       until the schedule is stopped; the last reading, END, and all samples
@@ -33,9 +33,8 @@ struct worker_page {
     struct activity activity;
     bool threw; /* a C++ exception left the plugin */
     bool is_async;
-    bool measures_caller;
-    SCOREP_MetricPer run_per;
-    char refusal[2048]; /* why the step failed, or "" */
+    enum stream_scope scope; /* of a thread or process: it must run inside the target */
+    char refusal[2048];      /* why the step failed, or "" */
     char path[PATH_MAX];
     char metric_names[64 * 1024]; /* each ends in a newline */
 };

@@ -1,0 +1,7 @@
+/* What `run --live` prints on stderr: one line, redrawn on a terminal and repeated in a log. */
+#pragma once
+
+#include "record/options.h"
+
+void live_line_show(double seconds, const struct live_value *values, size_t count);
+void live_line_clear(void);

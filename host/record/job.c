@@ -1,0 +1,158 @@
+#include "record/job.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/fail.h"
+#include "base/files.h"
+#include "record/folder.h"
+#include "record/node.h"
+
+#define TALLY_NAME ".finished"
+
+static uint64_t hash_text(const char *text)
+{
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    for (; *text; text++)
+        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
+    return hash;
+}
+
+/* Abstract, so it is local to the node and vanishes with its owner, however that ends. */
+static struct sockaddr_un node_address(const struct rank *rank, const char *node_folder)
+{
+    AUTO_FREE char *key = xasprintf("%u/%s/%s", geteuid(), rank->job_id, node_folder);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "metrihost-node-%016" PRIx64,
+             hash_text(key));
+    return address;
+}
+
+_Noreturn static void record_node(const struct record_options *rank_options, const char *folder,
+                                  int listener)
+{
+    /* The launcher signals a rank's process group, and waits for its output to close. */
+    setsid();
+    close(STDERR_FILENO);
+    files_keep_only((int *[]){&listener}, 1);
+
+    struct job job = {.rank = rank_options->job->rank, .connection = -1};
+    job.server = node_server_new(listener, &job.rank);
+    struct record_options options = *rank_options;
+    options.job = &job;
+    options.folder = folder;
+    options.command = NULL;
+    options.attach_pid = 0;
+    options.duration_ns = 0;
+    options.per_thread = false;
+    options.live = NULL;
+
+    struct record_result result;
+    int error = record_run(&options, &result);
+    node_server_finish(job.server, error ? fail_message() : NULL, &result.losses);
+    _exit(EXIT_SUCCESS);
+}
+
+/* As a grandchild, so that it is no child for this rank to reap. */
+static int start_node_recorder(const struct record_options *options, const char *folder,
+                               int listener)
+{
+    pid_t child = listen(listener, SOMAXCONN) < 0 ? -1 : fork();
+    if (child < 0)
+        return fail(errno, "cannot start the node's recorder: %m");
+    if (child == 0 && fork() == 0)
+        record_node(options, folder, listener);
+    if (child == 0)
+        _exit(EXIT_SUCCESS);
+    waitpid(child, NULL, 0);
+    return 0;
+}
+
+/* Whoever binds the address first starts the recorder. Leaves no connection if that has ended. */
+static int join_node(const struct record_options *options, const char *job_folder)
+{
+    enum { MOST_TRIES = 5000 };
+    struct job *job = options->job;
+    struct utsname system;
+    uname(&system);
+    AUTO_FREE char *whole_path = realpath(job_folder, NULL);
+    if (!whole_path)
+        return fail(errno, "cannot use %s as a folder: %m", job_folder);
+    AUTO_FREE char *key = xasprintf("%s/node-%s", whole_path, system.nodename);
+    AUTO_FREE char *folder = xasprintf("%s/node-%s", job_folder, system.nodename);
+    struct sockaddr_un address = node_address(&job->rank, key);
+
+    for (int try = 0; try < MOST_TRIES; try++) {
+        CLEANUP(files_close) int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+        if (connect(fd, &address, sizeof address) == 0) {
+            if (!node_peer_is_ours(fd))
+                return fail(EACCES, "another user holds this job's socket; choose another -o");
+            job->connection = fd;
+            fd = -1;
+            return 0;
+        }
+        if (bind(fd, &address, sizeof address) < 0) {
+            if (errno != EADDRINUSE)
+                break;
+            usleep(1000); /* bound, but not listening yet */
+        } else if (access(folder, F_OK) == 0) {
+            job->node_was_recorded = true;
+            return 0;
+        } else if (start_node_recorder(options, folder, fd)) {
+            return -ECHILD;
+        }
+    }
+    return fail(errno, "cannot reach the node's recorder: %m");
+}
+
+/* Each rank appends a byte, and so learns its place. No lock, which some file systems lack. */
+static bool is_last_to_finish(const char *job_folder, const struct rank *rank)
+{
+    AUTO_FREE char *path = xasprintf("%s/" TALLY_NAME, job_folder);
+    CLEANUP(files_close)
+    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0666);
+    return fd >= 0 && write(fd, ".", 1) == 1 && lseek(fd, 0, SEEK_CUR) == (off_t)rank->job_size &&
+           unlink(path) == 0;
+}
+
+int job_run(const struct record_options *given, const struct rank *rank,
+            struct record_result *result)
+{
+    *result = (struct record_result){0};
+    struct job job = {.rank = *rank, .connection = -1};
+    struct record_options options = *given;
+    options.job = &job;
+    if (rank->number != 0)
+        options.live = NULL;
+
+    AUTO_FREE char *job_folder =
+        given->folder ? xstrdup(given->folder) : run_folder_name(given, rank->job_id);
+    AUTO_FREE char *folder = xasprintf("%s/rank-%" PRIu64, job_folder, rank->number);
+    options.folder = folder;
+    if (files_exist(job_folder, "traces.otf2") || files_exist(job_folder, JOURNAL_NAME) ||
+        access(folder, F_OK) == 0)
+        return fail(EEXIST,
+                    "%s holds another run, which is never overwritten; choose another "
+                    "folder with -o",
+                    job_folder);
+    int error = files_make_folders(job_folder);
+    if (error || (error = join_node(&options, job_folder)))
+        return error;
+
+    error = record_run(&options, result);
+    if (result->started && job.node_has_metrics && job.connection >= 0)
+        node_client_finish(job.connection, &result->losses);
+    files_close(&job.connection);
+    free(result->folder);
+    result->folder = !error && is_last_to_finish(job_folder, rank) ? xstrdup(job_folder) : NULL;
+    return error;
+}

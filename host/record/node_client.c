@@ -1,0 +1,96 @@
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/fail.h"
+#include "record/node.h"
+
+enum { LONGEST_PACKET = 128 * 1024 };
+
+void node_send(int connection, enum node_word word, const char *text)
+{
+    AUTO_FREE char *packet = xasprintf("%c%.*s", word, LONGEST_PACKET - 2, text);
+    send(connection, packet, strlen(packet), MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+char *node_receive(int connection)
+{
+    ssize_t size = recv(connection, NULL, 0, MSG_PEEK | MSG_TRUNC);
+    if (size <= 0)
+        return NULL;
+    char *packet = xcalloc((size_t)size + 1, 1);
+    recv(connection, packet, (size_t)size, 0);
+    return packet;
+}
+
+bool node_peer_is_ours(int connection)
+{
+    struct ucred peer;
+    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
+           peer.uid == geteuid();
+}
+
+struct node_client {
+    struct source source;
+    struct session *session;
+    int connection;
+};
+
+static void report_missed_node(struct session *session, const char *reason)
+{
+    channel_problem(&session->channel, METRIHOST_LOSS, "metrihost",
+                    "the node's metrics do not cover this rank: %s", reason);
+}
+
+static void begin(struct source *source)
+{
+    struct node_client *client = (struct node_client *)source;
+    node_send(client->connection, RANK_STARTS, "");
+    AUTO_FREE char *answer = node_receive(client->connection);
+    if (!answer && client->session->options->job->node_has_metrics)
+        report_missed_node(client->session, "their recorder had ended");
+}
+
+static void stop(struct source *source, const struct rusage *usage)
+{
+    node_send(((struct node_client *)source)->connection, RANK_ENDED, "");
+}
+
+static void free_client(struct source *source)
+{
+    free(source);
+}
+
+int node_client_prepare(struct session *session)
+{
+    static const struct source_methods methods = {
+        .begin = begin, .stop = stop, .free = free_client};
+    struct job *job = session->options->job;
+    AUTO_FREE char *greeting = job->connection < 0 ? NULL : node_receive(job->connection);
+    if (greeting && greeting[0] == NODE_FAILED)
+        return fail(ENOTSUP, "%s", greeting + 1);
+
+    job->node_has_metrics = greeting ? greeting[1] != '\0' : job->node_was_recorded;
+    channel_number_fact(&session->channel, "job.node_recorded", job->node_has_metrics);
+    if (!greeting && job->node_has_metrics)
+        report_missed_node(session, "it began after the node's other ranks had all ended");
+    if (!greeting)
+        return 0;
+    strings_split(&session->metric_names, greeting + 1, "\n");
+    struct node_client *client = xcalloc(1, sizeof *client);
+    *client = (struct node_client){{&methods, -1}, session, job->connection};
+    session_add_source(session, &client->source);
+    return 0;
+}
+
+void node_client_finish(int connection, struct strings *losses)
+{
+    AUTO_FREE char *answer = node_receive(connection);
+    if (!answer)
+        strings_add(losses, "metrihost: the node's recorder died; `metrihost recover` on the "
+                            "job's folder saves what it had");
+    else if (answer[0] == NODE_FINISHED)
+        strings_split(losses, answer + 1, "\n");
+}
