@@ -30,6 +30,9 @@ $(BUILD)/fixtures/plugins/lib%.so: test/fixtures/plugins/%.c $(SDK_LIBRARY)
 	$(call step,CC)
 	$(Q)$(COMPILE) -Wno-missing-prototypes -shared $< $(SDK_LIBRARY) $(PART_LIBS) -o $@
 
+# It throws a C++ exception on request.
+$(BUILD)/fixtures/plugins/libpuppet.so: PART_LIBS += -ldl -Wl,--no-as-needed -lstdc++
+
 $(BUILD)/fixtures/mocks/lib%.so: test/fixtures/mocks/%.c
 	$(call step,CC)
 	$(Q)$(COMPILE) -Wno-missing-prototypes -fvisibility=default -shared $< $(PART_LIBS) -ldl -o $@

@@ -4,6 +4,7 @@ import json
 import os
 import pathlib
 import subprocess
+import time
 
 import otf2
 
@@ -73,6 +74,26 @@ def metrics(report):
 
 def totals(report):
     return {metric["name"]: metric["total"] for metric in report["metrics"]}
+
+
+def problems(report, severity):
+    return [problem["text"] for problem in report["problems"] if problem["severity"] == severity]
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+
+
+def state_of(pid):
+    """R, S, T and so on; None for a process that is gone or a zombie."""
+    try:
+        state = pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+    except OSError:
+        return None
+    return None if state == "Z" else state
 
 
 def assert_valid(run):

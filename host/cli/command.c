@@ -84,15 +84,20 @@ int command_next_option(const struct command *command, int argc, char **argv)
     }
 }
 
-int command_fail(int status)
+void command_tell(const char *message)
 {
     /* A message may quote a plugin or a trace, and the terminal must not obey that. */
     CLEANUP(strings_free) struct strings lines = {0};
-    strings_split(&lines, fail_message(), "\n");
+    strings_split(&lines, message, "\n");
     array_for_each (line, &lines) {
         AUTO_FREE char *text = printable(*line);
         fprintf(stderr, "%s%s\n", line == lines.items ? "metrihost: " : "", text);
     }
+}
+
+int command_fail(int status)
+{
+    command_tell(fail_message());
     return status;
 }
 

@@ -34,6 +34,9 @@ struct command {
  */
 int command_next_option(const struct command *command, int argc, char **argv);
 
+/* Prints "metrihost: MESSAGE" on stderr. */
+void command_tell(const char *message);
+
 /* Prints the message of base/fail.h, and returns `status`. */
 int command_fail(int status);
 

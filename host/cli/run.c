@@ -156,6 +156,7 @@ static int parse(struct invocation *invocation, int argc, char **argv)
     if (selection_add_environment(&options->selection))
         return command_fail(EXIT_TROUBLE);
     selection_complete(&options->selection);
+    options->tell = invocation->quiet ? NULL : command_tell;
     return EXIT_SUCCESS;
 }
 
@@ -205,7 +206,7 @@ static int run(const struct invocation *invocation)
         lost |= !print_summary(result.folder);
     else
         array_for_each (loss, &result.losses)
-            command_fail(fail(0, "%s", *loss));
+            command_tell(*loss);
 
     if (result.signal)
         relay_die_of(result.signal);

@@ -83,6 +83,7 @@ int plugin_read_tables(struct plugin *plugin, void *handle)
     if (extension)
         memcpy(&plugin->extension, extension, MIN(extension->size, sizeof plugin->extension));
     plugin->has_extension = extension != NULL;
+    plugin->max_period_ns = plugin->extension.max_period_ns ? &extension->max_period_ns : NULL;
     return 0;
 }
 
@@ -145,5 +146,5 @@ bool plugin_measures_caller(const struct plugin *plugin)
 uint64_t plugin_period(const struct plugin *plugin, uint64_t interval_ns)
 {
     uint64_t period = MAX(interval_ns, plugin->extension.min_period_ns);
-    return plugin->extension.max_period_ns ? MIN(period, plugin->extension.max_period_ns) : period;
+    return plugin->max_period_ns ? MIN(period, *plugin->max_period_ns) : period;
 }

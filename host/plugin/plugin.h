@@ -10,6 +10,7 @@ struct plugin {
     const char *path; /* as the loader found it */
     SCOREP_Metric_Plugin_Info info;
     bool has_extension;
+    const uint64_t *max_period_ns; /* in its own table: it may shrink as counters are added */
     struct metrihost_extension extension; /* zeros for what the plugin lacks */
 };
 

@@ -131,8 +131,10 @@ int job_run(const struct record_options *given, const struct rank *rank,
     struct job job = {.rank = *rank, .connection = -1};
     struct record_options options = *given;
     options.job = &job;
-    if (rank->number != 0)
+    if (rank->number != 0) {
         options.live = NULL;
+        options.tell = NULL;
+    }
 
     AUTO_FREE char *job_folder =
         given->folder ? xstrdup(given->folder) : run_folder_name(given, rank->job_id);

@@ -59,6 +59,8 @@ struct record_options {
     bool no_signals; /* the agent may not interrupt the target to read a plugin */
     struct selection selection;
     struct job *job; /* NULL outside one */
+    /* If set, it shows a line of advice before the command starts. */
+    void (*tell)(const char *text);
     /* If set, it is called about once a second. */
     void (*live)(double seconds, const struct live_value *values, size_t count);
 };

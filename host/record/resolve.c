@@ -119,6 +119,18 @@ static int refuse(struct resolver *resolver, const struct event_request *event,
                 event->label, *failures ? "\n  not asked: " : "", failures);
 }
 
+/* Before the command starts, while the user can still stop it and get the permission. */
+static void tell_remedies(const struct session *session, const char *token,
+                          const struct strings *reasons)
+{
+    array_for_each (reason, reasons) {
+        if (strstr(*reason, ": unavailable") || !session->options->tell)
+            continue;
+        AUTO_FREE char *text = xasprintf("no %s from %s", token, *reason);
+        session->options->tell(text);
+    }
+}
+
 static void resolve_defaults(struct resolver *resolver)
 {
     CLEANUP(strings_free) struct strings tokens = {0}, asked = {0}, missing = {0};
@@ -137,6 +149,8 @@ static void resolve_defaults(struct resolver *resolver)
             ask_plugins(resolver, &(struct event_request){*token, *token, ANY_SOURCE});
         if (!verdict.served)
             strings_add(&missing, *token);
+        if (verdict.is_shared)
+            tell_remedies(resolver->session, *token, &verdict.reasons);
     }
     if (missing.count && !session_is_node(resolver->session)) {
         AUTO_FREE char *names = strings_join(&missing, ", ");

@@ -151,12 +151,17 @@ enum {
 struct metrihost_extension {
     size_t size;
     uint32_t flags;
-    /* Bounds on the time between ticks, whatever the user's interval; 0 for none. */
+    /* Bounds on the time between ticks, whatever the user's interval; 0 for none. A plugin may
+     * change them until `start` has returned. */
     uint64_t min_period_ns;
     uint64_t max_period_ns;
     /* Tokens, with commas between, that a run with no events tries. */
     const char *default_tokens;
-    /* A token for which every plugin that names it here is asked, not only the first. */
+    /*
+     * A token for which every plugin that names it here is asked, not only the first. If this one
+     * gives nothing but has an explanation, the total of the others is marked partial. Begin that
+     * with "unavailable" where the hardware is absent; any other is shown even in a default run.
+     */
     const char *shared_token;
 
     /* Both pointers stay valid until finalize has returned. */
