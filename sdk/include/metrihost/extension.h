@@ -151,8 +151,8 @@ enum {
 struct metrihost_extension {
     size_t size;
     uint32_t flags;
-    /* Bounds on the time between ticks, whatever the user's interval; 0 for none. A plugin may
-     * change them until `start` has returned. */
+    /* Bounds on the time between ticks, whatever the user's interval; 0 for none. A plugin that
+     * sets the second may lower it until `start` has returned. */
     uint64_t min_period_ns;
     uint64_t max_period_ns;
     /* Tokens, with commas between, that a run with no events tries. */
