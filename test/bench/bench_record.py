@@ -1,0 +1,138 @@
+"""Recording four events, beside perf, lo2s and the floor."""
+import functools
+import itertools
+import json
+import os
+import statistics
+import subprocess
+
+from timing import METRIHOST, measure, peer, program, row, take_turns
+
+EVENTS = "task-clock,page-faults,context-switches,cpu-migrations"
+US, MS = 1000, 1000000
+CORES = len(os.sched_getaffinity(0))
+TARGETS = {"one busy thread": (1, 0), "asleep": (0, 0), "500 threads": (1, 499),
+           "every core busy": (CORES, 0)}
+ROUNDS = 5
+
+
+def size_of(path):
+    return sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file())
+
+
+def command_line(tool, period, output):
+    lo2s_events = [f"--userspace-metric-event={event}" for event in EVENTS.split(",")]
+    return {
+        "bare": [],
+        "floor": [program("floor"), period],
+        "metrihost": [METRIHOST, "run", "-e", EVENTS, "-i", f"{period}ns", "-o", output, "--"],
+        "metrihost's default": [METRIHOST, "run", "-o", output, "--"],
+        "perf stat": ["perf", "stat", "-e", EVENTS, "--"],
+        "perf stat -I": ["perf", "stat", "-I", period // MS, "-x,", "-e", EVENTS, "-o", output,
+                         "--"],
+        "perf record": ["perf", "record", "-B", "-N", "--no-bpf-event", "-e",
+                        f"{{cpu-clock,{EVENTS}}}:S", "-c", period, "-o", output, "--"],
+        "lo2s": ["lo2s", "-o", output, "--no-instruction-sampling",
+                 "--userspace-readout-interval", period // MS, *lo2s_events, "--"] if period >= MS
+        else ["lo2s", "-o", output, "-c", 10**12, "--metric-leader", "cpu-clock", "--metric-count",
+              period, *(f"-E{event}" for event in EVENTS.split(",")), "--"],
+    }[tool]
+
+
+def count_ticks(tool, output):
+    if tool == "metrihost":
+        return json.loads(subprocess.check_output([METRIHOST, "report", "--json", output]))["ticks"]
+    if tool == "perf stat -I":
+        return output.read_text().count("task-clock")
+    listing = (["perf", "report", "--stats", "-i", output] if tool == "perf record"
+               else ["otf2-print", output / "traces.otf2"])
+    text = subprocess.run(listing, capture_output=True, text=True).stdout
+    if tool == "lo2s":
+        return sum("page-faults" in line for line in text.splitlines())
+    return int(text.partition("SAMPLE events:")[2].split()[0])
+
+
+class Bench:
+    def __init__(self, folder):
+        self.outputs = (folder / str(number) for number in itertools.count())
+        self.absent = [name for name in ("perf", "lo2s") if not peer(name)]
+
+    def present(self, *tools):
+        return [tool for tool in tools if tool.split()[0] not in self.absent]
+
+    def wrap_true(self, tool):
+        return measure(*command_line(tool, 10 * MS, next(self.outputs)), "true")
+
+    @functools.cache
+    def fixed_cpu(self, tool):
+        return statistics.median(self.wrap_true(tool).cpu_seconds for _ in range(ROUNDS))
+
+    def watch(self, tool, period, target, seconds):
+        """The figures of one run of `witness`."""
+        output = next(self.outputs)
+        cost = measure(*command_line(tool, period, output), program("witness"), seconds,
+                       *TARGETS[target], keep_output=True)
+        pairs = [line.split() for line in cost.stdout.splitlines()]
+        seen = {pair[0]: float(pair[1]) for pair in pairs if len(pair) == 2}
+        figures = {"taken": 100 * seen["taken"], "running": seen["parent_mib"],
+                   "end": cost.peak_mib}
+        if tool != "bare":
+            ticks = seen["ticks"] if tool == "floor" else count_ticks(tool, output)
+            own_cpu = cost.cpu_seconds - seen["cpu"] - self.fixed_cpu(tool)
+            figures.update(cpu=own_cpu / ticks * 1e6, bytes=size_of(output) / ticks,
+                           ticks=min(100, 100 * ticks * period / 1e9 / seen["seconds"]))
+        return figures
+
+    def medians(self, tools, period, target, seconds=1, rounds=ROUNDS):
+        """By figure, then by tool."""
+        runs = [{tool: self.watch(tool, period, target, seconds) for tool in self.present(*tools)}
+                for _ in range(rounds)]
+        return {figure: {tool: statistics.median(run[tool][figure] for run in runs)
+                         for tool in runs[0] if figure in runs[0][tool]}
+                for figure in runs[0]["metrihost"]}
+
+
+def start_to_finish(bench):
+    tools = bench.present("metrihost", "metrihost's default", "perf stat", "lo2s", "floor")
+    times = take_turns(101, **{tool: lambda tool=tool: bench.wrap_true(tool).seconds * 1e3
+                               for tool in tools})
+    row("Wrap true, trace written", "ms", times,
+        times["perf stat"] / 3 if "perf stat" in times else None, "a third of perf stat")
+
+
+def own_cpu(bench, target):
+    found = bench.medians(["metrihost", "perf stat -I", "lo2s", "floor"], MS, target)
+    cpu = found["cpu"]
+    row(f"Own CPU a sample at 1 ms, {target}", "us", cpu,
+        max(cpu.get("perf stat -I", 0) / 2, 1.1 * cpu["floor"]),
+        "half of perf stat -I, or 1.1 x floor")
+    row(f"Ticks delivered at 1 ms, {target}", "%", found["ticks"], found["ticks"]["floor"] - 1,
+        "within a point of the floor", at_least=True)
+
+
+def disturbance(bench, target):
+    peers = ["perf record", "lo2s"] if target != "asleep" else []
+    found = bench.medians(["metrihost", *peers, "floor", "bare"], 100 * US, target)
+    if target != "asleep":
+        row(f"Time taken from the target at 100 us, {target}", "%", found["taken"],
+            1.1 * found["taken"]["floor"], "1.1 x floor")
+    row(f"Ticks delivered at 100 us, {target}", "%", found["ticks"], found["ticks"]["floor"] - 1,
+        "within a point of the floor", at_least=True)
+
+
+def size(bench):
+    for seconds, tools in (2, ["metrihost", "perf record", "lo2s", "floor"]), (20, ["metrihost"]):
+        found = bench.medians(tools, 100 * US, "one busy thread", seconds, rounds=1)
+        found["bytes"].pop("floor", None)
+        row(f"Peak memory while running, {seconds} s at 100 us", "MiB", found["running"], 4, "flat")
+        row(f"Peak memory at the end, {seconds} s at 100 us", "MiB", found["end"], 7.5, "flat")
+        row(f"Bytes a sample, {seconds} s at 100 us", "B", found["bytes"], 36, "four values")
+
+
+def main(folder):
+    bench = Bench(folder)
+    start_to_finish(bench)
+    for target in TARGETS:
+        own_cpu(bench, target)
+        disturbance(bench, target)
+    size(bench)
