@@ -125,6 +125,15 @@ def test_regions(metrihost, format):
 
 
 @each_format
+def test_the_regions_of_a_real_run_agree_with_its_report(metrihost, format):
+    report = metrihost.record("-e", "task-clock", "--", "sh", "-c",
+                              '"$0" mark begin nap; sleep 0.01; "$0" mark end nap', metrihost.path)
+    call, = exported(metrihost, format).calls
+    assert call.name == "nap"
+    assert (call.end - call.begin) / S == pytest.approx(report["regions"][0]["seconds"], abs=1e-6)
+
+
+@each_format
 def test_a_window_keeps_whole_the_calls_that_reach_into_it(metrihost, format):
     write_regions(metrihost)
     export = exported(metrihost, format, "--from", "400ms", "--to", "0.6s")
