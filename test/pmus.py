@@ -48,4 +48,4 @@ def plain(metrihost, events=None, **settings):
 
 def hybrid(metrihost, **settings):
     return (Pmus(metrihost, **settings).add("cpu_core", CORE, cpus=CPUS[0])
-            .add("cpu_atom", ATOM, cpus=CPUS[-1]))
+            .add("cpu_atom", ATOM, cpus=",".join(map(str, CPUS[1:]))))

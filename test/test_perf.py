@@ -196,7 +196,7 @@ def test_each_cpu_of_a_hybrid_machine_gets_its_own_kind(metrihost):
     machine = pmus.hybrid(metrihost)
     metrihost.record("-a", "--duration", "20ms", "-e", "cycles", before=machine.before)
     assert {(event["config"] >> 32, event["cpu"]) for event in machine.opened(pid=-1)} == {
-        (pmus.CORE, pmus.CPUS[0]), (pmus.ATOM, pmus.CPUS[-1])}
+        (pmus.CORE, pmus.CPUS[0]), *((pmus.ATOM, cpu) for cpu in pmus.CPUS[1:])}
 
 
 def test_uncore_boxes_are_opened_on_their_cpumask_and_scaled(metrihost):

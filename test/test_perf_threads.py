@@ -1,4 +1,5 @@
 """--per-thread, and -p on a process with many threads."""
+import collections
 import contextlib
 import statistics
 import subprocess
@@ -15,6 +16,13 @@ EVENTS = "task-clock,page-faults,context-switches,cpu-migrations"
 FEW_FILES = ["prlimit", "--nofile=1024:1024"]
 
 pytestmark = pytest.mark.skipif(not IS_ROOT, reason="counting in the kernel needs root")
+
+
+@pytest.fixture(autouse=True)
+def own_descriptor_tables(folder, monkeypatch):
+    """ThreadSanitizer takes equal numbers in the tables of two threads for one descriptor."""
+    (folder / "suppressions").write_text("race:clear_table\nrace:bundle_close\n")
+    monkeypatch.setenv("TSAN_OPTIONS", f" suppressions={folder}/suppressions", prepend=" ")
 
 
 @contextlib.contextmanager
@@ -97,6 +105,9 @@ def test_500_live_threads_get_timelines_within_1024_files(metrihost, user):
     assert report["complete"] and report["problems"] == []
     assert_own_pages(report, 500, 16, "faults:u")
     assert_adds_up(report, "faults:u")
+    samples = collections.Counter(
+        sample.location for sample in read_samples(metrihost.folder / "run")["faults:u"])
+    assert sum(count > 2 for count in samples.values()) >= 500
 
 
 def test_a_thread_that_outlives_a_tick_has_a_timeline(metrihost):
@@ -168,6 +179,14 @@ def test_timelines_never_cause_multiplexing(metrihost, counters, has_timelines):
     assert ("no timelines" in str(report["problems"])) != has_timelines
 
 
+def test_threads_of_a_hybrid_cpu_are_not_estimates(metrihost):
+    report, _ = record_swarm(metrihost, 40, 4, 100, events="task-clock,cycles",
+                             before=pmus.hybrid(metrihost).before)
+    assert report["problems"] == [] and not metrics(report)["cycles"]["estimate"]
+    assert not any("marks" in thread for thread in report["threads"])
+    assert_adds_up(report, "task-clock")
+
+
 def test_multiplexing_is_refused_where_the_kernel_would_mix_counts(metrihost):
     machine = pmus.plain(metrihost, counters=1, old_kernel=1)
     done = metrihost("run", "--per-thread", "-e", "cycles,instructions", "--", "true",
@@ -193,3 +212,4 @@ def test_attaching_to_a_storm_of_threads(metrihost, per_thread):
         report = metrihost.record("-p", target.pid, "--duration", "100ms", "-e", EVENTS,
                                   *per_thread)
     assert totals(report)["page-faults"] > 0 and report["complete"]
+    assert not metrics(report)["page-faults"]["estimate"]

@@ -8,6 +8,6 @@ else
 LEFT_OUT += native-event-names(libpfm4-dev)
 endif
 
-$(BUILD)/unit/test_perf_tally: $(call objects,$(addprefix plugins/perf/,tally.c event.c pmu.c \
-	cpus.c support.c)) $(SDK_LIBRARY)
-$(BUILD)/unit/test_perf_tally: private PART_LIBS = $(SDK_LIBRARY)
+PERF_UNIT_TESTS := $(BUILD)/unit/test_perf_contract $(BUILD)/unit/test_perf_tally
+$(PERF_UNIT_TESTS): $(call objects,$(wildcard plugins/perf/*.c)) $(SDK_LIBRARY)
+$(PERF_UNIT_TESTS): private PART_LIBS = $(SDK_LIBRARY)

@@ -1,6 +1,7 @@
 #include "caller.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/queue.h>
 #include <sys/syscall.h>
@@ -33,7 +34,7 @@ struct caller {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, caller) callers;
 static pthread_key_t key;
-static bool has_key;
+static atomic_bool has_key;
 
 static void free_counted(struct counted *counted)
 {

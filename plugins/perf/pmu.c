@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <metrihost/helpers.h>
 
@@ -63,14 +64,24 @@ static const struct pmu *find_or_load(const char *name)
     return pmu;
 }
 
-static void load_all(void)
+static int is_listed(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.';
+}
+
+static int has_own_cpus(const struct dirent *entry)
+{
+    char path[sizeof DEVICES + sizeof entry->d_name + sizeof "/cpus"];
+    snprintf(path, sizeof path, DEVICES "/%s/cpus", entry->d_name);
+    return is_listed(entry) && access(path, F_OK) == 0;
+}
+
+static void load_each(int (*is_wanted)(const struct dirent *entry))
 {
     struct dirent **entries;
-    int count = known.all_loaded ? -1 : scandir(DEVICES, &entries, NULL, versionsort);
-    known.all_loaded = true;
+    int count = scandir(DEVICES, &entries, is_wanted, versionsort);
     for (int i = 0; i < count; i++) {
-        if (entries[i]->d_name[0] != '.')
-            find_or_load(entries[i]->d_name);
+        find_or_load(entries[i]->d_name);
         free(entries[i]);
     }
     if (count >= 0)
@@ -79,11 +90,12 @@ static void load_all(void)
 
 static void find_cores(void)
 {
+    known.cores_found = true;
     const struct pmu *usual = find_or_load("cpu");
     if (usual) {
         add(&known.cores, usual);
     } else {
-        load_all();
+        load_each(has_own_cpus);
         for (size_t i = 0; i < known.loaded.count; i++) {
             const struct pmu *pmu = known.loaded.items[i];
             if (pmu->kind == PMU_HYBRID && pmu->cpus.end > 0)
@@ -98,13 +110,14 @@ const struct pmus *pmu_cores(void)
 {
     if (!known.cores_found)
         find_cores();
-    known.cores_found = true;
     return &known.cores;
 }
 
 const struct pmus *pmu_all(void)
 {
-    load_all();
+    if (!known.all_loaded)
+        load_each(is_listed);
+    known.all_loaded = true;
     pmu_cores();
     return &known.loaded;
 }

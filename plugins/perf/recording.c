@@ -64,8 +64,8 @@ static int open_tasks(struct recording *recording, const struct tasks *tasks)
     struct cpus cpus;
     if (cpus_online(&cpus))
         return -1;
-    recording->threads = threads_new(recording->host, recording->target->interval_ns,
-                                     &recording->sites, &cpus, tasks->count);
+    recording->threads =
+        threads_new(recording->host, recording->target->interval_ns, &recording->sites, &cpus);
     int error = recording->threads ? 0 : -1;
     for (int cpu = cpus_next(&cpus, 0); !error && cpu >= 0; cpu = cpus_next(&cpus, cpu + 1))
         error = open_tasks_on(recording, tasks, cpu);
@@ -202,6 +202,8 @@ enum metrihost_read_result recording_read(struct recording *recording,
                                           uint8_t *flags)
 {
     bool last = reading == METRIHOST_READING_LAST, any = false;
+    if (reading == METRIHOST_READING_FIRST && recording->target->kind == METRIHOST_TARGET_PROCESS)
+        sites_excuse_past(&recording->sites);
     sites_read(&recording->sites, reading != METRIHOST_READING_TICK, recording->sums);
     for (size_t i = 0; i < recording->count; i++) {
         const struct sum *sum = &recording->sums[i];

@@ -385,8 +385,8 @@ static void report_problems(const struct roster *roster)
                       "threads or their totals are missing. The run's totals are whole");
     } else if (roster->inexact > 0) {
         snprintf(text, sizeof text,
-                 "%zu threads were still running at the end: the totals of each lack its first "
-                 "moments. The run's totals are whole",
+                 "%zu threads were still running at the end, or started during attaching: the "
+                 "totals of each lack its first moments. The run's totals are whole",
                  roster->inexact);
         host->problem(host, METRIHOST_WARNING, text);
     }

@@ -305,6 +305,19 @@ void site_add_up(const struct sites *sites, struct site *site, bool last, struct
             tally_add(&site->tallies[i], &sites->shares[i], plan->events[i], last, &sums[i]);
 }
 
+void sites_excuse_past(struct sites *sites)
+{
+    sites_fetch(sites, true);
+    for (size_t i = 0; i < sites->count; i++) {
+        struct site *site = sites->items[i];
+        if (site->is_later_part)
+            continue;
+        site_shares(site, sites->shares, sites->plan->event_count);
+        for (size_t j = 0; j < sites->plan->event_count; j++)
+            tally_excuse(&site->tallies[j], &sites->shares[j]);
+    }
+}
+
 void sites_read(struct sites *sites, bool last, struct sum *sums)
 {
     sites_fetch(sites, last);

@@ -63,6 +63,8 @@ void site_fetch(struct site *site);
 void site_shares(const struct site *site, struct share *shares, size_t event_count);
 /* Adds what was fetched to `sums`, one for each event. Neither step allocates. */
 void site_add_up(const struct sites *sites, struct site *site, bool last, struct sum *sums);
+/* Time in which a counter has not run so far is before the run, and no multiplexing. */
+void sites_excuse_past(struct sites *sites);
 /* Both steps, for every site. */
 void sites_read(struct sites *sites, bool last, struct sum *sums);
 

@@ -6,6 +6,9 @@
 /* A rate taken over less than this is too noisy to stand for the time around it. */
 enum { SHORTEST_BASIS_NS = 1000000 };
 
+/* A task runs on while its groups are read one by one, which hides some of the time it missed. */
+enum { READ_SKEW_NS = 1000000 };
+
 static uint64_t excess(uint64_t a, uint64_t b)
 {
     return a > b ? a - b : 0;
@@ -62,10 +65,19 @@ static void settle(struct tally *tally, const struct raw *raw, bool last)
     tally->settled = *raw;
 }
 
+void tally_excuse(struct tally *tally, const struct share *share)
+{
+    tally->excused_ns = idle_ns(&share->raw);
+    if (tally->excused_ns && share->parts > 1)
+        tally->excused_ns += READ_SKEW_NS;
+}
+
 void tally_add(struct tally *tally, const struct share *share, const struct event *event, bool last,
                struct sum *sum)
 {
-    const struct raw *raw = &share->raw;
+    struct raw excused = share->raw;
+    const struct raw *raw = &excused;
+    excused.enabled_ns -= idle_ns(raw) - excess(idle_ns(raw), tally->excused_ns);
     sum->unread |= share->unread;
     if (share->unread || event->is_level) {
         sum->count += raw->count;

@@ -22,7 +22,7 @@ struct share {
 struct tally {
     struct raw settled; /* up to where `uncounted` is worked out */
     uint64_t uncounted; /* the estimate for the time in which others had the PMU */
-    uint64_t highest;
+    uint64_t highest, excused_ns;
 };
 
 /* One event, over all places. Begins as zeros. */
@@ -36,6 +36,9 @@ void raw_add(struct raw *raw, const struct raw *other);
 /* Stops at zero. What is left of a count that always ran has always run. */
 void raw_subtract(struct raw *raw, const struct raw *other);
 void share_add(struct share *share, const struct raw *raw, bool of_task);
+
+/* From now on, overlooks the time up to this reading in which the counter did not run. */
+void tally_excuse(struct tally *tally, const struct share *share);
 
 /*
  * Takes a reading, and adds the count up to it to `sum`. Time in which the counter did not run is

@@ -61,7 +61,7 @@ static void stop_reader(struct threads *threads)
 }
 
 struct threads *threads_new(const struct metrihost_host *host, uint64_t interval_ns,
-                            struct sites *totals, const struct cpus *cpus, size_t task_count)
+                            struct sites *totals, const struct cpus *cpus)
 {
     struct threads *threads = malloc(sizeof *threads);
     if (!threads) {
@@ -70,7 +70,7 @@ struct threads *threads_new(const struct metrihost_host *host, uint64_t interval
     }
     *threads = (struct threads){host, interval_ns, roster_new(host, totals)};
     if (threads->roster)
-        threads->watch = watch_new(totals, cpus, task_count);
+        threads->watch = watch_new(totals, cpus);
     if (threads->watch)
         return threads;
     threads_free(threads);

@@ -113,6 +113,13 @@ static struct feed *find_feed(const struct watch *watch, const struct site *site
     return NULL;
 }
 
+/* The first task on each CPU is a main thread, and the likeliest to start others. */
+static size_t feed_size_for(const struct watch *watch, const struct site *site)
+{
+    bool is_first = site->place.pid == watch->totals->items[0]->place.pid;
+    return is_first || watch->feed_size == LEAST_RING ? watch->feed_size : 2 * LEAST_RING;
+}
+
 static int give_feed(struct watch *watch, const struct site *site, const struct member *member,
                      int fd)
 {
@@ -124,7 +131,7 @@ static int give_feed(struct watch *watch, const struct site *site, const struct 
         if (!feed)
             return -ENOMEM;
         *feed = (struct feed){.fd = fd, .member = member};
-        int error = ring_map(&feed->ring, fd, watch->feed_size);
+        int error = ring_map(&feed->ring, fd, feed_size_for(watch, site));
         if (error)
             return error;
     }
@@ -213,18 +220,17 @@ static int forbid_swapping(struct perf_event_attr *style)
     return close(fd);
 }
 
-static void size_feeds(struct watch *watch, size_t task_count)
+static void size_feeds(struct watch *watch)
 {
     const struct plan *plan = watch->totals->plan;
     size_t members = 0;
     for (size_t i = 0; i < plan->count; i++)
         members += plan->bundles[i].count;
-    size_t desks_per_cpu = 1 + task_count * (members + EXTRA_FDS) * 2 / sysconf(_SC_OPEN_MAX);
-    size_t size = RINGS_BUDGET / (watch->bell.count * desks_per_cpu * (members + 1));
+    size_t size = RINGS_BUDGET / (watch->bell.count * (members + 1));
     watch->feed_size = size < LEAST_RING ? LEAST_RING : size > LARGEST_RING ? LARGEST_RING : size;
 }
 
-struct watch *watch_new(struct sites *totals, const struct cpus *cpus, size_t task_count)
+struct watch *watch_new(struct sites *totals, const struct cpus *cpus)
 {
     struct watch *watch = calloc(1, sizeof *watch);
     if (!watch) {
@@ -241,7 +247,7 @@ struct watch *watch_new(struct sites *totals, const struct cpus *cpus, size_t ta
         watch_free(watch);
         return NULL;
     }
-    size_feeds(watch, task_count);
+    size_feeds(watch);
     totals->equip = equip;
     totals->context = watch;
     totals->extra_fds = EXTRA_FDS;

@@ -32,7 +32,7 @@ struct watch;
  * then open one for each of the tasks on each CPU, CPU by CPU. Of the tasks themselves there are
  * all notices but COUNTED. Returns NULL, and explains, on failure.
  */
-struct watch *watch_new(struct sites *totals, const struct cpus *cpus, size_t task_count);
+struct watch *watch_new(struct sites *totals, const struct cpus *cpus);
 /* Takes NULL too. */
 void watch_free(struct watch *watch);
 
