@@ -165,3 +165,20 @@ def test_a_region_is_summed_over_its_paths(metrihost, folder):
     assert [solve[key] for key in ("calls", "seconds", "elapsed_seconds", "joules")] == approx(
         [3, 1.4, 0.8, 90])
     assert metrihost.report("run", "--region", "second/solve")["region"]["joules"] == approx(30)
+
+
+def test_the_first_calls_of_a_tiny_region_are_no_sample(metrihost, folder):
+    with run(folder / "run", 2) as written:
+        written.series("faults", [(0, 0), (10 * MS, 1000), (2 * S, 1000)])
+        written.thread(1).calls(("main", 0, 2 * S, ("hot", 0, 1000)),
+                                hot={"calls": 10**6, "ns": 200 * MS, "untraced": 10**6 - 1})
+    assert regions(metrihost.report())["main/hot"]["totals"]["faults"] == approx(100, abs=1)
+
+
+def test_marks_of_a_shell_cover_its_children(metrihost, folder):
+    with run(folder / "run", 2) as written:
+        written.series("work", ramp(1000, 2))
+        shell = written.thread(1)
+        shell.series("work", ramp(1, 2))
+        shell.calls(("build", 0, S), build={"children": True})
+    assert regions(metrihost.report())["build"]["totals"] == {"work": 1000}

@@ -16,7 +16,8 @@ struct cost {
     uint64_t exact_calls;
     double sampled; /* taken from a timeline, for `sampled_calls` calls of `sampled_ns` */
     uint64_t sampled_calls, sampled_ns;
-    double extra; /* reckoned for the calls that are not in the records */
+    double extra;  /* reckoned for the calls that are not in the records */
+    bool is_known; /* by the last two together */
 };
 
 struct call_node {
@@ -27,6 +28,7 @@ struct call_node {
     UT_hash_handle hh;
     struct call_node *first_child, *last_child, *sibling;
     struct call_node *recent_child; /* that was last looked up */
+    bool has_children;              /* processes, whose work it covers */
     bool is_shown;                  /* it or a region inside it has calls */
     bool in_focus; /* it is the region that was asked for or lies in it, or none was asked for */
 

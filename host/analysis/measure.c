@@ -192,8 +192,10 @@ static int on_end(void *context, const struct trace_location *location)
     struct call_tree *tree = pass->digest->tree;
     call_walk_end(&pass->walk, pass->last);
     if (tree->in_thread.count) {
-        *array_push(&pass->part->region_threads) =
-            (struct region_thread){location->index, pass->last};
+        struct region_thread thread = {location->index, pass->last};
+        array_for_each (node, &tree->in_thread)
+            thread.has_children |= (*node)->has_children;
+        *array_push(&pass->part->region_threads) = thread;
         call_tree_end_thread(tree, thread_label(pass, location), pass->part->pair_ns);
     }
     if (location->is_thread && pass->has_records)

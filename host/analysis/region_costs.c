@@ -32,7 +32,8 @@ struct costing {
     const struct archive *archive;
     struct source *chosen[CALL_WALK_READINGS];
     size_t chosen_count;
-    struct source **by_slot; /* while a location's samples are read */
+    enum trace_scope narrowest; /* that may be chosen */
+    struct source **by_slot;    /* while a location's samples are read */
     size_t slots;
     struct call_walk walk;
 };
@@ -132,7 +133,7 @@ static bool covers_thread(const struct costing *costing, const struct source *so
                           const struct trace_location *thread)
 {
     const struct trace_series *series = source->curve.series;
-    if (source->curve.points.count < 2)
+    if (source->curve.points.count < 2 || series->scope < costing->narrowest)
         return false;
     switch (series->scope) {
     case SCOPE_THREAD:
@@ -207,6 +208,7 @@ static void charge_call(void *context, const struct call *call)
         bool is_total = curve->series->energy == ENERGY_TOTAL;
         cost->sampled += is_total ? joules_of(costing, call, call->moved[i]) : call->moved[i];
         cost->sampled_ns += ns;
+        cost->is_known |= ns > 0 || call->begin == call->end;
         cost->sampled_calls += ns == call->end - call->begin;
     }
 }
@@ -241,6 +243,7 @@ static int walk_thread(struct costing *costing, const struct region_thread *entr
         list_sources(costing, thread, OF_THREAD);
     int error = read_curves(costing, &costing->sources[OF_THREAD]);
     costing->chosen_count = 0;
+    costing->narrowest = entry->has_children ? SCOPE_RUN : SCOPE_THREAD;
     for (enum reach reach = OF_THREAD; reach < REACHES; reach++)
         choose_among(costing, &costing->sources[reach], thread);
     costing->walk.readings = charges ? costing->chosen_count : 0;

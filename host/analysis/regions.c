@@ -7,7 +7,7 @@
 #include "base/fail.h"
 
 static const char from_timeline[] = "taken from the timeline";
-static const char extrapolated[] = "reckoned from those calls that the timeline holds";
+static const char extrapolated[] = "reckoned, since the timeline does not hold all its calls";
 
 static bool is_outermost_named(const struct region_summary *region, const char *name)
 {
@@ -112,7 +112,7 @@ static double cost_value(const struct call_node *node, const struct cost *cost)
 {
     if (is_exact(node, cost))
         return cost->exact;
-    return cost->sampled_calls || cost->sampled_ns ? cost->sampled + cost->extra : NAN;
+    return cost->is_known ? cost->sampled + cost->extra : NAN;
 }
 
 static const struct cost *find_cost(const struct call_node *node, size_t metric)
@@ -123,34 +123,75 @@ static const struct cost *find_cost(const struct call_node *node, size_t metric)
     return NULL;
 }
 
-/* Calls with no records are taken to be like the rest, as far as their parent leaves room. */
-static void extrapolate_children(struct call_node *parent, size_t metric, double room)
+/* What a region, or the run, used of a metric and in what time, less what its children explain. */
+struct remainder {
+    double value, ns;
+    double untraced_ns; /* of the children */
+};
+
+static bool has_untraced(const struct call_node *node)
 {
-    double extra = 0;
-    for (struct call_node *node = parent->first_child; node; node = node->sibling) {
-        struct cost *cost = (struct cost *)find_cost(node, metric);
-        if (!cost || is_exact(node, cost))
-            continue;
-        if (cost->sampled_calls != node->calls.count && cost->sampled_ns)
-            cost->extra = cost->sampled * ((double)node->calls.ns / (double)cost->sampled_ns - 1);
-        room -= cost->sampled;
-        extra += fmax(0, cost->extra);
-    }
-    if (!(extra > 0 && extra > room))
+    return node->in_focus && node->summary->untraced;
+}
+
+static double unexplained_ns(const struct call_node *node, const struct cost *cost)
+{
+    return (double)node->calls.ns - (double)(cost ? cost->sampled_ns : 0);
+}
+
+/* Where readings or records of some calls are missing, those are taken to be like the rest. */
+static void explain(struct call_node *node, size_t metric, struct remainder *remainder)
+{
+    struct cost *cost = (struct cost *)find_cost(node, metric);
+    bool is_untraced = has_untraced(node) && !(cost && is_exact(node, cost));
+    if (is_untraced)
+        remainder->untraced_ns += fmax(0, unexplained_ns(node, cost));
+    if (!cost || isnan(cost_value(node, cost)))
         return;
+    if (!is_untraced && cost->sampled_calls != node->calls.count && cost->sampled_ns) {
+        double extra = cost->sampled * unexplained_ns(node, cost) / (double)cost->sampled_ns;
+        cost->extra = fmin(extra, fmax(0, remainder->value - cost->sampled));
+    }
+    remainder->value -= cost_value(node, cost);
+    remainder->ns -= (double)(is_untraced ? cost->sampled_ns : node->calls.ns);
+}
+
+/*
+ * The few calls of a tiny region that have records all came at its start, and are no fair sample.
+ * The others share what is left of the parent by their time, so they cannot exceed it.
+ */
+static void extrapolate_children(struct call_node *parent, size_t metric,
+                                 struct remainder remainder)
+{
+    for (struct call_node *node = parent->first_child; node; node = node->sibling)
+        explain(node, metric, &remainder);
+    if (remainder.untraced_ns == 0 || isnan(remainder.value))
+        return;
+    double rate = fmax(0, remainder.value) / fmax(remainder.ns, remainder.untraced_ns);
     for (struct call_node *node = parent->first_child; node; node = node->sibling) {
-        struct cost *cost = (struct cost *)find_cost(node, metric);
-        if (cost && cost->extra > 0)
-            cost->extra *= fmax(0, room) / extra;
+        if (!has_untraced(node))
+            continue;
+        struct cost *cost = call_node_cost(node, metric);
+        cost->extra = rate * fmax(0, unexplained_ns(node, cost));
+        cost->is_known = true;
     }
 }
 
 static void extrapolate(const struct digest *digest, struct call_node *parent)
 {
-    for (size_t i = 0; parent->first_child && i < digest->measured; i++) {
+    if (!parent->first_child)
+        return;
+    /* Outside the chosen region nothing was charged, and the run stands in for the parent. */
+    double ns = parent->in_focus ? (double)parent->calls.ns : 0;
+    if (!parent->in_focus)
+        array_for_each (part, &digest->parts)
+            ns += part->is_node ? 0 : part_seconds(digest, part) * NS_PER_S;
+    for (size_t i = 0; i < digest->measured; i++) {
         const struct cost *cost = find_cost(parent, i);
-        double total = digest->summary->metrics.items[i].figures.total;
-        extrapolate_children(parent, i, cost ? cost_value(parent, cost) : total);
+        double value = !parent->in_focus ? digest->summary->metrics.items[i].figures.total
+                       : cost            ? cost_value(parent, cost)
+                                         : NAN;
+        extrapolate_children(parent, i, (struct remainder){value, ns});
     }
 }
 

@@ -72,6 +72,7 @@ int stored_calls_read(struct digest *digest, const struct trace_location *thread
         node->summary->kind =
             digest_keep(digest, stored_json_text(call, "kind")) ?: node->summary->kind;
         node->summary->untraced += stored_json_count(call, "untraced");
+        node->has_children |= stored_json_count(call, "children") != 0;
         if (figures)
             read_figures(digest, node, call);
     }

@@ -246,11 +246,21 @@ static int compare_addresses(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+static void finish_plot(struct tally *tally, struct thread_metric *metric)
+{
+    if (!tally->series)
+        return;
+    tally_finish(tally);
+    metric->timeline = grid_finish(tally->grid, tally->metric->mode == TRACE_ABSOLUTE);
+}
+
 static int plot_thread(struct digest *digest, struct archive *archive,
                        struct thread_summary *thread)
 {
     struct trace *trace = archive->trace;
     size_t count = thread->metrics.count;
+    if (!thread->metrics.items)
+        return 0;
     AUTO_FREE struct tally *tallies = xcalloc(count, sizeof *tallies);
     /* Other tools keep a thread's samples on locations of their own. */
     AUTO_FREE const struct trace_location **holders = xcalloc(count, sizeof *holders);
@@ -261,8 +271,10 @@ static int plot_thread(struct digest *digest, struct archive *archive,
             continue;
         const struct thread_metric *metric =
             summary_thread_metric(thread, archive->metrics[series->metric->index]);
-        struct tally *tally = metric ? &tallies[metric - thread->metrics.items] : NULL;
-        if (!tally || tally->series || metric->figures.marks.invalid)
+        if (!metric || metric->figures.marks.invalid)
+            continue;
+        struct tally *tally = &tallies[metric - thread->metrics.items];
+        if (tally->series)
             continue;
         tally_start(tally, series, &digest->span, !trace_is_ours(trace));
         tally->grid = grid_new(&digest->span, digest->options->thread_buckets);
@@ -273,13 +285,8 @@ static int plot_thread(struct digest *digest, struct archive *archive,
     int error =
         trace_read_some(trace, holders, holder_count,
                         &(struct trace_visitor){.context = &plotting, .sample = plot_sample});
-    array_for_each (metric, &thread->metrics) {
-        struct tally *tally = &tallies[metric - thread->metrics.items];
-        if (!tally->series)
-            continue;
-        tally_finish(tally);
-        metric->timeline = grid_finish(tally->grid, tally->metric->mode == TRACE_ABSOLUTE);
-    }
+    for (size_t i = 0; i < count; i++)
+        finish_plot(&tallies[i], &thread->metrics.items[i]);
     return error;
 }
 

@@ -103,7 +103,7 @@ static void add_metric(struct sheet *sheet, const struct metric_summary *metric,
                               ? "no value: it divides by zero, or uses a metric that has none"
                               : "no value: too few readings");
     if (sheet->full && figures->marks.missed)
-        sheet_note(sheet, "%s of its readings failed or were skipped",
+        sheet_note(sheet, "readings that failed or were skipped: %s",
                    sheet_count(figures->marks.missed).text);
     if (!isnan(figures->min)) {
         sheet_plain(sheet, quantity_of(figures->min, metric->unit));
