@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/timex.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -19,6 +20,10 @@ static void record_job(struct session *session)
         channel_number_fact(channel, "job.rank", rank->number);
     if (rank->job_size)
         channel_number_fact(channel, "job.ranks", rank->job_size);
+    /* For `merge`, which lines nodes up by their wall clocks. */
+    struct timex clock = {0};
+    if (adjtimex(&clock) >= 0 && !(clock.status & STA_UNSYNC))
+        channel_number_fact(channel, "job.clock_error_ns", (uint64_t)clock.maxerror * NS_PER_US);
 }
 
 void facts_record_request(struct session *session)

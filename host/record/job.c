@@ -151,8 +151,8 @@ int job_run(const struct record_options *given, const struct rank *rank,
         return error;
 
     error = record_run(&options, result);
-    if (result->started && job.node_has_metrics && job.connection >= 0)
-        node_client_finish(job.connection, &result->losses);
+    if (result->started && job.connection >= 0)
+        node_client_finish(&job, &result->losses);
     files_close(&job.connection);
     free(result->folder);
     result->folder = !error && is_last_to_finish(job_folder, rank) ? xstrdup(job_folder) : NULL;

@@ -85,12 +85,12 @@ int node_client_prepare(struct session *session)
     return 0;
 }
 
-void node_client_finish(int connection, struct strings *losses)
+void node_client_finish(const struct job *job, struct strings *losses)
 {
-    AUTO_FREE char *answer = node_receive(connection);
-    if (!answer)
+    AUTO_FREE char *answer = node_receive(job->connection);
+    if (!answer && job->node_has_metrics)
         strings_add(losses, "metrihost: the node's recorder died; `metrihost recover` on the "
                             "job's folder saves what it had");
-    else if (answer[0] == NODE_FINISHED)
+    else if (answer && answer[0] == NODE_FINISHED)
         strings_split(losses, answer + 1, "\n");
 }

@@ -1,0 +1,75 @@
+#include <errno.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/fail.h"
+#include "cli/command.h"
+#include "cli/progress.h"
+#include "output/outfile.h"
+#include "trace/merge.h"
+
+static const struct command_option option_table[] = {
+    {"output", 'o', "OUT", "a new or empty folder for the one archive"},
+    {"partial", OPTION_LONG, NULL, "merge although ranks or nodes are missing, and mark it"},
+    {0},
+};
+
+static int write_archive(const struct merge_plan *plan, const char *output)
+{
+    CLEANUP(outfile_discard) struct outfile out = {0};
+    int error = outfile_open_folder(&out, output);
+    if (error)
+        return error;
+    struct progress_line line;
+    error = merge_write(plan, out.temporary, progress_begin(&line, "Merging"));
+    progress_end(&line);
+    return error ? fail_context(error, "cannot write %s", output) : outfile_commit(&out);
+}
+
+static int merge(char **inputs, const char *output, bool allow_missing)
+{
+    CLEANUP(merge_plan_free) struct merge_plan plan = {0};
+    int error = 0;
+    for (char **input = inputs; !error && *input; input++)
+        error = outfile_spare_input(output, *input);
+    if (error || merge_plan_make(&plan, inputs, allow_missing) || write_archive(&plan, output))
+        return command_fail(EXIT_FAILURE);
+
+    AUTO_FREE char *text = xasprintf(
+        "merged %zu ranks on %zu node%s into %s%s%s\n%s", plan.rank_count, plan.host_count,
+        plan.host_count == 1 ? "" : "s", output, plan.missing ? "; partial, without " : "",
+        plan.missing ? plan.missing : "",
+        plan.alignment ? plan.alignment : "all share one clock, so times line up exactly");
+    command_tell(text);
+    return EXIT_SUCCESS;
+}
+
+static int merge_main(int argc, char **argv)
+{
+    const char *output = NULL;
+    bool allow_missing = false;
+    for (int key; (key = command_next_option(&merge_command, argc, argv)) != OPTIONS_DONE;) {
+        if (key == OPTIONS_BAD)
+            return EXIT_USAGE;
+        if (key == 'o')
+            output = optarg;
+        else
+            allow_missing = true;
+    }
+    if (optind == argc)
+        return command_misused(&merge_command, "give the job's folder, or one from each node");
+    if (!output)
+        return command_misused(&merge_command, "give a folder for the result with -o");
+    return merge(argv + optind, output, allow_missing);
+}
+
+const struct command merge_command = {
+    .name = "merge",
+    .summary = "make one trace of a job's ranks and nodes",
+    .usage = "DIR... -o OUT",
+    .options = option_table,
+    .examples = "metrihost merge job -o merged\n"
+                "metrihost merge from-node1/job from-node2/job -o merged",
+    .main = merge_main,
+};
