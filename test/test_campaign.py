@@ -13,7 +13,8 @@ import time
 import pytest
 
 import machines
-from harness import assert_valid
+from harness import assert_valid, state_of, wait_until
+from test_merge import MPIRUN
 
 QUICK = ["--warmup", "0", "--idle", "0"]
 
@@ -34,20 +35,6 @@ def rows(metrihost, folder="out"):
 
 def lines(path):
     return path.read_text().splitlines() if path.exists() else []
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
-
-
-def is_running(pid):
-    try:
-        return pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
 
 
 def using(machine, joules, seconds=0.01):
@@ -97,6 +84,37 @@ def test_a_region_is_judged_without_its_set_up(metrihost, machine):
     run = results["runs"][0]
     assert 0.2 < run["values"]["seconds"] < metrihost.report(f"out/{run['trace']}")["seconds"] - 0.2
     assert results["region"] == "solve" and run["marks"]["page-faults"].startswith("estimate")
+
+
+def test_under_mpirun_the_job_is_judged(metrihost, machine):
+    mpirun = shlex.join([*MPIRUN, "-n", "2"])
+    with machine.drawing({"package-0": 0.1}):
+        results = compare(metrihost, "--runs", 2, "--warmup", 0, "--idle", "100ms", "--launcher",
+                          mpirun, using(machine, 100), using(machine, 80), before=machine.before)
+    assert [c["metrics"]["energy"]["mean"] for c in results["configurations"]] == pytest.approx(
+        [200, 160], abs=1)
+    assert results["meter"] == "package-0, through powercap"
+    assert results["idle"]["measurements"] == 3
+    assert not any("left_processes" in run for run in results["runs"])
+
+
+def test_a_job_of_two_nodes_and_a_rank_that_fails_unnoticed(metrihost):
+    nodes = [machines.server(metrihost, sockets=1, dram=False, hostname=f"n{n}") for n in (0, 1)]
+    (metrihost.folder / "launch").write_text("".join(
+        f"PMI_RANK={rank} PMI_SIZE=2 MPI_LOCALNRANKS=1 COUNTER={node.counters['package-0']} "
+        f'{shlex.join(node.before)} "$@" &\n' for rank, node in enumerate(nodes)) + "wait\n")
+    consume = f"{metrihost.target('consume')} 0.01 $COUNTER 30000000"
+    results = compare(metrihost, *QUICK, "--runs", 1, "--launcher", "sh launch", consume,
+                      consume + "; exit $PMI_RANK", status=1)
+    bad, good = sorted(results["runs"], key=lambda run: run["status"])
+    assert (good["status"], good["nodes"], good["values"]["energy"]) == ("ok", 2, 60)
+    assert (bad["status"], bad["exit_status"]) == ("failed", 1)
+
+
+def test_a_foreign_plugin_is_compared(metrihost):
+    results = compare(metrihost, *QUICK, "--runs", 2, "--plugin",
+                      f"{metrihost.plugin('puppet')}=count", "true", "true")
+    assert comparison(results, "count")["blocks"] == 2
 
 
 def test_without_energy_it_compares_time_and_says_so(metrihost):
@@ -195,12 +213,12 @@ def test_a_time_out_ends_the_whole_process_group(metrihost):
     results = compare(metrihost, *QUICK, "--runs", 1, "--timeout", "1s", "true",
                       "sleep 100 & echo $! >pid; sleep 100", status=1)
     assert sorted(run["status"] for run in results["runs"]) == ["ok", "timeout"]
-    assert not is_running(*lines(metrihost.folder / "pid"))
+    assert not state_of(*lines(metrihost.folder / "pid"))
 
 
 def test_what_a_run_leaves_behind_cannot_disturb_the_next(metrihost):
     results = compare(metrihost, *QUICK, "--runs", 1, "true", "sleep 100 & echo $! >pid")
-    assert not is_running(*lines(metrihost.folder / "pid"))
+    assert not state_of(*lines(metrihost.folder / "pid"))
     assert "left processes behind" in " ".join(results["notes"])
 
 
@@ -265,7 +283,7 @@ def test_a_stopped_campaign_leaves_no_run_behind(metrihost, number):
     with open(metrihost.folder / "out/log.jsonl", "a") as log:
         log.write('{"kind":"run","run":3,"blo')
     results = json.loads(metrihost(*arguments).stdout)
-    assert not is_running(pid)
+    assert not state_of(pid)
     assert results["runs"][:2] == unfinished["runs"] and results["seed"] == unfinished["seed"]
     assert [run["session"] for run in results["runs"]] == [1, 1, 2, 2, 2, 2]
 
