@@ -166,7 +166,8 @@ def test_a_weak_group_is_broken_up(metrihost):
 
 def test_a_group_that_never_runs_has_no_total(metrihost):
     machine = pmus.plain(metrihost, counters=2, taken=1)
-    report = count(metrihost, "{cycles,instructions,task-clock}", before=machine.before, status=None)
+    report = count(metrihost, "{cycles,instructions,task-clock}", before=machine.before,
+                   status=None)
     assert totals(report)["cycles"] is None and totals(report)["task-clock"] > 0.029
     assert "never got a hardware counter" in metrics(report)["cycles"]["invalid"]
 

@@ -99,15 +99,20 @@ def test_threads_of_a_grandchild_do_not_mix_their_counts(metrihost):
 
 
 @pytest.mark.parametrize("user", [[], AS_USER], ids=["root", "user"])
-def test_500_live_threads_get_timelines_within_1024_files(metrihost, user):
+def test_500_live_threads_have_totals_within_1024_files(metrihost, user):
     report, _ = record_swarm(metrihost, 500, 500, 16, "linger", before=[*FEW_FILES, *user],
                              events="task-clock,cpu-clock,faults:u,minor-faults:u")
     assert report["complete"] and report["problems"] == []
     assert_own_pages(report, 500, 16, "faults:u")
     assert_adds_up(report, "faults:u")
+
+
+def test_500_live_threads_have_timelines_within_1024_files(metrihost):
+    metrihost.record("--per-thread", "-i", "200ms", "-e", EVENTS, "--", metrihost.target("burden"),
+                     "threads=500", "sleep=1500", "end", before=FEW_FILES)
     samples = collections.Counter(
-        sample.location for sample in read_samples(metrihost.folder / "run")["faults:u"])
-    assert sum(count > 2 for count in samples.values()) >= 500
+        sample.location for sample in read_samples(metrihost.folder / "run")["page-faults"])
+    assert len(samples) == 502 and min(samples.values()) > 2
 
 
 def test_a_thread_that_outlives_a_tick_has_a_timeline(metrihost):

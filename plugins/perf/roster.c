@@ -287,18 +287,21 @@ bool roster_has_young(const struct roster *roster)
     return !TAILQ_EMPTY(&roster->young);
 }
 
-void roster_open_timelines(struct roster *roster, uint64_t now)
+bool roster_open_timelines(struct roster *roster, uint64_t now)
 {
+    const uint64_t limit_ns = 1000000;
     struct thread *thread;
-    while ((thread = TAILQ_FIRST(&roster->young)) && thread->latest + ROSTER_GRACE_NS <= now &&
-           watch_now() < now + 4 * ROSTER_GRACE_NS) {
+    while ((thread = TAILQ_FIRST(&roster->young)) && thread->latest + ROSTER_GRACE_NS <= now) {
         leave_young(roster, thread);
         struct place place = {thread->tid, -1};
         int error = sites_open(&roster->timelines, place, &thread->timeline);
         if (error && error != -ESRCH)
             snprintf(roster->why_no_timeline, sizeof roster->why_no_timeline, "%s",
                      metrihost_explain());
+        if (watch_now() > now + limit_ns)
+            return false;
     }
+    return true;
 }
 
 void roster_tick(struct roster *roster)

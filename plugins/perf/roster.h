@@ -30,8 +30,8 @@ void roster_begin(struct roster *roster);
 void roster_take(struct roster *roster, const struct notice *notice);
 /* Whether any thread has yet to get its timeline. */
 bool roster_has_young(const struct roster *roster);
-/* Gives up after a millisecond, so that notices do not wait for a crowd of threads. */
-void roster_open_timelines(struct roster *roster, uint64_t now);
+/* Returns false after a millisecond, so that notices do not wait for a crowd of threads. */
+bool roster_open_timelines(struct roster *roster, uint64_t now);
 void roster_tick(struct roster *roster);
 /* Right after the last reading of `totals`, and the last notices. */
 void roster_end(struct roster *roster, bool lost);

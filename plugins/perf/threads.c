@@ -27,26 +27,32 @@ static size_t take_notices(struct threads *threads, uint64_t until)
     return count;
 }
 
+static uint64_t lesser(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* While threads come and go, takes them in growing batches instead of waking for each. */
 static void *run_reader(void *argument)
 {
     struct threads *threads = argument;
     uint64_t interval = threads->interval_ns, next_tick = watch_now() + interval;
-    uint64_t batch_ns = ROSTER_GRACE_NS;
-    for (bool more = true, eager = false; more;) {
+    uint64_t batch_ns = 0; /* while all is quiet */
+    for (bool more = true; more;) {
         uint64_t now = watch_now();
         /* The bell can ring a moment before the record is written, so look again after it. */
-        bool busy = take_notices(threads, now) > 0 || roster_has_young(threads->roster) ||
-                    (eager && now < next_tick);
-        roster_open_timelines(threads->roster, now);
+        bool has_rung = !batch_ns && now < next_tick;
+        if (take_notices(threads, now) > 0 || roster_has_young(threads->roster) || has_rung)
+            batch_ns = batch_ns ? lesser(2 * batch_ns, LONGEST_BATCH_NS) : ROSTER_GRACE_NS;
+        else
+            batch_ns = 0;
+        bool is_behind = !roster_open_timelines(threads->roster, now);
         if (now >= next_tick) {
             roster_tick(threads->roster);
             next_tick += ((watch_now() - next_tick) / interval + 1) * interval;
         }
-        /* While threads come and go, take them in growing batches instead of waking for each. */
-        eager = !busy;
-        bool soon = busy && now + batch_ns < next_tick;
-        more = watch_wait(threads->watch, soon ? now + batch_ns : next_tick, eager);
-        batch_ns = !busy ? ROSTER_GRACE_NS : batch_ns < LONGEST_BATCH_NS ? 2 * batch_ns : batch_ns;
+        uint64_t deadline = batch_ns ? lesser(now + batch_ns, next_tick) : next_tick;
+        more = watch_wait(threads->watch, is_behind ? now : deadline, !batch_ns);
     }
     return NULL;
 }

@@ -226,7 +226,7 @@ static void size_feeds(struct watch *watch)
     size_t members = 0;
     for (size_t i = 0; i < plan->count; i++)
         members += plan->bundles[i].count;
-    size_t size = RINGS_BUDGET / (watch->bell.count * (members + 1));
+    size_t size = RINGS_BUDGET / cpus_count(&watch->cpus) / (members + 1);
     watch->feed_size = size < LEAST_RING ? LEAST_RING : size > LARGEST_RING ? LARGEST_RING : size;
 }
 
