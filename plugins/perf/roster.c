@@ -227,7 +227,8 @@ static void on_started(struct roster *roster, const struct notice *notice)
 
 static void on_counted(struct roster *roster, struct thread *thread, const struct notice *notice)
 {
-    if (thread && is_root(thread))
+    bool ended_before_the_run = !thread && notice->raw.enabled_ns == 0;
+    if (ended_before_the_run || (thread && is_root(thread)))
         return;
     if (!thread && !(thread = begin_descendant(roster, notice, NULL)))
         return;
