@@ -8,7 +8,7 @@
 #define BOUNDARY_READ_SYMBOL "metrihost_agent_read_1"
 
 enum {
-    BOUNDARY_ALL = 1,   /* read the SYNC per-thread plugins too, not only the STRICTLY_SYNC */
+    BOUNDARY_ALL = 1,   /* every synchronous per-thread plugin, not only those meant for it */
     BOUNDARY_STORE = 2, /* also store the values, as samples of this thread at `time` */
 };
 

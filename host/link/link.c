@@ -11,30 +11,34 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "link/protocol.h"
 
 /* The longest that a stopped or stuck recorder may hold the program up, once. */
 #define PATIENCE_NS (2 * NS_PER_S)
 
 static struct sockaddr_un address = {.sun_family = AF_UNIX};
-static struct link_message greeting = {.version = LINK_VERSION};
+static char secret[LINK_SECRET_LENGTH];
+/* Until it takes a message again, nobody waits for it. */
+static _Atomic bool recorder_is_stuck;
 
 bool link_find_recorder(void)
 {
-    const char *value = secure_getenv(LINK_VARIABLE);
+    return link_use_recorder(secure_getenv(LINK_VARIABLE));
+}
+
+bool link_use_recorder(const char *value)
+{
     if (!value || strlen(value) != LINK_NAME_LENGTH + 1 + LINK_SECRET_LENGTH)
         return false;
     memcpy(address.sun_path + 1, value, LINK_NAME_LENGTH);
-    memcpy(greeting.secret, value + LINK_NAME_LENGTH + 1, LINK_SECRET_LENGTH);
+    memcpy(secret, value + LINK_NAME_LENGTH + 1, LINK_SECRET_LENGTH);
     return true;
 }
 
-/* `memory_fd` is -1 to ask for a drain. */
-static bool send_message(int memory_fd, size_t capacity, size_t table_size)
+/* `memory_fd` is -1 if there is none. */
+static bool send_message(struct link_message *message, int memory_fd)
 {
-    struct link_message message = greeting;
-    message.capacity = (uint32_t)capacity;
-    message.table_size = table_size;
+    message->version = LINK_VERSION;
+    memcpy(message->secret, secret, sizeof secret);
     union {
         struct cmsghdr header;
         char space[CMSG_SPACE(sizeof(int))];
@@ -45,7 +49,7 @@ static bool send_message(int memory_fd, size_t capacity, size_t table_size)
     struct msghdr packet = {
         .msg_name = &address,
         .msg_namelen = offsetof(struct sockaddr_un, sun_path) + 1 + LINK_NAME_LENGTH,
-        .msg_iov = &(struct iovec){&message, sizeof message},
+        .msg_iov = &(struct iovec){message, sizeof *message},
         .msg_iovlen = 1,
         .msg_control = memory_fd < 0 ? NULL : &rights,
         .msg_controllen = memory_fd < 0 ? 0 : sizeof rights,
@@ -55,8 +59,20 @@ static bool send_message(int memory_fd, size_t capacity, size_t table_size)
         return false;
     struct timeval patience = {.tv_sec = PATIENCE_NS / NS_PER_S};
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    bool sent = TEMP_FAILURE_RETRY(sendmsg(fd, &packet, MSG_NOSIGNAL)) >= 0;
+    int flags = MSG_NOSIGNAL | (recorder_is_stuck ? MSG_DONTWAIT : 0);
+    bool sent = TEMP_FAILURE_RETRY(sendmsg(fd, &packet, flags)) >= 0;
+    recorder_is_stuck = !sent && errno == EAGAIN;
     close(fd);
+    return sent;
+}
+
+bool link_announce(enum link_kind kind, pid_t child, const char *program)
+{
+    int saved_errno = errno;
+    struct link_message message = {.kind = kind, .child = child};
+    memcpy(message.program, program, strnlen(program, sizeof message.program - 1));
+    bool sent = send_message(&message, -1);
+    errno = saved_errno;
     return sent;
 }
 
@@ -68,7 +84,7 @@ static bool wait_for_drain(struct channel *channel)
     if (channel->context == (void *)(uintptr_t)(before + 1))
         return false;
     int saved_errno = errno;
-    uint64_t give_up = send_message(-1, 0, 0) ? clock_now() + PATIENCE_NS : 0;
+    uint64_t give_up = link_announce(LINK_DRAIN, 0, "") ? clock_now() + PATIENCE_NS : 0;
     while (*taken == before && clock_now() < give_up)
         nanosleep(&(struct timespec){.tv_nsec = 100 * NS_PER_US}, NULL);
     errno = saved_errno;
@@ -76,7 +92,7 @@ static bool wait_for_drain(struct channel *channel)
     return true; /* one more try: the drain may have come just before we looked */
 }
 
-static void *share_memory(size_t capacity, size_t table_size)
+static void *share_memory(enum link_kind kind, size_t capacity, size_t table_size)
 {
     size_t size = ring_memory_size(capacity) + table_size;
     struct rlimit limit; /* past it, ftruncate would kill the program with SIGXFSZ */
@@ -88,7 +104,9 @@ static void *share_memory(size_t capacity, size_t table_size)
     void *memory = MAP_FAILED;
     if (ftruncate(fd, (off_t)size) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
         memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (memory != MAP_FAILED && !send_message(fd, capacity, table_size)) {
+    struct link_message message = {
+        .kind = kind, .capacity = (uint32_t)capacity, .table_size = table_size};
+    if (memory != MAP_FAILED && !send_message(&message, fd)) {
         munmap(memory, size);
         memory = MAP_FAILED;
     }
@@ -96,15 +114,20 @@ static void *share_memory(size_t capacity, size_t table_size)
     return memory;
 }
 
-void *link_open_with_table(struct channel *channel, size_t capacity, size_t table_size)
+void *link_open_as(enum link_kind kind, struct channel *channel, size_t capacity, size_t table_size)
 {
     int saved_errno = errno;
-    void *memory = share_memory(capacity, table_size);
+    void *memory = share_memory(kind, capacity, table_size);
     errno = saved_errno;
     if (memory == MAP_FAILED)
         return NULL;
     *channel = (struct channel){.ring = ring_over(memory, capacity), .make_room = wait_for_drain};
     return (char *)memory + ring_memory_size(capacity);
+}
+
+void *link_open_with_table(struct channel *channel, size_t capacity, size_t table_size)
+{
+    return link_open_as(LINK_REGIONS, channel, capacity, table_size);
 }
 
 bool link_open(struct channel *channel, size_t capacity)

@@ -1,10 +1,16 @@
 /* The target's end of link/protocol.h, for the agent and the region library. Keeps errno. */
 #pragma once
 
+#include "link/protocol.h"
 #include "sampler/channel.h"
 
 /* Reads the environment, once a process and before the rest. False if no recorder started us. */
 bool link_find_recorder(void);
+/* The same, given the variable's value. */
+bool link_use_recorder(const char *value);
+
+/* Sends a message that has no ring. Safe after vfork. */
+bool link_announce(enum link_kind kind, pid_t child, const char *program);
 
 /*
  * Gives `channel` a new ring that the recorder drains, even after this process has crashed. When it
@@ -14,6 +20,8 @@ bool link_open(struct channel *channel, size_t capacity);
 
 /* The same, with a zeroed table that the recorder reads. Returns the table, or NULL. */
 void *link_open_with_table(struct channel *channel, size_t capacity, size_t table_size);
+void *link_open_as(enum link_kind kind, struct channel *channel, size_t capacity,
+                   size_t table_size);
 /* Unmaps such a ring and its table. After ring_close, the recorder lets them go too. */
 void link_forget_with_table(struct channel *channel, size_t table_size);
 

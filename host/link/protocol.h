@@ -15,12 +15,29 @@ enum {
     LINK_SECRET_LENGTH = 32,
     LINK_MAX_CAPACITY = 16 * 1024 * 1024,
     LINK_MAX_TABLE_SIZE = 64 * 1024 * 1024,
+    LINK_PROGRAM_SIZE = 256,
 };
 
-/* With a memfd that cannot shrink, it announces the ring in it. Without, it asks for a drain. */
+enum link_kind {
+    /* These come with a memfd that cannot shrink, which holds a ring and then a table. */
+    LINK_REGIONS,       /* the table, if any, is of link/call_table.h */
+    LINK_AGENT_PROCESS, /* it is a struct agent_status, here and in the next */
+    LINK_AGENT_THREAD,
+
+    LINK_DRAIN, /* a ring is full */
+
+    /* After these, an agent should report from the new program. */
+    LINK_EXEC,
+    LINK_SPAWNED,
+    LINK_EXEC_FAILED, /* takes LINK_EXEC back */
+};
+
 struct link_message {
     char secret[LINK_SECRET_LENGTH];
     uint32_t version;
     uint32_t capacity;
-    uint64_t table_size; /* of the link/call_table.h that follows the ring's memory, or 0 */
+    uint64_t table_size;
+    uint32_t kind;
+    int32_t child; /* of LINK_SPAWNED */
+    char program[LINK_PROGRAM_SIZE];
 };

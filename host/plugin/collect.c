@@ -52,16 +52,16 @@ void collect_samples(struct counters *counters)
     for (size_t i = 0; i < counters->count; i++) {
         SCOREP_MetricTimeValuePair *pairs = NULL;
         uint64_t count;
-        WATCHED(driver->activity, CALLBACK_GET_ALL_VALUES,
+        WATCHED(counters->activity, CALLBACK_GET_ALL_VALUES,
                 count = driver->plugin.info.get_all_values(counters->items[i].id, &pairs));
         /* A bad list is that callback's fault, but the time that we take over it is not. */
-        activity_enter(driver->activity, CALLBACK_RESULT_OF_GET_ALL_VALUES);
+        activity_enter(counters->activity, CALLBACK_RESULT_OF_GET_ALL_VALUES);
         if (pairs)
             place(counters, i, pairs, count);
         else
             counters->items[i].unstored += count;
         free(pairs);
-        activity_leave(driver->activity);
+        activity_leave(counters->activity);
     }
 }
 

@@ -25,12 +25,12 @@ static bool add_counter(struct counters *counters, const struct driver_metric *m
 {
     struct driver *driver = counters->driver;
     struct counter counter = {.metric = metric};
-    WATCHED(driver->activity, CALLBACK_ADD_COUNTER,
+    WATCHED(counters->activity, CALLBACK_ADD_COUNTER,
             counter.id = driver->plugin.info.add_counter(metric->plugin_name));
     if (counter.id < 0)
         return false;
     if (driver->plugin.extension.describe)
-        WATCHED(driver->activity, CALLBACK_EXTENSION,
+        WATCHED(counters->activity, CALLBACK_EXTENSION,
                 counter.traits = driver->plugin.extension.describe(counter.id));
     counters->items[counters->count++] = counter;
     return true;
@@ -47,6 +47,7 @@ static bool is_last_hope_of_token(const struct counters *counters, size_t index)
 int counters_add(struct counters *counters, bool optional)
 {
     struct driver *driver = counters->driver;
+    counters->activity = counters->activity ?: driver->activity;
     size_t most = driver->metric_count + 1;
     counters->items = calloc(most, sizeof *counters->items);
     counters->streams = calloc(most, sizeof *counters->streams);
@@ -62,10 +63,12 @@ int counters_add(struct counters *counters, bool optional)
             continue;
         const char *reason =
             driver_explain(driver, "add_counter failed; see what the plugin needs");
-        if (!optional && (metric->asked_by_name || is_last_hope_of_token(counters, i)))
+        bool is_needed = !optional && (metric->asked_by_name || is_last_hope_of_token(counters, i));
+        if (is_needed && !counters->must_go_on)
             return fail(ENOTSUP, "cannot measure '%s': %s", metric->properties.name, reason);
-        channel_problem(counters->channel, METRIHOST_WARNING, driver_source(driver),
-                        "'%s' is left out: %s", metric->properties.name, reason);
+        channel_problem(counters->channel, is_needed ? METRIHOST_LOSS : METRIHOST_WARNING,
+                        driver_source(driver), "'%s' is left out: %s", metric->properties.name,
+                        reason);
     }
     return 0;
 }
@@ -119,7 +122,7 @@ static enum metrihost_read_result read_values(struct counters *counters,
                                               enum metrihost_reading reading)
 {
     const struct plugin *plugin = &counters->driver->plugin;
-    struct activity *activity = counters->driver->activity;
+    struct activity *activity = counters->activity;
     enum metrihost_read_result result = METRIHOST_READ_DONE;
     memset(counters->flags, 0, counters->count);
     if (plugin->extension.read) {
@@ -153,7 +156,7 @@ static void carry_restarts(struct counters *counters, const struct counter_strea
 }
 
 static void store(struct counters *counters, struct counter_stream *stream,
-                  enum metrihost_reading reading, uint64_t now)
+                  enum metrihost_reading reading, uint64_t now, bool may_wait)
 {
     static const uint16_t kinds[] = {
         [METRIHOST_READING_FIRST] = SAMPLE_FIRST, [METRIHOST_READING_LAST] = SAMPLE_LAST};
@@ -175,8 +178,8 @@ static void store(struct counters *counters, struct counter_stream *stream,
         .values = counters->values + stream->first,
         .flags = counters->flags + stream->first,
     };
-    bool stored = is_tick ? channel_try_sample(counters->channel, &sample)
-                          : channel_sample(counters->channel, &sample);
+    bool stored = may_wait ? channel_sample(counters->channel, &sample)
+                           : channel_try_sample(counters->channel, &sample);
     stream->missed = stored ? 0 : stream->missed + 1;
     carry_restarts(counters, stream, stored);
     if (!stored && !is_tick)
@@ -215,7 +218,22 @@ void counters_read(struct counters *counters, enum metrihost_reading reading, ui
     if (result != METRIHOST_READ_DONE)
         memset(counters->flags, METRIHOST_VALUE_MISSING, counters->count);
     for (size_t i = 0; i < counters->stream_count; i++)
-        store(counters, &counters->streams[i], reading, now);
+        store(counters, &counters->streams[i], reading, now, !is_tick);
+}
+
+void counters_read_boundary(struct counters *counters, uint64_t now, bool must_store)
+{
+    /* A tick may have come since the caller read the clock. */
+    counters->last_attempt = MAX(now, counters->last_attempt);
+    if (read_values(counters, METRIHOST_READING_TICK) != METRIHOST_READ_DONE)
+        memset(counters->flags, METRIHOST_VALUE_MISSING, counters->count);
+    /* A relative value is given only once, and the total needs it. */
+    for (size_t i = 0; i < counters->count; i++)
+        must_store |=
+            counters->items[i].metric->properties.mode >= SCOREP_METRIC_MODE_RELATIVE_POINT;
+    for (size_t i = 0; must_store && i < counters->stream_count; i++)
+        store(counters, &counters->streams[i], METRIHOST_READING_TICK, counters->last_attempt,
+              true);
 }
 
 void counters_count_missed(struct counters *counters, uint64_t count)
@@ -232,7 +250,8 @@ void counters_close(struct counters *counters, uint16_t end_flags)
         collect_report(counters);
     }
     for (size_t i = 0; i < counters->stream_count; i++)
-        channel_end(counters->channel, counters->streams[i].id, counters->window_end, end_flags);
+        channel_end(counters->channel, counters->streams[i].id,
+                    counters->thread_end ?: counters->window_end, end_flags);
 }
 
 void counters_free(struct counters *counters)

@@ -32,6 +32,8 @@ struct counters {
     enum stream_scope scope; /* of all but those that measure the machine */
     pid_t pid;
     pid_t tid;
+    struct activity *activity; /* where threads share the driver; NULL for the driver's */
+    bool must_go_on;           /* the target runs already, so a refusal becomes a loss */
 
     struct counter *items;
     size_t count;
@@ -43,6 +45,7 @@ struct counters {
     uint64_t last_attempt;
     uint64_t window_begin;
     uint64_t window_end;
+    uint64_t thread_end; /* set it if the thread ends long before counters_close */
 };
 
 /* The scope that the plugin's run_per and flags give. */
@@ -62,6 +65,9 @@ void counters_open(struct counters *counters);
  * delta_t allows. A TICK never waits, and also collects from a plugin that may be drained early.
  */
 void counters_read(struct counters *counters, enum metrihost_reading reading, uint64_t now);
+
+/* Reads a synchronous plugin into `values` and `flags`, whatever its delta_t. May wait for room. */
+void counters_read_boundary(struct counters *counters, uint64_t now, bool must_store);
 
 /* Counts readings that were due but not taken. */
 void counters_count_missed(struct counters *counters, uint64_t count);

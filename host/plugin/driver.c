@@ -198,11 +198,16 @@ void driver_command_ended(struct driver *driver, const struct rusage *usage)
                 driver->plugin.extension.command_ended(usage));
 }
 
-void driver_finalize(struct driver *driver)
+void driver_finalize_plugin(struct driver *driver)
 {
     if (driver->initialize_called)
         WATCHED(driver->activity, CALLBACK_FINALIZE, driver->plugin.info.finalize());
     driver->initialize_called = false;
+}
+
+void driver_finalize(struct driver *driver)
+{
+    driver_finalize_plugin(driver);
     /* A plain plugin's names may be literals, or freed by now; leaking them is safe. */
     for (size_t i = 0; i < driver->metric_count; i++) {
         if (!driver->plugin.has_extension)

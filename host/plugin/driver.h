@@ -49,6 +49,8 @@ int driver_start(struct driver *driver);
 void driver_synchronize(struct driver *driver, SCOREP_MetricSynchronizationMode mode);
 void driver_command_ended(struct driver *driver, const struct rusage *usage);
 void driver_finalize(struct driver *driver);
+/* Only the call, where other threads may still look at `metrics`. */
+void driver_finalize_plugin(struct driver *driver);
 
 /* The plugin's own words for its last failure, or else `otherwise`. */
 const char *driver_explain(const struct driver *driver, const char *otherwise);

@@ -1,11 +1,153 @@
 #include "record/agent.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/fail.h"
+#include "base/files.h"
+#include "record/inbox.h"
+#include "target/program.h"
+
+#define BUNDLED_PREFIX "metrihost_"
+/* The loader splits LD_PRELOAD at the first two, and expands the last. There is no escape. */
+#define UNSAFE_IN_PRELOAD " :$"
+
+/* A request's token holds "TOKEN<separator>LABEL" if it is for the boundaries. */
+void agent_read_at_boundaries(struct session *session, const char *name, const char *library,
+                              const char *token, const char *label)
+{
+    AUTO_FREE char *labelled = xasprintf("%s" PLAN_SEPARATOR "%s", token, label);
+    session_run_inside(session, name, library, labelled);
+}
+
+static int check_target(const struct session *session)
+{
+    if (session->target.kind != METRIHOST_TARGET_COMMAND)
+        return fail(ENOTSUP, "-p and -a cannot put it there; let metrihost start the command, "
+                             "without them");
+    char found[PATH_MAX];
+    const char *path = program_find(session->options->command[0], found);
+    const char *obstacle = path ? program_obstacle(program_inspect(path)) : NULL;
+    if (obstacle)
+        return fail(ENOTSUP,
+                    "nothing can be preloaded into %s, which is %s; measure an ordinary, "
+                    "dynamically linked build, or use -e with --per-thread",
+                    path, obstacle);
+    return 0;
+}
+
+/*
+ * Gives the agent a second name that LD_PRELOAD can hold. The link stays: programs that outlive the
+ * run still load it, and nobody else may take its name.
+ */
+static int link_agent(char **agent)
+{
+    AUTO_FREE char *folder = xasprintf("/tmp/metrihost-%u", geteuid());
+    struct stat status, file;
+    if (mkdir(folder, 0755) == 0)
+        chmod(folder, 0755); /* for --user, whatever the umask */
+    if (lstat(folder, &status) < 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
+        status.st_mode & 022 || stat(*agent, &file) < 0)
+        return fail(EPERM,
+                    "LD_PRELOAD cannot hold the path '%s', and %s is not a folder of yours alone; "
+                    "install metrihost in a path without spaces or colons",
+                    *agent, folder);
+    char *link = xasprintf("%s/agent-%jx-%jx-%jx.so", folder, (uintmax_t)file.st_dev,
+                           (uintmax_t)file.st_ino, (uintmax_t)status.st_ino);
+    AUTO_FREE char *real = *agent;
+    *agent = link;
+    /* Replaced in one step, since the tree may have moved and other runs may be starting. */
+    AUTO_FREE char *draft = xasprintf("%s.%d", link, getpid());
+    if (symlink(real, draft) < 0 || rename(draft, link) < 0)
+        return fail(errno, "cannot make %s: %m", link);
+    return 0;
+}
+
+static const char *source_of(const struct plugin_request *request)
+{
+    return request->name +
+           (text_starts_with(request->name, BUNDLED_PREFIX) ? strlen(BUNDLED_PREFIX) : 0);
+}
+
+/* An event keeps the name that the user typed. */
+static const char *label_of(const struct session *session, const struct plugin_request *request,
+                            const char *token)
+{
+    array_for_each (event, &session->options->selection.events)
+        if (source_of(request) != request->name && strcmp(event->token, token) == 0)
+            return event->label;
+    return token;
+}
+
+static void plan_token(struct strings *plan, const struct session *session,
+                       const struct plugin_request *request, const char *entry)
+{
+    const char *separator = strchr(entry, *PLAN_SEPARATOR);
+    AUTO_FREE char *token = xstrndup(entry, strcspn(entry, PLAN_SEPARATOR));
+    const char *fields[PLAN_TOKEN_FIELD_COUNT] = {
+        [PLAN_NAME] = request->name,
+        [PLAN_SOURCE] = source_of(request),
+        [PLAN_LIBRARY] = request->library,
+        [PLAN_TOKEN] = token,
+        [PLAN_LABEL] = separator ? separator + 1 : label_of(session, request, token),
+        [PLAN_WHEN] = separator ? PLAN_AT_BOUNDARIES : PLAN_AT_TICKS,
+    };
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        strings_add(plan, fields[i]);
+}
+
+static const char *link_of(const struct session *session)
+{
+    array_for_each (variable, &session->environment)
+        if (text_starts_with(*variable, LINK_VARIABLE "="))
+            return *variable + sizeof LINK_VARIABLE;
+    return "";
+}
+
+static void add_variables(struct session *session, const char *agent)
+{
+    const struct record_options *options = session->options;
+    CLEANUP(strings_free) struct strings plan = {0};
+    array_for_each (request, &session->inside)
+        array_for_each (token, &request->tokens)
+            plan_token(&plan, session, request, *token);
+    AUTO_FREE char *tokens = strings_join(&plan, PLAN_SEPARATOR);
+    AUTO_FREE char *variable =
+        xasprintf(PLAN_VARIABLE "=%s" PLAN_SEPARATOR "%s" PLAN_SEPARATOR "%" PRIu64 PLAN_SEPARATOR
+                                "%" PRIu64 PLAN_SEPARATOR "%s" PLAN_SEPARATOR,
+                  agent, link_of(session), options->no_signals ? 0 : options->interval_ns,
+                  options->plugin_timeout_ns, tokens);
+    strings_add(&session->environment, variable);
+
+    /* First, so that it sees calls to another preloaded allocator too. It passes all of them on. */
+    const char *theirs = getenv("LD_PRELOAD") ?: "";
+    AUTO_FREE char *preload = xasprintf("LD_PRELOAD=%s%s%s", agent, *theirs ? ":" : "", theirs);
+    strings_add(&session->environment, preload);
+}
 
 int agent_prepare(struct session *session)
 {
-    return fail(ENOTSUP, "plugin %s measures the process that it runs in, which is not supported",
-                session->inside.items[0].name);
+    int error = check_target(session);
+    if (error)
+        return fail_context(error, "plugin %s must run inside the process that it measures",
+                            source_of(session->inside.items));
+    if (session->inside.count > PLAN_MOST_PLUGINS)
+        return fail(E2BIG, "at most %d plugins can run inside the command", PLAN_MOST_PLUGINS);
+    AUTO_FREE char *agent = files_installed("lib/metrihost/libmetrihost-agent.so");
+    if (access(agent, R_OK) < 0)
+        return fail(errno, "cannot read %s: %m; install metrihost again", agent);
+    if (strpbrk(agent, UNSAFE_IN_PRELOAD) && (error = link_agent(&agent)))
+        return error;
+
+    add_variables(session, agent);
+    struct strings sources = {0};
+    array_for_each (request, &session->inside)
+        strings_add(&sources, source_of(request));
+    inbox_watch_agents(session, agent_watch_new(session, sources));
+    return 0;
 }

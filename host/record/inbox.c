@@ -15,7 +15,7 @@
 
 #include "base/fail.h"
 #include "base/files.h"
-#include "link/protocol.h"
+#include "link/agent_plan.h"
 #include "record/call_watch.h"
 
 struct guest {
@@ -23,6 +23,7 @@ struct guest {
     pid_t pid;
     size_t size; /* of its memory */
     struct call_watch *calls;
+    const struct agent_status *agent;
 };
 
 struct inbox {
@@ -32,6 +33,7 @@ struct inbox {
     ARRAY(struct guest *) guests;
     uint64_t next_sweep;
     bool refused_any;
+    struct agent_watch *agents; /* NULL in a run without the agent */
 };
 
 struct delivery {
@@ -73,7 +75,7 @@ static bool admit(struct inbox *inbox, const struct delivery *delivery)
     size_t size = ring_memory_size(capacity) + table_size;
     int seals = fcntl(delivery->memory_fd, F_GET_SEALS);
     struct stat status;
-    if (delivery->message.version != LINK_VERSION || capacity > LINK_MAX_CAPACITY ||
+    if (capacity < sizeof(struct ring_memory) || capacity > LINK_MAX_CAPACITY ||
         table_size > LINK_MAX_TABLE_SIZE || __builtin_popcountl(capacity) != 1 || seals < 0 ||
         !(seals & F_SEAL_SHRINK) || fstat(delivery->memory_fd, &status) < 0 ||
         status.st_size < (off_t)size)
@@ -82,8 +84,12 @@ static bool admit(struct inbox *inbox, const struct delivery *delivery)
     if (memory == MAP_FAILED)
         return false;
     struct guest *guest = xcalloc(1, sizeof *guest);
-    *guest = (struct guest){ring_over(memory, capacity), delivery->sender, size,
-                            call_watch_new((char *)memory + size - table_size, table_size)};
+    *guest = (struct guest){ring_over(memory, capacity), delivery->sender, size};
+    const void *table = (char *)memory + size - table_size;
+    if (delivery->message.kind == LINK_REGIONS)
+        guest->calls = call_watch_new(table, table_size);
+    else if (table_size == sizeof *guest->agent && inbox->agents)
+        guest->agent = table;
     *array_push(&inbox->guests) = guest;
     journal_attach(inbox->session->journal, &guest->ring);
     return true;
@@ -93,6 +99,8 @@ static void dismiss(struct inbox *inbox, struct guest *guest)
 {
     journal_detach(inbox->session->journal, &guest->ring);
     call_watch_end(guest->calls, &inbox->session->channel);
+    if (guest->agent)
+        agent_watch_departure(inbox->agents, guest->pid, guest->agent);
     munmap(guest->ring.memory, guest->size);
     free(guest);
 }
@@ -113,6 +121,16 @@ static void sweep(struct inbox *inbox)
     inbox->next_sweep = clock_now() + JOURNAL_DRAIN_PERIOD_NS / 2;
 }
 
+static bool take(struct inbox *inbox, const struct delivery *delivery)
+{
+    const struct link_message *message = &delivery->message;
+    if (message->version != LINK_VERSION || (message->kind < LINK_DRAIN && !admit(inbox, delivery)))
+        return false;
+    if (inbox->agents)
+        agent_watch_message(inbox->agents, delivery->sender, message);
+    return true;
+}
+
 static void attend(struct source *source)
 {
     enum { MOST_AT_ONCE = 4096 }; /* a flood must not keep us from signals and the journal */
@@ -120,11 +138,10 @@ static void attend(struct source *source)
     bool wants_drain = false;
     struct delivery delivery;
     for (int i = 0; i < MOST_AT_ONCE && receive(source->fd, &delivery); i++) {
-        bool is_ours = memcmp(delivery.message.secret, inbox->secret, LINK_SECRET_LENGTH) == 0;
-        if (is_ours && !delivery.message.capacity)
-            wants_drain = true;
-        else if (is_ours && !admit(inbox, &delivery))
-            inbox->refused_any = true;
+        if (memcmp(delivery.message.secret, inbox->secret, LINK_SECRET_LENGTH) == 0) {
+            wants_drain |= delivery.message.kind == LINK_DRAIN;
+            inbox->refused_any |= !take(inbox, &delivery);
+        }
         files_close(&delivery.memory_fd);
     }
     if (clock_now() >= inbox->next_sweep)
@@ -149,15 +166,24 @@ static void free_inbox(struct source *source)
     files_close(&source->fd);
     array_for_each (guest, &inbox->guests)
         dismiss(inbox, *guest);
+    agent_watch_end(inbox->agents);
     free(inbox->guests.items);
     free(inbox->secret);
     free(inbox);
 }
 
+static const struct source_methods methods = {
+    .attend = attend, .finish = finish, .free = free_inbox};
+
+void inbox_watch_agents(struct session *session, struct agent_watch *watch)
+{
+    array_for_each (source, &session->sources)
+        if ((*source)->methods == &methods)
+            ((struct inbox *)*source)->agents = watch;
+}
+
 int inbox_prepare(struct session *session)
 {
-    static const struct source_methods methods = {
-        .attend = attend, .finish = finish, .free = free_inbox};
     uint64_t random[3];
     if (getrandom(random, sizeof random, 0) != sizeof random)
         return fail(errno, "cannot get random numbers: %m");

@@ -1,6 +1,9 @@
 /* The source that takes rings from inside the target: the recorder's end of link/protocol.h. */
 #pragma once
 
-#include "record/session.h"
+#include "record/agent_watch.h"
 
 int inbox_prepare(struct session *session);
+
+/* Has the inbox tell `watch` what the agents send, and end it. */
+void inbox_watch_agents(struct session *session, struct agent_watch *watch);

@@ -1,0 +1,10 @@
+/* A stack for plugins: the program's may be a small thread's, a coroutine's or a signal stack. */
+#pragma once
+
+struct aside;
+
+/* NULL when out of memory. It is never freed. */
+struct aside *aside_new(void);
+
+/* Calls `function` there, with the program's signals blocked. */
+void aside_call(struct aside *aside, void (*function)(void));

@@ -1,0 +1,259 @@
+/* Much of this runs after vfork, so it allocates only on the stack. */
+#include "agent/exec.h"
+
+#include <alloca.h>
+#include <errno.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "agent/here.h"
+#include "agent/next.h"
+#include "agent/process.h"
+#include "link/link.h"
+#include "target/program.h"
+
+#define PRELOAD "LD_PRELOAD="
+/* Put before a plugin's shell command, where it does nothing. */
+#define PLUGINS_SHELL ": metrihost-plugin; "
+
+/* One call that starts a program. */
+struct start {
+    int (*call)(const struct start *start, char *const *environment);
+    const char *name;
+    bool searches; /* for `name` on PATH */
+    char *const *words;
+    int fd;
+    /* Of posix_spawn. */
+    pid_t *child;
+    const posix_spawn_file_actions_t *actions;
+    const posix_spawnattr_t *attributes;
+};
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static const char *find_variable(char *const *environment, const char *prefix)
+{
+    for (; environment && *environment; environment++)
+        if (starts_with(*environment, prefix))
+            return *environment;
+    return NULL;
+}
+
+/* Copies the libraries of a preload list but the agent, each after a colon. */
+static void append_other_libraries(char *end, const char *list)
+{
+    for (size_t length; *list; list += length + (list[length] != '\0')) {
+        length = strcspn(list, ": ");
+        if (length && !(length == strlen(plan.agent) && starts_with(list, plan.agent)))
+            end = mempcpy(stpcpy(end, ":"), list, length);
+    }
+    *end = '\0';
+}
+
+/* Makes the call with the agent's two variables put in, or taken out. */
+static int call_with_agent(const struct start *start, char *const *given, bool has_agent)
+{
+    const char *preload = find_variable(given, PRELOAD);
+    const char *list = preload ? preload + strlen(PRELOAD) : "";
+    /* Another plan is that of a metrihost that we are measuring. */
+    const char *plan_variable = find_variable(given, PLAN_VARIABLE "=") ?: plan.variable;
+    if (has_agent && plan_variable != plan.variable && strstr(list, plan.agent))
+        return start->call(start, given);
+
+    char *new_preload = alloca(sizeof PRELOAD + strlen(plan.agent) + strlen(list) + 1);
+    append_other_libraries(stpcpy(stpcpy(new_preload, PRELOAD), has_agent ? plan.agent : ""), list);
+    size_t count = 0;
+    while (given && given[count])
+        count++;
+    char **environment = alloca((count + 3) * sizeof *environment), **end = environment;
+    for (size_t i = 0; i < count; i++)
+        if (!starts_with(given[i], PRELOAD) && !starts_with(given[i], PLAN_VARIABLE "="))
+            *end++ = given[i];
+    if (strlen(new_preload) > strlen(PRELOAD))
+        *end++ = new_preload;
+    if (has_agent)
+        *end++ = (char *)plan_variable;
+    *end = NULL;
+    return start->call(start, environment);
+}
+
+static void announce(enum link_kind kind, pid_t child, const char *path)
+{
+    if (!link_announce(kind, child, path))
+        process_count_unmeasured();
+}
+
+static int spawn(const struct start *start, char *const *environment, const char *path)
+{
+    int code = call_with_agent(start, environment, program_inspect(path) != PROGRAM_FOREIGN);
+    if (!code)
+        announce(LINK_SPAWNED, *start->child, path);
+    return code;
+}
+
+static int exec(const struct start *start, char *const *environment, const char *path)
+{
+    bool has_agent = program_inspect(path) != PROGRAM_FOREIGN;
+    announce(LINK_EXEC, 0, path);
+    bool has_ended = process_end(PROCESS_EXECS);
+    int result = call_with_agent(start, environment, has_agent);
+    link_announce(LINK_EXEC_FAILED, 0, path);
+    if (has_ended)
+        process_begin();
+    return result;
+}
+
+static int follow(const struct start *start, char *const *environment)
+{
+    if (!plan.variable)
+        return start->call(start, environment);
+    if (here.is_in_agent)
+        return call_with_agent(start, environment, false);
+    char found[PATH_MAX];
+    const char *path = start->searches ? program_find(start->name, found) : start->name;
+    /* The actions of a spawn may change the folder first. */
+    if (start->child)
+        return spawn(start, environment, path ?: start->name);
+    /* Shells try one folder after another, and that must not end the measuring each time. */
+    if (!path || (start->fd < 0 && !program_is_executable(path)))
+        return call_with_agent(start, environment, true);
+    return exec(start, environment, path);
+}
+
+static int call_exec(const struct start *start, char *const *environment)
+{
+    if (start->fd >= 0)
+        return NEXT(fexecve)(start->fd, start->words, environment);
+    return (start->searches ? NEXT(execvpe) : NEXT(execve))(start->name, start->words, environment);
+}
+
+static int follow_exec(const char *name, bool searches, char *const *words,
+                       char *const *environment)
+{
+    return follow(&(struct start){call_exec, name, searches, words, .fd = -1}, environment);
+}
+
+STAND_IN(int, execve, const char *path, char *const *words, char *const *environment)
+{
+    return follow_exec(path, false, words, environment);
+}
+
+STAND_IN(int, execv, const char *path, char *const *words)
+{
+    return follow_exec(path, false, words, environ);
+}
+
+STAND_IN(int, execvpe, const char *name, char *const *words, char *const *environment)
+{
+    return follow_exec(name, true, words, environment);
+}
+
+STAND_IN(int, execvp, const char *name, char *const *words)
+{
+    return follow_exec(name, true, words, environ);
+}
+
+STAND_IN(int, fexecve, int fd, char *const *words, char *const *environment)
+{
+    if (fd < 0)
+        return NEXT(fexecve)(fd, words, environment);
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    return follow(&(struct start){call_exec, path, false, words, fd}, environment);
+}
+
+enum listed_form { LISTED_PATH, LISTED_SEARCH, LISTED_ENVIRONMENT };
+
+static int exec_listed(const char *name, enum listed_form form, const char *first, va_list rest)
+{
+    va_list counting;
+    va_copy(counting, rest);
+    size_t count = 0;
+    for (const char *word = first; word; word = va_arg(counting, const char *))
+        count++;
+    va_end(counting);
+    char **words = alloca((count + 1) * sizeof *words);
+    words[0] = (char *)first;
+    for (size_t i = 1; i <= count; i++)
+        words[i] = va_arg(rest, char *);
+    return follow_exec(name, form == LISTED_SEARCH, words,
+                       form == LISTED_ENVIRONMENT ? va_arg(rest, char **) : environ);
+}
+
+#define LISTED_EXEC(function, form)                                                                \
+    STAND_IN(int, function, const char *name, const char *first, ...)                              \
+    {                                                                                              \
+        va_list rest;                                                                              \
+        va_start(rest, first);                                                                     \
+        int result = exec_listed(name, form, first, rest);                                         \
+        va_end(rest);                                                                              \
+        return result;                                                                             \
+    }
+
+LISTED_EXEC(execl, LISTED_PATH)
+LISTED_EXEC(execlp, LISTED_SEARCH)
+LISTED_EXEC(execle, LISTED_ENVIRONMENT)
+
+static int call_spawn(const struct start *start, char *const *environment)
+{
+    return (start->searches ? NEXT(posix_spawnp) : NEXT(posix_spawn))(
+        start->child, start->name, start->actions, start->attributes, start->words, environment);
+}
+
+#define SPAWN(function, searches)                                                                  \
+    STAND_IN(int, function, pid_t *child, const char *name,                                        \
+             const posix_spawn_file_actions_t *actions, const posix_spawnattr_t *attributes,       \
+             char *const *words, char *const *environment)                                         \
+    {                                                                                              \
+        pid_t unwanted;                                                                            \
+        return follow(&(struct start){call_spawn, name, searches, words, -1, child ?: &unwanted,   \
+                                      actions, attributes},                                        \
+                      environment);                                                                \
+    }
+
+SPAWN(posix_spawn, false)
+SPAWN(posix_spawnp, true)
+
+bool exec_is_plugins_shell(int count, char **words)
+{
+    return count >= 3 && starts_with(words[count - 1], PLUGINS_SHELL);
+}
+
+/*
+ * system and popen start their shell within the C library, with the environment as it is. A
+ * plugin's shell must not load that plugin again, which would start another.
+ */
+static const char *shell_command(const char *command, char *marked)
+{
+    if (!plan.variable || !command)
+        return command;
+    if (here.is_in_agent) {
+        stpcpy(stpcpy(marked, PLUGINS_SHELL), command);
+        return marked;
+    }
+    if (!getenv(PLAN_VARIABLE) || !strstr(getenv("LD_PRELOAD") ?: "", plan.agent))
+        process_count_unmeasured();
+    return command;
+}
+
+#define ROOM_TO_MARK(command)                                                                      \
+    alloca(here.is_in_agent && (command) ? sizeof PLUGINS_SHELL + strlen(command) : 1)
+
+STAND_IN(int, system, const char *command)
+{
+    char *marked = ROOM_TO_MARK(command);
+    return NEXT(system)(shell_command(command, marked));
+}
+
+STAND_IN(FILE *, popen, const char *command, const char *mode)
+{
+    char *marked = ROOM_TO_MARK(command);
+    return NEXT(popen)(shell_command(command, marked), mode);
+}

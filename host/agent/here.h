@@ -1,0 +1,25 @@
+/* What the calling thread is doing. Its signal handlers read this, so all of it is volatile. */
+#pragma once
+
+#include <stdbool.h>
+
+struct here {
+    struct thread *thread; /* NULL unless it is measured */
+    int locks_held;        /* its depth in the allocator and the time zone functions */
+    bool is_in_agent;      /* or in a plugin; always, on a plugin's own thread */
+    bool reading_is_due;   /* a tick came at a bad moment */
+    bool is_finding_next;
+};
+
+extern _Thread_local volatile struct here here
+    __attribute__((tls_model("initial-exec"), visibility("hidden")));
+
+/* What here_enter changes, and the program must find as it was. */
+struct visit {
+    int saved_errno;
+    int cancel_state;
+};
+
+/* False where calling a plugin could deadlock: in a handler that interrupted us, or malloc. */
+bool here_enter(struct visit *visit);
+void here_leave(const struct visit *visit);

@@ -1,0 +1,257 @@
+#include "agent/thread.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "agent/aside.h"
+#include "agent/here.h"
+#include "agent/next.h"
+#include "agent/process.h"
+#include "agent/ticker.h"
+#include "base/clock.h"
+#include "base/fail.h"
+#include "link/boundary.h"
+#include "link/link.h"
+
+/* After a reading, the thread gets this many times as long to itself. */
+enum { REST_FACTOR = 4 };
+/* Regions can store samples far faster than ticks do. */
+enum { BOUNDARY_RING_CAPACITY = 512 * 1024 };
+
+struct thread *thread_new(void)
+{
+    size_t capacity = CHANNEL_MIN_CAPACITY;
+    array_for_each (resident, &plan.residents)
+        if (resident->at_boundaries)
+            capacity = BOUNDARY_RING_CAPACITY;
+    struct thread *thread =
+        calloc(1, sizeof *thread + plan.residents.count * sizeof *thread->counters);
+    if (!thread)
+        return NULL;
+    thread->timer = TICKER_NONE;
+    thread->status =
+        link_open_as(LINK_AGENT_THREAD, &thread->channel, capacity, sizeof *thread->status);
+    if (thread->status && (thread->aside = aside_new()))
+        return thread;
+    free(thread);
+    return NULL;
+}
+
+static bool is_postponed(const struct resident *resident)
+{
+    return resident->driver.plugin.info.sync == SCOREP_METRIC_ASYNC;
+}
+
+static bool is_per_thread(const struct resident *resident)
+{
+    return resident->driver.plugin.info.run_per == SCOREP_METRIC_PER_THREAD;
+}
+
+/* The counters that the thread reads itself, or NULL. Also notes whose turn it is. */
+static struct counters *turn_to(struct thread *thread, const struct resident *resident)
+{
+    atomic_store_explicit(&thread->status->plugin, resident->index, memory_order_relaxed);
+    return is_postponed(resident) ? NULL : thread->counters[resident->index];
+}
+
+static void send_name(struct thread *thread, struct counters *counters)
+{
+    if (counters && counters->stream_count)
+        channel_name(counters->channel, counters->streams[0].id, thread->name);
+}
+
+static void update_name(struct thread *thread)
+{
+    char name[sizeof thread->name] = "";
+    if (prctl(PR_GET_NAME, name) < 0 || strcmp(name, thread->name) == 0)
+        return;
+    memcpy(thread->name, name, sizeof name);
+    array_for_each (resident, &plan.residents)
+        send_name(thread, turn_to(thread, resident));
+}
+
+static struct counters *add_counters(struct thread *thread, struct resident *resident)
+{
+    struct counters *counters =
+        is_postponed(resident) ? process_postpone(resident) : calloc(1, sizeof *counters);
+    if (!counters)
+        return NULL;
+    *counters = (struct counters){
+        .driver = &resident->driver,
+        .channel = is_postponed(resident) ? counters->channel : &thread->channel,
+        .scope = is_per_thread(resident) ? SCOPE_THREAD : SCOPE_PROCESS,
+        .pid = getpid(),
+        .tid = (pid_t)syscall(SYS_gettid),
+        .activity = &thread->status->activity,
+        .must_go_on = true,
+    };
+    thread->status->plugin = resident->index;
+    if (counters_add(counters, false))
+        thread->status->unmeasured++;
+    counters_open(counters);
+    send_name(thread, counters);
+    return counters;
+}
+
+void thread_add_counters(struct thread *thread, bool is_first)
+{
+    prctl(PR_GET_NAME, thread->name);
+    array_for_each (resident, &plan.residents) {
+        bool is_wanted = resident->is_running && (is_first || is_per_thread(resident));
+        thread->counters[resident->index] = is_wanted ? add_counters(thread, resident) : NULL;
+        thread->status->unmeasured += is_wanted && !thread->counters[resident->index];
+    }
+}
+
+void thread_start(struct thread *thread)
+{
+    bool wants_ticks = false;
+    array_for_each (resident, &plan.residents)
+        wants_ticks |= resident->at_ticks && turn_to(thread, resident);
+    thread->next_due_cpu_ns = UINT64_MAX;
+    if (wants_ticks && plan.interval_ns) {
+        thread->next_due_cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) + plan.interval_ns;
+        thread->timer = ticker_start(plan.interval_ns);
+    }
+    array_for_each (resident, &plan.residents) {
+        struct counters *counters = turn_to(thread, resident);
+        if (counters)
+            counters_read(counters, METRIHOST_READING_FIRST, clock_now());
+    }
+}
+
+bool thread_begin_reading(struct thread *thread)
+{
+    /* Both are sequentially consistent, as are process_end's store and load in the other order. */
+    thread->is_reading = true;
+    if (thread->is_stopped)
+        thread_end_reading(thread);
+    return thread->is_reading;
+}
+
+void thread_end_reading(struct thread *thread)
+{
+    atomic_store_explicit(&thread->is_reading, false, memory_order_release);
+}
+
+/* By the clock, which also sees ticks that the kernel merged or never sent. One is being served. */
+static uint64_t count_missed_ticks(struct thread *thread)
+{
+    if (thread->next_due_cpu_ns == UINT64_MAX)
+        return 0;
+    uint64_t cpu = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    if (cpu < thread->next_due_cpu_ns)
+        return 0;
+    uint64_t missed = (cpu - thread->next_due_cpu_ns) / plan.interval_ns;
+    thread->next_due_cpu_ns += (missed + 1) * plan.interval_ns;
+    return missed;
+}
+
+static void read_tick(void)
+{
+    struct thread *thread = here.thread;
+    uint64_t missed = count_missed_ticks(thread), start = clock_now();
+    array_for_each (resident, &plan.residents) {
+        struct counters *counters = turn_to(thread, resident);
+        if (!counters || !resident->at_ticks)
+            continue;
+        counters_count_missed(counters, missed);
+        counters_read(counters, METRIHOST_READING_TICK, clock_now());
+    }
+    update_name(thread);
+    uint64_t end = clock_now();
+    thread->rest_until = end + REST_FACTOR * (end - start);
+}
+
+void thread_tick(void)
+{
+    struct thread *thread = here.thread;
+    struct visit visit;
+    /* After vfork, the child runs on its parent's thread. */
+    if (!process_is_measured() || !here_enter(&visit))
+        return;
+    here.reading_is_due = false;
+    if (thread && clock_now() >= thread->rest_until && thread_begin_reading(thread)) {
+        aside_call(thread->aside, read_tick);
+        thread_end_reading(thread);
+    }
+    here_leave(&visit);
+}
+
+void thread_read_last(struct thread *thread)
+{
+    uint64_t missed = count_missed_ticks(thread);
+    array_for_each (resident, &plan.residents) {
+        struct counters *counters = turn_to(thread, resident);
+        if (!counters)
+            continue;
+        counters_count_missed(counters, resident->at_ticks ? missed : 0);
+        counters_read(counters, METRIHOST_READING_LAST, clock_now());
+    }
+    ticker_stop(&thread->timer);
+    update_name(thread);
+}
+
+void thread_close(struct thread *thread, const struct resident *resident, bool ends_process,
+                  uint16_t end_flags)
+{
+    struct counters *counters = thread->counters[resident->index];
+    if (counters && !turn_to(thread, resident)) {
+        send_name(thread, counters);
+        if (!ends_process && is_per_thread(resident))
+            counters->thread_end = clock_now();
+    } else if (counters) {
+        /* Without its first thread a process goes on unread, so its stream gets no end. */
+        if (ends_process || is_per_thread(resident))
+            counters_close(counters, end_flags);
+        else if (plugin_is_async(&resident->driver.plugin))
+            counters_read(counters, METRIHOST_READING_TICK, UINT64_MAX);
+        counters_free(counters);
+        free(counters);
+    }
+    thread->counters[resident->index] = NULL;
+}
+
+static void read_boundary(struct counters *counters, uint64_t time, unsigned flags,
+                          struct boundary_value *values, size_t most)
+{
+    counters_read_boundary(counters, time, flags & BOUNDARY_STORE);
+    for (size_t i = 0; i < counters->count; i++) {
+        size_t index = (size_t)(counters->items[i].metric - counters->driver->metrics);
+        if (index < most) {
+            values[index].bits = counters->values[i];
+            values[index].is_read = !(counters->flags[i] & METRIHOST_VALUE_MISSING);
+        }
+    }
+}
+
+STAND_IN(size_t, metrihost_agent_read_1, uint64_t time, unsigned flags,
+         struct boundary_value *values, size_t most)
+{
+    process_start_once();
+    struct thread *thread = here.thread;
+    struct visit visit;
+    bool has_entered = most && thread && here_enter(&visit);
+    bool may_read = has_entered && thread_begin_reading(thread);
+    size_t count = 0;
+    array_for_each (resident, &plan.residents) {
+        if (!resident->at_boundaries && !(flags & BOUNDARY_ALL))
+            continue;
+        size_t first = count;
+        for (size_t i = 0; i < resident->boundary_metric_count; i++, count++)
+            if (count < most)
+                values[count] = (struct boundary_value){&resident->boundary_metrics[i].properties};
+        size_t end = count < most ? count : most;
+        struct counters *counters = may_read && first < end ? turn_to(thread, resident) : NULL;
+        if (counters)
+            read_boundary(counters, time, flags, values + first, end - first);
+    }
+    if (may_read)
+        thread_end_reading(thread);
+    if (has_entered)
+        here_leave(&visit);
+    return count;
+}
