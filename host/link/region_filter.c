@@ -28,7 +28,7 @@ static bool load_depth(void)
         return true;
     char *end;
     unsigned long depth = strtoul(text, &end, 10);
-    if (*end || depth > CALL_DEEPEST)
+    if (*end || depth < 1 || depth > CALL_DEEPEST)
         return false;
     deepest = (uint32_t)depth;
     return true;

@@ -7,7 +7,8 @@ REGION_OBJECTS := $(call plain_objects,$(wildcard sdk/region/*.c) sdk/helpers/fi
 
 LINT_FLAGS += $(REGION_FLAGS)
 INSTALLED += $(REGION_LIBRARY) $(TREE)/lib/$(REGION_SONAME) $(TREE)/lib/libmetrihost.a \
-	$(TREE)/lib/pkgconfig/metrihost.pc $(TREE)/include/metrihost/region.h
+	$(TREE)/lib/pkgconfig/metrihost.pc $(TREE)/include/metrihost/region.h \
+	$(TREE)/include/metrihost/region.f90
 
 $(BUILD)/plain/sdk/region/%.o: PART_FLAGS += -Ihost $(REGION_FLAGS) -fno-plt
 
@@ -29,6 +30,18 @@ $(TREE)/lib/libmetrihost.a: $(REGION_OBJECTS)
 	$(Q)$(LD) -r $^ -o $(BUILD)/plain/metrihost.o
 	$(Q)objcopy --localize-hidden $(BUILD)/plain/metrihost.o
 	$(Q)rm -f $@ && $(AR) rcs $@ $(BUILD)/plain/metrihost.o
+
+# Make's own default for FC is f77.
+FORTRAN := $(if $(filter default,$(origin FC)),gfortran,$(FC))
+ifeq ($(shell command -v $(FORTRAN)),)
+LEFT_OUT += metrihost.mod(gfortran)
+else
+INSTALLED += $(TREE)/include/metrihost.mod
+endif
+
+$(TREE)/include/metrihost.mod: sdk/region/include/metrihost/region.f90
+	$(call step,FC)
+	$(Q)cd $(@D) && $(FORTRAN) -c $(abspath $<) -o /dev/null && touch $(@F)
 
 # For `metrihost mark`.
 $(HOST_ARCHIVE): $(call objects,host/link/link.c host/link/region_filter.c) \

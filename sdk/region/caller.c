@@ -136,7 +136,7 @@ static struct call_thread introduce(struct caller *caller)
     channel_name(&caller->channel, record.stream, name);
     channel_record(&caller->channel, &record.header, sizeof record, NULL);
     if (!process.filter_is_sound)
-        caller_warn(caller, EINVAL, "%s is ignored: give a whole number from 0 to %d",
+        caller_warn(caller, EINVAL, "%s is ignored: give a whole number from 1 to %d",
                     REGION_DEPTH_VARIABLE, CALL_DEEPEST);
     return thread;
 }

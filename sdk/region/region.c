@@ -17,6 +17,8 @@ static atomic_bool is_disabled;
 
 void metrihost_disable(void)
 {
+    if (!caller_of_thread)
+        caller_create(); /* the first one times a call, which must count */
     is_disabled = true;
 }
 
