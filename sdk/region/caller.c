@@ -16,7 +16,7 @@
 #include "link/region_filter.h"
 #include "overhead.h"
 
-enum { RING_CAPACITY = 512 * 1024, MOST_WARNINGS = 8 };
+enum { RING_CAPACITY = 512 * 1024, MOST_WARNINGS = 8, THREAD_STREAM = 0 };
 
 __thread struct caller *caller_of_thread __attribute__((tls_model("initial-exec")));
 atomic_bool caller_has_no_recorder;
@@ -42,8 +42,15 @@ static void free_caller(struct caller *caller)
     munmap(caller, sizeof *caller);
 }
 
+static void record_name(struct caller *caller)
+{
+    char name[16] = "";
+    prctl(PR_GET_NAME, name);
+    channel_name(&caller->channel, THREAD_STREAM, name);
+}
+
 /* Calls that are still open stay so; the recorder closes them at this time. */
-static void end_thread(void *unused)
+static void end_thread(void)
 {
     struct caller *caller = caller_of_thread;
     if (!caller)
@@ -53,9 +60,19 @@ static void end_thread(void *unused)
     DL_DELETE(process.callers, caller);
     pthread_mutex_unlock(&process.lock);
     caller->table->state.ended = fast_clock_now(&caller->clock);
-    channel_end(&caller->channel, 0, caller->table->state.ended, END_THREAD_GONE);
+    record_name(caller);
+    channel_end(&caller->channel, THREAD_STREAM, caller->table->state.ended, END_THREAD_GONE);
     ring_close(&caller->channel.ring);
     free_caller(caller);
+}
+
+/* Waits a round, since the program's own destructors may still mark regions. */
+static void at_thread_exit(void *value)
+{
+    if (value == &process.key)
+        end_thread();
+    else
+        pthread_setspecific(process.key, &process.key);
 }
 
 /* Other threads may still run, so nothing is taken from them. */
@@ -63,12 +80,11 @@ __attribute__((destructor(101))) static void end_process(void)
 {
     if (pthread_mutex_trylock(&process.lock) != 0)
         return; /* exit may have come from a signal handler */
-    struct caller *caller;
-    DL_FOREACH(process.callers, caller)
-    __atomic_store_n(&caller->table->state.ended, clock_now(), __ATOMIC_RELAXED);
+    for (struct caller *caller = process.callers; caller; caller = caller->next)
+        __atomic_store_n(&caller->table->state.ended, clock_now(), __ATOMIC_RELAXED);
     pthread_mutex_unlock(&process.lock);
     if (caller_of_thread && !caller_of_thread->is_busy)
-        end_thread(NULL);
+        end_thread();
 }
 
 static void before_fork(void)
@@ -102,7 +118,7 @@ static void start_child(void)
 static void start_process(void)
 {
     int saved_errno = errno;
-    if (link_find_recorder() && pthread_key_create(&process.key, end_thread) == 0 &&
+    if (link_find_recorder() && pthread_key_create(&process.key, at_thread_exit) == 0 &&
         pthread_atfork(before_fork, after_fork, start_child) == 0) {
         process.filter_is_sound = region_filter_load();
         process.has_tsc = fast_clock_kernel_uses_tsc();
@@ -127,13 +143,10 @@ __attribute__((constructor)) static void start_early(void)
 static struct call_thread introduce(struct caller *caller)
 {
     struct call_thread thread = {clock_now(), getpid(), (pid_t)syscall(SYS_gettid)};
-    struct record_caller record = {.header.type = RECORD_CALLER};
-    record.stream =
-        channel_stream(&caller->channel, &(struct channel_stream){SCOPE_THREAD, thread.pid,
-                                                                  thread.tid, thread.begin});
-    char name[16] = "";
-    prctl(PR_GET_NAME, name);
-    channel_name(&caller->channel, record.stream, name);
+    struct record_caller record = {{.type = RECORD_CALLER}, THREAD_STREAM};
+    channel_stream(&caller->channel,
+                   &(struct channel_stream){SCOPE_THREAD, thread.pid, thread.tid, thread.begin});
+    record_name(caller);
     channel_record(&caller->channel, &record.header, sizeof record, NULL);
     if (!process.filter_is_sound)
         caller_warn(caller, EINVAL, "%s is ignored: give a whole number from 1 to %d",
@@ -152,6 +165,9 @@ static struct caller *new_caller(void)
         munmap(caller, sizeof *caller);
         return NULL;
     }
+    /* A core dump would fill in every page. */
+    madvise(caller->channel.ring.memory, ring_memory_size(RING_CAPACITY) + sizeof *caller->table,
+            MADV_DONTDUMP);
     caller->table->path_count = 1;
     caller->paths = (struct path *)caller->table->paths;
     caller->top = caller->frames;
