@@ -14,6 +14,7 @@ struct patterns {
 
 static struct patterns included, excluded;
 static uint32_t deepest = CALL_DEEPEST;
+static bool wants_counters;
 
 static bool load_patterns(struct patterns *patterns, const char *variable)
 {
@@ -36,9 +37,15 @@ static bool load_depth(void)
 
 bool region_filter_load(void)
 {
+    wants_counters = getenv(REGION_COUNTERS_VARIABLE);
     bool included_ok = load_patterns(&included, REGION_INCLUDE_VARIABLE);
     bool excluded_ok = load_patterns(&excluded, REGION_EXCLUDE_VARIABLE);
     return load_depth() && included_ok && excluded_ok;
+}
+
+bool region_filter_wants_counters(void)
+{
+    return wants_counters;
 }
 
 uint32_t region_filter_deepest(void)

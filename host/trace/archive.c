@@ -31,7 +31,8 @@ static int fill(OTF2_Archive *otf2, void *context)
 
 int archive_write(const char *folder, struct recording *recording)
 {
-    struct archive archive = {.recording = recording, .layout = layout_plan(recording)};
+    struct archive archive = {
+        .folder = folder, .recording = recording, .layout = layout_plan(recording)};
     int error = otf2_write(folder, fill, &archive);
     if (error) {
         AUTO_FREE char *cause = xstrdup(fail_message());

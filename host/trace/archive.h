@@ -21,6 +21,7 @@ struct archive_metric_ref {
 /* What writing the events finds out, and the definitions need. */
 struct archive {
     OTF2_Archive *otf2;
+    const char *folder;
     struct recording *recording;
     struct layout layout;
     ARRAY(struct archive_metric_ref) metric_refs;

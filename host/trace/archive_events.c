@@ -1,5 +1,7 @@
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "trace/archive_calls.h"
 
@@ -143,6 +145,17 @@ static size_t count_callers(const struct layout_location *location)
     return count;
 }
 
+/* Empty, but readers expect the file. All are alike, and a link is far cheaper than a new file. */
+static void write_local_definitions(const struct archive *archive, OTF2_LocationRef id)
+{
+    enum { LINKS_PER_FILE = 1000 }; /* file systems have a limit */
+    OTF2_LocationRef model = id - id % LINKS_PER_FILE;
+    AUTO_FREE char *from = xasprintf("%s/traces/%" PRIu64 ".def", archive->folder, model);
+    AUTO_FREE char *to = xasprintf("%s/traces/%" PRIu64 ".def", archive->folder, id);
+    if (id == model || link(from, to) != 0)
+        OTF2_Archive_CloseDefWriter(archive->otf2, OTF2_Archive_GetDefWriter(archive->otf2, id));
+}
+
 static int write_location(struct location_writer *writer, struct layout_location *location)
 {
     struct archive *archive = writer->archive;
@@ -164,9 +177,7 @@ static int write_location(struct location_writer *writer, struct layout_location
         return error;
     OTF2_EvtWriter_GetNumberOfEvents(writer->otf2, &location->event_count);
     OTF2_Archive_CloseEvtWriter(archive->otf2, writer->otf2);
-    /* Empty, but readers expect the file. */
-    OTF2_Archive_CloseDefWriter(archive->otf2,
-                                OTF2_Archive_GetDefWriter(archive->otf2, writer->id));
+    write_local_definitions(archive, writer->id);
     return 0;
 }
 

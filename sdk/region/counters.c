@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "link/region_filter.h"
+
 /* The agent is preloaded only if some plugin runs inside the program. */
 extern boundary_read_function read_boundary __asm__(BOUNDARY_READ_SYMBOL)
     __attribute__((weak, visibility("default")));
@@ -18,10 +20,16 @@ uint32_t counters_define(struct caller *caller, uint32_t metric, const char *nam
     return counter;
 }
 
+static unsigned which_plugins(void)
+{
+    return region_filter_wants_counters() ? BOUNDARY_ALL : 0;
+}
+
 void counters_start(struct caller *caller)
 {
     struct boundary_value *values = caller->readings[0];
-    size_t count = read_boundary ? read_boundary(0, 0, values, CALL_MOST_COUNTERS) : 0;
+    size_t count =
+        read_boundary ? read_boundary(0, which_plugins(), values, CALL_MOST_COUNTERS) : 0;
     for (size_t i = 0; i < count && i < CALL_MOST_COUNTERS; i++) {
         if (counters_define(caller, CHANNEL_NO_ID, values[i].metric->name) == CHANNEL_NO_ID)
             return;
@@ -31,8 +39,8 @@ void counters_start(struct caller *caller)
 
 static void read_at(const struct caller *caller, uint64_t time, struct boundary_value *values)
 {
-    read_boundary(time, caller->top->state == FRAME_TRACED ? BOUNDARY_STORE : 0, values,
-                  caller->read_count);
+    read_boundary(time, which_plugins() | (caller->top->state == FRAME_TRACED ? BOUNDARY_STORE : 0),
+                  values, caller->read_count);
 }
 
 static struct boundary_value *readings_of(struct caller *caller, const struct frame *frame)
