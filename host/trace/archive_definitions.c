@@ -195,7 +195,10 @@ static void define_calls(struct definer *definer, OTF2_LocationRef id,
             if (!is_shown[i])
                 continue;
             json_object *object = archive_calls_describe(location, caller, i, first_id);
-            define_location_property(definer, id, "call", json_text(object));
+            OTF2_AttributeValue text = {.stringRef =
+                                            otf2_strings_once(definer->strings, json_text(object))};
+            OTF2_GlobalDefWriter_WriteLocationProperty(
+                definer->otf2, id, property_name(definer, "call"), OTF2_TYPE_STRING, text);
             json_object_put(object);
         }
         first_id += caller->defined_count;

@@ -16,6 +16,12 @@ struct otf2_string {
     char text[];
 };
 
+OTF2_StringRef otf2_strings_once(struct otf2_strings *strings, const char *text)
+{
+    OTF2_GlobalDefWriter_WriteString(strings->writer, strings->count, text);
+    return strings->count++;
+}
+
 OTF2_StringRef otf2_strings_ref(struct otf2_strings *strings, const char *text)
 {
     size_t length = strnlen(text, LONGEST_TEXT);
@@ -28,9 +34,8 @@ OTF2_StringRef otf2_strings_ref(struct otf2_strings *strings, const char *text)
         return string->ref;
     string = xcalloc(1, sizeof *string + length + 1);
     memcpy(string->text, text, length);
-    string->ref = HASH_COUNT(strings->table);
+    string->ref = otf2_strings_once(strings, string->text);
     HASH_ADD_KEYPTR(hh, strings->table, string->text, length, string);
-    OTF2_GlobalDefWriter_WriteString(strings->writer, string->ref, string->text);
     return string->ref;
 }
 
