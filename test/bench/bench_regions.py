@@ -13,7 +13,8 @@ def main(folder):
     pairs = program("region_pairs")
     for case, names, threads, limit in (("one name", 1, 1, 1.2), ("10,000 names", 10000, 1, 1.3),
                                         ("two threads", 1, 2, 1.3)):
-        clocks, by_name, by_handle = map(float, record(folder, pairs, names, threads).stdout.split())
+        printed = record(folder, pairs, names, threads).stdout
+        clocks, by_name, by_handle = map(float, printed.split())
         row(f"begin and end by name, {case}", "ns",
             {"metrihost": by_name, "two clock_gettime": clocks}, limit * clocks,
             f"{limit} x the clock")
