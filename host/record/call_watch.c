@@ -80,6 +80,7 @@ static void copy_state(struct call_watch *watch, struct channel *channel, bool f
         .state = watch->table->state,
     };
     record.time = clock_now();
+    // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the bits are what is stored
     if (!final && memcmp(&record.state, &watch->state, sizeof watch->state) == 0)
         return;
     watch->state = record.state;
