@@ -94,6 +94,12 @@ def test_parallel_jobs_keep_their_own_marks(script, folder):
     assert (calls(report), complaints(report)) == ({"job": 2}, [])
 
 
+def test_a_mark_covers_the_shells_children(script):
+    report = script("mark begin a; head -c 50M /dev/zero | cksum; mark end a",
+                    "--per-thread", "-e", "task-clock", "-i", "1ms")
+    assert tree(report)["a"]["totals"]["task-clock"] > metrics(report)["task-clock"]["total"] / 2
+
+
 def test_marks_of_different_shells_pair_up(script):
     report = script("sh -c 'mark begin a; true'; sleep 0.05; sh -c 'mark end a; true'")
     assert tree(report)["a"]["seconds"] > 0.05 and complaints(report) == []

@@ -247,6 +247,8 @@ json_object *archive_calls_describe(const struct layout_location *location,
         archive_json_add(object, "untraced", json_object_new_uint64(totals->calls - path->traced));
     if (path->was_left_open)
         archive_json_add(object, "open", json_object_new_boolean(true));
+    if (caller->is_shell)
+        archive_json_add(object, "children", json_object_new_boolean(true));
     if (path->counters.count)
         archive_json_add(object, "counters", describe_counters(location, caller, path));
     return object;

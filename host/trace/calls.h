@@ -39,6 +39,7 @@ struct recorded_caller {
     uint32_t defined_count;
     ARRAY(struct recorded_counter) counters;
     struct call_state state;
+    bool is_shell;      /* its calls cover the work of its children */
     uint64_t last_seen; /* when the recorder let it go; 0 if the recorder died first */
     UT_hash_handle hh;
 };

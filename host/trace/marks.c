@@ -168,6 +168,7 @@ static struct track *new_track(struct marker *marker, pid_t pid, const struct re
     stream->caller =
         calls_caller(marker->recording, (struct call_thread){marker->tracks.count, -1, -1});
     stream->caller->stream = stream;
+    stream->caller->is_shell = true;
     struct track *track = xcalloc(1, sizeof *track);
     track->caller = stream->caller;
     return *array_push(&marker->tracks) = track;
