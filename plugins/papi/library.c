@@ -25,9 +25,6 @@ static bool program_uses_papi(void)
 
 static int initialize(void)
 {
-    if (program_uses_papi())
-        return metrihost_fail("the program uses PAPI itself, and the two cannot share it; ask for "
-                              "the event by perf's name");
     int result = PAPI_library_init(PAPI_VER_CURRENT);
     if (result != PAPI_VER_CURRENT)
         return metrihost_fail("PAPI does not start (%s); if it was upgraded, rebuild metrihost",
@@ -38,20 +35,29 @@ static int initialize(void)
     /* rdpmc gives nonsense for other tasks and for top-down events. No option turns it off. */
     PAPI_component_info_t *cpu = (PAPI_component_info_t *)PAPI_get_component_info(CPU_COMPONENT);
     cpu->fast_counter_read = 0;
-    ready_in = getpid();
+    return 0;
+}
+
+/* In a forked child PAPI is initialised already, even if this is a new copy of the plugin. */
+static int enter_process(void)
+{
+    if (!ready_in && program_uses_papi())
+        return metrihost_fail("the program uses PAPI itself, and the two cannot share it; ask for "
+                              "the event by perf's name");
+    if (!PAPI_is_initialized())
+        return initialize();
+    /*
+     * PAPI takes this thread to be running its parent's set. A second PAPI_library_init is no
+     * cure: it mixes up the native events that were named before.
+     */
+    PAPI_unregister_thread();
     return 0;
 }
 
 int library_enter(void)
 {
-    if (!ready_in && initialize())
+    if (ready_in != getpid() && enter_process())
         return -1;
-    /*
-     * After a fork, PAPI takes this thread to be running its parent's set. A second
-     * PAPI_library_init is no cure: it mixes up the native events that were named before.
-     */
-    if (ready_in != getpid())
-        PAPI_unregister_thread();
     ready_in = getpid();
     int result = PAPI_register_thread();
     return result ? metrihost_fail("PAPI refuses this thread: %s", PAPI_strerror(result)) : 0;

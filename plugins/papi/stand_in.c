@@ -11,16 +11,20 @@
 
 #include <perfmon/pfmlib.h>
 
-typedef pfm_err_t pmu_info_function(pfm_pmu_t pmu, pfm_pmu_info_t *info);
+static pfm_err_t real_pmu_info(pfm_pmu_t pmu, pfm_pmu_info_t *info)
+{
+    static __typeof__(pfm_get_pmu_info) *real;
+    if (!real)
+        real = (__typeof__(real))dlsym(RTLD_NEXT, "pfm_get_pmu_info");
+    return real(pmu, info);
+}
 
-static bool used;
-
-static bool cpu_is_known(pmu_info_function *real)
+static bool cpu_is_known(void)
 {
     pfm_err_t result = PFM_SUCCESS;
     for (pfm_pmu_t pmu = PFM_PMU_NONE; result != PFM_ERR_INVAL; pmu++) {
         pfm_pmu_info_t info = {.size = sizeof info};
-        result = real(pmu, &info);
+        result = real_pmu_info(pmu, &info);
         /* PAPI does not take Intel's architectural table for the CPU's. */
         if (result == PFM_SUCCESS && info.is_present && info.type == PFM_PMU_TYPE_CORE &&
             pmu != PFM_PMU_INTEL_X86_ARCH)
@@ -29,23 +33,21 @@ static bool cpu_is_known(pmu_info_function *real)
     return false;
 }
 
+bool stand_in_used(void)
+{
+    static int used = -1;
+    if (used < 0)
+        used = !cpu_is_known();
+    return used;
+}
+
 __attribute__((visibility("default"))) pfm_err_t pfm_get_pmu_info(pfm_pmu_t pmu,
                                                                   pfm_pmu_info_t *info)
 {
-    static pmu_info_function *real;
-    if (!real)
-        real = (pmu_info_function *)dlsym(RTLD_NEXT, "pfm_get_pmu_info");
-    pfm_err_t result = real(pmu, info);
-    if (result == PFM_SUCCESS && pmu == PFM_PMU_PERF_EVENT && (used || !cpu_is_known(real))) {
-        used = true;
+    pfm_err_t result = real_pmu_info(pmu, info);
+    if (result == PFM_SUCCESS && pmu == PFM_PMU_PERF_EVENT && stand_in_used())
         info->type = PFM_PMU_TYPE_CORE;
-    }
     return result;
-}
-
-bool stand_in_used(void)
-{
-    return used;
 }
 
 const char *stand_in_for_preset(const char *preset)
@@ -58,7 +60,7 @@ const char *stand_in_for_preset(const char *preset)
         {"PAPI_BR_INS", "perf::BRANCHES"},
         {"PAPI_BR_MSP", "perf::BRANCH-MISSES"},
     };
-    for (size_t i = 0; used && i < sizeof twins / sizeof *twins; i++)
+    for (size_t i = 0; stand_in_used() && i < sizeof twins / sizeof *twins; i++)
         if (!strcasecmp(twins[i].preset, preset))
             return twins[i].generic;
     return NULL;
