@@ -87,13 +87,14 @@ int plugin_read_tables(struct plugin *plugin, void *handle)
     return 0;
 }
 
-static const char *missing_callback(const struct plugin *plugin)
+size_t plugin_missing_callbacks(const struct plugin *plugin,
+                                const char *names[PLUGIN_REQUIRED_CALLBACKS])
 {
     const SCOREP_Metric_Plugin_Info *info = &plugin->info;
     const struct {
         const char *name;
         bool missing;
-    } callbacks[] = {
+    } callbacks[PLUGIN_REQUIRED_CALLBACKS] = {
         {"initialize", !info->initialize},
         {"finalize", !info->finalize},
         {"get_event_info", !info->get_event_info},
@@ -104,10 +105,11 @@ static const char *missing_callback(const struct plugin *plugin)
         {"get_all_values", plugin_is_async(plugin) && !info->get_all_values},
         {"set_clock_function", plugin_is_async(plugin) && !info->set_clock_function},
     };
-    for (size_t i = 0; i < sizeof callbacks / sizeof *callbacks; i++)
+    size_t count = 0;
+    for (size_t i = 0; i < PLUGIN_REQUIRED_CALLBACKS; i++)
         if (callbacks[i].missing)
-            return callbacks[i].name;
-    return NULL;
+            names[count++] = callbacks[i].name;
+    return count;
 }
 
 int plugin_validate(const struct plugin *plugin)
@@ -119,8 +121,35 @@ int plugin_validate(const struct plugin *plugin)
         return fail(EINVAL, "its sync is %u; set it to a SCOREP_MetricSynchronicity", info->sync);
     if (info->sync == SCOREP_METRIC_STRICTLY_SYNC && info->run_per != SCOREP_METRIC_PER_THREAD)
         return fail(EINVAL, "it is STRICTLY_SYNC but not PER_THREAD; make it SYNC");
-    const char *missing = missing_callback(plugin);
-    return missing ? fail(EINVAL, "its %s is NULL; a plugin of its kind must set it", missing) : 0;
+    const char *missing[PLUGIN_REQUIRED_CALLBACKS];
+    if (plugin_missing_callbacks(plugin, missing))
+        return fail(EINVAL, "its %s is NULL; a plugin of its kind must set it", missing[0]);
+    return 0;
+}
+
+int plugin_check_name(const char *name)
+{
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    size_t length = strlen(name);
+    if (!length || !strchr(letters, *name))
+        return fail(EINVAL, "the name '%s' does not begin with a letter", name);
+    for (const char *c = name; *c; c++)
+        if (!strchr(letters, *c) && !strchr("0123456789_", *c))
+            return fail(EINVAL, "the name '%s' holds more than letters, digits and _", name);
+    if (name[length - 1] == '_')
+        return fail(EINVAL, "the name '%s' ends in _", name);
+    if (length > PLUGIN_LONGEST_NAME)
+        return fail(EINVAL, "the name '%s' has over %d characters", name, PLUGIN_LONGEST_NAME);
+    return 0;
+}
+
+bool plugin_name_is_taken(const char *name)
+{
+    static const char *const taken[] = {"papi", "perf", "rusage", "plugins"};
+    for (size_t i = 0; i < sizeof taken / sizeof *taken; i++)
+        if (strcasecmp(name, taken[i]) == 0)
+            return true;
+    return false;
 }
 
 int plugin_load(struct plugin *plugin, const char *name, const char *library)
@@ -134,7 +163,8 @@ int plugin_load(struct plugin *plugin, const char *name, const char *library)
 
 bool plugin_is_async(const struct plugin *plugin)
 {
-    return plugin->info.sync >= SCOREP_METRIC_ASYNC_EVENT;
+    return plugin->info.sync == SCOREP_METRIC_ASYNC_EVENT ||
+           plugin->info.sync == SCOREP_METRIC_ASYNC;
 }
 
 bool plugin_measures_caller(const struct plugin *plugin)

@@ -3,7 +3,7 @@
 
 #include <metrihost/extension.h>
 
-enum { PLUGIN_NAME_SIZE = 128 };
+enum { PLUGIN_NAME_SIZE = 128, PLUGIN_LONGEST_NAME = 41, PLUGIN_REQUIRED_CALLBACKS = 8 };
 
 struct plugin {
     char name[PLUGIN_NAME_SIZE];
@@ -26,6 +26,15 @@ int plugin_validate(const struct plugin *plugin);
 
 /* All three of the above. */
 int plugin_load(struct plugin *plugin, const char *name, const char *library);
+
+/* Those that a plugin of its kind must have and lacks. Returns their number. */
+size_t plugin_missing_callbacks(const struct plugin *plugin,
+                                const char *names[PLUGIN_REQUIRED_CALLBACKS]);
+
+/* Fails if Score-P would abort over this name for a plugin. We run such a plugin all the same. */
+int plugin_check_name(const char *name);
+/* Whether SCOREP_METRIC_<NAME> means something else to Score-P. */
+bool plugin_name_is_taken(const char *name);
 
 bool plugin_is_async(const struct plugin *plugin);
 /* Whether it measures its caller, and so must run inside the target. */

@@ -1,6 +1,6 @@
 /*
- * Between the recorder and a worker: `metrihost-worker NAME LIBRARY TOKEN...`, which runs one
- * foreign plugin. They share a worker_page with two rings after it, and a socket for single bytes.
+ * Between metrihost and a worker: `metrihost-worker JOB NAME LIBRARY TOKEN...`, which runs one
+ * plugin. They share memory, which begins with a worker_status, and a socket for single bytes.
  * The worker takes one step, sends WORKER_DONE, and waits for any byte before the next.
  */
 #pragma once
@@ -14,28 +14,36 @@
 enum { WORKER_SOCKET_FD = 3, WORKER_MEMORY_FD = 4, WORKER_RING_CAPACITY = 512 * 1024 };
 enum { WORKER_DONE = 'd', WORKER_NEEDS_ROOM = 'r' };
 
+#define WORKER_JOB_RECORD "record" /* on a worker_page, with two rings after it */
+#define WORKER_JOB_TRIAL "trial"   /* on a trial_page */
+
+struct worker_status {
+    struct activity activity;
+    bool threw;         /* a C++ exception left the plugin */
+    char refusal[2048]; /* why the step failed, or "" */
+    char path[PATH_MAX];
+};
+
 /*
- * The steps:
- *   load      and set is_async, scope and path
+ * The steps of recording:
+ *   load      and set is_async and scope
  *   prepare   initialize, tokens and counters; and set metric_names
  *   begin     BEGIN and the first reading
  *   run       until the schedule is stopped; the last reading, END, and all samples
  * After the last, or a refusal, it calls finalize and exits.
  */
 struct worker_page {
+    _Alignas(64) struct worker_status status;
+
     /* From the recorder. */
-    _Alignas(64) struct metrihost_target target;
+    struct metrihost_target target;
     struct schedule schedule;
     struct rusage usage;
     bool command_ended;
 
     /* From the worker. */
-    struct activity activity;
-    bool threw; /* a C++ exception left the plugin */
     bool is_async;
-    enum stream_scope scope; /* of a thread or process: it must run inside the target */
-    char refusal[2048];      /* why the step failed, or "" */
-    char path[PATH_MAX];
+    enum stream_scope scope;      /* of a thread or process: it must run inside the target */
     char metric_names[64 * 1024]; /* each ends in a newline */
 };
 

@@ -1,0 +1,97 @@
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/fail.h"
+#include "base/files.h"
+#include "base/parse.h"
+#include "cli/command.h"
+#include "output/verdict.h"
+#include "plugin/bundled.h"
+#include "record/selection.h"
+
+enum { JSON = OPTION_LONG, DURATION, PLUGIN_TIMEOUT };
+enum { EXIT_BREACH = 1, EXIT_UNCHECKED = EXIT_USAGE };
+
+static const struct command_option option_table[] = {
+    {"duration", DURATION, "TIME", "how long to read the plugin (default 300ms)"},
+    {"plugin-timeout", PLUGIN_TIMEOUT, "TIME",
+     "a callback that takes longer hangs (default 10s; 0 for no limit)"},
+    {"json", JSON, NULL, "print JSON"},
+    {0},
+};
+
+/* A bundled plugin goes by its file, with or without the prefix, and is then like any other. */
+static int add_plugin(struct selection *selection, const char *argument)
+{
+    static const char prefix[] = "metrihost_";
+    const char *source = argument + (text_starts_with(argument, prefix) ? strlen(prefix) : 0);
+    size_t length = strcspn(source, "=");
+    if (bundled_find(source, length) < 0)
+        return selection_add_plugin(selection, argument);
+
+    AUTO_FREE char *by_file =
+        xasprintf("lib%s%.*s.so%s", prefix, (int)length, source, source + length);
+    int error = selection_add_plugin(selection, by_file);
+    if (error)
+        return error;
+    struct plugin_request *plugin = &selection->plugins.items[selection->plugins.count - 1];
+    AUTO_FREE char *file = xasprintf("lib/metrihost/lib%s.so", plugin->name);
+    free(plugin->library);
+    plugin->library = files_installed(file);
+    return 0;
+}
+
+static int check(struct selection *selection, struct check_request *request, bool as_json)
+{
+    struct plugin_request *plugin = selection->plugins.items;
+    AUTO_FREE char *variable = plugin_variable(plugin->name);
+    const char *set_tokens = getenv(variable);
+    if (set_tokens && *set_tokens)
+        selection_complete(selection);
+    request->name = plugin->name;
+    request->library = plugin->library;
+    request->tokens = plugin->tokens;
+
+    CLEANUP(verdict_free) struct verdict verdict;
+    if (check_plugin(request, &verdict))
+        return command_fail(EXIT_UNCHECKED);
+    (as_json ? verdict_print_json : verdict_print)(stdout, &verdict);
+    return verdict.counts[GRAVITY_BREACH]     ? EXIT_BREACH
+           : verdict.counts[GRAVITY_OBSTACLE] ? EXIT_UNCHECKED
+                                              : EXIT_SUCCESS;
+}
+
+static int check_main(int argc, char **argv)
+{
+    struct check_request request = {.duration_ns = 300 * NS_PER_MS, .timeout_ns = 10 * NS_PER_S};
+    bool as_json = false;
+    for (int key; (key = command_next_option(&check_command, argc, argv)) != OPTIONS_DONE;) {
+        if (key == OPTIONS_BAD)
+            return EXIT_USAGE;
+        if (key == JSON)
+            as_json = true;
+        else if (parse_duration(optarg,
+                                key == DURATION ? &request.duration_ns : &request.timeout_ns))
+            return command_fail(EXIT_USAGE);
+    }
+    CLEANUP(selection_free) struct selection selection = {0};
+    for (int i = optind; i < argc; i++)
+        if (add_plugin(&selection, argv[i]))
+            return command_fail(EXIT_USAGE);
+    if (selection.plugins.count != 1)
+        return command_misused(&check_command, "name one plugin; give a token as PLUGIN=TOKEN");
+    return check(&selection, &request, as_json);
+}
+
+const struct command check_command = {
+    .name = "check",
+    .summary = "test a plugin against the Score-P contract",
+    .usage = "[OPTIONS] PLUGIN[=TOKEN]",
+    .options = option_table,
+    .examples = "metrihost check ./libmyplugin.so\n"
+                "metrihost check meminfo_plugin=MemFree\n"
+                "metrihost check --json rapl",
+    .main = check_main,
+};
