@@ -216,6 +216,44 @@ def test_a_limit_on_file_size_costs_the_regions_and_not_the_program(metrihost):
     assert done.stdout == "alive\n" and "ulimit -f" in done.stderr
 
 
+FAULTING = ("+a touch=3000 thread( +b touch=2000 -b ) -a +none -none "
+            "20000( +hot touch=1 -hot ) fork( +child touch=1000 -child )")
+
+
+def assert_exact_faults(report, name):
+    # A few more come from the library's own first use of its memory.
+    for path, faults in {"a": 3000, "b": 2000, "none": 0, "hot": 20000, "child": 1000}.items():
+        assert faults <= tree(report)[path]["totals"][name] < faults + 400, path
+        assert name not in tree(report)[path]["estimates"]
+    assert 26000 < metrics(report)[name]["total"] < 28000
+    assert tree(report)["hot"]["untraced"] > 0
+
+
+@pytest.mark.parametrize("options", [[], ["--per-thread"]])
+def test_counters_are_read_at_boundaries_on_request(record, options):
+    report = record(FAULTING, "-e", "page-faults,rss", "--region-counters", *options)
+    assert_exact_faults(report, "page-faults")
+
+
+def test_counters_are_estimates_by_default(record):
+    assert "page-faults" in tree(record(FAULTING, "-e", "page-faults"))["a"]["estimates"]
+
+
+@pytest.mark.parametrize("env, options", [({}, []), ({"NOT_STRICT": 1}, ["--region-counters"])])
+def test_thread_plugins_are_read_at_boundaries(metrihost, record, folder, env, options):
+    report = record(FAULTING, "--plugin", f"{metrihost.plugin('strict_faults')}=faults", *options,
+                    env=env)
+    assert_exact_faults(report, "faults")
+    first = timeline(folder / "run")[0]
+    times = {sample.time for sample in read_samples(folder / "run")["faults"]}
+    assert {first.begin, first.end} <= times
+
+
+def test_exact_counters_need_one_that_a_thread_has(metrihost):
+    done = metrihost("run", "-e", "rss", "--region-counters", "--", "true", status=125)
+    assert "for one thread" in done.stderr
+
+
 def test_two_phases_get_their_joules(metrihost, record):
     machine = machines.server(metrihost, sockets=1, dram=False)
     low, high = (shlex.quote("shell=" + shlex.join(machine.consume({"package-0": joules}, 0.5)))
