@@ -77,6 +77,7 @@ def test_a_tracepoint_without_tracefs_gives_the_remedy(metrihost):
 @pytest.mark.parametrize("token, cause", [
     ("cycles:x", "'x' is no modifier"),
     ("perf:task-clock:u", "cannot tell user from kernel"),
+    ("perf:software/config=3/u", "only in the kernel"),
     ("cs:u", "only in the kernel"),
     ("cpu/event=0x1000/", "does not fit its 12 bits"),
     ("cpu/event=ten/", "needs a number"),
@@ -91,6 +92,7 @@ def test_a_tracepoint_without_tracefs_gives_the_remedy(metrihost):
 ])
 def test_a_bad_event_is_refused_with_its_cause(metrihost, token, cause):
     machine = pmus.plain(metrihost, {"latency": "event=0xcd,ldlat=?"}, counters=2)
+    machine.add("software", 1)
     assert cause in refusal(metrihost, "-e", token, before=machine.before)
 
 
@@ -251,15 +253,23 @@ def test_an_ordinary_user_is_told_the_remedy(metrihost, arguments, level):
 
 
 @at_paranoid_2
-def test_a_setuid_program_makes_totals_partial(metrihost):
+@pytest.mark.parametrize("shell, mark", [([], "invalid"), (["sh", "-c", '"$@"', "sh"], "partial")])
+def test_totals_without_a_setuid_program_are_marked(metrihost, shell, mark):
     program = metrihost.folder / "setuid"
     shutil.copy(metrihost.target("burden"), program)
     os.chown(program, 1, 1)
     program.chmod(0o4755)
     own_mount = [*OWN_MOUNTS, "sh", "-c", 'mount -o bind,suid $0 $0 && exec "$@"', program]
-    report = metrihost.record("-e", "task-clock", "--", program, "spin=100",
-                              before=[*own_mount, *AS_USER])
-    assert "set-user-ID" in metrics(report)["task-clock"]["partial"]
+    report = metrihost.record("-e", "task-clock", "--", *shell, program, "spin=200",
+                              before=[*own_mount, *AS_USER], status=None)
+    assert "set-user-ID" in metrics(report)["task-clock"][mark]
+
+
+def test_the_whole_system_is_counted_on_each_cpu(metrihost):
+    report = metrihost.record("-a", "-e", "cpu-clock,task-clock,faults", "--",
+                              metrihost.target("burden"), "touch=2000", "sleep=200")
+    assert totals(report)["cpu-clock"] == approx(report["seconds"] * os.cpu_count(), rel=0.2)
+    assert totals(report)["faults"] > 2000 and metrics(report)["task-clock"]["source"] == "proc"
 
 
 @pytest.mark.parametrize("user", [[], AS_USER], ids=["root", "user"])

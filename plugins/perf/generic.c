@@ -167,17 +167,32 @@ static enum lookup add_encoding(struct event *event, const struct generic *gener
     return LOOKUP_FOUND;
 }
 
+static void take_traits(struct event *event, const struct generic *generic)
+{
+    event->user_part = generic->user_part;
+    if (generic->user_part == USER_PART_WHOLE) {
+        event->unit = "s";
+        event->exponent = -9;
+    }
+}
+
+void generic_classify(struct event *event)
+{
+    const struct perf_event_attr *attr = &event->encodings[0].attr;
+    if (attr->type == PERF_TYPE_TRACEPOINT)
+        event->user_part = USER_PART_NONE;
+    for (size_t i = 0; i < LENGTH(generics); i++)
+        if (generics[i].type == attr->type && generics[i].config == attr->config)
+            take_traits(event, &generics[i]);
+}
+
 enum lookup generic_lookup(struct event *event, const char *name)
 {
     struct generic generic;
     if (!find(&generic, name))
         return LOOKUP_UNKNOWN;
     event->description = generic.description;
-    event->user_part = generic.user_part;
-    if (generic.user_part == USER_PART_WHOLE) {
-        event->unit = "s";
-        event->exponent = -9;
-    }
+    take_traits(event, &generic);
     if (generic.type == PERF_TYPE_SOFTWARE) {
         event->known_to_open = generic.config != SW_CGROUP_SWITCHES;
         return add_encoding(event, &generic, NULL);

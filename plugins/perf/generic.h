@@ -8,6 +8,8 @@
 enum lookup generic_lookup(struct event *event, const char *name);
 /* The same for cpu_atom/cycles/: sets the type and config of an encoding for a core PMU. */
 bool generic_encode(struct encoding *encoding, const char *name);
+/* Gives a software event under another name, such as software/config=1/, its unit and traits. */
+void generic_classify(struct event *event);
 /* Calls `visit` with the main name of each: first the usual ones, then those of the caches. */
 void generic_each(void (*visit)(const char *name, bool is_cache, void *context), void *context);
 

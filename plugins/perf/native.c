@@ -30,6 +30,7 @@ void native_each(void (*visit)(const char *name, void *context), void *context)
 
 #include <perfmon/pfmlib.h>
 
+#include "generic.h"
 #include "pmu.h"
 #include "support.h"
 
@@ -92,6 +93,7 @@ static enum lookup adopt(struct event *event, const struct perf_event_attr *attr
         encoding->attr.exclude_kernel = attr->exclude_kernel;
         encoding->attr.exclude_hv = attr->exclude_hv;
     }
+    generic_classify(event);
     pfm_event_info_t info;
     if (get_event(&info, index) && info.desc)
         event->description = lasting_text(info.desc);

@@ -130,7 +130,7 @@ static enum metrihost_read_result read_all(enum metrihost_reading reading, uint6
 
 static void command_ended(const struct rusage *usage)
 {
-    if (plugin.recording)
+    if (plugin.recording && target_kind() == METRIHOST_TARGET_COMMAND)
         recording_command_ended(plugin.recording, usage);
 }
 

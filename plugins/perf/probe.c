@@ -64,6 +64,16 @@ static int check_levels(const struct event *event)
     return 0;
 }
 
+/* On a CPU, both clocks run whether it is busy or not. */
+static int adapt_clock(struct event *event)
+{
+    if (event->encodings[0].attr.config == PERF_COUNT_SW_TASK_CLOCK)
+        return metrihost_fail("on whole CPUs it would count idle time too: count cpu-clock for "
+                              "that, or proc:task-clock for busy time");
+    event->description = "Time of all CPUs, idle or not";
+    return 0;
+}
+
 static int narrow_to_user(const struct prober *prober, struct event *event)
 {
     bool whole = event->user_part == USER_PART_WHOLE;
@@ -115,8 +125,8 @@ int probe_event(struct prober *prober, struct event *event)
         ask_permission(prober);
     if (prober->user_error)
         return kernel_explain(prober->user_error, &kernel_dummy, prober->place);
-    if (event->user_part == USER_PART_WHOLE && prober->place.pid < 0)
-        event->description = "Time of all CPUs, idle or not";
+    if (event->user_part == USER_PART_WHOLE && prober->place.pid < 0 && adapt_clock(event))
+        return -1;
     bool narrowed = prober->kernel_error && !event->encodings[0].attr.exclude_kernel;
     if (check_levels(event) || (narrowed && narrow_to_user(prober, event)))
         return -1;

@@ -155,9 +155,16 @@ void recording_command_ended(struct recording *recording, const struct rusage *u
  */
 static bool lost_processes(const struct recording *recording, const struct sum *sum)
 {
-    const uint64_t margin_ns = 50000000;
-    return recording->target->kind == METRIHOST_TARGET_COMMAND && !sum->unread &&
-           recording->reaped_cpu_ns > 2 * sum->enabled_ns + margin_ns;
+    const uint64_t margin_ns = 20000000;
+    return !sum->unread && recording->reaped_cpu_ns > 2 * sum->enabled_ns + margin_ns;
+}
+
+/* If that is the command itself, they last for a part of one exec. */
+static bool lost_command(const struct recording *recording, const struct sum *sum)
+{
+    const uint64_t shortest_program_ns = 100000;
+    return !sum->unread && sum->enabled_ns < shortest_program_ns &&
+           recording->reaped_cpu_ns > 20 * sum->enabled_ns;
 }
 
 static void judge(const struct recording *recording, size_t index)
@@ -191,6 +198,10 @@ static void judge(const struct recording *recording, size_t index)
         return;
     if (recording->why_partial)
         host->mark(host, id, METRIHOST_MARK_PARTIAL, recording->why_partial);
+    else if (lost_command(recording, sum))
+        host->mark(host, id, METRIHOST_MARK_INVALID,
+                   "the counters stopped as the command began; the kernel takes them off "
+                   "set-user-ID programs");
     else if (lost_processes(recording, sum))
         host->mark(host, id, METRIHOST_MARK_PARTIAL,
                    "the counters saw under half of the command's CPU time; the kernel takes them "

@@ -200,15 +200,6 @@ static enum lookup add_encoding(struct event *event, const struct pmu *pmu, cons
     return result;
 }
 
-/* software/config=3/ is context-switches, and as useless without the kernel's part. */
-static void classify_software(struct event *event)
-{
-    const struct perf_event_attr *attr = &event->encodings[0].attr;
-    bool is_clock = attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
-    if (event_is_software(event))
-        event->user_part = is_clock ? USER_PART_WHOLE : USER_PART_NONE;
-}
-
 enum lookup terms_lookup(struct event *event, const char *pmu_name, const char *terms)
 {
     const struct pmu *exact = pmu_named(pmu_name);
@@ -224,7 +215,7 @@ enum lookup terms_lookup(struct event *event, const char *pmu_name, const char *
     if (event->encoding_count == 0)
         return metrihost_fail("this machine has no PMU '%s': see /sys/bus/event_source/devices",
                               pmu_name);
-    classify_software(event);
+    generic_classify(event);
     return LOOKUP_FOUND;
 }
 
