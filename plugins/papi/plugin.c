@@ -18,6 +18,7 @@ static int offered_count;
 /* Those that are counted from outside. */
 static struct event added[MOST_EVENTS];
 static int added_count;
+static bool told_of_agent;
 
 static void connect_host(const struct metrihost_host *services,
                          const struct metrihost_target *wanted)
@@ -38,6 +39,7 @@ static void finalize(void)
     host = NULL;
     target = (struct metrihost_target){0};
     offered_count = added_count = 0;
+    told_of_agent = false;
 }
 
 static int find_offered(const char *name)
@@ -124,7 +126,14 @@ static SCOREP_Metric_Plugin_MetricProperties *get_event_info(char *token)
 static bool needs_agent(const char *token)
 {
     const struct event *event = offer(token);
-    return event && is_counted_inside(event);
+    if (!event || !is_counted_inside(event))
+        return false;
+    if (host && !told_of_agent)
+        host->problem(host, METRIHOST_NOTE,
+                      "counted inside the command, so each process's and thread's start-up is "
+                      "left out; the other metrics include the loading of PAPI there");
+    told_of_agent = true;
+    return true;
 }
 
 static int32_t add_counter(char *name)
