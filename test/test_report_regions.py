@@ -182,3 +182,13 @@ def test_marks_of_a_shell_cover_its_children(metrihost, folder):
         shell.series("work", ramp(1, 2))
         shell.calls(("build", 0, S), build={"children": True})
     assert regions(metrihost.report())["build"]["totals"] == {"work": 1000}
+
+
+def test_untraced_calls_get_the_power_of_their_own_phase(metrihost, folder):
+    burst = [("hot", 995 * MS + 100 * i, 995 * MS + 100 * i + 50) for i in range(2000)]
+    trickle = [("hot", time, time + 50) for time in range(S, 2 * S, 10 * MS)]
+    with run(folder / "run", 2) as written:
+        written.energy([(0, 0), (S, 10 * 10**6), (2 * S, 110 * 10**6)])
+        written.thread(1).calls(("main", 0, 2 * S, *burst, *trickle),
+                                hot={"calls": 10**7, "ns": 500 * MS, "untraced": 10**7 - 2100})
+    assert regions(metrihost.report())["main/hot"]["joules"] == approx(50, rel=0.01)

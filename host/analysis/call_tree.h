@@ -5,6 +5,9 @@
 
 #include <uthash.h>
 
+/* No more than this lies between two traced calls of a tiny region while it is hot. */
+enum { TRICKLE_NS = 20000000 };
+
 struct calls {
     uint64_t count, ns, min_ns, max_ns;
 };
@@ -16,8 +19,10 @@ struct cost {
     uint64_t exact_calls;
     double sampled; /* taken from a timeline, for `sampled_calls` calls of `sampled_ns` */
     uint64_t sampled_calls, sampled_ns;
-    double extra;  /* reckoned for the calls that are not in the records */
-    bool is_known; /* by the last two together */
+    double rate_sum,
+        rate_weight; /* of a tiny region: the mean rate a nanosecond is their quotient */
+    double extra;    /* reckoned for the calls that are not in the records */
+    bool is_known;   /* from the timeline or by reckoning */
 };
 
 struct call_node {
@@ -40,6 +45,7 @@ struct call_node {
 
     /* Of the thread and the run that are being read. */
     struct calls thread_calls;
+    uint64_t last_call; /* when it began */
     bool in_run;
     uint64_t run_ns;
 

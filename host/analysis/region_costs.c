@@ -5,6 +5,7 @@
 #include "analysis/call_walk.h"
 #include "analysis/curve.h"
 #include "analysis/digest.h"
+#include "base/clock.h"
 
 /* For the curves of a host that make the energy, and for its others: 512 KiB each. */
 enum { POINTS_TO_SHARE = 1 << 15, FEWEST_POINTS = 1 << 10 };
@@ -195,9 +196,23 @@ static double joules_of(const struct costing *costing, const struct call *call, 
     return isnan(joules) || costing->chosen_count == CALL_WALK_READINGS ? stored : joules;
 }
 
+/*
+ * A tiny region has records of a burst of calls at its start, of some every second after that, and
+ * of all long ones. Each short one stands for the untraced calls since the one before.
+ */
+static double weight_as_sample(const struct call *call)
+{
+    uint64_t before = call->node->last_call, ns = call->end - call->begin;
+    call->node->last_call = call->begin;
+    if (!call->node->summary->untraced || !before || before > call->begin || !ns || ns >= NS_PER_MS)
+        return 0;
+    return fmin((double)(call->begin - before), TRICKLE_NS);
+}
+
 static void charge_call(void *context, const struct call *call)
 {
     const struct costing *costing = context;
+    double weight = weight_as_sample(call);
     for (size_t i = 0; call->node->in_focus && i < costing->chosen_count; i++) {
         const struct curve *curve = &costing->chosen[i]->curve;
         /* What lies beyond the readings is reckoned from the rest, as untraced calls are. */
@@ -206,7 +221,12 @@ static void charge_call(void *context, const struct call *call)
         uint64_t ns = span_clamp(&read, call->end) - span_clamp(&read, call->begin);
         struct cost *cost = call_node_cost(call->node, costing->chosen[i]->metric);
         bool is_total = curve->series->energy == ENERGY_TOTAL;
-        cost->sampled += is_total ? joules_of(costing, call, call->moved[i]) : call->moved[i];
+        double moved = is_total ? joules_of(costing, call, call->moved[i]) : call->moved[i];
+        if (weight > 0 && ns > 0) {
+            cost->rate_sum += weight * moved / (double)ns;
+            cost->rate_weight += weight;
+        }
+        cost->sampled += moved;
         cost->sampled_ns += ns;
         cost->is_known |= ns > 0 || call->begin == call->end;
         cost->sampled_calls += ns == call->end - call->begin;

@@ -156,10 +156,16 @@ static void explain(struct call_node *node, size_t metric, struct remainder *rem
     remainder->ns -= (double)(is_untraced ? cost->sampled_ns : node->calls.ns);
 }
 
-/*
- * The few calls of a tiny region that have records all came at its start, and are no fair sample.
- * The others share what is left of the parent by their time, so they cannot exceed it.
- */
+/* A tiny region whose records cover too little of its time takes the mean rate of its parent. */
+static double reckon_untraced(const struct call_node *node, const struct cost *cost,
+                              double parent_rate)
+{
+    double rate =
+        cost->rate_weight >= TRICKLE_NS ? cost->rate_sum / cost->rate_weight : parent_rate;
+    return rate * fmax(0, unexplained_ns(node, cost));
+}
+
+/* The children never come to more than their parent. */
 static void extrapolate_children(struct call_node *parent, size_t metric,
                                  struct remainder remainder)
 {
@@ -167,12 +173,16 @@ static void extrapolate_children(struct call_node *parent, size_t metric,
         explain(node, metric, &remainder);
     if (remainder.untraced_ns == 0 || isnan(remainder.value))
         return;
-    double rate = fmax(0, remainder.value) / fmax(remainder.ns, remainder.untraced_ns);
+    double room = fmax(0, remainder.value), reckoned = 0;
+    double rate = room / fmax(remainder.ns, remainder.untraced_ns);
+    for (struct call_node *node = parent->first_child; node; node = node->sibling)
+        if (has_untraced(node))
+            reckoned += reckon_untraced(node, call_node_cost(node, metric), rate);
     for (struct call_node *node = parent->first_child; node; node = node->sibling) {
         if (!has_untraced(node))
             continue;
         struct cost *cost = call_node_cost(node, metric);
-        cost->extra = rate * fmax(0, unexplained_ns(node, cost));
+        cost->extra = reckon_untraced(node, cost, rate) * (reckoned > room ? room / reckoned : 1);
         cost->is_known = true;
     }
 }
