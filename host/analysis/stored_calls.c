@@ -68,7 +68,9 @@ int stored_calls_read(struct digest *digest, const struct trace_location *thread
             break;
         }
         numbers[i] = (struct numbered){stored_json_count(call, "id"), node};
-        HASH_ADD(hh, table, id, sizeof(uint64_t), &numbers[i]);
+        /* The tree that follows an exec may use the numbers again. */
+        struct numbered *replaced;
+        HASH_REPLACE(hh, table, id, sizeof(uint64_t), &numbers[i], replaced);
         node->summary->kind =
             digest_keep(digest, stored_json_text(call, "kind")) ?: node->summary->kind;
         node->summary->untraced += stored_json_count(call, "untraced");

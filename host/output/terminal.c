@@ -268,6 +268,9 @@ static void print_sheet(struct sheet *sheet)
     fputc('\n', sheet->screen.out);
     if (sheet->full)
         print_machine(sheet);
+    const char *alignment = summary_fact(sheet->summary, "job.alignment");
+    if (alignment)
+        screen_paragraph(&sheet->screen, STYLE_DIM, "Clocks: ", "%s", alignment);
     print_recording(sheet);
     screen_paragraph(&sheet->screen, STYLE_DIM, "Trace: ", "%s", sheet->summary->path);
     fputc('\n', sheet->screen.out);
