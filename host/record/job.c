@@ -96,9 +96,8 @@ static int join_node(const struct record_options *options, const char *job_folde
         if (connect(fd, &address, sizeof address) == 0) {
             if (!node_peer_is_ours(fd))
                 return fail(EACCES, "another user holds this job's socket; choose another -o");
-            job->connection = fd;
-            fd = -1;
-            return 0;
+            job->connection = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+            return job->connection < 0 ? fail(errno, "cannot reach the node's recorder: %m") : 0;
         }
         if (bind(fd, &address, sizeof address) < 0) {
             if (errno != EADDRINUSE)

@@ -78,7 +78,9 @@ class Bench:
                    "end": cost.peak_mib}
         if tool != "bare":
             ticks = seen["ticks"] if tool == "floor" else count_ticks(tool, output)
-            own_cpu = cost.cpu_seconds - seen["cpu"] - self.fixed_cpu(tool)
+            # perf stat -I does not wait for its command, so its own time is all that we see.
+            reaped = 0 if tool == "perf stat -I" else seen["cpu"]
+            own_cpu = cost.cpu_seconds - reaped - self.fixed_cpu(tool)
             figures.update(cpu=own_cpu / ticks * 1e6, bytes=size_of(output) / ticks,
                            ticks=min(100, 100 * ticks * period / 1e9 / seen["seconds"]))
         return figures
