@@ -27,6 +27,10 @@ enum {
     USER,
     PLUGIN_TIMEOUT,
     NO_SIGNALS,
+    REGION_COUNTERS,
+    REGION_INCLUDE,
+    REGION_EXCLUDE,
+    REGION_DEPTH,
     LIVE
 };
 
@@ -45,6 +49,12 @@ static const struct command_option option_table[] = {
     {"no-signals", NO_SIGNALS, NULL, "read plugins inside the command only at starts and ends"},
     {"plugin-timeout", PLUGIN_TIMEOUT, "TIME",
      "give up on a plugin's call (default 10s; 0: never)"},
+    {"region-counters", REGION_COUNTERS, NULL,
+     "read each thread's counters at regions' boundaries"},
+    {"region-include", REGION_INCLUDE, "LIST",
+     "record only the regions that match, as 'io_*,solve'"},
+    {"region-exclude", REGION_EXCLUDE, "LIST", "leave out the regions that match"},
+    {"region-depth", REGION_DEPTH, "N", "record only the outermost N levels of regions"},
     {"live", LIVE, NULL, "show current values every second"},
     {"quiet", 'q', NULL, "print no summary"},
     {0},
@@ -117,6 +127,15 @@ static int take_option(struct invocation *invocation, int key)
     case NO_SIGNALS:
         options->no_signals = true;
         return 0;
+    case REGION_COUNTERS:
+        options->regions.reads_counters = true;
+        return 0;
+    case REGION_INCLUDE:
+        return regions_add_patterns(&options->regions.included, optarg);
+    case REGION_EXCLUDE:
+        return regions_add_patterns(&options->regions.excluded, optarg);
+    case REGION_DEPTH:
+        return regions_set_depth(&options->regions, optarg);
     case PLUGIN_TIMEOUT:
         error = parse_duration(optarg, &options->plugin_timeout_ns);
         return error ? fail_context(error, "--plugin-timeout") : 0;
@@ -221,6 +240,7 @@ static int run_main(int argc, char **argv)
     if (status == EXIT_SUCCESS)
         status = run(&invocation);
     selection_free(&invocation.record.selection);
+    regions_free_options(&invocation.record.regions);
     return status;
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "record/regions.h"
 #include "target/ranks.h"
 
 enum { ANY_SOURCE = -1 };
@@ -58,6 +59,7 @@ struct record_options {
     bool per_thread;
     bool no_signals; /* the agent may not interrupt the target to read a plugin */
     struct selection selection;
+    struct region_options regions;
     struct job *job; /* NULL outside one */
     /* If set, it shows a line of advice before the command starts. */
     void (*tell)(const char *text);

@@ -113,6 +113,8 @@ static int prepare(struct recorder *recorder)
         live_prepare(session);
     if (!error && session->options->command)
         error = inbox_prepare(session);
+    if (!error)
+        error = regions_prepare(session, &session->options->regions);
     if (!error && session->inside.count)
         error = agent_prepare(session);
     return error ? error : check_formulas(session);

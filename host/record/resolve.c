@@ -47,6 +47,8 @@ static int offer(struct resolver *resolver, struct resolved_plugin *plugin,
     } else if (!error) {
         *array_push(&plugin->tokens) =
             (struct event_request){xstrdup(event->token), xstrdup(event->label)};
+        if (resolver->session->options->regions.reads_counters)
+            regions_offer_counter(resolver->session, &driver->plugin, event->token, event->label);
     }
     return error;
 }
