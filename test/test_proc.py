@@ -156,7 +156,7 @@ def test_rusage_names(metrihost):
     assert "always gives 0" in metrihost("run", "-e", "ru_nswap", "--", "true", status=125).stderr
 
 
-@pytest.mark.skipif(not IS_ROOT or bool(SANITIZE), reason="needs a PID namespace, with a foreign /proc")
+@pytest.mark.skipif(not IS_ROOT or bool(SANITIZE), reason="needs a PID namespace")
 def test_proc_of_another_namespace_is_refused(metrihost):
     done = metrihost("run", "-e", "proc:rss", "--", "true", status=125,
                      before=[*OWN_MOUNTS, "--pid", "--fork"])
