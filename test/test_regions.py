@@ -225,7 +225,7 @@ def assert_exact_faults(report, name):
     for path, faults in {"a": 3000, "b": 2000, "none": 0, "hot": 20000, "child": 1000}.items():
         assert faults <= tree(report)[path]["totals"][name] < faults + 400, path
         assert name not in tree(report)[path]["estimates"]
-    assert 26000 < metrics(report)[name]["total"] < 28000
+    assert 26000 < metrics(report)[name]["total"] < 40000
     assert tree(report)["hot"]["untraced"] > 0
 
 

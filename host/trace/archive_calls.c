@@ -273,10 +273,5 @@ void archive_calls_define(struct archive *archive)
 
 void archive_calls_free(struct archive *archive)
 {
-    struct archive_attribute *attribute = archive->attributes;
-    HASH_CLEAR(hh, archive->attributes);
-    while (attribute) {
-        AUTO_FREE struct archive_attribute *done = attribute;
-        attribute = done->hh.next;
-    }
+    HASH_FREE(archive->attributes, free);
 }

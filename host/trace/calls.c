@@ -96,18 +96,8 @@ static void free_caller(struct recorded_caller *caller)
 
 void calls_free(struct recording *recording)
 {
-    struct recorded_caller *caller = recording->callers;
-    HASH_CLEAR(hh, recording->callers);
-    for (struct recorded_caller *next; caller; caller = next) {
-        next = caller->hh.next;
-        free_caller(caller);
-    }
-    struct recorded_region *region = recording->regions;
-    HASH_CLEAR(hh, recording->regions);
-    while (region) {
-        AUTO_FREE struct recorded_region *done = region;
-        region = done->hh.next;
-    }
+    HASH_FREE(recording->callers, free_caller);
+    HASH_FREE(recording->regions, free);
     array_for_each (mark, &recording->marks)
         free(mark->caller_name);
     free(recording->marks.items);

@@ -1,9 +1,8 @@
 /* The regions of a recording: for each thread its call tree, whose boundaries are in a lane. */
 #pragma once
 
+#include "trace/hash.h"
 #include "trace/recording.h"
-
-#include <uthash.h>
 
 #define CALLS_SOURCE "regions"
 

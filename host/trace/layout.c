@@ -3,8 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-
-#include <uthash.h>
+#include "trace/hash.h"
 
 /* Two sources see a thread's end at slightly different times; ids come round far more slowly. */
 #define REUSE_GAP_NS (20 * NS_PER_MS)
@@ -128,12 +127,7 @@ struct layout layout_plan(const struct recording *recording)
     if (count == 0) /* readers reject an archive with no location */
         array_push(&planner.layout.locations)->scope = SCOPE_RUN;
 
-    struct task *task = planner.tasks;
-    HASH_CLEAR(hh, planner.tasks);
-    while (task) {
-        AUTO_FREE struct task *done = task;
-        task = done->hh.next;
-    }
+    HASH_FREE(planner.tasks, free);
     return planner.layout;
 }
 

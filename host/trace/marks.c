@@ -225,24 +225,14 @@ static void place(struct marker *marker, struct call *call)
 
 static void free_track(struct track *track)
 {
-    struct known_path *path = track->paths;
-    HASH_CLEAR(hh, track->paths);
-    while (path) {
-        AUTO_FREE struct known_path *done = path;
-        path = done->hh.next;
-    }
+    HASH_FREE(track->paths, free);
     free(track->open.items);
     free(track);
 }
 
 static void free_marker(struct marker *marker)
 {
-    struct process *process = marker->processes;
-    HASH_CLEAR(hh, marker->processes);
-    while (process) {
-        AUTO_FREE struct process *done = process;
-        process = done->hh.next;
-    }
+    HASH_FREE(marker->processes, free);
     array_for_each (track, &marker->tracks)
         free_track(*track);
     free(marker->tracks.items);

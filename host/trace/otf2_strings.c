@@ -3,9 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/memory.h"
-
-#include <uthash.h>
+#include "trace/hash.h"
 
 /* A definition must fit into one chunk. */
 enum { LONGEST_TEXT = OTF2_CHUNK_SIZE_MIN - 1024 };
@@ -41,10 +39,5 @@ OTF2_StringRef otf2_strings_ref(struct otf2_strings *strings, const char *text)
 
 void otf2_strings_free(struct otf2_strings *strings)
 {
-    struct otf2_string *string = strings->table;
-    HASH_CLEAR(hh, strings->table);
-    while (string) {
-        AUTO_FREE struct otf2_string *done = string;
-        string = done->hh.next;
-    }
+    HASH_FREE(strings->table, free);
 }
