@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -72,12 +73,21 @@ static int dispatch(int argc, char **argv)
     return refuse_unknown(word);
 }
 
+/* OTF2 allocates and fills 256 KiB for each file; fresh pages for that would be most of our faults.
+ */
+static void reuse_freed_memory(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 1024 * 1024);
+    mallopt(M_TRIM_THRESHOLD, 2 * 1024 * 1024);
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 2) {
         print_help(stderr);
         return EXIT_USAGE;
     }
+    reuse_freed_memory();
     int status = dispatch(argc - 1, argv + 1);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         perror("metrihost: cannot write to standard output");

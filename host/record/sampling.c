@@ -52,9 +52,8 @@ static void begin(struct source *source)
             hosted_begin(sampling->samplers[s].plugins[i]);
 }
 
-static void run(struct source *source, uint64_t start)
+static void start_threads(struct sampling *sampling)
 {
-    struct sampling *sampling = (struct sampling *)source;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, SAMPLER_STACK_SIZE); /* too small for a huge page */
@@ -62,7 +61,6 @@ static void run(struct source *source, uint64_t start)
         struct sampler *sampler = &sampling->samplers[s];
         if (!sampler->count)
             continue;
-        sampler->schedule.start = start;
         int code = pthread_create(&sampler->thread, &attributes, run_sampler, sampler);
         sampler->running = code == 0;
         if (code)
@@ -73,9 +71,25 @@ static void run(struct source *source, uint64_t start)
     pthread_attr_destroy(&attributes);
 }
 
+/* Where the first tick is far off, a very short command needs no thread at all. */
+static void run(struct source *source, uint64_t start)
+{
+    const uint64_t delay = 2 * NS_PER_MS;
+    struct sampling *sampling = (struct sampling *)source;
+    for (size_t s = 0; s < sampling->sampler_count; s++)
+        sampling->samplers[s].schedule.start = start;
+    if (sampling->session->options->interval_ns >= 4 * delay)
+        source->due = start + delay;
+    else
+        start_threads(sampling);
+}
+
 static void attend(struct source *source)
 {
     struct sampling *sampling = (struct sampling *)source;
+    if (source->due)
+        start_threads(sampling);
+    source->due = 0;
     array_for_each (hosted, &sampling->asynchronous)
         hosted_tick(*hosted, clock_now());
 }
@@ -85,6 +99,9 @@ static void stop_sampler(struct session *session, struct sampler *sampler,
 {
     if (sampler->running)
         pthread_join(sampler->thread, NULL);
+    else if (sampler->count)
+        sampler->schedule.missed_ticks =
+            (clock_now() - sampler->schedule.start) / sampler->schedule.period_ns;
     bool in_facts = sampler->count && session_record_ticks(session, &sampler->schedule);
     for (size_t i = sampler->count; i-- > 0;) {
         if (!in_facts)

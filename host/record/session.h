@@ -13,7 +13,7 @@ struct source_methods {
     void (*begin)(struct source *source);
     /* The target runs since `start`. */
     void (*run)(struct source *source, uint64_t start);
-    /* When `fd` is readable, and before each drain of the journal. */
+    /* When `fd` is readable, at `due`, and before each drain of the journal. */
     void (*attend)(struct source *source);
     /* Take or order the last reading, quickly. `usage` is NULL unless a command has ended. */
     void (*stop)(struct source *source, const struct rusage *usage);
@@ -26,7 +26,8 @@ struct source_methods {
 /* The first member of each kind of source. */
 struct source {
     const struct source_methods *methods;
-    int fd; /* to wait on, or -1 */
+    int fd;       /* to wait on, or -1 */
+    uint64_t due; /* a time to attend to it, or 0 */
 };
 
 struct session {

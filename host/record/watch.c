@@ -56,17 +56,23 @@ void watch_measuring(struct watch *watch, uint64_t deadline)
     uint64_t now = clock_now();
     for (uint64_t next_drain = now + JOURNAL_DRAIN_PERIOD_NS;
          now < deadline && !session->is_over;) {
-        for (size_t i = 0; i < session->sources.count; i++)
-            polls[FIRST_SOURCE + i] = (struct pollfd){session->sources.items[i]->fd, POLLIN};
-        struct timespec timeout = clock_timespec(MAX(MIN(next_drain, deadline), now) - now);
+        uint64_t wake = MIN(next_drain, deadline);
+        for (size_t i = 0; i < session->sources.count; i++) {
+            const struct source *source = session->sources.items[i];
+            polls[FIRST_SOURCE + i] = (struct pollfd){source->fd, POLLIN};
+            wake = source->due ? MIN(wake, source->due) : wake;
+        }
+        struct timespec timeout = clock_timespec(MAX(wake, now) - now);
         ppoll(polls, count, &timeout, NULL);
         if ((polls[SIGNALS].revents && attend_signals(watch)) || polls[ATTACHED].revents)
             return;
 
-        bool is_drain_due = clock_now() >= next_drain;
+        now = clock_now();
+        bool is_drain_due = now >= next_drain;
         for (size_t i = 0; i < session->sources.count; i++) {
             struct source *source = session->sources.items[i];
-            if (source->methods->attend && (is_drain_due || polls[FIRST_SOURCE + i].revents))
+            bool is_due = is_drain_due || (source->due && now >= source->due);
+            if (source->methods->attend && (is_due || polls[FIRST_SOURCE + i].revents))
                 source->methods->attend(source);
         }
         if (is_drain_due) {
