@@ -94,6 +94,11 @@ def test_many_hot_names(record, folder):
     assert sum(region["untraced"] for region in report["regions"]) > 900000
 
 
+def test_hot_loops_in_many_short_threads(record):
+    hot, = record("200( thread( 5000( +a -a ) ) )")["regions"]
+    assert hot["calls"] == 1000000 and hot["untraced"] > 200000
+
+
 def test_own_metrics_are_exact_even_of_a_thread_that_never_ends(record, folder):
     report = record("daemon( +work 100000( count=cells=2 ) -work say=done sleep=100 ) "
                     "+a count=cells=1.5 gauge=level=3 +b count=cells=1 gauge=level=5 -b -a "

@@ -4,9 +4,10 @@
 
 #include "attributes.h"
 
-enum { PATH_BURST = 5000, THREAD_BURST = 50000 };
+enum { PATH_BURST = 5000, THREAD_BURST = 50000, PROCESS_BURST = 500000 };
 #define PATH_PERIOD_NS (10 * NS_PER_MS)
 #define THREAD_PERIOD_NS NS_PER_MS
+#define PROCESS_PERIOD_NS (100 * NS_PER_US)
 #define RETRY_NS (250 * NS_PER_MS)
 
 static bool take(uint64_t *next, uint64_t now, uint64_t period, uint64_t burst)
@@ -22,11 +23,22 @@ bool timeline_allows(uint64_t *next, uint64_t now)
     return take(next, now, PATH_PERIOD_NS, PATH_BURST);
 }
 
+/* Else a stream of short threads would bring endless allowance. A race only grants a few more. */
+static bool process_allows(uint64_t now)
+{
+    static _Alignas(64) _Atomic uint64_t shared;
+    uint64_t next = atomic_load_explicit(&shared, memory_order_relaxed);
+    if (!take(&next, now, PROCESS_PERIOD_NS, PROCESS_BURST))
+        return false;
+    atomic_store_explicit(&shared, next, memory_order_relaxed);
+    return true;
+}
+
 void timeline_offer(struct caller *caller)
 {
     struct path *path = caller->top->path;
     uint64_t now = path->totals.begun;
-    if (take(&caller->next_traced, now, THREAD_PERIOD_NS, THREAD_BURST) ||
+    if ((take(&caller->next_traced, now, THREAD_PERIOD_NS, THREAD_BURST) && process_allows(now)) ||
         path->totals.calls == 1) {
         timeline_allows(&path->next_traced, now);
         timeline_enter(caller);

@@ -1,7 +1,7 @@
 /*
  * Which calls get an Enter and a Leave. Each path has an allowance of calls that time refills, and
- * so has its thread. A call without allowance is only counted, unless it lasts long or holds a
- * traced call: then its Enter is written late, which keeps the order, as nothing came between.
+ * so have its thread and process. A call without allowance is only counted, unless it lasts long or
+ * holds a traced call: then its Enter is written late, in order still, as nothing came between.
  */
 #pragma once
 
