@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
@@ -42,9 +43,20 @@ static void add_to_id(struct rank *rank, const char *text)
             *c = '-';
 }
 
+/* `srun -n 8 --pty bash` gives one shell, whose commands no other task runs. */
+static bool is_typed_in_a_slurm_shell(void)
+{
+    if (!variable("SLURM_PTY_PORT") || getsid(0) == getpgrp())
+        return false;
+    CLEANUP(files_close) int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC);
+    return terminal >= 0;
+}
+
 /* SLURM_STEP_TASKS_PER_NODE is a list by node, with runs written as in "2(x3),1". */
 static void complete_slurm(struct rank *rank)
 {
+    if (is_typed_in_a_slurm_shell())
+        rank->job_size = 1;
     const char *list = variable("SLURM_STEP_TASKS_PER_NODE"), *node = variable("SLURM_NODEID");
     unsigned long skip = node ? strtoul(node, NULL, 10) : 0;
     while (list && node && isdigit((unsigned char)*list)) {
@@ -82,7 +94,6 @@ static void complete_pmi(struct rank *rank)
 {
     if (!variable("MPI_LOCALNRANKS") && variable("SLURM_STEP_TASKS_PER_NODE")) {
         rank->launcher = "slurm";
-        add_to_id(rank, variable("SLURM_JOB_ID"));
         add_to_id(rank, variable("SLURM_STEP_ID"));
         complete_slurm(rank);
     } else {
@@ -103,7 +114,7 @@ static void complete_srun(struct rank *rank)
 
 /* Slurm is last: ranks of the other launchers inherit its variables from the batch script. */
 static const struct launcher launchers[] = {
-    {"manual", "METRIHOST_RANK", "METRIHOST_RANKS", "METRIHOST_RANKS_ON_NODE", {"METRIHOST_JOB"}},
+    {"manual", "METRIHOST_RANK"},
     {"openmpi",
      "OMPI_COMM_WORLD_RANK",
      "OMPI_COMM_WORLD_SIZE",
@@ -111,7 +122,7 @@ static const struct launcher launchers[] = {
      {"SLURM_JOB_ID", "PMIX_NAMESPACE"}},
     {"flux", "FLUX_TASK_RANK", "FLUX_JOB_SIZE", NULL, {"FLUX_JOB_ID"}},
     {"pals", "PALS_RANKID", "PMI_SIZE", "PALS_LOCAL_SIZE", {"PALS_APID"}},
-    {"hydra", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", {NULL}, complete_pmi},
+    {"hydra", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", {"SLURM_JOB_ID"}, complete_pmi},
     {"hydra", "PMI_ID", "PMI_SIZE", "MPI_LOCALNRANKS", {"PMI_PORT"}},
     {"slurm",
      "SLURM_PROCID",
@@ -126,6 +137,17 @@ static int read_number(const char *name, uint64_t *number)
     const char *text = variable(name);
     int error = text ? parse_count(text, 0, MOST_RANKS, number) : 0;
     return error ? fail_context(error, "%s", name) : 0;
+}
+
+/* The user's word counts, whatever the launcher. */
+static int read_overrides(struct rank *rank)
+{
+    const char *job = variable("METRIHOST_JOB");
+    if (job)
+        rank->job_id[0] = '\0';
+    add_to_id(rank, job);
+    return read_number("METRIHOST_RANKS", &rank->job_size)
+               ?: read_number("METRIHOST_RANKS_ON_NODE", &rank->node_size);
 }
 
 int rank_detect(struct rank *rank)
@@ -145,9 +167,13 @@ int rank_detect(struct rank *rank)
     add_to_id(rank, variable(launcher->id[1]));
     if (launcher->complete)
         launcher->complete(rank);
+    if ((error = read_overrides(rank)))
+        return error;
     if (rank->job_size > 1 && rank->number >= rank->job_size)
-        return fail(ERANGE, "%s is not below %s; unset them if no launcher started this",
-                    launcher->rank, launcher->job_size);
+        return fail(ERANGE,
+                    "%s is not below the job's size, %" PRIu64
+                    "; if no launcher started this, set METRIHOST_RANKS=1",
+                    launcher->rank, rank->job_size);
     return rank->job_size != 1;
 }
 

@@ -9,7 +9,7 @@ struct rank {
     uint64_t number;
     uint64_t job_size;  /* 0 if unknown */
     uint64_t node_size; /* ranks on this node; 0 if unknown */
-    char job_id[64];    /* fit for a file's name; "" if unknown */
+    char job_id[128];   /* fit for a file's name; "" if unknown */
 };
 
 /* Returns 1 for a rank of a job with more than one, 0 for anything else, or an error. */
