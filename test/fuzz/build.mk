@@ -1,0 +1,27 @@
+# `make fuzz` gives each test/fuzz/NAME.c some seconds under libFuzzer, with the words of NAME.dict.
+# Corpora and findings stay in $(BUILD)-fuzz/fuzz: make fuzz FUZZERS=plan FUZZ_SECONDS=600
+FUZZERS ?= $(basename $(notdir $(wildcard test/fuzz/*.c)))
+FUZZ_SECONDS ?= 20
+
+.PHONY: fuzz
+
+fuzz:
+	@$(MAKE) --no-print-directory -j$$(nproc) -O BUILD=$(BUILD)-fuzz CC=clang CFLAGS='-O1 -g' \
+		SANITIZE=fuzzer-no-link,address,undefined $(FUZZERS:%=run-fuzzer-%)
+
+.PRECIOUS: $(BUILD)/fuzz/%
+$(BUILD)/fuzz/%: test/fuzz/%.c $(HOST_ARCHIVE)
+	$(call step,CC)
+	$(Q)$(COMPILE) $(SANITIZER) -fsanitize=fuzzer $(HOST_FLAGS) $< $(filter %.o,$^) \
+		$(HOST_ARCHIVE) $(SDK_LIBRARY) $(HOST_LIBS) -o $@
+
+$(FUZZERS:%=$(BUILD)/fuzz/%): $(SDK_LIBRARY)
+$(BUILD)/fuzz/event_names: $(call objects,$(addprefix plugins/perf/,\
+	cpus.c event.c generic.c names.c native.c pmu.c support.c terms.c tracepoint.c))
+
+run-fuzzer-%: $(BUILD)/fuzz/%
+	@mkdir -p $<-corpus
+	$(Q)$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=$<- \
+		$(addprefix -dict=,$(wildcard test/fuzz/$*.dict)) $<-corpus 2>$<.log || \
+		{ tail -n 60 $<.log; exit 1; }
+	@echo "$*: $$(tail -n 1 $<.log)"
