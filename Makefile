@@ -2,10 +2,19 @@
 # Each part adds its files to INSTALLED from a build.mk of its own.
 
 VERSION := 0.1.0
+RELEASE := metrihost-$(VERSION)
 PREFIX ?= /usr/local
 BUILD ?= build
 CFLAGS ?= -O2 -g
-PKG_CONFIG ?= pkg-config
+# To cross-compile, give the tools' prefix: CROSS_COMPILE=aarch64-linux-gnu-
+ifdef CROSS_COMPILE
+CC := $(CROSS_COMPILE)gcc
+FC := $(CROSS_COMPILE)gfortran
+AR := $(CROSS_COMPILE)ar
+LD := $(CROSS_COMPILE)ld
+endif
+OBJCOPY ?= $(CROSS_COMPILE)objcopy
+PKG_CONFIG ?= $(CROSS_COMPILE)pkg-config
 # Debian's python3-otf2 belongs to the system's Python, which need not be the first on PATH.
 PYTHON ?= /usr/bin/python3
 
@@ -43,7 +52,7 @@ LINT_NEEDS :=
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.PHONY: all requirements install uninstall demo clean
+.PHONY: all requirements install uninstall dist deb demo clean
 
 include sdk/build.mk host/build.mk plugins/build.mk sets/build.mk
 include $(sort $(wildcard sdk/*/build.mk host/*/build.mk host/*/*/build.mk plugins/*/build.mk))
@@ -52,6 +61,10 @@ include test/build.mk $(sort $(wildcard test/*/build.mk test/*/*/build.mk))
 MAN_PAGES := $(wildcard man/*.[137])
 man_path = $(TREE)/share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
 INSTALLED += $(foreach page,$(MAN_PAGES),$(call man_path,$(page)))
+INSTALLED += $(TREE)/share/bash-completion/completions/metrihost
+
+$(TREE)/share/bash-completion/completions/metrihost: scripts/completion.bash
+	@install -D -m 644 $< $@
 
 .SECONDEXPANSION:
 $(TREE)/share/man/%: man/$$(notdir $$*)
@@ -64,26 +77,36 @@ requirements:
 	$(if $(MISSING),$(error Missing: $(strip $(MISSING)). Install these Debian packages or their \
 	equivalents, or let `make demo` do it))
 
-$(BUILD)/obj/%.o: %.c | requirements
+# Rewritten only when it changes, as when a library has been installed: then all is built again.
+SETTINGS = $(VERSION) $(SANITIZE) $(strip $(LEFT_OUT))
+$(BUILD)/settings: requirements
+	@mkdir -p $(@D) && echo '$(SETTINGS)' | cmp -s - $@ || echo '$(SETTINGS)' >$@
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/settings
 	$(call step,CC)
 	$(Q)$(COMPILE) $(SANITIZER) -c $< -o $@
 
-$(BUILD)/plain/%.o: %.c | requirements
+$(BUILD)/plain/%.o: %.c $(BUILD)/settings
 	$(call step,CC)
 	$(Q)$(COMPILE) -c $< -o $@
 
+install uninstall: export DESTINATION = $(DESTDIR)$(PREFIX)
+
 install: all
-	$(Q)for file in $(INSTALLED:$(TREE)/%=%); do \
-		to="$(DESTDIR)$(PREFIX)/$$file"; \
-		if [ -x $(TREE)/$$file ]; then mode=755; else mode=644; fi; \
-		if [ -L $(TREE)/$$file ]; then install -d "$${to%/*}" && cp -Pf $(TREE)/$$file "$$to"; \
-		else install -D -m $$mode $(TREE)/$$file "$$to"; fi || exit; \
-	done
-	@echo 'Installed in $(DESTDIR)$(PREFIX)'
+	$(Q)scripts/install-files $(TREE) $(INSTALLED:$(TREE)/%=%)
 
 uninstall:
-	$(Q)cd "$(DESTDIR)$(PREFIX)" && rm -f $(INSTALLED:$(TREE)/%=%) && \
-		rm -rf lib/metrihost share/metrihost include/metrihost
+	$(Q)scripts/install-files --undo
+
+# Of the last commit.
+dist:
+	@mkdir -p $(BUILD)
+	git archive --prefix=$(RELEASE)/ -o $(BUILD)/$(RELEASE).tar.gz HEAD
+
+deb: dist
+	@rm -rf $(BUILD)/$(RELEASE) && tar -C $(BUILD) -xf $(BUILD)/$(RELEASE).tar.gz
+	cd $(BUILD)/$(RELEASE) && MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign
+	@rm -rf $(BUILD)/$(RELEASE) && ls $(BUILD)/metrihost_$(VERSION)_*.deb
 
 demo:
 	@scripts/install-packages build

@@ -2,15 +2,23 @@
 HOST_FOLDERS := analysis base campaign cli output plugin record sampler target trace
 HOST_SOURCES := $(wildcard $(HOST_FOLDERS:%=host/%/*.c))
 HOST_ARCHIVE := $(BUILD)/host.a
-HOST_PACKAGES := otf2 json-c smartcols yaml-0.1
+HOST_PACKAGES := otf2 json-c
+
+ifeq ($(call have_package,yaml-0.1),yes)
+HOST_PACKAGES += yaml-0.1
+else
+HOST_SOURCES := $(filter-out host/campaign/document.c host/campaign/plan_file.c,$(HOST_SOURCES)) \
+	host/campaign/without_yaml/plan_file.c
+LEFT_OUT += campaign-files(libyaml-dev)
+endif
+
 HOST_FLAGS := -Ihost $(shell $(PKG_CONFIG) --cflags $(HOST_PACKAGES) 2>/dev/null)
 HOST_LIBS := $(shell $(PKG_CONFIG) --libs $(HOST_PACKAGES) 2>/dev/null) -lm -ldl
 
+MISSING += $(if $(call have_header,stdio.h),,gcc libc6-dev)
 MISSING += $(if $(shell command -v $(PKG_CONFIG)),,pkg-config)
 MISSING += $(if $(call have_package,otf2),,libopen-trace-format2-dev)
 MISSING += $(if $(call have_package,json-c),,libjson-c-dev)
-MISSING += $(if $(call have_package,smartcols),,libsmartcols-dev)
-MISSING += $(if $(call have_package,yaml-0.1),,libyaml-dev)
 MISSING += $(if $(call have_header,uthash.h),,uthash-dev)
 MISSING := $(strip $(MISSING))
 LINT_FLAGS += $(HOST_FLAGS)

@@ -63,6 +63,7 @@ format:
 lint: $$(LINT_NEEDS)
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
 	$(Q)$(PYTHON) -m flake8 test
+	$(Q)shellcheck .ci/run scripts/*
 	$(Q)$(if $(MAN_PAGES),mandoc -Tlint -Wwarning $(MAN_PAGES))
 	$(Q)printf '%s\n' $(TIDY_FILES) | xargs -P $$(nproc) -I {} \
 		clang-tidy --quiet {} -- $(SOURCE_FLAGS) $(LINT_FLAGS) -I. -fno-caret-diagnostics

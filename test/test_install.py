@@ -1,0 +1,90 @@
+"""make install and uninstall, a prefix that is moved, and what make says of absent libraries."""
+import os
+import re
+import subprocess
+
+import pytest
+
+from harness import BUILD, SOURCE, Metrihost, totals
+
+MARKED = """#include <metrihost/region.h>
+int main(void) { metrihost_begin("work"); metrihost_end("work"); }
+"""
+
+
+def make(*arguments, status=0, **options):
+    done = subprocess.run(["make", "-C", SOURCE, f"BUILD={BUILD}", *arguments], text=True,
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
+    assert done.returncode == status, done.stdout
+    return done.stdout
+
+
+def install(*arguments, **options):
+    return make("--assume-old=all", "install", *arguments, **options)
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*")}
+
+
+@pytest.mark.parametrize("variables", [["PREFIX={}/my tools' place"],
+                                       ["DESTDIR={}/my tools' place", "PREFIX=/"],
+                                       ["PREFIX=~/my tools' place"]])
+def test_uninstall_leaves_nothing(folder, variables):
+    variables = [variable.format(folder) for variable in variables]
+    env = {**os.environ, "HOME": str(folder)}
+    for _ in range(2):
+        install(*variables, env=env, umask=0o077)
+    prefix = folder / "my tools' place"
+    assert os.access(prefix / "bin/metrihost", os.X_OK)
+    assert all(path.stat().st_mode & 0o046 == 0o044 for path in prefix.rglob("*"))
+    make("uninstall", *variables, env=env)
+    assert contents(folder) == set()
+
+
+def test_uninstall_spares_what_is_not_ours(folder):
+    (folder / "bin").mkdir()
+    install(f"PREFIX={folder}")
+    (folder / "share/metrihost/sets/mine.set").touch()
+    make("uninstall", f"PREFIX={folder}")
+    assert contents(folder) == {"bin", "share", "share/metrihost", "share/metrihost/sets",
+                                "share/metrihost/sets/mine.set"}
+    assert "Nothing was installed" in make("uninstall", f"PREFIX={folder}", status=2)
+
+
+def test_nothing_shadows_score_p(folder):
+    install(f"PREFIX={folder}")
+    files = {name for name in contents(folder) if not (folder / name).is_dir()}
+    assert "include/metrihost/sdk/scorep/SCOREP_MetricPlugins.h" in files
+    assert [name for name in files if "metrihost" not in name] == []
+
+
+@pytest.mark.parametrize("name", ["moved", "moved here"])
+def test_a_moved_prefix_works(folder, name):
+    install(f"PREFIX={folder}/first")
+    moved = Metrihost((folder / "first").rename(folder / name), folder)
+    (folder / "marked.c").write_text(MARKED)
+    subprocess.run(["make", "marked", "LDLIBS=$(shell pkg-config --cflags --libs metrihost)"],
+                   env={"PATH": os.environ["PATH"],
+                        "PKG_CONFIG_PATH": moved.prefix / "lib/pkgconfig"}, cwd=folder, check=True)
+
+    report = moved.record("--set", "memory", "--", "./marked")
+    assert totals(report)["page-faults"] > 0
+    assert [region["path"] for region in report["regions"]] == [["work"]]
+    moved("export", "run", "-o", "run.pftrace")
+    moved("report", "run", "--html", "run.html")
+    assert "work" in (folder / "run.html").read_text()
+
+
+def test_make_names_what_is_missing(folder):
+    nothing = {**os.environ, "PKG_CONFIG_LIBDIR": str(folder), "PKG_CONFIG_PATH": ""}
+    said = make(f"BUILD={folder}/build", status=2, env=nothing)
+    assert "Missing: libopen-trace-format2-dev libjson-c-dev." in said
+
+
+def test_the_debian_package_agrees_with_the_build(metrihost):
+    version = metrihost("--version").stdout.split()[1]
+    assert (SOURCE / "debian/changelog").read_text().startswith(f"metrihost ({version})")
+    needed = set(re.findall(r"^build (.*)", (SOURCE / "packages.txt").read_text(), re.M))
+    listed = re.search(r"Build-Depends:(.*?)\n\w", (SOURCE / "debian/control").read_text(), re.S)
+    assert needed - set(re.split(r"[,\s]+", listed[1])) == {"make", "gcc", "libc6-dev"}
