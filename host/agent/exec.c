@@ -84,27 +84,34 @@ static int call_with_agent(const struct start *start, char *const *given, bool h
     return start->call(start, environment);
 }
 
-static void announce(enum link_kind kind, pid_t child, const char *path)
+static struct link_message describe(enum link_kind kind, const char *path)
 {
-    if (!link_announce(kind, child, path))
-        process_count_unmeasured();
+    struct link_message message = {.kind = kind, .program_kind = program_inspect(path)};
+    memcpy(message.program, path, strnlen(path, sizeof message.program - 1));
+    return message;
 }
 
 static int spawn(const struct start *start, char *const *environment, const char *path)
 {
-    int code = call_with_agent(start, environment, program_inspect(path) != PROGRAM_FOREIGN);
-    if (!code)
-        announce(LINK_SPAWNED, *start->child, path);
-    return code;
+    struct link_message message = describe(LINK_SPAWNED, path);
+    int code = call_with_agent(start, environment, message.program_kind != PROGRAM_FOREIGN);
+    if (code)
+        return code;
+    message.child = *start->child;
+    if (!link_announce(&message))
+        process_count_unmeasured();
+    return 0;
 }
 
 static int exec(const struct start *start, char *const *environment, const char *path)
 {
-    bool has_agent = program_inspect(path) != PROGRAM_FOREIGN;
-    announce(LINK_EXEC, 0, path);
+    struct link_message message = describe(LINK_EXEC, path);
+    if (!link_announce(&message))
+        process_count_unmeasured();
     bool has_ended = process_end(PROCESS_EXECS);
-    int result = call_with_agent(start, environment, has_agent);
-    link_announce(LINK_EXEC_FAILED, 0, path);
+    int result = call_with_agent(start, environment, message.program_kind != PROGRAM_FOREIGN);
+    message.kind = LINK_EXEC_FAILED;
+    link_announce(&message);
     if (has_ended)
         process_begin();
     return result;

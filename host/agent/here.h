@@ -8,7 +8,6 @@ struct here {
     int locks_held;        /* its depth in the allocator and the time zone functions */
     bool is_in_agent;      /* or in a plugin; always, on a plugin's own thread */
     bool reading_is_due;   /* a tick came at a bad moment */
-    bool is_finding_next;
 };
 
 extern _Thread_local volatile struct here here

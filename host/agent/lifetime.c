@@ -46,6 +46,8 @@ __attribute__((constructor)) static void on_load(int count, char **words)
 /* After the program's exit handlers and destructors, which are measured too. */
 __attribute__((destructor)) static void on_unload(void)
 {
+    if (process_is_stowaway())
+        process_count_unmeasured();
     process_end(PROCESS_EXITS);
 }
 

@@ -1,9 +1,8 @@
 #include "agent/next.h"
 
 #include <dlfcn.h>
+#include <stdbool.h>
 #include <stddef.h>
-
-#include "agent/here.h"
 
 #define NEXT_NAME(name) #name,
 static const char *const names[] = {NEXT_FUNCTIONS(NEXT_NAME)};
@@ -15,20 +14,21 @@ static void *no_memory(size_t count, size_t size)
     return NULL;
 }
 
-void *next_find(enum next_index index)
-{
-    /* Before glibc 2.34 dlsym calls calloc, and makes do without. */
-    if (here.is_finding_next && index == NEXT_INDEX_calloc)
-        return no_memory;
-    here.is_finding_next = true;
-    next_functions[index] = dlsym(RTLD_NEXT, names[index]);
-    here.is_finding_next = false;
-    return next_functions[index];
-}
-
+/* All at once, and before there is a second thread: a later dlsym could call free, and so us. */
 void next_find_all(void)
 {
+    static bool has_begun;
+    if (has_begun)
+        return;
+    has_begun = true;
     for (enum next_index index = 0; index < NEXT_COUNT; index++)
-        if (!next_functions[index] && !next_find(index))
+        if (!(next_functions[index] = dlsym(RTLD_NEXT, names[index])))
             dlerror(); /* an older C library lacks it; the program must not see our error */
+}
+
+void *next_find(enum next_index index)
+{
+    next_find_all();
+    /* Before glibc 2.34 dlsym calls calloc, and makes do without. */
+    return next_functions[index] ?: no_memory;
 }

@@ -51,6 +51,11 @@ void process_count_unmeasured(void)
         process.status->unmeasured++;
 }
 
+bool process_is_stowaway(void)
+{
+    return process.pid && !process_is_measured();
+}
+
 struct counters *process_postpone(const struct resident *resident)
 {
     struct postponed *postponed = calloc(1, sizeof *postponed);
@@ -87,6 +92,12 @@ static void start_resident(void *resident)
     resident_start(resident, &process.channel, &process.status->activity);
 }
 
+/* The first thread also reads the per-process plugins. */
+static void add_first_counters(void *resident)
+{
+    thread_add_counters(here.thread, resident);
+}
+
 static void synchronize_begin(void *argument)
 {
     struct resident *resident = argument;
@@ -116,7 +127,9 @@ static void begin_plugins(struct thread *thread)
     uint32_t held = hold_low_descriptors();
     array_for_each (resident, &plan.residents)
         take_step(resident, start_resident, METRIHOST_LOSS);
-    thread_add_counters(thread, true);
+    array_for_each (resident, &plan.residents)
+        if (resident->is_running)
+            take_step(resident, add_first_counters, METRIHOST_LOSS);
     array_for_each (resident, &plan.residents) {
         if (resident->is_running)
             take_step(resident, synchronize_begin, METRIHOST_LOSS);
@@ -217,7 +230,9 @@ static bool descriptors_are_short(void)
 static void start_thread(void)
 {
     struct thread *thread = here.thread;
-    thread_add_counters(thread, false);
+    array_for_each (resident, &plan.residents)
+        if (resident->is_running && resident_is_per_thread(resident))
+            thread_add_counters(thread, resident);
     thread->is_reading = true;
     pthread_mutex_unlock(&process.lock);
     thread_start(thread);
@@ -242,8 +257,7 @@ static struct thread *find_thread(void)
 static bool any_is_per_thread(void)
 {
     array_for_each (resident, &plan.residents)
-        if (resident->is_running &&
-            resident->driver.plugin.info.run_per == SCOREP_METRIC_PER_THREAD)
+        if (resident->is_running && resident_is_per_thread(resident))
             return true;
     return false;
 }
@@ -273,7 +287,7 @@ static void end_thread(void)
         return;
     thread_read_last(thread);
     array_for_each (resident, &plan.residents)
-        if (resident->driver.plugin.info.sync != SCOREP_METRIC_ASYNC)
+        if (!resident_is_postponed(resident))
             thread_close(thread, resident, false, END_THREAD_GONE);
     thread_end_reading(thread);
 
@@ -290,6 +304,7 @@ void process_end_thread(void *unused)
 {
     if (!process_is_measured())
         return;
+    pthread_setspecific(first_thread_key, NULL); /* after a fork, both ways lead here */
     /* Now, or a plugin's own thread would keep the process alive after the program's last. */
     if (--process.living_threads == 0 && process_end(PROCESS_EXITS))
         return;

@@ -9,6 +9,9 @@ void process_start_once(void);
 /* False too in a child that fork's stand-in has not seen: it must not touch its parent's rings. */
 bool process_is_measured(void);
 
+/* Whether it is such a child, as of clone or _Fork. */
+bool process_is_stowaway(void);
+
 /* Begins again, on the calling thread: in the child of a fork, or after an exec that failed. */
 void process_begin(void);
 

@@ -11,6 +11,16 @@
 #include "agent/quiet.h"
 #include "base/fail.h"
 
+bool resident_is_per_thread(const struct resident *resident)
+{
+    return resident->driver.plugin.info.run_per == SCOREP_METRIC_PER_THREAD;
+}
+
+bool resident_is_postponed(const struct resident *resident)
+{
+    return resident->driver.plugin.info.sync == SCOREP_METRIC_ASYNC;
+}
+
 static int open_library(struct resident *resident, void **handle)
 {
     struct plugin *plugin = &resident->driver.plugin;
@@ -60,7 +70,7 @@ static void offer_to_regions(struct resident *resident)
 {
     const struct driver *driver = &resident->driver;
     if (resident->boundary_metrics || plugin_is_async(&driver->plugin) ||
-        driver->plugin.info.run_per != SCOREP_METRIC_PER_THREAD)
+        !resident_is_per_thread(resident))
         return;
     resident->at_boundaries |= driver->plugin.info.sync == SCOREP_METRIC_STRICTLY_SYNC;
     resident->boundary_metrics = driver->metrics;

@@ -6,3 +6,7 @@
 
 /* Sets `is_running`, or reports the loss on `channel`. */
 void resident_start(struct resident *resident, struct channel *channel, struct activity *activity);
+
+bool resident_is_per_thread(const struct resident *resident);
+/* Whether its samples are collected only at the end of the process. */
+bool resident_is_postponed(const struct resident *resident);

@@ -10,11 +10,12 @@
 #include "agent/here.h"
 #include "agent/next.h"
 #include "agent/process.h"
+#include "agent/resident.h"
 #include "agent/ticker.h"
 #include "base/clock.h"
-#include "base/fail.h"
 #include "link/boundary.h"
 #include "link/link.h"
+#include "plugin/collect.h"
 
 /* After a reading, the thread gets this many times as long to itself. */
 enum { REST_FACTOR = 4 };
@@ -40,21 +41,11 @@ struct thread *thread_new(void)
     return NULL;
 }
 
-static bool is_postponed(const struct resident *resident)
-{
-    return resident->driver.plugin.info.sync == SCOREP_METRIC_ASYNC;
-}
-
-static bool is_per_thread(const struct resident *resident)
-{
-    return resident->driver.plugin.info.run_per == SCOREP_METRIC_PER_THREAD;
-}
-
 /* The counters that the thread reads itself, or NULL. Also notes whose turn it is. */
 static struct counters *turn_to(struct thread *thread, const struct resident *resident)
 {
     atomic_store_explicit(&thread->status->plugin, resident->index, memory_order_relaxed);
-    return is_postponed(resident) ? NULL : thread->counters[resident->index];
+    return resident_is_postponed(resident) ? NULL : thread->counters[resident->index];
 }
 
 static void send_name(struct thread *thread, struct counters *counters)
@@ -76,13 +67,13 @@ static void update_name(struct thread *thread)
 static struct counters *add_counters(struct thread *thread, struct resident *resident)
 {
     struct counters *counters =
-        is_postponed(resident) ? process_postpone(resident) : calloc(1, sizeof *counters);
+        resident_is_postponed(resident) ? process_postpone(resident) : calloc(1, sizeof *counters);
     if (!counters)
         return NULL;
     *counters = (struct counters){
         .driver = &resident->driver,
-        .channel = is_postponed(resident) ? counters->channel : &thread->channel,
-        .scope = is_per_thread(resident) ? SCOPE_THREAD : SCOPE_PROCESS,
+        .channel = resident_is_postponed(resident) ? counters->channel : &thread->channel,
+        .scope = resident_is_per_thread(resident) ? SCOPE_THREAD : SCOPE_PROCESS,
         .pid = getpid(),
         .tid = (pid_t)syscall(SYS_gettid),
         .activity = &thread->status->activity,
@@ -96,14 +87,11 @@ static struct counters *add_counters(struct thread *thread, struct resident *res
     return counters;
 }
 
-void thread_add_counters(struct thread *thread, bool is_first)
+void thread_add_counters(struct thread *thread, struct resident *resident)
 {
     prctl(PR_GET_NAME, thread->name);
-    array_for_each (resident, &plan.residents) {
-        bool is_wanted = resident->is_running && (is_first || is_per_thread(resident));
-        thread->counters[resident->index] = is_wanted ? add_counters(thread, resident) : NULL;
-        thread->status->unmeasured += is_wanted && !thread->counters[resident->index];
-    }
+    thread->counters[resident->index] = add_counters(thread, resident);
+    thread->status->unmeasured += !thread->counters[resident->index];
 }
 
 void thread_start(struct thread *thread)
@@ -201,14 +189,14 @@ void thread_close(struct thread *thread, const struct resident *resident, bool e
     struct counters *counters = thread->counters[resident->index];
     if (counters && !turn_to(thread, resident)) {
         send_name(thread, counters);
-        if (!ends_process && is_per_thread(resident))
+        if (!ends_process && resident_is_per_thread(resident))
             counters->thread_end = clock_now();
     } else if (counters) {
         /* Without its first thread a process goes on unread, so its stream gets no end. */
-        if (ends_process || is_per_thread(resident))
+        if (ends_process || resident_is_per_thread(resident))
             counters_close(counters, end_flags);
         else if (plugin_is_async(&resident->driver.plugin))
-            counters_read(counters, METRIHOST_READING_TICK, UINT64_MAX);
+            collect_samples(counters);
         counters_free(counters);
         free(counters);
     }

@@ -27,8 +27,8 @@ struct thread {
 /* NULL if the recorder cannot be reached, or memory is short. */
 struct thread *thread_new(void);
 
-/* With the process's lock. Only the first thread gets the counters of per-process plugins. */
-void thread_add_counters(struct thread *thread, bool is_first);
+/* With the process's lock. */
+void thread_add_counters(struct thread *thread, struct resident *resident);
 
 /* The first readings, and the timer. */
 void thread_start(struct thread *thread);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -11,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 
 /* The longest that a stopped or stuck recorder may hold the program up, once. */
 #define PATIENCE_NS (2 * NS_PER_S)
@@ -33,6 +35,27 @@ bool link_use_recorder(const char *value)
     memcpy(secret, value + LINK_NAME_LENGTH + 1, LINK_SECRET_LENGTH);
     return true;
 }
+
+/* The program must see no change of errno, and no new point at which it can be cancelled. */
+struct caller_state {
+    int saved_errno;
+    int cancel_state;
+};
+
+static struct caller_state save_state(void)
+{
+    struct caller_state state = {errno};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state.cancel_state);
+    return state;
+}
+
+static void restore_state(const struct caller_state *state)
+{
+    pthread_setcancelstate(state->cancel_state, NULL);
+    errno = state->saved_errno;
+}
+
+#define KEEP_CALLER_STATE() CLEANUP(restore_state) struct caller_state state = save_state()
 
 /* `memory_fd` is -1 if there is none. */
 static bool send_message(struct link_message *message, int memory_fd)
@@ -66,14 +89,10 @@ static bool send_message(struct link_message *message, int memory_fd)
     return sent;
 }
 
-bool link_announce(enum link_kind kind, pid_t child, const char *program)
+bool link_announce(struct link_message *message)
 {
-    int saved_errno = errno;
-    struct link_message message = {.kind = kind, .child = child};
-    memcpy(message.program, program, strnlen(program, sizeof message.program - 1));
-    bool sent = send_message(&message, -1);
-    errno = saved_errno;
-    return sent;
+    KEEP_CALLER_STATE();
+    return send_message(message, -1);
 }
 
 /* After one wait in vain, channel->context holds where the consumer stood, until it moves. */
@@ -83,11 +102,12 @@ static bool wait_for_drain(struct channel *channel)
     uint64_t before = *taken;
     if (channel->context == (void *)(uintptr_t)(before + 1))
         return false;
-    int saved_errno = errno;
-    uint64_t give_up = link_announce(LINK_DRAIN, 0, "") ? clock_now() + PATIENCE_NS : 0;
+    KEEP_CALLER_STATE();
+    uint64_t give_up = send_message(&(struct link_message){.kind = LINK_DRAIN}, -1)
+                           ? clock_now() + PATIENCE_NS
+                           : 0;
     while (*taken == before && clock_now() < give_up)
         nanosleep(&(struct timespec){.tv_nsec = 100 * NS_PER_US}, NULL);
-    errno = saved_errno;
     channel->context = (void *)(uintptr_t)(before + 1);
     return true; /* one more try: the drain may have come just before we looked */
 }
@@ -116,9 +136,8 @@ static void *share_memory(enum link_kind kind, size_t capacity, size_t table_siz
 
 void *link_open_as(enum link_kind kind, struct channel *channel, size_t capacity, size_t table_size)
 {
-    int saved_errno = errno;
+    KEEP_CALLER_STATE();
     void *memory = share_memory(kind, capacity, table_size);
-    errno = saved_errno;
     if (memory == MAP_FAILED)
         return NULL;
     *channel = (struct channel){.ring = ring_over(memory, capacity), .make_room = wait_for_drain};

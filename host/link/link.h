@@ -9,8 +9,8 @@ bool link_find_recorder(void);
 /* The same, given the variable's value. */
 bool link_use_recorder(const char *value);
 
-/* Sends a message that has no ring. Safe after vfork. */
-bool link_announce(enum link_kind kind, pid_t child, const char *program);
+/* Sends a message that has no ring, and fills in its secret and version. Safe after vfork. */
+bool link_announce(struct link_message *message);
 
 /*
  * Gives `channel` a new ring that the recorder drains, even after this process has crashed. When it

@@ -38,6 +38,7 @@ struct link_message {
     uint32_t capacity;
     uint64_t table_size;
     uint32_t kind;
-    int32_t child; /* of LINK_SPAWNED */
+    int32_t child;         /* of LINK_SPAWNED */
+    uint32_t program_kind; /* of target/program.h */
     char program[LINK_PROGRAM_SIZE];
 };

@@ -7,6 +7,12 @@
 /* A plugin that converts from another clock can be a little off; beyond this it is wrong. */
 #define TOLERANCE_NS NS_PER_S
 
+bool collect_is_at_events(const struct counters *counters)
+{
+    const SCOREP_Metric_Plugin_Info *info = &counters->driver->plugin.info;
+    return info->sync == SCOREP_METRIC_ASYNC_EVENT && info->delta_t != UINT64_MAX;
+}
+
 static void store(struct counters *counters, size_t index, uint64_t time, uint64_t value)
 {
     struct channel_sample sample = {
@@ -22,7 +28,9 @@ static void place(struct counters *counters, size_t index, const SCOREP_MetricTi
 {
     struct counter *counter = &counters->items[index];
     uint64_t now = clock_now();
-    uint64_t begin = counters->window_begin, end = MIN(counters->window_end, now);
+    uint64_t begin = counters->window_begin;
+    /* The last event's own sample is stamped just after the window has closed. */
+    uint64_t end = collect_is_at_events(counters) ? now : MIN(counters->window_end, now);
     uint64_t earliest = MAX(counters->driver->initialized_at, TOLERANCE_NS) - TOLERANCE_NS;
 
     /* A plugin that stores only changes may have its one sample before the run. */

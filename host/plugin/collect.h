@@ -6,6 +6,9 @@
 
 #define COLLECT_EARLY_SPACING_NS (200 * NS_PER_MS)
 
+/* Whether the plugin is ASYNC_EVENT, and may be asked during the run. */
+bool collect_is_at_events(const struct counters *counters);
+
 /* One get_all_values for each counter. Sorting is left to the spool. */
 void collect_samples(struct counters *counters);
 

@@ -13,7 +13,8 @@
 
 struct known_process {
     pid_t pid;
-    char *awaited; /* the program from which no agent has reported yet, or NULL */
+    char *awaited;        /* the program from which no agent has reported yet, or NULL */
+    const char *obstacle; /* why none will, if that is known */
     uint64_t since;
     UT_hash_handle hh;
 };
@@ -34,38 +35,39 @@ static bool is_running(pid_t pid)
 
 static void report_absence(struct agent_watch *watch, const struct known_process *process)
 {
-    bool was_starting = clock_now() - process->since < START_UP_NS && is_running(process->pid);
-    const char *obstacle = program_obstacle(program_inspect(process->awaited));
+    bool was_starting = !process->obstacle && clock_now() - process->since < START_UP_NS &&
+                        is_running(process->pid);
     AUTO_FREE char *reason =
         was_starting ? xstrdup("it was only starting when the command ended")
-        : obstacle   ? xasprintf("it is %s, so no plugin can run inside it", obstacle)
-                     : xstrdup("the agent never reported from it; it must be able to load "
-                                 "lib/metrihost, in the network namespace of metrihost");
+        : process->obstacle
+            ? xasprintf("it is %s, so no plugin can run inside it", process->obstacle)
+            : xstrdup("the agent never reported from it; it must be able to load "
+                      "lib/metrihost, in the network namespace of metrihost");
     AUTO_FREE char *sources = strings_join(&watch->sources, ", ");
     channel_problem(&watch->session->channel, was_starting ? METRIHOST_WARNING : METRIHOST_LOSS,
                     sources, "%s is missing from the totals: %s", process->awaited, reason);
 }
 
-static struct known_process *find(struct agent_watch *watch, pid_t pid)
+/* Sets `is_new` if it was unknown. */
+static struct known_process *find(struct agent_watch *watch, pid_t pid, bool *is_new)
 {
     struct known_process *process;
     HASH_FIND(hh, watch->processes, &pid, sizeof pid, process);
-    return process;
-}
-
-/* `program` is NULL if nothing more is awaited. */
-static void await(struct agent_watch *watch, pid_t pid, const char *program)
-{
-    struct known_process *process = find(watch, pid);
+    *is_new = !process;
     if (!process) {
         process = xcalloc(1, sizeof *process);
         process->pid = pid;
         HASH_ADD(hh, watch->processes, pid, sizeof pid, process);
     }
-    if (process->awaited && program)
-        report_absence(watch, process); /* its id has come round */
+    return process;
+}
+
+/* `program` is NULL if nothing more is awaited. */
+static void await(struct known_process *process, const char *program, enum program_kind kind)
+{
     free(process->awaited);
     process->awaited = program ? xstrndup(program, LINK_PROGRAM_SIZE - 1) : NULL;
+    process->obstacle = program_obstacle(kind);
     process->since = clock_now();
 }
 
@@ -73,19 +75,30 @@ struct agent_watch *agent_watch_new(struct session *session, struct strings sour
 {
     struct agent_watch *watch = xcalloc(1, sizeof *watch);
     *watch = (struct agent_watch){session, sources};
-    await(watch, session->target.pid, session->options->command[0]);
+    bool is_new;
+    await(find(watch, session->target.pid, &is_new), session->options->command[0],
+          PROGRAM_ORDINARY);
     return watch;
 }
 
 void agent_watch_message(struct agent_watch *watch, pid_t sender,
                          const struct link_message *message)
 {
-    if (message->kind == LINK_AGENT_PROCESS || message->kind == LINK_EXEC_FAILED)
-        await(watch, sender, NULL);
-    else if (message->kind == LINK_EXEC)
-        await(watch, sender, message->program);
-    else if (message->kind == LINK_SPAWNED && !find(watch, message->child))
-        await(watch, message->child, message->program); /* unless the child was the faster */
+    enum link_kind kind = message->kind;
+    if (kind != LINK_AGENT_PROCESS && kind < LINK_EXEC)
+        return;
+    bool is_new;
+    struct known_process *process =
+        find(watch, kind == LINK_SPAWNED ? message->child : sender, &is_new);
+    /* A spawned child can report before its parent does. */
+    if (kind == LINK_SPAWNED && !is_new && message->program_kind == PROGRAM_ORDINARY)
+        return;
+    /* The report of a later program, or of another bearer of the id, makes up for nothing. */
+    if (process->awaited && kind != LINK_EXEC_FAILED &&
+        (process->obstacle || kind != LINK_AGENT_PROCESS))
+        report_absence(watch, process);
+    bool starts_program = kind == LINK_EXEC || kind == LINK_SPAWNED;
+    await(process, starts_program ? message->program : NULL, message->program_kind);
 }
 
 void agent_watch_departure(struct agent_watch *watch, pid_t pid, const struct agent_status *status)
@@ -106,8 +119,7 @@ void agent_watch_departure(struct agent_watch *watch, pid_t pid, const struct ag
         AUTO_FREE char *sources = strings_join(&watch->sources, ", ");
         channel_problem(channel, METRIHOST_LOSS, sources,
                         "%u threads or children of process %d are missing from the totals: the "
-                        "agent could not start there. A plugin keeps its descriptors for each "
-                        "thread, so try a higher `ulimit -n`",
+                        "agent could not start there; if descriptors ran short, raise `ulimit -n`",
                         status->unmeasured, pid);
     }
 }

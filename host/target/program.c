@@ -121,5 +121,5 @@ const char *program_obstacle(enum program_kind kind)
         [PROGRAM_PRIVILEGED] = "setuid, setgid or has file capabilities",
         [PROGRAM_FOREIGN] = "built for another architecture or C library",
     };
-    return obstacles[kind];
+    return kind < PROGRAM_KIND_COUNT ? obstacles[kind] : NULL;
 }

@@ -9,6 +9,7 @@ enum program_kind {
     PROGRAM_STATIC,
     PROGRAM_PRIVILEGED,
     PROGRAM_FOREIGN, /* its loader would complain of our library, or give up */
+    PROGRAM_KIND_COUNT,
 };
 
 /* Whether exec has a chance with this file. */
