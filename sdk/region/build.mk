@@ -28,7 +28,7 @@ $(REGION_LIBRARY): $(TREE)/lib/$(REGION_SONAME)
 $(TREE)/lib/libmetrihost.a: $(REGION_OBJECTS)
 	$(call step,AR)
 	$(Q)$(LD) -r $^ -o $(BUILD)/plain/metrihost.o
-	$(Q)objcopy --localize-hidden $(BUILD)/plain/metrihost.o
+	$(Q)$(OBJCOPY) --localize-hidden $(BUILD)/plain/metrihost.o
 	$(Q)rm -f $@ && $(AR) rcs $@ $(BUILD)/plain/metrihost.o
 
 # Make's own default for FC is f77.
