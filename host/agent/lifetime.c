@@ -163,11 +163,12 @@ static int create_for_program(pthread_t *thread, const pthread_attr_t *attribute
     return code;
 }
 
-/* Libraries such as OpenBLAS start threads in constructors that run before ours. */
 static bool follows_threads(void)
 {
+    /* Libraries such as OpenBLAS start threads in constructors that run before ours. */
     process_start_once();
-    return here.is_in_agent || process_is_measured();
+    /* A plugin that allocates could deadlock on an allocator's own thread. */
+    return !here.locks_held && (here.is_in_agent || process_is_measured());
 }
 
 static int create(pthread_t *thread, const pthread_attr_t *attributes, struct start start)
@@ -180,22 +181,24 @@ static int create(pthread_t *thread, const pthread_attr_t *attributes, struct st
                                 : create_for_program(thread, attributes, copy);
     if (code)
         free(copy);
-    ticker_reinstall();
     return code;
 }
 
 STAND_IN(int, pthread_create, pthread_t *thread, const pthread_attr_t *attributes,
          void *(*routine)(void *), void *argument)
 {
-    if (!follows_threads())
-        return NEXT(pthread_create)(thread, attributes, routine, argument);
-    return create(thread, attributes, (struct start){routine, NULL, argument});
+    int code = follows_threads()
+                   ? create(thread, attributes, (struct start){routine, NULL, argument})
+                   : NEXT(pthread_create)(thread, attributes, routine, argument);
+    ticker_reinstall();
+    return code;
 }
 
 STAND_IN(int, thrd_create, thrd_t *thread, thrd_start_t routine, void *argument)
 {
     if (!follows_threads())
         return NEXT(thrd_create)(thread, routine, argument);
-    return create(thread, NULL, (struct start){NULL, routine, argument}) ? thrd_error
-                                                                         : thrd_success;
+    int code = create(thread, NULL, (struct start){NULL, routine, argument});
+    ticker_reinstall();
+    return code ? thrd_error : thrd_success;
 }
