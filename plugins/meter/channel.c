@@ -9,8 +9,6 @@
 
 #include <metrihost/helpers.h>
 
-#include "pacer.h"
-
 static const int64_t SHORTEST_SUSPEND_NS = 10 * MILLISECOND_NS;
 static const uint64_t INTEGRAL_PERIOD_NS = 100 * MILLISECOND_NS;
 static const uint64_t LONGEST_INTEGRAL_GAP_NS = 5 * SECOND_NS;
@@ -138,11 +136,11 @@ static bool read_energy(struct channel *channel, int64_t *reading)
 static bool update_energy(struct channel *channel)
 {
     int64_t reading;
-    struct span when = {.before_ns = clock_ns(CLOCK_MONOTONIC)};
+    struct span when = {.before_ns = metrihost_clock_ns(CLOCK_MONOTONIC)};
     if (!read_energy(channel, &reading))
         return false;
-    uint64_t boot_ns = clock_ns(CLOCK_BOOTTIME);
-    when.after_ns = clock_ns(CLOCK_MONOTONIC);
+    uint64_t boot_ns = metrihost_clock_ns(CLOCK_BOOTTIME);
+    when.after_ns = metrihost_clock_ns(CLOCK_MONOTONIC);
     watch_for_suspend(channel, boot_ns, when);
 
     if (channel->quantity->shape == SHAPE_INTEGRAL) {

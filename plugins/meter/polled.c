@@ -4,7 +4,6 @@
 
 #include <metrihost/helpers.h>
 
-#include "pacer.h"
 #include "sweep.h"
 
 static enum metrihost_read_result read_all(enum metrihost_reading reading, uint64_t *values,
@@ -50,8 +49,9 @@ struct metrihost_extension *polled_extension(void)
  */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool keeping_count;
+static struct metrihost_poller *poller;
 
-static void keep_count(void)
+static void keep_count(void *unused)
 {
     pthread_mutex_lock(&lock);
     sweep_tick(channel_is_energy);
@@ -64,7 +64,7 @@ static void start_keeping_count(void)
 {
     keeping_count = true;
     sweep_first();
-    pacer_start(keep_count, catalog_period_ns());
+    metrihost_poller_start(&poller, keep_count, NULL, catalog_period_ns());
 }
 
 static int32_t add_counter(char *name)
@@ -103,7 +103,7 @@ static void synchronize(bool is_responsible, SCOREP_MetricSynchronizationMode mo
 
 static void finalize(void)
 {
-    pacer_stop();
+    metrihost_poller_stop(&poller);
     keeping_count = false;
     catalog_finalize();
 }

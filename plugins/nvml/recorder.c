@@ -1,13 +1,11 @@
 #include "recorder.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include <metrihost/helpers.h>
 
 #include "../meter/catalog.h"
-#include "../meter/pacer.h"
 #include "../meter/sweep.h"
 #include "gpus.h"
 
@@ -22,15 +20,10 @@ static const uint64_t ENERGY_PERIOD_NS = 500 * MILLISECOND_NS;
 enum { MOST_DRIVER_SAMPLES = 512 };
 
 struct series {
-    SCOREP_MetricTimeValuePair *samples;
-    size_t count, capacity;
-    uint64_t last_time;
+    struct metrihost_buffer buffer;
     unsigned long long seen_us; /* the newest of the driver's samples so far */
     bool lost;
 };
-
-/* Guards the samples of each series, and is never held during an NVML call. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct recorder {
     uint64_t (*host_clock)(void);
@@ -39,30 +32,18 @@ static struct recorder {
     int32_t series_count;
     uint64_t ticks, ticks_per_energy_reading;
     bool running;
+    struct metrihost_poller *poller;
 } recorder;
 
 static void append(struct series *series, uint64_t time, uint64_t value)
 {
-    pthread_mutex_lock(&lock);
-    if (series->count == series->capacity) {
-        size_t capacity = MAX(2 * series->capacity, 64);
-        void *grown = reallocarray(series->samples, capacity, sizeof *series->samples);
-        series->lost |= !grown;
-        if (grown) {
-            series->samples = grown;
-            series->capacity = capacity;
-        }
-    }
-    series->last_time = MAX(time, series->last_time);
-    if (series->count < series->capacity)
-        series->samples[series->count++] = (SCOREP_MetricTimeValuePair){series->last_time, value};
-    pthread_mutex_unlock(&lock);
+    series->lost |= metrihost_buffer_add(&series->buffer, time, value) != 0;
 }
 
 /* The host's clock has no stated unit, so times go by the line through BEGIN and now. */
 static uint64_t host_time(uint64_t monotonic_ns)
 {
-    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), now = recorder.host_clock();
+    uint64_t now_ns = metrihost_clock_ns(CLOCK_MONOTONIC), now = recorder.host_clock();
     if (monotonic_ns <= recorder.begin_ns)
         return recorder.begin_time;
     double share = (double)(now_ns - MIN(monotonic_ns, now_ns)) / (now_ns - recorder.begin_ns);
@@ -78,7 +59,8 @@ static void store_driver_samples(struct series *series, nvml_device device)
                      samples) != NVML_SUCCESS)
         count = 0;
 
-    uint64_t wall_ns = clock_ns(CLOCK_REALTIME), now_ns = clock_ns(CLOCK_MONOTONIC);
+    uint64_t wall_ns = metrihost_clock_ns(CLOCK_REALTIME),
+             now_ns = metrihost_clock_ns(CLOCK_MONOTONIC);
     /* Of the samples from before BEGIN, the newest gives the power at the start. */
     for (unsigned i = series->seen_us || !count ? 0 : count - 1; i < count; i++) {
         uint64_t age_ns = wall_ns - MIN(samples[i].realtime_us * 1000, wall_ns);
@@ -113,7 +95,7 @@ static bool is_due(const struct channel *channel)
     return !gpus_sampled_device(channel);
 }
 
-static void tick(void)
+static void tick(void *unused)
 {
     recorder.ticks++;
     sweep_tick(is_due);
@@ -149,7 +131,7 @@ void recorder_begin(uint64_t (*host_clock)(void), uint64_t interval_ns)
     recorder = (struct recorder){
         .host_clock = host_clock,
         .begin_time = host_clock(),
-        .begin_ns = clock_ns(CLOCK_MONOTONIC),
+        .begin_ns = metrihost_clock_ns(CLOCK_MONOTONIC),
         .series = calloc(catalog_counter_count(), sizeof *recorder.series),
         .ticks_per_energy_reading = ENERGY_PERIOD_NS / period_ns,
     };
@@ -161,7 +143,7 @@ void recorder_begin(uint64_t (*host_clock)(void), uint64_t interval_ns)
     recorder.running = true;
     sweep_first();
     store_sweep();
-    if (pacer_start(tick, period_ns) != 0)
+    if (metrihost_poller_start(&recorder.poller, tick, NULL, period_ns) != 0)
         mark_all(METRIHOST_MARK_PARTIAL, metrihost_explain());
 }
 
@@ -170,7 +152,7 @@ void recorder_end(void)
     if (!recorder.running)
         return;
     recorder.running = false;
-    pacer_stop();
+    metrihost_poller_stop(&recorder.poller);
     sweep_last();
     store_sweep();
     for (int32_t id = 0; id < recorder.series_count; id++)
@@ -185,22 +167,16 @@ uint64_t recorder_take(int32_t id, SCOREP_MetricTimeValuePair **samples)
         return 0;
     catalog_report_faults();
 
-    struct series *series = &recorder.series[id];
-    pthread_mutex_lock(&lock);
-    size_t count = series->count;
-    *samples = series->samples;
-    series->samples = NULL;
-    series->count = series->capacity = 0;
-    pthread_mutex_unlock(&lock);
+    uint64_t count = metrihost_buffer_take(&recorder.series[id].buffer, samples);
     /* Another host cannot be told that the values are wrong. */
     return !catalog_is_connected() && catalog_is_invalid(id) ? 0 : count;
 }
 
 void recorder_free(void)
 {
-    pacer_stop();
+    metrihost_poller_stop(&recorder.poller);
     for (int32_t id = 0; id < recorder.series_count; id++)
-        free(recorder.series[id].samples);
+        metrihost_buffer_free(&recorder.series[id].buffer);
     free(recorder.series);
     recorder = (struct recorder){0};
 }

@@ -1,8 +1,13 @@
-/* What every plugin would otherwise write again. Link with `pkg-config --libs metrihost-sdk`. */
+/*
+ * What every plugin would otherwise write again; see metrihost-helpers(3).
+ * Link with `pkg-config --libs metrihost-sdk`.
+ */
 #ifndef METRIHOST_HELPERS_H
 #define METRIHOST_HELPERS_H
 
+#include <pthread.h>
 #include <stddef.h>
+#include <sys/types.h>
 
 #include <scorep/SCOREP_MetricPlugins.h>
 
@@ -48,6 +53,45 @@ int metrihost_read_u64(uint64_t *value, const char *path_format, ...)
     __attribute__((format(printf, 2, 3)));
 int metrihost_pread_text(int fd, char *text, size_t size);
 int metrihost_pread_u64(int fd, uint64_t *value);
+
+/*
+ * Options, from the variable SCOREP_METRIC_<PLUGIN>_<NAME>. One that is unset or empty leaves the
+ * value as it is. They return 0, or -1 through metrihost_fail.
+ */
+int metrihost_option_u64(const char *plugin, const char *name, uint64_t *value);
+int metrihost_option_bool(const char *plugin, const char *name, bool *value);
+/* "100us", "10ms", "2.5s"; never 0. */
+int metrihost_option_duration(const char *plugin, const char *name, uint64_t *ns);
+const char *metrihost_option_text(const char *plugin, const char *name, const char *otherwise);
+
+/* For pacing and as a value. Timestamps must come from the host's clock instead. */
+uint64_t metrihost_clock_ns(clockid_t clock);
+
+/* A thread that calls a function at a steady pace, and takes no signals. NULL is a stopped one. */
+struct metrihost_poller;
+
+/*
+ * The first call comes one period from now; calls that are overdue are left out. Does nothing if
+ * it runs already. Returns 0, or -1 through metrihost_fail.
+ */
+int metrihost_poller_start(struct metrihost_poller **poller, void (*poll)(void *context),
+                           void *context, uint64_t period_ns);
+/* Waits only for a call in progress. Does nothing if it is stopped. */
+void metrihost_poller_stop(struct metrihost_poller **poller);
+
+/* The samples of one asynchronous metric. Zeroed, it is empty. The fields are private. */
+struct metrihost_buffer {
+    pthread_mutex_t lock;
+    SCOREP_MetricTimeValuePair *samples;
+    size_t count, capacity;
+    uint64_t last_time;
+};
+
+/* From any thread. A time below the last is raised to it. Returns 0 or -ENOMEM. */
+int metrihost_buffer_add(struct metrihost_buffer *buffer, uint64_t time, uint64_t value);
+/* From any thread. Hands over the samples since the last call, as get_all_values must. */
+uint64_t metrihost_buffer_take(struct metrihost_buffer *buffer, SCOREP_MetricTimeValuePair **list);
+void metrihost_buffer_free(struct metrihost_buffer *buffer);
 
 #ifdef __cplusplus
 }
