@@ -1,0 +1,6 @@
+# They are also what `metrihost new` starts from.
+EXAMPLES := $(wildcard sdk/examples/*.c sdk/examples/*.cpp) sdk/examples/Makefile.in
+INSTALLED += $(EXAMPLES:sdk/%=$(DATA_DIR)/%)
+
+$(DATA_DIR)/examples/%: sdk/examples/%
+	@install -D -m 644 $< $@
