@@ -1,4 +1,4 @@
-"""plugins/papi: attached on a simulated PMU, and inside the target where there is none."""
+"""plugins/papi: attached on a simulated PMU, without a PMU, and inside the target."""
 import json
 import os
 import pathlib
@@ -21,6 +21,9 @@ pytestmark = [
     pytest.mark.skipif(not (BUILD / "tree" / LIBRARY).exists(), reason="built without PAPI"),
     pytest.mark.skipif(not IS_ROOT and PARANOID > 2, reason="perf_event is forbidden"),
 ]
+every_route = pytest.mark.parametrize(
+    "counters, options", [(8, []), (0, []), (0, ["--per-thread"])],
+    ids=["attached", "no PMU", "inside"])
 needs_x86 = pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs x86 event tables")
 
 
@@ -57,25 +60,25 @@ def only(report):
     return metric
 
 
-@pytest.mark.parametrize("counters", [8, 0], ids=["attached", "inside"])
-def test_threads_and_children_are_within_two_percent_of_getrusage(metrihost, counters):
+@every_route
+def test_threads_and_children_are_within_two_percent_of_getrusage(metrihost, counters, options):
     report, usage = burden(metrihost, FAULTS,
                            "threads=4 touch=15000 drop end children=2 touch=15000 end usage",
-                           env=pmu(metrihost, counters))
+                           *options, env=pmu(metrihost, counters))
     assert only(report)["total"] == approx(usage["faults"], rel=0.02)
 
 
-@pytest.mark.parametrize("counters", [8, 0], ids=["attached", "inside"])
-def test_a_shell_with_two_workers_counts_both(metrihost, counters):
+@every_route
+def test_a_shell_with_two_workers_counts_both(metrihost, counters, options):
     worker = f"{metrihost.target('burden')} touch=10000"
-    report = metrihost.record("-e", FAULTS, "--", "sh", "-c", f"{worker} & {worker}; wait",
-                              env=pmu(metrihost, counters))
+    report = metrihost.record("-e", FAULTS, *options, "--", "sh", "-c",
+                              f"{worker} & {worker}; wait", env=pmu(metrihost, counters))
     assert only(report)["total"] == approx(20000, rel=0.03)
 
 
-@pytest.mark.parametrize("counters", [8, 0], ids=["attached", "inside"])
-def test_the_recorder_is_not_counted(metrihost, counters):
-    report, _ = burden(metrihost, "papi:perf::TASK-CLOCK", "sleep=500", "-i", "100us",
+@every_route
+def test_the_recorder_is_not_counted(metrihost, counters, options):
+    report, _ = burden(metrihost, "papi:perf::TASK-CLOCK", "sleep=500", "-i", "100us", *options,
                        env=pmu(metrihost, counters))
     assert only(report)["unit"] == "s"
     assert only(report)["total"] < 0.01
@@ -141,19 +144,19 @@ def test_a_modifier_that_would_mislead_is_refused(metrihost, event):
     assert "modifier" in metrihost("run", "-e", f"papi:{event}", "--", "true", status=125).stderr
 
 
-def test_running_process_with_all_its_threads(metrihost):
+@pytest.mark.parametrize("counters", [8, 0])
+def test_running_process_with_all_its_threads(metrihost, counters):
     with subprocess.Popen([metrihost.target("burden"), "threads=2", "usage", "spin=60000"],
                           stdout=subprocess.PIPE) as process:
         try:
             process.stdout.readline()
             options = "-p", process.pid, "--duration", "300ms", "-e", "papi:perf::TASK-CLOCK"
-            found = metrics(metrihost.record(*options, "-e", "cpu-time", env=pmu(metrihost)))
-            refusal = metrihost("run", *options, env=pmu(metrihost, 0), status=125)
+            found = metrics(metrihost.record(*options, "-e", "cpu-time",
+                                             env=pmu(metrihost, counters)))
         finally:
             process.kill()
     cpu_time = found.pop("cpu-time")["total"]
     assert [metric["total"] for metric in found.values()] == [approx(cpu_time, rel=0.25)]
-    assert "perf's name" in refusal.stderr
 
 
 @pytest.mark.skipif(not IS_ROOT, reason="needs root")
@@ -183,8 +186,7 @@ def test_hybrid_cpu_is_refused_for_hardware_events(metrihost):
 def test_descriptors_that_the_program_took_over_are_left_alone(metrihost):
     (metrihost.folder / "input").write_text("x" * 100)
     with open(metrihost.folder / "input") as stdin:
-        burden(metrihost, FAULTS, "clobber spin=50", env=pmu(metrihost, 0), stdin=stdin,
-               status=None)
+        burden(metrihost, FAULTS, "clobber spin=50", "--per-thread", stdin=stdin, status=None)
         assert os.lseek(stdin.fileno(), 0, os.SEEK_CUR) == 0
 
 

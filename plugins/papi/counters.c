@@ -1,5 +1,7 @@
 #include "counters.h"
 
+#include "direct.h"
+
 /* Each option must be checked: a set whose attach failed goes on to count the caller. */
 static int point_at(int set, struct scope scope)
 {
@@ -68,13 +70,15 @@ int counters_open(struct counters *counters, const struct event *events, int eve
     if (result)
         destroy_set(&counters->set);
     descriptors_collect(&counters->descriptors);
+    if (result == PAPI_ENOEVNT && scope.kind != SCOPE_CALLER)
+        return direct_open(counters, events, event_count, scope);
     return result;
 }
 
 void counters_close(struct counters *counters)
 {
-    /* PAPI would close whatever now has those numbers. */
-    if (!descriptors_intact(&counters->descriptors)) {
+    /* If they are not intact, PAPI would close whatever now has those numbers. */
+    if (counters->set == PAPI_NULL || !descriptors_intact(&counters->descriptors)) {
         descriptors_close(&counters->descriptors);
         return;
     }
@@ -97,13 +101,14 @@ int counters_try_scope(struct scope scope)
     int set;
     int result = create_set(&set, CPU_COMPONENT, scope);
     destroy_set(&set);
-    return result;
+    return result == PAPI_ENOEVNT ? direct_try_scope(scope) : result;
 }
 
 int counters_add(const struct counters *counters, long long *values)
 {
     long long counts[MOST_EVENTS];
-    int result = PAPI_read(counters->set, counts);
+    int result = counters->set == PAPI_NULL ? direct_read(counters, counts)
+                                            : PAPI_read(counters->set, counts);
     for (int i = 0; i < counters->count && !result; i++)
         values[counters->event_index[i]] += counts[i];
     return result;

@@ -29,7 +29,7 @@ void counters_close(struct counters *counters);
 
 /* Whether those of `events` that share a component with the last can be counted together. */
 int counters_try(const struct event *events, int event_count, struct scope scope);
-/* Whether PAPI can be pointed at the scope at all. */
+/* Whether anything can be counted in the scope. */
 int counters_try_scope(struct scope scope);
 
 /* Adds the counts to `values`, which are laid out as `events` was. */

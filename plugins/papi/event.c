@@ -17,7 +17,7 @@ enum { BOTH_DOMAINS = PAPI_DOM_USER | PAPI_DOM_KERNEL };
 /* What libpfm4 says of a native event of the CPU component. */
 enum nature { HARDWARE, SOFTWARE, CLOCK, KERNEL_ONLY };
 
-static bool encode(const char *name, struct perf_event_attr *attr)
+bool event_encode(const char *name, struct perf_event_attr *attr)
 {
     *attr = (struct perf_event_attr){.size = sizeof *attr};
     pfm_perf_encode_arg_t argument = {.attr = attr, .size = sizeof argument};
@@ -28,13 +28,13 @@ static bool encode(const char *name, struct perf_event_attr *attr)
 bool event_is_tracepoint(const char *native_name)
 {
     struct perf_event_attr attr;
-    return encode(native_name, &attr) && attr.type == PERF_TYPE_TRACEPOINT;
+    return event_encode(native_name, &attr) && attr.type == PERF_TYPE_TRACEPOINT;
 }
 
 static enum nature nature_of(const char *native_name)
 {
     struct perf_event_attr attr;
-    if (!encode(native_name, &attr))
+    if (!event_encode(native_name, &attr))
         return HARDWARE;
     if (attr.type != PERF_TYPE_SOFTWARE)
         return attr.type == PERF_TYPE_TRACEPOINT ? KERNEL_ONLY : HARDWARE;

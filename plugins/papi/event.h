@@ -36,6 +36,8 @@ enum event_result {
 
 /* PAPI's own query accepts events that cannot be counted, so this opens the event once. */
 enum event_result event_resolve(struct event *event, const char *token);
+struct perf_event_attr;
+bool event_encode(const char *name, struct perf_event_attr *attr);
 bool event_is_tracepoint(const char *native_name);
 bool event_only_rises(const struct event *event);
 /* Its texts point into `event`. */

@@ -5,7 +5,7 @@
 
 #include "event.h"
 
-/* PAPI_OK if PAPI can be pointed at the target. It cannot without a hardware PMU. */
+/* PAPI_OK if the target can be counted from here. */
 int outside_reaches(const struct metrihost_target *target);
 
 /* `events` are in the order of their ids, and must last until outside_stop. */

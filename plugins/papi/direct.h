@@ -1,0 +1,15 @@
+/*
+ * PAPI will attach to nothing unless it can open a hardware counter. Without a PMU only the
+ * kernel's own events exist, so they are opened here, as PAPI would have encoded them.
+ */
+#pragma once
+
+#include "counters.h"
+
+/* As counters_open, for the CPU component. There is no set: each event has one descriptor. */
+int direct_open(struct counters *counters, const struct event *events, int event_count,
+                struct scope scope);
+/* Sets one count for each event, in the order of opening. */
+int direct_read(const struct counters *counters, long long *counts);
+/* PAPI_OK if the kernel lets this user count in the scope. */
+int direct_try_scope(struct scope scope);
