@@ -34,6 +34,11 @@ def test_a_rank_beyond_the_job_is_refused(metrihost):
     assert "PMI_RANK is not below the job's size, 4" in said
 
 
+def test_a_script_submitted_from_inside_a_step_is_an_ordinary_run(metrihost):
+    metrihost("run", "-o", "run", "true", env={**slurm(0, 4), "SLURM_GTIDS": 0})
+    assert folders(metrihost) == ["run"]
+
+
 def test_a_command_typed_in_sruns_shell_is_an_ordinary_run(metrihost):
     variables = {**slurm(0, 4), "SLURM_PTY_PORT": 1}
     ours, theirs = pty.openpty()

@@ -53,23 +53,33 @@ static bool is_typed_in_a_slurm_shell(void)
 }
 
 /* SLURM_STEP_TASKS_PER_NODE is a list by node, with runs written as in "2(x3),1". */
-static void complete_slurm(struct rank *rank)
+static uint64_t slurm_tasks_on_node(void)
 {
-    if (is_typed_in_a_slurm_shell())
-        rank->job_size = 1;
     const char *list = variable("SLURM_STEP_TASKS_PER_NODE"), *node = variable("SLURM_NODEID");
     unsigned long skip = node ? strtoul(node, NULL, 10) : 0;
     while (list && node && isdigit((unsigned char)*list)) {
         char *end;
         unsigned long tasks = strtoul(list, &end, 10);
         unsigned long nodes = strncmp(end, "(x", 2) == 0 ? strtoul(end + 2, &end, 10) : 1;
-        if (skip < nodes) {
-            rank->node_size = tasks;
-            return;
-        }
+        if (skip < nodes)
+            return tasks;
         skip -= nodes;
         list = end + strspn(end, "),");
     }
+    return 0;
+}
+
+/* A script submitted from inside a step inherits its variables, except the list of local tasks. */
+static bool is_step_stale(const struct rank *rank)
+{
+    return rank->node_size > 1 && strcmp(variable("SLURM_GTIDS") ?: "", "0") == 0;
+}
+
+static void complete_slurm(struct rank *rank)
+{
+    rank->node_size = slurm_tasks_on_node();
+    if (is_step_stale(rank) || is_typed_in_a_slurm_shell())
+        rank->job_size = 1;
 }
 
 /* Hydra names the job in no variable, but each node's proxy is told where mpiexec listens. */
