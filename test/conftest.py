@@ -7,8 +7,9 @@ import pytest
 
 from harness import BUILD, Metrihost
 
-# Mocks are preloaded before the sanitizer's runtime.
-os.environ.setdefault("ASAN_OPTIONS", "verify_asan_link_order=0")
+# Mocks are preloaded before the sanitizer's runtime, and its guess at where a loaded plugin keeps
+# thread-local data can crash it.
+os.environ.setdefault("ASAN_OPTIONS", "verify_asan_link_order=0:intercept_tls_get_addr=0")
 for variable in [name for name in os.environ if name.startswith(("SCOREP_", "METRIHOST_RANK"))]:
     del os.environ[variable]
 
