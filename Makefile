@@ -104,6 +104,7 @@ dist:
 	git archive --prefix=$(RELEASE)/ -o $(BUILD)/$(RELEASE).tar.gz HEAD
 
 deb: dist
+	@scripts/install-packages build deb
 	@rm -rf $(BUILD)/$(RELEASE) && tar -C $(BUILD) -xf $(BUILD)/$(RELEASE).tar.gz
 	cd $(BUILD)/$(RELEASE) && MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign
 	@rm -rf $(BUILD)/$(RELEASE) && ls $(BUILD)/metrihost_$(VERSION)_*.deb
