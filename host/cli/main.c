@@ -77,8 +77,8 @@ static int dispatch(int argc, char **argv)
  */
 static void reuse_freed_memory(void)
 {
-    mallopt(M_MMAP_THRESHOLD, 1024 * 1024);
-    mallopt(M_TRIM_THRESHOLD, 2 * 1024 * 1024);
+    mallopt(M_MMAP_THRESHOLD, 8 * 1024 * 1024);
+    mallopt(M_TRIM_THRESHOLD, 16 * 1024 * 1024);
 }
 
 int main(int argc, char **argv)

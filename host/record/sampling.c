@@ -149,6 +149,7 @@ static void assign(struct sampling *sampling, struct hosted *hosted)
     uint64_t period = plugin_period(plugin, interval);
     bool shares = period == interval && !(plugin->extension.flags & METRIHOST_PLUGIN_SLOW);
     struct sampler *sampler = &sampling->samplers[shares ? 0 : sampling->sampler_count++];
+    sampler->schedule.in_one_process = true;
     sampler->schedule.period_ns = period;
     sampler->plugins[sampler->count++] = hosted;
 }

@@ -8,12 +8,17 @@
 
 #include "base/clock.h"
 
+static int futex_operation(const struct schedule *schedule, int operation)
+{
+    return operation | (schedule->in_one_process ? FUTEX_PRIVATE_FLAG : 0);
+}
+
 /* A futex, since unlike clock_nanosleep it can be cut short without a signal. */
 static void sleep_until(struct schedule *schedule, uint64_t deadline)
 {
     struct timespec until = clock_timespec(deadline);
-    syscall(SYS_futex, &schedule->stopped, FUTEX_WAIT_BITSET, 0, &until, NULL,
-            FUTEX_BITSET_MATCH_ANY);
+    syscall(SYS_futex, &schedule->stopped, futex_operation(schedule, FUTEX_WAIT_BITSET), 0, &until,
+            NULL, FUTEX_BITSET_MATCH_ANY);
 }
 
 void schedule_run(struct schedule *schedule, void (*tick)(void *context, uint64_t now),
@@ -40,5 +45,5 @@ void schedule_run(struct schedule *schedule, void (*tick)(void *context, uint64_
 void schedule_stop(struct schedule *schedule)
 {
     atomic_store_explicit(&schedule->stopped, 1, memory_order_release);
-    syscall(SYS_futex, &schedule->stopped, FUTEX_WAKE, 1, NULL, NULL, 0);
+    syscall(SYS_futex, &schedule->stopped, futex_operation(schedule, FUTEX_WAKE), 1, NULL, NULL, 0);
 }

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct schedule {
     _Atomic uint32_t stopped; /* a futex */
+    bool in_one_process;      /* then a sleep need not pin the page */
     uint64_t period_ns;
     uint64_t start; /* the first tick is one period after this */
     /* Written by schedule_run; read them once it has returned. */

@@ -18,7 +18,7 @@ def main(folder):
         return [METRIHOST, "run", "-q", "--per-thread", "-e", ",".join(EVENTS),
                 "-o", next(outputs), "--", *command]
 
-    def compare(work, command, limit=None):
+    def compare(work, command):
         contenders = {"bare": lambda: measure(*command).seconds * 1e3,
                       "metrihost": lambda: measure(*recorded(command)).seconds * 1e3}
         if lo2s:
@@ -27,7 +27,7 @@ def main(folder):
                 "--metric-count", 100000, *(f"-E{event}" for event in EVENTS), "--", *command
             ).seconds * 1e3
         figures = take_turns(11, **contenders)
-        row(work, "ms", figures, limit and limit * figures["bare"], f"{limit} x bare")
+        row(work, "ms", figures, 1.6 * figures["bare"], "1.6 x bare")
 
     measure(*recorded([SWARM, THREADS, 1, 16]))
     report = json.loads(measure(METRIHOST, "report", folder / "0", "--json",
@@ -35,7 +35,7 @@ def main(folder):
     assert report["complete"] and len(report["threads"]) == THREADS + 1
 
     # The cost is fixed for each thread, so the ratio depends on how little a thread does.
-    compare(f"{THREADS} threads of 160 page faults, trace written", [SWARM, THREADS, 1, 64], 1.6)
+    compare(f"{THREADS} threads of 160 page faults, trace written", [SWARM, THREADS, 1, 64])
     compare(f"{THREADS} threads of 40 page faults, trace written", [SWARM, THREADS, 1, 16])
     compare(f"{THREADS} threads that do nothing, trace written", [SWARM, THREADS, 1, 0])
     compare("500 live threads, trace written", [SWARM, 500, 500, 16, "linger"])
