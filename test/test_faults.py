@@ -1,0 +1,272 @@
+"""A fault of ours ends in a right trace or a clear error, and never harms the command.
+
+Each test tries a few seeded cases. FAULT_CASES=10000 tries every call in turn.
+"""
+import json
+import os
+import pathlib
+import random
+import re
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+
+import machines
+from harness import SANITIZE, assert_valid, metrics, state_of, wait_until
+
+CASES = int(os.environ.get("FAULT_CASES", 3))
+PAGES, JOULES, STATUS = 3000, 25, 7
+MEMORY = [] if SANITIZE else ["memory"]
+# After a fault, what a library holds is abandoned.
+LEAKY = {"ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0"}
+
+
+def processes_in(folder):
+    found = []
+    for link in pathlib.Path("/proc").glob("[0-9]*/cwd"):
+        try:
+            if os.readlink(link) == str(folder):
+                found.append(int(link.parent.name))
+        except OSError:
+            continue
+    return found
+
+
+def sweep(metrihost, kind, attempt, onward=False):
+    """Calls attempt(words), with words that go before metrihost and fail one of its calls."""
+    counter = metrihost.folder / "counter"
+    mock = metrihost.mock("faulty_memory" if kind == "memory" else "faulty")
+
+    def fail_call(number):
+        counter.write_bytes(bytes(8))
+        attempt(["env", f"LD_PRELOAD={mock}", f"ASAN_OPTIONS={LEAKY['ASAN_OPTIONS']}",
+                 f"FAULTY_KIND={kind}", f"FAULTY_AT={number}", f"FAULTY_COUNTER={counter}",
+                 *(["FAULTY_ONWARD=1"] if onward else [])])
+        return int.from_bytes(counter.read_bytes(), "little")
+
+    calls = fail_call(10 ** 9)
+    failures = {}
+    for number in random.Random(kind).sample(range(1, calls + 1), min(CASES, calls)):
+        try:
+            fail_call(number)
+        except (AssertionError, subprocess.TimeoutExpired) as error:
+            failures[number] = str(error)[:300]
+    assert not failures, "\n".join(f"call {n} of {calls}: {failures[n]}" for n in sorted(failures))
+
+
+class Workload:
+    """A command that uses known amounts, on a machine with one energy counter."""
+
+    def __init__(self, metrihost, mode, milliseconds=0):
+        self.metrihost = metrihost
+        self.machine = machines.server(metrihost, sockets=1, dram=False)
+        self.run = metrihost.folder / "run"
+        self.mark = metrihost.folder / "mark"
+        self.ranks = range(2 if mode == "job" else 1)
+        events = ["-e", "energy,page-faults"]
+        self.options = {"default": [], "threads": ["--per-thread"], "job": events,
+                        "plugin": [*events, "--plugin", metrihost.plugin("ancient")]}[mode]
+        consume = " ".join(self.machine.consume({"package-0": JOULES / len(self.ranks)}))
+        self.script = (f"echo begun >>mark; {metrihost.target('burden')} sleep={milliseconds} "
+                       f"touch={PAGES // len(self.ranks)} && {consume}; "
+                       f"echo ended >>mark; exit {STATUS}")
+
+    def start(self, before=()):
+        shutil.rmtree(self.run, ignore_errors=True)
+        self.mark.write_text("")
+        return [self.metrihost.start("run", "-o", "run", *self.options, "sh", "-c", self.script,
+                                     before=[*self.machine.before, *before],
+                                     env={"PMI_RANK": rank, "PMI_SIZE": len(self.ranks),
+                                          "MPI_LOCALNRANKS": len(self.ranks)})
+                for rank in self.ranks]
+
+    def count(self, word):
+        return self.mark.read_text().count(word)
+
+    def await_all(self, recorders):
+        """Returns the statuses, and what was said."""
+        try:
+            said = "".join(recorder.communicate(timeout=40)[1] for recorder in recorders)
+            wait_until(lambda: not processes_in(self.metrihost.folder))
+        finally:
+            for pid in processes_in(self.metrihost.folder):
+                os.kill(pid, signal.SIGKILL)
+        assert "Sanitizer" not in said, said
+        return [recorder.returncode for recorder in recorders], said
+
+    def check_trace(self, said=""):
+        """A figure is right, or is marked; one that is absent has a problem to show for it."""
+        if list(self.run.rglob("journal")):
+            self.metrihost("recover", "run")
+        for anchor in self.run.rglob("traces.otf2"):
+            assert_valid(anchor.parent)
+        report = self.metrihost.report()
+        found = metrics(report)
+        for name, low, high in ("page-faults", PAGES, PAGES + 1500), ("energy", JOULES, JOULES):
+            metric = found.get(name, {"total": None})
+            if metric["total"] is None:
+                assert report["problems"] or metric.get("invalid"), f"no {name}: {said}"
+            elif not metric["partial"] and not metric["invalid"] and report["complete"]:
+                assert low <= metric["total"] <= high, f"{name} is {metric['total']}: {said}"
+        return report
+
+
+@pytest.mark.parametrize("mode", ["default", "threads", "plugin", "job"])
+@pytest.mark.parametrize("kind", [*MEMORY, "map", "open", "write", "start", "socket", "perf"])
+def test_a_failed_call_in_run(metrihost, mode, kind):
+    workload = Workload(metrihost, mode, milliseconds=15)
+
+    def attempt(before):
+        statuses, said = workload.await_all(workload.start(before))
+        ran = workload.count("begun")
+        assert sorted(statuses) == [STATUS] * ran + [125] * (len(statuses) - ran), (statuses, said)
+        assert workload.count("ended") == ran
+        if ran < len(statuses):
+            assert re.search("^metrihost: .{12}", said, re.MULTILINE), said
+        if ran:
+            workload.check_trace(said)
+        else:
+            assert not list(workload.run.glob("*")) and (mode == "job" or not workload.run.exists())
+
+    sweep(metrihost, kind, attempt, onward=bool(os.environ.get("FAULT_ONWARD")))
+
+
+def content(path):
+    if path.is_dir():
+        return {entry.name: content(entry) for entry in path.iterdir()}
+    return path.read_bytes()
+
+
+def figures(report):
+    return {key: report[key] for key in ("metrics", "regions", "threads", "complete", "facts")}
+
+
+def record_with_regions(metrihost, output="run", **options):
+    return metrihost.start("run", "-q", "-o", output, "-i", "1ms", "--per-thread",
+                           metrihost.target("marked"), "20(", "+a", "+b", "-b", "-a", ")",
+                           **options)
+
+
+@pytest.mark.parametrize("kind", [*MEMORY, "open", "write"])
+@pytest.mark.parametrize("command", [
+    "report run --json", "report run --html out", "export run -f csv -o out",
+    "export run -f json -o out", "export run -f perfetto -o out", "export run -f ctf -o out",
+    "merge run -o out"])
+def test_a_failed_call_gives_the_whole_output_or_none(metrihost, command, kind):
+    is_merge = command.startswith("merge")
+    for recorder in [record_with_regions(metrihost, env={"PMI_RANK": rank, "PMI_SIZE": 1 + is_merge})
+                     for rank in range(1 + is_merge)]:
+        recorder.communicate()
+    out, right = metrihost.folder / "out", []
+
+    def attempt(before):
+        subprocess.run(["rm", "-rf", out, *metrihost.folder.glob(".metrihost-*")], check=True)
+        done = metrihost(*command.split(), before=before, status=None)
+        assert not list(metrihost.folder.glob(".metrihost-*")), done.stderr
+        if done.returncode:
+            assert done.returncode in (1, 125), (done.returncode, done.stderr)
+            assert "metrihost: " in done.stderr and not out.exists(), done.stderr
+            return
+        right.append(figures(metrihost.report(out)) if is_merge
+                     else content(out) if out.exists() else done.stdout)
+        is_same = right[-1] == right[0]
+        assert is_same
+
+    sweep(metrihost, kind, attempt)
+
+
+@pytest.mark.parametrize("kind", [*MEMORY, "open", "write"])
+def test_recover_deletes_the_journal_only_for_a_whole_archive(metrihost, kind):
+    run = metrihost.folder / "run"
+    with metrihost.start("run", "-o", run, "--per-thread", "sh", "-c",
+                         f"{metrihost.target('marked')} +a -a; exec cat",
+                         stdin=subprocess.PIPE) as recorder:
+        wait_until(lambda: (run / "journal").exists() and b"marked" in content(run / "journal"))
+        recorder.kill()
+    journal, right = content(run / "journal"), []
+
+    def attempt(before):
+        shutil.rmtree(run)
+        run.mkdir()
+        (run / "journal").write_bytes(journal)
+        done = metrihost("recover", run, before=before, status=None)
+        if done.returncode:
+            assert done.returncode in (1, 125), (done.returncode, done.stderr)
+            assert content(run / "journal") == journal
+            metrihost("recover", run)
+        assert sorted(os.listdir(run)) == ["traces", "traces.def", "traces.otf2"]
+        right.append(figures(metrihost.report()))
+        is_same = right[-1] == right[0]
+        assert is_same
+
+    sweep(metrihost, kind, attempt)
+
+
+@pytest.mark.parametrize("kind", [*MEMORY, "open", "write", "start"])
+def test_a_comparison_resumes_after_a_failed_call(metrihost, kind):
+    command = "compare -o out --json -q -r 2 -w 0 --idle 0 --no-energy true echo".split()
+
+    def attempt(before):
+        shutil.rmtree(metrihost.folder / "out", ignore_errors=True)
+        done = metrihost(*command, before=before, status=None)
+        assert done.returncode in (0, 1, 125), (done.returncode, done.stderr)
+        wait_until(lambda: not processes_in(metrihost.folder))
+        if done.returncode:
+            assert done.stderr or done.stdout
+            done = metrihost(*command, status=None)
+        assert done.stdout and json.loads(done.stdout)["configurations"], done.stderr
+
+    sweep(metrihost, kind, attempt)
+
+
+def command_line(pid):
+    try:
+        return pathlib.Path(f"/proc/{pid}/cmdline").read_text()
+    except OSError:
+        return ""
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
+@pytest.mark.parametrize("mode, victim", [
+    ("threads", "recorder"), ("plugin", "recorder"), ("plugin", "worker"), ("job", "recorder"),
+    ("job", "node"), ("threads", "burden")])
+def test_a_process_is_killed_or_paused_at_any_moment(metrihost, mode, victim, number):
+    workload = Workload(metrihost, mode, milliseconds=20)
+    generator = random.Random(mode + victim)
+
+    def find_victim(recorders):
+        ours = [recorder.pid for recorder in recorders]
+        for pid in ours if victim == "recorder" else processes_in(metrihost.folder):
+            program = os.path.basename(command_line(pid).partition("\0")[0])
+            if victim == "node" and program == "metrihost":
+                session = pathlib.Path(f"/proc/{pid}/stat").read_text().split()[5]
+                program = "node" if int(session) == pid else None
+            if program == {"recorder": "metrihost", "worker": "metrihost-worker"}.get(victim, victim):
+                return pid
+        return None
+
+    for _ in range(min(CASES, 40)):
+        recorders = workload.start()
+        try:
+            while not (pid := find_victim(recorders)) and state_of(recorders[0].pid):
+                time.sleep(0.001)
+            handle = os.pidfd_open(pid or recorders[0].pid)
+            time.sleep(generator.uniform(0, 0.25) ** 2)
+            signal.pidfd_send_signal(handle, number)
+            time.sleep(0.02)
+            signal.pidfd_send_signal(handle, signal.SIGCONT)
+            os.close(handle)
+        except (ProcessLookupError, FileNotFoundError):
+            pass
+        statuses, said = workload.await_all(recorders)
+        assert workload.count("begun") == workload.count("ended")
+        if number == signal.SIGSTOP:
+            assert set(statuses) == {STATUS} and workload.check_trace()["complete"], said
+        elif victim == "burden":
+            assert statuses == [STATUS] and metrihost.report()["complete"], said
+        elif workload.count("begun"):
+            assert set(statuses) <= {STATUS, -number if victim == "recorder" else 125}, said
+            workload.check_trace(said)
