@@ -1,11 +1,12 @@
 #include "base/files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -44,16 +45,44 @@ int files_make_folders(const char *path)
     return fail(errno, "cannot make the folder %s: %m", path);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+/* By descriptors, so that a folder swapped for a link on the way leads nowhere. */
+static int remove_at(int parent, const char *name, int depth)
 {
-    return remove(path);
+    enum { DEEPEST = 64 };
+    if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
+        return 0;
+    if (errno != EISDIR || depth > DEEPEST)
+        return -errno;
+    CLEANUP(files_close) int folder = openat(parent, name, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    _Alignas(struct dirent64) char entries[1024];
+    int error = 0;
+    for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
+        for (long at = 0; !error && at < size;) {
+            const struct dirent64 *entry = (const void *)(entries + at);
+            if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+                error = remove_at(folder, entry->d_name, depth + 1);
+            at += entry->d_reclen;
+        }
+    }
+    return error || unlinkat(parent, name, AT_REMOVEDIR) == 0 ? error : -errno;
+}
+
+int files_remove_at(int parent, const char *name)
+{
+    return remove_at(parent, name, 0);
 }
 
 int files_remove_tree(const char *path)
 {
-    if (nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS) < 0 && errno != ENOENT)
-        return fail(errno, "cannot remove %s: %m", path);
-    return 0;
+    int error = files_remove_at(AT_FDCWD, path);
+    return error ? fail(-error, "cannot remove %s: %m", path) : 0;
+}
+
+bool files_are_private(int folder)
+{
+    struct stat status;
+    return fstat(folder, &status) == 0 && status.st_uid == geteuid() &&
+           !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
 int files_write_all(int fd, const void *bytes, size_t size)

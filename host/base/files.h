@@ -15,6 +15,11 @@ int files_make_folders(const char *path);
 
 /* Removes `path` and all below it, following no link. One that is absent is fine. */
 int files_remove_tree(const char *path);
+/* The same in an open folder. Signal-safe: returns 0 or a negative errno, and sets no message. */
+int files_remove_at(int parent, const char *name);
+
+/* Whether this user alone can change what the open folder holds. */
+bool files_are_private(int folder);
 
 /* Returns 0 or a negative errno, and sets no message. */
 int files_write_all(int fd, const void *bytes, size_t size);

@@ -8,10 +8,9 @@
 
 void out_of_memory(void)
 {
-    fputs("metrihost: out of memory. If a run was being recorded, `metrihost recover DIR` "
-          "finishes it.\n",
-          stderr);
-    _exit(125);
+    static const char message[] = "metrihost: out of memory\n";
+    (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    quick_exit(125);
 }
 
 void *must(void *pointer)

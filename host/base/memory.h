@@ -1,6 +1,7 @@
 /*
- * Allocation that cannot fail: out of memory, the program says so and exits with 125, which
- * leaves the command running and its journal for `recover`. Not for code inside the target.
+ * Allocation that cannot fail: out of memory, the program says so and calls quick_exit(125). What
+ * must happen first is registered with at_quick_exit, and may not allocate. Not for code inside
+ * the target.
  */
 #pragma once
 

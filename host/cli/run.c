@@ -203,6 +203,24 @@ static bool print_summary(const char *folder)
     return true;
 }
 
+static struct record_result result;
+
+static int end_as_the_command_did(bool lost)
+{
+    if (result.signal)
+        relay_die_of(result.signal);
+    return result.status == 0 && lost ? EXIT_TROUBLE : result.status;
+}
+
+static void end_without_memory(void)
+{
+    if (result.started)
+        fputs("metrihost: `metrihost recover` on the run's folder saves what was recorded\n",
+              stderr);
+    fflush(stderr);
+    _exit(end_as_the_command_did(true));
+}
+
 static int run(const struct invocation *invocation)
 {
     struct rank rank;
@@ -211,7 +229,7 @@ static int run(const struct invocation *invocation)
         return command_fail(EXIT_TROUBLE);
     if (!is_rank)
         offer_calling_user(invocation);
-    CLEANUP(record_result_free) struct record_result result;
+    at_quick_exit(end_without_memory);
     int error = is_rank ? job_run(&invocation->record, &rank, &result)
                         : record_run(&invocation->record, &result);
     live_line_clear();
@@ -227,9 +245,7 @@ static int run(const struct invocation *invocation)
         array_for_each (loss, &result.losses)
             command_tell(*loss);
 
-    if (result.signal)
-        relay_die_of(result.signal);
-    return result.status == 0 && lost ? EXIT_TROUBLE : result.status;
+    return end_as_the_command_did(lost);
 }
 
 static int run_main(int argc, char **argv)
@@ -239,6 +255,7 @@ static int run_main(int argc, char **argv)
     int status = parse(&invocation, argc, argv);
     if (status == EXIT_SUCCESS)
         status = run(&invocation);
+    record_result_free(&result);
     selection_free(&invocation.record.selection);
     regions_free_options(&invocation.record.regions);
     return status;

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/fail.h"
+#include "base/files.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -20,31 +21,10 @@ static const int fatal_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, S
 
 static const char *volatile unfinished;
 
-/* files_remove_tree allocates, which a signal handler may not. */
-static void remove_tree_at(int parent, const char *name)
-{
-    if (unlinkat(parent, name, 0) == 0)
-        return;
-    int folder = openat(parent, name, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (folder < 0)
-        return;
-    _Alignas(struct dirent64) char entries[4096];
-    for (ssize_t size; (size = getdents64(folder, entries, sizeof entries)) > 0;) {
-        for (ssize_t at = 0; at < size;) {
-            const struct dirent64 *entry = (const void *)(entries + at);
-            if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-                remove_tree_at(folder, entry->d_name);
-            at += entry->d_reclen;
-        }
-    }
-    close(folder);
-    unlinkat(parent, name, AT_REMOVEDIR);
-}
-
 static void remove_unfinished(void)
 {
     if (unfinished)
-        remove_tree_at(AT_FDCWD, unfinished);
+        files_remove_at(AT_FDCWD, unfinished);
     unfinished = NULL;
 }
 
@@ -69,7 +49,7 @@ static void name_temporary(struct outfile *out)
 {
     static bool removed_at_exit;
     if (!removed_at_exit)
-        removed_at_exit = atexit(remove_unfinished) == 0;
+        removed_at_exit = atexit(remove_unfinished) == 0 && at_quick_exit(remove_unfinished) == 0;
     AUTO_FREE char *copy = xstrdup(out->path);
     out->temporary = xasprintf("%s/.metrihost-%d-XXXXXX", dirname(copy), getpid());
     unfinished = out->temporary;

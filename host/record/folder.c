@@ -84,19 +84,35 @@ int run_folder_claim(struct run_folder *folder, const struct record_options *opt
     int error = options->folder ? make_named(folder) : make_default(folder, options);
     if (!error)
         error = open_folder(folder);
-    if (!error && (error = journal_create(folder->fd, journal))) {
+    folder->has_journal = !error; /* already, should memory run out while it is set up */
+    if (!error && (error = journal_create(folder->fd, journal)))
         fail_context(error, "cannot write in %s", folder->path);
-        if (folder->is_new)
-            rmdir(folder->path);
-    }
+    folder->has_journal = !error;
+    folder->is_new &= error != -EEXIST; /* another run has just taken it */
     return error ? fail(-error, "%s; choose another folder with -o", fail_message()) : 0;
+}
+
+static void follow_rename(struct run_folder *folder, const struct stat *ours)
+{
+    struct stat named;
+    if (stat(folder->path, &named) == 0 && named.st_dev == ours->st_dev &&
+        named.st_ino == ours->st_ino)
+        return;
+    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", folder->fd);
+    char *path = realpath(link, NULL);
+    if (path) {
+        free(folder->path);
+        folder->path = path;
+    }
 }
 
 int run_folder_restore(struct run_folder *folder)
 {
     struct stat status;
-    if (fstat(folder->fd, &status) == 0 && status.st_nlink > 0)
+    if (fstat(folder->fd, &status) == 0 && status.st_nlink > 0) {
+        follow_rename(folder, &status);
         return 0;
+    }
     files_close(&folder->fd);
     int error = make_named(folder);
     folder->is_new = true;
@@ -105,7 +121,8 @@ int run_folder_restore(struct run_folder *folder)
 
 void run_folder_abandon(struct run_folder *folder)
 {
-    unlinkat(folder->fd, JOURNAL_NAME, 0);
+    if (folder->has_journal)
+        unlinkat(folder->fd, JOURNAL_NAME, 0);
     if (folder->is_new)
         rmdir(folder->path);
 }

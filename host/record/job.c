@@ -1,5 +1,6 @@
 #include "record/job.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -72,30 +73,39 @@ static int start_node_recorder(const struct record_options *options, const char 
     if (child == 0 && fork() == 0)
         record_node(options, folder, listener);
     if (child == 0)
-        _exit(EXIT_SUCCESS);
+        _exit(EXIT_SUCCESS); /* if that failed, no greeting comes */
     waitpid(child, NULL, 0);
     return 0;
+}
+
+static char *node_folder_in(const char *job_folder)
+{
+    struct utsname system;
+    uname(&system);
+    return xasprintf("%s/node-%s", job_folder, system.nodename);
 }
 
 /* Whoever binds the address first starts the recorder. Leaves no connection if that has ended. */
 static int join_node(const struct record_options *options, const char *job_folder)
 {
-    enum { MOST_TRIES = 5000 };
+    enum { MOST_TRIES = 5000, MOST_STARTS = 3 };
     struct job *job = options->job;
-    struct utsname system;
-    uname(&system);
     AUTO_FREE char *whole_path = realpath(job_folder, NULL);
     if (!whole_path)
         return fail(errno, "cannot use %s as a folder: %m", job_folder);
-    AUTO_FREE char *key = xasprintf("%s/node-%s", whole_path, system.nodename);
-    AUTO_FREE char *folder = xasprintf("%s/node-%s", job_folder, system.nodename);
+    AUTO_FREE char *key = node_folder_in(whole_path);
+    AUTO_FREE char *folder = node_folder_in(job_folder);
     struct sockaddr_un address = node_address(&job->rank, key);
 
-    for (int try = 0; try < MOST_TRIES; try++) {
+    for (int try = 0, starts = 0; try < MOST_TRIES; try++) {
         CLEANUP(files_close) int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+        if (fd < 0)
+            break;
         if (connect(fd, &address, sizeof address) == 0) {
             if (!node_peer_is_ours(fd))
                 return fail(EACCES, "another user holds this job's socket; choose another -o");
+            if (recv(fd, NULL, 0, MSG_PEEK | MSG_TRUNC) <= 0)
+                continue; /* it ended, or died, before it had greeted us */
             job->connection = fcntl(fd, F_DUPFD_CLOEXEC, 0);
             return job->connection < 0 ? fail(errno, "cannot reach the node's recorder: %m") : 0;
         }
@@ -106,6 +116,8 @@ static int join_node(const struct record_options *options, const char *job_folde
         } else if (access(folder, F_OK) == 0) {
             job->node_was_recorded = true;
             return 0;
+        } else if (starts++ == MOST_STARTS) {
+            return fail(ECHILD, "the node's recorder dies as it starts; check `ulimit -a`");
         } else if (start_node_recorder(options, folder, fd)) {
             return -ECHILD;
         }
@@ -113,12 +125,27 @@ static int join_node(const struct record_options *options, const char *job_folde
     return fail(errno, "cannot reach the node's recorder: %m");
 }
 
+/* If no rank's command could start, the node's trace would only be in the next attempt's way. */
+static void discard_idle_node(const char *job_folder)
+{
+    DIR *listing = opendir(job_folder);
+    if (!listing)
+        return;
+    const struct dirent *entry;
+    while ((entry = readdir(listing)) && !text_starts_with(entry->d_name, "rank-"))
+        continue;
+    AUTO_FREE char *folder = node_folder_in(job_folder);
+    if (!entry)
+        files_remove_at(AT_FDCWD, folder);
+    closedir(listing);
+}
+
 /* Each rank appends a byte, and so learns its place. No lock, which some file systems lack. */
 static bool is_last_to_finish(const char *job_folder, const struct rank *rank)
 {
     AUTO_FREE char *path = xasprintf("%s/" TALLY_NAME, job_folder);
     CLEANUP(files_close)
-    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0666);
+    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666);
     return fd >= 0 && write(fd, ".", 1) == 1 && lseek(fd, 0, SEEK_CUR) == (off_t)rank->job_size &&
            unlink(path) == 0;
 }
@@ -145,14 +172,13 @@ int job_run(const struct record_options *given, const struct rank *rank,
                     "%s holds another run, which is never overwritten; choose another "
                     "folder with -o",
                     job_folder);
-    int error = files_make_folders(job_folder);
-    if (error || (error = join_node(&options, job_folder)))
-        return error;
-
-    error = record_run(&options, result);
-    if (result->started && job.connection >= 0)
-        node_client_finish(&job, &result->losses);
+    bool is_new = access(job_folder, F_OK) < 0;
+    int error = files_make_folders(job_folder) ?: join_node(&options, job_folder) ?: record_run(&options, result);
+    if (job.connection >= 0 && node_client_finish(&job, &result->losses) && !result->started)
+        discard_idle_node(job_folder);
     files_close(&job.connection);
+    if (!result->started && is_new)
+        rmdir(job_folder); /* unless it holds another rank's run */
     free(result->folder);
     result->folder = !error && is_last_to_finish(job_folder, rank) ? xstrdup(job_folder) : NULL;
     return error;

@@ -35,8 +35,8 @@ void node_server_finish(struct node_server *server, const char *failure,
 
 /* The rank's side. The connection is session->options->job->connection. */
 int node_client_prepare(struct session *session);
-/* If this was the node's last rank, waits for the node's archive, and adds its losses. */
-void node_client_finish(const struct job *job, struct strings *losses);
+/* Whether this was the node's last rank; if so, waits for its archive, and adds its losses. */
+bool node_client_finish(const struct job *job, struct strings *losses);
 
 /* One packet: a word, then text. The caller frees what it receives; NULL if the peer is gone. */
 void node_send(int connection, enum node_word word, const char *text);

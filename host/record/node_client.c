@@ -75,7 +75,7 @@ int node_client_prepare(struct session *session)
     job->node_has_metrics = greeting ? greeting[1] != '\0' : job->node_was_recorded;
     channel_number_fact(&session->channel, "job.node_recorded", job->node_has_metrics);
     if (!greeting && job->node_has_metrics)
-        report_missed_node(session, "it began after the node's other ranks had all ended");
+        report_missed_node(session, "it began after their recorder had ended");
     if (!greeting)
         return 0;
     strings_split(&session->metric_names, greeting + 1, "\n");
@@ -85,12 +85,15 @@ int node_client_prepare(struct session *session)
     return 0;
 }
 
-void node_client_finish(const struct job *job, struct strings *losses)
+bool node_client_finish(const struct job *job, struct strings *losses)
 {
+    shutdown(job->connection, SHUT_WR); /* a rank that could not start has said nothing yet */
     AUTO_FREE char *answer = node_receive(job->connection);
     if (!answer && job->node_has_metrics)
         strings_add(losses, "metrihost: the node's recorder died; `metrihost recover` on the "
                             "job's folder saves what it had");
-    else if (answer && answer[0] == NODE_FINISHED)
-        strings_split(losses, answer + 1, "\n");
+    if (!answer || answer[0] != NODE_FINISHED)
+        return false;
+    strings_split(losses, answer + 1, "\n");
+    return true;
 }

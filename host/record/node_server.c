@@ -49,6 +49,9 @@ struct node_server *node_server_new(int listener, const struct rank *rank)
 static int accept_rank(struct node_server *server)
 {
     int connection = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC);
+    /* The rank would wait for ever. So it learns that we have ended, as will later ones. */
+    if (connection < 0 && errno != ECONNABORTED)
+        files_close(&server->listener);
     if (connection >= 0 && !node_peer_is_ours(connection))
         files_close(&connection);
     server->arrived += connection >= 0;
@@ -146,6 +149,8 @@ int node_server_prepare(struct node_server *server, struct session *session)
     enum { LOOK_EVERY_MS = 250 };
     static const struct source_methods methods = {
         .run = run, .attend = attend, .free = keep_for_last_word};
+    if (server->source.fd < 0)
+        return fail(EMFILE, "the node's recorder has too many open files; raise `ulimit -n`");
     server->source.methods = &methods;
     server->session = session;
     session_add_source(session, &server->source);
@@ -172,7 +177,7 @@ void node_server_finish(struct node_server *server, const char *failure,
 {
     if (failure && !server->session)
         refuse_ranks(server, failure);
-    close(server->listener);
+    files_close(&server->listener);
     AUTO_FREE char *lines = failure ? xasprintf("node: %s", failure) : strings_join(losses, "\n");
     node_send(server->last_rank, NODE_FINISHED, lines);
     files_close(&server->last_rank);

@@ -52,7 +52,7 @@ static size_t event_length(const char *text)
 
 int selection_add_events(struct selection *selection, const char *list)
 {
-    static const char separators[] = ", \t\r\n";
+    static const char separators[] = ", \t\r\n\f\v";
     if (!list[strspn(list, separators)])
         return fail(EINVAL, "the list of events is empty; `metrihost list` shows their names");
     while (*(list += strspn(list, separators))) {

@@ -32,8 +32,21 @@ static int become(const struct passwd *user)
     return 0;
 }
 
+static int child_socket;
+
+/* Or the run would pass for one of a command that exited with 125. */
+static void report_lack_of_memory(void)
+{
+    send(child_socket, &(int){ENOMEM}, sizeof(int), MSG_NOSIGNAL);
+    while (recv(child_socket, NULL, 0, MSG_TRUNC) > 1)
+        continue;
+    _exit(125);
+}
+
 _Noreturn static void run_child(int socket, char **command, const struct passwd *user)
 {
+    child_socket = socket;
+    at_quick_exit(report_lack_of_memory);
     int code = user ? become(user) : 0;
     if (user)
         send(socket, &code, sizeof code, MSG_NOSIGNAL);
@@ -43,9 +56,9 @@ _Noreturn static void run_child(int socket, char **command, const struct passwd 
             _exit(125);
         if (size == 1)
             break;
-        char *variable = malloc((size_t)size);
-        if (!variable || recv(socket, variable, (size_t)size, 0) != size || putenv(variable) != 0)
-            _exit(125);
+        char *variable = xcalloc((size_t)size, 1);
+        recv(socket, variable, (size_t)size, 0);
+        putenv(variable);
     }
     char go;
     recv(socket, &go, 1, 0); /* closing with a packet unread would reset the connection */

@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "target/launch.h"
+
 struct relay {
     int fd; /* readable when relay_attend has work */
     bool asked_to_stop;
@@ -21,6 +23,9 @@ void relay_attend(struct relay *relay, pid_t command);
 
 /* The command was stopped by `signal`: if a shell is waiting to see that, stops us too. */
 void relay_follow_stop(struct relay *relay, int signal);
+
+/* Does nothing but the above until the command has exited. Allocates nothing. */
+struct launch_news relay_await_exit(struct relay *relay, const struct launch *launch);
 
 /* Ends this process by `signal`, without a core file. */
 void relay_die_of(int signal);

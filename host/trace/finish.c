@@ -44,17 +44,53 @@ static int sync_entry(const char *path, const struct stat *status, int type, str
     return fd >= 0 && fsync(fd) < 0 && errno != EINVAL ? -1 : 0;
 }
 
+/* The command may have renamed the folder, or put a link in its place. */
+static char *path_by_descriptor(int folder_fd)
+{
+    return xasprintf("/proc/self/fd/%d/.", folder_fd);
+}
+
+/* Some file systems give what we make another owner, so a file of our own shows which. */
+static bool is_swapped(int folder_fd)
+{
+    CLEANUP(files_close)
+    int fd = openat(folder_fd, "probe", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    struct stat ours, folder;
+    return fstat(fd, &ours) < 0 || fstat(folder_fd, &folder) < 0 || folder.st_uid != ours.st_uid;
+}
+
+/* OTF2 opens its files by name and follows links, so it gets a folder that nobody else can touch.
+ */
+static int write_aside(int folder_fd, struct recording *recording)
+{
+    static const char name[] = ".unfinished";
+    files_remove_at(folder_fd, name);
+    if (mkdirat(folder_fd, name, 0700) < 0)
+        return fail(errno, "%m");
+    CLEANUP(files_close) int fd = openat(folder_fd, name, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FREE char *path = path_by_descriptor(fd);
+    int error = fd < 0 ? fail(errno, "%m") : 0;
+    if (!error && is_swapped(fd))
+        error = fail(EPERM, "another user is changing the run's folder");
+    if (!error && !(error = archive_write(path, recording)))
+        error = otf2_write_move(fd, folder_fd);
+    files_remove_at(folder_fd, name);
+    return error;
+}
+
 int finish_journal(int folder_fd, int journal_fd, struct strings *losses)
 {
-    /* By descriptor: the command may have renamed the folder, or put a link in its place. */
-    AUTO_FREE char *folder = xasprintf("/proc/self/fd/%d/.", folder_fd);
+    AUTO_FREE char *folder = path_by_descriptor(folder_fd);
     CLEANUP(recording_free) struct recording recording = recording_in(folder);
     int error = journal_read(journal_fd, &recording);
     if (error)
         return error;
     explain_early_end(&recording);
-    if ((error = energy_total_add(&recording)) || (error = otf2_write_remove(folder)) ||
-        (error = archive_write(folder, &recording)))
+    if ((error = energy_total_add(&recording)) || (error = otf2_write_remove(folder)))
+        return error;
+    error = files_are_private(folder_fd) ? archive_write(folder, &recording)
+                                         : write_aside(folder_fd, &recording);
+    if (error)
         return error;
 
     if (recording.latest - recording.header.time > WORTH_A_SYNC_NS &&

@@ -51,7 +51,8 @@ static void *map_zeroed(size_t size)
 
 int journal_create(int folder_fd, struct journal **journal)
 {
-    int fd = openat(folder_fd, JOURNAL_NAME, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    /* Whatever the umask, not for a command that runs as another user to write. */
+    int fd = openat(folder_fd, JOURNAL_NAME, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     if (fd < 0)
         return fail(errno, "%m");
     flock(fd, LOCK_EX); /* some cluster file systems have no locks; a run needs none */

@@ -1,8 +1,11 @@
 #include "trace/otf2_write.h"
 
+#include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
 #include "trace/otf2_error.h"
@@ -81,12 +84,22 @@ int otf2_write(const char *folder, int (*fill)(OTF2_Archive *archive, void *cont
     return error;
 }
 
+/* The anchor first: while it is there, so are the others. */
+static const char *const parts[] = {"traces.otf2", "traces.def", "traces"};
+
+int otf2_write_move(int from_fd, int to_fd)
+{
+    for (size_t i = COUNT_OF(parts); i-- > 0;)
+        if (renameat(from_fd, parts[i], to_fd, parts[i]) < 0)
+            return fail(errno, "cannot put %s in its place: %m", parts[i]);
+    return 0;
+}
+
 int otf2_write_remove(const char *folder)
 {
-    static const char *const names[] = {"traces.otf2", "traces.def", "traces"};
     int error = 0;
-    for (size_t i = 0; !error && i < COUNT_OF(names); i++) {
-        AUTO_FREE char *path = xasprintf("%s/%s", folder, names[i]);
+    for (size_t i = 0; !error && i < COUNT_OF(parts); i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", folder, parts[i]);
         error = files_remove_tree(path);
     }
     return error;

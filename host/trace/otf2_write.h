@@ -10,5 +10,8 @@
 int otf2_write(const char *folder, int (*fill)(OTF2_Archive *archive, void *context),
                void *context);
 
+/* Moves what otf2_write makes from one open folder to another. */
+int otf2_write_move(int from_fd, int to_fd);
+
 /* Removes what otf2_write makes. */
 int otf2_write_remove(const char *folder);
