@@ -56,6 +56,7 @@ def test_each_valid_kind_passes(metrihost, per, sync):
     ("unaddable", {"per": THREAD, "sync": STRICT}, "strict-counters", False),
     ("none", {"sync": STRICT}, "strict-scope", False),
     ("crashing-read", {"table": "extended"}, "crash", True),
+    ("none", {"table": "extended", "list": 1}, "crash", None),
     ("resetting", {"table": "extended"}, "falling-value", True),
 ])
 def test_breaches(metrihost, token, settings, rule, scorep_accepts):

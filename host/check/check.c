@@ -13,6 +13,7 @@
 
 struct pass {
     enum trial_pass kind;
+    bool with_extension;
     struct verdict *verdict;
 };
 
@@ -31,7 +32,7 @@ static void add_finding(const struct pass *pass, enum rule rule, const char *cal
             return;
         }
     }
-    *array_push(&verdict->findings) = (struct finding){rule, pass->kind, callback, text};
+    *array_push(&verdict->findings) = (struct finding){rule, pass->with_extension, callback, text};
     verdict->counts[rule_texts[rule].gravity]++;
 }
 
@@ -43,16 +44,18 @@ static void add_fault(void *context, const struct worker_fault *fault)
         [WORKER_THREW] = RULE_EXCEPTION,
         [WORKER_HUNG] = RULE_HANG,
     };
+    struct pass pass = *(const struct pass *)context;
+    pass.with_extension |= fault->callback == CALLBACK_EXTENSION;
     const char *callback = callback_name(fault->callback);
     enum rule rule = fault->callback == CALLBACK_RESULT_OF_GET_EVENT_INFO   ? RULE_ARRAY_MEMORY
                      : fault->callback == CALLBACK_METRIC_NAME              ? RULE_NAME_MEMORY
                      : fault->callback == CALLBACK_RESULT_OF_GET_ALL_VALUES ? RULE_LIST_MEMORY
                                                                             : RULE_COUNT;
     if (rule != RULE_COUNT)
-        add_finding(context, rule, callback,
+        add_finding(&pass, rule, callback,
                     xasprintf("the host %s as it read or freed %s", fault->what, callback));
     else
-        add_finding(context, rules_of_ends[fault->end], callback,
+        add_finding(&pass, rules_of_ends[fault->end], callback,
                     xasprintf("it %s in %s", fault->what, callback));
 }
 
@@ -109,7 +112,7 @@ static int take_results(const struct pass *pass, const struct worker_process *pr
 static int take_pass(const struct check_request *request, struct verdict *verdict,
                      enum trial_pass kind)
 {
-    struct pass pass = {kind, verdict};
+    struct pass pass = {kind, kind == PASS_EXTENSION, verdict};
     CLEANUP(worker_process_close)
     struct worker_process process = {
         .timeout_ns = request->timeout_ns,
@@ -172,7 +175,7 @@ static struct host_verdict judge(const struct verdict *verdict, enum other_host 
         return (struct host_verdict){ACCEPTANCE_NO,
                                      "it takes only ASYNC plugins that are PER_HOST or ONCE"};
     array_for_each (finding, &verdict->findings)
-        if (finding->pass != PASS_EXTENSION && rule_texts[finding->rule].stops >> host & 1)
+        if (!finding->with_extension && rule_texts[finding->rule].stops >> host & 1)
             return (struct host_verdict){ACCEPTANCE_NO, finding->text};
     if (!verdict->plain_cost.reads)
         return (struct host_verdict){ACCEPTANCE_UNKNOWN, "the plugin could not be read"};

@@ -15,7 +15,7 @@ struct check_request {
 
 struct finding {
     enum rule rule;
-    enum trial_pass pass;
+    bool with_extension;  /* so no other host meets it */
     const char *callback; /* in which the plugin died, or NULL */
     char *text;
 };

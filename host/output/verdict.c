@@ -71,7 +71,7 @@ static void print_findings(const struct screen *screen, const struct verdict *ve
             continue;
         PRINT_LINE(screen, gravity == GRAVITY_BREACH ? STYLE_ERROR : STYLE_WARNING,
                    gravity_name(gravity), "%s%s",
-                   finding->pass == PASS_EXTENSION ? "with the extension, " : "", finding->text);
+                   finding->with_extension ? "with the extension, " : "", finding->text);
         if (finding + 1 == end || finding[1].rule != finding->rule)
             PRINT_LINE(screen, STYLE_DIM, "  fix", "%s", rule->fix);
     }
@@ -161,8 +161,7 @@ static struct json_object *json_findings(const struct verdict *verdict)
         json_set(entry, "text", json_text(finding->text));
         json_set(entry, "fix", json_text(rule->fix));
         json_set(entry, "callback", json_text(finding->callback));
-        json_set(entry, "with_extension",
-                 must(json_object_new_boolean(finding->pass == PASS_EXTENSION)));
+        json_set(entry, "with_extension", must(json_object_new_boolean(finding->with_extension)));
     }
     return list;
 }
