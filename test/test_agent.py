@@ -180,6 +180,25 @@ def test_low_descriptors_stay_free_for_the_program(metrihost):
     assert sorted(map(int, done.stdout.split())) == [0, 1, 2, 3, 20]
 
 
+def test_a_plugin_cannot_use_up_the_programs_descriptors(metrihost):
+    _, report = record(metrihost, "prlimit", "--nofile=64", metrihost.target("burden"),
+                       "threads=100", "end", "write=1", habit="descriptor", status=125)
+    assert report["exit_status"] == 0 and "ulimit -n" in problems(report)
+
+
+def test_threads_of_a_librarys_constructor_are_followed(metrihost):
+    library = build(metrihost, "early.so", """
+        #include <pthread.h>
+        static void *idle(void *unused) { return 0; }
+        __attribute__((constructor)) static void start(void) {
+            pthread_t thread;
+            pthread_create(&thread, 0, idle, 0);
+            pthread_join(thread, 0);
+        }""", "-shared", "-fPIC", "-pthread")
+    _, report = record(metrihost, "true", env={"LD_PRELOAD": library})
+    assert report["complete"] and len(report["threads"]) == 2
+
+
 def test_prints_stay_out_of_stdout(metrihost):
     done, _ = record(metrihost, "sh", "-c", "echo one; (echo two); /bin/echo three", habit="print")
     assert done.stdout == "one\ntwo\nthree\n"

@@ -56,6 +56,7 @@ int counters_add(struct counters *counters, bool optional)
     if (!counters->items || !counters->streams || !counters->values || !counters->flags)
         return fail(ENOMEM, "%m");
     counters->unsent_flags = counters->flags + most;
+    counters->count = 0;
 
     for (size_t i = 0; i < driver->metric_count; i++) {
         const struct driver_metric *metric = &driver->metrics[i];
