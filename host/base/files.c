@@ -78,6 +78,13 @@ int files_remove_tree(const char *path)
     return error ? fail(-error, "cannot remove %s: %m", path) : 0;
 }
 
+bool files_is_at(int fd, const char *path)
+{
+    struct stat opened, named;
+    return fstat(fd, &opened) == 0 && stat(path, &named) == 0 && opened.st_dev == named.st_dev &&
+           opened.st_ino == named.st_ino;
+}
+
 bool files_are_private(int folder)
 {
     struct stat status;

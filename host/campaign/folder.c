@@ -132,6 +132,29 @@ static int refuse_other_content(const char *path)
     return fail(EEXIST, "%s holds files but no campaign; give a new folder with -o", path);
 }
 
+static int hold(struct folder *folder, const char *path, const struct plan *plan)
+{
+    folder->path = realpath(path, NULL);
+    if (!folder->path || (folder->fd = open(folder->path, O_DIRECTORY | O_CLOEXEC)) < 0)
+        return fail(errno, "cannot use %s as the folder: %m", path);
+    if (plan->user && geteuid() == 0 && !files_are_private(folder->fd))
+        return fail(EPERM,
+                    "others than root can write to %s, which is unsafe with --user; give a new "
+                    "folder with -o, under `umask 022`",
+                    path);
+    return 0;
+}
+
+int folder_check_in_place(const struct folder *folder)
+{
+    return files_is_at(folder->fd, folder->path)
+               ? 0
+               : fail(ESTALE,
+                      "%s was moved or deleted while the campaign ran; give -o a folder that the "
+                      "commands leave alone",
+                      folder->path);
+}
+
 static int take_lock(struct folder *folder, const char *path)
 {
     folder->lock = open_in(path, LOCK_FILE, O_RDWR | O_CREAT);
@@ -206,13 +229,10 @@ static int check_same_plan(const char *path, const struct plan *plan)
 
 int folder_open(struct folder *folder, const char *path, struct plan *plan)
 {
-    *folder = (struct folder){.lock = -1, .log = -1, .synced = clock_now()};
-    int error = files_make_folders(path) ?: refuse_other_content(path) ?: take_lock(folder, path);
+    *folder = (struct folder){.fd = -1, .lock = -1, .log = -1, .synced = clock_now()};
+    int error = files_make_folders(path) ?: refuse_other_content(path) ?: hold(folder, path, plan) ?: take_lock(folder, path);
     if (error)
         return error;
-    folder->path = realpath(path, NULL);
-    if (!folder->path)
-        return fail(errno, "cannot use %s as the folder: %m", path);
     bool is_new = !folder_is_campaign(path);
     folder->log = open_in(path, LOG_FILE, O_WRONLY | O_APPEND | (is_new ? O_CREAT : 0));
     off_t whole = 0;
@@ -249,6 +269,7 @@ void folder_close(struct folder *folder)
 {
     files_close(&folder->log);
     files_close(&folder->lock);
+    files_close(&folder->fd);
     free(folder->path);
     free(folder->meter);
 }

@@ -8,7 +8,7 @@ enum { FOLDER_FORMAT = 1, FOLDER_GUARD_BYTE = 1 };
 /* Open for running, and locked against any other campaign. */
 struct folder {
     char *path; /* absolute */
-    int lock, log;
+    int fd, lock, log;
     uint64_t synced; /* when the log last went to the disk */
     size_t runs, idles, sessions;
     bool ended;
@@ -26,6 +26,9 @@ char *folder_default_path(const struct plan *plan);
  */
 int folder_open(struct folder *folder, const char *path, struct plan *plan);
 void folder_close(struct folder *folder);
+
+/* A command may have put another folder, or a link, in its place. */
+int folder_check_in_place(const struct folder *folder);
 
 /* Gives `plan` the seed that it would be resumed with, and changes nothing. */
 void folder_peek_seed(const char *path, struct plan *plan);

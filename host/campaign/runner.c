@@ -45,7 +45,7 @@ int runner_start(struct runner *runner, const struct plan *plan, const struct fo
                  bool show_output)
 {
     *runner = (struct runner){.plan = plan,
-                              .folder = folder->path,
+                              .folder = folder,
                               .show_output = show_output,
                               .program = files_installed("bin/metrihost"),
                               .errors_path = xasprintf("%s/running.stderr", folder->path),
@@ -77,6 +77,8 @@ static void read_tail(int fd, char *tail)
 static int execute(struct runner *runner, struct child child, bool shown, const char *keep_as,
                    struct finished *finished)
 {
+    if (folder_check_in_place(runner->folder))
+        return -ESTALE;
     unlink(runner->errors_path);
     CLEANUP(files_close)
     int errors = open(runner->errors_path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
@@ -88,6 +90,8 @@ static int execute(struct runner *runner, struct child child, bool shown, const 
     child.output = shown ? STDERR_FILENO : -1;
     child.errors = shown ? STDERR_FILENO : errors;
     int error = supervisor_run(&runner->supervisor, &child, &finished->ending);
+    if (folder_check_in_place(runner->folder))
+        return -ESTALE;
     read_tail(errors, finished->tail);
     bool failed = finished->ending.status || finished->ending.timed_out;
     if (error || !failed || !keep_as || !*finished->tail || rename(runner->errors_path, keep_as))
@@ -286,7 +290,7 @@ static int judge(struct runner *runner, enum runner_purpose purpose, const char 
 int runner_record(struct runner *runner, enum runner_purpose purpose,
                   const struct configuration *configuration, const char *trace, json_object *entry)
 {
-    AUTO_FREE char *path = xasprintf("%s/%s", runner->folder, trace);
+    AUTO_FREE char *path = xasprintf("%s/%s", runner->folder->path, trace);
     AUTO_FREE char *errors_path = xasprintf("%s.stderr", path);
     int error = files_remove_tree(path);
     if (error)

@@ -6,7 +6,7 @@
 
 struct runner {
     const struct plan *plan;
-    const char *folder;
+    const struct folder *folder;
     bool show_output;
     bool has_energy, always_partial; /* known after runner_probe_energy */
     struct supervisor supervisor;

@@ -17,6 +17,10 @@ static void add_metric(void *context, const struct bundled_listing *found)
 {
     const struct metrihost_listing *entry = found->entry;
     struct listing *listing = context;
+    if (!entry->why_not && strcmp(entry->name, "energy") == 0) /* several plugins make it up */
+        array_for_each (row, &listing->metrics)
+            if (!row->why_not && strcmp(row->name, entry->name) == 0)
+                return;
     *array_push(&listing->metrics) = (struct listing_row){
         .name = xstrdup(entry->name),
         .source = xstrdup(found->source),

@@ -75,13 +75,6 @@ static char *resolved(const char *path)
     return real ? real : xstrdup(path);
 }
 
-static bool is_standard_output(const struct stat *file)
-{
-    struct stat output;
-    return fstat(STDOUT_FILENO, &output) == 0 && output.st_dev == file->st_dev &&
-           output.st_ino == file->st_ino;
-}
-
 static int adopt(struct outfile *out, int fd)
 {
     if (fd < 0)
@@ -98,7 +91,7 @@ int outfile_open(struct outfile *out, const char *path)
 {
     struct stat old;
     bool exists = stat(path, &old) == 0;
-    if (strcmp(path, "-") == 0 || (exists && is_standard_output(&old))) {
+    if (strcmp(path, "-") == 0 || files_is_at(STDOUT_FILENO, path)) {
         out->path = xstrdup("to standard output");
         fflush(stdout);
         return adopt(out, fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));

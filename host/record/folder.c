@@ -92,11 +92,9 @@ int run_folder_claim(struct run_folder *folder, const struct record_options *opt
     return error ? fail(-error, "%s; choose another folder with -o", fail_message()) : 0;
 }
 
-static void follow_rename(struct run_folder *folder, const struct stat *ours)
+static void follow_rename(struct run_folder *folder)
 {
-    struct stat named;
-    if (stat(folder->path, &named) == 0 && named.st_dev == ours->st_dev &&
-        named.st_ino == ours->st_ino)
+    if (files_is_at(folder->fd, folder->path))
         return;
     AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", folder->fd);
     char *path = realpath(link, NULL);
@@ -110,7 +108,7 @@ int run_folder_restore(struct run_folder *folder)
 {
     struct stat status;
     if (fstat(folder->fd, &status) == 0 && status.st_nlink > 0) {
-        follow_rename(folder, &status);
+        follow_rename(folder);
         return 0;
     }
     files_close(&folder->fd);

@@ -179,6 +179,11 @@ int job_run(const struct record_options *given, const struct rank *rank,
     files_close(&job.connection);
     if (!result->started && is_new)
         rmdir(job_folder); /* unless it holds another rank's run */
+    if (!error && !rank->job_size && options.tell) {
+        AUTO_FREE char *text = xasprintf(
+            "once all ranks have ended, `metrihost report %s` sums the job up", job_folder);
+        options.tell(text);
+    }
     free(result->folder);
     result->folder = !error && is_last_to_finish(job_folder, rank) ? xstrdup(job_folder) : NULL;
     return error;
