@@ -163,3 +163,15 @@ def test_a_damaged_folder_gives_no_results(metrihost, name, old, new, complaint)
     path = metrihost.folder / "run" / name
     path.write_text(path.read_text().replace(old, new))
     assert complaint in metrihost("report", "run", status=1).stderr
+
+
+def test_a_metric_that_only_some_runs_have_is_unknown(metrihost):
+    store(metrihost, {"A": A, "B": B})
+    log = metrihost.folder / "run/log.jsonl"
+    entries = [json.loads(line) for line in log.read_text().splitlines()]
+    for entry in entries:
+        if entry["configuration"] == "A" or entry["block"] > 2:
+            entry["values"]["mean:rss"] = 7777 if entry["configuration"] == "A" else 8888
+    log.write_text("".join(json.dumps(entry) + "\n" for entry in entries))
+    text = metrihost("report", "run").stdout.replace(",", "")
+    assert "7777" in text and "8888" not in text and "2 of its 5 runs have no value" in text

@@ -15,7 +15,7 @@ import time
 import pytest
 
 import machines
-from harness import SANITIZE, assert_valid, metrics, state_of, wait_until
+from harness import IS_ROOT, SANITIZE, assert_valid, metrics, problems, state_of, wait_until
 
 CASES = int(os.environ.get("FAULT_CASES", 3))
 PAGES, JOULES, STATUS = 3000, 25, 7
@@ -270,3 +270,61 @@ def test_a_process_is_killed_or_paused_at_any_moment(metrihost, mode, victim, nu
         elif workload.count("begun"):
             assert set(statuses) <= {STATUS, -number if victim == "recorder" else 125}, said
             workload.check_trace(said)
+
+
+@pytest.mark.parametrize("mode", ["threads", "plugin", "job"])
+@pytest.mark.parametrize("limit, values", [
+    ("nofile", range(4, 24)), ("fsize", [0, 16, *(2 ** n for n in range(7, 23, 2))]),
+    ("nproc", range(1, 8))])
+def test_a_low_limit(metrihost, mode, limit, values):
+    """The shell cannot work under these either, so the command only says that it ran."""
+    options = {"threads": ["--per-thread"], "job": [],
+               "plugin": ["-e", "page-faults", "--plugin", metrihost.plugin("ancient")]}[mode]
+    # Processes are counted by user, so this one has a user of its own.
+    user = [f"--reuid={50000 + os.getpid() % 10000}"] if IS_ROOT and limit == "nproc" else []
+    for value in random.Random(mode).sample(values, min(CASES, len(values))):
+        run = metrihost.folder / f"run{value}"
+        done = metrihost("run", "-o", run, *options, metrihost.target("burden"), f"touch={PAGES}",
+                         "sleep=15", "usage", status=None,
+                         before=["setpriv", *user, "prlimit", f"--{limit}={value}"],
+                         env={**LEAKY, **({"FLUX_TASK_RANK": 0} if mode == "job" else {})})
+        wait_until(lambda: not processes_in(metrihost.folder))
+        assert done.returncode in (0, 125), (value, done.stderr)
+        if not done.stdout:
+            assert done.returncode and done.stderr and not run.exists(), (value, done.stderr)
+            continue
+        if list(run.rglob("journal")):
+            assert "metrihost recover" in done.stderr, (value, done.stderr)
+            metrihost("recover", run)
+        report = metrihost.report(run)
+        faults = metrics(report).get("page-faults", {"total": None})
+        if faults["total"] is None:
+            assert problems(report, "warning") or problems(report, "loss"), value
+        else:
+            assert faults["partial"] or PAGES < faults["total"] < PAGES + 500, value
+
+
+def test_standard_error_may_be_closed_or_a_broken_pipe(metrihost):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = "--live", "--plugin", metrihost.plugin("ancient"), "sh", "-c", f"exit {STATUS}"
+    metrihost("run", "-o", "broken", *command, stderr=writer, status=STATUS,
+              env={"SUDO_USER": "nobody"})
+    os.close(writer)
+    metrihost("run", "-o", "closed", *command, preexec_fn=lambda: os.close(2), status=STATUS)
+    assert metrihost.report("broken")["complete"] and metrihost.report("closed")["complete"]
+
+
+def test_thousands_of_short_children(metrihost):
+    count = 3000 if CASES > 100 else 300
+    report = metrihost.record("--per-thread", "-e", "page-faults", metrihost.target("burden"),
+                              f"children={count}", "touch=10", "end")
+    assert report["complete"] and len(report["processes"]) == count + 1
+    assert metrics(report)["page-faults"]["total"] > 10 * count
+
+
+def test_a_job_whose_command_is_not_found_leaves_nothing(metrihost):
+    machine = machines.server(metrihost, sockets=1, dram=False)
+    metrihost("run", "-o", "job", "no-such-program", before=machine.before,
+              env={"FLUX_TASK_RANK": 0}, status=127)
+    assert not (metrihost.folder / "job").exists()

@@ -104,6 +104,31 @@ static int load_entry(void *context, json_object *entry, size_t run)
     return 0;
 }
 
+/* The runs that have a value are no fair sample: a level, for one, is known only of the longer. */
+static void drop_incomplete(struct results *results, struct column *column)
+{
+    size_t blocks = results->plan.runs;
+    AUTO_FREE char *mark = NULL;
+    bool any_is_whole = false;
+    for (size_t i = 0; i < results->plan.configurations.count; i++) {
+        const double *seconds = results->columns.items[COLUMN_SECONDS].values + i * blocks;
+        double *values = column->values + i * blocks;
+        size_t runs = 0, known = 0;
+        for (size_t block = 0; block < blocks; block++) {
+            runs += !isnan(seconds[block]);
+            known += !isnan(values[block]);
+        }
+        any_is_whole |= runs && known >= runs;
+        for (size_t block = 0; known < runs && block < blocks; block++)
+            values[block] = NAN;
+        if (known < runs && !mark)
+            mark = xasprintf("unknown for '%s': %zu of its %zu runs have no value",
+                             results->plan.configurations.items[i].name, runs - known, runs);
+    }
+    if (mark && any_is_whole && !column->mark)
+        column->mark = xstrdup(mark);
+}
+
 static void fill_derived_columns(struct results *results)
 {
     struct column *columns = results->columns.items;
@@ -185,6 +210,8 @@ static void analyse(struct results *results)
     size_t comparisons = plan_comparisons(&results->plan) ?: 1;
     results->pair_confidence = 1 - (1 - results->plan.confidence) / (double)comparisons;
     results->bootstrap = xcalloc(results->plan.configurations.count, sizeof(struct ratio));
+    for (size_t column = FIXED_COLUMNS; column < results->columns.count; column++)
+        drop_incomplete(results, &results->columns.items[column]);
     fill_derived_columns(results);
     flag_outliers(results);
     for (size_t column = 0; column < results->columns.count; column++) {

@@ -183,9 +183,11 @@ static void offer_calling_user(const struct invocation *invocation)
 {
     const char *caller = getenv("SUDO_USER");
     const struct record_options *options = &invocation->record;
-    if (caller && geteuid() == 0 && options->command && !options->user && !invocation->quiet)
-        fprintf(stderr, "metrihost: the command runs as root; add --user to run it as %s\n",
-                caller);
+    if (!caller || geteuid() != 0 || !options->command || options->user || invocation->quiet)
+        return;
+    sighandler_t inherited = signal(SIGPIPE, SIG_IGN); /* the command is yet to inherit it */
+    fprintf(stderr, "metrihost: the command runs as root; add --user to run it as %s\n", caller);
+    signal(SIGPIPE, inherited);
 }
 
 /* Returns whether the trace could be read back. */

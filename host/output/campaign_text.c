@@ -23,7 +23,10 @@ static void add_row(struct table *table, const struct column *column, size_t con
         table_add_text(table, STYLE_DIM, "");
     if (!ratio.count || isnan(ratio.value))
         return;
-    table_add_text(table, STYLE_PLAIN, words_ratio(ratio).text);
+    /* Padded, so that a ratio without an interval stands under the other ratios. */
+    AUTO_FREE char *text =
+        xasprintf("%-*s", (int)sizeof "1.000 [1.000, 1.000]" - 1, words_ratio(ratio).text);
+    table_add_text(table, STYLE_PLAIN, text);
     table_add_text(table, words_shows_difference(ratio) ? STYLE_ACCENT : STYLE_DIM,
                    words_change(ratio).text);
 }

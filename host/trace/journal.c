@@ -202,17 +202,22 @@ bool journal_found_damage(struct journal *journal)
     return found;
 }
 
-static void add_producer(struct journal *journal, struct ring *ring, bool owned)
+static void add_producer(struct journal *journal, struct ring *ring, bool owned, uint32_t mark)
 {
     pthread_mutex_lock(&journal->lock);
     *array_push(&journal->producers) =
-        (struct producer){.id = journal->next_producer++, .ring = ring, .owned = owned};
+        (struct producer){.id = journal->next_producer++ | mark, .ring = ring, .owned = owned};
     pthread_mutex_unlock(&journal->lock);
 }
 
 void journal_attach(struct journal *journal, struct ring *ring)
 {
-    add_producer(journal, ring, false);
+    add_producer(journal, ring, false, 0);
+}
+
+void journal_attach_guest(struct journal *journal, struct ring *ring)
+{
+    add_producer(journal, ring, false, JOURNAL_GUEST);
 }
 
 void journal_detach(struct journal *journal, struct ring *ring)
@@ -239,7 +244,7 @@ void journal_open_channel(struct journal *journal, struct channel *channel, size
     struct ring *ring = xcalloc(1, sizeof *ring);
     *ring = ring_over(map_zeroed(ring_memory_size(capacity)), capacity);
     *channel = (struct channel){.ring = *ring, .make_room = drain_for_room, .context = journal};
-    add_producer(journal, ring, true);
+    add_producer(journal, ring, true, 0);
 }
 
 void journal_enlarge_channel(struct journal *journal, struct channel *channel, size_t capacity)

@@ -8,6 +8,9 @@
 /* How often the recorder drains, and so the most that its death can cost. */
 #define JOURNAL_DRAIN_PERIOD_NS (250 * NS_PER_MS)
 
+/* In the id of a producer inside the command, which may speak only of threads and processes. */
+#define JOURNAL_GUEST (UINT32_C(1) << 31)
+
 struct journal;
 
 /* Creates and locks the file in the folder open as `folder_fd`; -EEXIST if there is one. */
@@ -23,6 +26,7 @@ void journal_enlarge_channel(struct journal *journal, struct channel *channel, s
 
 /* Drains a ring that another process fills, until it is detached; that drains it a last time. */
 void journal_attach(struct journal *journal, struct ring *ring);
+void journal_attach_guest(struct journal *journal, struct ring *ring);
 void journal_detach(struct journal *journal, struct ring *ring);
 
 /*

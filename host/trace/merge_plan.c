@@ -55,8 +55,13 @@ static int check_whole(struct merge_plan *plan, bool allow_missing)
     struct roster_faults faults = roster_check(entries, plan->parts.count);
     if (faults.strangers)
         return fail(EINVAL, "of another job: %s; merge one job at a time", faults.strangers);
+    if (faults.repeated && !plan->rank_count)
+        return fail(EINVAL,
+                    "these runs are no parallel job, and several are of %s; merge takes one job's "
+                    "ranks and nodes, or one run from each node",
+                    faults.repeated);
     if (faults.repeated)
-        return fail(EINVAL, "there more than once: %s; give each folder once", faults.repeated);
+        return fail(EINVAL, "given more than once: %s; give each folder once", faults.repeated);
     if (faults.missing && !allow_missing)
         return fail(ENOENT, "missing: %s; add their folders, or merge what there is with --partial",
                     faults.missing);

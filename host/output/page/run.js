@@ -53,7 +53,7 @@ function headline({report, energy_roles: roles}) {
   );
   const metricTile = metric =>
     metric.kind === "gauge"
-      ? tile(metric.name, roughly(metric.max, metric.unit), "peak", marks(metric))
+      ? tile(metric.name, roughly(metric.max, metric.unit), "highest sample", marks(metric))
       : tile(
           metric.name,
           roughly(metric.total, metric.unit),
@@ -78,7 +78,7 @@ function headline({report, energy_roles: roles}) {
 
 function runProblems({report, counts}) {
   const where = ({at, repeats}) =>
-    !at ? "" : repeats > 1 ? ` (${at} and ${digits(repeats - 1)} more)` : ` (${at})`;
+    !at ? "" : repeats ? ` (${at} and ${digits(repeats)} more)` : ` (${at})`;
   const invalid = report.metrics
     .filter(metric => metric.invalid)
     .map(({name, invalid}) => ({severity: "warning", source: name, text: `invalid: ${invalid}`}));

@@ -134,7 +134,7 @@ function regionName(region) {
     region.open && mark("open", "warn", "A call never ended, and was closed with its thread."),
     region.untraced > 0 &&
       mark(
-        "thinned",
+        "not all drawn",
         "faint",
         `${plural(region.untraced, "call")} are counted here, but not drawn.`,
       ),
@@ -173,7 +173,7 @@ function regionsSection({report: {regions, metrics}, counts, energy_roles: roles
           {title: "Region", text: true, value: region => region.path.at(-1), show: regionName},
           {title: "Calls", value: region => region.calls},
           seconds("Time", "seconds"),
-          seconds("Own time", "exclusive_seconds"),
+          seconds("Exclusive", "exclusive_seconds"),
           {
             title: "Of the run",
             value: region => region.percent,

@@ -179,7 +179,8 @@ class Chart {
           axisLabelFontSize: 11,
         },
         y: {
-          axisLabelFormatter: value => digits(value, 6),
+          axisLabelFormatter: value =>
+            Math.abs(value) < 1e6 ? digits(value, 6) : inUnit(value, unitFor(value, "")),
           pixelsPerLabel: 24,
           axisLabelWidth: AXIS_WIDTH,
           axisLabelFontSize: 11,
