@@ -112,6 +112,16 @@ def test_own_metrics_are_exact_even_of_a_thread_that_never_ends(record, folder):
     assert len(read_samples(folder / "run")["cells"]) < 10000
 
 
+def test_an_own_count_starts_with_the_program(record):
+    report = record("sleep=0.3 count=cells=30")
+    assert 30 / report["seconds"] <= metrics(report)["cells"]["rate"] <= 30 / 0.3
+
+
+def test_an_own_count_goes_on_after_exec_and_fork(record):
+    report = record("count=n=1 count=n=2 exec count=n=4 fork( count=n=8 ) count=n=16")
+    assert metrics(report)["n"]["total"] == 31
+
+
 def test_disable_spans_threads_and_keeps_ends_matched(record):
     report = record("disable +a enable +b disable -b thread( +c -c ) enable -a +d -d")
     assert (calls(report), report["printed"]) == ({"b": 1, "d": 1}, [])

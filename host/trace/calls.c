@@ -57,6 +57,27 @@ uint32_t calls_define_path(struct recorded_caller *caller, uint32_t parent,
     return caller->defined_count++;
 }
 
+static int by_ids_and_begin(const struct recorded_caller *left, const struct recorded_caller *right)
+{
+    const struct call_thread *a = &left->thread, *b = &right->thread;
+    if (a->pid != b->pid)
+        return a->pid < b->pid ? -1 : 1;
+    if (a->tid != b->tid)
+        return a->tid < b->tid ? -1 : 1;
+    return (a->begin > b->begin) - (a->begin < b->begin);
+}
+
+void calls_end_at_successors(struct recording *recording)
+{
+    HASH_SORT(recording->callers, by_ids_and_begin); // NOLINT: the analyzer misreads the hash
+    for (struct recorded_caller *caller = recording->callers; caller; caller = caller->hh.next) {
+        const struct recorded_caller *next = caller->hh.next;
+        if (next && next->thread.pid == caller->thread.pid &&
+            next->thread.tid == caller->thread.tid)
+            caller->last_seen = MIN(caller->last_seen, next->thread.begin);
+    }
+}
+
 uint64_t calls_end_of(const struct recording *recording, const struct recorded_caller *caller)
 {
     uint64_t end = caller->state.ended;

@@ -59,6 +59,9 @@ struct recorded_path *calls_path(struct recorded_caller *caller, uint32_t id);
 uint32_t calls_define_path(struct recorded_caller *caller, uint32_t parent,
                            const struct recorded_region *region);
 
+/* The recorder sees an exec late. What came before it must not overlap what came after. */
+void calls_end_at_successors(struct recording *recording);
+
 /* When the thread ended, or else the time after which it is not known to have run. */
 uint64_t calls_end_of(const struct recording *recording, const struct recorded_caller *caller);
 

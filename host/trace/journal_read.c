@@ -328,6 +328,7 @@ int journal_read(int fd, struct recording *recording)
 
     struct parser parser = {.recording = recording};
     error = take_blocks(&parser, fd);
+    calls_end_at_successors(recording);
 
     struct producer *producer = parser.producers;
     HASH_CLEAR(hh, parser.producers);

@@ -31,6 +31,7 @@ static struct {
     pthread_key_t key;
     bool filter_is_sound;
     bool has_tsc;
+    uint64_t begin; /* when the library was loaded, or the fork made */
     atomic_bool has_overhead;
     pthread_mutex_t lock; /* of `callers` */
     struct caller *callers;
@@ -106,6 +107,7 @@ static void start_child(void)
     if (own)
         this_thread.inherited_calls += (uint32_t)(own->top - own->frames) + own->too_deep;
     this_thread.has_tried = false;
+    process.begin = clock_now();
     caller_of_thread = NULL;
     while (process.callers) {
         struct caller *caller = process.callers;
@@ -122,6 +124,7 @@ static void start_process(void)
         pthread_atfork(before_fork, after_fork, start_child) == 0) {
         process.filter_is_sound = region_filter_load();
         process.has_tsc = fast_clock_kernel_uses_tsc();
+        process.begin = clock_now();
     } else {
         caller_has_no_recorder = true;
     }
@@ -143,6 +146,8 @@ __attribute__((constructor)) static void start_early(void)
 static struct call_thread introduce(struct caller *caller)
 {
     struct call_thread thread = {clock_now(), getpid(), (pid_t)syscall(SYS_gettid)};
+    if (thread.tid == thread.pid)
+        thread.begin = process.begin;
     struct record_caller record = {{.type = RECORD_CALLER}, THREAD_STREAM};
     channel_stream(&caller->channel,
                    &(struct channel_stream){SCOPE_THREAD, thread.pid, thread.tid, thread.begin});

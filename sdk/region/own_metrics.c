@@ -37,10 +37,11 @@ static int add_metric(struct caller *caller, const char *text, const char *unit,
     uint32_t metric =
         channel_metric(&caller->channel, &(struct channel_metric){OWN_METRIC_SOURCE, &properties});
     const struct call_thread *thread = &caller->table->thread;
-    uint64_t now = fast_clock_now(&caller->clock);
+    /* A count was 0 until now. Said of this moment, that would draw the first amount as a spike. */
+    uint64_t since = is_gauge ? fast_clock_now(&caller->clock) : thread->begin;
     uint32_t stream =
         channel_stream(&caller->channel, &(struct channel_stream){SCOPE_THREAD, thread->pid,
-                                                                  thread->tid, now, &metric, 1});
+                                                                  thread->tid, since, &metric, 1});
     if (!caller_wrote(caller, stream != CHANNEL_NO_ID))
         return -ENOBUFS;
 
@@ -49,7 +50,7 @@ static int add_metric(struct caller *caller, const char *text, const char *unit,
     caller->metrics[caller->metric_count++] = (struct own_metric){
         name, is_gauge, is_gauge ? CHANNEL_NO_ID : counters_define(caller, metric, text)};
     if (!is_gauge)
-        caller_wrote(caller, write_sample(caller, latest, now));
+        caller_wrote(caller, write_sample(caller, latest, since));
     return 0;
 }
 
