@@ -59,10 +59,24 @@ def test_overlapping_threads_share_the_energy(metrihost, folder):
     found = regions(metrihost.report())
     assert found["work"]["joules"] == approx(50 + 50 * 2 / 3)
     assert found["work"]["joules"] + found["other"]["joules"] == approx(150)
+    assert "equal share" in found["other"]["energy_marks"]["estimate"]
 
     alone = regions(metrihost.report("run", "--region", "work"))
     assert (alone["work"]["joules"], alone["other"]["joules"]) == (approx(100), None)
+    assert alone["work"]["energy_marks"]["estimate"] is None
     assert "did you mean 'work'" in metrihost("report", "run", "--region", "wrok", status=1).stderr
+
+
+def test_a_share_of_the_runs_counter_says_so(metrihost, folder):
+    with run(folder / "run", 2) as written:
+        written.series("faults", ramp(1001, 2))
+        written.thread(1).calls(("busy", 0, S), ("alone", S, 1234 * MS))
+        written.thread(2).calls(("asleep", 0, S))
+    found = regions(metrihost.report())
+    assert "--per-thread" in found["asleep"]["estimates"]["faults"]
+    assert found["alone"]["estimates"]["faults"] == "taken from the timeline"
+    text = metrihost("report", "run").stdout
+    assert "--per-thread" in text and "~234\n" in text
 
 
 def test_a_long_run_keeps_the_edges_of_its_phases(metrihost, folder):

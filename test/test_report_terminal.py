@@ -72,6 +72,27 @@ def test_sparkline_shows_when_it_happened(metrihost, rich, locale, shape):
     assert line_of(text, "faults").endswith(shape)
 
 
+def test_a_machines_counter_that_was_read_early(metrihost, folder):
+    with run(folder / "run", 1) as written:
+        written.series("meter", [(t, (t + 500 * MS) // MS) for t in
+                                 (-500 * MS, *range(10 * MS, S + 1, 10 * MS))], scope="host")
+    text = metrihost("report", "run", env=PLAIN).stdout
+    assert "over 1.500 s, from its first reading" in text
+    assert set(line_of(text, "meter").split()[-1]) == {"█"}
+    assert metrihost.report()["metrics"][0]["seconds"] == 1.5
+
+
+def test_threads_without_figures_are_not_listed(metrihost, folder):
+    with run(folder / "run", 1) as written:
+        for tid in (1, 2, 3):
+            thread = written.thread(tid)
+            thread.calls(("work", 0, S))
+            if tid > 1:
+                thread.series("cells", ramp(tid * 100))
+    text = metrihost("report", "run", env=PLAIN).stdout
+    assert "worker2" in text and "worker1" not in text
+
+
 def test_colour_only_where_it_is_wanted(metrihost, rich):
     coloured = on_terminal(metrihost, 80)
     assert "\x1b[" in coloured and "█" in coloured

@@ -23,6 +23,7 @@ struct cost {
         rate_weight; /* of a tiny region: the mean rate a nanosecond is their quotient */
     double extra;    /* reckoned for the calls that are not in the records */
     bool is_known;   /* from the timeline or by reckoning */
+    bool is_share;   /* of a timeline that other threads used meanwhile */
 };
 
 struct call_node {

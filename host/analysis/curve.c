@@ -6,8 +6,9 @@
 
 /* Of the stretch from one point to the next. */
 struct curve_use {
-    double partial_ns; /* of uses that begin or end in it */
-    int64_t crossing;  /* how many more uses span all of it than spanned the one before */
+    double partial_ns;    /* of uses that begin or end in it */
+    int64_t crossing;     /* how many more uses span all of it than spanned the one before */
+    size_t shared_before; /* how many earlier stretches were divided, and rose */
 };
 
 static double on_line(const struct curve_point *a, const struct curve_point *b, uint64_t time)
@@ -123,7 +124,16 @@ void curve_share(struct curve *curve)
         double rise = points[i + 1].value - before;
         before = points[i + 1].value;
         points[i + 1].value = points[i].value + rise / fmax(1, threads);
+        curve->use[i + 1].shared_before = curve->use[i].shared_before + (threads > 1 && rise != 0);
     }
+}
+
+bool curve_is_shared(struct curve *curve, uint64_t begin, uint64_t end)
+{
+    if (!curve->use || begin == end)
+        return false;
+    size_t first = locate(curve, begin), last = locate(curve, end - 1);
+    return curve->use[last + 1].shared_before > curve->use[first].shared_before;
 }
 
 void curve_free(struct curve *curve)

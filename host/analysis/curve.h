@@ -29,6 +29,8 @@ void curve_add(struct curve *curve, uint64_t time, union trace_value value, bool
 void curve_use(struct curve *curve, uint64_t begin, uint64_t end);
 /* From here on, the curve rises by one thread's share wherever several used it. */
 void curve_share(struct curve *curve);
+/* Whether that changed any of its rise between these times. */
+bool curve_is_shared(struct curve *curve, uint64_t begin, uint64_t end);
 
 /* Level before the first point and after the last. Needs two points. */
 double curve_at(struct curve *curve, uint64_t time);

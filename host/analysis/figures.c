@@ -39,8 +39,13 @@ void sum_add(struct sum *sum, const struct sum *more)
 
 struct figures figures_unknown(void)
 {
-    return (struct figures){
-        .total = NAN, .rate = NAN, .min = NAN, .mean = NAN, .max = NAN, .marks = NO_MARKS};
+    return (struct figures){.total = NAN,
+                            .seconds = NAN,
+                            .rate = NAN,
+                            .min = NAN,
+                            .mean = NAN,
+                            .max = NAN,
+                            .marks = NO_MARKS};
 }
 
 struct figures sum_figures(const struct sum *sum, enum metric_kind kind)
@@ -64,8 +69,9 @@ struct figures sum_figures(const struct sum *sum, enum metric_kind kind)
     figures.is_whole = !sum->fractional;
     figures.whole = sum->whole;
     figures.total = (double)sum->total;
-    if (sum->last > sum->first)
-        figures.rate = figures.total / ((double)(sum->last - sum->first) / NS_PER_S);
+    figures.seconds = (double)(sum->last - sum->first) / NS_PER_S;
+    if (figures.seconds > 0)
+        figures.rate = figures.total / figures.seconds;
     return figures;
 }
 

@@ -213,8 +213,10 @@ static void charge_call(void *context, const struct call *call)
 {
     const struct costing *costing = context;
     double weight = weight_as_sample(call);
+    /* The chosen region shares only with its own calls, whose shares add up again. */
+    bool has_all_shares = costing->digest->tree->focus && call_node_opens_focus(call->node);
     for (size_t i = 0; call->node->in_focus && i < costing->chosen_count; i++) {
-        const struct curve *curve = &costing->chosen[i]->curve;
+        struct curve *curve = &costing->chosen[i]->curve;
         /* What lies beyond the readings is reckoned from the rest, as untraced calls are. */
         struct span read = {curve->points.items[0].time,
                             curve->points.items[curve->points.count - 1].time};
@@ -226,6 +228,7 @@ static void charge_call(void *context, const struct call *call)
             cost->rate_sum += weight * moved / (double)ns;
             cost->rate_weight += weight;
         }
+        cost->is_share |= !has_all_shares && curve_is_shared(curve, call->begin, call->end);
         cost->sampled += moved;
         cost->sampled_ns += ns;
         cost->is_known |= ns > 0 || call->begin == call->end;

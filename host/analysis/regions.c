@@ -8,6 +8,9 @@
 
 static const char from_timeline[] = "taken from the timeline";
 static const char extrapolated[] = "reckoned, since the timeline does not hold all its calls";
+static const char equal_share[] = "an equal share of what overlapping threads or ranks used";
+static const char thread_share[] = "an equal share of what overlapping threads used, busy or not; "
+                                   "`run --per-thread` tells them apart";
 
 static bool is_outermost_named(const struct region_summary *region, const char *name)
 {
@@ -210,7 +213,9 @@ static void set_energy(const struct digest *digest, const struct call_node *node
 {
     struct region_summary *region = node->summary;
     struct marks found = NO_MARKS;
-    if (cost->sampled_calls != node->calls.count)
+    if (cost->is_share)
+        found.estimate = equal_share;
+    else if (cost->sampled_calls != node->calls.count)
         found.estimate = extrapolated;
     else if (region->mean_seconds < 2 * digest->energy_step)
         found.estimate = "its calls are shorter than the energy counter can resolve";
@@ -218,6 +223,16 @@ static void set_energy(const struct digest *digest, const struct call_node *node
     found.missed = 0;
     region->joules = cost_value(node, cost);
     region->energy_marks = found;
+}
+
+static const char *why_estimated(const struct call_node *node, const struct cost *cost,
+                                 const struct metric_summary *metric)
+{
+    if (is_exact(node, cost))
+        return metric->figures.marks.estimate;
+    if (cost->is_share)
+        return metric->scope == SCOPE_RUN ? thread_share : equal_share;
+    return cost->sampled_calls == node->calls.count ? from_timeline : extrapolated;
 }
 
 static void list_costs(const struct digest *digest, const struct call_node *node)
@@ -231,10 +246,7 @@ static void list_costs(const struct digest *digest, const struct call_node *node
         if (metric->figures.marks.invalid || metric->kind != METRIC_COUNTER)
             continue;
         figures[cost->metric].total = cost_value(node, cost);
-        figures[cost->metric].marks.estimate = is_exact(node, cost) ? metric->figures.marks.estimate
-                                               : cost->sampled_calls == node->calls.count
-                                                   ? from_timeline
-                                                   : extrapolated;
+        figures[cost->metric].marks.estimate = why_estimated(node, cost, metric);
         if (metric->energy == ENERGY_TOTAL)
             set_energy(digest, node, cost);
     }

@@ -68,12 +68,25 @@ static double per_second(double amount, uint64_t ns)
     return ns ? amount * NS_PER_S / (double)(int64_t)ns : NAN;
 }
 
+/* Outside the run only a machine's counters move, and that part has no place in the timeline. */
+static void draw_amount(struct tally *tally, uint64_t begin, uint64_t end, double amount,
+                        double rate)
+{
+    uint64_t inside = span_clamp(&tally->span, end) - span_clamp(&tally->span, begin);
+    if (inside < end - begin && tally->series->scope >= SCOPE_HOST) {
+        if (inside == 0)
+            return;
+        amount *= (double)inside / (double)(end - begin);
+    }
+    grid_add_amount(tally->grid, begin, end, amount, rate);
+}
+
 static void release_energy(struct tally *tally)
 {
     uint64_t ns = tally->held_end - tally->held_begin;
     if (ns || tally->held != 0)
-        grid_add_amount(tally->grid, tally->held_begin, tally->held_end, tally->held,
-                        ns >= SHORTEST_ENERGY_NS ? per_second(tally->held, ns) : NAN);
+        draw_amount(tally, tally->held_begin, tally->held_end, tally->held,
+                    ns >= SHORTEST_ENERGY_NS ? per_second(tally->held, ns) : NAN);
     tally->held_begin = tally->held_end;
     tally->held = 0;
 }
@@ -102,7 +115,7 @@ static inline void plot_step(struct tally *tally, uint64_t begin, uint64_t end, 
     if (tally->power)
         plot_energy(tally, begin, end, amount);
     else if (tally->grid)
-        grid_add_amount(tally->grid, begin, end, amount, per_second(amount, end - begin));
+        draw_amount(tally, begin, end, amount, per_second(amount, end - begin));
 }
 
 static void take_share(struct tally *tally, uint64_t begin, uint64_t end, double amount)

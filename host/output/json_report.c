@@ -66,6 +66,7 @@ static struct json_object *describe_metric(const struct metric_summary *metric)
     json_set(object, "unit", json_text(metric->unit));
     json_set(object, "kind", json_text(kinds[metric->kind]));
     json_set(object, "total", total_of(figures));
+    json_set(object, "seconds", json_number(figures->seconds));
     json_set(object, "rate", json_number(figures->rate));
     json_set(object, "min", json_number(figures->min));
     json_set(object, "mean", json_number(figures->mean));

@@ -88,6 +88,14 @@ static void print_outcome(const struct sheet *sheet)
     screen_paragraph(&sheet->screen, is_amiss ? STYLE_ERROR : STYLE_PLAIN, "", "%s", line);
 }
 
+/* A machine's counter moves before and after the run too, and may be read early or late. */
+static bool covers_another_time(const struct summary *summary, const struct metric_summary *metric)
+{
+    double gap = fabs(metric->figures.seconds - summary->seconds);
+    return metric->scope >= SCOPE_HOST && !metric->figures.marks.partial && gap > 0.005 &&
+           gap > 0.02 * summary->seconds;
+}
+
 static void add_metric(struct sheet *sheet, const struct metric_summary *metric, const char *indent)
 {
     const struct figures *figures = &metric->figures;
@@ -102,6 +110,9 @@ static void add_metric(struct sheet *sheet, const struct metric_summary *metric,
         sheet_note(sheet, metric->kind == METRIC_DERIVED
                               ? "no value: it divides by zero, or uses a metric that has none"
                               : "no value: too few readings");
+    if (covers_another_time(sheet->summary, metric))
+        sheet_note(sheet, "over %s, from its first reading to its last",
+                   sheet_seconds(figures->seconds).text);
     if (sheet->full && figures->marks.missed)
         sheet_note(sheet, "readings that failed or were skipped: %s",
                    sheet_count(figures->marks.missed).text);

@@ -46,6 +46,9 @@ static void print_busiest(struct sheet *sheet, const struct thread_summary *thre
                           bool are_processes)
 {
     const struct summary *summary = sheet->summary;
+    /* Those that only mark regions have no figures, and come last. */
+    while (count && threads[count - 1].metrics.count == 0)
+        count--;
     size_t most = sheet->full ? FULL_THREADS : BRIEF_THREADS, shown = count < most ? count : most;
     size_t columns[THREAD_METRICS];
     size_t column_count = choose_columns(summary, threads, shown, columns);

@@ -1,5 +1,6 @@
 /* The sections on regions: the call tree, its counters, and its spread over threads and ranks. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "output/terminal_internal.h"
 
@@ -112,8 +113,16 @@ static const struct region_metric *find_metric(const struct region_summary *regi
     return NULL;
 }
 
-/* Returns whether any figure is an estimate. */
-static bool print_counter_table(struct sheet *sheet, const struct shown *shown,
+static void add_estimate(struct sheet *sheet, const struct region_metric *entry)
+{
+    const struct metric_summary *metric = &sheet->summary->metrics.items[entry->metric];
+    bool counts_events = metric->figures.is_whole && strcmp(metric->unit, "#") == 0;
+    sheet_figure(sheet, STYLE_PLAIN,
+                 quantity_rough(counts_events ? round(entry->value) : entry->value, metric->unit),
+                 &(struct marks){.estimate = entry->estimate, .coverage = NAN});
+}
+
+static void print_counter_table(struct sheet *sheet, const struct shown *shown,
                                 const size_t *columns, size_t count)
 {
     const struct metric_summary *metrics = sheet->summary->metrics.items;
@@ -121,22 +130,18 @@ static bool print_counter_table(struct sheet *sheet, const struct shown *shown,
     for (size_t i = 0; i < count; i++)
         titles[i] = metrics[columns[i]].name;
     table_add_heading(&sheet->table, "In regions", titles);
-    bool has_estimate = false;
     array_for_each (region, shown) {
         add_name(sheet, *region);
         for (size_t i = 0; i < count; i++) {
             const struct region_metric *entry = find_metric(*region, columns[i]);
             const char *unit = metrics[columns[i]].unit;
             if (entry && entry->estimate)
-                table_add_figure(&sheet->table, STYLE_PLAIN, "~",
-                                 quantity_rough(entry->value, unit));
+                add_estimate(sheet, entry);
             else
                 sheet_plain(sheet, quantity_of(entry ? entry->value : NAN, unit));
-            has_estimate |= entry && entry->estimate;
         }
     }
     sheet_flush(sheet);
-    return has_estimate;
 }
 
 static void print_counters(struct sheet *sheet, const struct shown *shown)
@@ -152,14 +157,8 @@ static void print_counters(struct sheet *sheet, const struct shown *shown)
                 break;
             }
     size_t step = sheet->screen.width < 70 ? 1 : sheet->screen.width < 100 ? 3 : COUNTERS_A_TABLE;
-    bool has_estimate = false;
     for (size_t i = 0; i < count; i += step)
-        has_estimate |=
-            print_counter_table(sheet, shown, columns + i, count - i < step ? count - i : step);
-    if (has_estimate)
-        screen_paragraph(
-            &sheet->screen, STYLE_DIM, "",
-            "~ estimate: taken from the timeline, not read at the region's boundaries");
+        print_counter_table(sheet, shown, columns + i, count - i < step ? count - i : step);
 }
 
 static void print_spreads(struct sheet *sheet, const struct shown *shown, bool over_ranks)
