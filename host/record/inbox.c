@@ -91,7 +91,7 @@ static bool admit(struct inbox *inbox, const struct delivery *delivery)
     else if (table_size == sizeof *guest->agent && inbox->agents)
         guest->agent = table;
     *array_push(&inbox->guests) = guest;
-    journal_attach(inbox->session->journal, &guest->ring);
+    journal_attach_guest(inbox->session->journal, &guest->ring);
     return true;
 }
 

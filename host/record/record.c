@@ -25,7 +25,10 @@ struct recorder {
     struct session session;
     struct watch watch;
     struct run_folder folder;
+    struct record_result *result;
 };
+
+static struct recorder *active;
 
 /* A large machine needs CPUs x events descriptors. The command, already forked, keeps its limit. */
 static void raise_descriptor_limit(void)
@@ -132,6 +135,7 @@ static int measure(struct recorder *recorder, struct record_result *result)
     uint64_t start = clock_now();
     if (watch->launch.pid)
         launch_release(&watch->launch, &session->environment);
+    result->started = true;
     channel_number_fact(&session->channel, "started", start);
     journal_drain(session->journal);
     array_for_each (source, &session->sources)
@@ -198,8 +202,28 @@ static int write_archive(struct recorder *recorder, struct record_result *result
     return 0;
 }
 
+static void await_command(struct recorder *recorder)
+{
+    struct watch *watch = &recorder->watch;
+    if (!watch->launch.pid)
+        return;
+    struct launch_news news = relay_await_exit(&watch->relay, &watch->launch);
+    recorder->result->status = news.status;
+    recorder->result->signal = news.signal;
+}
+
+/* Out of memory, we still owe the command its signals, and the user its status. */
+static void give_up(void)
+{
+    if (active && active->result->started)
+        await_command(active);
+    else if (active)
+        run_folder_abandon(&active->folder);
+}
+
 static void free_recorder(struct recorder *recorder)
 {
+    active = NULL;
     struct session *session = &recorder->session;
     free_sources(session);
     launch_dismiss(&recorder->watch.launch);
@@ -219,27 +243,24 @@ int record_run(const struct record_options *options, struct record_result *resul
     struct recorder recorder = {
         .session.options = options,
         .watch = {.session = &recorder.session, .attached_fd = -1},
+        .result = result,
     };
     *result = (struct record_result){0};
+    active = &recorder;
+    at_quick_exit(give_up);
     int error = prepare(&recorder);
     if (!error)
         error = measure(&recorder, result);
     bool is_needless = session_is_node(&recorder.session) && !recorder.session.metric_names.count;
     if (error || is_needless) {
-        if (recorder.session.journal)
-            run_folder_abandon(&recorder.folder);
+        result->started = false;
+        run_folder_abandon(&recorder.folder);
         return error;
     }
-    result->started = true;
-    result->folder = xstrdup(recorder.folder.path);
-
     free_sources(&recorder.session);
     error = write_archive(&recorder, result);
-    watch_command_end(&recorder.watch);
-    if (options->command) {
-        result->status = recorder.watch.news.status;
-        result->signal = recorder.watch.news.signal;
-    }
+    await_command(&recorder);
+    result->folder = xstrdup(recorder.folder.path);
     return error;
 }
 

@@ -84,9 +84,3 @@ void watch_measuring(struct watch *watch, uint64_t deadline)
         now = clock_now();
     }
 }
-
-void watch_command_end(struct watch *watch)
-{
-    while (watch->launch.pid && watch->news.state != LAUNCH_EXITED && !attend_signals(watch))
-        poll(&(struct pollfd){watch->relay.fd, POLLIN}, 1, -1);
-}

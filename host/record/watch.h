@@ -18,6 +18,3 @@ int watch_attach(struct watch *watch, pid_t pid);
 
 /* Returns when the target has ended, at `deadline`, or with no command on a signal to end. */
 void watch_measuring(struct watch *watch, uint64_t deadline);
-
-/* Waits for a command that outlives the measuring. */
-void watch_command_end(struct watch *watch);

@@ -68,6 +68,7 @@ static int take_metric(struct parser *parser, const struct record_header *header
         record->mode >= SCOREP_INVALID_METRIC_MODE ||
         record->value_type >= SCOREP_INVALID_METRIC_VALUE_TYPE ||
         record->base >= SCOREP_INVALID_METRIC_BASE ||
+        (parser->producer->id & JOURNAL_GUEST && record->traits & METRIHOST_TRAIT_IN_TOTAL) ||
         parser->recording->metrics.count >= MOST_METRICS)
         return -EBADMSG;
     struct recorded_metric model = {
@@ -106,7 +107,8 @@ static int take_stream(struct parser *parser, const struct record_header *header
 {
     const struct record_stream *record = (const void *)header;
     const uint32_t *ids = (const uint32_t *)(record + 1);
-    if (header->size < sizeof *record || record->scope > SCOPE_RUN ||
+    uint32_t widest = parser->producer->id & JOURNAL_GUEST ? SCOPE_PROCESS : SCOPE_RUN;
+    if (header->size < sizeof *record || record->scope > widest ||
         record->metric_count > STREAM_MAX_METRICS ||
         header->size < sizeof *record + record->metric_count * sizeof *ids)
         return -EBADMSG;
