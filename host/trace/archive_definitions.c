@@ -148,7 +148,8 @@ static void define_series(struct definer *definer, OTF2_LocationRef location,
         archive_json_add(object, "coverage", json_object_new_double(column->coverage));
     if (metric->is_energy_total)
         archive_json_add(object, "energy", json_object_new_string("total"));
-    else if (metric->traits & METRIHOST_TRAIT_IN_TOTAL && stream->scope == SCOPE_HOST)
+    else if (metric->traits & METRIHOST_TRAIT_IN_TOTAL && stream->scope == SCOPE_HOST &&
+             !column->is_dead)
         archive_json_add(object, "energy", json_object_new_string("in_total"));
     else if (metric->traits & METRIHOST_TRAIT_ENERGY)
         archive_json_add(object, "energy", json_object_new_string("apart"));

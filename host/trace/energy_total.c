@@ -8,7 +8,7 @@
 
 /* A long double holds every 64-bit integer, so nothing is rounded before the scaling. */
 struct domain {
-    const struct recorded_stream *stream;
+    struct recorded_stream *stream;
     size_t column;
     long double per_joule;
     long double previous;
@@ -73,7 +73,7 @@ static int add_sample(void *context, void *stream, const struct record_timed *sa
     return spool_add(summing->spool, summing->total->lane, &sum.timed);
 }
 
-static void find_domains(struct summing *summing, const struct recorded_stream *stream)
+static void find_domains(struct summing *summing, struct recorded_stream *stream)
 {
     size_t before = summing->domains.count;
     for (size_t i = 0; i < stream->column_count; i++) {
@@ -90,7 +90,13 @@ static void find_domains(struct summing *summing, const struct recorded_stream *
 
 static void inherit_marks(struct summing *summing, const struct domain *domain)
 {
-    const struct recorded_column *column = &domain->stream->columns[domain->column];
+    struct recorded_column *column = &domain->stream->columns[domain->column];
+    if (column->metric->traits & METRIHOST_TRAIT_MAY_BE_DEAD && column->marks[NOTE_INVALID] &&
+        domain->used == 0) {
+        column->is_dead = true;
+        mark_total(summing, domain, NOTE_PARTIAL, column->marks[NOTE_INVALID]);
+        return;
+    }
     for (enum note_kind kind = 0; kind < (enum note_kind)MARK_COUNT; kind++)
         if (column->marks[kind])
             mark_total(summing, domain, kind, column->marks[kind]);
@@ -128,11 +134,11 @@ int energy_total_add(struct recording *recording)
     const char *lacking = recording_fact(recording, "energy.lacks");
     if (lacking)
         recording_mark(summing.total->columns, NOTE_PARTIAL, lacking);
-    array_for_each (domain, &summing.domains)
-        inherit_marks(&summing, domain);
 
     int error = spool_replay(&recording->spool, summing.lanes.items, summing.lanes.count,
                              add_sample, &summing);
+    array_for_each (domain, &summing.domains)
+        inherit_marks(&summing, domain);
     free(summing.domains.items);
     free(summing.lanes.items);
     return error;

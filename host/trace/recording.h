@@ -31,6 +31,7 @@ struct recorded_column {
     char *marks[MARK_COUNT]; /* reasons, by enum note_kind; NULL where it does not apply */
     double coverage;         /* negative if unknown */
     bool is_shadowed;        /* another stream has this metric for the same thread and time */
+    bool is_dead;            /* an energy domain that the total goes without */
 };
 
 struct recorded_stream {

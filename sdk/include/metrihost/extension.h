@@ -102,6 +102,8 @@ enum {
     METRIHOST_TRAIT_ENERGY = 2,     /* an energy domain: accumulated, in joules */
     METRIHOST_TRAIT_IN_TOTAL = 4,   /* that domain overlaps no other that has this trait */
     METRIHOST_TRAIT_NO_THREADS = 8, /* has no value for a single thread */
+    /* If this domain ends invalid with nothing counted, the total goes without it, as partial. */
+    METRIHOST_TRAIT_MAY_BE_DEAD = 16,
 };
 
 enum metrihost_reading {
