@@ -112,9 +112,13 @@ def test_own_metrics_are_exact_even_of_a_thread_that_never_ends(record, folder):
     assert len(read_samples(folder / "run")["cells"]) < 10000
 
 
-def test_an_own_count_starts_with_the_program(record):
-    report = record("sleep=0.3 count=cells=30")
-    assert 30 / report["seconds"] <= metrics(report)["cells"]["rate"] <= 30 / 0.3
+def test_an_own_count_starts_with_the_program(record, folder):
+    report = record("sleep=0.3 count=cells=30 thread( count=late=10 ) count=cells=-1")
+    assert [metrics(report)[name]["rate"] * report["seconds"]
+            for name in ("cells", "late")] == approx([30, 10])
+    zero, first = read_samples(folder / "run")["cells"][:2]
+    assert first.time - zero.time >= 0.3e9
+    assert report["printed"] == ["EDOM"]
 
 
 def test_an_own_count_goes_on_after_exec_and_fork(record):

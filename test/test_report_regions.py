@@ -64,6 +64,7 @@ def test_overlapping_threads_share_the_energy(metrihost, folder):
     alone = regions(metrihost.report("run", "--region", "work"))
     assert (alone["work"]["joules"], alone["other"]["joules"]) == (approx(100), None)
     assert alone["work"]["energy_marks"]["estimate"] is None
+    assert "'work' gets all" in metrihost("report", "run", "--region", "work").stdout
     assert "did you mean 'work'" in metrihost("report", "run", "--region", "wrok", status=1).stderr
 
 

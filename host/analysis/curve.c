@@ -4,6 +4,8 @@
 
 #include "analysis/tally.h"
 
+#define NEGLIGIBLE_OVERLAP 0.01
+
 /* Of the stretch from one point to the next. */
 struct curve_use {
     double partial_ns;    /* of uses that begin or end in it */
@@ -124,7 +126,8 @@ void curve_share(struct curve *curve)
         double rise = points[i + 1].value - before;
         before = points[i + 1].value;
         points[i + 1].value = points[i].value + rise / fmax(1, threads);
-        curve->use[i + 1].shared_before = curve->use[i].shared_before + (threads > 1 && rise != 0);
+        bool is_shared = threads > 1 + NEGLIGIBLE_OVERLAP && rise != 0;
+        curve->use[i + 1].shared_before = curve->use[i].shared_before + is_shared;
     }
 }
 

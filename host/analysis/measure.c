@@ -350,6 +350,11 @@ static void finish_metric(struct digest *digest, struct running_metric *running,
     struct marks *marks = &running->sum.marks;
     marks->partial = digest->shortfall ?: marks->partial;
     marks->invalid = digest->excess ?: marks->invalid;
+    /* The rate is the run's, also where the threads that count lived for a part of it. */
+    if (metric->scope < SCOPE_RUN && !marks->partial && !digest->summary->foreign) {
+        running->sum.first = digest->span.from;
+        running->sum.last = digest->span.to;
+    }
     metric->figures = sum_figures(&running->sum, metric->kind);
     if (marks->invalid || running->sum.known == 0)
         return;

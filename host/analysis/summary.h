@@ -31,7 +31,7 @@ struct figures {
     double total;  /* of a counter; of a derived metric, its formula over the totals */
     bool is_whole; /* then `whole` is the total, exactly */
     __int128 whole;
-    double seconds;        /* of a counter: from its first reading to its last */
+    double seconds;        /* of a counter: the time that its rate is over */
     double rate;           /* per second, of a counter or of a formula that sums counters */
     double min, mean, max; /* of a gauge's values, or a derived metric's over intervals */
     struct marks marks;

@@ -84,6 +84,10 @@ static void print_tree(struct sheet *sheet, const struct shown *shown)
     if (hidden)
         screen_paragraph(&sheet->screen, STYLE_DIM, "", "and %s shorter ones in `report%s`",
                          sheet_count(hidden).text, sheet->full ? " --json" : "");
+    if (sheet->summary->region)
+        screen_paragraph(&sheet->screen, STYLE_DIM, "",
+                         "'%s' gets all that was used while it ran; regions outside it get nothing",
+                         sheet->summary->region);
     sheet_flush(sheet);
 }
 

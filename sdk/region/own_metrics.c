@@ -69,6 +69,9 @@ static int update(struct caller *caller, const char *name, double value, const c
                            CALL_LONGEST_NAME);
     if (!isfinite(value))
         return caller_warn(caller, EDOM, "a value of '%s' is left out: it is not finite", name);
+    if (!is_gauge && value < 0)
+        return caller_warn(caller, EDOM,
+                           "a negative amount of '%s' is left out: what falls is a gauge", name);
     uint32_t i = 0;
     while (i < caller->metric_count && strcmp(caller->metrics[i].name->text, name) != 0)
         i++;
