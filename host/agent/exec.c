@@ -119,7 +119,7 @@ static int exec(const struct start *start, char *const *environment, const char 
 
 static int follow(const struct start *start, char *const *environment)
 {
-    if (!plan.variable)
+    if (!plan.variable || !start->name)
         return start->call(start, environment);
     if (here.is_in_agent)
         return call_with_agent(start, environment, false);

@@ -7,7 +7,7 @@
 #define NEXT_NAME(name) #name,
 static const char *const names[] = {NEXT_FUNCTIONS(NEXT_NAME)};
 
-void *_Atomic next_functions[NEXT_COUNT];
+void *next_functions[NEXT_COUNT];
 
 static void *no_memory(size_t count, size_t size)
 {
