@@ -178,6 +178,27 @@ def test_a_counter_that_never_moves_is_not_zero_joules(metrihost):
     assert "never moved" in marks(machine)["invalid"]
 
 
+def test_dram_that_never_moves_is_left_out_of_a_partial_total(metrihost):
+    machine = machines.server(metrihost)
+    report = measure(machine, {"package-0": 30, "package-1": 4, "package-1/dram": 2})
+    assert_total(report, 36)
+    assert domains(report) == {"package-0": (30, True), "package-0/dram": (None, False),
+                               "package-1": (4, True), "package-1/dram": (2, True)}
+    assert "package-0/dram" in marks(machine)["partial"]
+    assert "never moved" in marks(machine, "package-0/dram")["invalid"]
+
+
+def test_a_package_that_never_moves_gives_no_total(metrihost):
+    machine = machines.server(metrihost, sockets=1)
+    assert not measure(machine, {"package-0/dram": 2}, status=None)["energy"]["valid"]
+
+
+def test_dram_alone_does_not_pass_for_the_total(metrihost):
+    machine = machines.server(metrihost, sockets=1)
+    machine.counters["package-0"].write_text("")
+    assert "intel-rapl:0/energy_uj" in refusal(machine)
+
+
 @pytest.mark.parametrize("lists_psys", [False, True])
 def test_a_virtual_machine_says_unavailable(metrihost, lists_psys):
     machine = Machine(metrihost)
@@ -225,6 +246,7 @@ def test_an_unreadable_part_makes_the_total_partial(metrihost, hidden):
     report = measure(machine, {"package-0": 34}, user=AS_USER, status=None)
     assert report["energy"]["joules"] == 34
     assert "intel-rapl:0:2" in marks(machine)["partial"]
+    assert "permission" in marks(machine)["partial"] and not marks(machine, "package-0")
 
 
 @needs_another_user
@@ -241,6 +263,24 @@ def test_root_only_powercap_falls_back_to_perf(metrihost):
     machine.pmu([0, 24], ["energy-pkg"])
     assert_total(measure(machine, {"energy-pkg@0": 100, "energy-pkg@24": 60}, user=AS_USER), 160)
     assert stored(machine)[0]["rapl.route"] == "perf"
+
+
+@needs_another_user
+def test_dram_that_only_powercap_has_makes_perfs_total_partial(metrihost):
+    machine = root_only(machines.server(metrihost, sockets=1))
+    machine.cpu(0)
+    machine.pmu([0], ["energy-pkg"])
+    assert_total(measure(machine, {"energy-pkg@0": 100}, user=AS_USER), 100)
+    assert "package-0/dram" in marks(machine)["partial"]
+
+
+@needs_another_user
+def test_sapphire_rapids_dram_in_the_old_unit_is_flagged_through_perf_too(metrihost):
+    machine = root_only(machines.server(metrihost, sockets=1, model=0x8F))
+    machine.cpu(0)
+    machine.pmu([0], ["energy-pkg", "energy-ram"])
+    measure(machine, {"energy-pkg@0": 100, "energy-ram@0": 2}, user=AS_USER, status=None)
+    assert "4 times too low" in marks(machine)["invalid"]
 
 
 def test_the_pmu_is_opened_once_on_each_cpu_of_its_mask(metrihost):

@@ -49,6 +49,20 @@ def test_a_dead_sensor_is_left_out_or_refused(machine):
     assert "sensors-detect" in refusal(machine, "fan")
 
 
+def test_a_sensor_whose_chip_reports_a_fault_is_left_out_or_refused(machine):
+    machine.hwmon("lm90", temp1_input=30000, temp1_fault=0, temp2_input=127000, temp2_fault=1)
+    assert list(levels(machine, "temperature")) == ["lm90/temp1"]
+    assert "temp2_fault" in refusal(machine, "lm90/temp2")
+
+
+def test_acpis_unknown_power_is_a_missed_sample(machine):
+    machine.counters["meter"] = machine.hwmon("power_meter", power1_average=0) / "power1_average"
+    with MeterHost(machine, "hwmon", "power_meter/*") as host:
+        host.replay(({"meter": mw * 1000} for mw in [100000, 2**32 - 1, 100000]), seconds=0.1)
+    assert host.values == {"power_meter/power1": [10**8] * 2,
+                           "power_meter/power1/energy": [0, 20 * 10**6]}
+
+
 def test_a_real_sysfs_file_is_read_again_through_one_descriptor(machine):
     chip = machine.hwmon("kernel")
     (chip / "fan1_input").symlink_to("/sys/kernel/uevent_seqnum")

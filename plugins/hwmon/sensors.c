@@ -97,6 +97,15 @@ static bool covers_a_socket(const struct chip *chip, const struct sensor *sensor
            (strcmp(chip->driver, "amd_energy") == 0 && fnmatch("Esocket*", sensor->label, 0) == 0);
 }
 
+/* A chip goes on giving numbers for an open diode or a broken fan. */
+static void refuse_if_faulty(struct channel *channel, const struct sensor *sensor)
+{
+    uint64_t fault;
+    if (metrihost_read_u64(&fault, "%.*s_fault", sensor->stem_length, sensor->path) == 0 && fault)
+        channel_refuse(channel, "its chip reports a fault in %.*s_fault; check the sensor",
+                       sensor->stem_length, sensor->path);
+}
+
 static void add_channel(const struct chip *chip, const struct sensor *sensor,
                         const struct quantity *quantity)
 {
@@ -111,6 +120,7 @@ static void add_channel(const struct chip *chip, const struct sensor *sensor,
     if (!channel)
         return;
     memcpy(channel->alias, alias, sizeof alias);
+    refuse_if_faulty(channel, sensor);
     if (!channel_is_energy(channel))
         return;
     /* The ABI names no range, and the kernel's drivers accumulate to 64 bits. */

@@ -10,6 +10,9 @@
 
 #include <metrihost/helpers.h>
 
+/* What an ACPI power meter gives for "unknown". Older kernels pass it on as 4.3 MW. */
+static const int64_t ACPI_UNKNOWN_MICROWATTS = INT64_C(1000) * UINT32_MAX;
+
 struct attribute {
     struct channel channel;
     /*
@@ -52,6 +55,8 @@ static int attribute_read(struct channel *channel, int64_t *reading)
     if (attribute->fd < 0)
         return -errno;
     int error = pread_signed(attribute->fd, reading);
+    if (!error && *reading == ACPI_UNKNOWN_MICROWATTS && channel->quantity->shape != SHAPE_COUNTER)
+        error = -ENODATA;
     /* A device that was unplugged comes back as a new file. */
     if (!attribute->in_sysfs || error == -ENODEV)
         attribute_close(channel);

@@ -190,7 +190,8 @@ uint32_t catalog_describe(int32_t id)
 {
     const struct channel *channel = catalog.counters[id];
     return METRIHOST_TRAIT_HOST | (channel_is_energy(channel) ? METRIHOST_TRAIT_ENERGY : 0) |
-           (in_total(channel) ? METRIHOST_TRAIT_IN_TOTAL : 0);
+           (in_total(channel) ? METRIHOST_TRAIT_IN_TOTAL : 0) |
+           (channel->may_be_dead ? METRIHOST_TRAIT_MAY_BE_DEAD : 0);
 }
 
 bool catalog_counter_needs(int32_t id, const struct channel *channel)
@@ -301,17 +302,26 @@ static void append_name(char *names, size_t size, const struct channel *channel)
     snprintf(names + length, size - length, "%s%s", length ? ", " : "", channel->name);
 }
 
+/* Each domain is whole, so it is the total that is partial. */
+static void report_lack(const char *names, const char *why)
+{
+    char reason[NAMES_SIZE + REASON_SIZE + 32];
+    snprintf(reason, sizeof reason, "the total lacks %s: %s", names, why);
+    if (catalog.host)
+        catalog.host->fact(catalog.host, "energy.lacks", reason);
+    else
+        catalog_mark(NULL, METRIHOST_MARK_PARTIAL, "%s", reason);
+}
+
 static void report_total(void)
 {
     char held[NAMES_SIZE] = "", left_out[NAMES_SIZE] = "", lacking[NAMES_SIZE] = "";
-    const struct channel *readable = NULL, *refused = NULL;
+    const struct channel *refused = NULL;
     catalog_for_each (channel) {
-        if (in_total(channel) && channel->active) {
+        if (in_total(channel) && channel->active)
             append_name(held, sizeof held, channel);
-            readable = readable ? readable : channel;
-        } else if (channel->share != SHARE_NONE) {
+        else if (channel->share != SHARE_NONE)
             append_name(left_out, sizeof left_out, channel);
-        }
         if (in_total(channel) && !channel->active) {
             append_name(lacking, sizeof lacking, channel);
             refused = refused ? refused : channel;
@@ -320,9 +330,8 @@ static void report_total(void)
     catalog_fact("in_total", held);
     if (left_out[0])
         catalog_fact("left_out", left_out);
-    if (readable && refused)
-        catalog_mark(readable, METRIHOST_MARK_PARTIAL, "the total lacks %s: %s", lacking,
-                     refused->why_not);
+    if (refused)
+        report_lack(lacking, refused->why_not);
 }
 
 void catalog_report_caveats(void)

@@ -41,6 +41,15 @@ bool channel_probe(struct channel *channel)
     return !channel->why_not[0];
 }
 
+void channel_refuse(struct channel *channel, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(channel->why_not, sizeof channel->why_not, format, arguments);
+    va_end(arguments);
+    channel->probed = true;
+}
+
 bool channel_wait_to_retry(unsigned attempt)
 {
     if (attempt > 10)
@@ -80,8 +89,8 @@ static void explain_fault(struct channel *channel, enum counter_fault fault, uin
                           uint64_t to_uj, uint64_t nanoseconds)
 {
     char step[100];
-    snprintf(step, sizeof step, "from %" PRIu64 " to %" PRIu64 " uJ in %" PRIu64 " ms", from_uj,
-             to_uj, nanoseconds / MILLISECOND_NS);
+    snprintf(step, sizeof step, "from %" PRIu64 " to %" PRIu64 " uJ within %" PRIu64 " ms", from_uj,
+             to_uj, nanoseconds / MILLISECOND_NS + 1);
     if (fault == COUNTER_RESET)
         channel_invalidate(channel, "the counter was reset: it fell %s, too far for a wrap", step);
     else if (fault == COUNTER_FELL)

@@ -53,6 +53,7 @@ struct channel {
     const struct quantity *quantity;
     const struct access *access;
     enum share share;
+    bool may_be_dead; /* if it never moves, the total goes without it */
     /* What is known against it before the run, or NULL. */
     const char *caveat;
     enum metrihost_mark caveat_mark;
@@ -86,6 +87,9 @@ void channel_free(struct channel *channel);
 
 /* Opens it the first time. If false, `why_not` has the cause. */
 bool channel_probe(struct channel *channel);
+/* Makes every probe fail with this cause. */
+void channel_refuse(struct channel *channel, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 /* A reading that waits out a passing failure. Returns 0 or a negative errno. */
 int channel_read_patiently(struct channel *channel, int64_t *reading);
 /* Sleeps before attempt 1, 2...; false once about 0.1 s has gone by in all. */

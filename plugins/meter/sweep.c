@@ -89,6 +89,8 @@ void sweep_last(void)
             channel_invalidate(channel, "it could not be read during the run");
         else if (channel->quantity->shape == SHAPE_COUNTER)
             judge_counter(channel);
+        if (channel->may_be_dead && channel->value == 0)
+            channel->share = SHARE_APART;
     }
     catalog_report_faults();
 }

@@ -33,6 +33,8 @@ static void choose_route(void)
     /* The PMU must not hide a part of the total that powercap knows of. */
     bool use_pmu = !powercap.count || (pmu_readable && !readable) ||
                    (pmu_readable > readable && pmu_readable >= readable + refused);
+    if (use_pmu)
+        zones_learn_from(&pmu, &powercap);
     zones_publish(use_pmu ? &pmu : &powercap);
     if (use_pmu ? pmu_readable : readable)
         catalog_fact("route", use_pmu ? "perf" : "powercap");

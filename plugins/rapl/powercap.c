@@ -1,5 +1,6 @@
 /* /sys/class/powercap lists every zone once, as TYPE:INDEX or TYPE:INDEX:SUBINDEX. */
 #include <dirent.h>
+#include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
@@ -24,11 +25,21 @@ static int is_rapl_zone(const struct dirent *entry)
     return fnmatch("intel-rapl:*", entry->d_name, 0) == 0 || is_mmio(entry->d_name);
 }
 
-/* Of the zone that the first `length` characters of an entry stand for. Empty if unreadable. */
-static void read_name(char *name, const char *entry, int length)
+/*
+ * Of the zone that the first `length` characters of an entry stand for. If it cannot be read, it is
+ * empty, and `why_not` says so.
+ */
+static void read_name(char *name, const char *entry, int length, char *why_not)
 {
-    if (metrihost_read_text(name, ZONE_NAME_SIZE, POWERCAP_FOLDER "/%.*s/name", length, entry))
-        name[0] = '\0';
+    int error =
+        metrihost_read_text(name, ZONE_NAME_SIZE, POWERCAP_FOLDER "/%.*s/name", length, entry);
+    if (!error && name[0])
+        return;
+    name[0] = '\0';
+    snprintf(why_not, REASON_SIZE, "cannot read " POWERCAP_FOLDER "/%.*s/name; %s", length, entry,
+             error == -EACCES
+                 ? "give this user permission to read that folder and its files"
+                 : "a container may hide it, so mount /sys/devices/virtual/powercap there");
 }
 
 /* Takes "PREFIX" and a number off the front of `*text`. */
@@ -69,9 +80,10 @@ static void add_zone(struct zones *zones, const char *entry)
 {
     char top[ZONE_NAME_SIZE], subzone[ZONE_NAME_SIZE] = "", name[NAME_SIZE], path[PATH_MAX];
     const char *subindex = strchrnul(strchr(entry, ':') + 1, ':');
-    read_name(top, entry, subindex - entry);
+    char why_unnamed[REASON_SIZE];
     if (*subindex)
-        read_name(subzone, entry, strlen(entry));
+        read_name(subzone, entry, strlen(entry), why_unnamed);
+    read_name(top, entry, subindex - entry, why_unnamed);
 
     struct zone zone = {.die = NO_DIE, .second_route = is_mmio(entry)};
     zone.part = classify(top, *subindex ? subzone : NULL, &zone);
@@ -83,12 +95,7 @@ static void add_zone(struct zones *zones, const char *entry)
     zone.channel = attribute_channel_new(NULL, zone.part == PART_UNNAMED ? entry : name, path,
                                          POWERCAP_FOLDER "/intel-rapl*:*/energy_uj");
     if (zone.channel && zone.part == PART_UNNAMED) {
-        zone.channel->probed = true;
-        snprintf(
-            zone.channel->why_not, REASON_SIZE,
-            "cannot read " POWERCAP_FOLDER
-            "/%.*s/name; a container may hide it, so mount /sys/devices/virtual/powercap there",
-            top[0] ? NAME_SIZE : (int)(subindex - entry), entry);
+        channel_refuse(zone.channel, "%s", why_unnamed);
     } else if (zone.channel) {
         /* It stays RANGE_UNKNOWN if this fails. */
         metrihost_read_u64(&zone.channel->counter.range_uj,

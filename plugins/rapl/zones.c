@@ -51,6 +51,11 @@ static bool is_in_package(const struct zone *zone)
     return zone->part < PART_PSYS;
 }
 
+static bool is_summed(const struct zone *zone)
+{
+    return zone->part == PART_PACKAGE || zone->part == PART_DRAM;
+}
+
 static void name_zone(struct zone *zone)
 {
     /* AMD has one counter a socket, which older kernels show once for each die. */
@@ -74,9 +79,10 @@ static void set_caveat(struct channel *channel, enum metrihost_mark mark, const 
 static void describe_zone(const struct zone *zone)
 {
     struct channel *channel = zone->channel;
-    bool summed = zone->part == PART_PACKAGE || zone->part == PART_DRAM;
     channel->quantity = &QUANTITIES[zone->part];
-    channel->share = summed || zone->part == PART_UNNAMED ? SHARE_IN_TOTAL : SHARE_APART;
+    channel->share = is_summed(zone) || zone->part == PART_UNNAMED ? SHARE_IN_TOTAL : SHARE_APART;
+    /* Many boards leave the DRAM counter unconnected. */
+    channel->may_be_dead = zone->part == PART_DRAM;
     if (!is_in_package(zone))
         channel->counter.most_watts = MOST_PLATFORM_WATTS;
 
@@ -84,7 +90,7 @@ static void describe_zone(const struct zone *zone)
         channel->quantity = &ONE_CORE;
         set_caveat(channel, METRIHOST_MARK_PARTIAL, "on AMD it covers one core only");
     }
-    if (summed && zone->die > 0 && processor_vendor() == VENDOR_UNKNOWN)
+    if (is_summed(zone) && zone->die > 0 && processor_vendor() == VENDOR_UNKNOWN)
         set_caveat(channel, METRIHOST_MARK_INVALID,
                    "it may repeat the counter of die 0, as on AMD: /proc/cpuinfo names no vendor "
                    "that settles it");
@@ -144,6 +150,35 @@ void zones_settle(struct zones *zones, size_t *readable, size_t *refused)
     }
 }
 
+static struct zone *find_twin(const struct zones *zones, const struct zone *zone)
+{
+    for (size_t i = 0; i < zones->count; i++)
+        if (count_the_same(&zones->items[i], zone))
+            return &zones->items[i];
+    return NULL;
+}
+
+void zones_learn_from(struct zones *zones, struct zones *others)
+{
+    for (size_t i = 0; i < others->count; i++) {
+        struct zone *other = &others->items[i], *twin = find_twin(zones, other);
+        if (twin && other->part == PART_DRAM && other->channel->caveat) {
+            set_caveat(twin->channel, other->channel->caveat_mark, other->channel->caveat);
+        } else if (!twin && is_summed(other)) {
+            zones_add(zones, *other);
+            other->channel = NULL;
+        }
+    }
+}
+
+static bool has_readable_package(const struct zones *zones)
+{
+    for (size_t i = 0; i < zones->count; i++)
+        if (zones->items[i].part == PART_PACKAGE && channel_probe(zones->items[i].channel))
+            return true;
+    return false;
+}
+
 static int by_name(const void *a, const void *b)
 {
     return strverscmp(((const struct zone *)a)->channel->name,
@@ -154,8 +189,13 @@ void zones_publish(struct zones *zones)
 {
     if (zones->count)
         qsort(zones->items, zones->count, sizeof *zones->items, by_name);
-    for (size_t i = 0; i < zones->count; i++)
+    bool has_package = has_readable_package(zones);
+    for (size_t i = 0; i < zones->count; i++) {
+        /* DRAM alone must not pass for the total. */
+        if (!has_package && zones->items[i].part == PART_DRAM)
+            zones->items[i].channel->share = SHARE_APART;
         catalog_add(zones->items[i].channel);
+    }
     if (zones->out_of_memory)
         catalog_add(NULL);
     zones->count = 0;

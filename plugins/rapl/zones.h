@@ -36,6 +36,11 @@ void zones_add(struct zones *zones, struct zone zone);
 void zones_free(struct zones *zones);
 /* Probes them. Says how many parts of the total can be read, and how many cannot. */
 void zones_settle(struct zones *zones, size_t *readable, size_t *refused);
+/*
+ * Takes from the route that was not chosen what the total would otherwise lack unnoticed, and its
+ * doubts about DRAM: kernels had the wrong unit in both routes, and only powercap shows it.
+ */
+void zones_learn_from(struct zones *zones, struct zones *others);
 /* Moves them to the catalog. */
 void zones_publish(struct zones *zones);
 
