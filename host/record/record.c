@@ -87,6 +87,11 @@ static int check_formulas(struct session *session)
         int error = formula_parse(&formula, *definition, &session->metric_names);
         if (error == -ENOENT && session->has_unnamed_metrics)
             return 0;
+        if (error == -ENOENT)
+            return fail(ENOENT,
+                        "%s\nFor a metric that the program itself gives, use `metrihost "
+                        "report --derive`.",
+                        fail_message());
         if (error)
             return error;
         strings_add(&session->metric_names, formula.name);
@@ -226,6 +231,7 @@ static void free_recorder(struct recorder *recorder)
     active = NULL;
     struct session *session = &recorder->session;
     free_sources(session);
+    witness_dismiss(&recorder->watch.relay.witness);
     launch_dismiss(&recorder->watch.launch);
     files_close(&recorder->watch.attached_fd);
     journal_free(session->journal);

@@ -12,6 +12,9 @@
 #define SYS_pidfd_open 434
 #endif
 
+/* A command that is over by then is spared the cost of starting one. */
+#define WITNESS_DELAY_NS (25 * NS_PER_MS)
+
 enum { SIGNALS, ATTACHED, FIRST_SOURCE };
 
 static bool is_gone(pid_t pid)
@@ -32,8 +35,8 @@ int watch_attach(struct watch *watch, pid_t pid)
 static bool attend_signals(struct watch *watch)
 {
     relay_attend(&watch->relay, watch->launch.pid);
-    if (!watch->launch
-             .pid) /* A node's recorder outlasts a time limit's signal, as its ranks may. */
+    /* A node's recorder outlasts a time limit's signal, as its ranks may. */
+    if (!watch->launch.pid)
         return watch->relay.asked_to_end && !session_is_node(watch->session);
     watch->news = launch_poll(&watch->launch);
     if (watch->news.state == LAUNCH_STOPPED) {
@@ -45,42 +48,54 @@ static bool attend_signals(struct watch *watch)
     return watch->news.state == LAUNCH_EXITED;
 }
 
+/* Sleeps until `wake`, or until the target or a source has news. */
+static void sleep_on(struct pollfd *polls, const struct session *session, uint64_t wake)
+{
+    for (size_t i = 0; i < session->sources.count; i++) {
+        const struct source *source = session->sources.items[i];
+        polls[FIRST_SOURCE + i] = (struct pollfd){source->fd, POLLIN};
+        wake = source->due ? MIN(wake, source->due) : wake;
+    }
+    uint64_t now = clock_now();
+    struct timespec timeout = clock_timespec(MAX(wake, now) - now);
+    ppoll(polls, FIRST_SOURCE + session->sources.count, &timeout, NULL);
+}
+
+static void attend_sources(const struct pollfd *polls, const struct session *session, bool all)
+{
+    uint64_t now = clock_now();
+    for (size_t i = 0; i < session->sources.count; i++) {
+        struct source *source = session->sources.items[i];
+        bool is_due = all || (source->due && now >= source->due);
+        if (source->methods->attend && (is_due || polls[FIRST_SOURCE + i].revents))
+            source->methods->attend(source);
+    }
+}
+
 void watch_measuring(struct watch *watch, uint64_t deadline)
 {
     struct session *session = watch->session;
-    size_t count = FIRST_SOURCE + session->sources.count;
-    AUTO_FREE struct pollfd *polls = xcalloc(count, sizeof *polls);
+    AUTO_FREE struct pollfd *polls = xcalloc(FIRST_SOURCE + session->sources.count, sizeof *polls);
     polls[SIGNALS] = (struct pollfd){watch->relay.fd, POLLIN};
     polls[ATTACHED] = (struct pollfd){watch->attached_fd, POLLIN};
+    uint64_t next_drain = clock_now() + JOURNAL_DRAIN_PERIOD_NS;
+    uint64_t witness_due = watch->launch.pid ? clock_now() + WITNESS_DELAY_NS : UINT64_MAX;
 
-    uint64_t now = clock_now();
-    for (uint64_t next_drain = now + JOURNAL_DRAIN_PERIOD_NS;
-         now < deadline && !session->is_over;) {
-        uint64_t wake = MIN(next_drain, deadline);
-        for (size_t i = 0; i < session->sources.count; i++) {
-            const struct source *source = session->sources.items[i];
-            polls[FIRST_SOURCE + i] = (struct pollfd){source->fd, POLLIN};
-            wake = source->due ? MIN(wake, source->due) : wake;
-        }
-        struct timespec timeout = clock_timespec(MAX(wake, now) - now);
-        ppoll(polls, count, &timeout, NULL);
+    while (clock_now() < deadline && !session->is_over) {
+        sleep_on(polls, session, MIN(MIN(next_drain, witness_due), deadline));
         if ((polls[SIGNALS].revents && attend_signals(watch)) || polls[ATTACHED].revents)
             return;
-
-        now = clock_now();
-        bool is_drain_due = now >= next_drain;
-        for (size_t i = 0; i < session->sources.count; i++) {
-            struct source *source = session->sources.items[i];
-            bool is_due = is_drain_due || (source->due && now >= source->due);
-            if (source->methods->attend && (is_due || polls[FIRST_SOURCE + i].revents))
-                source->methods->attend(source);
+        if (clock_now() >= witness_due) {
+            witness_start(&watch->relay.witness);
+            witness_due = UINT64_MAX;
         }
-        if (is_drain_due) {
-            journal_drain(session->journal);
-            next_drain = clock_now() + JOURNAL_DRAIN_PERIOD_NS;
-            if (session->options->attach_pid && is_gone(session->options->attach_pid))
-                return;
-        }
-        now = clock_now();
+        bool is_drain_due = clock_now() >= next_drain;
+        attend_sources(polls, session, is_drain_due);
+        if (!is_drain_due)
+            continue;
+        journal_drain(session->journal);
+        next_drain = clock_now() + JOURNAL_DRAIN_PERIOD_NS;
+        if (session->options->attach_pid && is_gone(session->options->attach_pid))
+            return;
     }
 }

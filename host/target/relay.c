@@ -56,13 +56,17 @@ static bool is_from_terminal(const struct signalfd_siginfo *info)
     return is_stop(number) || number == SIGINT || number == SIGQUIT || number == SIGWINCH;
 }
 
-static void pass_on(const struct signalfd_siginfo *info, pid_t command)
+static void pass_on(struct relay *relay, const struct signalfd_siginfo *info, pid_t command)
 {
     int number = (int)info->ssi_signo;
     /* What our own writes and limits raise is not the command's business. */
     bool is_ours =
         (pid_t)info->ssi_pid == getpid() || (number == SIGXCPU && info->ssi_code == SI_KERNEL);
-    if (number == SIGCHLD || is_ours || (pid_t)info->ssi_pid == command)
+    if (number == SIGCHLD || is_ours)
+        return;
+    bool reached_it =
+        witness_saw(&relay->witness, number, (pid_t)info->ssi_pid) && getpgid(command) == getpgrp();
+    if (reached_it || (pid_t)info->ssi_pid == command)
         return;
     /* A command that makes itself a group's leader, as timeout does, would have led ours. */
     bool leads_own_group = getpgid(command) == command && getpgrp() == getpid();
@@ -87,7 +91,7 @@ void relay_attend(struct relay *relay, pid_t command)
         if (is_stop(number) || number == SIGCONT)
             relay->asked_to_stop = number != SIGCONT;
         if (command)
-            pass_on(&info, command);
+            pass_on(relay, &info, command);
         else if (is_stop(number))
             take_default_action(number);
     }

@@ -8,9 +8,11 @@
 #include <sys/types.h>
 
 #include "target/launch.h"
+#include "target/witness.h"
 
 struct relay {
-    int fd; /* readable when relay_attend has work */
+    int fd;                 /* readable when relay_attend has work */
+    struct witness witness; /* without one, whatever a process sends is passed on */
     bool asked_to_stop;
     bool asked_to_end; /* SIGINT, SIGTERM, SIGHUP or SIGQUIT came */
 };
