@@ -30,5 +30,5 @@ void *next_find(enum next_index index)
 {
     next_find_all();
     /* Before glibc 2.34 dlsym calls calloc, and makes do without. */
-    return next_functions[index] ?: no_memory;
+    return next_functions[index] ?: (void *)no_memory;
 }
