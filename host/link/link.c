@@ -55,7 +55,8 @@ static void restore_state(const struct caller_state *state)
     errno = state->saved_errno;
 }
 
-#define KEEP_CALLER_STATE() CLEANUP(restore_state) struct caller_state state = save_state()
+#define KEEP_CALLER_STATE()                                                                        \
+    CLEANUP(restore_state) __attribute__((unused)) struct caller_state state = save_state()
 
 /* `memory_fd` is -1 if there is none. */
 static bool send_message(struct link_message *message, int memory_fd)
