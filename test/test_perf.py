@@ -133,6 +133,18 @@ def test_native_names_go_through_libpfm(metrihost):
         "skx::MEM_LOAD_RETIRED:L3_MISS"]["why_not"]
 
 
+def test_a_native_event_keeps_all_three_of_its_codes(metrihost):
+    machine = pmus.plain(metrihost).add("uncore_cbox_0", pmus.UNCORE, cpumask=pmus.CPUS[0])
+    machine.environment["LIBPFM_FORCE_PMU"] = "hswep_unc_cbo0"
+    # libpfm4 looks for the PMU in /sys/devices too.
+    (machine.devices / "system").mkdir()
+    script = 'mount --bind /sys/devices/system "$0/system"; mount -R "$0" /sys/devices; exec "$@"'
+    count(metrihost, "hswep_unc_cbo0::UNC_C_TOR_INSERTS:OPC_RFO",
+          before=[*machine.before, "sh", "-c", script, machine.devices])
+    assert {(event["config"], event["config2"]) for event in machine.opened()} == {
+        (0x835, 0x18000000)}
+
+
 def test_other_names_do_not_load_libpfm(metrihost):
     done = metrihost("run", "-e", "task-clock,faults:u,rss,io-read", "--", "true",
                      env={"LD_DEBUG": "files"})
@@ -187,6 +199,14 @@ def test_a_hybrid_cpu_counts_on_both_kinds_of_core(metrihost):
         assert not metric.get("estimate") and not metric.get("partial")
     assert of_atom["total"] == approx(clock["total"] * 0.75e9, rel=0.02)
     assert of_atom["partial"] and of_atom["coverage"] == approx(0.75, abs=0.01)
+
+
+def test_libpfms_generic_names_count_on_both_kinds_of_core(metrihost):
+    machine = pmus.hybrid(metrihost, shares=f"{pmus.CORE}=0.25,{pmus.ATOM}=0.75")
+    cycles, = count(metrihost, "PERF_COUNT_HW_CPU_CYCLES:u", before=machine.before)["metrics"]
+    assert {(event["config"] >> 32, event["exclude_kernel"])
+            for event in machine.opened(inherit=1)} == {(pmus.CORE, 1), (pmus.ATOM, 1)}
+    assert not cycles.get("estimate")
 
 
 def test_an_event_that_one_kind_of_core_lacks_is_partial(metrihost):

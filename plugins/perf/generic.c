@@ -197,9 +197,17 @@ enum lookup generic_lookup(struct event *event, const char *name)
         event->known_to_open = generic.config != SW_CGROUP_SWITCHES;
         return add_encoding(event, &generic, NULL);
     }
+    return generic_add_for_cores(event, generic.type, generic.config);
+}
+
+enum lookup generic_add_for_cores(struct event *event, uint32_t type, uint64_t config)
+{
+    const struct generic generic = {.type = type, .config = config};
     const struct pmus *cores = pmu_cores();
     if (cores->count == 0)
         return add_encoding(event, &generic, NULL);
+    if (type != PERF_TYPE_RAW && config >> PMU_TYPE_SHIFT)
+        return add_encoding(event, &generic, pmu_of_type(config >> PMU_TYPE_SHIFT));
     for (size_t i = 0; i < cores->count; i++)
         if (add_encoding(event, &generic, cores->items[i]))
             return LOOKUP_FAILED;

@@ -74,8 +74,10 @@ static bool get_event(pfm_event_info_t *info, int index)
     return pfm.get_event_info(index, PFM_OS_PERF_EVENT, info) == PFM_SUCCESS;
 }
 
-static enum lookup adopt(struct event *event, const struct perf_event_attr *attr, int index)
+static enum lookup add_encodings(struct event *event, const struct perf_event_attr *attr)
 {
+    if (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE)
+        return generic_add_for_cores(event, attr->type, attr->config);
     bool is_generic = attr->type < PERF_TYPE_MAX && attr->type != PERF_TYPE_RAW;
     struct encoding *encoding =
         event_add_encoding(event, is_generic ? NULL : pmu_of_type(attr->type));
@@ -87,11 +89,18 @@ static enum lookup adopt(struct event *event, const struct perf_event_attr *attr
         .config1 = attr->config1,
         .config2 = attr->config2,
     };
+    return LOOKUP_FOUND;
+}
+
+static enum lookup adopt(struct event *event, const struct perf_event_attr *attr, int index)
+{
+    if (add_encodings(event, attr))
+        return LOOKUP_FAILED;
     event->levels_chosen = attr->exclude_user != attr->exclude_kernel;
-    if (event->levels_chosen) {
-        encoding->attr.exclude_user = attr->exclude_user;
-        encoding->attr.exclude_kernel = attr->exclude_kernel;
-        encoding->attr.exclude_hv = attr->exclude_hv;
+    for (size_t i = 0; event->levels_chosen && i < event->encoding_count; i++) {
+        event->encodings[i].attr.exclude_user = attr->exclude_user;
+        event->encodings[i].attr.exclude_kernel = attr->exclude_kernel;
+        event->encodings[i].attr.exclude_hv = attr->exclude_hv;
     }
     generic_classify(event);
     pfm_event_info_t info;
@@ -104,7 +113,8 @@ enum lookup native_lookup(struct event *event, const char *name)
 {
     if (!load())
         return metrihost_fail("a native event needs libpfm.so.4: install libpfm4");
-    struct perf_event_attr attr = {0};
+    /* With no size, libpfm4 would fill in the first 64 bytes only, and so drop config2. */
+    struct perf_event_attr attr = {.size = sizeof attr};
     struct encode_request request = {.attr = &attr, .size = sizeof request};
     int error = pfm.get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH, PFM_OS_PERF_EVENT,
                                           &request);
