@@ -176,8 +176,11 @@ def test_uncore_component_measures_the_machine_from_the_recorder(metrihost):
     assert only(report)["total"] == approx(report["seconds"] * 1e9, rel=0.2)
 
 
-def test_hybrid_cpu_is_refused_for_hardware_events(metrihost):
-    machine = machine_with(metrihost, "cpu_atom")
+@pytest.mark.parametrize("kinds", [("cpu_core", "cpu_atom"), ("armv8_pmuv3_0", "armv8_pmuv3_1")])
+def test_hybrid_cpu_is_refused_for_hardware_events(metrihost, kinds):
+    machine = machines.Machine(metrihost)
+    for cpu, kind in enumerate(kinds):
+        machines.write_files(machine.sys / "bus/event_source/devices" / kind, type=77, cpus=cpu)
     done = metrihost("run", "-e", "PAPI_TOT_INS", "--", "true", env=pmu(metrihost),
                      before=machine.before, status=125)
     assert "only one kind" in done.stderr

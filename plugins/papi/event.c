@@ -1,9 +1,9 @@
 #include "event.h"
 
+#include <glob.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include <perfmon/pfmlib_perf_event.h>
 
@@ -118,10 +118,20 @@ static enum event_result refuse(int result)
     return EVENT_REFUSED;
 }
 
+/* Intel's hybrid CPUs and Arm's big.LITTLE have a PMU for each kind, which lists its CPUs. */
+static bool has_several_kinds_of_core(void)
+{
+    glob_t lists = {0};
+    glob("/sys/bus/event_source/devices/*/cpus", GLOB_NOSORT, NULL, &lists);
+    bool several = lists.gl_pathc > 1;
+    globfree(&lists);
+    return several;
+}
+
 /* Why an event that would open would still give a wrong number, or NULL. */
 static const char *objection(enum nature nature, int asked)
 {
-    if (nature == HARDWARE && !access("/sys/bus/event_source/devices/cpu_atom", F_OK))
+    if (nature == HARDWARE && has_several_kinds_of_core())
         return "PAPI would count only one kind of this CPU's cores; ask for the event by perf's "
                "name";
     if (nature == KERNEL_ONLY && asked >= 0 && !(asked & PAPI_DOM_KERNEL))
