@@ -137,6 +137,15 @@ def test_running_process_counts_from_the_attach(metrihost):
     assert min(timeline(metrihost, "rss")) > 80_000_000
 
 
+def test_a_note_says_that_threads_get_no_faults(metrihost):
+    report = metrihost.record("--per-thread", "-e", "proc:page-faults", "--", "true")
+    assert "single threads" in report["problems"][0]["text"]
+
+
+def test_the_default_run_tells_user_from_system_time(metrihost):
+    assert {"user-time", "system-time"} <= set(totals(metrihost.record("--", "true")))
+
+
 def test_whole_machine(metrihost):
     report, usage = burden(metrihost, COUNTS, "touch=5000 spin=200 naps=100 usage", "-a")
     found = by_name(report)

@@ -28,6 +28,7 @@ static struct state {
     const struct metrihost_host *host;
     enum metrihost_target_kind kind;
     pid_t pid;
+    bool per_thread;
 
     const struct entry *counters[MOST_COUNTERS];
     int32_t counter_count;
@@ -47,6 +48,7 @@ static void connect_host(const struct metrihost_host *host, const struct metriho
     state.host = host;
     state.kind = target->kind;
     state.pid = target->pid;
+    state.per_thread = target->per_thread;
 }
 
 static int32_t initialize(void)
@@ -153,6 +155,10 @@ static uint32_t describe(int32_t id)
 
 static int start(void)
 {
+    if (state.per_thread && state.wanted & (SPAN(FAULTS, MAJOR_FAULTS) | SWITCH_COUNTS))
+        state.host->problem(state.host, METRIHOST_NOTE,
+                            "faults and switches from /proc have no figures for single threads; "
+                            "perf's have, with kernel.perf_event_paranoid at 1 or less");
     if (state.kind != METRIHOST_TARGET_SELF)
         procfile_allow_keeping();
     if (!follows_tree())
@@ -167,7 +173,7 @@ static void mark_doubts(void)
         [GAP_UNWAITED] =
             "a process that no measured parent waited for counts up to its last sample",
         [GAP_UNREADABLE] = "a process's files in /proc could not be read, as with a setuid program",
-        [GAP_ENDED_TASKS] = "a thread or process that has ended counts up to its last sample",
+        [GAP_ENDED_TASKS] = "if a thread or process ends, it counts only up to its last sample",
     };
     struct tree_doubts doubts = tree_doubts(state.tree);
     if (doubts.switches_come_late)
@@ -264,7 +270,8 @@ METRIHOST_EXTENSION_ENTRY(metrihost_proc)
         .size = sizeof extension,
         .flags = METRIHOST_PLUGIN_FOLLOWS_TARGET | METRIHOST_PLUGIN_SLOW,
         .min_period_ns = SHORTEST_PERIOD_NS,
-        .default_tokens = "task-clock,page-faults,context-switches,rss,peak-rss",
+        .default_tokens =
+            "task-clock,user-time,system-time,page-faults,context-switches,rss,peak-rss",
         .connect = connect_host,
         .explain = metrihost_explain,
         .describe = describe,
