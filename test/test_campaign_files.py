@@ -155,7 +155,9 @@ def test_values_stay_text_however_the_placeholder_is_quoted(metrihost, command, 
     for value, configuration in zip(HOSTILE, plan["configurations"], strict=True):
         printed = subprocess.run(configuration["words"], cwd=metrihost.folder, check=True,
                                  capture_output=True, text=True).stdout
-        assert printed == expected.replace("V", value)
+        pasted = subprocess.check_output(configuration["command"], shell=True, text=True,
+                                         cwd=metrihost.folder)
+        assert printed == pasted == expected.replace("V", value)
     assert not (metrihost.folder / "hacked").exists()
 
 

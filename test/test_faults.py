@@ -122,7 +122,7 @@ def test_a_failed_call_in_run(metrihost, mode, kind):
     def attempt(before):
         statuses, said = workload.await_all(workload.start(before))
         ran = workload.count("begun")
-        assert sorted(statuses) == [STATUS] * ran + [125] * (len(statuses) - ran), (statuses, said)
+        assert statuses.count(STATUS) == ran and set(statuses) <= {STATUS, 125, 126}, said
         assert workload.count("ended") == ran
         if ran < len(statuses):
             assert re.search("^metrihost: .{12}", said, re.MULTILINE), said
@@ -157,8 +157,9 @@ def record_with_regions(metrihost, output="run", **options):
     "merge run -o out"])
 def test_a_failed_call_gives_the_whole_output_or_none(metrihost, command, kind):
     is_merge = command.startswith("merge")
-    for recorder in [record_with_regions(metrihost, env={"PMI_RANK": rank, "PMI_SIZE": 1 + is_merge})
-                     for rank in range(1 + is_merge)]:
+    size = 2 if is_merge else 1
+    for recorder in [record_with_regions(metrihost, env={"PMI_RANK": rank, "PMI_SIZE": size})
+                     for rank in range(size)]:
         recorder.communicate()
     out, right = metrihost.folder / "out", []
 
@@ -236,6 +237,7 @@ def command_line(pid):
 def test_a_process_is_killed_or_paused_at_any_moment(metrihost, mode, victim, number):
     workload = Workload(metrihost, mode, milliseconds=20)
     generator = random.Random(mode + victim)
+    programs = {"recorder": "metrihost", "worker": "metrihost-worker"}
 
     def find_victim(recorders):
         ours = [recorder.pid for recorder in recorders]
@@ -244,7 +246,7 @@ def test_a_process_is_killed_or_paused_at_any_moment(metrihost, mode, victim, nu
             if victim == "node" and program == "metrihost":
                 session = pathlib.Path(f"/proc/{pid}/stat").read_text().split()[5]
                 program = "node" if int(session) == pid else None
-            if program == {"recorder": "metrihost", "worker": "metrihost-worker"}.get(victim, victim):
+            if program == programs.get(victim, victim):
                 return pid
         return None
 

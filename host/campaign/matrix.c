@@ -144,6 +144,15 @@ static void note_programs(struct plan *plan, const struct strings *words)
     }
 }
 
+static bool any_value_needs_quotes(const struct expansion *expansion)
+{
+    array_for_each (binding, &expansion->bindings) {
+        if (binding->used && !template_is_plain(binding->value))
+            return true;
+    }
+    return false;
+}
+
 /* Adds a configuration with the values that are bound now. */
 static int add_configuration(struct expansion *expansion, const struct variant *variant)
 {
@@ -159,7 +168,13 @@ static int add_configuration(struct expansion *expansion, const struct variant *
                                 variant->command.line);
     if (error)
         return error;
-    expansion->needs_shell |= !template_words(command, bindings_of(expansion), &made->words);
+    bool is_words = template_words(command, bindings_of(expansion), &made->words);
+    expansion->needs_shell |= !is_words;
+    if (any_value_needs_quotes(expansion)) {
+        free(made->command);
+        made->command = is_words ? template_quote(&made->words)
+                                 : xstrdup(expansion->scripts.items[expansion->scripts.count - 1]);
+    }
     note_programs(expansion->plan, &made->words);
 
     struct given prepare = own_or_common(variant->prepare, common->prepare);

@@ -10,7 +10,7 @@ enum { PLAN_MOST_CONFIGURATIONS = 1000, PLAN_MOST_RUNS = 1000000 };
 /* One command with one value for each of its parameters. */
 struct configuration {
     char *name;
-    char *command;                     /* for reading only: values are put in without quotes */
+    char *command;                     /* for reading, and for pasting into a shell */
     struct strings parameters, values; /* side by side */
     size_t baseline;                   /* what it is compared with; its own index if nothing */
 

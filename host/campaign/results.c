@@ -50,6 +50,20 @@ static struct column *column_named(struct results *results, const char *name, js
     return add_column(results, name, unit ?: "");
 }
 
+bool results_is_estimate(const char *mark)
+{
+    return text_starts_with(mark, "estimate");
+}
+
+/* One run's estimate must not hide that another's value is partial. */
+static void add_mark(struct column *column, const char *mark)
+{
+    if (column->mark && (!results_is_estimate(column->mark) || results_is_estimate(mark)))
+        return;
+    free(column->mark);
+    column->mark = xstrdup(mark);
+}
+
 /* Adds what follows from energy and time. */
 static void derive(json_object *values, double idle_watts)
 {
@@ -98,8 +112,8 @@ static int load_entry(void *context, json_object *entry, size_t run)
         struct column *column = column_named(results, name, entry);
         const char *mark = stored_json_text(field_get(entry, "marks", json_type_object), name);
         column->values[cell] = stored_json_number(values, name);
-        if (mark && !column->mark)
-            column->mark = xstrdup(mark);
+        if (mark)
+            add_mark(column, mark);
     }
     return 0;
 }
@@ -125,8 +139,8 @@ static void drop_incomplete(struct results *results, struct column *column)
             mark = xasprintf("unknown for '%s': %zu of its %zu runs have no value",
                              results->plan.configurations.items[i].name, runs - known, runs);
     }
-    if (mark && any_is_whole && !column->mark)
-        column->mark = xstrdup(mark);
+    if (mark && any_is_whole)
+        add_mark(column, mark);
 }
 
 static void fill_derived_columns(struct results *results)

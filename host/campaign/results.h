@@ -47,6 +47,9 @@ void results_free(struct results *results);
 
 bool results_finished(const struct results *results);
 
+/* Whether a column's mark says no worse than that. */
+bool results_is_estimate(const char *mark);
+
 /* NULL if the configuration is compared with none. */
 const struct configuration *results_baseline(const struct results *results, size_t configuration);
 

@@ -236,7 +236,7 @@ static bool is_integer(const char *text)
     return *text && !text[strspn(text, "0123456789")];
 }
 
-static bool is_plain(const char *text)
+bool template_is_plain(const char *text)
 {
     return *text && !strpbrk(text, " \t\n'\"$`\\|&;<>()*?[]{}#~!");
 }
@@ -260,7 +260,7 @@ static int write_reference(struct scan *scan, const struct binding *binding)
     if (context == ARITHMETIC && !is_integer(binding->value))
         return fail(EINVAL, "{%s} is used in $((...)), but its value '%s' is no whole number",
                     binding->name, binding->value);
-    if (is_handed_over(scan) && *binding->value && !is_plain(binding->value))
+    if (is_handed_over(scan) && *binding->value && !template_is_plain(binding->value))
         return fail(EINVAL,
                     "a second shell would run the value '%s' of {%s} as code; leave that "
                     "shell out, or give the value a name under 'environment' and use that variable",
@@ -367,7 +367,7 @@ char *template_quote(const struct strings *words)
     array_for_each (word, words) {
         if (word != words->items)
             fputc(' ', scan.out);
-        if (is_plain(*word))
+        if (template_is_plain(*word))
             fputs(*word, scan.out);
         else
             write_quoted(scan.out, *word);

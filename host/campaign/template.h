@@ -33,5 +33,8 @@ int template_script(const char *template, struct bindings *bindings, char **scri
  */
 bool template_words(const char *template, struct bindings *bindings, struct strings *words);
 
+/* Whether a shell reads `word` as itself. */
+bool template_is_plain(const char *word);
+
 /* `words` as one would type them into a shell. The caller frees the result. */
 char *template_quote(const struct strings *words);

@@ -14,7 +14,7 @@ static void add_row(struct table *table, const struct column *column, size_t con
     struct ratio ratio = column->findings[configuration].ratio[selection];
     struct table_row *row = table_add_row(table, "  %s%s", column->label,
                                           selection == ALL_RUNS ? "" : " without outliers");
-    snprintf(row->note, sizeof row->note, "%s", column->mark ? " *" : "");
+    snprintf(row->note, sizeof row->note, "%s", words_sign(column));
     table_add_figure(table, STYLE_PLAIN, "", quantity_of(mean.value, column->unit));
     if (mean.count > 1)
         table_add_figure(table, STYLE_DIM, "+/- ",
@@ -92,7 +92,8 @@ static void write_remarks(const struct screen *screen, const struct results *res
         const struct column *column = &results->columns.items[i];
         bool has_mark_of_energy = i > COLUMN_SECONDS && i < FIXED_COLUMNS;
         if (column->mark && !has_mark_of_energy)
-            screen_paragraph(screen, STYLE_WARNING, "* ", "%s: %s", column->label, column->mark);
+            screen_paragraph(screen, STYLE_WARNING, results_is_estimate(column->mark) ? "~ " : "* ",
+                             "%s: %s", column->label, column->mark);
     }
     array_for_each (note, &results->notes)
         screen_paragraph(screen, STYLE_WARNING, "Note: ", "%s", *note);
@@ -112,7 +113,7 @@ static void write_conclusion(const struct screen *screen, const struct results *
             continue;
         AUTO_FREE char *sentence = words_sentence(results, i, index);
         screen_paragraph(screen, i == results->headline ? STYLE_BOLD : STYLE_PLAIN, "", "%s%s",
-                         sentence, column->mark ? " *" : "");
+                         sentence, words_sign(column));
         const struct ratio *ratio = column->findings[index].ratio;
         if (ratio[ALL_RUNS].verdict != ratio[WITHOUT_OUTLIERS].verdict)
             screen_paragraph(screen, STYLE_WARNING, "  but without outliers: ", "%s",

@@ -57,6 +57,11 @@ struct phrase words_change(struct ratio ratio)
                      words_verdict(ratio.verdict));
 }
 
+const char *words_sign(const struct column *column)
+{
+    return !column->mark ? "" : results_is_estimate(column->mark) ? " ~" : " *";
+}
+
 struct phrase words_duration(double seconds)
 {
     long whole = lround(ceil(seconds));
