@@ -17,6 +17,7 @@ struct stream_writer {
     OTF2_Type types[STREAM_MAX_METRICS];
     OTF2_MetricRef whole;
     OTF2_MetricRef single[STREAM_MAX_METRICS]; /* defined when first needed */
+    bool has_begun;
 };
 
 struct location_writer {
@@ -71,8 +72,8 @@ static OTF2_MetricRef define_ref(struct location_writer *writer,
     return (OTF2_MetricRef)archive->metric_refs.count - 1;
 }
 
-static void write_single(struct location_writer *writer, struct stream_writer *out,
-                         const struct record_timed *sample, size_t column, bool restarts)
+static void write_single(struct location_writer *writer, struct stream_writer *out, uint64_t time,
+                         size_t column, uint64_t value, bool restarts)
 {
     if (out->single[column] == OTF2_UNDEFINED_METRIC)
         out->single[column] = out->stream->column_count == 1
@@ -80,9 +81,8 @@ static void write_single(struct location_writer *writer, struct stream_writer *o
                                   : define_ref(writer, out->stream, column, 1);
     if (restarts)
         OTF2_AttributeList_AddUint8(writer->attributes, ARCHIVE_RESTART_ATTRIBUTE, 1);
-    OTF2_EvtWriter_Metric(writer->otf2, writer->attributes, sample->time, out->single[column], 1,
-                          &out->types[column],
-                          (const OTF2_MetricValue *)&sample_values(sample)[column]);
+    OTF2_EvtWriter_Metric(writer->otf2, writer->attributes, time, out->single[column], 1,
+                          &out->types[column], &(OTF2_MetricValue){.unsigned_int = value});
 }
 
 static void write_sample(struct location_writer *writer, struct stream_writer *out,
@@ -91,7 +91,11 @@ static void write_sample(struct location_writer *writer, struct stream_writer *o
     size_t count = out->stream->column_count;
     uint8_t flags[STREAM_MAX_METRICS];
     uint8_t any_flag = 0;
+    uint64_t values[STREAM_MAX_METRICS];
+    bool is_inner = out->has_begun && !(sample->header.flags & SAMPLE_LAST);
+    out->has_begun = true;
     for (size_t i = 0; i < count; i++) {
+        values[i] = sample_values(sample)[i] + (is_inner ? out->stream->columns[i].head_start : 0);
         flags[i] = out->stream->columns[i].is_shadowed ? METRIHOST_VALUE_MISSING
                                                        : sample_flags(sample, count, i);
         if (!(flags[i] & METRIHOST_VALUE_MISSING)) {
@@ -104,12 +108,13 @@ static void write_sample(struct location_writer *writer, struct stream_writer *o
     }
     if (count && !(any_flag & (METRIHOST_VALUE_MISSING | METRIHOST_VALUE_RESTART))) {
         OTF2_EvtWriter_Metric(writer->otf2, NULL, sample->time, out->whole, (uint8_t)count,
-                              out->types, (const OTF2_MetricValue *)sample_values(sample));
+                              out->types, (const OTF2_MetricValue *)values);
         return;
     }
     for (size_t i = 0; i < count; i++)
         if (!(flags[i] & METRIHOST_VALUE_MISSING))
-            write_single(writer, out, sample, i, flags[i] & METRIHOST_VALUE_RESTART);
+            write_single(writer, out, sample->time, i, values[i],
+                         flags[i] & METRIHOST_VALUE_RESTART);
 }
 
 static int write_record(void *context, void *stream_writer, const struct record_timed *record)

@@ -173,10 +173,12 @@ static int take_sample(struct parser *parser, const struct record_header *header
         record->time >= parser->recording->header.time && record->time <= parser->block_time;
     for (size_t i = 0; i < stream->column_count; i++) {
         stream->columns[i].missed += record->missed;
-        count_value(&stream->columns[i],
-                    placed ? sample_flags(record, stream->column_count, i)
-                           : METRIHOST_VALUE_MISSING,
-                    header->flags);
+        uint8_t flags =
+            placed ? sample_flags(record, stream->column_count, i) : METRIHOST_VALUE_MISSING;
+        if (flags & METRIHOST_VALUE_HEAD_START)
+            stream->columns[i].head_start = sample_values(record)[i];
+        else
+            count_value(&stream->columns[i], flags, header->flags);
     }
     parser->misplaced += !placed;
     return placed ? spool_add(&parser->recording->spool, stream->lane, record) : 0;

@@ -28,6 +28,7 @@ struct recorded_column {
     int32_t key;
     uint64_t samples;
     uint64_t missed;
+    uint64_t head_start;     /* see METRIHOST_VALUE_HEAD_START */
     char *marks[MARK_COUNT]; /* reasons, by enum note_kind; NULL where it does not apply */
     double coverage;         /* negative if unknown */
     bool is_shadowed;        /* another stream has this metric for the same thread and time */

@@ -50,6 +50,11 @@ enum {
     METRIHOST_VALUE_MISSING = 1, /* not read this time; nothing is stored */
     METRIHOST_VALUE_RESTART = 2, /* a new baseline: the step from the value before is no count */
     METRIHOST_VALUE_SCALED = 4,  /* extrapolated; marks the metric as an estimate */
+    /*
+     * With MISSING, for thread_values: the value is a whole number that the thread had counted when
+     * its timeline began. It is added to all its values but the first and the last.
+     */
+    METRIHOST_VALUE_HEAD_START = 8,
 };
 
 /* What a reader must know about a metric's total. */
