@@ -80,7 +80,7 @@ static int add_region(json_object *entry, const struct summary *summary, const c
 {
     struct region_summary region = {0};
     int error = summary_region(summary, name, &region);
-    AUTO_FREE __attribute__((unused)) struct region_metric *owned = region.metrics.items;
+    AUTO_FREE struct region_metric *owned = region.metrics.items;
     if (error)
         return error;
     add_value(entry, "seconds", region.elapsed_seconds, "s", &(struct marks){0});
