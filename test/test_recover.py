@@ -4,6 +4,7 @@ import random
 import resource
 import shutil
 import signal
+import struct
 import subprocess
 import time
 
@@ -69,6 +70,20 @@ def test_what_is_no_journal_is_refused_and_kept(metrihost):
         journal.write_bytes(content)
         assert message in metrihost("recover", ".", status=1).stderr
         assert journal.read_bytes() == content
+
+
+def test_a_thread_without_an_id_is_a_malformed_record(metrihost):
+    stream = struct.pack("IHHQiiII", 32, 5, 0, 5, 7, 0, 0, 0)
+    block = struct.pack("IIQ", 1, len(stream), 9) + stream
+    checksum = 0xcbf29ce484222325
+    for (word,) in struct.iter_unpack("Q", block):
+        checksum = (checksum ^ word) * 0x100000001b3 % 2**64
+        checksum ^= checksum >> 32
+    (metrihost.folder / "journal").write_bytes(
+        b"MHJOURNL" + struct.pack("IiQQQ", 1, 0, 1, 1, checksum) + block)
+    metrihost("recover", ".")
+    assert_valid(metrihost.folder)
+    assert "malformed record" in str(metrihost.report(".")["problems"])
 
 
 def on_small_disk(metrihost, script, kib):

@@ -112,6 +112,8 @@ static int take_stream(struct parser *parser, const struct record_header *header
         record->metric_count > STREAM_MAX_METRICS ||
         header->size < sizeof *record + record->metric_count * sizeof *ids)
         return -EBADMSG;
+    if (record->scope == SCOPE_THREAD && record->tid <= 0)
+        return -EBADMSG;
     for (uint32_t i = 0; i < record->metric_count; i++)
         if (ids[i] >= parser->producer->metrics.count)
             return -EBADMSG;
