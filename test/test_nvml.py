@@ -33,6 +33,14 @@ def test_each_gpu_is_a_line_of_its_own_and_part_of_the_total(node):
     assert stored(node)[0]["nvml.gpu1"] == "Simulated GPU, GPU-00000001"
 
 
+def test_the_time_that_reading_many_gpus_takes_does_not_lower_the_mean_power(node):
+    for _ in range(8):
+        node.gpu()
+    energy = measure(node, dict.fromkeys(node.counters, 10), seconds=0.1)["energy"]
+    assert energy["mean_watts"] == pytest.approx(
+        sum(domain["mean_watts"] for domain in energy["domains"]))
+
+
 def test_a_run_of_a_few_counter_updates_is_an_estimate(node):
     node.gpu()
     with MeterHost(node, "nvml", connected=False) as host:

@@ -30,6 +30,16 @@ static void redraw_total(const struct summary *summary, struct timeline *total)
     }
 }
 
+/* GPUs are read one after another, so the total's samples span more time than any domain's. */
+static void add_up_mean_power(const struct energy_summary *energy, struct figures *total)
+{
+    double watts = 0;
+    array_for_each (domain, &energy->domains)
+        watts += domain->in_total ? domain->mean_watts : 0;
+    if (watts > 0 && !isnan(total->rate))
+        total->rate = watts;
+}
+
 void energy_finish(struct digest *digest)
 {
     struct summary *summary = digest->summary;
@@ -46,6 +56,8 @@ void energy_finish(struct digest *digest)
                                        metric->energy == ENERGY_IN_TOTAL, figures->marks};
         }
     }
+    if (total && digest->energy_totals == 1)
+        add_up_mean_power(energy, total);
     energy->route = summary_fact(summary, "rapl.route");
     energy->measured = total || energy->domains.count;
     energy->joules = total ? total->total : NAN;
