@@ -17,7 +17,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-static const int fatal_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXCPU, SIGXFSZ};
+static const int fatal_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+                                    SIGPIPE, SIGXCPU, SIGXFSZ, SIGABRT};
 
 static const char *volatile unfinished;
 
