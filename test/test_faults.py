@@ -172,8 +172,8 @@ def test_a_failed_call_gives_the_whole_output_or_none(metrihost, command, kind):
             # babeltrace aborts if it cannot open the file for its metadata.
             is_babeltraces = "ctf" in command and done.returncode == -signal.SIGABRT
             assert is_babeltraces or (done.returncode in (1, 125) and "metrihost: " in done.stderr)
-            assert not out.exists(), done.stderr
-            return
+            if not out.exists():
+                return
         right.append(figures(metrihost.report(out)) if is_merge
                      else content(out) if out.exists() else done.stdout)
         is_same = right[-1] == right[0]

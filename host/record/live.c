@@ -170,7 +170,9 @@ void live_prepare(struct session *session)
     struct live *live = xcalloc(1, sizeof *live);
     *live = (struct live){
         .source = {&methods, -1}, .session = session, .lock = PTHREAD_MUTEX_INITIALIZER};
-    live->producer_count = journal_observe(session->journal, follow_block, live);
+    /* First only to count: a plugin's thread may drain as soon as there is an observer. */
+    live->producer_count = journal_observe(session->journal, NULL, NULL);
     live->stream_counts = xcalloc(live->producer_count, sizeof *live->stream_counts);
+    journal_observe(session->journal, follow_block, live);
     session_add_source(session, &live->source);
 }

@@ -96,8 +96,6 @@ int finish_journal(int folder_fd, int journal_fd, struct strings *losses)
     if (recording.latest - recording.header.time > WORTH_A_SYNC_NS &&
         nftw(folder, sync_entry, 4, FTW_PHYS) < 0)
         return fail(errno, "%m");
-    if (unlinkat(folder_fd, JOURNAL_NAME, 0) < 0 && errno != ENOENT)
-        return fail(errno, "cannot delete the journal: %m");
 
     array_for_each (problem, &recording.problems) {
         if (problem->severity == METRIHOST_LOSS) {
@@ -105,6 +103,8 @@ int finish_journal(int folder_fd, int journal_fd, struct strings *losses)
             strings_add(losses, line);
         }
     }
+    if (unlinkat(folder_fd, JOURNAL_NAME, 0) < 0 && errno != ENOENT)
+        return fail(errno, "cannot delete the journal: %m");
     return 0;
 }
 
