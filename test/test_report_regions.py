@@ -80,6 +80,13 @@ def test_a_share_of_the_runs_counter_says_so(metrihost, folder):
     assert "--per-thread" in text and "~234\n" in text
 
 
+def test_calls_shorter_than_an_interval_say_so(metrihost, folder):
+    with run(folder / "run", 2) as written:
+        written.series("faults", ramp(1000, 2))
+        written.thread(1).calls(("blip", 0, MS))
+    assert "--region-counters" in regions(metrihost.report())["blip"]["estimates"]["faults"]
+
+
 def test_a_long_run_keeps_the_edges_of_its_phases(metrihost, folder):
     edge = 12_345 * MS
     with run(folder / "run", 50) as written:

@@ -8,6 +8,9 @@
 
 static const char from_timeline[] = "taken from the timeline";
 static const char extrapolated[] = "reckoned, since the timeline does not hold all its calls";
+static const char too_short[] =
+    "its calls are shorter than the sampling interval, so it gets the rate of its surroundings; "
+    "`run --region-counters` reads perf and PAPI events exactly";
 static const char equal_share[] = "an equal share of what overlapping threads or ranks used";
 static const char thread_share[] = "an equal share of what overlapping threads used, busy or not; "
                                    "`run --per-thread` tells them apart";
@@ -225,13 +228,16 @@ static void set_energy(const struct digest *digest, const struct call_node *node
     region->energy_marks = found;
 }
 
-static const char *why_estimated(const struct call_node *node, const struct cost *cost,
-                                 const struct metric_summary *metric)
+static const char *why_estimated(const struct summary *summary, const struct call_node *node,
+                                 const struct cost *cost, const struct metric_summary *metric)
 {
     if (is_exact(node, cost))
         return metric->figures.marks.estimate;
     if (cost->is_share)
         return metric->scope == SCOPE_RUN ? thread_share : equal_share;
+    if (metric->scope <= SCOPE_RUN &&
+        node->summary->mean_seconds < (double)summary->interval_ns / NS_PER_S)
+        return too_short;
     return cost->sampled_calls == node->calls.count ? from_timeline : extrapolated;
 }
 
@@ -246,7 +252,7 @@ static void list_costs(const struct digest *digest, const struct call_node *node
         if (metric->figures.marks.invalid || metric->kind != METRIC_COUNTER)
             continue;
         figures[cost->metric].total = cost_value(node, cost);
-        figures[cost->metric].marks.estimate = why_estimated(node, cost, metric);
+        figures[cost->metric].marks.estimate = why_estimated(summary, node, cost, metric);
         if (metric->energy == ENERGY_TOTAL)
             set_energy(digest, node, cost);
     }
