@@ -130,6 +130,17 @@ def test_a_thread_that_outlives_a_tick_has_a_timeline(metrihost):
         assert values[2] < 10 and 1000 <= values[-3] <= values[-1] < 1010
 
 
+def test_what_a_thread_did_before_its_timeline_is_not_put_at_its_end(metrihost):
+    metrihost.record("--per-thread", "-i", "5ms", "-e", EVENTS, "--", metrihost.target("burden"),
+                     "threads=2", "touch=20", "sleep=300", "end")
+    timelines = collections.defaultdict(list)
+    for sample in read_samples(metrihost.folder / "run")["page-faults"]:
+        if sample.scope is sample.location:
+            timelines[sample.location].append(sample.value)
+    for values in sorted(timelines.values(), key=max)[:2]:
+        assert values[0] == 0 and 20 <= values[-2] <= values[-1]
+
+
 def test_a_thread_may_call_exec(metrihost):
     report, _ = record_swarm(metrihost, 1, 1, 500, "exec")
     by_name = {thread["name"]: thread for thread in report["threads"]}
@@ -185,8 +196,9 @@ def test_timelines_never_cause_multiplexing(metrihost, counters, has_timelines):
 
 
 def test_threads_of_a_hybrid_cpu_are_not_estimates(metrihost):
+    machine = pmus.hybrid(metrihost, shares=f"{pmus.CORE}=0.25,{pmus.ATOM}=0.75")
     report, _ = record_swarm(metrihost, 40, 4, 100, events="task-clock,cycles",
-                             before=pmus.hybrid(metrihost).before)
+                             before=machine.before)
     assert report["problems"] == [] and not metrics(report)["cycles"]["estimate"]
     assert not any("marks" in thread for thread in report["threads"])
     assert_adds_up(report, "task-clock")

@@ -23,7 +23,7 @@ struct thread {
     uint64_t exit_time; /* 0 while it lives */
     struct family *family;
     struct site *timeline;
-    bool is_young;
+    bool is_young, was_ticked;
     TAILQ_ENTRY(thread) young;
     UT_hash_handle hh;
     size_t parts;
@@ -225,6 +225,22 @@ static void on_started(struct roster *roster, const struct notice *notice)
     }
 }
 
+/* Its exit counts exceed its timeline by what it did before that was opened. */
+static void report_head_start(struct roster *roster, struct thread *thread)
+{
+    site_fetch(thread->timeline);
+    sum_timeline(roster, thread, true);
+    for (size_t i = 0; i < roster->event_count; i++) {
+        const struct sum *seen = &roster->sums[i];
+        uint64_t all = thread->shares[i].raw.count;
+        bool known = !seen->unread && !seen->scaled && !roster->followed[i]->scale;
+        roster->values[i] = known && all > seen->count ? all - seen->count : 0;
+        roster->flags[i] = METRIHOST_VALUE_MISSING | METRIHOST_VALUE_HEAD_START;
+    }
+    roster->host->thread_values(roster->host, thread->handle, thread->latest, roster->values,
+                                roster->flags);
+}
+
 static void on_counted(struct roster *roster, struct thread *thread, const struct notice *notice)
 {
     bool ended_before_the_run = !thread && notice->raw.enabled_ns == 0;
@@ -239,6 +255,8 @@ static void on_counted(struct roster *roster, struct thread *thread, const struc
     share_add(&thread->shares[notice->event], &notice->raw, true);
     if (++thread->parts < thread->family->counters)
         return;
+    if (thread->was_ticked)
+        report_head_start(roster, thread);
     for (size_t i = 0; i < roster->event_count; i++) {
         sum_share(roster, i, &thread->shares[i]);
         raw_add(&thread->family->counted[i], &thread->shares[i].raw);
@@ -314,6 +332,7 @@ void roster_tick(struct roster *roster)
             continue;
         sum_timeline(roster, thread, false);
         report(roster, thread, now, false);
+        thread->was_ticked = true;
     }
 }
 
