@@ -240,10 +240,11 @@ static int finish(void *state)
     return sink_finish(ctf->sink);
 }
 
+static struct ctf *volatile abandoned __attribute__((used)); /* no leak, to a checker */
+
 static void free_ctf(void *state)
 {
     struct ctf *ctf = state;
-    static struct ctf *volatile abandoned __attribute__((used)); /* no leak, to a checker */
     if (sink_is_broken(ctf->sink)) {
         abandoned = ctf;
         return;
