@@ -10,7 +10,8 @@ TIDY_FILES ?= $(filter %.c,$(C_FILES))
 TEST_ENVIRONMENT = METRIHOST_BUILD=$(abspath $(BUILD)) METRIHOST_SANITIZE=$(SANITIZE) \
 	PYTHONDONTWRITEBYTECODE=1
 
-.PHONY: test test-programs test-unit test-e2e bench bench-programs lint format
+.PHONY: test test-programs test-unit test-e2e bench bench-programs format
+.PHONY: lint lint-format lint-python lint-shell lint-man lint-c
 
 # A fixture that needs more sets PART_FLAGS or PART_LIBS for its own target.
 $(BUILD)/unit/%: test/unit/%.c $(HOST_ARCHIVE)
@@ -60,10 +61,20 @@ bench: bench-programs
 format:
 	$(Q)clang-format -i $(C_FILES)
 
-lint: $$(LINT_NEEDS)
+lint: lint-format lint-python lint-shell lint-man lint-c
+
+lint-format:
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
+
+lint-python:
 	$(Q)$(PYTHON) -m flake8 test
+
+lint-shell:
 	$(Q)shellcheck .ci/run scripts/*
-	$(Q)$(if $(MAN_PAGES),mandoc -Tlint -Wwarning $(MAN_PAGES))
+
+lint-man:
+	$(Q)mandoc -Tlint -Wwarning $(MAN_PAGES)
+
+lint-c: $$(LINT_NEEDS)
 	$(Q)printf '%s\n' $(TIDY_FILES) | xargs -P $$(nproc) -I {} \
 		clang-tidy --quiet {} -- $(SOURCE_FLAGS) $(LINT_FLAGS) -I. -fno-caret-diagnostics
