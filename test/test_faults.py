@@ -75,13 +75,14 @@ class Workload:
                        f"touch={PAGES // len(self.ranks)} && {consume}; "
                        f"echo ended >>mark; exit {STATUS}")
 
-    def start(self, before=()):
+    def start(self, before=(), all_will_come=False):
+        """A node that is told how many ranks it has waits 10 s for one that has died."""
         shutil.rmtree(self.run, ignore_errors=True)
         self.mark.write_text("")
+        node = {"MPI_LOCALNRANKS": len(self.ranks)} if all_will_come else {}
         return [self.metrihost.start("run", "-o", "run", *self.options, "sh", "-c", self.script,
                                      before=[*self.machine.before, *before],
-                                     env={"PMI_RANK": rank, "PMI_SIZE": len(self.ranks),
-                                          "MPI_LOCALNRANKS": len(self.ranks)})
+                                     env={"PMI_RANK": rank, "PMI_SIZE": len(self.ranks), **node})
                 for rank in self.ranks]
 
     def count(self, word):
@@ -254,7 +255,7 @@ def test_a_process_is_killed_or_paused_at_any_moment(metrihost, mode, victim, nu
         return None
 
     for _ in range(min(CASES, 40)):
-        recorders = workload.start()
+        recorders = workload.start(all_will_come=number == signal.SIGSTOP)
         try:
             while not (pid := find_victim(recorders)) and state_of(recorders[0].pid):
                 time.sleep(0.001)

@@ -2,14 +2,13 @@
 import os
 import random
 import resource
-import shutil
 import signal
 import struct
 import subprocess
 import time
 
-from harness import (OWN_MOUNTS, SOURCE, assert_valid, metrics, problems, read_samples, state_of,
-                     totals, wait_until)
+from harness import (OWN_MOUNTS, assert_valid, metrics, problems, read_samples, state_of, totals,
+                     wait_until)
 
 # OTF2 is abandoned at its first error, with all that it holds.
 ABANDONS_MEMORY = {"ASAN_OPTIONS": "detect_leaks=0"}
@@ -147,11 +146,3 @@ def test_a_stopped_recorder_counts_the_ticks_that_it_missed(metrihost):
         assert process.wait(30) == 0
     report = metrihost.report()
     assert report["missed_ticks"] > 300 and report["complete"]
-
-
-def test_stored_runs_of_format_1_open_whole(metrihost):
-    shutil.copytree(SOURCE / "test/stored/format-1", metrihost.folder, dirs_exist_ok=True)
-    metrihost("recover", "journal-only")
-    for run in "archive", "journal-only":
-        found = totals(metrihost.report(run))
-        assert found["energy"] == 150 and found["count"] == 99

@@ -5,8 +5,10 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -129,8 +131,20 @@ static int divert_metadata(struct sink *sink)
     return 0;
 }
 
+static bool metadata_is_whole(const struct sink *sink)
+{
+    char tail[8] = "";
+    off_t size = sizeof tail - 1;
+    struct stat status;
+    return fstat(sink->metadata, &status) == 0 &&
+           pread(sink->metadata, tail, (size_t)size, status.st_size - size) == size &&
+           strstr(tail, "\n};");
+}
+
 static int store_metadata(struct sink *sink)
 {
+    if (!metadata_is_whole(sink))
+        return writer_failed(sink);
     unlink(sink->metadata_path);
     int file = open(sink->metadata_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file < 0)
