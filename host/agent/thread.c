@@ -73,7 +73,7 @@ static struct counters *add_counters(struct thread *thread, struct resident *res
     *counters = (struct counters){
         .driver = &resident->driver,
         .channel = resident_is_postponed(resident) ? counters->channel : &thread->channel,
-        .scope = resident_is_per_thread(resident) ? SCOPE_THREAD : SCOPE_PROCESS,
+        .scope = resident_is_per_thread(resident) ? STREAM_OF_THREAD : STREAM_OF_PROCESS,
         .pid = getpid(),
         .tid = (pid_t)syscall(SYS_gettid),
         .activity = &thread->status->activity,

@@ -28,17 +28,17 @@ struct call_tree *call_tree_new(const char *focus)
     return tree;
 }
 
+static void free_node(struct call_node *node)
+{
+    free(node->costs.items);
+    if (!node->is_shown)
+        free(node->summary);
+    free(node);
+}
+
 void call_tree_free(struct call_tree *tree)
 {
-    struct call_node *node = tree->nodes;
-    HASH_CLEAR(hh, tree->nodes);
-    for (struct call_node *next; node; node = next) {
-        next = node->hh.next;
-        free(node->costs.items);
-        if (!node->is_shown)
-            free(node->summary);
-        free(node);
-    }
+    HASH_FREE(tree->nodes, free_node);
     free(tree->in_thread.items);
     free(tree->in_run.items);
     free(tree);

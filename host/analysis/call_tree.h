@@ -2,8 +2,7 @@
 #pragma once
 
 #include "analysis/figures.h"
-
-#include <uthash.h>
+#include "base/hash.h"
 
 /* No more than this lies between two traced calls of a tiny region while it is hot. */
 enum { TRICKLE_NS = 20000000 };

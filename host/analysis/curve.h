@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "trace/reader.h"
+#include "trace/read/reader.h"
 
 struct curve_point {
     uint64_t time;

@@ -5,7 +5,7 @@
 
 #include "analysis/call_tree.h"
 #include "base/fail.h"
-#include "trace/stored_json.h"
+#include "trace/read/stored_json.h"
 
 struct numbered {
     uint64_t id;

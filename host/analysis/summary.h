@@ -6,7 +6,7 @@
 
 #include "analysis/timeline.h"
 #include "base/text.h"
-#include "trace/reader.h"
+#include "trace/read/reader.h"
 
 /* Nanoseconds after the run started. Zeroed, it is the whole run; a `to` of 0 is its end. */
 struct window {

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/fail.h"
-#include "trace/stored_json.h"
+#include "trace/read/stored_json.h"
 
 static bool is_metric(const struct metric_summary *known, const struct metric_summary *wanted)
 {

@@ -3,9 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/hash.h"
 #include "base/memory.h"
-
-#include <uthash.h>
 
 struct texts {
     UT_hash_handle hh;
@@ -29,21 +28,14 @@ const char *texts_keep(struct texts **pool, const char *text)
 
 const char *texts_format(struct texts **pool, const char *format, ...)
 {
-    AUTO_FREE char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        out_of_memory();
+    AUTO_FREE char *text = xvasprintf(format, arguments);
     va_end(arguments);
     return texts_keep(pool, text);
 }
 
 void texts_free(struct texts **pool)
 {
-    struct texts *entry = *pool;
-    HASH_CLEAR(hh, *pool);
-    for (struct texts *next; entry; entry = next) {
-        next = entry->hh.next;
-        free(entry);
-    }
+    HASH_FREE(*pool, free);
 }

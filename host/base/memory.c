@@ -40,14 +40,19 @@ char *xstrndup(const char *text, size_t length)
     return must(strndup(text, length));
 }
 
-char *xasprintf(const char *format, ...)
+char *xvasprintf(const char *format, va_list arguments)
 {
     char *text;
+    return must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *xasprintf(const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    return must(length < 0 ? NULL : text);
+    return text;
 }
 
 void *array_grow(void *items, size_t count, size_t size)

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -30,9 +31,6 @@
     for (__typeof__(*(array)->items) *item = (array)->items;                                       \
          item && item < (array)->items + (array)->count; item++)
 
-/* For uthash, which must be included after this file. */
-#define uthash_fatal(message) out_of_memory()
-
 _Noreturn void out_of_memory(void);
 /* Returns `pointer`, which a library allocated, unless it is NULL. */
 void *must(void *pointer) __attribute__((returns_nonnull));
@@ -42,6 +40,8 @@ void *xreallocarray(void *items, size_t count, size_t size) __attribute__((retur
 char *xstrdup(const char *text) __attribute__((malloc, returns_nonnull));
 char *xstrndup(const char *text, size_t length) __attribute__((malloc, returns_nonnull));
 char *xasprintf(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+char *xvasprintf(const char *format, va_list arguments)
+    __attribute__((format(printf, 1, 0), returns_nonnull));
 
 void *array_grow(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
 void free_indirect(void *address_of_pointer);

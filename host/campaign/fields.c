@@ -6,47 +6,40 @@
 
 #include "base/memory.h"
 
-static json_object *new_text(const char *text)
-{
-    AUTO_FREE char *clean = text_as_utf8(text);
-    return must(json_object_new_string(clean));
-}
-
 void field_set_text(json_object *object, const char *key, const char *text)
 {
-    json_object_object_add(object, key, text ? new_text(text) : NULL);
+    json_set(object, key, json_text(text));
 }
 
 void field_set_number(json_object *object, const char *key, double number)
 {
     char digits[32];
     snprintf(digits, sizeof digits, "%.15g", number);
-    json_object_object_add(
-        object, key, isfinite(number) ? must(json_object_new_double_s(number, digits)) : NULL);
+    json_set(object, key, isfinite(number) ? must(json_object_new_double_s(number, digits)) : NULL);
 }
 
 void field_set_count(json_object *object, const char *key, uint64_t count)
 {
-    json_object_object_add(object, key, must(json_object_new_uint64(count)));
+    json_set(object, key, must(json_object_new_uint64(count)));
 }
 
 void field_set_flag(json_object *object, const char *key, bool flag)
 {
-    json_object_object_add(object, key, must(json_object_new_boolean(flag)));
+    json_set(object, key, must(json_object_new_boolean(flag)));
 }
 
 void field_set_list(json_object *object, const char *key, const struct strings *texts)
 {
     json_object *list = must(json_object_new_array());
     array_for_each (text, texts)
-        json_object_array_add(list, new_text(*text));
-    json_object_object_add(object, key, list);
+        json_append(list, json_text(*text));
+    json_set(object, key, list);
 }
 
 json_object *field_set_object(json_object *object, const char *key)
 {
     json_object *member = must(json_object_new_object());
-    json_object_object_add(object, key, member);
+    json_set(object, key, member);
     return member;
 }
 
@@ -60,9 +53,4 @@ bool field_is(json_object *object, const char *key, const char *text)
 {
     const char *found = stored_json_text(object, key);
     return found && strcmp(found, text) == 0;
-}
-
-const char *field_as_json(json_object *value)
-{
-    return json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE);
 }

@@ -1,9 +1,10 @@
-/* Members of JSON objects, as a campaign stores them. trace/stored_json.h reads them. */
+/* Members of JSON objects, as a campaign stores them. trace/read/stored_json.h reads them. */
 #pragma once
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "trace/stored_json.h"
+#include "trace/read/stored_json.h"
 
 #define AUTO_JSON CLEANUP(stored_json_free)
 
@@ -19,6 +20,3 @@ json_object *field_set_object(json_object *object, const char *key);
 /* NULL if the member is absent, or of another type. */
 json_object *field_get(json_object *object, const char *key, json_type type);
 bool field_is(json_object *object, const char *key, const char *text);
-
-/* On one line. `value` owns the text. */
-const char *field_as_json(json_object *value);

@@ -102,7 +102,7 @@ char *folder_default_path(const struct plan *plan)
     AUTO_JSON json_object *identity = identity_of(plan);
     if (!plan->seed_given)
         json_object_object_del(identity, "seed");
-    const char *text = field_as_json(identity);
+    const char *text = json_line(identity);
     uint32_t sum = machine_checksum(MACHINE_CHECKSUM, text, strlen(text)) >> 32;
     char *path = xasprintf("compare-%08" PRIx32, sum);
     for (unsigned number = 2; files_exist(path, "results.json"); number++) {
@@ -253,7 +253,7 @@ int folder_open(struct folder *folder, const char *path, struct plan *plan)
 
 int folder_append(struct folder *folder, json_object *entry)
 {
-    AUTO_FREE char *line = xasprintf("%s\n", field_as_json(entry));
+    AUTO_FREE char *line = xasprintf("%s\n", json_line(entry));
     int error = files_write_all(folder->log, line, strlen(line));
     /* Only a crash of the machine needs this, and it would cost a short run more than the run. */
     if (!error && clock_now() - folder->synced > NS_PER_S) {

@@ -276,7 +276,7 @@ int plan_from_json(json_object *json, struct plan *plan)
 static char *difference_at(const char *key, json_object *before, json_object *now)
 {
     /* As text, since a whole number that was stored as a double is read as an integer. */
-    if (strcmp(field_as_json(before), field_as_json(now)) == 0)
+    if (strcmp(json_line(before), json_line(now)) == 0)
         return NULL;
     char *found = NULL;
     if (json_object_is_type(before, json_type_object) &&
@@ -295,8 +295,7 @@ static char *difference_at(const char *key, json_object *before, json_object *no
                                   json_object_array_get_idx(now, i));
         return found;
     }
-    return xasprintf("%s was %.200s, and is now %.200s", key, field_as_json(before),
-                     field_as_json(now));
+    return xasprintf("%s was %.200s, and is now %.200s", key, json_line(before), json_line(now));
 }
 
 char *plan_difference(json_object *before, json_object *now)

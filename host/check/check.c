@@ -1,6 +1,5 @@
 #include "check/check.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -217,12 +216,4 @@ void verdict_free(struct verdict *verdict)
     free(verdict->metrics.items);
     free(verdict->path);
     strings_free(&verdict->tokens);
-}
-
-char *plugin_variable(const char *name)
-{
-    char *variable = xasprintf("SCOREP_METRIC_%s", name);
-    for (char *c = variable; *c; c++)
-        *c = (char)toupper((unsigned char)*c);
-    return variable;
 }

@@ -49,6 +49,3 @@ struct verdict {
 /* Fails only if there is no plugin to judge. Free the verdict either way. */
 int check_plugin(const struct check_request *request, struct verdict *verdict);
 void verdict_free(struct verdict *verdict);
-
-/* SCOREP_METRIC_<NAME>, which holds a plugin's tokens. The caller frees it. */
-char *plugin_variable(const char *name);

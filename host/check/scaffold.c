@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "check/check.h"
 #include "plugin/bundled.h"
+#include "plugin/variable.h"
 
 struct replacement {
     const char *from, *to;

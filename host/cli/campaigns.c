@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <getopt.h>
-#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -14,8 +13,6 @@
 #include "output/campaign.h"
 #include "output/html.h"
 #include "output/outfile.h"
-
-enum { KEPT_HEAP_BYTES = 2 << 20 };
 
 bool campaigns_take_option(struct campaigns_options *options, int key)
 {
@@ -49,7 +46,7 @@ static int show_plan(struct plan *plan, const struct campaigns_options *options)
     AUTO_JSON json_object *json = plan_to_json(plan);
     if (!plan->seed_given)
         json_object_object_add(json, "seed", NULL);
-    puts(field_as_json(json));
+    puts(json_line(json));
     return EXIT_SUCCESS;
 }
 
@@ -91,9 +88,6 @@ static int finish_runs(const struct plan *plan, struct folder *folder,
                 options->output);
         return 0;
     }
-    /* Reading a trace takes OTF2's chunks and frees them; keep those pages for the next. */
-    mallopt(M_MMAP_THRESHOLD, KEPT_HEAP_BYTES);
-    mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
     struct campaign_progress progress = campaign_progress_begin(plan, folder->runs, options);
     struct engine_options engine = {options->show_output, campaign_progress_show, &progress};
     int signal = 0, error = engine_run(plan, folder, &engine, &signal);

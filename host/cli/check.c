@@ -9,6 +9,7 @@
 #include "cli/command.h"
 #include "output/verdict.h"
 #include "plugin/bundled.h"
+#include "plugin/variable.h"
 #include "record/selection.h"
 
 enum { JSON = OPTION_LONG, DURATION, PLUGIN_TIMEOUT };

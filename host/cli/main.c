@@ -7,18 +7,6 @@
 #include "base/text.h"
 #include "cli/command.h"
 
-#pragma weak run_command
-#pragma weak list_command
-#pragma weak report_command
-#pragma weak export_command
-#pragma weak compare_command
-#pragma weak campaign_command
-#pragma weak merge_command
-#pragma weak recover_command
-#pragma weak mark_command
-#pragma weak check_command
-#pragma weak new_command
-
 static const struct command *const commands[] = {
     &run_command,     &list_command,     &report_command, &export_command,
     &compare_command, &campaign_command, &merge_command,  &recover_command,
@@ -31,8 +19,7 @@ static void print_help(FILE *out)
           "Usage: metrihost COMMAND [OPTIONS]\n\nCommands:\n",
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i])
-            fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+        fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
     fputs("\nStart with: metrihost run -- make\nMore: metrihost COMMAND --help, man metrihost\n",
           out);
 }
@@ -41,8 +28,7 @@ static int refuse_unknown(const char *word)
 {
     CLEANUP(strings_free) struct strings names = {0};
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i])
-            strings_add(&names, commands[i]->name);
+        strings_add(&names, commands[i]->name);
     const char *meant = text_suggest(word, &names);
     if (meant)
         fprintf(stderr, "metrihost: unknown command '%s'; did you mean '%s'?\n", word, meant);
@@ -68,13 +54,12 @@ static int dispatch(int argc, char **argv)
         return EXIT_SUCCESS;
     }
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i] && strcmp(word, commands[i]->name) == 0)
+        if (strcmp(word, commands[i]->name) == 0)
             return commands[i]->main(argc, argv);
     return refuse_unknown(word);
 }
 
-/* OTF2 allocates and fills 256 KiB for each file; fresh pages for that would be most of our faults.
- */
+/* OTF2 fills a new 256 KiB for each file; fresh pages for that would be most of our faults. */
 static void reuse_freed_memory(void)
 {
     mallopt(M_MMAP_THRESHOLD, 8 * 1024 * 1024);

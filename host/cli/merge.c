@@ -7,7 +7,7 @@
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "output/outfile.h"
-#include "trace/merge.h"
+#include "trace/merge/merge.h"
 
 static const struct command_option option_table[] = {
     {"output", 'o', "OUT", "a new or empty folder for the one archive"},

@@ -6,8 +6,9 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "cli/command.h"
-#include "trace/finish.h"
-#include "trace/reader.h"
+#include "trace/convert/finish.h"
+#include "trace/journal/journal.h"
+#include "trace/read/reader.h"
 
 static int recover(const char *folder)
 {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "trace/records.h"
+#include "sampler/records.h"
 
 /* One call path. The thread clears `begun` before it adds to `ns`, so no call counts twice. */
 struct call_slot {

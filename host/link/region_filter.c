@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "trace/records.h"
+#include "sampler/records.h"
 
 struct patterns {
     char *texts;

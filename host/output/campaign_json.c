@@ -17,7 +17,7 @@ static struct list list_begin(FILE *out, const char *key)
 
 static void list_add(struct list *list, json_object *item)
 {
-    fprintf(list->out, "%s\n  %s", list->count++ ? "," : "", field_as_json(item));
+    fprintf(list->out, "%s\n  %s", list->count++ ? "," : "", json_line(item));
 }
 
 static void set_mean(json_object *into, struct mean mean)
@@ -73,7 +73,7 @@ static void write_head(FILE *out, const struct results *results)
     field_set_list(head, "notes", &results->notes);
     json_object_object_add(head, "machine", json_object_get(results->machine));
     json_object_object_foreach (head, key, value)
-        fprintf(out, "\"%s\": %s,\n", key, field_as_json(value));
+        fprintf(out, "\"%s\": %s,\n", key, json_line(value));
 }
 
 static void write_metrics(struct list list, const struct results *results)

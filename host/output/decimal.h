@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-#include "trace/reader.h"
+#include "trace/read/reader.h"
 
 /* The room that any of these needs. */
 enum { DECIMAL_SIZE = 64 };

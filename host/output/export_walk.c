@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/fail.h"
-#include "trace/stored_json.h"
+#include "trace/read/stored_json.h"
 
 struct walk {
     const struct export_plan *plan;

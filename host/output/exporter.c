@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "output/decimal.h"
-#include "trace/stored_json.h"
+#include "trace/read/stored_json.h"
 
 char *exporter_scale(const struct trace_metric *metric)
 {

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "trace/reader.h"
+#include "trace/read/reader.h"
 
 /* It outlives the exporter's state. */
 struct export_job {

@@ -32,28 +32,6 @@ struct json_object *json_known(int64_t value)
     return value < 0 ? NULL : json_whole(value);
 }
 
-struct json_object *json_text(const char *text)
-{
-    if (!text)
-        return NULL;
-    AUTO_FREE char *clean = text_as_utf8(text);
-    return must(json_object_new_string(clean));
-}
-
-struct json_object *json_set(struct json_object *object, const char *key, struct json_object *value)
-{
-    if (json_object_object_add(object, key, value) != 0)
-        out_of_memory();
-    return value;
-}
-
-struct json_object *json_append(struct json_object *array, struct json_object *value)
-{
-    if (json_object_array_add(array, value) != 0)
-        out_of_memory();
-    return value;
-}
-
 void json_print(FILE *out, struct json_object *value)
 {
     const char *text = must((void *)json_object_to_json_string_ext(

@@ -120,11 +120,9 @@ static const char *end_of_line(const char *text, size_t columns)
 void screen_paragraph(const struct screen *screen, enum style style, const char *label,
                       const char *format, ...)
 {
-    AUTO_FREE char *raw = NULL;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&raw, format, arguments) < 0)
-        out_of_memory();
+    AUTO_FREE char *raw = xvasprintf(format, arguments);
     va_end(arguments);
     AUTO_FREE char *text = printable(raw);
 

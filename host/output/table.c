@@ -21,11 +21,9 @@ struct layout {
 
 struct table_row *table_add_row(struct table *table, const char *format, ...)
 {
-    AUTO_FREE char *name = NULL;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&name, format, arguments) < 0)
-        out_of_memory();
+    AUTO_FREE char *name = xvasprintf(format, arguments);
     va_end(arguments);
     struct table_row *row = array_push(&table->rows);
     row->name = printable(name);

@@ -6,11 +6,9 @@
 
 void sheet_note(struct sheet *sheet, const char *format, ...)
 {
-    AUTO_FREE char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        out_of_memory();
+    AUTO_FREE char *text = xvasprintf(format, arguments);
     va_end(arguments);
     size_t index = 0;
     while (index < sheet->notes.count && strcmp(sheet->notes.items[index], text) != 0)

@@ -12,13 +12,13 @@
 enum stream_scope counters_scope_of(const struct plugin *plugin)
 {
     static const enum stream_scope scopes[] = {
-        [SCOREP_METRIC_PER_THREAD] = SCOPE_THREAD,
-        [SCOREP_METRIC_PER_PROCESS] = SCOPE_PROCESS,
-        [SCOREP_METRIC_PER_HOST] = SCOPE_HOST,
-        [SCOREP_METRIC_ONCE] = SCOPE_ONCE,
+        [SCOREP_METRIC_PER_THREAD] = STREAM_OF_THREAD,
+        [SCOREP_METRIC_PER_PROCESS] = STREAM_OF_PROCESS,
+        [SCOREP_METRIC_PER_HOST] = STREAM_OF_HOST,
+        [SCOREP_METRIC_ONCE] = STREAM_OF_ONCE,
     };
     enum stream_scope scope = scopes[plugin->info.run_per];
-    return scope <= SCOPE_PROCESS && !plugin_measures_caller(plugin) ? SCOPE_RUN : scope;
+    return scope <= STREAM_OF_PROCESS && !plugin_measures_caller(plugin) ? STREAM_OF_RUN : scope;
 }
 
 static bool add_counter(struct counters *counters, const struct driver_metric *metric)
@@ -77,7 +77,7 @@ int counters_add(struct counters *counters, bool optional)
 static enum stream_scope scope_of(const struct counters *counters, size_t index)
 {
     bool of_machine = counters->items[index].traits & METRIHOST_TRAIT_HOST;
-    return of_machine && counters->scope != SCOPE_ONCE ? SCOPE_HOST : counters->scope;
+    return of_machine && counters->scope != STREAM_OF_ONCE ? STREAM_OF_HOST : counters->scope;
 }
 
 /* Defines the stream that begins with counter `first`, and returns its length. */

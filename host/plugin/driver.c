@@ -10,8 +10,6 @@
 #include "base/fail.h"
 #include "plugin/foreign_text.h"
 
-enum { LARGEST_EXPONENT = 300 };
-
 const char *driver_source(const struct driver *driver)
 {
     return driver->source ? driver->source : driver->plugin.name;
@@ -50,24 +48,12 @@ int driver_initialize(struct driver *driver, const struct metrihost_host *host,
 
 static int check_properties(const SCOREP_Metric_Plugin_MetricProperties *given)
 {
-    const struct {
-        const char *field;
-        unsigned value, limit;
-    } enums[] = {
-        {"mode", given->mode, SCOREP_INVALID_METRIC_MODE},
-        {"value_type", given->value_type, SCOREP_INVALID_METRIC_VALUE_TYPE},
-        {"base", given->base, SCOREP_INVALID_METRIC_BASE},
-    };
-    for (size_t i = 0; i < sizeof enums / sizeof *enums; i++)
-        if (enums[i].value >= enums[i].limit)
-            return fail(EINVAL,
-                        "get_event_info gave metric '%s' the invalid %s %u; set every field",
-                        given->name, enums[i].field, enums[i].value);
-    if (given->exponent < -LARGEST_EXPONENT || given->exponent > LARGEST_EXPONENT)
-        return fail(EINVAL,
-                    "get_event_info gave metric '%s' the exponent %" PRId64 "; set every field",
-                    given->name, given->exponent);
-    return 0;
+    struct bad_field bad[PROPERTY_FIELD_COUNT];
+    if (!plugin_find_bad_fields(given, bad))
+        return 0;
+    return fail(EINVAL,
+                "get_event_info gave metric '%s' the invalid %s %" PRId64 "; set every field",
+                given->name, bad->name, bad->value);
 }
 
 static void free_metric(struct driver_metric *metric)

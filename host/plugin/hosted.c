@@ -42,7 +42,7 @@ static uint32_t serve_thread_begin(const struct metrihost_host *services, pid_t 
     if (!hosted->target.per_thread)
         return CHANNEL_NO_ID;
     struct channel_stream stream = {
-        .scope = SCOPE_THREAD,
+        .scope = STREAM_OF_THREAD,
         .pid = pid,
         .tid = tid,
         .time = time,
@@ -131,7 +131,7 @@ int hosted_add_counters(struct hosted *hosted, bool optional)
     hosted->counters = (struct counters){
         .driver = &hosted->driver,
         .channel = &hosted->channel,
-        .scope = scope == SCOPE_RUN && is_system ? SCOPE_HOST : scope,
+        .scope = scope == STREAM_OF_RUN && is_system ? STREAM_OF_HOST : scope,
     };
     return counters_add(&hosted->counters, optional);
 }

@@ -161,6 +161,26 @@ int plugin_load(struct plugin *plugin, const char *name, const char *library)
     return error ? error : plugin_validate(plugin);
 }
 
+size_t plugin_find_bad_fields(const SCOREP_Metric_Plugin_MetricProperties *metric,
+                              struct bad_field bad[PROPERTY_FIELD_COUNT])
+{
+    enum { LARGEST_EXPONENT = 300 };
+    const struct {
+        const char *name;
+        int64_t value, least, most;
+    } fields[PROPERTY_FIELD_COUNT] = {
+        {"mode", metric->mode, 0, SCOREP_INVALID_METRIC_MODE - 1},
+        {"value_type", metric->value_type, 0, SCOREP_INVALID_METRIC_VALUE_TYPE - 1},
+        {"base", metric->base, 0, SCOREP_INVALID_METRIC_BASE - 1},
+        {"exponent", metric->exponent, -LARGEST_EXPONENT, LARGEST_EXPONENT},
+    };
+    size_t count = 0;
+    for (size_t i = 0; i < PROPERTY_FIELD_COUNT; i++)
+        if (fields[i].value < fields[i].least || fields[i].value > fields[i].most)
+            bad[count++] = (struct bad_field){fields[i].name, fields[i].value};
+    return count;
+}
+
 bool plugin_is_async(const struct plugin *plugin)
 {
     return plugin->info.sync == SCOREP_METRIC_ASYNC_EVENT ||

@@ -36,6 +36,17 @@ int plugin_check_name(const char *name);
 /* Whether SCOREP_METRIC_<NAME> means something else to Score-P. */
 bool plugin_name_is_taken(const char *name);
 
+enum { PROPERTY_FIELD_COUNT = 4 };
+
+struct bad_field {
+    const char *name;
+    int64_t value;
+};
+
+/* Gives the fields of a metric that are out of range, and returns how many there are. */
+size_t plugin_find_bad_fields(const SCOREP_Metric_Plugin_MetricProperties *metric,
+                              struct bad_field bad[PROPERTY_FIELD_COUNT]);
+
 bool plugin_is_async(const struct plugin *plugin);
 /* Whether it measures its caller, and so must run inside the target. */
 bool plugin_measures_caller(const struct plugin *plugin);

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "trace/recording.h"
-#include "trace/sample_number.h"
+#include "trace/convert/recording.h"
+#include "trace/convert/sample_number.h"
 
 #define SHOW_EVERY_NS NS_PER_S
 
@@ -51,7 +51,7 @@ static void follow_metric(struct live *live, uint32_t producer, const struct rec
 static void follow_stream(struct live *live, uint32_t producer, const struct record_stream *record)
 {
     uint32_t id = live->stream_counts[producer]++;
-    if (record->scope == SCOPE_THREAD)
+    if (record->scope == STREAM_OF_THREAD)
         return;
     struct followed_stream *stream = array_push(&live->streams);
     *stream = (struct followed_stream){producer, id};

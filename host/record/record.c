@@ -17,7 +17,7 @@
 #include "record/selection.h"
 #include "record/watch.h"
 #include "record/worker.h"
-#include "trace/finish.h"
+#include "trace/convert/finish.h"
 
 enum { OWN_CHANNEL_CAPACITY = 256 * 1024 };
 

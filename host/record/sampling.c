@@ -160,7 +160,7 @@ static int add_covered_counters(struct session *session, struct resolved_plugin 
 {
     struct hosted *hosted = &plugin->hosted;
     enum stream_scope scope = counters_scope_of(&hosted->driver.plugin);
-    if (scope == SCOPE_HOST && !session_covers(session, scope))
+    if (scope == STREAM_OF_HOST && !session_covers(session, scope))
         return 0;
     int error = hosted_add_counters(hosted, optional);
 
@@ -168,7 +168,8 @@ static int add_covered_counters(struct session *session, struct resolved_plugin 
     size_t covered = 0;
     for (size_t i = 0; !error && i < hosted->counters.count; i++) {
         const struct counter *counter = &hosted->counters.items[i];
-        if (session_covers(session, counter->traits & METRIHOST_TRAIT_HOST ? SCOPE_HOST : scope)) {
+        if (session_covers(session,
+                           counter->traits & METRIHOST_TRAIT_HOST ? STREAM_OF_HOST : scope)) {
             keep[counter->metric->token] = true;
             covered++;
         }

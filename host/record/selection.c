@@ -8,6 +8,7 @@
 
 #include "base/fail.h"
 #include "plugin/bundled.h"
+#include "plugin/variable.h"
 #include "record/sets.h"
 
 static void add_event(struct selection *selection, int source, const char *token, const char *label)
@@ -162,9 +163,8 @@ int selection_add_plugin(struct selection *selection, const char *argument)
 /* The pieces of SCOREP_METRIC_`name``suffix`, split by SCOREP_METRIC_`separator_name`_SEP. */
 static struct strings read_list(const char *name, const char *suffix, const char *separator_name)
 {
-    AUTO_FREE char *variable = xasprintf("SCOREP_METRIC_%s%s", name, suffix);
-    for (char *c = variable; *c; c++)
-        *c = (char)toupper((unsigned char)*c);
+    AUTO_FREE char *stem = plugin_variable(name);
+    AUTO_FREE char *variable = xasprintf("%s%s", stem, suffix);
     AUTO_FREE char *separator_variable = xasprintf("SCOREP_METRIC_%s_SEP", separator_name);
     const char *value = getenv(variable), *separators = getenv(separator_variable);
     struct strings pieces = {0};

@@ -32,11 +32,11 @@ bool session_covers(const struct session *session, enum stream_scope scope)
     const struct job *job = session->options->job;
     if (!job)
         return true;
-    if (scope == SCOPE_RUN && session->options->system_wide)
-        scope = SCOPE_HOST;
-    if (scope == SCOPE_HOST || session_is_node(session))
-        return scope == SCOPE_HOST && session_is_node(session);
-    return scope != SCOPE_ONCE || job->rank.number == 0;
+    if (scope == STREAM_OF_RUN && session->options->system_wide)
+        scope = STREAM_OF_HOST;
+    if (scope == STREAM_OF_HOST || session_is_node(session))
+        return scope == STREAM_OF_HOST && session_is_node(session);
+    return scope != STREAM_OF_ONCE || job->rank.number == 0;
 }
 
 bool session_record_ticks(struct session *session, const struct schedule *schedule)

@@ -3,7 +3,7 @@
 
 #include "record/options.h"
 #include "sampler/schedule.h"
-#include "trace/journal.h"
+#include "trace/journal/journal.h"
 
 struct source;
 

@@ -113,11 +113,11 @@ static int set_up(struct worker *worker, const struct plugin_request *request)
         (error = worker_process_refusal(&worker->process)))
         return error;
     if (!session_covers(session, worker->page->scope)) {
-        session->has_unnamed_metrics |= worker->page->scope == SCOPE_ONCE;
+        session->has_unnamed_metrics |= worker->page->scope == STREAM_OF_ONCE;
         worker_process_dismiss(&worker->process);
         return 0;
     }
-    if (worker->page->scope <= SCOPE_PROCESS) {
+    if (worker->page->scope <= STREAM_OF_PROCESS) {
         AUTO_FREE char *path = WORKER_TEXT(worker->page->status.path);
         array_for_each (token, &request->tokens)
             session_run_inside(session, request->name, path, *token);

@@ -1,13 +1,13 @@
 /*
- * A producer's end of a ring: writes the records of trace/records.h. One thread at a time.
+ * A producer's end of a ring: writes the records of sampler/records.h. One thread at a time.
  * Nothing here allocates or locks, so it serves ticks and signal handlers too.
  */
 #pragma once
 
 #include <metrihost/extension.h>
 
+#include "sampler/records.h"
 #include "sampler/ring.h"
-#include "trace/records.h"
 
 /* The id of a metric or stream that could not be defined. Records that use it are dropped. */
 #define CHANNEL_NO_ID UINT32_MAX

@@ -149,8 +149,8 @@ static struct call_thread introduce(struct caller *caller)
     if (thread.tid == thread.pid)
         thread.begin = process.begin;
     struct record_caller record = {{.type = RECORD_CALLER}, THREAD_STREAM};
-    channel_stream(&caller->channel,
-                   &(struct channel_stream){SCOPE_THREAD, thread.pid, thread.tid, thread.begin});
+    channel_stream(&caller->channel, &(struct channel_stream){STREAM_OF_THREAD, thread.pid,
+                                                              thread.tid, thread.begin});
     record_name(caller);
     channel_record(&caller->channel, &record.header, sizeof record, NULL);
     if (!process.filter_is_sound)

@@ -13,8 +13,8 @@
 #include "base/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
-#include "trace/finish.h"
-#include "trace/journal.h"
+#include "trace/convert/finish.h"
+#include "trace/journal/journal.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -19,7 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
 
     AUTO_JSON json_object *json = plan_to_json(&plan);
-    AUTO_JSON json_object *stored = json_tokener_parse(field_as_json(json));
+    AUTO_JSON json_object *stored = json_tokener_parse(json_line(json));
     CLEANUP(plan_free) struct plan loaded = {0};
     if (plan_from_json(stored, &loaded) || plan_difference(stored, json))
         abort();

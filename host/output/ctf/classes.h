@@ -7,7 +7,7 @@
 #include <babeltrace2/babeltrace.h>
 
 #include "base/text.h"
-#include "trace/reader.h"
+#include "trace/read/reader.h"
 
 /* The members of each structure, in order. */
 enum { OWNER_HOST, OWNER_RANK, OWNER_PID, OWNER_PROCESS, OWNER_TID, OWNER_THREAD };

@@ -3,11 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/memory.h"
 #include "output/exporter.h"
 #include "perfetto.pb-c.h"
-
-#include <uthash.h>
 
 enum { SEQUENCE = 1, SEQ_INCREMENTAL_STATE_CLEARED = 1 };
 
@@ -347,12 +346,7 @@ static int begin(const struct export_job *job, void **state)
 static void free_perfetto(void *state)
 {
     struct perfetto *out = state;
-    struct host *host = out->hosts;
-    HASH_CLEAR(hh, out->hosts);
-    for (struct host *next; host; host = next) {
-        next = host->hh.next;
-        free(host);
-    }
+    HASH_FREE(out->hosts, free);
     free(out->described);
     free(out->packed);
     free(out);

@@ -13,8 +13,6 @@
 
 static_assert(RULE_COUNT <= 64, "series.broken_rules has a bit for each");
 
-enum { LARGEST_EXPONENT = 300 };
-
 static struct trial_page *page;
 
 void inspect_start(struct trial_page *trial_page)
@@ -76,24 +74,12 @@ void inspect_table(const struct plugin *plugin)
 
 static bool inspect_fields(const metric_properties *metric)
 {
-    const struct {
-        const char *name;
-        int64_t value, least, most;
-    } fields[] = {
-        {"mode", metric->mode, 0, SCOREP_INVALID_METRIC_MODE - 1},
-        {"value_type", metric->value_type, 0, SCOREP_INVALID_METRIC_VALUE_TYPE - 1},
-        {"base", metric->base, 0, SCOREP_INVALID_METRIC_BASE - 1},
-        {"exponent", metric->exponent, -LARGEST_EXPONENT, LARGEST_EXPONENT},
-    };
-    bool is_valid = true;
-    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
-        if (fields[i].value >= fields[i].least && fields[i].value <= fields[i].most)
-            continue;
+    struct bad_field bad[PROPERTY_FIELD_COUNT];
+    size_t count = plugin_find_bad_fields(metric, bad);
+    for (size_t i = 0; i < count; i++)
         inspect_note(RULE_PROPERTY, "metric '%s' has the invalid %s %" PRId64, metric->name,
-                     fields[i].name, fields[i].value);
-        is_valid = false;
-    }
-    return is_valid;
+                     bad[i].name, bad[i].value);
+    return count == 0;
 }
 
 static bool is_wild(const char *text)

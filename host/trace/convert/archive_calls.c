@@ -1,0 +1,277 @@
+#include "trace/convert/archive_calls.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/text.h"
+
+static const struct {
+    const char *name;
+    OTF2_RegionRole role;
+    OTF2_RegionFlag flags;
+} kinds[] = {
+    [CALL_REGION] = {"region", OTF2_REGION_ROLE_CODE},
+    [CALL_PHASE] = {"phase", OTF2_REGION_ROLE_CODE, OTF2_REGION_FLAG_PHASE},
+    [CALL_LOOP] = {"loop", OTF2_REGION_ROLE_LOOP},
+};
+static const OTF2_Type attribute_types[] = {
+    [ATTRIBUTE_INT64] = OTF2_TYPE_INT64,
+    [ATTRIBUTE_DOUBLE] = OTF2_TYPE_DOUBLE,
+    [ATTRIBUTE_STRING] = OTF2_TYPE_STRING,
+};
+
+struct archive_attribute {
+    struct attribute_key {
+        OTF2_StringRef name;
+        uint32_t type;
+    } key;
+    OTF2_AttributeRef ref;
+    UT_hash_handle hh;
+};
+
+/* A thread that crashed or called exec did not say when; other streams may know better. */
+static uint64_t closing_time(const struct recording *recording,
+                             const struct layout_location *location,
+                             const struct recorded_caller *caller)
+{
+    uint64_t end = calls_end_of(recording, caller);
+    array_for_each (each, &location->streams) {
+        const struct recorded_stream *other = *each;
+        uint64_t gone = other->caller ? other->begin : other->thread_gone ? other->end : 0;
+        if (!caller->state.ended && gone > caller->thread.begin)
+            end = MIN(end, gone);
+    }
+    array_for_each (path, &caller->paths)
+        end = MAX(end, MIN(path->totals.begun, recording->latest));
+    return MAX(end, caller->stream->lane->latest);
+}
+
+int archive_calls_close(struct recording *recording, const struct layout_location *location)
+{
+    array_for_each (stream, &location->streams) {
+        if (!(*stream)->caller)
+            continue;
+        struct record_boundary last = {{sizeof last, RECORD_LEAVE},
+                                       .time =
+                                           closing_time(recording, location, (*stream)->caller)};
+        int error = spool_add(&recording->spool, (*stream)->lane, (const void *)&last);
+        if (error)
+            return error;
+    }
+    return 0;
+}
+
+static OTF2_StringRef foreign_string(struct archive *archive, const char *text)
+{
+    AUTO_FREE char *valid = text_as_utf8(text);
+    return otf2_strings_ref(archive_strings(archive), valid);
+}
+
+static OTF2_AttributeRef attribute_ref(struct archive *archive, const char *name, uint32_t type)
+{
+    struct attribute_key key = {foreign_string(archive, name), type};
+    struct archive_attribute *attribute;
+    HASH_FIND(hh, archive->attributes, &key, sizeof key, attribute); // NOLINT: the key is whole
+    if (!attribute) {
+        attribute = xcalloc(1, sizeof *attribute);
+        attribute->key = key;
+        attribute->ref = ARCHIVE_RESTART_ATTRIBUTE + 1 + HASH_COUNT(archive->attributes);
+        HASH_ADD(hh, archive->attributes, key, sizeof key, attribute);
+    }
+    return attribute->ref;
+}
+
+static void list_attributes(struct call_writer *writer, const struct record_boundary *enter)
+{
+    enum { MOST_ATTRIBUTES = 64 }; /* an event must fit into a chunk */
+    const struct call_attribute *attribute = NULL;
+    for (int i = 0; i < MOST_ATTRIBUTES && (attribute = calls_next_attribute(enter, attribute));
+         i++) {
+        const char *name = (const char *)(attribute + 1);
+        OTF2_AttributeRef ref = attribute_ref(writer->archive, name, attribute->type);
+        OTF2_AttributeValue value = {.uint64 = attribute->bits};
+        if (attribute->type == ATTRIBUTE_STRING)
+            value.stringRef = foreign_string(writer->archive, name + strlen(name) + 1);
+        if (!OTF2_AttributeList_TestAttributeByID(writer->attributes, ref))
+            OTF2_AttributeList_AddAttribute(writer->attributes, ref,
+                                            attribute_types[attribute->type], value);
+    }
+}
+
+static void count_call(struct recorded_path *path, uint64_t begin, uint64_t end)
+{
+    struct call_totals *totals = &path->totals;
+    totals->begun = 0;
+    totals->calls++;
+    totals->ns += end - begin;
+    totals->min_ns = MIN(totals->min_ns, end - begin);
+    totals->max_ns = MAX(totals->max_ns, end - begin);
+    path->counters.count = 0;
+}
+
+static void leave(struct call_writer *writer, uint64_t time, bool was_left_open)
+{
+    struct recorded_path *path = &writer->caller->paths.items[writer->top];
+    OTF2_EvtWriter_Leave(writer->otf2, NULL, time, path->region->index);
+    path->traced++;
+    path->was_left_open |= was_left_open;
+    if (path->entered >= path->as_of)
+        count_call(path, path->entered, time);
+    writer->top = path->parent;
+}
+
+/* Ends the calls inside path `id`. False, with nothing done, if that path is not open. */
+static bool unwind(struct call_writer *writer, uint32_t id, uint64_t time)
+{
+    const struct recorded_path *paths = writer->caller->paths.items;
+    uint32_t open = writer->top;
+    while (open > id)
+        open = paths[open].parent;
+    while (open == id && writer->top != id)
+        leave(writer, time, true);
+    return open == id;
+}
+
+static void enter(struct call_writer *writer, const struct record_boundary *record)
+{
+    struct recorded_path *path = &writer->caller->paths.items[record->path];
+    if (!unwind(writer, path->parent, record->time))
+        return;
+    list_attributes(writer, record);
+    OTF2_EvtWriter_Enter(writer->otf2, writer->attributes, record->time, path->region->index);
+    path->entered = record->time;
+    writer->top = record->path;
+}
+
+/* Counts the open calls that had no Enter. Without the last totals, none is known to be open. */
+static void close_untraced(struct recorded_caller *caller, uint64_t time)
+{
+    array_for_each (path, &caller->paths) {
+        if (caller->last_seen && path->totals.begun && path->totals.begun <= time) {
+            count_call(path, path->totals.begun, time);
+            path->was_left_open = true;
+        }
+    }
+}
+
+static void warn_of_open_calls(struct recording *recording, const struct recorded_caller *caller)
+{
+    const struct recorded_path *innermost = NULL;
+    array_for_each (path, &caller->paths)
+        if (path->totals.begun && path->region)
+            innermost = path;
+    if (!innermost || !caller->last_seen)
+        return;
+    AUTO_FREE char *text = xasprintf("'%s' was still open when its thread or the recording ended",
+                                     innermost->region->name);
+    recording_add_problem(recording, METRIHOST_WARNING, CALLS_SOURCE, text);
+}
+
+void archive_calls_write(struct call_writer *writer, struct recorded_caller *caller,
+                         const struct record_boundary *record)
+{
+    /* Threads of two pid namespaces can share a location; then one waits, with its tree whole. */
+    if (!writer->top)
+        writer->caller = caller;
+    bool has_timeline = writer->caller == caller;
+    if (record->path == 0) {
+        warn_of_open_calls(writer->archive->recording, caller);
+        if (has_timeline)
+            unwind(writer, 0, record->time);
+        close_untraced(caller, record->time);
+    } else if (!has_timeline || record->time < caller->state.reset) {
+        return;
+    } else if (record->header.type == RECORD_ENTER) {
+        enter(writer, record);
+    } else if (unwind(writer, record->path, record->time)) {
+        leave(writer, record->time, record->header.flags & LEAVE_UNMATCHED);
+    }
+}
+
+/* The agent's metric of this name on the thread, unless two have it. */
+static const struct recorded_metric *find_metric(const struct layout_location *location,
+                                                 const char *name)
+{
+    const struct recorded_metric *found = NULL;
+    array_for_each (stream, &location->streams) {
+        for (size_t i = 0; i < (*stream)->column_count; i++) {
+            const struct recorded_metric *metric = (*stream)->columns[i].metric;
+            if (strcmp(metric->given, name) != 0 || strcmp(metric->source, OWN_METRIC_SOURCE) == 0)
+                continue;
+            if (found && found != metric)
+                return NULL;
+            found = metric;
+        }
+    }
+    return found;
+}
+
+static json_object *describe_counters(const struct layout_location *location,
+                                      const struct recorded_caller *caller,
+                                      const struct recorded_path *path)
+{
+    json_object *object = must(json_object_new_object());
+    for (size_t i = 0; i < path->counters.count && i < caller->counters.count; i++) {
+        const struct recorded_counter *counter = &caller->counters.items[i];
+        const struct recorded_metric *metric =
+            counter->metric ?: find_metric(location, counter->name);
+        if (!metric)
+            continue;
+        double base = metric->base == SCOREP_METRIC_BASE_BINARY ? 2 : 10;
+        double total = path->counters.items[i] * pow(base, (double)metric->exponent);
+        if (isfinite(total))
+            json_set(object, metric->name, json_object_new_double(total));
+    }
+    return object;
+}
+
+json_object *archive_calls_describe(const struct layout_location *location,
+                                    const struct recorded_caller *caller, uint32_t id,
+                                    uint64_t first_id)
+{
+    const struct recorded_path *path = &caller->paths.items[id];
+    const struct call_totals *totals = &path->totals;
+    json_object *object = must(json_object_new_object());
+    json_set(object, "id", json_object_new_uint64(first_id + id));
+    if (path->parent)
+        json_set(object, "parent", json_object_new_uint64(first_id + path->parent));
+    json_set(object, "name", json_text(path->region->name));
+    json_set(object, "kind", json_text(kinds[(int)path->region->kind].name));
+    json_set(object, "calls", json_object_new_uint64(totals->calls));
+    json_set(object, "ns", json_object_new_uint64(totals->ns));
+    json_set(object, "min_ns", json_object_new_uint64(MIN(totals->min_ns, totals->max_ns)));
+    json_set(object, "max_ns", json_object_new_uint64(totals->max_ns));
+    if (totals->calls > path->traced)
+        json_set(object, "untraced", json_object_new_uint64(totals->calls - path->traced));
+    if (path->was_left_open)
+        json_set(object, "open", json_object_new_boolean(true));
+    if (caller->is_shell)
+        json_set(object, "children", json_object_new_boolean(true));
+    if (path->counters.count)
+        json_set(object, "counters", describe_counters(location, caller, path));
+    return object;
+}
+
+void archive_calls_define(struct archive *archive)
+{
+    struct otf2_strings *strings = archive_strings(archive);
+    OTF2_StringRef none = otf2_strings_ref(strings, "");
+    for (const struct recorded_region *region = archive->recording->regions; region;
+         region = region->hh.next) {
+        OTF2_StringRef name = otf2_strings_ref(strings, region->name);
+        OTF2_GlobalDefWriter_WriteRegion(strings->writer, region->index, name, name, none,
+                                         kinds[(int)region->kind].role, OTF2_PARADIGM_USER,
+                                         kinds[(int)region->kind].flags, none, 0, 0);
+    }
+    for (const struct archive_attribute *attribute = archive->attributes; attribute;
+         attribute = attribute->hh.next)
+        OTF2_GlobalDefWriter_WriteAttribute(strings->writer, attribute->ref, attribute->key.name,
+                                            none, attribute_types[attribute->key.type]);
+}
+
+void archive_calls_free(struct archive *archive)
+{
+    HASH_FREE(archive->attributes, free);
+}

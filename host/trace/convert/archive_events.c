@@ -1,0 +1,208 @@
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "trace/convert/archive_calls.h"
+
+static const OTF2_Type value_types[] = {
+    [SCOREP_METRIC_VALUE_INT64] = OTF2_TYPE_INT64,
+    [SCOREP_METRIC_VALUE_UINT64] = OTF2_TYPE_UINT64,
+    [SCOREP_METRIC_VALUE_DOUBLE] = OTF2_TYPE_DOUBLE,
+};
+
+/* How one stream of the location in hand is written. */
+struct stream_writer {
+    const struct recorded_stream *stream;
+    OTF2_Type types[STREAM_MAX_METRICS];
+    OTF2_MetricRef whole;
+    OTF2_MetricRef single[STREAM_MAX_METRICS]; /* defined when first needed */
+    bool has_begun;
+};
+
+struct location_writer {
+    struct archive *archive;
+    OTF2_LocationRef id;
+    OTF2_EvtWriter *otf2;
+    OTF2_AttributeList *attributes;
+    /* By metric, on this location. After exec a thread's count goes on in another stream. */
+    const struct stream_writer **last_writers;
+    struct call_writer calls;
+};
+
+OTF2_Type archive_value_type(const struct recorded_metric *metric)
+{
+    return value_types[metric->value_type];
+}
+
+static OTF2_MetricRef define_class(struct archive *archive, const struct recorded_column *columns,
+                                   size_t count, bool on_threads)
+{
+    size_t size = count * sizeof(OTF2_MetricMemberRef);
+    OTF2_MetricMemberRef *members = xcalloc(count, sizeof *members);
+    for (size_t i = 0; i < count; i++)
+        members[i] = columns[i].metric->index;
+
+    array_for_each (ref, &archive->class_refs) {
+        const struct archive_metric_ref *known = &archive->metric_refs.items[*ref];
+        if (known->member_count == count && known->on_threads == on_threads &&
+            memcmp(known->members, members, size) == 0) {
+            free(members);
+            return *ref;
+        }
+    }
+    OTF2_MetricRef ref = (OTF2_MetricRef)archive->metric_refs.count;
+    *array_push(&archive->metric_refs) = (struct archive_metric_ref){
+        .members = members, .member_count = (uint8_t)count, .on_threads = on_threads};
+    *array_push(&archive->class_refs) = ref;
+    return ref;
+}
+
+/* What samples of these columns name: a class on a thread, an instance elsewhere. */
+static OTF2_MetricRef define_ref(struct location_writer *writer,
+                                 const struct recorded_stream *stream, size_t first, size_t count)
+{
+    struct archive *archive = writer->archive;
+    bool on_threads = stream->scope == STREAM_OF_THREAD;
+    OTF2_MetricRef class_ref = define_class(archive, stream->columns + first, count, on_threads);
+    if (on_threads)
+        return class_ref;
+    *array_push(&archive->metric_refs) =
+        (struct archive_metric_ref){.class_ref = class_ref, .recorder = writer->id};
+    return (OTF2_MetricRef)archive->metric_refs.count - 1;
+}
+
+static void write_single(struct location_writer *writer, struct stream_writer *out, uint64_t time,
+                         size_t column, uint64_t value, bool restarts)
+{
+    if (out->single[column] == OTF2_UNDEFINED_METRIC)
+        out->single[column] = out->stream->column_count == 1
+                                  ? out->whole
+                                  : define_ref(writer, out->stream, column, 1);
+    if (restarts)
+        OTF2_AttributeList_AddUint8(writer->attributes, ARCHIVE_RESTART_ATTRIBUTE, 1);
+    OTF2_EvtWriter_Metric(writer->otf2, writer->attributes, time, out->single[column], 1,
+                          &out->types[column], &(OTF2_MetricValue){.unsigned_int = value});
+}
+
+static void write_sample(struct location_writer *writer, struct stream_writer *out,
+                         const struct record_timed *sample)
+{
+    size_t count = out->stream->column_count;
+    uint8_t flags[STREAM_MAX_METRICS];
+    uint8_t any_flag = 0;
+    uint64_t values[STREAM_MAX_METRICS];
+    bool is_inner = out->has_begun && !(sample->header.flags & SAMPLE_LAST);
+    out->has_begun = true;
+    for (size_t i = 0; i < count; i++) {
+        values[i] = sample_values(sample)[i] + (is_inner ? out->stream->columns[i].head_start : 0);
+        flags[i] = out->stream->columns[i].is_shadowed ? METRIHOST_VALUE_MISSING
+                                                       : sample_flags(sample, count, i);
+        if (!(flags[i] & METRIHOST_VALUE_MISSING)) {
+            const struct stream_writer **last =
+                &writer->last_writers[out->stream->columns[i].metric->index];
+            flags[i] |= *last && *last != out ? METRIHOST_VALUE_RESTART : 0;
+            *last = out;
+        }
+        any_flag |= flags[i];
+    }
+    if (count && !(any_flag & (METRIHOST_VALUE_MISSING | METRIHOST_VALUE_RESTART))) {
+        OTF2_EvtWriter_Metric(writer->otf2, NULL, sample->time, out->whole, (uint8_t)count,
+                              out->types, (const OTF2_MetricValue *)values);
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        if (!(flags[i] & METRIHOST_VALUE_MISSING))
+            write_single(writer, out, sample->time, i, values[i],
+                         flags[i] & METRIHOST_VALUE_RESTART);
+}
+
+static int write_record(void *context, void *stream_writer, const struct record_timed *record)
+{
+    struct location_writer *writer = context;
+    struct stream_writer *out = stream_writer;
+    if (out->stream->caller)
+        archive_calls_write(&writer->calls, out->stream->caller, (const void *)record);
+    else
+        write_sample(writer, out, record);
+    return 0;
+}
+
+static void start_stream(struct location_writer *writer, struct stream_writer *out,
+                         const struct recorded_stream *stream)
+{
+    out->stream = stream;
+    stream->lane->owner = out;
+    for (size_t i = 0; i < stream->column_count; i++) {
+        out->types[i] = archive_value_type(stream->columns[i].metric);
+        out->single[i] = OTF2_UNDEFINED_METRIC;
+        writer->last_writers[stream->columns[i].metric->index] = NULL;
+    }
+    if (stream->column_count)
+        out->whole = define_ref(writer, stream, 0, stream->column_count);
+}
+
+static size_t count_callers(const struct layout_location *location)
+{
+    size_t count = 0;
+    array_for_each (stream, &location->streams)
+        count += (*stream)->caller != NULL;
+    return count;
+}
+
+/* Empty, but readers expect the file. All are alike, and a link is far cheaper than a new file. */
+static void write_local_definitions(const struct archive *archive, OTF2_LocationRef id)
+{
+    enum { LINKS_PER_FILE = 1000 }; /* file systems have a limit */
+    OTF2_LocationRef model = id - id % LINKS_PER_FILE;
+    AUTO_FREE char *from = xasprintf("%s/traces/%" PRIu64 ".def", archive->folder, model);
+    AUTO_FREE char *to = xasprintf("%s/traces/%" PRIu64 ".def", archive->folder, id);
+    if (id == model || link(from, to) != 0)
+        OTF2_Archive_CloseDefWriter(archive->otf2, OTF2_Archive_GetDefWriter(archive->otf2, id));
+}
+
+static int write_location(struct location_writer *writer, struct layout_location *location)
+{
+    struct archive *archive = writer->archive;
+    size_t count = location->streams.count;
+    AUTO_FREE struct stream_writer *outs = xcalloc(count, sizeof *outs);
+    AUTO_FREE struct lane **lanes = xcalloc(count, sizeof *lanes);
+    /* Regions go last, so that a boundary follows the samples of its time, as Score-P has it. */
+    for (size_t i = 0, front = 0, back = count - count_callers(location); i < count; i++) {
+        const struct recorded_stream *stream = location->streams.items[i];
+        start_stream(writer, &outs[i], stream);
+        lanes[stream->caller ? back++ : front++] = stream->lane;
+    }
+    writer->otf2 = OTF2_Archive_GetEvtWriter(archive->otf2, writer->id);
+    writer->calls = (struct call_writer){archive, writer->otf2, writer->attributes};
+    int error = archive_calls_close(archive->recording, location);
+    if (!error)
+        error = spool_replay(&archive->recording->spool, lanes, count, write_record, writer);
+    if (error)
+        return error;
+    OTF2_EvtWriter_GetNumberOfEvents(writer->otf2, &location->event_count);
+    OTF2_Archive_CloseEvtWriter(archive->otf2, writer->otf2);
+    write_local_definitions(archive, writer->id);
+    return 0;
+}
+
+int archive_write_events(struct archive *archive)
+{
+    struct location_writer writer = {
+        .archive = archive,
+        .attributes = must(OTF2_AttributeList_New()),
+        .last_writers = xcalloc(archive->recording->metrics.count, sizeof *writer.last_writers),
+    };
+    OTF2_Archive_OpenEvtFiles(archive->otf2);
+    OTF2_Archive_OpenDefFiles(archive->otf2);
+    int error = 0;
+    for (; !error && writer.id < archive->layout.locations.count; writer.id++)
+        error = write_location(&writer, &archive->layout.locations.items[writer.id]);
+    if (!error) {
+        OTF2_Archive_CloseDefFiles(archive->otf2);
+        OTF2_Archive_CloseEvtFiles(archive->otf2);
+    }
+    OTF2_AttributeList_Delete(writer.attributes);
+    free(writer.last_writers);
+    return error;
+}

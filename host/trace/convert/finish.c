@@ -1,0 +1,123 @@
+#include "trace/convert/finish.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/fail.h"
+#include "base/files.h"
+#include "trace/convert/archive.h"
+#include "trace/convert/energy_total.h"
+#include "trace/convert/journal_read.h"
+#include "trace/journal/journal.h"
+#include "trace/otf2/otf2_write.h"
+
+/* From this length on, a run is worth the milliseconds that guard it against a power cut. */
+#define WORTH_A_SYNC_NS (10 * NS_PER_S)
+
+/* A journal that lacks the recorder's last words was cut short. */
+static void explain_early_end(struct recording *recording)
+{
+    int write_errno = recording->header.write_errno;
+    if (recording_fact(recording, "finished"))
+        return;
+    AUTO_FREE char *text =
+        write_errno ? xasprintf("it could not be written in full (%s); the trace ends early",
+                                strerror(write_errno))
+                    : xstrdup("the recorder died; the trace ends at its last record");
+    recording_add_problem(recording, METRIHOST_LOSS, "journal", text);
+    recording_add_fact(recording, "recovered", "1");
+    AUTO_FREE char *latest = xasprintf("%" PRIu64, recording->latest);
+    if (!recording_fact(recording, "started"))
+        recording_add_fact(recording, "started", latest);
+    if (!recording_fact(recording, "ended"))
+        recording_add_fact(recording, "ended", latest);
+}
+
+static int sync_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    CLEANUP(files_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    return fd >= 0 && fsync(fd) < 0 && errno != EINVAL ? -1 : 0;
+}
+
+/* The command may have renamed the folder, or put a link in its place. */
+static char *path_by_descriptor(int folder_fd)
+{
+    return xasprintf("/proc/self/fd/%d/.", folder_fd);
+}
+
+/* Some file systems give what we make another owner, so a file of our own shows which. */
+static bool is_swapped(int folder_fd)
+{
+    CLEANUP(files_close)
+    int fd = openat(folder_fd, "probe", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    struct stat ours, folder;
+    return fstat(fd, &ours) < 0 || fstat(folder_fd, &folder) < 0 || folder.st_uid != ours.st_uid;
+}
+
+/* OTF2 opens its files by name and follows links, so it gets a folder that nobody else can touch.
+ */
+static int write_aside(int folder_fd, struct recording *recording)
+{
+    static const char name[] = ".unfinished";
+    files_remove_at(folder_fd, name);
+    if (mkdirat(folder_fd, name, 0700) < 0)
+        return fail(errno, "%m");
+    CLEANUP(files_close) int fd = openat(folder_fd, name, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FREE char *path = path_by_descriptor(fd);
+    int error = fd < 0 ? fail(errno, "%m") : 0;
+    if (!error && is_swapped(fd))
+        error = fail(EPERM, "another user is changing the run's folder");
+    if (!error && !(error = archive_write(path, recording)))
+        error = otf2_write_move(fd, folder_fd);
+    files_remove_at(folder_fd, name);
+    return error;
+}
+
+int finish_journal(int folder_fd, int journal_fd, struct strings *losses)
+{
+    AUTO_FREE char *folder = path_by_descriptor(folder_fd);
+    CLEANUP(recording_free) struct recording recording = recording_in(folder);
+    int error = journal_read(journal_fd, &recording);
+    if (error)
+        return error;
+    explain_early_end(&recording);
+    if ((error = energy_total_add(&recording)) || (error = otf2_write_remove(folder)))
+        return error;
+    error = files_are_private(folder_fd) ? archive_write(folder, &recording)
+                                         : write_aside(folder_fd, &recording);
+    if (error)
+        return error;
+
+    if (recording.latest - recording.header.time > WORTH_A_SYNC_NS &&
+        nftw(folder, sync_entry, 4, FTW_PHYS) < 0)
+        return fail(errno, "%m");
+
+    array_for_each (problem, &recording.problems) {
+        if (problem->severity == METRIHOST_LOSS) {
+            AUTO_FREE char *line = xasprintf("%s: %s", problem->source, problem->text);
+            strings_add(losses, line);
+        }
+    }
+    if (unlinkat(folder_fd, JOURNAL_NAME, 0) < 0 && errno != ENOENT)
+        return fail(errno, "cannot delete the journal: %m");
+    return 0;
+}
+
+int finish_abandoned(const char *folder, struct strings *losses)
+{
+    CLEANUP(files_close) int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder_fd < 0)
+        return fail(errno, "%m; name the folder of a run");
+    /* For writing, since NFS grants an exclusive lock only so. */
+    CLEANUP(files_close) int fd = openat(folder_fd, JOURNAL_NAME, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+    if (fd < 0)
+        return fail(errno, "cannot open its journal: %m");
+    if (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        return fail(EBUSY, "it is still being recorded; wait for the run to end");
+    return finish_journal(folder_fd, fd, losses);
+}

@@ -1,0 +1,30 @@
+/* Sorts a recording's streams into OTF2's locations and location groups. */
+#pragma once
+
+#include "trace/convert/recording.h"
+
+/* Group 0 is the run; a process's group is its index plus one. */
+enum { LAYOUT_RUN_GROUP = 0 };
+
+struct layout_process {
+    pid_t pid;
+    const char *name; /* may be NULL */
+};
+
+/* A thread with all its streams, or a single stream of a wider scope. Its id is its index. */
+struct layout_location {
+    ARRAY(struct recorded_stream *) streams;
+    enum stream_scope scope;
+    uint32_t process_group; /* for STREAM_OF_THREAD and STREAM_OF_PROCESS */
+    const char *name;       /* may be NULL */
+    uint64_t event_count;
+};
+
+struct layout {
+    ARRAY(struct layout_process) processes;
+    ARRAY(struct layout_location) locations;
+};
+
+/* The layout borrows from `recording`. */
+struct layout layout_plan(const struct recording *recording);
+void layout_free(struct layout *layout);

@@ -1,0 +1,122 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sendfile.h>
+
+#include "base/clock.h"
+#include "base/fail.h"
+#include "base/files.h"
+#include "trace/merge/merge.h"
+#include "trace/merge/unify.h"
+#include "trace/otf2/otf2_write.h"
+#include "trace/read/reader_internal.h"
+
+struct merger {
+    const struct merge_plan *plan;
+    const char *folder;
+    struct trace_progress progress;
+    struct unifier unifier;
+};
+
+static int copy_events(const struct merger *merger, const struct merge_part *part, size_t own_id,
+                       uint32_t id)
+{
+    int stem = (int)(strlen(part->anchor) - strlen(".otf2"));
+    AUTO_FREE char *from = xasprintf("%.*s/%zu.evt", stem, part->anchor, own_id);
+    AUTO_FREE char *to = xasprintf("%s/traces/%" PRIu32 ".evt", merger->folder, id);
+    uint64_t size = 0;
+    int error = reader_check_file(&(struct trace){.path = part->anchor}, from, &size);
+    if (error)
+        return error == -ENOENT ? fail(ENOENT, "%s is missing; copy its folder again", from)
+                                : error;
+
+    CLEANUP(files_close) int source = open(from, O_RDONLY | O_CLOEXEC);
+    CLEANUP(files_close) int copy = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    while (size > 0) {
+        ssize_t copied = source < 0 || copy < 0 ? -1 : sendfile(copy, source, NULL, size);
+        if (copied <= 0)
+            return fail(copied ? errno : EIO, "cannot copy %s: %m", from);
+        size -= (uint64_t)copied;
+    }
+    return 0;
+}
+
+static void write_map(OTF2_DefWriter *writer, const struct unifier *unifier, enum unify_kind kind,
+                      OTF2_MappingType type)
+{
+    if (!unifier->maps[kind].count)
+        return;
+    OTF2_IdMap *map = must(OTF2_IdMap_CreateFromUint32Array(unifier->maps[kind].count,
+                                                            unifier->maps[kind].items, false));
+    OTF2_DefWriter_WriteMappingTable(writer, type, map);
+    OTF2_IdMap_Free(map);
+}
+
+static void write_local_definitions(OTF2_Archive *archive, const struct unifier *unifier,
+                                    uint32_t id)
+{
+    const struct merge_part *part = unifier->part;
+    OTF2_DefWriter *writer = OTF2_Archive_GetDefWriter(archive, id);
+    write_map(writer, unifier, UNIFY_METRIC, OTF2_MAPPING_METRIC);
+    write_map(writer, unifier, UNIFY_ATTRIBUTE, OTF2_MAPPING_ATTRIBUTE);
+    write_map(writer, unifier, UNIFY_REGION, OTF2_MAPPING_REGION);
+    if (unifier->maps[UNIFY_REGION].count) /* only a region's attributes hold strings */
+        write_map(writer, unifier, UNIFY_STRING, OTF2_MAPPING_STRING);
+    /* OTF2 draws a line through offsets, and ignores a single one. */
+    OTF2_DefWriter_WriteClockOffset(writer, part->start, part->clock_offset, 0);
+    OTF2_DefWriter_WriteClockOffset(writer, part->end + 1, part->clock_offset, 0);
+    OTF2_Archive_CloseDefWriter(archive, writer);
+}
+
+static int add_part(struct merger *merger, OTF2_Archive *archive, const struct merge_part *part)
+{
+    struct unifier *unifier = &merger->unifier;
+    int error = unify_part(unifier, part);
+    if (error)
+        return error;
+    AUTO_FREE char *offset = xasprintf("%" PRId64, part->clock_offset);
+    unify_add_fact(unifier, "job.clock_offset_ns", offset);
+    if (merger->plan->alignment && part == merger->plan->parts.items)
+        unify_add_fact(unifier, "job.alignment", merger->plan->alignment);
+    if (merger->plan->missing && part == merger->plan->parts.items)
+        unify_add_fact(unifier, "job.missing", merger->plan->missing);
+
+    for (size_t i = 0; !error && i < unifier->maps[UNIFY_LOCATION].count; i++) {
+        uint32_t id = unifier->maps[UNIFY_LOCATION].items[i];
+        write_local_definitions(archive, unifier, id);
+        error = copy_events(merger, part, i, id);
+    }
+    return error;
+}
+
+static int fill(OTF2_Archive *archive, void *context)
+{
+    struct merger *merger = context;
+    const struct merge_plan *plan = merger->plan;
+    OTF2_GlobalDefWriter *writer = OTF2_Archive_GetGlobalDefWriter(archive);
+    merger->unifier.strings.writer = writer;
+    OTF2_GlobalDefWriter_WriteClockProperties(writer, NS_PER_S, plan->start,
+                                              plan->end - plan->start, plan->wall_start);
+    OTF2_Archive_OpenDefFiles(archive);
+    for (size_t i = 0; i < plan->parts.count; i++) {
+        int error = add_part(merger, archive, &plan->parts.items[i]);
+        if (error)
+            return error;
+        if (merger->progress.report)
+            merger->progress.report(merger->progress.context,
+                                    (double)i / (double)plan->parts.count);
+    }
+    OTF2_Archive_CloseDefFiles(archive);
+    OTF2_Archive_CloseGlobalDefWriter(archive, writer);
+    return 0;
+}
+
+int merge_write(const struct merge_plan *plan, const char *folder, struct trace_progress progress)
+{
+    struct merger merger = {plan, folder, progress};
+    int error = otf2_write(folder, fill, &merger);
+    unifier_free(&merger.unifier);
+    return error;
+}

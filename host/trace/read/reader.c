@@ -1,0 +1,296 @@
+/* Finds, checks and opens an archive. */
+#include "trace/read/reader_internal.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/fail.h"
+#include "base/files.h"
+#include "base/parse.h"
+#include "trace/otf2/otf2_error.h"
+
+#define ANCHOR_SUFFIX ".otf2"
+
+enum { NEWEST_FORMAT = 1 };
+
+int reader_damaged(const struct trace *trace, const char *format, ...)
+{
+    char how[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(how, sizeof how, format, arguments);
+    va_end(arguments);
+    return fail(EBADMSG, "%s is damaged: %s. If it is a copy, copy the whole folder again",
+                trace->path, how);
+}
+
+/* libotf2 does not notice a short read, and goes on through whatever its buffer held before. */
+int reader_check_file(const struct trace *trace, const char *path, uint64_t *size)
+{
+    static const unsigned char end_of_file[] = {2, 1};
+    CLEANUP(files_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0 && errno == ENOENT)
+        return -ENOENT;
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0)
+        return fail(errno, "cannot read %s: %m", path);
+    unsigned char end[sizeof end_of_file];
+    if (pread(fd, end, sizeof end, status.st_size - (off_t)sizeof end) != sizeof end ||
+        memcmp(end, end_of_file, sizeof end) != 0)
+        return reader_damaged(trace, "%s is cut short", path);
+    *size = (uint64_t)status.st_size;
+    return 0;
+}
+
+static bool is_anchor_name(const char *path)
+{
+    const char *suffix = strrchr(path, '.');
+    return suffix && strcmp(suffix, ANCHOR_SUFFIX) == 0;
+}
+
+static int refuse_unfinished(const char *folder)
+{
+    AUTO_FREE char *path = xasprintf("%s/journal", folder);
+    CLEANUP(files_close) int journal = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (journal < 0 && errno != EACCES)
+        return 0;
+    if (journal >= 0 && flock(journal, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        return fail(EBUSY, "%s is still being recorded. Wait for the run to end", folder);
+    return fail(EINPROGRESS, "%s was not finished by its recorder. Run `metrihost recover %s`",
+                folder, folder);
+}
+
+static int select_anchor(const struct dirent *entry)
+{
+    return is_anchor_name(entry->d_name);
+}
+
+static int select_job_part(const struct dirent *entry)
+{
+    const char *name = entry->d_name;
+    if (text_starts_with(name, "rank-"))
+        return name[5] && !name[5 + strspn(name + 5, "0123456789")];
+    return text_starts_with(name, "node-") && entry->d_type != DT_REG;
+}
+
+static void list_folder(const char *folder, int (*select)(const struct dirent *),
+                        struct strings *paths)
+{
+    AUTO_FREE struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, select, versionsort);
+    for (int i = 0; i < count; i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", folder, entries[i]->d_name);
+        strings_add(paths, path);
+        free(entries[i]);
+    }
+}
+
+bool trace_list(const char *path, struct strings *archives)
+{
+    size_t before = archives->count;
+    if (!files_exist(path, "traces" ANCHOR_SUFFIX))
+        list_folder(path, select_job_part, archives);
+    if (archives->count > before)
+        return true;
+    strings_add(archives, path);
+    return false;
+}
+
+static int find_anchor_in(const char *folder, const char **anchor)
+{
+    int error = refuse_unfinished(folder);
+    if (error)
+        return error;
+    if (files_exist(folder, "traces" ANCHOR_SUFFIX)) {
+        *anchor = xasprintf("%s/traces" ANCHOR_SUFFIX, folder);
+        return 0;
+    }
+    if (access(folder, R_OK | X_OK) != 0)
+        return fail(errno, "cannot read %s: %m", folder);
+    CLEANUP(strings_free) struct strings parts = {0};
+    if (trace_list(folder, &parts))
+        return fail(EINVAL,
+                    "%s is a job's folder. Make one trace of it with `metrihost merge %s -o OUT`",
+                    folder, folder);
+    CLEANUP(strings_free) struct strings anchors = {0};
+    list_folder(folder, select_anchor, &anchors);
+    if (anchors.count == 0)
+        return fail(ENOENT, "%s holds no trace. Give the folder that has traces.otf2", folder);
+    if (anchors.count > 1)
+        return fail(EINVAL, "%s holds several traces. Give one, such as %s", folder,
+                    anchors.items[0]);
+    *anchor = xstrdup(anchors.items[0]);
+    return 0;
+}
+
+static int find_anchor(const char *path, const char **anchor)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return fail(errno, "cannot open %s: %m", path);
+    if (S_ISDIR(status.st_mode)) {
+        size_t length = strlen(path);
+        while (length > 1 && path[length - 1] == '/')
+            length--;
+        AUTO_FREE char *folder = xstrndup(path, length);
+        return find_anchor_in(folder, anchor);
+    }
+    if (!S_ISREG(status.st_mode) || !is_anchor_name(path))
+        return fail(EINVAL, "%s is no trace. Give a run's folder, or an .otf2 file", path);
+    *anchor = xstrdup(path);
+    const char *slash = strrchr(path, '/');
+    AUTO_FREE char *folder = slash ? xstrndup(path, (size_t)(slash - path)) : xstrdup(".");
+    return refuse_unfinished(folder);
+}
+
+/* After a damaged count of properties, libotf2 would take many seconds to tidy up. */
+static OTF2_Reader *open_anchor(const char *path)
+{
+    OTF2_Reader *volatile otf2 = NULL;
+    jmp_buf escape;
+    otf2_error_reset();
+    otf2_error_escape_to(&escape);
+    if (setjmp(escape) == 0)
+        otf2 = OTF2_Reader_Open(path);
+    otf2_error_reset();
+    return otf2;
+}
+
+int reader_open_archive(struct trace *trace)
+{
+    struct trace_reader *reader = trace->reader;
+    reader->locations_met = 0;
+    reader->otf2 = open_anchor(trace->path);
+    if (!reader->otf2 && access(trace->path, R_OK) != 0)
+        return fail(errno, "cannot read %s: %m", trace->path);
+    if (!reader->otf2 || OTF2_Reader_SetSerialCollectiveCallbacks(reader->otf2) != OTF2_SUCCESS)
+        return reader_damaged(trace, "it is no OTF2 anchor file, or one of a newer OTF2");
+    return 0;
+}
+
+void reader_close_archive(struct trace *trace)
+{
+    if (trace->reader->otf2)
+        OTF2_Reader_Close(trace->reader->otf2);
+    trace->reader->otf2 = NULL;
+}
+
+static int read_format(struct trace *trace)
+{
+    AUTO_FREE char *creator = NULL;
+    OTF2_Reader_GetCreator(trace->reader->otf2, &creator);
+    trace->creator = text_as_utf8(creator ? creator : "");
+
+    AUTO_FREE char *text = NULL;
+    if (OTF2_Reader_GetProperty(trace->reader->otf2, "METRIHOST::FORMAT", &text) != OTF2_SUCCESS)
+        return 0;
+    uint64_t format;
+    if (parse_count(text, 1, INT_MAX, &format) != 0)
+        return reader_damaged(trace, "its format version is no number");
+    trace->format = (int)format;
+    if (format > NEWEST_FORMAT)
+        return fail(ENOTSUP, "%s has format %d, and this metrihost reads up to %d. Use a newer one",
+                    trace->path, trace->format, NEWEST_FORMAT);
+    return 0;
+}
+
+static int load(struct trace *trace)
+{
+    struct trace_reader *reader = trace->reader;
+    reader->folder = xstrndup(trace->path, strlen(trace->path) - strlen(ANCHOR_SUFFIX));
+    int error = reader_open_archive(trace);
+    if (!error)
+        error = read_format(trace);
+    if (error)
+        return error;
+
+    AUTO_FREE char *definitions = xasprintf("%s.def", reader->folder);
+    uint64_t size = 0;
+    error = reader_check_file(trace, definitions, &size);
+    if (error == -ENOENT)
+        return reader_damaged(trace, "%s is missing", definitions);
+    if (!error)
+        error = definitions_read(trace, size);
+    if (error)
+        return error;
+    model_link(trace);
+    if (!trace_is_ours(trace) && trace_fact(trace->runs.items[0], "role"))
+        return reader_damaged(trace, "it has lost its format version");
+    return series_read_notes(trace);
+}
+
+int trace_open(const char *path, struct trace **opened)
+{
+    struct trace *trace = xcalloc(1, sizeof *trace);
+    trace->reader = xcalloc(1, sizeof *trace->reader);
+    int error = find_anchor(path, &trace->path);
+    if (!error)
+        error = load(trace);
+    if (error)
+        trace_close(&trace);
+    *opened = trace;
+    return error;
+}
+
+void trace_close(struct trace **address)
+{
+    struct trace *trace = *address;
+    if (!trace)
+        return;
+    reader_close_archive(trace);
+    series_free(trace);
+    model_free(trace);
+    definitions_free(trace->reader);
+    free(trace->reader->folder);
+    free(trace->reader);
+    free((char *)trace->path);
+    free((char *)trace->creator);
+    free(trace);
+    *address = NULL;
+}
+
+const char *trace_fact(const struct trace_run *run, const char *key)
+{
+    array_for_each (fact, &run->facts)
+        if (strcmp(fact->key, key) == 0)
+            return fact->value;
+    return NULL;
+}
+
+int64_t trace_fact_number(const struct trace_run *run, const char *key, int64_t otherwise)
+{
+    const char *text = trace_fact(run, key);
+    if (!text)
+        return otherwise;
+    char *end;
+    errno = 0;
+    int64_t number = strtoll(text, &end, 10);
+    return errno || end == text || *end ? otherwise : number;
+}
+
+double trace_scale(const struct trace_metric *metric, double stored)
+{
+    /* 1e6 is exact and 1e-6 is not, so divide. */
+    double factor = pow(metric->base, fabs((double)metric->exponent));
+    return metric->exponent < 0 ? stored / factor : stored * factor;
+}
+
+const char *trace_scope_name(enum trace_scope scope)
+{
+    static const char *const names[] = {"thread", "process", "run", "host", "once"};
+    return names[scope];
+}
+
+const char *trace_mode_name(enum trace_mode mode)
+{
+    static const char *const names[] = {"accumulated", "absolute", "relative"};
+    return names[mode];
+}

@@ -1,0 +1,378 @@
+/* Streams the records of one location after another. */
+#include "trace/read/reader_internal.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+enum {
+    RECORDS_A_STEP = 1 << 16, /* between reports of progress */
+    /* An OTF2_Reader searches all locations that it has met for each new one. */
+    LOCATIONS_A_READER = 256,
+    /* Interpolated clock offsets are rounded, which can turn a tie into a step back. */
+    ROUNDING_TICKS = 2,
+    RECENT = 64,
+    EMPTY_FILE_SIZE = 20, /* a chunk's header, and the marks of the end */
+};
+
+struct recent {
+    uint32_t id;
+    struct definition *definition;
+};
+
+struct reading {
+    struct trace *trace;
+    const struct trace_visitor *visitor;
+    OTF2_EvtReaderCallbacks *callbacks;
+    double records_expected;
+    int error;
+
+    const struct trace_location *location;
+    bool has_definitions; /* of its own */
+    uint64_t ticks;       /* of the record before */
+    struct recent metrics[RECENT], regions[RECENT];
+    struct trace_attribute *attributes;
+    size_t attribute_room;
+};
+
+static OTF2_CallbackCode stop_on(struct reading *reading, int error)
+{
+    reading->error = error;
+    return error ? OTF2_CALLBACK_INTERRUPT : OTF2_CALLBACK_SUCCESS;
+}
+
+static OTF2_CallbackCode refuse(struct reading *reading, uint64_t position, const char *fault)
+{
+    return stop_on(reading,
+                   reader_damaged(reading->trace, "record %" PRIu64 " of location %" PRIu64 " %s",
+                                  position, reading->location->id, fault));
+}
+
+/* Every record needs a look-up, and most ask for what one shortly before did. */
+static inline struct definition *look_up(struct reading *reading, struct recent *cache,
+                                         enum definition_kind kind, uint32_t id)
+{
+    struct recent *recent = &cache[id % RECENT];
+    if (recent->id != id || !recent->definition)
+        *recent = (struct recent){id, definition_find(reading->trace->reader, kind, id)};
+    return recent->definition;
+}
+
+static inline bool advance_to(struct reading *reading, uint64_t ticks, uint64_t *time)
+{
+    if (ticks >= reading->ticks)
+        reading->ticks = ticks;
+    *time = reader_nanoseconds(reading->trace->reader, reading->ticks);
+    return reading->ticks - ticks <= ROUNDING_TICKS;
+}
+
+/* False for a reference to anything but a string. */
+static bool convert_value(const struct trace_reader *reader, OTF2_Type type,
+                          OTF2_AttributeValue from, struct trace_attribute *to)
+{
+    switch (type) {
+    case OTF2_TYPE_UINT8:
+    case OTF2_TYPE_UINT16:
+    case OTF2_TYPE_UINT32:
+    case OTF2_TYPE_UINT64:
+        to->type = TRACE_UINT64;
+        to->value.u = type == OTF2_TYPE_UINT8    ? from.uint8
+                      : type == OTF2_TYPE_UINT16 ? from.uint16
+                      : type == OTF2_TYPE_UINT32 ? from.uint32
+                                                 : from.uint64;
+        return true;
+    case OTF2_TYPE_INT8:
+    case OTF2_TYPE_INT16:
+    case OTF2_TYPE_INT32:
+    case OTF2_TYPE_INT64:
+        to->type = TRACE_INT64;
+        to->value.i = type == OTF2_TYPE_INT8    ? from.int8
+                      : type == OTF2_TYPE_INT16 ? from.int16
+                      : type == OTF2_TYPE_INT32 ? from.int32
+                                                : from.int64;
+        return true;
+    case OTF2_TYPE_FLOAT:
+    case OTF2_TYPE_DOUBLE:
+        to->type = TRACE_DOUBLE;
+        to->value.d = type == OTF2_TYPE_FLOAT ? from.float32 : from.float64;
+        return true;
+    case OTF2_TYPE_STRING: {
+        const struct definition *string = definition_find(reader, DEF_STRING, from.stringRef);
+        to->type = TRACE_STRING;
+        to->value.s = string ? string->name : "";
+        return true;
+    }
+    default:
+        return false;
+    }
+}
+
+/* Fills reading->attributes, and returns how many there are. */
+static size_t convert_attributes(struct reading *reading, const OTF2_AttributeList *list,
+                                 uint32_t listed)
+{
+    const struct trace_reader *reader = reading->trace->reader;
+    if (listed > reading->attribute_room) {
+        reading->attributes =
+            xreallocarray(reading->attributes, listed, sizeof *reading->attributes);
+        reading->attribute_room = listed;
+    }
+    size_t count = 0;
+    for (uint32_t i = 0; i < listed; i++) {
+        OTF2_AttributeRef id;
+        OTF2_Type type;
+        OTF2_AttributeValue value;
+        OTF2_AttributeList_GetAttributeByIndex(list, i, &id, &type, &value);
+        const struct definition *attribute = definition_find(reader, DEF_ATTRIBUTE, id);
+        if (attribute && convert_value(reader, type, value, &reading->attributes[count]))
+            reading->attributes[count++].name = attribute->name;
+    }
+    return count;
+}
+
+static inline size_t read_attributes(struct reading *reading, const OTF2_AttributeList *list)
+{
+    uint32_t listed = OTF2_AttributeList_GetNumberOfElements(list);
+    return listed ? convert_attributes(reading, list, listed) : 0;
+}
+
+static bool is_restart(struct reading *reading, const OTF2_AttributeList *list)
+{
+    size_t count = read_attributes(reading, list);
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(reading->attributes[i].name, "metrihost::restart") == 0)
+            return true;
+    return false;
+}
+
+static bool fits_class(const struct trace_class *metric_class, size_t count, const OTF2_Type *types)
+{
+    static const OTF2_Type stored_as[] = {OTF2_TYPE_UINT64, OTF2_TYPE_INT64, OTF2_TYPE_DOUBLE};
+    if (count != metric_class->metrics.count)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (types[i] != stored_as[metric_class->metrics.items[i]->type])
+            return false;
+    return true;
+}
+
+static OTF2_CallbackCode on_metric(OTF2_LocationRef location, OTF2_TimeStamp ticks,
+                                   uint64_t position, void *context, OTF2_AttributeList *attributes,
+                                   OTF2_MetricRef id, uint8_t count, const OTF2_Type *types,
+                                   const OTF2_MetricValue *values)
+{
+    struct reading *reading = context;
+    struct definition *found = look_up(reading, reading->metrics, DEF_METRIC, id);
+    if (!found || !fits_class(found->metric.model, count, types))
+        return refuse(reading, position, "fits no metric that is defined");
+    struct metric_definition *metric = &found->metric;
+    if (metric->bound_to != reading->location) {
+        int error = series_bind(reading->trace, metric, reading->location);
+        if (error)
+            return stop_on(reading, error);
+    }
+
+    _Static_assert(sizeof(union trace_value) == sizeof(OTF2_MetricValue), "values are passed on");
+    struct trace_sample sample = {
+        .location = reading->location,
+        .metric_class = metric->model,
+        .count = count,
+        .series = metric->series,
+        .values = (const union trace_value *)values,
+        .restart = is_restart(reading, attributes),
+    };
+    if (!advance_to(reading, ticks, &sample.time))
+        return refuse(reading, position, "goes back in time");
+    return stop_on(reading, reading->visitor->sample(reading->visitor->context, &sample));
+}
+
+static OTF2_CallbackCode pass_boundary(struct reading *reading, uint64_t ticks, uint64_t position,
+                                       const OTF2_AttributeList *attributes, OTF2_RegionRef id,
+                                       int (*visit)(void *, const struct trace_boundary *))
+{
+    const struct definition *region = look_up(reading, reading->regions, DEF_REGION, id);
+    if (!region)
+        return refuse(reading, position, "names no region that is defined");
+    struct trace_boundary boundary = {.location = reading->location, .region = region->region};
+    if (!advance_to(reading, ticks, &boundary.time))
+        return refuse(reading, position, "goes back in time");
+    boundary.attribute_count = read_attributes(reading, attributes);
+    boundary.attributes = reading->attributes;
+    return stop_on(reading, visit(reading->visitor->context, &boundary));
+}
+
+static OTF2_CallbackCode on_enter(OTF2_LocationRef location, OTF2_TimeStamp ticks,
+                                  uint64_t position, void *context, OTF2_AttributeList *attributes,
+                                  OTF2_RegionRef region)
+{
+    struct reading *reading = context;
+    return pass_boundary(reading, ticks, position, attributes, region, reading->visitor->enter);
+}
+
+static OTF2_CallbackCode on_leave(OTF2_LocationRef location, OTF2_TimeStamp ticks,
+                                  uint64_t position, void *context, OTF2_AttributeList *attributes,
+                                  OTF2_RegionRef region)
+{
+    struct reading *reading = context;
+    return pass_boundary(reading, ticks, position, attributes, region, reading->visitor->leave);
+}
+
+/* Other tools' records of a kind that this libotf2 does not know are passed over. We write none. */
+static OTF2_CallbackCode on_unknown(OTF2_LocationRef location, OTF2_TimeStamp ticks,
+                                    uint64_t position, void *context,
+                                    OTF2_AttributeList *attributes)
+{
+    return refuse(context, position, "is of no known kind");
+}
+
+static OTF2_EvtReaderCallbacks *new_callbacks(const struct trace *trace,
+                                              const struct trace_visitor *visitor)
+{
+    OTF2_EvtReaderCallbacks *callbacks = must(OTF2_EvtReaderCallbacks_New());
+    if (visitor->sample)
+        OTF2_EvtReaderCallbacks_SetMetricCallback(callbacks, on_metric);
+    if (visitor->enter)
+        OTF2_EvtReaderCallbacks_SetEnterCallback(callbacks, on_enter);
+    if (visitor->leave)
+        OTF2_EvtReaderCallbacks_SetLeaveCallback(callbacks, on_leave);
+    if (trace_is_ours(trace))
+        OTF2_EvtReaderCallbacks_SetUnknownCallback(callbacks, on_unknown);
+    return callbacks;
+}
+
+static char *location_file(const struct reading *reading, const char *suffix)
+{
+    return xasprintf("%s/%" PRIu64 ".%s", reading->trace->reader->folder, reading->location->id,
+                     suffix);
+}
+
+/* libotf2 keeps the mapping tables and clock offsets that it meets here, and applies them. */
+static int read_local_definitions(struct reading *reading)
+{
+    struct trace *trace = reading->trace;
+    AUTO_FREE char *path = location_file(reading, "def");
+    uint64_t size = 0;
+    int error = reader_check_file(trace, path, &size);
+    reading->has_definitions = error == 0 && size > EMPTY_FILE_SIZE;
+    if (!reading->has_definitions)
+        return error == -ENOENT ? 0 : error;
+    OTF2_Reader *otf2 = trace->reader->otf2;
+    OTF2_DefReader *definitions = OTF2_Reader_GetDefReader(otf2, reading->location->id);
+    uint64_t count = size;
+    bool read = definitions &&
+                OTF2_Reader_ReadLocalDefinitions(otf2, definitions, size, &count) == OTF2_SUCCESS;
+    if (definitions)
+        OTF2_Reader_CloseDefReader(otf2, definitions);
+    return read && count < size ? 0 : reader_damaged(trace, "%s cannot be read", path);
+}
+
+static void report_progress(const struct reading *reading)
+{
+    const struct trace_progress *progress = &reading->visitor->progress;
+    double done = (double)reading->trace->reader->records_read / reading->records_expected;
+    if (progress->report)
+        progress->report(progress->context, done < 1 ? done : 1);
+}
+
+/* No file has as many records as bytes: that ends a reading which damage sent round in circles. */
+static int read_records(struct reading *reading, const char *path, uint64_t size)
+{
+    struct trace *trace = reading->trace;
+    OTF2_Reader *otf2 = trace->reader->otf2;
+    OTF2_EvtReader *events = OTF2_Reader_GetEvtReader(otf2, reading->location->id);
+    if (!events)
+        return reader_damaged(trace, "%s cannot be read", path);
+    OTF2_EvtReader_SetCallbacks(events, reading->callbacks, reading);
+    OTF2_EvtReader_ApplyMappingTables(events, reading->has_definitions);
+    OTF2_EvtReader_ApplyClockOffsets(events, reading->has_definitions);
+
+    OTF2_ErrorCode code;
+    uint64_t count = 0, step = 0;
+    do {
+        code = OTF2_Reader_ReadLocalEvents(otf2, events, RECORDS_A_STEP, &step);
+        count += step;
+        trace->reader->records_read += step;
+        report_progress(reading);
+    } while (code == OTF2_SUCCESS && step == RECORDS_A_STEP && count < size);
+    OTF2_Reader_CloseEvtReader(otf2, events);
+
+    if (reading->error)
+        return reading->error;
+    if (code != OTF2_SUCCESS || count >= size)
+        return reader_damaged(trace, "%s cannot be read to its end", path);
+    uint64_t expected = reading->location->records;
+    if (count < expected || (count > expected && trace_is_ours(trace)))
+        return reader_damaged(trace, "%s has %" PRIu64 " records, and should have %" PRIu64, path,
+                              count, expected);
+    return 0;
+}
+
+static int read_files(struct reading *reading)
+{
+    struct trace *trace = reading->trace;
+    struct trace_reader *reader = trace->reader;
+    AUTO_FREE char *path = location_file(reading, "evt");
+    uint64_t size = 0;
+    int error = reader_check_file(trace, path, &size);
+    if (error == -ENOENT)
+        return reading->location->records ? reader_damaged(trace, "%s is missing", path) : 0;
+    if (error)
+        return error;
+
+    if (reader->locations_met == LOCATIONS_A_READER)
+        reader_close_archive(trace);
+    if (!reader->otf2 && (error = reader_open_archive(trace)))
+        return error;
+    if (reader->locations_met++ == 0) {
+        OTF2_Reader_OpenDefFiles(reader->otf2);
+        OTF2_Reader_OpenEvtFiles(reader->otf2);
+    }
+    return read_local_definitions(reading) ?: read_records(reading, path, size);
+}
+
+static int read_location(struct reading *reading, const struct trace_location *location)
+{
+    const struct trace_visitor *visitor = reading->visitor;
+    if (visitor->wants && !visitor->wants(visitor->context, location))
+        return 0;
+    reading->location = location;
+    reading->ticks = 0;
+    int error = visitor->begin_location ? visitor->begin_location(visitor->context, location) : 0;
+    if (!error)
+        error = read_files(reading);
+    if (!error && visitor->end_location)
+        error = visitor->end_location(visitor->context, location);
+    return error;
+}
+
+int trace_read_some(struct trace *trace, const struct trace_location *const *locations,
+                    size_t count, const struct trace_visitor *visitor)
+{
+    struct reading reading = {
+        .trace = trace,
+        .visitor = visitor,
+        .callbacks = new_callbacks(trace, visitor),
+        .records_expected = 1,
+    };
+    for (size_t i = 0; i < count; i++)
+        reading.records_expected += (double)locations[i]->records;
+    trace->reader->records_read = 0;
+    int error = 0;
+    for (size_t i = 0; i < count && !error; i++)
+        error = read_location(&reading, locations[i]);
+    /* It would refuse a location's mapping tables the second time. */
+    reader_close_archive(trace);
+    OTF2_EvtReaderCallbacks_Delete(reading.callbacks);
+    free(reading.attributes);
+    return error;
+}
+
+int trace_read(struct trace *trace, const struct trace_visitor *visitor)
+{
+    return trace_read_some(trace, (const struct trace_location *const *)trace->locations.items,
+                           trace->locations.count, visitor);
+}
+
+uint64_t trace_records_read(const struct trace *trace)
+{
+    return trace->reader->records_read;
+}

@@ -1,0 +1,117 @@
+/* What the files of the reader share. */
+#pragma once
+
+#include <otf2/otf2.h>
+
+#include "base/hash.h"
+#include "trace/read/reader.h"
+
+enum definition_kind {
+    DEF_STRING,
+    DEF_ATTRIBUTE,
+    DEF_NODE,
+    DEF_GROUP,
+    DEF_LOCATION,
+    DEF_REGION,
+    DEF_SET, /* what OTF2 calls a Group */
+    DEF_MEMBER,
+    DEF_METRIC, /* a class or an instance */
+    DEF_KINDS,
+};
+
+struct node_definition {
+    const struct definition *parent;
+    bool is_host;
+};
+
+struct group_definition {
+    const struct definition *node;
+    uint64_t creator;
+    int64_t pid;
+    bool is_run;
+    ARRAY(struct trace_fact) facts; /* until they move to the run */
+    struct trace_run *run;          /* that it is, or belongs to */
+    struct trace_process *process;  /* NULL for a run */
+};
+
+struct location_definition {
+    struct trace_location *model;
+    const struct definition *group;
+    ARRAY(const char *) notes;
+};
+
+struct metric_definition {
+    const struct trace_class *model;
+    const OTF2_MetricMemberRef *members; /* owned by the class */
+    bool is_instance;
+    OTF2_MetricScope scope_kind;
+    uint64_t scope;
+
+    /* The series that its values belong to on the location that is being read. */
+    const struct trace_location *bound_to;
+    const struct trace_series **series;
+};
+
+struct definition {
+    uint64_t id;
+    UT_hash_handle hh;
+    const char *name; /* of a string: its text, which it owns */
+    union {
+        struct node_definition node;
+        struct group_definition group;
+        struct location_definition location;
+        struct metric_definition metric;
+        const struct trace_region *region;
+        const struct trace_metric *member;
+    };
+};
+
+struct trace_reader {
+    struct definition *definitions[DEF_KINDS];
+    struct metric_name *metric_names;
+    struct series_entry *series;
+    struct strings texts; /* copied from notes */
+    char *folder;         /* of the locations' files */
+    uint64_t ticks_per_second;
+    uint64_t records_read;
+    OTF2_Reader *otf2;      /* NULL between readings */
+    unsigned locations_met; /* by `otf2` */
+};
+
+/* reader.c */
+int reader_open_archive(struct trace *trace);
+void reader_close_archive(struct trace *trace);
+/* Sets a message that says the trace is damaged, and how. */
+int reader_damaged(const struct trace *trace, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+/* Gives the size of an OTF2 file, or fails if it lacks its end. -ENOENT sets no message. */
+int reader_check_file(const struct trace *trace, const char *path, uint64_t *size);
+
+static inline uint64_t reader_nanoseconds(const struct trace_reader *reader, uint64_t ticks)
+{
+    const uint64_t second = 1000000000;
+    if (reader->ticks_per_second == second)
+        return ticks;
+    return (uint64_t)((unsigned __int128)ticks * second / reader->ticks_per_second);
+}
+
+/* reader_definitions.c */
+int definitions_read(struct trace *trace, uint64_t most);
+struct definition *definition_find(const struct trace_reader *reader, enum definition_kind kind,
+                                   uint64_t id);
+void definitions_free(struct trace_reader *reader);
+
+/* reader_model.c */
+const struct trace_metric *model_add_metric(struct trace *trace, const struct trace_metric *metric);
+const struct trace_metric *model_find_metric(const struct trace *trace, const char *name);
+/* The host that a node of the system tree is or lies in, or NULL. */
+const struct definition *model_host_node(const struct definition *node);
+/* Makes the runs and processes, once all definitions are read. */
+void model_link(struct trace *trace);
+void model_free(struct trace *trace);
+
+/* reader_series.c */
+int series_read_notes(struct trace *trace);
+int series_bind(struct trace *trace, struct metric_definition *metric,
+                const struct trace_location *location);
+void series_free(struct trace *trace);

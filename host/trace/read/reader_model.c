@@ -1,0 +1,147 @@
+/* Turns definitions into metrics, runs, processes and threads. */
+#include "trace/read/reader_internal.h"
+
+/* The metrics of one name: more than one only if they differ in unit, mode or the like. */
+struct metric_name {
+    UT_hash_handle hh;
+    ARRAY(const struct trace_metric *) metrics;
+};
+
+static bool same_meaning(const struct trace_metric *a, const struct trace_metric *b)
+{
+    return strcmp(a->unit, b->unit) == 0 && a->mode == b->mode && a->timing == b->timing &&
+           a->type == b->type && a->base == b->base && a->exponent == b->exponent;
+}
+
+static struct metric_name *find_name(const struct trace *trace, const char *name)
+{
+    struct metric_name *found;
+    HASH_FIND_STR(trace->reader->metric_names, name, found);
+    return found;
+}
+
+const struct trace_metric *model_add_metric(struct trace *trace, const struct trace_metric *metric)
+{
+    struct metric_name *name = find_name(trace, metric->name);
+    if (!name) {
+        name = xcalloc(1, sizeof *name);
+        HASH_ADD_KEYPTR(hh, trace->reader->metric_names, metric->name, strlen(metric->name), name);
+    }
+    array_for_each (known, &name->metrics)
+        if (same_meaning(*known, metric))
+            return *known;
+    struct trace_metric *added = xcalloc(1, sizeof *added);
+    *added = *metric;
+    added->index = trace->metrics.count;
+    *array_push(&trace->metrics) = added;
+    *array_push(&name->metrics) = added;
+    return added;
+}
+
+const struct trace_metric *model_find_metric(const struct trace *trace, const char *name)
+{
+    const struct metric_name *found = find_name(trace, name);
+    return found ? found->metrics.items[0] : NULL;
+}
+
+const struct definition *model_host_node(const struct definition *node)
+{
+    while (node && !node->node.is_host)
+        node = node->node.parent;
+    return node;
+}
+
+static const char *host_of(const struct definition *group)
+{
+    const struct definition *node = group ? group->group.node : NULL;
+    const struct definition *host = model_host_node(node);
+    return host ? host->name : node ? node->name : "";
+}
+
+static struct trace_run *add_run(struct trace *trace, struct definition *group)
+{
+    struct trace_run *run = xcalloc(1, sizeof *run);
+    run->index = trace->runs.count;
+    run->host = host_of(group);
+    if (group && group->group.is_run) {
+        run->facts.items = group->group.facts.items;
+        run->facts.count = group->group.facts.count;
+        group->group.facts.items = NULL;
+    }
+    run->started = (uint64_t)trace_fact_number(run, "started", (int64_t)trace->start);
+    run->ended = (uint64_t)trace_fact_number(run, "ended", (int64_t)trace->end);
+    if (run->ended < run->started)
+        run->ended = run->started;
+    *array_push(&trace->runs) = run;
+    return run;
+}
+
+static void add_process(struct trace *trace, struct definition *group)
+{
+    const struct definition *creator =
+        definition_find(trace->reader, DEF_GROUP, group->group.creator);
+    group->group.run = creator && creator->group.run ? creator->group.run : trace->runs.items[0];
+    struct trace_process *process = xcalloc(1, sizeof *process);
+    *process = (struct trace_process){
+        .index = trace->processes.count,
+        .name = group->name,
+        .host = host_of(group),
+        .pid = group->group.pid,
+        .run = group->group.run,
+    };
+    *array_push(&trace->processes) = group->group.process = process;
+}
+
+void model_link(struct trace *trace)
+{
+    struct definition *groups = trace->reader->definitions[DEF_GROUP];
+    for (struct definition *group = groups; group; group = group->hh.next)
+        if (group->group.is_run)
+            group->group.run = add_run(trace, group);
+    if (trace->runs.count == 0)
+        add_run(trace, groups);
+    for (struct definition *group = groups; group; group = group->hh.next)
+        if (!group->group.is_run)
+            add_process(trace, group);
+
+    for (struct definition *at = trace->reader->definitions[DEF_LOCATION]; at; at = at->hh.next) {
+        const struct definition *group = at->location.group;
+        struct trace_location *location = at->location.model;
+        location->host = host_of(group);
+        location->process = group ? group->group.process : NULL;
+        location->run = group ? group->group.run : trace->runs.items[0];
+    }
+}
+
+#define free_each(array)                                                                           \
+    do {                                                                                           \
+        array_for_each (item, array)                                                               \
+            free(*item);                                                                           \
+        free((array)->items);                                                                      \
+    } while (0)
+
+static void free_metric_name(struct metric_name *name)
+{
+    free(name->metrics.items);
+    free(name);
+}
+
+void model_free(struct trace *trace)
+{
+    HASH_FREE(trace->reader->metric_names, free_metric_name);
+    array_for_each (run, &trace->runs)
+        free((*run)->facts.items);
+    array_for_each (location, &trace->locations) {
+        free((*location)->calls.items);
+        free((*location)->series.items);
+    }
+    array_for_each (metric_class, &trace->classes)
+        free((*metric_class)->metrics.items);
+    free_each(&trace->runs);
+    free_each(&trace->processes);
+    free_each(&trace->locations);
+    free_each(&trace->metrics);
+    free_each(&trace->classes);
+    free_each(&trace->regions);
+    free_each(&trace->series);
+}

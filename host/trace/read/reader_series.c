@@ -1,0 +1,204 @@
+/* Finds the series that a value belongs to, and reads the notes on it. */
+#include "trace/read/reader_internal.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "trace/read/stored_json.h"
+
+/* Notes know a series by name, scope and pid. Other tools may repeat a name: there, ids count. */
+struct series_key {
+    uint64_t location, metric, scope, target;
+};
+
+struct series_entry {
+    struct trace_series series; /* first, so that freeing it frees the entry */
+    struct series_key key;
+    UT_hash_handle hh;
+};
+
+static struct series_key noted_key(const struct trace *trace, const struct trace_series *series,
+                                   int64_t pid)
+{
+    return (struct series_key){
+        .location = series->location->index,
+        .metric = model_find_metric(trace, series->metric->name)->index,
+        .scope = series->scope,
+        .target = series->scope == SCOPE_PROCESS ? (uint64_t)pid : 0,
+    };
+}
+
+/* Adds a copy of `shape` unless the key is known. */
+static struct trace_series *find_series(struct trace *trace, struct series_key key,
+                                        const struct trace_series *shape)
+{
+    struct series_entry *entry;
+    HASH_FIND(hh, trace->reader->series, &key, sizeof key, entry);
+    if (entry)
+        return &entry->series;
+    entry = xcalloc(1, sizeof *entry);
+    entry->key = key;
+    entry->series = *shape;
+    entry->series.index = trace->series.count;
+    *array_push(&trace->series) = &entry->series;
+    struct trace_location *location = trace->locations.items[shape->location->index];
+    entry->series.slot = location->series.count;
+    *array_push(&location->series) = &entry->series;
+    HASH_ADD(hh, trace->reader->series, key, sizeof key, entry);
+    return &entry->series;
+}
+
+static struct trace_series blank_series(const struct trace_location *location)
+{
+    return (struct trace_series){
+        .location = location, .host = location->host, .source = "", .marks.coverage = NAN};
+}
+
+static void scope_to_location(struct trace_series *series, const struct trace_location *location)
+{
+    series->scope = location->is_thread ? SCOPE_THREAD
+                    : location->process ? SCOPE_PROCESS
+                                        : SCOPE_RUN;
+    series->thread = location->is_thread ? location : NULL;
+    series->process = location->process;
+    series->host = location->host;
+}
+
+static void scope_to_node(struct trace_series *series, const struct definition *node)
+{
+    const struct definition *host = model_host_node(node);
+    series->scope = host || node->node.parent ? SCOPE_HOST : SCOPE_ONCE;
+    if (host)
+        series->host = host->name;
+    if (series->scope == SCOPE_HOST && node != host)
+        series->part = node->name;
+}
+
+static bool scope_to_instance(const struct trace *trace, struct trace_series *series,
+                              const struct metric_definition *instance)
+{
+    static const enum definition_kind kinds[] = {
+        [OTF2_SCOPE_LOCATION] = DEF_LOCATION,
+        [OTF2_SCOPE_LOCATION_GROUP] = DEF_GROUP,
+        [OTF2_SCOPE_SYSTEM_TREE_NODE] = DEF_NODE,
+        [OTF2_SCOPE_GROUP] = DEF_SET,
+    };
+    if (instance->scope_kind >= COUNT_OF(kinds))
+        return false;
+    enum definition_kind kind = kinds[instance->scope_kind];
+    const struct definition *scope = definition_find(trace->reader, kind, instance->scope);
+    if (!scope)
+        return false;
+    series->scope = SCOPE_RUN;
+    if (kind == DEF_LOCATION) {
+        scope_to_location(series, scope->location.model);
+    } else if (kind == DEF_NODE) {
+        scope_to_node(series, scope);
+    } else if (kind == DEF_SET) {
+        series->part = scope->name;
+    } else if (scope->group.process) {
+        series->scope = SCOPE_PROCESS;
+        series->process = scope->group.process;
+        series->host = series->process->host;
+    }
+    return true;
+}
+
+int series_bind(struct trace *trace, struct metric_definition *metric,
+                const struct trace_location *location)
+{
+    struct trace_series shape = blank_series(location);
+    if (!metric->is_instance)
+        scope_to_location(&shape, location);
+    else if (!scope_to_instance(trace, &shape, metric))
+        return reader_damaged(trace, "a metric's scope, %" PRIu64 ", is not defined",
+                              metric->scope);
+
+    size_t count = metric->model->metrics.count;
+    if (!metric->series)
+        metric->series = xcalloc(count, sizeof *metric->series);
+    for (size_t i = 0; i < count; i++) {
+        shape.metric = metric->model->metrics.items[i];
+        struct series_key key = {location->index, metric->members[i],
+                                 metric->is_instance ? metric->scope_kind + 1u : 0, metric->scope};
+        if (trace_is_ours(trace))
+            key = noted_key(trace, &shape, shape.process ? shape.process->pid : -1);
+        struct trace_series *series = find_series(trace, key, &shape);
+        series->metric = shape.metric;
+        series->process = shape.process;
+        metric->series[i] = series;
+    }
+    metric->bound_to = location;
+    return 0;
+}
+
+static const char *keep_text(struct trace *trace, const char *text)
+{
+    struct strings *texts = &trace->reader->texts;
+    if (!text)
+        return NULL;
+    if (texts->count == 0 || strcmp(texts->items[texts->count - 1], text) != 0)
+        strings_add(texts, text);
+    return texts->items[texts->count - 1];
+}
+
+static bool parse_scope(const char *name, enum trace_scope *scope)
+{
+    for (*scope = SCOPE_THREAD; name && *scope <= SCOPE_ONCE; ++*scope)
+        if (strcmp(name, trace_scope_name(*scope)) == 0)
+            return true;
+    return false;
+}
+
+static enum trace_energy parse_energy(const char *name)
+{
+    static const char *const names[] = {"", "in_total", "apart", "total"};
+    for (size_t i = 0; name && i < COUNT_OF(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return (enum trace_energy)i;
+    return ENERGY_NONE;
+}
+
+static int read_note(struct trace *trace, const struct trace_location *location, const char *text)
+{
+    CLEANUP(stored_json_free) struct json_object *note = stored_json_parse(text);
+    const char *name = stored_json_text(note, "metric");
+    struct trace_series shape = blank_series(location);
+    shape.metric = name ? model_find_metric(trace, name) : NULL;
+    if (!shape.metric || !parse_scope(stored_json_text(note, "scope"), &shape.scope))
+        return reader_damaged(trace, "a note on location %" PRIu64 " names no metric and scope",
+                              location->id);
+    if (shape.scope == SCOPE_THREAD)
+        scope_to_location(&shape, location);
+
+    int64_t pid = (int64_t)stored_json_count(note, "pid");
+    struct trace_series *series = find_series(trace, noted_key(trace, &shape, pid), &shape);
+    series->source = keep_text(trace, stored_json_text(note, "source")) ?: "";
+    series->energy = parse_energy(stored_json_text(note, "energy"));
+    series->marks = (struct marks){
+        .estimate = keep_text(trace, stored_json_text(note, "estimate")),
+        .partial = keep_text(trace, stored_json_text(note, "partial")),
+        .invalid = keep_text(trace, stored_json_text(note, "invalid")),
+        .coverage = stored_json_number(note, "coverage"),
+        .missed = stored_json_count(note, "missed"),
+    };
+    return 0;
+}
+
+int series_read_notes(struct trace *trace)
+{
+    const struct definition *at = trace->reader->definitions[DEF_LOCATION];
+    for (; at && trace_is_ours(trace); at = at->hh.next)
+        array_for_each (note, &at->location.notes) {
+            int error = read_note(trace, at->location.model, *note);
+            if (error)
+                return error;
+        }
+    return 0;
+}
+
+void series_free(struct trace *trace)
+{
+    HASH_CLEAR(hh, trace->reader->series);
+    strings_free(&trace->reader->texts);
+}
