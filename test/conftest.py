@@ -1,5 +1,6 @@
 import os
 import pathlib
+import resource
 import shutil
 import tempfile
 
@@ -10,6 +11,8 @@ from harness import BUILD, Metrihost
 # Mocks are preloaded before the sanitizer's runtime, and its guess at where a loaded plugin keeps
 # thread-local data can crash it.
 os.environ.setdefault("ASAN_OPTIONS", "verify_asan_link_order=0:intercept_tls_get_addr=0")
+# otf2-print and python3-otf2 open a file for each location, and a login's soft limit is 1,024.
+resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
 for variable in [name for name in os.environ if name.startswith(("SCOREP_", "METRIHOST_RANK"))]:
     del os.environ[variable]
 
@@ -23,6 +26,8 @@ def prefix():
         if (BUILD / "fixtures").exists():
             shutil.copytree(BUILD / "fixtures", folder / "fixtures", symlinks=True)
         folder.chmod(0o755)
+        (folder / "leaks").write_text("leak:libpapi.so\n")  # it never frees its tables
+        os.environ["LSAN_OPTIONS"] = f"suppressions={folder}/leaks:print_suppressions=0"
         yield folder
 
 

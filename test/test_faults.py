@@ -27,10 +27,10 @@ LEAKY = {"ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0"}
 
 def processes_in(folder):
     found = []
-    for link in pathlib.Path("/proc").glob("[0-9]*/cwd"):
+    for pid in filter(str.isdigit, os.listdir("/proc")):
         try:
-            if os.readlink(link) == str(folder):
-                found.append(int(link.parent.name))
+            if os.readlink(f"/proc/{pid}/cwd") == str(folder):
+                found.append(int(pid))
         except OSError:
             continue
     return found
@@ -321,6 +321,7 @@ def test_standard_error_may_be_closed_or_a_broken_pipe(metrihost):
     assert metrihost.report("broken")["complete"] and metrihost.report("closed")["complete"]
 
 
+@pytest.mark.skipif(not IS_ROOT, reason="counting in the kernel needs root")
 def test_thousands_of_short_children(metrihost):
     count = 3000 if CASES > 100 else 300
     report = metrihost.record("--per-thread", "-e", "page-faults", metrihost.target("burden"),

@@ -9,6 +9,7 @@ import pytest
 import machines
 from harness import assert_valid, metrics, problems, read_samples, totals
 from test_job import finish, open_mpi
+from test_recover import ABANDONS_MEMORY
 
 # On loopback and shared memory only.
 MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--host", "localhost:3",
@@ -70,7 +71,8 @@ def test_node_local_folders_and_what_is_missing_or_repeated(metrihost):
     assert metrihost.report("whole")["energy"]["joules"] == 21
 
     def refusal(*arguments):
-        printed = metrihost("merge", *arguments, "-o", "out", status=1).stderr
+        printed = metrihost("merge", *arguments, "-o", "out", status=1,
+                            env=ABANDONS_MEMORY).stderr
         assert not list(metrihost.folder.glob("*out*"))
         return printed
 

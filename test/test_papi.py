@@ -27,12 +27,6 @@ every_route = pytest.mark.parametrize(
 needs_x86 = pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs x86 event tables")
 
 
-@pytest.fixture(autouse=True)
-def overlook_leaks_of_libpapi(folder, monkeypatch):
-    (folder / "leaks").write_text("leak:libpapi.so\n")
-    monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={folder / 'leaks'}:print_suppressions=0")
-
-
 def pmu(metrihost, counters=8, **more):
     return {"LD_PRELOAD": metrihost.mock("pmu"), "MOCK_PMU_COUNTERS": counters, **more}
 

@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 import machines
-from harness import AS_USER, assert_valid, metrics, read_samples
+from harness import AS_USER, IS_ROOT, SANITIZE, assert_valid, metrics, read_samples
 from region_traces import calls, complaints, timeline, tree
 
 
@@ -248,6 +248,8 @@ def assert_exact_faults(report, name):
     assert tree(report)["hot"]["untraced"] > 0
 
 
+@pytest.mark.skipif(not IS_ROOT, reason="counting in the kernel needs root")
+@pytest.mark.skipif(bool(SANITIZE), reason="the target has no sanitizer runtime")
 @pytest.mark.parametrize("options", [[], ["--per-thread"]])
 def test_counters_are_read_at_boundaries_on_request(record, options):
     report = record(FAULTING, "-e", "page-faults,rss", "--region-counters", *options)
