@@ -28,7 +28,8 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes 
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DMETRIHOST_VERSION='"$(VERSION)"' -Isdk/include $(PART_FLAGS)
 COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) -fPIC -fvisibility=hidden -pthread -MMD -MP $(CPPFLAGS) $(CFLAGS)
-LINK = $(CC) -pthread -Wl,--as-needed $(CFLAGS) $(LDFLAGS)
+# Half as many mappings for each file, which shows in the time of a short run.
+LINK = $(CC) -pthread -Wl,--as-needed,-z,noseparate-code $(CFLAGS) $(LDFLAGS)
 
 Q := $(if $(V),,@)
 # First line of a recipe: $(call step,CC)
@@ -78,7 +79,7 @@ requirements:
 	equivalents, or let `make demo` do it))
 
 # Rewritten only when it changes, as when a library has been installed: then all is built again.
-SETTINGS = $(VERSION) $(SANITIZE) $(strip $(LEFT_OUT))
+SETTINGS = $(VERSION) $(SANITIZE) $(SHARED) $(strip $(LEFT_OUT))
 $(BUILD)/settings: requirements
 	@mkdir -p $(@D) && echo '$(SETTINGS)' | cmp -s - $@ || echo '$(SETTINGS)' >$@
 

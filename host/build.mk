@@ -16,6 +16,12 @@ endif
 HOST_FLAGS := -Ihost $(shell $(PKG_CONFIG) --cflags $(HOST_PACKAGES) 2>/dev/null)
 HOST_LIBS := $(shell $(PKG_CONFIG) --libs $(HOST_PACKAGES) 2>/dev/null) -lm -ldl
 
+# Loading these three is a tenth of a short run, so the program takes their archives where there
+# are any. SHARED=1 is for packagers.
+archive_of = $(if $(SHARED),,$(filter /%,$(shell $(CC) -print-file-name=lib$(1:-l%=%).a)))
+PROGRAM_LIBS = $(foreach flag,$(HOST_LIBS),$(if $(filter -lm -ldl,$(flag)),$(flag),$(or \
+	$(call archive_of,$(flag)),$(flag))))
+
 MISSING += $(if $(call have_header,stdio.h),,gcc libc6-dev)
 MISSING += $(if $(shell command -v $(PKG_CONFIG)),,pkg-config)
 MISSING += $(if $(call have_package,otf2),,libopen-trace-format2-dev)
@@ -34,4 +40,4 @@ $(HOST_ARCHIVE): $(call objects,$(filter-out host/cli/%,$(HOST_SOURCES)))
 
 $(TREE)/bin/metrihost: $(call objects,$(filter host/cli/%,$(HOST_SOURCES))) $(HOST_ARCHIVE)
 	$(call step,LINK)
-	$(Q)$(LINK) $(SANITIZER) $^ $(HOST_LIBS) -o $@
+	$(Q)$(LINK) $(SANITIZER) $^ $(PROGRAM_LIBS) -o $@

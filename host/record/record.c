@@ -108,7 +108,6 @@ static int prepare(struct recorder *recorder)
     raise_descriptor_limit();
     journal_open_channel(session->journal, &session->channel, OWN_CHANNEL_CAPACITY);
     facts_record_request(session);
-    facts_record_machine(session);
 
     error = sampling_prepare(session);
     array_for_each (request, &session->options->selection.plugins)
@@ -142,10 +141,13 @@ static int measure(struct recorder *recorder, struct record_result *result)
         launch_release(&watch->launch, &session->environment);
     result->started = true;
     channel_number_fact(&session->channel, "started", start);
+    facts_record_machine(session);
     journal_drain(session->journal);
     array_for_each (source, &session->sources)
         if ((*source)->methods->run)
             (*source)->methods->run(*source, start);
+
+    finish_warm_up();
 
     uint64_t duration = session->options->duration_ns;
     watch_measuring(watch, duration ? start + duration : UINT64_MAX);

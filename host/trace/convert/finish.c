@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -18,6 +19,16 @@
 
 /* From this length on, a run is worth the milliseconds that guard it against a power cut. */
 #define WORTH_A_SYNC_NS (10 * NS_PER_S)
+
+void finish_warm_up(void)
+{
+    /* The heap keeps them, for the chunks that OTF2 fills when it writes and reads. */
+    enum { SIZE = 2 * OTF2_CHUNK_SIZE_MIN, PAGE = 4096 };
+    volatile char *pages = must(malloc(SIZE));
+    for (size_t i = 0; i < SIZE; i += PAGE)
+        pages[i] = 0;
+    free((char *)pages);
+}
 
 /* A journal that lacks the recorder's last words was cut short. */
 static void explain_early_end(struct recording *recording)

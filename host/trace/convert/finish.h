@@ -3,6 +3,9 @@
 
 #include "base/text.h"
 
+/* Call it while there is nothing else to do: it takes the page faults of a short trace early. */
+void finish_warm_up(void);
+
 /*
  * Deletes the journal once the archive is whole; on failure leaves the folder as it was. Adds to
  * `losses` a line for each problem that lost data.
