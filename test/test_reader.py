@@ -66,6 +66,9 @@ def test_lo2s_shape(metrihost, folder):
         defined = trace.definitions
         host = defined.system_tree_node("laptop", class_name="machine")
         defined.system_tree_node_domain(host, SystemTreeDomain.SHARED_MEMORY)
+        _otf2.GlobalDefWriter_WriteSystemTreeNodeDomain(
+            _otf2.Archive_GetGlobalDefWriter(trace.handle), _otf2.UNDEFINED_SYSTEM_TREE_NODE,
+            SystemTreeDomain.CORE)
         group = defined.location_group("app", system_tree_parent=host)
         counters = defined.metric_class((member(defined, "cycles", type=Type.DOUBLE),
                                          member(defined, "time_enabled", unit="ns")))

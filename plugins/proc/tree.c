@@ -14,6 +14,7 @@
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/queue.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -96,7 +97,10 @@ struct tree *tree_new(pid_t root, bool held, quantity_set wanted)
     tree->wanted = wanted;
     tree->held = held;
     tree->newest_pid[0] = tree->newest_pid[1] = held ? root : 0;
-    tree->member_bits = calloc(PID_LIMIT / CHAR_BIT, 1);
+    /* Mapped, so that only the pages with members in them are ever touched. */
+    void *bits = mmap(NULL, PID_LIMIT / CHAR_BIT, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    tree->member_bits = bits == MAP_FAILED ? NULL : bits;
     if (tree->member_bits)
         admit(root, tree);
     tree->root = TAILQ_FIRST(&tree->members);
@@ -114,7 +118,8 @@ void tree_free(struct tree *tree)
     while (!TAILQ_EMPTY(&tree->members))
         dismiss(tree, TAILQ_FIRST(&tree->members));
     procfile_close(&tree->loadavg);
-    free(tree->member_bits);
+    if (tree->member_bits)
+        munmap(tree->member_bits, PID_LIMIT / CHAR_BIT);
     free(tree);
 }
 

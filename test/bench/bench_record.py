@@ -6,6 +6,7 @@ import os
 import statistics
 import subprocess
 
+from harness import metrics
 from timing import METRIHOST, measure, peer, program, row, take_turns
 
 EVENTS = "task-clock,page-faults,context-switches,cpu-migrations"
@@ -40,16 +41,13 @@ def command_line(tool, period, output):
 
 
 def count_ticks(tool, output):
-    if tool == "metrihost":
-        return json.loads(subprocess.check_output([METRIHOST, "report", "--json", output]))["ticks"]
     if tool == "perf stat -I":
         return output.read_text().count("task-clock")
-    listing = (["perf", "report", "--stats", "-i", output] if tool == "perf record"
-               else ["otf2-print", output / "traces.otf2"])
-    text = subprocess.run(listing, capture_output=True, text=True).stdout
-    if tool == "lo2s":
-        return sum("page-faults" in line for line in text.splitlines())
-    return int(text.partition("SAMPLE events:")[2].split()[0])
+    if tool == "perf record":
+        text = subprocess.check_output(["perf", "report", "--stats", "-i", output], text=True)
+        return int(text.partition("SAMPLE events:")[2].split()[0])
+    report = json.loads(subprocess.check_output([METRIHOST, "report", "--json", output]))
+    return report["ticks"] if tool == "metrihost" else metrics(report)["page-faults"]["samples"]
 
 
 class Bench:

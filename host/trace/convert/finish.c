@@ -70,8 +70,7 @@ static bool is_swapped(int folder_fd)
     return fstat(fd, &ours) < 0 || fstat(folder_fd, &folder) < 0 || folder.st_uid != ours.st_uid;
 }
 
-/* OTF2 opens its files by name and follows links, so it gets a folder that nobody else can touch.
- */
+/* OTF2 opens its files by name and follows links, so it gets a folder that is ours alone. */
 static int write_aside(int folder_fd, struct recording *recording)
 {
     static const char name[] = ".unfinished";

@@ -110,7 +110,7 @@ static OTF2_CallbackCode on_node(void *loading, OTF2_SystemTreeNodeRef id, OTF2_
 static OTF2_CallbackCode on_domain(void *loading, OTF2_SystemTreeNodeRef id,
                                    OTF2_SystemTreeDomain domain)
 {
-    struct definition *node = require(loading, DEF_NODE, id);
+    struct definition *node = refer(loading, DEF_NODE, id); /* lo2s leaves some undefined */
     if (node && domain == OTF2_SYSTEM_TREE_DOMAIN_SHARED_MEMORY)
         node->node.is_host = true;
     return outcome(loading);
