@@ -28,8 +28,8 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes 
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DMETRIHOST_VERSION='"$(VERSION)"' -Isdk/include $(PART_FLAGS)
 COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) -fPIC -fvisibility=hidden -pthread -MMD -MP $(CPPFLAGS) $(CFLAGS)
-# Half as many mappings for each file, which shows in the time of a short run.
-LINK = $(CC) -pthread -Wl,--as-needed,-z,noseparate-code $(CFLAGS) $(LDFLAGS)
+# Fewer mappings and no lazy binding, which shows in the time of a short run.
+LINK = $(CC) -pthread -Wl,--as-needed,--gc-sections,-z,now,-z,noseparate-code $(CFLAGS) $(LDFLAGS)
 
 Q := $(if $(V),,@)
 # First line of a recipe: $(call step,CC)

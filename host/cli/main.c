@@ -62,8 +62,8 @@ static int dispatch(int argc, char **argv)
 /* OTF2 fills a new 256 KiB for each file; fresh pages for that would be most of our faults. */
 static void reuse_freed_memory(void)
 {
-    mallopt(M_MMAP_THRESHOLD, 8 * 1024 * 1024);
-    mallopt(M_TRIM_THRESHOLD, 16 * 1024 * 1024);
+    mallopt(M_MMAP_THRESHOLD, 1024 * 1024);
+    mallopt(M_TRIM_THRESHOLD, 4 * 1024 * 1024);
 }
 
 int main(int argc, char **argv)

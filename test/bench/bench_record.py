@@ -36,7 +36,7 @@ def command_line(tool, period, output):
         "lo2s": ["lo2s", "-o", output, "--no-instruction-sampling",
                  "--userspace-readout-interval", period // MS, *lo2s_events, "--"] if period >= MS
         else ["lo2s", "-o", output, "-c", 10**12, "--metric-leader", "cpu-clock", "--metric-count",
-              period, *(f"-E{event}" for event in EVENTS.split(",")), "--"],
+              period, *(f"--metric-event={event}" for event in EVENTS.split(",")), "--"],
     }[tool]
 
 

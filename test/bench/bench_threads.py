@@ -24,7 +24,8 @@ def main(folder):
         if lo2s:
             contenders["lo2s"] = lambda: measure(
                 lo2s, "-o", next(outputs), "-c", 10**12, "--metric-leader", "cpu-clock",
-                "--metric-count", 100000, *(f"-E{event}" for event in EVENTS), "--", *command
+                "--metric-count", 100000, *(f"--metric-event={event}" for event in EVENTS),
+                "--", *command
             ).seconds * 1e3
         figures = take_turns(11, **contenders)
         row(work, "ms", figures, 1.6 * figures["bare"], "1.6 x bare")

@@ -43,6 +43,14 @@ static void free_chunk(void *data, OTF2_FileType type, OTF2_LocationRef location
     *chunk = NULL;
 }
 
+static _Thread_local bool is_writing;
+
+bool otf2_write_can_spare(size_t size)
+{
+    enum { FILE_BUFFER_SIZE = 4 * 1024 * 1024 };
+    return size == FILE_BUFFER_SIZE && is_writing;
+}
+
 static OTF2_FlushType always_flush(void *data, OTF2_FileType type, OTF2_LocationRef location,
                                    void *caller, bool final)
 {
@@ -63,9 +71,11 @@ int otf2_write(const char *folder, int (*fill)(OTF2_Archive *archive, void *cont
     if (setjmp(escape)) {
         int error = otf2_error_check(OTF2_SUCCESS);
         otf2_error_reset();
+        is_writing = false;
         return error;
     }
     otf2_error_escape_to(&escape);
+    is_writing = true;
 
     OTF2_Archive *archive =
         must(OTF2_Archive_Open(folder, "traces", OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_MIN,
@@ -79,6 +89,7 @@ int otf2_write(const char *folder, int (*fill)(OTF2_Archive *archive, void *cont
     if (!error)
         OTF2_Archive_Close(archive);
     otf2_error_reset();
+    is_writing = false;
     free(spare_chunk);
     spare_chunk = NULL;
     return error;

@@ -13,5 +13,11 @@ int otf2_write(const char *folder, int (*fill)(OTF2_Archive *archive, void *cont
 /* Moves what otf2_write makes from one open folder to another. */
 int otf2_write_move(int from_fd, int to_fd);
 
+/*
+ * Whether an allocation is for OTF2's second buffer of a file. Refused that, it writes each chunk
+ * straight out, which spares a copy and half of a long run's peak memory.
+ */
+bool otf2_write_can_spare(size_t size);
+
 /* Removes what otf2_write makes. */
 int otf2_write_remove(const char *folder);
