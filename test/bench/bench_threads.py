@@ -21,13 +21,12 @@ def main(folder):
     def compare(work, command):
         contenders = {"bare": lambda: measure(*command).seconds * 1e3,
                       "metrihost": lambda: measure(*recorded(command)).seconds * 1e3}
-        if lo2s:
-            contenders["lo2s"] = lambda: measure(
+        figures = take_turns(11, **contenders)
+        if lo2s:  # once, since it takes many seconds
+            figures["lo2s"] = measure(
                 lo2s, "-o", next(outputs), "-c", 10**12, "--metric-leader", "cpu-clock",
                 "--metric-count", 100000, *(f"--metric-event={event}" for event in EVENTS),
-                "--", *command
-            ).seconds * 1e3
-        figures = take_turns(11, **contenders)
+                "--", *command).seconds * 1e3
         row(work, "ms", figures, 1.6 * figures["bare"], "1.6 x bare")
 
     measure(*recorded([SWARM, THREADS, 1, 16]))
