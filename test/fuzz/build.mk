@@ -21,7 +21,7 @@ $(BUILD)/fuzz/event_names: $(call objects,$(addprefix plugins/perf/,\
 
 run-fuzzer-%: $(BUILD)/fuzz/%
 	@mkdir -p $<-corpus
-	$(Q)$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=$<- \
+	$(Q)$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 $(FUZZ_OPTIONS) -artifact_prefix=$<- \
 		$(addprefix -dict=,$(wildcard test/fuzz/$*.dict)) $<-corpus 2>$<.log || \
 		{ tail -n 60 $<.log; exit 1; }
 	@echo "$*: $$(tail -n 1 $<.log)"

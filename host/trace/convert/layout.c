@@ -10,7 +10,8 @@
 
 struct task_id {
     pid_t pid;
-    pid_t tid; /* 0 for a process */
+    pid_t tid;
+    int32_t is_process; /* not a special tid, since the target may send any */
 };
 
 /* The latest thread or process to bear an id. */
@@ -48,8 +49,8 @@ static uint32_t place_in_process(struct planner *planner, const struct recorded_
     /* A process can outlive its first thread, so only another first thread shows a new one. */
     bool leads = stream->scope == STREAM_OF_PROCESS || stream->tid == stream->pid;
     bool is_new;
-    struct task *task =
-        find_task(planner, (struct task_id){stream->pid, 0}, leads ? stream->begin : 0, &is_new);
+    struct task *task = find_task(planner, (struct task_id){stream->pid, .is_process = true},
+                                  leads ? stream->begin : 0, &is_new);
     if (is_new) {
         task->index = planner->layout.processes.count;
         array_push(&planner->layout.processes)->pid = stream->pid;
