@@ -17,8 +17,8 @@ HOST_FLAGS := -Ihost $(shell $(PKG_CONFIG) --cflags $(HOST_PACKAGES) 2>/dev/null
 HOST_LIBS := $(shell $(PKG_CONFIG) --libs $(HOST_PACKAGES) 2>/dev/null) -lm -ldl
 
 # Loading these three is a tenth of a short run, so the program takes their archives where there
-# are any. SHARED=1 is for packagers.
-archive_of = $(if $(SHARED),,$(filter /%,$(shell $(CC) -print-file-name=lib$(1:-l%=%).a)))
+# are any. SHARED=1 is for packagers; a sanitizer tells a library's leaks from ours by its file.
+archive_of = $(if $(SHARED)$(SANITIZE),,$(filter /%,$(shell $(CC) -print-file-name=lib$(1:-l%=%).a)))
 PROGRAM_LIBS = $(foreach flag,$(HOST_LIBS),$(if $(filter -lm -ldl,$(flag)),$(flag),$(or \
 	$(call archive_of,$(flag)),$(flag))))
 
