@@ -130,9 +130,11 @@ def test_no_room_for_a_large_archive_keeps_the_whole_journal(metrihost):
 
 
 def test_a_file_size_limit_is_like_a_full_disk(metrihost):
+    # ThreadSanitizer maps a temporary file of its own if it can, which the limit would cut short.
+    no_scratch = {**ABANDONS_MEMORY, "TMPDIR": "/nonexistent"}
     done = metrihost("run", "-o", "run", "-i", "100us", "-e", "task-clock", "sleep", "0.8",
                      preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2048, 2048)),
-                     env=ABANDONS_MEMORY, status=125)
+                     env=no_scratch, status=125)
     assert "File too large" in done.stderr
 
 
