@@ -70,8 +70,9 @@ def test_the_commands_close_of_a_pipe_is_seen_at_once(metrihost):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1])
 def test_a_signal_to_metrihost_is_passed_on_and_the_trace_finished(metrihost, number):
-    script = (f"import signal, sys, time; signal.signal({int(number)}, lambda *_: sys.exit(9));"
-              "print(flush=True); time.sleep(60)")
+    # Not a handler: Python runs one late if the signal comes just before a blocking call.
+    script = (f"import signal, sys; signal.pthread_sigmask(signal.SIG_BLOCK, [{int(number)}]);"
+              f"print(flush=True); sys.exit(9 if signal.sigtimedwait([{int(number)}], 60) else 1)")
     with metrihost.start("run", "-o", "run", "/usr/bin/python3", "-c", script) as process:
         process.stdout.readline()
         process.send_signal(number)
@@ -125,12 +126,14 @@ def terminal(folder):
 
 
 INTERACTIVE = """
-import signal, sys
+import os, select, signal, sys
 interrupts = []
-signal.signal(signal.SIGINT, lambda *_: (interrupts.append(1), print("interrupted", flush=True)))
+signal.signal(signal.SIGINT, lambda *_: (interrupts.append(1), os.write(1, b"interrupted\\n")))
 print("listening on", "terminal" if sys.stdin.isatty() else "pipe", flush=True)
-for line in sys.stdin:
-    print("heard", line.strip(), "after", len(interrupts), flush=True)
+while True:
+    if select.select([sys.stdin], [], [], 0.05)[0]:  # wakes to run a handler that came late
+        line = sys.stdin.readline() or sys.exit()
+        print("heard", line.strip(), "after", len(interrupts), flush=True)
 """
 
 
