@@ -78,6 +78,11 @@ int files_remove_tree(const char *path)
     return error ? fail(-error, "cannot remove %s: %m", path) : 0;
 }
 
+char *files_path_of(int fd)
+{
+    return xasprintf("/proc/self/fd/%d", fd);
+}
+
 bool files_is_at(int fd, const char *path)
 {
     struct stat opened, named;

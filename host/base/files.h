@@ -18,6 +18,9 @@ int files_remove_tree(const char *path);
 /* The same in an open folder. Signal-safe: returns 0 or a negative errno, and sets no message. */
 int files_remove_at(int parent, const char *name);
 
+/* A path to what is open as `fd`, even if that was renamed or swapped for a link. Caller frees. */
+char *files_path_of(int fd);
+
 /* Whether `path` names what is open as `fd`. */
 bool files_is_at(int fd, const char *path);
 

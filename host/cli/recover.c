@@ -12,8 +12,7 @@
 
 static int recover(const char *folder)
 {
-    CLEANUP(strings_free) struct strings losses = {0};
-    int error = finish_abandoned(folder, &losses);
+    int error = finish_abandoned(folder);
     if (error) {
         fail_context(error, "cannot recover %s", folder);
         return command_fail(EXIT_FAILURE);

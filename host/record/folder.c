@@ -96,7 +96,7 @@ static void follow_rename(struct run_folder *folder)
 {
     if (files_is_at(folder->fd, folder->path))
         return;
-    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", folder->fd);
+    AUTO_FREE char *link = files_path_of(folder->fd);
     char *path = realpath(link, NULL);
     if (path) {
         free(folder->path);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/fail.h"
+#include "base/files.h"
 #include "trace/convert/archive_calls.h"
 #include "trace/otf2/otf2_write.h"
 
@@ -23,14 +24,15 @@ static int fill(OTF2_Archive *otf2, void *context)
     return error;
 }
 
-int archive_write(const char *folder, struct recording *recording)
+int archive_write(int folder_fd, struct recording *recording)
 {
     struct archive archive = {
-        .folder = folder, .recording = recording, .layout = layout_plan(recording)};
+        .folder_fd = folder_fd, .recording = recording, .layout = layout_plan(recording)};
+    AUTO_FREE char *folder = files_path_of(folder_fd);
     int error = otf2_write(folder, fill, &archive);
     if (error) {
         AUTO_FREE char *cause = xstrdup(fail_message());
-        otf2_write_remove(folder);
+        otf2_write_remove(folder_fd);
         fail(-error, "%s", cause);
     }
     array_for_each (ref, &archive.metric_refs)

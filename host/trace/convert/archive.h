@@ -21,7 +21,7 @@ struct archive_metric_ref {
 /* What writing the events finds out, and the definitions need. */
 struct archive {
     OTF2_Archive *otf2;
-    const char *folder;
+    int folder_fd;
     struct recording *recording;
     struct layout layout;
     ARRAY(struct archive_metric_ref) metric_refs;
@@ -38,4 +38,4 @@ int archive_write_events(struct archive *archive);
 void archive_write_definitions(struct archive *archive);
 
 /* On failure, nothing of the archive is left. */
-int archive_write(const char *folder, struct recording *recording);
+int archive_write(int folder_fd, struct recording *recording);

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "trace/convert/sample_number.h"
 
 static const struct {
     const char *name;
@@ -219,8 +220,7 @@ static json_object *describe_counters(const struct layout_location *location,
             counter->metric ?: find_metric(location, counter->name);
         if (!metric)
             continue;
-        double base = metric->base == SCOREP_METRIC_BASE_BINARY ? 2 : 10;
-        double total = path->counters.items[i] * pow(base, (double)metric->exponent);
+        double total = path->counters.items[i] * sample_scale(metric->base, metric->exponent);
         if (isfinite(total))
             json_set(object, metric->name, json_object_new_double(total));
     }

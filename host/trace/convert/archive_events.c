@@ -155,9 +155,9 @@ static void write_local_definitions(const struct archive *archive, OTF2_Location
 {
     enum { LINKS_PER_FILE = 1000 }; /* file systems have a limit */
     OTF2_LocationRef model = id - id % LINKS_PER_FILE;
-    AUTO_FREE char *from = xasprintf("%s/traces/%" PRIu64 ".def", archive->folder, model);
-    AUTO_FREE char *to = xasprintf("%s/traces/%" PRIu64 ".def", archive->folder, id);
-    if (id == model || link(from, to) != 0)
+    AUTO_FREE char *from = xasprintf("traces/%" PRIu64 ".def", model);
+    AUTO_FREE char *to = xasprintf("traces/%" PRIu64 ".def", id);
+    if (id == model || linkat(archive->folder_fd, from, archive->folder_fd, to, 0) != 0)
         OTF2_Archive_CloseDefWriter(archive->otf2, OTF2_Archive_GetDefWriter(archive->otf2, id));
 }
 

@@ -20,16 +20,6 @@
 /* From this length on, a run is worth the milliseconds that guard it against a power cut. */
 #define WORTH_A_SYNC_NS (10 * NS_PER_S)
 
-void finish_warm_up(void)
-{
-    /* The heap keeps them, for the chunks that OTF2 fills when it writes and reads. */
-    enum { SIZE = 2 * OTF2_CHUNK_SIZE_MIN, PAGE = 4096 };
-    volatile char *pages = must(malloc(SIZE));
-    for (size_t i = 0; i < SIZE; i += PAGE)
-        pages[i] = 0;
-    free((char *)pages);
-}
-
 /* A journal that lacks the recorder's last words was cut short. */
 static void explain_early_end(struct recording *recording)
 {
@@ -55,10 +45,12 @@ static int sync_entry(const char *path, const struct stat *status, int type, str
     return fd >= 0 && fsync(fd) < 0 && errno != EINVAL ? -1 : 0;
 }
 
-/* The command may have renamed the folder, or put a link in its place. */
-static char *path_by_descriptor(int folder_fd)
+static int sync_folder(int folder_fd)
 {
-    return xasprintf("/proc/self/fd/%d/.", folder_fd);
+    enum { MOST_OPEN = 4 };
+    AUTO_FREE char *link = files_path_of(folder_fd);
+    AUTO_FREE char *path = xasprintf("%s/.", link); /* or the walk would stop at the link */
+    return nftw(path, sync_entry, MOST_OPEN, FTW_PHYS) < 0 ? fail(errno, "%m") : 0;
 }
 
 /* Some file systems give what we make another owner, so a file of our own shows which. */
@@ -78,11 +70,10 @@ static int write_aside(int folder_fd, struct recording *recording)
     if (mkdirat(folder_fd, name, 0700) < 0)
         return fail(errno, "%m");
     CLEANUP(files_close) int fd = openat(folder_fd, name, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    AUTO_FREE char *path = path_by_descriptor(fd);
     int error = fd < 0 ? fail(errno, "%m") : 0;
     if (!error && is_swapped(fd))
         error = fail(EPERM, "another user is changing the run's folder");
-    if (!error && !(error = archive_write(path, recording)))
+    if (!error && !(error = archive_write(fd, recording)))
         error = otf2_write_move(fd, folder_fd);
     files_remove_at(folder_fd, name);
     return error;
@@ -90,22 +81,19 @@ static int write_aside(int folder_fd, struct recording *recording)
 
 int finish_journal(int folder_fd, int journal_fd, struct strings *losses)
 {
-    AUTO_FREE char *folder = path_by_descriptor(folder_fd);
-    CLEANUP(recording_free) struct recording recording = recording_in(folder);
+    CLEANUP(recording_free) struct recording recording = recording_in(folder_fd);
     int error = journal_read(journal_fd, &recording);
     if (error)
         return error;
     explain_early_end(&recording);
-    if ((error = energy_total_add(&recording)) || (error = otf2_write_remove(folder)))
+    if ((error = energy_total_add(&recording)) || (error = otf2_write_remove(folder_fd)))
         return error;
-    error = files_are_private(folder_fd) ? archive_write(folder, &recording)
+    error = files_are_private(folder_fd) ? archive_write(folder_fd, &recording)
                                          : write_aside(folder_fd, &recording);
+    if (!error && recording.latest - recording.header.time > WORTH_A_SYNC_NS)
+        error = sync_folder(folder_fd);
     if (error)
         return error;
-
-    if (recording.latest - recording.header.time > WORTH_A_SYNC_NS &&
-        nftw(folder, sync_entry, 4, FTW_PHYS) < 0)
-        return fail(errno, "%m");
 
     array_for_each (problem, &recording.problems) {
         if (problem->severity == METRIHOST_LOSS) {
@@ -118,7 +106,7 @@ int finish_journal(int folder_fd, int journal_fd, struct strings *losses)
     return 0;
 }
 
-int finish_abandoned(const char *folder, struct strings *losses)
+int finish_abandoned(const char *folder)
 {
     CLEANUP(files_close) int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder_fd < 0)
@@ -129,5 +117,6 @@ int finish_abandoned(const char *folder, struct strings *losses)
         return fail(errno, "cannot open its journal: %m");
     if (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
         return fail(EBUSY, "it is still being recorded; wait for the run to end");
-    return finish_journal(folder_fd, fd, losses);
+    CLEANUP(strings_free) struct strings losses = {0}; /* the report tells of them */
+    return finish_journal(folder_fd, fd, &losses);
 }

@@ -6,9 +6,9 @@
 #include "base/text.h"
 #include "trace/convert/calls.h"
 
-struct recording recording_in(const char *folder)
+struct recording recording_in(int folder_fd)
 {
-    return (struct recording){.spool = spool_in(folder)};
+    return (struct recording){.spool = spool_in(folder_fd)};
 }
 
 static void free_metric(struct recorded_metric *metric)

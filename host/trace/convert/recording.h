@@ -75,8 +75,8 @@ struct recording {
     ARRAY(struct recorded_mark) marks;
 };
 
-/* `folder` takes the spool's scratch file. */
-struct recording recording_in(const char *folder);
+/* The folder takes the spool's scratch file. */
+struct recording recording_in(int folder_fd);
 void recording_free(struct recording *recording);
 
 /* The value of the first fact with this key, or NULL. */

@@ -1,6 +1,10 @@
+/* What a recorded value means. */
 #pragma once
 
 #include <scorep/SCOREP_MetricTypes.h>
 
-/* What the raw bits of a value mean, not yet scaled. */
+/* Not yet scaled. */
 long double sample_number(uint64_t bits, SCOREP_MetricValueType type);
+
+/* What to multiply it by. */
+double sample_scale(SCOREP_MetricBase base, int64_t exponent);

@@ -13,9 +13,9 @@
 /* The share for each lane keeps extents long when there are thousands of lanes. */
 enum { BUDGET = 96 * 1024, BUDGET_PER_LANE = 2 * 1024 };
 
-struct spool spool_in(const char *folder)
+struct spool spool_in(int folder_fd)
 {
-    return (struct spool){.folder = folder, .fd = -1};
+    return (struct spool){.folder_fd = folder_fd, .fd = -1};
 }
 
 void spool_free(struct spool *spool)
@@ -40,7 +40,8 @@ struct lane *spool_new_lane(struct spool *spool, void *owner)
 static int spill(struct spool *spool)
 {
     if (spool->fd < 0) {
-        AUTO_FREE char *path = xasprintf("%s/spool-XXXXXX", spool->folder);
+        AUTO_FREE char *folder = files_path_of(spool->folder_fd);
+        AUTO_FREE char *path = xasprintf("%s/spool-XXXXXX", folder);
         spool->fd = mkostemp(path, O_CLOEXEC);
         if (spool->fd < 0)
             return fail(errno, "%m");

@@ -25,14 +25,14 @@ struct lane {
 };
 
 struct spool {
-    const char *folder; /* for the scratch file, if one is needed */
+    int folder_fd; /* for the scratch file, if one is needed */
     int fd;
     uint64_t file_size;
     ARRAY(struct lane *) lanes;
     size_t buffered;
 };
 
-struct spool spool_in(const char *folder);
+struct spool spool_in(int folder_fd);
 void spool_free(struct spool *spool);
 
 /* The spool owns the lane. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/fail.h"
@@ -21,6 +22,11 @@ __attribute__((visibility("default"))) long gethostid(void)
 
 /* OTF2 fills the whole of a chunk at every close, so a reused one saves 64 page faults a file. */
 static void *spare_chunk;
+
+void otf2_write_warm_up(void)
+{
+    spare_chunk = memset(must(malloc(OTF2_CHUNK_SIZE_MIN)), 1, OTF2_CHUNK_SIZE_MIN);
+}
 
 /* A second chunk is refused, which makes OTF2 flush the first. */
 static void *allocate_chunk(void *data, OTF2_FileType type, OTF2_LocationRef location, void **chunk,
@@ -106,12 +112,12 @@ int otf2_write_move(int from_fd, int to_fd)
     return 0;
 }
 
-int otf2_write_remove(const char *folder)
+int otf2_write_remove(int folder_fd)
 {
-    int error = 0;
-    for (size_t i = 0; !error && i < COUNT_OF(parts); i++) {
-        AUTO_FREE char *path = xasprintf("%s/%s", folder, parts[i]);
-        error = files_remove_tree(path);
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        int error = files_remove_at(folder_fd, parts[i]);
+        if (error)
+            return fail(-error, "cannot remove %s: %m", parts[i]);
     }
-    return error;
+    return 0;
 }

@@ -10,6 +10,9 @@
 int otf2_write(const char *folder, int (*fill)(OTF2_Archive *archive, void *context),
                void *context);
 
+/* Takes the page faults of the next otf2_write now, for a caller that would only be waiting. */
+void otf2_write_warm_up(void);
+
 /* Moves what otf2_write makes from one open folder to another. */
 int otf2_write_move(int from_fd, int to_fd);
 
@@ -19,5 +22,5 @@ int otf2_write_move(int from_fd, int to_fd);
  */
 bool otf2_write_can_spare(size_t size);
 
-/* Removes what otf2_write makes. */
-int otf2_write_remove(const char *folder);
+/* Removes what otf2_write makes from an open folder. */
+int otf2_write_remove(int folder_fd);
