@@ -1,5 +1,6 @@
 #include "cli/live_line.h"
 
+#include <math.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,7 +27,9 @@ void live_line_show(double seconds, const struct live_value *values, size_t coun
     for (const struct live_value *value = values; value < values + count; value++) {
         struct quantity figure = value->is_rate ? quantity_rate(value->value, value->unit)
                                                 : quantity_of(value->value, value->unit);
-        AUTO_FREE char *part = xasprintf("%s %s", value->name, figure.text);
+        AUTO_FREE char *part =
+            xasprintf("%s %s%s", value->name, value->is_estimate && !isnan(value->value) ? "~" : "",
+                      figure.text);
         strings_add(&parts, part);
     }
     AUTO_FREE char *joined = strings_join(&parts, ", ");

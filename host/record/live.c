@@ -3,7 +3,6 @@
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "trace/convert/recording.h"
 #include "trace/convert/sample_number.h"
@@ -21,6 +20,7 @@ struct followed {
     char *name, *unit;
     struct reading latest; /* for a relative metric, the sum so far */
     struct reading shown;
+    bool is_estimate, is_invalid;
 };
 
 struct followed_stream {
@@ -32,26 +32,40 @@ struct live {
     struct source source;
     struct session *session;
     pthread_mutex_t lock;    /* any thread may drain the journal */
-    uint32_t producer_count; /* those that exist before the command starts: ours, and trusted */
+    uint32_t producer_count; /* those that exist before the command starts */
     uint32_t *stream_counts;
     ARRAY(struct followed) metrics;
     ARRAY(struct followed_stream) streams;
     uint64_t start, next_show;
 };
 
+/* A plugin's stray write may have spoilt a worker's records, so each one's size is checked. */
+
 static void follow_metric(struct live *live, uint32_t producer, const struct record_metric *record)
 {
-    const char *source = (const char *)(record + 1);
-    const char *name = source + strlen(source) + 1;
-    const char *description = name + strlen(name) + 1;
-    *array_push(&live->metrics) = (struct followed){producer, *record, xstrdup(name),
-                                                    xstrdup(description + strlen(description) + 1)};
+    enum { SOURCE, NAME, DESCRIPTION, UNIT, TEXT_COUNT };
+    char *texts[TEXT_COUNT];
+    if (record_texts(&record->header, sizeof *record, texts, TEXT_COUNT))
+        *array_push(&live->metrics) =
+            (struct followed){producer, *record, xstrdup(texts[NAME]), xstrdup(texts[UNIT])};
+}
+
+static void follow_note(struct live *live, uint32_t producer, const struct record_note *record)
+{
+    array_for_each (metric, &live->metrics) {
+        if (record->header.size >= sizeof *record && metric->producer == producer &&
+            metric->definition.key == record->key) {
+            metric->is_estimate |= record->kind == NOTE_ESTIMATE;
+            metric->is_invalid |= record->kind == NOTE_INVALID;
+        }
+    }
 }
 
 static void follow_stream(struct live *live, uint32_t producer, const struct record_stream *record)
 {
     uint32_t id = live->stream_counts[producer]++;
-    if (record->scope == STREAM_OF_THREAD)
+    if (record->header.size < sizeof *record || record->scope == STREAM_OF_THREAD ||
+        record->header.size < sizeof *record + record->metric_count * sizeof(uint32_t))
         return;
     struct followed_stream *stream = array_push(&live->streams);
     *stream = (struct followed_stream){producer, id};
@@ -71,6 +85,7 @@ static void follow_value(struct followed *metric, uint64_t bits, uint8_t flags, 
     if (metric->definition.mode >= SCOREP_METRIC_MODE_RELATIVE_POINT)
         value += metric->latest.value;
     metric->latest = (struct reading){value, time};
+    metric->is_estimate |= flags & METRIHOST_VALUE_SCALED;
     if (!metric->shown.time || flags & METRIHOST_VALUE_RESTART)
         metric->shown = metric->latest;
 }
@@ -78,7 +93,8 @@ static void follow_value(struct followed *metric, uint64_t bits, uint8_t flags, 
 static void follow_sample(struct live *live, uint32_t producer, const struct record_timed *sample)
 {
     array_for_each (stream, &live->streams) {
-        if (stream->producer != producer || stream->id != sample->stream)
+        if (stream->producer != producer || !sample_is_whole(sample, stream->metrics.count) ||
+            stream->id != sample->stream)
             continue;
         for (size_t i = 0; i < stream->metrics.count; i++)
             follow_value(&live->metrics.items[stream->metrics.items[i]], sample_values(sample)[i],
@@ -96,6 +112,8 @@ static void follow_block(void *context, const struct journal_block *block)
         const struct record_header *record = (const void *)((const char *)(block + 1) + offset);
         if (record->type == RECORD_METRIC)
             follow_metric(live, block->producer, (const void *)record);
+        else if (record->type == RECORD_NOTE)
+            follow_note(live, block->producer, (const void *)record);
         else if (record->type == RECORD_STREAM)
             follow_stream(live, block->producer, (const void *)record);
         else if (record->type == RECORD_SAMPLE)
@@ -116,9 +134,8 @@ static struct live_value current_value(struct followed *metric)
                        ? metric->latest.value
                        : (metric->latest.value - metric->shown.value) / (seconds ? seconds : NAN);
     metric->shown = metric->latest;
-    double scale =
-        pow(definition->base == SCOREP_METRIC_BASE_BINARY ? 2 : 10, (double)definition->exponent);
-    return (struct live_value){metric->name, metric->unit, value * scale, is_rate};
+    value = metric->is_invalid ? NAN : value * sample_scale(definition->base, definition->exponent);
+    return (struct live_value){metric->name, metric->unit, value, is_rate, metric->is_estimate};
 }
 
 static void run(struct source *source, uint64_t start)

@@ -45,6 +45,7 @@ struct live_value {
     const char *unit;
     double value; /* NaN if unknown */
     bool is_rate;
+    bool is_estimate;
 };
 
 struct record_options {

@@ -49,8 +49,8 @@ int take_call_path(struct parser *parser, const struct record_header *header)
     const struct record_call_path *record = (const void *)header;
     struct recorded_caller *caller = parser->producer->caller;
     char *name;
-    if (!caller || !parser_split_texts(header, sizeof *record, &name, 1) ||
-        record->kind > CALL_LOOP || strlen(name) > CALL_LONGEST_NAME)
+    if (!caller || !record_texts(header, sizeof *record, &name, 1) || record->kind > CALL_LOOP ||
+        strlen(name) > CALL_LONGEST_NAME)
         return -EBADMSG;
     const struct recorded_region *region = calls_region(parser->recording, name, record->kind);
     return calls_define_path(caller, record->parent, region) ? 0 : -EBADMSG;
@@ -61,7 +61,7 @@ int take_call_counter(struct parser *parser, const struct record_header *header)
     const struct record_call_counter *record = (const void *)header;
     const struct producer *producer = parser->producer;
     char *name;
-    if (!producer->caller || !parser_split_texts(header, sizeof *record, &name, 1) ||
+    if (!producer->caller || !record_texts(header, sizeof *record, &name, 1) ||
         producer->caller->counters.count == CALL_MOST_COUNTERS)
         return -EBADMSG;
     bool is_own = record->metric < producer->metrics.count;
@@ -119,7 +119,7 @@ int take_mark(struct parser *parser, const struct record_header *header)
 {
     const struct record_mark *record = (const void *)header;
     char *texts[2];
-    if (!parser_split_texts(header, sizeof *record, texts, 2) || record->kind > CALL_LOOP ||
+    if (!record_texts(header, sizeof *record, texts, 2) || record->kind > CALL_LOOP ||
         strlen(texts[0]) > CALL_LONGEST_NAME)
         return -EBADMSG;
     if (is_placed(parser, record->time))

@@ -32,9 +32,6 @@ struct parser {
     uint64_t misplaced;
 };
 
-/* Finds the `count` strings that follow `fixed_size` bytes. False if they are not all there. */
-bool parser_split_texts(const struct record_header *record, size_t fixed_size, char **texts,
-                        size_t count);
 struct recorded_stream *parser_stream(const struct producer *producer, uint32_t id);
 
 /* Returns 0, -EBADMSG for a malformed record, or an error of the spool. */

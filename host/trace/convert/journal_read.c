@@ -15,21 +15,6 @@
 
 enum { MOST_METRICS = 16384 };
 
-bool parser_split_texts(const struct record_header *record, size_t fixed_size, char **texts,
-                        size_t count)
-{
-    char *at = (char *)record + fixed_size;
-    const char *end = (const char *)record + record->size;
-    for (size_t i = 0; i < count; i++) {
-        char *nul = at < end ? memchr(at, '\0', (size_t)(end - at)) : NULL;
-        if (!nul)
-            return false;
-        texts[i] = at;
-        at = nul + 1;
-    }
-    return true;
-}
-
 struct recorded_stream *parser_stream(const struct producer *producer, uint32_t id)
 {
     return id < producer->streams.count ? producer->streams.items[id] : NULL;
@@ -38,7 +23,7 @@ struct recorded_stream *parser_stream(const struct producer *producer, uint32_t 
 static int take_fact(struct parser *parser, const struct record_header *header)
 {
     char *texts[2];
-    if (!parser_split_texts(header, sizeof *header, texts, 2))
+    if (!record_texts(header, sizeof *header, texts, 2))
         return -EBADMSG;
     /* The run's own facts have no dot, and only the recorder, producer 0, states them. */
     bool is_own = !strchr(texts[0], '.') || text_starts_with(texts[0], "machine.") ||
@@ -54,7 +39,7 @@ static int take_problem(struct parser *parser, const struct record_header *heade
 {
     const struct record_problem *record = (const void *)header;
     char *texts[2];
-    if (!parser_split_texts(header, sizeof *record, texts, 2) || record->severity > METRIHOST_LOSS)
+    if (!record_texts(header, sizeof *record, texts, 2) || record->severity > METRIHOST_LOSS)
         return -EBADMSG;
     recording_add_problem(parser->recording, record->severity, texts[0], texts[1]);
     return 0;
@@ -64,7 +49,7 @@ static int take_metric(struct parser *parser, const struct record_header *header
 {
     const struct record_metric *record = (const void *)header;
     char *texts[4];
-    if (!parser_split_texts(header, sizeof *record, texts, 4) ||
+    if (!record_texts(header, sizeof *record, texts, 4) ||
         record->mode >= SCOREP_INVALID_METRIC_MODE ||
         record->value_type >= SCOREP_INVALID_METRIC_VALUE_TYPE ||
         record->base >= SCOREP_INVALID_METRIC_BASE ||
@@ -91,7 +76,7 @@ static int take_note(struct parser *parser, const struct record_header *header)
 {
     const struct record_note *record = (const void *)header;
     char *reason;
-    if (!parser_split_texts(header, sizeof *record, &reason, 1) || record->kind > NOTE_COVERAGE)
+    if (!record_texts(header, sizeof *record, &reason, 1) || record->kind > NOTE_COVERAGE)
         return -EBADMSG;
     array_for_each (note, &parser->producer->notes) {
         if (note->record.key == record->key && note->record.kind == record->kind) {
@@ -135,7 +120,7 @@ static int take_name(struct parser *parser, const struct record_header *header)
 {
     const struct record_name *record = (const void *)header;
     char *name;
-    if (!parser_split_texts(header, sizeof *record, &name, 1))
+    if (!record_texts(header, sizeof *record, &name, 1))
         return -EBADMSG;
     struct recorded_stream *stream = parser_stream(parser->producer, record->stream);
     if (!stream)
@@ -166,9 +151,7 @@ static int take_sample(struct parser *parser, const struct record_header *header
     const struct record_timed *record = (const void *)header;
     struct recorded_stream *stream =
         header->size >= sizeof *record ? parser_stream(parser->producer, record->stream) : NULL;
-    size_t value_size = sizeof(uint64_t) + !!(header->flags & SAMPLE_HAS_FLAGS);
-    if (!stream || stream->caller ||
-        header->size < sizeof *record + stream->column_count * value_size)
+    if (!stream || stream->caller || !sample_is_whole(record, stream->column_count))
         return -EBADMSG;
 
     bool placed =

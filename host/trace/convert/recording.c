@@ -170,6 +170,26 @@ void recording_mark(struct recorded_column *column, enum note_kind kind, const c
         column->marks[kind] = text_as_utf8(reason);
 }
 
+bool record_texts(const struct record_header *record, size_t fixed_size, char **texts, size_t count)
+{
+    char *at = (char *)record + fixed_size;
+    const char *end = (const char *)record + record->size;
+    for (size_t i = 0; i < count; i++) {
+        char *nul = at < end ? memchr(at, '\0', (size_t)(end - at)) : NULL;
+        if (!nul)
+            return false;
+        texts[i] = at;
+        at = nul + 1;
+    }
+    return true;
+}
+
+bool sample_is_whole(const struct record_timed *sample, size_t column_count)
+{
+    size_t value_size = sizeof(uint64_t) + !!(sample->header.flags & SAMPLE_HAS_FLAGS);
+    return sample->header.size >= sizeof *sample + column_count * value_size;
+}
+
 const uint64_t *sample_values(const struct record_timed *sample)
 {
     return (const uint64_t *)(sample + 1);

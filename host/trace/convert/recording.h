@@ -98,6 +98,11 @@ struct recorded_stream *recording_add_stream(struct recording *recording, enum s
 /* The first reason for a kind of mark holds. */
 void recording_mark(struct recorded_column *column, enum note_kind kind, const char *reason);
 
+/* Finds the `count` strings that follow `fixed_size` bytes. False if they are not all there. */
+bool record_texts(const struct record_header *record, size_t fixed_size, char **texts,
+                  size_t count);
+
 /* The parts of a RECORD_SAMPLE. */
+bool sample_is_whole(const struct record_timed *sample, size_t column_count);
 const uint64_t *sample_values(const struct record_timed *sample);
 uint8_t sample_flags(const struct record_timed *sample, size_t column_count, size_t column);
