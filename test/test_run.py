@@ -7,6 +7,7 @@ import time
 import otf2
 import pytest
 
+import pmus
 from harness import (AS_USER, IS_ROOT, NOBODY, assert_valid, problems, read_samples, totals,
                      wait_until)
 
@@ -96,6 +97,17 @@ def test_attach_ends_with_the_process(metrihost):
             wait_until(lambda: journal.exists() and b"started" in journal.read_bytes())
             process.stdin.close()
             assert recorder.wait(30) == 0
+    assert metrihost.report()["complete"]
+
+
+def test_attach_sees_the_end_on_a_kernel_without_pidfd(metrihost):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
+        recorder = metrihost.start("run", "-o", "run", "-p", process.pid,
+                                   before=[metrihost.target("old_kernel")])
+        journal = metrihost.folder / "run/journal"
+        wait_until(lambda: journal.exists() and b"started" in journal.read_bytes())
+    with recorder:
+        assert recorder.wait(30) == 0
     assert metrihost.report()["complete"]
 
 
@@ -193,6 +205,13 @@ def test_live_shows_rates_and_levels(metrihost):
     done = metrihost("run", "-q", "--live", "-e", "task-clock", "--plugin",
                      f"{metrihost.plugin('ancient')}", "--", "sleep", "1.6")
     assert done.stderr.startswith("[1 s] task-clock ") and "%, answer 42" in done.stderr
+
+
+def test_live_marks_an_estimate(metrihost):
+    done = metrihost("run", "-q", "--live", "-e", "task-clock,cycles,instructions,branches", "--",
+                     "sh", "-c", "timeout 1.6 yes >/dev/null; true",
+                     before=pmus.plain(metrihost, counters=1).before)
+    assert "cycles ~" in done.stderr and "task-clock ~" not in done.stderr
 
 
 def test_list_shows_only_what_can_be_measured_as_available(metrihost):

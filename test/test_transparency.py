@@ -59,9 +59,13 @@ def test_closed_standard_streams_do_not_receive_the_journal(metrihost):
     assert metrihost.report()["complete"]
 
 
-def test_the_commands_close_of_a_pipe_is_seen_at_once(metrihost):
-    with metrihost.start("run", "-q", "sh", "-c", "exec >&-; read line",
+@pytest.mark.parametrize("kernel", ["new", "old"])
+def test_the_commands_close_of_a_pipe_is_seen_at_once(metrihost, kernel):
+    before = ["sh", "-c", 'exec "$@" 9>&1', "sh"]
+    before += [metrihost.target("old_kernel")] if kernel == "old" else []
+    with metrihost.start("run", "-q", "sh", "-c", "exec >&- 9>&-; read line", before=before,
                          stdin=subprocess.PIPE) as process:
+        assert select.select([process.stdout], [], [], 30)[0]
         assert process.stdout.read() == "" and process.poll() is None
         process.stdin.write("\n")
         process.stdin.close()

@@ -109,6 +109,18 @@ int files_write_all(int fd, const void *bytes, size_t size)
     return 0;
 }
 
+static void close_from(int first)
+{
+    if (syscall(SYS_close_range, first, ~0U, 0) == 0)
+        return;
+    DIR *listing = opendir("/proc/self/fd"); /* before Linux 5.9 */
+    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+        if (atoi(entry->d_name) >= first && atoi(entry->d_name) != dirfd(listing))
+            close(atoi(entry->d_name));
+    if (listing)
+        closedir(listing);
+}
+
 void files_keep_only(int *const *kept, size_t count)
 {
     enum { FIRST_FREE = STDERR_FILENO + 1 };
@@ -123,7 +135,7 @@ void files_keep_only(int *const *kept, size_t count)
         if (old >= 0)
             *kept[i] = dup3(old, next++, O_CLOEXEC);
     }
-    syscall(SYS_close_range, next, ~0U, 0); /* before Linux 5.9 they stay open */
+    close_from(next);
 
     close(STDIN_FILENO);
     open("/dev/null", O_RDWR);

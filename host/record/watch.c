@@ -15,6 +15,9 @@
 /* A command that is over by then is spared the cost of starting one. */
 #define WITNESS_DELAY_NS (25 * NS_PER_MS)
 
+/* Before Linux 5.3 no descriptor tells of the end of a process that is not our child. */
+#define LOOK_FOR_END_EVERY_NS (10 * NS_PER_MS)
+
 enum { SIGNALS, ATTACHED, FIRST_SOURCE };
 
 static bool is_gone(pid_t pid)
@@ -26,7 +29,6 @@ int watch_attach(struct watch *watch, pid_t pid)
 {
     if (is_gone(pid))
         return fail(ESRCH, "there is no process %d; `ps` shows those that run", pid);
-    /* Before Linux 5.3 this fails, and the end is noticed at the next drain. */
     watch->attached_fd = (int)syscall(SYS_pidfd_open, pid, 0);
     return 0;
 }
@@ -80,10 +82,13 @@ void watch_measuring(struct watch *watch, uint64_t deadline)
     polls[ATTACHED] = (struct pollfd){watch->attached_fd, POLLIN};
     uint64_t next_drain = clock_now() + JOURNAL_DRAIN_PERIOD_NS;
     uint64_t witness_due = watch->launch.pid ? clock_now() + WITNESS_DELAY_NS : UINT64_MAX;
+    pid_t looked_for = watch->attached_fd < 0 ? session->options->attach_pid : 0;
 
     while (clock_now() < deadline && !session->is_over) {
-        sleep_on(polls, session, MIN(MIN(next_drain, witness_due), deadline));
-        if ((polls[SIGNALS].revents && attend_signals(watch)) || polls[ATTACHED].revents)
+        uint64_t next_look = looked_for ? clock_now() + LOOK_FOR_END_EVERY_NS : UINT64_MAX;
+        sleep_on(polls, session, MIN(MIN(next_drain, witness_due), MIN(next_look, deadline)));
+        if ((polls[SIGNALS].revents && attend_signals(watch)) || polls[ATTACHED].revents ||
+            (looked_for && is_gone(looked_for)))
             return;
         if (clock_now() >= witness_due) {
             witness_start(&watch->relay.witness);
@@ -91,11 +96,9 @@ void watch_measuring(struct watch *watch, uint64_t deadline)
         }
         bool is_drain_due = clock_now() >= next_drain;
         attend_sources(polls, session, is_drain_due);
-        if (!is_drain_due)
-            continue;
-        journal_drain(session->journal);
-        next_drain = clock_now() + JOURNAL_DRAIN_PERIOD_NS;
-        if (session->options->attach_pid && is_gone(session->options->attach_pid))
-            return;
+        if (is_drain_due) {
+            journal_drain(session->journal);
+            next_drain = clock_now() + JOURNAL_DRAIN_PERIOD_NS;
+        }
     }
 }
