@@ -92,7 +92,8 @@ def test_amds_core_zone_is_labelled_as_one_core(metrihost):
     assert_total(measure(machine, {"package-0": 170, "package-0/core": 9}), 170)
     core = read_samples(metrihost.folder / "run")["package-0/core"][0].member
     assert "one core" in core.description
-    assert "one core" in marks(machine, "package-0/core")["partial"] and not marks(machine)
+    assert "one core" in marks(machine, "package-0/core")["partial"]
+    assert "partial" not in marks(machine)
 
 
 @pytest.mark.parametrize("model, range_uj, wrong", [
@@ -246,14 +247,15 @@ def test_an_unreadable_part_makes_the_total_partial(metrihost, hidden):
     report = measure(machine, {"package-0": 34}, user=AS_USER, status=None)
     assert report["energy"]["joules"] == 34
     assert "intel-rapl:0:2" in marks(machine)["partial"]
-    assert "permission" in marks(machine)["partial"] and not marks(machine, "package-0")
+    assert "permission" in marks(machine)["partial"]
+    assert "partial" not in marks(machine, "package-0")
 
 
 @needs_another_user
 def test_an_unreadable_zone_outside_the_total_leaves_it_whole(metrihost):
     machine = root_only(machines.laptop(metrihost), "package-0/core", "package-0/uncore", "psys")
     assert_total(measure(machine, {"package-0": 34, "package-0/dram": 1}, user=AS_USER), 35)
-    assert not marks(machine)
+    assert "partial" not in marks(machine)
 
 
 @needs_another_user
@@ -281,6 +283,15 @@ def test_sapphire_rapids_dram_in_the_old_unit_is_flagged_through_perf_too(metrih
     machine.pmu([0], ["energy-pkg", "energy-ram"])
     measure(machine, {"energy-pkg@0": 100, "energy-ram@0": 2}, user=AS_USER, status=None)
     assert "4 times too low" in marks(machine)["invalid"]
+
+
+@pytest.mark.parametrize("dram_uj, wrong", [(2 * 10**6, False), (2 * 10**6 + 15, True)])
+def test_the_pmus_steps_show_the_old_dram_unit_without_powercap(metrihost, dram_uj, wrong):
+    machine = Machine(metrihost, model=0x8F)
+    machine.pmu([0], ["energy-pkg", "energy-ram"])
+    with MeterHost(machine) as host:
+        host.replay([{}, {"energy-pkg@0": 10**7, "energy-ram@0": dram_uj}])
+    assert ("4 times too low" in host.marks["package-0/dram"].get("invalid", "")) == wrong
 
 
 def test_the_pmu_is_opened_once_on_each_cpu_of_its_mask(metrihost):
@@ -332,7 +343,7 @@ def test_another_host_gets_the_total_with_every_wrap(metrihost):
         host.send("begin", "get")
         machine.advance({"package-1": 1500, "package-0": 7, "package-0/dram": 1, "psys": 9}, 1.5)
         host.send("get", "end")
-    assert (host.values, host.stderr) == ({"energy": [0, 1508 * 10**6]}, "")
+    assert host.values == {"energy": [0, 1508 * 10**6]} and "invalid" not in host.stderr
 
 
 def test_another_host_gets_no_value_after_a_reset(metrihost):

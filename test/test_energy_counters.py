@@ -87,7 +87,7 @@ def test_impossible_power_in_small_steps_is_flagged(metrihost):
 
 def test_a_counter_that_pauses_and_catches_up_is_valid(metrihost):
     host = replay(metrihost, [0, *[300000000] * 60, 18300000000, 18600000000, 18600000000])
-    assert (host.total_uj, host.marks) == (18600000000, {})
+    assert (host.total_uj, list(host.marks[PACKAGE])) == (18600000000, ["estimate"])
 
 
 def test_a_suspend_is_invalid_even_if_the_counter_looks_fine(metrihost):
@@ -126,8 +126,21 @@ def test_a_missing_first_or_last_reading_makes_it_partial(metrihost, readings, e
     assert host.total_uj == 2000 and end in host.marks[PACKAGE]["partial"]
 
 
-def test_a_run_of_a_few_updates_is_an_estimate(metrihost):
-    assert list(replay(metrihost, [0, 9000], seconds=0.003).marks[PACKAGE]) == ["estimate"]
+def test_a_run_of_under_a_hundred_updates_is_an_estimate(metrihost):
+    assert "energy of 1 ms" in replay(metrihost, [0, 9000], seconds=0.09).marks[PACKAGE]["estimate"]
+    assert not replay(metrihost, [0, 9000], seconds=0.1).marks
+
+
+@pytest.mark.parametrize("ticks, reason", [(8, "only once"), (25, "energy of 1000 ms"), (1001, "")])
+def test_rapl_that_a_hypervisor_advances_once_a_second(metrihost, ticks, reason):
+    host = replay(metrihost, [(tick + 5) // 10 * 10**8 for tick in range(ticks)], seconds=0.1)
+    assert reason in host.marks[PACKAGE]["estimate"] if reason else not host.marks
+
+
+def test_graphics_that_are_switched_off_are_no_slow_counter(metrihost):
+    with MeterHost(machines.laptop(metrihost), token="uncore") as host:
+        host.replay({"package-0/uncore": reading} for reading in [0, 900, 900, 900])
+    assert (host.used_uj("package-0/uncore"), host.marks) == (900, {})
 
 
 class Model:
@@ -198,8 +211,8 @@ def test_random_histories_agree_with_a_big_integer_model(metrihost, seed):
         wander(host, models, rng, 40)
         host.read("last", 0)
 
-    assert {name: list(marks) for name, marks in host.marks.items()} == (
-        {reset: ["invalid"]} if reset else {})
+    assert {(name, mark) for name, marks in host.marks.items() for mark in marks
+            if mark != "estimate"} == ({(reset, "invalid")} if reset else set())
     for domain, model in models.items():
         assert host.values[domain] == sorted(host.values[domain])
         assert domain == reset or model.agrees_with(host.used_uj(domain)), domain

@@ -88,6 +88,34 @@ def test_a_counter_that_falls_is_invalid(machine):
     assert host.values["xe/energy1"] == [0, 5000, 5000] and "invalid" in host.marks["xe/energy1"]
 
 
+def sensor_marks(machine, update_ms, run_ms, phase_ms=0):
+    """Of 100 W, read every 10 ms. Also gives how far the figure is off, in milliseconds of that."""
+    machine.counters["card"] = machine.hwmon("aem2", energy1_input=0) / "energy1_input"
+    with MeterHost(machine, "hwmon", "joules") as host:
+        assert int(host.facts["max_period_ns"]) <= 10**8
+        host.replay(({"card": (now + phase_ms) // update_ms * update_ms * 10**5}
+                     for now in range(0, run_ms + 1, 10)), seconds=0.01)
+    return host.marks["aem2/energy1"], abs(host.used_uj("aem2/energy1") / 10**5 - run_ms)
+
+
+@pytest.mark.parametrize("update_ms, run_ms, phase_ms", [(1000, 2900, 50), (1000, 1200, 900),
+                                                         (50, 4000, 0), (1, 500, 0)])
+def test_a_short_run_on_a_slow_counter_is_an_estimate_with_a_true_bound(machine, update_ms, run_ms,
+                                                                        phase_ms):
+    found, error_ms = sensor_marks(machine, update_ms, run_ms, phase_ms)
+    bound_ms = max(update_ms, 10)
+    assert f"energy of {bound_ms} ms" in found["estimate"] and error_ms <= bound_ms
+
+
+def test_a_run_of_a_hundred_updates_has_no_mark(machine):
+    found, error_ms = sensor_marks(machine, 20, 2010)
+    assert not found and error_ms < 2010 / 100
+
+
+def test_one_step_of_a_counter_of_unknown_pace_is_no_figure(machine):
+    assert "only once" in sensor_marks(machine, 1000, 300, 900)[0]["invalid"]
+
+
 def add_amd_energy(machine):
     chip = machine.hwmon("amd_energy", energy1_input=5, energy1_label="Ecore000",
                          energy2_input=2**40, energy2_label="Esocket0")
@@ -98,7 +126,7 @@ def test_socket_counters_make_the_total_where_there_is_no_rapl(machine):
     add_amd_energy(machine)
     report = measure(machine, {"socket": 80, "core": 9})
     assert domains(report) == {"amd_energy/Esocket0": (80, True)}
-    assert not marks(machine)
+    assert "partial" not in marks(machine)
 
 
 def test_sensors_stay_out_of_the_total_beside_rapl(metrihost):
@@ -120,3 +148,4 @@ def test_grace_hopper_adds_the_cpu_and_the_gpu_but_not_the_module(machine):
     assert set(domains(report)) == {cpu, "gpu0"}
     assert domains(report)[cpu][0] == pytest.approx(100 * report["seconds"], rel=0.3)
     assert list(marks(machine)) == ["estimate"]
+    assert "integrated" in marks(machine)["estimate"] and "every 100 ms" in marks(machine)["estimate"]

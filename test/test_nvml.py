@@ -1,4 +1,5 @@
 """The nvml plugin, against a mock of NVIDIA's library."""
+import re
 import shlex
 import time
 
@@ -29,7 +30,10 @@ def test_each_gpu_is_a_line_of_its_own_and_part_of_the_total(node):
                      env={"CUDA_VISIBLE_DEVICES": "1"})
     assert domains(report) == {"package-0": (30, True), "gpu0": (200, True), "gpu1": (75.5, True)}
     assert_total(report, 305.5)
-    assert not marks(node)
+    assert list(marks(node)) == ["estimate"]
+    bound_ms = re.search(r"gpu0, gpu1: off by up to the energy of (\d+) ms, .* every 100 ms",
+                         marks(node)["estimate"])[1]
+    assert int(bound_ms) >= 100 + 2 * 3.9
     assert stored(node)[0]["nvml.gpu1"] == "Simulated GPU, GPU-00000001"
 
 

@@ -33,6 +33,9 @@ static const struct sensor_type {
 static const struct sensor_type *const TYPES_END = TYPES + sizeof TYPES / sizeof *TYPES;
 static const struct quantity INTEGRAL =
     ENERGY_QUANTITY("joules", "Energy, integrated from power readings", SHAPE_INTEGRAL, 0);
+/* amd_energy reads RAPL's registers. */
+static const struct quantity AMD_COUNTER =
+    ENERGY_QUANTITY("joules", "Energy, from the sensor's counter", SHAPE_COUNTER, MILLISECOND_NS);
 static const struct quantity CPU_FREQUENCY = {"frequency", "Clock frequency of a CPU", "Hz", 3};
 
 struct chip {
@@ -90,11 +93,16 @@ static void read_label(struct sensor *sensor)
     make_word(label);
 }
 
+static bool is_amd_energy(const struct chip *chip)
+{
+    return strcmp(chip->driver, "amd_energy") == 0;
+}
+
 /* Other sensors may overlap each other or RAPL in ways that nothing here describes. */
 static bool covers_a_socket(const struct chip *chip, const struct sensor *sensor)
 {
     return fnmatch("Grace_Power_Socket_*", sensor->label, 0) == 0 ||
-           (strcmp(chip->driver, "amd_energy") == 0 && fnmatch("Esocket*", sensor->label, 0) == 0);
+           (is_amd_energy(chip) && fnmatch("Esocket*", sensor->label, 0) == 0);
 }
 
 /* A chip goes on giving numbers for an open diode or a broken fan. */
@@ -125,6 +133,7 @@ static void add_channel(const struct chip *chip, const struct sensor *sensor,
         return;
     /* The ABI names no range, and the kernel's drivers accumulate to 64 bits. */
     channel->counter.range_uj = RANGE_ENDLESS;
+    channel->may_rest = fnmatch("Ecore*", sensor->label, 0) == 0;
     if (named && covers_a_socket(chip, sensor) && !machine_has_rapl())
         channel->share = SHARE_IN_TOTAL;
     else
@@ -157,7 +166,7 @@ static void add_sensor(const struct chip *chip, const char *path)
         has_sibling(&sensor, "_input"))
         return;
     read_label(&sensor);
-    add_channel(chip, &sensor, &type->quantity);
+    add_channel(chip, &sensor, is_amd_energy(chip) ? &AMD_COUNTER : &type->quantity);
     if (strcmp(type->prefix, "power") == 0)
         add_channel(chip, &sensor, &INTEGRAL);
 }

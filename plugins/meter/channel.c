@@ -10,7 +10,8 @@
 #include <metrihost/helpers.h>
 
 static const int64_t SHORTEST_SUSPEND_NS = 10 * MILLISECOND_NS;
-static const uint64_t INTEGRAL_PERIOD_NS = 100 * MILLISECOND_NS;
+/* For power that is integrated, and for a counter whose pace only the readings can show. */
+static const uint64_t CLOSE_PERIOD_NS = 100 * MILLISECOND_NS;
 static const uint64_t LONGEST_INTEGRAL_GAP_NS = 5 * SECOND_NS;
 
 struct channel *channel_new(size_t size, const struct access *access,
@@ -109,6 +110,7 @@ static void count(struct channel *channel, uint64_t reading_uj, struct span when
 {
     struct counter *counter = &channel->counter;
     uint64_t from_uj = counter->reading_uj, since_ns = counter->read_ns;
+    pace_note(&channel->pace, reading_uj != from_uj, when);
     enum counter_fault fault = counter_step(counter, reading_uj, when);
     if (fault) {
         explain_fault(channel, fault, from_uj, reading_uj, when.after_ns - since_ns);
@@ -180,7 +182,7 @@ bool channel_is_energy(const struct channel *channel)
 
 uint64_t channel_period_ns(const struct channel *channel)
 {
-    if (channel->quantity->shape == SHAPE_COUNTER)
-        return counter_period_ns(&channel->counter);
-    return channel_is_energy(channel) ? INTEGRAL_PERIOD_NS : UINT64_MAX;
+    if (!channel_is_energy(channel))
+        return UINT64_MAX;
+    return channel->quantity->update_ns ? counter_period_ns(&channel->counter) : CLOSE_PERIOD_NS;
 }

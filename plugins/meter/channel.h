@@ -7,6 +7,7 @@
 #include <metrihost/extension.h>
 
 #include "counter.h"
+#include "pace.h"
 
 enum { NAME_SIZE = 128, REASON_SIZE = 400 };
 /* Over twice the rating of the largest CPU package, and of a whole server with its GPUs. */
@@ -24,7 +25,7 @@ struct quantity {
     const char *unit;
     int exponent;
     enum shape shape;
-    uint64_t update_ns; /* how often the hardware advances a counter, if known */
+    uint64_t update_ns; /* how often the hardware advances a counter; 0 if unknown */
 };
 
 #define ENERGY_QUANTITY(kind, description, shape, update_ns)                                       \
@@ -54,6 +55,7 @@ struct channel {
     const struct access *access;
     enum share share;
     bool may_be_dead; /* if it never moves, the total goes without it */
+    bool may_rest;    /* it can be switched off, so a standstill shows no slow counter */
     /* What is known against it before the run, or NULL. */
     const char *caveat;
     enum metrihost_mark caveat_mark;
@@ -68,6 +70,7 @@ struct channel {
     bool restarted; /* and its step was a fault */
     bool started;
     uint64_t first_ns, last_ns;
+    struct pace pace;
     int64_t asleep_ns; /* at most this much suspended time had passed at the first reading */
     double microwatts, microjoules;
 

@@ -1,11 +1,17 @@
 #include "sweep.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
+
+#include <metrihost/helpers.h>
 
 #include "catalog.h"
 
-/* A total over fewer updates of its counter than this can be off by more than a tenth. */
-enum { FEWEST_UPDATES = 10 };
+/* In a run of under this many times the doubt about its ends, a figure can be off by over 1%. */
+enum { SHORT_RUN = 100 };
+
+/* Channels are read in turn, before the run and after it, so each covers a sweep's time more. */
+static uint64_t overhang_ns;
 
 void sweep_tick(bool (*is_due)(const struct channel *channel))
 {
@@ -42,7 +48,9 @@ static bool any_lacks_reading(void)
 /* The wait for one channel must not be billed to the others: at the start, all are read again. */
 static void sweep_patiently(bool at_start)
 {
+    uint64_t begin_ns = metrihost_clock_ns(CLOCK_MONOTONIC);
     sweep_tick(NULL);
+    overhang_ns = MAX(at_start ? 0 : overhang_ns, metrihost_clock_ns(CLOCK_MONOTONIC) - begin_ns);
     for (unsigned attempt = 1; any_lacks_reading() && channel_wait_to_retry(attempt); attempt++)
         catalog_for_each (channel)
             if (at_start ? channel->active : lacks_reading(channel))
@@ -65,18 +73,40 @@ void sweep_first(void)
     }
 }
 
+static uint64_t milliseconds(uint64_t ns)
+{
+    return (ns + MILLISECOND_NS / 2) / MILLISECOND_NS;
+}
+
+static void mark_if_short(const struct channel *channel, uint64_t update_ns)
+{
+    uint64_t doubt_ns = update_ns + overhang_ns;
+    if (channel->last_ns - channel->first_ns < SHORT_RUN * doubt_ns)
+        catalog_mark(channel, METRIHOST_MARK_ESTIMATE,
+                     "off by up to the energy of %" PRIu64 " ms, over 1%% of the run, as the "
+                     "counter advances every %" PRIu64 " ms",
+                     milliseconds(doubt_ns), milliseconds(update_ns));
+}
+
 static void judge_counter(struct channel *channel)
 {
-    uint64_t update_ns = channel->quantity->update_ns;
-    bool brief = channel->last_ns - channel->first_ns < FEWEST_UPDATES * update_ns;
+    const struct pace *pace = &channel->pace;
+    uint64_t stated_ns = channel->quantity->update_ns;
+    bool is_brief = channel->last_ns - channel->first_ns < 2 * (stated_ns ?: SECOND_NS);
     if (channel->value == 0)
         channel_invalidate(channel, "unavailable: the counter never moved, %s",
-                           brief ? "perhaps because the run was too short"
-                                 : "as with a device that is off or virtual");
-    else if (brief)
+                           is_brief ? "perhaps because the run was too short"
+                                    : "as with a device that is off or virtual");
+    else if (stated_ns && (channel->may_rest || pace_fits(pace, stated_ns)))
+        mark_if_short(channel, stated_ns);
+    else if (pace->moves > 1)
+        mark_if_short(channel, pace->wait_ns);
+    else if (stated_ns)
         catalog_mark(channel, METRIHOST_MARK_ESTIMATE,
-                     "the run was short for a counter that advances every %" PRIu64 " ms",
-                     update_ns / MILLISECOND_NS);
+                     "the counter moved only once, and that step may cover more than the run");
+    else
+        channel_invalidate(channel, "the counter moved only once, in a step that covers an "
+                                    "unknown time; make the run longer");
 }
 
 void sweep_last(void)

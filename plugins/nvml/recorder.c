@@ -31,7 +31,7 @@ static struct recorder {
     struct series *series;
     int32_t series_count;
     uint64_t ticks, ticks_per_energy_reading;
-    bool running;
+    atomic_bool running;
     struct metrihost_poller *poller;
 } recorder;
 
@@ -90,6 +90,9 @@ static void store_sweep(void)
 
 static bool is_due(const struct channel *channel)
 {
+    /* The last readings must not wait for the rest of a tick. */
+    if (!recorder.running)
+        return false;
     if (channel->quantity->shape == SHAPE_COUNTER)
         return recorder.ticks % recorder.ticks_per_energy_reading == 0;
     return !gpus_sampled_device(channel);

@@ -12,9 +12,12 @@
 
 #include "../meter/catalog.h"
 #include "../meter/cpu_counters.h"
+#include "processor.h"
 #include "routes.h"
 
 enum { MOST_CPUS = 8192 };
+/* Its unit of 2^-14 J, in the PMU's counts of 2^-32 J. A kernel that takes 2^-16 J shows less. */
+enum { SAPPHIRE_RAPIDS_DRAM_STEP = 1 << 18 };
 
 struct event {
     uint32_t type;
@@ -30,6 +33,7 @@ struct pmu_channel {
     struct channel channel;
     struct event event;
     int cpu, fd;
+    bool is_sapphire_rapids_dram;
 };
 
 static bool psys_distrusted;
@@ -46,6 +50,8 @@ static int pmu_read(struct channel *channel, int64_t *reading)
     ssize_t length = read(pmu->fd, &count, sizeof count);
     if (length != sizeof count)
         return length < 0 ? -errno : -ENODATA;
+    if (pmu->is_sapphire_rapids_dram && count % SAPPHIRE_RAPIDS_DRAM_STEP)
+        channel_invalidate(channel, WRONG_DRAM_UNIT);
     /* The TPMI driver's count can fall below zero at a wrap: let that show as a fall. */
     *reading = count < 0 ? 0 : (long double)count * pmu->event.microjoules_per_count;
     return 0;
@@ -77,6 +83,8 @@ static int pmu_open(struct channel *channel)
     if (error)
         return metrihost_fail("cannot read %s through the power PMU on CPU %d: %s", channel->name,
                               pmu->cpu, strerror(-error));
+    pmu->is_sapphire_rapids_dram =
+        strcmp(channel->quantity->kind, "dram") == 0 && processor_is_sapphire_rapids();
     return is_dead_psys(channel) ? metrihost_fail("unavailable: the counter does not move") : 0;
 }
 
@@ -205,7 +213,10 @@ void pmu_add_cores(void)
     for (size_t i = 0; i < count; i++) {
         char name[NAME_SIZE];
         snprintf(name, sizeof name, "package-%d/core-%d", cpus[i].package, cpus[i].number);
-        catalog_add(pmu_channel_new(&CORE, name, event, cpus[i].number));
+        struct channel *channel = pmu_channel_new(&CORE, name, event, cpus[i].number);
+        if (channel)
+            channel->may_rest = true;
+        catalog_add(channel);
     }
     free(cpus);
 }

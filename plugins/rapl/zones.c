@@ -83,6 +83,7 @@ static void describe_zone(const struct zone *zone)
     channel->share = is_summed(zone) || zone->part == PART_UNNAMED ? SHARE_IN_TOTAL : SHARE_APART;
     /* Many boards leave the DRAM counter unconnected. */
     channel->may_be_dead = zone->part == PART_DRAM;
+    channel->may_rest = zone->part == PART_CORE || zone->part == PART_UNCORE;
     if (!is_in_package(zone))
         channel->counter.most_watts = MOST_PLATFORM_WATTS;
 
@@ -96,9 +97,7 @@ static void describe_zone(const struct zone *zone)
                    "that settles it");
     if (zone->part == PART_DRAM && channel->counter.range_uj == FIXED_DRAM_RANGE_UJ &&
         processor_is_sapphire_rapids())
-        set_caveat(channel, METRIHOST_MARK_INVALID,
-                   "it reads 4 times too low: this kernel gives Sapphire Rapids DRAM the unit of "
-                   "older Xeons; update the kernel");
+        set_caveat(channel, METRIHOST_MARK_INVALID, WRONG_DRAM_UNIT);
 }
 
 /* The second route may see whole a package that the first splits into dies. */

@@ -16,6 +16,10 @@ enum part {
 
 enum { NO_DIE = -1 };
 
+#define WRONG_DRAM_UNIT                                                                            \
+    "it reads 4 times too low: this kernel gives Sapphire Rapids DRAM the unit of older Xeons; "   \
+    "update the kernel"
+
 /* A counter as a route found it. */
 struct zone {
     struct channel *channel; /* zones_settle gives it its quantity, and its name if it has none */
@@ -38,7 +42,7 @@ void zones_free(struct zones *zones);
 void zones_settle(struct zones *zones, size_t *readable, size_t *refused);
 /*
  * Takes from the route that was not chosen what the total would otherwise lack unnoticed, and its
- * doubts about DRAM: kernels had the wrong unit in both routes, and only powercap shows it.
+ * doubts about DRAM: a wrong unit, which only several of the PMU's readings are sure to show.
  */
 void zones_learn_from(struct zones *zones, struct zones *others);
 /* Moves them to the catalog. */

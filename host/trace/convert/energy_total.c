@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "trace/convert/sample_number.h"
 
 /* A long double holds every 64-bit integer, so nothing is rounded before the scaling. */
@@ -23,11 +24,15 @@ struct summing {
     struct recorded_stream *total;
 };
 
+static struct recorded_column *column_of(const struct domain *domain)
+{
+    return &domain->stream->columns[domain->column];
+}
+
 static void mark_total(struct summing *summing, const struct domain *domain, enum note_kind kind,
                        const char *reason)
 {
-    const char *name = domain->stream->columns[domain->column].metric->name;
-    AUTO_FREE char *text = xasprintf("%s: %s", name, reason);
+    AUTO_FREE char *text = xasprintf("%s: %s", column_of(domain)->metric->name, reason);
     recording_mark(summing->total->columns, kind, text);
 }
 
@@ -39,8 +44,8 @@ static bool advance(struct summing *summing, struct domain *domain,
     uint8_t flags = sample_flags(sample, stream->column_count, domain->column);
     if (flags & METRIHOST_VALUE_MISSING)
         return false;
-    long double value = sample_number(sample_values(sample)[domain->column],
-                                      stream->columns[domain->column].metric->value_type);
+    long double value =
+        sample_number(sample_values(sample)[domain->column], column_of(domain)->metric->value_type);
     if (domain->has_previous && !(flags & METRIHOST_VALUE_RESTART)) {
         if (value >= domain->previous)
             domain->used += value - domain->previous;
@@ -88,9 +93,32 @@ static void find_domains(struct summing *summing, struct recorded_stream *stream
         *array_push(&summing->lanes) = stream->lane;
 }
 
+/* Each domain's error adds to the total's, so the first reason alone would understate it. */
+static void inherit_estimates(struct summing *summing)
+{
+    CLEANUP(strings_free) struct strings reasons = {0}, parts = {0};
+    array_for_each (domain, &summing->domains) {
+        const char *reason = column_of(domain)->marks[NOTE_ESTIMATE];
+        if (reason && !strings_contain(&reasons, reason))
+            strings_add(&reasons, reason);
+    }
+    array_for_each (reason, &reasons) {
+        CLEANUP(strings_free) struct strings names = {0};
+        array_for_each (domain, &summing->domains)
+            if (strcmp(column_of(domain)->marks[NOTE_ESTIMATE] ?: "", *reason) == 0)
+                strings_add(&names, column_of(domain)->metric->name);
+        AUTO_FREE char *list = strings_join(&names, ", ");
+        AUTO_FREE char *part = xasprintf("%s: %s", list, *reason);
+        strings_add(&parts, part);
+    }
+    AUTO_FREE char *text = strings_join(&parts, "; ");
+    if (parts.count)
+        recording_mark(summing->total->columns, NOTE_ESTIMATE, text);
+}
+
 static void inherit_marks(struct summing *summing, const struct domain *domain)
 {
-    struct recorded_column *column = &domain->stream->columns[domain->column];
+    struct recorded_column *column = column_of(domain);
     if (column->metric->traits & METRIHOST_TRAIT_MAY_BE_DEAD && column->marks[NOTE_INVALID] &&
         domain->used == 0) {
         column->is_dead = true;
@@ -137,6 +165,7 @@ int energy_total_add(struct recording *recording)
 
     int error = spool_replay(&recording->spool, summing.lanes.items, summing.lanes.count,
                              add_sample, &summing);
+    inherit_estimates(&summing);
     array_for_each (domain, &summing.domains)
         inherit_marks(&summing, domain);
     free(summing.domains.items);
