@@ -98,9 +98,8 @@ static int add_metric(struct driver *driver, const SCOREP_Metric_Plugin_MetricPr
         metric.properties.name = strdup(name);
     else if (asprintf(&metric.properties.name, "%s#%zu", name, namesakes + 1) < 0)
         metric.properties.name = NULL;
-    bool trusted = driver->plugin.has_extension;
-    metric.properties.description = foreign_text_copy(given->description, trusted, "");
-    metric.properties.unit = foreign_text_copy(given->unit, trusted, "#");
+    metric.properties.description = foreign_text_copy(given->description, "");
+    metric.properties.unit = foreign_text_copy(given->unit, "#");
 
     struct driver_metric *grown =
         reallocarray(driver->metrics, driver->metric_count + 1, sizeof metric);

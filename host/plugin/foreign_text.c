@@ -1,48 +1,30 @@
 #include "plugin/foreign_text.h"
 
 #include <ctype.h>
-#include <fcntl.h>
-#include <stdint.h>
+#include <errno.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Steps are aligned, so none crosses a page. */
-enum { LONGEST_TEXT = 2048, STEP = 256 };
+enum { LONGEST_TEXT = 2048 }; /* below PATH_MAX */
 
-/* Through a pipe: where we would fault, the kernel only says EFAULT. */
-static bool copy_carefully(const char *text, char copy[LONGEST_TEXT + STEP])
+/* Handed over as a path: where we would fault, the kernel only says EFAULT. */
+static bool is_readable(const char *text)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return false;
-    bool ended = false;
-    for (size_t length = 0; !ended && length < LONGEST_TEXT;) {
-        const char *from = text + length;
-        ssize_t step = STEP - (ssize_t)((uintptr_t)from % STEP);
-        if (syscall(SYS_write, ends[1], from, step) != step ||
-            read(ends[0], copy + length, (size_t)step) != step)
-            break;
-        ended = memchr(copy + length, '\0', (size_t)step) != NULL;
-        length += (size_t)step;
-    }
-    close(ends[0]);
-    close(ends[1]);
-    return ended;
+    return syscall(SYS_faccessat, -1, text, F_OK) == 0 || errno != EFAULT;
 }
 
-static bool is_text(const char *text)
+bool foreign_text_is_sound(const char *text)
 {
-    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
-        if (*c < ' ' && !isspace(*c))
+    if (!is_readable(text))
+        return false;
+    for (size_t i = 0; i < LONGEST_TEXT && text[i]; i++)
+        if ((unsigned char)text[i] < ' ' && !isspace(text[i]))
             return false;
     return true;
 }
 
-char *foreign_text_copy(const char *text, bool trusted, const char *otherwise)
+char *foreign_text_copy(const char *text, const char *otherwise)
 {
-    char copy[LONGEST_TEXT + STEP];
-    if (text && trusted)
-        return strndup(text, LONGEST_TEXT);
-    return strdup(text && copy_carefully(text, copy) && is_text(copy) ? copy : otherwise);
+    return strndup(text && foreign_text_is_sound(text) ? text : otherwise, LONGEST_TEXT);
 }

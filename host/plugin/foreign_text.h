@@ -1,9 +1,10 @@
+/* A metric's unit and description. Some plugins leave those pointers uninitialised. */
 #pragma once
 
 #include <stdbool.h>
 
-/*
- * Copies a metric's unit or description; NULL when out of memory. Some plugins leave those pointers
- * uninitialised, so unless `trusted`, what is unreadable or not text becomes `otherwise`.
- */
-char *foreign_text_copy(const char *text, bool trusted, const char *otherwise);
+/* Whether it points to readable memory, and that holds text. */
+bool foreign_text_is_sound(const char *text);
+
+/* A copy of `text`, or of `otherwise` if it is NULL or not sound. NULL when out of memory. */
+char *foreign_text_copy(const char *text, const char *otherwise);

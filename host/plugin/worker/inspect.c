@@ -82,15 +82,6 @@ static bool inspect_fields(const metric_properties *metric)
     return count == 0;
 }
 
-static bool is_wild(const char *text)
-{
-    static const char unreadable[] = "\1";
-    char *copy = text ? foreign_text_copy(text, false, unreadable) : NULL;
-    bool wild = copy && strcmp(copy, unreadable) == 0;
-    free(copy);
-    return wild;
-}
-
 static bool inspect_texts(const metric_properties *metric, const char *token, size_t token_size)
 {
     const struct {
@@ -103,7 +94,8 @@ static bool inspect_texts(const metric_properties *metric, const char *token, si
             inspect_note(RULE_KEPT_TOKEN, "the %s of metric '%s' points into the token",
                          fields[i].name, metric->name);
             is_valid = false;
-        } else if (fields[i].text != metric->name && is_wild(fields[i].text)) {
+        } else if (fields[i].text && fields[i].text != metric->name &&
+                   !foreign_text_is_sound(fields[i].text)) {
             inspect_note(RULE_WILD_TEXT, "the %s of metric '%s' points to no text", fields[i].name,
                          metric->name);
         }
