@@ -143,7 +143,7 @@ static bool open_rings(void)
 {
     struct channel channel;
     struct agent_status *status =
-        link_open_as(LINK_AGENT_PROCESS, &channel, CHANNEL_MIN_CAPACITY, sizeof *status);
+        link_open(LINK_AGENT_PROCESS, &channel, CHANNEL_MIN_CAPACITY, sizeof *status);
     if (!status)
         return false;
     process.channel = channel;

@@ -34,7 +34,7 @@ struct thread *thread_new(void)
         return NULL;
     thread->timer = TICKER_NONE;
     thread->status =
-        link_open_as(LINK_AGENT_THREAD, &thread->channel, capacity, sizeof *thread->status);
+        link_open(LINK_AGENT_THREAD, &thread->channel, capacity, sizeof *thread->status);
     if (thread->status && (thread->aside = aside_new()))
         return thread;
     free(thread);

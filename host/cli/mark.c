@@ -10,7 +10,7 @@
 #include "link/link.h"
 #include "link/region_filter.h"
 
-enum { PHASE = OPTION_LONG, RING_CAPACITY = 4096, PROCESS_NAME_SIZE = 16 };
+enum { PHASE = OPTION_LONG, PROCESS_NAME_SIZE = 16 };
 
 static const struct command_option option_table[] = {
     {"phase", PHASE, NULL, "with begin: the region is a phase"},
@@ -50,12 +50,12 @@ static void send_mark(struct record_mark *record, const char *name)
         processes[i] = parent_of(processes[i - 1], i == 2 ? shell : NULL);
 
     struct channel channel;
-    if (!link_open(&channel, RING_CAPACITY))
+    if (!link_open(LINK_RECORDS, &channel, LINK_SMALL_CAPACITY, 0))
         return; /* the recording is over, which must not fail the script */
     if (!(record->header.flags & MARK_END))
         record->time = clock_now();
     channel_record(&channel, &record->header, sizeof *record, (const char *[]){name, shell, NULL});
-    link_close(&channel);
+    link_close(&channel, 0);
 }
 
 static int mark_main(int argc, char **argv)

@@ -135,7 +135,7 @@ static void *share_memory(enum link_kind kind, size_t capacity, size_t table_siz
     return memory;
 }
 
-void *link_open_as(enum link_kind kind, struct channel *channel, size_t capacity, size_t table_size)
+void *link_open(enum link_kind kind, struct channel *channel, size_t capacity, size_t table_size)
 {
     KEEP_CALLER_STATE();
     void *memory = share_memory(kind, capacity, table_size);
@@ -145,29 +145,24 @@ void *link_open_as(enum link_kind kind, struct channel *channel, size_t capacity
     return (char *)memory + ring_memory_size(capacity);
 }
 
-void *link_open_with_table(struct channel *channel, size_t capacity, size_t table_size)
-{
-    return link_open_as(LINK_REGIONS, channel, capacity, table_size);
-}
-
-bool link_open(struct channel *channel, size_t capacity)
-{
-    return link_open_with_table(channel, capacity, 0);
-}
-
-void link_close(struct channel *channel)
-{
-    ring_close(&channel->ring);
-    link_forget(channel);
-}
-
-void link_forget_with_table(struct channel *channel, size_t table_size)
+void link_forget(struct channel *channel, size_t table_size)
 {
     munmap(channel->ring.memory, ring_memory_size(channel->ring.capacity) + table_size);
     channel->ring = (struct ring){0};
 }
 
-void link_forget(struct channel *channel)
+void link_close(struct channel *channel, size_t table_size)
 {
-    link_forget_with_table(channel, 0);
+    ring_close(&channel->ring);
+    link_forget(channel, table_size);
+}
+
+bool link_report(enum metrihost_severity severity, const char *source, const char *text)
+{
+    struct channel channel;
+    if (!link_open(LINK_RECORDS, &channel, LINK_SMALL_CAPACITY, 0))
+        return false;
+    channel_problem(&channel, severity, source, "%s", text);
+    link_close(&channel, 0);
+    return true;
 }

@@ -4,6 +4,9 @@
 #include "link/protocol.h"
 #include "sampler/channel.h"
 
+/* Room for one record with a name or a message. */
+enum { LINK_SMALL_CAPACITY = 4096 };
+
 /* Reads the environment, once a process and before the rest. False if no recorder started us. */
 bool link_find_recorder(void);
 /* The same, given the variable's value. */
@@ -14,19 +17,16 @@ bool link_announce(struct link_message *message);
 
 /*
  * Gives `channel` a new ring that the recorder drains, even after this process has crashed. When it
- * is full, a record waits a bounded time. Signal-safe; false if the recorder is gone.
+ * is full, a record waits a bounded time. Returns the zeroed table that follows the ring, or NULL
+ * if the recorder is gone or memory is short. Signal-safe.
  */
-bool link_open(struct channel *channel, size_t capacity);
+void *link_open(enum link_kind kind, struct channel *channel, size_t capacity, size_t table_size);
 
-/* The same, with a zeroed table that the recorder reads. Returns the table, or NULL. */
-void *link_open_with_table(struct channel *channel, size_t capacity, size_t table_size);
-void *link_open_as(enum link_kind kind, struct channel *channel, size_t capacity,
-                   size_t table_size);
-/* Unmaps such a ring and its table. After ring_close, the recorder lets them go too. */
-void link_forget_with_table(struct channel *channel, size_t table_size);
+/* Tells the recorder that no more will come, and unmaps the ring and its table. */
+void link_close(struct channel *channel, size_t table_size);
 
-/* Tells the recorder that no more will come, and unmaps the ring. */
-void link_close(struct channel *channel);
+/* Only unmaps them: for the child of a fork, since they are the parent's. */
+void link_forget(struct channel *channel, size_t table_size);
 
-/* Only unmaps it: for the child of a fork, since the ring is the parent's. */
-void link_forget(struct channel *channel);
+/* Sends one problem, for a thread that has no ring. */
+bool link_report(enum metrihost_severity severity, const char *source, const char *text);

@@ -20,7 +20,7 @@ enum {
 
 enum link_kind {
     /* These come with a memfd that cannot shrink, which holds a ring and then a table. */
-    LINK_REGIONS,       /* the table, if any, is of link/call_table.h */
+    LINK_RECORDS,       /* the table, if any, is of link/call_table.h */
     LINK_AGENT_PROCESS, /* it is a struct agent_status, here and in the next */
     LINK_AGENT_THREAD,
 

@@ -86,7 +86,7 @@ static bool admit(struct inbox *inbox, const struct delivery *delivery)
     struct guest *guest = xcalloc(1, sizeof *guest);
     *guest = (struct guest){ring_over(memory, capacity), delivery->sender, size};
     const void *table = (char *)memory + size - table_size;
-    if (delivery->message.kind == LINK_REGIONS)
+    if (delivery->message.kind == LINK_RECORDS)
         guest->calls = call_watch_new(table, table_size);
     else if (table_size == sizeof *guest->agent && inbox->agents)
         guest->agent = table;

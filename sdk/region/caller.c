@@ -39,7 +39,7 @@ static struct {
 
 static void free_caller(struct caller *caller)
 {
-    link_forget_with_table(&caller->channel, sizeof *caller->table);
+    link_forget(&caller->channel, sizeof *caller->table);
     munmap(caller, sizeof *caller);
 }
 
@@ -165,7 +165,7 @@ static struct caller *new_caller(void)
                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (caller == MAP_FAILED)
         return NULL;
-    caller->table = link_open_with_table(&caller->channel, RING_CAPACITY, sizeof *caller->table);
+    caller->table = link_open(LINK_RECORDS, &caller->channel, RING_CAPACITY, sizeof *caller->table);
     if (!caller->table) {
         munmap(caller, sizeof *caller);
         return NULL;
@@ -198,18 +198,6 @@ static void start_caller(struct caller *caller)
     __atomic_store_n(&caller->table->thread.begin, thread.begin, __ATOMIC_RELEASE);
 }
 
-/* A ring without a table is small, and may fit where a limit on memory or file size refused ours.
- */
-static void report_failure(void)
-{
-    struct channel channel;
-    if (!link_open(&channel, 4096))
-        return;
-    channel_problem(&channel, METRIHOST_LOSS, CALLER_SOURCE,
-                    "a thread got no memory for its regions; raise `ulimit -v` or `ulimit -f`");
-    link_close(&channel);
-}
-
 struct caller *caller_create(void)
 {
     if (this_thread.has_tried)
@@ -223,7 +211,8 @@ struct caller *caller_create(void)
     if (caller)
         start_caller(caller);
     else
-        report_failure();
+        link_report(METRIHOST_LOSS, CALLER_SOURCE,
+                    "a thread got no memory for its regions; raise `ulimit -v` or `ulimit -f`");
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
     return caller;
