@@ -13,7 +13,8 @@ import time
 import pytest
 
 import machines
-from harness import assert_valid, state_of, wait_until
+from energy_checks import needs_another_user
+from harness import AS_USER, assert_valid, state_of, wait_until
 from test_merge import MPIRUN
 
 QUICK = ["--warmup", "0", "--idle", "0"]
@@ -121,6 +122,7 @@ def test_without_energy_it_compares_time_and_says_so(metrihost):
     done = metrihost("compare", "-r", 2, "true", "sleep 0.01",
                      before=machines.Machine(metrihost).before)
     assert "No energy was measured" in done.stdout and "time" in done.stdout
+    assert "no RAPL counters" in done.stdout and "no RAPL counters" in done.stderr.split("run 1")[0]
     assert "run 4/4" in done.stderr and "\r" not in done.stderr and "idle" not in done.stderr
 
 
@@ -183,8 +185,33 @@ def test_runs_with_invalid_energy_are_left_out(metrihost, machine):
                       before=machine.before, status=1)
     assert sorted(run["status"] for run in results["runs"]) == ["invalid"] * 2 + ["ok"] * 2
     assert comparison(results, "energy")["ratio"] is None
-    metrihost("compare", "--no-energy", "-r", 2, "true", using(machine, 100000),
-              before=machine.before)
+    assert "no-energy" in " ".join(results["notes"])
+    done = metrihost("compare", "--no-energy", "-r", 2, "true", using(machine, 100000),
+                     before=machine.before)
+    assert "package-0" not in done.stdout
+
+
+@needs_another_user
+def test_a_user_who_can_read_only_the_gpus_gets_marked_results(metrihost, machine):
+    machine.counters["package-0"].chmod(0o400)
+    machine.gpu()
+    old, new = (shlex.join(machine.consume({"gpu0": joules})) for joules in (20, 10))
+    results = compare(metrihost, *QUICK, "--runs", 2, old, new, before=[*machine.before, *AS_USER])
+    energy = comparison(results, "energy")
+    assert energy["ratio"] == 0.5 and energy["text"].endswith("(from partial figures)")
+    assert all(word in results["metrics"][0]["note"] for word in ("permission", "every 100 ms"))
+
+
+def test_idle_power_leaves_out_the_time_that_reading_gpus_takes(metrihost):
+    machine = machines.Machine(metrihost)
+    for _ in range(4):
+        machine.gpu()
+    command = shlex.join(machine.consume(dict.fromkeys(machine.counters, 1)))
+    with machine.drawing(dict.fromkeys(machine.counters, 50)):
+        results = compare(metrihost, "--runs", 1, "--warmup", 0, "--idle", "200ms", command,
+                          command, before=machine.before)
+    watts = [metrihost.report(f"out/idle/00{n}")["energy"]["mean_watts"] for n in (1, 2)]
+    assert results["idle"]["watts"] == pytest.approx(sum(watts) / 2)
 
 
 def test_energy_that_misses_the_end_of_a_run_is_left_out(metrihost, machine):
@@ -225,6 +252,7 @@ def test_what_a_run_leaves_behind_cannot_disturb_the_next(metrihost):
 @pytest.mark.parametrize("arguments, complaint", [
     (["-e", "page-fualts", "true", "true"], "page-fualts"),
     (["true", "./absent"], "./absent"),
+    (["cat absent", "wc absent"], "every warm-up failed"),
     (["--prepare", "echo no disk >&2; false", "true", "true"], "no disk"),
     (["--launcher", "./absent-mpirun -n 2", "true", "true"], "absent-mpirun"),
     (["--region", "solve", "true", "true"], "solve"),

@@ -139,14 +139,26 @@ def test_a_failed_run_takes_its_block_out_of_the_ratio(metrihost):
     assert "of B: exit status 3" in metrihost("report", "run").stdout
 
 
+def test_a_comparison_of_estimates_says_so_wherever_it_is_quoted(metrihost):
+    found = by_metric(store(metrihost, {"A": A, "B": B}, marks={"energy": "estimate: slow"}))
+    assert [name for name in found if found[name]["text"].endswith("(from estimates)")] == [
+        "energy", "power", "energy_delay"]
+
+
+def test_many_failed_runs_do_not_bury_the_results(metrihost):
+    store(metrihost, {"A": A + 50 * [100], "B": B + 50 * [None]})
+    text = metrihost("report", "run").stdout
+    assert text.count("exit status 3") == 20 and "Left out: 30 more" in text
+
+
 def test_doubts_are_spelled_out(metrihost):
-    results = store(metrihost, {"A": A, "B": B}, {"A": 0.1, "B": 0.1},
+    results = store(metrihost, {"A": A, "B": B}, {"A": 0.05, "B": 0.05},
                     before=[{"kind": "start", "machine": {"governor": "performance"}}],
                     after=[{"kind": "end", "machine": {"governor": "powersave"}}],
                     marks={"energy": "partial: dram is unreadable"})
     notes = " ".join(results["notes"])
     assert "governor went from performance to powersave" in notes
-    assert "too short for the energy counter" in notes and "up to 2%" in notes
+    assert "Runs of 50 ms are too short for the energy counter" in notes
     assert results["metrics"][0]["note"] == "partial: dram is unreadable"
     assert "* energy: partial: dram is unreadable" in metrihost("report", "run").stdout
 

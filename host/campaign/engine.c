@@ -22,7 +22,7 @@ struct engine {
     struct runner runner;
     char *unclean;    /* a link that names the configuration whose clean-up is due */
     bool meter_known; /* a run since the start had the folder's meter */
-    size_t turns_taken, turns_left, idles_left;
+    size_t turns_taken, turns_left, idles_left, failed_warmups;
     uint64_t turns_ns;
 };
 
@@ -155,6 +155,20 @@ static int prepare(struct engine *engine, const struct configuration *configurat
     return runner_script(&engine->runner, "prepare", configuration->prepare, configuration);
 }
 
+/* Stops a plan that would give nothing, while it can still be mended. */
+static int check_warm_up(struct engine *engine, struct step step, json_object *entry)
+{
+    const char *reason = stored_json_text(entry, "reason");
+    json_object *values = field_get(entry, "values", json_type_object);
+    if (engine->plan->region && field_is(entry, "status", "invalid") &&
+        isnan(stored_json_number(values, "seconds")))
+        return fail(ECANCELED, "%s", reason);
+    engine->failed_warmups += field_is(entry, "status", "failed");
+    if (engine->failed_warmups == step.count)
+        return fail(ECANCELED, "every warm-up failed, this one with %s", reason);
+    return 0;
+}
+
 /* One run or warm-up, with the commands around it. */
 static int take_turn(struct engine *engine, struct step step)
 {
@@ -173,9 +187,8 @@ static int take_turn(struct engine *engine, struct step step)
                 ?: cool_and_record(engine, counts ? FOR_RESULT : FOR_WARMUP, configuration, trace,
                                    entry);
     error = error ?: check_meter(engine, entry);
-    if (!error && !counts && engine->plan->region && field_is(entry, "status", "invalid") &&
-        isnan(stored_json_number(field_get(entry, "values", json_type_object), "seconds")))
-        error = fail(ECANCELED, "%s", stored_json_text(entry, "reason"));
+    if (!error && !counts)
+        error = check_warm_up(engine, step, entry);
     error = error ?: folder_append(engine->folder, entry);
     error = error ?: clean_up(engine, configuration);
     if (error)
@@ -202,6 +215,8 @@ static int begin_session(struct engine *engine)
     if (!error && !plan->no_energy)
         error = runner_probe_energy(&engine->runner, entry);
     error = error ?: log_machine(engine, entry);
+    if (!error)
+        announce(engine, (struct step){STEP_START}, entry);
     if (error || !engine->runner.has_energy || !plan->idle_ns)
         return error;
 

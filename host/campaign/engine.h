@@ -3,12 +3,12 @@
 
 #include "campaign/folder.h"
 
-enum step_kind { STEP_SETUP, STEP_IDLE, STEP_WARMUP, STEP_RUN };
+enum step_kind { STEP_SETUP, STEP_START, STEP_IDLE, STEP_WARMUP, STEP_RUN };
 
 struct step {
     enum step_kind kind;
     size_t number, count;                      /* among warm-ups or runs, from 1 */
-    const struct configuration *configuration; /* NULL for setup and idle */
+    const struct configuration *configuration; /* NULL but for warm-ups and runs */
     double seconds_left;                       /* in the campaign; NaN if not yet known */
     json_object *entry;                        /* NULL until the step has ended */
 };

@@ -230,7 +230,9 @@ static int check_same_plan(const char *path, const struct plan *plan)
 int folder_open(struct folder *folder, const char *path, struct plan *plan)
 {
     *folder = (struct folder){.fd = -1, .lock = -1, .log = -1, .synced = clock_now()};
-    int error = files_make_folders(path) ?: refuse_other_content(path) ?: hold(folder, path, plan) ?: take_lock(folder, path);
+    int error = files_make_folders(path) ?: refuse_other_content(path);
+    error = error ?: hold(folder, path, plan);
+    error = error ?: take_lock(folder, path);
     if (error)
         return error;
     bool is_new = !folder_is_campaign(path);

@@ -16,6 +16,7 @@
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "target/program.h"
 
 #define CPUS "/sys/devices/system/cpu/"
 
@@ -121,24 +122,14 @@ uint64_t machine_checksum(uint64_t sum, const char *bytes, size_t size)
     return sum;
 }
 
-static int open_regular(const char *path)
+/* A script that an interpreter is given need not be executable. */
+static int open_program(const char *name)
 {
+    char found[PATH_MAX];
+    const char *path = program_find(name, found) ?: name;
     struct stat status;
     bool regular = stat(path, &status) == 0 && S_ISREG(status.st_mode);
     return regular ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-}
-
-static int open_program(const char *name)
-{
-    CLEANUP(strings_free) struct strings folders = {0};
-    if (!strchr(name, '/'))
-        strings_split(&folders, getenv("PATH") ?: "", ":");
-    array_for_each (folder, &folders) {
-        AUTO_FREE char *path = xasprintf("%s/%s", *folder, name);
-        if (access(path, X_OK) == 0)
-            return open_regular(path);
-    }
-    return open_regular(name);
 }
 
 void machine_add_programs(json_object *into, const struct strings *programs)

@@ -335,8 +335,7 @@ static int resolve_baseline(const struct matrix *matrix, ptrdiff_t *fixed)
     return 0;
 }
 
-/* A configuration is compared with the one that has the baseline's values and is otherwise alike.
- */
+/* Each is compared with the one that has the baseline's values and is otherwise alike. */
 static int assign_baselines(struct expansion *expansion)
 {
     const struct matrix *matrix = expansion->matrix;

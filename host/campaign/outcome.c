@@ -35,10 +35,12 @@ static void add_value(json_object *entry, const char *name, double value, const 
     set_in(entry, "units", name, unit);
     const char *kind = marks->invalid ? "unknown" : marks->partial ? "partial" : "estimate";
     const char *why = marks->invalid ?: marks->partial ?: marks->estimate;
-    if (why) {
-        AUTO_FREE char *mark = xasprintf("%s: %s", kind, why);
-        set_in(entry, "marks", name, mark);
-    }
+    if (!why)
+        return;
+    bool is_both = why == marks->partial && marks->estimate;
+    AUTO_FREE char *mark = xasprintf("%s: %s%s%s", kind, why, is_both ? "; estimate: " : "",
+                                     is_both ? marks->estimate : "");
+    set_in(entry, "marks", name, mark);
 }
 
 static bool is_peak(const struct metric_summary *metric)
@@ -58,8 +60,14 @@ static void add_metric(json_object *entry, const struct metric_summary *metric, 
                          : reserved                     ? "metric:"
                                                         : "";
     AUTO_FREE char *name = xasprintf("%s%s", prefix, metric->name);
-    if (metric->energy != ENERGY_TOTAL)
-        add_value(entry, name, value, metric->unit, marks);
+    add_value(entry, name, value, metric->unit, marks);
+}
+
+/* The total has a column of its own, and the domains go with it. */
+static bool is_wanted(const struct summary *summary, const struct metric_summary *metric)
+{
+    return summary->energy.measured ? metric->energy != ENERGY_TOTAL
+                                    : metric->energy == ENERGY_NONE;
 }
 
 static void add_whole_run(json_object *entry, const struct summary *summary)
@@ -71,8 +79,9 @@ static void add_whole_run(json_object *entry, const struct summary *summary)
     array_for_each (metric, &summary->metrics) {
         const struct figures *figures = &metric->figures;
         double level = is_peak(metric) ? figures->max : figures->mean;
-        add_metric(entry, metric, metric->kind == METRIC_GAUGE ? level : figures->total,
-                   &figures->marks);
+        if (is_wanted(summary, metric))
+            add_metric(entry, metric, metric->kind == METRIC_GAUGE ? level : figures->total,
+                       &figures->marks);
     }
 }
 
@@ -90,7 +99,8 @@ static int add_region(json_object *entry, const struct summary *summary, const c
         const struct metric_summary *metric = &summary->metrics.items[counted->metric];
         struct marks marks = metric->figures.marks;
         marks.estimate = marks.estimate ?: counted->estimate;
-        add_metric(entry, metric, counted->value, &marks);
+        if (is_wanted(summary, metric))
+            add_metric(entry, metric, counted->value, &marks);
     }
     if (region.open)
         return fail(EINVAL, "the region '%s' began and never ended", name);
@@ -110,7 +120,7 @@ static void add_meter(json_object *entry, const struct summary *summary)
         if (domain->in_total && !strings_contain(&domains, domain->name))
             strings_add(&domains, domain->name);
     AUTO_FREE char *names = strings_join(&domains, " + ");
-    const char *route = summary_fact(summary, "rapl.route");
+    const char *route = summary->energy.route;
     AUTO_FREE char *meter = xasprintf("%s%s%s", names, route ? ", through " : "", route ?: "");
     field_set_text(entry, "meter", meter);
 }
@@ -133,12 +143,14 @@ static const char *first_loss(const struct summary *summary)
     return "its recorder did not finish";
 }
 
-int outcome_add(json_object *entry, const struct summary *summary, const char *region)
+int outcome_add(json_object *entry, const struct summary *summary)
 {
     field_set_object(entry, "values");
-    if (!region)
+    int error = 0;
+    if (summary->region)
+        error = add_region(entry, summary, summary->region);
+    else
         add_whole_run(entry, summary);
-    int error = region ? add_region(entry, summary, region) : 0;
     add_meter(entry, summary);
     add_warnings(entry, summary);
     if (summary->job.nodes.count)
@@ -147,7 +159,7 @@ int outcome_add(json_object *entry, const struct summary *summary, const char *r
         field_set_number(entry, "own_cpu_seconds", (double)summary->own_cpu_ns / 1e9);
 
     if (summary->energy.measured && !summary->energy.valid)
-        return fail(EINVAL, "its energy is invalid: %s", summary->energy.marks.invalid);
+        return fail(EINVAL, OUTCOME_INVALID_ENERGY ": %s", summary->energy.marks.invalid);
     if (!summary->complete)
         return fail(EINVAL, "data was lost: %s", first_loss(summary));
     return error;

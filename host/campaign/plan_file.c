@@ -185,8 +185,7 @@ static int read_parameter(struct reader *reader, struct given key, yaml_node_t *
     return check_name("parameter", key);
 }
 
-/* Which of `known` a key stands for. Capitals, - and _ are passed over, so "warm-up" is "warmup".
- */
+/* Which of `known` a key stands for. Capitals, - and _ do not count: "warm-up" is "warmup". */
 static int find_key(struct given key, const struct strings *known, const char **found)
 {
     static const char *const usual_slips[][2] = {

@@ -4,10 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "campaign/outcome.h"
+
 enum { MOST_NOTES_FROM_LOG = 20, FEW_BLOCKS = 5 };
 
-/* RAPL moves about once a millisecond, which leaves that much unknown at each end of a run. */
-static const double COUNTER_STEP_SECONDS = 1e-3, SHORT_RUN_SECONDS = 1;
+/* A hundred steps of the quickest energy counter. */
+static const double SHORT_RUN_SECONDS = 0.1;
 static const double UNSTEADY_IDLE = 0.1;
 
 /* Takes `text`. */
@@ -44,6 +46,8 @@ static void observe_settings(struct remarks *remarks, json_object *settings)
 
 static void observe_run(struct remarks *remarks, json_object *entry)
 {
+    remarks->has_invalid_energy |=
+        text_starts_with(stored_json_text(entry, "reason") ?: "", OUTCOME_INVALID_ENERGY);
     if (!field_is(entry, "status", "ok"))
         return;
     remarks->first_good_run = remarks->first_good_run ?: json_object_get(entry);
@@ -98,9 +102,11 @@ struct mean remarks_idle_power(const struct remarks *remarks, double confidence)
     for (size_t i = 0; i < remarks->idles.count; i++) {
         json_object *idle = remarks->idles.items[i];
         json_object *values = field_get(idle, "values", json_type_object);
-        watts[i] = idle_fault(remarks, idle) ? NAN
-                                             : stored_json_number(values, "energy") /
-                                                   stored_json_number(values, "seconds");
+        watts[i] = stored_json_number(idle, "watts");
+        if (isnan(watts[i]))
+            watts[i] = stored_json_number(values, "energy") / stored_json_number(values, "seconds");
+        if (idle_fault(remarks, idle))
+            watts[i] = NAN;
     }
     return statistics_mean((struct sample){watts, remarks->idles.count}, confidence);
 }
@@ -129,11 +135,16 @@ static void note_idle(const struct remarks *remarks, struct results *results)
 
 static void note_energy(const struct remarks *remarks, struct results *results)
 {
+    if (remarks->has_invalid_energy)
+        strings_add(&results->notes, "Runs with invalid energy are left out. If they are too short "
+                                     "for a counter, give each more work. To compare time and "
+                                     "counters alone, set no-energy.");
     if (results->headline != COLUMN_ENERGY) {
+        const char *why = stored_json_text(remarks->first_start, "no_energy");
         if (remarks->first_good_run)
             add_note(&results->notes,
-                     xstrdup("No energy was measured, so this compares time and counters. "
-                             "`metrihost list energy` gives the cause and the remedy."));
+                     xasprintf("No energy was measured, so this compares time and counters%s%s",
+                               why ? ": " : ".", why ?: ""));
         return;
     }
     double shortest = INFINITY;
@@ -142,10 +153,9 @@ static void note_energy(const struct remarks *remarks, struct results *results)
             fmin(shortest, results->columns.items[COLUMN_SECONDS].findings[i].mean[ALL_RUNS].value);
     if (shortest < SHORT_RUN_SECONDS)
         add_note(&results->notes,
-                 xasprintf("Runs of %.3g ms are too short for the energy counter: its steps leave "
-                           "up to %.2g%% of each unknown, and more on a GPU. Give each run a "
-                           "second of work or more.",
-                           shortest * 1e3, fmin(99, 200 * COUNTER_STEP_SECONDS / shortest)));
+                 xasprintf("Runs of %.3g ms are too short for the energy counter. Give each a "
+                           "second of work or more, and ten with a GPU.",
+                           shortest * 1e3));
     note_idle(remarks, results);
 }
 

@@ -9,7 +9,7 @@ struct remarks {
     ARRAY(json_object *) idles;
     struct strings changed_keys, notes;
     size_t sessions, left_processes;
-    bool nodes_differ;
+    bool nodes_differ, has_invalid_energy;
     double own_cpu_seconds;
 };
 

@@ -179,8 +179,7 @@ static void flag_outliers(struct results *results)
         results->outliers += results->is_outlier[cell];
 }
 
-/* `room` has a place for each block. The means of seconds must be known before those of net energy.
- */
+/* `room` has a place for each block. Net energy needs the means of seconds. */
 static struct sample select_sample(const struct results *results, size_t column,
                                    size_t configuration, enum selection selection, double *room)
 {
@@ -237,10 +236,11 @@ static void analyse(struct results *results)
 int results_read(const char *path, struct results *results)
 {
     *results = (struct results){.path = xstrdup(path)};
-    int error = folder_read_plan(path, &results->stored_plan);
+    AUTO_JSON json_object *plan = NULL;
+    int error = folder_read_plan(path, &plan);
     if (error)
         return error;
-    error = plan_from_json(results->stored_plan, &results->plan);
+    error = plan_from_json(plan, &results->plan);
     if (error)
         return fail_context(error, "%s", path);
     for (size_t i = 0; i < FIXED_COLUMNS; i++)
@@ -273,7 +273,6 @@ void results_free(struct results *results)
     free(results->is_outlier);
     free(results->bootstrap);
     free(results->meter);
-    json_object_put(results->stored_plan);
     json_object_put(results->machine);
     plan_free(&results->plan);
     strings_free(&results->notes);

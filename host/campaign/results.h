@@ -27,7 +27,6 @@ struct column {
 struct results {
     char *path;
     struct plan plan;
-    json_object *stored_plan;
     size_t runs, excluded, outliers;
     double pair_confidence; /* of one comparison, so that all of a metric's have the plan's */
     ARRAY(struct column) columns;

@@ -104,6 +104,7 @@ static char *describe_failure(const struct finished *finished, bool last_line_on
     const char *said = finished->tail;
     if (last_line_only && strrchr(said, '\n'))
         said = strrchr(said, '\n') + 1;
+    said += strspn(said, " ");
     return xasprintf("exit status %d%s%s", finished->ending.status, *said ? ": " : "", said);
 }
 
@@ -226,15 +227,66 @@ static bool is_hopeless(enum runner_purpose purpose, struct ending ending, bool 
 }
 
 /* A total that always lacks one domain is fair to all. One that lacks a reading looks efficient. */
-static void check_energy_is_whole(struct runner *runner, enum runner_purpose purpose,
-                                  const struct energy_summary *energy, json_object *entry)
+static void check_energy_is_whole(const struct runner *runner, const struct energy_summary *energy,
+                                  json_object *entry)
 {
-    const char *partial = energy->measured ? energy->marks.partial : NULL;
-    if (purpose == FOR_PROBE)
-        runner->always_partial = partial;
-    if (partial && !runner->always_partial) {
+    const char *partial = runner->always_partial ? NULL : energy->marks.partial;
+    array_for_each (domain, &energy->domains)
+        if (domain->in_total && !partial)
+            partial = domain->marks.partial;
+    if (partial) {
         AUTO_FREE char *reason = xasprintf("its energy is partial: %s", partial);
         outcome_exclude(entry, "invalid", reason);
+    }
+}
+
+static void add_figures(struct runner *runner, enum runner_purpose purpose, struct summary *summary,
+                        json_object *entry)
+{
+    if (runner->plan->no_energy)
+        summary->energy.measured = summary->energy.valid = false;
+    /* The probe is too short for a valid figure, but shows what the total lacks. */
+    if (purpose == FOR_PROBE)
+        runner->always_partial = summary->energy.marks.partial;
+    /* GPUs are read in turn, over more than the run's time. */
+    if (purpose == FOR_IDLE)
+        field_set_number(entry, "watts", summary->energy.mean_watts);
+    if (outcome_add(entry, summary))
+        outcome_exclude(entry, "invalid", fail_message());
+    else if (summary->energy.measured)
+        check_energy_is_whole(runner, &summary->energy, entry);
+}
+
+static int give_up_on(const struct finished *finished, int read_error)
+{
+    if (!finished->ending.status)
+        return read_error;
+    AUTO_FREE char *failure = describe_failure(finished, false);
+    bool from_launcher = read_error && finished->ending.status < RECORDER_TROUBLE;
+    return fail(ECANCELED, "%s%s", from_launcher ? "the launcher left no whole trace: " : "",
+                failure);
+}
+
+/* `summary` is NULL if there is no trace. */
+static void set_status(const struct runner *runner, struct finished command,
+                       const struct summary *summary, json_object *entry)
+{
+    /* A launcher may hide a rank's failure, and the recorder's own trouble is not the command's. */
+    int *status = &command.ending.status;
+    if (summary && summary->exit_status >= 0 && (!*status || *status == RECORDER_TROUBLE))
+        *status = (int)summary->exit_status;
+
+    field_set_text(entry, "status", "ok");
+    if (command.ending.timed_out) {
+        AUTO_FREE char *reason =
+            xasprintf("stopped at the time-out of %gs", (double)runner->plan->timeout_ns / 1e9);
+        outcome_exclude(entry, "timeout", reason);
+        return;
+    }
+    field_set_count(entry, "exit_status", (uint64_t)*status);
+    if (*status) {
+        AUTO_FREE char *reason = describe_failure(&command, true);
+        outcome_exclude(entry, "failed", reason);
     }
 }
 
@@ -246,38 +298,14 @@ static int judge(struct runner *runner, enum runner_purpose purpose, const char 
     struct summary_options options = {.region =
                                           is_of_command(purpose) ? runner->plan->region : NULL};
     int error = summary_read(path, &options, &summary);
-    if (is_hopeless(purpose, ending, !error)) {
-        AUTO_FREE char *failure = describe_failure(finished, false);
-        bool from_launcher = error && ending.status < RECORDER_TROUBLE;
-        return ending.status
-                   ? fail(ECANCELED, "%s%s",
-                          from_launcher ? "the launcher left no whole trace: " : "", failure)
-                   : error;
-    }
-    /* A launcher may hide a rank's failure, and the recorder's own trouble is not the command's. */
-    struct finished command = *finished;
-    if (!error && summary->exit_status >= 0 &&
-        (!ending.status || ending.status == RECORDER_TROUBLE))
-        command.ending.status = (int)summary->exit_status;
+    if (is_hopeless(purpose, ending, !error))
+        return give_up_on(finished, error);
 
-    field_set_text(entry, "status", "ok");
-    if (ending.timed_out) {
-        AUTO_FREE char *reason =
-            xasprintf("stopped at the time-out of %gs", (double)runner->plan->timeout_ns / 1e9);
-        outcome_exclude(entry, "timeout", reason);
-    } else {
-        field_set_count(entry, "exit_status", (uint64_t)command.ending.status);
-    }
-    if (command.ending.status) {
-        AUTO_FREE char *reason = describe_failure(&command, true);
-        outcome_exclude(entry, "failed", reason);
-    }
-    if (!error && runner->plan->no_energy)
-        summary->energy.measured = summary->energy.valid = false;
-    if (error || outcome_add(entry, summary, options.region))
+    set_status(runner, *finished, error ? NULL : summary, entry);
+    if (error)
         outcome_exclude(entry, "invalid", fail_message());
     else
-        check_energy_is_whole(runner, purpose, &summary->energy, entry);
+        add_figures(runner, purpose, summary, entry);
     if (ending.status) {
         AUTO_FREE char *reason = describe_failure(finished, true);
         outcome_exclude(entry, "invalid", reason);
@@ -318,7 +346,8 @@ int runner_probe_energy(struct runner *runner, json_object *entry)
     int error =
         runner_record(runner, FOR_PROBE, runner->plan->configurations.items, "trial", probe);
     runner->has_energy = stored_json_text(probe, "meter");
+    const char *reason = stored_json_text(probe, "reason") ?: "", *said = strstr(reason, ": ");
     if (!runner->has_energy)
-        field_set_text(entry, "no_energy", stored_json_text(probe, "reason"));
+        field_set_text(entry, "no_energy", said ? said + 2 : reason);
     return error;
 }

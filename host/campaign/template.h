@@ -23,8 +23,7 @@ size_t template_name_length(const char *text);
 /* Puts the values in, with no regard to quotes. The caller frees *text. */
 int template_text(const char *template, struct bindings *bindings, char **text);
 
-/* A script for sh, in which each value is a variable that expands to itself. The caller frees it.
- */
+/* A script for sh, with each value in a variable that expands to itself. The caller frees it. */
 int template_script(const char *template, struct bindings *bindings, char **script);
 
 /*

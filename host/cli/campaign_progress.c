@@ -74,13 +74,27 @@ static char *describe_outcome(const struct step *step)
 {
     if (!field_is(step->entry, "status", "ok"))
         return printable(stored_json_text(step->entry, "reason"));
-    json_object *values = field_get(step->entry, "values", json_type_object);
-    double joules = stored_json_number(values, "energy"),
-           seconds = stored_json_number(values, "seconds");
     if (step->kind == STEP_IDLE)
-        return xstrdup(quantity_of(joules / seconds, "W").text);
-    return xasprintf("%s%s%s", quantity_of(seconds, "s").text, isnan(joules) ? "" : ", ",
-                     isnan(joules) ? "" : quantity_of(joules, "J").text);
+        return xstrdup(quantity_of(stored_json_number(step->entry, "watts"), "W").text);
+    json_object *values = field_get(step->entry, "values", json_type_object);
+    double joules = stored_json_number(values, "energy");
+    struct quantity time = quantity_of(stored_json_number(values, "seconds"), "s");
+    if (isnan(joules))
+        return xstrdup(time.text);
+    const char *mark =
+        stored_json_text(field_get(step->entry, "marks", json_type_object), "energy");
+    return xasprintf("%s, %s%s", time.text, quantity_of(joules, "J").text, words_sign(mark));
+}
+
+/* While it can still be mended, and not after hours of runs. */
+static void tell_of_missing_energy(struct campaign_progress *progress, json_object *start)
+{
+    const char *why = stored_json_text(start, "no_energy");
+    if (!why)
+        return;
+    campaign_progress_erase(progress);
+    AUTO_FREE char *text = printable(why);
+    fprintf(stderr, "Energy cannot be measured: %s\n", text);
 }
 
 void campaign_progress_show(void *context, const struct step *step)
@@ -88,6 +102,10 @@ void campaign_progress_show(void *context, const struct step *step)
     struct campaign_progress *progress = context;
     if (progress->quiet)
         return;
+    if (step->kind == STEP_START) {
+        tell_of_missing_energy(progress, step->entry);
+        return;
+    }
     if (!step->entry) {
         if (progress->as_bar)
             draw_bar(progress, step);

@@ -107,9 +107,9 @@ static void write_head(const struct table *table, const char *caption, bool of_r
     array_for_each (item, &table->columns) {
         const struct column *column = *item;
         bool with_unit = !of_ratios && *column->unit && strcmp(column->unit, "#") != 0;
-        AUTO_FREE char *title =
-            xasprintf("%s%s%s%s%s", column->label, with_unit ? " (" : "",
-                      with_unit ? column->unit : "", with_unit ? ")" : "", words_sign(column));
+        AUTO_FREE char *title = xasprintf("%s%s%s%s%s", column->label, with_unit ? " (" : "",
+                                          with_unit ? column->unit : "", with_unit ? ")" : "",
+                                          words_sign(column->mark));
         fputs(markup->between, table->out);
         markup->text(table->out, title);
     }
@@ -189,7 +189,8 @@ static char *caption_of(const struct table *table)
     array_for_each (column, &table->columns) {
         if (!(*column)->mark)
             continue;
-        AUTO_FREE char *mark = xasprintf("(%s) %s.", words_sign(*column) + 1, (*column)->mark);
+        AUTO_FREE char *mark =
+            xasprintf("(%s) %s.", words_sign((*column)->mark) + 1, (*column)->mark);
         if (!strings_contain(&parts, mark))
             strings_add(&parts, mark);
     }

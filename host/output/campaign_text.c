@@ -5,7 +5,7 @@
 #include "output/campaign_words.h"
 #include "output/table.h"
 
-enum { MOST_OUTLIERS_LISTED = 20 };
+enum { MOST_LISTED = 20 };
 
 static void add_row(struct table *table, const struct column *column, size_t configuration,
                     enum selection selection)
@@ -14,7 +14,7 @@ static void add_row(struct table *table, const struct column *column, size_t con
     struct ratio ratio = column->findings[configuration].ratio[selection];
     struct table_row *row = table_add_row(table, "  %s%s", column->label,
                                           selection == ALL_RUNS ? "" : " without outliers");
-    snprintf(row->note, sizeof row->note, "%s", words_sign(column));
+    snprintf(row->note, sizeof row->note, "%s", words_sign(column->mark));
     table_add_figure(table, STYLE_PLAIN, "", quantity_of(mean.value, column->unit));
     if (mean.count > 1)
         table_add_figure(table, STYLE_DIM, "+/- ",
@@ -55,6 +55,7 @@ static void write_configuration(const struct screen *screen, const struct result
 
 struct listing {
     const struct screen *screen;
+    size_t left_out;
     struct strings outliers;
 };
 
@@ -62,13 +63,12 @@ static void list_run(void *context, json_object *entry, const struct configurati
 {
     struct listing *listing = context;
     uint64_t run = stored_json_count(entry, "run");
-    if (!field_is(entry, "status", "ok"))
+    if (!field_is(entry, "status", "ok") && listing->left_out++ < MOST_LISTED)
         screen_paragraph(listing->screen, STYLE_ERROR, "Left out: ", "run %" PRIu64 " of %s: %s",
                          run, configuration->name, stored_json_text(entry, "reason") ?: "");
-    if (stored_json_count(entry, "outlier") && listing->outliers.count <= MOST_OUTLIERS_LISTED) {
+    if (stored_json_count(entry, "outlier") && listing->outliers.count <= MOST_LISTED) {
         AUTO_FREE char *number = xasprintf("%" PRIu64, run);
-        strings_add(&listing->outliers,
-                    listing->outliers.count < MOST_OUTLIERS_LISTED ? number : "...");
+        strings_add(&listing->outliers, listing->outliers.count < MOST_LISTED ? number : "...");
     }
 }
 
@@ -78,6 +78,10 @@ static int write_odd_runs(const struct screen *screen, const struct results *res
         return 0;
     struct listing listing = {screen};
     int error = results_each_run(results, list_run, &listing);
+    if (listing.left_out > MOST_LISTED)
+        screen_paragraph(screen, STYLE_ERROR,
+                         "Left out: ", "%zu more, which runs.csv and --json list",
+                         listing.left_out - MOST_LISTED);
     AUTO_FREE char *outliers = strings_join(&listing.outliers, ", ");
     if (results->outliers)
         screen_paragraph(screen, STYLE_WARNING,
@@ -112,8 +116,8 @@ static void write_conclusion(const struct screen *screen, const struct results *
         if (!column->measured)
             continue;
         AUTO_FREE char *sentence = words_sentence(results, i, index);
-        screen_paragraph(screen, i == results->headline ? STYLE_BOLD : STYLE_PLAIN, "", "%s%s",
-                         sentence, words_sign(column));
+        screen_paragraph(screen, i == results->headline ? STYLE_BOLD : STYLE_PLAIN, "", "%s",
+                         sentence);
         const struct ratio *ratio = column->findings[index].ratio;
         if (ratio[ALL_RUNS].verdict != ratio[WITHOUT_OUTLIERS].verdict)
             screen_paragraph(screen, STYLE_WARNING, "  but without outliers: ", "%s",

@@ -57,9 +57,9 @@ struct phrase words_change(struct ratio ratio)
                      words_verdict(ratio.verdict));
 }
 
-const char *words_sign(const struct column *column)
+const char *words_sign(const char *mark)
 {
-    return !column->mark ? "" : results_is_estimate(column->mark) ? " ~" : " *";
+    return !mark ? "" : results_is_estimate(mark) ? " ~" : " *";
 }
 
 struct phrase words_duration(double seconds)
@@ -72,7 +72,7 @@ struct phrase words_duration(double seconds)
     return phrase_of("%ldh %02ldm", whole / 3600, whole / 60 % 60);
 }
 
-char *words_sentence(const struct results *results, size_t column, size_t configuration)
+static char *plain_sentence(const struct results *results, size_t column, size_t configuration)
 {
     const char *what = results->columns.items[column].label;
     const char *name = results->plan.configurations.items[configuration].name;
@@ -100,6 +100,17 @@ char *words_sentence(const struct results *results, size_t column, size_t config
     return xasprintf("'%s' %s %s %s than '%s', %g%% CI [%.*f, %.*f]", name, verb,
                      words_change(ratio).text, what, baseline, level, decimals, less ? -high : low,
                      decimals, less ? -low : high);
+}
+
+/* A sentence gets quoted alone, so it carries its mark in words. */
+char *words_sentence(const struct results *results, size_t column, size_t configuration)
+{
+    AUTO_FREE char *plain = plain_sentence(results, column, configuration);
+    const char *mark = results->columns.items[column].mark;
+    if (!mark || text_starts_with(mark, "unknown"))
+        return xstrdup(plain);
+    return xasprintf("%s (from %s)", plain,
+                     results_is_estimate(mark) ? "estimates" : "partial figures");
 }
 
 char *words_method(const struct results *results)

@@ -11,8 +11,8 @@ struct phrase {
 struct phrase words_ratio(struct ratio ratio);
 /* "9.6% less", or else the verdict. */
 struct phrase words_change(struct ratio ratio);
-/* To follow a name: " ~" for an estimate, " *" for any other mark, or "". */
-const char *words_sign(const struct column *column);
+/* To follow a name: " ~" for an estimate, " *" for any other mark, or "" for NULL. */
+const char *words_sign(const char *mark);
 
 /* "45s", "3m 20s", "2h 05m" */
 struct phrase words_duration(double seconds);
