@@ -94,6 +94,14 @@ static struct ratio with_interval(struct moments m, double low, double high)
     return (struct ratio){m.count, m.b / m.a, low, high, verdict};
 }
 
+static bool may_be_negative(struct sample sample)
+{
+    for (size_t i = 0; i < sample.count; i++)
+        if (sample.values[i] < 0)
+            return true;
+    return sample.shared_error > 0;
+}
+
 struct ratio statistics_ratio(struct sample baseline, struct sample candidate, double confidence)
 {
     struct moments m = moments_of(baseline, candidate);
@@ -109,7 +117,8 @@ struct ratio statistics_ratio(struct sample baseline, struct sample candidate, d
     /* h^2 - qk, multiplied out so that its two largest terms cancel exactly. */
     double spread = m.a * m.a * vb + m.b * m.b * va - 2 * m.a * m.b * c - t2 * (va * vb - c * c);
     double reach = t * sqrt(fmax(spread, 0));
-    return with_interval(m, (h - reach) / q, (h + reach) / q);
+    double low = (h - reach) / q;
+    return with_interval(m, may_be_negative(candidate) ? low : fmax(low, 0), (h + reach) / q);
 }
 
 static int by_value(const void *left, const void *right)

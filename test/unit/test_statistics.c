@@ -57,6 +57,12 @@ static void no_interval_is_made_up(void **state)
     assert_true(isnan(statistics_mean(SAMPLE(NAN), 0.95).value));
 }
 
+static void nothing_falls_by_more_than_all_of_it(void **state)
+{
+    assert_true(statistics_ratio(SAMPLE(100, 101), SAMPLE(200, 900), 0.95).low == 0);
+    assert_true(statistics_ratio(SAMPLE(100, 101), SAMPLE(-200, 900), 0.95).low < 0);
+}
+
 static void equal_samples_show_no_difference(void **state)
 {
     struct random random = random_stream(1, 0);
@@ -129,6 +135,7 @@ int main(void)
         cmocka_unit_test(fieller_matches_the_worked_example),
         cmocka_unit_test(a_block_counts_only_with_both_runs),
         cmocka_unit_test(no_interval_is_made_up),
+        cmocka_unit_test(nothing_falls_by_more_than_all_of_it),
         cmocka_unit_test(equal_samples_show_no_difference),
         cmocka_unit_test(large_counts_keep_their_spread),
         cmocka_unit_test(outliers_are_found_among_few_runs),
