@@ -128,11 +128,23 @@ def test_a_rank_that_comes_after_its_node_has_ended_says_so(metrihost):
     assert "do not cover" in "".join(problems(metrihost.report("job"), "loss"))
 
 
-def test_a_second_job_never_overwrites_the_first(metrihost):
+def test_a_second_job_neither_overwrites_nor_adds_to_the_first(metrihost):
     finish([metrihost.start("run", "-o", "job", "true", env=open_mpi(rank, 2))
             for rank in range(2)])
-    done = metrihost("run", "-o", "job", "true", env=open_mpi(1, 2), status=125)
-    assert "never overwritten" in done.stderr
+    for rank in range(3):
+        done = metrihost("run", "-o", "job", "true", env=open_mpi(rank, 3), status=125)
+        assert "never overwritten" in done.stderr
+    assert metrihost.report("job")["complete"]
+
+
+def test_a_failed_jobs_folder_may_be_emptied_and_used_again(metrihost):
+    def run(rank):
+        return metrihost("run", "-o", "job", "-e", "page-faults", "true",
+                         env={"FLUX_TASK_RANK": rank, "FLUX_JOB_SIZE": 2}).stderr
+
+    run(0)
+    subprocess.run("rm -r job/*", shell=True, check=True, cwd=metrihost.folder)
+    assert ["Trace: " in run(rank) for rank in range(2)] == [False, True]
 
 
 @pytest.mark.parametrize("variables", [

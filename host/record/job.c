@@ -4,187 +4,143 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <sys/utsname.h>
-#include <sys/wait.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fail.h"
 #include "base/files.h"
 #include "record/folder.h"
 #include "record/node.h"
+#include "record/node_join.h"
 
+/*
+ * Each rank that finishes appends a byte to the tally, and so learns its place. That takes no lock,
+ * which some file systems lack. The tally is there from rank 0's start to the last rank's end.
+ */
 #define TALLY_NAME ".finished"
 
-static uint64_t hash_text(const char *text)
+struct job_paths {
+    char *folder, *rank_folder, *tally;
+};
+
+static void free_paths(struct job_paths *paths)
 {
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (; *text; text++)
-        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
-    return hash;
+    free(paths->folder);
+    free(paths->rank_folder);
+    free(paths->tally);
 }
 
-/* Abstract, so it is local to the node and vanishes with its owner, however that ends. */
-static struct sockaddr_un node_address(const struct rank *rank, const char *node_folder)
+static int open_tally(const struct job_paths *paths)
 {
-    AUTO_FREE char *key = xasprintf("%u/%s/%s", geteuid(), rank->job_id, node_folder);
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "metrihost-node-%016" PRIx64,
-             hash_text(key));
-    return address;
+    return open(paths->tally, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK,
+                0666);
 }
 
-_Noreturn static void record_node(const struct record_options *rank_options, const char *folder,
-                                  int listener)
+static bool is_last_to_finish(const struct job_paths *paths, const struct rank *rank)
 {
-    /* The launcher signals a rank's process group, and waits for its output to close. */
-    setsid();
-    close(STDERR_FILENO);
-    files_keep_only((int *[]){&listener}, 1);
-
-    struct job job = {.rank = rank_options->job->rank, .connection = -1};
-    job.server = node_server_new(listener, &job.rank);
-    struct record_options options = *rank_options;
-    options.job = &job;
-    options.folder = folder;
-    options.command = NULL;
-    options.attach_pid = 0;
-    options.duration_ns = 0;
-    options.per_thread = false;
-    options.live = NULL;
-
-    struct record_result result;
-    int error = record_run(&options, &result);
-    node_server_finish(job.server, error ? fail_message() : NULL, &result.losses);
-    _exit(EXIT_SUCCESS);
+    CLEANUP(files_close) int fd = open_tally(paths);
+    return fd >= 0 && write(fd, ".", 1) == 1 && lseek(fd, 0, SEEK_CUR) == (off_t)rank->job_size &&
+           unlink(paths->tally) == 0;
 }
 
-/* As a grandchild, so that it is no child for this rank to reap. */
-static int start_node_recorder(const struct record_options *options, const char *folder,
-                               int listener)
-{
-    pid_t child = listen(listener, SOMAXCONN) < 0 ? -1 : fork();
-    if (child < 0)
-        return fail(errno, "cannot start the node's recorder: %m");
-    if (child == 0 && fork() == 0)
-        record_node(options, folder, listener);
-    if (child == 0)
-        _exit(EXIT_SUCCESS); /* if that failed, no greeting comes */
-    waitpid(child, NULL, 0);
-    return 0;
-}
-
-static char *node_folder_in(const char *job_folder)
-{
-    struct utsname system;
-    uname(&system);
-    return xasprintf("%s/node-%s", job_folder, system.nodename);
-}
-
-/* Whoever binds the address first starts the recorder. Leaves no connection if that has ended. */
-static int join_node(const struct record_options *options, const char *job_folder)
-{
-    enum { MOST_TRIES = 5000, MOST_STARTS = 3 };
-    struct job *job = options->job;
-    AUTO_FREE char *whole_path = realpath(job_folder, NULL);
-    if (!whole_path)
-        return fail(errno, "cannot use %s as a folder: %m", job_folder);
-    AUTO_FREE char *key = node_folder_in(whole_path);
-    AUTO_FREE char *folder = node_folder_in(job_folder);
-    struct sockaddr_un address = node_address(&job->rank, key);
-
-    for (int try = 0, starts = 0; try < MOST_TRIES; try++) {
-        CLEANUP(files_close) int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-        if (fd < 0)
-            break;
-        if (connect(fd, &address, sizeof address) == 0) {
-            if (!node_peer_is_ours(fd))
-                return fail(EACCES, "another user holds this job's socket; choose another -o");
-            if (recv(fd, NULL, 0, MSG_PEEK | MSG_TRUNC) <= 0)
-                continue; /* it ended, or died, before it had greeted us */
-            job->connection = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-            return job->connection < 0 ? fail(errno, "cannot reach the node's recorder: %m") : 0;
-        }
-        if (bind(fd, &address, sizeof address) < 0) {
-            if (errno != EADDRINUSE)
-                break;
-            usleep(1000); /* bound, but not listening yet */
-        } else if (access(folder, F_OK) == 0) {
-            job->node_was_recorded = true;
-            return 0;
-        } else if (starts++ == MOST_STARTS) {
-            return fail(ECHILD, "the node's recorder dies as it starts; check `ulimit -a`");
-        } else if (start_node_recorder(options, folder, fd)) {
-            return -ECHILD;
-        }
-    }
-    return fail(errno, "cannot reach the node's recorder: %m");
-}
-
-/* If no rank's command could start, the node's trace would only be in the next attempt's way. */
-static void discard_idle_node(const char *job_folder)
+static bool has_no_ranks(const char *job_folder)
 {
     DIR *listing = opendir(job_folder);
     if (!listing)
-        return;
+        return false;
     const struct dirent *entry;
     while ((entry = readdir(listing)) && !text_starts_with(entry->d_name, "rank-"))
         continue;
-    AUTO_FREE char *folder = node_folder_in(job_folder);
-    if (!entry)
-        files_remove_at(AT_FDCWD, folder);
     closedir(listing);
+    return !entry;
 }
 
-/* Each rank appends a byte, and so learns its place. No lock, which some file systems lack. */
-static bool is_last_to_finish(const char *job_folder, const struct rank *rank)
+/* Emptying a failed job's folder with a shell's wildcard leaves the hidden tally. */
+static bool has_stale_tally(const struct job_paths *paths)
 {
-    AUTO_FREE char *path = xasprintf("%s/" TALLY_NAME, job_folder);
-    CLEANUP(files_close)
-    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666);
-    return fd >= 0 && write(fd, ".", 1) == 1 && lseek(fd, 0, SEEK_CUR) == (off_t)rank->job_size &&
-           unlink(path) == 0;
+    struct stat tally;
+    return lstat(paths->tally, &tally) == 0 && tally.st_size > 0 && has_no_ranks(paths->folder);
 }
 
-int job_run(const struct record_options *given, const struct rank *rank,
-            struct record_result *result)
+/* A larger job finds no folders of its highest ranks there, but must not add them either. */
+static bool holds_another_run(const struct job_paths *paths)
 {
-    *result = (struct record_result){0};
+    return files_exist(paths->folder, "traces.otf2") || files_exist(paths->folder, JOURNAL_NAME) ||
+           access(paths->rank_folder, F_OK) == 0 ||
+           (files_exist(paths->folder, "rank-0/traces.otf2") && access(paths->tally, F_OK) < 0);
+}
+
+static int enter_folder(const struct job_paths *paths, const struct rank *rank)
+{
+    int error = files_make_folders(paths->folder);
+    if (error)
+        return error;
+    bool is_stale = has_stale_tally(paths);
+    if (rank->number != 0 && !is_stale)
+        return 0;
+    CLEANUP(files_close) int fd = open_tally(paths);
+    if (fd < 0 || (is_stale && ftruncate(fd, 0) < 0))
+        return fail(errno, "cannot write in %s: %m; choose another folder with -o", paths->folder);
+    return 0;
+}
+
+/* What a job that could not start has made would only be in the next attempt's way. */
+static void undo_start(const struct job_paths *paths, const struct rank *rank, bool ended_node)
+{
+    if (rank->number == 0)
+        unlink(paths->tally);
+    if (ended_node && has_no_ranks(paths->folder)) {
+        AUTO_FREE char *node_folder = node_folder_in(paths->folder);
+        files_remove_at(AT_FDCWD, node_folder);
+    }
+}
+
+static int run_rank(const struct record_options *given, const struct rank *rank,
+                    const struct job_paths *paths, struct record_result *result)
+{
     struct job job = {.rank = *rank, .connection = -1};
     struct record_options options = *given;
     options.job = &job;
+    options.folder = paths->rank_folder;
     if (rank->number != 0) {
         options.live = NULL;
         options.tell = NULL;
     }
+    int error = enter_folder(paths, rank)
+                    ?: node_join(&options, paths->folder) ?: record_run(&options, result);
+    bool ended_node = job.connection >= 0 && node_client_finish(&job, &result->losses);
+    files_close(&job.connection);
+    if (!result->started)
+        undo_start(paths, rank, ended_node);
+    return error;
+}
 
-    AUTO_FREE char *job_folder =
-        given->folder ? xstrdup(given->folder) : run_folder_name(given, rank->job_id);
-    AUTO_FREE char *folder = xasprintf("%s/rank-%" PRIu64, job_folder, rank->number);
-    options.folder = folder;
-    if (files_exist(job_folder, "traces.otf2") || files_exist(job_folder, JOURNAL_NAME) ||
-        access(folder, F_OK) == 0)
+int job_run(const struct record_options *options, const struct rank *rank,
+            struct record_result *result)
+{
+    *result = (struct record_result){0};
+    CLEANUP(free_paths) struct job_paths paths;
+    paths.folder =
+        options->folder ? xstrdup(options->folder) : run_folder_name(options, rank->job_id);
+    paths.rank_folder = xasprintf("%s/rank-%" PRIu64, paths.folder, rank->number);
+    paths.tally = xasprintf("%s/" TALLY_NAME, paths.folder);
+    if (holds_another_run(&paths))
         return fail(EEXIST,
                     "%s holds another run, which is never overwritten; choose another "
                     "folder with -o",
-                    job_folder);
-    bool is_new = access(job_folder, F_OK) < 0;
-    int error = files_make_folders(job_folder) ?: join_node(&options, job_folder) ?: record_run(&options, result);
-    if (job.connection >= 0 && node_client_finish(&job, &result->losses) && !result->started)
-        discard_idle_node(job_folder);
-    files_close(&job.connection);
+                    paths.folder);
+
+    bool is_new = access(paths.folder, F_OK) < 0;
+    int error = run_rank(options, rank, &paths, result);
     if (!result->started && is_new)
-        rmdir(job_folder); /* unless it holds another rank's run */
-    if (!error && !rank->job_size && options.tell) {
+        rmdir(paths.folder); /* unless it holds another rank's run */
+    if (!error && !rank->job_size && rank->number == 0 && options->tell) {
         AUTO_FREE char *text = xasprintf(
-            "once all ranks have ended, `metrihost report %s` sums the job up", job_folder);
-        options.tell(text);
+            "once all ranks have ended, `metrihost report %s` sums the job up", paths.folder);
+        options->tell(text);
     }
     free(result->folder);
-    result->folder = !error && is_last_to_finish(job_folder, rank) ? xstrdup(job_folder) : NULL;
+    result->folder = !error && is_last_to_finish(&paths, rank) ? xstrdup(paths.folder) : NULL;
     return error;
 }
