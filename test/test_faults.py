@@ -1,7 +1,7 @@
 """A fault of ours ends in a right trace or a clear error, and never harms the command.
 
 Each test tries a few seeded cases. FAULT_CASES=10000 tries every call in turn; with FAULT_ONWARD=1,
-all of a run's later calls fail too.
+all of a run's later calls fail too. FAULT_SEED picks other cases and other moments.
 """
 import json
 import os
@@ -19,10 +19,13 @@ import machines
 from harness import IS_ROOT, SANITIZE, assert_valid, metrics, problems, state_of, wait_until
 
 CASES = int(os.environ.get("FAULT_CASES", 3))
+SEED = os.environ.get("FAULT_SEED", "")
 PAGES, JOULES, STATUS = 3000, 25, 7
 MEMORY = [] if SANITIZE else ["memory"]
 # After a fault, what a library holds is abandoned.
 LEAKY = {"ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0"}
+
+pytestmark = [pytest.mark.timeout(0)] if "FAULT_CASES" in os.environ else []
 
 
 def processes_in(folder):
@@ -50,7 +53,7 @@ def sweep(metrihost, kind, attempt, onward=False):
 
     calls = fail_call(10 ** 9)
     failures = {}
-    for number in random.Random(kind).sample(range(1, calls + 1), min(CASES, calls)):
+    for number in random.Random(SEED + kind).sample(range(1, calls + 1), min(CASES, calls)):
         try:
             fail_call(number)
         except (AssertionError, subprocess.TimeoutExpired) as error:
@@ -240,7 +243,7 @@ def command_line(pid):
     ("job", "node"), ("threads", "burden")])
 def test_a_process_is_killed_or_paused_at_any_moment(metrihost, mode, victim, number):
     workload = Workload(metrihost, mode, milliseconds=20)
-    generator = random.Random(mode + victim)
+    generator = random.Random(SEED + mode + victim)
     programs = {"recorder": "metrihost", "worker": "metrihost-worker"}
 
     def find_victim(recorders):
@@ -288,7 +291,7 @@ def test_a_low_limit(metrihost, mode, limit, values):
                "plugin": ["-e", "page-faults", "--plugin", metrihost.plugin("ancient")]}[mode]
     # Processes are counted by user, so this one has a user of its own.
     user = [f"--reuid={50000 + os.getpid() % 10000}"] if IS_ROOT and limit == "nproc" else []
-    for value in random.Random(mode).sample(values, min(CASES, len(values))):
+    for value in random.Random(SEED + mode).sample(values, min(CASES, len(values))):
         run = metrihost.folder / f"run{value}"
         done = metrihost("run", "-o", run, *options, metrihost.target("burden"), f"touch={PAGES}",
                          "sleep=15", "usage", status=None,
