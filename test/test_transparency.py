@@ -33,6 +33,16 @@ def test_a_command_that_cannot_run(metrihost):
     assert os.listdir(metrihost.folder) == []
 
 
+def test_the_command_is_looked_up_as_a_shell_does(metrihost):
+    for name, mode in ("unusable", 0o644), ("first", 0o755), ("second", 0o755):
+        script = metrihost.folder / name / "tool"
+        script.parent.mkdir()
+        script.write_text('echo "$0"')
+        script.chmod(mode)
+    assert metrihost("run", "tool", env={"PATH": "unusable:first:second"}).stdout == "first/tool\n"
+    metrihost("run", "tool", env={"PATH": "unusable"}, status=126)
+
+
 def test_inherited_state_is_untouched(metrihost):
     def set_up():
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)

@@ -14,6 +14,7 @@
 #include "base/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
+#include "target/program.h"
 
 /*
  * The child and we exchange packets. It sends an errno once it is ready, and another if exec fails.
@@ -50,6 +51,9 @@ _Noreturn static void run_child(int socket, char **command, const struct passwd 
     int code = user ? become(user) : 0;
     if (user)
         send(socket, &code, sizeof code, MSG_NOSIGNAL);
+    /* Before the clock starts: a long PATH on a cluster's file system can take a while. */
+    char found[PATH_MAX];
+    const char *program = program_find(command[0], found) ?: command[0];
     for (;;) {
         ssize_t size = TEMP_FAILURE_RETRY(recv(socket, NULL, 0, MSG_PEEK | MSG_TRUNC));
         if (code || size <= 0)
@@ -62,7 +66,7 @@ _Noreturn static void run_child(int socket, char **command, const struct passwd 
     }
     char go;
     recv(socket, &go, 1, 0); /* closing with a packet unread would reset the connection */
-    execvp(command[0], command);
+    execvp(program, command);
     code = errno;
     send(socket, &code, sizeof code, MSG_NOSIGNAL);
     _exit(code == ENOENT ? 127 : 126);
