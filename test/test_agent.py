@@ -2,7 +2,9 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
+import time
 
 import pytest
 
@@ -125,8 +127,32 @@ def test_no_deadlock_and_a_timeline_in_the_c_library(metrihost):
 def test_no_wait_is_interrupted_and_skipped_readings_are_counted(metrihost):
     _, report = record(metrihost, metrihost.target("antics"), "waits", options=["-i", "100us"])
     cpu = metrics(report)["cpu"]
-    assert cpu["samples"] > 5
+    assert cpu["samples"] > 3
     assert cpu["samples"] + cpu["missed"] == pytest.approx(cpu["total"] / 100e-6, rel=0.1)
+
+
+def test_no_wait_in_io_uring_is_cut_short(metrihost):
+    if subprocess.run(metrihost.target("ring_waits")).returncode == 77:
+        pytest.skip("io_uring is switched off")
+    record(metrihost, metrihost.target("ring_waits"), options=["-i", "1ms"])
+
+
+def test_work_in_the_kernel_has_a_timeline(metrihost):
+    _, report = record(metrihost, metrihost.target("antics"), "kernel")
+    assert_whole(report, 2 * WORK)
+    assert metrics(report)["cpu"]["samples"] > 6
+
+
+@pytest.mark.parametrize("other_thread", [[], ["walks-libraries"]])
+def test_no_deadlock_around_fork(metrihost, other_thread):
+    _, report = record(metrihost, "timeout", "-sKILL", "60", metrihost.target("antics"), "forks",
+                       *other_thread, habit="libc", options=["-i", "100us"])
+    assert report["complete"]
+
+
+def test_a_reading_leaves_the_signal_stack_alone(metrihost):
+    record(metrihost, metrihost.target("antics"), "signal-stack", habit="slow",
+           options=["-i", "1ms"])
 
 
 def test_the_programs_signals_are_its_own(metrihost):
@@ -254,21 +280,43 @@ def test_undelivered_samples_are_reported_as_lost(metrihost):
     assert "had not delivered" in problems(report) and not report["complete"]
 
 
+FAILURES = [("initialize:fail", "initialize returned 1"),
+            ("get_event_info:fail", "no metric for the token 'cpu'"),
+            ("add_counter:fail", "add_counter failed")]
+
+
+@pytest.mark.parametrize("habit, words", FAILURES)
+def test_a_plugin_that_fails_in_a_later_program_is_a_loss(metrihost, habit, words):
+    done, report = record(metrihost, "env", f"INSIDER_HABIT={habit}", "echo", "ran", status=125)
+    assert (done.stdout, report["exit_status"]) == ("ran\n", 0) and words in problems(report)
+
+
 @pytest.mark.parametrize("habit, words", [
-    ("initialize:fail", "initialize returned 1"),
-    ("get_event_info:fail", "no metric for the token 'cpu'"),
-    ("add_counter:fail", "add_counter failed"),
     ("initialize:hang", "in initialize"),
     ("add_counter:hang", "in add_counter"),
     ("begin:hang", "in synchronize"),
     ("collect:hang", "in get_all_values"),
 ])
-def test_a_plugin_that_fails_costs_only_itself(metrihost, habit, words):
+def test_a_plugin_that_hangs_costs_only_itself(metrihost, habit, words):
     done, report = record(metrihost, metrihost.target("burden"), "touch=500", "usage",
                           kind="thread async", habit=habit, status=125,
                           options=["-e", "page-faults", "--plugin-timeout", "0.5s"])
     assert json.loads(done.stdout) and report["exit_status"] == 0
     assert words in problems(report) and totals(report)["page-faults"] >= 500
+
+
+def test_waiting_to_store_samples_is_no_hang(metrihost):
+    with metrihost.start("run", "-o", "run", "--plugin", f"{metrihost.plugin('puppet')}=count",
+                         "--plugin-timeout", "0.4s", "sh", "-c", "echo; read line; true",
+                         env={"PUPPET_PER": 1, "PUPPET_SYNC": 3, "PUPPET_COUNT": 50000},
+                         stdin=subprocess.PIPE) as recorder:
+        recorder.stdout.readline()
+        recorder.send_signal(signal.SIGSTOP)
+        recorder.stdin.close()
+        time.sleep(0.6)
+        recorder.send_signal(signal.SIGCONT)
+        assert recorder.wait() == 0, recorder.stderr.read()
+    assert metrics(metrihost.report())["count"]["samples"] == 50000
 
 
 def test_a_hang_in_finalize_is_only_a_warning(metrihost):

@@ -3,9 +3,11 @@
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
 #include <signal.h>
-#include <stddef.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 enum { MAPPING_SIZE = 1024 * 1024, GUARD_SIZE = 64 * 1024 };
 
@@ -35,17 +37,30 @@ struct aside *aside_new(void)
     return (struct aside *)(memory + MAPPING_SIZE) - 1;
 }
 
-void aside_call(struct aside *aside, void (*function)(void))
+/* A context's own mask will not do: on the way back, libc sets it before it changes stacks. */
+static void call_with_mask(struct aside *aside, void (*function)(void), const sigset_t *mask)
 {
+    sigset_t before;
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, mask, &before, _NSIG / 8);
     char *bottom = (char *)(aside + 1) - MAPPING_SIZE + GUARD_SIZE;
     ucontext_t *callee = &aside->callee;
     getcontext(callee);
-    /* Added to the mask, so that the ticker's own signal stays as it is. */
-    sigset_t all;
-    sigfillset(&all);
-    sigorset(&callee->uc_sigmask, &callee->uc_sigmask, &all);
     callee->uc_stack = (stack_t){.ss_sp = bottom, .ss_size = (size_t)((char *)aside - bottom)};
     callee->uc_link = &aside->caller;
     makecontext(callee, function, 0);
     swap(&aside->caller, callee);
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, _NSIG / 8);
+}
+
+void aside_call(struct aside *aside, void (*function)(void))
+{
+    sigset_t programs;
+    sigfillset(&programs); /* which leaves out the C library's own, and so the ticker's */
+    call_with_mask(aside, function, &programs);
+}
+
+void aside_call_undisturbed(struct aside *aside, void (*function)(void))
+{
+    sigset_t all;
+    call_with_mask(aside, function, memset(&all, 0xFF, sizeof all));
 }

@@ -8,3 +8,9 @@ struct aside *aside_new(void);
 
 /* Calls `function` there, with the program's signals blocked. */
 void aside_call(struct aside *aside, void (*function)(void));
+
+/*
+ * With the ticker's blocked too, for a caller that may be on a signal stack: once we are off that,
+ * the kernel takes it for free, and would put the next handler over the program's.
+ */
+void aside_call_undisturbed(struct aside *aside, void (*function)(void));

@@ -87,7 +87,7 @@ static int call_with_agent(const struct start *start, char *const *given, bool h
 static struct link_message describe(enum link_kind kind, const char *path)
 {
     struct link_message message = {.kind = kind, .program_kind = program_inspect(path)};
-    memcpy(message.program, path, strnlen(path, sizeof message.program - 1));
+    memcpy(message.text, path, strnlen(path, sizeof message.text - 1));
     return message;
 }
 

@@ -11,7 +11,7 @@ void leak_check_enable(void) __asm__("__lsan_enable") __attribute__((weak));
 
 bool here_enter(struct visit *visit)
 {
-    if (here.is_in_agent || here.locks_held)
+    if (here.is_in_agent || here.locks_held || here.is_forking)
         return false;
     here.is_in_agent = true;
     visit->saved_errno = errno;

@@ -5,9 +5,10 @@
 
 struct here {
     struct thread *thread; /* NULL unless it is measured */
-    int locks_held;        /* its depth in the allocator and the time zone functions */
+    int locks_held;        /* its depth in the stand-ins for functions that take a lock */
+    bool is_forking;       /* and so may hold any lock of the C library */
     bool is_in_agent;      /* or in a plugin; always, on a plugin's own thread */
-    bool reading_is_due;   /* a tick came at a bad moment */
+    bool tick_is_pending;  /* it came at a bad moment */
 };
 
 extern _Thread_local volatile struct here here
@@ -19,6 +20,6 @@ struct visit {
     int cancel_state;
 };
 
-/* False where calling a plugin could deadlock: in a handler that interrupted us, or malloc. */
+/* False where calling a plugin could deadlock: in a handler that interrupted us, malloc or fork. */
 bool here_enter(struct visit *visit);
 void here_leave(const struct visit *visit);

@@ -71,7 +71,8 @@ STAND_IN(const char *, __asan_default_options, void)
 /* Here, and not in the fork handler: there the loader and other libraries are not ready yet. */
 static int after_fork(bool was_measured, int result)
 {
-    if (result != 0 || !was_measured)
+    /* Before glibc 2.34, forkpty calls our fork. */
+    if (result != 0 || !was_measured || process_is_measured())
         return result;
     if (fork_is_safe)
         process_begin();
@@ -159,7 +160,8 @@ static int create_for_program(pthread_t *thread, const pthread_attr_t *attribute
 {
     process_expect_threads(1);
     int code = NEXT(pthread_create)(thread, attributes, run_programs_thread, copy);
-    process_expect_threads(code ? -1 : 0);
+    if (code)
+        process_expect_threads(-1);
     return code;
 }
 

@@ -7,7 +7,7 @@
     X(localtime) X(localtime_r) X(gmtime) X(gmtime_r) X(ctime) X(ctime_r) X(mktime) X(timegm)      \
     X(strftime) X(tzset) X(pthread_create) X(thrd_create) X(fork) X(daemon) X(forkpty) X(_exit)    \
     X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen)              \
-    X(__cxa_atexit)
+    X(memalign) X(dl_iterate_phdr) X(__cxa_atexit)
 // clang-format on
 
 #define NEXT_INDEX(name) NEXT_INDEX_##name,

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct plan plan;
 
@@ -38,7 +39,7 @@ static char **split(const char *value, size_t *count)
 
 bool plan_read(void)
 {
-    const char *value = secure_getenv(PLAN_VARIABLE);
+    char *value = secure_getenv(PLAN_VARIABLE);
     size_t count;
     char **fields = value ? split(value, &count) : NULL;
     Dl_info self;
@@ -47,6 +48,8 @@ bool plan_read(void)
         free(fields);
         return false;
     }
+    plan.may_refuse = strtol(fields[PLAN_COMMAND], NULL, 10) == getpid();
+    memset(value, '0', strlen(fields[PLAN_COMMAND])); /* exec keeps the id */
     plan.agent = fields[PLAN_AGENT];
     plan.link = fields[PLAN_LINK];
     plan.interval_ns = strtoull(fields[PLAN_INTERVAL_NS], NULL, 10);

@@ -29,6 +29,8 @@ struct plan {
     uint64_t interval_ns;
     uint64_t timeout_ns;
     ARRAY(struct resident) residents;
+    bool may_refuse; /* the command's first program has yet to reach its main */
+    bool is_refused;
 };
 
 extern struct plan plan;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -19,6 +20,7 @@
 
 /* Scripts and daemons take numbers below this for granted, and would replace a plugin's files. */
 enum { PROGRAMS_DESCRIPTORS = 20 };
+enum { POSTPONED_RING_CAPACITY = 512 * 1024, EXIT_REFUSED = 125 };
 
 struct postponed {
     STAILQ_ENTRY(postponed) link;
@@ -28,10 +30,11 @@ struct postponed {
 static struct process {
     _Atomic pid_t pid; /* 0 unless it is measured */
     _Atomic int living_threads;
-    struct agent_status *status;
+    struct agent_status *status; /* its first thread's */
+    struct aside *spare_aside;   /* that of the parent's thread, after a fork */
 
-    pthread_mutex_t lock; /* for the rest, and so that one thread at a time adds counters */
-    struct channel channel;
+    pthread_mutex_t lock;   /* for the rest, and so that one thread at a time adds counters */
+    struct channel channel; /* for postponed counters; open while there are any */
     LIST_HEAD(, thread) threads, spare_threads;
     STAILQ_HEAD(, postponed) postponed;
     enum process_ending ending;
@@ -59,29 +62,45 @@ bool process_is_stowaway(void)
 struct counters *process_postpone(const struct resident *resident)
 {
     struct postponed *postponed = calloc(1, sizeof *postponed);
-    if (!postponed)
+    if (!postponed || (STAILQ_EMPTY(&process.postponed) &&
+                       !link_open(LINK_RECORDS, &process.channel, POSTPONED_RING_CAPACITY, 0))) {
+        free(postponed);
         return NULL;
+    }
     STAILQ_INSERT_TAIL(&process.postponed, postponed, link);
     process.status->undelivered |= 1U << resident->index;
     postponed->counters.channel = &process.channel;
     return &postponed->counters;
 }
 
+/* The activity that shows a call: a step may go through the process's or this thread's. */
+static struct activity *current_activity(void)
+{
+    struct activity *own = here.thread ? &here.thread->status->activity : NULL;
+    return own && own->callback != CALLBACK_NONE ? own : &process.status->activity;
+}
+
+/* Storing its samples is our work, however long that takes. */
+static bool plugin_is_to_blame(void)
+{
+    return current_activity()->callback != CALLBACK_RESULT_OF_GET_ALL_VALUES;
+}
+
 /* Calls `step`, and gives the plugin up if it hangs. */
 static void take_step(struct resident *resident, void (*step)(void *), enum metrihost_severity cost)
 {
-    struct agent_status *statuses[] = {process.status, here.thread ? here.thread->status : NULL};
     process.status->plugin = resident->index;
-    if (ticker_call_limited(step, resident, plan.timeout_ns))
+    if (ticker_call_limited(step, resident, plan.timeout_ns, plugin_is_to_blame))
         return;
-    uint32_t callback = CALLBACK_NONE;
-    for (size_t i = 0; i < 2 && statuses[i]; i++)
-        callback = atomic_exchange(&statuses[i]->activity.callback, CALLBACK_NONE) ?: callback;
-    channel_problem(&process.channel, cost, resident->fields[PLAN_SOURCE],
-                    "the plugin hung for %g s (--plugin-timeout) in %s, inside the command; %s",
-                    (double)plan.timeout_ns / NS_PER_S, callback_name(callback),
-                    cost == METRIHOST_LOSS ? "what it had not delivered is lost"
-                                           : "its data was already saved");
+    char text[256];
+    snprintf(text, sizeof text,
+             "the plugin hung for %g s (--plugin-timeout) in %s, inside the command; %s",
+             (double)plan.timeout_ns / NS_PER_S,
+             callback_name(atomic_exchange(&current_activity()->callback, CALLBACK_NONE)),
+             cost == METRIHOST_LOSS ? "what it had not delivered is lost"
+                                    : "its data was already saved");
+    if (!link_report(cost, resident->fields[PLAN_SOURCE], text))
+        process_count_unmeasured();
     process.status->undelivered &= ~(1U << resident->index);
     resident->is_running = resident->driver.initialize_called = false;
     here.locks_held = 0;
@@ -89,7 +108,7 @@ static void take_step(struct resident *resident, void (*step)(void *), enum metr
 
 static void start_resident(void *resident)
 {
-    resident_start(resident, &process.channel, &process.status->activity);
+    resident_start(resident, &here.thread->channel, &process.status->activity);
 }
 
 /* The first thread also reads the per-process plugins. */
@@ -139,18 +158,6 @@ static void begin_plugins(struct thread *thread)
     release_descriptors(held);
 }
 
-static bool open_rings(void)
-{
-    struct channel channel;
-    struct agent_status *status =
-        link_open(LINK_AGENT_PROCESS, &channel, CHANNEL_MIN_CAPACITY, sizeof *status);
-    if (!status)
-        return false;
-    process.channel = channel;
-    process.status = status;
-    return (here.thread = thread_new()) != NULL;
-}
-
 void process_begin(void)
 {
     static bool is_surveyed;
@@ -163,8 +170,10 @@ void process_begin(void)
     LIST_INIT(&process.threads);
     LIST_INIT(&process.spare_threads);
     STAILQ_INIT(&process.postponed);
-    if (open_rings()) {
-        struct thread *thread = here.thread;
+    struct thread *thread = here.thread = thread_new(LINK_AGENT_PROCESS, process.spare_aside);
+    process.spare_aside = NULL;
+    if (thread) {
+        process.status = thread->status;
         LIST_INSERT_HEAD(&process.threads, thread, link);
         pthread_setspecific(first_thread_key, thread);
         begin_plugins(thread);
@@ -186,8 +195,9 @@ void process_forget_parent(void)
     process.pid = 0;
     process.living_threads = 1;
     process.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    process.spare_aside = here.thread ? here.thread->aside : NULL;
     here.thread = NULL;
-    here.reading_is_due = false;
+    here.tick_is_pending = false;
 }
 
 static void exit_quickly(void)
@@ -215,6 +225,11 @@ void process_start_once(void)
     here_leave(&visit);
     if (is_wanted)
         process_begin();
+    plan.may_refuse = false;
+    if (plan.is_refused) {
+        process_end(PROCESS_EXITS);
+        NEXT(_exit)(EXIT_REFUSED);
+    }
 }
 
 /* Many plugins never close a thread's descriptors. The last quarter is left to the program. */
@@ -251,7 +266,7 @@ static struct thread *find_thread(void)
     struct thread *thread = LIST_FIRST(&process.spare_threads);
     if (thread)
         LIST_REMOVE(thread, link);
-    return thread ?: thread_new();
+    return thread ?: thread_new(LINK_AGENT_THREAD, NULL);
 }
 
 static bool any_is_per_thread(void)
@@ -312,8 +327,8 @@ void process_end_thread(void *unused)
     struct visit visit;
     if (!thread || !here_enter(&visit))
         return;
-    aside_call(thread->aside, end_thread);
     ticker_stop(&thread->timer);
+    aside_call(thread->aside, end_thread);
     here.thread = NULL;
     /* Only now that we are off its stack. */
     pthread_mutex_lock(&process.lock);
@@ -353,6 +368,18 @@ static void finalize_resident(void *resident)
     driver_finalize_plugin(&((struct resident *)resident)->driver);
 }
 
+static void close_rings(void)
+{
+    for (struct thread *each = LIST_FIRST(&process.threads); each; each = LIST_NEXT(each, link))
+        if (!each->is_reading)
+            ring_close(&each->channel.ring);
+    for (struct thread *each = LIST_FIRST(&process.spare_threads); each;
+         each = LIST_NEXT(each, link))
+        ring_close(&each->channel.ring);
+    if (!STAILQ_EMPTY(&process.postponed))
+        ring_close(&process.channel.ring);
+}
+
 static void end_plugins(void)
 {
     if (here.thread)
@@ -367,14 +394,20 @@ static void end_plugins(void)
     array_for_each (resident, &plan.residents)
         if (is_calm && process.ending == PROCESS_EXITS && resident->driver.initialize_called)
             take_step(resident, finalize_resident, METRIHOST_WARNING);
+    close_rings();
+}
 
-    for (struct thread *each = LIST_FIRST(&process.threads); each; each = LIST_NEXT(each, link))
-        if (!each->is_reading)
-            ring_close(&each->channel.ring);
-    for (struct thread *each = LIST_FIRST(&process.spare_threads); each;
-         each = LIST_NEXT(each, link))
-        ring_close(&each->channel.ring);
-    ring_close(&process.channel.ring);
+static void end_plugins_aside(void)
+{
+    if (here.thread)
+        ticker_stop(&here.thread->timer);
+    if (here.thread && here.thread->is_stopped)
+        here.thread = NULL; /* it dates from before an exec that failed */
+    struct aside *aside = here.thread ? here.thread->aside : aside_new();
+    if (aside)
+        aside_call(aside, end_plugins);
+    else
+        end_plugins();
 }
 
 /* A thread that hangs in add_counter holds the lock for good. */
@@ -393,12 +426,7 @@ bool process_end(enum process_ending ending)
     bool is_locked = lock_for_end(), ends = is_locked && process.pid;
     if (ends) {
         process.ending = ending;
-        if (here.thread && here.thread->is_stopped)
-            here.thread = NULL; /* it dates from before an exec that failed */
-        if (here.thread)
-            aside_call(here.thread->aside, end_plugins);
-        else
-            end_plugins();
+        end_plugins_aside();
         process.pid = 0;
         here.thread = NULL;
     }

@@ -3,7 +3,10 @@
 
 #include "agent/plan.h"
 
-/* Reads the plan and begins. Whichever needs the agent first calls it. */
+/*
+ * Reads the plan and begins. Whichever needs the agent first calls it. If a plugin refuses the
+ * command's first program, this exits: the run must not start.
+ */
 void process_start_once(void);
 
 /* False too in a child that fork's stand-in has not seen: it must not touch its parent's rings. */

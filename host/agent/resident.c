@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include "agent/next.h"
 #include "agent/quiet.h"
 #include "base/fail.h"
+#include "link/link.h"
 
 bool resident_is_per_thread(const struct resident *resident)
 {
@@ -60,10 +62,16 @@ static int load(struct resident *resident)
     return 0;
 }
 
-static void report(const struct resident *resident, struct channel *channel)
+void resident_report_failure(const struct resident *resident, struct channel *channel)
 {
-    channel_problem(channel, METRIHOST_LOSS, resident->fields[PLAN_SOURCE],
-                    "it failed inside %s: %s", program_invocation_short_name, fail_message());
+    const char *source = resident->fields[PLAN_SOURCE];
+    channel_problem(channel, METRIHOST_LOSS, source, "it failed inside %s: %s",
+                    program_invocation_short_name, fail_message());
+    if (!plan.may_refuse || plan.is_refused)
+        return;
+    struct link_message message = {.kind = LINK_REFUSED};
+    snprintf(message.text, sizeof message.text, "plugin %s: %s", source, fail_message());
+    plan.is_refused = link_announce(&message);
 }
 
 static void offer_to_regions(struct resident *resident)
@@ -86,14 +94,14 @@ void resident_start(struct resident *resident, struct channel *channel, struct a
     resident->is_running = false;
     *driver = (struct driver){.source = resident->fields[PLAN_SOURCE], .activity = activity};
     if (load(resident) || driver_initialize(driver, NULL, NULL)) {
-        report(resident, channel);
+        resident_report_failure(resident, channel);
         resident->survives_fork = false;
         return;
     }
     for (size_t i = 0; i < resident->token_count; i++) {
         char **fields = resident->fields + i * PLAN_TOKEN_FIELD_COUNT;
         if (driver_add_token(driver, fields[PLAN_TOKEN], fields[PLAN_LABEL]))
-            report(resident, channel);
+            resident_report_failure(resident, channel);
     }
     resident->is_running = driver->metric_count > 0;
     offer_to_regions(resident);

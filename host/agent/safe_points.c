@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -21,7 +22,8 @@ static struct range {
 } unsafe_ranges[MOST_RANGES];
 static size_t unsafe_range_count;
 
-static _Atomic int threads_in_time_zone;
+/* A lasting lock is one that stays taken in the child of a fork. */
+static _Atomic int threads_in_lasting_locks;
 static _Atomic int forks_under_way;
 
 struct survey {
@@ -98,7 +100,7 @@ static bool is_safe(uintptr_t address)
 
 void safe_points_tick(uintptr_t address)
 {
-    here.reading_is_due = true;
+    here.tick_is_pending = true;
     if (is_safe(address))
         thread_tick();
 }
@@ -106,7 +108,7 @@ void safe_points_tick(uintptr_t address)
 /* The caller matters: the C library calls malloc with its locks held. */
 #define SAFE_POINT()                                                                               \
     do {                                                                                           \
-        if (__builtin_expect(here.reading_is_due, false) &&                                        \
+        if (__builtin_expect(here.tick_is_pending, false) &&                                       \
             is_safe((uintptr_t)__builtin_return_address(0)))                                       \
             thread_tick();                                                                         \
     } while (0)
@@ -126,48 +128,53 @@ static bool no_fork_is_under_way(void *unused)
     return !forks_under_way;
 }
 
-static int enter_time_zone(void)
+static int enter_lasting_lock(void)
 {
-    threads_in_time_zone++;
-    /* Whoever may hold the lock already, or is forking, must go on. */
-    if (forks_under_way && !here.locks_held && !(here.is_in_agent && here.thread)) {
-        bool may_wait = true;
-        while (forks_under_way && may_wait) {
-            threads_in_time_zone--;
-            may_wait = patience_await(no_fork_is_under_way, NULL);
-            threads_in_time_zone++;
-        }
+    threads_in_lasting_locks++;
+    /* Whoever may hold such a lock already, or is forking, must go on. */
+    bool may_wait = !here.locks_held && !here.is_forking && !(here.is_in_agent && here.thread);
+    while (forks_under_way && may_wait) {
+        threads_in_lasting_locks--;
+        may_wait = patience_await(no_fork_is_under_way, NULL);
+        threads_in_lasting_locks++;
     }
     return here.locks_held++;
 }
 
-static void leave_time_zone(const int *unused)
+static void leave_lasting_lock(const int *unused)
 {
     here.locks_held--;
-    threads_in_time_zone--;
+    threads_in_lasting_locks--;
 }
 
-#define IN_TIME_ZONE()                                                                             \
+#define IN_LASTING_LOCK()                                                                          \
     SAFE_POINT();                                                                                  \
-    __attribute__((cleanup(leave_time_zone), unused)) int held = enter_time_zone()
+    __attribute__((cleanup(leave_lasting_lock), unused)) int held = enter_lasting_lock()
 
-static bool time_zone_is_free(void *unused)
+static bool lasting_locks_are_free(void *unused)
 {
-    return !threads_in_time_zone;
+    return !threads_in_lasting_locks;
 }
 
 bool safe_points_before_fork(void)
 {
+    here.is_forking = true;
     forks_under_way++;
-    return !here.locks_held && patience_await(time_zone_is_free, NULL);
+    return !here.locks_held && patience_await(lasting_locks_are_free, NULL);
 }
 
 void safe_points_after_fork(bool is_child)
 {
     forks_under_way--;
     if (is_child)
-        threads_in_time_zone = forks_under_way = 0;
+        threads_in_lasting_locks = forks_under_way = 0;
+    here.is_forking = false;
 }
+
+/* Time in the kernel brings no ticks, so these calls look at the clock themselves. */
+#define BEFORE_SYSTEM_CALL()                                                                       \
+    here.tick_is_pending |= thread_is_overdue();                                                   \
+    SAFE_POINT()
 
 #define PASS_ON(guard, type, name, arguments, ...)                                                 \
     STAND_IN(type, name, __VA_ARGS__)                                                              \
@@ -183,20 +190,25 @@ PASS_ON(IN_ALLOCATOR, void *, calloc, (count, size), size_t count, size_t size)
 PASS_ON(IN_ALLOCATOR, void *, realloc, (block, size), void *block, size_t size)
 PASS_ON(IN_ALLOCATOR, void, free, (block), void *block)
 PASS_ON(IN_ALLOCATOR, void *, aligned_alloc, (step, size), size_t step, size_t size)
+PASS_ON(IN_ALLOCATOR, void *, memalign, (step, size), size_t step, size_t size)
 PASS_ON(IN_ALLOCATOR, int, posix_memalign, (block, step, size), void **block, size_t step, size_t size)
 
-PASS_ON(IN_TIME_ZONE, struct tm *, localtime, (time), const time_t *time)
-PASS_ON(IN_TIME_ZONE, struct tm *, localtime_r, (time, parts), const time_t *time, struct tm *parts)
-PASS_ON(IN_TIME_ZONE, struct tm *, gmtime, (time), const time_t *time)
-PASS_ON(IN_TIME_ZONE, struct tm *, gmtime_r, (time, parts), const time_t *time, struct tm *parts)
-PASS_ON(IN_TIME_ZONE, char *, ctime, (time), const time_t *time)
-PASS_ON(IN_TIME_ZONE, char *, ctime_r, (time, text), const time_t *time, char *text)
-PASS_ON(IN_TIME_ZONE, time_t, mktime, (parts), struct tm *parts)
-PASS_ON(IN_TIME_ZONE, time_t, timegm, (parts), struct tm *parts)
-PASS_ON(IN_TIME_ZONE, void, tzset, (), void)
-PASS_ON(IN_TIME_ZONE, size_t, strftime, (text, size, format, parts),
+PASS_ON(IN_LASTING_LOCK, struct tm *, localtime, (time), const time_t *time)
+PASS_ON(IN_LASTING_LOCK, struct tm *, localtime_r, (time, parts),
+        const time_t *time, struct tm *parts)
+PASS_ON(IN_LASTING_LOCK, struct tm *, gmtime, (time), const time_t *time)
+PASS_ON(IN_LASTING_LOCK, struct tm *, gmtime_r, (time, parts),
+        const time_t *time, struct tm *parts)
+PASS_ON(IN_LASTING_LOCK, char *, ctime, (time), const time_t *time)
+PASS_ON(IN_LASTING_LOCK, char *, ctime_r, (time, text), const time_t *time, char *text)
+PASS_ON(IN_LASTING_LOCK, time_t, mktime, (parts), struct tm *parts)
+PASS_ON(IN_LASTING_LOCK, time_t, timegm, (parts), struct tm *parts)
+PASS_ON(IN_LASTING_LOCK, void, tzset, (), void)
+PASS_ON(IN_LASTING_LOCK, size_t, strftime, (text, size, format, parts),
         char *text, size_t size, const char *format, const struct tm *parts)
+PASS_ON(IN_LASTING_LOCK, int, dl_iterate_phdr, (visit, context),
+        int (*visit)(struct dl_phdr_info *, size_t, void *), void *context)
 
-PASS_ON(SAFE_POINT, ssize_t, read, (fd, bytes, size), int fd, void *bytes, size_t size)
-PASS_ON(SAFE_POINT, ssize_t, write, (fd, bytes, size), int fd, const void *bytes, size_t size)
+PASS_ON(BEFORE_SYSTEM_CALL, ssize_t, read, (fd, bytes, size), int fd, void *bytes, size_t size)
+PASS_ON(BEFORE_SYSTEM_CALL, ssize_t, write, (fd, bytes, size), int fd, const void *bytes, size_t size)
 // clang-format on

@@ -14,8 +14,8 @@ void safe_points_survey(void);
 void safe_points_tick(uintptr_t address);
 
 /*
- * fork does not release the time zone's lock in the child, so the two keep other threads out of it
- * meanwhile. False if one would not leave.
+ * fork releases neither the time zone's lock nor that of the list of libraries, and the child's
+ * plugins need both. So these two keep other threads out meanwhile. False if one would not leave.
  */
 bool safe_points_before_fork(void);
 void safe_points_after_fork(bool is_child);

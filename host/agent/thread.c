@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -19,10 +20,12 @@
 
 /* After a reading, the thread gets this many times as long to itself. */
 enum { REST_FACTOR = 4 };
+/* User time alone drives the timer, so it ticks more often than readings are due. */
+enum { TICKS_AN_INTERVAL = 4 };
 /* Regions can store samples far faster than ticks do. */
 enum { BOUNDARY_RING_CAPACITY = 512 * 1024 };
 
-struct thread *thread_new(void)
+struct thread *thread_new(enum link_kind kind, struct aside *aside)
 {
     size_t capacity = CHANNEL_MIN_CAPACITY;
     array_for_each (resident, &plan.residents)
@@ -33,9 +36,8 @@ struct thread *thread_new(void)
     if (!thread)
         return NULL;
     thread->timer = TICKER_NONE;
-    thread->status =
-        link_open(LINK_AGENT_THREAD, &thread->channel, capacity, sizeof *thread->status);
-    if (thread->status && (thread->aside = aside_new()))
+    thread->status = link_open(kind, &thread->channel, capacity, sizeof *thread->status);
+    if (thread->status && (thread->aside = aside ?: aside_new()))
         return thread;
     free(thread);
     return NULL;
@@ -77,11 +79,11 @@ static struct counters *add_counters(struct thread *thread, struct resident *res
         .pid = getpid(),
         .tid = (pid_t)syscall(SYS_gettid),
         .activity = &thread->status->activity,
-        .must_go_on = true,
+        .must_go_on = !plan.may_refuse,
     };
     thread->status->plugin = resident->index;
     if (counters_add(counters, false))
-        thread->status->unmeasured++;
+        resident_report_failure(resident, &thread->channel);
     counters_open(counters);
     send_name(thread, counters);
     return counters;
@@ -94,15 +96,21 @@ void thread_add_counters(struct thread *thread, struct resident *resident)
     thread->status->unmeasured += !thread->counters[resident->index];
 }
 
+static uint64_t tick_period(void)
+{
+    return MAX(plan.interval_ns / TICKS_AN_INTERVAL, NS_PER_MS);
+}
+
 void thread_start(struct thread *thread)
 {
     bool wants_ticks = false;
     array_for_each (resident, &plan.residents)
         wants_ticks |= resident->at_ticks && turn_to(thread, resident);
-    thread->next_due_cpu_ns = UINT64_MAX;
+    thread->next_due_cpu_ns = thread->next_tick = UINT64_MAX;
     if (wants_ticks && plan.interval_ns) {
         thread->next_due_cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) + plan.interval_ns;
-        thread->timer = ticker_start(plan.interval_ns);
+        thread->next_tick = clock_now() + tick_period();
+        thread->timer = ticker_start(tick_period());
     }
     array_for_each (resident, &plan.residents) {
         struct counters *counters = turn_to(thread, resident);
@@ -125,23 +133,23 @@ void thread_end_reading(struct thread *thread)
     atomic_store_explicit(&thread->is_reading, false, memory_order_release);
 }
 
-/* By the clock, which also sees ticks that the kernel merged or never sent. One is being served. */
-static uint64_t count_missed_ticks(struct thread *thread)
+/* How many readings have fallen due since the last call. */
+static uint64_t take_due_readings(struct thread *thread)
 {
     if (thread->next_due_cpu_ns == UINT64_MAX)
         return 0;
     uint64_t cpu = clock_read(CLOCK_THREAD_CPUTIME_ID);
     if (cpu < thread->next_due_cpu_ns)
         return 0;
-    uint64_t missed = (cpu - thread->next_due_cpu_ns) / plan.interval_ns;
-    thread->next_due_cpu_ns += (missed + 1) * plan.interval_ns;
-    return missed;
+    uint64_t due = (cpu - thread->next_due_cpu_ns) / plan.interval_ns + 1;
+    thread->next_due_cpu_ns += due * plan.interval_ns;
+    return due;
 }
 
 static void read_tick(void)
 {
     struct thread *thread = here.thread;
-    uint64_t missed = count_missed_ticks(thread), start = clock_now();
+    uint64_t missed = take_due_readings(thread) - 1, start = clock_now();
     array_for_each (resident, &plan.residents) {
         struct counters *counters = turn_to(thread, resident);
         if (!counters || !resident->at_ticks)
@@ -154,32 +162,45 @@ static void read_tick(void)
     thread->rest_until = end + REST_FACTOR * (end - start);
 }
 
+static bool reading_is_due(struct thread *thread)
+{
+    uint64_t now = clock_now();
+    thread->next_tick = now + tick_period();
+    return now >= thread->rest_until &&
+           clock_read(CLOCK_THREAD_CPUTIME_ID) >= thread->next_due_cpu_ns;
+}
+
 void thread_tick(void)
 {
     struct thread *thread = here.thread;
     struct visit visit;
-    /* After vfork, the child runs on its parent's thread. */
-    if (!process_is_measured() || !here_enter(&visit))
+    if (!here_enter(&visit))
         return;
-    here.reading_is_due = false;
-    if (thread && clock_now() >= thread->rest_until && thread_begin_reading(thread)) {
-        aside_call(thread->aside, read_tick);
+    here.tick_is_pending = false;
+    /* After vfork, the child runs on its parent's thread. */
+    if (thread && reading_is_due(thread) && process_is_measured() && thread_begin_reading(thread)) {
+        aside_call_undisturbed(thread->aside, read_tick);
         thread_end_reading(thread);
     }
     here_leave(&visit);
 }
 
+bool thread_is_overdue(void)
+{
+    const struct thread *thread = here.thread;
+    return thread && !here.is_in_agent && clock_now() >= thread->next_tick;
+}
+
 void thread_read_last(struct thread *thread)
 {
-    uint64_t missed = count_missed_ticks(thread);
+    uint64_t due = take_due_readings(thread);
     array_for_each (resident, &plan.residents) {
         struct counters *counters = turn_to(thread, resident);
         if (!counters)
             continue;
-        counters_count_missed(counters, resident->at_ticks ? missed : 0);
+        counters_count_missed(counters, resident->at_ticks && due ? due - 1 : 0);
         counters_read(counters, METRIHOST_READING_LAST, clock_now());
     }
-    ticker_stop(&thread->timer);
     update_name(thread);
 }
 

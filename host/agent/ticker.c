@@ -11,6 +11,8 @@
 #include "base/clock.h"
 
 enum { TICKER_SIGNAL = __SIGRTMIN + 1 };
+/* The kernel's MAKE_THREAD_CPUCLOCK(0, CPUCLOCK_VIRT), for which libc has no name. */
+enum { CLOCK_THREAD_USER_TIME = -3 };
 
 /* What rt_sigaction takes. Only its first member is the same on every architecture. */
 struct kernel_action {
@@ -18,10 +20,16 @@ struct kernel_action {
     unsigned long rest[7];
 };
 
+struct limited_call {
+    sigjmp_buf way_out;
+    bool (*is_to_blame)(void);
+};
+
 static struct kernel_action ours;
 static void (*_Atomic libc_handler)(int, siginfo_t *, void *);
 static void (*on_tick)(uintptr_t address);
-static _Thread_local sigjmp_buf *volatile way_out __attribute__((tls_model("initial-exec")));
+static _Thread_local struct limited_call *volatile limited_call
+    __attribute__((tls_model("initial-exec")));
 
 /* 0 where we cannot tell, which counts as a bad moment. */
 static uintptr_t interrupted_address(const ucontext_t *context)
@@ -46,8 +54,8 @@ static void handle(int number, siginfo_t *info, void *context)
             libc_handler(number, info, context);
     } else if (!info->si_value.sival_ptr) {
         on_tick(interrupted_address(context));
-    } else if (info->si_value.sival_ptr == way_out) {
-        siglongjmp(*way_out, 1);
+    } else if (info->si_value.sival_ptr == limited_call && limited_call->is_to_blame()) {
+        siglongjmp(limited_call->way_out, 1);
     }
 }
 
@@ -88,7 +96,7 @@ void ticker_reinstall(void)
     errno = saved_errno;
 }
 
-static int start_timer(clockid_t clock, void *value, uint64_t first_ns, uint64_t period_ns)
+static int start_timer(clockid_t clock, void *value, uint64_t period_ns)
 {
     struct sigevent event = {
         .sigev_notify = SIGEV_THREAD_ID,
@@ -96,9 +104,9 @@ static int start_timer(clockid_t clock, void *value, uint64_t first_ns, uint64_t
         .sigev_value.sival_ptr = value,
         ._sigev_un._tid = (pid_t)syscall(SYS_gettid),
     };
-    struct itimerspec times = {clock_timespec(period_ns), clock_timespec(first_ns)};
+    struct itimerspec times = {clock_timespec(period_ns), clock_timespec(period_ns)};
     int timer;
-    if (!on_tick || !first_ns || syscall(SYS_timer_create, clock, &event, &timer) < 0)
+    if (!on_tick || !period_ns || syscall(SYS_timer_create, clock, &event, &timer) < 0)
         return TICKER_NONE;
     syscall(SYS_timer_settime, timer, 0, &times, NULL);
     return timer;
@@ -106,7 +114,7 @@ static int start_timer(clockid_t clock, void *value, uint64_t first_ns, uint64_t
 
 int ticker_start(uint64_t period_ns)
 {
-    return start_timer(CLOCK_THREAD_CPUTIME_ID, NULL, period_ns, period_ns);
+    return start_timer(CLOCK_THREAD_USER_TIME, NULL, period_ns);
 }
 
 void ticker_stop(int *timer)
@@ -116,18 +124,19 @@ void ticker_stop(int *timer)
     *timer = TICKER_NONE;
 }
 
-bool ticker_call_limited(void (*function)(void *), void *argument, uint64_t limit_ns)
+bool ticker_call_limited(void (*function)(void *), void *argument, uint64_t limit_ns,
+                         bool (*is_to_blame)(void))
 {
-    sigjmp_buf place;
+    struct limited_call call = {.is_to_blame = is_to_blame};
     volatile int timer = TICKER_NONE;
     volatile bool returned = false;
-    if (!sigsetjmp(place, true)) {
-        way_out = &place;
-        timer = start_timer(CLOCK_MONOTONIC, &place, limit_ns, 0);
+    if (!sigsetjmp(call.way_out, true)) {
+        limited_call = &call;
+        timer = start_timer(CLOCK_MONOTONIC, &call, limit_ns);
         function(argument);
         returned = true;
     }
-    way_out = NULL;
+    limited_call = NULL;
     ticker_stop(&(int){timer});
     return returned;
 }

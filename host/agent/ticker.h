@@ -16,11 +16,15 @@ void ticker_install(void (*tick)(uintptr_t address));
 void ticker_reinstall(void);
 
 /*
- * Ticks the calling thread after each `period_ns` of its CPU time. The kernel sends such a signal
- * on the way back to user code, so it interrupts no system call.
+ * Ticks the calling thread after each `period_ns` of its user time. That advances only when the
+ * kernel's own tick finds the thread in user code, so the signal interrupts no system call.
  */
 int ticker_start(uint64_t period_ns);
 void ticker_stop(int *timer);
 
-/* Calls `function`, and jumps out of it after `limit_ns`, unless that is 0. False if so. */
-bool ticker_call_limited(void (*function)(void *), void *argument, uint64_t limit_ns);
+/*
+ * Calls `function`. After each `limit_ns`, unless that is 0, the handler asks `is_to_blame`, and if
+ * so jumps out of the call. False then.
+ */
+bool ticker_call_limited(void (*function)(void *), void *argument, uint64_t limit_ns,
+                         bool (*is_to_blame)(void));

@@ -11,6 +11,7 @@
 #define PLAN_SEPARATOR "\x1f"
 
 enum plan_field {
+    PLAN_COMMAND,     /* its process id, which the first agent overwrites with zeros */
     PLAN_AGENT,       /* as in LD_PRELOAD; any other agent in the process stays idle */
     PLAN_LINK,        /* the value of LINK_VARIABLE, which a nested run replaces */
     PLAN_INTERVAL_NS, /* 0 for no signals */

@@ -70,10 +70,11 @@ static bool send_message(struct link_message *message, int memory_fd)
     rights.header = (struct cmsghdr){
         .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(&rights.header), &memory_fd, sizeof memory_fd);
+    size_t size = offsetof(struct link_message, text) + strlen(message->text);
     struct msghdr packet = {
         .msg_name = &address,
         .msg_namelen = offsetof(struct sockaddr_un, sun_path) + 1 + LINK_NAME_LENGTH,
-        .msg_iov = &(struct iovec){message, sizeof *message},
+        .msg_iov = &(struct iovec){message, size},
         .msg_iovlen = 1,
         .msg_control = memory_fd < 0 ? NULL : &rights,
         .msg_controllen = memory_fd < 0 ? 0 : sizeof rights,

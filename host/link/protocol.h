@@ -15,14 +15,14 @@ enum {
     LINK_SECRET_LENGTH = 32,
     LINK_MAX_CAPACITY = 16 * 1024 * 1024,
     LINK_MAX_TABLE_SIZE = 64 * 1024 * 1024,
-    LINK_PROGRAM_SIZE = 256,
+    LINK_TEXT_SIZE = 1024,
 };
 
 enum link_kind {
     /* These come with a memfd that cannot shrink, which holds a ring and then a table. */
     LINK_RECORDS,       /* the table, if any, is of link/call_table.h */
-    LINK_AGENT_PROCESS, /* it is a struct agent_status, here and in the next */
-    LINK_AGENT_THREAD,
+    LINK_AGENT_PROCESS, /* of its first thread; the table is a struct agent_status */
+    LINK_AGENT_THREAD,  /* likewise */
 
     LINK_DRAIN, /* a ring is full */
 
@@ -30,6 +30,8 @@ enum link_kind {
     LINK_EXEC,
     LINK_SPAWNED,
     LINK_EXEC_FAILED, /* takes LINK_EXEC back */
+
+    LINK_REFUSED, /* a plugin cannot measure, so the command will exit before its main */
 };
 
 struct link_message {
@@ -38,7 +40,7 @@ struct link_message {
     uint32_t capacity;
     uint64_t table_size;
     uint32_t kind;
-    int32_t child;         /* of LINK_SPAWNED */
-    uint32_t program_kind; /* of target/program.h */
-    char program[LINK_PROGRAM_SIZE];
+    int32_t child;             /* of LINK_SPAWNED */
+    uint32_t program_kind;     /* of target/program.h */
+    char text[LINK_TEXT_SIZE]; /* the program, or why it is refused; sent only as far as it goes */
 };

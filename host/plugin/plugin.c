@@ -79,6 +79,7 @@ int plugin_read_tables(struct plugin *plugin, void *handle)
 
     snprintf(symbol, sizeof symbol, "metrihost_plugin_%s_extension", plugin->name);
     const struct metrihost_extension *(*get_extension)(void) = dlsym(handle, symbol);
+    dlerror(); /* having none is no error that the program may see */
     const struct metrihost_extension *extension = get_extension ? get_extension() : NULL;
     if (extension)
         memcpy(&plugin->extension, extension, MIN(extension->size, sizeof plugin->extension));

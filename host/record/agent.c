@@ -109,19 +109,26 @@ static const char *link_of(const struct session *session)
     return "";
 }
 
+static void plan_number(struct strings *plan, uint64_t number)
+{
+    AUTO_FREE char *text = xasprintf("%" PRIu64, number);
+    strings_add(plan, text);
+}
+
 static void add_variables(struct session *session, const char *agent)
 {
     const struct record_options *options = session->options;
-    CLEANUP(strings_free) struct strings plan = {0};
+    CLEANUP(strings_free) struct strings plan = {0}; /* in the order of enum plan_field */
+    plan_number(&plan, (uint64_t)session->target.pid);
+    strings_add(&plan, agent);
+    strings_add(&plan, link_of(session));
+    plan_number(&plan, options->no_signals ? 0 : options->interval_ns);
+    plan_number(&plan, options->plugin_timeout_ns);
     array_for_each (request, &session->inside)
         array_for_each (token, &request->tokens)
             plan_token(&plan, session, request, *token);
-    AUTO_FREE char *tokens = strings_join(&plan, PLAN_SEPARATOR);
-    AUTO_FREE char *variable =
-        xasprintf(PLAN_VARIABLE "=%s" PLAN_SEPARATOR "%s" PLAN_SEPARATOR "%" PRIu64 PLAN_SEPARATOR
-                                "%" PRIu64 PLAN_SEPARATOR "%s" PLAN_SEPARATOR,
-                  agent, link_of(session), options->no_signals ? 0 : options->interval_ns,
-                  options->plugin_timeout_ns, tokens);
+    AUTO_FREE char *fields = strings_join(&plan, PLAN_SEPARATOR);
+    AUTO_FREE char *variable = xasprintf(PLAN_VARIABLE "=%s" PLAN_SEPARATOR, fields);
     strings_add(&session->environment, variable);
 
     /* First, so that it sees calls to another preloaded allocator too. It passes all of them on. */

@@ -1,9 +1,11 @@
 #include "record/agent_watch.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/fail.h"
 #include "base/hash.h"
 #include "target/program.h"
 
@@ -22,6 +24,7 @@ struct agent_watch {
     struct session *session;
     struct strings sources;
     struct known_process *processes;
+    char *refusal;
 };
 
 /* A zombie has no program. */
@@ -65,7 +68,7 @@ static struct known_process *find(struct agent_watch *watch, pid_t pid, bool *is
 static void await(struct known_process *process, const char *program, enum program_kind kind)
 {
     free(process->awaited);
-    process->awaited = program ? xstrndup(program, LINK_PROGRAM_SIZE - 1) : NULL;
+    process->awaited = program ? xstrndup(program, LINK_TEXT_SIZE - 1) : NULL;
     process->obstacle = program_obstacle(kind);
     process->since = clock_now();
 }
@@ -84,7 +87,10 @@ void agent_watch_message(struct agent_watch *watch, pid_t sender,
                          const struct link_message *message)
 {
     enum link_kind kind = message->kind;
-    if (kind != LINK_AGENT_PROCESS && kind < LINK_EXEC)
+    if (kind == LINK_REFUSED && sender == watch->session->target.pid && !watch->refusal)
+        watch->refusal = xstrndup(message->text, LINK_TEXT_SIZE - 1);
+    bool starts_program = kind == LINK_EXEC || kind == LINK_SPAWNED;
+    if (!starts_program && kind != LINK_AGENT_PROCESS && kind != LINK_EXEC_FAILED)
         return;
     bool is_new;
     struct known_process *process =
@@ -96,8 +102,7 @@ void agent_watch_message(struct agent_watch *watch, pid_t sender,
     if (process->awaited && kind != LINK_EXEC_FAILED &&
         (process->obstacle || kind != LINK_AGENT_PROCESS))
         report_absence(watch, process);
-    bool starts_program = kind == LINK_EXEC || kind == LINK_SPAWNED;
-    await(process, starts_program ? message->program : NULL, message->program_kind);
+    await(process, starts_program ? message->text : NULL, message->program_kind);
 }
 
 void agent_watch_departure(struct agent_watch *watch, pid_t pid, const struct agent_status *status)
@@ -123,19 +128,22 @@ void agent_watch_departure(struct agent_watch *watch, pid_t pid, const struct ag
     }
 }
 
+int agent_watch_refusal(const struct agent_watch *watch)
+{
+    return watch && watch->refusal ? fail(ENOTSUP, "%s", watch->refusal) : 0;
+}
+
 void agent_watch_end(struct agent_watch *watch)
 {
     if (!watch)
         return;
-    struct known_process *process = watch->processes;
-    HASH_CLEAR(hh, watch->processes);
-    while (process) {
-        AUTO_FREE struct known_process *done = process;
-        process = done->hh.next;
-        if (done->awaited)
-            report_absence(watch, done);
-        free(done->awaited);
+    for (struct known_process *process = watch->processes; process; process = process->hh.next) {
+        if (process->awaited)
+            report_absence(watch, process);
+        free(process->awaited);
     }
+    HASH_FREE(watch->processes, free);
     strings_free(&watch->sources);
+    free(watch->refusal);
     free(watch);
 }

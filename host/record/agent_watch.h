@@ -16,5 +16,8 @@ void agent_watch_message(struct agent_watch *watch, pid_t sender,
 /* The last look at the table of a ring. */
 void agent_watch_departure(struct agent_watch *watch, pid_t pid, const struct agent_status *status);
 
+/* Fails with the reason if the agent has stopped the command. `watch` may be NULL. */
+int agent_watch_refusal(const struct agent_watch *watch);
+
 /* Reports the programs that are still expected, and frees the watch, which may be NULL. */
 void agent_watch_end(struct agent_watch *watch);

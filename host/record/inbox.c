@@ -175,11 +175,23 @@ static void free_inbox(struct source *source)
 static const struct source_methods methods = {
     .attend = attend, .finish = finish, .free = free_inbox};
 
-void inbox_watch_agents(struct session *session, struct agent_watch *watch)
+static struct inbox *inbox_of(const struct session *session)
 {
     array_for_each (source, &session->sources)
         if ((*source)->methods == &methods)
-            ((struct inbox *)*source)->agents = watch;
+            return (struct inbox *)*source;
+    return NULL;
+}
+
+void inbox_watch_agents(struct session *session, struct agent_watch *watch)
+{
+    inbox_of(session)->agents = watch;
+}
+
+int inbox_refusal(const struct session *session)
+{
+    const struct inbox *inbox = inbox_of(session);
+    return inbox ? agent_watch_refusal(inbox->agents) : 0;
 }
 
 int inbox_prepare(struct session *session)
