@@ -257,7 +257,8 @@ def test_counters_are_read_at_boundaries_on_request(record, options):
 
 
 def test_counters_are_estimates_by_default(record):
-    assert "page-faults" in tree(record(FAULTING, "-e", "page-faults"))["a"]["estimates"]
+    report = record(FAULTING, "-e", "page-faults", "-i", "200us")
+    assert "page-faults" in tree(report)["a"]["estimates"]
 
 
 @pytest.mark.parametrize("env, options", [({}, []), ({"NOT_STRICT": 1}, ["--region-counters"])])
