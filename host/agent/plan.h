@@ -16,6 +16,7 @@ struct resident {
     bool is_running;
     bool was_loaded;      /* by this process or one that forked it */
     bool is_the_programs; /* the program had loaded the library itself */
+    bool asked_for_agent; /* through the extension, as a plugin that usually counts from outside */
     bool survives_fork;
     /* Those of its first start, which the region library holds on to. */
     const struct driver_metric *boundary_metrics;

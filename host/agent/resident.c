@@ -57,8 +57,9 @@ static int load(struct resident *resident)
             error = plugin_read_tables(&driver->plugin, handle));
     if (error || (error = plugin_validate(&driver->plugin)))
         return error;
+    resident->asked_for_agent = driver->plugin.extension.needs_agent;
     /* A copy would be cut off from the program; and whoever asks for the agent knows of forks. */
-    resident->survives_fork = resident->is_the_programs || driver->plugin.extension.needs_agent;
+    resident->survives_fork = resident->is_the_programs || resident->asked_for_agent;
     return 0;
 }
 

@@ -66,6 +66,16 @@ static void update_name(struct thread *thread)
         send_name(thread, turn_to(thread, resident));
 }
 
+/* Its events are otherwise counted from exec on, and users take its totals for such. */
+static void mark_missing_start(const struct counters *counters)
+{
+    for (const struct counter *each = counters->items; each < counters->items + counters->count;
+         each++)
+        if (each->metric->properties.mode <= SCOREP_METRIC_MODE_ACCUMULATED_NEXT)
+            channel_note(counters->channel, each->id, NOTE_PARTIAL, 0,
+                         "counted inside the command, so each process's start-up is left out");
+}
+
 static struct counters *add_counters(struct thread *thread, struct resident *resident)
 {
     struct counters *counters =
@@ -85,6 +95,8 @@ static struct counters *add_counters(struct thread *thread, struct resident *res
     if (counters_add(counters, false))
         resident_report_failure(resident, &thread->channel);
     counters_open(counters);
+    if (resident->asked_for_agent && resident->at_ticks && counters->tid == counters->pid)
+        mark_missing_start(counters);
     send_name(thread, counters);
     return counters;
 }

@@ -72,6 +72,22 @@ static size_t count_namesakes(const struct driver *driver, const char *plugin_na
     return count;
 }
 
+/* ":u" says that the metric was narrowed to user space. */
+static bool is_named_after(const char *name, const char *token)
+{
+    size_t length = strlen(token);
+    return strncmp(name, token, length) == 0 && (!name[length] || strcmp(name + length, ":u") == 0);
+}
+
+/* NULL when out of memory. */
+static char *join_name(const char *stem, const char *ending, size_t namesakes)
+{
+    char *name;
+    int length = namesakes ? asprintf(&name, "%s%s#%zu", stem, ending, namesakes + 1)
+                           : asprintf(&name, "%s%s", stem, ending);
+    return length < 0 ? NULL : name;
+}
+
 /* Takes given->name over, on success. */
 static int add_metric(struct driver *driver, const SCOREP_Metric_Plugin_MetricProperties *given,
                       const char *token, const char *label)
@@ -91,13 +107,11 @@ static int add_metric(struct driver *driver, const SCOREP_Metric_Plugin_MetricPr
     struct driver_metric metric = {
         .properties = *given,
         .token = driver->token_count - 1,
-        .asked_by_name = strcmp(given->name, token) == 0,
+        .asked_by_name = is_named_after(given->name, token),
     };
-    const char *name = label && metric.asked_by_name ? label : given->name;
-    if (!namesakes)
-        metric.properties.name = strdup(name);
-    else if (asprintf(&metric.properties.name, "%s#%zu", name, namesakes + 1) < 0)
-        metric.properties.name = NULL;
+    metric.properties.name = label && metric.asked_by_name
+                                 ? join_name(label, given->name + strlen(token), namesakes)
+                                 : join_name(given->name, "", namesakes);
     metric.properties.description = foreign_text_copy(given->description, "");
     metric.properties.unit = foreign_text_copy(given->unit, "#");
 
