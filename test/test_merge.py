@@ -113,6 +113,9 @@ def test_threads_and_regions_keep_their_names(metrihost):
     assert entered == {("rank 0", "only0"), ("rank 0", "both"), ("rank 1", "only1"),
                        ("rank 1", "both")}
 
+    max((metrihost.folder / "merged/traces").glob("*.def")).unlink()
+    assert ".def is missing" in metrihost("report", "merged", status=1).stderr
+
 
 def test_an_mpi_program_under_open_mpi(metrihost):
     done = metrihost("run", "--", metrihost.target("allreduce"), before=[*MPIRUN, "-n", 3])

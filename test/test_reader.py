@@ -10,7 +10,7 @@ import pytest
 from otf2.enums import LocationType, MetricMode, MetricOccurrence, SystemTreeDomain, Type
 from pytest import approx
 
-from harness import metrics, totals
+from harness import AS_USER, metrics, totals
 from written_traces import MS, S, archive, foreign_archive, ramp, run
 
 
@@ -162,6 +162,30 @@ def test_what_is_no_finished_trace_is_refused(metrihost, folder, leaky_otf2):
         fcntl.flock(journal, fcntl.LOCK_EX)
         assert "still being recorded" in refusal("empty")
     assert "one folder" in metrihost("report", status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["", "traces.otf2", "traces.def", "traces", "traces/0.evt"])
+def test_a_forbidden_file_is_not_called_damaged(metrihost, folder, name, leaky_otf2):
+    with run(folder / "run") as written:
+        written.series("m", ramp(1))
+    (folder / "run" / name).chmod(0)
+    refusal = metrihost("report", "run", status=1, before=AS_USER).stderr
+    (folder / "run" / name).chmod(0o700)
+    assert "Permission denied" in refusal and "chmod" in refusal
+
+
+def test_a_failed_open_is_not_called_damage(metrihost, folder, leaky_otf2):
+    with run(folder / "run") as written:
+        written.series("m", ramp(1))
+    refusals = []
+    for at in range(1, 9):
+        (folder / "count").write_bytes(bytes(8))
+        done = metrihost("report", "run", status=None, env={
+            "LD_PRELOAD": metrihost.mock("faulty"), "FAULTY_KIND": "open", "FAULTY_AT": at,
+            "FAULTY_COUNTER": folder / "count"})
+        refusals += [done.stderr] if done.returncode else []
+    assert len(refusals) >= 5
+    assert all("cannot read run/traces" in text and "open files" in text for text in refusals)
 
 
 @pytest.fixture(scope="module")

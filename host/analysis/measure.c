@@ -12,7 +12,7 @@ enum { STEPS_IN_A_PEAK = 10 };
 struct pass {
     struct digest *digest;
     struct archive *archive;
-    struct roster roster;
+    struct census census;
 
     struct part *part;
     struct widest *sums; /* of the part, for each measured metric */
@@ -161,7 +161,7 @@ static void finish_tally(struct pass *pass, struct tally *tally)
     sum.marks.partial = digest_keep(pass->digest, sum.marks.partial);
     sum.marks.invalid = digest_keep(pass->digest, sum.marks.invalid);
     widest_add(&pass->sums[metric_of(pass, series)], series_tier(series), &sum);
-    roster_add_series(&pass->roster, series, metric_of(pass, series), &sum);
+    census_add_series(&pass->census, series, metric_of(pass, series), &sum);
     if (series->energy == ENERGY_TOTAL)
         pass->total_power = *tally->power;
     else if (series->energy == ENERGY_IN_TOTAL)
@@ -199,7 +199,7 @@ static int on_end(void *context, const struct trace_location *location)
         call_tree_end_thread(tree, thread_label(pass, location), pass->part->pair_ns);
     }
     if (location->is_thread && pass->has_records)
-        roster_add_thread(&pass->roster, location, pass->first, pass->last);
+        census_add_thread(&pass->census, location, pass->first, pass->last);
     array_for_each (tally, &pass->tallies)
         finish_tally(pass, tally);
     drop_tallies(pass);
@@ -275,7 +275,7 @@ static void finish_part(struct pass *pass)
     finish_power(pass);
     pass->total_power = (struct power){0};
     pass->domains.count = 0;
-    roster_end_run(&pass->roster, pass->part);
+    census_end_run(&pass->census, pass->part);
     call_tree_end_run(digest->tree, pass->part->label);
 }
 
@@ -325,7 +325,7 @@ static int measure_archive(struct digest *digest, struct archive *archive, struc
                  .read = read_at_boundary,
                  .finish = count_call},
     };
-    roster_start(&pass.roster, digest, archive->trace);
+    census_start(&pass.census, digest, archive->trace);
     int error = 0;
     for (pass.part = parts; pass.part < parts + archive->run_count && !error; pass.part++)
         error = measure_part(&pass);
@@ -336,7 +336,7 @@ static int measure_archive(struct digest *digest, struct archive *archive, struc
                                     CALL_WALK_DEEPEST),
                        NULL);
     drop_tallies(&pass);
-    roster_free(&pass.roster);
+    census_free(&pass.census);
     call_walk_free(&pass.walk);
     free(pass.tallies.items);
     free(pass.domains.items);

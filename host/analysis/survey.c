@@ -174,8 +174,8 @@ static int survey_archive(struct digest *digest, const char *path, bool is_folde
     struct archive *archive = array_push(&digest->archives);
     *archive = opened;
     const struct trace *trace = archive->trace;
-    digest->is_job = is_folder || trace->runs.count > 1 ||
-                     trace_fact(trace->runs.items[0], "job.clock_offset_ns");
+    digest->is_job =
+        is_folder || trace->runs.count > 1 || trace_run_is_merged(trace->runs.items[0]);
     digest->has_regions |= trace->regions.count > 0;
     survey_clock(digest, archive, is_folder);
 

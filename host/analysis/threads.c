@@ -12,7 +12,7 @@ struct metric_sum {
     struct widest widest;
 };
 
-struct roster_entry {
+struct census_entry {
     const struct trace_location *thread; /* NULL for a process */
     const struct trace_process *process;
     const char *name, *host;
@@ -36,48 +36,48 @@ void widest_add(struct widest *widest, int tier, const struct sum *sum)
         sum_add(&widest->sum, sum);
 }
 
-void roster_start(struct roster *roster, struct digest *digest, const struct trace *trace)
+void census_start(struct census *census, struct digest *digest, const struct trace *trace)
 {
-    *roster = (struct roster){
+    *census = (struct census){
         .digest = digest,
-        .threads = xcalloc(trace->locations.count, sizeof *roster->threads),
-        .processes = xcalloc(trace->processes.count, sizeof *roster->processes),
+        .threads = xcalloc(trace->locations.count, sizeof *census->threads),
+        .processes = xcalloc(trace->processes.count, sizeof *census->processes),
     };
 }
 
-static struct roster_entry **slot_of(struct roster *roster, const struct trace_location *thread,
+static struct census_entry **slot_of(struct census *census, const struct trace_location *thread,
                                      const struct trace_process *process)
 {
-    return thread ? &roster->threads[thread->index] : &roster->processes[process->index];
+    return thread ? &census->threads[thread->index] : &census->processes[process->index];
 }
 
-static struct roster_entry *entry_of(struct roster *roster, const struct trace_location *thread,
+static struct census_entry *entry_of(struct census *census, const struct trace_location *thread,
                                      const struct trace_process *process)
 {
-    struct roster_entry **slot = slot_of(roster, thread, process);
+    struct census_entry **slot = slot_of(census, thread, process);
     if (!*slot) {
         *slot = xcalloc(1, sizeof **slot);
-        **slot = (struct roster_entry){thread, process, thread ? thread->name : process->name,
+        **slot = (struct census_entry){thread, process, thread ? thread->name : process->name,
                                        thread ? thread->host : process->host};
-        *array_push(&roster->waiting) = *slot;
+        *array_push(&census->waiting) = *slot;
     }
     return *slot;
 }
 
-static void note_life(struct roster_entry *entry, uint64_t first, uint64_t last)
+static void note_life(struct census_entry *entry, uint64_t first, uint64_t last)
 {
     entry->first = !entry->seen || first < entry->first ? first : entry->first;
     entry->last = !entry->seen || last > entry->last ? last : entry->last;
     entry->seen = true;
 }
 
-void roster_add_thread(struct roster *roster, const struct trace_location *thread, uint64_t first,
+void census_add_thread(struct census *census, const struct trace_location *thread, uint64_t first,
                        uint64_t last)
 {
-    note_life(entry_of(roster, thread, thread->process), first, last);
+    note_life(entry_of(census, thread, thread->process), first, last);
 }
 
-static void add_sum(struct roster_entry *entry, size_t metric, int tier, const struct sum *sum)
+static void add_sum(struct census_entry *entry, size_t metric, int tier, const struct sum *sum)
 {
     struct metric_sum *found = NULL;
     array_for_each (known, &entry->sums)
@@ -91,17 +91,17 @@ static void add_sum(struct roster_entry *entry, size_t metric, int tier, const s
         note_life(entry, sum->first, sum->last);
 }
 
-void roster_add_series(struct roster *roster, const struct trace_series *series, size_t metric,
+void census_add_series(struct census *census, const struct trace_series *series, size_t metric,
                        const struct sum *sum)
 {
     int tier = series_tier(series);
     if (series->thread)
-        add_sum(entry_of(roster, series->thread, series->process), metric, tier, sum);
+        add_sum(entry_of(census, series->thread, series->process), metric, tier, sum);
     if (series->process)
-        add_sum(entry_of(roster, NULL, series->process), metric, tier, sum);
+        add_sum(entry_of(census, NULL, series->process), metric, tier, sum);
 }
 
-static void list_metrics(const struct digest *digest, const struct roster_entry *entry,
+static void list_metrics(const struct digest *digest, const struct census_entry *entry,
                          struct thread_summary *thread)
 {
     const struct summary *summary = digest->summary;
@@ -119,7 +119,7 @@ static void list_metrics(const struct digest *digest, const struct roster_entry 
             *array_push(&thread->metrics) = (struct thread_metric){i, figures[i]};
 }
 
-static void publish(struct digest *digest, const struct roster_entry *entry,
+static void publish(struct digest *digest, const struct census_entry *entry,
                     const struct part *part)
 {
     const struct span *span = &digest->span;
@@ -147,25 +147,25 @@ static void publish(struct digest *digest, const struct roster_entry *entry,
 }
 
 /* `part` is NULL to discard them. */
-void roster_end_run(struct roster *roster, const struct part *part)
+void census_end_run(struct census *census, const struct part *part)
 {
-    array_for_each (at, &roster->waiting) {
-        struct roster_entry *entry = *at;
+    array_for_each (at, &census->waiting) {
+        struct census_entry *entry = *at;
         if (part)
-            publish(roster->digest, entry, part);
-        *slot_of(roster, entry->thread, entry->process) = NULL;
+            publish(census->digest, entry, part);
+        *slot_of(census, entry->thread, entry->process) = NULL;
         free(entry->sums.items);
         free(entry);
     }
-    roster->waiting.count = 0;
+    census->waiting.count = 0;
 }
 
-void roster_free(struct roster *roster)
+void census_free(struct census *census)
 {
-    roster_end_run(roster, NULL);
-    free(roster->waiting.items);
-    free(roster->threads);
-    free(roster->processes);
+    census_end_run(census, NULL);
+    free(census->waiting.items);
+    free(census->threads);
+    free(census->processes);
 }
 
 /* The first counter of time that threads have, or else their first counter. */

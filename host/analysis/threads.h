@@ -17,17 +17,17 @@ int series_tier(const struct trace_series *series);
 void widest_add(struct widest *widest, int tier, const struct sum *sum);
 
 /* Gathers the threads and processes of one archive. */
-struct roster {
+struct census {
     struct digest *digest;
-    struct roster_entry **threads, **processes; /* by their indexes in the trace */
-    ARRAY(struct roster_entry *) waiting;
+    struct census_entry **threads, **processes; /* by their indexes in the trace */
+    ARRAY(struct census_entry *) waiting;
 };
 
-void roster_start(struct roster *roster, struct digest *digest, const struct trace *trace);
-void roster_add_thread(struct roster *roster, const struct trace_location *thread, uint64_t first,
+void census_start(struct census *census, struct digest *digest, const struct trace *trace);
+void census_add_thread(struct census *census, const struct trace_location *thread, uint64_t first,
                        uint64_t last);
-void roster_add_series(struct roster *roster, const struct trace_series *series, size_t metric,
+void census_add_series(struct census *census, const struct trace_series *series, size_t metric,
                        const struct sum *sum);
 /* Moves those of a run into the summary. */
-void roster_end_run(struct roster *roster, const struct part *part);
-void roster_free(struct roster *roster);
+void census_end_run(struct census *census, const struct part *part);
+void census_free(struct census *census);

@@ -18,7 +18,7 @@ static int add_part(struct merge_plan *plan, const char *path)
     const struct trace_run *run = trace->runs.items[0];
     if (!trace_is_ours(trace))
         return fail(EINVAL, "%s is another tool's trace; only runs of metrihost are merged", path);
-    if (trace_fact(run, "job.clock_offset_ns"))
+    if (trace_run_is_merged(run))
         return fail(EINVAL, "%s is merged already; give the folders that it was made of", path);
 
     const char *job = trace_fact(run, "job.id");

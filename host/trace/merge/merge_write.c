@@ -11,7 +11,7 @@
 #include "trace/merge/merge.h"
 #include "trace/merge/unify.h"
 #include "trace/otf2/otf2_write.h"
-#include "trace/read/reader_internal.h"
+#include "trace/read/reader_files.h"
 
 struct merger {
     const struct merge_plan *plan;
@@ -27,10 +27,9 @@ static int copy_events(const struct merger *merger, const struct merge_part *par
     AUTO_FREE char *from = xasprintf("%.*s/%zu.evt", stem, part->anchor, own_id);
     AUTO_FREE char *to = xasprintf("%s/traces/%" PRIu32 ".evt", merger->folder, id);
     uint64_t size = 0;
-    int error = reader_check_file(&(struct trace){.path = part->anchor}, from, &size);
+    int error = reader_check_file(part->anchor, from, &size);
     if (error)
-        return error == -ENOENT ? fail(ENOENT, "%s is missing; copy its folder again", from)
-                                : error;
+        return error;
 
     CLEANUP(files_close) int source = open(from, O_RDONLY | O_CLOEXEC);
     CLEANUP(files_close) int copy = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);

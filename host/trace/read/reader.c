@@ -6,8 +6,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <math.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,35 +19,6 @@
 
 enum { NEWEST_FORMAT = 1 };
 
-int reader_damaged(const struct trace *trace, const char *format, ...)
-{
-    char how[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(how, sizeof how, format, arguments);
-    va_end(arguments);
-    return fail(EBADMSG, "%s is damaged: %s. If it is a copy, copy the whole folder again",
-                trace->path, how);
-}
-
-/* libotf2 does not notice a short read, and goes on through whatever its buffer held before. */
-int reader_check_file(const struct trace *trace, const char *path, uint64_t *size)
-{
-    static const unsigned char end_of_file[] = {2, 1};
-    CLEANUP(files_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0 && errno == ENOENT)
-        return -ENOENT;
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) != 0)
-        return fail(errno, "cannot read %s: %m", path);
-    unsigned char end[sizeof end_of_file];
-    if (pread(fd, end, sizeof end, status.st_size - (off_t)sizeof end) != sizeof end ||
-        memcmp(end, end_of_file, sizeof end) != 0)
-        return reader_damaged(trace, "%s is cut short", path);
-    *size = (uint64_t)status.st_size;
-    return 0;
-}
-
 static bool is_anchor_name(const char *path)
 {
     const char *suffix = strrchr(path, '.');
@@ -60,7 +29,7 @@ static int refuse_unfinished(const char *folder)
 {
     AUTO_FREE char *path = xasprintf("%s/journal", folder);
     CLEANUP(files_close) int journal = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (journal < 0 && errno != EACCES)
+    if (journal < 0 && (errno == ENOENT || access(path, F_OK) != 0))
         return 0;
     if (journal >= 0 && flock(journal, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         return fail(EBUSY, "%s is still being recorded. Wait for the run to end", folder);
@@ -81,8 +50,9 @@ static int select_job_part(const struct dirent *entry)
     return text_starts_with(name, "node-") && entry->d_type != DT_REG;
 }
 
-static void list_folder(const char *folder, int (*select)(const struct dirent *),
-                        struct strings *paths)
+/* Returns 0 or a negative errno, and sets no message. */
+static int list_folder(const char *folder, int (*select)(const struct dirent *),
+                       struct strings *paths)
 {
     AUTO_FREE struct dirent **entries = NULL;
     int count = scandir(folder, &entries, select, versionsort);
@@ -91,6 +61,7 @@ static void list_folder(const char *folder, int (*select)(const struct dirent *)
         strings_add(paths, path);
         free(entries[i]);
     }
+    return count < 0 ? -errno : 0;
 }
 
 bool trace_list(const char *path, struct strings *archives)
@@ -106,22 +77,19 @@ bool trace_list(const char *path, struct strings *archives)
 
 static int find_anchor_in(const char *folder, const char **anchor)
 {
-    int error = refuse_unfinished(folder);
-    if (error)
-        return error;
     if (files_exist(folder, "traces" ANCHOR_SUFFIX)) {
         *anchor = xasprintf("%s/traces" ANCHOR_SUFFIX, folder);
         return 0;
     }
-    if (access(folder, R_OK | X_OK) != 0)
-        return fail(errno, "cannot read %s: %m", folder);
-    CLEANUP(strings_free) struct strings parts = {0};
-    if (trace_list(folder, &parts))
-        return fail(EINVAL,
-                    "%s is a job's folder. Make one trace of it with `metrihost merge %s -o OUT`",
-                    folder, folder);
     CLEANUP(strings_free) struct strings anchors = {0};
-    list_folder(folder, select_anchor, &anchors);
+    CLEANUP(strings_free) struct strings parts = {0};
+    int error = list_folder(folder, select_anchor, &anchors)
+                    ?: list_folder(folder, select_job_part, &parts);
+    if (error)
+        return reader_cannot_read(folder, -error);
+    if (parts.count)
+        return fail(EINVAL, "%s is a job's folder. Give one of its runs, such as %s", folder,
+                    parts.items[0]);
     if (anchors.count == 0)
         return fail(ENOENT, "%s holds no trace. Give the folder that has traces.otf2", folder);
     if (anchors.count > 1)
@@ -135,13 +103,13 @@ static int find_anchor(const char *path, const char **anchor)
 {
     struct stat status;
     if (stat(path, &status) != 0)
-        return fail(errno, "cannot open %s: %m", path);
+        return reader_cannot_read(path, errno);
     if (S_ISDIR(status.st_mode)) {
         size_t length = strlen(path);
         while (length > 1 && path[length - 1] == '/')
             length--;
         AUTO_FREE char *folder = xstrndup(path, length);
-        return find_anchor_in(folder, anchor);
+        return refuse_unfinished(folder) ?: find_anchor_in(folder, anchor);
     }
     if (!S_ISREG(status.st_mode) || !is_anchor_name(path))
         return fail(EINVAL, "%s is no trace. Give a run's folder, or an .otf2 file", path);
@@ -151,28 +119,22 @@ static int find_anchor(const char *path, const char **anchor)
     return refuse_unfinished(folder);
 }
 
-/* After a damaged count of properties, libotf2 would take many seconds to tidy up. */
-static OTF2_Reader *open_anchor(const char *path)
-{
-    OTF2_Reader *volatile otf2 = NULL;
-    jmp_buf escape;
-    otf2_error_reset();
-    otf2_error_escape_to(&escape);
-    if (setjmp(escape) == 0)
-        otf2 = OTF2_Reader_Open(path);
-    otf2_error_reset();
-    return otf2;
-}
-
 int reader_open_archive(struct trace *trace)
 {
-    struct trace_reader *reader = trace->reader;
-    reader->locations_met = 0;
-    reader->otf2 = open_anchor(trace->path);
-    if (!reader->otf2 && access(trace->path, R_OK) != 0)
-        return fail(errno, "cannot read %s: %m", trace->path);
-    if (!reader->otf2 || OTF2_Reader_SetSerialCollectiveCallbacks(reader->otf2) != OTF2_SUCCESS)
-        return reader_damaged(trace, "it is no OTF2 anchor file, or one of a newer OTF2");
+    /* After a damaged count of properties, libotf2 would take many seconds to tidy up. */
+    jmp_buf escape;
+    otf2_error_reset();
+    if (setjmp(escape)) {
+        otf2_error_escape_to(NULL);
+        return reader_library_failed(trace->path, trace->path,
+                                     "is no OTF2 anchor file, or one of a newer OTF2");
+    }
+    otf2_error_escape_to(&escape);
+    OTF2_Reader *otf2 = must(OTF2_Reader_Open(trace->path));
+    OTF2_Reader_SetSerialCollectiveCallbacks(otf2);
+    otf2_error_reset();
+    trace->reader->otf2 = otf2;
+    trace->reader->locations_met = 0;
     return 0;
 }
 
@@ -194,7 +156,7 @@ static int read_format(struct trace *trace)
         return 0;
     uint64_t format;
     if (parse_count(text, 1, INT_MAX, &format) != 0)
-        return reader_damaged(trace, "its format version is no number");
+        return reader_damaged(trace->path, "its format version is no number");
     trace->format = (int)format;
     if (format > NEWEST_FORMAT)
         return fail(ENOTSUP, "%s has format %d, and this metrihost reads up to %d. Use a newer one",
@@ -206,24 +168,12 @@ static int load(struct trace *trace)
 {
     struct trace_reader *reader = trace->reader;
     reader->folder = xstrndup(trace->path, strlen(trace->path) - strlen(ANCHOR_SUFFIX));
-    int error = reader_open_archive(trace);
-    if (!error)
-        error = read_format(trace);
-    if (error)
-        return error;
-
-    AUTO_FREE char *definitions = xasprintf("%s.def", reader->folder);
-    uint64_t size = 0;
-    error = reader_check_file(trace, definitions, &size);
-    if (error == -ENOENT)
-        return reader_damaged(trace, "%s is missing", definitions);
-    if (!error)
-        error = definitions_read(trace, size);
+    int error = reader_open_archive(trace) ?: read_format(trace) ?: definitions_read(trace);
     if (error)
         return error;
     model_link(trace);
     if (!trace_is_ours(trace) && trace_fact(trace->runs.items[0], "role"))
-        return reader_damaged(trace, "it has lost its format version");
+        return reader_damaged(trace->path, "it has lost its format version");
     return series_read_notes(trace);
 }
 

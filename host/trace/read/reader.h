@@ -204,6 +204,11 @@ static inline bool trace_is_ours(const struct trace *trace)
     return trace->format > 0;
 }
 
+static inline bool trace_run_is_merged(const struct trace_run *run)
+{
+    return trace_fact(run, "job.clock_offset_ns");
+}
+
 /* A stored value as a double, not scaled. */
 static inline double trace_number(enum trace_type type, union trace_value value)
 {

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "trace/otf2/otf2_error.h"
+
 #define OUR_PREFIX "metrihost::"
 
 static const char *const kind_names[DEF_KINDS] = {
@@ -33,8 +35,8 @@ static struct definition *refer(struct loading *loading, enum definition_kind ki
 {
     struct definition *found = definition_find(loading->trace->reader, kind, id);
     if (!found && id != OTF2_UNDEFINED_UINT32)
-        loading->error = reader_damaged(loading->trace, "%s %" PRIu64 " is used but not defined",
-                                        kind_names[kind], id);
+        loading->error = reader_damaged(
+            loading->trace->path, "%s %" PRIu64 " is used but not defined", kind_names[kind], id);
     return found;
 }
 
@@ -43,7 +45,7 @@ static struct definition *require(struct loading *loading, enum definition_kind 
     struct definition *found = refer(loading, kind, id);
     if (!found && !loading->error)
         loading->error =
-            reader_damaged(loading->trace, "a definition lacks its %s", kind_names[kind]);
+            reader_damaged(loading->trace->path, "a definition lacks its %s", kind_names[kind]);
     return found;
 }
 
@@ -58,8 +60,8 @@ static struct definition *define(struct loading *loading, enum definition_kind k
 {
     struct trace_reader *reader = loading->trace->reader;
     if (definition_find(reader, kind, id))
-        loading->error =
-            reader_damaged(loading->trace, "%s %" PRIu64 " is defined twice", kind_names[kind], id);
+        loading->error = reader_damaged(loading->trace->path, "%s %" PRIu64 " is defined twice",
+                                        kind_names[kind], id);
     struct definition *definition = xcalloc(1, sizeof *definition);
     definition->id = id;
     definition->name = name;
@@ -142,7 +144,7 @@ static OTF2_CallbackCode on_location(void *loading, OTF2_LocationRef id, OTF2_St
     *array_push(&trace->locations) = location;
     trace->records += location->records;
     if (id == OTF2_UNDEFINED_LOCATION)
-        ((struct loading *)loading)->error = reader_damaged(trace, "a location has no id");
+        ((struct loading *)loading)->error = reader_damaged(trace->path, "a location has no id");
     define(loading, DEF_LOCATION, id, location->name)->location =
         (struct location_definition){.model = location, .group = refer(loading, DEF_GROUP, group)};
     return outcome(loading);
@@ -192,7 +194,7 @@ static OTF2_CallbackCode on_member(void *context, OTF2_MetricMemberRef id, OTF2_
     if (!is_number || metric.mode > TRACE_RELATIVE || metric.timing > TRACE_NEXT ||
         base > OTF2_BASE_DECIMAL)
         loading->error =
-            reader_damaged(loading->trace,
+            reader_damaged(loading->trace->path,
                            "metric member %u has a type, mode or base that OTF2 does not know", id);
     define(loading, DEF_MEMBER, id, metric.name)->member =
         model_add_metric(loading->trace, &metric);
@@ -234,8 +236,7 @@ static OTF2_CallbackCode on_instance(void *loading, OTF2_MetricRef id, OTF2_Metr
     return outcome(loading);
 }
 
-/* The key of one of our properties, without the number of a repeated one. NULL for anyone else's.
- */
+/* The key of one of our properties, without the number of a repeated one. NULL for others'. */
 static const char *our_key(struct loading *loading, OTF2_StringRef name)
 {
     static const char *const repeated[] = {"argument", "formula", "problem", "series", "call"};
@@ -295,7 +296,7 @@ static OTF2_CallbackCode on_location_property(void *loading, OTF2_LocationRef id
     if (strcmp(key, "tid") == 0)
         location->model->tid = task_id(loading, type, value);
     else if (type == OTF2_TYPE_STRING && strcmp(key, "series") == 0)
-        *array_push(&location->notes) = string(loading, value.stringRef);
+        *array_push(&location->notes) = require(loading, DEF_STRING, value.stringRef);
     else if (type == OTF2_TYPE_STRING && strcmp(key, "call") == 0)
         *array_push(&location->model->calls) = string(loading, value.stringRef);
     return outcome(loading);
@@ -322,34 +323,44 @@ static void register_callbacks(OTF2_GlobalDefReader *reader, struct loading *loa
     OTF2_GlobalDefReaderCallbacks_Delete(callbacks);
 }
 
-/* `most` bounds the reading, which a damaged file can send round in circles. */
-int definitions_read(struct trace *trace, uint64_t most)
+int definitions_read(struct trace *trace)
 {
+    AUTO_FREE char *path = xasprintf("%s.def", trace->reader->folder);
+    uint64_t size = 0;
+    int error = reader_check_file(trace->path, path, &size);
+    if (error)
+        return error;
+    otf2_error_reset();
     OTF2_Reader *otf2 = trace->reader->otf2;
     OTF2_GlobalDefReader *reader = OTF2_Reader_GetGlobalDefReader(otf2);
     if (!reader)
-        return reader_damaged(trace, "its definitions cannot be opened");
+        return reader_library_failed(trace->path, path, "cannot be read");
     struct loading loading = {.trace = trace};
     register_callbacks(reader, &loading);
     uint64_t count = 0, expected = 0;
-    OTF2_ErrorCode code = OTF2_Reader_ReadGlobalDefinitions(otf2, reader, most, &count);
+    /* The size bounds the reading, which a damaged file can send round in circles. */
+    OTF2_ErrorCode code = OTF2_Reader_ReadGlobalDefinitions(otf2, reader, size, &count);
     OTF2_Reader_CloseGlobalDefReader(otf2, reader);
     OTF2_Reader_GetNumberOfGlobalDefinitions(otf2, &expected);
     if (loading.error)
         return loading.error;
-    if (code != OTF2_SUCCESS || count != expected)
-        return reader_damaged(trace,
+    if (code != OTF2_SUCCESS)
+        return reader_library_failed(trace->path, path, "cannot be read to its end");
+    if (count != expected)
+        return reader_damaged(trace->path,
                               "it should have %" PRIu64 " definitions, and %" PRIu64 " can be read",
                               expected, count);
     if (!trace->reader->ticks_per_second)
-        return reader_damaged(trace, "it has no clock");
+        return reader_damaged(trace->path, "it has no clock");
     return 0;
 }
 
 static void free_definition(enum definition_kind kind, struct definition *definition)
 {
-    if (kind == DEF_STRING)
+    if (kind == DEF_STRING) {
         free((char *)definition->name);
+        free(definition->note);
+    }
     if (kind == DEF_GROUP)
         free(definition->group.facts.items);
     if (kind == DEF_LOCATION)

@@ -3,6 +3,9 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/stat.h>
+
+#include "trace/otf2/otf2_error.h"
 
 enum {
     RECORDS_A_STEP = 1 << 16, /* between reports of progress */
@@ -11,7 +14,6 @@ enum {
     /* Interpolated clock offsets are rounded, which can turn a tie into a step back. */
     ROUNDING_TICKS = 2,
     RECENT = 64,
-    EMPTY_FILE_SIZE = 20, /* a chunk's header, and the marks of the end */
 };
 
 struct recent {
@@ -42,9 +44,9 @@ static OTF2_CallbackCode stop_on(struct reading *reading, int error)
 
 static OTF2_CallbackCode refuse(struct reading *reading, uint64_t position, const char *fault)
 {
-    return stop_on(reading,
-                   reader_damaged(reading->trace, "record %" PRIu64 " of location %" PRIu64 " %s",
-                                  position, reading->location->id, fault));
+    return stop_on(reading, reader_damaged(reading->trace->path,
+                                           "record %" PRIu64 " of location %" PRIu64 " %s",
+                                           position, reading->location->id, fault));
 }
 
 /* Every record needs a look-up, and most ask for what one shortly before did. */
@@ -250,11 +252,18 @@ static int read_local_definitions(struct reading *reading)
 {
     struct trace *trace = reading->trace;
     AUTO_FREE char *path = location_file(reading, "def");
+    /* Without them, the records of a merged run would be read as another's. */
+    bool is_needed = trace_run_is_merged(reading->location->run);
+    struct stat status;
+    bool is_empty =
+        stat(path, &status) ? errno == ENOENT : status.st_size == READER_EMPTY_FILE_SIZE;
+    reading->has_definitions = !is_empty;
+    if (is_empty)
+        return is_needed ? reader_damaged(trace->path, "%s is missing or empty", path) : 0;
     uint64_t size = 0;
-    int error = reader_check_file(trace, path, &size);
-    reading->has_definitions = error == 0 && size > EMPTY_FILE_SIZE;
-    if (!reading->has_definitions)
-        return error == -ENOENT ? 0 : error;
+    int error = reader_check_file(trace->path, path, &size);
+    if (error)
+        return error;
     OTF2_Reader *otf2 = trace->reader->otf2;
     OTF2_DefReader *definitions = OTF2_Reader_GetDefReader(otf2, reading->location->id);
     uint64_t count = size;
@@ -262,7 +271,7 @@ static int read_local_definitions(struct reading *reading)
                 OTF2_Reader_ReadLocalDefinitions(otf2, definitions, size, &count) == OTF2_SUCCESS;
     if (definitions)
         OTF2_Reader_CloseDefReader(otf2, definitions);
-    return read && count < size ? 0 : reader_damaged(trace, "%s cannot be read", path);
+    return read && count < size ? 0 : reader_library_failed(trace->path, path, "cannot be read");
 }
 
 static void report_progress(const struct reading *reading)
@@ -280,7 +289,7 @@ static int read_records(struct reading *reading, const char *path, uint64_t size
     OTF2_Reader *otf2 = trace->reader->otf2;
     OTF2_EvtReader *events = OTF2_Reader_GetEvtReader(otf2, reading->location->id);
     if (!events)
-        return reader_damaged(trace, "%s cannot be read", path);
+        return reader_library_failed(trace->path, path, "cannot be read");
     OTF2_EvtReader_SetCallbacks(events, reading->callbacks, reading);
     OTF2_EvtReader_ApplyMappingTables(events, reading->has_definitions);
     OTF2_EvtReader_ApplyClockOffsets(events, reading->has_definitions);
@@ -298,11 +307,11 @@ static int read_records(struct reading *reading, const char *path, uint64_t size
     if (reading->error)
         return reading->error;
     if (code != OTF2_SUCCESS || count >= size)
-        return reader_damaged(trace, "%s cannot be read to its end", path);
+        return reader_library_failed(trace->path, path, "cannot be read to its end");
     uint64_t expected = reading->location->records;
     if (count < expected || (count > expected && trace_is_ours(trace)))
-        return reader_damaged(trace, "%s has %" PRIu64 " records, and should have %" PRIu64, path,
-                              count, expected);
+        return reader_damaged(trace->path, "%s has %" PRIu64 " records, and should have %" PRIu64,
+                              path, count, expected);
     return 0;
 }
 
@@ -312,11 +321,9 @@ static int read_files(struct reading *reading)
     struct trace_reader *reader = trace->reader;
     AUTO_FREE char *path = location_file(reading, "evt");
     uint64_t size = 0;
-    int error = reader_check_file(trace, path, &size);
-    if (error == -ENOENT)
-        return reading->location->records ? reader_damaged(trace, "%s is missing", path) : 0;
+    int error = reader_check_file(trace->path, path, &size);
     if (error)
-        return error;
+        return error == -ENOENT && reading->location->records == 0 ? 0 : error;
 
     if (reader->locations_met == LOCATIONS_A_READER)
         reader_close_archive(trace);
@@ -326,6 +333,7 @@ static int read_files(struct reading *reading)
         OTF2_Reader_OpenDefFiles(reader->otf2);
         OTF2_Reader_OpenEvtFiles(reader->otf2);
     }
+    otf2_error_reset();
     return read_local_definitions(reading) ?: read_records(reading, path, size);
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "trace/read/reader.h"
+#include "trace/read/reader_files.h"
 
 enum definition_kind {
     DEF_STRING,
@@ -37,7 +38,7 @@ struct group_definition {
 struct location_definition {
     struct trace_location *model;
     const struct definition *group;
-    ARRAY(const char *) notes;
+    ARRAY(struct definition *) notes; /* strings */
 };
 
 struct metric_definition {
@@ -63,6 +64,7 @@ struct definition {
         struct metric_definition metric;
         const struct trace_region *region;
         const struct trace_metric *member;
+        struct note *note; /* of a string that is a note on a series, once it is parsed */
     };
 };
 
@@ -81,11 +83,6 @@ struct trace_reader {
 /* reader.c */
 int reader_open_archive(struct trace *trace);
 void reader_close_archive(struct trace *trace);
-/* Sets a message that says the trace is damaged, and how. */
-int reader_damaged(const struct trace *trace, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
-/* Gives the size of an OTF2 file, or fails if it lacks its end. -ENOENT sets no message. */
-int reader_check_file(const struct trace *trace, const char *path, uint64_t *size);
 
 static inline uint64_t reader_nanoseconds(const struct trace_reader *reader, uint64_t ticks)
 {
@@ -96,7 +93,7 @@ static inline uint64_t reader_nanoseconds(const struct trace_reader *reader, uin
 }
 
 /* reader_definitions.c */
-int definitions_read(struct trace *trace, uint64_t most);
+int definitions_read(struct trace *trace);
 struct definition *definition_find(const struct trace_reader *reader, enum definition_kind kind,
                                    uint64_t id);
 void definitions_free(struct trace_reader *reader);

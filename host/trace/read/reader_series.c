@@ -48,12 +48,6 @@ static struct trace_series *find_series(struct trace *trace, struct series_key k
     return &entry->series;
 }
 
-static struct trace_series blank_series(const struct trace_location *location)
-{
-    return (struct trace_series){
-        .location = location, .host = location->host, .source = "", .marks.coverage = NAN};
-}
-
 static void scope_to_location(struct trace_series *series, const struct trace_location *location)
 {
     series->scope = location->is_thread ? SCOPE_THREAD
@@ -107,11 +101,12 @@ static bool scope_to_instance(const struct trace *trace, struct trace_series *se
 int series_bind(struct trace *trace, struct metric_definition *metric,
                 const struct trace_location *location)
 {
-    struct trace_series shape = blank_series(location);
+    struct trace_series shape = {
+        .location = location, .host = location->host, .source = "", .marks.coverage = NAN};
     if (!metric->is_instance)
         scope_to_location(&shape, location);
     else if (!scope_to_instance(trace, &shape, metric))
-        return reader_damaged(trace, "a metric's scope, %" PRIu64 ", is not defined",
+        return reader_damaged(trace->path, "a metric's scope, %" PRIu64 ", is not defined",
                               metric->scope);
 
     size_t count = metric->model->metrics.count;
@@ -159,29 +154,51 @@ static enum trace_energy parse_energy(const char *name)
     return ENERGY_NONE;
 }
 
-static int read_note(struct trace *trace, const struct trace_location *location, const char *text)
+struct note {
+    struct trace_series series; /* but for its place */
+    int64_t pid;
+};
+
+static bool parse_note(struct trace *trace, const char *text, struct note *parsed)
 {
     CLEANUP(stored_json_free) struct json_object *note = stored_json_parse(text);
     const char *name = stored_json_text(note, "metric");
-    struct trace_series shape = blank_series(location);
-    shape.metric = name ? model_find_metric(trace, name) : NULL;
-    if (!shape.metric || !parse_scope(stored_json_text(note, "scope"), &shape.scope))
-        return reader_damaged(trace, "a note on location %" PRIu64 " names no metric and scope",
-                              location->id);
+    struct trace_series *series = &parsed->series;
+    parsed->pid = (int64_t)stored_json_count(note, "pid");
+    *series = (struct trace_series){
+        .metric = name ? model_find_metric(trace, name) : NULL,
+        .source = keep_text(trace, stored_json_text(note, "source")) ?: "",
+        .energy = parse_energy(stored_json_text(note, "energy")),
+        .marks = {.estimate = keep_text(trace, stored_json_text(note, "estimate")),
+                  .partial = keep_text(trace, stored_json_text(note, "partial")),
+                  .invalid = keep_text(trace, stored_json_text(note, "invalid")),
+                  .coverage = stored_json_number(note, "coverage"),
+                  .missed = stored_json_count(note, "missed")},
+    };
+    return series->metric && parse_scope(stored_json_text(note, "scope"), &series->scope);
+}
+
+/* Thousands of threads have the same few notes, so each is parsed once. */
+static int read_note(struct trace *trace, const struct trace_location *location,
+                     struct definition *text)
+{
+    struct note *note = text->note;
+    if (!note) {
+        note = text->note = xcalloc(1, sizeof *note);
+        if (!parse_note(trace, text->name, note))
+            return reader_damaged(trace->path,
+                                  "a note on location %" PRIu64 " names no metric and scope",
+                                  location->id);
+    }
+    struct trace_series shape = note->series;
+    shape.location = location;
+    shape.host = location->host;
     if (shape.scope == SCOPE_THREAD)
         scope_to_location(&shape, location);
-
-    int64_t pid = (int64_t)stored_json_count(note, "pid");
-    struct trace_series *series = find_series(trace, noted_key(trace, &shape, pid), &shape);
-    series->source = keep_text(trace, stored_json_text(note, "source")) ?: "";
-    series->energy = parse_energy(stored_json_text(note, "energy"));
-    series->marks = (struct marks){
-        .estimate = keep_text(trace, stored_json_text(note, "estimate")),
-        .partial = keep_text(trace, stored_json_text(note, "partial")),
-        .invalid = keep_text(trace, stored_json_text(note, "invalid")),
-        .coverage = stored_json_number(note, "coverage"),
-        .missed = stored_json_count(note, "missed"),
-    };
+    struct trace_series *series = find_series(trace, noted_key(trace, &shape, note->pid), &shape);
+    series->source = shape.source;
+    series->energy = shape.energy;
+    series->marks = shape.marks;
     return 0;
 }
 
