@@ -80,11 +80,26 @@ def test_a_share_of_the_runs_counter_says_so(metrihost, folder):
     assert "--per-thread" in text and "~234\n" in text
 
 
-def test_calls_shorter_than_an_interval_say_so(metrihost, folder):
-    with run(folder / "run", 2) as written:
+def test_calls_shorter_than_an_interval_get_energy_but_no_counts(metrihost, folder):
+    turns = [(name, t + offset, t + offset + MS) for t in range(0, S, 2 * MS)
+             for name, offset in (("ping", 0), ("pong", MS))]
+    with run(folder / "run", 2, formula=["twice=2*faults"]) as written:
         written.series("faults", ramp(1000, 2))
-        written.thread(1).calls(("blip", 0, MS))
-    assert "--region-counters" in regions(metrihost.report())["blip"]["estimates"]["faults"]
+        written.energy(steady(100))
+        written.thread(1).calls(*turns, ("pong", S, 2 * S))
+    found = regions(metrihost.report())
+    assert found["ping"]["totals"] == {"energy": approx(50)}
+    assert "--region-counters" in found["ping"]["unknown"]
+    assert (found["pong"]["totals"]["faults"], found["pong"]["unknown"]) == (approx(1500), None)
+    assert "no estimate of counters" in metrihost("report", "run").stdout
+
+
+def test_many_short_calls_share_as_long_ones_do(metrihost, folder):
+    with run(folder / "run", 2) as written:
+        written.energy(ramp(100 * 10**6, 2, step=100 * MS))
+        for tid, name in enumerate("abc"):
+            written.thread(tid).calls(*((name, t, t + 2 * MS) for t in range(0, S, 4 * MS)))
+    assert [region["joules"] for region in metrihost.report()["regions"]] == approx([100 / 3] * 3)
 
 
 def test_a_long_run_keeps_the_edges_of_its_phases(metrihost, folder):
@@ -191,10 +206,10 @@ def test_a_region_is_summed_over_its_paths(metrihost, folder):
 
 def test_the_first_calls_of_a_tiny_region_are_no_sample(metrihost, folder):
     with run(folder / "run", 2) as written:
-        written.series("faults", [(0, 0), (10 * MS, 1000), (2 * S, 1000)])
+        written.energy([(0, 0), (10 * MS, 10**9), (2 * S, 10**9)])
         written.thread(1).calls(("main", 0, 2 * S, ("hot", 0, 1000)),
                                 hot={"calls": 10**6, "ns": 200 * MS, "untraced": 10**6 - 1})
-    assert regions(metrihost.report())["main/hot"]["totals"]["faults"] == approx(100, abs=1)
+    assert regions(metrihost.report())["main/hot"]["joules"] == approx(100, abs=1)
 
 
 def test_marks_of_a_shell_cover_its_children(metrihost, folder):

@@ -1,6 +1,7 @@
 /* The tree of regions, summed over threads and ranks. Names are pooled, and compared by address. */
 #pragma once
 
+#include "analysis/curve.h"
 #include "analysis/figures.h"
 #include "base/hash.h"
 
@@ -18,11 +19,19 @@ struct cost {
     uint64_t exact_calls;
     double sampled; /* taken from a timeline, for `sampled_calls` calls of `sampled_ns` */
     uint64_t sampled_calls, sampled_ns;
-    double rate_sum,
-        rate_weight; /* of a tiny region: the mean rate a nanosecond is their quotient */
-    double extra;    /* reckoned for the calls that are not in the records */
-    bool is_known;   /* from the timeline or by reckoning */
-    bool is_share;   /* of a timeline that other threads used meanwhile */
+    /* Of a tiny region: its mean rate a nanosecond is their quotient. */
+    double rate_sum, rate_weight;
+    double extra;  /* reckoned for the calls that are not in the records */
+    bool is_known; /* from the timeline or by reckoning */
+    bool is_share; /* of a timeline that other threads used meanwhile */
+};
+
+/* One call of a region, or several while all the curves are straight, which are costed as one. */
+struct batch {
+    struct stay stay;
+    uint64_t calls, long_calls_ns;
+    uint64_t until; /* the next point of any curve */
+    double weight;  /* as a sample of the untraced calls */
 };
 
 struct call_node {
@@ -40,12 +49,14 @@ struct call_node {
     struct calls calls;
     double overhead_ns; /* of its own begins and ends */
     uint64_t longest_thread_ns;
+    uint64_t long_calls_ns; /* in calls of a sampling interval or more */
     struct spread threads, ranks;
     ARRAY(struct cost) costs;
 
     /* Of the thread and the run that are being read. */
     struct calls thread_calls;
     uint64_t last_call; /* when it began */
+    struct batch batch;
     bool in_run;
     uint64_t run_ns;
 

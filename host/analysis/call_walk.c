@@ -8,6 +8,11 @@ struct call_frame {
     double values[CALL_WALK_READINGS];
 };
 
+static size_t read_at(const struct call_walk *walk, uint64_t time, double *values)
+{
+    return walk->read ? walk->read(walk->context, span_cut(&walk->span, time), values) : 0;
+}
+
 void call_walk_enter(struct call_walk *walk, uint64_t time, const struct trace_region *region)
 {
     if (walk->depth == CALL_WALK_DEEPEST) {
@@ -26,9 +31,7 @@ void call_walk_enter(struct call_walk *walk, uint64_t time, const struct trace_r
                   : parent    ? call_tree_find(walk->tree, parent, frame->name)
                               : NULL;
     frame->begin = time;
-    frame->readings = walk->readings;
-    if (frame->readings)
-        walk->read(walk->context, span_cut(&walk->span, time), frame->values);
+    frame->readings = read_at(walk, time, frame->values);
 }
 
 static void pop(struct call_walk *walk, uint64_t time, bool open)
@@ -36,14 +39,16 @@ static void pop(struct call_walk *walk, uint64_t time, bool open)
     const struct call_frame *frame = &walk->frames[--walk->depth];
     double moved[CALL_WALK_READINGS];
     struct call call = {frame->node, span_cut(&walk->span, frame->begin),
-                        span_cut(&walk->span, time), open, moved};
+                        span_cut(&walk->span, time), open, .moved = moved};
     bool is_outside = call.begin == call.end && !span_holds(&walk->span, frame->begin);
     if (!frame->node || is_outside)
         return;
-    if (walk->readings)
-        walk->read(walk->context, call.end, moved);
-    for (size_t i = 0; i < walk->readings; i++)
-        moved[i] = i < frame->readings ? moved[i] - frame->values[i] : NAN;
+    if (frame->readings)
+        call.readings = read_at(walk, time, moved);
+    if (call.readings > frame->readings)
+        call.readings = frame->readings;
+    for (size_t i = 0; i < call.readings; i++)
+        moved[i] -= frame->values[i];
     walk->finish(walk->context, &call);
 }
 

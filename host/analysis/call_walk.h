@@ -11,8 +11,9 @@ enum { CALL_WALK_DEEPEST = 1024, CALL_WALK_READINGS = 32 };
 struct call {
     struct call_node *node;
     uint64_t begin, end;
-    bool open;           /* it had no Leave */
-    const double *moved; /* how far each reading moved in it */
+    bool open; /* it had no Leave */
+    size_t readings;
+    const double *moved; /* how far each of those moved in it */
 };
 
 /* Set the fields down to `finish`; it can then serve one thread after another. */
@@ -22,9 +23,8 @@ struct call_walk {
     const char *const *names; /* by trace_region.index */
     struct span span;
     void *context;
-    /* Fills `readings` values for a moment, NaN where unknown. */
-    size_t readings;
-    void (*read)(void *context, uint64_t time, double *values);
+    /* Optional. Gives the values at a moment, NaN where unknown, and returns how many. */
+    size_t (*read)(void *context, uint64_t time, double values[CALL_WALK_READINGS]);
     void (*finish)(void *context, const struct call *call);
 
     struct call_frame *frames;

@@ -91,18 +91,43 @@ static size_t locate(struct curve *curve, uint64_t time)
     return curve->cursor = low;
 }
 
-double curve_at(struct curve *curve, uint64_t time)
+static double value_at(struct curve *curve, uint64_t time)
 {
     const struct curve_point *point = &curve->points.items[locate(curve, time)];
     return on_line(point, point + 1, time);
 }
 
-void curve_use(struct curve *curve, uint64_t begin, uint64_t end)
+uint64_t curve_next_point(struct curve *curve, uint64_t time)
+{
+    const struct curve_point *point = &curve->points.items[locate(curve, time)];
+    return time < point[0].time ? point[0].time : time < point[1].time ? point[1].time : UINT64_MAX;
+}
+
+static struct stay covered(const struct curve *curve, struct stay stay)
 {
     const struct curve_point *points = curve->points.items;
     struct span extent = {points[0].time, points[curve->points.count - 1].time};
-    begin = span_clamp(&extent, begin);
-    end = span_clamp(&extent, end);
+    uint64_t begin = span_clamp(&extent, stay.begin), end = span_clamp(&extent, stay.end);
+    return (struct stay){begin, end, stay.ns < end - begin ? stay.ns : end - begin};
+}
+
+uint64_t curve_covered_ns(const struct curve *curve, struct stay stay)
+{
+    return covered(curve, stay).ns;
+}
+
+double curve_rise(struct curve *curve, struct stay stay)
+{
+    double before = value_at(curve, stay.begin), rise = value_at(curve, stay.end) - before;
+    uint64_t length = stay.end - stay.begin;
+    return stay.ns == length ? rise : rise * (double)stay.ns / (double)length;
+}
+
+void curve_use(struct curve *curve, struct stay stay)
+{
+    const struct curve_point *points = curve->points.items;
+    stay = covered(curve, stay);
+    uint64_t begin = stay.begin, end = stay.begin + stay.ns;
     if (!curve->use)
         curve->use = xcalloc(curve->points.count, sizeof *curve->use);
     size_t first = locate(curve, begin), last = locate(curve, end);
@@ -131,11 +156,11 @@ void curve_share(struct curve *curve)
     }
 }
 
-bool curve_is_shared(struct curve *curve, uint64_t begin, uint64_t end)
+bool curve_is_shared(struct curve *curve, struct stay stay)
 {
-    if (!curve->use || begin == end)
+    if (!curve->use || stay.ns == 0)
         return false;
-    size_t first = locate(curve, begin), last = locate(curve, end - 1);
+    size_t first = locate(curve, stay.begin), last = locate(curve, stay.end - 1);
     return curve->use[last + 1].shared_before > curve->use[first].shared_before;
 }
 

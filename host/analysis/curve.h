@@ -23,15 +23,26 @@ struct curve {
     struct curve_use *use;
 };
 
+/* `ns` of the time from `begin` to `end`: all of it, unless the curve has no point in there. */
+struct stay {
+    uint64_t begin, end, ns;
+};
+
+/* All the others need two points. */
 void curve_add(struct curve *curve, uint64_t time, union trace_value value, bool restart);
 
-/* Notes that one more thread used the curve for a while. */
-void curve_use(struct curve *curve, uint64_t begin, uint64_t end);
+/* The time of the first point after `time`, or UINT64_MAX. */
+uint64_t curve_next_point(struct curve *curve, uint64_t time);
+/* How much of `stay` lies between the first point and the last. */
+uint64_t curve_covered_ns(const struct curve *curve, struct stay stay);
+/* How far the curve rose during `stay`. */
+double curve_rise(struct curve *curve, struct stay stay);
+
+/* Notes that one more thread used the curve. */
+void curve_use(struct curve *curve, struct stay stay);
 /* From here on, the curve rises by one thread's share wherever several used it. */
 void curve_share(struct curve *curve);
-/* Whether that changed any of its rise between these times. */
-bool curve_is_shared(struct curve *curve, uint64_t begin, uint64_t end);
+/* Whether that changed any of its rise during `stay`. */
+bool curve_is_shared(struct curve *curve, struct stay stay);
 
-/* Level before the first point and after the last. Needs two points. */
-double curve_at(struct curve *curve, uint64_t time);
 void curve_free(struct curve *curve);

@@ -1,5 +1,6 @@
 /* The pass over the records: a run at a time, and in it a location at a time. */
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "analysis/call_walk.h"
 #include "analysis/stored_calls.h"
@@ -22,7 +23,7 @@ struct pass {
     const struct trace_location *location;
     ARRAY(struct tally) tallies; /* as location.series */
     bool has_records;
-    uint64_t first, last;
+    uint64_t first, last, last_sample;
     bool walks; /* its calls are taken from its records */
     struct call_walk walk;
 };
@@ -68,8 +69,6 @@ static void start_tallies(struct pass *pass)
         if (series->energy != ENERGY_NONE)
             tally->power = xcalloc(1, sizeof *tally->power);
     }
-    pass->walk.readings =
-        pass->tallies.count < CALL_WALK_READINGS ? pass->tallies.count : CALL_WALK_READINGS;
 }
 
 static uint64_t note_time(struct pass *pass, uint64_t time)
@@ -84,7 +83,7 @@ static uint64_t note_time(struct pass *pass, uint64_t time)
 static int on_sample(void *context, const struct trace_sample *sample)
 {
     struct pass *pass = context;
-    uint64_t time = note_time(pass, sample->time);
+    uint64_t time = pass->last_sample = note_time(pass, sample->time);
     if (pass->tallies.count < pass->location->series.count)
         start_tallies(pass);
     for (size_t i = 0; i < sample->count; i++)
@@ -112,16 +111,18 @@ static int on_leave(void *context, const struct trace_boundary *boundary)
 }
 
 /* A counter that was read at a boundary is a sample of the thread with the boundary's time. */
-static void read_at_boundary(void *context, uint64_t time, double *values)
+static size_t read_at_boundary(void *context, uint64_t time, double values[CALL_WALK_READINGS])
 {
     const struct pass *pass = context;
-    for (size_t i = 0; i < pass->walk.readings; i++) {
+    size_t count = time == pass->last_sample ? MIN(pass->tallies.count, CALL_WALK_READINGS) : 0;
+    for (size_t i = 0; i < count; i++) {
         const struct tally *tally = &pass->tallies.items[i];
         bool was_read = tally->has_sample && tally->time == time &&
                         tally->series->thread == pass->location &&
                         tally->metric->mode == TRACE_ACCUMULATED;
         values[i] = was_read ? trace_number(tally->metric->type, tally->value) : NAN;
     }
+    return count;
 }
 
 static void count_call(void *context, const struct call *call)
@@ -130,7 +131,7 @@ static void count_call(void *context, const struct call *call)
     uint64_t ns = call->end - call->begin;
     call_tree_count(pass->digest->tree, call->node, &(struct calls){1, ns, ns, ns});
     call->node->summary->open |= call->open;
-    for (size_t i = 0; i < pass->walk.readings; i++) {
+    for (size_t i = 0; i < call->readings; i++) {
         const struct tally *tally = &pass->tallies.items[i];
         if (!(call->moved[i] >= 0))
             continue;

@@ -9,8 +9,10 @@
 static const char from_timeline[] = "taken from the timeline";
 static const char extrapolated[] = "reckoned, since the timeline does not hold all its calls";
 static const char too_short[] =
-    "its calls are shorter than the sampling interval, so it gets the rate of its surroundings; "
-    "`run --region-counters` reads perf and PAPI events exactly";
+    "its calls are shorter than the sampling interval, so the timeline cannot tell them from their "
+    "surroundings; use a shorter `run -i`, or `run --region-counters` for perf and PAPI events";
+static const char too_short_for_energy[] =
+    "its calls are shorter than the energy counter can resolve";
 static const char equal_share[] = "an equal share of what overlapping threads or ranks used";
 static const char thread_share[] = "an equal share of what overlapping threads used, busy or not; "
                                    "`run --per-thread` tells them apart";
@@ -221,24 +223,41 @@ static void set_energy(const struct digest *digest, const struct call_node *node
     else if (cost->sampled_calls != node->calls.count)
         found.estimate = extrapolated;
     else if (region->mean_seconds < 2 * digest->energy_step)
-        found.estimate = "its calls are shorter than the energy counter can resolve";
+        found.estimate = too_short_for_energy;
     marks_add(&found, &digest->summary->energy.marks);
     found.missed = 0;
     region->joules = cost_value(node, cost);
     region->energy_marks = found;
 }
 
-static const char *why_estimated(const struct summary *summary, const struct call_node *node,
-                                 const struct cost *cost, const struct metric_summary *metric)
+static bool has_long_calls(const struct summary *summary, const struct call_node *node)
 {
+    return node->summary->mean_seconds * NS_PER_S >= (double)summary->interval_ns ||
+           2 * node->long_calls_ns >= node->calls.ns;
+}
+
+/*
+ * Power stays within a small factor of its mean, so a short call's share of an interval is near
+ * the truth. Events can all fall inside the call, or all outside it.
+ */
+static struct figures figures_of(const struct summary *summary, const struct call_node *node,
+                                 const struct cost *cost)
+{
+    const struct metric_summary *metric = &summary->metrics.items[cost->metric];
+    struct figures figures = figures_unknown();
+    figures.total = cost_value(node, cost);
     if (is_exact(node, cost))
-        return metric->figures.marks.estimate;
-    if (cost->is_share)
-        return metric->scope == SCOPE_RUN ? thread_share : equal_share;
-    if (metric->scope <= SCOPE_RUN &&
-        node->summary->mean_seconds < (double)summary->interval_ns / NS_PER_S)
-        return too_short;
-    return cost->sampled_calls == node->calls.count ? from_timeline : extrapolated;
+        figures.marks.estimate = metric->figures.marks.estimate;
+    else if (!has_long_calls(summary, node) && strcmp(metric->unit, "J") != 0)
+        figures.marks.invalid = too_short;
+    else if (cost->is_share)
+        figures.marks.estimate = metric->scope == SCOPE_RUN ? thread_share : equal_share;
+    else
+        figures.marks.estimate =
+            cost->sampled_calls == node->calls.count ? from_timeline : extrapolated;
+    if (figures.marks.invalid)
+        figures.total = NAN;
+    return figures;
 }
 
 static void list_costs(const struct digest *digest, const struct call_node *node)
@@ -251,8 +270,8 @@ static void list_costs(const struct digest *digest, const struct call_node *node
         const struct metric_summary *metric = &summary->metrics.items[cost->metric];
         if (metric->figures.marks.invalid || metric->kind != METRIC_COUNTER)
             continue;
-        figures[cost->metric].total = cost_value(node, cost);
-        figures[cost->metric].marks.estimate = why_estimated(summary, node, cost, metric);
+        figures[cost->metric] = figures_of(summary, node, cost);
+        region->unknown = figures[cost->metric].marks.invalid ?: region->unknown;
         if (metric->energy == ENERGY_TOTAL)
             set_energy(digest, node, cost);
     }
@@ -293,6 +312,7 @@ static void add_region(const struct summary *summary, struct region_summary *sum
     sum->calls += region->calls;
     sum->untraced += region->untraced;
     sum->open |= region->open;
+    sum->unknown = sum->unknown ?: region->unknown;
     sum->seconds += region->seconds;
     sum->exclusive_seconds += region->exclusive_seconds;
     sum->min_seconds = fmin(sum->min_seconds, region->min_seconds);

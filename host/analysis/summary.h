@@ -110,6 +110,7 @@ struct region_summary {
     double joules; /* NaN if unknown or invalid */
     struct marks energy_marks;
     ARRAY(struct region_metric) metrics;
+    const char *unknown;          /* why `metrics` lacks some counters that were sampled, or NULL */
     struct spread threads, ranks; /* of the seconds */
 };
 

@@ -186,6 +186,7 @@ static struct json_object *describe_region(const struct summary *summary,
         if (entry->estimate)
             json_set(estimates, name, json_text(entry->estimate));
     }
+    json_set(object, "unknown", json_text(region->unknown));
     json_set(object, "threads", describe_spread(&region->threads));
     json_set(object, "ranks", describe_spread(&region->ranks));
     return object;

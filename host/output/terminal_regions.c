@@ -67,6 +67,8 @@ static void print_tree(struct sheet *sheet, const struct shown *shown)
         add_name(sheet, region);
         if (region->open)
             sheet_note(sheet, "a call was never ended, and counts until its thread's end");
+        if (region->unknown && sheet->full)
+            sheet_note(sheet, "no estimate of counters: %s", region->unknown);
         if (region->untraced)
             sheet_note(
                 sheet,

@@ -17,13 +17,13 @@ def report(path):
     return measure(METRIHOST, "report", path)
 
 
-def race(work, path, printer, has_target=True):
+def race(work, path, printer):
     contenders = {"metrihost": lambda: 1000 * report(path).cpu_seconds}
     if printer:
         contenders["otf2-print"] = lambda: 1000 * measure(
             printer, "--silent", path / "traces.otf2").cpu_seconds
     figures = take_turns(5, **contenders)
-    limit = 2 * figures["otf2-print"] if printer and has_target else None
+    limit = 2 * figures["otf2-print"] if printer else None
     row(work, "ms of CPU", figures, limit, "2 x otf2-print --silent")
 
 
@@ -34,8 +34,7 @@ def main(folder):
     race("10 ticks", write(folder / "tiny", 10), printer)
     race("10 million samples", long, printer)
     race("500 threads of 1,000 ticks", write(folder / "threads", 1000, 500), printer)
-    race("Estimates for a million calls, which take four readings of the trace",
-         write(folder / "calls", 1000, 4, 250_000), printer, has_target=False)
+    race("Estimates for a million calls", write(folder / "calls", 1000, 4, 250_000), printer)
     baseline = report(short).peak_mib
     row("Peak memory at 10 million samples", "MiB",
         {"metrihost": report(long).peak_mib, "at 1 million": baseline}, 1.1 * baseline, "flat")

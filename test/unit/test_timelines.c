@@ -74,7 +74,8 @@ static void a_full_curve_stays_bounded_and_keeps_its_corner(void **state)
         at_corner = time == 31415 ? count : at_corner;
         count += (time < 31415 ? 1000 : 5000) + (uint64_t)rand_r(&seed) % 10;
     }
-    assert_true(fabs(curve_at(&curve, 31415) - (double)at_corner) < 5000);
+    assert_true(fabs(curve_rise(&curve, (struct stay){0, 31415, 31415}) - (double)at_corner) <
+                5000);
 }
 
 int main(void)

@@ -132,6 +132,7 @@ function regionName(region) {
     "span",
     region.path.at(-1),
     region.open && mark("open", "warn", "A call never ended, and was closed with its thread."),
+    region.unknown && mark("no counters", "faint", `No estimate of counters: ${region.unknown}.`),
     region.untraced > 0 &&
       mark(
         "not all drawn",

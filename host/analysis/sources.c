@@ -1,0 +1,92 @@
+#include "analysis/sources.h"
+
+#include <stdlib.h>
+
+/* For the curves that make the energy, and for the others: 512 KiB each. */
+enum { POINTS_TO_SHARE = 1 << 15, FEWEST_POINTS = 1 << 10 };
+
+static enum reach reach_of(const struct trace_series *series)
+{
+    if (series->thread == series->location)
+        return OF_THREAD;
+    return series->scope < SCOPE_HOST ? OF_RUN : OF_HOST;
+}
+
+void sources_list(struct sources *sources, const struct archive *archive,
+                  const struct trace_location *const *locations, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        array_for_each (series, &locations[i]->series) {
+            size_t metric = archive->metrics[(*series)->metric->index];
+            if (sources->wanted[metric] && !(*series)->part && reach_of(*series) == sources->reach)
+                *array_push(sources) = (struct source){{*series}, metric, archive, sources};
+        }
+}
+
+static bool makes_energy(const struct source *source)
+{
+    enum trace_energy role = source->curve.series->energy;
+    return role == ENERGY_TOTAL || role == ENERGY_IN_TOTAL;
+}
+
+static void share_points(struct sources *sources)
+{
+    size_t of_energy = 0;
+    array_for_each (source, sources)
+        of_energy += makes_energy(source);
+    array_for_each (source, sources) {
+        size_t sharers = makes_energy(source) ? of_energy : sources->count - of_energy;
+        size_t most = POINTS_TO_SHARE / (sharers ?: 1);
+        source->curve.most = most > FEWEST_POINTS ? most : FEWEST_POINTS;
+    }
+}
+
+struct filling {
+    uint64_t shift;
+    size_t slots;
+    struct curve **by_slot;
+};
+
+static int on_sample(void *context, const struct trace_sample *sample)
+{
+    const struct filling *filling = context;
+    for (size_t i = 0; i < sample->count; i++) {
+        size_t slot = sample->series[i]->slot;
+        if (slot < filling->slots && filling->by_slot[slot])
+            curve_add(filling->by_slot[slot], sample->time + filling->shift, sample->values[i],
+                      sample->restart);
+    }
+    return 0;
+}
+
+/* The sources of one location follow each other. */
+int sources_read(struct sources *sources)
+{
+    share_points(sources);
+    int error = 0;
+    for (size_t i = 0; i < sources->count && !error;) {
+        const struct archive *archive = sources->items[i].archive;
+        const struct trace_location *location = sources->items[i].curve.series->location;
+        AUTO_FREE struct curve **by_slot = xcalloc(location->series.count, sizeof *by_slot);
+        for (; i < sources->count && sources->items[i].curve.series->location == location; i++)
+            by_slot[sources->items[i].curve.series->slot] = &sources->items[i].curve;
+        struct filling filling = {(uint64_t)archive->shift, location->series.count, by_slot};
+        error = trace_read_some(archive->trace, &location, 1,
+                                &(struct trace_visitor){.context = &filling, .sample = on_sample});
+    }
+    return error;
+}
+
+void sources_divide(struct sources *sources)
+{
+    for (size_t i = 0; i < sources->count && !sources->is_divided; i++)
+        curve_share(&sources->items[i].curve);
+    sources->is_divided = true;
+}
+
+void sources_free(struct sources *sources)
+{
+    array_for_each (source, sources)
+        curve_free(&source->curve);
+    free(sources->items);
+}
