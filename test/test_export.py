@@ -179,6 +179,53 @@ def test_an_incomplete_run_says_so(metrihost, facts):
     assert strict_json(metrihost.folder / "out.json")["runs"][0]["complete"] is False
 
 
+def write_job(folder, ranks=2):
+    """The node's run begins a second before the ranks', whose clocks differ."""
+    with written.archive(folder / "node-alpha", wall=WALL - S) as archive:
+        archive.run(3, job__part="node").energy([(0, 0), (3 * S, 9)])
+    for rank, host in enumerate(["alpha", "beta"]):
+        with written.archive(folder / f"rank-{rank}", start=START + S + rank * 50 * S) as archive:
+            run = archive.run(host=host, job__part="rank", job__rank=rank, job__ranks=ranks)
+            run.series("work", written.ramp(100 * (rank + 1), step=500 * MS))
+            run.thread(7).calls((f"solve{rank}", 0, S))
+
+
+@each_format
+def test_a_job_is_exported_as_if_it_were_merged(metrihost, format):
+    write_job(metrihost.folder / "run")
+    direct = exported(metrihost, format)
+    assert (len(direct.values), len(direct.calls)) == (8, 2)
+    (metrihost.folder / "run").rename(metrihost.folder / "job")
+    metrihost("merge", "job", "-o", "run")
+    subprocess.run("rm -rf out*", shell=True, cwd=metrihost.folder, check=True)
+    assert exported(metrihost, format) == direct
+
+
+def test_a_job_counts_from_its_first_rank_and_names_what_it_lacks(metrihost):
+    write_job(metrihost.folder / "run", ranks=3)
+    done = metrihost("export", "run", "-o", "out.csv", "--derive", "half=work/2")
+    assert "without rank 2" in done.stderr
+    rows = csv_rows(metrihost.folder / "out.csv")
+    assert [float(row["time_s"]) for row in rows if row["name"] == "work"] == pytest.approx(
+        [0, 0.5, 1] * 2, abs=1e-5)
+    half = [row for row in rows if row["name"] == "half"][10]
+    assert (float(half["value"]), half["scope"], half["rank"], half["quality"]) == (
+        pytest.approx(150), "once", "", "partial estimate")
+
+
+@each_format
+def test_derived_metrics(metrihost, format):
+    with written.run(metrihost.folder / "run", 0.04, formula=["ipc=instructions/cycles"]) as run:
+        run.series("cycles", [(0, 0), (20 * MS, 100), (30 * MS, 200), (40 * MS, 200)])
+        run.series("instructions", [(0, 0), (20 * MS, 50), (30 * MS, 250), (40 * MS, 250)])
+        run.thread(7).calls(("main", 0, 40 * MS))
+    export = exported(metrihost, format, "--derive", "cpi=1/ipc")
+    assert [(v.time - START, v.stored) for v in of(export, "ipc")] == [
+        (0, 0.5), (10 * MS, 0.5), (20 * MS, 2), (30 * MS, pytest.approx(math.nan, nan_ok=True))]
+    assert of(export, "cpi")[0].stored == 2 and of(export, "cpi")[0].quality.startswith("estimate")
+    assert (len(of(export, "cycles")), len(export.calls)) == (4, 1)
+
+
 def test_csv_and_json_scale_exactly(metrihost):
     with written.run(metrihost.folder / "run") as run:
         run.series("time", [(1500 * MS, 2**64 - 1)], unit="s", exponent=-9)

@@ -28,13 +28,14 @@ def leftovers(metrihost):
 
 
 @pytest.mark.parametrize("arguments, status, complaint", [
-    (["run"], 2, "-o"), (["-o", "x.csv"], 2, "one run"), (["run", "-o", "x"], 2, "--format"),
+    (["run"], 2, "-o"), (["-o", "x.csv"], 2, "one folder"), (["run", "-o", "x"], 2, "--format"),
     (["run", "-f", "xml", "-o", "x"], 2, "perfetto"),
     (["run", "-f", "html", "-o", "x"], 2, "--html"),
     (["run", "-o", "x.csv", "--from", "3"], 2, "unit"),
     (["run", "-f", "ctf", "-o", "-"], 1, "folder"),
     (["run", "-o", "x.csv", "-m", "page-fault"], 1, "did you mean 'page-faults'"),
     (["run", "-o", "x.csv", "-m", ","], 1, "no samples"),
+    (["run", "-o", "x.csv", "--derive", "x=page-fault"], 1, "did you mean 'page-faults'"),
     (["nowhere", "-o", "x.csv"], 1, "nowhere"),
     (["run", "-o", "no/x.csv"], 1, "no/x.csv"), (["run", "-o", "no/x.ctf"], 1, "no/x.ctf")])
 def test_bad_requests(metrihost, run, arguments, status, complaint):
@@ -42,10 +43,18 @@ def test_bad_requests(metrihost, run, arguments, status, complaint):
     assert not leftovers(metrihost)
 
 
-def test_a_job_must_be_merged_first(metrihost):
-    with written.run(metrihost.folder / "run/rank-0"):
-        pass
-    assert "metrihost merge" in metrihost("export", "run", "-o", "x.csv", status=1).stderr
+def test_a_job_leaves_no_scratch_folder(metrihost):
+    with written.run(metrihost.folder / "run/rank-0", job__rank=0) as run:
+        run.series("faults", written.ramp(1000, 30, step=written.MS))
+    here = {"TMPDIR": metrihost.folder}
+    metrihost("export", "run", "-o", "x.csv", "-m", "absent", status=1, env=here)
+    with metrihost.start("export", "run", "-f", "csv", "-o", "-", env=here) as process:
+        assert process.stdout.readline() and leftovers(metrihost)
+        process.terminate()
+        assert process.wait() == -signal.SIGTERM
+    assert not leftovers(metrihost)
+    assert "set TMPDIR" in metrihost("export", "run", "-o", "x.csv", status=1,
+                                     env={"TMPDIR": "absent"}).stderr
 
 
 @each_format

@@ -103,8 +103,7 @@ static void read_outcome(struct digest *digest, const struct trace_run *run, boo
 static void read_job_facts(struct digest *digest, struct part *part, const struct trace_run *run)
 {
     struct job_summary *job = &digest->summary->job;
-    const char *kind = trace_fact(run, "job.part");
-    part->is_node = kind && strcmp(kind, "node") == 0;
+    part->is_node = trace_run_is_node(run);
     part->rank = part->is_node ? -1 : trace_fact_number(run, "job.rank", -1);
     part->needs_node = trace_fact_number(run, "job.node_recorded", 0) == 1;
     part->job = digest_keep(digest, trace_fact(run, "job.id"));

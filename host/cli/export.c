@@ -7,15 +7,16 @@
 #include "cli/progress.h"
 #include "output/export.h"
 
-enum { OPTION_REGIONS = OPTION_LONG, OPTION_FROM, OPTION_TO };
+enum { OPTION_REGIONS = OPTION_LONG, OPTION_FROM, OPTION_TO, OPTION_DERIVE };
 
 static const struct command_option options[] = {
     {"format", 'f', "FORMAT", "csv, json, perfetto or ctf; default: by the extension of OUT"},
     {"output", 'o', "OUT", "a file, or - for standard output; for ctf, a new folder"},
     {"metric", 'm', "LIST", "only these metrics: names or glob patterns; repeatable"},
     {"regions", OPTION_REGIONS, NULL, "only the regions; with --metric, those as well"},
-    {"from", OPTION_FROM, "TIME", "leave out what came earlier in the run: 1.5s, 200ms"},
-    {"to", OPTION_TO, "TIME", "leave out what came later"},
+    {"from", OPTION_FROM, "TIME", "leave out what came before: 500ms, 2.5s"},
+    {"to", OPTION_TO, "TIME", "leave out what came after"},
+    {"derive", OPTION_DERIVE, "NAME=FORMULA", "compute a metric from others; repeatable"},
     {0},
 };
 
@@ -43,12 +44,15 @@ static int parse_request(int argc, char **argv, struct export_request *request)
         case OPTION_TO:
             to = optarg;
             break;
+        case OPTION_DERIVE:
+            strings_add(&request->options.derive, optarg);
+            break;
         default:
             return EXIT_USAGE;
         }
     }
     if (argc - optind != 1)
-        return command_misused(&export_command, "name one run's folder");
+        return command_misused(&export_command, "give one folder: that of a run or job");
     request->input = argv[optind];
     if (!request->output || !*request->output)
         return command_misused(&export_command, "name the output with -o; -o - is standard output");
@@ -56,7 +60,7 @@ static int parse_request(int argc, char **argv, struct export_request *request)
         request->format = export_format_of(request->output);
     if (!request->format)
         return command_misused(&export_command, "choose a --format: csv, json, perfetto or ctf");
-    if (export_check_format(request->format) || window_parse(from, to, &request->window))
+    if (export_check_format(request->format) || window_parse(from, to, &request->options.window))
         return command_misused(&export_command, "%s", fail_message());
     return 0;
 }
@@ -64,7 +68,7 @@ static int parse_request(int argc, char **argv, struct export_request *request)
 static int run_export(struct export_request *request)
 {
     struct progress_line line;
-    request->progress = progress_begin(&line, "Exporting");
+    request->options.progress = progress_begin(&line, "Exporting");
     CLEANUP(strings_free) struct strings warnings = {0};
     int error = export_trace(request, &warnings);
     progress_end(&line);
@@ -82,6 +86,7 @@ static int export_main(int argc, char **argv)
     if (status == 0)
         status = run_export(&request);
     strings_free(&request.metrics);
+    strings_free(&request.options.derive);
     return status;
 }
 

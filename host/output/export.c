@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "output/export_walk.h"
 #include "output/outfile.h"
+#include "trace/merge/merge.h"
 
 struct format {
     const char *name;
@@ -118,13 +119,15 @@ static int want_metrics(const struct trace *trace, const struct export_request *
     return 0;
 }
 
+/* A node's run begins before its first rank, and a report counts from that rank. */
 static uint64_t first_start(const struct trace *trace)
 {
-    uint64_t first = UINT64_MAX;
-    array_for_each (run, &trace->runs)
-        if ((*run)->started < first)
-            first = (*run)->started;
-    return first;
+    uint64_t first = UINT64_MAX, first_node = UINT64_MAX;
+    array_for_each (run, &trace->runs) {
+        uint64_t *earliest = trace_run_is_node(*run) ? &first_node : &first;
+        *earliest = (*run)->started < *earliest ? (*run)->started : *earliest;
+    }
+    return first == UINT64_MAX ? first_node : first;
 }
 
 static uint64_t time_after(uint64_t origin, uint64_t ns)
@@ -132,16 +135,22 @@ static uint64_t time_after(uint64_t origin, uint64_t ns)
     return ns > UINT64_MAX - origin ? UINT64_MAX : origin + ns;
 }
 
-/* The nodes of a job have clocks of their own until they are merged. */
-static int refuse_job(const char *path)
+/* A job's folder is read through a merged archive that only links to its records. */
+static int open_input(const struct export_request *request, struct outfile *scratch,
+                      struct trace **trace)
 {
     CLEANUP(strings_free) struct strings parts = {0};
-    if (trace_list(path, &parts))
-        return fail(EINVAL,
-                    "%s is a job. Export what `metrihost merge %s -o MERGED` makes of it, or one "
-                    "part, such as %s",
-                    path, path, parts.items[0]);
-    return 0;
+    if (!trace_list(request->input, &parts))
+        return trace_open(request->input, trace);
+    CLEANUP(merge_plan_free) struct merge_plan plan = {0};
+    int error = merge_plan_make(&plan, parts.items, true) ?: outfile_open_scratch(scratch);
+    if (error)
+        return error;
+    plan.links_records = true;
+    error = merge_write(&plan, scratch->temporary, request->options.progress);
+    if (error)
+        return fail_context(error, "cannot line up the job in %s", scratch->path);
+    return trace_open(scratch->temporary, trace);
 }
 
 static int open_output(struct outfile *out, const struct export_request *request,
@@ -172,6 +181,10 @@ static void warn(const struct trace *trace, const struct export_outcome *outcome
         complete = complete && exporter_run_is_complete(*run);
     if (!complete)
         strings_add(warnings, "the run is not complete; `metrihost report` says what was lost");
+    const char *missing = trace_fact(trace->runs.items[0], "job.missing");
+    AUTO_FREE char *lack = missing ? xasprintf("the job is without %s", missing) : NULL;
+    if (lack)
+        strings_add(warnings, lack);
     if (outcome->invalid)
         strings_add(warnings, "some series cannot be trusted, and are marked invalid");
     if (outcome->calls_left_out)
@@ -181,41 +194,48 @@ static void warn(const struct trace *trace, const struct export_outcome *outcome
         strings_add(warnings, "there was no sample and no region to export");
 }
 
-int export_trace(const struct export_request *request, struct strings *warnings)
+static int write_export(const struct export_request *request, struct trace *trace,
+                        struct export_plan plan, struct strings *warnings)
 {
-    const struct format *format = find_format(request->format);
-    if (!format)
-        return export_check_format(request->format);
-    struct export_plan plan = {.exporter = load_exporter(format),
-                               .regions = request->regions || request->metrics.count == 0,
-                               .progress = request->progress};
-    if (!plan.exporter)
-        return -ENOEXEC;
-    CLEANUP(trace_close) struct trace *trace = NULL;
-    int error = refuse_job(request->input) ?: trace_open(request->input, &trace);
-    if (error)
-        return error;
-
-    AUTO_FREE bool *wanted = xcalloc(trace->metrics.count + 1, sizeof *wanted);
+    AUTO_FREE bool *wanted = xcalloc(trace->metrics.count, sizeof *wanted);
     CLEANUP(outfile_discard) struct outfile out = {0};
-    error = want_metrics(trace, request, wanted);
-    if (!error)
-        error = open_output(&out, request, plan.exporter);
+    int error = want_metrics(trace, request, wanted) ?: open_output(&out, request, plan.exporter);
     if (error)
         return error;
 
+    const struct window *window = &request->options.window;
     uint64_t origin = first_start(trace);
     plan.job = (struct export_job){trace, origin, .stream = out.stream, .folder = out.temporary};
-    plan.metrics = wanted;
     /* The first and last readings lie just outside the run, and belong to it. */
-    plan.job.from = request->window.from ? time_after(origin, request->window.from) : 0;
-    plan.job.to = request->window.to ? time_after(origin, request->window.to) : UINT64_MAX;
-    if (out.stream && isatty(fileno(out.stream)))
-        plan.progress = (struct trace_progress){0};
+    plan.job.from = window->from ? time_after(origin, window->from) : 0;
+    plan.job.to = window->to ? time_after(origin, window->to) : UINT64_MAX;
+    plan.metrics = wanted;
+    plan.regions = request->regions || request->metrics.count == 0;
+    if (!out.stream || !isatty(fileno(out.stream)))
+        plan.progress = request->options.progress;
     struct export_outcome outcome = {0};
     error = export_walk(trace, &plan, &outcome);
     if (error)
         return outcome.write_failed ? fail_context(error, "cannot write %s", out.path) : error;
     warn(trace, &outcome, warnings);
     return outfile_commit(&out);
+}
+
+int export_trace(const struct export_request *request, struct strings *warnings)
+{
+    const struct format *format = find_format(request->format);
+    if (!format)
+        return export_check_format(request->format);
+    const struct exporter *exporter = load_exporter(format);
+    if (!exporter)
+        return -ENOEXEC;
+    CLEANUP(outfile_discard) struct outfile scratch = {0};
+    CLEANUP(export_derived_free) struct export_derived derived = {0};
+    CLEANUP(trace_close) struct trace *trace = NULL;
+    int error = open_input(request, &scratch, &trace)
+                    ?: export_derived_read(&derived, trace, request->options);
+    if (error)
+        return error;
+    return write_export(request, trace, (struct export_plan){exporter, .derived = derived},
+                        warnings);
 }

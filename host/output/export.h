@@ -9,8 +9,7 @@ struct export_request {
     /* With neither of these two, everything is exported. */
     struct strings metrics; /* each a name, or a list of names and glob patterns */
     bool regions;
-    struct window window;
-    struct trace_progress progress;
+    struct summary_options options; /* its window, formulas and progress */
 };
 
 /* Fails with the choices if there is no such format. */

@@ -190,6 +190,20 @@ static int read_once(struct walk *walk, struct trace *trace, bool samples, bool 
                                                      .progress = walk->plan->progress});
 }
 
+static int feed_derived(struct walk *walk, struct derived_series *derived, size_t index)
+{
+    const struct trace_series *series = &derived->series;
+    derived->series.index = index;
+    int error = 0;
+    for (size_t i = 0; i < derived->timeline->count && !error; i++) {
+        union trace_value value = {.d = derived->timeline->buckets[i].mean};
+        error = on_sample(walk, &(struct trace_sample){timeline_time(derived->timeline, i),
+                                                       &derived->location, derived->metric_class, 1,
+                                                       &series, &value});
+    }
+    return error ?: end_location(walk, &derived->location);
+}
+
 static int feed(struct walk *walk, struct trace *trace)
 {
     const struct exporter *exporter = walk->exporter;
@@ -197,6 +211,9 @@ static int feed(struct walk *walk, struct trace *trace)
     int error = checked(walk, exporter->begin(&walk->plan->job, &walk->state));
     if (!error)
         error = read_once(walk, trace, walk->plan->metrics, regions && !exporter->samples_first);
+    /* Only now are all of the trace's own series known. */
+    for (size_t i = 0; i < walk->plan->derived.count && !error; i++)
+        error = feed_derived(walk, &walk->plan->derived.items[i], trace->series.count + i);
     if (!error)
         error = read_once(walk, trace, false, regions && exporter->samples_first);
     if (!error && exporter->finish)

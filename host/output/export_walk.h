@@ -1,6 +1,7 @@
 /* Feeds an exporter the wanted part of a trace, with Enter and Leave records paired into calls. */
 #pragma once
 
+#include "output/export_derived.h"
 #include "output/exporter.h"
 
 struct export_plan {
@@ -8,6 +9,7 @@ struct export_plan {
     struct export_job job;
     const bool *metrics; /* by index: whether it is wanted; NULL for none */
     bool regions;
+    struct export_derived derived;
     struct trace_progress progress;
 };
 

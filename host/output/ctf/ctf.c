@@ -160,7 +160,7 @@ static const char *worst_quality(const struct trace_sample *sample)
         estimate |= marks->estimate != NULL;
         partial |= marks->partial != NULL;
     }
-    return estimate ? "estimate" : partial ? "partial" : "";
+    return partial ? "partial" : estimate ? "estimate" : "";
 }
 
 static int write_sample(void *state, const struct trace_sample *sample)

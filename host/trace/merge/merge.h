@@ -23,12 +23,12 @@ struct merge_plan {
     ARRAY(struct merge_part) parts;
     size_t rank_count, host_count;
     uint64_t start, end, wall_start;
-    char *missing;   /* NULL if the job is whole */
-    char *alignment; /* how well the nodes' clocks agree, in words; NULL for a single node */
+    char *missing;      /* NULL if the job is whole */
+    char *alignment;    /* how well the nodes' clocks agree, in words; NULL for a single node */
+    bool links_records; /* for the caller to set: symbolic links stand in for the copies */
 };
 
-/* `inputs` are folders of jobs or runs. Fails, naming it, if a rank or node is missing or repeated.
- */
+/* `inputs` are folders of jobs or runs. Fails if a rank or node is missing or repeated. */
 int merge_plan_make(struct merge_plan *plan, char *const *inputs, bool allow_missing);
 void merge_plan_free(struct merge_plan *plan);
 

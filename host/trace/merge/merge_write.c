@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sendfile.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/fail.h"
@@ -30,6 +31,10 @@ static int copy_events(const struct merger *merger, const struct merge_part *par
     int error = reader_check_file(part->anchor, from, &size);
     if (error)
         return error;
+    if (merger->plan->links_records) {
+        AUTO_FREE char *whole = realpath(from, NULL);
+        return whole && symlink(whole, to) == 0 ? 0 : fail(errno, "cannot link to %s: %m", from);
+    }
 
     CLEANUP(files_close) int source = open(from, O_RDONLY | O_CLOEXEC);
     CLEANUP(files_close) int copy = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);

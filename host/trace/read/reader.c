@@ -226,6 +226,11 @@ int64_t trace_fact_number(const struct trace_run *run, const char *key, int64_t 
     return errno || end == text || *end ? otherwise : number;
 }
 
+bool trace_run_is_node(const struct trace_run *run)
+{
+    return strcmp(trace_fact(run, "job.part") ?: "", "node") == 0;
+}
+
 double trace_scale(const struct trace_metric *metric, double stored)
 {
     /* 1e6 is exact and 1e-6 is not, so divide. */

@@ -193,6 +193,9 @@ int trace_read_some(struct trace *trace, const struct trace_location *const *loc
 /* How many records of any kind the last reading went through. */
 uint64_t trace_records_read(const struct trace *trace);
 
+/* Defines a metric that has no records, in a class of its own. Its texts stay the caller's. */
+const struct trace_class *trace_add_class(struct trace *trace, const struct trace_metric *metric);
+
 /* The first fact with this key, or NULL. */
 const char *trace_fact(const struct trace_run *run, const char *key);
 /* The same as a whole number, or `otherwise`. */
@@ -203,6 +206,9 @@ static inline bool trace_is_ours(const struct trace *trace)
 {
     return trace->format > 0;
 }
+
+/* Whether it holds the per-host metrics of a job. */
+bool trace_run_is_node(const struct trace_run *run);
 
 static inline bool trace_run_is_merged(const struct trace_run *run)
 {

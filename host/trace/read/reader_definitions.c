@@ -205,10 +205,7 @@ static OTF2_CallbackCode on_class(void *loading, OTF2_MetricRef id, uint8_t coun
                                   const OTF2_MetricMemberRef *members,
                                   OTF2_MetricOccurrence occurrence, OTF2_RecorderKind recorder)
 {
-    struct trace *trace = ((struct loading *)loading)->trace;
-    struct trace_class *model = xcalloc(1, sizeof *model);
-    model->index = trace->classes.count;
-    *array_push(&trace->classes) = model;
+    struct trace_class *model = model_add_class(((struct loading *)loading)->trace);
     OTF2_MetricMemberRef *ids = xcalloc(count, sizeof *ids);
     for (size_t i = 0; i < count; i++) {
         const struct definition *member = require(loading, DEF_MEMBER, members[i]);

@@ -100,6 +100,7 @@ void definitions_free(struct trace_reader *reader);
 
 /* reader_model.c */
 const struct trace_metric *model_add_metric(struct trace *trace, const struct trace_metric *metric);
+struct trace_class *model_add_class(struct trace *trace);
 const struct trace_metric *model_find_metric(const struct trace *trace, const char *name);
 /* The host that a node of the system tree is or lies in, or NULL. */
 const struct definition *model_host_node(const struct definition *node);

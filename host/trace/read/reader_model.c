@@ -38,6 +38,20 @@ const struct trace_metric *model_add_metric(struct trace *trace, const struct tr
     return added;
 }
 
+struct trace_class *model_add_class(struct trace *trace)
+{
+    struct trace_class *added = xcalloc(1, sizeof *added);
+    added->index = trace->classes.count;
+    return *array_push(&trace->classes) = added;
+}
+
+const struct trace_class *trace_add_class(struct trace *trace, const struct trace_metric *metric)
+{
+    struct trace_class *added = model_add_class(trace);
+    *array_push(&added->metrics) = model_add_metric(trace, metric);
+    return added;
+}
+
 const struct trace_metric *model_find_metric(const struct trace *trace, const char *name)
 {
     const struct metric_name *found = find_name(trace, name);
