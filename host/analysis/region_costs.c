@@ -271,6 +271,7 @@ static int list_part(struct digest *digest, const struct part *part, struct sour
     int error = archive_open(digest, archive);
     if (error)
         return error;
+    trace_rest(archive->trace); /* a host has hundreds of ranks */
     size_t count;
     const struct trace_location *const *locations = part_locations(digest, part, &count);
     sources_list(sources, archive, locations, count);

@@ -8,8 +8,10 @@
 #include "base/fail.h"
 #include "base/parse.h"
 
-/* For the least and greatest values of derived metrics, where no timelines were asked for. */
-enum { FORMULA_BUCKETS = 240 };
+enum {
+    FORMULA_BUCKETS = 240, /* for the extremes of derived metrics, if no timelines were asked for */
+    BUCKETS_A_TICK = 100,
+};
 
 int window_parse(const char *from, const char *to, struct window *window)
 {
@@ -43,6 +45,17 @@ static int set_span(struct digest *digest)
     return 0;
 }
 
+/* Buckets far finer than the readings show nothing, and a short run would pay for them. */
+static size_t count_buckets(const struct digest *digest)
+{
+    const struct summary *summary = digest->summary;
+    size_t buckets = digest->options->buckets ?: digest->formulas.count ? FORMULA_BUCKETS : 0;
+    if (summary->windowed || summary->interval_ns <= 0)
+        return buckets;
+    double useful = 1 + BUCKETS_A_TICK * summary->seconds * NS_PER_S / (double)summary->interval_ns;
+    return useful < (double)buckets ? (size_t)useful : buckets;
+}
+
 static int digest_trace(struct digest *digest)
 {
     int error = survey(digest, digest->summary->path) ?: set_span(digest);
@@ -53,7 +66,7 @@ static int digest_trace(struct digest *digest)
     error = derive_parse(digest);
     if (error)
         return error;
-    digest->buckets = digest->options->buckets ?: digest->formulas.count ? FORMULA_BUCKETS : 0;
+    digest->buckets = count_buckets(digest);
 
     error = measure(digest) ?: threads_finish(digest);
     if (error)

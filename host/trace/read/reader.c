@@ -138,11 +138,13 @@ int reader_open_archive(struct trace *trace)
     return 0;
 }
 
-void reader_close_archive(struct trace *trace)
+void trace_rest(struct trace *trace)
 {
     if (trace->reader->otf2)
         OTF2_Reader_Close(trace->reader->otf2);
     trace->reader->otf2 = NULL;
+    trace->reader->global = NULL;
+    trace->reader->events = NULL;
 }
 
 static int read_format(struct trace *trace)
@@ -195,7 +197,7 @@ void trace_close(struct trace **address)
     struct trace *trace = *address;
     if (!trace)
         return;
-    reader_close_archive(trace);
+    trace_rest(trace);
     series_free(trace);
     model_free(trace);
     definitions_free(trace->reader);

@@ -181,6 +181,8 @@ bool trace_list(const char *path, struct strings *archives);
 int trace_open(const char *path, struct trace **trace);
 /* For CLEANUP; takes NULL. */
 void trace_close(struct trace **trace);
+/* Gives back the descriptor and the buffer that a trace holds from its opening until it is read. */
+void trace_rest(struct trace *trace);
 
 /*
  * Streams the records, one location after another, each in time order. May be called again.

@@ -329,7 +329,7 @@ int definitions_read(struct trace *trace)
         return error;
     otf2_error_reset();
     OTF2_Reader *otf2 = trace->reader->otf2;
-    OTF2_GlobalDefReader *reader = OTF2_Reader_GetGlobalDefReader(otf2);
+    OTF2_GlobalDefReader *reader = trace->reader->global = OTF2_Reader_GetGlobalDefReader(otf2);
     if (!reader)
         return reader_library_failed(trace->path, path, "cannot be read");
     struct loading loading = {.trace = trace};
@@ -337,7 +337,6 @@ int definitions_read(struct trace *trace)
     uint64_t count = 0, expected = 0;
     /* The size bounds the reading, which a damaged file can send round in circles. */
     OTF2_ErrorCode code = OTF2_Reader_ReadGlobalDefinitions(otf2, reader, size, &count);
-    OTF2_Reader_CloseGlobalDefReader(otf2, reader);
     OTF2_Reader_GetNumberOfGlobalDefinitions(otf2, &expected);
     if (loading.error)
         return loading.error;

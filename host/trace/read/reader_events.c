@@ -287,7 +287,8 @@ static int read_records(struct reading *reading, const char *path, uint64_t size
 {
     struct trace *trace = reading->trace;
     OTF2_Reader *otf2 = trace->reader->otf2;
-    OTF2_EvtReader *events = OTF2_Reader_GetEvtReader(otf2, reading->location->id);
+    OTF2_EvtReader *events = trace->reader->events =
+        OTF2_Reader_GetEvtReader(otf2, reading->location->id);
     if (!events)
         return reader_library_failed(trace->path, path, "cannot be read");
     OTF2_EvtReader_SetCallbacks(events, reading->callbacks, reading);
@@ -302,7 +303,6 @@ static int read_records(struct reading *reading, const char *path, uint64_t size
         trace->reader->records_read += step;
         report_progress(reading);
     } while (code == OTF2_SUCCESS && step == RECORDS_A_STEP && count < size);
-    OTF2_Reader_CloseEvtReader(otf2, events);
 
     if (reading->error)
         return reading->error;
@@ -326,13 +326,19 @@ static int read_files(struct reading *reading)
         return error == -ENOENT && reading->location->records == 0 ? 0 : error;
 
     if (reader->locations_met == LOCATIONS_A_READER)
-        reader_close_archive(trace);
+        trace_rest(trace);
     if (!reader->otf2 && (error = reader_open_archive(trace)))
         return error;
     if (reader->locations_met++ == 0) {
         OTF2_Reader_OpenDefFiles(reader->otf2);
         OTF2_Reader_OpenEvtFiles(reader->otf2);
     }
+    if (reader->global)
+        OTF2_Reader_CloseGlobalDefReader(reader->otf2, reader->global);
+    if (reader->events)
+        OTF2_Reader_CloseEvtReader(reader->otf2, reader->events);
+    reader->global = NULL;
+    reader->events = NULL;
     otf2_error_reset();
     return read_local_definitions(reading) ?: read_records(reading, path, size);
 }
@@ -368,7 +374,7 @@ int trace_read_some(struct trace *trace, const struct trace_location *const *loc
     for (size_t i = 0; i < count && !error; i++)
         error = read_location(&reading, locations[i]);
     /* It would refuse a location's mapping tables the second time. */
-    reader_close_archive(trace);
+    trace_rest(trace);
     OTF2_EvtReaderCallbacks_Delete(reading.callbacks);
     free(reading.attributes);
     return error;

@@ -78,11 +78,16 @@ struct trace_reader {
     uint64_t records_read;
     OTF2_Reader *otf2;      /* NULL between readings */
     unsigned locations_met; /* by `otf2` */
+    /*
+     * Each stays open until the next file is read, which then gets its chunk. Freed any earlier,
+     * that is cut up for small things, and a new one costs a short run 64 page faults.
+     */
+    OTF2_GlobalDefReader *global;
+    OTF2_EvtReader *events;
 };
 
 /* reader.c */
 int reader_open_archive(struct trace *trace);
-void reader_close_archive(struct trace *trace);
 
 static inline uint64_t reader_nanoseconds(const struct trace_reader *reader, uint64_t ticks)
 {
