@@ -105,6 +105,14 @@ def test_the_cursor_reads_every_chart_and_threads_have_a_choice(metrihost, show)
     assert page.text("#thread-chart .legend").count("1 k/s") == 2
 
 
+def test_a_sliver_of_an_interval_shows_no_peak(metrihost):
+    with written.run(metrihost.folder / "run", 1.001) as run:
+        run.series("lagging", [*written.ramp(1000), (1001 * MS, 1012)])
+    metrihost("report", "run", "--html", "page.html")
+    runs, = data_of(metrihost.folder / "page.html")["timelines"]
+    assert max(value for _, *values in runs for value in values) == pytest.approx(2000)
+
+
 def test_light_and_dark(metrihost, show):
     write_run(metrihost)
     page = show(scheme="dark")

@@ -66,6 +66,7 @@ static void start_tallies(struct pass *pass)
         struct tally *tally = array_push(&pass->tallies);
         tally_start(tally, series, &pass->digest->span, !trace_is_ours(pass->archive->trace));
         tally->grid = grid;
+        tally->interval_ns = pass->digest->summary->interval_ns;
         if (series->energy != ENERGY_NONE)
             tally->power = xcalloc(1, sizeof *tally->power);
     }

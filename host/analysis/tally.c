@@ -81,14 +81,33 @@ static void draw_amount(struct tally *tally, uint64_t begin, uint64_t end, doubl
     grid_add_amount(tally->grid, begin, end, amount, rate);
 }
 
-static void release_energy(struct tally *tally)
+static void release(struct tally *tally)
 {
     uint64_t ns = tally->held_end - tally->held_begin;
+    bool has_rate = !tally->power || ns >= SHORTEST_ENERGY_NS;
     if (ns || tally->held != 0)
         draw_amount(tally, tally->held_begin, tally->held_end, tally->held,
-                    ns >= SHORTEST_ENERGY_NS ? per_second(tally->held, ns) : NAN);
+                    has_rate ? per_second(tally->held, ns) : NAN);
     tally->held_begin = tally->held_end;
     tally->held = 0;
+}
+
+/*
+ * A late tick, and the last reading, leave a sliver of an interval. A counter that lags catches up
+ * in it, at a rate that never was. So a sliver is drawn as a part of the tick before it.
+ */
+static void plot_count(struct tally *tally, uint64_t begin, uint64_t end, double amount)
+{
+    int64_t half = tally->interval_ns / 2, before = (int64_t)(begin - tally->held_begin);
+    bool is_sliver = (int64_t)(end - begin) < half && begin == tally->held_end &&
+                     !tally->holds_sliver && before >= half && before / 8 <= half;
+    if (!is_sliver) {
+        release(tally);
+        tally->held_begin = begin;
+    }
+    tally->holds_sliver = is_sliver;
+    tally->held_end = end;
+    tally->held += amount;
 }
 
 static void plot_energy(struct tally *tally, uint64_t begin, uint64_t end, double joules)
@@ -97,13 +116,13 @@ static void plot_energy(struct tally *tally, uint64_t begin, uint64_t end, doubl
     if (!tally->grid)
         return;
     if (begin != tally->held_end) {
-        release_energy(tally);
+        release(tally);
         tally->held_begin = begin;
     }
     tally->held_end = end;
     tally->held += joules;
     if (end - tally->held_begin >= (joules != 0 ? SHORTEST_ENERGY_NS : LONGEST_ENERGY_NS))
-        release_energy(tally);
+        release(tally);
 }
 
 static inline void plot_step(struct tally *tally, uint64_t begin, uint64_t end, double amount)
@@ -115,7 +134,7 @@ static inline void plot_step(struct tally *tally, uint64_t begin, uint64_t end, 
     if (tally->power)
         plot_energy(tally, begin, end, amount);
     else if (tally->grid)
-        draw_amount(tally, begin, end, amount, per_second(amount, end - begin));
+        plot_count(tally, begin, end, amount);
 }
 
 static void take_share(struct tally *tally, uint64_t begin, uint64_t end, double amount)
@@ -273,8 +292,8 @@ static void finish_counter(struct tally *tally, struct sum *sum)
     if (metric->mode == TRACE_RELATIVE && metric->timing == TRACE_NEXT && tally->has_sample)
         take_relative(tally, tally->time, tally->time, tally->value);
     end_stretch(tally);
-    if (tally->power && tally->grid)
-        release_energy(tally);
+    if (tally->grid)
+        release(tally);
 
     /* Outside its life a thread counts nothing, but a machine goes on unseen. */
     sum->known = tally->steps > 0 && (tally->covers || tally->series->scope < SCOPE_HOST);

@@ -9,6 +9,7 @@ struct tally {
     /* Set by the caller after tally_start, if wanted. */
     struct grid *grid;
     struct power *power;
+    int64_t interval_ns; /* of the sampling; positive if known */
 
     const struct trace_metric *metric;
     const struct trace_series *series;
@@ -30,8 +31,9 @@ struct tally {
     double real;
     bool interpolated, fell, has_hole, ends_in_hole;
     double area, weight, plain_sum, min, max;
-    uint64_t held_begin, held_end; /* energy that is not yet in the grid */
+    uint64_t held_begin, held_end; /* of an amount that is not yet in the grid */
     double held;
+    bool holds_sliver;
 };
 
 void tally_start(struct tally *tally, const struct trace_series *series, const struct span *span,

@@ -278,6 +278,7 @@ static int plot_thread(struct digest *digest, struct archive *archive,
             continue;
         tally_start(tally, series, &digest->span, !trace_is_ours(trace));
         tally->grid = grid_new(&digest->span, digest->options->thread_buckets);
+        tally->interval_ns = digest->summary->interval_ns;
         if (!lfind(&series->location, holders, &holder_count, sizeof *holders, compare_addresses))
             holders[holder_count++] = series->location;
     }

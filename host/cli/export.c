@@ -59,7 +59,9 @@ static int parse_request(int argc, char **argv, struct export_request *request)
     if (!request->format)
         request->format = export_format_of(request->output);
     if (!request->format)
-        return command_misused(&export_command, "choose a --format: csv, json, perfetto or ctf");
+        return command_misused(
+            &export_command,
+            "choose a --format: csv, json, perfetto or ctf; `report --html` makes a page");
     if (export_check_format(request->format) || window_parse(from, to, &request->options.window))
         return command_misused(&export_command, "%s", fail_message());
     return 0;

@@ -36,11 +36,13 @@ static int merge(char **inputs, const char *output, bool allow_missing)
     if (error || merge_plan_make(&plan, inputs, allow_missing) || write_archive(&plan, output))
         return command_fail(EXIT_FAILURE);
 
+    AUTO_FREE char *ranks = plan.rank_count ? xasprintf("%zu rank%s on", plan.rank_count,
+                                                        plan.rank_count == 1 ? "" : "s")
+                                            : xstrdup("the runs of");
     AUTO_FREE char *text = xasprintf(
-        "merged %zu ranks on %zu node%s into %s%s%s\n%s", plan.rank_count, plan.host_count,
+        "merged %s %zu node%s into %s%s%s\n%s", ranks, plan.host_count,
         plan.host_count == 1 ? "" : "s", output, plan.missing ? "; partial, without " : "",
-        plan.missing ? plan.missing : "",
-        plan.alignment ? plan.alignment : "all share one clock, so times line up exactly");
+        plan.missing ?: "", plan.alignment ?: "all share one clock, so times line up exactly");
     command_tell(text);
     return EXIT_SUCCESS;
 }

@@ -91,7 +91,11 @@ function runProblems({report, counts}) {
             ? "The recorder died, so the end of this run is missing."
             : "This run is not complete.",
         },
-        ...report.problems.map(problem => ({...problem, text: problem.text + where(problem)})),
+        ...report.problems.map(problem => ({
+          severity: problem.severity,
+          source: problem.source !== "metrihost" && problem.source,
+          text: problem.text + where(problem),
+        })),
         ...invalid,
       ].filter(Boolean),
     ),
@@ -104,7 +108,9 @@ const hasValues = runs => runs?.some(([, mean]) => known(mean));
 const isZero = runs => runs.every(([, ...values]) => values.every(value => !value));
 
 function meanOf(metric) {
-  const mean = metric.kind === "counter" ? metric.rate : metric.mean;
+  if (metric.kind === "derived" && !known(metric.rate) && known(metric.total))
+    return `overall ${quantity(metric.total)}`;
+  const mean = metric.rate ?? metric.mean;
   return known(mean) ? `mean ${quantity(mean, chartUnit(metric))}` : "";
 }
 
@@ -263,7 +269,7 @@ showPage(runTitle, data => [
   regionsSection(data),
   energySection(data.report),
   metricsSection(data.report),
-  tasksSection("Processes", "processes", data),
+  data.counts.processes !== data.counts.threads && tasksSection("Processes", "processes", data),
   tasksSection("Threads", "threads", data),
   machineSection(data.report),
 ]);

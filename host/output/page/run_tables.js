@@ -62,7 +62,7 @@ function metricsSection({metrics}) {
       ...["invalid", "partial", "estimate"].map(kind => metric[kind]),
       known(metric.coverage) && `counted for ${percent(metric.coverage)} of the run`,
       metric.missed > 0 && `${plural(metric.missed, "reading")} missed`,
-      metric.formula,
+      metric.formula ?? metric.description,
     ]
       .filter(Boolean)
       .join("; ");
@@ -78,10 +78,7 @@ function metricsSection({metrics}) {
             title: "Metric",
             text: true,
             value: metric => metric.name,
-            show: metric => [
-              element("span", {title: metric.description ?? ""}, metric.name),
-              marks(metric),
-            ],
+            show: metric => [metric.name, marks(metric)],
           },
           {...column("Total", "total"), show: m => m.kind !== "gauge" && quantity(m.total, m.unit)},
           column("Rate", "rate", metric => rateUnit(metric.unit)),
