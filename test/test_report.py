@@ -227,6 +227,17 @@ def test_peak_power_has_no_spikes(metrihost, folder, interval, gpu_period):
     assert peak == approx(350, rel=0.08) if gpu_period else peak == approx(50, rel=0.03)
 
 
+@pytest.mark.parametrize("seconds", [3, 8])
+def test_the_peak_of_a_lone_gpu_is_right_or_unknown(metrihost, folder, seconds):
+    samples = stepping(300, 97 * MS, 500 * MS, seconds)
+    with run(folder / "run", seconds) as written:
+        written.energy(samples, "gpu0", "in_total")
+        written.energy(samples)
+    peak = metrihost.report()["energy"]["peak_watts"]
+    assert peak == (approx(300, rel=0.02) if seconds > 7 else None)
+    assert ("too short for a peak" in metrihost("report", "run").stdout) == (peak is None)
+
+
 def test_a_counter_that_pauses_shows_no_peak(metrihost, folder):
     samples = [(t, 50 * 10**6 if S <= t < 1500 * MS else value)
                for t, value in stepping(50, MS, 10 * MS)]

@@ -19,6 +19,7 @@ struct pass {
     struct widest *sums; /* of the part, for each measured metric */
     ARRAY(struct power) domains;
     struct power total_power;
+    double coarsest; /* the longest step, in seconds, that shows in the total */
 
     const struct trace_location *location;
     ARRAY(struct tally) tallies; /* as location.series */
@@ -168,6 +169,9 @@ static void finish_tally(struct pass *pass, struct tally *tally)
         pass->total_power = *tally->power;
     else if (series->energy == ENERGY_IN_TOTAL)
         *array_push(&pass->domains) = *tally->power;
+    /* Only RAPL is known to advance many times between readings; a GPU's catch 4 to 6 steps. */
+    if (series->energy == ENERGY_IN_TOTAL && strcmp(series->source, "rapl") != 0)
+        pass->coarsest = fmax(pass->coarsest, power_step(tally->power));
 }
 
 static void drop_tallies(struct pass *pass)
@@ -218,7 +222,7 @@ static void finish_power(struct pass *pass)
     const struct power *total = &pass->total_power;
     if (total->readings == 0)
         return;
-    double coarsest = 0;
+    double coarsest = pass->coarsest;
     *array_push(&pass->domains) = *total;
     array_for_each (domain, &pass->domains) {
         digest->energy_step = fmax(digest->energy_step, power_step(domain));
@@ -276,6 +280,7 @@ static void finish_part(struct pass *pass)
     }
     finish_power(pass);
     pass->total_power = (struct power){0};
+    pass->coarsest = 0;
     pass->domains.count = 0;
     census_end_run(&pass->census, pass->part);
     call_tree_end_run(digest->tree, pass->part->label);

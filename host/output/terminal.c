@@ -92,8 +92,9 @@ static void print_outcome(const struct sheet *sheet)
 static bool covers_another_time(const struct summary *summary, const struct metric_summary *metric)
 {
     double gap = fabs(metric->figures.seconds - summary->seconds);
-    return metric->scope >= SCOPE_HOST && !metric->figures.marks.partial && gap > 0.005 &&
-           gap > 0.02 * summary->seconds;
+    const struct marks *marks = &metric->figures.marks;
+    bool is_told = marks->partial || (marks->estimate && metric->energy != ENERGY_NONE);
+    return metric->scope >= SCOPE_HOST && !is_told && gap > 0.005 && gap > 0.02 * summary->seconds;
 }
 
 static void add_metric(struct sheet *sheet, const struct metric_summary *metric, const char *indent)
@@ -124,13 +125,24 @@ static void add_metric(struct sheet *sheet, const struct metric_summary *metric,
     }
 }
 
+static void add_peak(struct sheet *sheet, double watts)
+{
+    if (!isnan(watts)) {
+        sheet_plain(sheet, quantity_of(watts, "W"));
+        return;
+    }
+    table_add_text(&sheet->table, STYLE_DIM, "unknown");
+    sheet_note(sheet, "too short for a peak, which takes 0.1 s and ten steps of each counter: "
+                      "7 s with a GPU");
+}
+
 static void add_energy(struct sheet *sheet)
 {
     const struct summary *summary = sheet->summary;
     const struct energy_summary *energy = &summary->energy;
     if (!energy->measured)
         return;
-    bool has_peak = !isnan(energy->peak_watts);
+    bool has_peak = !isnan(energy->mean_watts) && summary->job.nodes.count <= 1;
     AUTO_FREE char *heading = energy->route ? xasprintf("Energy (%s)", energy->route) : NULL;
     table_add_heading(&sheet->table, heading ?: "Energy",
                       TITLES("total", "mean", has_peak ? "peak" : NULL));
@@ -138,7 +150,7 @@ static void add_energy(struct sheet *sheet)
         if (metric->energy == ENERGY_TOTAL) {
             add_metric(sheet, metric, "");
             if (has_peak)
-                sheet_plain(sheet, quantity_of(energy->peak_watts, "W"));
+                add_peak(sheet, energy->peak_watts);
         }
     array_for_each (metric, &summary->metrics)
         if (metric->energy == ENERGY_IN_TOTAL)

@@ -33,12 +33,13 @@ function energyTiles(energy) {
     tile(
       "Mean power",
       quantity(energy.mean_watts, "W"),
-      known(energy.peak_watts) &&
-        element(
-          "span",
-          {title: `averaged over ${quantity(energy.peak_seconds, "s")}`},
-          `peak ${quantity(energy.peak_watts, "W")}`,
-        ),
+      known(energy.peak_watts)
+        ? element(
+            "span",
+            {title: `averaged over ${quantity(energy.peak_seconds, "s")}`},
+            `peak ${quantity(energy.peak_watts, "W")}`,
+          )
+        : "peak unknown",
     ),
   ];
 }
