@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <math.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -235,8 +234,13 @@ bool trace_run_is_node(const struct trace_run *run)
 
 double trace_scale(const struct trace_metric *metric, double stored)
 {
+    enum { BEYOND_DOUBLES = 2000 };
+    uint64_t power =
+        metric->exponent < 0 ? -(uint64_t)metric->exponent : (uint64_t)metric->exponent;
+    /* As exact as pow up to 1e22, without the page faults of its tables. */
+    double factor =
+        __builtin_powi(metric->base, power < BEYOND_DOUBLES ? (int)power : BEYOND_DOUBLES);
     /* 1e6 is exact and 1e-6 is not, so divide. */
-    double factor = pow(metric->base, fabs((double)metric->exponent));
     return metric->exponent < 0 ? stored / factor : stored * factor;
 }
 
