@@ -180,6 +180,15 @@ def test_failed_runs_are_listed_and_never_averaged(metrihost):
     assert "exit status 3: bad?[2J" in metrihost("report", "out").stdout
 
 
+def test_a_run_is_not_blamed_for_the_words_of_a_daemon(metrihost):
+    daemon = ("setsid sh -c 'touch up; read x <go; echo late >&2; echo >done' & "
+              "until [ -e up ]; do sleep 0.01; done")
+    command = f"if mkfifo go done 2>&-; then {daemon}; else echo >go; read x <done; exit 3; fi"
+    results = compare(metrihost, *QUICK, "--runs", 1, command, command, status=1)
+    assert results["runs"][1]["reason"] == "exit status 3"
+    assert not list(metrihost.folder.glob("out/**/*.stderr"))
+
+
 def test_runs_with_invalid_energy_are_left_out(metrihost, machine):
     results = compare(metrihost, *QUICK, "--runs", 2, using(machine, 10), using(machine, 100000),
                       before=machine.before, status=1)

@@ -49,6 +49,7 @@ int runner_start(struct runner *runner, const struct plan *plan, const struct fo
                               .show_output = show_output,
                               .program = files_installed("bin/metrihost"),
                               .errors_path = xasprintf("%s/running.stderr", folder->path),
+                              .errors = -1,
                               .thermometer = machine_open_thermometer()};
     return supervisor_start(&runner->supervisor, folder->lock, FOLDER_GUARD_BYTE)
                ?: wait_for_orphans(runner);
@@ -57,12 +58,16 @@ int runner_start(struct runner *runner, const struct plan *plan, const struct fo
 void runner_stop(struct runner *runner)
 {
     supervisor_stop(&runner->supervisor);
+    if (runner->errors >= 0 && files_is_at(runner->errors, runner->errors_path))
+        unlink(runner->errors_path);
+    files_close(&runner->errors);
     files_close(&runner->thermometer);
     free(runner->program);
     free(runner->errors_path);
 }
 
-static void read_tail(int fd, char *tail)
+/* Returns the size of the file. */
+static off_t read_tail(int fd, char *tail)
 {
     struct stat status = {0};
     fstat(fd, &status);
@@ -71,31 +76,52 @@ static void read_tail(int fd, char *tail)
     while (size > 0 && tail[size - 1] == '\n')
         size--;
     tail[size > 0 ? size : 0] = '\0';
+    return status.st_size;
+}
+
+static int open_errors(struct runner *runner, int flags)
+{
+    runner->errors = open(runner->errors_path, O_RDWR | O_APPEND | O_CLOEXEC | flags, 0666);
+    return runner->errors < 0 ? -errno : 0;
+}
+
+static int make_errors(struct runner *runner)
+{
+    unlink(runner->errors_path);
+    int error = open_errors(runner, O_CREAT);
+    return error ? fail(-error, "cannot write %s: %m", runner->errors_path) : 0;
+}
+
+/* A new file is a tenth of our cost of a run. The lock shows whether a process has the old one.
+ */
+static void release_errors(struct runner *runner, bool may_serve_again)
+{
+    files_close(&runner->errors);
+    if (may_serve_again && !open_errors(runner, 0) && !flock(runner->errors, LOCK_EX | LOCK_NB))
+        return;
+    files_close(&runner->errors);
+    unlink(runner->errors_path);
 }
 
 /* Standard error is kept as `keep_as`, unless that is NULL, if the command fails. */
 static int execute(struct runner *runner, struct child child, bool shown, const char *keep_as,
                    struct finished *finished)
 {
-    if (folder_check_in_place(runner->folder))
-        return -ESTALE;
-    unlink(runner->errors_path);
-    CLEANUP(files_close)
-    int errors = open(runner->errors_path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    if (errors < 0)
-        return fail(errno, "cannot write %s: %m", runner->errors_path);
-    if (!child.may_leave_processes)
-        flock(errors, LOCK_EX);
+    int error = folder_check_in_place(runner->folder);
+    if (error || (runner->errors < 0 && (error = make_errors(runner))))
+        return error;
+    flock(runner->errors, child.may_leave_processes ? LOCK_UN : LOCK_EX);
     /* Standard output is for the results. */
     child.output = shown ? STDERR_FILENO : -1;
-    child.errors = shown ? STDERR_FILENO : errors;
-    int error = supervisor_run(&runner->supervisor, &child, &finished->ending);
+    child.errors = shown ? STDERR_FILENO : runner->errors;
+    error = supervisor_run(&runner->supervisor, &child, &finished->ending);
     if (folder_check_in_place(runner->folder))
         return -ESTALE;
-    read_tail(errors, finished->tail);
+    bool is_empty = read_tail(runner->errors, finished->tail) == 0;
     bool failed = finished->ending.status || finished->ending.timed_out;
-    if (error || !failed || !keep_as || !*finished->tail || rename(runner->errors_path, keep_as))
-        unlink(runner->errors_path);
+    if (!error && failed && keep_as && *finished->tail)
+        rename(runner->errors_path, keep_as);
+    release_errors(runner, is_empty && !child.may_leave_processes);
     return error;
 }
 

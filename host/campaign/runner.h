@@ -11,6 +11,7 @@ struct runner {
     bool has_energy, always_partial; /* known after runner_probe_energy */
     struct supervisor supervisor;
     char *program, *errors_path;
+    int errors; /* that file, which takes each command's standard error; or -1 */
     int thermometer;
 };
 

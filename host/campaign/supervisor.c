@@ -180,7 +180,7 @@ static _Noreturn void become(const struct supervisor *supervisor, const struct c
     *supervisor->group = getpid();
     dup2(supervisor->null, STDIN_FILENO);
     dup2(child->output < 0 ? supervisor->null : child->output, STDOUT_FILENO);
-    dup2(child->errors < 0 ? supervisor->null : child->errors, STDERR_FILENO);
+    dup2(child->errors, STDERR_FILENO);
     sigprocmask(SIG_SETMASK, &supervisor->old_mask, NULL);
     execve(child->words->items[0], child->words->items, environment);
     *failure = errno;

@@ -23,7 +23,7 @@ struct supervisor {
 struct child {
     const struct strings *words;
     const struct strings *environment; /* NAME=VALUE, added to ours */
-    int output, errors;                /* descriptors; -1 discards */
+    int output, errors;                /* descriptors; an `output` of -1 discards */
     uint64_t timeout_ns;               /* 0 for none */
     bool may_leave_processes;
 };
