@@ -10,7 +10,7 @@ from pytest import approx
 
 import machines
 import pmus
-from harness import AS_USER, IS_ROOT, assert_valid, metrics, read_samples, totals
+from harness import AS_USER, IS_ROOT, assert_valid, metrics, problems, read_samples, totals
 
 EVENTS = "task-clock,page-faults,context-switches,cpu-migrations"
 FEW_FILES = ["prlimit", "--nofile=1024:1024"]
@@ -173,6 +173,38 @@ def test_lost_records_are_reported_and_no_total_is_wrong(metrihost):
     for number, thread in workers(report).items():
         faults = thread["totals"]["page-faults"]
         assert faults is None or faults >= 2 * (1 + number % 4) or thread["marks"]["page-faults"]
+
+
+def test_little_locked_memory_is_enough(metrihost):
+    report, _ = record_swarm(metrihost, 8, 4, 16, before=["prlimit", "--memlock=65536", *AS_USER],
+                             events="task-clock,cpu-clock,faults:u,minor-faults:u")
+    assert_own_pages(report, 8, 16, "faults:u")
+
+
+def test_a_kernel_that_hands_over_no_counts_gives_marked_totals(metrihost):
+    """As most do from 5.13 to 6.18."""
+    report = metrihost.record(
+        "--per-thread", "-e", "page-faults", "--", metrihost.target("burden"),
+        *"threads=2 sleep=400 touch=1000 end sleep=1200".split(),
+        before=pmus.plain(metrihost, no_exit_counts=1).before)
+    marked = [thread for thread in report["threads"] if "marks" in thread]
+    assert [thread["totals"]["page-faults"] for thread in marked] == [approx(1000, abs=10)] * 2
+    assert not metrics(report)["page-faults"]["partial"]
+    assert ["did not hand over" in text for text in problems(report, "warning")] == [True]
+
+
+def test_an_only_child_is_exact_on_such_a_kernel(metrihost):
+    report, _ = record_swarm(metrihost, 1, 1, 500, events="page-faults",
+                             before=pmus.plain(metrihost, no_exit_counts=1).before)
+    assert_own_pages(report, 1, 500)
+
+
+def test_a_threads_last_value_is_never_below_its_timeline(metrihost):
+    """Its timeline and its exit counts come from two counters. Here the first runs fast."""
+    report = metrihost.record("--per-thread", "-e", "cycles", "--", metrihost.target("burden"),
+                              *"threads=1 sleep=100 spin=50 sleep=100 end".split(),
+                              before=pmus.plain(metrihost, fast=1).before)
+    assert not any("marks" in thread for thread in report["threads"])
 
 
 def test_thread_times_follow_a_time_namespace(metrihost):

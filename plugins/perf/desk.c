@@ -66,7 +66,6 @@ void desk_run(struct desk *desk, void (*job)(void *argument), void *argument)
 }
 
 struct clearing {
-    const struct desks *desks;
     int limit, error;
 };
 
@@ -74,27 +73,19 @@ struct clearing {
 static void clear_table(void *argument)
 {
     struct clearing *clearing = argument;
-    if (unshare(CLONE_FILES) != 0) {
-        clearing->error = errno;
-        return;
-    }
-    for (int fd = STDERR_FILENO + 1; fd < clearing->limit; fd++) {
-        bool shared = false;
-        for (size_t i = 0; i < clearing->desks->shared_count; i++)
-            shared |= clearing->desks->shared[i] == fd;
-        if (!shared)
-            close(fd);
-    }
+    clearing->error = unshare(CLONE_FILES) ? errno : 0;
+    for (int fd = STDERR_FILENO + 1; !clearing->error && fd < clearing->limit; fd++)
+        close(fd);
 }
 
-static int start_thread(struct desk *desk, const struct desks *desks, int limit)
+static int start_thread(struct desk *desk, int limit)
 {
     sem_init(&desk->asked, 0, 0);
     sem_init(&desk->done, 0, 0);
     if (quiet_thread_create(&desk->thread, serve, desk))
         return -1;
     desk->has_thread = true;
-    struct clearing clearing = {desks, limit};
+    struct clearing clearing = {limit};
     desk_run(desk, clear_table, &clearing);
     if (clearing.error)
         return metrihost_fail("too many counters for `ulimit -n`, and unshare says \"%s\": raise "
@@ -116,9 +107,9 @@ static void free_last(struct desks *desks)
 
 static struct desk *add_desk(struct desks *desks, size_t descriptors)
 {
-    size_t limit = sysconf(_SC_OPEN_MAX), taken = SPARE_DESCRIPTORS + desks->shared_count;
-    if (desks->count > 0 && descriptors + taken > limit) {
-        metrihost_fail("the counters need `ulimit -n` to be at least %zu", descriptors + taken);
+    size_t limit = sysconf(_SC_OPEN_MAX), needed = descriptors + SPARE_DESCRIPTORS;
+    if (desks->count > 0 && needed > limit) {
+        metrihost_fail("the counters need `ulimit -n` to be at least %zu", needed);
         return NULL;
     }
     struct desk *desk = calloc(1, sizeof *desk);
@@ -129,11 +120,11 @@ static struct desk *add_desk(struct desks *desks, size_t descriptors)
         return NULL;
     }
     *slot = desk;
-    if (desks->count > 1 && start_thread(desk, desks, (int)limit)) {
+    if (desks->count > 1 && start_thread(desk, (int)limit)) {
         free_last(desks);
         return NULL;
     }
-    desk->room = desk->has_thread ? limit - taken : limit / OWN_TABLE_PARTS;
+    desk->room = desk->has_thread ? limit - SPARE_DESCRIPTORS : limit / OWN_TABLE_PARTS;
     return desk;
 }
 

@@ -14,8 +14,6 @@ struct desk;
 struct desks {
     struct desk **items; /* the first is the process's own table, and has no thread */
     size_t count;
-    const int *shared; /* descriptors that every desk needs too */
-    size_t shared_count;
 };
 
 /* A desk with room for that many more; or NULL, and explains. */

@@ -21,14 +21,15 @@ const struct encoding kernel_dummy = {{
 
 size_t group_reading_size(size_t members)
 {
-    return sizeof(struct group_reading) + members * sizeof((struct group_reading *)0)->members[0];
+    return sizeof(struct group_reading) + members * sizeof(uint64_t);
 }
 
 int kernel_open(struct perf_event_attr attr, struct place place, int leader)
 {
     attr.size = sizeof attr;
-    attr.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_ID | PERF_FORMAT_TOTAL_TIME_ENABLED |
-                       PERF_FORMAT_TOTAL_TIME_RUNNING;
+    /* Linux 5.10 leaves a follower's own count out of its exit record if that is of the group. */
+    attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
+                       (leader < 0 ? PERF_FORMAT_GROUP : 0);
     long fd =
         syscall(SYS_perf_event_open, &attr, place.pid, place.cpu, leader, PERF_FLAG_FD_CLOEXEC);
     return fd < 0 ? -errno : (int)fd;

@@ -15,12 +15,10 @@ struct place {
 
 #define CALLING_THREAD ((struct place){0, -1})
 
-/* What a read of any counter that kernel_open made gives: its whole group. */
+/* What a leader gives: its whole group. A follower gives its own count in place of `count`. */
 struct group_reading {
     uint64_t count, enabled_ns, running_ns;
-    struct {
-        uint64_t value, id;
-    } members[];
+    uint64_t values[];
 };
 
 size_t group_reading_size(size_t members);

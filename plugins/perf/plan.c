@@ -65,7 +65,7 @@ int bundle_open(const struct bundle *bundle, struct place place,
 
 static bool ran_throughout(int leader)
 {
-    uint64_t buffer[3 + 2 * MAX_MEMBERS];
+    uint64_t buffer[3 + MAX_MEMBERS];
     const struct group_reading *reading = (const void *)buffer;
     return read(leader, buffer, sizeof buffer) > 0 && reading->running_ns > 0 &&
            reading->running_ns == reading->enabled_ns;

@@ -42,16 +42,6 @@ static uint64_t load_head(const struct ring *ring)
     return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 }
 
-bool ring_is_empty(const struct ring *ring)
-{
-    return load_head(ring) == ring->control->data_tail;
-}
-
-void ring_discard(struct ring *ring)
-{
-    __atomic_store_n(&ring->control->data_tail, load_head(ring), __ATOMIC_RELEASE);
-}
-
 bool ring_drain(struct ring *ring, bool (*take)(const struct perf_event_header *, void *context),
                 void *context)
 {
@@ -67,7 +57,7 @@ bool ring_drain(struct ring *ring, bool (*take)(const struct perf_event_header *
         copy_out(ring, tail, &record.header, sizeof record.header);
         size_t length = record.header.size;
         if (length < sizeof record.header || length > sizeof record || length > head - tail) {
-            /* Two threads that exit at once can write over each other. */
+            /* Before Linux 5.13, two threads that exit at once can write over each other. */
             whole = false;
             tail = head;
             break;

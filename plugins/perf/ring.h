@@ -17,8 +17,6 @@ struct ring {
 int ring_map(struct ring *ring, int fd, size_t size);
 void ring_unmap(struct ring *ring);
 
-bool ring_is_empty(const struct ring *ring);
-void ring_discard(struct ring *ring);
 /* Hands over records until there is none or `take` leaves one. False if any may have been lost. */
 bool ring_drain(struct ring *ring, bool (*take)(const struct perf_event_header *, void *context),
                 void *context);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/queue.h>
 
 #define HASH_NONFATAL_OOM 1
@@ -12,8 +13,15 @@
 #include <metrihost/helpers.h>
 
 #include "support.h"
+#include "timelines.h"
+
+/* A thread that ends younger is spared a timeline. */
+enum { GRACE_NS = 250000 };
+/* A thread's counts follow its exit within microseconds, unless it loses the CPU in between. */
+enum { COUNTS_PATIENCE_NS = 1000000000 };
 
 struct family;
+TAILQ_HEAD(queue, thread);
 
 struct thread {
     pid_t pid, tid;
@@ -23,16 +31,18 @@ struct thread {
     uint64_t exit_time; /* 0 while it lives */
     struct family *family;
     struct site *timeline;
-    bool is_young, was_ticked;
-    TAILQ_ENTRY(thread) young;
+    struct sum *seen; /* by event, once the timeline is closed: all that it counted */
+    bool was_ticked;
+    struct queue *queue; /* that it waits in, if any */
+    TAILQ_ENTRY(thread) link;
     UT_hash_handle hh;
-    size_t parts;
-    struct share shares[]; /* by event: what the kernel told at its exit */
+    size_t told_count;
+    struct share told[]; /* by event: its exit counts */
 };
 
 /* A task on which the totals were opened, and all that inherited them. */
 struct family {
-    struct thread *root; /* never gets exit counts, but has had its own counters throughout */
+    struct thread *root; /* never gets exit counts, but has had its timeline throughout */
     struct site *totals;
     size_t counters;      /* that each descendant inherits, and reports at its exit */
     size_t uncounted;     /* descendants whose exit counts have not come */
@@ -43,15 +53,12 @@ struct roster {
     const struct metrihost_host *host;
     struct sites *totals;
     size_t event_count;
-
-    const struct event **followed; /* by event; NULL for one that has no timelines */
-    struct plan timeline_plan;
-    struct sites timelines;
+    struct timelines timelines;
 
     struct family **families;
     size_t family_count;
     struct thread *by_tid;
-    TAILQ_HEAD(, thread) young; /* oldest first */
+    struct queue young, exited; /* oldest first: waiting for a timeline, and for exit counts */
 
     struct share *shares; /* these four are scratch, by event */
     struct sum *sums;
@@ -59,18 +66,12 @@ struct roster {
     uint8_t *flags;
 
     bool lost, has_strays;
-    size_t inexact;
-    char why_no_timeline[256];
+    size_t outliving, untold; /* threads that ended inexact: still running, and exited */
 };
 
 static bool is_root(const struct thread *thread)
 {
     return thread->family && thread->family->root == thread;
-}
-
-static bool follows_tasks(const struct roster *roster, size_t event)
-{
-    return !event_is_machine_wide(roster->totals->plan->events[event]);
 }
 
 /* The values for the host */
@@ -81,14 +82,6 @@ static void clear_sums(struct roster *roster, bool unread)
         roster->sums[i] = (struct sum){.unread = unread};
 }
 
-static void sum_timeline(struct roster *roster, const struct thread *thread, bool last)
-{
-    for (size_t i = 0; i < roster->event_count; i++)
-        roster->sums[i] = (struct sum){.unread = !thread->timeline || !roster->followed[i]};
-    if (thread->timeline)
-        site_add_up(&roster->timelines, thread->timeline, last, roster->sums);
-}
-
 static void sum_share(struct roster *roster, size_t event, const struct share *share)
 {
     roster->sums[event] = (struct sum){.unread = share->parts == 0};
@@ -96,21 +89,35 @@ static void sum_share(struct roster *roster, size_t event, const struct share *s
               &roster->sums[event]);
 }
 
-static void report(struct roster *roster, struct thread *thread, uint64_t time, bool is_end)
+static void report(struct roster *roster, struct thread *thread, const struct sum *sums,
+                   uint64_t time, bool is_end)
 {
     const struct metrihost_host *host = roster->host;
     for (size_t i = 0; i < roster->event_count; i++) {
-        roster->values[i] =
-            sum_value(&roster->sums[i], roster->totals->plan->events[i], &roster->flags[i]);
-        if (roster->sums[i].fall && !is_end)
+        roster->values[i] = sum_value(&sums[i], roster->totals->plan->events[i], &roster->flags[i]);
+        if (sums[i].fall && !is_end)
             roster->flags[i] = METRIHOST_VALUE_MISSING;
     }
-    thread->latest = time > thread->latest ? time : thread->latest;
+    thread->latest = MAX(time, thread->latest);
     (is_end ? host->thread_end : host->thread_values)(host, thread->handle, thread->latest,
                                                       roster->values, roster->flags);
 }
 
-/* A thread's life */
+/* Its exit counts exceed its timeline by what it did before that was opened. */
+static void report_head_start(struct roster *roster, const struct thread *thread)
+{
+    for (size_t i = 0; i < roster->event_count; i++) {
+        const struct sum *seen = &thread->seen[i];
+        uint64_t all = thread->told[i].raw.count;
+        bool known = !seen->unread && !seen->scaled && !roster->timelines.followed[i]->scale;
+        roster->values[i] = known && all > seen->count ? all - seen->count : 0;
+        roster->flags[i] = METRIHOST_VALUE_MISSING | METRIHOST_VALUE_HEAD_START;
+    }
+    roster->host->thread_values(roster->host, thread->handle, thread->latest, roster->values,
+                                roster->flags);
+}
+
+/* The table */
 
 static struct thread *find(const struct roster *roster, pid_t tid)
 {
@@ -139,6 +146,30 @@ static struct thread *add_thread(struct roster *roster, pid_t pid, pid_t tid)
     return NULL;
 }
 
+/* `queue` may be NULL. */
+static void move_to(struct thread *thread, struct queue *queue)
+{
+    if (thread->queue)
+        TAILQ_REMOVE(thread->queue, thread, link);
+    if (queue)
+        TAILQ_INSERT_TAIL(queue, thread, link);
+    thread->queue = queue;
+}
+
+/* A root stays with its family. */
+static void drop(struct roster *roster, struct thread *thread)
+{
+    HASH_DELETE(hh, roster->by_tid, thread);
+    if (is_root(thread))
+        return;
+    move_to(thread, NULL);
+    timelines_close(&roster->timelines, thread->timeline);
+    free(thread->seen);
+    free(thread);
+}
+
+/* A thread's life */
+
 static void set_name(const struct roster *roster, struct thread *thread, const char *name)
 {
     snprintf(thread->name, sizeof thread->name, "%s", name);
@@ -151,41 +182,7 @@ static void begin(struct roster *roster, struct thread *thread, uint64_t time, c
     thread->handle = roster->host->thread_begin(roster->host, thread->pid, thread->tid, time);
     if (*name)
         set_name(roster, thread, name);
-    report(roster, thread, time, false);
-}
-
-static void leave_young(struct roster *roster, struct thread *thread)
-{
-    if (thread->is_young)
-        TAILQ_REMOVE(&roster->young, thread, young);
-    thread->is_young = false;
-}
-
-/* Takes it out of the table. A root stays with its family. */
-static void drop(struct roster *roster, struct thread *thread)
-{
-    HASH_DELETE(hh, roster->by_tid, thread);
-    if (is_root(thread))
-        return;
-    leave_young(roster, thread);
-    if (thread->timeline)
-        sites_close(&roster->timelines, thread->timeline);
-    free(thread);
-}
-
-/* Without exit counts, its timeline is all that is known, and the host learns that it is not all.
- */
-static void end_inexact(struct roster *roster, struct thread *thread, uint64_t now)
-{
-    uint64_t time = thread->exit_time ? thread->exit_time : now;
-    if (thread->timeline) {
-        site_fetch(thread->timeline);
-        sum_timeline(roster, thread, true);
-        report(roster, thread, time, false);
-    }
-    clear_sums(roster, true);
-    report(roster, thread, time, true);
-    roster->inexact++;
+    report(roster, thread, roster->sums, time, false);
 }
 
 static void join_family(struct thread *thread, struct family *family)
@@ -209,39 +206,63 @@ static struct thread *begin_descendant(struct roster *roster, const struct notic
     return thread;
 }
 
-static void on_started(struct roster *roster, const struct notice *notice)
+static void close_timeline(struct roster *roster, struct thread *thread)
 {
-    struct thread *namesake = find(roster, notice->tid);
+    if (!thread->timeline)
+        return;
+    site_fetch(thread->timeline);
+    thread->seen = calloc(roster->event_count, sizeof *thread->seen);
+    if (thread->seen)
+        timelines_sum(&roster->timelines, thread->timeline, true, thread->seen);
+    timelines_close(&roster->timelines, thread->timeline);
+    thread->timeline = NULL;
+}
+
+/* With `sums`. Two counters of one event differ a little, and its values must not fall. */
+static void end_whole(struct roster *roster, struct thread *thread, uint64_t now)
+{
+    close_timeline(roster, thread);
+    for (size_t i = 0; thread->was_ticked && thread->seen && i < roster->event_count; i++)
+        roster->sums[i].count = MAX(roster->sums[i].count, thread->seen[i].count);
+    report(roster, thread, roster->sums, thread->exit_time ?: now, true);
+    drop(roster, thread);
+}
+
+/* Its timeline is all that is known, and the host learns that it is not all. */
+static void end_inexact(struct roster *roster, struct thread *thread, uint64_t now)
+{
+    close_timeline(roster, thread);
+    if (thread->seen)
+        report(roster, thread, thread->seen, thread->exit_time ?: now, false);
+    clear_sums(roster, true);
+    report(roster, thread, roster->sums, thread->exit_time ?: now, true);
+    ++*(thread->exit_time ? &roster->untold : &roster->outliving);
+    drop(roster, thread);
+}
+
+static void on_started(struct roster *roster, const struct notice *notice, struct thread *namesake)
+{
     if (namesake && is_root(namesake))
         return; /* it started while we were attaching */
-    if (namesake) {
+    if (namesake)
         end_inexact(roster, namesake, notice->time);
-        drop(roster, namesake);
-    }
     struct thread *thread = begin_descendant(roster, notice, find(roster, notice->parent_tid));
-    if (thread && roster->timeline_plan.count > 0) {
-        thread->is_young = true;
-        TAILQ_INSERT_TAIL(&roster->young, thread, young);
-    }
+    if (thread && roster->timelines.plan.count > 0)
+        move_to(thread, &roster->young);
 }
 
-/* Its exit counts exceed its timeline by what it did before that was opened. */
-static void report_head_start(struct roster *roster, struct thread *thread)
+static void on_exited(struct roster *roster, const struct notice *notice, struct thread *thread)
 {
-    site_fetch(thread->timeline);
-    sum_timeline(roster, thread, true);
-    for (size_t i = 0; i < roster->event_count; i++) {
-        const struct sum *seen = &roster->sums[i];
-        uint64_t all = thread->shares[i].raw.count;
-        bool known = !seen->unread && !seen->scaled && !roster->followed[i]->scale;
-        roster->values[i] = known && all > seen->count ? all - seen->count : 0;
-        roster->flags[i] = METRIHOST_VALUE_MISSING | METRIHOST_VALUE_HEAD_START;
+    thread->exit_time = notice->time;
+    if (is_root(thread)) {
+        drop(roster, thread);
+        return;
     }
-    roster->host->thread_values(roster->host, thread->handle, thread->latest, roster->values,
-                                roster->flags);
+    close_timeline(roster, thread);
+    move_to(thread, &roster->exited);
 }
 
-static void on_counted(struct roster *roster, struct thread *thread, const struct notice *notice)
+static void on_counted(struct roster *roster, const struct notice *notice, struct thread *thread)
 {
     bool ended_before_the_run = !thread && notice->raw.enabled_ns == 0;
     if (ended_before_the_run || (thread && is_root(thread)))
@@ -251,24 +272,25 @@ static void on_counted(struct roster *roster, struct thread *thread, const struc
     if (!thread->family)
         join_family(thread, notice->site->owner);
     if (!thread->exit_time)
-        thread->exit_time = notice->time;
-    share_add(&thread->shares[notice->event], &notice->raw, true);
-    if (++thread->parts < thread->family->counters)
+        on_exited(roster, notice, thread);
+    share_add(&thread->told[notice->event], &notice->raw, true);
+    if (++thread->told_count < thread->family->counters)
         return;
-    if (thread->was_ticked)
+    if (thread->was_ticked && thread->seen)
         report_head_start(roster, thread);
     for (size_t i = 0; i < roster->event_count; i++) {
-        sum_share(roster, i, &thread->shares[i]);
-        raw_add(&thread->family->counted[i], &thread->shares[i].raw);
+        sum_share(roster, i, &thread->told[i]);
+        raw_add(&thread->family->counted[i], &thread->told[i].raw);
     }
     thread->family->uncounted--;
-    report(roster, thread, thread->exit_time, true);
-    drop(roster, thread);
+    end_whole(roster, thread, notice->time);
 }
 
 /* A thread that calls exec outlives the main one, and takes over its id. */
-static struct thread *find_heir(struct roster *roster, pid_t pid)
+static struct thread *find_heir(struct roster *roster, pid_t pid, struct thread *main_thread)
 {
+    if (main_thread)
+        end_inexact(roster, main_thread, main_thread->exit_time);
     struct thread *thread = roster->by_tid;
     while (thread && (thread->pid != pid || thread->exit_time))
         thread = thread->hh.next;
@@ -283,40 +305,41 @@ static struct thread *find_heir(struct roster *roster, pid_t pid)
 void roster_take(struct roster *roster, const struct notice *notice)
 {
     struct thread *thread = find(roster, notice->tid);
-    if (notice->kind == NOTICE_EXEC && !thread)
-        thread = find_heir(roster, notice->pid);
-    if (notice->kind == NOTICE_STARTED) {
-        on_started(roster, notice);
-    } else if (notice->kind == NOTICE_COUNTED) {
-        on_counted(roster, thread, notice);
-    } else if (thread && notice->kind == NOTICE_EXITED) {
-        thread->exit_time = notice->time;
-        leave_young(roster, thread);
-        if (is_root(thread))
-            drop(roster, thread);
-    } else if (thread) {
+    if (notice->kind == NOTICE_EXEC && (!thread || thread->exit_time))
+        thread = find_heir(roster, notice->pid, thread);
+    if (notice->kind == NOTICE_STARTED)
+        on_started(roster, notice, thread);
+    else if (notice->kind == NOTICE_COUNTED)
+        on_counted(roster, notice, thread);
+    else if (thread && notice->kind == NOTICE_EXITED)
+        on_exited(roster, notice, thread);
+    else if (thread)
         set_name(roster, thread, notice->name);
-    }
+}
+
+/* Then its counts are what no one else has counted. */
+static bool is_only_uncounted(const struct roster *roster, const struct thread *thread)
+{
+    return !roster->lost && !roster->has_strays && thread->family->uncounted == !is_root(thread);
+}
+
+void roster_give_up_on_counts(struct roster *roster, uint64_t now)
+{
+    struct thread *thread;
+    while ((thread = TAILQ_FIRST(&roster->exited)) &&
+           thread->exit_time + COUNTS_PATIENCE_NS < now && !is_only_uncounted(roster, thread))
+        end_inexact(roster, thread, now);
 }
 
 /* Timelines */
-
-bool roster_has_young(const struct roster *roster)
-{
-    return !TAILQ_EMPTY(&roster->young);
-}
 
 bool roster_open_timelines(struct roster *roster, uint64_t now)
 {
     const uint64_t limit_ns = 1000000;
     struct thread *thread;
-    while ((thread = TAILQ_FIRST(&roster->young)) && thread->latest + ROSTER_GRACE_NS <= now) {
-        leave_young(roster, thread);
-        struct place place = {thread->tid, -1};
-        int error = sites_open(&roster->timelines, place, &thread->timeline);
-        if (error && error != -ESRCH)
-            snprintf(roster->why_no_timeline, sizeof roster->why_no_timeline, "%s",
-                     metrihost_explain());
+    while ((thread = TAILQ_FIRST(&roster->young)) && thread->latest + GRACE_NS <= now) {
+        move_to(thread, NULL);
+        thread->timeline = timelines_open(&roster->timelines, thread->tid);
         if (watch_now() > now + limit_ns)
             return false;
     }
@@ -325,13 +348,13 @@ bool roster_open_timelines(struct roster *roster, uint64_t now)
 
 void roster_tick(struct roster *roster)
 {
-    sites_fetch(&roster->timelines, false);
+    sites_fetch(&roster->timelines.sites, false);
     uint64_t now = watch_now();
     for (struct thread *thread = roster->by_tid; thread; thread = thread->hh.next) {
-        if (!thread->timeline || thread->exit_time)
+        if (!thread->timeline)
             continue;
-        sum_timeline(roster, thread, false);
-        report(roster, thread, now, false);
+        timelines_sum(&roster->timelines, thread->timeline, false, roster->sums);
+        report(roster, thread, roster->sums, now, false);
         thread->was_ticked = true;
     }
 }
@@ -340,17 +363,17 @@ void roster_tick(struct roster *roster)
 
 void roster_begin(struct roster *roster)
 {
-    sites_fetch(&roster->timelines, true);
+    sites_fetch(&roster->timelines.sites, true);
     uint64_t now = watch_now();
     for (size_t i = 0; i < roster->family_count; i++) {
         struct thread *root = roster->families[i]->root;
         char name[THREAD_NAME_SIZE + 1] = "";
         metrihost_read_text(name, sizeof name, "/proc/%d/task/%d/comm", root->pid, root->tid);
         site_shares(roster->families[i]->totals, roster->shares, roster->event_count);
-        sum_timeline(roster, root, false);
+        timelines_sum(&roster->timelines, root->timeline, false, roster->sums);
         for (size_t j = 0; j < roster->event_count; j++) {
             roster->families[i]->counters += roster->shares[j].parts;
-            if (!roster->followed[j] || sum_never_ran(&roster->sums[j]))
+            if (!roster->timelines.followed[j] || sum_never_ran(&roster->sums[j]))
                 roster->sums[j] = (struct sum){.count = roster->shares[j].raw.count};
         }
         begin(roster, root, now, name);
@@ -365,83 +388,75 @@ static void find_remainder(struct roster *roster, const struct family *family)
         raw_subtract(&roster->shares[i].raw, &family->counted[i]);
 }
 
-static bool knows_all_members(const struct roster *roster)
-{
-    return !roster->lost && !roster->has_strays;
-}
-
-/* The only descendant that lives on has counted what no one else has. */
 static void end_last_descendant(struct roster *roster, struct thread *thread, uint64_t now)
 {
     const struct site *root = thread->family->root->timeline;
+    struct share *of_root = thread->told; /* which it has no other use for */
     find_remainder(roster, thread->family);
     if (root)
-        site_shares(root, thread->shares, roster->event_count);
-    sum_timeline(roster, thread, true);
+        site_shares(root, of_root, roster->event_count);
+    clear_sums(roster, true);
     for (size_t i = 0; i < roster->event_count; i++) {
-        raw_subtract(&roster->shares[i].raw, &thread->shares[i].raw);
-        /* The root ran on between the two reads, so the remainder can be a little short. */
-        if (roster->followed[i] && roster->shares[i].raw.count >= roster->sums[i].count)
+        raw_subtract(&roster->shares[i].raw, &of_root[i].raw);
+        if (roster->timelines.followed[i])
             sum_share(roster, i, &roster->shares[i]);
     }
-    report(roster, thread, now, true);
+    end_whole(roster, thread, now);
 }
 
-static void end_root(struct roster *roster, const struct family *family, uint64_t now)
+static void end_root(struct roster *roster, struct thread *root, uint64_t now)
 {
-    struct thread *root = family->root;
-    find_remainder(roster, family);
-    sum_timeline(roster, root, true);
+    find_remainder(roster, root->family);
+    timelines_sum(&roster->timelines, root->timeline, true, roster->sums);
     for (size_t i = 0; i < roster->event_count; i++)
-        if (!roster->followed[i] && family->uncounted == 0 && knows_all_members(roster))
+        if (!roster->timelines.followed[i] && is_only_uncounted(roster, root))
             sum_share(roster, i, &roster->shares[i]);
-    report(roster, root, root->exit_time ? root->exit_time : now, true);
+    report(roster, root, roster->sums, root->exit_time ?: now, true);
+}
+
+static void warn_of_inexact(const struct metrihost_host *host, size_t count, const char *cause)
+{
+    char text[320];
+    snprintf(text, sizeof text,
+             "%s: the totals of %zu of them lack their first milliseconds, or are unknown. The "
+             "run's totals are whole",
+             cause, count);
+    if (count > 0)
+        host->problem(host, METRIHOST_WARNING, text);
 }
 
 static void report_problems(const struct roster *roster)
 {
     const struct metrihost_host *host = roster->host;
-    char text[512];
     if (roster->lost) {
         host->problem(host, METRIHOST_LOSS,
                       "threads started or ended faster than their records could be taken: some "
                       "threads or their totals are missing. The run's totals are whole");
-    } else if (roster->inexact > 0) {
-        snprintf(text, sizeof text,
-                 "%zu threads were still running at the end, or started during attaching: the "
-                 "totals of each lack its first moments. The run's totals are whole",
-                 roster->inexact);
-        host->problem(host, METRIHOST_WARNING, text);
+    } else {
+        warn_of_inexact(host, roster->outliving, "threads were still running at the end");
+        warn_of_inexact(host, roster->untold,
+                        "the kernel did not hand over the counts of threads as they exited (most "
+                        "from Linux 5.13 to 6.18 never do)");
     }
-    if (roster->why_no_timeline[0]) {
-        snprintf(text, sizeof text, "some threads have no timeline: %s", roster->why_no_timeline);
-        host->problem(host, METRIHOST_WARNING, text);
-    }
-    for (size_t i = 0; i < roster->event_count; i++) {
-        if (roster->followed[i] || !follows_tasks(roster, i))
-            continue;
-        host->problem(host, METRIHOST_NOTE,
-                      "threads have totals but no timelines of the hardware events, which would "
-                      "take twice the counters: count fewer to get them");
-        break;
-    }
+    timelines_report(&roster->timelines, host);
 }
 
 void roster_end(struct roster *roster, bool lost)
 {
-    sites_fetch(&roster->timelines, true);
+    sites_fetch(&roster->timelines.sites, true);
     uint64_t now = watch_now();
     roster->lost |= lost;
-    for (struct thread *thread = roster->by_tid; thread; thread = thread->hh.next) {
+    struct thread *thread, *next;
+    HASH_ITER (hh, roster->by_tid, thread, next) {
         if (is_root(thread))
             continue;
-        if (knows_all_members(roster) && thread->family->uncounted == 1)
+        if (is_only_uncounted(roster, thread))
             end_last_descendant(roster, thread, now);
         else
             end_inexact(roster, thread, now);
     }
     for (size_t i = 0; i < roster->family_count; i++)
-        end_root(roster, roster->families[i], now);
+        end_root(roster, roster->families[i]->root, now);
     report_problems(roster);
 }
 
@@ -468,15 +483,13 @@ static int add_family(struct roster *roster, struct task task, struct site *tota
 static int open_family(struct roster *roster, struct task task, int cpu)
 {
     struct site *timeline, *totals;
-    roster->timelines.style.enable_on_exec = roster->totals->style.enable_on_exec;
-    int error = sites_open(&roster->timelines, (struct place){task.tid, -1}, &timeline);
-    roster->timelines.style.enable_on_exec = 0;
+    int error = timelines_open_root(&roster->timelines, task.tid,
+                                    roster->totals->style.enable_on_exec, &timeline);
     if (!error)
         error = sites_open(roster->totals, (struct place){task.tid, cpu}, &totals);
     if (!error)
         return add_family(roster, task, totals, timeline) ? -ENOMEM : 0;
-    if (timeline)
-        sites_close(&roster->timelines, timeline);
+    timelines_close(&roster->timelines, timeline);
     return error;
 }
 
@@ -494,46 +507,31 @@ int roster_open_root(struct roster *roster, struct task task, int cpu)
     return 0;
 }
 
-/* Timelines must never make the totals multiplex. */
-static int plan_timelines(struct roster *roster)
-{
-    const struct plan *plan = roster->totals->plan;
-    bool with_hardware = plan_fits_twice(plan);
-    for (size_t i = 0; i < plan->event_count; i++) {
-        if (follows_tasks(roster, i) && (with_hardware || event_is_software(plan->events[i])))
-            roster->followed[i] = plan->events[i];
-    }
-    roster->timelines.plan = &roster->timeline_plan;
-    return plan_make(&roster->timeline_plan, roster->followed, plan->event_count);
-}
-
-static int set_up(struct roster *roster)
-{
-    size_t count = roster->event_count;
-    TAILQ_INIT(&roster->young);
-    roster->followed = calloc(count, sizeof *roster->followed);
-    roster->shares = calloc(count, sizeof *roster->shares);
-    roster->sums = calloc(count, sizeof *roster->sums);
-    roster->values = calloc(count, sizeof *roster->values);
-    roster->flags = calloc(count, sizeof *roster->flags);
-    if (!roster->followed || !roster->shares || !roster->sums || !roster->values || !roster->flags)
-        return out_of_memory();
-    return plan_timelines(roster);
-}
-
 struct roster *roster_new(const struct metrihost_host *host, struct sites *totals)
 {
+    size_t count = totals->plan->event_count;
     struct roster *roster = malloc(sizeof *roster);
     if (!roster) {
         out_of_memory();
         return NULL;
     }
-    *roster = (struct roster){host, totals, .event_count = totals->plan->event_count};
-    if (set_up(roster)) {
-        roster_free(roster);
-        return NULL;
-    }
-    return roster;
+    *roster = (struct roster){
+        .host = host,
+        .totals = totals,
+        .event_count = count,
+        .young = TAILQ_HEAD_INITIALIZER(roster->young),
+        .exited = TAILQ_HEAD_INITIALIZER(roster->exited),
+        .shares = calloc(count, sizeof *roster->shares),
+        .sums = calloc(count, sizeof *roster->sums),
+        .values = calloc(count, sizeof *roster->values),
+        .flags = calloc(count, sizeof *roster->flags),
+    };
+    if (!roster->shares || !roster->sums || !roster->values || !roster->flags)
+        out_of_memory();
+    else if (timelines_plan(&roster->timelines, totals->plan) == 0)
+        return roster;
+    roster_free(roster);
+    return NULL;
 }
 
 void roster_free(struct roster *roster)
@@ -546,10 +544,8 @@ void roster_free(struct roster *roster)
         free(roster->families[i]->root);
         free(roster->families[i]);
     }
-    sites_close_all(&roster->timelines);
-    plan_free(&roster->timeline_plan);
+    timelines_free(&roster->timelines);
     free(roster->families);
-    free(roster->followed);
     free(roster->shares);
     free(roster->sums);
     free(roster->values);

@@ -1,6 +1,6 @@
 /*
  * The target's threads, and what the host is told of each. A thread's totals come from the kernel
- * when it exits. Its timeline comes from counters of its own. For one thread at a time.
+ * when it exits, or else from its timeline. For one thread at a time.
  */
 #ifndef PERF_ROSTER_H
 #define PERF_ROSTER_H
@@ -9,12 +9,6 @@
 
 #include "tasks.h"
 #include "watch.h"
-
-/*
- * A thread that ends younger is spared counters of its own. What an older one did before it got
- * them shows only in its last value.
- */
-enum { ROSTER_GRACE_NS = 250000 };
 
 struct roster;
 
@@ -28,8 +22,8 @@ int roster_open_root(struct roster *roster, struct task task, int cpu);
 /* Right after the first reading of `totals`. */
 void roster_begin(struct roster *roster);
 void roster_take(struct roster *roster, const struct notice *notice);
-/* Whether any thread has yet to get its timeline. */
-bool roster_has_young(const struct roster *roster);
+/* Ends the threads that exited a while ago, and whose counts have not come. */
+void roster_give_up_on_counts(struct roster *roster, uint64_t now);
 /* Returns false after a millisecond, so that notices do not wait for a crowd of threads. */
 bool roster_open_timelines(struct roster *roster, uint64_t now);
 void roster_tick(struct roster *roster);

@@ -282,7 +282,7 @@ static void add_shares(const struct site *site, struct share *shares)
             size_t event = group->bundle->members[j].event;
             if (event == NO_EVENT)
                 continue;
-            struct raw raw = {reading->members[j].value, reading->enabled_ns, reading->running_ns};
+            struct raw raw = {reading->values[j], reading->enabled_ns, reading->running_ns};
             share_add(&shares[event], &raw, site->place.pid >= 0);
             shares[event].unread |= !group->was_read;
         }

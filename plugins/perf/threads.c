@@ -1,13 +1,18 @@
 #include "threads.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include <metrihost/helpers.h>
 
 #include "roster.h"
 #include "support.h"
 
-enum { LONGEST_BATCH_NS = 1000000 };
+/*
+ * To be woken by the kernel would cost the target an interrupt for each notice, so the reader looks
+ * by itself: often while threads come and go, and ever less often while they do not.
+ */
+enum { SHORTEST_REST_NS = 1000000, LONGEST_REST_NS = 5000000, SECOND_NS = 1000000000 };
 
 struct threads {
     const struct metrihost_host *host;
@@ -15,6 +20,8 @@ struct threads {
     struct roster *roster;
     struct watch *watch;
     pthread_t reader;
+    pthread_mutex_t lock; /* for the next two */
+    pthread_cond_t stopping;
     bool reader_runs;
 };
 
@@ -27,43 +34,47 @@ static size_t take_notices(struct threads *threads, uint64_t until)
     return count;
 }
 
-static uint64_t lesser(uint64_t a, uint64_t b)
+/* False once the reader is to stop. */
+static bool rest_until(struct threads *threads, uint64_t deadline)
 {
-    return a < b ? a : b;
+    const struct timespec until = {deadline / SECOND_NS, deadline % SECOND_NS};
+    pthread_mutex_lock(&threads->lock);
+    if (threads->reader_runs)
+        pthread_cond_timedwait(&threads->stopping, &threads->lock, &until);
+    bool goes_on = threads->reader_runs;
+    pthread_mutex_unlock(&threads->lock);
+    return goes_on;
 }
 
-/* While threads come and go, takes them in growing batches instead of waking for each. */
 static void *run_reader(void *argument)
 {
     struct threads *threads = argument;
     uint64_t interval = threads->interval_ns, next_tick = watch_now() + interval;
-    uint64_t batch_ns = 0; /* while all is quiet */
-    for (bool more = true; more;) {
+    uint64_t rest_ns = SHORTEST_REST_NS, deadline;
+    do {
         uint64_t now = watch_now();
-        /* The bell can ring a moment before the record is written, so look again after it. */
-        bool has_rung = !batch_ns && now < next_tick;
-        if (take_notices(threads, now) > 0 || roster_has_young(threads->roster) || has_rung)
-            batch_ns = batch_ns ? lesser(2 * batch_ns, LONGEST_BATCH_NS) : ROSTER_GRACE_NS;
-        else
-            batch_ns = 0;
+        bool is_busy = take_notices(threads, now) > 0;
+        rest_ns = is_busy ? SHORTEST_REST_NS : MIN(2 * rest_ns, LONGEST_REST_NS);
+        roster_give_up_on_counts(threads->roster, now);
         bool is_behind = !roster_open_timelines(threads->roster, now);
         if (now >= next_tick) {
             roster_tick(threads->roster);
             next_tick += ((watch_now() - next_tick) / interval + 1) * interval;
         }
-        uint64_t deadline = batch_ns ? lesser(now + batch_ns, next_tick) : next_tick;
-        more = watch_wait(threads->watch, is_behind ? now : deadline, !batch_ns);
-    }
+        deadline = is_behind ? now : MIN(now + rest_ns, next_tick);
+    } while (rest_until(threads, deadline));
     return NULL;
 }
 
 static void stop_reader(struct threads *threads)
 {
-    if (!threads->reader_runs)
-        return;
-    watch_stop(threads->watch);
-    pthread_join(threads->reader, NULL);
+    pthread_mutex_lock(&threads->lock);
+    bool ran = threads->reader_runs;
     threads->reader_runs = false;
+    pthread_cond_signal(&threads->stopping);
+    pthread_mutex_unlock(&threads->lock);
+    if (ran)
+        pthread_join(threads->reader, NULL);
 }
 
 struct threads *threads_new(const struct metrihost_host *host, uint64_t interval_ns,
@@ -75,6 +86,11 @@ struct threads *threads_new(const struct metrihost_host *host, uint64_t interval
         return NULL;
     }
     *threads = (struct threads){host, interval_ns, roster_new(host, totals)};
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&threads->stopping, &monotonic);
+    pthread_mutex_init(&threads->lock, NULL);
     if (threads->roster)
         threads->watch = watch_new(totals, cpus);
     if (threads->watch)
@@ -91,9 +107,11 @@ int threads_open_root(struct threads *threads, struct task task, int cpu)
 void threads_start(struct threads *threads)
 {
     roster_begin(threads->roster);
-    threads->reader_runs = quiet_thread_create(&threads->reader, run_reader, threads) == 0;
-    if (!threads->reader_runs)
+    threads->reader_runs = true;
+    if (quiet_thread_create(&threads->reader, run_reader, threads)) {
+        threads->reader_runs = false;
         threads->host->problem(threads->host, METRIHOST_LOSS, metrihost_explain());
+    }
 }
 
 void threads_finish(struct threads *threads)

@@ -4,24 +4,24 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
 #include <metrihost/helpers.h>
 
-#include "bell.h"
+#include "ring.h"
 #include "support.h"
 
-/* Rings are locked memory, of which a user usually has 8 MiB and half a MiB for each CPU. */
 enum {
     RINGS_BUDGET = 4 << 20,
     LEAST_RING = 32 << 10,
     LARGEST_RING = 256 << 10, /* some 2,000 threads that end at once */
 };
 
-enum { EXTRA_FDS = 4 }; /* of a site: two anchors and two trackers */
-
-#define SECOND_NS 1000000000ULL
+enum { EXTRA_FDS = 3 }; /* of a site: two anchors and a tracker */
+enum { SECOND_NS = 1000000000 };
 
 struct task_record {
     struct perf_event_header header;
@@ -55,14 +55,13 @@ struct feed {
     struct ring ring;
     int fd;                      /* of the first writer, on its desk */
     const struct member *member; /* NULL for the starts, names and ends of threads */
+    bool leads;                  /* its group */
     struct writer *writers;      /* by rising id */
     size_t writer_count;
 };
 
 struct watch {
     struct sites *totals;
-    struct cpus cpus;
-    struct bell bell;
     struct feed *feeds;
     size_t feed_count, feed_size;
 
@@ -76,9 +75,7 @@ struct watch {
 
 uint64_t watch_now(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * SECOND_NS + now.tv_nsec;
+    return metrihost_clock_ns(CLOCK_MONOTONIC);
 }
 
 /* The kernel stamps records with the machine's clock, whatever our time namespace. */
@@ -88,7 +85,7 @@ static int64_t read_clock_offset(void)
     if (metrihost_read_text(text, sizeof text, "/proc/self/timens_offsets"))
         return 0;
     int64_t seconds = strtoll(text + strcspn(text, " "), &end, 10);
-    return seconds * (int64_t)SECOND_NS + strtoll(end, NULL, 10);
+    return seconds * SECOND_NS + strtoll(end, NULL, 10);
 }
 
 static struct perf_event_attr recording_style(struct perf_event_attr attr)
@@ -117,11 +114,11 @@ static struct feed *find_feed(const struct watch *watch, const struct site *site
 static size_t feed_size_for(const struct watch *watch, const struct site *site)
 {
     bool is_first = site->place.pid == watch->totals->items[0]->place.pid;
-    return is_first || watch->feed_size == LEAST_RING ? watch->feed_size : 2 * LEAST_RING;
+    return is_first ? watch->feed_size : MIN(watch->feed_size, 2 * LEAST_RING);
 }
 
 static int give_feed(struct watch *watch, const struct site *site, const struct member *member,
-                     int fd)
+                     bool leads, int fd)
 {
     struct feed *feed = find_feed(watch, site, member);
     if (feed && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, feed->fd))
@@ -130,7 +127,7 @@ static int give_feed(struct watch *watch, const struct site *site, const struct 
         feed = APPEND(watch->feeds, watch->feed_count);
         if (!feed)
             return -ENOMEM;
-        *feed = (struct feed){.fd = fd, .member = member};
+        *feed = (struct feed){.fd = fd, .member = member, .leads = leads};
         int error = ring_map(&feed->ring, fd, feed_size_for(watch, site));
         if (error)
             return error;
@@ -171,19 +168,13 @@ static int open_anchors(struct site *site)
     return 0;
 }
 
-/* One for the bell, and one for the records. */
-static int open_trackers(struct watch *watch, struct site *site)
+static int open_tracker(struct watch *watch, struct site *site)
 {
-    struct perf_event_attr attr = kernel_dummy.attr;
-    attr.task = attr.inherit = 1;
+    struct perf_event_attr attr = recording_style(kernel_dummy.attr);
+    attr.task = attr.comm = attr.comm_exec = attr.inherit = 1;
     attr.disabled = attr.enable_on_exec = watch->totals->style.enable_on_exec;
     int fd = open_extra(site, attr);
-    int error = fd < 0 ? fd : bell_connect(&watch->bell, fd, site->place.cpu);
-    if (error)
-        return error;
-    attr.comm = attr.comm_exec = 1;
-    fd = open_extra(site, recording_style(attr));
-    return fd < 0 ? fd : give_feed(watch, site, NULL, fd);
+    return fd < 0 ? fd : give_feed(watch, site, NULL, true, fd);
 }
 
 /* Rings come last, so that none refers to the site of a task that turns out to have ended. */
@@ -192,12 +183,12 @@ static int equip(struct site *site, void *context)
     struct watch *watch = context;
     int error = open_anchors(site);
     if (!error)
-        error = open_trackers(watch, site);
+        error = open_tracker(watch, site);
     for (size_t i = 0; i < site->group_count; i++) {
         const struct group *group = &site->groups[i];
         for (size_t j = 0; !error && j < group->bundle->count; j++)
             if (group->bundle->members[j].event != NO_EVENT)
-                error = give_feed(watch, site, &group->bundle->members[j], group->fds[j]);
+                error = give_feed(watch, site, &group->bundle->members[j], j == 0, group->fds[j]);
     }
     return error;
 }
@@ -220,39 +211,45 @@ static int forbid_swapping(struct perf_event_attr *style)
     return close(fd);
 }
 
-static void size_feeds(struct watch *watch)
+/* Rings are locked memory. Before Linux 5.16, `ulimit -l` is usually 64 KiB. */
+static size_t lockable_on_each(size_t cpu_count)
 {
-    const struct plan *plan = watch->totals->plan;
-    size_t members = 0;
+    struct rlimit limit;
+    uint64_t kib = 0;
+    if (geteuid() == 0 || getrlimit(RLIMIT_MEMLOCK, &limit) || limit.rlim_cur == RLIM_INFINITY)
+        return SIZE_MAX;
+    metrihost_read_u64(&kib, "/proc/sys/kernel/perf_event_mlock_kb");
+    return (kib << 10) + limit.rlim_cur / cpu_count;
+}
+
+/* Half of what may be locked is left for the rings' first pages, and for those of other desks. */
+static size_t size_of_feeds(const struct plan *plan, size_t cpu_count)
+{
+    size_t rings = 1; /* on each CPU */
     for (size_t i = 0; i < plan->count; i++)
-        members += plan->bundles[i].count;
-    size_t size = RINGS_BUDGET / cpus_count(&watch->cpus) / (members + 1);
-    watch->feed_size = size < LEAST_RING ? LEAST_RING : size > LARGEST_RING ? LARGEST_RING : size;
+        rings += plan->bundles[i].count;
+    size_t wanted = MAX(LEAST_RING, MIN(RINGS_BUDGET / cpu_count / rings, LARGEST_RING));
+    size_t allowed = lockable_on_each(cpu_count) / 2 / rings;
+    return MIN(wanted, allowed);
 }
 
 struct watch *watch_new(struct sites *totals, const struct cpus *cpus)
 {
+    totals->style = recording_style(totals->style);
+    totals->style.inherit_stat = 1;
+    if (totals->plan->multiplexed && forbid_swapping(&totals->style))
+        return NULL;
     struct watch *watch = calloc(1, sizeof *watch);
     if (!watch) {
         out_of_memory();
         return NULL;
     }
     watch->totals = totals;
-    watch->cpus = *cpus;
+    watch->feed_size = size_of_feeds(totals->plan, cpus_count(cpus));
     watch->clock_offset = read_clock_offset();
-    totals->style = recording_style(totals->style);
-    totals->style.inherit_stat = 1;
-    if ((totals->plan->multiplexed && forbid_swapping(&totals->style)) ||
-        bell_open(&watch->bell, &watch->cpus)) {
-        watch_free(watch);
-        return NULL;
-    }
-    size_feeds(watch);
     totals->equip = equip;
     totals->context = watch;
     totals->extra_fds = EXTRA_FDS;
-    totals->desks.shared_count = watch->bell.count;
-    totals->desks.shared = watch->bell.fds;
     return watch;
 }
 
@@ -264,26 +261,9 @@ void watch_free(struct watch *watch)
         ring_unmap(&watch->feeds[i].ring);
         free(watch->feeds[i].writers);
     }
-    bell_close(&watch->bell);
     free(watch->feeds);
     free(watch->notices);
     free(watch);
-}
-
-bool watch_wait(struct watch *watch, uint64_t deadline, bool eager)
-{
-    uint64_t now = watch_now(), wait = deadline > now ? deadline - now : 0;
-    if (eager)
-        bell_arm(&watch->bell);
-    for (size_t i = 0; eager && i < watch->feed_count; i++)
-        if (!ring_is_empty(&watch->feeds[i].ring))
-            wait = 0;
-    return bell_wait(&watch->bell, (struct timespec){wait / SECOND_NS, wait % SECOND_NS}, eager);
-}
-
-void watch_stop(struct watch *watch)
-{
-    bell_stop(&watch->bell);
 }
 
 static int compare_id_to_writer(const void *id, const void *writer)
@@ -292,25 +272,20 @@ static int compare_id_to_writer(const void *id, const void *writer)
     return (a > b) - (a < b);
 }
 
-/* What else of its group the record holds depends on the kernel's version. */
 static bool decode_count(struct notice *notice, const struct feed *feed,
                          const struct thread_record *record, uint64_t id)
 {
     const struct group_reading *reading = (const void *)record->body;
     const struct writer *writer =
         bsearch(&id, feed->writers, feed->writer_count, sizeof *writer, compare_id_to_writer);
-    if (!writer)
+    size_t size = sizeof *record + group_reading_size(feed->leads) + sizeof(struct record_end);
+    if (!writer || record->header.size < size)
         return false;
     notice->site = writer->site;
     notice->event = feed->member->event;
-    for (size_t i = 0; i < reading->count && group_reading_size(i + 1) < record->header.size; i++) {
-        if (reading->members[i].id != id)
-            continue;
-        notice->raw =
-            (struct raw){reading->members[i].value, reading->enabled_ns, reading->running_ns};
-        return true;
-    }
-    return false;
+    notice->raw = (struct raw){feed->leads ? reading->values[0] : reading->count,
+                               reading->enabled_ns, reading->running_ns};
+    return true;
 }
 
 static bool decode(struct notice *notice, const struct feed *feed,
@@ -337,8 +312,7 @@ static bool decode(struct notice *notice, const struct feed *feed,
            decode_count(notice, feed, record, id);
 }
 
-/* Whatever led to a record up to `until` is in its ring by now. Later ones wait for their causes.
- */
+/* Whatever led to a record up to `until` is in its ring by now. Later ones wait for theirs. */
 static bool take_record(const struct perf_event_header *header, void *context)
 {
     struct watch *watch = context;

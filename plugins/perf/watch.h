@@ -30,7 +30,8 @@ struct watch;
 /*
  * Call before any site is opened. The kernel reports only from counters that are bound to a CPU, so
  * then open one for each of the tasks on each CPU, CPU by CPU. Of the tasks themselves there are
- * all notices but COUNTED. Returns NULL, and explains, on failure.
+ * all notices but COUNTED, and most kernels from 5.13 to 6.18 give that of no thread. Returns NULL,
+ * and explains, on failure.
  */
 struct watch *watch_new(struct sites *totals, const struct cpus *cpus);
 /* Takes NULL too. */
@@ -38,12 +39,6 @@ void watch_free(struct watch *watch);
 
 /* The clock of the notices. */
 uint64_t watch_now(void);
-/* Returns at `deadline`, or if `eager` when a thread starts or ends; false once watch_stop has been
- * called. */
-bool watch_wait(struct watch *watch, uint64_t deadline, bool eager);
-/* Any thread may call this. */
-void watch_stop(struct watch *watch);
-
 /* The new notices up to `until`, oldest first, valid until the next call. */
 const struct notice *watch_collect(struct watch *watch, uint64_t until, size_t *count);
 bool watch_has_lost(const struct watch *watch);
