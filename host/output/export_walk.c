@@ -182,6 +182,7 @@ static int read_once(struct walk *walk, struct trace *trace, bool samples, bool 
         return 0;
     return trace_read(trace, &(struct trace_visitor){.context = walk,
                                                      .wants = wants_location,
+                                                     .wants_attributes = true,
                                                      .begin_location = begin_location,
                                                      .sample = samples ? on_sample : NULL,
                                                      .enter = regions ? on_enter : NULL,

@@ -168,6 +168,7 @@ struct trace_visitor {
     int (*end_location)(void *context, const struct trace_location *location);
     /* Whether to read a location at all. */
     bool (*wants)(void *context, const struct trace_location *location);
+    bool wants_attributes; /* of boundaries */
     struct trace_progress progress;
 };
 

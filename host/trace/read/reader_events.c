@@ -187,9 +187,11 @@ static OTF2_CallbackCode on_metric(OTF2_LocationRef location, OTF2_TimeStamp tic
     return stop_on(reading, reading->visitor->sample(reading->visitor->context, &sample));
 }
 
-static OTF2_CallbackCode pass_boundary(struct reading *reading, uint64_t ticks, uint64_t position,
-                                       const OTF2_AttributeList *attributes, OTF2_RegionRef id,
-                                       int (*visit)(void *, const struct trace_boundary *))
+static inline OTF2_CallbackCode pass_boundary(struct reading *reading, uint64_t ticks,
+                                              uint64_t position,
+                                              const OTF2_AttributeList *attributes,
+                                              OTF2_RegionRef id,
+                                              int (*visit)(void *, const struct trace_boundary *))
 {
     const struct definition *region = look_up(reading, reading->regions, DEF_REGION, id);
     if (!region)
@@ -197,8 +199,10 @@ static OTF2_CallbackCode pass_boundary(struct reading *reading, uint64_t ticks, 
     struct trace_boundary boundary = {.location = reading->location, .region = region->region};
     if (!advance_to(reading, ticks, &boundary.time))
         return refuse(reading, position, "goes back in time");
-    boundary.attribute_count = read_attributes(reading, attributes);
-    boundary.attributes = reading->attributes;
+    if (reading->visitor->wants_attributes) {
+        boundary.attribute_count = read_attributes(reading, attributes);
+        boundary.attributes = reading->attributes;
+    }
     return stop_on(reading, visit(reading->visitor->context, &boundary));
 }
 
