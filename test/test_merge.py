@@ -1,7 +1,9 @@
 """`metrihost merge`, over simulated nodes and under a real launcher."""
 import hashlib
 import os
+import re
 import shutil
+import subprocess
 
 import otf2
 import pytest
@@ -115,6 +117,17 @@ def test_threads_and_regions_keep_their_names(metrihost):
 
     max((metrihost.folder / "merged/traces").glob("*.def")).unlink()
     assert ".def is missing" in metrihost("report", "merged", status=1).stderr
+
+
+def test_many_call_paths_and_the_texts_of_attributes(metrihost):
+    finish([metrihost.start("run", "-o", "job", "-e", "page-faults", metrihost.target("marked"),
+                            "thread(", f"string=who=rank{rank}", "+a", "-a", ")",
+                            f"{40000 * rank + 1}(", "+r%d", "-r%d", ")", env=open_mpi(rank, 2))
+            for rank in range(2)])
+    metrihost("merge", "job", "-o", "merged")
+    printed = subprocess.check_output(["otf2-print", metrihost.folder / "merged/traces.otf2"],
+                                      text=True)
+    assert sorted(re.findall(r'"who".*STRING; "(\w+)"', printed)) == ["rank0", "rank1"]
 
 
 def test_an_mpi_program_under_open_mpi(metrihost):

@@ -153,8 +153,8 @@ struct summary {
     int64_t interval_ns, ticks, missed_ticks, own_cpu_ns;
     uint64_t records; /* of any kind, that were read */
 
-    ARRAY(struct trace_fact)
-    facts; /* in a job, its first rank's and node's; none that repeat */
+    /* In a job, those of its first rank and node. None that can repeat. */
+    ARRAY(struct trace_fact) facts;
     ARRAY(struct problem) problems;
     ARRAY(struct metric_summary) metrics;
     ARRAY(struct thread_summary) threads;   /* the busiest first */

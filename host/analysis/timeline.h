@@ -1,12 +1,10 @@
-/* A metric over time in a fixed number of buckets, which keeps the peaks of any number of samples.
- */
+/* A metric over time in a fixed number of buckets, which keep the peaks of all samples. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
-/* Scaled values of a gauge, or rates per second of a counter. All are NaN where nothing is known.
- */
+/* Scaled values of a gauge, or rates per second of a counter. All are NaN where unknown. */
 struct bucket {
     double min, mean, max;
 };

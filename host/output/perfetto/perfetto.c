@@ -1,5 +1,4 @@
-/* A counter track for each series and a slice for each call, below their thread, process or host.
- */
+/* A counter track for each series and a slice for each call, each below its owner. */
 #include <stdlib.h>
 #include <string.h>
 

@@ -50,10 +50,11 @@ static int copy_events(const struct merger *merger, const struct merge_part *par
 static void write_map(OTF2_DefWriter *writer, const struct unifier *unifier, enum unify_kind kind,
                       OTF2_MappingType type)
 {
-    if (!unifier->maps[kind].count)
-        return;
-    OTF2_IdMap *map = must(OTF2_IdMap_CreateFromUint32Array(unifier->maps[kind].count,
-                                                            unifier->maps[kind].items, false));
+    size_t count = kind == UNIFY_STRING ? unifier->record_strings : unifier->maps[kind].count;
+    OTF2_IdMap *map =
+        count ? OTF2_IdMap_CreateFromUint32Array(count, unifier->maps[kind].items, true) : NULL;
+    if (!map)
+        return; /* no id changes */
     OTF2_DefWriter_WriteMappingTable(writer, type, map);
     OTF2_IdMap_Free(map);
 }
@@ -66,8 +67,7 @@ static void write_local_definitions(OTF2_Archive *archive, const struct unifier 
     write_map(writer, unifier, UNIFY_METRIC, OTF2_MAPPING_METRIC);
     write_map(writer, unifier, UNIFY_ATTRIBUTE, OTF2_MAPPING_ATTRIBUTE);
     write_map(writer, unifier, UNIFY_REGION, OTF2_MAPPING_REGION);
-    if (unifier->maps[UNIFY_REGION].count) /* only a region's attributes hold strings */
-        write_map(writer, unifier, UNIFY_STRING, OTF2_MAPPING_STRING);
+    write_map(writer, unifier, UNIFY_STRING, OTF2_MAPPING_STRING);
     /* OTF2 draws a line through offsets, and ignores a single one. */
     OTF2_DefWriter_WriteClockOffset(writer, part->start, part->clock_offset, 0);
     OTF2_DefWriter_WriteClockOffset(writer, part->end + 1, part->clock_offset, 0);

@@ -49,8 +49,8 @@ static bool assign_shared(struct unifier *unifier, enum unify_kind kind, uint64_
     struct unified *entry = xcalloc(1, sizeof *entry + size), *known;
     entry->key[0] = kind;
     memcpy(entry->key + 1, fields, count * sizeof *fields);
-    HASH_FIND(hh, unifier->table, entry->key, size,
-              known); // NOLINT: the analyzer misreads the hash
+    // NOLINTNEXTLINE: the analyzer misreads the hash
+    HASH_FIND(hh, unifier->table, entry->key, size, known);
     if (known) {
         free(entry);
     } else {
@@ -84,6 +84,9 @@ static OTF2_CallbackCode on_node(void *context, OTF2_SystemTreeNodeRef id, OTF2_
                                  OTF2_StringRef class_name, OTF2_SystemTreeNodeRef parent)
 {
     struct unifier *unifier = context;
+    /* A run's records are written before its definitions, which begin with the system tree. */
+    if (unifier->maps[UNIFY_NODE].count == 0)
+        unifier->record_strings = unifier->maps[UNIFY_STRING].count;
     name = string(unifier, name);
     class_name = string(unifier, class_name);
     parent = mapped(unifier, UNIFY_NODE, parent);

@@ -25,8 +25,9 @@ struct unifier {
     /* Of the run in hand: by its ids, which count from 0, those of the result. */
     const struct merge_part *part;
     ARRAY(uint32_t) maps[UNIFY_KINDS];
-    ARRAY(char *) texts; /* by its string ids */
-    bool is_foreign;     /* it has what metrihost does not write */
+    ARRAY(char *) texts;   /* by its string ids */
+    size_t record_strings; /* how many of its strings its records can use */
+    bool is_foreign;       /* it has what metrihost does not write */
 };
 
 int unify_part(struct unifier *unifier, const struct merge_part *part);
