@@ -62,7 +62,10 @@ int plugin_open(struct plugin *plugin, const char *name, const char *library, vo
 
 int plugin_read_tables(struct plugin *plugin, void *handle)
 {
+    /* The optional one first, so that its failure is not left for the program's dlerror. */
     char symbol[SYMBOL_SIZE];
+    snprintf(symbol, sizeof symbol, "metrihost_plugin_%s_extension", plugin->name);
+    const struct metrihost_extension *(*get_extension)(void) = dlsym(handle, symbol);
     snprintf(symbol, sizeof symbol, "SCOREP_MetricPlugin_%s_get_info", plugin->name);
     void *entry = dlsym(handle, symbol);
     if (!entry)
@@ -77,9 +80,6 @@ int plugin_read_tables(struct plugin *plugin, void *handle)
     if (plugin->info.plugin_version == 0)
         plugin->info.synchronize = NULL; /* reserved space, in that version */
 
-    snprintf(symbol, sizeof symbol, "metrihost_plugin_%s_extension", plugin->name);
-    const struct metrihost_extension *(*get_extension)(void) = dlsym(handle, symbol);
-    dlerror(); /* having none is no error that the program may see */
     const struct metrihost_extension *extension = get_extension ? get_extension() : NULL;
     if (extension)
         memcpy(&plugin->extension, extension, MIN(extension->size, sizeof plugin->extension));
