@@ -58,6 +58,14 @@ def test_cxx_guards_end_with_their_scope(metrihost, build):
     assert complaints(report) == []
 
 
+def test_a_module_with_the_static_library_may_be_unloaded(metrihost, prefix, folder):
+    words = ["cc", SOURCE / "test/fixtures/regions/module.c", f"-I{prefix}/include",
+             prefix / "lib/libmetrihost.a", "-pthread", "-ldl"]
+    for output in (["-shared", "-fPIC", "-o", "module.so"], ["-o", "program"]):
+        subprocess.run([*words, *output], cwd=folder, check=True)
+    assert calls(metrihost.record("--", "./program")) == {"mark": 1}
+
+
 def test_the_library_exports_only_its_interface(prefix):
     for options in (["--dynamic", "libmetrihost.so"], ["--extern-only", "libmetrihost.a"]):
         names = subprocess.check_output(["nm", "--defined-only", "--just-symbols", *options],

@@ -79,6 +79,9 @@ static void at_thread_exit(void *value)
 /* Other threads may still run, so nothing is taken from them. */
 __attribute__((destructor(101))) static void end_process(void)
 {
+    if (caller_has_no_recorder)
+        return;
+    pthread_key_delete(process.key); /* a module with the static library may be unloading */
     if (pthread_mutex_trylock(&process.lock) != 0)
         return; /* exit may have come from a signal handler */
     for (struct caller *caller = process.callers; caller; caller = caller->next)
