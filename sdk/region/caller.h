@@ -18,6 +18,7 @@
 
 enum {
     PATH_BUCKET_BITS = 17,
+    NAME_CHAIN_BITS = 12,
     MOST_ATTRIBUTES = 16,
     LONGEST_KEY = 63,
     LONGEST_ATTRIBUTE_TEXT = 255,
@@ -34,6 +35,7 @@ struct path {
     uint64_t next_traced; /* see timeline.h */
     const struct metrihost_name *name;
     uint32_t depth;
+    uint16_t next_in_chain;
 };
 
 _Static_assert(sizeof(struct path) == sizeof(struct call_slot), "a path fills its slot");
@@ -88,9 +90,10 @@ struct caller {
     struct own_metric metrics[CALL_MOST_VALUES];
     struct frame frames[1 + CALL_DEEPEST]; /* the first holds path 0 */
     struct attribute attributes[MOST_ATTRIBUTES];
-    uint16_t buckets[1 << PATH_BUCKET_BITS];
-    struct boundary_value readings[1 + CALL_DEEPEST]
-                                  [CALL_MOST_COUNTERS]; /* by frame, at its begin */
+    uint16_t buckets[1 << PATH_BUCKET_BITS]; /* paths by parent and name */
+    uint16_t chains[1 << NAME_CHAIN_BITS];   /* by name alone */
+    /* By frame, at its begin. */
+    struct boundary_value readings[1 + CALL_DEEPEST][CALL_MOST_COUNTERS];
 };
 
 #pragma GCC visibility push(hidden)

@@ -31,6 +31,7 @@ struct path *paths_add(struct caller *caller, uint16_t *bucket, const char *text
         return &caller->unknown;
     const struct path *parent = &caller->paths[caller->top->scope];
     uint32_t id = caller->table->path_count;
+    uint16_t *chain = paths_chain(caller, name->hash);
     caller->paths[id] = (struct path){
         .totals.min_ns = UINT64_MAX,
         .ends = name_ends(text, length),
@@ -40,8 +41,9 @@ struct path *paths_add(struct caller *caller, uint16_t *bucket, const char *text
         .is_left_out = !name->is_wanted || parent->depth >= region_filter_deepest(),
         .name = name,
         .depth = parent->depth + 1,
+        .next_in_chain = *chain,
     };
     __atomic_store_n(&caller->table->path_count, id + 1, __ATOMIC_RELEASE);
-    *bucket = (uint16_t)id;
+    *bucket = *chain = (uint16_t)id;
     return &caller->paths[id];
 }

@@ -24,6 +24,12 @@ FAST_PATH size_t paths_next_bucket(size_t bucket)
     return (bucket + 1) % (1 << PATH_BUCKET_BITS);
 }
 
+/* Holds the first of a chain that has all the paths of a name, and some others; 0 ends it. */
+FAST_PATH uint16_t *paths_chain(struct caller *caller, uint64_t hash)
+{
+    return &caller->chains[hash >> (64 - NAME_CHAIN_BITS)];
+}
+
 /* These two look below the innermost call, and add what is not there. */
 FAST_PATH struct path *paths_by_text(struct caller *caller, const char *text, size_t length,
                                      enum call_kind kind)

@@ -3,6 +3,7 @@
 #include <metrihost/region.h>
 
 #include "counters.h"
+#include "paths.h"
 #include "timeline.h"
 
 int metrihost_is_active(void)
@@ -32,9 +33,12 @@ static struct call_totals sum_calls(struct caller *caller, const char *name)
 {
     struct call_totals sum = {0};
     uint64_t now = fast_clock_now(&caller->clock);
-    for (uint32_t id = 1; id < caller->table->path_count; id++) {
+    size_t length = strlen(name);
+    struct name_ends ends = name_ends(name, length);
+    for (uint16_t id = *paths_chain(caller, name_hash(name, length, ends)); id;
+         id = caller->paths[id].next_in_chain) {
         const struct path *path = &caller->paths[id];
-        if (strcmp(path->name->text, name) != 0)
+        if (!path_is_named(path, name, length, ends))
             continue;
         sum.calls += path->totals.calls;
         if (!is_recursive(caller, path))

@@ -64,8 +64,7 @@ const char *metrihost_current(void);
 /* This thread's calls of a name, the open ones included. -ENOENT and zeros if there were none. */
 int metrihost_query(const char *name, uint64_t *calls, double *seconds);
 
-/* For the guards below: begins a call, and gives the handle that ends it. `iteration` may be NULL.
- */
+/* For the guards below: begins a call, and gives its handle. `iteration` may be NULL. */
 metrihost_handle metrihost_begin_scope(const char *name, const int64_t *iteration);
 
 #pragma GCC visibility pop
