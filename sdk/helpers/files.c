@@ -5,11 +5,14 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include <metrihost/helpers.h>
 
-enum { NUMBER_SIZE = 32 };
+#define BLANKS " \t\r\n"
+
+enum { NUMBER_SIZE = 64 };
 
 int metrihost_pread_text(int fd, char *text, size_t size)
 {
@@ -24,12 +27,13 @@ int metrihost_pread_text(int fd, char *text, size_t size)
 
 static int parse_u64(const char *text, uint64_t *value)
 {
+    text += strspn(text, BLANKS);
     if (!isdigit((unsigned char)text[0]))
         return -EINVAL;
     char *end;
     errno = 0;
     uint64_t parsed = strtoull(text, &end, 10);
-    if (errno || *end)
+    if (errno || end[strspn(end, BLANKS)])
         return -EINVAL;
     *value = parsed;
     return 0;

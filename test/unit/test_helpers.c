@@ -1,4 +1,5 @@
 /* The SDK's options, buffer and polling thread. */
+#include <errno.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -7,6 +8,7 @@
 #include <cmocka.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -115,6 +117,24 @@ static void no_sample_is_lost_between_two_threads(void **state)
     assert_false(takes_signals);
 }
 
+static void a_number_may_have_blanks_around_it(void **state)
+{
+    static const struct {
+        const char *text;
+        int result;
+    } cases[] = {{"42", 0},        {"  42 \r\n", 0},  {"42\n\n", 0},
+                 {"4 2", -EINVAL}, {" -42", -EINVAL}, {" \n", -EINVAL}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        FILE *file = tmpfile();
+        fputs(cases[i].text, file);
+        fflush(file);
+        uint64_t value = 0;
+        assert_int_equal(metrihost_pread_u64(fileno(file), &value), cases[i].result);
+        assert_int_equal(value, cases[i].result ? 0 : 42);
+        fclose(file);
+    }
+}
+
 static void stopping_waits_for_no_period_and_works_after_fork(void **state)
 {
     struct metrihost_poller *poller = NULL;
@@ -137,6 +157,7 @@ int main(void)
         cmocka_unit_test(numbers_switches_and_texts),
         cmocka_unit_test(a_buffer_keeps_time_in_order),
         cmocka_unit_test(no_sample_is_lost_between_two_threads),
+        cmocka_unit_test(a_number_may_have_blanks_around_it),
         cmocka_unit_test(stopping_waits_for_no_period_and_works_after_fork),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
