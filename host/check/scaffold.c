@@ -7,7 +7,7 @@
 
 #include "base/fail.h"
 #include "base/files.h"
-#include "check/check.h"
+#include "base/memory.h"
 #include "plugin/bundled.h"
 #include "plugin/variable.h"
 
@@ -19,8 +19,7 @@ int scaffold_check_name(const char *name)
 {
     if (plugin_check_name(name))
         return fail(EINVAL, "%s, which Score-P refuses; choose one like my_sensor", fail_message());
-    static const char prefix[] = "metrihost_";
-    const char *source = name + (text_starts_with(name, prefix) ? strlen(prefix) : 0);
+    const char *source = bundled_strip_prefix(name);
     if (plugin_name_is_taken(name) || bundled_find(source, strlen(source)) >= 0)
         return fail(EINVAL, "the name '%s' is in use by Score-P or metrihost; choose %s_plugin",
                     name, name);

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/fail.h"
-#include "base/files.h"
 #include "base/parse.h"
 #include "cli/command.h"
 #include "output/verdict.h"
@@ -26,21 +25,21 @@ static const struct command_option option_table[] = {
 /* A bundled plugin goes by its file, with or without the prefix, and is then like any other. */
 static int add_plugin(struct selection *selection, const char *argument)
 {
-    static const char prefix[] = "metrihost_";
-    const char *source = argument + (text_starts_with(argument, prefix) ? strlen(prefix) : 0);
+    const char *source = bundled_strip_prefix(argument);
     size_t length = strcspn(source, "=");
-    if (bundled_find(source, length) < 0)
+    int index = bundled_find(source, length);
+    if (index < 0)
         return selection_add_plugin(selection, argument);
 
+    /* Its path is put in afterwards, since that may hold a '='. */
     AUTO_FREE char *by_file =
-        xasprintf("lib%s%.*s.so%s", prefix, (int)length, source, source + length);
+        xasprintf("lib" BUNDLED_PREFIX "%.*s.so%s", (int)length, source, source + length);
     int error = selection_add_plugin(selection, by_file);
     if (error)
         return error;
     struct plugin_request *plugin = &selection->plugins.items[selection->plugins.count - 1];
-    AUTO_FREE char *file = xasprintf("lib/metrihost/lib%s.so", plugin->name);
     free(plugin->library);
-    plugin->library = files_installed(file);
+    plugin->library = bundled_path((size_t)index);
     return 0;
 }
 

@@ -14,11 +14,22 @@ const struct bundled_kind bundled_kinds[BUNDLED_COUNT] = {
     {"perf"}, {"proc"}, {"rapl"}, {"hwmon"}, {"nvml"}, {"papi", .heavy = true},
 };
 
+const char *bundled_strip_prefix(const char *name)
+{
+    return name + (text_starts_with(name, BUNDLED_PREFIX) ? strlen(BUNDLED_PREFIX) : 0);
+}
+
+char *bundled_path(size_t index)
+{
+    AUTO_FREE char *file =
+        xasprintf("lib/metrihost/lib" BUNDLED_PREFIX "%s.so", bundled_kinds[index].source);
+    return files_installed(file);
+}
+
 int bundled_load(struct plugin *plugin, size_t index)
 {
-    AUTO_FREE char *name = xasprintf("metrihost_%s", bundled_kinds[index].source);
-    AUTO_FREE char *file = xasprintf("lib/metrihost/lib%s.so", name);
-    AUTO_FREE char *path = files_installed(file);
+    AUTO_FREE char *name = xasprintf(BUNDLED_PREFIX "%s", bundled_kinds[index].source);
+    AUTO_FREE char *path = bundled_path(index);
     int error = plugin_load(plugin, name, path);
     if (!error)
         return 0;

@@ -13,6 +13,15 @@ struct bundled_kind {
 
 extern const struct bundled_kind bundled_kinds[BUNDLED_COUNT];
 
+/* What the name of each, as a Score-P plugin, has before its source. */
+#define BUNDLED_PREFIX "metrihost_"
+
+/* `name` past that prefix, if it has it. */
+const char *bundled_strip_prefix(const char *name);
+
+/* Where its library is installed. The caller frees it. */
+char *bundled_path(size_t index);
+
 /* -ENOENT if it is not installed. */
 int bundled_load(struct plugin *plugin, size_t index);
 

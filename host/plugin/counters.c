@@ -206,8 +206,7 @@ void counters_read(struct counters *counters, enum metrihost_reading reading, ui
         return;
     counters->last_attempt = now;
     if (plugin_is_async(&counters->driver->plugin)) {
-        /* One that samples as it is asked needs the start as an event; counters_close is the end.
-         */
+        /* For one that samples as it is asked, the start is an event too. */
         if (is_tick || (reading == METRIHOST_READING_FIRST && collect_is_at_events(counters)))
             collect_samples(counters);
         return;

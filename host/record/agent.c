@@ -10,10 +10,10 @@
 
 #include "base/fail.h"
 #include "base/files.h"
+#include "plugin/bundled.h"
 #include "record/inbox.h"
 #include "target/program.h"
 
-#define BUNDLED_PREFIX "metrihost_"
 /* The loader splits LD_PRELOAD at the first two, and expands the last. There is no escape. */
 #define UNSAFE_IN_PRELOAD " :$"
 
@@ -70,8 +70,7 @@ static int link_agent(char **agent)
 
 static const char *source_of(const struct plugin_request *request)
 {
-    return request->name +
-           (text_starts_with(request->name, BUNDLED_PREFIX) ? strlen(BUNDLED_PREFIX) : 0);
+    return bundled_strip_prefix(request->name);
 }
 
 /* An event keeps the name that the user typed. */

@@ -18,8 +18,7 @@ int regions_set_depth(struct region_options *options, const char *text);
 int regions_add_patterns(struct strings *patterns, const char *list);
 void regions_free_options(struct region_options *options);
 
-/* With `reads_counters`, for each event of a bundled plugin: has it read at boundaries if it can.
- */
+/* With `reads_counters`: has an event of a bundled plugin read at boundaries, if it can be. */
 void regions_offer_counter(struct session *session, const struct plugin *plugin, const char *token,
                            const char *label);
 

@@ -316,8 +316,7 @@ void job_trial(const struct job *job)
     int error = job_load(job, &driver->plugin);
     if (!error)
         take_pass(job);
-    /* Some plugins crash in finalize unless they were read, which is not the stray token's fault.
-     */
+    /* Some plugins crash in finalize unless they were read: no fault of the stray token. */
     if (page->pass != PASS_STRAY)
         hosted_finalize(&hosted);
     job_step_done(job, error);
