@@ -50,6 +50,12 @@ static uint64_t host_time(uint64_t monotonic_ns)
     return now - (uint64_t)(share * (now - recorder.begin_time));
 }
 
+static int by_time(const void *left, const void *right)
+{
+    const struct nvml_sample *a = left, *b = right;
+    return (a->realtime_us > b->realtime_us) - (a->realtime_us < b->realtime_us);
+}
+
 static void store_driver_samples(struct series *series, nvml_device device)
 {
     struct nvml_sample samples[MOST_DRIVER_SAMPLES];
@@ -58,6 +64,7 @@ static void store_driver_samples(struct series *series, nvml_device device)
     if (nvml.samples(device, NVML_TOTAL_POWER_SAMPLES, series->seen_us, &value_type, &count,
                      samples) != NVML_SUCCESS)
         count = 0;
+    qsort(samples, count, sizeof *samples, by_time); /* NVML promises no order */
 
     uint64_t wall_ns = metrihost_clock_ns(CLOCK_REALTIME),
              now_ns = metrihost_clock_ns(CLOCK_MONOTONIC);
