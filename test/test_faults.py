@@ -22,6 +22,7 @@ CASES = int(os.environ.get("FAULT_CASES", 3))
 SEED = os.environ.get("FAULT_SEED", "")
 PAGES, JOULES, STATUS = 3000, 25, 7
 MEMORY = [] if SANITIZE else ["memory"]
+FILES = ["open", "read", "write"]
 # After a fault, what a library holds is abandoned.
 LEAKY = {"ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0"}
 
@@ -120,7 +121,7 @@ class Workload:
 
 
 @pytest.mark.parametrize("mode", ["default", "threads", "plugin", "job"])
-@pytest.mark.parametrize("kind", [*MEMORY, "map", "open", "write", "start", "socket", "perf"])
+@pytest.mark.parametrize("kind", [*MEMORY, *FILES, "map", "start", "socket", "perf"])
 def test_a_failed_call_in_run(metrihost, mode, kind):
     workload = Workload(metrihost, mode, milliseconds=15)
 
@@ -155,7 +156,7 @@ def record_with_regions(metrihost, output="run", **options):
                            **options)
 
 
-@pytest.mark.parametrize("kind", [*MEMORY, "open", "write"])
+@pytest.mark.parametrize("kind", [*MEMORY, *FILES])
 @pytest.mark.parametrize("command", [
     "report run --json", "report run --html out", "export run -f csv -o out",
     "export run -f json -o out", "export run -f perfetto -o out", "export run -f ctf -o out",
@@ -186,7 +187,7 @@ def test_a_failed_call_gives_the_whole_output_or_none(metrihost, command, kind):
     sweep(metrihost, kind, attempt)
 
 
-@pytest.mark.parametrize("kind", [*MEMORY, "open", "write"])
+@pytest.mark.parametrize("kind", [*MEMORY, *FILES])
 def test_recover_deletes_the_journal_only_for_a_whole_archive(metrihost, kind):
     run = metrihost.folder / "run"
     with metrihost.start("run", "-o", run, "--per-thread", "sh", "-c",
@@ -213,7 +214,7 @@ def test_recover_deletes_the_journal_only_for_a_whole_archive(metrihost, kind):
     sweep(metrihost, kind, attempt)
 
 
-@pytest.mark.parametrize("kind", [*MEMORY, "open", "write", "start"])
+@pytest.mark.parametrize("kind", [*MEMORY, *FILES, "start"])
 def test_a_comparison_resumes_after_a_failed_call(metrihost, kind):
     command = "compare -o out --json -q -r 2 -w 0 --idle 0 --no-energy true echo".split()
 

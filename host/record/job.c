@@ -75,7 +75,7 @@ static int enter_folder(const struct job_paths *paths, const struct rank *rank)
 {
     int error = files_make_folders(paths->folder);
     if (error)
-        return error;
+        return fail(-error, "%s; choose another folder with -o", fail_message());
     bool is_stale = has_stale_tally(paths);
     if (rank->number != 0 && !is_stale)
         return 0;
