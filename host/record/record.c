@@ -167,7 +167,7 @@ static int measure(struct recorder *recorder, struct record_result *result)
     int error = watch->launch.pid ? launch_exec_error(&watch->launch) : 0;
     if (error)
         result->status = error == -ENOENT ? 127 : 126;
-    return error;
+    return error ? error : inbox_refusal(session);
 }
 
 static void free_sources(struct session *session)
