@@ -343,6 +343,22 @@ def refusal(metrihost, *arguments, **options):
     return done.stderr
 
 
+@pytest.mark.parametrize("kind", BOTH_WAYS)
+@pytest.mark.parametrize("habit, words", FAILURES)
+def test_a_plugin_that_fails_at_the_start_stops_the_run(metrihost, kind, habit, words):
+    said = refusal(metrihost, "touch", "ran", env={"INSIDER_KIND": kind, "INSIDER_HABIT": habit})
+    assert "plugin insider: " in said and words in said
+    assert not (metrihost.folder / "ran").exists()
+
+
+def test_no_refusal_can_come_after_main(metrihost):
+    # The plan is made to look unread, so that the next program takes itself for the first.
+    script = 'METRIHOST_AGENT=$$${METRIHOST_AGENT#"${METRIHOST_AGENT%%[!0]*}"} ' \
+             "INSIDER_HABIT=initialize:fail exec true"
+    _, report = record(metrihost, "sh", "-c", script, status=125)
+    assert report["exit_status"] == 125
+
+
 def test_a_static_target_is_refused(metrihost, static):
     script = metrihost.folder / "script"
     script.write_text(f"#! {static} -x\n")

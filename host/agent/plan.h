@@ -31,7 +31,7 @@ struct plan {
     uint64_t timeout_ns;
     ARRAY(struct resident) residents;
     bool may_refuse; /* the command's first program has yet to reach its main */
-    bool is_refused;
+    char *refusal;   /* why it must not, or NULL */
 };
 
 extern struct plan plan;

@@ -205,6 +205,18 @@ static void exit_quickly(void)
     process_end(PROCESS_EXITS);
 }
 
+static void give_verdict(void)
+{
+    plan.may_refuse = false;
+    struct link_message message = {.kind = LINK_VERDICT};
+    if (plan.refusal)
+        snprintf(message.text, sizeof message.text, "%s", plan.refusal);
+    if (link_announce(&message) && plan.refusal) {
+        process_end(PROCESS_EXITS);
+        NEXT(_exit)(EXIT_REFUSED);
+    }
+}
+
 void process_start_once(void)
 {
     /* No lock: a process has one thread until our pthread_create has been here. */
@@ -225,11 +237,8 @@ void process_start_once(void)
     here_leave(&visit);
     if (is_wanted)
         process_begin();
-    plan.may_refuse = false;
-    if (plan.is_refused) {
-        process_end(PROCESS_EXITS);
-        NEXT(_exit)(EXIT_REFUSED);
-    }
+    if (is_wanted && plan.may_refuse)
+        give_verdict();
 }
 
 /* Many plugins never close a thread's descriptors. The last quarter is left to the program. */

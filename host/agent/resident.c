@@ -11,7 +11,6 @@
 #include "agent/next.h"
 #include "agent/quiet.h"
 #include "base/fail.h"
-#include "link/link.h"
 
 bool resident_is_per_thread(const struct resident *resident)
 {
@@ -68,11 +67,9 @@ void resident_report_failure(const struct resident *resident, struct channel *ch
     const char *source = resident->fields[PLAN_SOURCE];
     channel_problem(channel, METRIHOST_LOSS, source, "it failed inside %s: %s",
                     program_invocation_short_name, fail_message());
-    if (!plan.may_refuse || plan.is_refused)
-        return;
-    struct link_message message = {.kind = LINK_REFUSED};
-    snprintf(message.text, sizeof message.text, "plugin %s: %s", source, fail_message());
-    plan.is_refused = link_announce(&message);
+    if (plan.may_refuse && !plan.refusal &&
+        asprintf(&plan.refusal, "plugin %s: %s", source, fail_message()) < 0)
+        plan.refusal = NULL;
 }
 
 static void offer_to_regions(struct resident *resident)

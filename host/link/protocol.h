@@ -31,7 +31,8 @@ enum link_kind {
     LINK_SPAWNED,
     LINK_EXEC_FAILED, /* takes LINK_EXEC back */
 
-    LINK_REFUSED, /* a plugin cannot measure, so the command will exit before its main */
+    /* Once, before the command's main. A text says why it will exit instead. */
+    LINK_VERDICT,
 };
 
 struct link_message {

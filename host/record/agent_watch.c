@@ -24,7 +24,7 @@ struct agent_watch {
     struct session *session;
     struct strings sources;
     struct known_process *processes;
-    char *refusal;
+    char *verdict; /* the first alone counts, so that nothing later can discard the run */
 };
 
 /* A zombie has no program. */
@@ -87,8 +87,8 @@ void agent_watch_message(struct agent_watch *watch, pid_t sender,
                          const struct link_message *message)
 {
     enum link_kind kind = message->kind;
-    if (kind == LINK_REFUSED && sender == watch->session->target.pid && !watch->refusal)
-        watch->refusal = xstrndup(message->text, LINK_TEXT_SIZE - 1);
+    if (kind == LINK_VERDICT && sender == watch->session->target.pid && !watch->verdict)
+        watch->verdict = xstrndup(message->text, LINK_TEXT_SIZE - 1);
     bool starts_program = kind == LINK_EXEC || kind == LINK_SPAWNED;
     if (!starts_program && kind != LINK_AGENT_PROCESS && kind != LINK_EXEC_FAILED)
         return;
@@ -130,7 +130,7 @@ void agent_watch_departure(struct agent_watch *watch, pid_t pid, const struct ag
 
 int agent_watch_refusal(const struct agent_watch *watch)
 {
-    return watch && watch->refusal ? fail(ENOTSUP, "%s", watch->refusal) : 0;
+    return watch && watch->verdict && *watch->verdict ? fail(ENOTSUP, "%s", watch->verdict) : 0;
 }
 
 void agent_watch_end(struct agent_watch *watch)
@@ -144,6 +144,6 @@ void agent_watch_end(struct agent_watch *watch)
     }
     HASH_FREE(watch->processes, free);
     strings_free(&watch->sources);
-    free(watch->refusal);
+    free(watch->verdict);
     free(watch);
 }
