@@ -1,4 +1,4 @@
-/* The input is one token of -e. Link with plugins/perf and sdk/helpers. */
+/* The input is one token of -e. */
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
