@@ -4,8 +4,9 @@ Each simulated event counts nanoseconds: of CPU time on a task, of wall time on 
 """
 import json
 import os
+import shutil
 
-from harness import OWN_MOUNTS
+from harness import AS_USER, OWN_MOUNTS
 from machines import write_files
 
 CPUS = sorted(os.sched_getaffinity(0))
@@ -49,3 +50,13 @@ def plain(metrihost, events=None, **settings):
 def hybrid(metrihost, **settings):
     return (Pmus(metrihost, **settings).add("cpu_core", CORE, cpus=CPUS[0])
             .add("cpu_atom", ATOM, cpus=",".join(map(str, CPUS[1:]))))
+
+
+def setuid_copy(metrihost, target):
+    """A program that the kernel takes counters off, and how to be a user who may run it."""
+    program = metrihost.folder / "setuid"
+    shutil.copy(metrihost.target(target), program)
+    os.chown(program, 1, 1)
+    program.chmod(0o4755)
+    return program, [*OWN_MOUNTS, "sh", "-c", 'mount -o bind,suid $0 $0 && exec "$@"', program,
+                     *AS_USER]

@@ -9,6 +9,7 @@ import pytest
 from pytest import approx
 
 import machines
+import pmus
 from harness import AS_USER, BUILD, IS_ROOT, SOURCE, metrics, read_samples
 
 LIBRARY = "lib/metrihost/libmetrihost_papi.so"
@@ -91,7 +92,7 @@ def test_per_thread(metrihost):
                        env=pmu(metrihost))
     faults = sorted(sum(thread["totals"].values()) for thread in report["threads"])
     assert faults[1:] == [approx(2000, abs=50)] * 3
-    assert any("start-up" in problem["text"] for problem in report["problems"])
+    assert "start-up" in only(report)["partial"]
 
 
 @needs_x86
@@ -118,6 +119,20 @@ def test_a_falling_count_is_invalid(metrihost):
     assert only(report)["total"] is None and "fell" in only(report)["invalid"]
 
 
+def test_a_reading_that_counts_threads_twice_does_not_lose_the_total(metrihost):
+    report, _ = burden(metrihost, "papi:perf::BRANCHES", "spin=10 sleep=900", "-i", "200ms",
+                       env=pmu(metrihost, MOCK_PMU_TWICE=3))
+    assert only(report)["total"] == approx(10e6, rel=0.5) and "twice" in only(report)["estimate"]
+
+
+@pytest.mark.skipif(not IS_ROOT or PARANOID > 2, reason="needs root, and perf_event for users")
+def test_a_total_without_a_setuid_program_is_marked(metrihost):
+    program, as_user = pmus.setuid_copy(metrihost, "burden")
+    report = metrihost.record("-e", FAULTS, "--", "sh", "-c", "$0 spin=100; exit", program,
+                              before=as_user)
+    assert "set-user-ID" in only(report)["partial"]
+
+
 def test_exclamation_mark_makes_a_level(metrihost):
     metrihost.record("--", "true", env=pmu(metrihost, SCOREP_METRIC_PAPI="!perf::TASK-CLOCK"))
     samples = read_samples(metrihost.folder / "run")["perf::TASK-CLOCK"]
@@ -127,7 +142,7 @@ def test_exclamation_mark_makes_a_level(metrihost):
 @pytest.mark.skipif(PARANOID != 2, reason="needs perf_event_paranoid 2")
 def test_a_user_gets_a_label_or_a_refusal(metrihost):
     report, _ = burden(metrihost, FAULTS, "touch=3000", env=pmu(metrihost), before=AS_USER)
-    assert only(report)["name"].endswith("PAGE-FAULTS:u")
+    assert only(report)["name"] == FAULTS + ":u"
     done = metrihost("run", "-e", "papi:perf::CONTEXT-SWITCHES", "--", "true", before=AS_USER,
                      status=125)
     assert "perf_event_paranoid" in done.stderr

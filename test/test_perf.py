@@ -2,7 +2,6 @@
 import json
 import os
 import pathlib
-import shutil
 import subprocess
 import sys
 
@@ -273,16 +272,45 @@ def test_an_ordinary_user_is_told_the_remedy(metrihost, arguments, level):
 
 
 @at_paranoid_2
-@pytest.mark.parametrize("shell, mark", [([], "invalid"), (["sh", "-c", '"$@"', "sh"], "partial")])
-def test_totals_without_a_setuid_program_are_marked(metrihost, shell, mark):
-    program = metrihost.folder / "setuid"
-    shutil.copy(metrihost.target("burden"), program)
-    os.chown(program, 1, 1)
-    program.chmod(0o4755)
-    own_mount = [*OWN_MOUNTS, "sh", "-c", 'mount -o bind,suid $0 $0 && exec "$@"', program]
-    report = metrihost.record("-e", "task-clock", "--", *shell, program, "spin=200",
-                              before=[*own_mount, *AS_USER], status=None)
-    assert "set-user-ID" in metrics(report)["task-clock"][mark]
+@pytest.mark.parametrize("script, mark", [
+    ("exec $1 spin=200", "partial"), ("$0 spin=600; $1 spin=150", "partial"), (None, "invalid")],
+    ids=["most", "a fifth", "the command"])
+def test_totals_without_a_setuid_program_are_marked(metrihost, script, mark):
+    program, as_user = pmus.setuid_copy(metrihost, "burden")
+    command = ["sh", "-c", script, metrihost.target("burden"), program] if script else [program,
+                                                                                        "spin=200"]
+    report = metrihost.record("-e", "task-clock,faults:u", "--", *command, before=as_user,
+                              status=None)
+    for metric in report["metrics"]:
+        assert "set-user-ID" in metric[mark]
+
+
+def test_a_material_gap_to_getrusage_is_marked(metrihost):
+    report = count(metrihost, "task-clock,cs,faults,proc:cs", "children=300", "end")
+    clock, switches, faults, true_switches = (metrics(report)[name] for name in
+                                              ["task-clock", "cs", "faults", "proc:cs"])
+    assert "cpu-time has all" in clock["partial"] and not faults["partial"]
+    assert switches["total"] < true_switches["total"]
+    assert "proc:context-switches has all" in switches["partial"]
+
+
+def test_one_busy_process_is_whole(metrihost):
+    report = count(metrihost, "task-clock,faults", "spin=100")
+    assert not any(metric["partial"] for metric in report["metrics"])
+
+
+@pytest.mark.parametrize("options, source", [
+    ([], "proc"), (["--per-thread"], "perf"), (["-i", "1ms"], "perf")])
+def test_the_default_run_takes_the_totals_of_getrusage_where_it_can(metrihost, options, source):
+    found = metrics(metrihost.record(*options, "--", "true"))
+    assert {found[name]["source"] for name in ["task-clock", "context-switches"]} == {source}
+
+
+def test_a_reading_that_counts_threads_twice_does_not_lose_the_total(metrihost):
+    report = metrihost.record("-i", "200ms", "-e", "cycles", "--", metrihost.target("burden"),
+                              "spin=10", "sleep=900", before=pmus.plain(metrihost, twice=3).before)
+    cycles, = report["metrics"]
+    assert cycles["total"] == approx(10e6, rel=0.5) and "twice" in cycles["estimate"]
 
 
 def test_the_whole_system_is_counted_on_each_cpu(metrihost):

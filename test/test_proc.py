@@ -52,8 +52,9 @@ def test_timeline_follows_children_and_counts_none_twice(metrihost):
 
 
 def test_rss_is_the_commands_and_never_zero(metrihost):
-    burden(metrihost, "rss,peak-rss,processes,threads",
-           "children=2 threads=3 touch=2000 sleep=700 end end")
+    report, _ = burden(metrihost, "rss,peak-rss,processes,threads",
+                       "children=2 threads=3 touch=2000 sleep=700 end end")
+    assert "largest one" in report["problems"][0]["text"]
     rss = timeline(metrihost, "rss")
     assert min(rss) > 0
     assert max(rss) == approx(12000 * PAGE, rel=0.15)

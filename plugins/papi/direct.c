@@ -8,11 +8,8 @@
 #include <perfmon/perf_event.h>
 
 /* A descriptor, or the code that PAPI has for the error. */
-static int open_event(const char *native_name, struct scope scope)
+static int open_attr(struct perf_event_attr attr, struct scope scope)
 {
-    struct perf_event_attr attr;
-    if (!event_encode(native_name, &attr))
-        return PAPI_ENOEVNT;
     bool task = scope.kind == SCOPE_TASK;
     attr.inherit = task;
     int fd = (int)syscall(SYS_perf_event_open, &attr, task ? scope.id : -1, task ? -1 : scope.id,
@@ -24,9 +21,23 @@ static int open_event(const char *native_name, struct scope scope)
     return errno == ESRCH ? PAPI_ESYS : errno == ENODEV ? PAPI_ENOSUPP : PAPI_ECOUNT;
 }
 
+static int open_event(const char *native_name, struct scope scope)
+{
+    struct perf_event_attr attr;
+    return event_encode(native_name, &attr) ? open_attr(attr, scope) : PAPI_ENOEVNT;
+}
+
+int direct_open_clock(struct scope scope)
+{
+    struct perf_event_attr attr = {
+        .size = sizeof attr, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_TASK_CLOCK};
+    attr.disabled = attr.enable_on_exec = attr.exclude_kernel = attr.exclude_hv = 1;
+    return open_attr(attr, scope);
+}
+
 int direct_try_scope(struct scope scope)
 {
-    int fd = open_event("perf::TASK-CLOCK:u=1:k=0", scope);
+    int fd = direct_open_clock(scope);
     return fd < 0 ? fd : close(fd);
 }
 

@@ -11,5 +11,7 @@ int direct_open(struct counters *counters, const struct event *events, int event
                 struct scope scope);
 /* Sets one count for each event, in the order of opening. */
 int direct_read(const struct counters *counters, long long *counts);
+/* A counter of CPU time from the task's exec on: its descriptor, or PAPI's error code. */
+int direct_open_clock(struct scope scope);
 /* PAPI_OK if the kernel lets this user count in the scope. */
 int direct_try_scope(struct scope scope);

@@ -31,14 +31,11 @@ bool event_is_tracepoint(const char *native_name)
     return event_encode(native_name, &attr) && attr.type == PERF_TYPE_TRACEPOINT;
 }
 
-static enum nature nature_of(const char *native_name)
+static enum nature nature_of(const struct event *event)
 {
-    struct perf_event_attr attr;
-    if (!event_encode(native_name, &attr))
-        return HARDWARE;
-    if (attr.type != PERF_TYPE_SOFTWARE)
-        return attr.type == PERF_TYPE_TRACEPOINT ? KERNEL_ONLY : HARDWARE;
-    switch (attr.config) {
+    if (event->perf_type != PERF_TYPE_SOFTWARE)
+        return event->perf_type == PERF_TYPE_TRACEPOINT ? KERNEL_ONLY : HARDWARE;
+    switch (event->perf_config) {
     case PERF_COUNT_SW_CPU_CLOCK:
     case PERF_COUNT_SW_TASK_CLOCK:
         return CLOCK;
@@ -98,6 +95,7 @@ static int take_domains(char *name)
 /* PAPI overrides a native event's domains unless its name spells out both. */
 static int try_domains(struct event *event, const char *base, bool preset, int domains)
 {
+    event->with_kernel = domains & PAPI_DOM_KERNEL;
     if (preset)
         event->preset_domain = domains;
     snprintf(event->papi_name, sizeof event->papi_name, preset ? "%s" : "%s:u=%d:k=%d", base,
@@ -143,7 +141,12 @@ static const char *objection(enum nature nature, int asked)
 
 static enum event_result open_on_cpu(struct event *event, const char *base, bool preset, int asked)
 {
-    enum nature nature = preset ? HARDWARE : nature_of(base);
+    struct perf_event_attr attr;
+    if (preset || !event_encode(base, &attr))
+        attr = (struct perf_event_attr){.type = PERF_TYPE_RAW};
+    event->perf_type = attr.type;
+    event->perf_config = attr.config;
+    enum nature nature = nature_of(event);
     event->clock = nature == CLOCK;
     const char *reason = objection(nature, asked);
     if (reason) {

@@ -21,7 +21,10 @@ struct event {
     char unit[PAPI_MIN_STR_LEN];
     int component;
     enum reach reach;
-    int preset_domain; /* PAPI_DOM_*; 0 for a native event */
+    int preset_domain;  /* PAPI_DOM_*; 0 for a native event */
+    uint32_t perf_type; /* these three, for an event of the CPU, as in perf_event_attr */
+    uint64_t perf_config;
+    bool with_kernel;
     SCOREP_MetricValueType value_type;
     bool level;   /* not a running count */
     bool derived; /* from several counters, so it may dip */

@@ -6,6 +6,5 @@
 /* PAPI's perf_event component. */
 enum { CPU_COMPONENT = 0 };
 
-/* Makes PAPI ready for the calling thread, also after a fork. One thread at a time may call it.
- */
+/* Makes PAPI ready for the calling thread, also after a fork. For one thread at a time. */
 int library_enter(void);

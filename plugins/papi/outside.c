@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "../shortfall/shortfall.h"
 #include "counters.h"
+#include "direct.h"
 
 static struct state {
     const struct metrihost_host *host;
@@ -15,9 +17,13 @@ static struct state {
 
     struct counters *sets; /* for each component, and of the CPU's for each thread or CPU */
     size_t set_count;
-    long long previous[MOST_EVENTS];
+    long long highest[MOST_EVENTS]; /* of those that only rise */
     bool fell[MOST_EVENTS];
-} state;
+
+    int clock; /* of a command: the CPU time that its counters see; -1 for none */
+    bool command_ended;
+    struct rusage usage;
+} state = {.clock = -1};
 
 int outside_reaches(const struct metrihost_target *target)
 {
@@ -90,8 +96,11 @@ static int open_component(int component, const struct metrihost_target *target)
 {
     if (component != CPU_COMPONENT || target->kind == METRIHOST_TARGET_SELF)
         return open_set(component, (struct scope){SCOPE_CALLER});
-    if (target->kind == METRIHOST_TARGET_COMMAND)
-        return open_cpu_set((struct scope){SCOPE_TASK, target->pid});
+    if (target->kind == METRIHOST_TARGET_COMMAND) {
+        state.clock = direct_open_clock((struct scope){SCOPE_TASK, target->pid});
+        return state.clock < 0 ? state.clock
+                               : open_cpu_set((struct scope){SCOPE_TASK, target->pid});
+    }
     return target->kind == METRIHOST_TARGET_PROCESS ? open_for_threads(target->pid)
                                                     : open_for_cpus();
 }
@@ -99,7 +108,7 @@ static int open_component(int component, const struct metrihost_target *target)
 int outside_start(const struct metrihost_host *host, const struct metrihost_target *target,
                   const struct event *events, int event_count)
 {
-    state = (struct state){.host = host, .events = events, .event_count = event_count};
+    state = (struct state){.host = host, .events = events, .event_count = event_count, .clock = -1};
     if (event_count && library_enter())
         return -1;
     for (int i = 0; i < event_count; i++) {
@@ -114,8 +123,34 @@ int outside_start(const struct metrihost_host *host, const struct metrihost_targ
     return 0;
 }
 
+void outside_command_ended(const struct rusage *usage)
+{
+    state.command_ended = true;
+    state.usage = *usage;
+}
+
+/* To count each exiting thread twice can at most double a reading. */
+static void mark_fall(int id, long long count)
+{
+    const struct metrihost_host *host = state.host;
+    if (state.events[id].component == CPU_COMPONENT && count >= state.highest[id] / 2)
+        host->mark(host, id, METRIHOST_MARK_ESTIMATE, COUNTED_TWICE);
+    else
+        host->mark(host, id, METRIHOST_MARK_INVALID,
+                   "the count fell; if it is a level, put '!' before its name");
+}
+
+static void mark_shortfall(int id, long long count)
+{
+    const struct event *event = &state.events[id];
+    struct counted_total total = {event->perf_type, event->perf_config, event->with_kernel, count};
+    if (state.command_ended && event->component == CPU_COMPONENT && !event->level &&
+        read(state.clock, &total.seen_ns, sizeof total.seen_ns) > 0)
+        shortfall_mark(state.host, id, total, &state.usage);
+}
+
 /* PAPI does not say which counters an event uses, so all of a set get its lowest coverage. */
-static void mark_doubts(void)
+static void mark_doubts(const long long *counts)
 {
     double coverage[MOST_EVENTS];
     for (int id = 0; id < MOST_EVENTS; id++)
@@ -135,8 +170,8 @@ static void mark_doubts(void)
             host->mark(host, id, METRIHOST_MARK_INVALID,
                        "an event of its set found no free counter; ask for fewer events");
         else if (state.fell[id])
-            host->mark(host, id, METRIHOST_MARK_INVALID,
-                       "the count fell; if it is a level, put '!' before its name");
+            mark_fall(id, counts[id]);
+        mark_shortfall(id, counts[id]);
     }
 }
 
@@ -153,12 +188,12 @@ enum metrihost_read_result outside_read(enum metrihost_reading reading, uint64_t
         values[id] = counts[id];
         if (state.multiplexed && event->component == CPU_COMPONENT)
             flags[id] = METRIHOST_VALUE_SCALED;
-        else if (event_only_rises(event) && counts[id] < state.previous[id])
-            state.fell[id] = true;
-        state.previous[id] = counts[id];
+        else if (event_only_rises(event) && counts[id] > state.highest[id])
+            state.highest[id] = counts[id];
+        state.fell[id] |= state.highest[id] > 0 && counts[id] < state.highest[id];
     }
     if (reading == METRIHOST_READING_LAST)
-        mark_doubts();
+        mark_doubts(counts);
     return METRIHOST_READ_DONE;
 }
 
@@ -168,5 +203,7 @@ void outside_stop(void)
         for (size_t i = 0; i < state.set_count; i++)
             counters_close(&state.sets[i]);
     free(state.sets);
-    state = (struct state){0};
+    if (state.clock >= 0)
+        close(state.clock);
+    state = (struct state){.clock = -1};
 }

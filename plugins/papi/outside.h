@@ -13,4 +13,5 @@ int outside_start(const struct metrihost_host *host, const struct metrihost_targ
                   const struct event *events, int event_count);
 enum metrihost_read_result outside_read(enum metrihost_reading reading, uint64_t *values,
                                         uint8_t *flags);
+void outside_command_ended(const struct rusage *usage);
 void outside_stop(void);

@@ -130,8 +130,7 @@ static bool needs_agent(const char *token)
         return false;
     if (host && !told_of_agent)
         host->problem(host, METRIHOST_NOTE,
-                      "counted inside the command, so each process's and thread's start-up is "
-                      "left out; the other metrics include the loading of PAPI there");
+                      "each process of the command loads PAPI, and the other metrics include that");
     told_of_agent = true;
     return true;
 }
@@ -188,6 +187,7 @@ METRIHOST_EXTENSION_ENTRY(metrihost_papi)
         .describe = describe,
         .start = start,
         .read = outside_read,
+        .command_ended = outside_command_ended,
         .list = list_events,
     };
     return &extension;

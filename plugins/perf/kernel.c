@@ -65,7 +65,7 @@ static int explain_unsupported(int error, const struct encoding *encoding)
                    attr->exclude_idle || attr->exclude_host || attr->exclude_guest;
     if (attr->type >= PERF_TYPE_MAX && filters && error == -EINVAL)
         return metrihost_fail("its PMU takes no modifiers: leave them out");
-    return metrihost_fail("this %s does not count it: `metrihost list` shows what it does",
+    return metrihost_fail("this %s does not count it: choose another event",
                           encoding_is_software(encoding) ? "kernel" : "hardware");
 }
 

@@ -147,7 +147,10 @@ static bool wants_own_group(const struct encoding *encoding)
     return encoding->attr.pinned || encoding->attr.exclusive || pmu_is(encoding->pmu, PMU_UNCORE);
 }
 
-/* `pack` puts ungrouped hardware events together. Software events need no counter, nor a turn. */
+/*
+ * `pack` puts ungrouped hardware events together. Software events stay apart from those, so that
+ * they go on counting when another program takes the PMU.
+ */
 static bool can_join(const struct bundle *bundle, const struct encoding *encoding, unsigned group,
                      bool pack)
 {
@@ -218,36 +221,13 @@ static int lay_out(struct plan *plan, bool pack)
     return place_events(plan, true, pack) || place_events(plan, false, pack) ? -1 : 0;
 }
 
-/* Lets the software events ride in a hardware group that is always counting. */
-static int merge_software(struct plan *plan)
-{
-    struct bundle *software = NULL, *hardware = NULL;
-    for (size_t i = 0; i < plan->count; i++) {
-        const struct encoding *leader = leader_of(&plan->bundles[i]);
-        if (encoding_is_software(leader))
-            software = &plan->bundles[i];
-        else if (pmu_is(leader->pmu, PMU_ANY_CPU) && !wants_own_group(leader))
-            hardware = &plan->bundles[i];
-    }
-    if (!software || !hardware || software->count + hardware->count > MAX_MEMBERS)
-        return 0;
-    for (size_t i = 0; i < software->count; i++)
-        if (add_member(hardware, software->members[i].event, &software->members[i].encoding))
-            return -1;
-    free(software->members);
-    *software = plan->bundles[--plan->count];
-    return 0;
-}
-
 int plan_make(struct plan *plan, const struct event *const *events, size_t count)
 {
     *plan = (struct plan){.events = events, .event_count = count};
     if (lay_out(plan, true))
         return -1;
-    if (count == 1)
+    if (count == 1 || all_fit(plan, 1))
         return 0;
-    if (all_fit(plan, 1))
-        return merge_software(plan);
     if (lay_out(plan, false))
         return -1;
     plan->multiplexed = !all_fit(plan, 1);

@@ -5,6 +5,7 @@
 
 #include <metrihost/helpers.h>
 
+#include "../shortfall/shortfall.h"
 #include "site.h"
 #include "support.h"
 #include "tasks.h"
@@ -24,7 +25,8 @@ struct recording {
     struct sum *sums;
     bool *has_fallen;
     const char *why_partial; /* of everything that follows tasks */
-    uint64_t reaped_cpu_ns;
+    bool command_ended;
+    struct rusage usage;
 };
 
 static void close_counters(struct recording *recording)
@@ -145,67 +147,69 @@ struct recording *recording_start(const struct metrihost_host *host,
 
 void recording_command_ended(struct recording *recording, const struct rusage *usage)
 {
-    recording->reaped_cpu_ns = (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * 1000000000ULL +
-                               (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * 1000ULL;
+    recording->command_ended = true;
+    recording->usage = *usage;
 }
 
-/*
- * The kernel silently takes the counters off a process that runs a set-user-ID program. Exiting
- * goes uncounted too, hence the wide margin.
- */
-static bool lost_processes(const struct recording *recording, const struct sum *sum)
+static void mark(const struct recording *recording, size_t index, enum metrihost_mark kind,
+                 const char *reason)
 {
-    const uint64_t margin_ns = 20000000;
-    return !sum->unread && recording->reaped_cpu_ns > 2 * sum->enabled_ns + margin_ns;
+    recording->host->mark(recording->host, recording->ids[index], kind, reason);
 }
 
-/* If that is the command itself, they last for a part of one exec. */
-static bool lost_command(const struct recording *recording, const struct sum *sum)
+static void judge_counter(const struct recording *recording, size_t index)
 {
-    const uint64_t shortest_program_ns = 100000;
-    return !sum->unread && sum->enabled_ns < shortest_program_ns &&
-           recording->reaped_cpu_ns > 20 * sum->enabled_ns;
+    const struct sum *sum = &recording->sums[index];
+    if (sum->running_ns < sum->enabled_ns)
+        recording->host->coverage(recording->host, recording->ids[index],
+                                  (double)sum->running_ns / (double)sum->enabled_ns);
+    if (sum->unread)
+        mark(recording, index, METRIHOST_MARK_PARTIAL, "the kernel refused the last reading");
+    else if (sum_never_ran(sum))
+        mark(recording, index, METRIHOST_MARK_INVALID,
+             "it never got a hardware counter: count fewer events, use smaller groups, or stop "
+             "what else uses the PMU");
+    else if (sum->scaled)
+        mark(recording, index, METRIHOST_MARK_ESTIMATE,
+             "multiplexed: scaled up from the time in which it had a hardware counter");
+    else if (sum->running_ns < sum->enabled_ns)
+        mark(recording, index, METRIHOST_MARK_PARTIAL, "only one kind of core counts it");
+}
+
+/* A top-down count is a share of the slots, and can really fall. */
+static void judge_falls(const struct recording *recording, size_t index)
+{
+    const struct event *event = recording->events[index];
+    const struct sum *sum = &recording->sums[index];
+    bool may_fall = kernel_needs_slots(&event->encodings[0]) || event_is_machine_wide(event);
+    if (may_fall && sum->fall > sum->count / 100)
+        mark(recording, index, METRIHOST_MARK_INVALID, "the kernel's count fell");
+    else if (may_fall)
+        mark(recording, index, METRIHOST_MARK_ESTIMATE,
+             "the kernel's count fell at times; those readings are left out");
+    else if (sum->fall)
+        mark(recording, index, METRIHOST_MARK_ESTIMATE, COUNTED_TWICE);
+}
+
+static void judge_reach(const struct recording *recording, size_t index)
+{
+    const struct perf_event_attr *attr = &recording->events[index]->encodings[0].attr;
+    const struct sum *sum = &recording->sums[index];
+    struct counted_total total = {attr->type, attr->config, !attr->exclude_kernel, sum->count,
+                                  sum->enabled_ns};
+    if (recording->why_partial)
+        mark(recording, index, METRIHOST_MARK_PARTIAL, recording->why_partial);
+    else if (recording->command_ended && !sum->unread && !recording->events[index]->is_level)
+        shortfall_mark(recording->host, recording->ids[index], total, &recording->usage);
 }
 
 static void judge(const struct recording *recording, size_t index)
 {
-    const struct metrihost_host *host = recording->host;
-    const struct event *event = recording->events[index];
-    const struct sum *sum = &recording->sums[index];
-    int32_t id = recording->ids[index];
-    if (sum->running_ns < sum->enabled_ns)
-        host->coverage(host, id, (double)sum->running_ns / (double)sum->enabled_ns);
-
-    if (sum->unread)
-        host->mark(host, id, METRIHOST_MARK_PARTIAL, "the kernel refused the last reading");
-    else if (sum_never_ran(sum))
-        host->mark(host, id, METRIHOST_MARK_INVALID,
-                   "it never got a hardware counter: count fewer events, use smaller groups, or "
-                   "stop what else uses the PMU");
-    else if (sum->scaled)
-        host->mark(host, id, METRIHOST_MARK_ESTIMATE,
-                   "multiplexed: scaled up from the time in which it had a hardware counter");
-    else if (sum->running_ns < sum->enabled_ns)
-        host->mark(host, id, METRIHOST_MARK_PARTIAL, "only one kind of core counts it");
-
-    if (recording->has_fallen[index] && sum->fall > sum->count / 100)
-        host->mark(host, id, METRIHOST_MARK_INVALID, "the kernel's count fell");
-    else if (recording->has_fallen[index])
-        host->mark(host, id, METRIHOST_MARK_ESTIMATE,
-                   "the kernel's count fell at times; those readings are left out");
-
-    if (event_is_machine_wide(event))
-        return;
-    if (recording->why_partial)
-        host->mark(host, id, METRIHOST_MARK_PARTIAL, recording->why_partial);
-    else if (lost_command(recording, sum))
-        host->mark(host, id, METRIHOST_MARK_INVALID,
-                   "the counters stopped as the command began; the kernel takes them off "
-                   "set-user-ID programs");
-    else if (lost_processes(recording, sum))
-        host->mark(host, id, METRIHOST_MARK_PARTIAL,
-                   "the counters saw under half of the command's CPU time; the kernel takes them "
-                   "off set-user-ID programs");
+    judge_counter(recording, index);
+    if (recording->has_fallen[index])
+        judge_falls(recording, index);
+    if (!event_is_machine_wide(recording->events[index]))
+        judge_reach(recording, index);
 }
 
 enum metrihost_read_result recording_read(struct recording *recording,
@@ -223,8 +227,7 @@ enum metrihost_read_result recording_read(struct recording *recording,
             flags[i] = 0; /* a counter that awaits its first turn has counted 0 */
         if (sum->fall && !last)
             flags[i] = METRIHOST_VALUE_MISSING;
-        /* Old kernels count an exiting thread twice for a moment; the totals are still exact. */
-        recording->has_fallen[i] |= sum->fall && !event_is_software(recording->events[i]);
+        recording->has_fallen[i] |= sum->fall > 0;
         any |= !sum->unread;
         if (last)
             judge(recording, i);

@@ -180,6 +180,9 @@ static void mark_doubts(void)
         state.host->problem(state.host, METRIHOST_NOTE,
                             "most context switches were those of short-lived tasks: the total has "
                             "them, but the timeline shows them only at its end");
+    if (doubts.sum_exceeds_peak && (state.wanted & MEMORY_LEVELS) == MEMORY_LEVELS)
+        state.host->problem(state.host, METRIHOST_NOTE,
+                            "rss adds up all processes; peak-rss is that of the largest one");
     for (int32_t id = 0; id < state.counter_count; id++) {
         enum quantity quantity = state.counters[id]->quantity;
         enum tree_gap gap = 0;
@@ -193,21 +196,14 @@ static void mark_doubts(void)
     }
 }
 
-static uint64_t clock_ns(clockid_t clock)
-{
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
 /* The cost is CPU time, so that a busy machine does not thin the samples. */
 static struct usage read_and_plan_rest(void)
 {
-    uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t before = metrihost_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     struct usage usage = read_usage(state.wanted);
-    uint64_t cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - before;
+    uint64_t cost = metrihost_clock_ns(CLOCK_THREAD_CPUTIME_ID) - before;
     if (cost > FREE_COST_NS) {
-        uint64_t now = clock_ns(CLOCK_MONOTONIC);
+        uint64_t now = metrihost_clock_ns(CLOCK_MONOTONIC);
         if (state.rest_until + SAVED_REST_NS < now)
             state.rest_until = now - SAVED_REST_NS;
         state.rest_until += (cost - FREE_COST_NS) * REST_PER_COST;
@@ -219,7 +215,7 @@ static enum metrihost_read_result read_all(enum metrihost_reading reading, uint6
                                            uint8_t *flags)
 {
     bool tick = reading == METRIHOST_READING_TICK;
-    if (tick && clock_ns(CLOCK_MONOTONIC) < state.rest_until)
+    if (tick && metrihost_clock_ns(CLOCK_MONOTONIC) < state.rest_until)
         return METRIHOST_READ_SKIPPED;
     struct usage usage = tick ? read_and_plan_rest() : read_usage(state.wanted);
     for (int32_t id = 0; id < state.counter_count; id++)

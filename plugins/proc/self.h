@@ -5,6 +5,5 @@
 
 enum { SELF_QUANTITIES = (ALL_COUNTS | ALL_LEVELS) & ~ONLY(PROCESSES) };
 
-/* Counts are since the process began. Keeps no descriptor, since the program may close it or fork.
- */
+/* Counts since the process began. Keeps no descriptor: the program may close it, or fork. */
 struct usage self_read(quantity_set wanted);

@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/queue.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -46,7 +47,7 @@ struct tree {
 
     bool held, root_ended;
     uint64_t readings;
-    uint64_t fork_peak, rusage_peak;
+    uint64_t fork_peak, rusage_peak, most_resident;
     struct sums departed, first;
     struct usage total;
     struct tree_doubts doubts;
@@ -263,12 +264,12 @@ static void update_levels(struct tree *tree)
     {
         const struct process *process = &member->process;
         if (member == tree->root && tree->held && process->before_exec) {
-            if (process->own.of[PEAK_RESIDENT] > tree->fork_peak)
-                tree->fork_peak = process->own.of[PEAK_RESIDENT];
+            tree->fork_peak = MAX(tree->fork_peak, process->own.of[PEAK_RESIDENT]);
             continue; /* this is still a copy of the recorder */
         }
         add_levels(total, process);
     }
+    tree->most_resident = MAX(tree->most_resident, total->of[RESIDENT]);
 }
 
 /* ru_maxrss survives exec, so it is the command's own only if our fork stayed below it. */
@@ -314,6 +315,7 @@ struct tree_doubts tree_doubts(const struct tree *tree)
     uint64_t seen = sum_counts(tree).owns.of[SWITCHES], all = tree->total.of[SWITCHES];
     doubts.switches_come_late =
         tree->wanted & SWITCH_COUNTS && tree->readings >= SHORTEST_TIMELINE && all / 2 > seen;
+    doubts.sum_exceeds_peak = tree->most_resident > tree->total.of[PEAK_RESIDENT];
     const struct member *member;
     TAILQ_FOREACH(member, &tree->members, link)
     doubts.gaps[GAP_UNREADABLE] |= member->process.refused;

@@ -19,6 +19,7 @@ struct tree_doubts {
     quantity_set gaps[GAP_COUNT];
     bool switches_come_late; /* many were known only from the rusage, so their timeline jumps */
     bool peak_is_bound;      /* the peak may be that of our own fork, before its exec */
+    bool sum_exceeds_peak;   /* several processes together were larger than any one */
 };
 
 /* `held` says that the root is our own fork, which waits before exec. NULL when out of memory. */
