@@ -155,6 +155,13 @@ def test_a_reading_leaves_the_signal_stack_alone(metrihost):
            options=["-i", "1ms"])
 
 
+@pytest.mark.parametrize("antic, status", [("crash-handler", 125), ("cancelled-exec", 0)])
+def test_a_program_starts_another_at_a_bad_moment(metrihost, antic, status):
+    done, report = record(metrihost, metrihost.target("antics"), antic, "/bin/echo", "started",
+                          env={"LD_BIND_NOW": 1}, status=status)
+    assert (done.stdout, report["exit_status"]) == ("started\n", 0)
+
+
 def test_the_programs_signals_are_its_own(metrihost):
     command = [metrihost.target("antics"), "signals"]
     done, report = record(metrihost, *command)

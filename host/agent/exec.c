@@ -3,6 +3,7 @@
 
 #include <alloca.h>
 #include <errno.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -86,7 +87,10 @@ static int call_with_agent(const struct start *start, char *const *given, bool h
 
 static struct link_message describe(enum link_kind kind, const char *path)
 {
+    int cancel_state; /* reading the file is a cancellation point, and exec is none */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     struct link_message message = {.kind = kind, .program_kind = program_inspect(path)};
+    pthread_setcancelstate(cancel_state, NULL);
     memcpy(message.text, path, strnlen(path, sizeof message.text - 1));
     return message;
 }
@@ -123,8 +127,9 @@ static int follow(const struct start *start, char *const *environment)
         return start->call(start, environment);
     if (here.is_in_agent)
         return call_with_agent(start, environment, false);
-    char found[PATH_MAX];
-    const char *path = start->searches ? program_find(start->name, found) : start->name;
+    const char *path = start->name;
+    if (start->searches && !strchr(path, '/'))
+        path = program_find(path, alloca(PATH_MAX)); /* only then: a signal stack is small */
     /* The actions of a spawn may change the folder first. */
     if (start->child)
         return spawn(start, environment, path ?: start->name);

@@ -18,9 +18,16 @@
 /* Whether the child of this thread's fork can be measured. */
 static _Thread_local bool fork_is_safe __attribute__((tls_model("initial-exec")));
 
+/* As a crash handler is: it has no room to load a plugin. */
+static bool is_on_signal_stack(void)
+{
+    stack_t stack;
+    return sigaltstack(NULL, &stack) == 0 && stack.ss_flags & SS_ONSTACK;
+}
+
 static void before_fork(void)
 {
-    fork_is_safe = safe_points_before_fork();
+    fork_is_safe = safe_points_before_fork() && !is_on_signal_stack();
 }
 
 static void after_fork_in_parent(void)
