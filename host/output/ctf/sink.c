@@ -69,7 +69,7 @@ next_messages(bt_self_message_iterator *iterator, bt_message_array_const message
                   : BT_MESSAGE_ITERATOR_CLASS_NEXT_METHOD_STATUS_AGAIN;
 }
 
-/* The writer keeps the cause of a failure to itself, so look for the likeliest. */
+/* The writer does not pass on the system's error, so look for the likeliest. */
 static int writer_failed(const struct sink *sink)
 {
     struct statvfs disk;
@@ -79,6 +79,19 @@ static int writer_failed(const struct sink *sink)
     if (full)
         return fail(ENOSPC, "%m");
     return fail(EIO, "babeltrace's CTF writer failed; check your quota and `ulimit -f`");
+}
+
+/* Before it writes anything. */
+static int writer_refused(void)
+{
+    const bt_error *causes = bt_current_thread_take_error();
+    int error = fail(EINVAL, "babeltrace %u.%u cannot set up its CTF writer: %s",
+                     bt_version_get_major(), bt_version_get_minor(),
+                     causes ? bt_error_cause_get_message(bt_error_borrow_cause_by_index(causes, 0))
+                            : "it gives no cause");
+    if (causes)
+        bt_error_release(causes);
+    return error;
 }
 
 static int run_once(struct sink *sink)
@@ -113,12 +126,16 @@ static int add_writer(struct sink *sink, const bt_component_sink **writer)
         bt_value_map_insert_bool_entry(parameters, "assume-single-trace", BT_TRUE) ||
         bt_value_map_insert_bool_entry(parameters, "quiet", BT_TRUE))
         out_of_memory();
+    /* From 2.1 on it would write CTF 2, and 2.0 refuses the parameter. */
+    if (bt_version_get_minor() >= 1 &&
+        bt_value_map_insert_string_entry(parameters, "ctf-version", "1"))
+        out_of_memory();
     bool failed = bt_graph_add_sink_component(
         sink->graph, bt_plugin_borrow_sink_component_class_by_name_const(plugin, "fs"), "writer",
         parameters, BT_LOGGING_LEVEL_NONE, writer);
     bt_value_put_ref(parameters);
     bt_plugin_put_ref(plugin);
-    return failed ? writer_failed(sink) : 0;
+    return failed ? writer_refused() : 0;
 }
 
 /* If the writer cannot store its metadata it aborts, or leaves it cut short. So we store it. */
