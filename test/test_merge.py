@@ -9,13 +9,14 @@ import otf2
 import pytest
 
 import machines
-from harness import assert_valid, metrics, problems, read_samples, totals
+from harness import OWN_MOUNTS, assert_valid, metrics, problems, read_samples, totals
 from test_job import finish, open_mpi
 from test_recover import ABANDONS_MEMORY
 
-# On loopback and shared memory only.
-MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--host", "localhost:3",
-          "--mca", "btl", "self,vader", "--mca", "pml", "ob1", "--mca", "oob_tcp_if_include", "lo"]
+# In a network of its own: Open MPI 5 will not keep to loopback where there is another interface.
+MPIRUN = [*OWN_MOUNTS, "--net", "sh", "-c", '/sbin/ip link set lo up && exec "$@"', "sh",
+          "mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--host", "localhost:3",
+          "--mca", "btl", "self,vader", "--mca", "pml", "ob1"]
 
 
 def record_cluster(metrihost, output="job"):
