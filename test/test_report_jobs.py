@@ -107,3 +107,10 @@ def test_one_rank_alone_is_a_plain_run(metrihost, folder):
     write_job(folder / "job", merged=False)
     report = metrihost.report("job/rank-2")
     assert (report["complete"], report["job"], totals(report)["work"]) == (True, None, 600)
+
+
+def test_a_level_says_that_it_is_of_one_rank(metrihost, folder):
+    with archive(folder / "run") as written:
+        for rank in range(2):
+            written.run(job__rank=rank).series("rss", ramp(0, first=rank), mode="ABSOLUTE_POINT")
+    assert "of one rank on average, not their sum" in metrihost("report", "run").stdout

@@ -97,6 +97,16 @@ static bool covers_another_time(const struct summary *summary, const struct metr
     return metric->scope >= SCOPE_HOST && !is_told && gap > 0.005 && gap > 0.02 * summary->seconds;
 }
 
+/* The total's reason is a domain's with its name in front: one note serves both. */
+static struct marks marks_of(const struct summary *summary, const struct metric_summary *metric)
+{
+    struct marks marks = metric->figures.marks;
+    AUTO_FREE char *named = xasprintf("%s: %s", metric->name, marks.estimate ?: "");
+    if (marks.estimate && strcmp(summary->energy.marks.estimate ?: "", named) == 0)
+        marks.estimate = summary->energy.marks.estimate;
+    return marks;
+}
+
 static void add_metric(struct sheet *sheet, const struct metric_summary *metric, const char *indent)
 {
     const struct figures *figures = &metric->figures;
@@ -104,13 +114,17 @@ static void add_metric(struct sheet *sheet, const struct metric_summary *metric,
     if (metric->timeline.count && figures->samples >= FEWEST_SAMPLES_DRAWN)
         row->timeline = &metric->timeline;
     struct quantity value = sheet_value(metric, figures);
-    sheet_figure(sheet, *indent ? STYLE_PLAIN : STYLE_BOLD, value, &figures->marks);
+    struct marks marks = marks_of(sheet->summary, metric);
+    sheet_figure(sheet, *indent ? STYLE_PLAIN : STYLE_BOLD, value, &marks);
     if (figures->marks.invalid)
         return;
     if (isnan(figures->total) && isnan(figures->mean) && !figures->marks.partial)
         sheet_note(sheet, metric->kind == METRIC_DERIVED
                               ? "no value: it divides by zero, or uses a metric that has none"
                               : "no value: too few readings");
+    if (metric->kind == METRIC_GAUGE && metric->spread.count > 1)
+        sheet_note(sheet, "of one %s on average, not their sum",
+                   metric->scope >= SCOPE_HOST ? "node" : "rank");
     if (covers_another_time(sheet->summary, metric))
         sheet_note(sheet, "over %s, from its first reading to its last",
                    sheet_seconds(figures->seconds).text);
