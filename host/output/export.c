@@ -136,21 +136,18 @@ static uint64_t time_after(uint64_t origin, uint64_t ns)
 }
 
 /* A job's folder is read through a merged archive that only links to its records. */
-static int open_input(const struct export_request *request, struct outfile *scratch,
-                      struct trace **trace)
+static int line_up_job(const struct export_request *request, struct outfile *scratch)
 {
     CLEANUP(strings_free) struct strings parts = {0};
     if (!trace_list(request->input, &parts))
-        return trace_open(request->input, trace);
+        return 0;
     CLEANUP(merge_plan_free) struct merge_plan plan = {0};
     int error = merge_plan_make(&plan, parts.items, true) ?: outfile_open_scratch(scratch);
     if (error)
         return error;
     plan.links_records = true;
     error = merge_write(&plan, scratch->temporary, request->options.progress);
-    if (error)
-        return fail_context(error, "cannot line up the job in %s", scratch->path);
-    return trace_open(scratch->temporary, trace);
+    return error ? fail_context(error, "cannot line up the job in %s", scratch->path) : 0;
 }
 
 static int open_output(struct outfile *out, const struct export_request *request,
@@ -232,7 +229,7 @@ int export_trace(const struct export_request *request, struct strings *warnings)
     CLEANUP(outfile_discard) struct outfile scratch = {0};
     CLEANUP(export_derived_free) struct export_derived derived = {0};
     CLEANUP(trace_close) struct trace *trace = NULL;
-    int error = open_input(request, &scratch, &trace)
+    int error = line_up_job(request, &scratch) ?: trace_open(scratch.temporary ?: request->input, &trace)
                     ?: export_derived_read(&derived, trace, request->options);
     if (error)
         return error;
