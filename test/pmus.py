@@ -26,7 +26,7 @@ class Pmus:
         self.environment.update(LD_PRELOAD=metrihost.mock("pmu"), MOCK_PMU_LOG=self.log)
 
     def add(self, name, type, events=None, **files):
-        write_files(self.devices / name, type=type, **files)
+        write_files(self.devices / name, type=type, perf_event_mux_interval_ms=1, **files)
         write_files(self.devices / name / "format", **CORE_FORMAT)
         write_files(self.devices / name / "events", **(events or {}))
         return self

@@ -2,6 +2,7 @@
 import json
 import os
 import pathlib
+import signal
 import subprocess
 import sys
 
@@ -120,8 +121,8 @@ def test_a_falling_count_is_invalid(metrihost):
 
 
 def test_a_reading_that_counts_threads_twice_does_not_lose_the_total(metrihost):
-    report, _ = burden(metrihost, "papi:perf::BRANCHES", "spin=10 sleep=900", "-i", "200ms",
-                       env=pmu(metrihost, MOCK_PMU_TWICE=3))
+    report, _ = burden(metrihost, "papi:perf::BRANCHES", "spin=10 sleep=900", "-i", "70ms",
+                       env=pmu(metrihost, MOCK_PMU_TWICE=1))
     assert only(report)["total"] == approx(10e6, rel=0.5) and "twice" in only(report)["estimate"]
 
 
@@ -131,6 +132,12 @@ def test_a_total_without_a_setuid_program_is_marked(metrihost):
     report = metrihost.record("-e", FAULTS, "--", "sh", "-c", "$0 spin=100; exit", program,
                               before=as_user)
     assert "set-user-ID" in only(report)["partial"]
+
+
+def test_a_set_that_loses_its_counters_has_no_total(metrihost):
+    report, _ = burden(metrihost, "papi:perf::BRANCHES", "spin=300",
+                       env=pmu(metrihost, MOCK_PMU_EVICTED=1))
+    assert "no free counter" in only(report)["invalid"]
 
 
 def test_exclamation_mark_makes_a_level(metrihost):
@@ -154,16 +161,17 @@ def test_a_modifier_that_would_mislead_is_refused(metrihost, event):
 
 
 @pytest.mark.parametrize("counters", [8, 0])
-def test_running_process_with_all_its_threads(metrihost, counters):
-    with subprocess.Popen([metrihost.target("burden"), "threads=2", "usage", "spin=60000"],
-                          stdout=subprocess.PIPE) as process:
+def test_running_process_with_all_its_threads_and_children(metrihost, counters):
+    with subprocess.Popen([metrihost.target("burden"), "children=1", "threads=2", "usage",
+                           "spin=60000"], stdout=subprocess.PIPE,
+                          start_new_session=True) as process:
         try:
             process.stdout.readline()
             options = "-p", process.pid, "--duration", "300ms", "-e", "papi:perf::TASK-CLOCK"
             found = metrics(metrihost.record(*options, "-e", "cpu-time",
                                              env=pmu(metrihost, counters)))
         finally:
-            process.kill()
+            os.killpg(process.pid, signal.SIGKILL)
     cpu_time = found.pop("cpu-time")["total"]
     assert [metric["total"] for metric in found.values()] == [approx(cpu_time, rel=0.25)]
 

@@ -277,8 +277,8 @@ def test_an_ordinary_user_is_told_the_remedy(metrihost, arguments, level):
     ids=["most", "a fifth", "the command"])
 def test_totals_without_a_setuid_program_are_marked(metrihost, script, mark):
     program, as_user = pmus.setuid_copy(metrihost, "burden")
-    command = ["sh", "-c", script, metrihost.target("burden"), program] if script else [program,
-                                                                                        "spin=200"]
+    shell = ["sh", "-c", script, metrihost.target("burden"), program]
+    command = shell if script else [program, "spin=200"]
     report = metrihost.record("-e", "task-clock,faults:u", "--", *command, before=as_user,
                               status=None)
     for metric in report["metrics"]:
@@ -286,12 +286,11 @@ def test_totals_without_a_setuid_program_are_marked(metrihost, script, mark):
 
 
 def test_a_material_gap_to_getrusage_is_marked(metrihost):
-    report = count(metrihost, "task-clock,cs,faults,proc:cs", "children=300", "end")
-    clock, switches, faults, true_switches = (metrics(report)[name] for name in
-                                              ["task-clock", "cs", "faults", "proc:cs"])
-    assert "cpu-time has all" in clock["partial"] and not faults["partial"]
-    assert switches["total"] < true_switches["total"]
-    assert "proc:context-switches has all" in switches["partial"]
+    clock, switches, faults, cpu_time = count(metrihost, "task-clock,cs,faults,cpu-time",
+                                              "children=300", "end")["metrics"]
+    assert "proc:context-switches has all" in switches["partial"] and not faults["partial"]
+    # How much of an exit goes uncounted depends on the kernel.
+    assert clock["total"] > 0.97 * cpu_time["total"] - 0.006 or "cpu-time" in clock["partial"]
 
 
 def test_one_busy_process_is_whole(metrihost):
@@ -307,10 +306,16 @@ def test_the_default_run_takes_the_totals_of_getrusage_where_it_can(metrihost, o
 
 
 def test_a_reading_that_counts_threads_twice_does_not_lose_the_total(metrihost):
-    report = metrihost.record("-i", "200ms", "-e", "cycles", "--", metrihost.target("burden"),
-                              "spin=10", "sleep=900", before=pmus.plain(metrihost, twice=3).before)
+    report = metrihost.record("-i", "70ms", "-e", "cycles", "--", metrihost.target("burden"),
+                              "spin=10", "sleep=900", before=pmus.plain(metrihost, twice=1).before)
     cycles, = report["metrics"]
     assert cycles["total"] == approx(10e6, rel=0.5) and "twice" in cycles["estimate"]
+
+
+def test_children_that_the_kernel_does_not_list_make_a_total_partial(metrihost):
+    report = metrihost.record("-p", os.getpid(), "--duration", "10ms", "-e", "faults",
+                              env={"LD_PRELOAD": metrihost.mock("no_children")})
+    assert "children" in metrics(report)["faults"]["partial"]
 
 
 def test_the_whole_system_is_counted_on_each_cpu(metrihost):

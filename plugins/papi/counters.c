@@ -61,8 +61,7 @@ static int add_events(struct counters *counters, const struct event *events, int
 int counters_open(struct counters *counters, const struct event *events, int event_count,
                   int component, struct scope scope)
 {
-    counters->count = 0;
-    counters->multiplexed = scope.multiplexed;
+    *counters = (struct counters){.multiplexed = scope.multiplexed};
     descriptors_watch(&counters->descriptors);
     int result = create_set(&counters->set, component, scope)
                      ?: add_events(counters, events, event_count, component)
@@ -104,14 +103,20 @@ int counters_try_scope(struct scope scope)
     return result == PAPI_ENOEVNT ? direct_try_scope(scope) : result;
 }
 
-int counters_add(const struct counters *counters, long long *values)
+int counters_add(struct counters *counters, long long *values)
 {
     long long counts[MOST_EVENTS];
     int result = counters->set == PAPI_NULL ? direct_read(counters, counts)
                                             : PAPI_read(counters->set, counts);
-    for (int i = 0; i < counters->count && !result; i++)
+    if (result)
+        return result;
+    /* PAPI then repeats the last counts, and once the task has exited the kernel tells no more. */
+    if (counts[0] == counters->first_count && !counters->multiplexed)
+        counters->lost_its_place |= descriptors_coverage(&counters->descriptors, false) == 0;
+    counters->first_count = counts[0];
+    for (int i = 0; i < counters->count; i++)
         values[counters->event_index[i]] += counts[i];
-    return result;
+    return PAPI_OK;
 }
 
 bool counters_is_first_of_component(const struct event *events, int index)

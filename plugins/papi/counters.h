@@ -19,6 +19,8 @@ struct counters {
     int count;
     uint8_t event_index[MOST_EVENTS];
     bool multiplexed;
+    long long first_count; /* at the reading before */
+    bool lost_its_place;   /* on the PMU, so its counts have stopped */
     struct descriptors descriptors;
 };
 
@@ -33,6 +35,6 @@ int counters_try(const struct event *events, int event_count, struct scope scope
 int counters_try_scope(struct scope scope);
 
 /* Adds the counts to `values`, which are laid out as `events` was. */
-int counters_add(const struct counters *counters, long long *values);
+int counters_add(struct counters *counters, long long *values);
 /* Whether no event before `index` has its component. */
 bool counters_is_first_of_component(const struct event *events, int index);

@@ -184,11 +184,11 @@ static enum event_result resolve_preset(struct event *event, const char *base, i
     PAPI_event_info_t info = {0};
     PAPI_get_event_info(code, &info);
     take_info(event, &info);
+    if (PAPI_query_event(code) == PAPI_OK)
+        return open_on_cpu(event, base, true, asked);
     const char *generic = stand_in_for_preset(base);
     if (generic)
         return open_on_cpu(event, generic, false, asked);
-    if (PAPI_query_event(code) == PAPI_OK)
-        return open_on_cpu(event, base, true, asked);
 
     metrihost_fail(stand_in_used()
                        ? "libpfm4 does not know this CPU, so PAPI has few presets; install a newer "

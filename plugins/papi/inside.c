@@ -36,13 +36,13 @@ static pid_t own_tid(void)
     return (pid_t)syscall(SYS_gettid);
 }
 
-static bool read_session(const struct session *session, long long *values)
+static bool read_session(struct session *session, long long *values)
 {
     pthread_rwlock_rdlock(&lock);
     bool good = true;
     for (int i = 0; i < session->set_count && good; i++)
         good = descriptors_intact(&session->sets[i].descriptors) &&
-               !counters_add(&session->sets[i], values);
+               !counters_add(&session->sets[i], values) && !session->sets[i].lost_its_place;
     pthread_rwlock_unlock(&lock);
     return good;
 }
@@ -174,7 +174,7 @@ bool inside_read(int32_t id, uint64_t *value)
 {
     if (id >= thread.event_count || !(thread.counted >> id & 1) || thread.tid != own_tid())
         return false;
-    const struct session *session = thread.session;
+    struct session *session = thread.session;
     if (session) {
         int error = errno;
         long long values[MOST_EVENTS] = {0};

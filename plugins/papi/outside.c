@@ -1,11 +1,10 @@
 #include "outside.h"
 
-#include <dirent.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "../shortfall/shortfall.h"
+#include "../counting/shortfall.h"
+#include "../counting/tasks.h"
 #include "counters.h"
 #include "direct.h"
 
@@ -19,6 +18,7 @@ static struct state {
     size_t set_count;
     long long highest[MOST_EVENTS]; /* of those that only rise */
     bool fell[MOST_EVENTS];
+    const char *why_partial; /* of the events of the CPU component */
 
     int clock; /* of a command: the CPU time that its counters see; -1 for none */
     bool command_ended;
@@ -57,27 +57,23 @@ static int open_cpu_set(struct scope scope)
     return result;
 }
 
-static int is_numbered(const struct dirent *entry)
-{
-    return entry->d_name[0] != '.';
-}
-
 /* All are listed first: one that starts later may inherit a set, and must not get a second. */
-static int open_for_threads(pid_t pid)
+static int open_for_tasks(pid_t pid)
 {
-    char folder[32];
-    snprintf(folder, sizeof folder, "/proc/%d/task", pid);
-    struct dirent **tasks = NULL;
-    int count = scandir(folder, &tasks, is_numbered, NULL);
-    int result = count > 0 ? PAPI_OK : PAPI_ESYS;
-    for (int i = 0; i < count; i++) {
-        pid_t tid = (pid_t)strtol(tasks[i]->d_name, NULL, 10);
-        result = result ?: open_cpu_set((struct scope){SCOPE_TASK, tid});
-        if (result == PAPI_ESYS)
-            result = PAPI_OK; /* PAPI's word for ESRCH: the thread has ended */
-        free(tasks[i]);
+    struct tasks tasks;
+    int result = tasks_list(&tasks, pid) ? PAPI_ESYS : PAPI_OK;
+    state.why_partial = tasks_why_incomplete();
+    for (size_t i = 0; i < tasks.count && !result; i++) {
+        result = open_cpu_set((struct scope){SCOPE_TASK, tasks.items[i].tid});
+        bool is_foreign = result == PAPI_EPERM && tasks.items[i].pid != pid;
+        if (is_foreign)
+            state.why_partial = TASK_OF_ANOTHER_USER;
+        if (is_foreign || result == PAPI_ESYS) /* PAPI's word for ESRCH: the thread has ended */
+            result = PAPI_OK;
     }
-    free(tasks);
+    if (!result && tasks_grew(&tasks, pid))
+        state.why_partial = TASKS_KEPT_STARTING;
+    free(tasks.items);
     return result ?: state.set_count ? PAPI_OK : PAPI_ESYS;
 }
 
@@ -101,8 +97,7 @@ static int open_component(int component, const struct metrihost_target *target)
         return state.clock < 0 ? state.clock
                                : open_cpu_set((struct scope){SCOPE_TASK, target->pid});
     }
-    return target->kind == METRIHOST_TARGET_PROCESS ? open_for_threads(target->pid)
-                                                    : open_for_cpus();
+    return target->kind == METRIHOST_TARGET_PROCESS ? open_for_tasks(target->pid) : open_for_cpus();
 }
 
 int outside_start(const struct metrihost_host *host, const struct metrihost_target *target,
@@ -144,8 +139,11 @@ static void mark_shortfall(int id, long long count)
 {
     const struct event *event = &state.events[id];
     struct counted_total total = {event->perf_type, event->perf_config, event->with_kernel, count};
-    if (state.command_ended && event->component == CPU_COMPONENT && !event->level &&
-        read(state.clock, &total.seen_ns, sizeof total.seen_ns) > 0)
+    if (event->component != CPU_COMPONENT || event->level)
+        return;
+    if (state.why_partial)
+        state.host->mark(state.host, id, METRIHOST_MARK_PARTIAL, state.why_partial);
+    else if (state.command_ended && read(state.clock, &total.seen_ns, sizeof total.seen_ns) > 0)
         shortfall_mark(state.host, id, total, &state.usage);
 }
 
@@ -156,7 +154,8 @@ static void mark_doubts(const long long *counts)
     for (int id = 0; id < MOST_EVENTS; id++)
         coverage[id] = 1;
     for (const struct counters *set = state.sets; set < state.sets + state.set_count; set++) {
-        double share = descriptors_coverage(&set->descriptors, set->multiplexed);
+        double share =
+            set->lost_its_place ? 0 : descriptors_coverage(&set->descriptors, set->multiplexed);
         for (int i = 0; i < set->count; i++)
             if (share < coverage[set->event_index[i]])
                 coverage[set->event_index[i]] = share;

@@ -1,4 +1,4 @@
-/* Keeps PAPI usable on a CPU that is newer than its libpfm4. */
+/* Keeps PAPI usable on a CPU that is newer than it, or than its libpfm4. */
 #pragma once
 
 #include <stdbool.h>

@@ -10,8 +10,8 @@
 #include <metrihost/extension.h>
 #include <metrihost/helpers.h>
 
+#include "../counting/support.h"
 #include "site.h"
-#include "support.h"
 
 /* One event or one {group}, on one thread. */
 struct counted {

@@ -1,6 +1,5 @@
 /* The plain contract: each thread counts itself, and its counters go when it does. */
-#ifndef PERF_CALLER_H
-#define PERF_CALLER_H
+#pragma once
 
 #include <stdint.h>
 
@@ -12,5 +11,3 @@ int caller_add(const struct events *events, int32_t id);
 bool caller_read(int32_t id, uint64_t *value);
 /* Closes the counters of every thread. */
 void caller_close_all(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Sets of CPUs, as sysfs writes them: 0-3,8. */
-#ifndef PERF_CPUS_H
-#define PERF_CPUS_H
+#pragma once
 
 #include <sched.h>
 #include <stdbool.h>
@@ -21,5 +20,3 @@ bool cpus_has(const struct cpus *cpus, int cpu);
 size_t cpus_count(const struct cpus *cpus);
 /* The lowest that is at least `from`, or -1. */
 int cpus_next(const struct cpus *cpus, int from);
-
-#endif

@@ -11,7 +11,7 @@
 
 #include <metrihost/helpers.h>
 
-#include "support.h"
+#include "../counting/support.h"
 
 /* The standard streams, and what a job opens for a moment. */
 enum { SPARE_DESCRIPTORS = 8 };

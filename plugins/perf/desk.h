@@ -2,8 +2,7 @@
  * Room for more descriptors than `ulimit -n`, which limits a table and not a process. A desk is a
  * thread with a table of its own. Whatever touches its descriptors runs there.
  */
-#ifndef PERF_DESK_H
-#define PERF_DESK_H
+#pragma once
 
 #include <pthread.h>
 #include <stddef.h>
@@ -25,5 +24,3 @@ void desks_free(struct desks *desks);
 
 /* pthread_create, for a thread that takes none of the program's signals. */
 int quiet_thread_create(pthread_t *thread, void *(*run)(void *argument), void *argument);
-
-#endif

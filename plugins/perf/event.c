@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../counting/support.h"
 #include "pmu.h"
-#include "support.h"
 
 struct event *events_add(struct events *events, const char *name)
 {

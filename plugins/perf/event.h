@@ -1,6 +1,5 @@
 /* What a name stands for. */
-#ifndef PERF_EVENT_H
-#define PERF_EVENT_H
+#pragma once
 
 #include <linux/perf_event.h>
 #include <stdbool.h>
@@ -59,5 +58,3 @@ bool event_is_machine_wide(const struct event *event);
 bool event_misses_cores(const struct event *event);
 bool event_is_software(const struct event *event);
 bool encoding_is_software(const struct encoding *encoding);
-
-#endif

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "../counting/support.h"
 #include "pmu.h"
-#include "support.h"
 
 enum { PMU_TYPE_SHIFT = 32, SW_CGROUP_SWITCHES = 11 }; /* not in the headers of older kernels */
 

@@ -1,6 +1,5 @@
 /* The events that the kernel defines for every CPU, under perf's names, and raw codes. */
-#ifndef PERF_GENERIC_H
-#define PERF_GENERIC_H
+#pragma once
 
 #include <stdint.h>
 
@@ -16,5 +15,3 @@ bool generic_encode(struct encoding *encoding, const char *name);
 void generic_classify(struct event *event);
 /* Calls `visit` with the main name of each: first the usual ones, then those of the caches. */
 void generic_each(void (*visit)(const char *name, bool is_cache, void *context), void *context);
-
-#endif

@@ -1,6 +1,5 @@
 /* perf_event_open, and what its errors mean. */
-#ifndef PERF_KERNEL_H
-#define PERF_KERNEL_H
+#pragma once
 
 #include <stdint.h>
 #include <sys/types.h>
@@ -34,5 +33,3 @@ struct encoding kernel_slots_for(const struct encoding *encoding);
 
 /* Counts nothing, and needs no privilege. */
 extern const struct encoding kernel_dummy;
-
-#endif

@@ -1,5 +1,4 @@
-#ifndef PERF_LIST_H
-#define PERF_LIST_H
+#pragma once
 
 #include <metrihost/extension.h>
 
@@ -7,5 +6,3 @@
 
 /* Tells `lister` of each event, after the same parsing and probing that a run does. */
 void list_events(struct prober *prober, const struct metrihost_lister *lister);
-
-#endif

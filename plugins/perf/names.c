@@ -6,9 +6,9 @@
 
 #include <metrihost/helpers.h>
 
+#include "../counting/support.h"
 #include "generic.h"
 #include "native.h"
-#include "support.h"
 #include "terms.h"
 #include "tracepoint.h"
 

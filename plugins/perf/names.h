@@ -1,10 +1,7 @@
 /* From what the user typed to events. Reads sysfs, but opens no counter. */
-#ifndef PERF_NAMES_H
-#define PERF_NAMES_H
+#pragma once
 
 #include "event.h"
 
 /* Appends the events of a name, a wildcard or a {group}: all of them, or none. */
 enum lookup names_parse(struct events *events, const char *token);
-
-#endif

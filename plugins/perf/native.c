@@ -30,9 +30,9 @@ void native_each(void (*visit)(const char *name, void *context), void *context)
 
 #include <perfmon/pfmlib.h>
 
+#include "../counting/support.h"
 #include "generic.h"
 #include "pmu.h"
-#include "support.h"
 
 /* pfm_perf_encode_arg_t. Its header brings a copy of the kernel's that clashes with the real one.
  */

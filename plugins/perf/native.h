@@ -1,6 +1,5 @@
 /* The vendors' names for events, through libpfm4, which is loaded on first use. */
-#ifndef PERF_NATIVE_H
-#define PERF_NATIVE_H
+#pragma once
 
 #include "event.h"
 
@@ -9,5 +8,3 @@ bool native_is_likely(const char *name);
 enum lookup native_lookup(struct event *event, const char *name);
 /* Calls `visit` for each event and unit mask of this machine's PMUs. */
 void native_each(void (*visit)(const char *name, void *context), void *context);
-
-#endif

@@ -8,8 +8,8 @@
 
 #include <metrihost/helpers.h>
 
+#include "../counting/support.h"
 #include "pmu.h"
-#include "support.h"
 
 /* No PMU has more counters, and a longer software group only needs more descriptors at once. */
 enum { MAX_MEMBERS = 64 };

@@ -2,8 +2,7 @@
  * Which counters are opened, and read, as one group. Each read interrupts a running target, so
  * there are as few groups as possible; but the kernel counts a group whole or not at all.
  */
-#ifndef PERF_PLAN_H
-#define PERF_PLAN_H
+#pragma once
 
 #include "kernel.h"
 
@@ -43,5 +42,3 @@ bool bundle_counts_at(const struct bundle *bundle, struct place place, bool whol
 int bundle_open(const struct bundle *bundle, struct place place,
                 const struct perf_event_attr *style, int *fds, size_t *failed);
 void bundle_close(const int *fds, size_t count);
-
-#endif

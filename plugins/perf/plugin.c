@@ -5,13 +5,13 @@
 #include <metrihost/extension.h>
 #include <metrihost/helpers.h>
 
+#include "../counting/support.h"
 #include "caller.h"
 #include "list.h"
 #include "names.h"
 #include "pmu.h"
 #include "probe.h"
 #include "recording.h"
-#include "support.h"
 
 static struct {
     const struct metrihost_host *host; /* both NULL under the plain contract */

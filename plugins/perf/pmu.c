@@ -9,7 +9,7 @@
 
 #include <metrihost/helpers.h>
 
-#include "support.h"
+#include "../counting/support.h"
 
 #define DEVICES "/sys/bus/event_source/devices"
 

@@ -1,6 +1,5 @@
 /* The PMUs that sysfs lists. Each is read when first asked for, and kept until pmu_forget_all. */
-#ifndef PERF_PMU_H
-#define PERF_PMU_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -37,5 +36,3 @@ void pmu_forget_all(void);
 bool pmu_is(const struct pmu *pmu, enum pmu_kind kind);
 /* True if `name` is the PMU's own, or that of a family of boxes: imc for uncore_imc_0. */
 bool pmu_answers_to(const struct pmu *pmu, const char *name);
-
-#endif

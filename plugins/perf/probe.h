@@ -1,6 +1,5 @@
 /* Finds out whether an event can be counted here, and how much of it. */
-#ifndef PERF_PROBE_H
-#define PERF_PROBE_H
+#pragma once
 
 #include "kernel.h"
 
@@ -16,5 +15,3 @@ struct prober {
  * narrows and renames the event. It drops the kinds of core that lack it.
  */
 int probe_event(struct prober *prober, struct event *event);
-
-#endif

@@ -5,10 +5,10 @@
 
 #include <metrihost/helpers.h>
 
-#include "../shortfall/shortfall.h"
+#include "../counting/shortfall.h"
+#include "../counting/support.h"
+#include "../counting/tasks.h"
 #include "site.h"
-#include "support.h"
-#include "tasks.h"
 #include "threads.h"
 
 enum { ATTACH_TRIES = 4 };
@@ -44,7 +44,7 @@ static int open_tasks_on(struct recording *recording, const struct tasks *tasks,
                         ? threads_open_root(recording->threads, task, cpu)
                         : sites_open(&recording->sites, (struct place){task.tid, cpu}, NULL);
         if ((error == -EACCES || error == -EPERM) && task.pid != recording->target->pid)
-            recording->why_partial = "a process below the target belongs to another user";
+            recording->why_partial = TASK_OF_ANOTHER_USER;
         else if (error && error != -ESRCH)
             return -1;
     }
@@ -78,6 +78,7 @@ static int open_tasks(struct recording *recording, const struct tasks *tasks)
 static int attach(struct recording *recording)
 {
     pid_t pid = recording->target->pid;
+    recording->why_partial = tasks_why_incomplete();
     for (int tries = 1;; tries++) {
         struct tasks tasks;
         int error = tasks_list(&tasks, pid) || open_tasks(recording, &tasks);
@@ -86,8 +87,7 @@ static int attach(struct recording *recording)
         if (!grew)
             return error;
         if (tries == ATTACH_TRIES) {
-            recording->why_partial = "threads kept starting while the counters were attached, and "
-                                     "some of those may be missing";
+            recording->why_partial = TASKS_KEPT_STARTING;
             return 0;
         }
         close_counters(recording);

@@ -1,6 +1,5 @@
 /* Counts a target from outside, for a host that knows the extension. */
-#ifndef PERF_RECORDING_H
-#define PERF_RECORDING_H
+#pragma once
 
 #include <metrihost/extension.h>
 
@@ -21,5 +20,3 @@ enum metrihost_read_result recording_read(struct recording *recording,
 void recording_command_ended(struct recording *recording, const struct rusage *usage);
 /* Takes NULL too. */
 void recording_free(struct recording *recording);
-
-#endif

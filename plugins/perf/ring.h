@@ -1,6 +1,5 @@
 /* The buffer into which the kernel writes an event's records. */
-#ifndef PERF_RING_H
-#define PERF_RING_H
+#pragma once
 
 #include <linux/perf_event.h>
 #include <stdbool.h>
@@ -20,5 +19,3 @@ void ring_unmap(struct ring *ring);
 /* Hands over records until there is none or `take` leaves one. False if any may have been lost. */
 bool ring_drain(struct ring *ring, bool (*take)(const struct perf_event_header *, void *context),
                 void *context);
-
-#endif

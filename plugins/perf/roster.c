@@ -12,7 +12,7 @@
 
 #include <metrihost/helpers.h>
 
-#include "support.h"
+#include "../counting/support.h"
 #include "timelines.h"
 
 /* A thread that ends younger is spared a timeline. */

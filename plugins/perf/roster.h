@@ -2,12 +2,11 @@
  * The target's threads, and what the host is told of each. A thread's totals come from the kernel
  * when it exits, or else from its timeline. For one thread at a time.
  */
-#ifndef PERF_ROSTER_H
-#define PERF_ROSTER_H
+#pragma once
 
 #include <metrihost/extension.h>
 
-#include "tasks.h"
+#include "../counting/tasks.h"
 #include "watch.h"
 
 struct roster;
@@ -29,5 +28,3 @@ bool roster_open_timelines(struct roster *roster, uint64_t now);
 void roster_tick(struct roster *roster);
 /* Right after the last reading of `totals`, and the last notices. */
 void roster_end(struct roster *roster, bool lost);
-
-#endif

@@ -9,8 +9,8 @@
 
 #include <metrihost/helpers.h>
 
+#include "../counting/support.h"
 #include "cpus.h"
-#include "support.h"
 
 /* A read fails with ECHILD while a thread that inherited the group is half started or half gone. */
 enum { QUICK_TRIES = 8, OPEN_PAUSES = 50, LAST_PAUSES = 10000, PAUSE_NS = 100000 };

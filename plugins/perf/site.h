@@ -1,6 +1,5 @@
 /* A plan's counters, opened on tasks or CPUs. */
-#ifndef PERF_SITE_H
-#define PERF_SITE_H
+#pragma once
 
 #include "desk.h"
 #include "plan.h"
@@ -67,5 +66,3 @@ void site_add_up(const struct sites *sites, struct site *site, bool last, struct
 void sites_excuse_past(struct sites *sites);
 /* Both steps, for every site. */
 void sites_read(struct sites *sites, bool last, struct sum *sums);
-
-#endif

@@ -1,6 +1,5 @@
 /* From a counter's raw readings to a count that never falls, scaled up where it was multiplexed. */
-#ifndef PERF_TALLY_H
-#define PERF_TALLY_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -51,5 +50,3 @@ void tally_add(struct tally *tally, const struct share *share, const struct even
 bool sum_never_ran(const struct sum *sum);
 /* The bits of the metric's value, and its METRIHOST_VALUE_* flags. */
 uint64_t sum_value(const struct sum *sum, const struct event *event, uint8_t *flags);
-
-#endif

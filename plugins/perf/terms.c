@@ -10,9 +10,9 @@
 
 #include <metrihost/helpers.h>
 
+#include "../counting/support.h"
 #include "generic.h"
 #include "pmu.h"
-#include "support.h"
 
 enum { TEXT_SIZE = 512 };
 

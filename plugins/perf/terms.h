@@ -1,6 +1,5 @@
 /* Events in a PMU's own terms, as its format and events folders in sysfs define them. */
-#ifndef PERF_TERMS_H
-#define PERF_TERMS_H
+#pragma once
 
 #include "event.h"
 
@@ -10,5 +9,3 @@ enum lookup terms_lookup(struct event *event, const char *pmu_name, const char *
 enum lookup terms_lookup_alias(struct event *event, const char *name);
 /* Whether a file of an events folder is an event, and not its scale or unit. */
 bool terms_is_alias(const char *file);
-
-#endif

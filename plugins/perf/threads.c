@@ -5,8 +5,8 @@
 
 #include <metrihost/helpers.h>
 
+#include "../counting/support.h"
 #include "roster.h"
-#include "support.h"
 
 /*
  * To be woken by the kernel would cost the target an interrupt for each notice, so the reader looks

@@ -1,12 +1,11 @@
 /* --per-thread: a thread of our own that takes the kernel's notices, and ticks the timelines. */
-#ifndef PERF_THREADS_H
-#define PERF_THREADS_H
+#pragma once
 
 #include <metrihost/extension.h>
 
+#include "../counting/tasks.h"
 #include "cpus.h"
 #include "site.h"
-#include "tasks.h"
 
 struct threads;
 
@@ -20,5 +19,3 @@ void threads_start(struct threads *threads);
 void threads_finish(struct threads *threads);
 /* Takes NULL too. */
 void threads_free(struct threads *threads);
-
-#endif

@@ -6,7 +6,7 @@
 
 #include <metrihost/helpers.h>
 
-#include "support.h"
+#include "../counting/support.h"
 
 /* Timelines must never make the totals multiplex. */
 int timelines_plan(struct timelines *timelines, const struct plan *totals)

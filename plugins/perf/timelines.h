@@ -1,6 +1,5 @@
 /* Counters of single threads: the inherited ones tell a thread's share only at its exit. */
-#ifndef PERF_TIMELINES_H
-#define PERF_TIMELINES_H
+#pragma once
 
 #include <metrihost/extension.h>
 
@@ -31,5 +30,3 @@ void timelines_sum(const struct timelines *timelines, struct site *timeline, boo
                    struct sum *sums);
 
 void timelines_report(const struct timelines *timelines, const struct metrihost_host *host);
-
-#endif

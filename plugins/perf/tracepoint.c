@@ -9,7 +9,7 @@
 
 #include <metrihost/helpers.h>
 
-#include "support.h"
+#include "../counting/support.h"
 
 /* The folder of all tracepoints, or NULL with an explanation. */
 static const char *find_folder(void)

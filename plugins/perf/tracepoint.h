@@ -1,6 +1,5 @@
 /* The kernel's tracepoints, by the ids that tracefs gives them. */
-#ifndef PERF_TRACEPOINT_H
-#define PERF_TRACEPOINT_H
+#pragma once
 
 #include "event.h"
 
@@ -12,5 +11,3 @@ enum lookup tracepoint_each(const char *pattern, int (*visit)(const char *name, 
                             void *context);
 /* Fills in `event` for a name that tracepoint_each gave. */
 enum lookup tracepoint_lookup(struct event *event, const char *name);
-
-#endif

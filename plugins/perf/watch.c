@@ -11,8 +11,8 @@
 
 #include <metrihost/helpers.h>
 
+#include "../counting/support.h"
 #include "ring.h"
-#include "support.h"
 
 enum {
     RINGS_BUDGET = 4 << 20,

@@ -2,8 +2,7 @@
  * Has the kernel tell when threads start and end, and what each had counted. The counts are those
  * of the very counters that give the totals, so they add up, and need no more of the PMU.
  */
-#ifndef PERF_WATCH_H
-#define PERF_WATCH_H
+#pragma once
 
 #include "cpus.h"
 #include "site.h"
@@ -42,5 +41,3 @@ uint64_t watch_now(void);
 /* The new notices up to `until`, oldest first, valid until the next call. */
 const struct notice *watch_collect(struct watch *watch, uint64_t until, size_t *count);
 bool watch_has_lost(const struct watch *watch);
-
-#endif

@@ -1,6 +1,5 @@
 /* Memory for code that may run inside a user's program, and so must not abort. */
-#ifndef PERF_SUPPORT_H
-#define PERF_SUPPORT_H
+#pragma once
 
 #include <stddef.h>
 
@@ -15,5 +14,3 @@ const char *lasting_text(const char *text);
 
 /* Explains, and returns -1. */
 int out_of_memory(void);
-
-#endif

@@ -1,10 +1,14 @@
 /* The threads of a running process, and of the processes below it, from /proc. */
-#ifndef PERF_TASKS_H
-#define PERF_TASKS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
+
+/* Reasons for a partial total. */
+#define TASK_OF_ANOTHER_USER "a process below the target belongs to another user"
+#define TASKS_KEPT_STARTING                                                                        \
+    "threads kept starting while the counters were attached, and some of those may be missing"
 
 struct task {
     pid_t pid, tid;
@@ -17,7 +21,7 @@ struct tasks {
 
 /* Leaves out the calling process and all below it. Returns 0, or -1 and explains. */
 int tasks_list(struct tasks *tasks, pid_t pid);
+/* Why a count over such a list is partial, or NULL. */
+const char *tasks_why_incomplete(void);
 /* Whether threads have started since `before` was listed, and are still there a moment later. */
 bool tasks_grew(const struct tasks *before, pid_t pid);
-
-#endif

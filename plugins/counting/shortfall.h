@@ -1,5 +1,5 @@
 /*
- * For the perf and papi plugins. The kernel silently takes counters off a process that runs a
+ * The kernel silently takes counters off a process that runs a
  * set-user-ID program, and stops them before a task's exit work. Only the rusage shows it.
  */
 #pragma once

@@ -62,6 +62,13 @@ int tasks_list(struct tasks *tasks, pid_t pid)
     return -1;
 }
 
+const char *tasks_why_incomplete(void)
+{
+    return access("/proc/thread-self/children", F_OK) == 0
+               ? NULL
+               : "this kernel does not list the children that the process already had";
+}
+
 static int compare_tids(const void *a, const void *b)
 {
     return ((const struct task *)a)->tid - ((const struct task *)b)->tid;
