@@ -134,8 +134,10 @@ static int add_metrics(struct driver *driver, SCOREP_Metric_Plugin_MetricPropert
 {
     if (!given || !given->name) {
         const char *reason = driver_explain(driver, NULL);
-        return reason ? fail(ENOTSUP, "%s", reason)
-                      : fail(ENOENT, "get_event_info gave no metric for the token '%s'", token);
+        return reason
+                   ? fail(ENOTSUP, "%s", reason)
+                   : fail(ENOENT, "it has no metric for the token '%s'; see which tokens it takes",
+                          token);
     }
     int error = 0;
     for (; given->name && !error; given++)

@@ -54,8 +54,8 @@ int plugin_open(struct plugin *plugin, const char *name, const char *library, vo
     *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
     if (!*handle)
         return fail(ENOENT,
-                    "%s; give the path of its file, or put the folder of each library "
-                    "that it needs on LD_LIBRARY_PATH",
+                    "%s; give the path of the built plugin, as ./libNAME.so, and put the folder of "
+                    "each library that it needs on LD_LIBRARY_PATH",
                     dlerror());
     return 0;
 }

@@ -75,7 +75,12 @@ static void read_table(void)
 
 static void add_token(const char *token, enum rule rule_of_refusal)
 {
-    if (driver_add_token(driver, token, NULL) && !spies_saw_bad_properties())
+    int error = driver_add_token(driver, token, NULL);
+    if (!error || spies_saw_bad_properties())
+        return;
+    if (error == -ENOENT)
+        inspect_note(rule_of_refusal, "get_event_info gave no metric for the token '%s'", token);
+    else
         inspect_note(rule_of_refusal, "token '%s': %s", token, fail_message());
 }
 
