@@ -1,13 +1,12 @@
 #include "agent/process.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "agent/aside.h"
+#include "agent/descriptors.h"
 #include "agent/here.h"
 #include "agent/next.h"
 #include "agent/patience.h"
@@ -18,8 +17,6 @@
 #include "base/clock.h"
 #include "link/link.h"
 
-/* Scripts and daemons take numbers below this for granted, and would replace a plugin's files. */
-enum { PROGRAMS_DESCRIPTORS = 20 };
 enum { POSTPONED_RING_CAPACITY = 512 * 1024, EXIT_REFUSED = 125 };
 
 struct postponed {
@@ -123,27 +120,9 @@ static void synchronize_begin(void *argument)
     driver_synchronize(&resident->driver, SCOREP_METRIC_SYNCHRONIZATION_MODE_BEGIN);
 }
 
-/* Fills the free numbers that the program may count on, and returns a bit for each. */
-static uint32_t hold_low_descriptors(void)
-{
-    uint32_t held = 0;
-    int first = open("/", O_PATH | O_CLOEXEC), fd = first;
-    for (; fd >= 0 && fd < PROGRAMS_DESCRIPTORS; fd = fcntl(first, F_DUPFD_CLOEXEC, 0))
-        held |= 1U << fd;
-    if (fd >= 0)
-        close(fd);
-    return held;
-}
-
-static void release_descriptors(uint32_t held)
-{
-    for (; held; held &= held - 1)
-        close(__builtin_ctz(held));
-}
-
 static void begin_plugins(struct thread *thread)
 {
-    uint32_t held = hold_low_descriptors();
+    uint32_t held = descriptors_hold_low();
     array_for_each (resident, &plan.residents)
         take_step(resident, start_resident, METRIHOST_LOSS);
     array_for_each (resident, &plan.residents)
@@ -155,7 +134,7 @@ static void begin_plugins(struct thread *thread)
         if (!resident->is_running)
             thread->counters[resident->index] = NULL;
     }
-    release_descriptors(held);
+    descriptors_release(held);
 }
 
 void process_begin(void)
@@ -239,16 +218,6 @@ void process_start_once(void)
         process_begin();
     if (is_wanted && plan.may_refuse)
         give_verdict();
-}
-
-/* Many plugins never close a thread's descriptors. The last quarter is left to the program. */
-static bool descriptors_are_short(void)
-{
-    struct rlimit limit;
-    int fd = open("/", O_PATH | O_CLOEXEC);
-    if (fd >= 0)
-        close(fd);
-    return fd < 0 || (getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd > limit.rlim_cur / 4 * 3);
 }
 
 static void start_thread(void)

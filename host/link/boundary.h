@@ -1,4 +1,4 @@
-/* What the agent offers the region library, which finds it with dlsym(RTLD_DEFAULT). */
+/* What the agent offers the region library, which refers to it as a weak symbol. */
 #pragma once
 
 #include <stddef.h>

@@ -217,5 +217,5 @@ void driver_finalize(struct driver *driver)
     }
     free(driver->metrics);
     driver->metrics = NULL;
-    driver->metric_count = 0;
+    driver->metric_count = driver->token_count = 0;
 }

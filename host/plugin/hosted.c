@@ -93,7 +93,6 @@ static void serve_thread_end(const struct metrihost_host *services, uint32_t thr
 int hosted_initialize(struct hosted *hosted, const struct metrihost_target *target)
 {
     hosted->target = *target;
-    hosted->driver.token_count = 0;
     hosted->services = (struct metrihost_host){
         .size = sizeof hosted->services,
         .mark = serve_mark,

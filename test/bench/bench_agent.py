@@ -9,12 +9,18 @@ TARGETS = BUILD / "fixtures/targets"
 
 
 def compare(folder, *command):
-    """The CPU seconds of a command, bare and with the plugin, the recorder included."""
-    def recorded():
+    """A command's CPU seconds: bare, with the plugin, and with the recorder's added."""
+    def recorded(*words):
         shutil.rmtree(folder / "run", ignore_errors=True)
         return measure(METRIHOST, "run", "-q", "-o", folder / "run", "--plugin", PLUGIN, "--",
-                       *command).cpu_seconds
-    return take_turns(5, metrihost=recorded, bare=lambda: measure(*command).cpu_seconds)
+                       *words, keep_output=True)
+
+    def target_alone():
+        return float(recorded(program("stopwatch"), 1, *command).stdout.split()[1])
+
+    return take_turns(5, metrihost=lambda: recorded(*command).cpu_seconds,
+                      **{"its target alone": target_alone},
+                      bare=lambda: measure(*command).cpu_seconds)
 
 
 def main(folder):
