@@ -171,6 +171,16 @@ def test_too_many_events_are_multiplexed_and_marked(metrihost, counters, taken):
         assert metric["coverage"] == approx((counters - taken) / 6, abs=0.01)
 
 
+@pytest.mark.parametrize("options", [[], ["--per-thread"]])
+def test_counters_that_forget_their_wait_are_still_scaled(metrihost, options):
+    machine = pmus.plain(metrihost, counters=1, forgets=1)
+    report = metrihost.record("-e", "cycles,instructions", *options, "--",
+                              metrihost.target("burden"), "threads=2", "spin=50", "end",
+                              before=machine.before)
+    for metric in report["metrics"]:
+        assert metric["total"] == approx(100e6, rel=0.25) and "multiplexed" in metric["estimate"]
+
+
 def test_a_weak_group_is_broken_up(metrihost):
     report = count(metrihost, "{cycles,instructions,branches}:W",
                    before=pmus.plain(metrihost, counters=2).before)

@@ -175,6 +175,13 @@ def test_lost_records_are_reported_and_no_total_is_wrong(metrihost):
         assert faults is None or faults >= 2 * (1 + number % 4) or thread["marks"]["page-faults"]
 
 
+def test_time_on_another_cpu_is_not_taken_for_a_loss(metrihost):
+    report = metrihost.record("--per-thread", "-e", "task-clock", "--", "taskset", "-c",
+                              pmus.CPUS[0], metrihost.target("burden"), "threads=2", "spin=50",
+                              "end")
+    assert not metrics(report)["task-clock"]["partial"]
+
+
 def test_little_locked_memory_is_enough(metrihost):
     report, _ = record_swarm(metrihost, 8, 4, 16, before=["prlimit", "--memlock=65536", *AS_USER],
                              events="task-clock,cpu-clock,faults:u,minor-faults:u")

@@ -19,9 +19,14 @@ static const struct encoding *leader_of(const struct bundle *bundle)
     return &bundle->members[0].encoding;
 }
 
+bool bundle_is_software(const struct bundle *bundle)
+{
+    return encoding_is_software(leader_of(bundle));
+}
+
 static bool follows_tasks_on_hardware(const struct bundle *bundle)
 {
-    return !encoding_is_software(leader_of(bundle)) && !pmu_is(leader_of(bundle)->pmu, PMU_UNCORE);
+    return !bundle_is_software(bundle) && !pmu_is(leader_of(bundle)->pmu, PMU_UNCORE);
 }
 
 bool bundle_counts_at(const struct bundle *bundle, struct place place, bool whole_system)
@@ -201,14 +206,25 @@ static int place_other(struct plan *plan, size_t event, const struct encoding *e
     return begin_bundle(plan, event, encoding, group);
 }
 
-static int place_events(struct plan *plan, bool topdown, bool pack)
+/* In the order of their groups. */
+enum stage { TOPDOWN, HARDWARE, SOFTWARE };
+
+static enum stage stage_of(const struct encoding *encoding)
+{
+    return encoding_is_software(encoding) ? SOFTWARE
+           : kernel_needs_slots(encoding) ? TOPDOWN
+                                          : HARDWARE;
+}
+
+static int place_events(struct plan *plan, enum stage stage, bool pack)
 {
     for (size_t i = 0; i < plan->event_count; i++) {
         const struct event *event = plan->events[i];
         for (size_t j = 0; event && j < event->encoding_count; j++) {
             const struct encoding *encoding = &event->encodings[j];
-            if (kernel_needs_slots(encoding) == topdown &&
-                (topdown ? place_topdown(plan, i, encoding) : place_other(plan, i, encoding, pack)))
+            if (stage_of(encoding) == stage &&
+                (stage == TOPDOWN ? place_topdown(plan, i, encoding)
+                                  : place_other(plan, i, encoding, pack)))
                 return -1;
         }
     }
@@ -218,7 +234,10 @@ static int place_events(struct plan *plan, bool topdown, bool pack)
 static int lay_out(struct plan *plan, bool pack)
 {
     plan_free(plan);
-    return place_events(plan, true, pack) || place_events(plan, false, pack) ? -1 : 0;
+    for (enum stage stage = TOPDOWN; stage <= SOFTWARE; stage++)
+        if (place_events(plan, stage, pack))
+            return -1;
+    return 0;
 }
 
 int plan_make(struct plan *plan, const struct event *const *events, size_t count)
@@ -232,6 +251,20 @@ int plan_make(struct plan *plan, const struct event *const *events, size_t count
         return -1;
     plan->multiplexed = !all_fit(plan, 1);
     return 0;
+}
+
+int plan_add_timekeeper(struct plan *plan, bool on_each_cpu)
+{
+    bool is_needed = false;
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct bundle *bundle = &plan->bundles[i];
+        if (bundle_is_software(bundle))
+            return 0;
+        is_needed |=
+            follows_tasks_on_hardware(bundle) &&
+            (on_each_cpu || plan->multiplexed || pmu_is(leader_of(bundle)->pmu, PMU_HYBRID));
+    }
+    return is_needed ? begin_bundle(plan, NO_EVENT, &kernel_dummy, 0) : 0;
 }
 
 void plan_free(struct plan *plan)

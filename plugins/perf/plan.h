@@ -9,7 +9,7 @@
 #define NO_EVENT SIZE_MAX
 
 struct member {
-    size_t event; /* its index; NO_EVENT for a leader that only the kernel wants */
+    size_t event; /* its index; NO_EVENT for a leader that no one asked for */
     struct encoding encoding;
 };
 
@@ -23,17 +23,24 @@ struct bundle {
 struct plan {
     const struct event *const *events;
     size_t event_count;
-    struct bundle *bundles;
+    struct bundle *bundles; /* those of software events last */
     size_t count;
     bool multiplexed; /* its groups will take turns on a PMU */
 };
 
 /* `events` must outlive the plan; a NULL among them is left out. Returns 0, or -1 and explains. */
 int plan_make(struct plan *plan, const struct event *const *events, size_t count);
+/*
+ * Since Linux 5.13, a counter that is not running when its task exits forgets how long it has
+ * waited. A software group always runs, so it keeps the time. This adds one where counters will
+ * wait: for their turn, their kind of core or their CPU. Returns as plan_make does.
+ */
+int plan_add_timekeeper(struct plan *plan, bool on_each_cpu);
 void plan_free(struct plan *plan);
 /* Whether the hardware can count everything twice over without multiplexing. */
 bool plan_fits_twice(const struct plan *plan);
 
+bool bundle_is_software(const struct bundle *bundle);
 bool bundle_counts_at(const struct bundle *bundle, struct place place, bool whole_system);
 /*
  * Opens a disabled group, with the flags of `style` on each member, into `fds`. Returns 0, or a

@@ -98,12 +98,16 @@ static int open_counters(struct recording *recording)
 {
     struct sites *sites = &recording->sites;
     struct task command = {recording->target->pid, recording->target->pid};
+    bool has_heirs = recording->target->kind == METRIHOST_TARGET_COMMAND ||
+                     recording->target->kind == METRIHOST_TARGET_PROCESS;
+    if (has_heirs && plan_add_timekeeper(&recording->plan, recording->target->per_thread))
+        return -1;
+    sites->style.inherit = has_heirs;
     switch (recording->target->kind) {
     case METRIHOST_TARGET_COMMAND:
-        sites->style.inherit = sites->style.enable_on_exec = 1;
+        sites->style.enable_on_exec = 1;
         return open_tasks(recording, &(struct tasks){&command, 1});
     case METRIHOST_TARGET_PROCESS:
-        sites->style.inherit = 1;
         return attach(recording);
     case METRIHOST_TARGET_SYSTEM:
         sites->whole_system = true;

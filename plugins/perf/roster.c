@@ -37,6 +37,7 @@ struct thread {
     TAILQ_ENTRY(thread) link;
     UT_hash_handle hh;
     size_t told_count;
+    uint64_t told_ns;    /* the longest that any of its counters was enabled */
     struct share told[]; /* by event: its exit counts */
 };
 
@@ -274,11 +275,15 @@ static void on_counted(struct roster *roster, const struct notice *notice, struc
     if (!thread->exit_time)
         on_exited(roster, notice, thread);
     share_add(&thread->told[notice->event], &notice->raw, true);
+    thread->told_ns = MAX(thread->told_ns, notice->raw.enabled_ns);
     if (++thread->told_count < thread->family->counters)
         return;
     if (thread->was_ticked && thread->seen)
         report_head_start(roster, thread);
     for (size_t i = 0; i < roster->event_count; i++) {
+        /* Otherwise the kernel may have swapped the times of its idle counters with another's. */
+        if (roster->totals->plan->multiplexed)
+            share_correct_time(&thread->told[i], thread->told_ns);
         sum_share(roster, i, &thread->told[i]);
         raw_add(&thread->family->counted[i], &thread->told[i].raw);
     }

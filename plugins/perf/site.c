@@ -289,11 +289,25 @@ static void add_shares(const struct site *site, struct share *shares)
     }
 }
 
+/* The time for which a task's software events have run on this site; 0 if it has none. */
+static uint64_t time_kept(const struct site *site)
+{
+    const struct group *last = site->group_count ? &site->groups[site->group_count - 1] : NULL;
+    return last && site->place.pid >= 0 && bundle_is_software(last->bundle) && last->was_read
+               ? last->reading->running_ns
+               : 0;
+}
+
 void site_shares(const struct site *site, struct share *shares, size_t event_count)
 {
     memset(shares, 0, event_count * sizeof *shares);
-    for (; site; site = site->next_part)
+    uint64_t task_ns = 0;
+    for (; site; site = site->next_part) {
         add_shares(site, shares);
+        task_ns += time_kept(site);
+    }
+    for (size_t i = 0; i < event_count; i++)
+        share_correct_time(&shares[i], task_ns);
 }
 
 void site_add_up(const struct sites *sites, struct site *site, bool last, struct sum *sums)

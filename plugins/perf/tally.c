@@ -1,5 +1,7 @@
 #include "tally.h"
 
+#include <sys/param.h>
+
 #include <metrihost/extension.h>
 #include <metrihost/helpers.h>
 
@@ -35,9 +37,20 @@ void share_add(struct share *share, const struct raw *raw, bool of_task)
     raw_add(&share->raw, raw);
     /* Each of a task's groups sees all of its time. In the shortest, all the others were on too. */
     if (of_task && share->parts > 0)
-        share->raw.enabled_ns = enabled_ns < raw->enabled_ns ? enabled_ns : raw->enabled_ns;
+        share->raw.enabled_ns = MIN(enabled_ns, raw->enabled_ns);
     share->of_task = of_task;
     share->parts++;
+}
+
+/* Before Linux 6.2, hardware and software events have clocks of their own, which differ a little.
+ */
+void share_correct_time(struct share *share, uint64_t task_ns)
+{
+    const uint64_t tolerance_parts = 50;
+    struct raw *raw = &share->raw;
+    bool has_waited = task_ns > raw->running_ns + raw->running_ns / tolerance_parts;
+    if (share->parts > 0)
+        raw->enabled_ns = MAX(raw->enabled_ns, has_waited ? task_ns : raw->running_ns);
 }
 
 static uint64_t idle_ns(const struct raw *raw)

@@ -35,6 +35,8 @@ void raw_add(struct raw *raw, const struct raw *other);
 /* Stops at zero. What is left of a count that always ran has always run. */
 void raw_subtract(struct raw *raw, const struct raw *other);
 void share_add(struct share *share, const struct raw *raw, bool of_task);
+/* For a share of a task that is known to have run for at least `task_ns`. */
+void share_correct_time(struct share *share, uint64_t task_ns);
 
 /* From now on, overlooks the time up to this reading in which the counter did not run. */
 void tally_excuse(struct tally *tally, const struct share *share);
