@@ -74,6 +74,8 @@ def test_a_tracepoint_without_tracefs_gives_the_remedy(metrihost):
 
 
 @pytest.mark.parametrize("token, cause", [
+    ("task-clock faults", "put commas between"),
+    ("proc:cycles", "leave out 'proc:'"),
     ("cycles:x", "'x' is no modifier"),
     ("perf:task-clock:u", "cannot tell user from kernel"),
     ("perf:software/config=3/u", "only in the kernel"),

@@ -117,6 +117,12 @@ static int refuse(struct resolver *resolver, const struct event_request *event,
     AUTO_FREE char *meant = bundled_suggest(event->token);
     if (meant && strcmp(meant, event->token) != 0)
         return fail(ENOENT, "unknown event '%s'; did you mean '%s'?", event->label, meant);
+    if (meant && event->source != ANY_SOURCE)
+        return fail(ENOENT, "%s has no event '%s'; another source has, so leave out '%s:'",
+                    bundled_kinds[event->source].source, event->token,
+                    bundled_kinds[event->source].source);
+    if (strchr(event->token, ' '))
+        return fail(ENOENT, "unknown event '%s'; put commas between events", event->label);
     AUTO_FREE char *failures = strings_join(&verdict->failures, "\n  not asked: ");
     return fail(ENOENT, "unknown event '%s'; `metrihost list` shows what can be measured%s%s",
                 event->label, *failures ? "\n  not asked: " : "", failures);
