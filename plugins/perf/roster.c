@@ -31,8 +31,8 @@ struct thread {
     uint64_t exit_time; /* 0 while it lives */
     struct family *family;
     struct site *timeline;
-    struct sum *seen; /* by event, once the timeline is closed: all that it counted */
-    bool was_ticked;
+    bool had_timeline, was_ticked;
+    struct sum *seen;    /* by event: all that its closed timeline counted; it follows `told` */
     struct queue *queue; /* that it waits in, if any */
     TAILQ_ENTRY(thread) link;
     UT_hash_handle hh;
@@ -135,8 +135,11 @@ static bool enter(struct roster *roster, struct thread *thread)
 
 static struct thread *add_thread(struct roster *roster, pid_t pid, pid_t tid)
 {
-    struct thread *thread = calloc(1, sizeof *thread + roster->event_count * sizeof(struct share));
+    size_t count = roster->event_count;
+    struct thread *thread =
+        calloc(1, sizeof *thread + count * (sizeof *thread->told + sizeof *thread->seen));
     if (thread) {
+        thread->seen = (struct sum *)&thread->told[count];
         thread->pid = pid;
         thread->tid = tid;
     }
@@ -165,7 +168,6 @@ static void drop(struct roster *roster, struct thread *thread)
         return;
     move_to(thread, NULL);
     timelines_close(&roster->timelines, thread->timeline);
-    free(thread->seen);
     free(thread);
 }
 
@@ -212,18 +214,17 @@ static void close_timeline(struct roster *roster, struct thread *thread)
     if (!thread->timeline)
         return;
     site_fetch(thread->timeline);
-    thread->seen = calloc(roster->event_count, sizeof *thread->seen);
-    if (thread->seen)
-        timelines_sum(&roster->timelines, thread->timeline, true, thread->seen);
+    timelines_sum(&roster->timelines, thread->timeline, true, thread->seen);
     timelines_close(&roster->timelines, thread->timeline);
     thread->timeline = NULL;
+    thread->had_timeline = true;
 }
 
 /* With `sums`. Two counters of one event differ a little, and its values must not fall. */
 static void end_whole(struct roster *roster, struct thread *thread, uint64_t now)
 {
     close_timeline(roster, thread);
-    for (size_t i = 0; thread->was_ticked && thread->seen && i < roster->event_count; i++)
+    for (size_t i = 0; thread->was_ticked && i < roster->event_count; i++)
         roster->sums[i].count = MAX(roster->sums[i].count, thread->seen[i].count);
     report(roster, thread, roster->sums, thread->exit_time ?: now, true);
     drop(roster, thread);
@@ -233,7 +234,7 @@ static void end_whole(struct roster *roster, struct thread *thread, uint64_t now
 static void end_inexact(struct roster *roster, struct thread *thread, uint64_t now)
 {
     close_timeline(roster, thread);
-    if (thread->seen)
+    if (thread->had_timeline)
         report(roster, thread, thread->seen, thread->exit_time ?: now, false);
     clear_sums(roster, true);
     report(roster, thread, roster->sums, thread->exit_time ?: now, true);
@@ -278,7 +279,7 @@ static void on_counted(struct roster *roster, const struct notice *notice, struc
     thread->told_ns = MAX(thread->told_ns, notice->raw.enabled_ns);
     if (++thread->told_count < thread->family->counters)
         return;
-    if (thread->was_ticked && thread->seen)
+    if (thread->was_ticked)
         report_head_start(roster, thread);
     for (size_t i = 0; i < roster->event_count; i++) {
         /* Otherwise the kernel may have swapped the times of its idle counters with another's. */
