@@ -7,10 +7,14 @@
 /* A gap is material beyond 2%, and beyond what one small process uses to start and to exit. */
 enum { MATERIAL_PARTS = 50, LEAST_GAP_NS = 5000000, LEAST_GAP_SWITCHES = 20 };
 
+static uint64_t to_ns(struct timeval time)
+{
+    return time.tv_sec * 1000000000ULL + time.tv_usec * 1000ULL;
+}
+
 static uint64_t cpu_ns(const struct rusage *usage)
 {
-    return (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * 1000000000ULL +
-           (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * 1000ULL;
+    return to_ns(usage->ru_utime) + to_ns(usage->ru_stime);
 }
 
 static uint64_t switches(const struct rusage *usage)
@@ -31,16 +35,16 @@ static bool lost_command(struct counted_total total, const struct rusage *usage)
 }
 
 /*
- * The most that exits and wake-ups can have taken: a page that was faulted in must be freed, and
- * each of them comes with a switch. System time is no bound, since tasks shorter than a tick of the
- * kernel have none.
+ * The most that exits and wake-ups can have taken. They are system time, but tasks shorter than a
+ * tick of the kernel show none: for those, each page must be freed, and each exit is a switch.
  */
 static uint64_t unseen_work_ns(const struct rusage *usage)
 {
     const uint64_t ns_per_fault = 3000, ns_per_switch = 25000;
     uint64_t work_ns =
         (usage->ru_minflt + usage->ru_majflt) * ns_per_fault + switches(usage) * ns_per_switch;
-    return MIN(work_ns, cpu_ns(usage) / 2);
+    uint64_t most_ns = MAX(work_ns, to_ns(usage->ru_stime));
+    return MIN(most_ns, cpu_ns(usage) / 2);
 }
 
 static bool is_software(struct counted_total total, uint64_t config)

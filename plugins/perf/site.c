@@ -165,6 +165,7 @@ static int open_site(struct sites *sites, struct site *site)
         return -ENOMEM;
     *slot = site;
     site->index = sites->count - 1;
+    site->is_inherited = site->place.pid >= 0 && sites->style.inherit;
     struct opening opening = {sites, site};
     desk_run(site->desk, open_job, &opening);
     if (opening.error) {
@@ -289,11 +290,11 @@ static void add_shares(const struct site *site, struct share *shares)
     }
 }
 
-/* The time for which a task's software events have run on this site; 0 if it has none. */
+/* The time for which the software events of a task and its heirs have run; 0 if there are none. */
 static uint64_t time_kept(const struct site *site)
 {
     const struct group *last = site->group_count ? &site->groups[site->group_count - 1] : NULL;
-    return last && site->place.pid >= 0 && bundle_is_software(last->bundle) && last->was_read
+    return last && site->is_inherited && bundle_is_software(last->bundle) && last->was_read
                ? last->reading->running_ns
                : 0;
 }

@@ -15,6 +15,7 @@ struct group {
 /* The counters of one place. */
 struct site {
     struct place place;
+    bool is_inherited;
     struct group *groups;
     size_t group_count;
     struct tally *tallies; /* by event */
