@@ -310,13 +310,6 @@ def test_one_busy_process_is_whole(metrihost):
     assert not any(metric["partial"] for metric in report["metrics"])
 
 
-@pytest.mark.parametrize("options, source", [
-    ([], "proc"), (["--per-thread"], "perf"), (["-i", "1ms"], "perf")])
-def test_the_default_run_takes_the_totals_of_getrusage_where_it_can(metrihost, options, source):
-    found = metrics(metrihost.record(*options, "--", "true"))
-    assert {found[name]["source"] for name in ["task-clock", "context-switches"]} == {source}
-
-
 def test_a_reading_that_counts_threads_twice_does_not_lose_the_total(metrihost):
     report = metrihost.record("-i", "70ms", "-e", "cycles", "--", metrihost.target("burden"),
                               "spin=10", "sleep=900", before=pmus.plain(metrihost, twice=1).before)

@@ -98,6 +98,15 @@ def test_child_that_nobody_waits_for_is_counted_and_marked(metrihost):
     assert "waited" in faults["partial"]
 
 
+@pytest.mark.parametrize("before", [[], AS_USER], ids=["self", "user"])
+def test_an_orphan_that_no_sample_saw_is_marked(metrihost, before):
+    script = "( ($0 spin=150; echo) & ) | cat"
+    report = metrihost.record("-i", "1h", "--", "sh", "-c", script, metrihost.target("burden"),
+                              before=before)
+    found = by_name(report)
+    assert found["task-clock"]["total"] > 0.14 and "waited" in found["user-time"]["partial"]
+
+
 def test_closed_files_of_a_child_lose_nothing(metrihost):
     report, _ = burden(metrihost, "io-write,rss",
                        "children=1 undumpable touch=5000 write=64 sleep=300 end", before=AS_USER)

@@ -160,7 +160,7 @@ def test_the_run_survives_a_command_that_deletes_its_folder(metrihost):
 
 @pytest.mark.parametrize("arguments, message", [
     (["-e", "page-fualts"], "did you mean 'page-faults'"),
-    (["-e", "proc:cycles"], "unknown event 'proc:cycles'"),
+    (["-e", "proc:cycles"], "leave out 'proc:'"),
     (["-e", ","], "empty"),
     (["-i", "10"], "has no unit"),
     (["-i", "2,5ms"], "decimal point"),

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/fail.h"
 #include "record/selection.h"
 
@@ -140,19 +139,6 @@ static void tell_remedies(const struct session *session, const char *token,
     }
 }
 
-/*
- * The totals of proc end in the command's rusage, while those of perf lack each process's exit. But
- * only perf follows single threads, a target that lives on, and steps below a tick of the kernel.
- */
-static bool prefers_proc(const struct session *session)
-{
-    const uint64_t longest_kernel_tick_ns = 10 * NS_PER_MS;
-    const struct record_options *options = session->options;
-    return session->target.kind == METRIHOST_TARGET_COMMAND && !options->duration_ns &&
-           !options->per_thread && !options->regions.reads_counters &&
-           options->interval_ns >= longest_kernel_tick_ns;
-}
-
 static void resolve_defaults(struct resolver *resolver)
 {
     CLEANUP(strings_free) struct strings tokens = {0}, asked = {0}, missing = {0};
@@ -162,14 +148,11 @@ static void resolve_defaults(struct resolver *resolver)
         const char *list = get_plugin(resolver, i)->hosted.driver.plugin.extension.default_tokens;
         strings_split(&tokens, list ? list : "", ",");
     }
-    struct resolved_plugin *proc = get_plugin(resolver, bundled_find("proc", strlen("proc")));
     array_for_each (token, &tokens) {
         if (strings_contain(&asked, *token))
             continue;
         strings_add(&asked, *token);
         const struct event_request event = {*token, *token, ANY_SOURCE};
-        if (prefers_proc(resolver->session) && offer(resolver, proc, &event) == 0)
-            continue;
         CLEANUP(verdict_free) struct verdict verdict = ask_plugins(resolver, &event);
         if (!verdict.served)
             strings_add(&missing, *token);

@@ -21,6 +21,7 @@
 #include <unistd.h>
 
 #include "process.h"
+#include "strays.h"
 
 enum {
     PID_LIMIT = 1 << 22, /* the kernel's PID_MAX_LIMIT */
@@ -51,6 +52,7 @@ struct tree {
     struct sums departed, first;
     struct usage total;
     struct tree_doubts doubts;
+    int strays; /* a counter, or -1 */
 
     bool probed, has_children_files, has_newest_pid;
     struct procfile loadavg;
@@ -97,6 +99,7 @@ struct tree *tree_new(pid_t root, bool held, quantity_set wanted)
     TAILQ_INIT(&tree->members);
     tree->wanted = wanted;
     tree->held = held;
+    tree->strays = held && wanted & ALL_COUNTS ? strays_watch(root) : -1;
     tree->newest_pid[0] = tree->newest_pid[1] = held ? root : 0;
     /* Mapped, so that only the pages with members in them are ever touched. */
     void *bits = mmap(NULL, PID_LIMIT / CHAR_BIT, PROT_READ | PROT_WRITE,
@@ -119,6 +122,8 @@ void tree_free(struct tree *tree)
     while (!TAILQ_EMPTY(&tree->members))
         dismiss(tree, TAILQ_FIRST(&tree->members));
     procfile_close(&tree->loadavg);
+    if (tree->strays >= 0)
+        close(tree->strays);
     if (tree->member_bits)
         munmap(tree->member_bits, PID_LIMIT / CHAR_BIT);
     free(tree);
@@ -214,8 +219,7 @@ static struct sums sum_counts(const struct tree *tree)
 {
     struct sums sums = tree->departed;
     const struct member *member;
-    TAILQ_FOREACH(member, &tree->members, link)
-    {
+    TAILQ_FOREACH (member, &tree->members, link) {
         usage_add_counts(&sums.owns, &member->process.own);
         usage_add_counts(&sums.wholes, &member->process.whole);
     }
@@ -260,8 +264,7 @@ static void update_levels(struct tree *tree)
     total->known &= ~ALL_LEVELS | ONLY(PEAK_RESIDENT);
 
     const struct member *member;
-    TAILQ_FOREACH(member, &tree->members, link)
-    {
+    TAILQ_FOREACH (member, &tree->members, link) {
         const struct process *process = &member->process;
         if (member == tree->root && tree->held && process->before_exec) {
             tree->fork_peak = MAX(tree->fork_peak, process->own.of[PEAK_RESIDENT]);
@@ -312,12 +315,14 @@ struct tree_doubts tree_doubts(const struct tree *tree)
     struct tree_doubts doubts = tree->doubts;
     if (!tree->root_ended)
         doubts.gaps[GAP_ENDED_TASKS] |= SWITCH_COUNTS;
+    if (strays_ran(tree->strays, tree->total.of[CPU_TIME]))
+        doubts.gaps[GAP_UNWAITED] |= ALL_COUNTS;
     uint64_t seen = sum_counts(tree).owns.of[SWITCHES], all = tree->total.of[SWITCHES];
     doubts.switches_come_late =
         tree->wanted & SWITCH_COUNTS && tree->readings >= SHORTEST_TIMELINE && all / 2 > seen;
     doubts.sum_exceeds_peak = tree->most_resident > tree->total.of[PEAK_RESIDENT];
     const struct member *member;
-    TAILQ_FOREACH(member, &tree->members, link)
-    doubts.gaps[GAP_UNREADABLE] |= member->process.refused;
+    TAILQ_FOREACH (member, &tree->members, link)
+        doubts.gaps[GAP_UNREADABLE] |= member->process.refused;
     return doubts;
 }
