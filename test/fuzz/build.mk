@@ -16,8 +16,7 @@ $(BUILD)/fuzz/%: test/fuzz/%.c $(HOST_ARCHIVE)
 		$(HOST_ARCHIVE) $(SDK_LIBRARY) $(HOST_LIBS) -o $@
 
 $(FUZZERS:%=$(BUILD)/fuzz/%): $(SDK_LIBRARY)
-$(BUILD)/fuzz/event_names: $(call objects,$(addprefix plugins/perf/,\
-	cpus.c event.c generic.c names.c native.c pmu.c support.c terms.c tracepoint.c))
+$(BUILD)/fuzz/event_names: $(call objects,$(wildcard plugins/perf/*.c plugins/counting/*.c))
 
 run-fuzzer-%: $(BUILD)/fuzz/%
 	@mkdir -p $<-corpus
