@@ -38,7 +38,7 @@ static size_t append_record(int journal, const uint8_t *data, size_t size)
     one.block = (struct journal_block){
         .producer = 1 + data[0] % 4, /* 0 is the recorder */
         .size = (uint32_t)(sizeof one.header + body_size),
-        .time = UINT64_C(1) << 40,
+        .time = UINT64_C(1) << 60, /* later than the records of any real run */
     };
     one.header = (struct record_header){one.block.size, data[1], data[2]};
     memcpy(data[0] & RAW_HEADER ? (void *)&one.header : one.body, data + PREFIX_SIZE, given);
