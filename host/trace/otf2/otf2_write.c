@@ -25,7 +25,9 @@ static void *spare_chunk;
 
 void otf2_write_warm_up(void)
 {
-    spare_chunk = memset(must(malloc(OTF2_CHUNK_SIZE_MIN)), 1, OTF2_CHUNK_SIZE_MIN);
+    /* Once freed, the pages serve a reader too, whose small allocations come before its chunk. */
+    enum { SIZE = OTF2_CHUNK_SIZE_MIN + 64 * 1024 };
+    spare_chunk = memset(must(malloc(SIZE)), 1, SIZE);
 }
 
 /* A second chunk is refused, which makes OTF2 flush the first. */
