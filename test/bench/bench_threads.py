@@ -3,7 +3,7 @@ import itertools
 import json
 
 from harness import BUILD
-from timing import METRIHOST, measure, peer, row, take_turns
+from timing import METRIHOST, measure, peer, program, row, take_turns
 
 EVENTS = ["task-clock", "page-faults", "context-switches", "cpu-migrations"]
 SWARM = BUILD / "fixtures/targets/swarm"
@@ -18,10 +18,14 @@ def main(folder):
         return [METRIHOST, "run", "-q", "--per-thread", "-e", ",".join(EVENTS),
                 "-o", next(outputs), "--", *command]
 
+    def alone(command):
+        timed = recorded([program("stopwatch"), 1, *command])
+        return float(measure(*timed, keep_output=True).stdout.split()[0]) * 1e3
+
     def compare(work, command):
         contenders = {"bare": lambda: measure(*command).seconds * 1e3,
                       "metrihost": lambda: measure(*recorded(command)).seconds * 1e3}
-        figures = take_turns(11, **contenders)
+        figures = take_turns(11, **contenders, **{"its command alone": lambda: alone(command)})
         if lo2s:  # once, since it takes many seconds
             figures["lo2s"] = measure(
                 lo2s, "-o", next(outputs), "-c", 10**12, "--metric-leader", "cpu-clock",
