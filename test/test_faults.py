@@ -140,6 +140,19 @@ def test_a_failed_call_in_run(metrihost, mode, kind):
     sweep(metrihost, kind, attempt, onward=bool(os.environ.get("FAULT_ONWARD")))
 
 
+def test_a_node_that_cannot_take_a_rank_ends_or_starts_again(metrihost):
+    workload = Workload(metrihost, "job")
+    whole = []
+
+    def attempt(before):
+        statuses, said = workload.await_all(workload.start(before, all_will_come=True))
+        assert statuses == [STATUS, STATUS] and "of waiting" not in said, said
+        whole.append(workload.check_trace(said)["complete"])
+
+    sweep(metrihost, "accept", attempt)
+    assert whole.count(False) <= 1  # only the refusal of the second rank loses anything
+
+
 def content(path):
     if path.is_dir():  # a CTF trace, whose files all hold a random id
         return {entry.name: entry.stat().st_size for entry in path.iterdir()}

@@ -46,21 +46,42 @@ struct node_server *node_server_new(int listener, const struct rank *rank)
     return server;
 }
 
+static void forget_fd(const struct node_server *server, int fd)
+{
+    epoll_ctl(server->source.fd, EPOLL_CTL_DEL, fd, NULL);
+}
+
+/* Returns a connection or a negative errno: -ECONNABORTED if the caller was no rank of ours. */
 static int accept_rank(struct node_server *server)
 {
     int connection = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC);
-    /* The rank would wait for ever. So it learns that we have ended, as will later ones. */
-    if (connection < 0 && errno != ECONNABORTED)
-        files_close(&server->listener);
-    if (connection >= 0 && !node_peer_is_ours(connection))
-        files_close(&connection);
-    server->arrived += connection >= 0;
+    if (connection < 0)
+        return -errno;
+    if (!node_peer_is_ours(connection)) {
+        close(connection);
+        return -ECONNABORTED;
+    }
+    server->arrived++;
     return connection;
+}
+
+/* A rank that we cannot accept would wait for ever. So it learns that we have ended. */
+static void take_no_more(struct node_server *server)
+{
+    if (!server->present) {
+        server->session->is_over = true;
+        return;
+    }
+    forget_fd(server, server->listener); /* the rank that made it may still have it open */
+    files_close(&server->listener);
+    server->expected = server->arrived;
 }
 
 static void greet(struct node_server *server)
 {
     int connection = accept_rank(server);
+    if (connection < 0 && connection != -ECONNABORTED)
+        take_no_more(server);
     if (connection < 0)
         return;
     server->present++;
@@ -76,7 +97,7 @@ static bool is_newcomer_waiting(const struct node_server *server)
 
 static void see_off(struct node_server *server, int connection)
 {
-    epoll_ctl(server->source.fd, EPOLL_CTL_DEL, connection, NULL);
+    forget_fd(server, connection);
     server->present--;
     server->deserted_at = clock_now();
     if (!server->present && server->arrived >= server->expected && !is_newcomer_waiting(server)) {
@@ -156,7 +177,8 @@ int node_server_prepare(struct node_server *server, struct session *session)
     session_add_source(session, &server->source);
     while (!server->started) {
         serve(server, LOOK_EVERY_MS);
-        if (!server->started && ((server->arrived && !server->present) || is_deserted(server)))
+        bool all_left = session->is_over || (server->arrived && !server->present);
+        if (!server->started && (all_left || is_deserted(server)))
             return fail(ECANCELED, "another rank of this node could not start");
     }
     return 0;
@@ -168,7 +190,10 @@ static void refuse_ranks(struct node_server *server, const char *failure)
     while ((!server->expected || server->arrived < server->expected) &&
            poll(&(struct pollfd){server->listener, POLLIN}, 1, LINGER_MS) > 0) {
         CLEANUP(files_close) int connection = accept_rank(server);
-        node_send(connection, NODE_FAILED, failure);
+        if (connection >= 0)
+            node_send(connection, NODE_FAILED, failure);
+        else if (connection != -ECONNABORTED)
+            return;
     }
 }
 
