@@ -1,6 +1,7 @@
 #include "sampler/schedule.h"
 
 #include <linux/futex.h>
+#include <sched.h>
 #include <stddef.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -21,10 +22,27 @@ static void sleep_until(struct schedule *schedule, uint64_t deadline)
             NULL, FUTEX_BITSET_MATCH_ANY);
 }
 
+/* Since Linux 6.12 a thread with a short slice need not wait for a busy core's current one. */
+static void ask_for_short_slices(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } now = {0}; /* the kernel's sched_attr, which libc has only from glibc 2.41 */
+    if (syscall(SYS_sched_getattr, 0, &now, sizeof now, 0) == 0 && now.policy == SCHED_OTHER) {
+        now.runtime = 100 * NS_PER_US; /* the shortest */
+        syscall(SYS_sched_setattr, 0, &now, 0);
+    }
+}
+
 void schedule_run(struct schedule *schedule, void (*tick)(void *context, uint64_t now),
                   void *context)
 {
     prctl(PR_SET_TIMERSLACK, 1); /* the default of 50 us would be half of a short period */
+    ask_for_short_slices();
     const uint64_t period = schedule->period_ns;
     uint64_t deadline = schedule->start + period;
     for (;;) {
