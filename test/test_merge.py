@@ -131,6 +131,22 @@ def test_many_call_paths_and_the_texts_of_attributes(metrihost):
     assert sorted(re.findall(r'"who".*STRING; "(\w+)"', printed)) == ["rank0", "rank1"]
 
 
+def test_more_texts_of_attributes_than_a_small_chunk_can_map(metrihost):
+    def words(rank):
+        for thread in range(12 * rank):
+            yield from f"thread( 8000( string=file={thread}-%d +r%d -r%d ) )".split()
+
+    finish([metrihost.start("run", "-o", "job", "-e", "page-faults", metrihost.target("marked"),
+                            *words(rank), env=open_mpi(rank, 2)) for rank in range(2)])
+    metrihost("merge", "job", "-o", "merged")
+    # otf2-print takes a quarter of a minute over so many strings.
+    with otf2.reader.open(str(metrihost.folder / "merged/traces.otf2")) as trace:
+        last_thread = max(trace.definitions.locations, key=lambda location: location._ref)
+        calls = [(event.region.name, *event.attributes.values())
+                 for _, event in trace.events(last_thread) if isinstance(event, otf2.events.Enter)]
+    assert calls == [(f"r{number}", f"11-{number}") for number in range(8000)]
+
+
 def test_an_mpi_program_under_open_mpi(metrihost):
     done = metrihost("run", "--", metrihost.target("allreduce"), before=[*MPIRUN, "-n", 3])
     assert done.stdout == "6000 pages\n" and done.stderr.count("Trace: ") == 1

@@ -29,7 +29,7 @@ int archive_write(int folder_fd, struct recording *recording)
     struct archive archive = {
         .folder_fd = folder_fd, .recording = recording, .layout = layout_plan(recording)};
     AUTO_FREE char *folder = files_path_of(folder_fd);
-    int error = otf2_write(folder, fill, &archive);
+    int error = otf2_write(folder, 0, fill, &archive);
     if (error) {
         AUTO_FREE char *cause = xstrdup(fail_message());
         otf2_write_remove(folder_fd);

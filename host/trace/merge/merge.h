@@ -23,7 +23,8 @@ struct merge_plan {
     ARRAY(struct merge_part) parts;
     size_t rank_count, host_count;
     uint64_t start, end, wall_start;
-    char *missing;      /* NULL if the job is whole */
+    uint64_t most_definitions; /* of one part */
+    char *missing;             /* NULL if the job is whole */
     char *alignment;    /* how well the nodes' clocks agree, in words; NULL for a single node */
     bool links_records; /* for the caller to set: symbolic links stand in for the copies */
 };

@@ -39,6 +39,7 @@ static int add_part(struct merge_plan *plan, const char *path)
         .clock_error_ns = trace_fact_number(run, "job.clock_error_ns", -1),
     };
     plan->rank_count += rank >= 0;
+    plan->most_definitions = MAX(plan->most_definitions, trace->definitions);
     return 0;
 }
 

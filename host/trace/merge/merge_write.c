@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -13,6 +14,9 @@
 #include "trace/merge/unify.h"
 #include "trace/otf2/otf2_write.h"
 #include "trace/read/reader_files.h"
+
+/* A mapping table must fit into one chunk. */
+enum { MAPPED_ID_SIZE = 5, MOST_MAPPED_IDS = 3000000, CHUNK_OVERHEAD = 1024 };
 
 struct merger {
     const struct merge_plan *plan;
@@ -80,6 +84,10 @@ static int add_part(struct merger *merger, OTF2_Archive *archive, const struct m
     int error = unify_part(unifier, part);
     if (error)
         return error;
+    if (unifier->record_strings > MOST_MAPPED_IDS)
+        return fail(E2BIG,
+                    "%s has over %d different texts in its attributes; read the job unmerged",
+                    part->anchor, MOST_MAPPED_IDS);
     AUTO_FREE char *offset = xasprintf("%" PRId64, part->clock_offset);
     unify_add_fact(unifier, "job.clock_offset_ns", offset);
     if (merger->plan->alignment && part == merger->plan->parts.items)
@@ -120,7 +128,8 @@ static int fill(OTF2_Archive *archive, void *context)
 int merge_write(const struct merge_plan *plan, const char *folder, struct trace_progress progress)
 {
     struct merger merger = {plan, folder, progress};
-    int error = otf2_write(folder, fill, &merger);
+    size_t room = MIN(plan->most_definitions, MOST_MAPPED_IDS) * MAPPED_ID_SIZE + CHUNK_OVERHEAD;
+    int error = otf2_write(folder, room, fill, &merger);
     unifier_free(&merger.unifier);
     return error;
 }

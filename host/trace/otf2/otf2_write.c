@@ -1,9 +1,11 @@
 #include "trace/otf2/otf2_write.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/fail.h"
@@ -36,7 +38,8 @@ static void *allocate_chunk(void *data, OTF2_FileType type, OTF2_LocationRef loc
 {
     if (*chunk)
         return NULL;
-    *chunk = spare_chunk ? spare_chunk : must(malloc(OTF2_CHUNK_SIZE_MIN));
+    *chunk =
+        malloc_usable_size(spare_chunk) >= size ? spare_chunk : xreallocarray(spare_chunk, size, 1);
     spare_chunk = NULL;
     return *chunk;
 }
@@ -65,7 +68,8 @@ static OTF2_FlushType always_flush(void *data, OTF2_FileType type, OTF2_Location
     return OTF2_FLUSH;
 }
 
-int otf2_write(const char *folder, int (*fill)(OTF2_Archive *archive, void *context), void *context)
+int otf2_write(const char *folder, size_t definition_room,
+               int (*fill)(OTF2_Archive *archive, void *context), void *context)
 {
     static const OTF2_FlushCallbacks flushing = {.otf2_pre_flush = always_flush};
     static const OTF2_MemoryCallbacks memory = {allocate_chunk, free_chunk};
@@ -85,9 +89,9 @@ int otf2_write(const char *folder, int (*fill)(OTF2_Archive *archive, void *cont
     otf2_error_escape_to(&escape);
     is_writing = true;
 
-    OTF2_Archive *archive =
-        must(OTF2_Archive_Open(folder, "traces", OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_MIN,
-                               OTF2_CHUNK_SIZE_MIN, OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE));
+    OTF2_Archive *archive = must(OTF2_Archive_Open(
+        folder, "traces", OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_MIN,
+        MAX(definition_room, OTF2_CHUNK_SIZE_MIN), OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE));
     OTF2_Archive_SetFlushCallbacks(archive, &flushing, NULL);
     OTF2_Archive_SetMemoryCallbacks(archive, &memory, NULL);
     OTF2_Archive_SetSerialCollectiveCallbacks(archive);

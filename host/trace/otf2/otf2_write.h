@@ -6,9 +6,10 @@
 /*
  * Creates `folder`/traces.otf2 and its companions, with `fill` writing the content. `fill` need
  * not check OTF2's results: an error there leaves it by longjmp, and is returned from here.
+ * A definition may take `definition_room` bytes, and always 255 KiB.
  */
-int otf2_write(const char *folder, int (*fill)(OTF2_Archive *archive, void *context),
-               void *context);
+int otf2_write(const char *folder, size_t definition_room,
+               int (*fill)(OTF2_Archive *archive, void *context), void *context);
 
 /* Takes the page faults of the next otf2_write now, for a caller that would only be waiting. */
 void otf2_write_warm_up(void);

@@ -113,8 +113,9 @@ struct trace {
     int format;          /* 0 in another tool's trace */
     uint64_t start, end; /* the span of all records, as the clock properties give it */
     bool has_wall_time;
-    int64_t wall_offset;            /* add to a time for nanoseconds since 1970 */
-    uint64_t records;               /* the sum over the locations' definitions */
+    int64_t wall_offset; /* add to a time for nanoseconds since 1970 */
+    uint64_t records;    /* the sum over the locations' definitions */
+    uint64_t definitions;
     ARRAY(struct trace_run *) runs; /* at least one */
     ARRAY(struct trace_process *) processes;
     ARRAY(struct trace_location *) locations;

@@ -346,6 +346,7 @@ int definitions_read(struct trace *trace)
         return reader_damaged(trace->path,
                               "it should have %" PRIu64 " definitions, and %" PRIu64 " can be read",
                               expected, count);
+    trace->definitions = count;
     if (!trace->reader->ticks_per_second)
         return reader_damaged(trace->path, "it has no clock");
     return 0;
