@@ -211,7 +211,7 @@ def test_live_marks_an_estimate(metrihost):
     done = metrihost("run", "-q", "--live", "-e", "task-clock,cycles,instructions,branches", "--",
                      "sh", "-c", "timeout 1.6 yes >/dev/null; true",
                      before=pmus.plain(metrihost, counters=1).before)
-    assert "cycles ~" in done.stderr and "task-clock ~" not in done.stderr
+    assert done.stderr.count(" ~") == 3 and "task-clock ~" not in done.stderr
 
 
 def test_list_shows_only_what_can_be_measured_as_available(metrihost):
