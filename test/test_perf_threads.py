@@ -265,7 +265,8 @@ def test_attaching_to_500_threads_of_a_child_within_1024_files(metrihost, per_th
 @pytest.mark.parametrize("per_thread", [[], ["--per-thread"]], ids=["whole", "per-thread"])
 def test_attaching_to_a_storm_of_threads(metrihost, per_thread):
     with running(metrihost.target("swarm"), 2, 2, 4, "forever") as target:
-        report = metrihost.record("-p", target.pid, "--duration", "100ms", "-e", EVENTS,
-                                  *per_thread)
-    assert totals(report)["page-faults"] > 0 and report["complete"]
-    assert not metrics(report)["page-faults"]["estimate"]
+        for attempt in range(3 if per_thread else 15):
+            report = metrihost.record("-p", target.pid, "--duration", "100ms", "-e", EVENTS,
+                                      *per_thread, output=str(attempt))
+            assert totals(report)["page-faults"] > 0 and report["complete"]
+            assert not metrics(report)["page-faults"]["estimate"]

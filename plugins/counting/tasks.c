@@ -1,8 +1,10 @@
 #include "tasks.h"
 
 #include <dirent.h>
+#include <linux/perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -60,6 +62,21 @@ int tasks_list(struct tasks *tasks, pid_t pid)
         return error;
     metrihost_fail("process %d has ended", pid);
     return -1;
+}
+
+int tasks_pin_counters(pid_t tid)
+{
+    struct perf_event_attr nothing = {.size = sizeof nothing,
+                                      .type = PERF_TYPE_SOFTWARE,
+                                      .config = PERF_COUNT_SW_DUMMY,
+                                      .exclude_kernel = 1};
+    return (int)syscall(SYS_perf_event_open, &nothing, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+void tasks_release_pin(int pin)
+{
+    if (pin >= 0)
+        close(pin);
 }
 
 const char *tasks_why_incomplete(void)

@@ -21,6 +21,14 @@ struct tasks {
 
 /* Leaves out the calling process and all below it. Returns 0, or -1 and explains. */
 int tasks_list(struct tasks *tasks, pid_t pid);
+/*
+ * The kernel swaps a task's counters with a new child's copies at a switch between the two, and a
+ * half-built group then leaves with the child. It does not while the task has one that no child
+ * inherits: this opens such a counter. Release it once the others count.
+ */
+int tasks_pin_counters(pid_t tid);
+void tasks_release_pin(int pin);
+
 /* Why a count over such a list is partial, or NULL. */
 const char *tasks_why_incomplete(void);
 /* Whether threads have started since `before` was listed, and are still there a moment later. */

@@ -64,7 +64,9 @@ static int open_for_tasks(pid_t pid)
     int result = tasks_list(&tasks, pid) ? PAPI_ESYS : PAPI_OK;
     state.why_partial = tasks_why_incomplete();
     for (size_t i = 0; i < tasks.count && !result; i++) {
+        int pin = tasks_pin_counters(tasks.items[i].tid);
         result = open_cpu_set((struct scope){SCOPE_TASK, tasks.items[i].tid});
+        tasks_release_pin(pin);
         bool is_foreign = result == PAPI_EPERM && tasks.items[i].pid != pid;
         if (is_foreign)
             state.why_partial = TASK_OF_ANOTHER_USER;

@@ -10,6 +10,7 @@
 #include <metrihost/helpers.h>
 
 #include "../counting/support.h"
+#include "../counting/tasks.h"
 #include "cpus.h"
 
 /* A read fails with ECHILD while a thread that inherited the group is half started or half gone. */
@@ -40,23 +41,28 @@ struct opening {
     int error;
 };
 
+static bool may_fork_meanwhile(const struct opening *opening)
+{
+    return opening->site->is_inherited && !opening->sites->style.enable_on_exec;
+}
+
 /*
- * If a running task forks while its group is half built, the rest cannot join, or the child's
- * shorter copy makes the group unreadable for as long as it lives.
+ * A child's copy of a half-built group makes the group unreadable for as long as it lives. And if a
+ * task exits meanwhile, only a new leader's error says so.
  */
 static int open_group(struct opening *opening, struct group *group)
 {
     struct place place = opening->site->place;
     const struct perf_event_attr *style =
         place.pid >= 0 ? &opening->sites->style : &(struct perf_event_attr){0};
-    bool may_race = style->inherit && !style->enable_on_exec;
     for (int tries = 1;; tries++) {
         int error = bundle_open(group->bundle, place, style, group->fds, &opening->failed_member);
-        if (!error && may_race && !fetch_group(group, OPEN_PAUSES)) {
+        if (!error && may_fork_meanwhile(opening) && !fetch_group(group, OPEN_PAUSES)) {
             bundle_close(group->fds, group->bundle->count);
             error = -EAGAIN;
         }
-        if (!may_race || tries == OPEN_TRIES || (error != -EINVAL && error != -EAGAIN))
+        bool is_of_follower = error && opening->failed_member > 0;
+        if (tries == OPEN_TRIES || (error != -EAGAIN && !is_of_follower))
             return error;
     }
 }
@@ -92,7 +98,9 @@ static int open_and_start(struct opening *opening)
 static void open_job(void *argument)
 {
     struct opening *opening = argument;
+    int pin = may_fork_meanwhile(opening) ? tasks_pin_counters(opening->site->place.pid) : -1;
     opening->error = open_and_start(opening);
+    tasks_release_pin(pin);
     if (opening->error)
         close_groups(opening->site, opening->opened);
 }
