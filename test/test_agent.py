@@ -166,7 +166,7 @@ def test_the_programs_signals_are_its_own(metrihost):
     command = [metrihost.target("antics"), "signals"]
     done, report = record(metrihost, *command)
     assert done.stdout == subprocess.run(command, capture_output=True, text=True).stdout
-    assert metrics(report)["cpu"]["samples"] > 4
+    assert metrics(report)["cpu"]["samples"] > 2  # more than its two ends
 
 
 def test_without_signals_only_the_ends_are_read(metrihost):
