@@ -7,13 +7,21 @@
 
 #include <perfmon/perf_event.h>
 
-/* A descriptor, or the code that PAPI has for the error. */
-static int open_attr(struct perf_event_attr attr, struct scope scope)
+#include "../counting/exec_clock.h"
+
+static pid_t task_of(struct scope scope)
 {
-    bool task = scope.kind == SCOPE_TASK;
-    attr.inherit = task;
-    int fd = (int)syscall(SYS_perf_event_open, &attr, task ? scope.id : -1, task ? -1 : scope.id,
-                          -1, PERF_FLAG_FD_CLOEXEC);
+    return scope.kind == SCOPE_TASK ? scope.id : -1;
+}
+
+static int cpu_of(struct scope scope)
+{
+    return scope.kind == SCOPE_TASK ? -1 : scope.id;
+}
+
+/* The descriptor, or the code that PAPI has for errno. */
+static int opened(int fd)
+{
     if (fd >= 0)
         return fd;
     if (errno == EACCES || errno == EPERM)
@@ -24,15 +32,16 @@ static int open_attr(struct perf_event_attr attr, struct scope scope)
 static int open_event(const char *native_name, struct scope scope)
 {
     struct perf_event_attr attr;
-    return event_encode(native_name, &attr) ? open_attr(attr, scope) : PAPI_ENOEVNT;
+    if (!event_encode(native_name, &attr))
+        return PAPI_ENOEVNT;
+    attr.inherit = scope.kind == SCOPE_TASK;
+    return opened((int)syscall(SYS_perf_event_open, &attr, task_of(scope), cpu_of(scope), -1,
+                               PERF_FLAG_FD_CLOEXEC));
 }
 
 int direct_open_clock(struct scope scope)
 {
-    struct perf_event_attr attr = {
-        .size = sizeof attr, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_TASK_CLOCK};
-    attr.disabled = attr.enable_on_exec = attr.exclude_kernel = attr.exclude_hv = 1;
-    return open_attr(attr, scope);
+    return opened(exec_clock_open(task_of(scope), cpu_of(scope)));
 }
 
 int direct_try_scope(struct scope scope)

@@ -20,8 +20,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "../counting/exec_clock.h"
 #include "process.h"
-#include "strays.h"
 
 enum {
     PID_LIMIT = 1 << 22, /* the kernel's PID_MAX_LIMIT */
@@ -52,7 +52,7 @@ struct tree {
     struct sums departed, first;
     struct usage total;
     struct tree_doubts doubts;
-    int strays; /* a counter, or -1 */
+    int clock; /* or -1 */
 
     bool probed, has_children_files, has_newest_pid;
     struct procfile loadavg;
@@ -99,7 +99,7 @@ struct tree *tree_new(pid_t root, bool held, quantity_set wanted)
     TAILQ_INIT(&tree->members);
     tree->wanted = wanted;
     tree->held = held;
-    tree->strays = held && wanted & ALL_COUNTS ? strays_watch(root) : -1;
+    tree->clock = held && wanted & ALL_COUNTS ? exec_clock_open(root, -1) : -1;
     tree->newest_pid[0] = tree->newest_pid[1] = held ? root : 0;
     /* Mapped, so that only the pages with members in them are ever touched. */
     void *bits = mmap(NULL, PID_LIMIT / CHAR_BIT, PROT_READ | PROT_WRITE,
@@ -122,8 +122,8 @@ void tree_free(struct tree *tree)
     while (!TAILQ_EMPTY(&tree->members))
         dismiss(tree, TAILQ_FIRST(&tree->members));
     procfile_close(&tree->loadavg);
-    if (tree->strays >= 0)
-        close(tree->strays);
+    if (tree->clock >= 0)
+        close(tree->clock);
     if (tree->member_bits)
         munmap(tree->member_bits, PID_LIMIT / CHAR_BIT);
     free(tree);
@@ -310,12 +310,22 @@ void tree_root_ended(struct tree *tree, const struct rusage *rusage)
     tree->root_ended = true;
 }
 
+/* A process that is orphaned between two samples leaves no other sign of whose it was. */
+static bool clock_saw_more(const struct tree *tree)
+{
+    /* Wide, since this clock alone runs on in interrupts and while a hypervisor has the CPU. */
+    enum { MARGIN_PARTS = 10, MARGIN_NS = 20000000 };
+    uint64_t seen_ns, cpu_ns = tree->total.of[CPU_TIME];
+    return read(tree->clock, &seen_ns, sizeof seen_ns) == sizeof seen_ns &&
+           seen_ns > cpu_ns + cpu_ns / MARGIN_PARTS + MARGIN_NS;
+}
+
 struct tree_doubts tree_doubts(const struct tree *tree)
 {
     struct tree_doubts doubts = tree->doubts;
     if (!tree->root_ended)
         doubts.gaps[GAP_ENDED_TASKS] |= SWITCH_COUNTS;
-    if (strays_ran(tree->strays, tree->total.of[CPU_TIME]))
+    if (clock_saw_more(tree))
         doubts.gaps[GAP_UNWAITED] |= ALL_COUNTS;
     uint64_t seen = sum_counts(tree).owns.of[SWITCHES], all = tree->total.of[SWITCHES];
     doubts.switches_come_late =
