@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/checksum.h"
 #include "base/clock.h"
 #include "base/fail.h"
 #include "base/files.h"
@@ -102,8 +103,7 @@ char *folder_default_path(const struct plan *plan)
     AUTO_JSON json_object *identity = identity_of(plan);
     if (!plan->seed_given)
         json_object_object_del(identity, "seed");
-    const char *text = json_line(identity);
-    uint32_t sum = machine_checksum(MACHINE_CHECKSUM, text, strlen(text)) >> 32;
+    uint32_t sum = checksum_of_text(json_line(identity)) >> 32;
     char *path = xasprintf("compare-%08" PRIx32, sum);
     for (unsigned number = 2; files_exist(path, "results.json"); number++) {
         free(path);

@@ -14,6 +14,7 @@
 
 #include <metrihost/helpers.h>
 
+#include "base/checksum.h"
 #include "base/files.h"
 #include "base/memory.h"
 #include "target/program.h"
@@ -115,13 +116,6 @@ static void add_variables(json_object *into, const char *names)
             field_set_text(into, *name, getenv(*name));
 }
 
-uint64_t machine_checksum(uint64_t sum, const char *bytes, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        sum = (sum ^ (unsigned char)bytes[i]) * UINT64_C(0x100000001B3);
-    return sum;
-}
-
 /* A script that an interpreter is given need not be executable. */
 static int open_program(const char *name)
 {
@@ -139,9 +133,9 @@ void machine_add_programs(json_object *into, const struct strings *programs)
         if (fd < 0)
             continue;
         char bytes[1 << 15];
-        uint64_t sum = MACHINE_CHECKSUM;
+        uint64_t sum = CHECKSUM_OF_NOTHING;
         for (ssize_t size; (size = read(fd, bytes, sizeof bytes)) > 0;)
-            sum = machine_checksum(sum, bytes, (size_t)size);
+            sum = checksum_add(sum, bytes, (size_t)size);
         AUTO_FREE char *raw_key = xasprintf("program %s", *name), *key = text_as_utf8(raw_key);
         AUTO_FREE char *digest = xasprintf("fnv1a:%016" PRIx64, sum);
         field_set_text(into, key, digest);

@@ -19,7 +19,3 @@ void machine_add_conditions(json_object *into);
 int machine_open_thermometer(void);
 /* NaN if unknown. */
 double machine_celsius(int thermometer);
-
-/* FNV-1a. Begin with MACHINE_CHECKSUM. It shows a change, and is no defence against forgery. */
-#define MACHINE_CHECKSUM UINT64_C(0xCBF29CE484222325)
-uint64_t machine_checksum(uint64_t sum, const char *bytes, size_t size);

@@ -10,18 +10,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/checksum.h"
 #include "base/fail.h"
 #include "base/files.h"
 #include "record/node.h"
 #include "record/record.h"
-
-static uint64_t hash_text(const char *text)
-{
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (; *text; text++)
-        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
-    return hash;
-}
 
 /* Abstract, so it is local to the node and vanishes with its owner, however that ends. */
 static struct sockaddr_un node_address(const struct rank *rank, const char *node_folder)
@@ -29,7 +22,7 @@ static struct sockaddr_un node_address(const struct rank *rank, const char *node
     AUTO_FREE char *key = xasprintf("%u/%s/%s", geteuid(), rank->job_id, node_folder);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "metrihost-node-%016" PRIx64,
-             hash_text(key));
+             checksum_of_text(key));
     return address;
 }
 
