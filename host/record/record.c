@@ -59,6 +59,8 @@ static struct metrihost_target describe_target(const struct recorder *recorder)
         target.kind = METRIHOST_TARGET_COMMAND;
         target.pid = recorder->watch.launch.pid;
     }
+    if (target.pid)
+        target.pids[target.pid_count++] = target.pid;
     return target;
 }
 

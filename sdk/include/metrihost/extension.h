@@ -33,9 +33,11 @@ enum metrihost_target_kind {
     METRIHOST_TARGET_SELF,    /* the caller, as in the plain contract; `list` and `check` */
     METRIHOST_TARGET_COMMAND, /* `pid` and its descendants; it waits before exec until after
                                  the FIRST reading */
-    METRIHOST_TARGET_PROCESS, /* `pid`, which is running: its threads and their descendants */
+    METRIHOST_TARGET_PROCESS, /* `pids`, which are running: their threads and descendants */
     METRIHOST_TARGET_SYSTEM,  /* every CPU */
 };
+
+enum { METRIHOST_MOST_PIDS = 1024 };
 
 struct metrihost_target {
     size_t size;
@@ -43,6 +45,12 @@ struct metrihost_target {
     pid_t pid;
     uint64_t interval_ns; /* what the user asked for */
     bool per_thread;      /* report each thread too, through the host's thread_* calls */
+    /*
+     * For COMMAND and PROCESS; the first is `pid`. None is there twice, but one may descend from
+     * another. The run goes on until all have ended.
+     */
+    uint32_t pid_count;
+    pid_t pids[METRIHOST_MOST_PIDS];
 };
 
 /* Flags of one value. */
@@ -109,6 +117,8 @@ enum {
     METRIHOST_TRAIT_NO_THREADS = 8, /* has no value for a single thread */
     /* If this domain ends invalid with nothing counted, the total goes without it, as partial. */
     METRIHOST_TRAIT_MAY_BE_DEAD = 16,
+    /* A high-water mark: its one figure is its maximum. It has no mean and no minimum. */
+    METRIHOST_TRAIT_PEAK = 32,
 };
 
 enum metrihost_reading {
@@ -166,8 +176,8 @@ struct metrihost_extension {
     const char *default_tokens;
     /*
      * A token for which every plugin that names it here is asked, not only the first. If this one
-     * gives nothing but has an explanation, the total of the others is marked partial. Begin that
-     * with "unavailable" where the hardware is absent; any other is shown even in a default run.
+     * gives nothing but has an explanation, the total of the others is marked partial. The
+     * explanation is shown even in a default run, unless `lacks_hardware`.
      */
     const char *shared_token;
 
@@ -194,6 +204,8 @@ struct metrihost_extension {
     /* The command has exited, and stays a zombie until after LAST. Not called if it lives on. */
     void (*command_ended)(const struct rusage *usage);
     void (*list)(const struct metrihost_lister *lister);
+    /* True if the failure that `explain` has just described has no remedy on this machine. */
+    bool (*lacks_hardware)(void);
 };
 
 #endif
