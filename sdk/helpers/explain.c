@@ -26,3 +26,9 @@ const char *metrihost_explain(void)
 {
     return failure[0] ? failure : NULL;
 }
+
+void metrihost_print_refusal(const char *plugin, const char *token)
+{
+    fprintf(stderr, "%s: cannot measure '%s': %s\n", plugin, token,
+            failure[0] ? failure : "the name is unknown; `metrihost list` shows the names");
+}

@@ -41,6 +41,11 @@ int metrihost_fail(const char *format, ...) __attribute__((format(printf, 1, 2))
 void metrihost_fail_clear(void);
 /* The calling thread's last failure, or NULL. It fits the extension's `explain`. */
 const char *metrihost_explain(void);
+/*
+ * Prints that failure on stderr, as "PLUGIN: cannot measure 'TOKEN': ...", for a host that never
+ * asks for `explain`. With no failure, it says that the token is unknown.
+ */
+void metrihost_print_refusal(const char *plugin, const char *token);
 
 /*
  * Small files, as in /sys and /proc. Each returns a negative errno on failure. Text comes without
