@@ -139,6 +139,8 @@ static void define_series(struct definer *definer, OTF2_LocationRef location,
             json_set(object, mark_names[kind], json_text(column->marks[kind]));
     if (column->coverage >= 0)
         json_set(object, "coverage", json_object_new_double(column->coverage));
+    if (metric->traits & METRIHOST_TRAIT_PEAK)
+        json_set(object, "peak", json_object_new_boolean(true));
     if (metric->is_energy_total)
         json_set(object, "energy", json_text("total"));
     else if (metric->traits & METRIHOST_TRAIT_IN_TOTAL && stream->scope == STREAM_OF_HOST &&
