@@ -18,7 +18,6 @@
 #include "record/watch.h"
 #include "record/worker.h"
 #include "trace/convert/finish.h"
-#include "trace/otf2/otf2_write.h"
 
 enum { OWN_CHANNEL_CAPACITY = 256 * 1024 };
 
@@ -149,7 +148,6 @@ static int measure(struct recorder *recorder, struct record_result *result)
     array_for_each (source, &session->sources)
         if ((*source)->methods->run)
             (*source)->methods->run(*source, start);
-    otf2_write_warm_up();
 
     uint64_t duration = session->options->duration_ns;
     watch_measuring(watch, duration ? start + duration : UINT64_MAX);
