@@ -108,6 +108,15 @@ def test_multiplexed_presets_are_signed_estimates(metrihost):
 
 
 @needs_x86
+def test_a_set_that_does_not_fit_beside_the_watchdog_takes_turns(metrihost):
+    report, _ = burden(metrihost, "PAPI_TOT_INS,PAPI_TOT_CYC,PAPI_BR_INS", "spin=200",
+                       env=pmu(metrihost, 3, MOCK_PMU_TAKEN=1, **SKYLAKE))
+    for metric in report["metrics"]:
+        assert metric["total"] == approx(200e6, rel=0.25)
+        assert metric["estimate"] and metric["coverage"] == approx(2 / 3, abs=0.01)
+
+
+@needs_x86
 def test_no_multiplexing_where_it_could_not_be_marked(metrihost):
     done = metrihost("run", "--per-thread", "-e", "PAPI_TOT_INS,PAPI_TOT_CYC", "--", "true",
                      env=pmu(metrihost, 1, **SKYLAKE), status=125)
@@ -229,3 +238,28 @@ def test_plain_score_p_contract(prefix):
     for where in "first", "thread", "child":
         assert rises[where] == {"perf::PAGE-FAULTS:u": approx(3000, rel=0.02)}
     assert rises["leaked"] == []
+
+
+def plain_host(prefix, token, **env):
+    return subprocess.run(
+        [sys.executable, SOURCE / "test/plain_host.py", prefix / LIBRARY, "metrihost_papi", token],
+        env={**os.environ, **env}, capture_output=True, text=True, check=True)
+
+
+def test_another_host_is_told_why_a_token_gives_nothing(prefix):
+    assert "'PAPI_NO_SUCH': the name is unknown" in plain_host(prefix, "PAPI_NO_SUCH").stderr
+    assert "modifier" in plain_host(prefix, "perf::TASK-CLOCK:u").stderr
+
+
+@needs_x86
+def test_score_p_links_papi_without_using_it(metrihost):
+    """Its programs have libpapi and SCOREP_InitMeasurement in their global scope."""
+    (metrihost.folder / "scorep.c").write_text("void SCOREP_InitMeasurement(void) {}")
+    library = metrihost.folder / "libscorep.so"
+    subprocess.run(["cc", "-shared", "scorep.c", "-Wl,--no-as-needed", "-lpapi", "-o", library],
+                   cwd=metrihost.folder, check=True)
+    token, mock = "PAPI_TOT_INS:u", metrihost.mock("pmu")
+    done = plain_host(metrihost.prefix, token, LD_PRELOAD=f"{mock} {library}", **SKYLAKE)
+    assert json.loads(done.stdout)["first"][token] > 0
+    done = plain_host(metrihost.prefix, token, LD_PRELOAD=f"{mock} libpapi.so", **SKYLAKE)
+    assert "uses PAPI itself" in done.stderr

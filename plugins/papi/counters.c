@@ -85,11 +85,10 @@ void counters_close(struct counters *counters)
     destroy_set(&counters->set);
 }
 
-int counters_try(const struct event *events, int event_count, struct scope scope)
+int counters_try(const struct event *events, int event_count, int component)
 {
     struct counters counters = {0};
-    int component = events[event_count - 1].component;
-    int result = create_set(&counters.set, component, scope)
+    int result = create_set(&counters.set, component, (struct scope){SCOPE_CALLER})
                      ?: add_events(&counters, events, event_count, component);
     destroy_set(&counters.set);
     return result;

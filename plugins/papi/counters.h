@@ -29,8 +29,8 @@ int counters_open(struct counters *counters, const struct event *events, int eve
                   int component, struct scope scope);
 void counters_close(struct counters *counters);
 
-/* Whether those of `events` that share a component with the last can be counted together. */
-int counters_try(const struct event *events, int event_count, struct scope scope);
+/* Whether those of `events` that belong to `component` can count the caller together. */
+int counters_try(const struct event *events, int event_count, int component);
 /* Whether anything can be counted in the scope. */
 int counters_try_scope(struct scope scope);
 

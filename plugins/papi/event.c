@@ -100,7 +100,7 @@ static int try_domains(struct event *event, const char *base, bool preset, int d
         event->preset_domain = domains;
     snprintf(event->papi_name, sizeof event->papi_name, preset ? "%s" : "%s:u=%d:k=%d", base,
              !!(domains & PAPI_DOM_USER), !!(domains & PAPI_DOM_KERNEL));
-    return counters_try(event, 1, (struct scope){SCOPE_CALLER});
+    return counters_try(event, 1, event->component);
 }
 
 static enum event_result refuse(int result)
@@ -245,7 +245,7 @@ enum event_result event_resolve(struct event *event, const char *token)
         return open_on_cpu(event, base, false, asked);
 
     snprintf(event->papi_name, sizeof event->papi_name, "%s", token);
-    int result = counters_try(event, 1, (struct scope){SCOPE_CALLER});
+    int result = counters_try(event, 1, event->component);
     return result ? refuse(result) : EVENT_OPENS;
 }
 

@@ -13,14 +13,18 @@ static unsigned long thread_id(void)
     return (unsigned long)pthread_self();
 }
 
-/* A thread runs one event set at a time, so ours would make the program's PAPI_start fail. */
+/*
+ * A thread runs one event set at a time, so ours would make the program's PAPI_start fail. Score-P
+ * links PAPI into every program, but if it uses it, it has started it before any plugin.
+ */
 static bool program_uses_papi(void)
 {
     void *program = dlopen(NULL, RTLD_LAZY);
-    bool found = dlsym(program, "PAPI_library_init");
+    bool is_shared = dlsym(program, "PAPI_library_init") == (void *)PAPI_library_init;
+    bool is_scorep = dlsym(program, "SCOREP_InitMeasurement");
     dlerror(); /* the program must not find our failed look-up there */
     dlclose(program);
-    return found;
+    return is_shared && (!is_scorep || PAPI_is_initialized());
 }
 
 static int initialize(void)
@@ -43,7 +47,7 @@ static int enter_process(void)
 {
     if (!ready_in && program_uses_papi())
         return metrihost_fail("the program uses PAPI itself, and the two cannot share it; ask for "
-                              "the event by perf's name");
+                              "the event by perf's name or, under Score-P, in SCOREP_METRIC_PAPI");
     if (!PAPI_is_initialized())
         return initialize();
     /*

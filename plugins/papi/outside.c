@@ -94,6 +94,11 @@ static int open_component(int component, const struct metrihost_target *target)
 {
     if (component != CPU_COMPONENT || target->kind == METRIHOST_TARGET_SELF)
         return open_set(component, (struct scope){SCOPE_CALLER});
+    /*
+     * PAPI learns whether a set fits beside the NMI watchdog by enabling it for a moment. On a task
+     * that sleeps this proves nothing, as the kernel schedules a group only when its task runs.
+     */
+    state.multiplexed = counters_try(state.events, state.event_count, CPU_COMPONENT) != PAPI_OK;
     if (target->kind == METRIHOST_TARGET_COMMAND) {
         state.clock = direct_open_clock((struct scope){SCOPE_TASK, target->pid});
         return state.clock < 0 ? state.clock

@@ -19,6 +19,7 @@ static int offered_count;
 static struct event added[MOST_EVENTS];
 static int added_count;
 static bool told_of_agent;
+static bool host_explains; /* it has looked the extension up */
 
 static void connect_host(const struct metrihost_host *services,
                          const struct metrihost_target *wanted)
@@ -87,7 +88,7 @@ static int check_company(const struct event *event)
     }
     /* The plain contract cannot mark a value as an estimate, so nothing is multiplexed there. */
     if (offered_count && is_counted_inside(event) &&
-        counters_try(offered, offered_count + 1, (struct scope){SCOPE_CALLER}))
+        counters_try(offered, offered_count + 1, event->component))
         return metrihost_fail("there are too few counters for it beside the events before it; ask "
                               "for fewer, or leave out --per-thread to let them take turns");
     return 0;
@@ -119,6 +120,8 @@ static SCOREP_Metric_Plugin_MetricProperties *get_event_info(char *token)
     if (event) {
         struct metrihost_metric metric = event_metric(event);
         metrihost_properties_add(&properties, &metric);
+    } else if (!host_explains) {
+        metrihost_print_refusal("metrihost_papi", token);
     }
     return properties;
 }
@@ -140,8 +143,12 @@ static int32_t add_counter(char *name)
     int index = find_offered(name);
     if (index < 0)
         return metrihost_fail("'%s' is no name that get_event_info gave", name);
-    if (!host)
-        return inside_add(offered, offered_count, index);
+    if (!host) {
+        int32_t id = inside_add(offered, offered_count, index);
+        if (id < 0 && !host_explains)
+            metrihost_print_refusal("metrihost_papi", name);
+        return id;
+    }
     if (is_counted_inside(&offered[index]))
         return metrihost_fail("PAPI can count %s only inside the command, through the agent", name);
     for (int id = 0; id < added_count; id++)
@@ -190,5 +197,6 @@ METRIHOST_EXTENSION_ENTRY(metrihost_papi)
         .command_ended = outside_command_ended,
         .list = list_events,
     };
+    host_explains = true;
     return &extension;
 }
