@@ -52,6 +52,7 @@ def test_each_valid_kind_passes(metrihost, per, sync):
     ("static-array", {}, "array-memory", False),
     ("literal-name", {}, "name-memory", False),
     ("token-as-name", {}, "kept-token", False),
+    *((f"{kind}-unit", {}, "wild-text", False) for kind in ("unset", "freed", "local", "latin1")),
     ("one-thread", {"per": THREAD}, "crash", False),
     ("unaddable", {"per": THREAD, "sync": STRICT}, "strict-counters", False),
     ("none", {"sync": STRICT}, "strict-scope", False),
@@ -70,6 +71,7 @@ def test_breaches(metrihost, token, settings, rule, scorep_accepts):
 
 @pytest.mark.parametrize("token, settings, expected", [
     ("falling-level", {}, []),
+    ("utf8-unit", {}, []),
     ("restarting", {"table": "extended"}, []),
     ("twins", {}, ["repeated-name", "repeated-id"]),
     ("nan", {}, ["not-finite"]),
@@ -134,6 +136,12 @@ def test_a_quiet_asynchronous_plugin_is_not_taken_for_hung(metrihost):
 def test_a_plugin_that_refuses_neither_passes_nor_breaches(metrihost, token, callback):
     verdict = check_fixture(metrihost, "puppet", token, status=UNCHECKED, **{"in": callback})
     assert rules(verdict) == ["refusal"] and verdict["scorep"]["accepts"] is None
+
+
+def test_a_token_that_only_the_real_program_has_is_no_breach(metrihost):
+    verdict = check_fixture(metrihost, "flawed", "w_counter", per=THREAD, table="null-for-unknown",
+                            status=UNCHECKED)
+    assert rules(verdict) == ["refusal"] and "your program" in texts(verdict)[0]
 
 
 @pytest.mark.parametrize("name, status, rule", [

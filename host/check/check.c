@@ -198,6 +198,9 @@ static int take_passes(const struct check_request *request, struct verdict *verd
 int check_plugin(const struct check_request *request, struct verdict *verdict)
 {
     *verdict = (struct verdict){.name = request->name};
+    /* So a field that was never set is garbage every time. glibc's two caches would skip that. */
+    setenv("GLIBC_TUNABLES",
+           "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0", 1);
     int error = take_passes(request, verdict);
     for (enum other_host host = 0; host < HOST_COUNT; host++)
         verdict->hosts[host] = judge(verdict, host);

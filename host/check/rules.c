@@ -46,7 +46,7 @@ const struct rule_text rule_texts[RULE_COUNT] = {
     [RULE_PROPERTY] = {"property", GRAVITY_BREACH, BOTH,
                        "Set every field of the properties; metrihost_properties_add does."},
     [RULE_WILD_TEXT] = {"wild-text", GRAVITY_BREACH, BOTH,
-                        "Set it to NULL, or to text that lives until after finalize."},
+                        "Set it to NULL, or to text in UTF-8 that lives until after finalize."},
     [RULE_KEPT_TOKEN] = {"kept-token", GRAVITY_BREACH, SCOREP,
                          "Copy it with strdup: the host frees the token after get_event_info."},
     [RULE_ARRAY_MEMORY] = {"array-memory", GRAVITY_BREACH, BOTH,

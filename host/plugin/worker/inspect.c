@@ -1,14 +1,18 @@
 #include "plugin/worker/inspect.h"
 
 #include <assert.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/fail.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "plugin/foreign_text.h"
 
 static_assert(RULE_COUNT <= 64, "series.broken_rules has a bit for each");
@@ -82,7 +86,54 @@ static bool inspect_fields(const metric_properties *metric)
     return count == 0;
 }
 
-static bool inspect_texts(const metric_properties *metric, const char *token, size_t token_size)
+static bool is_on_stack(const char *text)
+{
+    pthread_attr_t attributes;
+    void *stack = NULL;
+    size_t size = 0;
+    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, &stack, &size);
+        pthread_attr_destroy(&attributes);
+    }
+    /* From argv[0] upwards lie the arguments and the environment, which last. */
+    return (uintptr_t)text - (uintptr_t)stack < size && text < program_invocation_name;
+}
+
+static bool is_printable_utf8(const char *text)
+{
+    AUTO_FREE char *valid = text_as_utf8(text);
+    return strcmp(valid, text) == 0 && !strchr(text, '\x7f');
+}
+
+static void inspect_text(const metric_properties *metric, const char *field, const char *text)
+{
+    if (!text || text == metric->name)
+        return;
+    if (is_on_stack(text))
+        inspect_note(RULE_WILD_TEXT, "the %s of metric '%s' points to a local variable", field,
+                     metric->name);
+    else if (!foreign_text_is_sound(text) || !is_printable_utf8(text))
+        inspect_note(RULE_WILD_TEXT, "the %s of metric '%s' points to no text in UTF-8", field,
+                     metric->name);
+}
+
+void inspect_kept_texts(const metric_properties *given)
+{
+    /* Freed memory can pass for an empty text, so meanwhile it is taken and filled with garbage. */
+    enum { BLOCKS = 8192, BLOCK_SIZE = 24 };
+    static void *volatile blocks[BLOCKS];
+    for (size_t i = 0; i < BLOCKS; i++)
+        blocks[i] = memset(xcalloc(1, BLOCK_SIZE), 0xff, BLOCK_SIZE);
+    for (; given->name; given++) {
+        inspect_text(given, "description", given->description);
+        inspect_text(given, "unit", given->unit);
+    }
+    for (size_t i = 0; i < BLOCKS; i++)
+        free(blocks[i]);
+}
+
+static bool inspect_kept_token(const metric_properties *metric, const char *token,
+                               size_t token_size)
 {
     const struct {
         const char *name, *text;
@@ -94,10 +145,6 @@ static bool inspect_texts(const metric_properties *metric, const char *token, si
             inspect_note(RULE_KEPT_TOKEN, "the %s of metric '%s' points into the token",
                          fields[i].name, metric->name);
             is_valid = false;
-        } else if (fields[i].text && fields[i].text != metric->name &&
-                   !foreign_text_is_sound(fields[i].text)) {
-            inspect_note(RULE_WILD_TEXT, "the %s of metric '%s' points to no text", fields[i].name,
-                         metric->name);
         }
     }
     return is_valid;
@@ -105,10 +152,11 @@ static bool inspect_texts(const metric_properties *metric, const char *token, si
 
 bool inspect_properties(const metric_properties *given, const char *token, size_t token_size)
 {
+    inspect_kept_texts(given);
     bool is_valid = true;
     for (; given->name; given++) {
         is_valid &= inspect_fields(given);
-        is_valid &= inspect_texts(given, token, token_size);
+        is_valid &= inspect_kept_token(given, token, token_size);
     }
     return is_valid;
 }

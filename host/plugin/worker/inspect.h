@@ -30,6 +30,8 @@ void inspect_note(enum rule rule, const char *format, ...) __attribute__((format
 void inspect_table(const struct plugin *plugin);
 /* `token` is the buffer that the plugin was given. Returns false if no host could go on. */
 bool inspect_properties(const metric_properties *given, const char *token, size_t token_size);
+/* Score-P reads each unit and description until the end of the run. */
+void inspect_kept_texts(const metric_properties *given);
 void inspect_value(struct series *series, uint64_t value, uint8_t flags);
 void inspect_list(struct series *series, const SCOREP_MetricTimeValuePair *pairs, uint64_t count,
                   const struct time_window *window);

@@ -35,13 +35,22 @@ static void set_clock_function(uint64_t (*ours)(void))
     spies.real.set_clock_function(spies.clock);
 }
 
+/*
+ * To the extension's host, NULL only means that the token is not the plugin's. And a plugin that
+ * runs in the program may know a token only there, such as the name of a variable.
+ */
+static bool may_lack_token(void)
+{
+    bool runs_in_program = spies.real.run_per <= SCOREP_METRIC_PER_PROCESS;
+    return spies.pass == PASS_EXTENSION || (spies.pass == PASS_PLAIN && runs_in_program);
+}
+
 static metric_properties *get_event_info(char *token)
 {
     size_t token_size = strlen(token) + 1;
     char *as_given = strdupa(token);
     metric_properties *given = spies.real.get_event_info(token);
-    /* To the extension's host, NULL only means that the token is not the plugin's. */
-    spies.saw_bad_properties = !given && spies.pass != PASS_EXTENSION;
+    spies.saw_bad_properties = !given && !may_lack_token();
     if (spies.saw_bad_properties)
         inspect_note(RULE_NULL_PROPERTIES, "get_event_info returned NULL for the token '%s'",
                      as_given);
@@ -100,6 +109,13 @@ uint64_t spies_listing_ns(void)
 bool spies_saw_bad_properties(void)
 {
     return spies.saw_bad_properties;
+}
+
+void spies_inspect_kept_texts(void)
+{
+    for (size_t i = 0; i < spies.array_count; i++)
+        WATCHED(spies.activity, CALLBACK_RESULT_OF_GET_EVENT_INFO,
+                inspect_kept_texts(spies.arrays[i]));
 }
 
 void spies_free_properties(void)

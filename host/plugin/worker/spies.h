@@ -17,5 +17,7 @@ uint64_t spies_listing_ns(void);
 /* Whether the last get_event_info gave what no host could use. */
 bool spies_saw_bad_properties(void);
 
+/* Before finalize. */
+void spies_inspect_kept_texts(void);
 /* After finalize. */
 void spies_free_properties(void);

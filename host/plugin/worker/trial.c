@@ -79,7 +79,10 @@ static void add_token(const char *token, enum rule rule_of_refusal)
     if (!error || spies_saw_bad_properties())
         return;
     if (error == -ENOENT)
-        inspect_note(rule_of_refusal, "get_event_info gave no metric for the token '%s'", token);
+        inspect_note(rule_of_refusal, "get_event_info gave no metric for the token '%s'%s", token,
+                     plugin_measures_caller(&driver->plugin)
+                         ? "; if that names something in your program, try it with `metrihost run`"
+                         : "");
     else
         inspect_note(rule_of_refusal, "token '%s': %s", token, fail_message());
 }
@@ -280,6 +283,7 @@ static void walk_and_finalize(char **tokens)
     int inheritable = leftovers_count_inheritable();
     if (walk(tokens))
         inspect_note(RULE_REFUSAL, "%s", fail_message());
+    spies_inspect_kept_texts();
     int leaked = leftovers_count_inheritable() - inheritable;
     hosted_finalize(&hosted);
     if (page->pass != PASS_PLAIN)
