@@ -103,11 +103,12 @@ static int try_domains(struct event *event, const char *base, bool preset, int d
     return counters_try(event, 1, event->component);
 }
 
-static enum event_result refuse(int result)
+static enum event_result refuse(const struct event *event, int result)
 {
     if (result == PAPI_EPERM || result == PAPI_EINVAL_DOM)
-        metrihost_fail("perf_event does not let this user count it; lower "
-                       "kernel.perf_event_paranoid, or grant CAP_PERFMON");
+        metrihost_fail("perf_event does not let this user count it; run `sudo sysctl "
+                       "kernel.perf_event_paranoid=%d`",
+                       event->reach == REACH_MACHINE ? 0 : 1);
     else if (result == PAPI_ENOEVNT || result == PAPI_ENOSUPP)
         metrihost_fail("this machine has no counter for it; a virtual machine needs its PMU passed "
                        "through");
@@ -162,7 +163,7 @@ static enum event_result open_on_cpu(struct event *event, const char *base, bool
         if (nature != CLOCK)
             memcpy(event->name + strlen(event->name), USER_LABEL, sizeof USER_LABEL);
     }
-    return result ? refuse(result) : EVENT_OPENS;
+    return result ? refuse(event, result) : EVENT_OPENS;
 }
 
 static void take_info(struct event *event, const PAPI_event_info_t *info)
@@ -246,7 +247,7 @@ enum event_result event_resolve(struct event *event, const char *token)
 
     snprintf(event->papi_name, sizeof event->papi_name, "%s", token);
     int result = counters_try(event, 1, event->component);
-    return result ? refuse(result) : EVENT_OPENS;
+    return result ? refuse(event, result) : EVENT_OPENS;
 }
 
 struct metrihost_metric event_metric(const struct event *event)

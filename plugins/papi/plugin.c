@@ -67,8 +67,9 @@ static int check_reach(const struct event *event)
     if (!host || target.kind == METRIHOST_TARGET_COMMAND || !is_counted_inside(event))
         return 0;
     if (event->component == CPU_COMPONENT && outside_reaches(&target) == PAPI_EPERM)
-        return metrihost_fail("perf_event does not let this user measure that; lower "
-                              "kernel.perf_event_paranoid, or grant CAP_PERFMON");
+        return metrihost_fail("perf_event does not let this user measure that; if it is yours or "
+                              "the whole machine, run "
+                              "`sudo sysctl kernel.perf_event_paranoid=0`");
     return metrihost_fail("here PAPI can count it only inside a command that metrihost starts; "
                           "with -p or -a, ask for the event by perf's name");
 }
