@@ -65,7 +65,7 @@ void derive_figures(const struct digest *digest, struct figures *figures, double
     /* As in a run twice as long: a ratio stays as it is, and an amount doubles. */
     AUTO_FREE double *doubled = xcalloc(count, sizeof *doubled);
     for (size_t i = 0; i < digest->measured; i++) {
-        values[i] = figures_value(&figures[i], metrics[i].kind);
+        values[i] = figures_value(&figures[i], &metrics[i]);
         doubled[i] = metrics[i].kind == METRIC_COUNTER ? 2 * values[i] : values[i];
     }
     for (size_t i = digest->measured; i < count; i++) {
@@ -85,9 +85,20 @@ void derive_figures(const struct digest *digest, struct figures *figures, double
     }
 }
 
+/* Whether it is a peak, or made of peaks alone. A formula's inputs come before it. */
+static bool is_one_number(const struct digest *digest, size_t index, const bool *earlier)
+{
+    if (index < digest->measured)
+        return digest->summary->metrics.items[index].is_peak;
+    array_for_each (input, &digest->formulas.items[index - digest->measured].inputs)
+        if (!earlier[*input])
+            return false;
+    return true;
+}
+
 /* A counter's buckets hold rates: what it would count in one second. */
 static void derive_timeline(struct digest *digest, const struct formula *formula,
-                            struct metric_summary *metric, double *values)
+                            struct metric_summary *metric, double *values, bool has_extremes)
 {
     const struct metric_summary *metrics = digest->summary->metrics.items;
     array_for_each (input, &formula->inputs)
@@ -101,12 +112,15 @@ static void derive_timeline(struct digest *digest, const struct formula *formula
     struct spread spread = {0};
     for (size_t i = 0; i < timeline->count; i++) {
         array_for_each (input, &formula->inputs)
-            values[*input] = metrics[*input].timeline.buckets[i].mean;
+            if (metrics[*input].is_peak)
+                values[*input] = metrics[*input].figures.max;
+            else
+                values[*input] = metrics[*input].timeline.buckets[i].mean;
         double value = formula_evaluate(formula, values, 1);
         timeline->buckets[i] = (struct bucket){value, value, value};
         spread_add(&spread, value, NULL);
     }
-    if (spread.count && isnan(metric->figures.rate)) {
+    if (has_extremes && spread.count && isnan(metric->figures.rate)) {
         metric->figures.min = spread.min;
         metric->figures.mean = spread.mean;
         metric->figures.max = spread.max;
@@ -123,9 +137,12 @@ void derive_metrics(struct digest *digest)
         figures[i] = summary->metrics.items[i].figures;
     derive_figures(digest, figures, summary->seconds);
     AUTO_FREE double *values = xcalloc(summary->metrics.count, sizeof *values);
+    AUTO_FREE bool *one_number = xcalloc(summary->metrics.count, sizeof *one_number);
+    for (size_t i = 0; i < summary->metrics.count; i++)
+        one_number[i] = is_one_number(digest, i, one_number);
     for (size_t i = digest->measured; i < summary->metrics.count; i++) {
         summary->metrics.items[i].figures = figures[i];
         derive_timeline(digest, &digest->formulas.items[i - digest->measured],
-                        &summary->metrics.items[i], values);
+                        &summary->metrics.items[i], values, !one_number[i]);
     }
 }

@@ -32,6 +32,7 @@ struct part {
     int64_t rank;            /* -1 if it is none */
     bool is_node, needs_node, recovered;
     uint64_t started, ended;
+    int64_t exit_status, signal;
     double pair_ns;                             /* what a region's begin and end cost */
     ARRAY(struct region_thread) region_threads; /* those that have regions */
     struct figures energy;

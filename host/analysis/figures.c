@@ -24,7 +24,10 @@ void sum_add(struct sum *sum, const struct sum *more)
         sum->first = is_first || more->first < sum->first ? more->first : sum->first;
         sum->last = is_first || more->last > sum->last ? more->last : sum->last;
         sum->min = is_first ? more->min : fmin(sum->min, more->min);
-        sum->max = is_first ? more->max : fmax(sum->max, more->max);
+        if (is_first || more->max > sum->max) {
+            sum->max = more->max;
+            sum->max_estimate = more->max_estimate;
+        }
         sum->total += more->total;
         sum->fractional |= more->fractional;
         sum->fractional |= __builtin_add_overflow(sum->whole, more->whole, &sum->whole);
@@ -48,7 +51,7 @@ struct figures figures_unknown(void)
                             .marks = NO_MARKS};
 }
 
-struct figures sum_figures(const struct sum *sum, enum metric_kind kind)
+struct figures sum_figures(const struct sum *sum, const struct metric_summary *metric)
 {
     struct figures figures = figures_unknown();
     if (sum->series == 0)
@@ -58,7 +61,13 @@ struct figures sum_figures(const struct sum *sum, enum metric_kind kind)
     if (sum->known == 0 || sum->marks.invalid)
         return figures;
 
-    if (kind == METRIC_GAUGE) {
+    if (metric->is_peak) {
+        figures.max = sum->max;
+        if (!figures.marks.estimate)
+            figures.marks.estimate = sum->max_estimate;
+        return figures;
+    }
+    if (metric->kind == METRIC_GAUGE) {
         figures.min = sum->min;
         figures.max = sum->max;
         figures.mean = fmax(sum->min, fmin(sum->max, sum->area / sum->weight));
@@ -75,9 +84,11 @@ struct figures sum_figures(const struct sum *sum, enum metric_kind kind)
     return figures;
 }
 
-double figures_value(const struct figures *figures, enum metric_kind kind)
+double figures_value(const struct figures *figures, const struct metric_summary *metric)
 {
-    return kind == METRIC_GAUGE ? figures->mean : figures->total;
+    if (metric->is_peak)
+        return figures->max;
+    return metric->kind == METRIC_GAUGE ? figures->mean : figures->total;
 }
 
 void spread_add(struct spread *spread, double value, const char *at)

@@ -17,6 +17,7 @@ struct sum {
     bool fractional;     /* so `whole` is not the total */
     double area, weight; /* of a gauge: the mean is their quotient */
     double min, max;
+    const char *max_estimate; /* of a peak: why the series that has `max` is not sure of it */
     struct marks marks;
 };
 
@@ -24,11 +25,11 @@ struct sum {
 void marks_add(struct marks *marks, const struct marks *more);
 
 void sum_add(struct sum *sum, const struct sum *more);
-struct figures sum_figures(const struct sum *sum, enum metric_kind kind);
+struct figures sum_figures(const struct sum *sum, const struct metric_summary *metric);
 struct figures figures_unknown(void);
 
-/* The one number that stands for a metric: a gauge's mean, or else the total. */
-double figures_value(const struct figures *figures, enum metric_kind kind);
+/* The one number that stands for a metric: a peak's max, a gauge's mean, or else the total. */
+double figures_value(const struct figures *figures, const struct metric_summary *metric);
 
 /* Passes over NaN. A zeroed spread is empty; `at` must outlive it. */
 void spread_add(struct spread *spread, double value, const char *at);

@@ -29,6 +29,15 @@ uint64_t timeline_time(const struct timeline *timeline, size_t index)
            length % timeline->count * index / timeline->count;
 }
 
+void timeline_keep_highest(struct timeline *timeline)
+{
+    double highest = NAN;
+    for (size_t i = 0; i < timeline->count; i++) {
+        highest = fmax(highest, timeline->buckets[i].max);
+        timeline->buckets[i] = (struct bucket){highest, highest, highest};
+    }
+}
+
 void timeline_free(struct timeline *timeline)
 {
     free(timeline->buckets);

@@ -159,7 +159,7 @@ static void finish_tally(struct pass *pass, struct tally *tally)
     const struct trace_series *series = tally->series;
     struct sum sum = tally_finish(tally);
     if (pass->part->recovered && !sum.marks.partial)
-        sum.marks.partial = "the recorder died before the run ended";
+        sum.marks.partial = "the recording stopped before the run ended";
     sum.marks.estimate = digest_keep(pass->digest, sum.marks.estimate);
     sum.marks.partial = digest_keep(pass->digest, sum.marks.partial);
     sum.marks.invalid = digest_keep(pass->digest, sum.marks.invalid);
@@ -258,13 +258,13 @@ static void compare_part(struct pass *pass)
     struct metric_summary *metrics = digest->summary->metrics.items;
     AUTO_FREE struct figures *figures = derive_blank_figures(digest);
     for (size_t i = 0; i < digest->measured; i++) {
-        figures[i] = sum_figures(&pass->sums[i].sum, metrics[i].kind);
+        figures[i] = sum_figures(&pass->sums[i].sum, &metrics[i]);
         if (metrics[i].energy == ENERGY_TOTAL)
             part->energy = figures[i];
     }
     derive_figures(digest, figures, part_seconds(digest, part));
     for (size_t i = 0; i < digest->summary->metrics.count; i++)
-        spread_add(&metrics[i].spread, figures_value(&figures[i], metrics[i].kind), part->label);
+        spread_add(&metrics[i].spread, figures_value(&figures[i], &metrics[i]), part->label);
 }
 
 static void finish_part(struct pass *pass)
@@ -362,11 +362,13 @@ static void finish_metric(struct digest *digest, struct running_metric *running,
         running->sum.first = digest->span.from;
         running->sum.last = digest->span.to;
     }
-    metric->figures = sum_figures(&running->sum, metric->kind);
+    metric->figures = sum_figures(&running->sum, metric);
     if (marks->invalid || running->sum.known == 0)
         return;
     metric->timeline = grid_finish(running->grid, metric->kind == METRIC_GAUGE);
     running->grid = NULL;
+    if (metric->is_peak)
+        timeline_keep_highest(&metric->timeline);
 }
 
 int measure(struct digest *digest)

@@ -31,9 +31,10 @@ struct figures {
     double total;  /* of a counter; of a derived metric, its formula over the totals */
     bool is_whole; /* then `whole` is the total, exactly */
     __int128 whole;
-    double seconds;        /* of a counter: the time that its rate is over */
-    double rate;           /* per second, of a counter or of a formula that sums counters */
-    double min, mean, max; /* of a gauge's values, or a derived metric's over intervals */
+    double seconds; /* of a counter: the time that its rate is over */
+    double rate;    /* per second, of a counter or of a formula that sums counters */
+    /* Of a gauge's values, or a derived metric's over intervals. A peak has `max` alone. */
+    double min, mean, max;
     struct marks marks;
 };
 
@@ -49,12 +50,13 @@ enum metric_kind { METRIC_COUNTER, METRIC_GAUGE, METRIC_DERIVED };
 struct metric_summary {
     const char *name, *unit, *description, *source;
     enum metric_kind kind;
+    bool is_peak;           /* a gauge that is a high-water mark */
     const char *formula;    /* NULL unless derived */
     enum trace_scope scope; /* of the series that make the figures */
     enum trace_energy energy;
     struct figures figures;
     struct timeline timeline;
-    struct spread spread; /* in a job: of the total, or of a gauge's mean */
+    struct spread spread; /* in a job: of figures_value */
 };
 
 struct thread_metric {
@@ -108,6 +110,8 @@ struct region_summary {
     double percent;                                /* elapsed_seconds, of the run */
     double overhead_seconds;
     double joules; /* NaN if unknown or invalid */
+    /* How far off that can be, for want of readings at its boundaries; NaN if unknown. */
+    double joules_bound;
     struct marks energy_marks;
     ARRAY(struct region_metric) metrics;
     const char *unknown;          /* why `metrics` lacks some counters that were sampled, or NULL */
@@ -127,10 +131,18 @@ struct node_summary {
     struct marks marks;
 };
 
+/* The rank that failed first. A launcher then ends the others, so theirs are not the cause. */
+struct job_failure {
+    const char *label, *host; /* NULL if none failed */
+    int64_t rank;
+    double seconds; /* after the job started */
+};
+
 struct job_summary {
     const char *id, *launcher; /* NULL if unknown */
     int64_t ranks;             /* that the job had; 0 if this is no job */
     size_t ranks_found;
+    struct job_failure failure;
     ARRAY(struct node_summary) nodes;
     struct spread seconds; /* over ranks */
     double imbalance;      /* how far the hungriest node is above the mean: 0.1 is 10% */
@@ -142,7 +154,7 @@ struct summary {
     const char *creator;
     bool foreign; /* another tool wrote it */
     struct strings command;
-    int64_t exit_status, signal; /* in a job, of the first rank that failed */
+    int64_t exit_status, signal; /* in a job, of job.failure */
     bool complete, recovered;
     uint64_t started, ended; /* trace times of the run */
     uint64_t from, to;       /* trace times of the window, within those */

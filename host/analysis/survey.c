@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/fail.h"
 #include "trace/read/stored_json.h"
 
@@ -25,6 +26,7 @@ static size_t register_metric(struct digest *digest, const struct trace_metric *
         .description = digest_keep(digest, metric->description),
         .source = "",
         .kind = metric->mode == TRACE_ABSOLUTE ? METRIC_GAUGE : METRIC_COUNTER,
+        .is_peak = metric->is_peak,
         .figures = figures_unknown(),
     };
     for (size_t i = 0; i < summary->metrics.count; i++) {
@@ -89,17 +91,6 @@ static void add_fact(int64_t *sum, const struct trace_run *run, const char *key)
         *sum = INT64_MAX;
 }
 
-/* A failure outranks a status that is not known, and that outranks success. */
-static void read_outcome(struct digest *digest, const struct trace_run *run, bool is_first)
-{
-    struct summary *summary = digest->summary;
-    int64_t status = trace_fact_number(run, "exit_status", -1);
-    if (is_first || (summary->exit_status <= 0 && status != 0)) {
-        summary->exit_status = status;
-        summary->signal = trace_fact_number(run, "signal", -1);
-    }
-}
-
 static void read_job_facts(struct digest *digest, struct part *part, const struct trace_run *run)
 {
     struct job_summary *job = &digest->summary->job;
@@ -136,12 +127,12 @@ static void survey_run(struct digest *digest, const struct trace_run *run)
         .started = run->started + shift,
         .ended = run->ended + shift,
         .pair_ns = pair_ns ? strtod(pair_ns, NULL) : NAN,
+        .exit_status = trace_fact_number(run, "exit_status", -1),
+        .signal = trace_fact_number(run, "signal", -1),
         .energy = figures_unknown(),
     };
     if (digest->is_job)
         read_job_facts(digest, part, run);
-    if (!part->is_node)
-        read_outcome(digest, run, !digest->has_lead);
     read_facts(digest, part, run);
     add_fact(&summary->ticks, run, "ticks");
     add_fact(&summary->missed_ticks, run, "missed_ticks");
@@ -204,6 +195,34 @@ static void find_extent(struct digest *digest)
         summary->ended = summary->started;
 }
 
+/* A failure outranks a status that is not known, and that outranks success. */
+static bool tells_more(const struct part *part, const struct part *than)
+{
+    if (than->exit_status > 0)
+        return part->exit_status > 0 && part->ended < than->ended;
+    return part->exit_status != 0;
+}
+
+static void find_outcome(struct digest *digest)
+{
+    struct summary *summary = digest->summary;
+    const struct part *chosen = NULL;
+    array_for_each (part, &digest->parts)
+        if (!part->is_node && (!chosen || tells_more(part, chosen)))
+            chosen = part;
+    if (!chosen)
+        return;
+    summary->exit_status = chosen->exit_status;
+    summary->signal = chosen->signal;
+    if (digest->is_job && chosen->exit_status > 0)
+        summary->job.failure = (struct job_failure){
+            .label = chosen->label,
+            .host = chosen->host,
+            .rank = chosen->rank,
+            .seconds = (double)(chosen->ended - summary->started) / NS_PER_S,
+        };
+}
+
 int survey(struct digest *digest, const char *path)
 {
     CLEANUP(strings_free) struct strings paths = {0};
@@ -221,6 +240,7 @@ int survey(struct digest *digest, const char *path)
     if (digest->parts.count == 0)
         return error;
     find_extent(digest);
+    find_outcome(digest);
     if (digest->is_job)
         job_check(digest);
     return 0;

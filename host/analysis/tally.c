@@ -6,6 +6,8 @@
 #define SHORTEST_ENERGY_NS (10 * NS_PER_MS)
 #define LONGEST_ENERGY_NS (250 * NS_PER_MS)
 
+#define BETWEEN_READINGS "the window's edges lie between readings"
+
 void tally_start(struct tally *tally, const struct trace_series *series, const struct span *span,
                  bool foreign)
 {
@@ -219,6 +221,7 @@ static void take_line(struct tally *tally, uint64_t begin, uint64_t end, double 
         return;
     if (from != begin || to != end) {
         double slope = (right - left) / (double)(end - begin);
+        tally->interpolated |= to != end && slope != 0;
         right -= slope * (double)(end - to);
         left += slope * (double)(from - begin);
         note_extreme(tally, left);
@@ -242,6 +245,7 @@ static void add_gauge(struct tally *tally, uint64_t time, union trace_value valu
         take_line(tally, tally->time, time, timing == TRACE_LAST ? now : before,
                   timing == TRACE_NEXT ? before : now);
     }
+    tally->begins_earlier |= tally->span.cut_from && time < tally->span.from;
     if (!span_holds(&tally->span, time))
         return;
     note_extreme(tally, now);
@@ -304,7 +308,7 @@ static void finish_counter(struct tally *tally, struct sum *sum)
 
     struct marks found = NO_MARKS;
     if (tally->interpolated)
-        found.estimate = "the window's edges lie between readings";
+        found.estimate = BETWEEN_READINGS;
     if (tally->has_hole || tally->ends_in_hole)
         found.partial = "some of its values are not finite numbers";
     /* An extrapolated count may be revised downwards. */
@@ -325,6 +329,10 @@ static void finish_gauge(const struct tally *tally, struct sum *sum)
     sum->weight = is_timed ? tally->weight : (double)tally->steps;
     sum->min = trace_scale(tally->metric, tally->min);
     sum->max = trace_scale(tally->metric, tally->max);
+    if (tally->interpolated)
+        sum->max_estimate = BETWEEN_READINGS;
+    else if (tally->begins_earlier && tally->min == tally->max)
+        sum->max_estimate = "an upper bound: it was reached before the window";
 }
 
 struct sum tally_finish(struct tally *tally)

@@ -29,7 +29,7 @@ struct tally {
     union trace_value stretch_start;
     __int128 whole;
     double real;
-    bool interpolated, fell, has_hole, ends_in_hole;
+    bool interpolated, begins_earlier, fell, has_hole, ends_in_hole;
     double area, weight, plain_sum, min, max;
     uint64_t held_begin, held_end; /* of an amount that is not yet in the grid */
     double held;

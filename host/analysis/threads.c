@@ -107,7 +107,7 @@ static void list_metrics(const struct digest *digest, const struct census_entry 
     const struct summary *summary = digest->summary;
     array_for_each (sum, &entry->sums)
         *array_push(&thread->metrics) = (struct thread_metric){
-            sum->metric, sum_figures(&sum->widest.sum, summary->metrics.items[sum->metric].kind)};
+            sum->metric, sum_figures(&sum->widest.sum, &summary->metrics.items[sum->metric])};
     if (digest->formulas.count == 0 || entry->sums.count == 0)
         return;
     AUTO_FREE struct figures *figures = derive_blank_figures(digest);

@@ -18,4 +18,6 @@ struct timeline {
 
 /* The trace time at which a bucket begins; `index` may be `count`. */
 uint64_t timeline_time(const struct timeline *timeline, size_t index);
+/* Makes it that of a high-water mark: the highest value of any series so far. */
+void timeline_keep_highest(struct timeline *timeline);
 void timeline_free(struct timeline *timeline);

@@ -65,6 +65,7 @@ static struct json_object *describe_metric(const struct metric_summary *metric)
     json_set(object, "name", json_text(metric->name));
     json_set(object, "unit", json_text(metric->unit));
     json_set(object, "kind", json_text(kinds[metric->kind]));
+    json_set(object, "peak", flag(metric->is_peak));
     json_set(object, "total", total_of(figures));
     json_set(object, "seconds", json_number(figures->seconds));
     json_set(object, "rate", json_number(figures->rate));
@@ -176,6 +177,7 @@ static struct json_object *describe_region(const struct summary *summary,
     json_set(object, "untraced", json_whole(region->untraced));
     json_set(object, "open", flag(region->open));
     json_set(object, "joules", json_number(region->joules));
+    json_set(object, "joules_bound", json_number(region->joules_bound));
     if (summary->energy.measured)
         set_marks(json_set(object, "energy_marks", new_object()), &region->energy_marks);
     struct json_object *totals = json_set(object, "totals", new_object());

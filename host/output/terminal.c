@@ -61,6 +61,17 @@ static struct quantity since_start(const struct summary *summary, uint64_t time)
     return sheet_seconds((double)(time - summary->started) / NS_PER_S);
 }
 
+static char *describe_failure(const struct summary *summary)
+{
+    const struct job_failure *failure = &summary->job.failure;
+    if (summary->signal > 0)
+        return xasprintf("%s was killed by signal %" PRId64 " at %.1f s (%s, on %s)",
+                         failure->label, summary->signal, failure->seconds,
+                         strsignal((int)summary->signal), failure->host);
+    return xasprintf("%s ended with exit status %" PRId64 " at %.1f s (on %s)", failure->label,
+                     summary->exit_status, failure->seconds, failure->host);
+}
+
 static void print_outcome(const struct sheet *sheet)
 {
     const struct summary *summary = sheet->summary;
@@ -76,7 +87,9 @@ static void print_outcome(const struct sheet *sheet)
         add_part(&parts,
                  xasprintf("%" PRId64 " rank%s on %zu node%s", summary->job.ranks,
                            summary->job.ranks == 1 ? "" : "s", nodes, nodes == 1 ? "" : "s"));
-    if (summary->signal > 0)
+    if (summary->job.failure.label)
+        add_part(&parts, describe_failure(summary));
+    else if (summary->signal > 0)
         add_part(&parts, xasprintf("killed by signal %" PRId64 " (%s)", summary->signal,
                                    strsignal((int)summary->signal)));
     else if (summary->exit_status >= 0)
@@ -118,11 +131,11 @@ static void add_metric(struct sheet *sheet, const struct metric_summary *metric,
     sheet_figure(sheet, *indent ? STYLE_PLAIN : STYLE_BOLD, value, &marks);
     if (figures->marks.invalid)
         return;
-    if (isnan(figures->total) && isnan(figures->mean) && !figures->marks.partial)
+    if (isnan(figures->total) && isnan(figures->max) && !figures->marks.partial)
         sheet_note(sheet, metric->kind == METRIC_DERIVED
                               ? "no value: it divides by zero, or uses a metric that has none"
                               : "no value: too few readings");
-    if (metric->kind == METRIC_GAUGE && metric->spread.count > 1)
+    if (metric->kind == METRIC_GAUGE && !metric->is_peak && metric->spread.count > 1)
         sheet_note(sheet, "of one %s on average, not their sum",
                    metric->scope >= SCOPE_HOST ? "node" : "rank");
     if (covers_another_time(sheet->summary, metric))
@@ -180,7 +193,17 @@ static void add_energy(struct sheet *sheet)
     }
 }
 
-static void add_metrics(struct sheet *sheet, enum metric_kind kind, const char *name,
+enum section { COUNTERS, LEVELS, PEAKS, DERIVED };
+
+static enum section section_of(const struct metric_summary *metric)
+{
+    if (metric->kind == METRIC_GAUGE)
+        return metric->is_peak ? PEAKS : LEVELS;
+    /* A formula that gives an amount has a rate. */
+    return metric->kind == METRIC_COUNTER || !isnan(metric->figures.rate) ? COUNTERS : DERIVED;
+}
+
+static void add_metrics(struct sheet *sheet, enum section section, const char *name,
                         const char *const *titles)
 {
     bool has_heading = false;
@@ -188,8 +211,7 @@ static void add_metrics(struct sheet *sheet, enum metric_kind kind, const char *
         /* Other tools define metrics that they never sample. */
         bool is_unused =
             sheet->summary->foreign && !metric->figures.samples && !metric->timeline.count;
-        bool is_amount = !isnan(metric->figures.rate);
-        if ((is_amount ? METRIC_COUNTER : metric->kind) != kind || metric->energy != ENERGY_NONE ||
+        if (section_of(metric) != section || metric->energy != ENERGY_NONE ||
             (is_unused && !metric->formula))
             continue;
         if (!has_heading)
@@ -226,11 +248,8 @@ static int gravity(const struct problem *problem)
 static void print_problems(const struct sheet *sheet)
 {
     const struct summary *summary = sheet->summary;
-    if (summary->recovered || summary->problems.count)
+    if (summary->problems.count)
         fputc('\n', sheet->screen.out);
-    if (summary->recovered)
-        screen_paragraph(&sheet->screen, STYLE_ERROR,
-                         "Lost: ", "the recorder died, and this is what it had saved");
     size_t most = sheet->full ? FULL_PROBLEMS : BRIEF_PROBLEMS, printed = 0;
     for (int wanted = 2; wanted >= 0; wanted--)
         array_for_each (problem, &summary->problems)
@@ -294,9 +313,10 @@ static void print_sheet(struct sheet *sheet)
     print_title(sheet);
     print_outcome(sheet);
     add_energy(sheet);
-    add_metrics(sheet, METRIC_COUNTER, "Counters", TITLES("total", "rate"));
-    add_metrics(sheet, METRIC_GAUGE, "Levels", TITLES("mean", "min", "max"));
-    add_metrics(sheet, METRIC_DERIVED, "Derived", TITLES("overall", "min", "max"));
+    add_metrics(sheet, COUNTERS, "Counters", TITLES("total", "rate"));
+    add_metrics(sheet, LEVELS, "Levels", TITLES("mean", "min", "max"));
+    add_metrics(sheet, PEAKS, "Peaks", TITLES("highest"));
+    add_metrics(sheet, DERIVED, "Derived", TITLES("overall", "min", "max"));
     sheet_flush(sheet);
     sheet_job(sheet);
     sheet_threads(sheet);

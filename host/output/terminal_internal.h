@@ -27,7 +27,7 @@ void sheet_note(struct sheet *sheet, const char *format, ...) __attribute__((for
 /* Prints the table and its notes. */
 void sheet_flush(struct sheet *sheet);
 
-/* A counter's or a formula's total, or a gauge's mean. */
+/* As figures_value, and exact where it is whole. */
 struct quantity sheet_value(const struct metric_summary *metric, const struct figures *figures);
 struct quantity sheet_seconds(double seconds);
 struct quantity sheet_count(uint64_t count);

@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "analysis/figures.h"
 #include "output/terminal_internal.h"
 
 void sheet_note(struct sheet *sheet, const char *format, ...)
@@ -64,7 +65,7 @@ struct quantity sheet_value(const struct metric_summary *metric, const struct fi
 {
     if (figures->is_whole)
         return quantity_whole(figures->whole, metric->unit);
-    return quantity_of(metric->kind == METRIC_GAUGE ? figures->mean : figures->total, metric->unit);
+    return quantity_of(figures_value(figures, metric), metric->unit);
 }
 
 struct quantity sheet_seconds(double seconds)

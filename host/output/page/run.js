@@ -54,7 +54,12 @@ function headline({report, energy_roles: roles}) {
   );
   const metricTile = metric =>
     metric.kind === "gauge"
-      ? tile(metric.name, roughly(metric.max, metric.unit), "highest sample", marks(metric))
+      ? tile(
+          metric.name,
+          roughly(metric.max, metric.unit),
+          metric.peak ? "peak" : "highest sample",
+          marks(metric),
+        )
       : tile(
           metric.name,
           roughly(metric.total, metric.unit),
@@ -73,6 +78,7 @@ function headline({report, energy_roles: roles}) {
         "Exit status",
         element(status ? "span.bad" : "span", String(status)),
         signal > 0 && `signal ${signal}`,
+        job?.failure && ` in ${job.failure.at}, at ${quantity(job.failure.seconds, "s")}`,
       ),
   );
 }
@@ -88,9 +94,7 @@ function runProblems({report, counts}) {
       [
         !report.complete && {
           severity: "loss",
-          text: report.recovered
-            ? "The recorder died, so the end of this run is missing."
-            : "This run is not complete.",
+          text: report.recovered ? "The end of this run is missing." : "This run is not complete.",
         },
         ...report.problems.map(problem => ({
           severity: problem.severity,
@@ -109,6 +113,7 @@ const hasValues = runs => runs?.some(([, mean]) => known(mean));
 const isZero = runs => runs.every(([, ...values]) => values.every(value => !value));
 
 function meanOf(metric) {
+  if (metric.peak) return `peak ${quantity(metric.max, metric.unit)}`;
   if (metric.kind === "derived" && !known(metric.rate) && known(metric.total))
     return `overall ${quantity(metric.total)}`;
   const mean = metric.rate ?? metric.mean;

@@ -38,6 +38,7 @@ struct trace_metric {
     enum trace_type type;
     int base; /* 2 or 10 */
     int64_t exponent;
+    bool is_peak; /* a high-water mark: only its greatest value means anything */
 };
 
 struct trace_fact {

@@ -190,6 +190,7 @@ static OTF2_CallbackCode on_member(void *context, OTF2_MetricMemberRef id, OTF2_
         .base = base == OTF2_BASE_BINARY ? 2 : 10,
         .exponent = exponent,
     };
+    metric.is_peak = quirks_is_peak(loading->trace, &metric, "");
     bool is_number = metric.type != TRACE_UINT64 || type == OTF2_TYPE_UINT64;
     if (!is_number || metric.mode > TRACE_RELATIVE || metric.timing > TRACE_NEXT ||
         base > OTF2_BASE_DECIMAL)

@@ -113,6 +113,10 @@ const struct definition *model_host_node(const struct definition *node);
 void model_link(struct trace *trace);
 void model_free(struct trace *trace);
 
+/* reader_quirks.c: what a trace's writer knew, and did not store. */
+bool quirks_is_peak(const struct trace *trace, const struct trace_metric *metric,
+                    const char *source);
+
 /* reader_series.c */
 int series_read_notes(struct trace *trace);
 int series_bind(struct trace *trace, struct metric_definition *metric,

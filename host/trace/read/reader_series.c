@@ -175,6 +175,10 @@ static bool parse_note(struct trace *trace, const char *text, struct note *parse
                   .coverage = stored_json_number(note, "coverage"),
                   .missed = stored_json_count(note, "missed")},
     };
+    if (series->metric && series->metric->mode == TRACE_ABSOLUTE)
+        trace->metrics.items[series->metric->index]->is_peak |=
+            stored_json_count(note, "peak") ||
+            quirks_is_peak(trace, series->metric, series->source);
     return series->metric && parse_scope(stored_json_text(note, "scope"), &series->scope);
 }
 
