@@ -139,25 +139,43 @@ static void tell_remedies(const struct session *session, const char *token,
     }
 }
 
+/* Its lister counts a whole command best; another plugin may serve threads and regions too. */
+static bool is_served_by_lister(struct resolver *resolver, size_t lister, char *token)
+{
+    const struct session *session = resolver->session;
+    struct resolved_plugin *plugin = get_plugin(resolver, lister);
+    return session->target.kind == METRIHOST_TARGET_COMMAND && !session->target.per_thread &&
+           !session->options->regions.reads_counters && !shares(plugin, token) &&
+           offer(resolver, plugin, &(struct event_request){.token = token, .label = token}) == 0;
+}
+
+static bool resolve_default(struct resolver *resolver, size_t lister, char *token)
+{
+    if (is_served_by_lister(resolver, lister, token))
+        return true;
+    const struct event_request event = {.token = token, .label = token, .source = ANY_SOURCE};
+    CLEANUP(verdict_free) struct verdict verdict = ask_plugins(resolver, &event);
+    if (verdict.is_shared)
+        tell_remedies(resolver->session, token, &verdict.reasons);
+    return verdict.served;
+}
+
 static void resolve_defaults(struct resolver *resolver)
 {
-    CLEANUP(strings_free) struct strings tokens = {0}, asked = {0}, missing = {0};
+    CLEANUP(strings_free) struct strings asked = {0}, missing = {0};
     for (size_t i = 0; i < BUNDLED_COUNT; i++) {
         if (bundled_kinds[i].heavy)
             continue;
         const char *list = get_plugin(resolver, i)->hosted.driver.plugin.extension.default_tokens;
+        CLEANUP(strings_free) struct strings tokens = {0};
         strings_split(&tokens, list ? list : "", ",");
-    }
-    array_for_each (token, &tokens) {
-        if (strings_contain(&asked, *token))
-            continue;
-        strings_add(&asked, *token);
-        const struct event_request event = {*token, *token, ANY_SOURCE};
-        CLEANUP(verdict_free) struct verdict verdict = ask_plugins(resolver, &event);
-        if (!verdict.served)
-            strings_add(&missing, *token);
-        if (verdict.is_shared)
-            tell_remedies(resolver->session, *token, &verdict.reasons);
+        array_for_each (token, &tokens) {
+            if (strings_contain(&asked, *token))
+                continue;
+            strings_add(&asked, *token);
+            if (!resolve_default(resolver, i, *token))
+                strings_add(&missing, *token);
+        }
     }
     if (missing.count && !session_is_node(resolver->session)) {
         AUTO_FREE char *names = strings_join(&missing, ", ");

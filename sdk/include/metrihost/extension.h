@@ -51,6 +51,12 @@ struct metrihost_target {
      */
     uint32_t pid_count;
     pid_t pids[METRIHOST_MOST_PIDS];
+    /*
+     * For COMMAND, in the recorder; else NULL. The host adopts descendants whose parents end. This
+     * sets `reaped` to the sum over those that it has waited for (ru_maxrss: the largest), and then
+     * calls `visit`, unless NULL, for each of the others. Any thread may call it.
+     */
+    void (*orphans)(struct rusage *reaped, void (*visit)(pid_t pid, void *context), void *context);
 };
 
 /* Flags of one value. */
@@ -63,7 +69,14 @@ enum {
      * its timeline began. It is added to all its values but the first and the last.
      */
     METRIHOST_VALUE_HEAD_START = 8,
+    /*
+     * On a tick: the value lags the true count by some milliseconds, which the last reading makes
+     * up. The trace leaves it out if the end is under METRIHOST_LAG_SPAN_NS away: it would spike.
+     */
+    METRIHOST_VALUE_LAGS = 16,
 };
+
+enum { METRIHOST_LAG_SPAN_NS = 100000000 };
 
 /* What a reader must know about a metric's total. */
 enum metrihost_mark {
@@ -206,6 +219,12 @@ struct metrihost_extension {
     void (*list)(const struct metrihost_lister *lister);
     /* True if the failure that `explain` has just described has no remedy on this machine. */
     bool (*lacks_hardware)(void);
+    /*
+     * For an ASYNC plugin whose devices the ranks of a node may number differently, or not see at
+     * all. Takes a metric that get_event_info gave, named DEVICE or DEVICE/..., and returns what
+     * its device is called everywhere, such as a UUID, with what `describe` would say; or NULL.
+     */
+    const char *(*identify)(const char *metric, uint32_t *traits);
 };
 
 #endif
