@@ -109,6 +109,26 @@ def test_a_full_disk_is_reported_and_recovered_once_there_is_room(metrihost):
     assert metrics(report)["task-clock"]["partial"] and metrics(report)["task-clock"]["samples"] > 9
 
 
+def test_the_whole_records_of_a_cut_block_are_kept(metrihost):
+    done = on_small_disk(metrihost, """
+        $M run -o disk/run -i 100us -e task-clock,page-faults -- sleep 0.6
+        cp -r disk/run run""", 16)
+    assert "No space left" in done.stderr
+    journal = (metrihost.folder / "run/journal").read_bytes()
+    written, at = 0, 32
+    while at + 24 <= len(journal):
+        end = at + 24 + struct.unpack_from("I", journal, at + 12)[0]
+        at += 24
+        while at < end and at + 8 <= len(journal):
+            size, kind = struct.unpack_from("IH", journal, at)
+            at += size
+            written += kind == 7 and at <= len(journal)
+    metrihost("recover", "run")
+    assert len(read_samples(metrihost.folder / "run")["task-clock"]) == written > 200
+    report = metrihost.report()
+    assert ["No space left" in text for text in problems(report, "loss")] == [True]
+
+
 def test_a_disk_that_is_full_for_a_while_costs_nothing(metrihost):
     done = on_small_disk(metrihost, """
         $M run -o disk/run -i 1ms -e task-clock -- \

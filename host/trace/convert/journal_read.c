@@ -237,6 +237,19 @@ static int take_block(struct parser *parser, const struct journal_block *block)
     return 0;
 }
 
+/* The size of the whole records among the first `length` bytes of a block. */
+static uint32_t whole_records_in(const struct journal_block *block, size_t length)
+{
+    uint32_t whole = 0;
+    while (length - whole >= sizeof(struct record_header)) {
+        const struct record_header *record = (const void *)((const char *)(block + 1) + whole);
+        if (!record->size || record->size % RECORD_ALIGNMENT || record->size > length - whole)
+            break;
+        whole += record->size;
+    }
+    return whole;
+}
+
 static int take_blocks(struct parser *parser, int fd)
 {
     AUTO_FREE struct journal_block *block = must(malloc(sizeof *block + RECORD_MAX_SIZE));
@@ -247,8 +260,13 @@ static int take_blocks(struct parser *parser, int fd)
         if (block->size > RECORD_MAX_SIZE || block->size % RECORD_ALIGNMENT)
             break;
         length = pread(fd, block + 1, block->size, offset + (off_t)sizeof *block);
-        if (length < (ssize_t)block->size)
-            return length < 0 ? fail(errno, "cannot read the journal: %m") : 0;
+        if (length < 0)
+            return fail(errno, "cannot read the journal: %m");
+        if (length < (ssize_t)block->size) {
+            /* The disk filled here. The checksum cannot be used, but each record is checked. */
+            block->size = whole_records_in(block, (size_t)length);
+            return take_block(parser, block);
+        }
         if (block->checksum != journal_checksum(block))
             break;
         int error = take_block(parser, block);
