@@ -9,6 +9,47 @@
 #include "base/fail.h"
 #include "plugin/collect.h"
 
+bool counter_is_relative(const struct counter *counter)
+{
+    return counter->metric->properties.mode >= SCOREP_METRIC_MODE_RELATIVE_POINT;
+}
+
+static uint64_t add_values(SCOREP_MetricValueType type, uint64_t left, uint64_t right)
+{
+    if (type != SCOREP_METRIC_VALUE_DOUBLE)
+        return left + right;
+    union {
+        uint64_t bits;
+        double real;
+    } sum = {.bits = left}, other = {.bits = right};
+    sum.real += other.real;
+    return sum.bits;
+}
+
+void counter_add_unsent(const struct counter *counter, uint64_t *value, uint8_t *flags)
+{
+    if (counter->unsent.restart)
+        *flags |= METRIHOST_VALUE_RESTART;
+    if (!counter->unsent.has_sum)
+        return;
+    if (*flags & METRIHOST_VALUE_MISSING)
+        *value = counter->unsent.sum;
+    else
+        *value = add_values(counter->metric->properties.value_type, *value, counter->unsent.sum);
+    *flags &= ~(METRIHOST_VALUE_MISSING | VALUE_DECLINED);
+}
+
+void counter_keep_unsent(struct counter *counter, uint64_t value, uint8_t flags, bool was_stored)
+{
+    bool has_value = !(flags & METRIHOST_VALUE_MISSING);
+    if (has_value && was_stored)
+        counter->unsent = (struct unsent){0};
+    else
+        counter->unsent = (struct unsent){.sum = value,
+                                          .has_sum = has_value && counter_is_relative(counter),
+                                          .restart = flags & METRIHOST_VALUE_RESTART};
+}
+
 enum stream_scope counters_scope_of(const struct plugin *plugin)
 {
     static const enum stream_scope scopes[] = {
@@ -52,10 +93,12 @@ int counters_add(struct counters *counters, bool optional)
     counters->items = calloc(most, sizeof *counters->items);
     counters->streams = calloc(most, sizeof *counters->streams);
     counters->values = calloc(most, sizeof *counters->values);
-    counters->flags = calloc(most, 2);
-    if (!counters->items || !counters->streams || !counters->values || !counters->flags)
+    counters->flags = calloc(most, sizeof *counters->flags);
+    counters->sample_values = calloc(most, sizeof *counters->sample_values);
+    counters->sample_flags = calloc(most, sizeof *counters->sample_flags);
+    if (!counters->items || !counters->streams || !counters->values || !counters->flags ||
+        !counters->sample_values || !counters->sample_flags)
         return fail(ENOMEM, "%m");
-    counters->unsent_flags = counters->flags + most;
     counters->count = 0;
 
     for (size_t i = 0; i < driver->metric_count; i++) {
@@ -146,25 +189,21 @@ static enum metrihost_read_result read_values(struct counters *counters,
     return result;
 }
 
-/* A restart must not be lost with its sample, or the step across it would count. */
-static void carry_restarts(struct counters *counters, const struct counter_stream *stream,
-                           bool stored)
-{
-    for (size_t i = stream->first; i < stream->first + stream->count; i++) {
-        bool is_stored = stored && !(counters->flags[i] & METRIHOST_VALUE_MISSING);
-        counters->unsent_flags[i] = is_stored ? 0 : counters->flags[i] & METRIHOST_VALUE_RESTART;
-    }
-}
-
 static void store(struct counters *counters, struct counter_stream *stream,
                   enum metrihost_reading reading, uint64_t now, bool may_wait)
 {
     static const uint16_t kinds[] = {
         [METRIHOST_READING_FIRST] = SAMPLE_FIRST, [METRIHOST_READING_LAST] = SAMPLE_LAST};
+    /* Copies, since a region's boundary needs the reading as the plugin gave it. */
+    uint64_t *values = counters->sample_values;
+    uint8_t *flags = counters->sample_flags;
+    struct counter *items = counters->items + stream->first;
     uint8_t common_flags = 0xFF;
-    for (size_t i = stream->first; i < stream->first + stream->count; i++) {
-        counters->flags[i] |= counters->unsent_flags[i];
-        common_flags &= counters->flags[i];
+    for (size_t i = 0; i < stream->count; i++) {
+        values[i] = counters->values[stream->first + i];
+        flags[i] = counters->flags[stream->first + i];
+        counter_add_unsent(&items[i], &values[i], &flags[i]);
+        common_flags &= flags[i];
     }
     bool is_tick = reading == METRIHOST_READING_TICK;
     if (is_tick && common_flags & VALUE_DECLINED)
@@ -176,15 +215,24 @@ static void store(struct counters *counters, struct counter_stream *stream,
         .time = now,
         .kind = kinds[reading],
         .count = (uint32_t)stream->count,
-        .values = counters->values + stream->first,
-        .flags = counters->flags + stream->first,
+        .values = values,
+        .flags = flags,
     };
     bool stored = may_wait ? channel_sample(counters->channel, &sample)
                            : channel_try_sample(counters->channel, &sample);
     stream->missed = stored ? 0 : stream->missed + 1;
-    carry_restarts(counters, stream, stored);
+    for (size_t i = 0; i < stream->count; i++)
+        counter_keep_unsent(&items[i], values[i], flags[i], stored);
     if (!stored && !is_tick)
         stream->id = CHANNEL_NO_ID; /* it then has no end, which marks it as partial */
+}
+
+static bool has_room_for_reading(const struct counters *counters)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < counters->stream_count; i++)
+        size += channel_sample_size(counters->streams[i].count);
+    return channel_has_room(counters->channel, size);
 }
 
 static bool is_due(struct counters *counters, uint64_t now)
@@ -199,43 +247,63 @@ static bool is_due(struct counters *counters, uint64_t now)
     return now > counters->last_attempt && now - counters->last_attempt > spacing;
 }
 
+bool counters_take(struct counters *counters, enum metrihost_reading reading)
+{
+    if (read_values(counters, reading) == METRIHOST_READ_DONE)
+        return true;
+    memset(counters->flags, METRIHOST_VALUE_MISSING, counters->count);
+    return false;
+}
+
+void counters_store(struct counters *counters, enum metrihost_reading reading, uint64_t time)
+{
+    for (size_t i = 0; i < counters->stream_count; i++)
+        store(counters, &counters->streams[i], reading, time, true);
+}
+
 void counters_read(struct counters *counters, enum metrihost_reading reading, uint64_t now)
 {
     bool is_tick = reading == METRIHOST_READING_TICK;
     if (!counters->count || (is_tick && !is_due(counters, now)))
         return;
+    bool is_async = plugin_is_async(&counters->driver->plugin);
+    if (is_tick && !has_room_for_reading(counters)) {
+        counters_count_missed(counters, !is_async);
+        return;
+    }
     counters->last_attempt = now;
-    if (plugin_is_async(&counters->driver->plugin)) {
+    if (is_async) {
         /* For one that samples as it is asked, the start is an event too. */
         if (is_tick || (reading == METRIHOST_READING_FIRST && collect_is_at_events(counters)))
             collect_samples(counters);
         return;
     }
 
+    if (!is_tick) {
+        counters_take(counters, reading);
+        counters_store(counters, reading, now);
+        return;
+    }
     enum metrihost_read_result result = read_values(counters, reading);
-    if (result != METRIHOST_READ_DONE && is_tick) {
+    if (result != METRIHOST_READ_DONE) {
         counters_count_missed(counters, result == METRIHOST_READ_FAILED);
         return;
     }
-    if (result != METRIHOST_READ_DONE)
-        memset(counters->flags, METRIHOST_VALUE_MISSING, counters->count);
     for (size_t i = 0; i < counters->stream_count; i++)
-        store(counters, &counters->streams[i], reading, now, !is_tick);
+        store(counters, &counters->streams[i], reading, now, false);
 }
 
 void counters_read_boundary(struct counters *counters, uint64_t now, bool must_store)
 {
     /* A tick may have come since the caller read the clock. */
     counters->last_attempt = MAX(now, counters->last_attempt);
-    if (read_values(counters, METRIHOST_READING_TICK) != METRIHOST_READ_DONE)
-        memset(counters->flags, METRIHOST_VALUE_MISSING, counters->count);
-    /* A relative value is given only once, and the total needs it. */
+    counters_take(counters, METRIHOST_READING_TICK);
+    /* A relative value or a restart is given only once, and the total needs it. */
     for (size_t i = 0; i < counters->count; i++)
-        must_store |=
-            counters->items[i].metric->properties.mode >= SCOREP_METRIC_MODE_RELATIVE_POINT;
-    for (size_t i = 0; must_store && i < counters->stream_count; i++)
-        store(counters, &counters->streams[i], METRIHOST_READING_TICK, counters->last_attempt,
-              true);
+        must_store |= counter_is_relative(&counters->items[i]) ||
+                      counters->flags[i] & METRIHOST_VALUE_RESTART;
+    if (must_store)
+        counters_store(counters, METRIHOST_READING_TICK, counters->last_attempt);
 }
 
 void counters_count_missed(struct counters *counters, uint64_t count)
@@ -262,5 +330,7 @@ void counters_free(struct counters *counters)
     free(counters->streams);
     free(counters->values);
     free(counters->flags);
+    free(counters->sample_values);
+    free(counters->sample_flags);
     *counters = (struct counters){0};
 }

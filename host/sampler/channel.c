@@ -72,6 +72,17 @@ static bool put_sample(struct channel *channel, const struct channel_sample *sam
     return put(channel, parts, 3, may_wait);
 }
 
+bool channel_has_room(const struct channel *channel, size_t size)
+{
+    return channel->ring.memory && ring_room(&channel->ring) >= MIN(size, channel->ring.capacity);
+}
+
+size_t channel_sample_size(size_t count)
+{
+    return sizeof(struct record_timed) + count * sizeof(uint64_t) +
+           roundup(count, RECORD_ALIGNMENT);
+}
+
 bool channel_try_sample(struct channel *channel, const struct channel_sample *sample)
 {
     return put_sample(channel, sample, false);

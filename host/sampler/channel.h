@@ -49,6 +49,11 @@ struct channel_sample {
     const uint8_t *flags; /* may be NULL */
 };
 
+/* Whether `size` bytes fit now; for more than the ring holds, whether it is empty. */
+bool channel_has_room(const struct channel *channel, size_t size);
+/* The most that a sample of `count` values takes. */
+size_t channel_sample_size(size_t count);
+
 /* This never waits; false means that the ring is full. */
 bool channel_try_sample(struct channel *channel, const struct channel_sample *sample);
 

@@ -14,14 +14,19 @@ struct ring ring_over(void *memory, size_t capacity)
     return (struct ring){.memory = memory, .capacity = capacity};
 }
 
+size_t ring_room(const struct ring *ring)
+{
+    /* Acquire: the consumer has finished with the bytes that we are about to overwrite. */
+    uint64_t taken = atomic_load_explicit(&ring->memory->taken, memory_order_acquire);
+    return ring->capacity - MIN(ring->position - taken, ring->capacity);
+}
+
 bool ring_write(struct ring *ring, const struct iovec *parts, size_t count)
 {
     size_t size = 0;
     for (size_t i = 0; i < count; i++)
         size += parts[i].iov_len;
-    /* Acquire: the consumer has finished with the bytes that we are about to overwrite. */
-    uint64_t taken = atomic_load_explicit(&ring->memory->taken, memory_order_acquire);
-    if (ring->position - taken + size > ring->capacity)
+    if (size > ring_room(ring))
         return false;
 
     for (const struct iovec *part = parts; part < parts + count; part++) {

@@ -28,6 +28,8 @@ size_t ring_memory_size(size_t capacity);
 /* `memory` is zeroed, and of ring_memory_size(capacity) bytes. */
 struct ring ring_over(void *memory, size_t capacity);
 
+/* For the producer: the bytes that are free. Only its own writes make that less. */
+size_t ring_room(const struct ring *ring);
 /* Writes all the parts as one record, or returns false if there is no room. Signal-safe. */
 bool ring_write(struct ring *ring, const struct iovec *parts, size_t count);
 void ring_close(struct ring *ring);

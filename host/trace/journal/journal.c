@@ -263,3 +263,17 @@ void journal_enlarge_channel(struct journal *journal, struct channel *channel, s
     }
     pthread_mutex_unlock(&journal->lock);
 }
+
+void journal_abandon_channel(struct journal *journal, struct channel *channel)
+{
+    pthread_mutex_lock(&journal->lock);
+    array_for_each (producer, &journal->producers) {
+        if (producer->ring->memory != channel->ring.memory)
+            continue;
+        drain_producer(journal, producer);
+        free(producer->ring);
+        *producer = journal->producers.items[--journal->producers.count];
+        break;
+    }
+    pthread_mutex_unlock(&journal->lock);
+}

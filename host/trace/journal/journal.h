@@ -23,6 +23,8 @@ int journal_into_fd(struct journal **journal);
 void journal_open_channel(struct journal *journal, struct channel *channel, size_t capacity);
 /* Gives such a channel, which must be idle, a ring of at least `capacity`. */
 void journal_enlarge_channel(struct journal *journal, struct channel *channel, size_t capacity);
+/* Drains such a channel a last time. Its ring is never freed, as its stuck thread may yet write. */
+void journal_abandon_channel(struct journal *journal, struct channel *channel);
 
 /* Drains a ring that another process fills, until it is detached; that drains it a last time. */
 void journal_attach(struct journal *journal, struct ring *ring);
