@@ -1,6 +1,4 @@
 #include <getopt.h>
-#include <metrihost/helpers.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,26 +8,12 @@
 #include "link/link.h"
 #include "link/region_filter.h"
 
-enum { PHASE = OPTION_LONG, PROCESS_NAME_SIZE = 16 };
+enum { PHASE = OPTION_LONG };
 
 static const struct command_option option_table[] = {
     {"phase", PHASE, NULL, "with begin: the region is a phase"},
     {0},
 };
-
-/* Gives 0 if it is not known. `name` takes that of `pid`, and may be NULL. */
-static pid_t parent_of(pid_t pid, char *name)
-{
-    char line[256];
-    if (metrihost_read_text(line, sizeof line, "/proc/%d/stat", pid) < 0)
-        return 0;
-    const char *open = strchr(line, '('), *close = strrchr(line, ')');
-    if (!open || !close || strlen(close) < sizeof ") S ")
-        return 0;
-    if (name)
-        snprintf(name, PROCESS_NAME_SIZE, "%.*s", (int)(close - open - 1), open + 1);
-    return (pid_t)strtol(close + strlen(") S "), NULL, 10);
-}
 
 /* A begin takes the time last and an end takes it first, so that the region holds little of us. */
 static void send_mark(struct record_mark *record, const char *name)
@@ -42,19 +26,20 @@ static void send_mark(struct record_mark *record, const char *name)
         return;
     record->deepest = region_filter_deepest();
 
-    char shell[PROCESS_NAME_SIZE] = "";
-    int32_t *processes = record->processes;
-    processes[0] = getpid();
-    processes[1] = getppid();
-    for (int i = 2; i < MARK_MOST_PROCESSES && processes[i - 1]; i++)
-        processes[i] = parent_of(processes[i - 1], i == 2 ? shell : NULL);
+    struct lineage lineage;
+    if (link_shares_pid_namespace() || !link_ask_lineage(&lineage))
+        lineage = lineage_of(getpid());
+    if (!lineage.processes[1]) /* without /proc */
+        lineage.processes[1] = getppid();
+    memcpy(record->processes, lineage.processes, sizeof record->processes);
 
     struct channel channel;
     if (!link_open(LINK_RECORDS, &channel, LINK_SMALL_CAPACITY, 0))
         return; /* the recording is over, which must not fail the script */
     if (!(record->header.flags & MARK_END))
         record->time = clock_now();
-    channel_record(&channel, &record->header, sizeof *record, (const char *[]){name, shell, NULL});
+    channel_record(&channel, &record->header, sizeof *record,
+                   (const char *[]){name, lineage.parent_name, NULL});
     link_close(&channel, 0);
 }
 

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stddef.h>
+
 #include "sampler/records.h"
 
 /* One call path. The thread clears `begun` before it adds to `ns`, so no call counts twice. */
@@ -12,7 +14,7 @@ struct call_slot {
     uint64_t own[11]; /* the thread's, in the same cache lines */
 };
 
-/* Only the pages that are used take memory. */
+/* Both sides map only as much of it as is in use, since `ulimit -v` counts what is mapped. */
 struct call_table {
     struct call_thread thread; /* `begin` is 0 until the thread has set the table up */
     struct call_state state;
@@ -21,3 +23,13 @@ struct call_table {
     struct call_slot paths[CALL_MOST_PATHS];
     double counters[CALL_MOST_COUNTERS][CALL_MOST_PATHS]; /* inclusive, and unscaled */
 };
+
+enum { CALL_FIRST_PATHS = 256 }; /* that are mapped at first */
+
+/* How much of a table holds so many paths and counters. */
+static inline size_t call_table_size(size_t paths, size_t counters)
+{
+    if (counters)
+        return offsetof(struct call_table, counters) + counters * sizeof(double[CALL_MOST_PATHS]);
+    return offsetof(struct call_table, paths) + paths * sizeof(struct call_slot);
+}

@@ -1,13 +1,18 @@
 /*
  * How code inside the target reaches the recorder. LINK_VARIABLE holds "NAME:SECRET". NAME is an
  * abstract datagram socket, which anyone on the machine can see; SECRET shows that a message comes
- * from the command. No descriptor stays open in the target.
+ * from the command. No descriptor stays open in the target. NAME is LINK_NAME_PREFIX, the inode of
+ * the recorder's PID namespace and a random number, each as 8 hexadecimal digits.
  */
 #pragma once
 
 #include <stdint.h>
 
+#include "link/lineage.h"
+
 #define LINK_VARIABLE "METRIHOST_LINK"
+#define LINK_NAME_PREFIX "metrihost-"
+#define LINK_PID_NAMESPACE "/proc/self/ns/pid"
 
 enum {
     LINK_VERSION = 1,
@@ -33,6 +38,19 @@ enum link_kind {
 
     /* Once, before the command's main. A text says why it will exit instead. */
     LINK_VERDICT,
+
+    /* With a memfd that cannot shrink, which holds a struct link_question. */
+    LINK_QUESTION,
+};
+
+/*
+ * Asks for the id of a task in the recorder's PID namespace. The task is made the owner of the
+ * memfd (F_SETOWN_EX), and the kernel translates its id for whoever reads that back.
+ */
+struct link_question {
+    _Atomic uint32_t is_answered; /* a futex */
+    uint32_t wants_ancestors;
+    struct lineage answer;
 };
 
 struct link_message {

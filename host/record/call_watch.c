@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
@@ -16,18 +17,26 @@
 enum { MOST_PATHS_A_SECOND = 1000 };
 
 struct call_watch {
+    void *memory;
+    size_t offset;
     const struct call_table *table;
     ARRAY(uint64_t) copied; /* by path, a sum that changes with its totals */
     struct call_state state;
     uint64_t due;
 };
 
-struct call_watch *call_watch_new(const void *table, size_t size)
+/* As much of a table as was in use a moment ago. */
+struct view {
+    const struct call_table *table;
+    uint32_t path_count, counter_count;
+};
+
+struct call_watch *call_watch_new(void *memory, size_t offset)
 {
-    if (size != sizeof(struct call_table))
-        return NULL;
     struct call_watch *watch = xcalloc(1, sizeof *watch);
-    watch->table = table;
+    watch->memory = memory;
+    watch->offset = offset;
+    watch->table = (const void *)((char *)memory + offset);
     return watch;
 }
 
@@ -46,13 +55,13 @@ static struct call_totals read_totals(const struct call_totals *shared)
 }
 
 /* Returns whether it wrote the path. */
-static bool copy_path(struct call_watch *watch, struct channel *channel, uint32_t path, bool final)
+static bool copy_path(struct call_watch *watch, struct channel *channel, const struct view *view,
+                      uint32_t path, bool final)
 {
-    const struct call_table *table = watch->table;
+    const struct call_table *table = view->table;
     struct call_totals totals = read_totals(&table->paths[path].totals);
-    uint32_t counter_count = LOAD(table->counter_count);
     uint64_t sum = totals.begun + totals.calls + totals.ns;
-    if (sum == watch->copied.items[path] && !(final && counter_count))
+    if (sum == watch->copied.items[path] && !(final && view->counter_count))
         return false;
     watch->copied.items[path] = sum;
 
@@ -63,7 +72,7 @@ static bool copy_path(struct call_watch *watch, struct channel *channel, uint32_
               .thread = table->thread,
               .time = clock_now(),
               .path = path,
-              .counter_count = MIN(counter_count, CALL_MOST_COUNTERS),
+              .counter_count = view->counter_count,
               .totals = totals}};
     for (uint32_t i = 0; i < out.record.counter_count; i++)
         out.counters[i] = table->counters[i][path];
@@ -91,19 +100,42 @@ static void copy_state(struct call_watch *watch, struct channel *channel, bool f
                    NULL);
 }
 
+static void copy_view(struct call_watch *watch, struct channel *channel, const struct view *view,
+                      bool final)
+{
+    while (watch->copied.count < view->path_count)
+        (void)array_push(&watch->copied);
+    uint64_t written = 0;
+    for (uint32_t path = 0; path < view->path_count; path++)
+        written += copy_path(watch, channel, view, path, final);
+    copy_state(watch, channel, final);
+    watch->due = clock_now() + MAX(COPY_PERIOD_NS, written * NS_PER_S / MOST_PATHS_A_SECOND);
+}
+
 static void copy_table(struct call_watch *watch, struct channel *channel, bool final)
 {
     if (!LOAD(watch->table->thread.begin))
         return;
-    uint32_t count = LOAD(watch->table->path_count);
-    count = MIN(count, CALL_MOST_PATHS);
-    while (watch->copied.count < count)
-        (void)array_push(&watch->copied);
-    uint64_t written = 0;
-    for (uint32_t path = 1; path < count; path++)
-        written += copy_path(watch, channel, path, final);
-    copy_state(watch, channel, final);
-    watch->due = clock_now() + MAX(COPY_PERIOD_NS, written * NS_PER_S / MOST_PATHS_A_SECOND);
+    uint32_t paths = LOAD(watch->table->path_count), counters = LOAD(watch->table->counter_count);
+    struct view view = {watch->table, MIN(paths, CALL_MOST_PATHS),
+                        MIN(counters, CALL_MOST_COUNTERS)};
+    size_t size = call_table_size(view.path_count, view.counter_count);
+    if (size <= call_table_size(CALL_FIRST_PATHS, 0)) {
+        copy_view(watch, channel, &view, final);
+        return;
+    }
+    /* With an old size of 0, mremap makes a second mapping of the same file. */
+    char *memory = mremap(watch->memory, 0, watch->offset + size, MREMAP_MAYMOVE);
+    if (memory == MAP_FAILED) {
+        if (final)
+            channel_problem(channel, METRIHOST_LOSS, "regions",
+                            "metrihost has no address space left to read a thread's calls; raise "
+                            "`ulimit -v`");
+        return;
+    }
+    view.table = (const void *)(memory + watch->offset);
+    copy_view(watch, channel, &view, final);
+    munmap(memory, watch->offset + size);
 }
 
 void call_watch_attend(struct call_watch *watch, struct channel *channel)

@@ -5,8 +5,11 @@
 
 struct call_watch;
 
-/* `table` stays mapped until the watch has ended. NULL if `size` is not that of a table. */
-struct call_watch *call_watch_new(const void *table, size_t size);
+/*
+ * The table lies `offset` bytes into `memory`, which stays mapped until the watch has ended, as far
+ * as CALL_FIRST_PATHS. The file behind it holds all of the table.
+ */
+struct call_watch *call_watch_new(void *memory, size_t offset);
 
 /* Writes what has changed, if that is due. `watch` may be NULL, here and below. */
 void call_watch_attend(struct call_watch *watch, struct channel *channel);

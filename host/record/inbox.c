@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/futex.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,18 +11,20 @@
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "base/fail.h"
 #include "base/files.h"
 #include "link/agent_plan.h"
+#include "link/call_table.h"
 #include "record/call_watch.h"
 
 struct guest {
     struct ring ring;
     pid_t pid;
-    size_t size; /* of its memory */
+    size_t size; /* of its mapping */
     struct call_watch *calls;
     const struct agent_status *agent;
 };
@@ -32,7 +35,8 @@ struct inbox {
     char *secret;
     ARRAY(struct guest *) guests;
     uint64_t next_sweep;
-    bool refused_any;
+    size_t kept_count;          /* of guests, by the last sweep */
+    const char *refusal;        /* why some thread's data was not taken, or NULL */
     struct agent_watch *agents; /* NULL in a run without the agent */
 };
 
@@ -68,33 +72,6 @@ static bool receive(int socket, struct delivery *delivery)
     return true;
 }
 
-/* The seal matters: memory that shrank under us would be a SIGBUS. */
-static bool admit(struct inbox *inbox, const struct delivery *delivery)
-{
-    size_t capacity = delivery->message.capacity, table_size = delivery->message.table_size;
-    size_t size = ring_memory_size(capacity) + table_size;
-    int seals = fcntl(delivery->memory_fd, F_GET_SEALS);
-    struct stat status;
-    if (capacity < sizeof(struct ring_memory) || capacity > LINK_MAX_CAPACITY ||
-        table_size > LINK_MAX_TABLE_SIZE || __builtin_popcountl(capacity) != 1 || seals < 0 ||
-        !(seals & F_SEAL_SHRINK) || fstat(delivery->memory_fd, &status) < 0 ||
-        status.st_size < (off_t)size)
-        return false;
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, delivery->memory_fd, 0);
-    if (memory == MAP_FAILED)
-        return false;
-    struct guest *guest = xcalloc(1, sizeof *guest);
-    *guest = (struct guest){ring_over(memory, capacity), delivery->sender, size};
-    const void *table = (char *)memory + size - table_size;
-    if (delivery->message.kind == LINK_RECORDS)
-        guest->calls = call_watch_new(table, table_size);
-    else if (table_size == sizeof *guest->agent && inbox->agents)
-        guest->agent = table;
-    *array_push(&inbox->guests) = guest;
-    journal_attach_guest(inbox->session->journal, &guest->ring);
-    return true;
-}
-
 static void dismiss(struct inbox *inbox, struct guest *guest)
 {
     journal_detach(inbox->session->journal, &guest->ring);
@@ -117,18 +94,89 @@ static void sweep(struct inbox *inbox)
         call_watch_attend(guest->calls, &inbox->session->channel);
         inbox->guests.items[kept++] = guest;
     }
-    inbox->guests.count = kept;
+    inbox->guests.count = inbox->kept_count = kept;
     inbox->next_sweep = clock_now() + JOURNAL_DRAIN_PERIOD_NS / 2;
 }
 
-static bool take(struct inbox *inbox, const struct delivery *delivery)
+/* The seal matters: memory that shrank under us would be a SIGBUS. */
+static bool is_sealed_at(int memory_fd, size_t size)
+{
+    int seals = fcntl(memory_fd, F_GET_SEALS);
+    struct stat status;
+    return seals >= 0 && (seals & F_SEAL_SHRINK) && fstat(memory_fd, &status) == 0 &&
+           status.st_size >= (off_t)size;
+}
+
+/* NULL if there is no room, even without the guests that have left. */
+static void *map_shared(struct inbox *inbox, int memory_fd, size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory_fd, 0);
+    if (memory != MAP_FAILED)
+        return memory;
+    sweep(inbox);
+    memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory_fd, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+/* Returns why not, or NULL. */
+static const char *admit(struct inbox *inbox, const struct delivery *delivery)
 {
     const struct link_message *message = &delivery->message;
-    if (message->version != LINK_VERSION || (message->kind < LINK_DRAIN && !admit(inbox, delivery)))
-        return false;
-    if (inbox->agents)
+    size_t capacity = message->capacity, table_size = message->table_size;
+    size_t ring_size = ring_memory_size(capacity);
+    if (capacity < sizeof(struct ring_memory) || capacity > LINK_MAX_CAPACITY ||
+        table_size > LINK_MAX_TABLE_SIZE || __builtin_popcountl(capacity) != 1 ||
+        !is_sealed_at(delivery->memory_fd, ring_size + table_size))
+        return "what it sent is malformed";
+    bool has_calls = message->kind == LINK_RECORDS && table_size == sizeof(struct call_table);
+    size_t size = ring_size + (has_calls ? call_table_size(CALL_FIRST_PATHS, 0) : table_size);
+    void *memory = map_shared(inbox, delivery->memory_fd, size);
+    if (!memory)
+        return "metrihost has no address space left for it; raise `ulimit -v`, or with tens of "
+               "thousands of threads vm.max_map_count";
+    struct guest *guest = xcalloc(1, sizeof *guest);
+    *guest = (struct guest){ring_over(memory, capacity), delivery->sender, size};
+    if (has_calls)
+        guest->calls = call_watch_new(memory, ring_size);
+    else if (message->kind != LINK_RECORDS && table_size == sizeof *guest->agent && inbox->agents)
+        guest->agent = (const void *)((char *)memory + ring_size);
+    *array_push(&inbox->guests) = guest;
+    journal_attach_guest(inbox->session->journal, &guest->ring);
+    return NULL;
+}
+
+static void answer(struct inbox *inbox, int memory_fd)
+{
+    struct link_question *question;
+    struct f_owner_ex owner;
+    if (!is_sealed_at(memory_fd, sizeof *question) || fcntl(memory_fd, F_GETOWN_EX, &owner) < 0 ||
+        !(question = map_shared(inbox, memory_fd, sizeof *question)))
+        return;
+    question->answer.processes[0] = owner.pid;
+    if (question->wants_ancestors)
+        question->answer = lineage_of(owner.pid);
+    question->is_answered = true;
+    syscall(SYS_futex, &question->is_answered, FUTEX_WAKE, 1);
+    munmap(question, sizeof *question);
+}
+
+static void take(struct inbox *inbox, const struct delivery *delivery)
+{
+    const struct link_message *message = &delivery->message;
+    const char *refusal = NULL;
+    if (message->version != LINK_VERSION)
+        refusal = "it is linked with another release's region library; link it again";
+    else if (message->kind == LINK_QUESTION)
+        answer(inbox, delivery->memory_fd);
+    else if (message->kind < LINK_DRAIN)
+        refusal = admit(inbox, delivery);
+    if (refusal)
+        inbox->refusal = refusal;
+    else if (inbox->agents)
         agent_watch_message(inbox->agents, delivery->sender, message);
-    return true;
+    /* Short threads can come by the thousand between two sweeps, and each holds address space. */
+    if (inbox->guests.count > 2 * inbox->kept_count + 16)
+        sweep(inbox);
 }
 
 static void attend(struct source *source)
@@ -140,7 +188,7 @@ static void attend(struct source *source)
     for (int i = 0; i < MOST_AT_ONCE && receive(source->fd, &delivery); i++) {
         if (memcmp(delivery.message.secret, inbox->secret, LINK_SECRET_LENGTH) == 0) {
             wants_drain |= delivery.message.kind == LINK_DRAIN;
-            inbox->refused_any |= !take(inbox, &delivery);
+            take(inbox, &delivery);
         }
         files_close(&delivery.memory_fd);
     }
@@ -154,18 +202,17 @@ static void finish(struct source *source)
 {
     struct inbox *inbox = (struct inbox *)source;
     attend(source);
-    if (inbox->refused_any)
+    if (inbox->refusal)
         channel_problem(&inbox->session->channel, METRIHOST_LOSS, "metrihost",
-                        "could not take the data of a thread of the command; if it is linked with "
-                        "another release's region library, link it again");
+                        "could not take the data of a thread of the command: %s", inbox->refusal);
 }
 
 static void free_inbox(struct source *source)
 {
     struct inbox *inbox = (struct inbox *)source;
-    files_close(&source->fd);
     array_for_each (guest, &inbox->guests)
         dismiss(inbox, *guest);
+    files_close(&source->fd); /* only now, or a child that starts meanwhile counts as a loss */
     agent_watch_end(inbox->agents);
     free(inbox->guests.items);
     free(inbox->secret);
@@ -199,7 +246,10 @@ int inbox_prepare(struct session *session)
     uint64_t random[3];
     if (getrandom(random, sizeof random, 0) != sizeof random)
         return fail(errno, "cannot get random numbers: %m");
-    AUTO_FREE char *name = xasprintf("metrihost-%016" PRIx64, random[0]);
+    struct stat pid_namespace = {0}; /* without /proc, every thread asks for its id */
+    stat(LINK_PID_NAMESPACE, &pid_namespace);
+    AUTO_FREE char *name = xasprintf(LINK_NAME_PREFIX "%08" PRIx32 "%08" PRIx32,
+                                     (uint32_t)pid_namespace.st_ino, (uint32_t)random[0]);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     memcpy(address.sun_path + 1, name, LINK_NAME_LENGTH);
 

@@ -44,5 +44,5 @@ $(TREE)/include/metrihost.mod: sdk/region/include/metrihost/region.f90
 	$(Q)cd $(@D) && $(FORTRAN) -c $(abspath $<) -o /dev/null && touch $(@F)
 
 # For `metrihost mark`.
-$(HOST_ARCHIVE): $(call objects,host/link/link.c host/link/region_filter.c) \
+$(HOST_ARCHIVE): $(call objects,$(wildcard host/link/*.c)) \
 	$(call plain_objects,sdk/helpers/files.c)

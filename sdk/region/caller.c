@@ -39,7 +39,7 @@ static struct {
 
 static void free_caller(struct caller *caller)
 {
-    link_forget(&caller->channel, sizeof *caller->table);
+    link_forget(&caller->channel, caller->mapped);
     munmap(caller, sizeof *caller);
 }
 
@@ -148,9 +148,9 @@ __attribute__((constructor)) static void start_early(void)
 
 static struct call_thread introduce(struct caller *caller)
 {
-    struct call_thread thread = {clock_now(), getpid(), (pid_t)syscall(SYS_gettid)};
-    if (thread.tid == thread.pid)
-        thread.begin = process.begin;
+    struct call_thread thread = {.pid = link_task_id(getpid()),
+                                 .tid = link_task_id((pid_t)syscall(SYS_gettid))};
+    thread.begin = thread.tid == thread.pid ? process.begin : clock_now();
     struct record_caller record = {{.type = RECORD_CALLER}, THREAD_STREAM};
     channel_stream(&caller->channel, &(struct channel_stream){STREAM_OF_THREAD, thread.pid,
                                                               thread.tid, thread.begin});
@@ -168,13 +168,15 @@ static struct caller *new_caller(void)
                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (caller == MAP_FAILED)
         return NULL;
-    caller->table = link_open(LINK_RECORDS, &caller->channel, RING_CAPACITY, sizeof *caller->table);
+    caller->mapped = call_table_size(CALL_FIRST_PATHS, 0);
+    caller->table = link_open_part(LINK_RECORDS, &caller->channel, RING_CAPACITY,
+                                   sizeof *caller->table, caller->mapped);
     if (!caller->table) {
         munmap(caller, sizeof *caller);
         return NULL;
     }
     /* A core dump would fill in every page. */
-    madvise(caller->channel.ring.memory, ring_memory_size(RING_CAPACITY) + sizeof *caller->table,
+    madvise(caller->channel.ring.memory, ring_memory_size(RING_CAPACITY) + caller->mapped,
             MADV_DONTDUMP);
     caller->table->path_count = 1;
     caller->paths = (struct path *)caller->table->paths;
@@ -221,6 +223,28 @@ struct caller *caller_create(void)
     return caller;
 }
 
+bool caller_map_table(struct caller *caller, size_t size)
+{
+    if (size <= caller->mapped)
+        return true;
+    uintptr_t old_paths = (uintptr_t)caller->paths;
+    pthread_mutex_lock(&process.lock); /* exit and fork reach into every thread's table */
+    struct call_table *table = link_map_more(&caller->channel, caller->mapped, size);
+    if (table) {
+        caller->table = table;
+        caller->mapped = size;
+        caller->paths = (struct path *)table->paths;
+    }
+    pthread_mutex_unlock(&process.lock);
+    for (struct frame *frame = caller->frames; frame <= caller->top; frame++)
+        if (frame->path != &caller->unknown)
+            frame->path =
+                &caller->paths[((uintptr_t)frame->path - old_paths) / sizeof *frame->path];
+    if (!table)
+        caller_meets_limit(caller, LIMIT_ADDRESS_SPACE);
+    return table;
+}
+
 bool caller_ends_inherited_call(void)
 {
     if (!this_thread.inherited_calls)
@@ -259,6 +283,8 @@ int caller_meets_limit(struct caller *caller, enum limit limit)
         [LIMIT_METADATA] = {METRIHOST_LOSS,
                             "a process set metadata over 4096 times, and later values are left "
                             "out; use an attribute or a gauge for what changes"},
+        [LIMIT_ADDRESS_SPACE] = {METRIHOST_LOSS, "a thread has no address space left for more call "
+                                                 "paths or counters; raise `ulimit -v`"},
     };
     if (!(caller->limits_met & 1U << limit))
         channel_problem(&caller->channel, limits[limit].severity, CALLER_SOURCE, "%s",

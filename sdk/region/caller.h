@@ -78,6 +78,7 @@ struct caller {
     struct fast_clock clock;
 
     struct call_table *table;
+    size_t mapped; /* of the table */
     struct channel channel;
     uint64_t next_traced;
     uint32_t warnings;
@@ -127,6 +128,9 @@ FAST_PATH int caller_release(struct caller *caller, int result)
     return result;
 }
 
+/* Maps `size` bytes of the table, which may move it and the paths. False after a report. */
+bool caller_map_table(struct caller *caller, size_t size);
+
 /* In the child of a fork: whether one more of the parent's open calls is left to end. */
 bool caller_ends_inherited_call(void);
 
@@ -134,7 +138,7 @@ bool caller_ends_inherited_call(void);
 int caller_warn(struct caller *caller, int code, const char *format, ...)
     __attribute__((cold, format(printf, 3, 4)));
 
-enum limit { LIMIT_DEPTH, LIMIT_PATHS, LIMIT_METRICS, LIMIT_METADATA };
+enum limit { LIMIT_DEPTH, LIMIT_PATHS, LIMIT_METRICS, LIMIT_METADATA, LIMIT_ADDRESS_SPACE };
 
 /* Reports, once, that something is left out. Returns -ENOSPC. */
 int caller_meets_limit(struct caller *caller, enum limit limit) __attribute__((cold));

@@ -13,6 +13,7 @@ uint32_t counters_define(struct caller *caller, uint32_t metric, const char *nam
     struct record_call_counter record = {{.type = RECORD_CALL_COUNTER}, metric};
     uint32_t counter = caller->table->counter_count;
     if (counter == CALL_MOST_COUNTERS ||
+        !caller_map_table(caller, call_table_size(CALL_MOST_PATHS, counter + 1)) ||
         !channel_record(&caller->channel, &record.header, sizeof record,
                         (const char *[]){name, NULL}))
         return CHANNEL_NO_ID;

@@ -6,7 +6,7 @@
 /* Asks the agent, if there is one, what it reads on this thread. */
 void counters_start(struct caller *caller);
 
-/* Gives a metric a place in the table, or returns CHANNEL_NO_ID. The agent's have no id. */
+/* Gives a metric a place in the table, which may move, or CHANNEL_NO_ID. The agent's have no id. */
 uint32_t counters_define(struct caller *caller, uint32_t metric, const char *name);
 
 /* For the innermost call, if caller->read_count is not 0. A traced boundary gets a sample too. */

@@ -45,10 +45,10 @@ static int add_metric(struct caller *caller, const char *text, const char *unit,
     if (!caller_wrote(caller, stream != CHANNEL_NO_ID))
         return -ENOBUFS;
 
+    uint32_t counter = is_gauge ? CHANNEL_NO_ID : counters_define(caller, metric, text);
     struct call_value *latest = &caller->table->state.values[caller->metric_count];
     latest->stream = stream;
-    caller->metrics[caller->metric_count++] = (struct own_metric){
-        name, is_gauge, is_gauge ? CHANNEL_NO_ID : counters_define(caller, metric, text)};
+    caller->metrics[caller->metric_count++] = (struct own_metric){name, is_gauge, counter};
     if (!is_gauge)
         caller_wrote(caller, write_sample(caller, latest, since));
     return 0;

@@ -16,6 +16,11 @@ static const struct metrihost_name *admit(struct caller *caller, const char *tex
         caller_meets_limit(caller, LIMIT_PATHS);
         return NULL;
     }
+    size_t room = CALL_FIRST_PATHS;
+    while (room <= caller->table->path_count)
+        room *= 2;
+    if (!caller_map_table(caller, call_table_size(room, 0)))
+        return NULL;
     const struct metrihost_name *name = names_keep(text, length);
     struct record_call_path record = {{.type = RECORD_CALL_PATH}, caller->top->scope, kind};
     bool written = name && channel_record(&caller->channel, &record.header, sizeof record,
