@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "trace/otf2/otf2_write.h"
 
 #ifndef __has_feature
 #define __has_feature(name) 0
@@ -44,7 +43,7 @@ static void *checked(void *memory, size_t size)
 
 __attribute__((visibility("default"))) void *malloc(size_t size)
 {
-    return find_next() && !otf2_write_can_spare(size) ? checked(next_malloc(size), size) : NULL;
+    return find_next() ? checked(next_malloc(size), size) : NULL;
 }
 
 __attribute__((visibility("default"))) void *calloc(size_t count, size_t size)

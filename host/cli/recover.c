@@ -6,12 +6,14 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "cli/command.h"
+#include "cli/progress.h"
 #include "trace/convert/finish.h"
 #include "trace/journal/journal.h"
 #include "trace/read/reader.h"
 
 static int recover(const char *folder)
 {
+    finish_show_with(progress_show_writing);
     int error = finish_abandoned(folder);
     if (error) {
         fail_context(error, "cannot recover %s", folder);

@@ -19,9 +19,7 @@ static int fill(OTF2_Archive *otf2, void *context)
     struct archive *archive = context;
     archive->otf2 = otf2;
     int error = archive_write_events(archive);
-    if (!error)
-        archive_write_definitions(archive);
-    return error;
+    return error ? error : archive_write_definitions(archive);
 }
 
 int archive_write(int folder_fd, struct recording *recording)

@@ -35,7 +35,7 @@ struct otf2_strings *archive_strings(struct archive *archive);
 
 OTF2_Type archive_value_type(const struct recorded_metric *metric);
 int archive_write_events(struct archive *archive);
-void archive_write_definitions(struct archive *archive);
+int archive_write_definitions(struct archive *archive);
 
 /* On failure, nothing of the archive is left. */
 int archive_write(int folder_fd, struct recording *recording);

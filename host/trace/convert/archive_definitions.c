@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "trace/convert/archive_calls.h"
+#include "trace/convert/progress.h"
 
 enum { ROOT_NODE, HOST_NODE };
 
@@ -256,7 +257,7 @@ static void define_metric_ref(struct definer *definer, OTF2_MetricRef id,
         is_node ? OTF2_SCOPE_SYSTEM_TREE_NODE : OTF2_SCOPE_LOCATION_GROUP, is_node ? node : group);
 }
 
-void archive_write_definitions(struct archive *archive)
+int archive_write_definitions(struct archive *archive)
 {
     struct definer definer = {
         .archive = archive,
@@ -269,8 +270,13 @@ void archive_write_definitions(struct archive *archive)
     define_run(&definer);
     for (uint32_t i = 0; i < layout->processes.count; i++)
         define_process(&definer, i + 1, &layout->processes.items[i]);
-    for (size_t i = 0; i < layout->locations.count; i++)
+    conversion_enter(STAGE_DEFINITIONS, layout->locations.count * WORK_OF_A_FILE);
+    for (size_t i = 0; i < layout->locations.count; i++) {
         define_location(&definer, i, &layout->locations.items[i]);
+        int error = conversion_advance(WORK_OF_A_FILE);
+        if (error)
+            return error;
+    }
     array_for_each (metric, &archive->recording->metrics)
         define_member(&definer, *metric);
     for (uint32_t i = 0; i < archive->metric_refs.count; i++)
@@ -282,4 +288,5 @@ void archive_write_definitions(struct archive *archive)
                                         OTF2_TYPE_UINT8);
     archive_calls_define(archive);
     OTF2_Archive_CloseGlobalDefWriter(archive->otf2, definer.otf2);
+    return 0;
 }

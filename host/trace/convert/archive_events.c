@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include "trace/convert/archive_calls.h"
+#include "trace/convert/progress.h"
+#include "trace/otf2/otf2_write.h"
 
 static const OTF2_Type value_types[] = {
     [SCOREP_METRIC_VALUE_INT64] = OTF2_TYPE_INT64,
@@ -151,14 +153,17 @@ static size_t count_callers(const struct layout_location *location)
 }
 
 /* Empty, but readers expect the file. All are alike, and a link is far cheaper than a new file. */
-static void write_local_definitions(const struct archive *archive, OTF2_LocationRef id)
+static int write_local_definitions(const struct archive *archive, OTF2_LocationRef id)
 {
     enum { LINKS_PER_FILE = 1000 }; /* file systems have a limit */
     OTF2_LocationRef model = id - id % LINKS_PER_FILE;
     AUTO_FREE char *from = xasprintf("traces/%" PRIu64 ".def", model);
     AUTO_FREE char *to = xasprintf("traces/%" PRIu64 ".def", id);
-    if (id == model || linkat(archive->folder_fd, from, archive->folder_fd, to, 0) != 0)
-        OTF2_Archive_CloseDefWriter(archive->otf2, OTF2_Archive_GetDefWriter(archive->otf2, id));
+    if (id != model && linkat(archive->folder_fd, from, archive->folder_fd, to, 0) == 0)
+        return 0;
+    OTF2_Archive_CloseDefWriter(archive->otf2,
+                                OTF2_Archive_GetDefWriter(archive->otf2, otf2_write_file_id(id)));
+    return otf2_write_name_file(archive->folder_fd, id, "def");
 }
 
 static int write_location(struct location_writer *writer, struct layout_location *location)
@@ -173,7 +178,7 @@ static int write_location(struct location_writer *writer, struct layout_location
         start_stream(writer, &outs[i], stream);
         lanes[stream->caller ? back++ : front++] = stream->lane;
     }
-    writer->otf2 = OTF2_Archive_GetEvtWriter(archive->otf2, writer->id);
+    writer->otf2 = OTF2_Archive_GetEvtWriter(archive->otf2, otf2_write_file_id(writer->id));
     writer->calls = (struct call_writer){archive, writer->otf2, writer->attributes};
     int error = archive_calls_close(archive->recording, location);
     if (!error)
@@ -182,8 +187,10 @@ static int write_location(struct location_writer *writer, struct layout_location
         return error;
     OTF2_EvtWriter_GetNumberOfEvents(writer->otf2, &location->event_count);
     OTF2_Archive_CloseEvtWriter(archive->otf2, writer->otf2);
-    write_local_definitions(archive, writer->id);
-    return 0;
+    error = otf2_write_name_file(archive->folder_fd, writer->id, "evt");
+    if (!error)
+        error = write_local_definitions(archive, writer->id);
+    return error ? error : conversion_advance(WORK_OF_A_FILE);
 }
 
 int archive_write_events(struct archive *archive)
@@ -193,6 +200,8 @@ int archive_write_events(struct archive *archive)
         .attributes = must(OTF2_AttributeList_New()),
         .last_writers = xcalloc(archive->recording->metrics.count, sizeof *writer.last_writers),
     };
+    conversion_enter(STAGE_EVENTS, archive->recording->spool.record_count +
+                                       archive->layout.locations.count * WORK_OF_A_FILE);
     OTF2_Archive_OpenEvtFiles(archive->otf2);
     OTF2_Archive_OpenDefFiles(archive->otf2);
     int error = 0;

@@ -14,11 +14,14 @@
 #include "trace/convert/archive.h"
 #include "trace/convert/energy_total.h"
 #include "trace/convert/journal_read.h"
+#include "trace/convert/progress.h"
 #include "trace/journal/journal.h"
 #include "trace/otf2/otf2_write.h"
 
 /* From this length on, a run is worth the milliseconds that guard it against a power cut. */
 #define WORTH_A_SYNC_NS (10 * NS_PER_S)
+
+static void (*show_progress)(double done);
 
 /* A journal that lacks the recorder's last words was cut short. */
 static void explain_early_end(struct recording *recording)
@@ -42,12 +45,16 @@ static void explain_early_end(struct recording *recording)
 static int sync_entry(const char *path, const struct stat *status, int type, struct FTW *place)
 {
     CLEANUP(files_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    return fd >= 0 && fsync(fd) < 0 && errno != EINVAL ? -1 : 0;
+    if (fd >= 0 && fsync(fd) < 0 && errno != EINVAL)
+        return -1;
+    errno = -conversion_advance(WORK_OF_A_FILE);
+    return errno ? -1 : 0;
 }
 
-static int sync_folder(int folder_fd)
+static int sync_folder(int folder_fd, size_t stream_count)
 {
-    enum { MOST_OPEN = 4 };
+    enum { MOST_OPEN = 4, FILES_OF_A_STREAM = 2 };
+    conversion_enter(STAGE_SYNCING, stream_count * FILES_OF_A_STREAM * WORK_OF_A_FILE);
     AUTO_FREE char *link = files_path_of(folder_fd);
     AUTO_FREE char *path = xasprintf("%s/.", link); /* or the walk would stop at the link */
     return nftw(path, sync_entry, MOST_OPEN, FTW_PHYS) < 0 ? fail(errno, "%m") : 0;
@@ -79,7 +86,7 @@ static int write_aside(int folder_fd, struct recording *recording)
     return error;
 }
 
-int finish_journal(int folder_fd, int journal_fd, struct strings *losses)
+static int convert(int folder_fd, int journal_fd, struct strings *losses)
 {
     CLEANUP(recording_free) struct recording recording = recording_in(folder_fd);
     int error = journal_read(journal_fd, &recording);
@@ -91,7 +98,7 @@ int finish_journal(int folder_fd, int journal_fd, struct strings *losses)
     error = files_are_private(folder_fd) ? archive_write(folder_fd, &recording)
                                          : write_aside(folder_fd, &recording);
     if (!error && recording.latest - recording.header.time > WORTH_A_SYNC_NS)
-        error = sync_folder(folder_fd);
+        error = sync_folder(folder_fd, recording.streams.count);
     if (error)
         return error;
 
@@ -104,6 +111,19 @@ int finish_journal(int folder_fd, int journal_fd, struct strings *losses)
     if (unlinkat(folder_fd, JOURNAL_NAME, 0) < 0 && errno != ENOENT)
         return fail(errno, "cannot delete the journal: %m");
     return 0;
+}
+
+void finish_show_with(void (*show)(double done))
+{
+    show_progress = show;
+}
+
+int finish_journal(int folder_fd, int journal_fd, struct strings *losses)
+{
+    conversion_begin(show_progress);
+    int error = convert(folder_fd, journal_fd, losses);
+    conversion_end();
+    return error;
 }
 
 int finish_abandoned(const char *folder)

@@ -5,15 +5,17 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fail.h"
 #include "base/text.h"
 #include "trace/convert/journal_parser.h"
 #include "trace/convert/marks.h"
+#include "trace/convert/progress.h"
 #include "trace/journal/journal.h"
 
-enum { MOST_METRICS = 16384 };
+enum { MOST_METRICS = 16384, TYPICAL_RECORD_SIZE = 32 };
 
 struct recorded_stream *parser_stream(const struct producer *producer, uint32_t id)
 {
@@ -270,7 +272,7 @@ static int take_blocks(struct parser *parser, int fd)
         if (block->checksum != journal_checksum(block))
             break;
         int error = take_block(parser, block);
-        if (error)
+        if (error || (error = conversion_advance(block->size / TYPICAL_RECORD_SIZE)))
             return error;
     }
     recording_add_problem(parser->recording, METRIHOST_LOSS, "journal",
@@ -333,6 +335,9 @@ int journal_read(int fd, struct recording *recording)
         return error;
     recording->latest = recording->header.time;
 
+    struct stat file = {0};
+    fstat(fd, &file);
+    conversion_enter(STAGE_READING, (uint64_t)file.st_size / TYPICAL_RECORD_SIZE);
     struct parser parser = {.recording = recording};
     error = take_blocks(&parser, fd);
     calls_end_at_successors(recording);

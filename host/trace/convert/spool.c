@@ -9,6 +9,7 @@
 
 #include "base/fail.h"
 #include "base/files.h"
+#include "trace/convert/progress.h"
 
 /* The share for each lane keeps extents long when there are thousands of lanes. */
 enum { BUDGET = 96 * 1024, BUDGET_PER_LANE = 2 * 1024 };
@@ -76,6 +77,7 @@ int spool_add(struct spool *spool, struct lane *lane, const struct record_timed 
     lane->unordered |= record->time < lane->latest;
     lane->latest = MAX(lane->latest, record->time);
     spool->buffered += size;
+    spool->record_count++;
     return spool->buffered > BUDGET + BUDGET_PER_LANE * spool->lanes.count ? spill(spool) : 0;
 }
 
@@ -165,7 +167,7 @@ static int merge(struct spool *spool, struct cursor *cursors, size_t count, spoo
         if (!earliest)
             return 0;
         int error = visit(context, earliest->lane->owner, next);
-        if (error)
+        if (error || (error = conversion_advance(1)))
             return error;
         earliest->position++;
     }

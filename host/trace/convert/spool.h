@@ -30,6 +30,7 @@ struct spool {
     uint64_t file_size;
     ARRAY(struct lane *) lanes;
     size_t buffered;
+    uint64_t record_count;
 };
 
 struct spool spool_in(int folder_fd);

@@ -21,6 +21,7 @@ enum { MAPPED_ID_SIZE = 5, MOST_MAPPED_IDS = 3000000, CHUNK_OVERHEAD = 1024 };
 struct merger {
     const struct merge_plan *plan;
     const char *folder;
+    int folder_fd;
     struct trace_progress progress;
     struct unifier unifier;
 };
@@ -67,7 +68,7 @@ static void write_local_definitions(OTF2_Archive *archive, const struct unifier 
                                     uint32_t id)
 {
     const struct merge_part *part = unifier->part;
-    OTF2_DefWriter *writer = OTF2_Archive_GetDefWriter(archive, id);
+    OTF2_DefWriter *writer = OTF2_Archive_GetDefWriter(archive, otf2_write_file_id(id));
     write_map(writer, unifier, UNIFY_METRIC, OTF2_MAPPING_METRIC);
     write_map(writer, unifier, UNIFY_ATTRIBUTE, OTF2_MAPPING_ATTRIBUTE);
     write_map(writer, unifier, UNIFY_REGION, OTF2_MAPPING_REGION);
@@ -76,6 +77,15 @@ static void write_local_definitions(OTF2_Archive *archive, const struct unifier 
     OTF2_DefWriter_WriteClockOffset(writer, part->start, part->clock_offset, 0);
     OTF2_DefWriter_WriteClockOffset(writer, part->end + 1, part->clock_offset, 0);
     OTF2_Archive_CloseDefWriter(archive, writer);
+}
+
+static void report_progress(const struct merger *merger, const struct merge_part *part,
+                            double share_of_part)
+{
+    double parts = (double)(part - merger->plan->parts.items) + share_of_part;
+    if (merger->progress.report)
+        merger->progress.report(merger->progress.context,
+                                parts / (double)merger->plan->parts.count);
 }
 
 static int add_part(struct merger *merger, OTF2_Archive *archive, const struct merge_part *part)
@@ -98,7 +108,10 @@ static int add_part(struct merger *merger, OTF2_Archive *archive, const struct m
     for (size_t i = 0; !error && i < unifier->maps[UNIFY_LOCATION].count; i++) {
         uint32_t id = unifier->maps[UNIFY_LOCATION].items[i];
         write_local_definitions(archive, unifier, id);
-        error = copy_events(merger, part, i, id);
+        error = otf2_write_name_file(merger->folder_fd, id, "def");
+        if (!error)
+            error = copy_events(merger, part, i, id);
+        report_progress(merger, part, (double)i / (double)unifier->maps[UNIFY_LOCATION].count);
     }
     return error;
 }
@@ -116,9 +129,6 @@ static int fill(OTF2_Archive *archive, void *context)
         int error = add_part(merger, archive, &plan->parts.items[i]);
         if (error)
             return error;
-        if (merger->progress.report)
-            merger->progress.report(merger->progress.context,
-                                    (double)i / (double)plan->parts.count);
     }
     OTF2_Archive_CloseDefFiles(archive);
     OTF2_Archive_CloseGlobalDefWriter(archive, writer);
@@ -127,7 +137,11 @@ static int fill(OTF2_Archive *archive, void *context)
 
 int merge_write(const struct merge_plan *plan, const char *folder, struct trace_progress progress)
 {
-    struct merger merger = {plan, folder, progress};
+    CLEANUP(files_close) int folder_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder_fd < 0)
+        return fail(errno, "%m");
+    struct merger merger = {
+        .plan = plan, .folder = folder, .folder_fd = folder_fd, .progress = progress};
     size_t room = MIN(plan->most_definitions, MOST_MAPPED_IDS) * MAPPED_ID_SIZE + CHUNK_OVERHEAD;
     int error = otf2_write(folder, room, fill, &merger);
     unifier_free(&merger.unifier);

@@ -1,10 +1,9 @@
 #include "trace/otf2/otf2_write.h"
 
 #include <errno.h>
-#include <malloc.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -22,44 +21,21 @@ __attribute__((visibility("default"))) long gethostid(void)
     return 1;
 }
 
-/* OTF2 fills the whole of a chunk at every close, so a reused one saves 64 page faults a file. */
-static void *spare_chunk;
-
-void otf2_write_warm_up(void)
-{
-    /* Once freed, the pages serve a reader too, whose small allocations come before its chunk. */
-    enum { SIZE = OTF2_CHUNK_SIZE_MIN + 64 * 1024 };
-    spare_chunk = memset(must(malloc(SIZE)), 1, SIZE);
-}
-
 /* A second chunk is refused, which makes OTF2 flush the first. */
 static void *allocate_chunk(void *data, OTF2_FileType type, OTF2_LocationRef location, void **chunk,
                             uint64_t size)
 {
     if (*chunk)
         return NULL;
-    *chunk =
-        malloc_usable_size(spare_chunk) >= size ? spare_chunk : xreallocarray(spare_chunk, size, 1);
-    spare_chunk = NULL;
+    *chunk = must(malloc(size));
     return *chunk;
 }
 
 static void free_chunk(void *data, OTF2_FileType type, OTF2_LocationRef location, void **chunk,
                        bool final)
 {
-    if (spare_chunk)
-        free(*chunk);
-    else
-        spare_chunk = *chunk;
+    free(*chunk);
     *chunk = NULL;
-}
-
-static _Thread_local bool is_writing;
-
-bool otf2_write_can_spare(size_t size)
-{
-    enum { FILE_BUFFER_SIZE = 4 * 1024 * 1024 };
-    return size == FILE_BUFFER_SIZE && is_writing;
 }
 
 static OTF2_FlushType always_flush(void *data, OTF2_FileType type, OTF2_LocationRef location,
@@ -83,11 +59,9 @@ int otf2_write(const char *folder, size_t definition_room,
     if (setjmp(escape)) {
         int error = otf2_error_check(OTF2_SUCCESS);
         otf2_error_reset();
-        is_writing = false;
         return error;
     }
     otf2_error_escape_to(&escape);
-    is_writing = true;
 
     OTF2_Archive *archive = must(OTF2_Archive_Open(
         folder, "traces", OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_MIN,
@@ -101,10 +75,24 @@ int otf2_write(const char *folder, size_t definition_room,
     if (!error)
         OTF2_Archive_Close(archive);
     otf2_error_reset();
-    is_writing = false;
-    free(spare_chunk);
-    spare_chunk = NULL;
     return error;
+}
+
+enum { OWN_FILE_IDS = 256 };
+#define SHARED_FILE_ID UINT64_C(0xFFFFFFFF)
+
+OTF2_LocationRef otf2_write_file_id(OTF2_LocationRef location)
+{
+    return location < OWN_FILE_IDS ? location : SHARED_FILE_ID;
+}
+
+int otf2_write_name_file(int folder_fd, OTF2_LocationRef location, const char *extension)
+{
+    if (location < OWN_FILE_IDS)
+        return 0;
+    AUTO_FREE char *from = xasprintf("traces/%" PRIu64 ".%s", SHARED_FILE_ID, extension);
+    AUTO_FREE char *to = xasprintf("traces/%" PRIu64 ".%s", location, extension);
+    return renameat(folder_fd, from, folder_fd, to) < 0 ? fail(errno, "%m") : 0;
 }
 
 /* The anchor first: while it is there, so are the others. */

@@ -11,17 +11,16 @@
 int otf2_write(const char *folder, size_t definition_room,
                int (*fill)(OTF2_Archive *archive, void *context), void *context);
 
-/* Takes the page faults of the next otf2_write now, for a caller that would only be waiting. */
-void otf2_write_warm_up(void);
+/*
+ * For each writer, OTF2 searches all the locations that it has seen. But a location's files hold
+ * its id in their names alone. So ask for a writer by this id, which most locations share, and
+ * once it is closed give the file its name. `extension` is "evt" or "def".
+ */
+OTF2_LocationRef otf2_write_file_id(OTF2_LocationRef location);
+int otf2_write_name_file(int folder_fd, OTF2_LocationRef location, const char *extension);
 
 /* Moves what otf2_write makes from one open folder to another. */
 int otf2_write_move(int from_fd, int to_fd);
-
-/*
- * Whether an allocation is for OTF2's second buffer of a file. Refused that, it writes each chunk
- * straight out, which spares a copy and half of a long run's peak memory.
- */
-bool otf2_write_can_spare(size_t size);
 
 /* Removes what otf2_write makes from an open folder. */
 int otf2_write_remove(int folder_fd);
