@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
@@ -48,6 +49,7 @@ _Noreturn static void run_child(int socket, char **command, const struct passwd 
 {
     child_socket = socket;
     at_quick_exit(report_lack_of_memory);
+    environ = environment_given();
     int code = user ? become(user) : 0;
     if (user)
         send(socket, &code, sizeof code, MSG_NOSIGNAL);
