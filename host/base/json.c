@@ -1,6 +1,7 @@
 #include "base/json.h"
 
-#include "base/memory.h"
+#include <errno.h>
+
 #include "base/text.h"
 
 struct json_object *json_text(const char *text)
@@ -8,7 +9,7 @@ struct json_object *json_text(const char *text)
     if (!text)
         return NULL;
     AUTO_FREE char *clean = text_as_utf8(text);
-    return must(json_object_new_string(clean));
+    return json_object_new_string(clean);
 }
 
 struct json_object *json_set(struct json_object *object, const char *key, struct json_object *value)
@@ -25,8 +26,32 @@ struct json_object *json_append(struct json_object *array, struct json_object *v
     return value;
 }
 
+/* errno is the only trace of an allocation that failed inside json-c. */
+static void *checked(const void *result)
+{
+    if (errno == ENOMEM)
+        out_of_memory();
+    return (void *)result;
+}
+
+static const char *serialise(struct json_object *value, int style)
+{
+    errno = 0;
+    return checked(json_object_to_json_string_ext(value, style | JSON_C_TO_STRING_NOSLASHESCAPE));
+}
+
 const char *json_line(struct json_object *value)
 {
-    return must((char *)json_object_to_json_string_ext(value, JSON_C_TO_STRING_PLAIN |
-                                                                  JSON_C_TO_STRING_NOSLASHESCAPE));
+    return serialise(value, JSON_C_TO_STRING_PLAIN);
+}
+
+const char *json_pretty(struct json_object *value)
+{
+    return serialise(value, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED);
+}
+
+struct json_object *json_parse(const char *text)
+{
+    errno = 0;
+    return checked(json_tokener_parse(text));
 }

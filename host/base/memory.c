@@ -55,6 +55,42 @@ char *xasprintf(const char *format, ...)
     return text;
 }
 
+struct memstream {
+    char **text;
+    size_t *size;
+    size_t capacity;
+};
+
+static ssize_t write_memstream(void *cookie, const char *bytes, size_t count)
+{
+    struct memstream *stream = cookie;
+    size_t size = *stream->size + count;
+    if (size >= stream->capacity) {
+        stream->capacity = 2 * size + 1;
+        *stream->text = xreallocarray(*stream->text, stream->capacity, 1);
+    }
+    memcpy(*stream->text + *stream->size, bytes, count);
+    (*stream->text)[size] = '\0';
+    *stream->size = size;
+    return (ssize_t)count;
+}
+
+static int close_memstream(void *cookie)
+{
+    free(cookie);
+    return 0;
+}
+
+FILE *xopen_memstream(char **text, size_t *size)
+{
+    struct memstream *stream = xcalloc(1, sizeof *stream);
+    *stream = (struct memstream){.text = text, .size = size};
+    *text = xstrdup("");
+    *size = 0;
+    cookie_io_functions_t methods = {.write = write_memstream, .close = close_memstream};
+    return must(fopencookie(stream, "w", methods));
+}
+
 void *array_grow(void *items, size_t count, size_t size)
 {
     /* The capacity is the next power of two, so it need not be stored. */
