@@ -37,6 +37,13 @@ enum metrihost_target_kind {
     METRIHOST_TARGET_SYSTEM,  /* every CPU */
 };
 
+/* The sum over the command's orphans that the host has waited for, with their own children. */
+struct metrihost_reaped {
+    size_t size;
+    struct rusage usage;                 /* ru_maxrss is the largest, not the sum */
+    uint64_t rchar, wchar, syscr, syscw; /* as in /proc/PID/io */
+};
+
 enum { METRIHOST_MOST_PIDS = 1024 };
 
 struct metrihost_target {
@@ -53,10 +60,11 @@ struct metrihost_target {
     pid_t pids[METRIHOST_MOST_PIDS];
     /*
      * For COMMAND, in the recorder; else NULL. The host adopts descendants whose parents end. This
-     * sets `reaped` to the sum over those that it has waited for (ru_maxrss: the largest), and then
-     * calls `visit`, unless NULL, for each of the others. Any thread may call it.
+     * sets `reaped`, and calls `visit`, unless NULL, for each that it has not yet waited for. Any
+     * thread may call it.
      */
-    void (*orphans)(struct rusage *reaped, void (*visit)(pid_t pid, void *context), void *context);
+    void (*orphans)(struct metrihost_reaped *reaped, void (*visit)(pid_t pid, void *context),
+                    void *context);
 };
 
 /* Flags of one value. */
@@ -74,6 +82,7 @@ enum {
      * up. The trace leaves it out if the end is under METRIHOST_LAG_SPAN_NS away: it would spike.
      */
     METRIHOST_VALUE_LAGS = 16,
+    METRIHOST_VALUE_DECLINED = 0x80, /* with MISSING: left out by choice, so not a missed reading */
 };
 
 enum { METRIHOST_LAG_SPAN_NS = 100000000 };
