@@ -300,7 +300,7 @@ def test_totals_without_a_setuid_program_are_marked(metrihost, script, mark):
 def test_a_material_gap_to_getrusage_is_marked(metrihost):
     clock, switches, faults, cpu_time = count(metrihost, "task-clock,cs,faults,cpu-time",
                                               "children=300", "end")["metrics"]
-    assert "proc:context-switches has all" in switches["partial"] and not faults["partial"]
+    assert "-e proc:context-switches" in switches["partial"] and not faults["partial"]
     # How much of an exit goes uncounted depends on the kernel.
     assert clock["total"] > 0.97 * cpu_time["total"] - 0.006 or "cpu-time" in clock["partial"]
 

@@ -54,7 +54,7 @@ def test_timeline_follows_children_and_counts_none_twice(metrihost):
 def test_rss_is_the_commands_and_never_zero(metrihost):
     report, _ = burden(metrihost, "rss,peak-rss,processes,threads",
                        "children=2 threads=3 touch=2000 sleep=700 end end")
-    assert "largest one" in report["problems"][0]["text"]
+    assert not report["problems"]
     rss = timeline(metrihost, "rss")
     assert min(rss) > 0
     assert max(rss) == approx(12000 * PAGE, rel=0.15)
@@ -96,15 +96,6 @@ def test_child_that_nobody_waits_for_is_counted_and_marked(metrihost):
     faults = by_name(report)["page-faults"]
     assert faults["total"] == approx(5100, abs=150)
     assert "waited" in faults["partial"]
-
-
-@pytest.mark.parametrize("before", [[], AS_USER], ids=["self", "user"])
-def test_an_orphan_that_no_sample_saw_is_marked(metrihost, before):
-    script = "( ($0 spin=150; echo) & ) | cat"
-    report = metrihost.record("-i", "1h", "--", "sh", "-c", script, metrihost.target("burden"),
-                              before=before)
-    found = by_name(report)
-    assert found["task-clock"]["total"] > 0.14 and "waited" in found["user-time"]["partial"]
 
 
 def test_closed_files_of_a_child_lose_nothing(metrihost):

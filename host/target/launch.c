@@ -15,6 +15,7 @@
 #include "base/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
+#include "target/orphans.h"
 #include "target/program.h"
 
 /*
@@ -109,6 +110,7 @@ int launch_hold(struct launch *launch, char **command, const char *user_name)
 
 void launch_release(struct launch *launch, const struct strings *environment)
 {
+    orphans_adopt(launch->pid);
     /* If a signal has killed the child meanwhile these fail, and its status tells. */
     array_for_each (variable, environment)
         send(launch->socket, *variable, strlen(*variable) + 1, MSG_NOSIGNAL);
@@ -141,6 +143,7 @@ struct launch_news launch_poll(const struct launch *launch)
     siginfo_t info = {0};
     /* The system call, since libc's waitid does not give the resource usage. */
     syscall(SYS_waitid, P_PID, launch->pid, &info, WEXITED | WNOHANG | WNOWAIT, &news.usage);
+    orphans_reap(info.si_pid != 0);
     if (!info.si_pid)
         waitid(P_PID, (id_t)launch->pid, &info, WSTOPPED | WNOHANG);
     if (!info.si_pid)

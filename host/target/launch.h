@@ -16,7 +16,7 @@ struct launch {
 /* Forks. Call it before changing anything that a child inherits. `user` may be NULL. */
 int launch_hold(struct launch *launch, char **command, const char *user);
 
-/* Lets it exec, with each NAME=VALUE of `environment` added. Does not wait. */
+/* Lets it exec, with each NAME=VALUE of `environment` added, and adopts its orphans. */
 void launch_release(struct launch *launch, const struct strings *environment);
 
 /* After the release: fails if exec did. */
@@ -34,5 +34,8 @@ struct launch_news {
     struct rusage usage;
 };
 
-/* Does not wait. A command that has exited stays a zombie, so that /proc still has its totals. */
+/*
+ * Call at each SIGCHLD: it also reaps orphans. A command that has exited stays a zombie, so that
+ * /proc still has its totals.
+ */
 struct launch_news launch_poll(const struct launch *launch);

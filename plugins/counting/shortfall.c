@@ -83,11 +83,11 @@ void shortfall_mark(const struct metrihost_host *host, int32_t id, struct counte
                    "CPU time; the kernel takes them off set-user-ID programs");
     else if (misses_exit_work(total) && falls_short(total.seen_ns, all_ns, LEAST_GAP_NS))
         mark_share(host, id, total.seen_ns, all_ns,
-                   "CPU time (cpu-time has all): they miss exits, wake-ups and set-user-ID "
+                   "CPU time (`-e cpu-time` has all): they miss exits, wake-ups and set-user-ID "
                    "programs");
     else if (is_software(total, PERF_COUNT_SW_CONTEXT_SWITCHES) &&
              falls_short(total.count, switches(usage), LEAST_GAP_SWITCHES))
         mark_share(host, id, total.count, switches(usage),
-                   "switches (proc:context-switches has all): they miss exits and set-user-ID "
+                   "switches (`-e proc:context-switches` has all): they miss exits and set-user-ID "
                    "programs");
 }

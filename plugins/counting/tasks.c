@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -52,15 +53,60 @@ static int add_children(struct tasks *tasks, struct task parent)
     return error;
 }
 
+pid_t tasks_parent_of(pid_t pid)
+{
+    char path[PATH_SIZE], text[128] = "";
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return 0;
+    size_t length = fread(text, 1, sizeof text - 1, file);
+    fclose(file);
+    /* "PID (NAME) STATE PARENT ...", where the name may hold anything. */
+    const char *name_end = memrchr(text, ')', length);
+    return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
+}
+
+bool tasks_is_named_by(pid_t pid, const struct metrihost_target *target)
+{
+    for (uint32_t i = 0; i < target->pid_count; i++)
+        if (target->pids[i] == pid)
+            return true;
+    return false;
+}
+
+bool tasks_is_below_target(pid_t pid, const struct metrihost_target *target)
+{
+    while (target->pid_count > 1 && (pid = tasks_parent_of(pid)) > 0)
+        if (tasks_is_named_by(pid, target))
+            return true;
+    return false;
+}
+
 int tasks_list(struct tasks *tasks, pid_t pid)
 {
+    return tasks_of_target(tasks,
+                           &(struct metrihost_target){.pid = pid, .pid_count = 1, .pids = {pid}});
+}
+
+bool tasks_grew(const struct tasks *before, pid_t pid)
+{
+    return tasks_have_grown(before,
+                            &(struct metrihost_target){.pid = pid, .pid_count = 1, .pids = {pid}});
+}
+
+int tasks_of_target(struct tasks *tasks, const struct metrihost_target *target)
+{
     *tasks = (struct tasks){0};
-    int error = add_threads(tasks, pid);
+    int error = 0;
+    for (uint32_t i = 0; !error && i < target->pid_count; i++)
+        if (!tasks_is_below_target(target->pids[i], target))
+            error = add_threads(tasks, target->pids[i]);
     for (size_t i = 0; !error && i < tasks->count; i++)
         error = add_children(tasks, tasks->items[i]);
     if (tasks->count > 0)
         return error;
-    metrihost_fail("process %d has ended", pid);
+    metrihost_fail("process %d has ended", target->pid);
     return -1;
 }
 
@@ -98,11 +144,11 @@ static bool is_alive(struct task task)
     return task.pid && access(path, F_OK) == 0;
 }
 
-bool tasks_grew(const struct tasks *before, pid_t pid)
+bool tasks_have_grown(const struct tasks *before, const struct metrihost_target *target)
 {
     struct tasks now;
     bool grew = false;
-    if (tasks_list(&now, pid) == 0) {
+    if (tasks_of_target(&now, target) == 0) {
         qsort(now.items, now.count, sizeof *now.items, compare_tids);
         for (size_t i = 0; i < before->count; i++) {
             struct task *old =

@@ -3,7 +3,8 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <sys/types.h>
+
+#include <metrihost/extension.h>
 
 /* Reasons for a partial total. */
 #define TASK_OF_ANOTHER_USER "a process below the target belongs to another user"
@@ -15,12 +16,19 @@ struct task {
 };
 
 struct tasks {
-    struct task *items; /* from malloc; the process's own come first */
+    struct task *items; /* from malloc; those of the target's own processes come first */
     size_t count;
 };
 
 /* Leaves out the calling process and all below it. Returns 0, or -1 and explains. */
 int tasks_list(struct tasks *tasks, pid_t pid);
+/* The same for all of the target's pids, with each thread once. */
+int tasks_of_target(struct tasks *tasks, const struct metrihost_target *target);
+/* 0 if it cannot be read. */
+pid_t tasks_parent_of(pid_t pid);
+bool tasks_is_named_by(pid_t pid, const struct metrihost_target *target);
+/* Whether one of the target's pids is an ancestor, through which it is counted already. */
+bool tasks_is_below_target(pid_t pid, const struct metrihost_target *target);
 /*
  * The kernel swaps a task's counters with a new child's copies at a switch between the two, and a
  * half-built group then leaves with the child. It does not while the task has one that no child
@@ -33,3 +41,4 @@ void tasks_release_pin(int pin);
 const char *tasks_why_incomplete(void);
 /* Whether threads have started since `before` was listed, and are still there a moment later. */
 bool tasks_grew(const struct tasks *before, pid_t pid);
+bool tasks_have_grown(const struct tasks *before, const struct metrihost_target *target);

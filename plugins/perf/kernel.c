@@ -44,13 +44,13 @@ static int explain_refusal(const struct encoding *encoding, struct place place)
     static const char *const what[] = {"for the whole machine", "in the kernel", "at all"};
     if (level > needed && geteuid() != 0)
         return metrihost_fail("perf_event_paranoid is %ld, so this user may not count %s: run "
-                              "`sysctl kernel.perf_event_paranoid=%d` as root, or get CAP_PERFMON",
+                              "`sudo sysctl kernel.perf_event_paranoid=%d`",
                               level, what[needed], needed);
     if (place.pid > 0)
         return metrihost_fail("no permission to count process %d: run as its owner or as root",
                               place.pid);
     return metrihost_fail("a container or security policy forbids perf_event_open for it: "
-                          "allow that call, and grant CAP_PERFMON");
+                          "allow that call, as `docker run --cap-add PERFMON` does");
 }
 
 static int explain_unsupported(int error, const struct encoding *encoding)

@@ -23,6 +23,9 @@ static struct {
     struct recording *recording;
 } plugin;
 
+/* The host has looked up the extension, so it will ask for `explain`. */
+static bool host_explains;
+
 static enum metrihost_target_kind target_kind(void)
 {
     return plugin.target ? plugin.target->kind : METRIHOST_TARGET_SELF;
@@ -87,8 +90,12 @@ static SCOREP_Metric_Plugin_MetricProperties *get_event_info(char *token)
 {
     SCOREP_Metric_Plugin_MetricProperties *properties = metrihost_properties_new();
     size_t first = plugin.events.count;
-    if (names_parse(&plugin.events, token) || probe_from(first))
+    metrihost_fail_clear();
+    if (names_parse(&plugin.events, token) || probe_from(first)) {
+        if (!host_explains)
+            metrihost_print_refusal("metrihost_perf", token);
         return properties;
+    }
     for (size_t i = first; i < plugin.events.count; i++)
         if (offer(&properties, &plugin.events.items[i]))
             break;
@@ -102,8 +109,11 @@ static int32_t add_counter(char *name)
         id++;
     if ((size_t)id == plugin.events.count)
         return metrihost_fail("get_event_info gave no metric '%s'", name);
-    if (target_kind() == METRIHOST_TARGET_SELF && caller_add(&plugin.events, id))
+    if (target_kind() == METRIHOST_TARGET_SELF && caller_add(&plugin.events, id)) {
+        if (!host_explains)
+            metrihost_print_refusal("metrihost_perf", name);
         return -1;
+    }
     if (!plugin.host)
         return id;
     int32_t *added = APPEND(plugin.added, plugin.added_count);
@@ -158,7 +168,7 @@ METRIHOST_EXTENSION_ENTRY(metrihost_perf)
     static const struct metrihost_extension extension = {
         .size = sizeof extension,
         .flags = METRIHOST_PLUGIN_FOLLOWS_TARGET,
-        .default_tokens = "task-clock,page-faults,context-switches,cycles,instructions",
+        .default_tokens = "cycles,instructions",
         .connect = connect_to_host,
         .explain = metrihost_explain,
         .describe = describe,
@@ -167,5 +177,6 @@ METRIHOST_EXTENSION_ENTRY(metrihost_perf)
         .command_ended = command_ended,
         .list = list,
     };
+    host_explains = true;
     return &extension;
 }

@@ -43,7 +43,8 @@ static int open_tasks_on(struct recording *recording, const struct tasks *tasks,
         int error = recording->threads
                         ? threads_open_root(recording->threads, task, cpu)
                         : sites_open(&recording->sites, (struct place){task.tid, cpu}, NULL);
-        if ((error == -EACCES || error == -EPERM) && task.pid != recording->target->pid)
+        if ((error == -EACCES || error == -EPERM) &&
+            !tasks_is_named_by(task.pid, recording->target))
             recording->why_partial = TASK_OF_ANOTHER_USER;
         else if (error && error != -ESRCH)
             return -1;
@@ -77,12 +78,11 @@ static int open_tasks(struct recording *recording, const struct tasks *tasks)
 /* A thread that starts meanwhile may or may not have inherited counters, so then begin again. */
 static int attach(struct recording *recording)
 {
-    pid_t pid = recording->target->pid;
     recording->why_partial = tasks_why_incomplete();
     for (int tries = 1;; tries++) {
         struct tasks tasks;
-        int error = tasks_list(&tasks, pid) || open_tasks(recording, &tasks);
-        bool grew = !error && tasks_grew(&tasks, pid);
+        int error = tasks_of_target(&tasks, recording->target) || open_tasks(recording, &tasks);
+        bool grew = !error && tasks_have_grown(&tasks, recording->target);
         free(tasks.items);
         if (!grew)
             return error;

@@ -11,6 +11,7 @@
 #include "machine.h"
 #include "procfile.h"
 #include "self.h"
+#include "timeline.h"
 #include "tree.h"
 
 enum {
@@ -26,17 +27,20 @@ enum {
 
 static struct state {
     const struct metrihost_host *host;
+    const struct metrihost_target *target;
     enum metrihost_target_kind kind;
-    pid_t pid;
-    bool per_thread;
 
     const struct entry *counters[MOST_COUNTERS];
     int32_t counter_count;
     quantity_set wanted;
 
     struct tree *tree;
+    struct timeline timeline;
     uint64_t rest_until;
 } state;
+
+/* The host has looked up the extension, so it will ask for `explain`. */
+static bool host_explains;
 
 static bool follows_tree(void)
 {
@@ -47,8 +51,7 @@ static void connect_host(const struct metrihost_host *host, const struct metriho
 {
     state.host = host;
     state.kind = target->kind;
-    state.pid = target->pid;
-    state.per_thread = target->per_thread;
+    state.target = target;
 }
 
 static int32_t initialize(void)
@@ -69,6 +72,14 @@ static void finalize(void)
     state = (struct state){0};
 }
 
+static bool may_read_io_of_target(void)
+{
+    for (uint32_t i = 0; i < state.target->pid_count; i++)
+        if (!procfile_read(NULL, "/proc/%d/io", state.target->pids[i]))
+            return false;
+    return true;
+}
+
 static const char *why_not(const struct entry *entry)
 {
     quantity_set quantity = ONLY(entry->quantity);
@@ -78,8 +89,7 @@ static const char *why_not(const struct entry *entry)
                    : "the kernel keeps it for each process only; measure a command, or use -p";
     if (quantity & IO_COUNTS && access("/proc/self/io", F_OK))
         return "this kernel keeps no I/O counts; it needs CONFIG_TASK_IO_ACCOUNTING";
-    if (quantity & IO_COUNTS && state.kind == METRIHOST_TARGET_PROCESS &&
-        !procfile_read(NULL, "/proc/%d/io", state.pid))
+    if (quantity & IO_COUNTS && state.kind == METRIHOST_TARGET_PROCESS && !may_read_io_of_target())
         return "the process's /proc/PID/io is closed to this user; run as its owner, or as root";
     if (!state.host && !(quantity & SELF_QUANTITIES))
         return "it is counted only from outside the program; use `metrihost run`";
@@ -111,6 +121,8 @@ static SCOREP_Metric_Plugin_MetricProperties *get_event_info(char *token)
         metrihost_fail(
             "Linux does not keep this field of rusage, and always gives 0; leave it out");
     }
+    if (!host_explains && properties && !properties->name)
+        metrihost_print_refusal("metrihost_proc", token);
     return properties;
 }
 
@@ -150,12 +162,15 @@ static bool get_optional_value(int32_t id, uint64_t *value)
 static uint32_t describe(int32_t id)
 {
     /* A thread's figures vanish from /proc as it exits, so its totals could not be exact. */
-    return METRIHOST_TRAIT_NO_THREADS;
+    uint32_t traits = METRIHOST_TRAIT_NO_THREADS;
+    if (state.counters[id]->quantity == PEAK_RESIDENT)
+        traits |= METRIHOST_TRAIT_PEAK;
+    return traits;
 }
 
 static int start(void)
 {
-    if (state.per_thread && state.wanted & (SPAN(FAULTS, MAJOR_FAULTS) | SWITCH_COUNTS))
+    if (state.target->per_thread && state.wanted & (SPAN(FAULTS, MAJOR_FAULTS) | SWITCH_COUNTS))
         state.host->problem(state.host, METRIHOST_NOTE,
                             "faults and switches from /proc have no figures for single threads; "
                             "perf's have, with kernel.perf_event_paranoid at 1 or less");
@@ -163,8 +178,10 @@ static int start(void)
         procfile_allow_keeping();
     if (!follows_tree())
         return 0;
-    state.tree = tree_new(state.pid, state.kind == METRIHOST_TARGET_COMMAND, state.wanted);
-    return state.tree ? 0 : metrihost_fail("cannot follow process %d: out of memory", state.pid);
+    state.tree = tree_new(state.target, state.wanted);
+    return state.tree
+               ? 0
+               : metrihost_fail("cannot follow process %d: out of memory", state.target->pid);
 }
 
 static void mark_doubts(void)
@@ -177,12 +194,10 @@ static void mark_doubts(void)
     };
     struct tree_doubts doubts = tree_doubts(state.tree);
     if (doubts.switches_come_late)
-        state.host->problem(state.host, METRIHOST_NOTE,
-                            "most context switches were those of short-lived tasks: the total has "
-                            "them, but the timeline shows them only at its end");
-    if (doubts.sum_exceeds_peak && (state.wanted & MEMORY_LEVELS) == MEMORY_LEVELS)
-        state.host->problem(state.host, METRIHOST_NOTE,
-                            "rss adds up all processes; peak-rss is that of the largest one");
+        state.host->problem(
+            state.host, METRIHOST_NOTE,
+            "most context switches were those of short-lived threads: the total has "
+            "them, but the timeline shows them only at its end");
     for (int32_t id = 0; id < state.counter_count; id++) {
         enum quantity quantity = state.counters[id]->quantity;
         enum tree_gap gap = 0;
@@ -211,6 +226,24 @@ static struct usage read_and_plan_rest(void)
     return usage;
 }
 
+static void shape_timelines(struct usage *usage, uint8_t *flags)
+{
+    uint64_t clock_ns;
+    bool has_clock =
+        state.tree && state.wanted & ONLY(CPU_TIME) && tree_read_clock(state.tree, &clock_ns);
+    quantity_set left_out = timeline_tick(&state.timeline, metrihost_clock_ns(CLOCK_MONOTONIC),
+                                          usage, has_clock ? &clock_ns : NULL);
+    if (state.tree && tree_lacks_switches(state.tree))
+        left_out |= SWITCH_COUNTS;
+    for (int32_t id = 0; id < state.counter_count; id++) {
+        quantity_set quantity = ONLY(state.counters[id]->quantity);
+        if (quantity & left_out)
+            flags[id] = METRIHOST_VALUE_MISSING | METRIHOST_VALUE_DECLINED;
+        else if (quantity & LAGGING_COUNTS)
+            flags[id] = METRIHOST_VALUE_LAGS;
+    }
+}
+
 static enum metrihost_read_result read_all(enum metrihost_reading reading, uint64_t *values,
                                            uint8_t *flags)
 {
@@ -218,9 +251,13 @@ static enum metrihost_read_result read_all(enum metrihost_reading reading, uint6
     if (tick && metrihost_clock_ns(CLOCK_MONOTONIC) < state.rest_until)
         return METRIHOST_READ_SKIPPED;
     struct usage usage = tick ? read_and_plan_rest() : read_usage(state.wanted);
+    if (reading == METRIHOST_READING_FIRST)
+        state.timeline = (struct timeline){.now = metrihost_clock_ns(CLOCK_MONOTONIC)};
+    if (tick)
+        shape_timelines(&usage, flags);
     for (int32_t id = 0; id < state.counter_count; id++)
         if (!value_of(state.counters[id], &usage, &values[id]))
-            flags[id] = METRIHOST_VALUE_MISSING;
+            flags[id] |= METRIHOST_VALUE_MISSING;
     if (reading == METRIHOST_READING_LAST && state.tree)
         mark_doubts();
     return METRIHOST_READ_DONE;
@@ -276,5 +313,6 @@ METRIHOST_EXTENSION_ENTRY(metrihost_proc)
         .command_ended = command_ended,
         .list = list,
     };
+    host_explains = true;
     return &extension;
 }

@@ -43,13 +43,6 @@ static bool parse_stat(const char *text, struct stat_line *line)
     return procfile_numbers(name_end + 3, line->field + STAT_PARENT, count) == count;
 }
 
-pid_t process_parent_of(pid_t pid)
-{
-    const char *text = procfile_read(NULL, "/proc/%d/stat", pid);
-    struct stat_line line;
-    return text && parse_stat(text, &line) ? (pid_t)line.field[STAT_PARENT] : 0;
-}
-
 static void add_thread(pid_t tid, void *context)
 {
     struct process *process = context;

@@ -47,5 +47,3 @@ void process_settle(struct process *process, quantity_set wanted, const struct r
 /* Needs a kernel with CONFIG_PROC_CHILDREN. */
 void process_list_children(struct process *process, void (*visit)(pid_t child, void *context),
                            void *context);
-/* 0 if it cannot be read. */
-pid_t process_parent_of(pid_t pid);

@@ -5,6 +5,8 @@
  *           short to be seen, but dips while a child's counts are on their way to its parent.
  *   owns    every process ever seen, alone, as last read. It has those that nobody waited for.
  *
+ * The host adopts a command's orphans, and stands for their parent in `wholes`.
+ *
  * Parents are read before their children, so one that is reaped in between is left out of `wholes`
  * for that reading, and is never in it twice.
  */
@@ -21,6 +23,7 @@
 #include <unistd.h>
 
 #include "../counting/exec_clock.h"
+#include "../counting/tasks.h"
 #include "process.h"
 
 enum {
@@ -41,15 +44,17 @@ struct sums {
 };
 
 struct tree {
+    const struct metrihost_target *target;
     quantity_set wanted;
     TAILQ_HEAD(, member) members; /* ancestors first */
     uint8_t *member_bits;         /* by pid */
-    struct member *root;          /* NULL once it is gone */
+    struct member *root;          /* the command, or NULL */
 
-    bool held, root_ended;
+    bool root_ended;
     uint64_t readings;
-    uint64_t fork_peak, rusage_peak, most_resident;
-    struct sums departed, first;
+    uint64_t fork_peak, rusage_peak;
+    struct usage reaped; /* orphans that the host has waited for */
+    struct sums departed, first, latest;
     struct usage total;
     struct tree_doubts doubts;
     int clock; /* or -1 */
@@ -84,33 +89,36 @@ static void dismiss(struct tree *tree, struct member *member)
 {
     pid_t pid = member->process.pid;
     tree->member_bits[pid / CHAR_BIT] &= ~(1 << pid % CHAR_BIT);
-    if (member == tree->root)
-        tree->root = NULL;
     TAILQ_REMOVE(&tree->members, member, link);
     process_release(&member->process);
     free(member);
 }
 
-struct tree *tree_new(pid_t root, bool held, quantity_set wanted)
+struct tree *tree_new(const struct metrihost_target *target, quantity_set wanted)
 {
     struct tree *tree = calloc(1, sizeof *tree);
     if (!tree)
         return NULL;
     TAILQ_INIT(&tree->members);
     tree->wanted = wanted;
-    tree->held = held;
-    tree->clock = held && wanted & ALL_COUNTS ? exec_clock_open(root, -1) : -1;
-    tree->newest_pid[0] = tree->newest_pid[1] = held ? root : 0;
+    tree->target = target;
+    tree->clock = -1;
     /* Mapped, so that only the pages with members in them are ever touched. */
     void *bits = mmap(NULL, PID_LIMIT / CHAR_BIT, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     tree->member_bits = bits == MAP_FAILED ? NULL : bits;
-    if (tree->member_bits)
-        admit(root, tree);
-    tree->root = TAILQ_FIRST(&tree->members);
-    if (!tree->root) {
+    for (uint32_t i = 0; tree->member_bits && i < target->pid_count; i++)
+        if (!tasks_is_below_target(target->pids[i], target))
+            admit(target->pids[i], tree);
+    if (TAILQ_EMPTY(&tree->members)) {
         tree_free(tree);
         return NULL;
+    }
+    if (target->kind == METRIHOST_TARGET_COMMAND) {
+        tree->root = TAILQ_FIRST(&tree->members);
+        tree->newest_pid[0] = tree->newest_pid[1] = target->pid;
+        if (wanted & ALL_COUNTS)
+            tree->clock = exec_clock_open(target->pid, -1);
     }
     return tree;
 }
@@ -165,7 +173,7 @@ static bool is_recent(const struct tree *tree, pid_t pid)
 static void admit_if_child(pid_t pid, void *context)
 {
     struct tree *tree = context;
-    if (!is_member(tree, pid) && is_recent(tree, pid) && is_member(tree, process_parent_of(pid)))
+    if (!is_member(tree, pid) && is_recent(tree, pid) && is_member(tree, tasks_parent_of(pid)))
         admit(pid, tree);
 }
 
@@ -191,12 +199,30 @@ static bool read_member(struct tree *tree, struct member *member, bool new_tasks
     if (state == PROCESS_UNREADABLE) {
         tree->doubts.gaps[GAP_UNREADABLE] |= ALL_LEVELS;
     } else if (state == PROCESS_READ) {
-        member->adrift = !is_member(tree, process->parent);
+        bool adopted = tree->target->orphans && process->parent == getpid();
+        member->adrift = !adopted && !is_member(tree, process->parent);
         if (new_tasks && tree->has_children_files)
             process_list_children(process, admit, tree);
     }
     /* Our own child stays, for the rusage that is about to come. */
-    return state != PROCESS_GONE || (member == tree->root && tree->held);
+    return state != PROCESS_GONE || member == tree->root;
+}
+
+static void read_orphans(struct tree *tree, bool new_tasks)
+{
+    if (!tree->target->orphans)
+        return;
+    struct metrihost_reaped reaped = {.size = sizeof reaped};
+    tree->target->orphans(&reaped, new_tasks ? admit : NULL, tree);
+    tree->reaped = (struct usage){
+        .of = {[BYTES_READ] = reaped.rchar,
+               [BYTES_WRITTEN] = reaped.wchar,
+               [READ_CALLS] = reaped.syscr,
+               [WRITE_CALLS] = reaped.syscw,
+               [PEAK_RESIDENT] = (uint64_t)reaped.usage.ru_maxrss * KIB},
+    };
+    usage_add_rusage(&tree->reaped, &reaped.usage);
+    tree->reaped.known = 0; /* what can be read is for the live processes to say */
 }
 
 static void read_members(struct tree *tree, bool new_tasks)
@@ -218,6 +244,7 @@ static void read_members(struct tree *tree, bool new_tasks)
 static struct sums sum_counts(const struct tree *tree)
 {
     struct sums sums = tree->departed;
+    usage_add_counts(&sums.wholes, &tree->reaped);
     const struct member *member;
     TAILQ_FOREACH (member, &tree->members, link) {
         usage_add_counts(&sums.owns, &member->process.own);
@@ -228,11 +255,11 @@ static struct sums sum_counts(const struct tree *tree)
 
 static void update_counts(struct tree *tree)
 {
-    struct sums sums = sum_counts(tree);
+    struct sums sums = tree->latest = sum_counts(tree);
     if (!tree->readings)
         tree->first = sums;
     /* Our fork has used next to nothing, so it needs no baseline where its files are closed. */
-    quantity_set known = tree->held ? sums.wholes.known : tree->first.wholes.known;
+    quantity_set known = tree->root ? sums.wholes.known : tree->first.wholes.known;
     for (enum quantity quantity = 0; quantity < FIRST_LEVEL; quantity++) {
         if (!(known & ONLY(quantity)))
             continue;
@@ -266,13 +293,14 @@ static void update_levels(struct tree *tree)
     const struct member *member;
     TAILQ_FOREACH (member, &tree->members, link) {
         const struct process *process = &member->process;
-        if (member == tree->root && tree->held && process->before_exec) {
+        if (member == tree->root && process->before_exec) {
             tree->fork_peak = MAX(tree->fork_peak, process->own.of[PEAK_RESIDENT]);
             continue; /* this is still a copy of the recorder */
         }
         add_levels(total, process);
     }
-    tree->most_resident = MAX(tree->most_resident, total->of[RESIDENT]);
+    if (tree->reaped.of[PEAK_RESIDENT])
+        usage_raise(total, PEAK_RESIDENT, tree->reaped.of[PEAK_RESIDENT]);
 }
 
 /* ru_maxrss survives exec, so it is the command's own only if our fork stayed below it. */
@@ -287,11 +315,12 @@ static void settle_peak(struct tree *tree)
 
 struct usage tree_read(struct tree *tree)
 {
-    /* A held fork has no children, and nothing is left to have any once all have ended. */
-    bool alone =
-        TAILQ_FIRST(&tree->members) == tree->root && tree->root && !TAILQ_NEXT(tree->root, link);
-    bool quiet = alone && (tree->root_ended || (tree->held && !tree->readings));
-    read_members(tree, !quiet && poll_new_tasks(tree));
+    /* A held fork has no children yet. */
+    bool new_tasks = (!tree->root || tree->readings) && !tree->root_ended && poll_new_tasks(tree);
+    read_orphans(tree, new_tasks || tree->root_ended);
+    if (tree->root_ended && TAILQ_NEXT(tree->root, link))
+        new_tasks = poll_new_tasks(tree);
+    read_members(tree, new_tasks);
 
     update_counts(tree);
     update_levels(tree);
@@ -310,14 +339,31 @@ void tree_root_ended(struct tree *tree, const struct rusage *rusage)
     tree->root_ended = true;
 }
 
-/* A process that is orphaned between two samples leaves no other sign of whose it was. */
+bool tree_read_clock(const struct tree *tree, uint64_t *clock_ns)
+{
+    return tree->clock >= 0 && read(tree->clock, clock_ns, sizeof *clock_ns) == sizeof *clock_ns;
+}
+
+/* Judged by CPU time and faults, which a parent shows as soon as it has waited for a child. */
+bool tree_lacks_switches(const struct tree *tree)
+{
+    enum { PARTS = 20 };
+    static const enum quantity signs[] = {CPU_TIME, FAULTS};
+    for (size_t i = 0; i < sizeof signs / sizeof *signs; i++) {
+        uint64_t all = tree->total.of[signs[i]];
+        if (usage_growth(&tree->latest.owns, &tree->first.owns, signs[i]) < all - all / PARTS)
+            return true;
+    }
+    return false;
+}
+
+/* A short child of a parent that ignores SIGCHLD leaves no other sign. */
 static bool clock_saw_more(const struct tree *tree)
 {
     /* Wide, since this clock alone runs on in interrupts and while a hypervisor has the CPU. */
     enum { MARGIN_PARTS = 10, MARGIN_NS = 20000000 };
     uint64_t seen_ns, cpu_ns = tree->total.of[CPU_TIME];
-    return read(tree->clock, &seen_ns, sizeof seen_ns) == sizeof seen_ns &&
-           seen_ns > cpu_ns + cpu_ns / MARGIN_PARTS + MARGIN_NS;
+    return tree_read_clock(tree, &seen_ns) && seen_ns > cpu_ns + cpu_ns / MARGIN_PARTS + MARGIN_NS;
 }
 
 struct tree_doubts tree_doubts(const struct tree *tree)
@@ -327,10 +373,10 @@ struct tree_doubts tree_doubts(const struct tree *tree)
         doubts.gaps[GAP_ENDED_TASKS] |= SWITCH_COUNTS;
     if (clock_saw_more(tree))
         doubts.gaps[GAP_UNWAITED] |= ALL_COUNTS;
-    uint64_t seen = sum_counts(tree).owns.of[SWITCHES], all = tree->total.of[SWITCHES];
-    doubts.switches_come_late =
-        tree->wanted & SWITCH_COUNTS && tree->readings >= SHORTEST_TIMELINE && all / 2 > seen;
-    doubts.sum_exceeds_peak = tree->most_resident > tree->total.of[PEAK_RESIDENT];
+    uint64_t seen = tree->latest.owns.of[SWITCHES], all = tree->total.of[SWITCHES];
+    doubts.switches_come_late = tree->wanted & SWITCH_COUNTS &&
+                                tree->readings >= SHORTEST_TIMELINE && all / 2 > seen &&
+                                !tree_lacks_switches(tree);
     const struct member *member;
     TAILQ_FOREACH (member, &tree->members, link)
         doubts.gaps[GAP_UNREADABLE] |= member->process.refused;
