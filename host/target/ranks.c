@@ -24,6 +24,7 @@ struct launcher {
     const char *rank, *job_size, *node_size; /* variables */
     const char *id[2];                       /* variables that together name the job */
     void (*complete)(struct rank *rank);
+    bool (*is_imitated)(void); /* whether another launcher has set its rank variable */
 };
 
 static const char *variable(const char *name)
@@ -82,7 +83,8 @@ static void complete_slurm(struct rank *rank)
         rank->job_size = 1;
 }
 
-/* Hydra names the job in no variable, but each node's proxy is told where mpiexec listens. */
+/* MPICH's Hydra names the job in no variable, but each node's proxy is told where mpiexec listens.
+ */
 static void find_hydra_job(struct rank *rank)
 {
     static const char option[] = "--control-port";
@@ -106,6 +108,8 @@ static void complete_pmi(struct rank *rank)
         rank->launcher = "slurm";
         add_to_id(rank, variable("SLURM_STEP_ID"));
         complete_slurm(rank);
+    } else if (variable("I_MPI_HYDRA_UUID")) {
+        add_to_id(rank, variable("I_MPI_HYDRA_UUID"));
     } else {
         find_hydra_job(rank);
     }
@@ -122,6 +126,12 @@ static void complete_srun(struct rank *rank)
     complete_slurm(rank);
 }
 
+/* Slurm's plugin mpi/cray_shasta sets most of PALS's variables, for Cray's MPI. */
+static bool is_pals_from_srun(void)
+{
+    return !variable("PALS_LOCAL_SIZE") && variable("SLURM_STEP_ID");
+}
+
 /* Slurm is last: ranks of the other launchers inherit its variables from the batch script. */
 static const struct launcher launchers[] = {
     {"manual", "METRIHOST_RANK"},
@@ -131,7 +141,12 @@ static const struct launcher launchers[] = {
      "OMPI_COMM_WORLD_LOCAL_SIZE",
      {"SLURM_JOB_ID", "PMIX_NAMESPACE"}},
     {"flux", "FLUX_TASK_RANK", "FLUX_JOB_SIZE", NULL, {"FLUX_JOB_ID"}},
-    {"pals", "PALS_RANKID", "PMI_SIZE", "PALS_LOCAL_SIZE", {"PALS_APID"}},
+    {"pals",
+     "PALS_RANKID",
+     "PMI_SIZE",
+     "PALS_LOCAL_SIZE",
+     {"PALS_APID"},
+     .is_imitated = is_pals_from_srun},
     {"hydra", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", {"SLURM_JOB_ID"}, complete_pmi},
     {"hydra", "PMI_ID", "PMI_SIZE", "MPI_LOCALNRANKS", {"PMI_PORT"}},
     {"slurm",
@@ -163,7 +178,7 @@ static int read_overrides(struct rank *rank)
 int rank_detect(struct rank *rank)
 {
     const struct launcher *launcher = launchers;
-    while (!variable(launcher->rank))
+    while (!variable(launcher->rank) || (launcher->is_imitated && launcher->is_imitated()))
         if (++launcher == launchers + COUNT_OF(launchers))
             return 0;
 
