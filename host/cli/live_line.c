@@ -1,15 +1,33 @@
 #include "cli/live_line.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "output/quantity.h"
 #include "output/screen.h"
 
 static bool is_drawn;
+static char label[64];
+
+struct part {
+    char *text;
+    bool is_shown;
+};
+
+void live_line_label(const struct rank *rank)
+{
+    if (rank->job_size)
+        snprintf(label, sizeof label, ", rank %" PRIu64 " of %" PRIu64, rank->number,
+                 rank->job_size);
+    else
+        snprintf(label, sizeof label, ", rank %" PRIu64, rank->number);
+}
 
 void live_line_clear(void)
 {
@@ -18,26 +36,74 @@ void live_line_clear(void)
     is_drawn = false;
 }
 
+static char *describe(const struct live_value *value)
+{
+    struct quantity figure = value->is_rate ? quantity_rate(value->value, value->unit)
+                                            : quantity_of(value->value, value->unit);
+    AUTO_FREE char *text = xasprintf(
+        "%s %s%s", value->name, value->is_estimate && !isnan(value->value) ? "~" : "", figure.text);
+    return printable(text);
+}
+
+static bool is_first_of_its_unit(const struct live_value *values, size_t index)
+{
+    for (size_t i = 0; i < index; i++)
+        if (values[i].is_rate == values[index].is_rate &&
+            strcmp(values[i].unit, values[index].unit) == 0)
+            return false;
+    return *values[index].unit;
+}
+
+/* A narrow line shows one time, one size and one power, say, before a second of any. */
+static void choose(struct part *parts, const struct live_value *values, size_t count, size_t room)
+{
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < count; i++) {
+            size_t columns = screen_columns(parts[i].text) + strlen(", ");
+            if (parts[i].is_shown || columns > room ||
+                (pass == 0 && !is_first_of_its_unit(values, i)))
+                continue;
+            parts[i].is_shown = true;
+            room -= columns;
+        }
+    }
+}
+
+static char *fit(const struct live_value *values, size_t count, size_t room)
+{
+    AUTO_FREE struct part *parts = xcalloc(count, sizeof *parts);
+    size_t all = 0;
+    for (size_t i = 0; i < count; i++) {
+        parts[i].text = describe(&values[i]);
+        all += screen_columns(parts[i].text) + (i ? strlen(", ") : 0);
+    }
+    choose(parts, values, count, all <= room ? SIZE_MAX : room - MIN(room, strlen("+99")));
+
+    CLEANUP(strings_free) struct strings shown = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (parts[i].is_shown)
+            strings_add(&shown, parts[i].text);
+        free(parts[i].text);
+    }
+    if (shown.count < count) {
+        AUTO_FREE char *rest = xasprintf("+%zu", count - shown.count);
+        strings_add(&shown, rest);
+    }
+    return strings_join(&shown, ", ");
+}
+
 void live_line_show(double seconds, const struct live_value *values, size_t count)
 {
     /* A terminal that is paused, or a pipe that is full, must not hold the journal up. */
     if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT}, 1, 0) < 1)
         return;
-    CLEANUP(strings_free) struct strings parts = {0};
-    for (const struct live_value *value = values; value < values + count; value++) {
-        struct quantity figure = value->is_rate ? quantity_rate(value->value, value->unit)
-                                                : quantity_of(value->value, value->unit);
-        AUTO_FREE char *part =
-            xasprintf("%s %s%s", value->name, value->is_estimate && !isnan(value->value) ? "~" : "",
-                      figure.text);
-        strings_add(&parts, part);
-    }
-    AUTO_FREE char *joined = strings_join(&parts, ", ");
-    AUTO_FREE char *raw = xasprintf("[%.0f s] %s", seconds, joined);
-    AUTO_FREE char *line = printable(raw);
-
     struct screen screen = screen_for(stderr);
+    size_t width = screen.width - 1;
+    AUTO_FREE char *head = xasprintf("[%.0f s%s] ", seconds, label);
+    AUTO_FREE char *figures = fit(values, count, width - MIN(width, strlen(head)));
+    AUTO_FREE char *line = xasprintf("%s%s", head, figures);
+
     is_drawn = isatty(STDERR_FILENO);
-    screen_put(&screen, STYLE_DIM, line, screen.width - 1);
+    screen_put(&screen, STYLE_DIM, line, width);
     fputs(is_drawn ? "\033[K\r" : "\n", stderr);
 }

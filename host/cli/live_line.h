@@ -5,3 +5,5 @@
 
 void live_line_show(double seconds, const struct live_value *values, size_t count);
 void live_line_clear(void);
+/* Says on each line whose values they are. */
+void live_line_label(const struct rank *rank);
