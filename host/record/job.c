@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,9 +20,11 @@
  * which some file systems lack. The tally is there from rank 0's start to the last rank's end.
  */
 #define TALLY_NAME ".finished"
+/* Says that the job made its folder, so that whichever rank fails last may remove it. */
+#define NEW_NAME ".new"
 
 struct job_paths {
-    char *folder, *rank_folder, *tally;
+    char *folder, *rank_folder, *tally, *is_new;
 };
 
 static void free_paths(struct job_paths *paths)
@@ -29,6 +32,7 @@ static void free_paths(struct job_paths *paths)
     free(paths->folder);
     free(paths->rank_folder);
     free(paths->tally);
+    free(paths->is_new);
 }
 
 static int open_tally(const struct job_paths *paths)
@@ -71,11 +75,19 @@ static bool holds_another_run(const struct job_paths *paths)
            (files_exist(paths->folder, "rank-0/traces.otf2") && access(paths->tally, F_OK) < 0);
 }
 
+static void mark_as_new(const struct job_paths *paths)
+{
+    mknod(paths->is_new, S_IFREG | 0666, 0);
+}
+
 static int enter_folder(const struct job_paths *paths, const struct rank *rank)
 {
+    bool is_new = access(paths->folder, F_OK) < 0;
     int error = files_make_folders(paths->folder);
     if (error)
         return fail(-error, "%s; choose another folder with -o", fail_message());
+    if (is_new)
+        mark_as_new(paths);
     bool is_stale = has_stale_tally(paths);
     if (rank->number != 0 && !is_stale)
         return 0;
@@ -94,6 +106,26 @@ static void undo_start(const struct job_paths *paths, const struct rank *rank, b
         AUTO_FREE char *node_folder = node_folder_in(paths->folder);
         files_remove_at(AT_FDCWD, node_folder);
     }
+}
+
+static bool holds_only_the_mark(const struct job_paths *paths)
+{
+    DIR *listing = opendir(paths->folder);
+    if (!listing)
+        return false;
+    const struct dirent *entry;
+    while ((entry = readdir(listing)) &&
+           (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
+            strcmp(entry->d_name, NEW_NAME) == 0))
+        continue;
+    closedir(listing);
+    return !entry;
+}
+
+static void remove_if_new(const struct job_paths *paths)
+{
+    if (holds_only_the_mark(paths) && unlink(paths->is_new) == 0 && rmdir(paths->folder) < 0)
+        mark_as_new(paths); /* for the rank that has just come in */
 }
 
 static int run_rank(const struct record_options *given, const struct rank *rank,
@@ -125,16 +157,18 @@ int job_run(const struct record_options *options, const struct rank *rank,
         options->folder ? xstrdup(options->folder) : run_folder_name(options, rank->job_id);
     paths.rank_folder = xasprintf("%s/rank-%" PRIu64, paths.folder, rank->number);
     paths.tally = xasprintf("%s/" TALLY_NAME, paths.folder);
+    paths.is_new = xasprintf("%s/" NEW_NAME, paths.folder);
     if (holds_another_run(&paths))
         return fail(EEXIST,
                     "%s holds another run, which is never overwritten; choose another "
                     "folder with -o",
                     paths.folder);
 
-    bool is_new = access(paths.folder, F_OK) < 0;
     int error = run_rank(options, rank, &paths, result);
-    if (!result->started && is_new)
-        rmdir(paths.folder); /* unless it holds another rank's run */
+    if (result->started)
+        unlink(paths.is_new);
+    else
+        remove_if_new(&paths);
     if (!error && !rank->job_size && rank->number == 0 && options->tell) {
         AUTO_FREE char *text = xasprintf(
             "once all ranks have ended, `metrihost report %s` sums the job up", paths.folder);
