@@ -1,5 +1,6 @@
 #include "plugin/hosted.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
@@ -142,20 +143,77 @@ int hosted_start(struct hosted *hosted)
     return driver_start(&hosted->driver);
 }
 
+uint64_t hosted_period(const struct hosted *hosted)
+{
+    const struct plugin *plugin = &hosted->driver.plugin;
+    if (plugin->info.sync == SCOREP_METRIC_ASYNC)
+        return NS_PER_S / 4; /* it ticks only to be drained early */
+    return plugin_period(plugin, hosted->target.interval_ns);
+}
+
 void hosted_begin(struct hosted *hosted)
 {
-    counters_open(&hosted->counters);
+    struct counters *counters = &hosted->counters;
+    counters_open(counters);
     driver_synchronize(&hosted->driver, SCOREP_METRIC_SYNCHRONIZATION_MODE_BEGIN);
-    counters_read(&hosted->counters, METRIHOST_READING_FIRST, clock_now());
+    hosted->first.began = clock_now();
+    hosted->holds_first = counters->count && !plugin_is_async(&hosted->driver.plugin);
+    if (hosted->holds_first)
+        counters_take(counters, METRIHOST_READING_FIRST);
+    else
+        counters_read(counters, METRIHOST_READING_FIRST, hosted->first.began);
+    hosted->first.ended = clock_now();
+}
+
+/* A command that is held before exec does nothing, so its first values stay true. */
+static bool measures_held_command(const struct hosted *hosted, size_t index)
+{
+    return hosted->target.kind == METRIHOST_TARGET_COMMAND &&
+           hosted->counters.scope == STREAM_OF_RUN &&
+           !(hosted->counters.items[index].traits & METRIHOST_TRAIT_HOST);
+}
+
+/* As a tick, since the contract has one FIRST. Where that gives no value, the old one stays. */
+static void read_first_again(struct hosted *hosted)
+{
+    struct counters *counters = &hosted->counters;
+    uint64_t old_values[DRIVER_MOST_METRICS];
+    uint8_t old_flags[DRIVER_MOST_METRICS];
+    memcpy(old_values, counters->values, counters->count * sizeof *old_values);
+    memcpy(old_flags, counters->flags, counters->count);
+    counters_take(counters, METRIHOST_READING_TICK);
+    for (size_t i = 0; i < counters->count; i++) {
+        if (counters->flags[i] & METRIHOST_VALUE_MISSING || measures_held_command(hosted, i)) {
+            counters->values[i] = old_values[i];
+            counters->flags[i] = old_flags[i];
+        }
+    }
+}
+
+void hosted_renew_first(struct hosted *hosted)
+{
+    hosted->first.began = hosted->counters.window_begin = clock_now();
+    if (hosted->holds_first)
+        read_first_again(hosted);
+    hosted->first.ended = clock_now();
+}
+
+static void store_first(struct hosted *hosted)
+{
+    if (hosted->holds_first)
+        counters_store(&hosted->counters, METRIHOST_READING_FIRST, hosted->first.began);
+    hosted->holds_first = false;
 }
 
 void hosted_tick(struct hosted *hosted, uint64_t now)
 {
+    store_first(hosted);
     counters_read(&hosted->counters, METRIHOST_READING_TICK, now);
 }
 
 void hosted_read_last(struct hosted *hosted, const struct rusage *usage)
 {
+    store_first(hosted);
     if (usage)
         driver_command_ended(&hosted->driver, usage);
     counters_read(&hosted->counters, METRIHOST_READING_LAST, clock_now());
@@ -163,6 +221,7 @@ void hosted_read_last(struct hosted *hosted, const struct rusage *usage)
 
 void hosted_end(struct hosted *hosted)
 {
+    store_first(hosted);
     driver_synchronize(&hosted->driver, SCOREP_METRIC_SYNCHRONIZATION_MODE_END);
     counters_close(&hosted->counters, 0);
 }

@@ -6,6 +6,12 @@
 
 #include "plugin/counters.h"
 
+/* When a reading was taken. */
+struct reading_time {
+    uint64_t began;
+    uint64_t ended;
+};
+
 /* Load driver.plugin, open `channel`, and leave the rest zeroed. It must not move afterwards. */
 struct hosted {
     struct metrihost_host services; /* first, so that its address is ours */
@@ -18,6 +24,8 @@ struct hosted {
     size_t thread_counters[STREAM_MAX_METRICS]; /* indexes of those that threads have */
     uint32_t thread_metric_ids[STREAM_MAX_METRICS];
     uint32_t thread_counter_count;
+    struct reading_time first;
+    bool holds_first; /* the first reading is in `counters`, and not stored yet */
 };
 
 int hosted_initialize(struct hosted *hosted, const struct metrihost_target *target);
@@ -27,8 +35,13 @@ int hosted_add_counters(struct hosted *hosted, bool optional);
 /* Has the plugin get ready. */
 int hosted_start(struct hosted *hosted);
 
+/* The time between its ticks. */
+uint64_t hosted_period(const struct hosted *hosted);
+
 /* BEGIN and the first reading. */
 void hosted_begin(struct hosted *hosted);
+/* Before any tick: puts a new reading in the place of the first, as the start was held up. */
+void hosted_renew_first(struct hosted *hosted);
 void hosted_tick(struct hosted *hosted, uint64_t now);
 /* `usage` is NULL unless a command has ended. */
 void hosted_read_last(struct hosted *hosted, const struct rusage *usage);

@@ -17,6 +17,7 @@
 #include "record/selection.h"
 #include "record/watch.h"
 #include "record/worker.h"
+#include "target/orphans.h"
 #include "trace/convert/finish.h"
 
 enum { OWN_CHANNEL_CAPACITY = 256 * 1024 };
@@ -56,6 +57,7 @@ static struct metrihost_target describe_target(const struct recorder *recorder)
         target.pid = getpid(); /* it keeps only what measures the machine, whatever the target */
     } else if (!options->attach_pid) {
         target.kind = METRIHOST_TARGET_COMMAND;
+        target.orphans = orphans_read;
         target.pid = recorder->watch.launch.pid;
     }
     if (target.pid)
@@ -79,6 +81,8 @@ static int find_target(struct recorder *recorder)
         rank_leave_cpus();
     recorder->session.target = describe_target(recorder);
     int error = relay_open(&watch->relay);
+    if (!error && options->command)
+        witness_start(&watch->relay.witness);
     return error || !options->attach_pid ? error : watch_attach(watch, options->attach_pid);
 }
 

@@ -12,9 +12,6 @@
 #define SYS_pidfd_open 434
 #endif
 
-/* A command that is over by then is spared the cost of starting one. */
-#define WITNESS_DELAY_NS (25 * NS_PER_MS)
-
 /* Before Linux 5.3 no descriptor tells of the end of a process that is not our child. */
 #define LOOK_FOR_END_EVERY_NS (10 * NS_PER_MS)
 
@@ -81,19 +78,14 @@ void watch_measuring(struct watch *watch, uint64_t deadline)
     polls[SIGNALS] = (struct pollfd){watch->relay.fd, POLLIN};
     polls[ATTACHED] = (struct pollfd){watch->attached_fd, POLLIN};
     uint64_t next_drain = clock_now() + JOURNAL_DRAIN_PERIOD_NS;
-    uint64_t witness_due = watch->launch.pid ? clock_now() + WITNESS_DELAY_NS : UINT64_MAX;
     pid_t looked_for = watch->attached_fd < 0 ? session->options->attach_pid : 0;
 
     while (clock_now() < deadline && !session->is_over) {
         uint64_t next_look = looked_for ? clock_now() + LOOK_FOR_END_EVERY_NS : UINT64_MAX;
-        sleep_on(polls, session, MIN(MIN(next_drain, witness_due), MIN(next_look, deadline)));
+        sleep_on(polls, session, MIN(next_drain, MIN(next_look, deadline)));
         if ((polls[SIGNALS].revents && attend_signals(watch)) || polls[ATTACHED].revents ||
             (looked_for && is_gone(looked_for)))
             return;
-        if (clock_now() >= witness_due) {
-            witness_start(&watch->relay.witness);
-            witness_due = UINT64_MAX;
-        }
         bool is_drain_due = clock_now() >= next_drain;
         attend_sources(polls, session, is_drain_due);
         if (is_drain_due) {
