@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-/* "100us", "1ms", "2.5s", "5m", "1h". A unit is required, except of 0. */
+/* "100us", "1ms", "2.5s", "30 seconds", "1m30s", "01:30:00". A unit is required, except of 0. */
 int parse_duration(const char *text, uint64_t *ns);
 
 /* A whole decimal number from `min` to `max`. */
