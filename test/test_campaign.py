@@ -73,7 +73,7 @@ def test_a_known_saving_is_found(metrihost, machine):
     assert not any(b"hunter2" in path.read_bytes() for path in out.rglob("*") if path.is_file())
 
 
-def test_a_region_is_judged_without_its_set_up(metrihost, machine):
+def test_a_region_is_compared_without_its_set_up(metrihost, machine):
     def program(set_up, solve):
         # The pauses put samples between the phases, so that their energies are exact.
         mark = f"sleep 0.1; {metrihost.path} mark"
@@ -87,7 +87,7 @@ def test_a_region_is_judged_without_its_set_up(metrihost, machine):
     assert results["region"] == "solve" and run["marks"]["page-faults"].startswith("estimate")
 
 
-def test_under_mpirun_the_job_is_judged(metrihost, machine):
+def test_under_mpirun_the_job_is_compared(metrihost, machine):
     mpirun = shlex.join([*MPIRUN, "-n", "2"])
     with machine.drawing({"package-0": 0.1}):
         results = compare(metrihost, "--runs", 2, "--warmup", 0, "--idle", "100ms", "--launcher",
@@ -97,6 +97,13 @@ def test_under_mpirun_the_job_is_judged(metrihost, machine):
     assert results["meter"] == "package-0, through powercap"
     assert results["idle"]["measurements"] == 3
     assert not any("left_processes" in run for run in results["runs"])
+
+
+def test_under_mpirun_the_reason_is_the_ranks_and_not_the_launchers(metrihost):
+    done = metrihost("compare", *QUICK, "--runs", 1, "--launcher", shlex.join([*MPIRUN, "-n", "2"]),
+                     "true", "cat absent", before=machines.Machine(metrihost).before, status=1)
+    why, = (line for line in done.stderr.splitlines() if "Energy cannot be measured" in line)
+    assert "no RAPL counters" in why and "cat: absent" in done.stdout and "---" not in done.stdout
 
 
 def test_a_job_of_two_nodes_and_a_rank_that_fails_unnoticed(metrihost):

@@ -85,12 +85,79 @@ def test_files_as_people_save_them_read_the_same(metrihost, content):
     assert plan_of(metrihost, content) == plan_of(metrihost, CLEAN)
 
 
+@pytest.mark.parametrize("typed, meant", [
+    *((f"timeout: {time}", "timeout: 90s") for time in
+      ["90 seconds", "1m30s", "1 min 30 sec", "00:01:30", "0-00:01:30", "1.5 Minutes"]),
+    ("timeout: none", ""), ("warmup: 1e3", "warmup: 1000"), ("description: A study", ""),
+    ("events: Energy", "events: energy"), ("prepare: [a, b]", 'prepare: "a\\nb"'),
+    ("setup: [a, b]", 'setup: "a\\nb"'), ("derive: {x: 2 * rss}", "derive: x=2 * rss"),
+    ("derive:\n- x: rss\n- y=rss", "derive: [x=rss, y=rss]"),
+    ("common: &c {warmup: 4, idle: 3s}\n<<: *c\nidle: 2s", "warmup: 4\nidle: 2s"),
+    ("prepare: a \\\n  --b 'c\\ d' \\\n  -e", "prepare: a --b 'c\\ d' -e"),
+    ("prepare: >-\n  a \\\n  --b", "prepare: a --b"),
+    ("prepare: 'a \\\n  --b'", "prepare: a --b"),
+])
+def test_settings_as_people_type_them(metrihost, typed, meant):
+    typed, meant = (json.loads(dry_run(metrihost, CLEAN + text, "--json", status=None).stdout)
+                    for text in (typed, meant))
+    assert typed == meant
+
+
+@pytest.mark.parametrize("typed, values", [
+    ("1..4", "1 2 3 4"), ("[1..2, 8]", "1 2 8"), ("{08..10}", "08 09 10"), ("[1,2,4]", "1 2 4"),
+    ("[1,2,\n    4,8]", "1 2 4 8"), ("['1..4', 0-3]", "1..4 0-3"), ("[~/a, '~/b']", "/h/a ~/b"),
+    ("[8 8, 4 4]", "8 8 4 4"),
+])
+def test_values_as_people_type_them(metrihost, typed, values):
+    text = "command: awk '{a-b}' {block-size}\nparameters:\n  block-size: " + typed
+    plan = json.loads(dry_run(metrihost, text, "--json", env={"HOME": "/h"}).stdout)
+    assert {tuple(c["words"][:2]) for c in plan["configurations"]} == {("awk", "{a-b}")}
+    assert " ".join(c["words"][2] for c in plan["configurations"]) == values
+
+
+def test_commands_can_merge_what_they_share(metrihost):
+    plan = plan_of(metrihost, """
+        commands:
+          a: &a {command: ./a, prepare: sync, environment: &e {A: 1, B: 1}}
+          b: {<<: *a, command: ./b, environment: {<<: *e, B: 2}, description: the new one}
+        """)
+    b = plan["configurations"][1]
+    assert (b["words"], b["prepare"], sorted(b["environment"])) == (["./b"], "sync", ["A=1", "B=2"])
+
+
+def test_the_folder_may_be_in_the_home_folder(metrihost):
+    (metrihost.folder / "study.yaml").write_text("command: 'true'\nruns: 1\noutput: ~/res")
+    metrihost("campaign", "study.yaml", env={"HOME": metrihost.folder / "home"})
+    assert (metrihost.folder / "home/res/results.json").exists()
+
+
+def test_a_dry_run_tries_the_metrics(metrihost):
+    dry_run(metrihost, CLEAN + "events: page-faults", env={"TMPDIR": metrihost.folder})
+    assert "did you mean 'page-faults'" in dry_run(metrihost, CLEAN + "events: page-fualts",
+                                                   status=2).stderr
+    assert [path.name for path in metrihost.folder.iterdir()] == ["study.yaml"]
+
+
 @pytest.mark.parametrize("content, complaint", [
     (CLEAN + "warmpu: 3", "line 12: unknown key 'warmpu'; did you mean 'warmup'?"),
     (CLEAN + "env: {A: 1}", "line 12: unknown key 'env'; did you mean 'environment'?"),
     (CLEAN + "runs: 6", "line 12: 'runs' was already given on line 9"),
     (CLEAN + "timeout: 30", "line 12: timeout: '30' has no unit; write 30ms or 30s"),
-    (CLEAN + "warmup: 1e3", "line 12: warmup: '1e3' is not a whole number"),
+    (CLEAN + "warmup: 1.000", "line 12: warmup: '1.000' is not a whole number"),
+    (CLEAN + "timeout: 1:30", "is not hours:minutes:seconds"),
+    *((CLEAN.replace("[1, 2]", values), "line 5: " + complaint) for values, complaint in [
+        ("[0,5, 1,25]", "1,25 would be two values"), ("[1,000]", "1,000 would be two values"),
+        ("[1 2 4]", "'1 2 4' would be one value"), ("1 2 4", "'1 2 4' would be one value"),
+        ("[1; 2]", "'1; 2' would be one"), ("[0,5; 1,25]", "'5; 1' would be one"),
+        ("[1, 2 4]", "'2 4' would be one"), ("[few many]", "'few many' would be one"),
+        ("1-4", "'1-4' would be one value; write 1..4"), ("[1, 2, ..., 8]", "'...' is no range"),
+        ("4..1", "the range 4..1 must rise"), ("[\u201ca\u201d, b]", "\u201ca\u201d has curly")]),
+    ("command: {cc} -O2 a.c", "put it in quotes, the whole of it: '{cc} -O2 a.c'"),
+    ("commands:\n- {cc}/bin/x", "put it in quotes"),
+    ('command: "./my app" input', "put it in quotes"),
+    (CLEAN.replace("environment:", "environment:\n  PATH: bin:$PATH"), "$PATH is not expanded"),
+    ("commands: {a: &a {<<: *a}}", "a mapping with itself"),
+    ("command: x {block-sise}\nparameters: {block-size: [1]}", "did you mean {block-size}"),
     (CLEAN + "warmup:", "line 12: warmup has no value"),
     (CLEAN + "confidence: 9.5", "line 12: confidence: '9.5' is no level"),
     (CLEAN + "baseline: olt", "line 12: unknown baseline 'olt'; did you mean 'old'?"),
@@ -116,7 +183,7 @@ def test_files_as_people_save_them_read_the_same(metrihost, content):
     ("runs: 3", "there is no command"),
     ("# nothing\n", "it is empty"),
     ("./old ./new", "line 1: a campaign file takes lines of 'name: value'"),
-], ids=range(30))
+], ids=lambda value: repr(value)[-30:])
 def test_a_bad_file_gets_the_line_and_the_remedy(metrihost, content, complaint):
     message = dry_run(metrihost, content, status=2).stderr
     assert "study.yaml" in message and complaint in message

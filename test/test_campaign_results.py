@@ -70,10 +70,14 @@ def fieller(a, b, alpha):
     return optimize.brentq(margin, ratio - 50, ratio), optimize.brentq(margin, ratio, ratio + 50)
 
 
+def on_log_scale(a, b, alpha):
+    return numpy.exp(stats.ttest_rel(numpy.log(b), numpy.log(a)).confidence_interval(1 - alpha))
+
+
 def test_the_worked_example(metrihost):
     energy = by_metric(store(metrihost, {"A": A, "B": B}))["energy"]
     assert (energy["ratio"], energy["low"], energy["high"]) == pytest.approx(
-        (0.904, 0.89536, 0.91234), abs=5e-6)
+        (0.90390, 0.89550, 0.91238), abs=5e-6)
     text = metrihost("report", "run").stdout
     assert "'B' uses 9.6% less energy than 'A', 95% CI [8.8, 10.5]" in text
     assert "No difference shown in time" in text
@@ -92,11 +96,38 @@ def test_statistics_agree_with_scipy(metrihost, blocks, candidates):
             stats.t.interval(0.95, blocks - 1, numpy.mean(values), stats.sem(values)), rel=1e-8)
     for name in list(joules)[1:]:
         energy = by_metric(results, name)["energy"]
-        expected = fieller(joules["A"], joules[name], 0.05 / candidates)
+        expected = on_log_scale(joules["A"], joules[name], 0.05 / candidates)
         assert (energy["low"], energy["high"]) == pytest.approx(expected, rel=1e-8)
         if blocks >= 30:
             assert (energy["bootstrap"]["low"], energy["bootstrap"]["high"]) == pytest.approx(
                 expected, abs=(expected[1] - expected[0]) / 6)
+
+
+def test_a_skewed_baseline_does_not_hide_a_clear_win(metrihost):
+    a = [100, 120, 90, 2000, 110, 95, 130, 105]
+    energy = by_metric(store(metrihost, {"A": a, "B": [35, 40, 30, 45, 38, 33, 41, 36]}))["energy"]
+    assert energy["verdict"] == "less" and energy["log_scale"]
+
+
+def test_values_without_a_logarithm_get_fiellers_interval(metrihost):
+    results = store(metrihost, {"A": A, "B": B}, before=[idle(45)])
+    net = by_metric(results)["net_energy"]
+    assert (net["low"], net["high"]) == pytest.approx(
+        fieller([a - 90 for a in A], [b - 90 for b in B], 0.05))
+    assert not net["log_scale"] and "Fieller" in results["method"]
+
+
+def test_a_large_ratio_is_a_multiple(metrihost):
+    energy = by_metric(store(metrihost, {"A": A, "B": [14.4 * a for a in A]}))["energy"]
+    assert energy["text"] == "'B' uses 14.4 times as much energy as 'A', 95% CI [14.4, 14.4]"
+
+
+def test_idle_power_of_unknown_settings_is_not_subtracted(metrihost):
+    store(metrihost, {"A": A, "B": B}, before=[idle(10)])
+    plan = metrihost.folder / "run/plan.json"
+    plan.write_text(plan.read_text().replace('"command": "B"', '"command": "B", "prepare": "slow"'))
+    results = metrihost.report()
+    assert "net_energy" not in by_metric(results) and "own prepare" in " ".join(results["notes"])
 
 
 def test_subtracting_idle_power_can_reverse_a_ranking(metrihost):
@@ -128,13 +159,13 @@ def test_outliers_are_flagged_and_results_come_both_ways(metrihost):
         ("B", 6)]
     energy = by_metric(results)["energy"]
     assert energy["verdict"] == "no difference shown"
-    assert energy["without_outliers"]["low"] == pytest.approx(0.89536, abs=5e-6)
+    assert energy["without_outliers"]["low"] == pytest.approx(0.89550, abs=5e-6)
     assert "but without outliers: 9.6% less" in metrihost("report", "run").stdout
 
 
 def test_a_failed_run_takes_its_block_out_of_the_ratio(metrihost):
     results = store(metrihost, {"A": [103] + A, "B": [None] + B})
-    assert by_metric(results)["energy"]["ratio"] == pytest.approx(0.904)
+    assert by_metric(results)["energy"]["ratio"] == pytest.approx(0.9039005)
     assert [c["metrics"]["energy"]["runs"] for c in results["configurations"]] == [6, 5]
     assert "of B: exit status 3" in metrihost("report", "run").stdout
 

@@ -1,11 +1,13 @@
 #include "campaign/document.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdbool.h>
 #include <string.h>
 
 #include "base/fail.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 /* libyaml takes quadratic time over nesting and over anchors. */
 enum { DEEPEST = 16, MOST_EVENTS = 20000 };
@@ -25,6 +27,50 @@ static size_t line_at(const char *bytes, size_t offset)
     return line;
 }
 
+/* A file's ASCII characters, line by line. UTF-16 only adds NULs to them. */
+static struct strings lines_of(const char *bytes, size_t size)
+{
+    struct strings lines = {0};
+    AUTO_FREE char *line = xcalloc(size + 1, 1);
+    for (size_t i = 0, length = 0; i <= size; i++) {
+        bool ends_line = i == size || bytes[i] == '\n';
+        if (ends_line) {
+            while (length && isspace((unsigned char)line[length - 1]))
+                length--;
+            line[length] = '\0';
+            strings_add(&lines, line);
+            length = 0;
+        } else if (bytes[i]) {
+            line[length++] = bytes[i];
+        }
+    }
+    return lines;
+}
+
+/* The usual trouble with a command is that it begins with a placeholder or a quoted word. */
+static int refuse_unquoted_command(const yaml_parser_t *parser, const char *bytes, size_t size)
+{
+    CLEANUP(strings_free) struct strings lines = lines_of(bytes, size);
+    size_t number = parser->problem_mark.line;
+    const char *value = number < lines.count ? lines.items[number] : "";
+    value += strspn(value, " -");
+    const char *colon = strstr(value, ": ");
+    if (colon && !strchr("{\"'", *value))
+        value = colon + 1 + strspn(colon + 1, " ");
+    const char *end = *value && strchr("{[\"'", *value)
+                          ? strchr(value + 1, *value == '{'   ? '}'
+                                              : *value == '[' ? ']'
+                                                              : *value)
+                          : NULL;
+    if (end && end[1] && end[1] != ':' && end[1 + strspn(end + 1, " ")] != '#')
+        return fail(EINVAL,
+                    "line %zu: to YAML, a value that begins with %c ends at the next %c; put it in "
+                    "quotes, the whole of it: %s%.80s%s",
+                    number + 1, *value, *end, strchr(value, '\'') ? "\"" : "'", value,
+                    strchr(value, '\'') ? "\"" : "'");
+    return 0;
+}
+
 static int explain(const yaml_parser_t *parser, const char *bytes, size_t size)
 {
     if (parser->error == YAML_MEMORY_ERROR)
@@ -37,6 +83,9 @@ static int explain(const yaml_parser_t *parser, const char *bytes, size_t size)
     if (parser->error == YAML_COMPOSER_ERROR)
         return fail(EINVAL, "line %zu: %s; put a value that begins with * or & in quotes", line,
                     parser->context ?: parser->problem);
+    int error = refuse_unquoted_command(parser, bytes, size);
+    if (error)
+        return error;
     const char *remedy = memmem(bytes, size, "```", 3) ? "remove the lines of ```"
                          : memchr(bytes, '\t', size)
                              ? "indent with spaces, not tabs"
@@ -102,6 +151,41 @@ static int refuse_no_break_spaces(const char *bytes, size_t size)
     return 0;
 }
 
+const char *document_plain_text(const yaml_node_t *node)
+{
+    bool plain =
+        node->type == YAML_SCALAR_NODE && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+    return plain ? (const char *)node->data.scalar.value : NULL;
+}
+
+/*
+ * YAML folds the line's end into a space, which the backslash would then quote. These styles have
+ * no escapes, so the value has the same backslashes as its lines.
+ */
+static void join_continued_lines(yaml_node_t *node, const struct strings *lines)
+{
+    char *value = (char *)node->data.scalar.value, *at = value;
+    for (size_t i = node->start_mark.line; i < node->end_mark.line && i < lines->count; i++) {
+        const char *line = lines->items[i];
+        if (i == node->start_mark.line)
+            line += strnlen(line, node->start_mark.column);
+        for (; (line = strchr(line, '\\')) && (at = strchr(at, '\\')); line++, at++)
+            if (!line[1] && at[1] == ' ' && (at == value || at[-1] != '\\'))
+                *at = '\0';
+        if (!at)
+            break;
+    }
+    size_t length = 0;
+    for (size_t i = 0; i < node->data.scalar.length; i++) {
+        if (value[i])
+            value[length++] = value[i];
+        else if (length && value[length - 1] == ' ')
+            i++;
+    }
+    value[length] = '\0';
+    node->data.scalar.length = length;
+}
+
 int document_load(const char *bytes, size_t size, yaml_document_t *document)
 {
     if (size > DOCUMENT_MOST_BYTES)
@@ -111,5 +195,13 @@ int document_load(const char *bytes, size_t size, yaml_document_t *document)
         return error;
     CLEANUP(yaml_parser_delete) yaml_parser_t parser;
     parser_open(&parser, bytes, size);
-    return yaml_parser_load(&parser, document) ? 0 : explain(&parser, bytes, size);
+    if (!yaml_parser_load(&parser, document))
+        return explain(&parser, bytes, size);
+    CLEANUP(strings_free) struct strings lines = lines_of(bytes, size);
+    for (yaml_node_t *node = document->nodes.start; node < document->nodes.top; node++)
+        if (node->type == YAML_SCALAR_NODE &&
+            node->data.scalar.style != YAML_DOUBLE_QUOTED_SCALAR_STYLE &&
+            node->data.scalar.style != YAML_LITERAL_SCALAR_STYLE)
+            join_continued_lines(node, &lines);
+    return 0;
 }

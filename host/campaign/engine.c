@@ -15,6 +15,16 @@
 #include "campaign/outcome.h"
 #include "campaign/runner.h"
 
+/* After a signal, so that a clean-up that hangs cannot hold the campaign. */
+static const uint64_t LAST_CLEANUP_NS = 10 * NS_PER_S;
+
+/* Of one configuration. */
+struct state {
+    bool idle_is_due; /* for its idle group, at the next turn of any member */
+    bool warmed_up;
+    char *failure; /* of its last warm-up that gave nothing */
+};
+
 struct engine {
     const struct plan *plan;
     struct folder *folder;
@@ -22,7 +32,8 @@ struct engine {
     struct runner runner;
     char *unclean;    /* a link that names the configuration whose clean-up is due */
     bool meter_known; /* a run since the start had the folder's meter */
-    size_t turns_taken, turns_left, idles_left, failed_warmups;
+    size_t turns_taken, turns_left, idles_left;
+    struct state *states; /* by configuration */
     uint64_t turns_ns;
 };
 
@@ -44,6 +55,16 @@ static void announce(const struct engine *engine, struct step step, json_object 
     engine->options->watch(engine->options->context, &step);
 }
 
+static void announce_wait(void *engine, const char *what)
+{
+    announce(engine, (struct step){.kind = STEP_WAIT, .waiting_for = what}, NULL);
+}
+
+static struct state *state_of(struct engine *engine, const struct configuration *configuration)
+{
+    return &engine->states[configuration - engine->plan->configurations.items];
+}
+
 static void set_started(json_object *entry)
 {
     uint64_t now = clock_read(CLOCK_REALTIME);
@@ -57,7 +78,7 @@ static void set_started(json_object *entry)
 
 static json_object *new_entry(const char *kind)
 {
-    json_object *entry = must(json_object_new_object());
+    json_object *entry = json_object_new_object();
     field_set_text(entry, "kind", kind);
     return entry;
 }
@@ -67,41 +88,75 @@ static int log_machine(struct engine *engine, json_object *entry)
     set_started(entry);
     field_set_number(entry, "celsius", machine_celsius(engine->runner.thermometer));
     machine_add_conditions(entry);
-    json_object_object_add(entry, "machine", machine_settings(&engine->plan->programs));
+    json_set(entry, "machine", machine_settings(&engine->plan->programs));
     return folder_append(engine->folder, entry);
 }
 
-static int cool_and_record(struct engine *engine, enum runner_purpose purpose,
+static int cool_and_record(struct engine *engine, struct step step, enum runner_purpose purpose,
                            const struct configuration *configuration, const char *trace,
                            json_object *entry)
 {
-    int error = supervisor_sleep(&engine->runner.supervisor, engine->plan->cooldown_ns);
+    int error =
+        supervisor_sleep(&engine->runner.supervisor, engine->plan->cooldown_ns, "the cool-down");
+    /* So that the run is shown again, in place of the wait. */
+    announce(engine, step, NULL);
     field_set_count(entry, "session", engine->folder->sessions);
     set_started(entry);
     return error ?: runner_record(&engine->runner, purpose, configuration, trace, entry);
 }
 
-static int measure_idle(struct engine *engine)
+static int measure_idle(struct engine *engine, const struct configuration *configuration)
 {
-    if (!engine->idles_left)
-        return 0;
-    struct step step = {STEP_IDLE};
-    announce(engine, step, NULL);
+    struct step step = {.kind = STEP_IDLE};
     AUTO_JSON json_object *entry = new_entry("idle");
     AUTO_FREE char *trace = xasprintf("idle/%03zu", engine->folder->idles + 1);
     field_set_count(entry, "after_run", engine->folder->runs);
-    int error = cool_and_record(engine, FOR_IDLE, engine->plan->configurations.items, trace, entry);
+    field_set_text(entry, "configuration", configuration->name);
+    int error = cool_and_record(engine, step, FOR_IDLE, configuration, trace, entry);
     error = error ?: folder_append(engine->folder, entry);
-    engine->idles_left--;
+    engine->states[configuration->idle_group].idle_is_due = false;
+    engine->idles_left -= engine->idles_left > 0;
     if (!error)
         announce(engine, step, entry);
+    return error;
+}
+
+static bool takes_idle_power(const struct engine *engine)
+{
+    return engine->runner.energy_source != SOURCE_NONE && engine->plan->idle_ns;
+}
+
+static bool leads_idle_group(const struct plan *plan, size_t index)
+{
+    return plan->configurations.items[index].idle_group == index;
+}
+
+/*
+ * What `prepare` sets holds only until the clean-up, and it may not work twice without a run in
+ * between. So the idle power of such a group is taken within its next turn.
+ */
+static void ask_for_idle_in_turns(struct engine *engine)
+{
+    for (size_t i = 0; i < engine->plan->configurations.count; i++)
+        engine->states[i].idle_is_due =
+            takes_idle_power(engine) && engine->plan->configurations.items[i].prepare;
+}
+
+static int measure_idle_groups(struct engine *engine)
+{
+    const struct plan *plan = engine->plan;
+    ask_for_idle_in_turns(engine);
+    int error = 0;
+    for (size_t i = 0; !error && takes_idle_power(engine) && i < plan->configurations.count; i++)
+        if (leads_idle_group(plan, i) && !plan->configurations.items[i].prepare)
+            error = measure_idle(engine, &plan->configurations.items[i]);
     return error;
 }
 
 static int pause_between_blocks(struct engine *engine, const char *kind)
 {
     AUTO_JSON json_object *entry = new_entry(kind);
-    return measure_idle(engine) ?: log_machine(engine, entry);
+    return measure_idle_groups(engine) ?: log_machine(engine, entry);
 }
 
 /* A different meter from the start of a session would spoil all its runs, so that stops it. */
@@ -128,8 +183,14 @@ static int clean_up(struct engine *engine, const struct configuration *configura
 {
     if (!configuration->cleanup)
         return 0;
-    int error = runner_script(&engine->runner, "cleanup", configuration->cleanup, configuration);
-    if (error != -EINTR)
+    struct script script = {
+        .what = "cleanup",
+        .text = configuration->cleanup,
+        .on_failure = FAILURE_GOES_ON,
+        .timeout_ns = engine->runner.supervisor.interrupted_by ? LAST_CLEANUP_NS : 0,
+    };
+    int error = runner_script(&engine->runner, script, configuration);
+    if (error != -EINTR && error != -ETIMEDOUT)
         unlink(engine->unclean);
     return error;
 }
@@ -141,8 +202,9 @@ static int clean_up_interrupted_turn(struct engine *engine)
     if (readlink(engine->unclean, text, sizeof text - 1) < 0)
         return 0;
     size_t index = strtoul(text, NULL, 10) % engine->plan->configurations.count;
-    if (clean_up(engine, &engine->plan->configurations.items[index]) == -EINTR)
-        return -EINTR;
+    int error = clean_up(engine, &engine->plan->configurations.items[index]);
+    if (error == -EINTR || error == -ETIMEDOUT)
+        return error;
     unlink(engine->unclean);
     return 0;
 }
@@ -152,7 +214,8 @@ static int prepare(struct engine *engine, const struct configuration *configurat
     AUTO_FREE char *index = xasprintf("%td", configuration - engine->plan->configurations.items);
     if (configuration->cleanup && symlink(index, engine->unclean) < 0)
         return fail(errno, "cannot write %s: %m", engine->unclean);
-    return runner_script(&engine->runner, "prepare", configuration->prepare, configuration);
+    struct script script = {.what = "prepare", .text = configuration->prepare};
+    return runner_script(&engine->runner, script, configuration);
 }
 
 /* Stops a plan that would give nothing, while it can still be mended. */
@@ -163,9 +226,14 @@ static int check_warm_up(struct engine *engine, struct step step, json_object *e
     if (engine->plan->region && field_is(entry, "status", "invalid") &&
         isnan(stored_json_number(values, "seconds")))
         return fail(ECANCELED, "%s", reason);
-    engine->failed_warmups += field_is(entry, "status", "failed");
-    if (engine->failed_warmups == step.count)
-        return fail(ECANCELED, "every warm-up failed, this one with %s", reason);
+    struct state *state = state_of(engine, step.configuration);
+    state->warmed_up |= field_is(entry, "status", "ok");
+    if (!state->warmed_up) {
+        free(state->failure);
+        state->failure = xasprintf(
+            "%s%s", reason,
+            outcome_has_invalid_energy(entry) ? "; to compare without energy, set no-energy" : "");
+    }
     return 0;
 }
 
@@ -184,12 +252,17 @@ static int take_turn(struct engine *engine, struct step step)
     field_set_text(entry, "configuration", configuration->name);
     int error = prepare(engine, configuration);
     error = error
-                ?: cool_and_record(engine, counts ? FOR_RESULT : FOR_WARMUP, configuration, trace,
-                                   entry);
+                ?: cool_and_record(engine, step, counts ? FOR_RESULT : FOR_WARMUP, configuration,
+                                   trace, entry);
     error = error ?: check_meter(engine, entry);
     if (!error && !counts)
         error = check_warm_up(engine, step, entry);
     error = error ?: folder_append(engine->folder, entry);
+    if (!error && engine->states[configuration->idle_group].idle_is_due) {
+        uint64_t idle_begun = clock_now();
+        error = measure_idle(engine, configuration);
+        begun += clock_now() - idle_begun;
+    }
     error = error ?: clean_up(engine, configuration);
     if (error)
         return error == -EINTR ? error
@@ -211,19 +284,65 @@ static int begin_session(struct engine *engine)
     if (plan->setup)
         announce(engine, (struct step){STEP_SETUP}, NULL);
     int error = files_make_folders(runs) ?: clean_up_interrupted_turn(engine);
-    error = error ?: runner_script(&engine->runner, "setup", plan->setup, NULL);
+    error = error
+                ?: runner_script(&engine->runner,
+                                 (struct script){.what = "setup", .text = plan->setup}, NULL);
     if (!error && !plan->no_energy)
         error = runner_probe_energy(&engine->runner, entry);
     error = error ?: log_machine(engine, entry);
     if (!error)
         announce(engine, (struct step){STEP_START}, entry);
-    if (error || !engine->runner.has_energy || !plan->idle_ns)
+    if (error || !takes_idle_power(engine))
         return error;
 
-    engine->idles_left = engine->folder->runs < plan_total_runs(plan) ? 2 : 1;
+    size_t rounds = engine->folder->runs < plan_total_runs(plan) ? 2 : 1;
     for (size_t run = engine->folder->runs + 1; run < plan_total_runs(plan); run++)
-        engine->idles_left += order_pauses_before(plan, run);
+        rounds += order_pauses_before(plan, run);
+    for (size_t i = 0; i < plan->configurations.count; i++)
+        engine->idles_left += leads_idle_group(plan, i) ? rounds : 0;
     return files_make_folders(idle);
+}
+
+/* Whether any comparison, or without one any configuration, can be expected to give a result. */
+static bool has_prospect(const struct engine *engine)
+{
+    const struct plan *plan = engine->plan;
+    bool compares = plan_comparisons(plan) > 0;
+    for (size_t i = 0; i < plan->configurations.count; i++) {
+        size_t baseline = plan->configurations.items[i].baseline;
+        if ((baseline != i || !compares) && engine->states[i].warmed_up &&
+            engine->states[baseline].warmed_up)
+            return true;
+    }
+    return false;
+}
+
+static int warm_up(struct engine *engine)
+{
+    const struct configuration *configurations = engine->plan->configurations.items;
+    size_t count = engine->plan->configurations.count, warmups = engine->plan->warmup * count;
+    struct step step = {.kind = STEP_WARMUP, .count = warmups};
+    int error = 0;
+    while (!error && step.number < warmups) {
+        step.configuration = &configurations[step.number++ % count];
+        error = take_turn(engine, step);
+    }
+    if (error || !warmups || engine->folder->runs)
+        return error;
+    /* A first run may fail for being the first, so each gets another try. */
+    for (size_t i = 0; !error && i < count && !has_prospect(engine); i++) {
+        if (engine->states[i].warmed_up)
+            continue;
+        engine->turns_left++;
+        step.count = ++step.number;
+        step.configuration = &configurations[i];
+        error = take_turn(engine, step);
+    }
+    for (size_t i = 0; !error && i < count && !has_prospect(engine); i++)
+        if (!engine->states[i].warmed_up)
+            return fail(ECANCELED, "every warm-up failed for '%s', so nothing can be compared: %s",
+                        configurations[i].name, engine->states[i].failure);
+    return error;
 }
 
 static int run_the_rest(struct engine *engine)
@@ -235,14 +354,13 @@ static int run_the_rest(struct engine *engine)
     engine->turns_left = warmups + total - first;
 
     /* A machine that resumes is as cold as one that begins. */
-    int error = measure_idle(engine);
-    for (size_t i = 0; !error && i < warmups; i++)
-        error = take_turn(engine, (struct step){STEP_WARMUP, i + 1, warmups,
-                                                &configurations[i % plan->configurations.count]});
+    int error = measure_idle_groups(engine) ?: warm_up(engine);
     CLEANUP(order_free) struct order order = order_new(plan);
     for (size_t run = first; !error && run < total; run++) {
         if (run > first && order_pauses_before(plan, run))
             error = pause_between_blocks(engine, "pause");
+        if (run == total - plan->configurations.count)
+            ask_for_idle_in_turns(engine);
         const struct configuration *next = &configurations[order_configuration(&order, run)];
         error = error ?: take_turn(engine, (struct step){STEP_RUN, run + 1, total, next});
     }
@@ -261,8 +379,19 @@ int engine_run(const struct plan *plan, struct folder *folder, const struct engi
                int *signal)
 {
     AUTO_FREE char *unclean = xasprintf("%s/cleanup-due", folder->path);
-    struct engine engine = {plan, folder, options, .unclean = unclean};
-    int error = runner_start(&engine.runner, plan, folder, options->show_output);
+    AUTO_FREE struct state *states = xcalloc(plan->configurations.count, sizeof *states);
+    struct engine engine = {
+        .plan = plan,
+        .folder = folder,
+        .options = options,
+        .runner = {.plan = plan,
+                   .folder = folder,
+                   .show_output = options->show_output,
+                   .supervisor = {.tell_wait = announce_wait, .context = &engine}},
+        .unclean = unclean,
+        .states = states,
+    };
+    int error = runner_start(&engine.runner);
     error = error ?: begin_session(&engine);
     if (!error && folder->runs < plan_total_runs(plan)) {
         error = run_the_rest(&engine);
@@ -271,5 +400,7 @@ int engine_run(const struct plan *plan, struct folder *folder, const struct engi
     error = error ?: pause_between_blocks(&engine, "end");
     *signal = engine.runner.supervisor.interrupted_by;
     runner_stop(&engine.runner);
+    for (size_t i = 0; i < plan->configurations.count; i++)
+        free(states[i].failure);
     return error;
 }

@@ -3,7 +3,7 @@
 
 #include "campaign/folder.h"
 
-enum step_kind { STEP_SETUP, STEP_START, STEP_IDLE, STEP_WARMUP, STEP_RUN };
+enum step_kind { STEP_SETUP, STEP_START, STEP_IDLE, STEP_WARMUP, STEP_RUN, STEP_WAIT };
 
 struct step {
     enum step_kind kind;
@@ -11,11 +11,12 @@ struct step {
     const struct configuration *configuration; /* NULL but for warm-ups and runs */
     double seconds_left;                       /* in the campaign; NaN if not yet known */
     json_object *entry;                        /* NULL until the step has ended */
+    const char *waiting_for;                   /* of STEP_WAIT, which has lasted a second */
 };
 
 struct engine_options {
     bool show_output;
-    /* Called before and after each step, and never during one, which it would disturb. */
+    /* Called before and after each step, and never during a measurement, which it would disturb. */
     void (*watch)(void *context, const struct step *step);
     void *context;
 };

@@ -19,4 +19,6 @@ json_object *field_set_object(json_object *object, const char *key);
 
 /* NULL if the member is absent, or of another type. */
 json_object *field_get(json_object *object, const char *key, json_type type);
+/* Adds the texts of a list to `texts`. */
+void field_get_list(json_object *object, const char *key, struct strings *texts);
 bool field_is(json_object *object, const char *key, const char *text);

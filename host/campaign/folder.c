@@ -34,10 +34,16 @@ static int open_in(const char *folder, const char *name, int flags)
 
 int folder_read_plan(const char *path, json_object **plan)
 {
-    CLEANUP(files_close) int fd = open_in(path, PLAN_FILE, O_RDONLY);
-    if (fd < 0)
-        return fd;
-    AUTO_JSON json_object *file = json_object_from_fd(fd);
+    AUTO_FREE char *name = xasprintf("%s/" PLAN_FILE, path), *text = NULL;
+    FILE *stream = fopen(name, "re");
+    if (!stream)
+        return fail(errno, "cannot open %s: %m", name);
+    ssize_t size = getdelim(&text, &(size_t){0}, '\0', stream);
+    int error = size < 0 && !feof(stream) ? fail(errno, "cannot read %s: %m", name) : 0;
+    fclose(stream);
+    if (error)
+        return error;
+    AUTO_JSON json_object *file = json_parse(size < 0 ? "" : text);
     uint64_t format = stored_json_count(file, "format");
     if (format > FOLDER_FORMAT)
         return fail(ENOTSUP, "%s has format %" PRIu64 "; read it with a newer metrihost", path,
@@ -60,7 +66,7 @@ static int read_log(const char *path, folder_visitor *visit, void *context, off_
         if (line[size - 1] != '\n')
             break;
         number++;
-        AUTO_JSON json_object *entry = json_tokener_parse(line);
+        AUTO_JSON json_object *entry = json_parse(line);
         bool is_run = field_is(entry, "kind", "run");
         if (!stored_json_text(entry, "kind") ||
             (is_run && stored_json_count(entry, "run") != runs + 1))
@@ -73,7 +79,7 @@ static int read_log(const char *path, folder_visitor *visit, void *context, off_
         runs += is_run;
         *whole += size;
     }
-    if (!error && ferror(file))
+    if (!error && !feof(file))
         error = fail(errno, "cannot read %s: %m", name);
     fclose(file);
     return error;
@@ -186,11 +192,10 @@ static int count_entry(void *context, json_object *entry, size_t run)
 
 static int write_plan(const struct folder *folder, const struct plan *plan)
 {
-    AUTO_JSON json_object *file = must(json_object_new_object());
+    AUTO_JSON json_object *file = json_object_new_object();
     field_set_count(file, "format", FOLDER_FORMAT);
-    json_object_object_add(file, "plan", identity_of(plan));
-    int style = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
-    AUTO_FREE char *text = xasprintf("%s\n", json_object_to_json_string_ext(file, style));
+    json_set(file, "plan", identity_of(plan));
+    AUTO_FREE char *text = xasprintf("%s\n", json_pretty(file));
     AUTO_FREE char *from = xasprintf("%s/" NEW_PLAN_FILE, folder->path);
     AUTO_FREE char *to = xasprintf("%s/" PLAN_FILE, folder->path);
     CLEANUP(files_close)

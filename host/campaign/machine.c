@@ -144,7 +144,7 @@ void machine_add_programs(json_object *into, const struct strings *programs)
 
 json_object *machine_settings(const struct strings *programs)
 {
-    json_object *settings = must(json_object_new_object());
+    json_object *settings = json_object_new_object();
     struct utsname system = {0};
     uname(&system);
     field_set_text(settings, "hostname", system.nodename);

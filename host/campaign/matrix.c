@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/fail.h"
+#include "campaign/script.h"
 #include "campaign/template.h"
 
 /* A few lines with aliases and placeholders can stand for gigabytes. */
@@ -96,6 +97,9 @@ static int fill_script(struct expansion *expansion, struct given given, char **s
     if (!*template)
         return 0;
     int error = template_script(template, bindings_of(expansion), script);
+    AUTO_FREE char *checked = NULL;
+    if (!error)
+        error = script_with_checks(*script, FAILURE_STOPS, &checked);
     return matrix_blame(error ?: spend(expansion, *script), given.line);
 }
 
@@ -388,6 +392,7 @@ int matrix_expand(const struct matrix *matrix, struct plan *plan)
     if (plan_total_runs(plan) > PLAN_MOST_RUNS)
         return fail(E2BIG, "this makes %zu runs, and the limit is %d; ask for fewer",
                     plan_total_runs(plan), PLAN_MOST_RUNS);
+    plan_group_by_idle(plan);
     if (expansion.needs_shell)
         put_all_through_shell(&expansion);
     return 0;

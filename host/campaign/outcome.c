@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/fail.h"
+#include "campaign/meter.h"
 
 /* The columns that runs.csv has besides the metrics. */
 static const char *const reserved_names[] = {
@@ -14,12 +15,32 @@ static const char *const reserved_names[] = {
     "session", "configuration", "celsius", "command",      "exit_status", "inexact",
 };
 
+static const char *const quality_keys[] = {
+    [QUALITY_ESTIMATE] = "estimate", [QUALITY_UNKNOWN] = "unknown", [QUALITY_PARTIAL] = "partial"};
+
+enum quality outcome_quality(const char *mark)
+{
+    if (!mark)
+        return QUALITY_EXACT;
+    enum quality quality = QUALITY_ESTIMATE;
+    while (quality < QUALITY_PARTIAL && !text_starts_with(mark, quality_keys[quality]))
+        quality++;
+    return quality;
+}
+
 void outcome_exclude(json_object *entry, const char *status, const char *reason)
 {
     if (!field_is(entry, "status", "ok"))
         return;
     field_set_text(entry, "status", status);
     field_set_text(entry, "reason", reason);
+}
+
+bool outcome_has_invalid_energy(json_object *entry)
+{
+    json_object *values = field_get(entry, "values", json_type_object), *joules = NULL;
+    return field_is(entry, "status", "invalid") &&
+           json_object_object_get_ex(values, "energy", &joules) && !joules;
 }
 
 static void set_in(json_object *entry, const char *member, const char *key, const char *text)
@@ -33,7 +54,9 @@ static void add_value(json_object *entry, const char *name, double value, const 
 {
     field_set_number(field_get(entry, "values", json_type_object), name, value);
     set_in(entry, "units", name, unit);
-    const char *kind = marks->invalid ? "unknown" : marks->partial ? "partial" : "estimate";
+    const char *kind = quality_keys[marks->invalid   ? QUALITY_UNKNOWN
+                                    : marks->partial ? QUALITY_PARTIAL
+                                                     : QUALITY_ESTIMATE];
     const char *why = marks->invalid ?: marks->partial ?: marks->estimate;
     if (!why)
         return;
@@ -43,11 +66,6 @@ static void add_value(json_object *entry, const char *name, double value, const 
     set_in(entry, "marks", name, mark);
 }
 
-static bool is_peak(const struct metric_summary *metric)
-{
-    return metric->kind == METRIC_GAUGE && strstr(metric->name, "peak");
-}
-
 static void add_metric(json_object *entry, const struct metric_summary *metric, double value,
                        const struct marks *marks)
 {
@@ -55,7 +73,7 @@ static void add_metric(json_object *entry, const struct metric_summary *metric, 
     for (size_t i = 0; i < COUNT_OF(reserved_names); i++)
         reserved |= strcmp(metric->name, reserved_names[i]) == 0;
     /* A level has no total, and its name must not suggest one. */
-    const char *prefix = is_peak(metric)                ? "max:"
+    const char *prefix = metric->is_peak                ? "max:"
                          : metric->kind == METRIC_GAUGE ? "mean:"
                          : reserved                     ? "metric:"
                                                         : "";
@@ -64,13 +82,15 @@ static void add_metric(json_object *entry, const struct metric_summary *metric, 
 }
 
 /* The total has a column of its own, and the domains go with it. */
-static bool is_wanted(const struct summary *summary, const struct metric_summary *metric)
+static bool is_wanted(const struct summary *summary, const struct metric_summary *metric,
+                      bool was_chosen)
 {
-    return summary->energy.measured ? metric->energy != ENERGY_TOTAL
-                                    : metric->energy == ENERGY_NONE;
+    if (summary->energy.measured)
+        return metric->energy != ENERGY_TOTAL;
+    return was_chosen || metric->energy == ENERGY_NONE;
 }
 
-static void add_whole_run(json_object *entry, const struct summary *summary)
+static void add_whole_run(json_object *entry, const struct summary *summary, bool was_chosen)
 {
     add_value(entry, "seconds", summary->seconds, "s", &(struct marks){0});
     if (summary->energy.measured)
@@ -78,20 +98,38 @@ static void add_whole_run(json_object *entry, const struct summary *summary)
                   &summary->energy.marks);
     array_for_each (metric, &summary->metrics) {
         const struct figures *figures = &metric->figures;
-        double level = is_peak(metric) ? figures->max : figures->mean;
-        if (is_wanted(summary, metric))
+        double level = metric->is_peak ? figures->max : figures->mean;
+        if (is_wanted(summary, metric, was_chosen))
             add_metric(entry, metric, metric->kind == METRIC_GAUGE ? level : figures->total,
                        &figures->marks);
     }
 }
 
-static int add_region(json_object *entry, const struct summary *summary, const char *name)
+/* The analysis gives regions their share of a total. Of a meter, they have its count. */
+static void take_joules_from_meter(const struct summary *summary, struct region_summary *region)
 {
+    region->joules = NAN;
+    region->energy_marks = (struct marks){.invalid = "a region needs a meter that counts joules"};
+    array_for_each (counted, &region->metrics) {
+        const struct metric_summary *metric = &summary->metrics.items[counted->metric];
+        if (metric->kind == METRIC_COUNTER && meter_scale(metric)) {
+            region->joules = counted->value * meter_scale(metric);
+            region->energy_marks = metric->figures.marks;
+            region->energy_marks.estimate = counted->estimate;
+        }
+    }
+}
+
+static int add_region(json_object *entry, const struct summary *summary, bool was_chosen)
+{
+    const char *name = summary->region;
     struct region_summary region = {0};
     int error = summary_region(summary, name, &region);
     AUTO_FREE struct region_metric *owned = region.metrics.items;
     if (error)
         return error;
+    if (summary->energy.measured && !meter_has_total(summary))
+        take_joules_from_meter(summary, &region);
     add_value(entry, "seconds", region.elapsed_seconds, "s", &(struct marks){0});
     if (summary->energy.measured)
         add_value(entry, "energy", region.joules, "J", &region.energy_marks);
@@ -99,7 +137,7 @@ static int add_region(json_object *entry, const struct summary *summary, const c
         const struct metric_summary *metric = &summary->metrics.items[counted->metric];
         struct marks marks = metric->figures.marks;
         marks.estimate = marks.estimate ?: counted->estimate;
-        if (is_wanted(summary, metric))
+        if (is_wanted(summary, metric, was_chosen))
             add_metric(entry, metric, counted->value, &marks);
     }
     if (region.open)
@@ -143,14 +181,14 @@ static const char *first_loss(const struct summary *summary)
     return "its recorder did not finish";
 }
 
-int outcome_add(json_object *entry, const struct summary *summary)
+int outcome_add(json_object *entry, const struct summary *summary, bool was_chosen)
 {
     field_set_object(entry, "values");
     int error = 0;
     if (summary->region)
-        error = add_region(entry, summary, summary->region);
+        error = add_region(entry, summary, was_chosen);
     else
-        add_whole_run(entry, summary);
+        add_whole_run(entry, summary, was_chosen);
     add_meter(entry, summary);
     add_warnings(entry, summary);
     if (summary->job.nodes.count)
@@ -159,7 +197,7 @@ int outcome_add(json_object *entry, const struct summary *summary)
         field_set_number(entry, "own_cpu_seconds", (double)summary->own_cpu_ns / 1e9);
 
     if (summary->energy.measured && !summary->energy.valid)
-        return fail(EINVAL, OUTCOME_INVALID_ENERGY ": %s", summary->energy.marks.invalid);
+        return fail(EINVAL, "its energy is invalid: %s", summary->energy.marks.invalid);
     if (!summary->complete)
         return fail(EINVAL, "data was lost: %s", first_loss(summary));
     return error;

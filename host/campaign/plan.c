@@ -1,6 +1,7 @@
 #include "campaign/plan.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,6 +10,7 @@
 #include "base/fail.h"
 #include "base/parse.h"
 #include "campaign/random.h"
+#include "campaign/template.h"
 
 enum setting_type { COUNT, DURATION, PERCENT, FLAG, TEXT, LIST };
 
@@ -127,20 +129,49 @@ static int parse_flag(const char *text, bool *flag)
     return fail(EINVAL, "'%s' is neither true nor false", text);
 }
 
+static bool means_none(const char *text)
+{
+    return fnmatch("@(none|null|~|no|off|false|never|unlimited)", text,
+                   FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
+/* Also 1e3, but not 1.000 or 1,000, which are one to some people and a thousand to others. */
+static int parse_amount(const char *text, const struct setting *setting, uint64_t *count)
+{
+    if (means_none(text) && strcmp(setting->name, "warmup") == 0)
+        text = "0";
+    if (fnmatch("+([0-9])?(.+([0-9]))[eE]?(+)+([0-9])", text, FNM_EXTMATCH) != 0)
+        return parse_count(text, setting->min, setting->max, count);
+    AUTO_FREE char *digits = xasprintf("%.15g", strtod(text, NULL));
+    return parse_count(digits, setting->min, setting->max, count);
+}
+
+/* The results write "Energy" with a capital, and people copy it. */
+static void lower_energy(char *list)
+{
+    while (*(list += strspn(list, ", "))) {
+        size_t length = strcspn(list, ", ");
+        if (length == strlen("energy") && strncasecmp(list, "energy", length) == 0)
+            memcpy(list, "energy", length); // NOLINT(bugprone-not-null-terminated-result)
+        list += length;
+    }
+}
+
 int plan_set(struct plan *plan, const char *name, const char *text)
 {
     const struct setting *setting = setting_named(name);
     void *field = (char *)plan + setting->offset;
     plan->seed_given |= field == &plan->seed;
     plan->interval_given |= field == &plan->interval_ns;
+    plan->plugin_timeout_given |= field == &plan->plugin_timeout_ns;
     /* A region's energy comes from the timeline, and its neighbours' leaks in by one interval. */
     if (field == &plan->region && !plan->interval_given)
         plan->interval_ns = 10 * NS_PER_MS;
     switch (setting->type) {
     case COUNT:
-        return parse_count(text, setting->min, setting->max, field);
+        return parse_amount(text, setting, field);
     case DURATION:
-        return parse_duration(text, field);
+        return parse_duration(means_none(text) ? "0" : text, field);
     case PERCENT:
         return parse_confidence(text, field);
     case FLAG:
@@ -150,10 +181,57 @@ int plan_set(struct plan *plan, const char *name, const char *text)
         *(char **)field = xstrdup(text);
         break;
     case LIST:
-        strings_add(field, text);
+        if (field == &plan->plugins || field == &plan->sets) {
+            AUTO_FREE char *path = template_expand_tilde(text);
+            strings_add(field, path);
+        } else {
+            strings_add(field, text);
+        }
+        if (field == &plan->events)
+            lower_energy(plan->events.items[plan->events.count - 1]);
         break;
     }
     return 0;
+}
+
+static bool is_same_script(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+/* A script can read the environment, or start a program that does. */
+static bool idles_alike(const struct configuration *a, const struct configuration *b)
+{
+    if (!is_same_script(a->prepare, b->prepare) || !is_same_script(a->launcher, b->launcher))
+        return false;
+    if (!a->prepare && !a->launcher)
+        return true;
+    bool alike = a->environment.count == b->environment.count;
+    for (size_t i = 0; alike && i < a->environment.count; i++)
+        alike = strcmp(a->environment.items[i], b->environment.items[i]) == 0;
+    return alike;
+}
+
+void plan_group_by_idle(struct plan *plan)
+{
+    array_for_each (configuration, &plan->configurations) {
+        configuration->idle_group = 0;
+        while (!idles_alike(configuration, &plan->configurations.items[configuration->idle_group]))
+            configuration->idle_group++;
+    }
+}
+
+bool plan_has_one_idle_group(const struct plan *plan)
+{
+    array_for_each (configuration, &plan->configurations)
+        if (configuration->idle_group)
+            return false;
+    return true;
+}
+
+bool plan_chooses_metrics(const struct plan *plan)
+{
+    return plan->events.count || plan->plugins.count || plan->sets.count;
 }
 
 size_t plan_total_runs(const struct plan *plan)
@@ -212,7 +290,7 @@ static void store_setting(json_object *json, const struct plan *plan, const stru
 
 static json_object *configuration_to_json(const struct configuration *configuration)
 {
-    json_object *json = must(json_object_new_object());
+    json_object *json = json_object_new_object();
     field_set_text(json, "command", configuration->command);
     field_set_text(json, "name", configuration->name);
     configuration_set_parameters(json, configuration);
@@ -227,14 +305,20 @@ static json_object *configuration_to_json(const struct configuration *configurat
 
 json_object *plan_to_json(const struct plan *plan)
 {
-    json_object *json = must(json_object_new_object());
+    json_object *json = json_object_new_object();
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         store_setting(json, plan, &settings[i]);
-    json_object *configurations = must(json_object_new_array());
-    json_object_object_add(json, "configurations", configurations);
+    json_object *configurations = json_object_new_array();
+    json_set(json, "configurations", configurations);
     array_for_each (configuration, &plan->configurations)
-        json_object_array_add(configurations, configuration_to_json(configuration));
+        json_append(configurations, configuration_to_json(configuration));
     return json;
+}
+
+static char *copy_of_text(json_object *json, const char *key)
+{
+    const char *text = stored_json_text(json, key);
+    return text ? xstrdup(text) : NULL;
 }
 
 static bool configuration_from_json(json_object *json, struct configuration *configuration)
@@ -246,6 +330,9 @@ static bool configuration_from_json(json_object *json, struct configuration *con
     configuration->name = xstrdup(name);
     configuration->command = xstrdup(command);
     configuration->baseline = stored_json_count(json, "baseline");
+    configuration->prepare = copy_of_text(json, "prepare");
+    configuration->launcher = copy_of_text(json, "launcher");
+    field_get_list(json, "environment", &configuration->environment);
     json_object_object_foreach (parameters, parameter, value) {
         strings_add(&configuration->parameters, parameter);
         strings_add(&configuration->values, json_object_get_string(value) ?: "");
@@ -257,11 +344,11 @@ int plan_from_json(json_object *json, struct plan *plan)
 {
     json_object *list = field_get(json, "configurations", json_type_array);
     size_t count = list ? json_object_array_length(list) : 0;
-    const char *region = stored_json_text(json, "region");
     plan->runs = stored_json_count(json, "runs");
     plan->seed = stored_json_count(json, "seed");
     plan->confidence = stored_json_number(json, "confidence");
-    plan->region = region ? xstrdup(region) : NULL;
+    plan->region = copy_of_text(json, "region");
+    field_get_list(json, "derive", &plan->derive);
     bool sound = count > 0 && count <= PLAN_MOST_CONFIGURATIONS && plan->runs > 0 &&
                  plan->runs <= PLAN_MOST_RUNS / count && plan->confidence > 0 &&
                  plan->confidence < 1;
@@ -270,7 +357,10 @@ int plan_from_json(json_object *json, struct plan *plan)
         sound = configuration_from_json(json_object_array_get_idx(list, i), configuration) &&
                 configuration->baseline < count;
     }
-    return sound ? 0 : fail(EINVAL, "the plan is damaged; restore it from a copy");
+    if (!sound)
+        return fail(EINVAL, "the plan is damaged; restore it from a copy");
+    plan_group_by_idle(plan);
+    return 0;
 }
 
 static char *difference_at(const char *key, json_object *before, json_object *now)

@@ -13,6 +13,7 @@ struct configuration {
     char *command;                     /* for reading, and for pasting into a shell */
     struct strings parameters, values; /* side by side */
     size_t baseline;                   /* what it is compared with; its own index if nothing */
+    size_t idle_group; /* the first configuration that leaves the machine in the same state */
 
     struct strings words;               /* what is measured */
     struct strings environment;         /* NAME=VALUE */
@@ -21,7 +22,7 @@ struct configuration {
 
 struct plan {
     uint64_t runs, warmup, seed;
-    bool seed_given, interval_given;
+    bool seed_given, interval_given, plugin_timeout_given;
     uint64_t cooldown_ns, timeout_ns, idle_ns, interval_ns, plugin_timeout_ns;
     double confidence;
     struct strings events, plugins, derive, sets;
@@ -41,6 +42,14 @@ bool plan_has_setting(const char *name);
 bool plan_setting_is_list(const char *name);
 /* Sets one from its text, or adds to it if it is a list. */
 int plan_set(struct plan *plan, const char *name, const char *text);
+
+/* Sets each `idle_group`. `prepare` may change what the idle machine draws, and a launcher which.
+ */
+void plan_group_by_idle(struct plan *plan);
+bool plan_has_one_idle_group(const struct plan *plan);
+
+/* Whether it asks for metrics in place of those that `run` records by default. */
+bool plan_chooses_metrics(const struct plan *plan);
 
 /* Over all configurations, without warm-ups. */
 size_t plan_total_runs(const struct plan *plan);

@@ -1,6 +1,7 @@
 #include "campaign/plan_file.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,9 +9,17 @@
 #include "base/fail.h"
 #include "campaign/document.h"
 #include "campaign/matrix.h"
+#include "campaign/script.h"
 #include "campaign/template.h"
+#include "campaign/values.h"
 
-enum { MOST_PARAMETERS = 32, MOST_VARIABLES = 200, MOST_BYTES_READ = 4 * DOCUMENT_MOST_BYTES };
+enum {
+    DEEPEST_MERGE = 8,
+    MOST_PAIRS = 2000,
+    MOST_PARAMETERS = 32,
+    MOST_VARIABLES = 200,
+    MOST_BYTES_READ = 4 * DOCUMENT_MOST_BYTES
+};
 
 #define VARIANT_KEYS "command prepare cleanup launcher environment"
 
@@ -18,7 +27,7 @@ struct reader {
     yaml_document_t document;
     struct matrix matrix;
     struct plan *plan;
-    struct strings placeholders; /* the text of those that YAML took for mappings */
+    struct strings texts; /* that the matrix uses, and the document does not have as they are */
     struct given output;
     size_t bytes; /* counted again for each alias */
 };
@@ -37,17 +46,9 @@ static yaml_node_t *node_at(struct reader *reader, int index)
     return yaml_document_get_node(&reader->document, index);
 }
 
-/* The text of a scalar without quotes, or NULL. */
-static const char *plain_text(const yaml_node_t *node)
-{
-    bool plain =
-        node->type == YAML_SCALAR_NODE && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
-    return plain ? (const char *)node->data.scalar.value : NULL;
-}
-
 static bool is_empty(const yaml_node_t *node)
 {
-    return plain_text(node) && !node->data.scalar.length;
+    return document_plain_text(node) && !node->data.scalar.length;
 }
 
 /* To YAML, the {threads} of `OMP_NUM_THREADS: {threads}` is a mapping with one key and no value. */
@@ -58,7 +59,25 @@ static const char *bare_placeholder(struct reader *reader, const yaml_node_t *no
     const yaml_node_pair_t *pair = node->data.mapping.pairs.start;
     if (node->data.mapping.pairs.top != pair + 1 || !is_empty(node_at(reader, pair->value)))
         return NULL;
-    return plain_text(node_at(reader, pair->key));
+    return document_plain_text(node_at(reader, pair->key));
+}
+
+/* Takes `text`, and keeps it for as long as the matrix. */
+static const char *keep(struct reader *reader, char *text)
+{
+    strings_add(&reader->texts, text);
+    free(text);
+    return reader->texts.items[reader->texts.count - 1];
+}
+
+static bool has_curly_quote_first(const char *text)
+{
+    static const char *const quotes[] = {"\u201c", "\u201d", "\u201e",
+                                         "\u2018", "\u2019", "\u00ab"};
+    for (size_t i = 0; i < COUNT_OF(quotes); i++)
+        if (text_starts_with(text, quotes[i]))
+            return true;
+    return false;
 }
 
 static int read_text(struct reader *reader, const char *what, const yaml_node_t *node,
@@ -67,14 +86,15 @@ static int read_text(struct reader *reader, const char *what, const yaml_node_t 
     const char *placeholder = bare_placeholder(reader, node);
     *given = (struct given){"", line_of(node)};
     if (placeholder) {
-        AUTO_FREE char *text = xasprintf("{%s}", placeholder);
-        strings_add(&reader->placeholders, text);
-        given->text = reader->placeholders.items[reader->placeholders.count - 1];
+        given->text = keep(reader, xasprintf("{%s}", placeholder));
     } else if (node->type != YAML_SCALAR_NODE) {
         return refuse(given->line, "%s takes one value, not a %s", what,
                       node->type == YAML_SEQUENCE_NODE ? "list" : "mapping");
     } else if (is_empty(node)) {
         return refuse(given->line, "%s has no value; give one, or remove it", what);
+    } else if (document_plain_text(node) && has_curly_quote_first(document_plain_text(node))) {
+        return refuse(given->line, "%.60s has curly quotes; type plain ones, \" or '",
+                      document_plain_text(node));
     } else {
         given->text = (const char *)node->data.scalar.value;
     }
@@ -100,36 +120,134 @@ static yaml_node_t *item_at(struct reader *reader, yaml_node_t *node, size_t ind
     return node_at(reader, node->data.sequence.items.start[index]);
 }
 
-static int read_mapping(struct reader *reader, const char *what, const yaml_node_t *node,
-                        read_pair *read, void *into)
+struct pairs {
+    yaml_node_pair_t *items;
+    size_t count;
+};
+
+static const char *key_of(struct reader *reader, const yaml_node_pair_t *pair)
 {
-    if (node->type != YAML_MAPPING_NODE)
-        return refuse(line_of(node),
-                      "%s takes lines of 'name: value', with a space after the colon", what);
-    const yaml_node_pair_t *pairs = node->data.mapping.pairs.start;
-    for (const yaml_node_pair_t *pair = pairs; pair < node->data.mapping.pairs.top; pair++) {
-        struct given key;
-        int error = read_text(reader, "a key", node_at(reader, pair->key), &key);
-        if (!error && strcmp(key.text, "<<") == 0)
-            return refuse(key.line, "merging with << is not supported; keys at the top of the file "
-                                    "hold for all commands");
-        for (const yaml_node_pair_t *earlier = pairs; !error && earlier < pair; earlier++) {
-            const yaml_node_t *other = node_at(reader, earlier->key);
-            if (other->type == YAML_SCALAR_NODE &&
-                strcmp((const char *)other->data.scalar.value, key.text) == 0)
-                return refuse(key.line, "'%s' was already given on line %zu; remove one", key.text,
-                              line_of(other));
-        }
-        error = error ?: read(reader, key, node_at(reader, pair->value), into);
+    const yaml_node_t *key = node_at(reader, pair->key);
+    return key->type == YAML_SCALAR_NODE ? (const char *)key->data.scalar.value : "";
+}
+
+static const yaml_node_pair_t *find_pair(struct reader *reader, const struct pairs *pairs,
+                                         const char *key)
+{
+    array_for_each (pair, pairs)
+        if (*key && strcmp(key_of(reader, pair), key) == 0)
+            return pair;
+    return NULL;
+}
+
+/* With those of `<<: *other`, as YAML 1.1 has it: the first to give a key wins. */
+static int collect_pairs(struct reader *reader, const yaml_node_t *node, size_t depth,
+                         struct pairs *pairs)
+{
+    yaml_node_t *merged = NULL;
+    for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start;
+         pair < node->data.mapping.pairs.top; pair++) {
+        const char *key = key_of(reader, pair);
+        const yaml_node_pair_t *earlier = find_pair(reader, pairs, key);
+        size_t line = line_of(node_at(reader, pair->key));
+        if (strcmp(key, "<<") == 0 && merged)
+            return refuse(line, "<< was already given; write <<: [*one, *other]");
+        if (earlier && depth == 0)
+            return refuse(line, "'%s' was already given on line %zu; remove one", key,
+                          line_of(node_at(reader, earlier->key)));
+        if (pairs->count == MOST_PAIRS)
+            return refuse(line, "there are over %d keys; split the campaign", MOST_PAIRS);
+        if (strcmp(key, "<<") == 0)
+            merged = node_at(reader, pair->value);
+        else if (!earlier)
+            *array_push(pairs) = *pair;
+        reader->bytes += 16 + pairs->count;
+    }
+    for (size_t i = 0; merged && i < item_count(merged); i++) {
+        const yaml_node_t *other = item_at(reader, merged, i);
+        if (other->type != YAML_MAPPING_NODE)
+            return refuse(line_of(node), "<< takes the alias of a mapping, as in <<: *common");
+        reader->bytes += 16;
+        if (depth == DEEPEST_MERGE || reader->bytes > MOST_BYTES_READ)
+            return refuse(line_of(node), "<< merges too much, or a mapping with itself");
+        int error = collect_pairs(reader, other, depth + 1, pairs);
         if (error)
             return error;
     }
     return 0;
 }
 
-static int check_name(const char *what, struct given name)
+static int read_mapping(struct reader *reader, const char *what, const yaml_node_t *node,
+                        read_pair *read, void *into)
 {
-    if (*name.text && !name.text[template_name_length(name.text)])
+    if (node->type != YAML_MAPPING_NODE)
+        return refuse(line_of(node),
+                      "%s takes lines of 'name: value', with a space after the colon", what);
+    struct pairs pairs = {0};
+    int error = collect_pairs(reader, node, 0, &pairs);
+    for (size_t i = 0; !error && i < pairs.count; i++) {
+        struct given key;
+        error = read_text(reader, "a key", node_at(reader, pairs.items[i].key), &key);
+        error = error ?: read(reader, key, node_at(reader, pairs.items[i].value), into);
+    }
+    free(pairs.items);
+    return error;
+}
+
+/* As in a shell, quotes keep a ~ as it is. */
+static int read_word(struct reader *reader, const char *what, const yaml_node_t *node,
+                     struct given *given)
+{
+    int error = read_text(reader, what, node, given);
+    if (!error && document_plain_text(node) && *given->text == '~')
+        given->text = keep(reader, template_expand_tilde(given->text));
+    return error;
+}
+
+/* One command line, or a list of them to run in turn. */
+static int read_script(struct reader *reader, const char *what, yaml_node_t *node,
+                       struct given *script)
+{
+    CLEANUP(strings_free) struct strings lines = {0};
+    for (size_t i = 0; i < item_count(node); i++) {
+        int error = read_text(reader, what, item_at(reader, node, i), script);
+        if (error)
+            return error;
+        strings_add(&lines, script->text);
+    }
+    *script = (struct given){keep(reader, strings_join(&lines, "\n")), line_of(node)};
+    return 0;
+}
+
+/* The first $NAME or ${NAME} in `text` that the environment has, or NULL. The caller frees it. */
+static char *first_variable(const char *text)
+{
+    while ((text = strchr(text, '$'))) {
+        text += text[1] == '{' ? 2 : 1;
+        char *name = xstrndup(text, template_name_length(text));
+        if (*name && getenv(name))
+            return name;
+        free(name);
+    }
+    return NULL;
+}
+
+/* No shell reads this value. Nor do we expand it, which would store what may be a secret. */
+static int refuse_variables(const yaml_node_t *node, struct given value, const char *remedy)
+{
+    if (node->type == YAML_SCALAR_NODE &&
+        node->data.scalar.style == YAML_SINGLE_QUOTED_SCALAR_STYLE)
+        return 0;
+    AUTO_FREE char *name = first_variable(value.text);
+    if (!name)
+        return 0;
+    return refuse(value.line, "$%s is not expanded here; %s, or keep it as text in 'single quotes'",
+                  name, remedy);
+}
+
+static int check_name(const char *what, struct given name, size_t length)
+{
+    if (length && !name.text[length])
         return 0;
     return refuse(name.line,
                   "'%s' cannot name a %s; begin with a letter, and use only letters, "
@@ -141,7 +259,7 @@ static int read_assignment(struct reader *reader, struct given key, yaml_node_t 
 {
     struct assignment *assignment = array_push((struct assignments *)into);
     assignment->name = key;
-    return read_text(reader, key.text, value, &assignment->value);
+    return read_word(reader, key.text, value, &assignment->value);
 }
 
 static int read_variable(struct reader *reader, struct given key, yaml_node_t *value, void *into)
@@ -154,7 +272,38 @@ static int read_variable(struct reader *reader, struct given key, yaml_node_t *v
                       "%s takes one value; to try several, list them under 'parameters' "
                       "and write {NAME} here",
                       key.text);
-    return check_name("variable", key) ?: read_assignment(reader, key, value, into);
+    struct assignments *variables = into;
+    int error = check_name("variable", key, template_name_length(key.text))
+                    ?: read_assignment(reader, key, value, variables);
+    return error
+               ?: refuse_variables(value, variables->items[variables->count - 1].value,
+                                   "write NAME=VALUE before the command");
+}
+
+static int add_value(struct reader *reader, struct parameter *parameter, const yaml_node_t *node)
+{
+    const char *name = parameter->name.text;
+    CLEANUP(strings_free) struct strings values = {0};
+    struct given given;
+    int error = read_word(reader, name, node, &given);
+    if (error)
+        return error;
+    /* A shell's {1..4} looks like a placeholder to YAML. */
+    const char *plain = document_plain_text(node) ?: bare_placeholder(reader, node);
+    int is_range = plain ? values_add_range(&values, plain, PLAN_MOST_CONFIGURATIONS) : 0;
+    if (is_range < 0)
+        return matrix_blame(is_range, given.line);
+    if (!is_range)
+        strings_add(&values, given.text);
+    array_for_each (value, &values) {
+        if (strings_contain(&parameter->values, *value))
+            return refuse(given.line, "%s has the value '%s' twice; remove one", name, *value);
+        if (parameter->values.count == PLAN_MOST_CONFIGURATIONS)
+            return refuse(given.line, "%s has over %d values; list fewer", name,
+                          PLAN_MOST_CONFIGURATIONS);
+        strings_add(&parameter->values, *value);
+    }
+    return 0;
 }
 
 static int read_parameter(struct reader *reader, struct given key, yaml_node_t *list, void *into)
@@ -167,22 +316,12 @@ static int read_parameter(struct reader *reader, struct given key, yaml_node_t *
     if (item_count(list) == 0 || item_count(list) > PLAN_MOST_CONFIGURATIONS)
         return refuse(key.line, "%s has %zu values; list 1 to %d", key.text, item_count(list),
                       PLAN_MOST_CONFIGURATIONS);
-    if (plain_text(list) && strchr(plain_text(list), ','))
-        return refuse(key.line, "write [%s] for several values, or put one value in quotes",
-                      plain_text(list));
+    int error = matrix_blame(values_check(&reader->document, list), key.line);
     struct parameter *parameter = array_push(&reader->matrix.parameters);
     parameter->name = key;
-    for (size_t i = 0; i < item_count(list); i++) {
-        struct given value;
-        int error = read_text(reader, key.text, item_at(reader, list, i), &value);
-        if (error)
-            return error;
-        if (strings_contain(&parameter->values, value.text))
-            return refuse(value.line, "%s has the value '%s' twice; remove one", key.text,
-                          value.text);
-        strings_add(&parameter->values, value.text);
-    }
-    return check_name("parameter", key);
+    for (size_t i = 0; !error && i < item_count(list); i++)
+        error = add_value(reader, parameter, item_at(reader, list, i));
+    return error ?: check_name("parameter", key, template_parameter_length(key.text));
 }
 
 /* Which of `known` a key stands for. Capitals, - and _ do not count: "warm-up" is "warmup". */
@@ -226,6 +365,10 @@ static int read_variant_key(struct reader *reader, const char *key, yaml_node_t 
 {
     if (strcmp(key, "environment") == 0)
         return read_mapping(reader, key, value, read_variable, &variant->environment);
+    if (strcmp(key, "prepare") == 0)
+        return read_script(reader, key, value, &variant->prepare);
+    if (strcmp(key, "cleanup") == 0)
+        return read_script(reader, key, value, &variant->cleanup);
     if (value->type == YAML_SEQUENCE_NODE)
         return refuse(line_of(value),
                       "%s takes one line, as typed into a shell; to compare several, list them "
@@ -233,8 +376,6 @@ static int read_variant_key(struct reader *reader, const char *key, yaml_node_t 
                       key);
     struct given *field = strcmp(key, "name") == 0      ? &variant->name
                           : strcmp(key, "command") == 0 ? &variant->command
-                          : strcmp(key, "prepare") == 0 ? &variant->prepare
-                          : strcmp(key, "cleanup") == 0 ? &variant->cleanup
                                                         : &variant->launcher;
     return read_text(reader, key, value, field);
 }
@@ -274,8 +415,80 @@ static int read_baseline(struct reader *reader, yaml_node_t *value)
     return read_text(reader, "baseline", value, &assignment->value);
 }
 
+static int read_formula(struct reader *reader, struct given name, yaml_node_t *value, void *into)
+{
+    struct given formula;
+    int error = read_text(reader, name.text, value, &formula);
+    if (error)
+        return error;
+    AUTO_FREE char *definition = xasprintf("%s=%s", name.text, formula.text);
+    return plan_set(reader->plan, "derive", definition);
+}
+
+/* Each is NAME=FORMULA, or NAME: FORMULA. */
+static int read_formulas(struct reader *reader, yaml_node_t *value)
+{
+    int error = 0;
+    for (size_t i = 0; !error && i < item_count(value); i++) {
+        const yaml_node_t *item = item_at(reader, value, i);
+        struct given definition;
+        if (item->type == YAML_MAPPING_NODE)
+            error = read_mapping(reader, "derive", item, read_formula, NULL);
+        else
+            error = read_text(reader, "derive", item, &definition)
+                        ?: plan_set(reader->plan, "derive", definition.text);
+    }
+    return error;
+}
+
+static int read_setup(struct reader *reader, yaml_node_t *value)
+{
+    struct given setup;
+    AUTO_FREE char *checked = NULL;
+    int error = read_script(reader, "setup", value, &setup);
+    error =
+        error ?: matrix_blame(script_with_checks(setup.text, FAILURE_STOPS, &checked), setup.line);
+    return error ?: plan_set(reader->plan, "setup", setup.text);
+}
+
+static int read_output(struct reader *reader, const yaml_node_t *value)
+{
+    int error = read_text(reader, "output", value, &reader->output);
+    return error ?: refuse_variables(value, reader->output, "write ~ for your home, or give -o");
+}
+
+static bool is_merged_anywhere(struct reader *reader, const yaml_node_t *value)
+{
+    yaml_document_t *document = &reader->document;
+    for (const yaml_node_t *node = document->nodes.start; node < document->nodes.top; node++) {
+        if (node->type != YAML_MAPPING_NODE)
+            continue;
+        for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start;
+             pair < node->data.mapping.pairs.top; pair++) {
+            yaml_node_t *merged = node_at(reader, pair->value);
+            for (size_t i = 0; strcmp(key_of(reader, pair), "<<") == 0 && i < item_count(merged);
+                 i++)
+                if (item_at(reader, merged, i) == value)
+                    return true;
+        }
+    }
+    return false;
+}
+
+/* An unknown key may be for the reader, or hold what others merge with <<. */
+static bool is_aside(struct reader *reader, struct given key, const yaml_node_t *value)
+{
+    return fnmatch("@(description|title|name|comment?(s)|note?(s)|author?(s)|x-*|.*)", key.text,
+                   FNM_EXTMATCH | FNM_CASEFOLD) == 0 ||
+           is_merged_anywhere(reader, value);
+}
+
 static int read_setting(struct reader *reader, const char *name, yaml_node_t *value)
 {
+    if (strcmp(name, "derive") == 0)
+        return read_formulas(reader, value);
+    if (strcmp(name, "setup") == 0)
+        return read_setup(reader, value);
     bool is_list = plan_setting_is_list(name);
     for (size_t i = 0; i < (is_list ? item_count(value) : 1); i++) {
         struct given given;
@@ -295,7 +508,7 @@ static int read_key(struct reader *reader, struct given key, yaml_node_t *value,
     const char *name = "";
     int error = find_key(key, &keys->known, &name);
     if (error)
-        return error;
+        return is_aside(reader, key, value) ? 0 : error;
     if (strings_contain(&keys->seen, name))
         return refuse(key.line, "'%s' was already given; remove one", name);
     strings_add(&keys->seen, name);
@@ -307,7 +520,7 @@ static int read_key(struct reader *reader, struct given key, yaml_node_t *value,
     if (strcmp(name, "baseline") == 0)
         return read_baseline(reader, value);
     if (strcmp(name, "output") == 0)
-        return read_text(reader, name, value, &reader->output);
+        return read_output(reader, value);
     if (strcmp(name, "format") == 0) {
         struct given format;
         error = read_text(reader, name, value, &format);
@@ -372,7 +585,7 @@ int plan_file_parse(const char *bytes, size_t size, struct plan *plan, char **ou
     if (!error && reader.output.text)
         *output = xstrdup(reader.output.text);
     matrix_free(&reader.matrix);
-    strings_free(&reader.placeholders);
+    strings_free(&reader.texts);
     yaml_document_delete(&reader.document);
     return error;
 }

@@ -44,26 +44,42 @@ static void observe_settings(struct remarks *remarks, json_object *settings)
     remarks->last_settings = json_object_get(settings);
 }
 
-static void observe_run(struct remarks *remarks, json_object *entry)
+/* NULL if it cannot be told. */
+static struct idle_group *group_of(struct remarks *remarks, const struct plan *plan,
+                                   json_object *entry)
 {
-    remarks->has_invalid_energy |=
-        text_starts_with(stored_json_text(entry, "reason") ?: "", OUTCOME_INVALID_ENERGY);
+    while (remarks->groups.count < plan->configurations.count)
+        array_push(&remarks->groups);
+    if (plan_has_one_idle_group(plan))
+        return remarks->groups.items;
+    array_for_each (configuration, &plan->configurations)
+        if (field_is(entry, "configuration", configuration->name))
+            return &remarks->groups.items[configuration->idle_group];
+    return NULL;
+}
+
+static void observe_run(struct remarks *remarks, struct idle_group *group, json_object *entry)
+{
+    remarks->has_invalid_energy |= outcome_has_invalid_energy(entry);
     if (!field_is(entry, "status", "ok"))
         return;
     remarks->first_good_run = remarks->first_good_run ?: json_object_get(entry);
-    remarks->nodes_differ |=
-        stored_json_count(entry, "nodes") != stored_json_count(remarks->first_good_run, "nodes");
+    if (group) {
+        uint64_t nodes = stored_json_count(entry, "nodes");
+        group->nodes_differ |= group->has_runs && nodes != group->nodes;
+        group->nodes = nodes;
+        group->has_runs = true;
+    }
     remarks->left_processes += field_get(entry, "left_processes", json_type_boolean) != NULL;
     remarks->own_cpu_seconds += stored_json_number(entry, "own_cpu_seconds");
-    json_object *warnings = field_get(entry, "warnings", json_type_array);
-    for (size_t i = 0; warnings && i < json_object_array_length(warnings); i++) {
-        const char *text = json_object_get_string(json_object_array_get_idx(warnings, i));
-        if (text && remarks->notes.count < MOST_NOTES_FROM_LOG)
-            add_note(&remarks->notes, xasprintf("A run warned: %s", text));
-    }
+    CLEANUP(strings_free) struct strings warnings = {0};
+    field_get_list(entry, "warnings", &warnings);
+    array_for_each (text, &warnings)
+        if (remarks->notes.count < MOST_NOTES_FROM_LOG)
+            add_note(&remarks->notes, xasprintf("A run warned: %s", *text));
 }
 
-void remarks_observe(struct remarks *remarks, json_object *entry)
+void remarks_observe(struct remarks *remarks, const struct plan *plan, json_object *entry)
 {
     json_object *settings = field_get(entry, "machine", json_type_object);
     if (settings)
@@ -72,9 +88,13 @@ void remarks_observe(struct remarks *remarks, json_object *entry)
         remarks->first_start = remarks->first_start ?: json_object_get(entry);
         remarks->sessions++;
     } else if (field_is(entry, "kind", "idle")) {
-        *array_push(&remarks->idles) = json_object_get(entry);
+        struct idle_group *group = group_of(remarks, plan, entry);
+        if (group)
+            *array_push(&group->idles) = json_object_get(entry);
+        else
+            remarks->unplaced_idles++;
     } else if (field_is(entry, "kind", "run")) {
-        observe_run(remarks, entry);
+        observe_run(remarks, group_of(remarks, plan, entry), entry);
     } else if (field_is(entry, "kind", "warmup") && field_is(entry, "status", "failed") &&
                remarks->notes.count < MOST_NOTES_FROM_LOG) {
         add_note(&remarks->notes, xasprintf("A warm-up of %s failed: %s",
@@ -84,53 +104,77 @@ void remarks_observe(struct remarks *remarks, json_object *entry)
 }
 
 /* Why an idle measurement cannot be subtracted from the runs, or NULL. */
-static const char *idle_fault(const struct remarks *remarks, json_object *idle)
+static const char *idle_fault(const struct remarks *remarks, const struct idle_group *group,
+                              json_object *idle)
 {
     if (!field_is(idle, "status", "ok"))
         return stored_json_text(idle, "reason") ?: "it failed";
     if (!field_is(idle, "meter", stored_json_text(remarks->first_good_run, "meter") ?: ""))
         return "it covers other energy domains than the runs do";
-    if (remarks->nodes_differ ||
-        stored_json_count(idle, "nodes") != stored_json_count(remarks->first_good_run, "nodes"))
-        return "not all configurations ran on the same number of nodes";
+    if (group->nodes_differ ||
+        (group->has_runs && stored_json_count(idle, "nodes") != group->nodes))
+        return "it was not taken on the same number of nodes as the runs";
     return NULL;
 }
 
-struct mean remarks_idle_power(const struct remarks *remarks, double confidence)
+static struct mean power_of_group(const struct remarks *remarks, const struct idle_group *group,
+                                  double confidence)
 {
-    AUTO_FREE double *watts = xcalloc(remarks->idles.count + 1, sizeof(double));
-    for (size_t i = 0; i < remarks->idles.count; i++) {
-        json_object *idle = remarks->idles.items[i];
+    AUTO_FREE double *watts = xcalloc(group->idles.count + 1, sizeof(double));
+    for (size_t i = 0; i < group->idles.count; i++) {
+        json_object *idle = group->idles.items[i];
         json_object *values = field_get(idle, "values", json_type_object);
         watts[i] = stored_json_number(idle, "watts");
         if (isnan(watts[i]))
             watts[i] = stored_json_number(values, "energy") / stored_json_number(values, "seconds");
-        if (idle_fault(remarks, idle))
+        if (idle_fault(remarks, group, idle))
             watts[i] = NAN;
     }
-    return statistics_mean((struct sample){watts, remarks->idles.count}, confidence);
+    return statistics_mean((struct sample){.values = watts, .count = group->idles.count},
+                           confidence);
 }
 
-static void note_idle(const struct remarks *remarks, struct results *results)
+struct mean *remarks_idle_power(const struct remarks *remarks, const struct plan *plan)
 {
-    const struct mean *idle = &results->idle;
-    array_for_each (entry, &remarks->idles) {
-        const char *fault = idle_fault(remarks, *entry);
+    struct mean *powers = xcalloc(plan->configurations.count, sizeof *powers);
+    for (size_t i = 0; i < plan->configurations.count; i++) {
+        size_t group = plan->configurations.items[i].idle_group;
+        if (group < i)
+            powers[i] = powers[group];
+        else if (remarks->groups.count)
+            powers[i] = power_of_group(remarks, &remarks->groups.items[i], plan->confidence);
+        else
+            powers[i] = statistics_mean((struct sample){0}, plan->confidence);
+    }
+    return powers;
+}
+
+static void note_idle(const struct remarks *remarks, struct results *results, size_t index)
+{
+    const struct idle_group *group = &remarks->groups.items[index];
+    const struct mean *idle = &results->idle[index];
+    AUTO_FREE char *whose =
+        plan_has_one_idle_group(&results->plan)
+            ? xstrdup("")
+            : xasprintf(" for '%s'", results->plan.configurations.items[index].name);
+    array_for_each (entry, &group->idles) {
+        const char *fault = idle_fault(remarks, group, *entry);
         if (!fault)
             continue;
-        add_note(&results->notes,
-                 idle->count
-                     ? xasprintf("%zu of %zu idle measurements are left out: %s",
-                                 remarks->idles.count - idle->count, remarks->idles.count, fault)
-                     : xasprintf("Idle power is unknown, so none is subtracted: %s", fault));
-        break;
-    }
-    if (idle->deviation > UNSTEADY_IDLE * idle->value)
         add_note(
             &results->notes,
-            xasprintf("Idle power was unsteady, with a standard deviation of %.0f%%: something "
+            idle->count
+                ? xasprintf("Left out %zu of %zu idle measurements%s: %s",
+                            group->idles.count - idle->count, group->idles.count, whose, fault)
+                : xasprintf("Idle power is unknown%s, so none is subtracted: %s", whose, fault));
+        break;
+    }
+    if (group->idles.count && idle->deviation > UNSTEADY_IDLE * idle->value)
+        add_note(
+            &results->notes,
+            xasprintf("Idle power was unsteady%s, with a standard deviation of %.0f%%: something "
                       "else may have been running. A longer cool-down helps too.",
-                      100 * idle->deviation / idle->value));
+                      whose, 100 * idle->deviation / idle->value));
 }
 
 static void note_energy(const struct remarks *remarks, struct results *results)
@@ -156,7 +200,11 @@ static void note_energy(const struct remarks *remarks, struct results *results)
                  xasprintf("Runs of %.3g ms are too short for the energy counter. Give each a "
                            "second of work or more, and ten with a GPU.",
                            shortest * 1e3));
-    note_idle(remarks, results);
+    for (size_t i = 0; i < remarks->groups.count && results->notes.count < MOST_NOTES_FROM_LOG; i++)
+        note_idle(remarks, results, i);
+    if (remarks->unplaced_idles)
+        strings_add(&results->notes, "Idle power that was not taken under each configuration's own "
+                                     "prepare and launcher is not subtracted.");
 }
 
 void remarks_conclude(const struct remarks *remarks, struct results *results)
@@ -181,9 +229,10 @@ void remarks_conclude(const struct remarks *remarks, struct results *results)
         add_note(notes, xasprintf("The campaign was interrupted, and ran in %zu sessions.",
                                   remarks->sessions));
     if (remarks->left_processes)
-        add_note(notes, xasprintf("%zu runs left processes behind, which were ended and measured "
-                                  "only until the command exited. Make the command wait for them.",
-                                  remarks->left_processes));
+        add_note(notes,
+                 xasprintf("%zu run%s left processes behind, which were ended and measured "
+                           "only until the command exited. Make the command wait for them.",
+                           remarks->left_processes, remarks->left_processes == 1 ? "" : "s"));
     array_for_each (note, &remarks->notes)
         strings_add(notes, *note);
 }
@@ -193,9 +242,12 @@ void remarks_free(struct remarks *remarks)
     json_object_put(remarks->first_start);
     json_object_put(remarks->last_settings);
     json_object_put(remarks->first_good_run);
-    array_for_each (idle, &remarks->idles)
-        json_object_put(*idle);
-    free(remarks->idles.items);
+    array_for_each (group, &remarks->groups) {
+        array_for_each (idle, &group->idles)
+            json_object_put(*idle);
+        free(group->idles.items);
+    }
+    free(remarks->groups.items);
     strings_free(&remarks->changed_keys);
     strings_free(&remarks->notes);
 }

@@ -50,16 +50,12 @@ static struct column *column_named(struct results *results, const char *name, js
     return add_column(results, name, unit ?: "");
 }
 
-bool results_is_estimate(const char *mark)
-{
-    return text_starts_with(mark, "estimate");
-}
-
 /* One run's estimate must not hide that another's value is partial. */
-static void add_mark(struct column *column, const char *mark)
+static void add_mark(struct column *column, enum quality quality, const char *mark)
 {
-    if (column->mark && (!results_is_estimate(column->mark) || results_is_estimate(mark)))
+    if (quality <= column->quality)
         return;
+    column->quality = quality;
     free(column->mark);
     column->mark = xstrdup(mark);
 }
@@ -95,7 +91,7 @@ static int load_entry(void *context, json_object *entry, size_t run)
 {
     struct pass *pass = context;
     struct results *results = pass->results;
-    remarks_observe(&pass->remarks, entry);
+    remarks_observe(&pass->remarks, &results->plan, entry);
     if (!field_is(entry, "kind", "run"))
         return 0;
     size_t cell = 0;
@@ -106,14 +102,14 @@ static int load_entry(void *context, json_object *entry, size_t run)
     json_object *values = field_get(entry, "values", json_type_object);
     if (!values || !field_is(entry, "status", "ok")) {
         results->excluded++;
+        results->failures[cell / results->plan.runs] += !field_is(entry, "status", "invalid");
         return 0;
     }
     json_object_object_foreach (values, name, unused) {
         struct column *column = column_named(results, name, entry);
         const char *mark = stored_json_text(field_get(entry, "marks", json_type_object), name);
         column->values[cell] = stored_json_number(values, name);
-        if (mark)
-            add_mark(column, mark);
+        add_mark(column, outcome_quality(mark), mark);
     }
     return 0;
 }
@@ -140,7 +136,7 @@ static void drop_incomplete(struct results *results, struct column *column)
                              results->plan.configurations.items[i].name, runs - known, runs);
     }
     if (mark && any_is_whole)
-        add_mark(column, mark);
+        add_mark(column, QUALITY_UNKNOWN, mark);
 }
 
 static void fill_derived_columns(struct results *results)
@@ -151,12 +147,13 @@ static void fill_derived_columns(struct results *results)
         double seconds = columns[COLUMN_SECONDS].values[cell];
         columns[COLUMN_POWER].values[cell] = seconds > 0 ? joules / seconds : NAN;
         columns[COLUMN_DELAY].values[cell] = joules * seconds;
-        columns[COLUMN_NET].values[cell] = joules - results->idle.value * seconds;
+        columns[COLUMN_NET].values[cell] =
+            joules - results->idle[cell / results->plan.runs].value * seconds;
         array_for_each (column, &results->columns)
             column->measured |= !isnan(column->values[cell]);
     }
-    for (size_t i = COLUMN_POWER; i < FIXED_COLUMNS && columns[COLUMN_ENERGY].mark; i++)
-        columns[i].mark = columns[i].mark ?: xstrdup(columns[COLUMN_ENERGY].mark);
+    for (size_t i = COLUMN_POWER; i < FIXED_COLUMNS; i++)
+        add_mark(&columns[i], columns[COLUMN_ENERGY].quality, columns[COLUMN_ENERGY].mark);
     results->headline = columns[COLUMN_ENERGY].measured ? COLUMN_ENERGY : COLUMN_SECONDS;
 }
 
@@ -188,11 +185,13 @@ static struct sample select_sample(const struct results *results, size_t column,
     for (size_t i = 0; i < sample.count; i++)
         room[i] = selection == WITHOUT_OUTLIERS && is_outlier[i] ? NAN : sample.values[i];
     sample.values = room;
-    if (column == COLUMN_NET && results->idle.count > 1) {
+    const struct mean *idle = &results->idle[configuration];
+    if (column == COLUMN_NET && idle->count > 1) {
         const struct finding *time =
             &results->columns.items[COLUMN_SECONDS].findings[configuration];
-        sample.shared_error = time->mean[selection].value * results->idle.deviation /
-                              sqrt((double)results->idle.count);
+        sample.shared_error =
+            time->mean[selection].value * idle->deviation / sqrt((double)idle->count);
+        sample.estimate = results->plan.configurations.items[configuration].idle_group;
     }
     return sample;
 }
@@ -247,10 +246,11 @@ int results_read(const char *path, struct results *results)
         add_column(results, fixed_columns[i].name, fixed_columns[i].unit)->label =
             fixed_columns[i].label;
 
+    results->failures = xcalloc(results->plan.configurations.count, sizeof(size_t));
     struct pass pass = {results, order_new(&results->plan)};
     error = folder_read_log(path, load_entry, &pass);
     if (!error) {
-        results->idle = remarks_idle_power(&pass.remarks, results->plan.confidence);
+        results->idle = remarks_idle_power(&pass.remarks, &results->plan);
         analyse(results);
         remarks_conclude(&pass.remarks, results);
     }
@@ -272,6 +272,8 @@ void results_free(struct results *results)
     free(results->path);
     free(results->is_outlier);
     free(results->bootstrap);
+    free(results->idle);
+    free(results->failures);
     free(results->meter);
     json_object_put(results->machine);
     plan_free(&results->plan);
@@ -301,7 +303,8 @@ static int visit_entry(void *context, json_object *entry, size_t run)
     if (error)
         return error;
     json_object *values = field_get(entry, "values", json_type_object);
-    derive(values ?: field_set_object(entry, "values"), results->idle.value);
+    derive(values ?: field_set_object(entry, "values"),
+           results->idle[cell / results->plan.runs].value);
     field_set_flag(entry, "outlier", results->is_outlier[cell]);
     json_object_object_del(entry, "kind");
     json_object_object_del(entry, "units");

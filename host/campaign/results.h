@@ -2,6 +2,7 @@
 #pragma once
 
 #include "campaign/folder.h"
+#include "campaign/outcome.h"
 #include "campaign/statistics.h"
 
 /* Each figure is given both ways. */
@@ -18,7 +19,8 @@ struct finding {
 struct column {
     char *name, *unit;
     const char *label;
-    char *mark; /* why some run's value is less than exact, or NULL */
+    char *mark;           /* why some run's value is less than exact, or NULL */
+    enum quality quality; /* the kind of that mark */
     bool measured;
     double *values;           /* by configuration, then block; NaN unless the run was good */
     struct finding *findings; /* by configuration */
@@ -33,10 +35,11 @@ struct results {
     size_t headline;         /* the column of energy, or else of seconds */
     bool *is_outlier;        /* laid out like a column's values */
     struct ratio *bootstrap; /* of the headline, by configuration */
-    struct mean idle;        /* watts; its count is 0 if it cannot be subtracted */
-    json_object *machine;    /* its settings at the start; may be NULL */
-    char *meter;             /* NULL without energy */
-    double own_cpu_seconds;  /* of the recorder, in a mean run */
+    struct mean *idle;      /* watts, by configuration; its count is 0 if it cannot be subtracted */
+    size_t *failures;       /* by configuration: runs that failed or timed out */
+    json_object *machine;   /* its settings at the start; may be NULL */
+    char *meter;            /* NULL without energy */
+    double own_cpu_seconds; /* of the recorder, in a mean run */
     struct strings notes;
 };
 
@@ -45,9 +48,6 @@ int results_read(const char *path, struct results *results);
 void results_free(struct results *results);
 
 bool results_finished(const struct results *results);
-
-/* Whether a column's mark says no worse than that. */
-bool results_is_estimate(const char *mark);
 
 /* NULL if the configuration is compared with none. */
 const struct configuration *results_baseline(const struct results *results, size_t configuration);

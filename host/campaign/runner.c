@@ -13,16 +13,22 @@
 #include "base/clock.h"
 #include "base/fail.h"
 #include "base/files.h"
+#include "campaign/complaint.h"
 #include "campaign/machine.h"
+#include "campaign/meter.h"
 #include "campaign/outcome.h"
 
-enum { TAIL_BYTES = 600, RECORDER_TROUBLE = 125, CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
+enum { RECORDER_TROUBLE = 125, CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
 
-/* A command that has ended, with the last of what it wrote to standard error. */
 struct finished {
     struct ending ending;
-    char tail[TAIL_BYTES + 1];
+    char *complaint; /* from its standard error */
 };
+
+static void finished_free(struct finished *finished)
+{
+    free(finished->complaint);
+}
 
 /* If the guard was killed too, what is left of a run still holds the lock on its standard error. */
 static int wait_for_orphans(struct runner *runner)
@@ -34,23 +40,23 @@ static int wait_for_orphans(struct runner *runner)
                         "a run of the killed campaign is still going, and would disturb this one; "
                         "wait for it, or find it with `fuser -v %s`",
                         runner->errors_path);
-        int error = supervisor_sleep(&runner->supervisor, 100 * NS_PER_MS);
+        if (tries == 10)
+            runner->supervisor.tell_wait(runner->supervisor.context,
+                                         "the last run of the killed campaign to end");
+        int error = supervisor_sleep(&runner->supervisor, 100 * NS_PER_MS, NULL);
         if (error)
             return error;
     }
     return 0;
 }
 
-int runner_start(struct runner *runner, const struct plan *plan, const struct folder *folder,
-                 bool show_output)
+int runner_start(struct runner *runner)
 {
-    *runner = (struct runner){.plan = plan,
-                              .folder = folder,
-                              .show_output = show_output,
-                              .program = files_installed("bin/metrihost"),
-                              .errors_path = xasprintf("%s/running.stderr", folder->path),
-                              .errors = -1,
-                              .thermometer = machine_open_thermometer()};
+    const struct folder *folder = runner->folder;
+    runner->program = files_installed("bin/metrihost");
+    runner->errors_path = xasprintf("%s/running.stderr", folder->path);
+    runner->errors = -1;
+    runner->thermometer = machine_open_thermometer();
     return supervisor_start(&runner->supervisor, folder->lock, FOLDER_GUARD_BYTE)
                ?: wait_for_orphans(runner);
 }
@@ -64,19 +70,6 @@ void runner_stop(struct runner *runner)
     files_close(&runner->thermometer);
     free(runner->program);
     free(runner->errors_path);
-}
-
-/* Returns the size of the file. */
-static off_t read_tail(int fd, char *tail)
-{
-    struct stat status = {0};
-    fstat(fd, &status);
-    off_t from = status.st_size > TAIL_BYTES ? status.st_size - TAIL_BYTES : 0;
-    ssize_t size = status.st_size ? pread(fd, tail, TAIL_BYTES, from) : 0;
-    while (size > 0 && tail[size - 1] == '\n')
-        size--;
-    tail[size > 0 ? size : 0] = '\0';
-    return status.st_size;
 }
 
 static int open_errors(struct runner *runner, int flags)
@@ -117,20 +110,18 @@ static int execute(struct runner *runner, struct child child, bool shown, const 
     error = supervisor_run(&runner->supervisor, &child, &finished->ending);
     if (folder_check_in_place(runner->folder))
         return -ESTALE;
-    bool is_empty = read_tail(runner->errors, finished->tail) == 0;
+    bool is_empty = lseek(runner->errors, 0, SEEK_END) == 0;
     bool failed = finished->ending.status || finished->ending.timed_out;
-    if (!error && failed && keep_as && *finished->tail)
+    finished->complaint = failed ? complaint_read(runner->errors) : xstrdup("");
+    if (!error && failed && keep_as && !is_empty)
         rename(runner->errors_path, keep_as);
     release_errors(runner, is_empty && !child.may_leave_processes);
     return error;
 }
 
-static char *describe_failure(const struct finished *finished, bool last_line_only)
+static char *describe_failure(const struct finished *finished)
 {
-    const char *said = finished->tail;
-    if (last_line_only && strrchr(said, '\n'))
-        said = strrchr(said, '\n') + 1;
-    said += strspn(said, " ");
+    const char *said = finished->complaint;
     return xasprintf("exit status %d%s%s", finished->ending.status, *said ? ": " : "", said);
 }
 
@@ -140,22 +131,32 @@ static void add_shell(struct strings *words, const char *script)
     strings_add(words, script);
 }
 
-int runner_script(struct runner *runner, const char *what, const char *script,
+int runner_script(struct runner *runner, struct script script,
                   const struct configuration *configuration)
 {
-    if (!script)
+    if (!script.text)
         return 0;
+    AUTO_FREE char *checked = NULL, *what = xasprintf("the %s command", script.what);
+    int error = script_with_checks(script.text, script.on_failure, &checked);
+    if (error)
+        return fail_context(error, "%s", what);
     CLEANUP(strings_free) struct strings words = {0};
-    add_shell(&words, script);
-    struct child child = {&words,
-                          configuration ? &configuration->environment : &(struct strings){0},
-                          .may_leave_processes = true};
-    struct finished finished = {0};
-    int error = execute(runner, child, runner->show_output, NULL, &finished);
+    add_shell(&words, checked);
+    struct child child = {
+        .words = &words,
+        .environment = configuration ? &configuration->environment : &(struct strings){0},
+        .timeout_ns = script.timeout_ns,
+        .may_leave_processes = true,
+        .what = what,
+    };
+    CLEANUP(finished_free) struct finished finished = {0};
+    error = execute(runner, child, runner->show_output, NULL, &finished);
+    if (!error && finished.ending.timed_out)
+        return fail(ETIMEDOUT, "%s took too long", what);
     if (error || !finished.ending.status)
         return error;
-    AUTO_FREE char *failure = describe_failure(&finished, false);
-    return fail(ECANCELED, "the %s command failed with %s", what, failure);
+    AUTO_FREE char *failure = describe_failure(&finished);
+    return fail(ECANCELED, "%s failed with %s", what, failure);
 }
 
 static void add_each(struct strings *words, const char *option, const struct strings *values)
@@ -197,8 +198,8 @@ static void add_what_to_measure(struct strings *words, const struct runner *runn
 {
     const struct plan *plan = runner->plan;
     /* `run` records energy by itself only if it is asked for nothing. */
-    bool chosen = plan->events.count || plan->plugins.count || plan->sets.count;
-    if (chosen && runner->has_energy && !asks_for_energy(plan))
+    if (plan_chooses_metrics(plan) && runner->energy_source == SOURCE_TOTAL &&
+        !asks_for_energy(plan))
         strings_split(words, "-e energy", " ");
     add_each(words, "-e", &plan->events);
     add_each(words, "--plugin", &plan->plugins);
@@ -206,12 +207,21 @@ static void add_what_to_measure(struct strings *words, const struct runner *runn
     add_each(words, "--set", &plan->sets);
     if (plan->per_thread)
         strings_add(words, "--per-thread");
-    if (plan->plugin_timeout_ns)
-        add_duration(words, "--plugin-timeout", plan->plugin_timeout_ns);
     if (plan->user) {
         strings_add(words, "--user");
         strings_add(words, plan->user);
     }
+}
+
+/* A script that cannot be followed is here the user's own `sh -c`, and runs as it is. */
+static void add_command(struct strings *words, const struct strings *command)
+{
+    AUTO_FREE char *checked = NULL;
+    if (script_is_shell_call(command))
+        script_with_checks(command->items[2], FAILURE_STOPS, &checked);
+    strings_add(words, "--");
+    for (size_t i = 0; i < command->count; i++)
+        strings_add(words, i == 2 && checked ? checked : command->items[i]);
 }
 
 static void add_recording(struct strings *words, const struct runner *runner,
@@ -224,15 +234,26 @@ static void add_recording(struct strings *words, const struct runner *runner,
     strings_split(words, "run -q -o", " ");
     strings_add(words, path);
     add_duration(words, "-i", runner->plan->interval_ns);
-    if (purpose == FOR_PROBE) {
+    if (runner->plan->plugin_timeout_given)
+        add_duration(words, "--plugin-timeout", runner->plan->plugin_timeout_ns);
+    if (purpose == FOR_TOTAL_PROBE) {
         strings_split(words, "-e energy -- /bin/sh -c :", " ");
-    } else if (purpose == FOR_IDLE) {
+        return;
+    }
+    if (purpose == FOR_IDLE && runner->energy_source == SOURCE_TOTAL) {
         strings_split(words, "-e energy -a", " ");
         add_duration(words, "--duration", runner->plan->idle_ns);
+        return;
+    }
+    add_what_to_measure(words, runner);
+    if (purpose == FOR_METER_PROBE) {
+        strings_split(words, "-- /bin/sh -c :", " ");
+    } else if (purpose == FOR_IDLE) {
+        /* A meter's plugin may need a command to run beside. */
+        AUTO_FREE char *sleep = xasprintf("-- sleep %.3f", (double)runner->plan->idle_ns / 1e9);
+        strings_split(words, sleep, " ");
     } else {
-        add_what_to_measure(words, runner);
-        strings_add(words, "--");
-        add_each(words, NULL, &configuration->words);
+        add_command(words, &configuration->words);
     }
 }
 
@@ -269,15 +290,18 @@ static void check_energy_is_whole(const struct runner *runner, const struct ener
 static void add_figures(struct runner *runner, enum runner_purpose purpose, struct summary *summary,
                         json_object *entry)
 {
-    if (runner->plan->no_energy)
+    bool was_chosen = plan_chooses_metrics(runner->plan), has_total = meter_has_total(summary);
+    if (runner->plan->no_energy || (!has_total && (!was_chosen || purpose == FOR_TOTAL_PROBE)))
         summary->energy.measured = summary->energy.valid = false;
+    else if (!has_total && meter_adopt(summary) && purpose == FOR_METER_PROBE)
+        field_set_text(entry, "no_energy", fail_message());
     /* The probe is too short for a valid figure, but shows what the total lacks. */
-    if (purpose == FOR_PROBE)
+    if (purpose == FOR_TOTAL_PROBE)
         runner->always_partial = summary->energy.marks.partial;
     /* GPUs are read in turn, over more than the run's time. */
     if (purpose == FOR_IDLE)
         field_set_number(entry, "watts", summary->energy.mean_watts);
-    if (outcome_add(entry, summary))
+    if (outcome_add(entry, summary, was_chosen))
         outcome_exclude(entry, "invalid", fail_message());
     else if (summary->energy.measured)
         check_energy_is_whole(runner, &summary->energy, entry);
@@ -287,7 +311,7 @@ static int give_up_on(const struct finished *finished, int read_error)
 {
     if (!finished->ending.status)
         return read_error;
-    AUTO_FREE char *failure = describe_failure(finished, false);
+    AUTO_FREE char *failure = describe_failure(finished);
     bool from_launcher = read_error && finished->ending.status < RECORDER_TROUBLE;
     return fail(ECANCELED, "%s%s", from_launcher ? "the launcher left no whole trace: " : "",
                 failure);
@@ -311,13 +335,13 @@ static void set_status(const struct runner *runner, struct finished command,
     }
     field_set_count(entry, "exit_status", (uint64_t)*status);
     if (*status) {
-        AUTO_FREE char *reason = describe_failure(&command, true);
+        AUTO_FREE char *reason = describe_failure(&command);
         outcome_exclude(entry, "failed", reason);
     }
 }
 
-static int judge(struct runner *runner, enum runner_purpose purpose, const char *path,
-                 const struct finished *finished, json_object *entry)
+static int add_outcome(struct runner *runner, enum runner_purpose purpose, const char *path,
+                       const struct finished *finished, json_object *entry)
 {
     struct ending ending = finished->ending;
     CLEANUP(summary_free) struct summary *summary = NULL;
@@ -333,9 +357,11 @@ static int judge(struct runner *runner, enum runner_purpose purpose, const char 
     else
         add_figures(runner, purpose, summary, entry);
     if (ending.status) {
-        AUTO_FREE char *reason = describe_failure(finished, true);
+        AUTO_FREE char *reason = describe_failure(finished);
         outcome_exclude(entry, "invalid", reason);
     }
+    if (purpose == FOR_TOTAL_PROBE && *finished->complaint)
+        field_set_text(entry, "no_energy", finished->complaint);
     if (ending.left_processes)
         field_set_flag(entry, "left_processes", true);
     return 0;
@@ -353,14 +379,17 @@ int runner_record(struct runner *runner, enum runner_purpose purpose,
 
     CLEANUP(strings_free) struct strings words = {0};
     add_recording(&words, runner, purpose, configuration, path);
-    struct child child = {&words, &configuration->environment,
-                          .timeout_ns = is_of_command(purpose) ? runner->plan->timeout_ns : 0};
+    bool is_probe = purpose == FOR_TOTAL_PROBE || purpose == FOR_METER_PROBE;
+    struct child child = {.words = &words,
+                          .environment = &configuration->environment,
+                          .timeout_ns = is_of_command(purpose) ? runner->plan->timeout_ns : 0,
+                          .what = is_probe ? "a first reading of energy" : NULL};
     field_set_number(entry, "celsius", machine_celsius(runner->thermometer));
-    struct finished finished = {0};
+    CLEANUP(finished_free) struct finished finished = {0};
     error = execute(runner, child, is_of_command(purpose) && runner->show_output,
                     purpose == FOR_RESULT ? errors_path : NULL, &finished);
-    error = error ?: judge(runner, purpose, path, &finished, entry);
-    if (purpose == FOR_PROBE || purpose == FOR_WARMUP)
+    error = error ?: add_outcome(runner, purpose, path, &finished, entry);
+    if (is_probe || purpose == FOR_WARMUP)
         return error ?: files_remove_tree(path);
     field_set_text(entry, "trace", trace);
     return error;
@@ -368,12 +397,53 @@ int runner_record(struct runner *runner, enum runner_purpose purpose,
 
 int runner_probe_energy(struct runner *runner, json_object *entry)
 {
-    AUTO_JSON json_object *probe = must(json_object_new_object());
-    int error =
-        runner_record(runner, FOR_PROBE, runner->plan->configurations.items, "trial", probe);
-    runner->has_energy = stored_json_text(probe, "meter");
-    const char *reason = stored_json_text(probe, "reason") ?: "", *said = strstr(reason, ": ");
-    if (!runner->has_energy)
-        field_set_text(entry, "no_energy", said ? said + 2 : reason);
+    static const struct {
+        enum runner_purpose purpose;
+        enum energy_source source;
+    } probes[] = {{FOR_TOTAL_PROBE, SOURCE_TOTAL}, {FOR_METER_PROBE, SOURCE_METER}};
+    AUTO_FREE char *why_not = xstrdup("no counter here counts towards a total");
+    for (size_t i = 0; i < (plan_chooses_metrics(runner->plan) ? COUNT_OF(probes) : 1); i++) {
+        AUTO_JSON json_object *probe = json_object_new_object();
+        int error = runner_record(runner, probes[i].purpose, runner->plan->configurations.items,
+                                  "trial", probe);
+        if (error)
+            return error;
+        if (stored_json_text(probe, "meter")) {
+            runner->energy_source = probes[i].source;
+            return 0;
+        }
+        if (stored_json_text(probe, "no_energy")) {
+            free(why_not);
+            why_not = xstrdup(stored_json_text(probe, "no_energy"));
+        }
+    }
+    field_set_text(entry, "no_energy", why_not);
+    return 0;
+}
+
+int runner_try_metrics(const struct plan *plan)
+{
+    AUTO_FREE char *scratch = xasprintf("%s/metrihost-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+    if (!mkdtemp(scratch))
+        return fail(errno, "cannot make %s to try the metrics in: %m", scratch);
+    CLEANUP(folder_close) struct folder folder;
+    struct plan empty = {.runs = 1};
+    struct runner runner = {.plan = plan, .folder = &folder};
+    struct configuration here = {.environment = plan->configurations.items->environment};
+    AUTO_JSON json_object *probe = json_object_new_object();
+    int error = folder_open(&folder, scratch, &empty);
+    if (!error) {
+        error = runner_start(&runner);
+        /* A formula may use the energy that a campaign adds. */
+        if (!error && !plan->no_energy)
+            error = runner_record(&runner, FOR_TOTAL_PROBE, &here, "trial", probe);
+        runner.energy_source = stored_json_text(probe, "meter") ? SOURCE_TOTAL : SOURCE_NONE;
+        error = error ?: runner_record(&runner, FOR_METER_PROBE, &here, "trial", probe);
+        runner_stop(&runner);
+    }
+    files_remove_tree(scratch);
+    if (!error && field_is(probe, "status", "failed"))
+        return fail(EINVAL, "the metrics cannot be recorded here: %s",
+                    stored_json_text(probe, "reason"));
     return error;
 }

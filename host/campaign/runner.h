@@ -2,31 +2,43 @@
 #pragma once
 
 #include "campaign/folder.h"
+#include "campaign/script.h"
 #include "campaign/supervisor.h"
+
+enum energy_source { SOURCE_NONE, SOURCE_TOTAL, SOURCE_METER };
 
 struct runner {
     const struct plan *plan;
     const struct folder *folder;
     bool show_output;
-    bool has_energy, always_partial; /* known after runner_probe_energy */
+    enum energy_source energy_source; /* these two are known after runner_probe_energy */
+    bool always_partial;
     struct supervisor supervisor;
     char *program, *errors_path;
     int errors; /* that file, which takes each command's standard error; or -1 */
     int thermometer;
 };
 
-enum runner_purpose { FOR_PROBE, FOR_IDLE, FOR_WARMUP, FOR_RESULT };
+enum runner_purpose { FOR_TOTAL_PROBE, FOR_METER_PROBE, FOR_IDLE, FOR_WARMUP, FOR_RESULT };
 
-/* Waits until nothing of a killed campaign is left. Call runner_stop even after a failure. */
-int runner_start(struct runner *runner, const struct plan *plan, const struct folder *folder,
-                 bool show_output);
+/*
+ * Set `plan`, `folder`, `show_output` and the supervisor's tell_wait first. Waits until nothing of
+ * a killed campaign is left. Call runner_stop even after a failure.
+ */
+int runner_start(struct runner *runner);
 void runner_stop(struct runner *runner);
 
-/* Sets has_energy. If that is false, adds the reason to `entry` as "no_energy". */
+/* Sets energy_source. If there is none, adds the reason to `entry` as "no_energy". */
 int runner_probe_energy(struct runner *runner, json_object *entry);
 
-/* Runs a script for sh, if there is one. `configuration` may be NULL. */
-int runner_script(struct runner *runner, const char *what, const char *script,
+struct script {
+    const char *what, *text; /* `text` is for sh, or NULL */
+    enum on_failure on_failure;
+    uint64_t timeout_ns; /* 0 for none */
+};
+
+/* `configuration` may be NULL. Fails with -ETIMEDOUT at the time-out. */
+int runner_script(struct runner *runner, struct script script,
                   const struct configuration *configuration);
 
 /*
@@ -35,3 +47,6 @@ int runner_script(struct runner *runner, const char *what, const char *script,
  */
 int runner_record(struct runner *runner, enum runner_purpose purpose,
                   const struct configuration *configuration, const char *trace, json_object *entry);
+
+/* Has `run` record the plan's metrics of an empty command, and fails as it does. */
+int runner_try_metrics(const struct plan *plan);

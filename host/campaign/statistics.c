@@ -88,10 +88,37 @@ static struct ratio without_interval(struct moments m)
                           m.count < 2 ? VERDICT_TOO_FEW : VERDICT_UNBOUNDED};
 }
 
-static struct ratio with_interval(struct moments m, double low, double high)
+static struct ratio with_interval(size_t count, double value, double low, double high)
 {
     enum verdict verdict = high < 1 ? VERDICT_LESS : low > 1 ? VERDICT_MORE : VERDICT_NOT_SHOWN;
-    return (struct ratio){m.count, m.b / m.a, low, high, verdict};
+    return (struct ratio){
+        .count = count, .value = value, .low = low, .high = high, .verdict = verdict};
+}
+
+static bool has_logarithms(struct sample a, struct sample b)
+{
+    for (size_t i = 0; i < a.count; i++)
+        if (is_pair(a, b, i) && (a.values[i] <= 0 || b.values[i] <= 0))
+            return false;
+    return !(a.shared_error > 0 || b.shared_error > 0);
+}
+
+static double log_ratio(struct sample baseline, struct sample candidate, size_t block)
+{
+    return log(candidate.values[block] / baseline.values[block]);
+}
+
+static struct ratio ratio_on_log_scale(struct sample baseline, struct sample candidate,
+                                       double confidence)
+{
+    AUTO_FREE double *logs = xcalloc(baseline.count, sizeof *logs);
+    for (size_t i = 0; i < baseline.count; i++)
+        logs[i] = log_ratio(baseline, candidate, i);
+    struct mean mean =
+        statistics_mean((struct sample){.values = logs, .count = baseline.count}, confidence);
+    struct ratio ratio = with_interval(mean.count, exp(mean.value), exp(mean.low), exp(mean.high));
+    ratio.on_log_scale = true;
+    return ratio;
 }
 
 static bool may_be_negative(struct sample sample)
@@ -107,9 +134,13 @@ struct ratio statistics_ratio(struct sample baseline, struct sample candidate, d
     struct moments m = moments_of(baseline, candidate);
     if (m.count < 2 || m.a <= 0)
         return without_interval(m);
+    if (has_logarithms(baseline, candidate))
+        return ratio_on_log_scale(baseline, candidate, confidence);
     double va = m.var_a + baseline.shared_error * baseline.shared_error;
     double vb = m.var_b + candidate.shared_error * candidate.shared_error;
-    double c = m.covariance + baseline.shared_error * candidate.shared_error;
+    double c = m.covariance;
+    if (baseline.estimate == candidate.estimate)
+        c += baseline.shared_error * candidate.shared_error;
     double t = statistics_student(confidence, m.count - 1), t2 = t * t;
     double q = m.a * m.a - t2 * va, h = m.a * m.b - t2 * c;
     if (q <= 0)
@@ -118,7 +149,8 @@ struct ratio statistics_ratio(struct sample baseline, struct sample candidate, d
     double spread = m.a * m.a * vb + m.b * m.b * va - 2 * m.a * m.b * c - t2 * (va * vb - c * c);
     double reach = t * sqrt(fmax(spread, 0));
     double low = (h - reach) / q;
-    return with_interval(m, may_be_negative(candidate) ? low : fmax(low, 0), (h + reach) / q);
+    return with_interval(m.count, m.b / m.a, may_be_negative(candidate) ? low : fmax(low, 0),
+                         (h + reach) / q);
 }
 
 static int by_value(const void *left, const void *right)
@@ -147,20 +179,31 @@ struct ratio statistics_bootstrap(struct sample baseline, struct sample candidat
         if (is_pair(baseline, candidate, i))
             blocks[pairs++] = i;
 
+    /* Blocks are drawn often, and a logarithm is slow. */
+    bool on_log_scale = has_logarithms(baseline, candidate);
+    AUTO_FREE double *logs = xcalloc(baseline.count, sizeof *logs);
+    for (size_t i = 0; on_log_scale && i < m.count; i++)
+        logs[blocks[i]] = log_ratio(baseline, candidate, blocks[i]);
+
     double ratios[RESAMPLES];
     for (size_t round = 0; round < RESAMPLES; round++) {
-        double a = 0, b = 0;
+        double a = 0, b = 0, log_sum = 0;
         for (size_t i = 0; i < m.count; i++) {
             size_t block = blocks[random_below(&random, m.count)];
             a += baseline.values[block];
             b += candidate.values[block];
+            log_sum += logs[block];
         }
         if (a <= 0)
             return without_interval(m);
-        ratios[round] = b / a;
+        ratios[round] = on_log_scale ? exp(log_sum / (double)m.count) : b / a;
     }
     double tail = (1 - confidence) / 2, low = quantile(ratios, RESAMPLES, tail);
-    return with_interval(m, low, quantile(ratios, RESAMPLES, 1 - tail));
+    struct ratio ratio =
+        with_interval(m.count, statistics_ratio(baseline, candidate, confidence).value, low,
+                      quantile(ratios, RESAMPLES, 1 - tail));
+    ratio.on_log_scale = on_log_scale;
+    return ratio;
 }
 
 void statistics_flag_outliers(struct sample sample, bool *flags)

@@ -14,6 +14,7 @@ struct sample {
     size_t count;
     /* How far the mean moves with one standard error of an estimate that all values share. */
     double shared_error;
+    size_t estimate; /* which one that is; the errors of different ones are independent */
 };
 
 struct mean {
@@ -27,6 +28,7 @@ struct ratio {
     size_t count; /* of blocks in which both have a value */
     double value, low, high;
     enum verdict verdict;
+    bool on_log_scale;
 };
 
 /* The t that holds `confidence` of Student's distribution between -t and t. */
@@ -34,7 +36,11 @@ double statistics_student(double confidence, size_t degrees);
 
 struct mean statistics_mean(struct sample sample, double confidence);
 
-/* The ratio of paired means, `candidate` over `baseline`, with Fieller's interval. */
+/*
+ * `candidate` over `baseline`. Of positive values, the geometric mean of the blocks' ratios, with a
+ * paired t interval on the log scale. Values that may be 0 or less have no logarithm, and get the
+ * ratio of their means with Fieller's interval.
+ */
 struct ratio statistics_ratio(struct sample baseline, struct sample candidate, double confidence);
 
 /* The same ratio with a percentile interval, from blocks drawn with replacement. */

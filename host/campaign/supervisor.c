@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -14,6 +15,7 @@
 #include <metrihost/helpers.h>
 
 #include "base/clock.h"
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
@@ -22,6 +24,36 @@
 static const uint64_t GRACE_NS = 3 * NS_PER_S;
 /* A batch system signals all processes of a job, but not at the same instant. */
 static const uint64_t SIGNAL_SPREAD_NS = 250 * NS_PER_MS;
+static const uint64_t LONG_WAIT_NS = NS_PER_S, POLL_NS = 10 * NS_PER_MS;
+
+struct wait {
+    const char *what; /* NULL once it was told, or if it is not to be */
+    uint64_t begun;
+};
+
+static struct wait wait_begin(const char *what)
+{
+    return (struct wait){.what = what, .begun = clock_now()};
+}
+
+/* Waits for a child's news, or until `deadline` unless that is 0. */
+static int await(struct supervisor *supervisor, uint64_t deadline, struct wait *wait)
+{
+    uint64_t now = clock_now(), long_from = wait->begun + LONG_WAIT_NS;
+    if (wait->what && now >= long_from) {
+        if (supervisor->tell_wait)
+            supervisor->tell_wait(supervisor->context, wait->what);
+        wait->what = NULL;
+    }
+    if (wait->what && (!deadline || deadline > long_from))
+        deadline = long_from;
+    struct timespec left = clock_timespec(deadline > now ? deadline - now : 0);
+    int number = sigtimedwait(&supervisor->awaited, NULL, deadline ? &left : NULL);
+    if (number < 0 || number == SIGCHLD)
+        return 0;
+    supervisor->interrupted_by = number;
+    return fail(EINTR, "stopped by a signal (%s)", strsignal(number));
+}
 
 static bool runs_in_group(const char *pid, pid_t group)
 {
@@ -50,24 +82,32 @@ static bool group_lives(pid_t group)
     return entry;
 }
 
-static void end_group(pid_t group)
+/* A signal to us cuts the grace short. */
+static int end_group(struct supervisor *supervisor, pid_t group)
 {
     static const int signals[] = {SIGTERM, SIGKILL};
+    struct wait wait = wait_begin("the command to end");
+    int error = 0;
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         kill(-group, signals[i]);
         kill(-group, SIGCONT);
         uint64_t deadline = clock_now() + GRACE_NS;
-        while (group_lives(group) && clock_now() < deadline)
-            usleep(10000);
+        int interrupted = 0;
+        while (!interrupted && group_lives(group) && clock_now() < deadline)
+            interrupted = await(supervisor, clock_now() + POLL_NS, &wait);
+        error = interrupted ? interrupted : error;
     }
+    return error;
 }
 
-static _Noreturn void guard(const struct supervisor *supervisor, int lifeline, int lock_fd,
+static _Noreturn void guard(struct supervisor *supervisor, int lifeline, int lock_fd,
                             off_t lock_byte)
 {
     /* Whatever kills the campaign by its group or its name must miss the guard. */
     setsid();
     prctl(PR_SET_NAME, "campaign-guard");
+    supervisor->tell_wait = NULL;
+    sigemptyset(&supervisor->awaited);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         dup2(supervisor->null, fd);
 
@@ -75,7 +115,7 @@ static _Noreturn void guard(const struct supervisor *supervisor, int lifeline, i
     char byte = 0;
     if (fcntl(lock_fd, F_SETLKW, &lock) == 0 && send(lifeline, &byte, 1, MSG_NOSIGNAL) == 1 &&
         read(lifeline, &byte, 1) <= 0 && *supervisor->group)
-        end_group(*supervisor->group);
+        end_group(supervisor, *supervisor->group);
     _exit(EXIT_SUCCESS);
 }
 
@@ -93,10 +133,27 @@ static void block_signals(struct supervisor *supervisor)
     sigprocmask(SIG_BLOCK, &supervisor->awaited, &supervisor->old_mask);
 }
 
+static int await_guard(struct supervisor *supervisor)
+{
+    struct wait wait = wait_begin("the last run of the killed campaign to end");
+    struct pollfd ready = {.fd = supervisor->lifeline, .events = POLLIN};
+    while (supervisor->guard > 0 && poll(&ready, 1, POLL_NS / NS_PER_MS) == 0) {
+        int error = await(supervisor, clock_now(), &wait);
+        if (error) {
+            kill(supervisor->guard, SIGKILL);
+            return error;
+        }
+    }
+    char byte;
+    if (supervisor->guard < 0 || read(supervisor->lifeline, &byte, 1) != 1)
+        return fail(EAGAIN, "cannot start a process to guard the runs; check `ulimit -u`");
+    return 0;
+}
+
 int supervisor_start(struct supervisor *supervisor, int lock_fd, off_t lock_byte)
 {
-    *supervisor =
-        (struct supervisor){.lifeline = -1, .null = open("/dev/null", O_RDWR | O_CLOEXEC)};
+    supervisor->lifeline = -1;
+    supervisor->null = open("/dev/null", O_RDWR | O_CLOEXEC);
     block_signals(supervisor);
     /* Orphans come to us, so that a group is gone once we have reaped it. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -116,10 +173,7 @@ int supervisor_start(struct supervisor *supervisor, int lock_fd, off_t lock_byte
         guard(supervisor, ends[1], lock_fd, lock_byte);
     }
     close(ends[1]);
-    char byte;
-    if (supervisor->guard < 0 || read(supervisor->lifeline, &byte, 1) != 1)
-        return fail(EAGAIN, "cannot start a process to guard the runs; check `ulimit -u`");
-    return 0;
+    return await_guard(supervisor);
 }
 
 void supervisor_stop(struct supervisor *supervisor)
@@ -132,24 +186,13 @@ void supervisor_stop(struct supervisor *supervisor)
     sigprocmask(SIG_SETMASK, &supervisor->old_mask, NULL);
 }
 
-/* Waits for a child's news, or until `deadline` unless that is 0. */
-static int await(struct supervisor *supervisor, uint64_t deadline)
+int supervisor_sleep(struct supervisor *supervisor, uint64_t ns, const char *what)
 {
-    uint64_t now = clock_now();
-    struct timespec left = clock_timespec(deadline > now ? deadline - now : 0);
-    int number = sigtimedwait(&supervisor->awaited, NULL, deadline ? &left : NULL);
-    if (number < 0 || number == SIGCHLD)
-        return 0;
-    supervisor->interrupted_by = number;
-    return fail(EINTR, "stopped by a signal (%s)", strsignal(number));
-}
-
-int supervisor_sleep(struct supervisor *supervisor, uint64_t ns)
-{
-    uint64_t deadline = clock_now() + ns;
+    struct wait wait = wait_begin(what);
+    uint64_t deadline = wait.begun + ns;
     int error;
     do
-        error = await(supervisor, deadline);
+        error = await(supervisor, deadline, &wait);
     while (!error && clock_now() < deadline);
     return error;
 }
@@ -158,7 +201,7 @@ int supervisor_sleep(struct supervisor *supervisor, uint64_t ns)
 static char **environment_with(const struct strings *added)
 {
     ARRAY(char *) entries = {0};
-    for (char **entry = environ; *entry; entry++) {
+    for (char **entry = environment_given(); *entry; entry++) {
         bool replaced = false;
         array_for_each (other, added)
             replaced |= strncmp(*entry, *other, strcspn(*other, "=") + 1) == 0;
@@ -181,6 +224,8 @@ static _Noreturn void become(const struct supervisor *supervisor, const struct c
     dup2(supervisor->null, STDIN_FILENO);
     dup2(child->output < 0 ? supervisor->null : child->output, STDOUT_FILENO);
     dup2(child->errors, STDERR_FILENO);
+    /* Under systemd it is ignored, and then the writer in `yes | head` reports an error. */
+    signal(SIGPIPE, SIG_DFL);
     sigprocmask(SIG_SETMASK, &supervisor->old_mask, NULL);
     execve(child->words->items[0], child->words->items, environment);
     *failure = errno;
@@ -201,9 +246,11 @@ static pid_t spawn(const struct supervisor *supervisor, const struct child *chil
     return fail(failure ?: errno, "cannot start %s: %m", child->words->items[0]);
 }
 
-static int wait_for(struct supervisor *supervisor, pid_t pid, uint64_t deadline,
+static int wait_for(struct supervisor *supervisor, pid_t pid, const struct child *child,
                     struct ending *ending)
 {
+    struct wait wait = wait_begin(child->what);
+    uint64_t deadline = child->timeout_ns ? wait.begun + child->timeout_ns : 0;
     for (;;) {
         int status;
         pid_t ended = waitpid(-1, &status, WNOHANG | WUNTRACED);
@@ -219,7 +266,7 @@ static int wait_for(struct supervisor *supervisor, pid_t pid, uint64_t deadline,
         ending->timed_out = deadline && clock_now() >= deadline;
         if (ending->timed_out)
             return 0;
-        int error = await(supervisor, deadline);
+        int error = await(supervisor, deadline, &wait);
         if (error)
             return error;
     }
@@ -232,12 +279,13 @@ int supervisor_run(struct supervisor *supervisor, const struct child *child, str
     if (pid < 0)
         return pid;
 
-    uint64_t deadline = child->timeout_ns ? clock_now() + child->timeout_ns : 0;
-    int error = wait_for(supervisor, pid, deadline, ending);
+    int error = wait_for(supervisor, pid, child, ending);
     bool cut_short = error || ending->timed_out;
     ending->left_processes = !cut_short && group_lives(pid);
-    if (cut_short || (ending->left_processes && !child->may_leave_processes))
-        end_group(pid);
+    if (cut_short || (ending->left_processes && !child->may_leave_processes)) {
+        int interrupted = end_group(supervisor, pid);
+        error = interrupted ? interrupted : error;
+    }
     *supervisor->group = 0;
 
     /* A command that was ended together with the campaign has not failed. */
@@ -245,6 +293,6 @@ int supervisor_run(struct supervisor *supervisor, const struct child *child, str
     bool from_outside =
         signal == SIGTERM || signal == SIGKILL || signal == SIGINT || signal == SIGHUP;
     if (!error && ending->status != 0)
-        error = supervisor_sleep(supervisor, from_outside ? SIGNAL_SPREAD_NS : 0);
+        error = supervisor_sleep(supervisor, from_outside ? SIGNAL_SPREAD_NS : 0, NULL);
     return error;
 }

@@ -18,6 +18,9 @@ struct supervisor {
     int lifeline;          /* the guard wakes when this pipe closes */
     pid_t guard;           /* the process that ends the group if this one is killed */
     volatile pid_t *group; /* shared with the guard; 0 between commands */
+    /* Told once of a wait that has lasted a second. May be NULL. */
+    void (*tell_wait)(void *context, const char *what);
+    void *context;
 };
 
 struct child {
@@ -26,6 +29,7 @@ struct child {
     int output, errors;                /* descriptors; an `output` of -1 discards */
     uint64_t timeout_ns;               /* 0 for none */
     bool may_leave_processes;
+    const char *what; /* for tell_wait; NULL for a measurement, which it would disturb */
 };
 
 struct ending {
@@ -35,10 +39,11 @@ struct ending {
 
 /*
  * The guard locks byte `lock_byte` of `lock_fd` for its life, so this waits until the guard of a
- * killed campaign has ended that campaign's last command.
+ * killed campaign has ended that campaign's last command. Set tell_wait first, and zero the rest.
  */
 int supervisor_start(struct supervisor *supervisor, int lock_fd, off_t lock_byte);
 void supervisor_stop(struct supervisor *supervisor);
 
 int supervisor_run(struct supervisor *supervisor, const struct child *child, struct ending *ending);
-int supervisor_sleep(struct supervisor *supervisor, uint64_t ns);
+/* `what` is for tell_wait, or NULL. */
+int supervisor_sleep(struct supervisor *supervisor, uint64_t ns, const char *what);

@@ -3,9 +3,11 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fnmatch.h>
+#include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/fail.h"
 
@@ -45,11 +47,35 @@ size_t template_name_length(const char *text)
     return isdigit((unsigned char)*text) ? 0 : length;
 }
 
+size_t template_parameter_length(const char *text)
+{
+    size_t length = template_name_length(text);
+    while (length && text[length] == '-' && isalnum((unsigned char)text[length + 1])) {
+        length += 1 + strspn(text + length + 1, "0123456789");
+        length += template_name_length(text + length);
+    }
+    return length;
+}
+
+char *template_expand_tilde(const char *text)
+{
+    if (*text != '~')
+        return xstrdup(text);
+    const char *rest = strchrnul(text, '/');
+    AUTO_FREE char *user = xstrndup(text + 1, (size_t)(rest - text - 1));
+    const char *home = *user ? NULL : getenv("HOME");
+    if (!home) {
+        const struct passwd *entry = *user ? getpwnam(user) : getpwuid(getuid());
+        home = entry ? entry->pw_dir : NULL;
+    }
+    return home ? xasprintf("%s%s", home, rest) : xstrdup(text);
+}
+
 static void scan_open(struct scan *scan, const char *template, struct bindings *bindings)
 {
     *scan = (struct scan){.start = template, .at = template, .bindings = bindings};
     scan->nesting[0].word = template;
-    scan->out = must(open_memstream(&scan->text, &scan->size));
+    scan->out = xopen_memstream(&scan->text, &scan->size);
 }
 
 static void scan_close(struct scan *scan)
@@ -61,9 +87,9 @@ static void scan_close(struct scan *scan)
 /* What was written since the last call. */
 static char *scan_take(struct scan *scan)
 {
-    fflush(scan->out);
-    char *text = xstrndup(scan->text, scan->size);
-    rewind(scan->out);
+    fclose(scan->out);
+    char *text = scan->text;
+    scan->out = xopen_memstream(&scan->text, &scan->size);
     return text;
 }
 
@@ -74,12 +100,32 @@ static void copy(struct scan *scan, size_t count)
     scan->at += count;
 }
 
-static int refuse_unknown(const struct bindings *bindings, const char *name)
+static const char *closest_name(const struct bindings *bindings, const char *name)
 {
     CLEANUP(strings_free) struct strings names = {0};
     array_for_each (binding, bindings)
         strings_add(&names, binding->name);
     const char *meant = text_suggest(name, &names);
+    for (size_t i = 0; meant && i < names.count; i++)
+        if (strcmp(names.items[i], meant) == 0)
+            return bindings->items[i].name;
+    return NULL;
+}
+
+/* The length of the name in "{NAME}" at `text`. In awk's {a-b}, the hyphen is a minus. */
+static size_t placeholder_length(const struct bindings *bindings, const char *text)
+{
+    size_t length = *text == '{' ? template_parameter_length(text + 1) : 0;
+    if (!length || text[1 + length] != '}')
+        return 0;
+    AUTO_FREE char *name = xstrndup(text + 1, length);
+    const char *meant = strchr(name, '-') ? closest_name(bindings, name) : name;
+    return meant && (meant == name || strpbrk(meant, "-_")) ? length : 0;
+}
+
+static int refuse_unknown(const struct bindings *bindings, const char *name)
+{
+    const char *meant = closest_name(bindings, name);
     if (meant)
         return fail(EINVAL, "{%s} is no parameter; did you mean {%s}?", name, meant);
     return fail(EINVAL,
@@ -96,19 +142,20 @@ static int take_placeholder(struct scan *scan, struct binding **found)
 {
     const char *at = scan->at;
     *found = NULL;
-    if (ftell(scan->out) > LONGEST_TEXT)
+    fflush(scan->out);
+    if (scan->size > LONGEST_TEXT)
         return fail(E2BIG, "it comes to over %d bytes; put it into a script", LONGEST_TEXT);
     if (!scan->bindings || *at != '{' || (at > scan->start && at[-1] == '$'))
         return 0;
-    size_t length = at[1] == '{' ? template_name_length(at + 2) : 0;
+    size_t length = placeholder_length(scan->bindings, at + 1);
     if (length && text_starts_with(at + 2 + length, "}}")) {
         scan->at++;
         copy(scan, length + 2);
         scan->at++;
         return 1;
     }
-    length = template_name_length(at + 1);
-    if (!length || at[1 + length] != '}')
+    length = placeholder_length(scan->bindings, at);
+    if (!length)
         return 0;
     AUTO_FREE char *name = xstrndup(at + 1, length);
     array_for_each (binding, scan->bindings) {

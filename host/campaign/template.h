@@ -20,6 +20,12 @@ struct bindings {
 /* The length of the letters, digits and underscores at `text`; 0 if a digit comes first. */
 size_t template_name_length(const char *text);
 
+/* The same for the name of a parameter, which may also have hyphens within. */
+size_t template_parameter_length(const char *text);
+
+/* With the home folder for a leading ~ or ~USER, as a shell has it. The caller frees it. */
+char *template_expand_tilde(const char *text);
+
 /* Puts the values in, with no regard to quotes. The caller frees *text. */
 int template_text(const char *template, struct bindings *bindings, char **text);
 

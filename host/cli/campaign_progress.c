@@ -24,20 +24,28 @@ struct campaign_progress campaign_progress_begin(const struct plan *plan, size_t
         fprintf(stderr, "Resuming %s after %zu of %zu runs (seed %" PRIu64 ")\n", options->output,
                 done, progress.total, plan->seed);
     else if (!options->quiet)
-        fprintf(stderr, "Making %zu runs in %s (seed %" PRIu64 ")\n", progress.total,
-                options->output, plan->seed);
+        fprintf(stderr, "Making %zu run%s in %s (seed %" PRIu64 ")\n", progress.total,
+                words_plural(progress.total), options->output, plan->seed);
     return progress;
 }
 
-void campaign_progress_erase(struct campaign_progress *progress)
+static void erase(struct campaign_progress *progress)
 {
     if (progress->shown)
         fputs("\r\033[K", stderr);
     progress->shown = false;
 }
 
+void campaign_progress_end(struct campaign_progress *progress)
+{
+    erase(progress);
+    strings_free(&progress->waits_told);
+}
+
 static char *describe_step(const struct step *step)
 {
+    if (step->kind == STEP_WAIT)
+        return xasprintf("waiting for %s", step->waiting_for);
     if (!step->configuration)
         return xstrdup(step->kind == STEP_IDLE ? "idle power" : "setup");
     AUTO_FREE char *name = printable(step->configuration->name);
@@ -83,7 +91,8 @@ static char *describe_outcome(const struct step *step)
         return xstrdup(time.text);
     const char *mark =
         stored_json_text(field_get(step->entry, "marks", json_type_object), "energy");
-    return xasprintf("%s, %s%s", time.text, quantity_of(joules, "J").text, words_sign(mark));
+    return xasprintf("%s, %s%s", time.text, quantity_of(joules, "J").text,
+                     words_sign(outcome_quality(mark)));
 }
 
 /* While it can still be mended, and not after hours of runs. */
@@ -92,9 +101,18 @@ static void tell_of_missing_energy(struct campaign_progress *progress, json_obje
     const char *why = stored_json_text(start, "no_energy");
     if (!why)
         return;
-    campaign_progress_erase(progress);
+    erase(progress);
     AUTO_FREE char *text = printable(why);
     fprintf(stderr, "Energy cannot be measured: %s\n", text);
+}
+
+/* A log gets each kind of wait once, since most come with every run. */
+static void log_wait(struct campaign_progress *progress, const char *what)
+{
+    if (strings_contain(&progress->waits_told, what))
+        return;
+    strings_add(&progress->waits_told, what);
+    fprintf(stderr, "waiting for %s\n", what);
 }
 
 void campaign_progress_show(void *context, const struct step *step)
@@ -109,12 +127,14 @@ void campaign_progress_show(void *context, const struct step *step)
     if (!step->entry) {
         if (progress->as_bar)
             draw_bar(progress, step);
+        else if (step->kind == STEP_WAIT)
+            log_wait(progress, step->waiting_for);
         return;
     }
     progress->done += step->kind == STEP_RUN;
     if (progress->as_bar && field_is(step->entry, "status", "ok"))
         return;
-    campaign_progress_erase(progress);
+    erase(progress);
     AUTO_FREE char *what = describe_step(step), *outcome = describe_outcome(step);
     AUTO_FREE char *left = describe_time_left(step);
     fprintf(stderr, "%s: %s%s\n", what, outcome, progress->as_bar ? "" : left);

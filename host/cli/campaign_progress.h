@@ -7,10 +7,11 @@
 struct campaign_progress {
     bool quiet, as_bar, shown;
     size_t done, total;
+    struct strings waits_told;
 };
 
 struct campaign_progress campaign_progress_begin(const struct plan *plan, size_t done,
                                                  const struct campaigns_options *options);
 /* Fits engine_options.watch. */
 void campaign_progress_show(void *progress, const struct step *step);
-void campaign_progress_erase(struct campaign_progress *progress);
+void campaign_progress_end(struct campaign_progress *progress);

@@ -9,6 +9,8 @@
 #include "base/fail.h"
 #include "base/files.h"
 #include "campaign/engine.h"
+#include "campaign/runner.h"
+#include "campaign/template.h"
 #include "cli/campaign_progress.h"
 #include "output/campaign.h"
 #include "output/html.h"
@@ -36,18 +38,29 @@ bool campaigns_is_folder(const char *path)
     return folder_is_campaign(path);
 }
 
+/* A launcher's nodes, or the machine after the setup, may have what this one lacks. */
+static int try_metrics(const struct plan *plan)
+{
+    if ((!plan_chooses_metrics(plan) && !plan->derive.count) || runner_try_metrics(plan) == 0)
+        return EXIT_SUCCESS;
+    bool may_differ = plan->setup || plan->configurations.items->launcher;
+    return command_fail(may_differ ? EXIT_SUCCESS : EXIT_USAGE);
+}
+
 static int show_plan(struct plan *plan, const struct campaigns_options *options)
 {
     folder_peek_seed(options->output, plan);
     if (!options->json) {
         campaign_write_plan(stdout, plan, options->output);
-        return EXIT_SUCCESS;
+        fflush(stdout);
+        return try_metrics(plan);
     }
     AUTO_JSON json_object *json = plan_to_json(plan);
     if (!plan->seed_given)
-        json_object_object_add(json, "seed", NULL);
+        json_set(json, "seed", NULL);
     puts(json_line(json));
-    return EXIT_SUCCESS;
+    fflush(stdout);
+    return try_metrics(plan);
 }
 
 static int store_results(const struct results *results)
@@ -91,7 +104,7 @@ static int finish_runs(const struct plan *plan, struct folder *folder,
     struct campaign_progress progress = campaign_progress_begin(plan, folder->runs, options);
     struct engine_options engine = {options->show_output, campaign_progress_show, &progress};
     int signal = 0, error = engine_run(plan, folder, &engine, &signal);
-    campaign_progress_erase(&progress);
+    campaign_progress_end(&progress);
     if (!error)
         return 0;
     command_fail(EXIT_FAILURE);
@@ -114,11 +127,11 @@ static void fill_standard_descriptors(void)
     files_close(&fd);
 }
 
-int campaigns_run(struct plan *plan, const struct campaigns_options *options)
+static int run_or_show(struct plan *plan, const struct campaigns_options *options)
 {
+    fill_standard_descriptors();
     if (options->dry_run)
         return show_plan(plan, options);
-    fill_standard_descriptors();
     CLEANUP(folder_close) struct folder folder;
     if (folder_open(&folder, options->output, plan))
         return command_fail(EXIT_USAGE);
@@ -140,11 +153,20 @@ int campaigns_run(struct plan *plan, const struct campaigns_options *options)
     return results.excluded ? EXIT_FAILURE : status;
 }
 
+int campaigns_run(struct plan *plan, const struct campaigns_options *options)
+{
+    /* No shell has seen the folder of a campaign file, or of --output=~/results. */
+    AUTO_FREE char *folder = template_expand_tilde(options->output);
+    struct campaigns_options expanded = *options;
+    expanded.output = folder;
+    return run_or_show(plan, &expanded);
+}
+
 static int write_page(const struct results *results, const char *path)
 {
     AUTO_FREE char *json = NULL;
     size_t size;
-    FILE *stream = must(open_memstream(&json, &size));
+    FILE *stream = xopen_memstream(&json, &size);
     int error = campaign_write_json(stream, results);
     fclose(stream);
     return error ?: html_campaign(path, results->path, json);

@@ -11,7 +11,7 @@ enum { OPTION_JSON = OPTION_LONG, OPTION_DRY_RUN, OPTION_SHOW_OUTPUT, OPTION_AFT
 #define CAMPAIGNS_OPTIONS                                                                          \
     {"output", 'o', "DIR", "the folder; one that is unfinished is resumed"},                       \
     {"json", OPTION_JSON, NULL, "print the results as JSON"},                                      \
-    {"dry-run", OPTION_DRY_RUN, NULL, "show the plan, and run nothing"},                           \
+    {"dry-run", OPTION_DRY_RUN, NULL, "show the plan, and run no command"},                        \
     {"show-output", OPTION_SHOW_OUTPUT, NULL, "let the commands print, on standard error"},        \
     {"quiet", 'q', NULL, "show no progress"}
 // clang-format on

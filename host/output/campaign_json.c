@@ -35,13 +35,14 @@ static void set_ratio(json_object *into, struct ratio ratio)
     field_set_number(into, "ratio", ratio.value);
     field_set_number(into, "low", ratio.low);
     field_set_number(into, "high", ratio.high);
+    field_set_flag(into, "log_scale", ratio.on_log_scale);
     field_set_text(into, "verdict", words_verdict(ratio.verdict));
 }
 
 static void set_idle(json_object *into, struct mean idle)
 {
     if (!idle.count) {
-        json_object_object_add(into, "idle", NULL);
+        json_set(into, "idle", NULL);
         return;
     }
     json_object *json = field_set_object(into, "idle");
@@ -54,7 +55,7 @@ static void set_idle(json_object *into, struct mean idle)
 static void write_head(FILE *out, const struct results *results)
 {
     const struct plan *plan = &results->plan;
-    AUTO_JSON json_object *head = must(json_object_new_object());
+    AUTO_JSON json_object *head = json_object_new_object();
     AUTO_FREE char *method = words_method(results);
     field_set_count(head, "format", FOLDER_FORMAT);
     field_set_text(head, "kind", "campaign");
@@ -69,9 +70,9 @@ static void write_head(FILE *out, const struct results *results)
     field_set_text(head, "region", plan->region);
     field_set_text(head, "headline_metric", results->columns.items[results->headline].name);
     field_set_text(head, "meter", results->meter);
-    set_idle(head, results->idle);
+    set_idle(head, plan_has_one_idle_group(plan) ? *results->idle : (struct mean){0});
     field_set_list(head, "notes", &results->notes);
-    json_object_object_add(head, "machine", json_object_get(results->machine));
+    json_set(head, "machine", json_object_get(results->machine));
     json_object_object_foreach (head, key, value)
         fprintf(out, "\"%s\": %s,\n", key, json_line(value));
 }
@@ -81,7 +82,7 @@ static void write_metrics(struct list list, const struct results *results)
     array_for_each (column, &results->columns) {
         if (!column->measured)
             continue;
-        AUTO_JSON json_object *item = must(json_object_new_object());
+        AUTO_JSON json_object *item = json_object_new_object();
         field_set_text(item, "name", column->name);
         field_set_text(item, "label", column->label);
         field_set_text(item, "unit", column->unit);
@@ -95,11 +96,12 @@ static void write_configurations(struct list list, const struct results *results
     for (size_t i = 0; i < results->plan.configurations.count; i++) {
         const struct configuration *configuration = &results->plan.configurations.items[i];
         const struct configuration *baseline = results_baseline(results, i);
-        AUTO_JSON json_object *item = must(json_object_new_object());
+        AUTO_JSON json_object *item = json_object_new_object();
         field_set_text(item, "name", configuration->name);
         field_set_text(item, "command", configuration->command);
         configuration_set_parameters(item, configuration);
         field_set_text(item, "baseline", baseline ? baseline->name : NULL);
+        set_idle(item, results->idle[i]);
         json_object *metrics = field_set_object(item, "metrics");
         array_for_each (column, &results->columns) {
             if (!column->measured)
@@ -121,7 +123,7 @@ static void write_comparisons(struct list list, const struct results *results)
             const struct column *column = &results->columns.items[index];
             if (!column->measured)
                 continue;
-            AUTO_JSON json_object *item = must(json_object_new_object());
+            AUTO_JSON json_object *item = json_object_new_object();
             AUTO_FREE char *sentence = words_sentence(results, index, i);
             field_set_text(item, "baseline", baseline->name);
             field_set_text(item, "candidate", results->plan.configurations.items[i].name);

@@ -62,8 +62,9 @@ void campaign_write_plan(FILE *out, const struct plan *plan, const char *folder)
     for (size_t i = 0; i < count; i++)
         write_planned(&screen, plan, i);
     fputc('\n', out);
-    say(&screen, "%zu runs: %" PRIu64 " of each of %zu configurations, after %zu warm-ups.",
-        plan_total_runs(plan), plan->runs, count, warmups);
+    say(&screen, "%zu run%s: %" PRIu64 " of each of %zu configuration%s, after %zu warm-up%s.",
+        plan_total_runs(plan), words_plural(plan_total_runs(plan)), plan->runs, count,
+        words_plural(count), warmups, words_plural(warmups));
     if (plan->setup)
         say(&screen, "Setup: %s", plan->setup);
     double cooldown = (double)plan->cooldown_ns / 1e9;

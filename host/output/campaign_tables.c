@@ -1,4 +1,4 @@
-/* Tables for a paper: one of means and one of ratios, in Markdown or LaTeX. */
+/* Tables for a paper: of means and of ratios, in Markdown or LaTeX. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,14 +7,14 @@
 #include "output/campaign_words.h"
 #include "output/quantity.h"
 
-/* As many as fit across a page; runs.csv and results.json have the rest. */
-enum { METRICS_WITHOUT_ENERGY = 4 };
+/* As many as fit across a page. Further metrics get further tables. */
+enum { METRICS_IN_A_TABLE = 5 };
 
 struct markup {
     void (*text)(FILE *out, const char *text);
     void (*begin)(FILE *out, const char *caption, size_t left, size_t right);
     void (*rule)(FILE *out, size_t left, size_t right);
-    const char *row_begin, *between, *row_end, *end, *plus_minus, *note;
+    const char *row_begin, *between, *row_end, *rows_end, *end, *plus_minus, *note, *note_end;
 };
 
 struct table {
@@ -22,6 +22,7 @@ struct table {
     const struct markup *markup;
     const struct results *results;
     ARRAY(const struct column *) columns;
+    bool is_first; /* it has the method and the notes */
 };
 
 static void markdown_text(FILE *out, const char *text)
@@ -80,19 +81,31 @@ static void latex_rule(FILE *out, size_t left, size_t right)
 }
 
 static const struct markup markdown = {
-    markdown_text, markdown_begin, markdown_rule, "| ", " | ", " |\n", "\n", " \u00b1 ", "- ",
+    .text = markdown_text,
+    .begin = markdown_begin,
+    .rule = markdown_rule,
+    .row_begin = "| ",
+    .between = " | ",
+    .row_end = " |\n",
+    .rows_end = "\n",
+    .end = "",
+    .plus_minus = " \u00b1 ",
+    .note = "Note: ",
+    .note_end = "\n\n",
 };
 
 static const struct markup latex = {
-    latex_text,
-    latex_begin,
-    latex_rule,
-    "",
-    " & ",
-    " \\\\\n",
-    "\\bottomrule\n\\end{tabular}}\n\\end{table*}\n\n",
-    " $\\pm$ ",
-    "% ",
+    .text = latex_text,
+    .begin = latex_begin,
+    .rule = latex_rule,
+    .row_begin = "",
+    .between = " & ",
+    .row_end = " \\\\\n",
+    .rows_end = "\\bottomrule\n\\end{tabular}}\n",
+    .end = "\\end{table*}\n\n",
+    .plus_minus = " $\\pm$ ",
+    .note = "\\par\\smallskip\\raggedright Note: ",
+    .note_end = "\\par\n",
 };
 
 static void write_head(const struct table *table, const char *caption, bool of_ratios)
@@ -109,7 +122,7 @@ static void write_head(const struct table *table, const char *caption, bool of_r
         bool with_unit = !of_ratios && *column->unit && strcmp(column->unit, "#") != 0;
         AUTO_FREE char *title = xasprintf("%s%s%s%s%s", column->label, with_unit ? " (" : "",
                                           with_unit ? column->unit : "", with_unit ? ")" : "",
-                                          words_sign(column->mark));
+                                          words_sign(column->quality));
         fputs(markup->between, table->out);
         markup->text(table->out, title);
     }
@@ -172,6 +185,12 @@ static void write_table(const struct table *table, const char *caption, bool of_
                       : time[ALL_RUNS].count != time[WITHOUT_OUTLIERS].count)
             write_row(table, i, WITHOUT_OUTLIERS, of_ratios);
     }
+    fputs(table->markup->rows_end, table->out);
+    for (size_t i = 0; table->is_first && !of_ratios && i < results->notes.count; i++) {
+        fputs(table->markup->note, table->out);
+        table->markup->text(table->out, results->notes.items[i]);
+        fputs(table->markup->note_end, table->out);
+    }
     fputs(table->markup->end, table->out);
 }
 
@@ -183,41 +202,43 @@ static char *caption_of(const struct table *table)
     AUTO_FREE char *excluded =
         xasprintf("%zu of %zu runs failed or were invalid, and are left out.", results->excluded,
                   results->runs);
-    strings_add(&parts, method);
-    if (results->excluded)
+    strings_add(&parts, table->is_first ? method : "Further metrics of the same runs.");
+    if (table->is_first && results->excluded)
         strings_add(&parts, excluded);
     array_for_each (column, &table->columns) {
         if (!(*column)->mark)
             continue;
         AUTO_FREE char *mark =
-            xasprintf("(%s) %s.", words_sign((*column)->mark) + 1, (*column)->mark);
+            xasprintf("(%s) %s.", words_sign((*column)->quality) + 1, (*column)->mark);
         if (!strings_contain(&parts, mark))
             strings_add(&parts, mark);
     }
     return strings_join(&parts, " ");
 }
 
+static void write_means_and_ratios(struct table *table)
+{
+    AUTO_FREE char *caption = caption_of(table);
+    write_table(table, caption, false);
+    if (plan_comparisons(&table->results->plan))
+        write_table(table,
+                    "Ratios to the baseline. Where an interval contains 1, no difference is shown.",
+                    true);
+    table->columns.count = 0;
+    table->is_first = false;
+}
+
 static int write_tables(FILE *out, const struct markup *markup, const struct results *results)
 {
-    struct table table = {out, markup, results};
-    for (size_t i = 0; i < results->columns.count; i++) {
-        bool fits = results->headline == COLUMN_ENERGY
-                        ? i < FIXED_COLUMNS
-                        : table.columns.count < METRICS_WITHOUT_ENERGY;
-        if (fits && results->columns.items[i].measured)
-            *array_push(&table.columns) = &results->columns.items[i];
+    struct table table = {.out = out, .markup = markup, .results = results, .is_first = true};
+    array_for_each (column, &results->columns) {
+        if (column->measured)
+            *array_push(&table.columns) = column;
+        if (table.columns.count == METRICS_IN_A_TABLE)
+            write_means_and_ratios(&table);
     }
-    AUTO_FREE char *caption = caption_of(&table);
-    write_table(&table, caption, false);
-    if (plan_comparisons(&results->plan))
-        write_table(&table,
-                    "Ratios to the baseline. Where an interval holds 1, no difference is shown.",
-                    true);
-    array_for_each (note, &results->notes) {
-        fputs(markup->note, out);
-        markup->text(out, *note);
-        fputc('\n', out);
-    }
+    if (table.columns.count || table.is_first)
+        write_means_and_ratios(&table);
     free(table.columns.items);
     return 0;
 }

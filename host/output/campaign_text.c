@@ -14,7 +14,7 @@ static void add_row(struct table *table, const struct column *column, size_t con
     struct ratio ratio = column->findings[configuration].ratio[selection];
     struct table_row *row = table_add_row(table, "  %s%s", column->label,
                                           selection == ALL_RUNS ? "" : " without outliers");
-    snprintf(row->note, sizeof row->note, "%s", words_sign(column->mark));
+    snprintf(row->note, sizeof row->note, "%s", words_sign(column->quality));
     table_add_figure(table, STYLE_PLAIN, "", quantity_of(mean.value, column->unit));
     if (mean.count > 1)
         table_add_figure(table, STYLE_DIM, "+/- ",
@@ -40,12 +40,16 @@ static void write_configuration(const struct screen *screen, const struct result
     bool named = !text_starts_with(configuration->name, configuration->command);
     screen_paragraph(screen, STYLE_BOLD, "", "%s%s%s (%zu run%s%s%s)", configuration->name,
                      named ? ": " : "", named ? configuration->command : "", runs,
-                     runs == 1 ? "" : "s", baseline ? ", against " : "",
+                     words_plural(runs), baseline ? ", against " : "",
                      baseline ? baseline->name : "");
     struct table table = {0};
     array_for_each (column, &results->columns)
         if (column->measured && runs)
             add_row(&table, column, index, ALL_RUNS);
+    if (results->idle[index].count && !plan_has_one_idle_group(&results->plan)) {
+        table_add_row(&table, "  idle power");
+        table_add_figure(&table, STYLE_PLAIN, "", quantity_of(results->idle[index].value, "W"));
+    }
     for (size_t i = COLUMN_ENERGY; i <= COLUMN_SECONDS; i++)
         if (results->columns.items[i].measured && words_outliers_matter(results, index))
             add_row(&table, &results->columns.items[i], index, WITHOUT_OUTLIERS);
@@ -96,8 +100,9 @@ static void write_remarks(const struct screen *screen, const struct results *res
         const struct column *column = &results->columns.items[i];
         bool has_mark_of_energy = i > COLUMN_SECONDS && i < FIXED_COLUMNS;
         if (column->mark && !has_mark_of_energy)
-            screen_paragraph(screen, STYLE_WARNING, results_is_estimate(column->mark) ? "~ " : "* ",
-                             "%s: %s", column->label, column->mark);
+            screen_paragraph(screen, STYLE_WARNING,
+                             column->quality == QUALITY_ESTIMATE ? "~ " : "* ", "%s: %s",
+                             column->label, column->mark);
     }
     array_for_each (note, &results->notes)
         screen_paragraph(screen, STYLE_WARNING, "Note: ", "%s", *note);

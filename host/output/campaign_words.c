@@ -49,17 +49,34 @@ bool words_shows_difference(struct ratio ratio)
     return ratio.verdict == VERDICT_LESS || ratio.verdict == VERDICT_MORE;
 }
 
+/* From twice as much on, a percentage is hard to read. */
+static bool is_multiple(struct ratio ratio)
+{
+    return ratio.verdict == VERDICT_MORE && ratio.value >= 2;
+}
+
 struct phrase words_change(struct ratio ratio)
 {
     if (!words_shows_difference(ratio))
         return phrase_of("%s", words_verdict(ratio.verdict));
+    if (is_multiple(ratio))
+        return phrase_of("%.*f times as much", ratio.value < 10 ? 2 : 1, ratio.value);
+    if (ratio.value < 0)
+        return phrase_of("less, and below 0");
     return phrase_of("%.*f%% %s", decimals_of(ratio) - 2, 100 * fabs(ratio.value - 1),
                      words_verdict(ratio.verdict));
 }
 
-const char *words_sign(const char *mark)
+const char *words_sign(enum quality quality)
 {
-    return !mark ? "" : results_is_estimate(mark) ? " ~" : " *";
+    if (quality == QUALITY_EXACT)
+        return "";
+    return quality == QUALITY_ESTIMATE ? " ~" : " *";
+}
+
+const char *words_plural(size_t count)
+{
+    return count == 1 ? "" : "s";
 }
 
 struct phrase words_duration(double seconds)
@@ -97,44 +114,102 @@ static char *plain_sentence(const struct results *results, size_t column, size_t
     const char *verb = column == COLUMN_SECONDS                          ? "takes"
                        : column == COLUMN_ENERGY || column == COLUMN_NET ? "uses"
                                                                          : "has";
+    if (ratio.value < 0)
+        return xasprintf("'%s' %s less %s than '%s', and its own is below 0", name, verb, what,
+                         baseline);
+    int digits = ratio.value < 10 ? 2 : 1;
+    if (is_multiple(ratio))
+        return xasprintf("'%s' %s %s %s as '%s', %g%% CI [%.*f, %.*f]", name, verb,
+                         words_change(ratio).text, what, baseline, level, digits, ratio.low, digits,
+                         ratio.high);
     return xasprintf("'%s' %s %s %s than '%s', %g%% CI [%.*f, %.*f]", name, verb,
                      words_change(ratio).text, what, baseline, level, decimals, less ? -high : low,
                      decimals, less ? -low : high);
 }
 
-/* A sentence gets quoted alone, so it carries its mark in words. */
+/* A sentence gets quoted alone, so it carries its doubts in words. */
 char *words_sentence(const struct results *results, size_t column, size_t configuration)
 {
+    static const char *const doubts[] = {
+        [QUALITY_EXACT] = "",
+        [QUALITY_ESTIMATE] = " (from estimates)",
+        [QUALITY_UNKNOWN] = "",
+        [QUALITY_PARTIAL] = " (from partial figures)",
+    };
     AUTO_FREE char *plain = plain_sentence(results, column, configuration);
-    const char *mark = results->columns.items[column].mark;
-    if (!mark || text_starts_with(mark, "unknown"))
-        return xstrdup(plain);
-    return xasprintf("%s (from %s)", plain,
-                     results_is_estimate(mark) ? "estimates" : "partial figures");
+    size_t baseline = results->plan.configurations.items[configuration].baseline;
+    size_t failures = results->failures[configuration] + results->failures[baseline];
+    struct phrase failed = phrase_of("; %zu run%s failed", failures, words_plural(failures));
+    return xasprintf("%s%s%s", plain, doubts[results->columns.items[column].quality],
+                     failures ? failed.text : "");
+}
+
+static bool uses_fieller(const struct results *results)
+{
+    array_for_each (column, &results->columns) {
+        for (size_t i = 0; i < results->plan.configurations.count; i++) {
+            const struct ratio *ratio = &column->findings[i].ratio[ALL_RUNS];
+            if (ratio->count > 1 && !isnan(ratio->low) && !ratio->on_log_scale)
+                return true;
+        }
+    }
+    return false;
+}
+
+static void write_method_of_ratios(FILE *out, const struct results *results)
+{
+    size_t comparisons = plan_comparisons(&results->plan);
+    if (!comparisons)
+        return;
+    fputs(" Ratios are geometric means over the blocks, with a paired t interval on the log scale",
+          out);
+    if (comparisons > 1)
+        fprintf(out, ", corrected for %zu comparisons (Bonferroni)", comparisons);
+    fputs(uses_fieller(results) ? "; where a value may be 0 or less, they are of the means, with "
+                                  "Fieller's interval."
+                                : ".",
+          out);
+}
+
+static void write_idle_power(FILE *out, const struct results *results)
+{
+    const struct mean *idle = results->idle;
+    double least = NAN, most = NAN;
+    for (size_t i = 0; i < results->plan.configurations.count; i++) {
+        least = fmin(least, idle[i].value);
+        most = fmax(most, idle[i].value);
+    }
+    if (isnan(least))
+        return;
+    if (plan_has_one_idle_group(&results->plan))
+        fprintf(out, " Idle power is %.4g W, from %zu measurement%s.", idle->value, idle->count,
+                words_plural(idle->count));
+    else
+        fprintf(out,
+                " Idle power is %.4g to %.4g W, taken under each configuration's own settings.",
+                least, most);
 }
 
 char *words_method(const struct results *results)
 {
     const struct plan *plan = &results->plan;
-    size_t comparisons = plan_comparisons(plan);
-    AUTO_FREE char *region =
-        plan->region ? xasprintf(" Only the region '%s' is judged.", plan->region) : NULL;
-    AUTO_FREE char *meter =
-        results->meter ? xasprintf(" Energy is that of the whole hardware, not of one process: %s.",
-                                   results->meter)
-                       : NULL;
-    struct phrase correction =
-        phrase_of(", corrected for %zu comparisons (Bonferroni)", comparisons);
-    struct phrase idle =
-        phrase_of(" Idle power is %.4g W, from %zu measurement%s.", results->idle.value,
-                  results->idle.count, results->idle.count == 1 ? "" : "s");
-    return xasprintf(
-        "Means with %g%% confidence intervals, over %ju shuffled blocks (seed %ju).%s%s%s"
-        "%s%s%s",
-        100 * plan->confidence, (uintmax_t)plan->runs, (uintmax_t)plan->seed,
-        comparisons ? " Ratios have Fieller's interval" : "",
-        comparisons > 1 ? correction.text : "", comparisons ? "." : "", region ?: "", meter ?: "",
-        results->idle.count ? idle.text : "");
+    char *text = NULL;
+    size_t size;
+    FILE *out = xopen_memstream(&text, &size);
+    fprintf(out, "Means with %g%% confidence intervals, over %ju shuffled block%s (seed %ju).",
+            100 * plan->confidence, (uintmax_t)plan->runs, words_plural(plan->runs),
+            (uintmax_t)plan->seed);
+    write_method_of_ratios(out, results);
+    if (plan->region)
+        fprintf(out, " Only the region '%s' is compared.", plan->region);
+    if (results->meter)
+        fprintf(out, " Energy is that of the whole hardware, not of one process: %s.",
+                results->meter);
+    write_idle_power(out, results);
+    array_for_each (formula, &plan->derive)
+        fprintf(out, " Formula: %s.", *formula);
+    fclose(out);
+    return text;
 }
 
 bool words_outliers_matter(const struct results *results, size_t configuration)

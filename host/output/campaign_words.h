@@ -9,10 +9,12 @@ struct phrase {
 
 /* "0.904 [0.895, 0.912]" */
 struct phrase words_ratio(struct ratio ratio);
-/* "9.6% less", or else the verdict. */
+/* "9.6% less", "14.4 times as much", or else the verdict. */
 struct phrase words_change(struct ratio ratio);
-/* To follow a name: " ~" for an estimate, " *" for any other mark, or "" for NULL. */
-const char *words_sign(const char *mark);
+/* To follow a name: " ~" for an estimate, " *" for any other mark, or "" if exact. */
+const char *words_sign(enum quality quality);
+/* "s", unless `count` is 1. */
+const char *words_plural(size_t count);
 
 /* "45s", "3m 20s", "2h 05m" */
 struct phrase words_duration(double seconds);

@@ -27,13 +27,13 @@ static void student_matches_tables(void **state)
     assert_near(statistics_student(1 - 1e-8, 1), 2e8 / M_PI, 10);
 }
 
-static void fieller_matches_the_worked_example(void **state)
+static void the_ratio_matches_the_worked_example(void **state)
 {
     struct ratio ratio =
         statistics_ratio(SAMPLE(100, 102, 98, 101, 99), SAMPLE(90, 93, 88, 92, 89), 0.95);
-    assert_near(ratio.value, 0.904, 1e-12);
-    assert_near(ratio.low, 0.89536, 5e-6);
-    assert_near(ratio.high, 0.91234, 5e-6);
+    assert_near(ratio.value, 0.90390, 5e-6);
+    assert_near(ratio.low, 0.89550, 5e-6);
+    assert_near(ratio.high, 0.91238, 5e-6);
     assert_int_equal(ratio.verdict, VERDICT_LESS);
 }
 
@@ -42,7 +42,7 @@ static void a_block_counts_only_with_both_runs(void **state)
     struct ratio ratio = statistics_ratio(SAMPLE(100, 5000, 102, 98, NAN, 101, 99),
                                           SAMPLE(90, NAN, 93, 88, 1, 92, 89), 0.95);
     assert_int_equal(ratio.count, 5);
-    assert_near(ratio.low, 0.89536, 5e-6);
+    assert_near(ratio.low, 0.89550, 5e-6);
 }
 
 static void no_interval_is_made_up(void **state)
@@ -59,7 +59,7 @@ static void no_interval_is_made_up(void **state)
 
 static void nothing_falls_by_more_than_all_of_it(void **state)
 {
-    assert_true(statistics_ratio(SAMPLE(100, 101), SAMPLE(200, 900), 0.95).low == 0);
+    assert_true(statistics_ratio(SAMPLE(100, 101), SAMPLE(0, 900), 0.95).low == 0);
     assert_true(statistics_ratio(SAMPLE(100, 101), SAMPLE(-200, 900), 0.95).low < 0);
 }
 
@@ -128,11 +128,33 @@ static void a_against_a_holds_1_despite_drift(void **state)
     }
 }
 
+/* Log-normal runs with a spread of a factor of 2, where the true ratio is a third. */
+static void skewed_runs_keep_the_level_and_the_power(void **state)
+{
+    struct random random = random_stream(1, 0);
+    int contained = 0, shown = 0;
+    for (int round = 0; round < 2000; round++) {
+        double a[8], b[8];
+        for (size_t i = 0; i < COUNT_OF(a); i++) {
+            a[i] = 3 * pow(2, normal(&random));
+            b[i] = pow(2, normal(&random));
+        }
+        struct ratio ratio = statistics_ratio((struct sample){a, COUNT_OF(a)},
+                                              (struct sample){b, COUNT_OF(b)}, 0.95);
+        contained += ratio.low <= 1.0 / 3 && 1.0 / 3 <= ratio.high;
+        shown += ratio.verdict == VERDICT_LESS;
+    }
+    print_message("of 2000 intervals, %d contain the ratio and %d show it\n", contained, shown);
+    assert_in_range(contained, 1870, 1930);
+    /* The noncentral t distribution gives 77.6%. */
+    assert_in_range(shown, 1490, 1615);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(student_matches_tables),
-        cmocka_unit_test(fieller_matches_the_worked_example),
+        cmocka_unit_test(the_ratio_matches_the_worked_example),
         cmocka_unit_test(a_block_counts_only_with_both_runs),
         cmocka_unit_test(no_interval_is_made_up),
         cmocka_unit_test(nothing_falls_by_more_than_all_of_it),
@@ -140,6 +162,7 @@ int main(void)
         cmocka_unit_test(large_counts_keep_their_spread),
         cmocka_unit_test(outliers_are_found_among_few_runs),
         cmocka_unit_test(a_against_a_holds_1_despite_drift),
+        cmocka_unit_test(skewed_runs_keep_the_level_and_the_power),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

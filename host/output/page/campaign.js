@@ -322,6 +322,12 @@ function configurationsSection(campaign) {
               .join(", "),
         },
         {title: "Baseline", text: true, value: c => c.baseline},
+        !campaign.idle &&
+          campaign.configurations.some(c => c.idle) && {
+            title: "Idle power",
+            value: c => c.idle?.watts,
+            show: c => c.idle && quantity(c.idle.watts, "W"),
+          },
       ],
       {noun: "configurations"},
     ),

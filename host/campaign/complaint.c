@@ -1,0 +1,45 @@
+#include "campaign/complaint.h"
+
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+
+enum { BYTES_READ = 16384, MOST_LINES = 4, LONGEST_LINE = 400, SHORTEST_RULE = 20 };
+
+/* Each rank of a job says the same. */
+static void add_once(struct strings *lines, char *line)
+{
+    line[strnlen(line, LONGEST_LINE)] = '\0';
+    if (*line && !strings_contain(lines, line))
+        strings_add(lines, line);
+}
+
+char *complaint_read(int fd)
+{
+    struct stat status = {0};
+    fstat(fd, &status);
+    AUTO_FREE char *text = xcalloc((size_t)MIN(status.st_size, BYTES_READ) + 1, 1);
+    if (!status.st_size ||
+        pread(fd, text, MIN(status.st_size, BYTES_READ), MAX(status.st_size - BYTES_READ, 0)) < 0)
+        return xstrdup("");
+
+    /* Open MPI follows a rank's last words with notices of its own, between rules of dashes. */
+    CLEANUP(strings_free) struct strings lines = {0}, said = {0}, notices = {0};
+    strings_split(&lines, text, "\r\n");
+    bool in_notice = false;
+    for (size_t i = 0; i < lines.count; i++) {
+        char *line = lines.items[i] + strspn(lines.items[i], " \t");
+        if (strspn(line, "-") >= SHORTEST_RULE)
+            in_notice = !in_notice;
+        else
+            add_once(in_notice ? &notices : &said, line);
+    }
+    if (!said.count)
+        return strings_join(&(struct strings){notices.items, MIN(notices.count, MOST_LINES)}, " ");
+    size_t count = MIN(said.count, MOST_LINES);
+    return strings_join(&(struct strings){said.items + said.count - count, count}, "; ");
+}

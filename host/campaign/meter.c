@@ -1,0 +1,84 @@
+#include "campaign/meter.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/fail.h"
+#include "base/memory.h"
+
+static const struct {
+    const char *unit;
+    enum metric_kind kind;
+    double scale;
+} units[] = {
+    {"J", METRIC_COUNTER, 1},      {"Joule", METRIC_COUNTER, 1},   {"Joules", METRIC_COUNTER, 1},
+    {"joules", METRIC_COUNTER, 1}, {"kJ", METRIC_COUNTER, 1e3},    {"mJ", METRIC_COUNTER, 1e-3},
+    {"uJ", METRIC_COUNTER, 1e-6},  {"Ws", METRIC_COUNTER, 1},      {"Wh", METRIC_COUNTER, 3600},
+    {"mWh", METRIC_COUNTER, 3.6},  {"kWh", METRIC_COUNTER, 3.6e6}, {"W", METRIC_GAUGE, 1},
+    {"Watt", METRIC_GAUGE, 1},     {"Watts", METRIC_GAUGE, 1},     {"watts", METRIC_GAUGE, 1},
+    {"kW", METRIC_GAUGE, 1e3},     {"mW", METRIC_GAUGE, 1e-3},     {"uW", METRIC_GAUGE, 1e-6},
+};
+
+double meter_scale(const struct metric_summary *metric)
+{
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (metric->kind == units[i].kind && strcmp(metric->unit, units[i].unit) == 0)
+            return units[i].scale;
+    return 0;
+}
+
+bool meter_has_total(const struct summary *summary)
+{
+    array_for_each (metric, &summary->metrics)
+        if (metric->energy == ENERGY_TOTAL)
+            return true;
+    return false;
+}
+
+static void take_energy_from(struct summary *summary, const struct metric_summary *meter)
+{
+    struct energy_summary *energy = &summary->energy;
+    const struct figures *figures = &meter->figures;
+    energy->marks = figures->marks;
+    energy->joules = figures->total * meter_scale(meter);
+    if (meter->kind == METRIC_GAUGE) {
+        /* In a job, each node has a meter. */
+        const struct spread *nodes = &meter->spread;
+        double level = nodes->count ? nodes->mean * (double)nodes->count : figures->mean;
+        energy->joules = level * meter_scale(meter) * summary->seconds;
+        if (!energy->marks.estimate)
+            energy->marks.estimate = "integrated from readings of power";
+    }
+    energy->measured = true;
+    energy->valid = !isnan(energy->joules);
+    if (!energy->valid && !energy->marks.invalid)
+        energy->marks.invalid = "the meter gave too few readings";
+    energy->mean_watts = energy->joules / summary->seconds;
+    energy->route = NULL;
+    *array_push(&energy->domains) = (struct energy_domain){.name = meter->name, .in_total = true};
+}
+
+int meter_adopt(struct summary *summary)
+{
+    static const enum metric_kind by_preference[] = {METRIC_COUNTER, METRIC_GAUGE};
+    summary->energy.measured = summary->energy.valid = false;
+    for (size_t i = 0; i < COUNT_OF(by_preference); i++) {
+        const struct metric_summary *meter = NULL;
+        array_for_each (metric, &summary->metrics) {
+            if (metric->kind != by_preference[i] || !meter_scale(metric))
+                continue;
+            if (meter)
+                return fail(EINVAL,
+                            "the meters %s and %s may overlap, so each is compared by itself; ask "
+                            "for one alone to make it the energy",
+                            meter->name, metric->name);
+            meter = metric;
+        }
+        if (meter) {
+            take_energy_from(summary, meter);
+            break;
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,694 @@
+/* Follows the grammar of POSIX's Shell Command Language, 2.10, far enough to find each command. */
+#include "campaign/script.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/fail.h"
+#include "base/memory.h"
+#include "campaign/template.h"
+
+enum { DEEPEST = 64, MOST_EDITS = 4000 };
+
+#define SHELLS "?(*/)?(a|ba|da|k)sh"
+/* Their status 1 is an answer, such as "no match", and not a failure. */
+#define ANSWERING "?(*/)@(test|[[]|?(e|f|z|p)grep|rg|diff|cmp|expr|let|read|pkill|killall|pidof)"
+#define NEVER_FAILING "@(:|true|break|continue|return|type|hash|which)"
+
+/*
+ * metrihost_check NAME HARMLESS passes on the status of the command before it. SIGPIPE (141) only
+ * means that a reader such as `head` has had enough. A subshell tells the main shell by SIGURG,
+ * which is ignored by default, and so harms nothing if that shell is gone. One line, so that the
+ * shell's messages have the user's line numbers.
+ */
+#define PRELUDE                                                                                    \
+    "metrihost_check() { set -- $? \"$@\"; case \" 0 141 $3 \" in *\" $1 \"*) return $1; esac; "   \
+    "[ -z \"$2\" ] || echo \"$2 failed with status $1 (if it may, add '|| true')\" >&2; "          \
+    "metrihost_status=$1; kill -s URG $$ 2>&-; %s $1; }; "                                         \
+    "trap 'metrihost_status=${metrihost_status:-$(($? ? $? : 1))}; %s' URG; "
+/* `wait` gives 127 for a job whose status was taken before. */
+#define WAIT_FOR_EACH                                                                              \
+    "for metrihost_job in ${metrihost_jobs-}; do wait $metrihost_job; "                            \
+    "metrihost_check 'a background job' '127 " STOPPED "' || :; done; metrihost_jobs=; "
+/* By SIGHUP, SIGINT and SIGTERM, with which a script ends its own background jobs. */
+#define STOPPED "129 130 143"
+
+struct span {
+    const char *begin, *end;
+};
+
+/* Puts `text` in place of `replaced` bytes. */
+struct edit {
+    const char *at;
+    size_t replaced;
+    char *text;
+    bool is_check;
+};
+
+struct function {
+    struct span name, body;
+};
+
+/* Of a function that the script defines. */
+struct call {
+    const char *at;
+    struct span body;
+};
+
+/* What the pipeline around a command needs to know of it. */
+struct command {
+    struct span span;
+    struct span name; /* empty unless it is a simple command that runs something */
+    bool is_checked;
+    const char *harmless; /* statuses */
+};
+
+struct parser {
+    const char *at;
+    const char *end_of_word; /* the last that was read */
+    const char *backquote;   /* the closing one, inside `...` */
+    const char *problem;     /* after the first, `at` stays at the end */
+    const char *stuck_at;
+    size_t depth;
+    bool uses_job_ids;
+    enum on_failure on_failure;
+    struct span previous;        /* the pipeline whose status $? is */
+    ARRAY(struct edit) edits;    /* by position */
+    ARRAY(struct span) heredocs; /* the delimiters of those that begin on the next line */
+    ARRAY(struct function) functions;
+    ARRAY(struct call) calls;
+};
+
+static void parse_list(struct parser *parser);
+static struct command parse_command(struct parser *parser);
+
+static void give_up(struct parser *parser, const char *problem)
+{
+    if (!parser->problem) {
+        parser->problem = problem;
+        parser->stuck_at = parser->at;
+    }
+    parser->at += strlen(parser->at);
+}
+
+static char *text_of(struct span span)
+{
+    return xstrndup(span.begin ? span.begin : "", (size_t)(span.end - span.begin));
+}
+
+static bool span_matches(struct span span, const char *pattern)
+{
+    AUTO_FREE char *text = text_of(span);
+    return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
+}
+
+/* What opens goes before the other edits at its position, and all else after them. */
+static void add_edit(struct parser *parser, struct edit edit, bool opens)
+{
+    if (parser->edits.count > MOST_EDITS)
+        give_up(parser, "it has too many commands; put them into a script");
+    struct edit *slot = array_push(&parser->edits);
+    for (; slot > parser->edits.items; slot--) {
+        if (slot[-1].at < edit.at || (slot[-1].at == edit.at && !opens))
+            break;
+        *slot = slot[-1];
+    }
+    *slot = edit;
+}
+
+static void replace(struct parser *parser, const char *at, size_t replaced, const char *text)
+{
+    add_edit(parser, (struct edit){.at = at, .replaced = replaced, .text = xstrdup(text)}, false);
+}
+
+static void enclose(struct parser *parser, struct span span, const char *open, const char *close)
+{
+    add_edit(parser, (struct edit){.at = span.begin, .text = xstrdup(open), .is_check = true},
+             true);
+    add_edit(parser, (struct edit){.at = span.end, .text = xstrdup(close), .is_check = true},
+             false);
+}
+
+static bool has_plain_name(const struct command *command)
+{
+    return span_matches(command->name, "+([[:alnum:]_./+-])");
+}
+
+static char *check_for(const struct command *command, bool in_background)
+{
+    AUTO_FREE char *name = text_of(command->name);
+    return xasprintf("metrihost_check '%s' '%s %s'", has_plain_name(command) ? name : "a command",
+                     command->harmless, in_background ? STOPPED : "");
+}
+
+static void add_check(struct parser *parser, const struct command *command, bool in_background)
+{
+    if (!command->is_checked)
+        return;
+    AUTO_FREE char *check = check_for(command, in_background);
+    AUTO_FREE char *close = xasprintf("; %s; }", check);
+    enclose(parser, command->span, "{ ", close);
+}
+
+static void drop_checks(struct parser *parser, struct span span)
+{
+    array_for_each (edit, &parser->edits)
+        if (edit->is_check && edit->at >= span.begin && edit->at <= span.end) {
+            *edit->text = '\0';
+            edit->replaced = 0;
+        }
+}
+
+/* The script tests this part's status itself, so it may fail, with the functions that it calls. */
+static void leave_to_script(struct parser *parser, struct span span)
+{
+    drop_checks(parser, span);
+    array_for_each (call, &parser->calls)
+        if (call->at >= span.begin && call->at <= span.end)
+            drop_checks(parser, call->body);
+}
+
+static bool take(struct parser *parser, const char *text)
+{
+    if (!text_starts_with(parser->at, text))
+        return false;
+    parser->at += strlen(text);
+    return true;
+}
+
+static void skip_blanks(struct parser *parser)
+{
+    while (take(parser, " ") || take(parser, "\t") || take(parser, "\\\n")) {
+    }
+    if (*parser->at == '#')
+        parser->at += strcspn(parser->at, parser->backquote ? "\n`" : "\n");
+}
+
+static void skip_heredoc(struct parser *parser, struct span word)
+{
+    AUTO_FREE char *delimiter = text_of(word);
+    size_t length = 0;
+    for (const char *at = word.begin; at < word.end; at++)
+        if (!strchr("'\"\\", *at))
+            delimiter[length++] = *at;
+    for (bool found = false; !found;) {
+        if (!*parser->at)
+            return give_up(parser, "a here-document has no last line; add its delimiter");
+        parser->at += strspn(parser->at, "\t");
+        size_t line = strcspn(parser->at, "\n");
+        found = line == length && memcmp(parser->at, delimiter, length) == 0;
+        parser->at += line;
+        take(parser, "\n");
+    }
+}
+
+static void skip_lines(struct parser *parser)
+{
+    for (skip_blanks(parser); take(parser, "\n"); skip_blanks(parser)) {
+        array_for_each (delimiter, &parser->heredocs)
+            skip_heredoc(parser, *delimiter);
+        parser->heredocs.count = 0;
+    }
+}
+
+static bool ends_word(const struct parser *parser, const char *at)
+{
+    return strchr(" \t\n;&|()<>", *at) || at == parser->backquote;
+}
+
+static bool sees_keyword(const struct parser *parser, const char *word)
+{
+    return text_starts_with(parser->at, word) && ends_word(parser, parser->at + strlen(word));
+}
+
+static bool take_keyword(struct parser *parser, const char *word)
+{
+    skip_blanks(parser);
+    if (!sees_keyword(parser, word))
+        return false;
+    parser->end_of_word = parser->at += strlen(word);
+    return true;
+}
+
+#define BROKEN "its shell syntax is broken or is not POSIX's; mend it, or put it into a script"
+
+static void expect(struct parser *parser, const char *closer)
+{
+    if (ends_word(parser, closer) ? take(parser, closer) : take_keyword(parser, closer))
+        parser->end_of_word = parser->at;
+    else
+        give_up(parser, BROKEN);
+}
+
+static void skip_backquotes(struct parser *parser)
+{
+    const char *end = parser->at;
+    while (*end && *end != '`')
+        end += end[0] == '\\' && end[1] ? 2 : 1;
+    /* A backslash changes its meaning in there. */
+    if (*end && !memchr(parser->at, '\\', (size_t)(end - parser->at))) {
+        const char *outer = parser->backquote;
+        parser->backquote = end;
+        parse_list(parser);
+        parser->backquote = outer;
+        if (parser->at != end)
+            return give_up(parser, BROKEN);
+    }
+    if (!*end)
+        return give_up(parser, "a ` is never closed");
+    parser->at = end + 1;
+}
+
+static void skip_piece(struct parser *parser, bool is_quoted);
+
+static void skip_until(struct parser *parser, const char *closer, bool is_quoted)
+{
+    if (++parser->depth > DEEPEST)
+        give_up(parser, BROKEN);
+    while (*parser->at && !text_starts_with(parser->at, closer)) {
+        if (*closer == ')' && take(parser, "("))
+            skip_until(parser, ")", is_quoted);
+        else
+            skip_piece(parser, is_quoted);
+    }
+    if (!take(parser, closer))
+        give_up(parser, "a quote or a bracket is never closed");
+    parser->depth--;
+}
+
+/* One character of a word, or a whole quotation or expansion. */
+static void skip_piece(struct parser *parser, bool is_quoted)
+{
+    if (take(parser, "\\")) {
+        parser->at += *parser->at != '\0';
+    } else if (!is_quoted && take(parser, "'")) {
+        parser->at = strchrnul(parser->at, '\'');
+        if (!take(parser, "'"))
+            give_up(parser, "a ' is never closed");
+    } else if (take(parser, "\"")) {
+        skip_until(parser, "\"", true);
+    } else if (take(parser, "$((")) {
+        skip_until(parser, "))", true);
+    } else if (take(parser, "$(")) {
+        parse_list(parser);
+        expect(parser, ")");
+    } else if (take(parser, "${")) {
+        skip_until(parser, "}", is_quoted);
+    } else if (take(parser, "`")) {
+        skip_backquotes(parser);
+    } else {
+        parser->at++;
+    }
+}
+
+static bool sees_process_substitution(const struct parser *parser)
+{
+    return text_starts_with(parser->at, "<(") || text_starts_with(parser->at, ">(");
+}
+
+/* Empty if no word stands here. */
+static struct span take_word(struct parser *parser)
+{
+    static const char *const typeset[] = {"\u201c", "\u201d", "\u201e", "\u2018", "\u2013"};
+    skip_blanks(parser);
+    struct span word = {.begin = parser->at};
+    for (size_t i = 0; i < COUNT_OF(typeset); i++)
+        if (text_starts_with(parser->at, typeset[i]))
+            give_up(parser, "a shell does not know curly quotes and long dashes; type \", ' or -");
+    if (sees_process_substitution(parser)) {
+        parser->at += 2;
+        parse_list(parser);
+        expect(parser, ")");
+    }
+    while (!ends_word(parser, parser->at)) {
+        skip_piece(parser, false);
+        if (parser->at[-1] == '=' && take(parser, "("))
+            skip_until(parser, ")", false);
+    }
+    word.end = parser->at;
+    if (word.end > word.begin)
+        parser->end_of_word = word.end;
+    return word;
+}
+
+static bool take_redirection(struct parser *parser)
+{
+    skip_blanks(parser);
+    const char *begin = parser->at, *sign = begin + strspn(begin, "0123456789");
+    bool of_both = text_starts_with(begin, "&>");
+    if ((*sign != '<' && *sign != '>' && !of_both) || sees_process_substitution(parser))
+        return false;
+    parser->at = sign + of_both;
+    bool is_heredoc = !take(parser, "<<<") && (take(parser, "<<-") || take(parser, "<<"));
+    if (parser->at == sign + of_both)
+        parser->at += sign[of_both + 1] && strchr(">&|", sign[of_both + 1]) ? 2 : 1;
+    struct span word = take_word(parser);
+    if (word.begin == word.end)
+        give_up(parser, BROKEN);
+    if (is_heredoc)
+        *array_push(&parser->heredocs) = word;
+    /* To dash, `./app &>log` starts the program in the background and is over at once. */
+    if (of_both) {
+        replace(parser, begin, 1, " ");
+        replace(parser, word.end, 0, " 2>&1");
+    }
+    return true;
+}
+
+static void check_inner_script(struct parser *parser, struct span word)
+{
+    if (!span_matches(word, "'*'") && !span_matches(word, "\"*\""))
+        return;
+    AUTO_FREE char *script = text_of((struct span){word.begin + 1, word.end - 1});
+    CLEANUP(strings_free) struct strings checked = {0};
+    AUTO_FREE char *text = NULL;
+    if (strpbrk(script, *word.begin == '"' ? "\"$`\\" : "'") ||
+        script_with_checks(script, parser->on_failure, &text))
+        return;
+    strings_add(&checked, text);
+    struct edit edit = {.at = word.begin,
+                        .replaced = (size_t)(word.end - word.begin),
+                        .text = template_quote(&checked),
+                        .is_check = true};
+    add_edit(parser, edit, false);
+}
+
+static void parse_function(struct parser *parser, struct span name)
+{
+    skip_blanks(parser);
+    if (take(parser, "(")) {
+        skip_blanks(parser);
+        expect(parser, ")");
+    }
+    skip_lines(parser);
+    struct command body = parse_command(parser);
+    *array_push(&parser->functions) = (struct function){name, body.span};
+}
+
+static void note_call(struct parser *parser, struct span name)
+{
+    size_t length = (size_t)(name.end - name.begin);
+    array_for_each (function, &parser->functions) {
+        if (length && function->name.begin + length == function->name.end &&
+            memcmp(function->name.begin, name.begin, length) == 0) {
+            *array_push(&parser->calls) = (struct call){name.begin, function->body};
+            return;
+        }
+    }
+}
+
+/* Decides on the check of a simple command with these first words. */
+static void classify(struct parser *parser, struct command *command, struct span first,
+                     struct span second)
+{
+    struct span name = command->name;
+    bool tests = !name.begin || span_matches(name, "@(test|[[])");
+    if (tests && span_matches(command->span, "*$\\?*"))
+        drop_checks(parser, parser->previous);
+    if (!name.begin)
+        return;
+    if (span_matches(name, SHELLS) && span_matches(first, "-c"))
+        check_inner_script(parser, second);
+    if (span_matches(name, "exit")) {
+        /* No check after it would be reached, and the status of a subshell can go unheard. */
+        if (first.begin)
+            enclose(parser, command->span, "{ ( ", " ); metrihost_check '' ''; exit; }");
+        return;
+    }
+    if (span_matches(name, "wait") && !first.begin && parser->uses_job_ids)
+        enclose(parser, command->span, "{ " WAIT_FOR_EACH, "; }");
+    bool looks_up = span_matches(name, "command") && span_matches(first, "-[vV]");
+    command->is_checked = !looks_up && !span_matches(name, NEVER_FAILING);
+    if (span_matches(name, ANSWERING))
+        command->harmless = "1";
+    if (span_matches(name, "wait"))
+        command->harmless = STOPPED;
+}
+
+static void parse_simple_command(struct parser *parser, struct command *command)
+{
+    struct span words[3] = {0};
+    for (size_t count = 0;;) {
+        if (take_redirection(parser))
+            continue;
+        struct span word = take_word(parser);
+        if (word.begin == word.end)
+            break;
+        bool assigns = !count && word.begin[template_name_length(word.begin)] == '=';
+        if (!assigns && count < COUNT_OF(words))
+            words[count++] = word;
+    }
+    if (parser->end_of_word <= command->span.begin)
+        return give_up(parser, BROKEN);
+    if (*parser->at == '(' && words[0].begin && !words[1].begin)
+        return parse_function(parser, words[0]);
+    command->name = words[0];
+    command->span.end = parser->end_of_word;
+    classify(parser, command, words[1], words[2]);
+    note_call(parser, words[0]);
+}
+
+static void parse_condition(struct parser *parser)
+{
+    const char *begin = parser->at;
+    parse_list(parser);
+    leave_to_script(parser, (struct span){begin, parser->at});
+}
+
+static void parse_if(struct parser *parser)
+{
+    do {
+        parse_condition(parser);
+        expect(parser, "then");
+        parse_list(parser);
+    } while (take_keyword(parser, "elif"));
+    if (take_keyword(parser, "else"))
+        parse_list(parser);
+    expect(parser, "fi");
+}
+
+static void parse_loop_body(struct parser *parser)
+{
+    expect(parser, "do");
+    parse_list(parser);
+    expect(parser, "done");
+}
+
+static void parse_for(struct parser *parser)
+{
+    skip_blanks(parser);
+    if (take(parser, "(("))
+        skip_until(parser, "))", false);
+    else
+        take_word(parser);
+    skip_lines(parser);
+    for (bool more = take_keyword(parser, "in"); more;) {
+        struct span word = take_word(parser);
+        more = word.begin < word.end;
+    }
+    take(parser, ";");
+    skip_lines(parser);
+    parse_loop_body(parser);
+}
+
+static void parse_case(struct parser *parser)
+{
+    if (span_matches(take_word(parser), "*$\\?*"))
+        drop_checks(parser, parser->previous);
+    skip_lines(parser);
+    expect(parser, "in");
+    for (skip_lines(parser); !parser->problem && !take_keyword(parser, "esac");
+         skip_lines(parser)) {
+        take(parser, "(");
+        do {
+            take_word(parser);
+            skip_blanks(parser);
+        } while (take(parser, "|"));
+        expect(parser, ")");
+        parse_list(parser);
+        if (!take(parser, ";;") && !sees_keyword(parser, "esac"))
+            give_up(parser, BROKEN);
+    }
+}
+
+/* Where /bin/sh is bash, people use its [[ ]], (( )) and `function` too. */
+static bool take_compound_command(struct parser *parser)
+{
+    if (take(parser, "((")) {
+        skip_until(parser, "))", false);
+        parser->end_of_word = parser->at;
+    } else if (take_keyword(parser, "[[")) {
+        skip_until(parser, " ]]", false);
+        parser->end_of_word = parser->at;
+    } else if (take(parser, "(")) {
+        parse_list(parser);
+        expect(parser, ")");
+    } else if (take_keyword(parser, "{")) {
+        parse_list(parser);
+        expect(parser, "}");
+    } else if (take_keyword(parser, "while") || take_keyword(parser, "until")) {
+        parse_condition(parser);
+        parse_loop_body(parser);
+    } else if (take_keyword(parser, "if")) {
+        parse_if(parser);
+    } else if (take_keyword(parser, "for")) {
+        parse_for(parser);
+    } else if (take_keyword(parser, "case")) {
+        parse_case(parser);
+    } else if (take_keyword(parser, "function")) {
+        parse_function(parser, take_word(parser));
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static struct command parse_command(struct parser *parser)
+{
+    struct command command = {.span.begin = parser->at, .harmless = ""};
+    if (++parser->depth > DEEPEST) {
+        give_up(parser, BROKEN);
+    } else if (take_compound_command(parser)) {
+        /* Its commands have their checks. This one is for a file that cannot be opened. */
+        command.harmless = "1";
+        while (take_redirection(parser))
+            command.is_checked = true;
+    } else {
+        parse_simple_command(parser, &command);
+    }
+    parser->depth--;
+    command.span.end = parser->end_of_word > command.span.begin ? parser->end_of_word : parser->at;
+    return command;
+}
+
+/* Gives the last command, still without its check, and with the span of the whole pipeline. */
+static struct command parse_pipeline(struct parser *parser)
+{
+    const char *begin = parser->at;
+    bool is_negated = take_keyword(parser, "!");
+    skip_blanks(parser);
+    struct command command = parse_command(parser);
+    for (skip_blanks(parser); parser->at[0] == '|' && parser->at[1] != '|'; skip_blanks(parser)) {
+        add_check(parser, &command, false);
+        parser->at += parser->at[1] == '&' ? 2 : 1;
+        skip_lines(parser);
+        command = parse_command(parser);
+    }
+    parser->previous = (struct span){begin, command.span.end};
+    command.span.begin = begin;
+    if (is_negated) {
+        leave_to_script(parser, command.span);
+        command.is_checked = false;
+    }
+    return command;
+}
+
+static void put_in_background(struct parser *parser, const char *begin, struct command *last)
+{
+    /* With a check around the job, $! would name a subshell, and `kill $!` would miss. */
+    if (parser->uses_job_ids && last->span.begin == begin)
+        replace(parser, parser->at, 1, "& metrihost_jobs=\"${metrihost_jobs-} $!\";");
+    else
+        add_check(parser, last, true);
+    /* The script may be over before the job has found that its program is missing. */
+    if (last->name.begin == begin && has_plain_name(last)) {
+        AUTO_FREE char *name = text_of(last->name), *check = check_for(last, false);
+        AUTO_FREE char *look_up =
+            xasprintf("command -v -- %s >/dev/null || { %s; %s; }; ", name, name, check);
+        enclose(parser, last->span, look_up, "");
+    }
+    parser->at++;
+}
+
+static void parse_and_or(struct parser *parser)
+{
+    const char *begin = parser->at;
+    struct command last = parse_pipeline(parser);
+    for (bool is_or; (is_or = take(parser, "||")) || take(parser, "&&");) {
+        if (is_or)
+            leave_to_script(parser, (struct span){begin, last.span.end});
+        else
+            add_check(parser, &last, false);
+        skip_lines(parser);
+        last = parse_pipeline(parser);
+    }
+    /* The script's status is that of its last command anyway. */
+    bool ends_script = !parser->at[strspn(parser->at, "; \t\n")];
+    if (*parser->at == '&')
+        put_in_background(parser, begin, &last);
+    else if (!ends_script)
+        add_check(parser, &last, false);
+}
+
+static bool ends_list(const struct parser *parser)
+{
+    static const char *const closers[] = {"then", "elif", "else", "fi", "do", "done", "esac", "}"};
+    for (size_t i = 0; i < COUNT_OF(closers); i++)
+        if (sees_keyword(parser, closers[i]))
+            return true;
+    return !*parser->at || *parser->at == ')' || parser->at == parser->backquote ||
+           text_starts_with(parser->at, ";;");
+}
+
+static void parse_list(struct parser *parser)
+{
+    for (skip_lines(parser); !ends_list(parser); skip_lines(parser)) {
+        parse_and_or(parser);
+        if (parser->at[0] == ';' && parser->at[1] != ';')
+            parser->at++;
+    }
+}
+
+static char *apply_edits(const struct parser *parser, const char *script)
+{
+    bool has_checks = false, stops = parser->on_failure == FAILURE_STOPS;
+    array_for_each (edit, &parser->edits)
+        has_checks |= edit->is_check && *edit->text;
+    char *text = NULL;
+    size_t size;
+    FILE *out = xopen_memstream(&text, &size);
+    if (has_checks)
+        fprintf(out, PRELUDE, stops ? "exit" : "return", stops ? "exit $metrihost_status" : "");
+    array_for_each (edit, &parser->edits) {
+        fprintf(out, "%.*s%s", (int)(edit->at - script), script, edit->text);
+        script = edit->at + edit->replaced;
+    }
+    fprintf(out, "%s%s", script, has_checks ? "\n\nexit ${metrihost_status:-$?}" : "");
+    fclose(out);
+    return text;
+}
+
+int script_with_checks(const char *script, enum on_failure on_failure, char **checked)
+{
+    struct parser parser = {
+        .at = script,
+        .end_of_word = script,
+        .on_failure = on_failure,
+        .uses_job_ids = strstr(script, "$!") || strstr(script, "${!}") || strstr(script, "jobs "),
+    };
+    parse_list(&parser);
+    if (*parser.at)
+        give_up(&parser, BROKEN);
+    if (!parser.problem)
+        *checked = apply_edits(&parser, script);
+    array_for_each (edit, &parser.edits)
+        free(edit->text);
+    free(parser.edits.items);
+    free(parser.heredocs.items);
+    free(parser.calls.items);
+    free(parser.functions.items);
+    if (!parser.problem)
+        return 0;
+    if (!*parser.stuck_at)
+        return fail(EINVAL, "in '%.200s': %s", script, parser.problem);
+    return fail(EINVAL, "at '%.40s': %s", parser.stuck_at, parser.problem);
+}
+
+bool script_is_shell_call(const struct strings *words)
+{
+    return words->count >= 3 && fnmatch(SHELLS, words->items[0], FNM_EXTMATCH) == 0 &&
+           strcmp(words->items[1], "-c") == 0;
+}
