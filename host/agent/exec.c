@@ -1,6 +1,7 @@
-/* Much of this runs after vfork, so it allocates only on the stack. */
-#include "agent/exec.h"
-
+/*
+ * Follows the program into the programs that it starts. Much of this runs after vfork, so it
+ * allocates only on the stack.
+ */
 #include <alloca.h>
 #include <errno.h>
 #include <pthread.h>
@@ -11,15 +12,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/here.h"
+#include "agent/measuring.h"
 #include "agent/next.h"
-#include "agent/process.h"
 #include "link/link.h"
 #include "target/program.h"
 
 #define PRELOAD "LD_PRELOAD="
-/* Put before a plugin's shell command, where it does nothing. */
-#define PLUGINS_SHELL ": metrihost-plugin; "
 
 /* One call that starts a program. */
 struct start {
@@ -52,7 +50,7 @@ static void append_other_libraries(char *end, const char *list)
 {
     for (size_t length; *list; list += length + (list[length] != '\0')) {
         length = strcspn(list, ": ");
-        if (length && !(length == strlen(plan.agent) && starts_with(list, plan.agent)))
+        if (length && !(length == strlen(agent.plan.agent) && starts_with(list, agent.plan.agent)))
             end = mempcpy(stpcpy(end, ":"), list, length);
     }
     *end = '\0';
@@ -63,13 +61,19 @@ static int call_with_agent(const struct start *start, char *const *given, bool h
 {
     const char *preload = find_variable(given, PRELOAD);
     const char *list = preload ? preload + strlen(PRELOAD) : "";
+    const char *plan_variable = find_variable(given, PLAN_VARIABLE "=");
+    bool is_stuck = *agent.recorder_is_stuck;
+    plan_set_stuck(agent.plan.variable, is_stuck);
+    if (!plan_variable ||
+        (plan_is_in(&agent.plan, plan_variable) && plan_says_stuck(plan_variable) != is_stuck))
+        plan_variable = agent.plan.variable;
     /* Another plan is that of a metrihost that we are measuring. */
-    const char *plan_variable = find_variable(given, PLAN_VARIABLE "=") ?: plan.variable;
-    if (has_agent && plan_variable != plan.variable && strstr(list, plan.agent))
+    if (has_agent && plan_variable != agent.plan.variable && strstr(list, agent.plan.agent))
         return start->call(start, given);
 
-    char *new_preload = alloca(sizeof PRELOAD + strlen(plan.agent) + strlen(list) + 1);
-    append_other_libraries(stpcpy(stpcpy(new_preload, PRELOAD), has_agent ? plan.agent : ""), list);
+    char *new_preload = alloca(sizeof PRELOAD + strlen(agent.plan.agent) + strlen(list) + 1);
+    append_other_libraries(stpcpy(stpcpy(new_preload, PRELOAD), has_agent ? agent.plan.agent : ""),
+                           list);
     size_t count = 0;
     while (given && given[count])
         count++;
@@ -103,7 +107,7 @@ static int spawn(const struct start *start, char *const *environment, const char
         return code;
     message.child = *start->child;
     if (!link_announce(&message))
-        process_count_unmeasured();
+        measuring_count_absence();
     return 0;
 }
 
@@ -111,21 +115,21 @@ static int exec(const struct start *start, char *const *environment, const char 
 {
     struct link_message message = describe(LINK_EXEC, path);
     if (!link_announce(&message))
-        process_count_unmeasured();
-    bool has_ended = process_end(PROCESS_EXECS);
+        measuring_count_absence();
+    bool has_ended = measuring_end(PROCESS_EXECS);
     int result = call_with_agent(start, environment, message.program_kind != PROGRAM_FOREIGN);
     message.kind = LINK_EXEC_FAILED;
     link_announce(&message);
     if (has_ended)
-        process_begin();
+        measuring_begin();
     return result;
 }
 
 static int follow(const struct start *start, char *const *environment)
 {
-    if (!plan.variable || !start->name)
+    if (!agent.plan.variable || !start->name)
         return start->call(start, environment);
-    if (here.is_in_agent)
+    if (agent.is_restricted)
         return call_with_agent(start, environment, false);
     const char *path = start->name;
     if (start->searches && !strchr(path, '/'))
@@ -152,27 +156,27 @@ static int follow_exec(const char *name, bool searches, char *const *words,
     return follow(&(struct start){call_exec, name, searches, words, .fd = -1}, environment);
 }
 
-STAND_IN(int, execve, const char *path, char *const *words, char *const *environment)
+INTERPOSE(int, execve, const char *path, char *const *words, char *const *environment)
 {
     return follow_exec(path, false, words, environment);
 }
 
-STAND_IN(int, execv, const char *path, char *const *words)
+INTERPOSE(int, execv, const char *path, char *const *words)
 {
     return follow_exec(path, false, words, environ);
 }
 
-STAND_IN(int, execvpe, const char *name, char *const *words, char *const *environment)
+INTERPOSE(int, execvpe, const char *name, char *const *words, char *const *environment)
 {
     return follow_exec(name, true, words, environment);
 }
 
-STAND_IN(int, execvp, const char *name, char *const *words)
+INTERPOSE(int, execvp, const char *name, char *const *words)
 {
     return follow_exec(name, true, words, environ);
 }
 
-STAND_IN(int, fexecve, int fd, char *const *words, char *const *environment)
+INTERPOSE(int, fexecve, int fd, char *const *words, char *const *environment)
 {
     if (fd < 0)
         return NEXT(fexecve)(fd, words, environment);
@@ -200,7 +204,7 @@ static int exec_listed(const char *name, enum listed_form form, const char *firs
 }
 
 #define LISTED_EXEC(function, form)                                                                \
-    STAND_IN(int, function, const char *name, const char *first, ...)                              \
+    INTERPOSE(int, function, const char *name, const char *first, ...)                             \
     {                                                                                              \
         va_list rest;                                                                              \
         va_start(rest, first);                                                                     \
@@ -220,9 +224,9 @@ static int call_spawn(const struct start *start, char *const *environment)
 }
 
 #define SPAWN(function, searches)                                                                  \
-    STAND_IN(int, function, pid_t *child, const char *name,                                        \
-             const posix_spawn_file_actions_t *actions, const posix_spawnattr_t *attributes,       \
-             char *const *words, char *const *environment)                                         \
+    INTERPOSE(int, function, pid_t *child, const char *name,                                       \
+              const posix_spawn_file_actions_t *actions, const posix_spawnattr_t *attributes,      \
+              char *const *words, char *const *environment)                                        \
     {                                                                                              \
         pid_t unwanted;                                                                            \
         return follow(&(struct start){call_spawn, name, searches, words, -1, child ?: &unwanted,   \
@@ -233,39 +237,27 @@ static int call_spawn(const struct start *start, char *const *environment)
 SPAWN(posix_spawn, false)
 SPAWN(posix_spawnp, true)
 
-bool exec_is_plugins_shell(int count, char **words)
+/* system and popen start their shell within the C library, with the environment as it is. */
+static void check_environment(const char *command)
 {
-    return count >= 3 && starts_with(words[count - 1], PLUGINS_SHELL);
+    if (!agent.plan.variable || !command)
+        return;
+    char *value = getenv(PLAN_VARIABLE);
+    const char *preload = getenv("LD_PRELOAD");
+    if (!value || !preload || !strstr(preload, agent.plan.agent))
+        measuring_count_absence();
+    else if (plan_is_in(&agent.plan, value))
+        plan_set_stuck(value, *agent.recorder_is_stuck);
 }
 
-/*
- * system and popen start their shell within the C library, with the environment as it is. A
- * plugin's shell must not load that plugin again, which would start another.
- */
-static const char *shell_command(const char *command, char *marked)
+INTERPOSE(int, system, const char *command)
 {
-    if (!plan.variable || !command)
-        return command;
-    if (here.is_in_agent) {
-        stpcpy(stpcpy(marked, PLUGINS_SHELL), command);
-        return marked;
-    }
-    if (!getenv(PLAN_VARIABLE) || !strstr(getenv("LD_PRELOAD") ?: "", plan.agent))
-        process_count_unmeasured();
-    return command;
+    check_environment(command);
+    return NEXT(system)(command);
 }
 
-#define ROOM_TO_MARK(command)                                                                      \
-    alloca(here.is_in_agent && (command) ? sizeof PLUGINS_SHELL + strlen(command) : 1)
-
-STAND_IN(int, system, const char *command)
+INTERPOSE(FILE *, popen, const char *command, const char *mode)
 {
-    char *marked = ROOM_TO_MARK(command);
-    return NEXT(system)(shell_command(command, marked));
-}
-
-STAND_IN(FILE *, popen, const char *command, const char *mode)
-{
-    char *marked = ROOM_TO_MARK(command);
-    return NEXT(popen)(shell_command(command, marked), mode);
+    check_environment(command);
+    return NEXT(popen)(command, mode);
 }

@@ -12,7 +12,10 @@
 
 enum plan_field {
     PLAN_COMMAND,     /* its process id, which the first agent overwrites with zeros */
+    PLAN_IS_STUCK,    /* 0, or 1 if the parent has just waited for the recorder in vain */
     PLAN_AGENT,       /* as in LD_PRELOAD; any other agent in the process stays idle */
+    PLAN_FOLDER,      /* of the agent's core */
+    PLAN_RESPONSIBLE, /* the id of the process that measures the node's energy; 0 for none */
     PLAN_LINK,        /* the value of LINK_VARIABLE, which a nested run replaces */
     PLAN_INTERVAL_NS, /* 0 for no signals */
     PLAN_TIMEOUT_NS,
@@ -32,7 +35,7 @@ enum plan_token_field {
 #define PLAN_AT_TICKS "ticks"
 #define PLAN_AT_BOUNDARIES "boundaries"
 
-enum { PLAN_MOST_PLUGINS = 32 };
+enum { PLAN_MOST_PLUGINS = 32, PLAN_TRACKED_TOKENS = 64 };
 
 /* The table of each of the agent's rings: what the recorder must know if the process dies. */
 struct agent_status {
@@ -40,4 +43,8 @@ struct agent_status {
     _Atomic uint32_t plugin;      /* to which `activity` applies, by its place in the plan */
     _Atomic uint32_t undelivered; /* a bit for each plugin that still holds samples */
     _Atomic uint32_t unmeasured;  /* threads and children for which the agent could not start */
+    /* A bit for each of the plan's first PLAN_TRACKED_TOKENS tokens. */
+    _Atomic uint64_t known_tokens;
+    _Atomic uint64_t unknown_tokens;
+    _Atomic uint64_t deferred_tokens; /* unknown in the first program, which may be a wrapper */
 };

@@ -46,18 +46,29 @@ struct roomy_info {
 
 enum { SYMBOL_SIZE = PLUGIN_NAME_SIZE + 64 };
 
+/* Score-P links PAPI and libpfm4, so a plugin may call them without linking them itself. */
+static void *open_with_papi(const char *library)
+{
+    if (!dlopen("$ORIGIN/libmetrihost-papi-symbols.so", RTLD_NOW | RTLD_GLOBAL))
+        return NULL;
+    return dlopen(library, RTLD_NOW | RTLD_LOCAL);
+}
+
 int plugin_open(struct plugin *plugin, const char *name, const char *library, void **handle)
 {
     *plugin = (struct plugin){.path = library};
     if (snprintf(plugin->name, sizeof plugin->name, "%s", name) >= (int)sizeof plugin->name)
         return fail(ENAMETOOLONG, "its name has over %d characters", PLUGIN_NAME_SIZE - 1);
     *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
-    if (!*handle)
-        return fail(ENOENT,
-                    "%s; give the path of the built plugin, as ./libNAME.so, and put the folder of "
-                    "each library that it needs on LD_LIBRARY_PATH",
-                    dlerror());
-    return 0;
+    if (*handle)
+        return 0;
+    int error =
+        fail(ENOENT,
+             "%s; give the path of the built plugin, as ./libNAME.so, and put the folder of "
+             "each library that it needs on LD_LIBRARY_PATH",
+             dlerror());
+    *handle = open_with_papi(library);
+    return *handle ? 0 : error;
 }
 
 int plugin_read_tables(struct plugin *plugin, void *handle)

@@ -5,9 +5,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/checksum.h"
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/files.h"
 #include "plugin/bundled.h"
@@ -114,12 +119,40 @@ static void plan_number(struct strings *plan, uint64_t number)
     strings_add(plan, text);
 }
 
+/*
+ * Whether this run is the one on its node whose command measures the machine's energy. The first
+ * rank to bind an abstract socket is; it keeps the socket until it exits.
+ */
+static bool claim_responsibility(const struct record_options *options)
+{
+    if (!options->job)
+        return true;
+    AUTO_FREE char *parent = xasprintf("%s/..", options->folder);
+    AUTO_FREE char *job_folder = realpath(parent, NULL);
+    struct utsname system;
+    uname(&system);
+    AUTO_FREE char *key = xasprintf("%u/%s/%s/%s", geteuid(), options->job->rank.job_id,
+                                    job_folder ? job_folder : "", system.nodename);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "metrihost-responsible-%016" PRIx64,
+             checksum_of_text(key));
+    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd >= 0 && bind(fd, &address, sizeof address) == 0)
+        return true;
+    files_close(&fd);
+    return false;
+}
+
 static void add_variables(struct session *session, const char *agent)
 {
     const struct record_options *options = session->options;
     CLEANUP(strings_free) struct strings plan = {0}; /* in the order of enum plan_field */
     plan_number(&plan, (uint64_t)session->target.pid);
+    plan_number(&plan, 0);
     strings_add(&plan, agent);
+    AUTO_FREE char *folder = files_installed("lib/metrihost");
+    strings_add(&plan, folder);
+    plan_number(&plan, claim_responsibility(options) ? (uint64_t)session->target.pid : 0);
     strings_add(&plan, link_of(session));
     plan_number(&plan, options->no_signals ? 0 : options->interval_ns);
     plan_number(&plan, options->plugin_timeout_ns);
@@ -130,8 +163,9 @@ static void add_variables(struct session *session, const char *agent)
     AUTO_FREE char *variable = xasprintf(PLAN_VARIABLE "=%s" PLAN_SEPARATOR, fields);
     strings_add(&session->environment, variable);
 
-    /* First, so that it sees calls to another preloaded allocator too. It passes all of them on. */
-    const char *theirs = getenv("LD_PRELOAD") ?: "";
+    /* First, so that it sees calls that another preloaded library takes. It passes all of them on.
+     */
+    const char *theirs = environment_get("LD_PRELOAD") ?: "";
     AUTO_FREE char *preload = xasprintf("LD_PRELOAD=%s%s%s", agent, *theirs ? ":" : "", theirs);
     strings_add(&session->environment, preload);
 }

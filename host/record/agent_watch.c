@@ -24,6 +24,8 @@ struct agent_watch {
     struct session *session;
     struct strings sources;
     struct known_process *processes;
+    uint64_t began;
+    uint64_t known_tokens, unknown_tokens, deferred_tokens; /* of all struct agent_status */
     char *verdict; /* the first alone counts, so that nothing later can discard the run */
 };
 
@@ -35,10 +37,19 @@ static bool is_running(pid_t pid)
     return readlink(link, &first, 1) > 0;
 }
 
+static bool duration_is_over(const struct agent_watch *watch)
+{
+    uint64_t duration = watch->session->options->duration_ns;
+    return duration && clock_now() - watch->began >= duration;
+}
+
 static void report_absence(struct agent_watch *watch, const struct known_process *process)
 {
-    bool was_starting = !process->obstacle && clock_now() - process->since < START_UP_NS &&
-                        is_running(process->pid);
+    bool is_young = !process->obstacle && clock_now() - process->since < START_UP_NS;
+    /* Its report came too late for the run, and so did all that it went on to do. */
+    if (is_young && duration_is_over(watch))
+        return;
+    bool was_starting = is_young && is_running(process->pid);
     AUTO_FREE char *reason =
         was_starting ? xstrdup("it was only starting when the command ended")
         : process->obstacle
@@ -76,7 +87,7 @@ static void await(struct known_process *process, const char *program, enum progr
 struct agent_watch *agent_watch_new(struct session *session, struct strings sources)
 {
     struct agent_watch *watch = xcalloc(1, sizeof *watch);
-    *watch = (struct agent_watch){session, sources};
+    *watch = (struct agent_watch){.session = session, .sources = sources, .began = clock_now()};
     bool is_new;
     await(find(watch, session->target.pid, &is_new), session->options->command[0],
           PROGRAM_ORDINARY);
@@ -108,6 +119,9 @@ void agent_watch_message(struct agent_watch *watch, pid_t sender,
 void agent_watch_departure(struct agent_watch *watch, pid_t pid, const struct agent_status *status)
 {
     struct channel *channel = &watch->session->channel;
+    watch->known_tokens |= status->known_tokens;
+    watch->unknown_tokens |= status->unknown_tokens;
+    watch->deferred_tokens |= status->deferred_tokens;
     uint32_t callback = status->activity.callback, plugin = status->plugin;
     if (callback != CALLBACK_NONE && plugin < watch->sources.count && !is_running(pid))
         channel_problem(channel, METRIHOST_WARNING, watch->sources.items[plugin],
@@ -133,10 +147,40 @@ int agent_watch_refusal(const struct agent_watch *watch)
     return watch && watch->verdict && *watch->verdict ? fail(ENOTSUP, "%s", watch->verdict) : 0;
 }
 
+/*
+ * A token that the first program lacked belongs to some programs only, as a variable to watch does:
+ * one of them must have had it. Any other token must be known everywhere.
+ */
+static void report_token(struct agent_watch *watch, const char *source, const char *entry,
+                         uint64_t bit)
+{
+    const char *where = NULL;
+    if (watch->deferred_tokens & bit & ~watch->known_tokens)
+        where = "any program of the command; see which tokens it takes";
+    else if (watch->unknown_tokens & bit & ~watch->deferred_tokens)
+        where = "some programs of the command, which are missing from the totals";
+    if (where)
+        channel_problem(&watch->session->channel, METRIHOST_LOSS, source,
+                        "it has no metric for the token '%.*s' in %s",
+                        (int)strcspn(entry, PLAN_SEPARATOR), entry, where);
+}
+
+static void report_tokens(struct agent_watch *watch)
+{
+    uint64_t bit = 1;
+    for (size_t i = 0; i < watch->sources.count; i++) {
+        array_for_each (token, &watch->session->inside.items[i].tokens) {
+            report_token(watch, watch->sources.items[i], *token, bit);
+            bit <<= 1;
+        }
+    }
+}
+
 void agent_watch_end(struct agent_watch *watch)
 {
     if (!watch)
         return;
+    report_tokens(watch);
     for (struct known_process *process = watch->processes; process; process = process->hh.next) {
         if (process->awaited)
             report_absence(watch, process);

@@ -9,18 +9,20 @@
 
 enum { TICKER_NONE = -1 };
 
-/* `tick` runs in the handler, with every signal blocked, and gets the interrupted address. */
-void ticker_install(void (*tick)(uintptr_t address));
+/* `tick` runs in the handler, with every signal blocked. */
+void ticker_install(void (*tick)(void));
 
 /* glibc sets its own handler when a process gets its second thread. Call this afterwards. */
 void ticker_reinstall(void);
+/* Drops the handler that the plugins' copy of glibc sets if it starts a thread for itself. */
+void ticker_reclaim(void);
 
 /*
  * Ticks the calling thread after each `period_ns` of its user time. That advances only when the
  * kernel's own tick finds the thread in user code, so the signal interrupts no system call.
  */
 int ticker_start(uint64_t period_ns);
-void ticker_stop(int *timer);
+void ticker_stop(_Atomic int *timer);
 
 /*
  * Calls `function`. After each `limit_ns`, unless that is 0, the handler asks `is_to_blame`, and if

@@ -1,4 +1,4 @@
-#include "agent/descriptors.h"
+#include "agent/core/descriptors.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>

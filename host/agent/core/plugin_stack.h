@@ -1,16 +1,19 @@
 /* A stack for plugins: the program's may be a small thread's, a coroutine's or a signal stack. */
 #pragma once
 
-struct aside;
+struct plugin_stack;
 
 /* NULL when out of memory. It is never freed. */
-struct aside *aside_new(void);
+struct plugin_stack *plugin_stack_new(void);
+
+/* SIGNAL_STACK_SIZE bytes that come with it. */
+void *plugin_stack_for_signals(struct plugin_stack *stack);
 
 /* Calls `function` there, with the program's signals blocked. */
-void aside_call(struct aside *aside, void (*function)(void));
+void plugin_stack_call(struct plugin_stack *stack, void (*function)(void));
 
 /*
  * With the ticker's blocked too, for a caller that may be on a signal stack: once we are off that,
  * the kernel takes it for free, and would put the next handler over the program's.
  */
-void aside_call_undisturbed(struct aside *aside, void (*function)(void));
+void plugin_stack_call_undisturbed(struct plugin_stack *stack, void (*function)(void));

@@ -1,13 +1,12 @@
-#include "agent/ticker.h"
+#include "agent/core/ticker.h"
 
-#include <errno.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stddef.h>
 #include <sys/syscall.h>
-#include <ucontext.h>
 #include <unistd.h>
 
+#include "agent/core/core.h"
 #include "base/clock.h"
 
 enum { TICKER_SIGNAL = __SIGRTMIN + 1 };
@@ -27,33 +26,16 @@ struct limited_call {
 
 static struct kernel_action ours;
 static void (*_Atomic libc_handler)(int, siginfo_t *, void *);
-static void (*on_tick)(uintptr_t address);
-static _Thread_local struct limited_call *volatile limited_call
-    __attribute__((tls_model("initial-exec")));
-
-/* 0 where we cannot tell, which counts as a bad moment. */
-static uintptr_t interrupted_address(const ucontext_t *context)
-{
-#if defined __x86_64__
-    return (uintptr_t)context->uc_mcontext.gregs[REG_RIP];
-#elif defined __aarch64__
-    return context->uc_mcontext.pc;
-#elif defined __powerpc64__
-    return context->uc_mcontext.gp_regs[32];
-#elif defined __riscv
-    return context->uc_mcontext.__gregs[REG_PC];
-#else
-    return 0;
-#endif
-}
+static void (*on_tick)(void);
 
 static void handle(int number, siginfo_t *info, void *context)
 {
+    struct limited_call *limited_call = thread_state()->limited_call;
     if (info->si_code != SI_TIMER) {
         if (libc_handler)
             libc_handler(number, info, context);
     } else if (!info->si_value.sival_ptr) {
-        on_tick(interrupted_address(context));
+        on_tick();
     } else if (info->si_value.sival_ptr == limited_call && limited_call->is_to_blame()) {
         siglongjmp(limited_call->way_out, 1);
     }
@@ -65,7 +47,7 @@ static void kernel_sigaction(int number, const struct kernel_action *action,
     syscall(SYS_rt_sigaction, number, action, old, _NSIG / 8);
 }
 
-void ticker_install(void (*tick)(uintptr_t address))
+void ticker_install(void (*tick)(void))
 {
     on_tick = tick;
     /*
@@ -79,8 +61,6 @@ void ticker_install(void (*tick)(uintptr_t address))
     kernel_sigaction(SIGSTKFLT, NULL, &before);
     sigaction(SIGSTKFLT, &action, NULL);
     kernel_sigaction(SIGSTKFLT, &before, &ours);
-    /* A sanitizer puts its own handler between, which does not know our signal. */
-    ours.handler = handle;
     ticker_reinstall();
 }
 
@@ -88,12 +68,16 @@ void ticker_reinstall(void)
 {
     if (!on_tick)
         return;
-    int saved_errno = errno;
     struct kernel_action old = {0};
     kernel_sigaction(TICKER_SIGNAL, &ours, &old);
     if (old.handler != handle && (uintptr_t)old.handler > (uintptr_t)SIG_IGN)
         libc_handler = old.handler;
-    errno = saved_errno;
+}
+
+void ticker_reclaim(void)
+{
+    if (on_tick)
+        kernel_sigaction(TICKER_SIGNAL, &ours, NULL);
 }
 
 static int start_timer(clockid_t clock, void *value, uint64_t period_ns)
@@ -117,11 +101,11 @@ int ticker_start(uint64_t period_ns)
     return start_timer(CLOCK_THREAD_USER_TIME, NULL, period_ns);
 }
 
-void ticker_stop(int *timer)
+void ticker_stop(_Atomic int *timer)
 {
-    if (*timer != TICKER_NONE)
-        syscall(SYS_timer_delete, *timer);
-    *timer = TICKER_NONE;
+    int running = atomic_exchange(timer, TICKER_NONE);
+    if (running != TICKER_NONE)
+        syscall(SYS_timer_delete, running);
 }
 
 bool ticker_call_limited(void (*function)(void *), void *argument, uint64_t limit_ns,
@@ -131,12 +115,12 @@ bool ticker_call_limited(void (*function)(void *), void *argument, uint64_t limi
     volatile int timer = TICKER_NONE;
     volatile bool returned = false;
     if (!sigsetjmp(call.way_out, true)) {
-        limited_call = &call;
+        thread_state()->limited_call = &call;
         timer = start_timer(CLOCK_MONOTONIC, &call, limit_ns);
         function(argument);
         returned = true;
     }
-    limited_call = NULL;
-    ticker_stop(&(int){timer});
+    thread_state()->limited_call = NULL;
+    ticker_stop(&(_Atomic int){timer});
     return returned;
 }
