@@ -59,7 +59,13 @@ static int prepare(char **tokens)
 
 static void tick(void *context, uint64_t now)
 {
+    static bool was_filling;
     hosted_tick(&hosted, now);
+    /* Many metrics at a short interval would fill the ring between two regular drains. */
+    bool is_filling = !channel_has_room(&hosted.channel, WORKER_RING_CAPACITY / 2);
+    if (is_filling && !was_filling)
+        job_say(WORKER_NEEDS_ROOM);
+    was_filling = is_filling;
 }
 
 static void run(void)
