@@ -8,6 +8,7 @@
 #include <limits.h>
 
 #include "plugin/activity.h"
+#include "plugin/hosted.h"
 #include "sampler/channel.h"
 #include "sampler/schedule.h"
 
@@ -28,7 +29,8 @@ struct worker_status {
  * The steps of recording:
  *   load      and set is_async and scope
  *   prepare   initialize, tokens and counters; and set metric_names
- *   begin     BEGIN and the first reading
+ *   begin     BEGIN and the first reading; and set `first`
+ *   renew     while renews_first is set: the first reading again
  *   run       until the schedule is stopped; the last reading, END, and all samples
  * After the last, or a refusal, it calls finalize and exits.
  */
@@ -40,9 +42,11 @@ struct worker_page {
     struct schedule schedule;
     struct rusage usage;
     bool command_ended;
+    bool renews_first;
 
     /* From the worker. */
     bool is_async;
+    struct reading_time first;
     enum stream_scope scope;      /* of a thread or process: it must run inside the target */
     char metric_names[64 * 1024]; /* each ends in a newline */
 };

@@ -68,13 +68,23 @@ static void tick(void *context, uint64_t now)
     was_filling = is_filling;
 }
 
+/* Returns whether to go on. */
+static bool begin(const struct job *job)
+{
+    hosted_begin(&hosted);
+    for (;;) {
+        page->first = hosted.first;
+        if (!job_step_done(job, 0))
+            return false;
+        if (!page->renews_first)
+            return true;
+        hosted_renew_first(&hosted);
+    }
+}
+
 static void run(void)
 {
-    const struct plugin *plugin = &hosted.driver.plugin;
-    /* An ASYNC plugin ticks only to be drained early. */
-    page->schedule.period_ns = plugin->info.sync == SCOREP_METRIC_ASYNC
-                                   ? NS_PER_S / 4
-                                   : plugin_period(plugin, page->target.interval_ns);
+    page->schedule.period_ns = hosted_period(&hosted);
     schedule_run(&page->schedule, tick, NULL);
     counters_count_missed(&hosted.counters, page->schedule.missed_ticks);
     hosted_read_last(&hosted, page->command_ended ? &page->usage : NULL);
@@ -88,12 +98,9 @@ void job_record(const struct job *job)
     hosted.channel = open_channel(WORKER_RING_SAMPLES);
     hosted.thread_channel = open_channel(WORKER_RING_THREADS);
 
-    if (job_step_done(job, load(job)) && job_step_done(job, prepare(job->tokens))) {
-        hosted_begin(&hosted);
-        if (job_step_done(job, 0)) {
-            run();
-            job_say(WORKER_DONE);
-        }
+    if (job_step_done(job, load(job)) && job_step_done(job, prepare(job->tokens)) && begin(job)) {
+        run();
+        job_say(WORKER_DONE);
     }
     hosted_finalize(&hosted);
 }
