@@ -68,7 +68,7 @@ static char *prefix_for_make(void)
     prefix[strlen(prefix) - 1] = '\0';
     char *text;
     size_t size;
-    FILE *out = must(open_memstream(&text, &size));
+    FILE *out = xopen_memstream(&text, &size);
     put_line(out, prefix, escapes);
     fclose(out);
     return must(text);

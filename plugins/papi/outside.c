@@ -58,22 +58,22 @@ static int open_cpu_set(struct scope scope)
 }
 
 /* All are listed first: one that starts later may inherit a set, and must not get a second. */
-static int open_for_tasks(pid_t pid)
+static int open_for_tasks(const struct metrihost_target *target)
 {
     struct tasks tasks;
-    int result = tasks_list(&tasks, pid) ? PAPI_ESYS : PAPI_OK;
+    int result = tasks_of_target(&tasks, target) ? PAPI_ESYS : PAPI_OK;
     state.why_partial = tasks_why_incomplete();
     for (size_t i = 0; i < tasks.count && !result; i++) {
         int pin = tasks_pin_counters(tasks.items[i].tid);
         result = open_cpu_set((struct scope){SCOPE_TASK, tasks.items[i].tid});
         tasks_release_pin(pin);
-        bool is_foreign = result == PAPI_EPERM && tasks.items[i].pid != pid;
+        bool is_foreign = result == PAPI_EPERM && !tasks_is_named_by(tasks.items[i].pid, target);
         if (is_foreign)
             state.why_partial = TASK_OF_ANOTHER_USER;
         if (is_foreign || result == PAPI_ESYS) /* PAPI's word for ESRCH: the thread has ended */
             result = PAPI_OK;
     }
-    if (!result && tasks_grew(&tasks, pid))
+    if (!result && tasks_have_grown(&tasks, target))
         state.why_partial = TASKS_KEPT_STARTING;
     free(tasks.items);
     return result ?: state.set_count ? PAPI_OK : PAPI_ESYS;
@@ -104,7 +104,7 @@ static int open_component(int component, const struct metrihost_target *target)
         return state.clock < 0 ? state.clock
                                : open_cpu_set((struct scope){SCOPE_TASK, target->pid});
     }
-    return target->kind == METRIHOST_TARGET_PROCESS ? open_for_tasks(target->pid) : open_for_cpus();
+    return target->kind == METRIHOST_TARGET_PROCESS ? open_for_tasks(target) : open_for_cpus();
 }
 
 int outside_start(const struct metrihost_host *host, const struct metrihost_target *target,
