@@ -36,7 +36,7 @@ void counter_add_unsent(const struct counter *counter, uint64_t *value, uint8_t 
         *value = counter->unsent.sum;
     else
         *value = add_values(counter->metric->properties.value_type, *value, counter->unsent.sum);
-    *flags &= ~(METRIHOST_VALUE_MISSING | VALUE_DECLINED);
+    *flags &= ~(METRIHOST_VALUE_MISSING | METRIHOST_VALUE_DECLINED);
 }
 
 void counter_keep_unsent(struct counter *counter, uint64_t value, uint8_t flags, bool was_stored)
@@ -184,7 +184,7 @@ static enum metrihost_read_result read_values(struct counters *counters,
             WATCHED(activity, CALLBACK_GET_OPTIONAL_VALUE,
                     has_value = plugin->info.get_optional_value(id, &counters->values[i]));
         if (!has_value)
-            counters->flags[i] = METRIHOST_VALUE_MISSING | VALUE_DECLINED;
+            counters->flags[i] = METRIHOST_VALUE_MISSING | METRIHOST_VALUE_DECLINED;
     }
     return result;
 }
@@ -206,7 +206,7 @@ static void store(struct counters *counters, struct counter_stream *stream,
         common_flags &= flags[i];
     }
     bool is_tick = reading == METRIHOST_READING_TICK;
-    if (is_tick && common_flags & VALUE_DECLINED)
+    if (is_tick && common_flags & METRIHOST_VALUE_DECLINED)
         return;
 
     struct channel_sample sample = {

@@ -120,9 +120,6 @@ enum {
     END_THREAD_GONE = 1,  /* RECORD_END: a later thread with this id is another one */
 };
 
-/* A value's flag beside MISSING: left out by choice, so not a missed reading. */
-enum { VALUE_DECLINED = 0x80 };
-
 /*
  * RECORD_SAMPLE. Tail: a uint64_t for each metric of the stream.
  * RECORD_END, with no tail: the stream is whole. Without it, its totals are partial.

@@ -13,12 +13,23 @@ static const OTF2_Type value_types[] = {
     [SCOREP_METRIC_VALUE_DOUBLE] = OTF2_TYPE_DOUBLE,
 };
 
+enum { MOST_SUBSETS = 4 };
+
+/* Some of a stream's columns, which come together in the samples that lack the others. */
+struct subset {
+    uint8_t columns[STREAM_MAX_METRICS];
+    size_t count;
+    OTF2_MetricRef ref;
+};
+
 /* How one stream of the location in hand is written. */
 struct stream_writer {
     const struct recorded_stream *stream;
     OTF2_Type types[STREAM_MAX_METRICS];
     OTF2_MetricRef whole;
     OTF2_MetricRef single[STREAM_MAX_METRICS]; /* defined when first needed */
+    struct subset subsets[MOST_SUBSETS];       /* the first that occur */
+    size_t subset_count;
     bool has_begun;
 };
 
@@ -37,13 +48,14 @@ OTF2_Type archive_value_type(const struct recorded_metric *metric)
     return value_types[metric->value_type];
 }
 
-static OTF2_MetricRef define_class(struct archive *archive, const struct recorded_column *columns,
-                                   size_t count, bool on_threads)
+static OTF2_MetricRef define_class(struct archive *archive, const struct recorded_stream *stream,
+                                   const uint8_t *columns, size_t count)
 {
+    bool on_threads = stream->scope == STREAM_OF_THREAD;
     size_t size = count * sizeof(OTF2_MetricMemberRef);
     OTF2_MetricMemberRef *members = xcalloc(count, sizeof *members);
     for (size_t i = 0; i < count; i++)
-        members[i] = columns[i].metric->index;
+        members[i] = stream->columns[columns[i]].metric->index;
 
     array_for_each (ref, &archive->class_refs) {
         const struct archive_metric_ref *known = &archive->metric_refs.items[*ref];
@@ -62,12 +74,12 @@ static OTF2_MetricRef define_class(struct archive *archive, const struct recorde
 
 /* What samples of these columns name: a class on a thread, an instance elsewhere. */
 static OTF2_MetricRef define_ref(struct location_writer *writer,
-                                 const struct recorded_stream *stream, size_t first, size_t count)
+                                 const struct recorded_stream *stream, const uint8_t *columns,
+                                 size_t count)
 {
     struct archive *archive = writer->archive;
-    bool on_threads = stream->scope == STREAM_OF_THREAD;
-    OTF2_MetricRef class_ref = define_class(archive, stream->columns + first, count, on_threads);
-    if (on_threads)
+    OTF2_MetricRef class_ref = define_class(archive, stream, columns, count);
+    if (stream->scope == STREAM_OF_THREAD)
         return class_ref;
     *array_push(&archive->metric_refs) =
         (struct archive_metric_ref){.class_ref = class_ref, .recorder = writer->id};
@@ -80,11 +92,55 @@ static void write_single(struct location_writer *writer, struct stream_writer *o
     if (out->single[column] == OTF2_UNDEFINED_METRIC)
         out->single[column] = out->stream->column_count == 1
                                   ? out->whole
-                                  : define_ref(writer, out->stream, column, 1);
+                                  : define_ref(writer, out->stream, &(uint8_t){(uint8_t)column}, 1);
     if (restarts)
         OTF2_AttributeList_AddUint8(writer->attributes, ARCHIVE_RESTART_ATTRIBUTE, 1);
     OTF2_EvtWriter_Metric(writer->otf2, writer->attributes, time, out->single[column], 1,
                           &out->types[column], &(OTF2_MetricValue){.unsigned_int = value});
+}
+
+static const struct subset *find_subset(struct location_writer *writer, struct stream_writer *out,
+                                        const uint8_t *columns, size_t count)
+{
+    struct subset *subset = out->subsets;
+    for (; subset < out->subsets + out->subset_count; subset++)
+        if (subset->count == count && memcmp(subset->columns, columns, count) == 0)
+            return subset;
+    if (out->subset_count == MOST_SUBSETS)
+        return NULL;
+    out->subset_count++;
+    memcpy(subset->columns, columns, count);
+    subset->count = count;
+    subset->ref = define_ref(writer, out->stream, columns, count);
+    return subset;
+}
+
+/* Writes the values that are there as one record, unless they need a class too many. */
+static bool write_subset(struct location_writer *writer, struct stream_writer *out, uint64_t time,
+                         const uint64_t *all_values, const uint8_t *flags)
+{
+    uint8_t columns[STREAM_MAX_METRICS];
+    OTF2_Type types[STREAM_MAX_METRICS];
+    OTF2_MetricValue values[STREAM_MAX_METRICS];
+    uint8_t count = 0;
+    for (size_t i = 0; i < out->stream->column_count; i++) {
+        if (flags[i] & METRIHOST_VALUE_MISSING)
+            continue;
+        columns[count] = (uint8_t)i;
+        types[count] = out->types[i];
+        values[count++].unsigned_int = all_values[i];
+    }
+    const struct subset *subset = count > 1 ? find_subset(writer, out, columns, count) : NULL;
+    if (subset)
+        OTF2_EvtWriter_Metric(writer->otf2, NULL, time, subset->ref, count, types, values);
+    return subset;
+}
+
+/* The last value makes up the lag, which over a short last step would be a spike. */
+static bool is_too_near_the_end(const struct recorded_stream *stream, uint64_t time, uint8_t flags)
+{
+    return flags & METRIHOST_VALUE_LAGS && !(flags & METRIHOST_VALUE_RESTART) && stream->end &&
+           time + METRIHOST_LAG_SPAN_NS > stream->end;
 }
 
 static void write_sample(struct location_writer *writer, struct stream_writer *out,
@@ -100,6 +156,8 @@ static void write_sample(struct location_writer *writer, struct stream_writer *o
         values[i] = sample_values(sample)[i] + (is_inner ? out->stream->columns[i].head_start : 0);
         flags[i] = out->stream->columns[i].is_shadowed ? METRIHOST_VALUE_MISSING
                                                        : sample_flags(sample, count, i);
+        if (is_inner && is_too_near_the_end(out->stream, sample->time, flags[i]))
+            flags[i] = METRIHOST_VALUE_MISSING;
         if (!(flags[i] & METRIHOST_VALUE_MISSING)) {
             const struct stream_writer **last =
                 &writer->last_writers[out->stream->columns[i].metric->index];
@@ -113,6 +171,9 @@ static void write_sample(struct location_writer *writer, struct stream_writer *o
                               out->types, (const OTF2_MetricValue *)values);
         return;
     }
+    if (!(any_flag & METRIHOST_VALUE_RESTART) &&
+        write_subset(writer, out, sample->time, values, flags))
+        return;
     for (size_t i = 0; i < count; i++)
         if (!(flags[i] & METRIHOST_VALUE_MISSING))
             write_single(writer, out, sample->time, i, values[i],
@@ -135,13 +196,15 @@ static void start_stream(struct location_writer *writer, struct stream_writer *o
 {
     out->stream = stream;
     stream->lane->owner = out;
+    uint8_t columns[STREAM_MAX_METRICS];
     for (size_t i = 0; i < stream->column_count; i++) {
+        columns[i] = (uint8_t)i;
         out->types[i] = archive_value_type(stream->columns[i].metric);
         out->single[i] = OTF2_UNDEFINED_METRIC;
         writer->last_writers[stream->columns[i].metric->index] = NULL;
     }
     if (stream->column_count)
-        out->whole = define_ref(writer, stream, 0, stream->column_count);
+        out->whole = define_ref(writer, stream, columns, stream->column_count);
 }
 
 static size_t count_callers(const struct layout_location *location)

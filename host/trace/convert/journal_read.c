@@ -140,7 +140,7 @@ static void count_value(struct recorded_column *column, uint8_t flags, uint16_t 
         if (flags & METRIHOST_VALUE_SCALED)
             recording_mark(column, NOTE_ESTIMATE, "scaled up from the time that it was counted");
     } else if (!(sample_kind & (SAMPLE_FIRST | SAMPLE_LAST))) {
-        column->missed += !(flags & VALUE_DECLINED);
+        column->missed += !(flags & METRIHOST_VALUE_DECLINED);
     } else if (is_running_count) {
         recording_mark(column, NOTE_PARTIAL,
                        sample_kind & SAMPLE_FIRST ? "it had no reading at the start"
