@@ -263,6 +263,7 @@ def test_what_a_run_leaves_behind_cannot_disturb_the_next(metrihost):
     results = compare(metrihost, *QUICK, "--runs", 1, "true", "sleep 100 & echo $! >pid")
     assert not state_of(*lines(metrihost.folder / "pid"))
     assert "left processes behind" in " ".join(results["notes"])
+    assert comparison(results, "seconds")["text"].endswith("background jobs were cut short")
 
 
 @pytest.mark.parametrize("arguments, complaint", [

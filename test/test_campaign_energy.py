@@ -62,6 +62,27 @@ def test_without_rapl_the_meter_is_the_energy(metrihost, meter, event):
     assert results["metrics"][0]["note"].startswith("estimate")
 
 
+@pytest.mark.parametrize("event", ["wall/power1", "wall/power1/energy"])
+def test_the_meters_of_a_jobs_nodes_add_up(metrihost, event):
+    nodes = [machines.Machine(metrihost, hostname=f"n{n}") for n in (0, 1)]
+    for node, watts in zip(nodes, (100, 300)):
+        node.hwmon("wall", power1_input=watts * 10**6)
+    (metrihost.folder / "launch").write_text("".join(
+        f'PMI_RANK={rank} PMI_SIZE=2 MPI_LOCALNRANKS=1 {shlex.join(node.before)} "$@" &\n'
+        for rank, node in enumerate(nodes)) + "wait\n")
+    results = compare(metrihost, "-r", 1, "--idle", 0, "-e", event, "--launcher", "sh launch",
+                      "sleep 0.5", "sleep 0.5")
+    assert means(results, "power") == pytest.approx([400, 400], rel=0.25)
+
+
+def test_a_region_has_its_share_of_a_meter(metrihost, meter):
+    mark = f"{metrihost.path} mark"
+    command = f"sleep 0.2; {mark} begin solve; sleep 0.2; {mark} end solve"
+    results = compare(metrihost, "-r", 1, "--idle", 0, "-e", "wall/*", "--region", "solve",
+                      command, command, before=meter[0].before)
+    assert means(results, "power") == pytest.approx([50, 50], rel=0.2)
+
+
 def test_meters_that_may_overlap_are_compared_each_by_itself(metrihost, meter):
     machine, _ = meter
     machine.hwmon("board", power1_input=20000000)

@@ -25,7 +25,7 @@ FAILING = [
     "zstdd -c d | wc -c", "echo | zstdd | wc -c", "zstdd | head -1", "zstdd; true", "zstdd\ntrue",
     "zstdd && echo ok; true", "zstdd | wc && echo ok", "echo $(zstdd)", 'echo "$(zstdd | wc)"',
     "echo `zstdd`", "echo ${unset:-$(zstdd)}", "export X=$(zstdd); true", "(zstdd; true) | cat",
-    "{ zstdd; true; } >out.txt", "for i in $(zstdd); do :; done", "zstdd & wait", "zstdd &",
+    "{ zstdd; true; } >out.txt", "for i in $(zstdd); do :; done", "zstdd & wait", "zstdd & :",
     "cat absent & wait", "cat absent | wc & sleep 0.05; wait", "cat absent & p=$!; wait; true",
     "cat absent & p=$!; wait $p; true", "for i in 1 2; do cat absent; echo; done",
     "if true; then cat absent; echo; fi", "case a in a) cat absent; echo;; esac",
@@ -119,6 +119,7 @@ def test_a_failure_around_the_runs_stops_them(metrihost, option):
 @pytest.mark.parametrize("command, complaint", [
     ("echo 'a", "never closed"), ("if true; then", "syntax"), ("a | | b", "at '| b'"),
     ("grep \u201ca b\u201d c", "curly quotes"), ("gzip \u2013c d", "long dashes"),
+    ("./a & ./b &", "add 'wait'"),
 ])
 def test_a_broken_command_line_is_refused(metrihost, command, complaint):
     assert complaint in metrihost("compare", "true", command, status=2).stderr

@@ -94,6 +94,7 @@ def test_files_as_people_save_them_read_the_same(metrihost, content):
     ("derive:\n- x: rss\n- y=rss", "derive: [x=rss, y=rss]"),
     ("common: &c {warmup: 4, idle: 3s}\n<<: *c\nidle: 2s", "warmup: 4\nidle: 2s"),
     ("prepare: a \\\n  --b 'c\\ d' \\\n  -e", "prepare: a --b 'c\\ d' -e"),
+    ("prepare: a \\\r\n  --b", "prepare: a --b"),
     ("prepare: >-\n  a \\\n  --b", "prepare: a --b"),
     ("prepare: 'a \\\n  --b'", "prepare: a --b"),
 ])

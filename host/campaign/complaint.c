@@ -10,6 +10,8 @@
 
 enum { BYTES_READ = 16384, MOST_LINES = 4, LONGEST_LINE = 400, SHORTEST_RULE = 20 };
 
+#define OWN_PREFIX "metrihost: "
+
 /* Each rank of a job says the same. */
 static void add_once(struct strings *lines, char *line)
 {
@@ -18,7 +20,7 @@ static void add_once(struct strings *lines, char *line)
         strings_add(lines, line);
 }
 
-char *complaint_read(int fd)
+char *complaint_read(int fd, bool with_headings)
 {
     struct stat status = {0};
     fstat(fd, &status);
@@ -33,9 +35,13 @@ char *complaint_read(int fd)
     bool in_notice = false;
     for (size_t i = 0; i < lines.count; i++) {
         char *line = lines.items[i] + strspn(lines.items[i], " \t");
+        bool is_heading =
+            line == lines.items[i] && i + 1 < lines.count && *lines.items[i + 1] == ' ';
+        if (text_starts_with(line, OWN_PREFIX))
+            line += strlen(OWN_PREFIX);
         if (strspn(line, "-") >= SHORTEST_RULE)
             in_notice = !in_notice;
-        else
+        else if (with_headings || !is_heading)
             add_once(in_notice ? &notices : &said, line);
     }
     if (!said.count)

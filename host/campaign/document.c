@@ -31,9 +31,10 @@ static size_t line_at(const char *bytes, size_t offset)
 static struct strings lines_of(const char *bytes, size_t size)
 {
     struct strings lines = {0};
+    char line_end = memchr(bytes, '\n', size) ? '\n' : '\r';
     AUTO_FREE char *line = xcalloc(size + 1, 1);
     for (size_t i = 0, length = 0; i <= size; i++) {
-        bool ends_line = i == size || bytes[i] == '\n';
+        bool ends_line = i == size || bytes[i] == line_end;
         if (ends_line) {
             while (length && isspace((unsigned char)line[length - 1]))
                 length--;

@@ -165,6 +165,12 @@ static int add_configuration(struct expansion *expansion, const struct variant *
     AUTO_FREE char *command = trimmed(variant->command.text);
     if (!*command)
         return matrix_blame(fail(EINVAL, "a command is empty"), variant->command.line);
+    if (fnmatch("*[!\\\\&]&", command, 0) == 0)
+        return matrix_blame(fail(EINVAL,
+                                 "'%.80s' ends in &, so a run would be over before the work "
+                                 "is; add 'wait'",
+                                 command),
+                            variant->command.line);
     int error = fill_script(expansion, variant->command, array_push(&expansion->scripts));
     error = error
                 ?: matrix_blame(template_text(command, bindings_of(expansion), &made->command)

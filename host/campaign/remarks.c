@@ -70,7 +70,6 @@ static void observe_run(struct remarks *remarks, struct idle_group *group, json_
         group->nodes = nodes;
         group->has_runs = true;
     }
-    remarks->left_processes += field_get(entry, "left_processes", json_type_boolean) != NULL;
     remarks->own_cpu_seconds += stored_json_number(entry, "own_cpu_seconds");
     CLEANUP(strings_free) struct strings warnings = {0};
     field_get_list(entry, "warnings", &warnings);
@@ -228,11 +227,13 @@ void remarks_conclude(const struct remarks *remarks, struct results *results)
     if (remarks->sessions > 1)
         add_note(notes, xasprintf("The campaign was interrupted, and ran in %zu sessions.",
                                   remarks->sessions));
-    if (remarks->left_processes)
-        add_note(notes,
-                 xasprintf("%zu run%s left processes behind, which were ended and measured "
-                           "only until the command exited. Make the command wait for them.",
-                           remarks->left_processes, remarks->left_processes == 1 ? "" : "s"));
+    size_t cut_short = 0;
+    for (size_t i = 0; i < results->plan.configurations.count; i++)
+        cut_short += results->cut_short[i];
+    if (cut_short)
+        add_note(notes, xasprintf("%zu run%s left processes behind, which were ended and measured "
+                                  "only until the command exited. Make the command wait for them.",
+                                  cut_short, cut_short == 1 ? "" : "s"));
     array_for_each (note, &remarks->notes)
         strings_add(notes, *note);
 }

@@ -15,7 +15,7 @@ struct remarks {
     ARRAY(struct idle_group) groups; /* at the index of their first configuration */
     size_t unplaced_idles;           /* of old logs, which do not say under whose settings */
     struct strings changed_keys, notes;
-    size_t sessions, left_processes;
+    size_t sessions;
     bool has_invalid_energy;
     double own_cpu_seconds;
 };

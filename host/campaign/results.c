@@ -105,6 +105,7 @@ static int load_entry(void *context, json_object *entry, size_t run)
         results->failures[cell / results->plan.runs] += !field_is(entry, "status", "invalid");
         return 0;
     }
+    results->cut_short[cell / results->plan.runs] += stored_json_count(entry, "left_processes");
     json_object_object_foreach (values, name, unused) {
         struct column *column = column_named(results, name, entry);
         const char *mark = stored_json_text(field_get(entry, "marks", json_type_object), name);
@@ -246,6 +247,7 @@ int results_read(const char *path, struct results *results)
         add_column(results, fixed_columns[i].name, fixed_columns[i].unit)->label =
             fixed_columns[i].label;
 
+    results->cut_short = xcalloc(results->plan.configurations.count, sizeof(size_t));
     results->failures = xcalloc(results->plan.configurations.count, sizeof(size_t));
     struct pass pass = {results, order_new(&results->plan)};
     error = folder_read_log(path, load_entry, &pass);
@@ -273,6 +275,7 @@ void results_free(struct results *results)
     free(results->is_outlier);
     free(results->bootstrap);
     free(results->idle);
+    free(results->cut_short);
     free(results->failures);
     free(results->meter);
     json_object_put(results->machine);

@@ -36,6 +36,7 @@ struct results {
     bool *is_outlier;        /* laid out like a column's values */
     struct ratio *bootstrap; /* of the headline, by configuration */
     struct mean *idle;      /* watts, by configuration; its count is 0 if it cannot be subtracted */
+    size_t *cut_short;      /* by configuration: good runs that left processes behind */
     size_t *failures;       /* by configuration: runs that failed or timed out */
     json_object *machine;   /* its settings at the start; may be NULL */
     char *meter;            /* NULL without energy */

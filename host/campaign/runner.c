@@ -23,11 +23,13 @@ enum { RECORDER_TROUBLE = 125, CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
 struct finished {
     struct ending ending;
     char *complaint; /* from its standard error */
+    char *details;   /* the same without headings */
 };
 
 static void finished_free(struct finished *finished)
 {
     free(finished->complaint);
+    free(finished->details);
 }
 
 /* If the guard was killed too, what is left of a run still holds the lock on its standard error. */
@@ -112,7 +114,8 @@ static int execute(struct runner *runner, struct child child, bool shown, const 
         return -ESTALE;
     bool is_empty = lseek(runner->errors, 0, SEEK_END) == 0;
     bool failed = finished->ending.status || finished->ending.timed_out;
-    finished->complaint = failed ? complaint_read(runner->errors) : xstrdup("");
+    finished->complaint = failed ? complaint_read(runner->errors, true) : xstrdup("");
+    finished->details = failed ? complaint_read(runner->errors, false) : xstrdup("");
     if (!error && failed && keep_as && !is_empty)
         rename(runner->errors_path, keep_as);
     release_errors(runner, is_empty && !child.may_leave_processes);
@@ -360,8 +363,8 @@ static int add_outcome(struct runner *runner, enum runner_purpose purpose, const
         AUTO_FREE char *reason = describe_failure(finished);
         outcome_exclude(entry, "invalid", reason);
     }
-    if (purpose == FOR_TOTAL_PROBE && *finished->complaint)
-        field_set_text(entry, "no_energy", finished->complaint);
+    if (purpose == FOR_TOTAL_PROBE && *finished->details)
+        field_set_text(entry, "no_energy", finished->details);
     if (ending.left_processes)
         field_set_flag(entry, "left_processes", true);
     return 0;

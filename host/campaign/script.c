@@ -9,9 +9,10 @@
 
 #include "base/fail.h"
 #include "base/memory.h"
+#include "campaign/edits.h"
 #include "campaign/template.h"
 
-enum { DEEPEST = 64, MOST_EDITS = 4000 };
+enum { DEEPEST = 64, MOST_COMMANDS = 500 };
 
 #define SHELLS "?(*/)?(a|ba|da|k)sh"
 /* Their status 1 is an answer, such as "no match", and not a failure. */
@@ -36,32 +37,20 @@ enum { DEEPEST = 64, MOST_EDITS = 4000 };
 /* By SIGHUP, SIGINT and SIGTERM, with which a script ends its own background jobs. */
 #define STOPPED "129 130 143"
 
-struct span {
-    const char *begin, *end;
-};
-
-/* Puts `text` in place of `replaced` bytes. */
-struct edit {
-    const char *at;
-    size_t replaced;
-    char *text;
-    bool is_check;
-};
-
 struct function {
-    struct span name, body;
+    struct excerpt name, body;
 };
 
 /* Of a function that the script defines. */
 struct call {
     const char *at;
-    struct span body;
+    struct excerpt body;
 };
 
 /* What the pipeline around a command needs to know of it. */
 struct command {
-    struct span span;
-    struct span name; /* empty unless it is a simple command that runs something */
+    struct excerpt span;
+    struct excerpt name; /* empty unless it is a simple command that runs something */
     bool is_checked;
     const char *harmless; /* statuses */
 };
@@ -72,12 +61,12 @@ struct parser {
     const char *backquote;   /* the closing one, inside `...` */
     const char *problem;     /* after the first, `at` stays at the end */
     const char *stuck_at;
-    size_t depth;
+    size_t depth, commands;
     bool uses_job_ids;
     enum on_failure on_failure;
-    struct span previous;        /* the pipeline whose status $? is */
-    ARRAY(struct edit) edits;    /* by position */
-    ARRAY(struct span) heredocs; /* the delimiters of those that begin on the next line */
+    struct excerpt previous;        /* the pipeline whose status $? is */
+    struct edits edits;             /* the revocable ones are checks */
+    ARRAY(struct excerpt) heredocs; /* the delimiters of those that begin on the next line */
     ARRAY(struct function) functions;
     ARRAY(struct call) calls;
 };
@@ -94,42 +83,20 @@ static void give_up(struct parser *parser, const char *problem)
     parser->at += strlen(parser->at);
 }
 
-static char *text_of(struct span span)
+static char *text_of(struct excerpt span)
 {
     return xstrndup(span.begin ? span.begin : "", (size_t)(span.end - span.begin));
 }
 
-static bool span_matches(struct span span, const char *pattern)
+static bool span_matches(struct excerpt span, const char *pattern)
 {
     AUTO_FREE char *text = text_of(span);
     return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
 }
 
-/* What opens goes before the other edits at its position, and all else after them. */
-static void add_edit(struct parser *parser, struct edit edit, bool opens)
+static void replace(struct parser *parser, const char *at, size_t length, const char *text)
 {
-    if (parser->edits.count > MOST_EDITS)
-        give_up(parser, "it has too many commands; put them into a script");
-    struct edit *slot = array_push(&parser->edits);
-    for (; slot > parser->edits.items; slot--) {
-        if (slot[-1].at < edit.at || (slot[-1].at == edit.at && !opens))
-            break;
-        *slot = slot[-1];
-    }
-    *slot = edit;
-}
-
-static void replace(struct parser *parser, const char *at, size_t replaced, const char *text)
-{
-    add_edit(parser, (struct edit){.at = at, .replaced = replaced, .text = xstrdup(text)}, false);
-}
-
-static void enclose(struct parser *parser, struct span span, const char *open, const char *close)
-{
-    add_edit(parser, (struct edit){.at = span.begin, .text = xstrdup(open), .is_check = true},
-             true);
-    add_edit(parser, (struct edit){.at = span.end, .text = xstrdup(close), .is_check = true},
-             false);
+    edits_replace(&parser->edits, (struct excerpt){at, at + length}, text, false);
 }
 
 static bool has_plain_name(const struct command *command)
@@ -150,25 +117,16 @@ static void add_check(struct parser *parser, const struct command *command, bool
         return;
     AUTO_FREE char *check = check_for(command, in_background);
     AUTO_FREE char *close = xasprintf("; %s; }", check);
-    enclose(parser, command->span, "{ ", close);
-}
-
-static void drop_checks(struct parser *parser, struct span span)
-{
-    array_for_each (edit, &parser->edits)
-        if (edit->is_check && edit->at >= span.begin && edit->at <= span.end) {
-            *edit->text = '\0';
-            edit->replaced = 0;
-        }
+    edits_enclose(&parser->edits, command->span, "{ ", close);
 }
 
 /* The script tests this part's status itself, so it may fail, with the functions that it calls. */
-static void leave_to_script(struct parser *parser, struct span span)
+static void leave_to_script(struct parser *parser, struct excerpt span)
 {
-    drop_checks(parser, span);
+    edits_revoke(&parser->edits, span);
     array_for_each (call, &parser->calls)
         if (call->at >= span.begin && call->at <= span.end)
-            drop_checks(parser, call->body);
+            edits_revoke(&parser->edits, call->body);
 }
 
 static bool take(struct parser *parser, const char *text)
@@ -187,7 +145,7 @@ static void skip_blanks(struct parser *parser)
         parser->at += strcspn(parser->at, parser->backquote ? "\n`" : "\n");
 }
 
-static void skip_heredoc(struct parser *parser, struct span word)
+static void skip_heredoc(struct parser *parser, struct excerpt word)
 {
     AUTO_FREE char *delimiter = text_of(word);
     size_t length = 0;
@@ -310,11 +268,11 @@ static bool sees_process_substitution(const struct parser *parser)
 }
 
 /* Empty if no word stands here. */
-static struct span take_word(struct parser *parser)
+static struct excerpt take_word(struct parser *parser)
 {
     static const char *const typeset[] = {"\u201c", "\u201d", "\u201e", "\u2018", "\u2013"};
     skip_blanks(parser);
-    struct span word = {.begin = parser->at};
+    struct excerpt word = {.begin = parser->at};
     for (size_t i = 0; i < COUNT_OF(typeset); i++)
         if (text_starts_with(parser->at, typeset[i]))
             give_up(parser, "a shell does not know curly quotes and long dashes; type \", ' or -");
@@ -345,7 +303,7 @@ static bool take_redirection(struct parser *parser)
     bool is_heredoc = !take(parser, "<<<") && (take(parser, "<<-") || take(parser, "<<"));
     if (parser->at == sign + of_both)
         parser->at += sign[of_both + 1] && strchr(">&|", sign[of_both + 1]) ? 2 : 1;
-    struct span word = take_word(parser);
+    struct excerpt word = take_word(parser);
     if (word.begin == word.end)
         give_up(parser, BROKEN);
     if (is_heredoc)
@@ -358,25 +316,22 @@ static bool take_redirection(struct parser *parser)
     return true;
 }
 
-static void check_inner_script(struct parser *parser, struct span word)
+static void check_inner_script(struct parser *parser, struct excerpt word)
 {
     if (!span_matches(word, "'*'") && !span_matches(word, "\"*\""))
         return;
-    AUTO_FREE char *script = text_of((struct span){word.begin + 1, word.end - 1});
+    AUTO_FREE char *script = text_of((struct excerpt){word.begin + 1, word.end - 1});
     CLEANUP(strings_free) struct strings checked = {0};
     AUTO_FREE char *text = NULL;
     if (strpbrk(script, *word.begin == '"' ? "\"$`\\" : "'") ||
         script_with_checks(script, parser->on_failure, &text))
         return;
     strings_add(&checked, text);
-    struct edit edit = {.at = word.begin,
-                        .replaced = (size_t)(word.end - word.begin),
-                        .text = template_quote(&checked),
-                        .is_check = true};
-    add_edit(parser, edit, false);
+    AUTO_FREE char *quoted = template_quote(&checked);
+    edits_replace(&parser->edits, word, quoted, true);
 }
 
-static void parse_function(struct parser *parser, struct span name)
+static void parse_function(struct parser *parser, struct excerpt name)
 {
     skip_blanks(parser);
     if (take(parser, "(")) {
@@ -388,7 +343,7 @@ static void parse_function(struct parser *parser, struct span name)
     *array_push(&parser->functions) = (struct function){name, body.span};
 }
 
-static void note_call(struct parser *parser, struct span name)
+static void note_call(struct parser *parser, struct excerpt name)
 {
     size_t length = (size_t)(name.end - name.begin);
     array_for_each (function, &parser->functions) {
@@ -401,13 +356,13 @@ static void note_call(struct parser *parser, struct span name)
 }
 
 /* Decides on the check of a simple command with these first words. */
-static void classify(struct parser *parser, struct command *command, struct span first,
-                     struct span second)
+static void classify(struct parser *parser, struct command *command, struct excerpt first,
+                     struct excerpt second)
 {
-    struct span name = command->name;
+    struct excerpt name = command->name;
     bool tests = !name.begin || span_matches(name, "@(test|[[])");
     if (tests && span_matches(command->span, "*$\\?*"))
-        drop_checks(parser, parser->previous);
+        edits_revoke(&parser->edits, parser->previous);
     if (!name.begin)
         return;
     if (span_matches(name, SHELLS) && span_matches(first, "-c"))
@@ -415,11 +370,12 @@ static void classify(struct parser *parser, struct command *command, struct span
     if (span_matches(name, "exit")) {
         /* No check after it would be reached, and the status of a subshell can go unheard. */
         if (first.begin)
-            enclose(parser, command->span, "{ ( ", " ); metrihost_check '' ''; exit; }");
+            edits_enclose(&parser->edits, command->span, "{ ( ",
+                          " ); metrihost_check '' ''; exit; }");
         return;
     }
     if (span_matches(name, "wait") && !first.begin && parser->uses_job_ids)
-        enclose(parser, command->span, "{ " WAIT_FOR_EACH, "; }");
+        edits_enclose(&parser->edits, command->span, "{ " WAIT_FOR_EACH, "; }");
     bool looks_up = span_matches(name, "command") && span_matches(first, "-[vV]");
     command->is_checked = !looks_up && !span_matches(name, NEVER_FAILING);
     if (span_matches(name, ANSWERING))
@@ -430,11 +386,11 @@ static void classify(struct parser *parser, struct command *command, struct span
 
 static void parse_simple_command(struct parser *parser, struct command *command)
 {
-    struct span words[3] = {0};
+    struct excerpt words[3] = {0};
     for (size_t count = 0;;) {
         if (take_redirection(parser))
             continue;
-        struct span word = take_word(parser);
+        struct excerpt word = take_word(parser);
         if (word.begin == word.end)
             break;
         bool assigns = !count && word.begin[template_name_length(word.begin)] == '=';
@@ -455,7 +411,7 @@ static void parse_condition(struct parser *parser)
 {
     const char *begin = parser->at;
     parse_list(parser);
-    leave_to_script(parser, (struct span){begin, parser->at});
+    leave_to_script(parser, (struct excerpt){begin, parser->at});
 }
 
 static void parse_if(struct parser *parser)
@@ -486,7 +442,7 @@ static void parse_for(struct parser *parser)
         take_word(parser);
     skip_lines(parser);
     for (bool more = take_keyword(parser, "in"); more;) {
-        struct span word = take_word(parser);
+        struct excerpt word = take_word(parser);
         more = word.begin < word.end;
     }
     take(parser, ";");
@@ -497,7 +453,7 @@ static void parse_for(struct parser *parser)
 static void parse_case(struct parser *parser)
 {
     if (span_matches(take_word(parser), "*$\\?*"))
-        drop_checks(parser, parser->previous);
+        edits_revoke(&parser->edits, parser->previous);
     skip_lines(parser);
     expect(parser, "in");
     for (skip_lines(parser); !parser->problem && !take_keyword(parser, "esac");
@@ -549,8 +505,8 @@ static bool take_compound_command(struct parser *parser)
 static struct command parse_command(struct parser *parser)
 {
     struct command command = {.span.begin = parser->at, .harmless = ""};
-    if (++parser->depth > DEEPEST) {
-        give_up(parser, BROKEN);
+    if (++parser->depth > DEEPEST || ++parser->commands > MOST_COMMANDS) {
+        give_up(parser, "it is too long or nests too deep; put it into a script");
     } else if (take_compound_command(parser)) {
         /* Its commands have their checks. This one is for a file that cannot be opened. */
         command.harmless = "1";
@@ -577,7 +533,7 @@ static struct command parse_pipeline(struct parser *parser)
         skip_lines(parser);
         command = parse_command(parser);
     }
-    parser->previous = (struct span){begin, command.span.end};
+    parser->previous = (struct excerpt){begin, command.span.end};
     command.span.begin = begin;
     if (is_negated) {
         leave_to_script(parser, command.span);
@@ -598,7 +554,7 @@ static void put_in_background(struct parser *parser, const char *begin, struct c
         AUTO_FREE char *name = text_of(last->name), *check = check_for(last, false);
         AUTO_FREE char *look_up =
             xasprintf("command -v -- %s >/dev/null || { %s; %s; }; ", name, name, check);
-        enclose(parser, last->span, look_up, "");
+        edits_enclose(&parser->edits, last->span, look_up, "");
     }
     parser->at++;
 }
@@ -609,7 +565,7 @@ static void parse_and_or(struct parser *parser)
     struct command last = parse_pipeline(parser);
     for (bool is_or; (is_or = take(parser, "||")) || take(parser, "&&");) {
         if (is_or)
-            leave_to_script(parser, (struct span){begin, last.span.end});
+            leave_to_script(parser, (struct excerpt){begin, last.span.end});
         else
             add_check(parser, &last, false);
         skip_lines(parser);
@@ -644,19 +600,16 @@ static void parse_list(struct parser *parser)
 
 static char *apply_edits(const struct parser *parser, const char *script)
 {
-    bool has_checks = false, stops = parser->on_failure == FAILURE_STOPS;
-    array_for_each (edit, &parser->edits)
-        has_checks |= edit->is_check && *edit->text;
+    bool has_checks = edits_have_revocable(&parser->edits),
+         stops = parser->on_failure == FAILURE_STOPS;
     char *text = NULL;
     size_t size;
     FILE *out = xopen_memstream(&text, &size);
     if (has_checks)
         fprintf(out, PRELUDE, stops ? "exit" : "return", stops ? "exit $metrihost_status" : "");
-    array_for_each (edit, &parser->edits) {
-        fprintf(out, "%.*s%s", (int)(edit->at - script), script, edit->text);
-        script = edit->at + edit->replaced;
-    }
-    fprintf(out, "%s%s", script, has_checks ? "\n\nexit ${metrihost_status:-$?}" : "");
+    edits_write(&parser->edits, script, out);
+    if (has_checks)
+        fputs("\n\nexit ${metrihost_status:-$?}", out);
     fclose(out);
     return text;
 }
@@ -674,9 +627,7 @@ int script_with_checks(const char *script, enum on_failure on_failure, char **ch
         give_up(&parser, BROKEN);
     if (!parser.problem)
         *checked = apply_edits(&parser, script);
-    array_for_each (edit, &parser.edits)
-        free(edit->text);
-    free(parser.edits.items);
+    edits_free(&parser.edits);
     free(parser.heredocs.items);
     free(parser.calls.items);
     free(parser.functions.items);

@@ -140,8 +140,9 @@ char *words_sentence(const struct results *results, size_t column, size_t config
     size_t baseline = results->plan.configurations.items[configuration].baseline;
     size_t failures = results->failures[configuration] + results->failures[baseline];
     struct phrase failed = phrase_of("; %zu run%s failed", failures, words_plural(failures));
-    return xasprintf("%s%s%s", plain, doubts[results->columns.items[column].quality],
-                     failures ? failed.text : "");
+    bool is_cut = results->cut_short[configuration] || results->cut_short[baseline];
+    return xasprintf("%s%s%s%s", plain, doubts[results->columns.items[column].quality],
+                     failures ? failed.text : "", is_cut ? "; background jobs were cut short" : "");
 }
 
 static bool uses_fieller(const struct results *results)
