@@ -26,18 +26,18 @@ static const uint64_t GRACE_NS = 3 * NS_PER_S;
 static const uint64_t SIGNAL_SPREAD_NS = 250 * NS_PER_MS;
 static const uint64_t LONG_WAIT_NS = NS_PER_S, POLL_NS = 10 * NS_PER_MS;
 
-struct wait {
+struct waiting {
     const char *what; /* NULL once it was told, or if it is not to be */
     uint64_t begun;
 };
 
-static struct wait wait_begin(const char *what)
+static struct waiting begin_waiting(const char *what)
 {
-    return (struct wait){.what = what, .begun = clock_now()};
+    return (struct waiting){.what = what, .begun = clock_now()};
 }
 
 /* Waits for a child's news, or until `deadline` unless that is 0. */
-static int await(struct supervisor *supervisor, uint64_t deadline, struct wait *wait)
+static int await(struct supervisor *supervisor, uint64_t deadline, struct waiting *wait)
 {
     uint64_t now = clock_now(), long_from = wait->begun + LONG_WAIT_NS;
     if (wait->what && now >= long_from) {
@@ -86,7 +86,7 @@ static bool group_lives(pid_t group)
 static int end_group(struct supervisor *supervisor, pid_t group)
 {
     static const int signals[] = {SIGTERM, SIGKILL};
-    struct wait wait = wait_begin("the command to end");
+    struct waiting wait = begin_waiting("the command to end");
     int error = 0;
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         kill(-group, signals[i]);
@@ -135,7 +135,7 @@ static void block_signals(struct supervisor *supervisor)
 
 static int await_guard(struct supervisor *supervisor)
 {
-    struct wait wait = wait_begin("the last run of the killed campaign to end");
+    struct waiting wait = begin_waiting("the last run of the killed campaign to end");
     struct pollfd ready = {.fd = supervisor->lifeline, .events = POLLIN};
     while (supervisor->guard > 0 && poll(&ready, 1, POLL_NS / NS_PER_MS) == 0) {
         int error = await(supervisor, clock_now(), &wait);
@@ -188,7 +188,7 @@ void supervisor_stop(struct supervisor *supervisor)
 
 int supervisor_sleep(struct supervisor *supervisor, uint64_t ns, const char *what)
 {
-    struct wait wait = wait_begin(what);
+    struct waiting wait = begin_waiting(what);
     uint64_t deadline = wait.begun + ns;
     int error;
     do
@@ -249,7 +249,7 @@ static pid_t spawn(const struct supervisor *supervisor, const struct child *chil
 static int wait_for(struct supervisor *supervisor, pid_t pid, const struct child *child,
                     struct ending *ending)
 {
-    struct wait wait = wait_begin(child->what);
+    struct waiting wait = begin_waiting(child->what);
     uint64_t deadline = child->timeout_ns ? wait.begun + child->timeout_ns : 0;
     for (;;) {
         int status;
