@@ -3,13 +3,20 @@
 #include <string.h>
 
 #include "base/fail.h"
+#include "base/parse.h"
+#include "base/wait.h"
 #include "cli/command.h"
 #include "output/listing.h"
 #include "plugin/bundled.h"
+#include "plugin/plugin_thread.h"
 #include "record/sets.h"
 
+enum { JSON = OPTION_LONG, PLUGIN_TIMEOUT };
+
 static const struct command_option option_table[] = {
-    {"json", OPTION_LONG, NULL, "print JSON"},
+    {"json", JSON, NULL, "print JSON"},
+    {"plugin-timeout", PLUGIN_TIMEOUT, "TIME",
+     "give up on a plugin's call (default 10s; 0: never)"},
     {0},
 };
 
@@ -43,9 +50,9 @@ static void add_sets(struct listing *listing, const char *pattern)
     }
 }
 
-static int complain_of_no_match(const char *pattern)
+static int complain_of_no_match(const char *pattern, uint64_t timeout_ns)
 {
-    AUTO_FREE char *meant = bundled_suggest(pattern);
+    AUTO_FREE char *meant = bundled_suggest(pattern, timeout_ns);
     if (meant)
         fail(0, "nothing matches '%s'; did you mean '%s'?", pattern, meant);
     else
@@ -56,22 +63,28 @@ static int complain_of_no_match(const char *pattern)
 static int list_main(int argc, char **argv)
 {
     bool as_json = false;
+    uint64_t timeout_ns = PLUGIN_DEFAULT_TIMEOUT_NS;
     for (int key; (key = command_next_option(&list_command, argc, argv)) != OPTIONS_DONE;) {
         if (key == OPTIONS_BAD)
             return EXIT_USAGE;
-        as_json = true;
+        if (key == JSON)
+            as_json = true;
+        else if (parse_duration(optarg, &timeout_ns))
+            return command_misused(&list_command, "--plugin-timeout: %s", fail_message());
     }
     if (argc - optind > 1)
         return command_misused(&list_command, "give one pattern, in quotes if it has a *");
     const char *pattern = argv[optind];
 
     CLEANUP(listing_free) struct listing listing = {0};
-    bundled_list(&(struct bundled_query){pattern, add_metric, &listing});
+    wait_tell_with(command_tell);
+    bundled_list(&(struct bundled_query){
+        .pattern = pattern, .found = add_metric, .context = &listing, .timeout_ns = timeout_ns});
     add_sets(&listing, pattern);
     if (as_json)
         listing_print_json(stdout, &listing);
     else if (pattern && !listing.metrics.count && !listing.sets.count)
-        return complain_of_no_match(pattern);
+        return complain_of_no_match(pattern, timeout_ns);
     else
         listing_print(stdout, &listing);
     return EXIT_SUCCESS;

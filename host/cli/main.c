@@ -2,10 +2,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "plugin/plugin_thread.h"
 
 static const struct command *const commands[] = {
     &run_command,     &list_command,     &report_command, &export_command,
@@ -59,24 +61,20 @@ static int dispatch(int argc, char **argv)
     return refuse_unknown(word);
 }
 
-/* OTF2 fills a new 256 KiB for each file; fresh pages for that would be most of our faults. */
-static void reuse_freed_memory(void)
-{
-    mallopt(M_MMAP_THRESHOLD, 1024 * 1024);
-    mallopt(M_TRIM_THRESHOLD, 4 * 1024 * 1024);
-}
-
 int main(int argc, char **argv)
 {
     if (argc < 2) {
         print_help(stderr);
         return EXIT_USAGE;
     }
-    reuse_freed_memory();
+    /* Or each plugin's thread would map 64 MiB of its own, though they run one at a time. */
+    mallopt(M_ARENA_MAX, 1);
     int status = dispatch(argc - 1, argv + 1);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         perror("metrihost: cannot write to standard output");
-        return status ? status : EXIT_FAILURE;
+        status = status ? status : EXIT_FAILURE;
     }
+    if (plugin_thread_any_lost())
+        _exit(status);
     return status;
 }

@@ -3,18 +3,25 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
+
+#include <metrihost/extension.h>
 
 #include "base/clock.h"
 #include "base/fail.h"
 #include "base/parse.h"
+#include "base/wait.h"
 #include "cli/command.h"
 #include "cli/live_line.h"
+#include "cli/progress.h"
 #include "output/terminal.h"
+#include "plugin/plugin_thread.h"
 #include "record/job.h"
 #include "record/record.h"
 #include "record/selection.h"
 #include "target/relay.h"
+#include "trace/convert/finish.h"
 
 #define SHORTEST_INTERVAL_NS (10 * NS_PER_US)
 
@@ -35,14 +42,18 @@ enum {
 };
 
 static const struct command_option option_table[] = {
-    {"event", 'e', "LIST", "what to measure, with commas between; see `metrihost list`"},
-    {"plugin", PLUGIN, "NAME[=TOKEN]", "a Score-P plugin, by name or path; one token each time"},
-    {"set", SET, "NAME", "a named set of events and formulas, or the path of one"},
-    {"derive", DERIVE, "NAME=FORMULA", "a metric computed from others"},
+    {"event", 'e', "LIST", "what to measure, with commas between; see `metrihost list`",
+     .is_repeatable = true},
+    {"plugin", PLUGIN, "NAME[=TOKEN]", "a Score-P plugin, by name or path; one token each time",
+     .is_repeatable = true},
+    {"set", SET, "NAME", "a named set of events and formulas, or the path of one",
+     .is_repeatable = true},
+    {"derive", DERIVE, "NAME=FORMULA", "a metric computed from others", .is_repeatable = true},
     {"interval", 'i', "TIME", "between samples, such as 100us or 2.5s (default 10ms)"},
     {"output", 'o', "DIR", "a new or empty folder (default: named after the command)"},
     {"per-thread", PER_THREAD, NULL, "a timeline and totals for every thread too"},
-    {"pid", 'p', "PID", "measure a running process instead"},
+    {"pid", 'p', "LIST", "measure running processes instead, with commas between",
+     .is_repeatable = true},
     {"all", 'a', NULL, "measure the whole machine instead"},
     {"duration", DURATION, "TIME", "stop measuring after this long; a command runs on"},
     {"user", USER, "[NAME]", "run the command as this user, or as the one who called sudo"},
@@ -52,8 +63,9 @@ static const struct command_option option_table[] = {
     {"region-counters", REGION_COUNTERS, NULL,
      "read each thread's counters at regions' boundaries"},
     {"region-include", REGION_INCLUDE, "LIST",
-     "record only the regions that match, as 'io_*,solve'"},
-    {"region-exclude", REGION_EXCLUDE, "LIST", "leave out the regions that match"},
+     "record only the regions that match, as 'io_*,solve'", .is_repeatable = true},
+    {"region-exclude", REGION_EXCLUDE, "LIST", "leave out the regions that match",
+     .is_repeatable = true},
     {"region-depth", REGION_DEPTH, "N", "record only the outermost N levels of regions"},
     {"live", LIVE, NULL, "show current values every second"},
     {"quiet", 'q', NULL, "print no summary"},
@@ -73,21 +85,51 @@ static int parse_interval(const char *text, uint64_t *ns)
     return error ? fail_context(error, "--interval") : 0;
 }
 
-/* No login name begins with '-', so there the name was left out. */
-static int take_user(struct record_options *options)
+/* No login name begins with '-', so in the next word that is an option, and the name is left out.
+ */
+static int take_user(struct record_options *options, char **argv)
 {
     options->user = optarg;
     if (optarg[0] != '-')
         return 0;
+    if (optarg != argv[optind - 1])
+        return fail(EINVAL, "--user: '%s' is no login name", optarg);
     optind--;
     options->user = getenv("SUDO_USER");
     return options->user ? 0 : fail(EINVAL, "--user needs a login name, except under sudo");
 }
 
-static int take_option(struct invocation *invocation, int key)
+static int add_pid(struct record_options *options, const char *text)
+{
+    uint64_t number;
+    int error = parse_count(text, 1, INT_MAX, &number);
+    if (error)
+        return fail_context(error, "--pid");
+    array_for_each (pid, &options->pids)
+        if (*pid == (pid_t)number)
+            return 0;
+    if (options->pids.count == METRIHOST_MOST_PIDS)
+        return fail(E2BIG, "--pid takes up to %d processes; -a measures the whole machine",
+                    METRIHOST_MOST_PIDS);
+    *array_push(&options->pids) = (pid_t)number;
+    return 0;
+}
+
+/* Also as pidof and pgrep print them. */
+static int add_pids(struct record_options *options, const char *list)
+{
+    CLEANUP(strings_free) struct strings words = {0};
+    strings_split(&words, list, ", \n");
+    int error = words.count ? 0 : fail(EINVAL, "--pid: give the id of a process, as `ps` shows it");
+    array_for_each (word, &words)
+        if (!error)
+            error = add_pid(options, *word);
+    return error;
+}
+
+static int take_option(struct invocation *invocation, int key, char **argv)
 {
     struct record_options *options = &invocation->record;
-    uint64_t number = 0;
     int error = 0;
     switch (key) {
     case 'e':
@@ -108,9 +150,7 @@ static int take_option(struct invocation *invocation, int key)
         options->per_thread = true;
         return 0;
     case 'p':
-        error = parse_count(optarg, 1, INT_MAX, &number);
-        options->attach_pid = (pid_t)number;
-        return error ? fail_context(error, "--pid") : 0;
+        return add_pids(options, optarg);
     case 'a':
         options->system_wide = true;
         return 0;
@@ -120,7 +160,7 @@ static int take_option(struct invocation *invocation, int key)
             error = fail(ERANGE, "give a time above 0, or leave the option out");
         return error ? fail_context(error, "--duration") : 0;
     case USER:
-        return take_user(options);
+        return take_user(options, argv);
     case LIVE:
         options->live = live_line_show;
         return 0;
@@ -145,12 +185,19 @@ static int take_option(struct invocation *invocation, int key)
     }
 }
 
+static bool is_number(const char *word)
+{
+    return *word && !word[strspn(word, "0123456789")];
+}
+
 static const char *find_contradiction(const struct record_options *options)
 {
-    if (!options->command && !options->attach_pid && !options->system_wide)
+    if (!options->command && !options->pids.count && !options->system_wide)
         return "nothing to measure; give a command after --, or -p PID, or -a";
-    if (options->attach_pid && options->system_wide)
+    if (options->pids.count && options->system_wide)
         return "-p and -a exclude each other";
+    if (options->pids.count && options->command && is_number(options->command[0]))
+        return "put commas between the ids of processes, as in -p 12,34";
     if (options->per_thread && options->system_wide)
         return "--per-thread needs a command or -p, not -a";
     if (options->user && !options->command)
@@ -164,7 +211,7 @@ static int parse(struct invocation *invocation, int argc, char **argv)
     for (int key; (key = command_next_option(&run_command, argc, argv)) != OPTIONS_DONE;) {
         if (key == OPTIONS_BAD)
             return EXIT_TROUBLE;
-        if (take_option(invocation, key))
+        if (take_option(invocation, key, argv))
             return command_fail(EXIT_TROUBLE);
     }
     struct record_options *options = &invocation->record;
@@ -194,7 +241,12 @@ static void offer_calling_user(const struct invocation *invocation)
 static bool print_summary(const char *folder)
 {
     CLEANUP(summary_free) struct summary *summary = NULL;
-    if (summary_read(folder, &(struct summary_options){.buckets = TERMINAL_BUCKETS}, &summary))
+    struct progress_line line;
+    struct summary_options options = {.buckets = TERMINAL_BUCKETS,
+                                      .progress = progress_begin(&line, "Summing up")};
+    int error = summary_read(folder, &options, &summary);
+    progress_end(&line);
+    if (error)
         return command_fail(false);
     /* In one piece, so that it does not mingle with what other processes print. */
     AUTO_FREE char *buffer = xcalloc(BUFSIZ, 1);
@@ -207,10 +259,18 @@ static bool print_summary(const char *folder)
 
 static struct record_result result;
 
+/* So that a shell's loop or script ends too. */
+static void die_if_interrupted(void)
+{
+    if (wait_interruption())
+        relay_die_of(wait_interruption());
+}
+
 static int end_as_the_command_did(bool lost)
 {
     if (result.signal)
         relay_die_of(result.signal);
+    die_if_interrupted();
     return result.status == 0 && lost ? EXIT_TROUBLE : result.status;
 }
 
@@ -229,14 +289,23 @@ static int run(const struct invocation *invocation)
     int is_rank = rank_detect(&rank);
     if (is_rank < 0)
         return command_fail(EXIT_TROUBLE);
-    if (!is_rank)
+    if (is_rank)
+        live_line_label(&rank);
+    else
         offer_calling_user(invocation);
     at_quick_exit(end_without_memory);
+    if (!invocation->quiet || isatty(STDERR_FILENO)) {
+        wait_tell_with(command_tell);
+        finish_show_with(progress_show_writing);
+    }
     int error = is_rank ? job_run(&invocation->record, &rank, &result)
                         : record_run(&invocation->record, &result);
     live_line_clear();
-    if (!result.started)
-        return command_fail(result.status ? result.status : EXIT_TROUBLE);
+    if (!result.started) {
+        int status = command_fail(result.status ? result.status : EXIT_TROUBLE);
+        die_if_interrupted();
+        return status;
+    }
 
     bool lost = error || result.losses.count;
     if (error)
@@ -253,11 +322,12 @@ static int run(const struct invocation *invocation)
 static int run_main(int argc, char **argv)
 {
     struct invocation invocation = {
-        .record = {.interval_ns = 10 * NS_PER_MS, .plugin_timeout_ns = 10 * NS_PER_S}};
+        .record = {.interval_ns = 10 * NS_PER_MS, .plugin_timeout_ns = PLUGIN_DEFAULT_TIMEOUT_NS}};
     int status = parse(&invocation, argc, argv);
     if (status == EXIT_SUCCESS)
         status = run(&invocation);
     record_result_free(&result);
+    free(invocation.record.pids.items);
     selection_free(&invocation.record.selection);
     regions_free_options(&invocation.record.regions);
     return status;

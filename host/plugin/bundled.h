@@ -37,13 +37,14 @@ struct bundled_query {
     const char *pattern; /* a glob, or else a part of a name; NULL for the common names */
     void (*found)(void *context, const struct bundled_listing *listing);
     void *context;
+    uint64_t timeout_ns; /* for one callback; 0 for no limit */
 };
 
 /* Has each plugin list its metrics. None of them may be in use. */
 void bundled_list(const struct bundled_query *query);
 
 /* The listed name that `word` is most likely a slip for, or NULL. The caller frees it. */
-char *bundled_suggest(const char *word);
+char *bundled_suggest(const char *word, uint64_t timeout_ns);
 
 /* Whether `name` fits a pattern as in bundled_query, in any case. */
 bool bundled_matches(const char *pattern, const char *name);

@@ -176,6 +176,24 @@ void driver_drop_token(struct driver *driver)
         free_metric(&driver->metrics[--driver->metric_count]);
 }
 
+bool driver_needs_agent(const struct driver *driver, const char *token)
+{
+    bool answer = false;
+    if (driver->plugin.extension.needs_agent)
+        WATCHED(driver->activity, CALLBACK_EXTENSION,
+                answer = driver->plugin.extension.needs_agent(token));
+    return answer;
+}
+
+bool driver_lacks_hardware(const struct driver *driver)
+{
+    bool answer = false;
+    if (driver->plugin.extension.lacks_hardware)
+        WATCHED(driver->activity, CALLBACK_EXTENSION,
+                answer = driver->plugin.extension.lacks_hardware());
+    return answer;
+}
+
 int driver_start(struct driver *driver)
 {
     int status = 0;

@@ -44,6 +44,10 @@ int driver_add_token(struct driver *driver, const char *token, const char *label
 /* Takes back the metrics of the last token. */
 void driver_drop_token(struct driver *driver);
 
+/* The extension's callbacks of these names; false without them. */
+bool driver_needs_agent(const struct driver *driver, const char *token);
+bool driver_lacks_hardware(const struct driver *driver);
+
 /* The extension's `start`. */
 int driver_start(struct driver *driver);
 void driver_synchronize(struct driver *driver, SCOREP_MetricSynchronizationMode mode);

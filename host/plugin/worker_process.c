@@ -8,27 +8,36 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/wait.h"
 
-enum { LOOK_EVERY_MS = 50 };
-#define LONGEST_LOOK_NS (NS_PER_S / 2)
+static bool has_exited(const struct worker_process *process)
+{
+    siginfo_t info = {0};
+    waitid(P_PID, (id_t)process->pid, &info, WEXITED | WNOHANG | WNOWAIT);
+    return info.si_pid != 0;
+}
 
 /* Ends the worker if need be, with whatever its plugin started, and returns its wait status. */
 static int reap(struct worker_process *process)
 {
-    int status = 0;
+    int status = SIGKILL;
     struct rusage usage = {0};
     kill(-process->pid, SIGKILL);
-    wait4(process->pid, &status, 0, &usage);
+    /* One in uninterruptible sleep, as in a GPU's driver, may never die. It is left behind. */
+    uint64_t deadline = clock_now() + NS_PER_S;
+    for (useconds_t pause = 50;
+         wait4(process->pid, &status, WNOHANG, &usage) == 0 && clock_now() < deadline; pause *= 2)
+        usleep(pause);
     process->cpu_ns = (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_S +
                       (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
     process->pid = 0;
@@ -56,29 +65,13 @@ static void bury(struct worker_process *process)
         report(process, WORKER_CRASHED, xasprintf("crashed (%s)", strsignal(WTERMSIG(status))));
 }
 
-static bool has_exited(const struct worker_process *process)
-{
-    siginfo_t info = {0};
-    waitid(P_PID, (id_t)process->pid, &info, WEXITED | WNOHANG | WNOWAIT);
-    return info.si_pid != 0;
-}
-
-/* Time is counted in our own looks, so that a job that was suspended does not seem to hang. */
 static void check_for_hang(struct worker_process *process, bool is_awaited)
 {
-    uint64_t now = clock_now();
-    uint32_t calls = process->status->activity.calls;
-    bool is_busy = is_awaited || process->status->activity.callback != CALLBACK_NONE;
-    process->stuck_ns = is_busy && calls == process->calls_seen
-                            ? process->stuck_ns + MIN(now - process->looked_at, LONGEST_LOOK_NS)
-                            : 0;
-    process->calls_seen = calls;
-    process->looked_at = now;
-    if (!process->timeout_ns || process->stuck_ns < process->timeout_ns)
+    if (!watchdog_look(&process->watchdog, &process->status->activity, is_awaited,
+                       process->timeout_ns))
         return;
     reap(process);
-    report(process, WORKER_HUNG,
-           xasprintf("hung for %g s (--plugin-timeout)", (double)process->timeout_ns / NS_PER_S));
+    report(process, WORKER_HUNG, watchdog_describe_hang(process->timeout_ns));
 }
 
 static void listen_to(struct worker_process *process, bool is_awaited)
@@ -88,7 +81,7 @@ static void listen_to(struct worker_process *process, bool is_awaited)
     char word;
     ssize_t length;
     while ((length = recv(process->socket, &word, 1, MSG_DONTWAIT)) == 1) {
-        process->stuck_ns = 0;
+        process->watchdog.stuck_ns = 0;
         if (word == WORKER_DONE) {
             process->step_done = true;
             return;
@@ -112,10 +105,16 @@ void worker_process_attend(struct worker_process *process)
 
 bool worker_process_await_step(struct worker_process *process)
 {
-    process->looked_at = clock_now();
+    AUTO_FREE char *what = xasprintf("the %s plugin", process->name);
+    struct wait wait = wait_begin(what);
+    process->watchdog.looked_at = clock_now();
     while (process->pid && !process->step_done) {
-        poll(&(struct pollfd){process->socket, POLLIN}, 1, LOOK_EVERY_MS);
+        poll(&(struct pollfd){process->socket, POLLIN}, 1, WAIT_LOOK_EVERY_MS);
         listen_to(process, true);
+        if (process->pid && !process->step_done && wait_check(&wait)) {
+            reap(process);
+            report(process, WORKER_HUNG, xstrdup("was interrupted"));
+        }
     }
     bool done = process->step_done;
     process->step_done = false;
@@ -184,7 +183,8 @@ static int spawn(struct worker_process *process, char *const *words, int socket,
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-    int code = posix_spawn(&process->pid, words[0], &actions, &attributes, words, environ);
+    int code =
+        posix_spawn(&process->pid, words[0], &actions, &attributes, words, environment_given());
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     if (code)
@@ -196,6 +196,7 @@ int worker_process_start(struct worker_process *process, const char *job, const 
                          const char *library, char *const *tokens)
 {
     CLEANUP(files_close) int memory_fd = process->memory_fd;
+    process->name = name;
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return fail(errno, "cannot make a socket for its worker: %m");

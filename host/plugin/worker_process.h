@@ -1,6 +1,7 @@
 /* Starts a worker, leads it from step to step, and says how it died. */
 #pragma once
 
+#include "plugin/watchdog.h"
 #include "plugin/worker/protocol.h"
 
 enum worker_end { WORKER_EXITED, WORKER_CRASHED, WORKER_THREW, WORKER_HUNG };
@@ -27,10 +28,8 @@ struct worker_process {
     int memory_fd;
     uint64_t cpu_ns; /* once it is gone */
     bool step_done;
-    /* For the watchdog. */
-    uint32_t calls_seen;
-    uint64_t looked_at;
-    uint64_t stuck_ns;
+    const char *name; /* of the plugin */
+    struct watchdog watchdog;
 };
 
 /* Makes the shared memory, zeroed, to be filled in before the start. */

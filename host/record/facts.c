@@ -26,6 +26,17 @@ static void record_job(struct session *session)
         channel_number_fact(channel, "job.clock_error_ns", (uint64_t)clock.maxerror * NS_PER_US);
 }
 
+static void record_pids(struct session *session)
+{
+    CLEANUP(strings_free) struct strings pids = {0};
+    for (uint32_t i = 0; i < session->target.pid_count; i++) {
+        AUTO_FREE char *pid = xasprintf("%d", session->target.pids[i]);
+        strings_add(&pids, pid);
+    }
+    AUTO_FREE char *list = strings_join(&pids, ",");
+    channel_fact(&session->channel, "target_pid", list);
+}
+
 void facts_record_request(struct session *session)
 {
     static const char *const target_names[] = {
@@ -42,7 +53,7 @@ void facts_record_request(struct session *session)
     channel_fact(channel, "target",
                  target_names[is_node ? METRIHOST_TARGET_SYSTEM : session->target.kind]);
     if (session->target.pid && !is_node)
-        channel_number_fact(channel, "target_pid", (uint64_t)session->target.pid);
+        record_pids(session);
     for (char **word = options->command; word && *word; word++)
         channel_fact(channel, "argument", *word);
     channel_number_fact(channel, "interval_ns", options->interval_ns);

@@ -16,7 +16,7 @@
 char *run_folder_name(const struct record_options *options, const char *job_id)
 {
     enum { LONGEST_SUBJECT = 40 };
-    AUTO_FREE char *subject = options->attach_pid ? xasprintf("pid%d", options->attach_pid)
+    AUTO_FREE char *subject = options->pids.count ? xasprintf("pid%d", options->pids.items[0])
                               : options->command  ? xstrdup(options->command[0])
                                                   : xstrdup("system");
     char *name = basename(subject);

@@ -7,8 +7,10 @@
 #include "analysis/formula.h"
 #include "base/fail.h"
 #include "base/files.h"
+#include "base/wait.h"
 #include "record/agent.h"
 #include "record/facts.h"
+#include "record/first_readings.h"
 #include "record/folder.h"
 #include "record/inbox.h"
 #include "record/live.h"
@@ -47,21 +49,23 @@ static struct metrihost_target describe_target(const struct recorder *recorder)
     struct metrihost_target target = {
         .size = sizeof target,
         .kind = METRIHOST_TARGET_PROCESS,
-        .pid = options->attach_pid,
         .interval_ns = options->interval_ns,
         .per_thread = options->per_thread,
     };
     if (options->system_wide) {
         target.kind = METRIHOST_TARGET_SYSTEM;
     } else if (session_is_node(&recorder->session)) {
-        target.pid = getpid(); /* it keeps only what measures the machine, whatever the target */
-    } else if (!options->attach_pid) {
+        /* It keeps only what measures the machine, whatever the target. */
+        target.pids[target.pid_count++] = getpid();
+    } else if (options->pids.count) {
+        array_for_each (pid, &options->pids)
+            target.pids[target.pid_count++] = *pid;
+    } else {
         target.kind = METRIHOST_TARGET_COMMAND;
         target.orphans = orphans_read;
-        target.pid = recorder->watch.launch.pid;
+        target.pids[target.pid_count++] = recorder->watch.launch.pid;
     }
-    if (target.pid)
-        target.pids[target.pid_count++] = target.pid;
+    target.pid = target.pids[0];
     return target;
 }
 
@@ -80,10 +84,13 @@ static int find_target(struct recorder *recorder)
     if (options->job)
         rank_leave_cpus();
     recorder->session.target = describe_target(recorder);
+    raise_descriptor_limit();
     int error = relay_open(&watch->relay);
     if (!error && options->command)
         witness_start(&watch->relay.witness);
-    return error || !options->attach_pid ? error : watch_attach(watch, options->attach_pid);
+    if (!error && !session_is_node(&recorder->session))
+        error = watch_attach(watch);
+    return error;
 }
 
 static int check_formulas(struct session *session)
@@ -105,19 +112,27 @@ static int check_formulas(struct session *session)
     return 0;
 }
 
+static int interrupted(void)
+{
+    return fail(EINTR, "interrupted before the start; nothing was run or recorded");
+}
+
 static int prepare(struct recorder *recorder)
 {
     struct session *session = &recorder->session;
     int error = find_target(recorder);
     if (error || (error = run_folder_claim(&recorder->folder, session->options, &session->journal)))
         return error;
-    raise_descriptor_limit();
     journal_open_channel(session->journal, &session->channel, OWN_CHANNEL_CAPACITY);
     facts_record_request(session);
+    facts_record_machine(session);
 
     error = sampling_prepare(session);
     array_for_each (request, &session->options->selection.plugins)
-        error = error ? error : worker_prepare(session, request);
+        if (!error && !wait_interruption())
+            error = worker_prepare(session, request);
+    if (wait_interruption())
+        return interrupted();
     if (!error && session_is_node(session))
         return node_server_prepare(session->options->job->server, session);
     if (!error && session->options->job)
@@ -133,22 +148,32 @@ static int prepare(struct recorder *recorder)
     return error ? error : check_formulas(session);
 }
 
+static void stop_sources(struct session *session, const struct rusage *usage)
+{
+    static const enum source_pace order[] = {SOURCE_QUICK, SOURCE_SLOW, SOURCE_UNTIMED};
+    for (size_t i = 0; i < COUNT_OF(order); i++)
+        array_for_each (source, &session->sources)
+            if ((*source)->pace == order[i] && (*source)->methods->stop)
+                (*source)->methods->stop(*source, usage);
+}
+
 static int measure(struct recorder *recorder, struct record_result *result)
 {
     struct session *session = &recorder->session;
     struct watch *watch = &recorder->watch;
+    journal_drain(session->journal);
+    drainer_start(&watch->drainer, session->journal);
     uint64_t cpu_before = clock_read(CLOCK_PROCESS_CPUTIME_ID);
-    for (size_t i = session->sources.count; i-- > 0;)
-        if (session->sources.items[i]->methods->begin)
-            session->sources.items[i]->methods->begin(session->sources.items[i]);
+    first_readings_take(session);
+    if (wait_interruption())
+        return interrupted();
 
+    /* From here to the last readings, any delay of ours would pass for the command's. */
     uint64_t start = clock_now();
     if (watch->launch.pid)
         launch_release(&watch->launch, &session->environment);
     result->started = true;
     channel_number_fact(&session->channel, "started", start);
-    facts_record_machine(session);
-    journal_drain(session->journal);
     array_for_each (source, &session->sources)
         if ((*source)->methods->run)
             (*source)->methods->run(*source, start);
@@ -159,10 +184,10 @@ static int measure(struct recorder *recorder, struct record_result *result)
     channel_number_fact(&session->channel, "ended", clock_now());
     bool command_ended =
         watch->news.state == LAUNCH_EXITED && session->target.kind == METRIHOST_TARGET_COMMAND;
-    array_for_each (source, &session->sources)
-        if ((*source)->methods->stop)
-            (*source)->methods->stop(*source, command_ended ? &watch->news.usage : NULL);
+    stop_sources(session, command_ended ? &watch->news.usage : NULL);
     uint64_t cpu = clock_read(CLOCK_PROCESS_CPUTIME_ID) - cpu_before;
+    session->is_hurried = relay_was_just_asked_to_end(&watch->relay);
+    drainer_order(&watch->drainer); /* in case we are killed while a source keeps us waiting */
     array_for_each (source, &session->sources)
         if ((*source)->methods->finish)
             (*source)->methods->finish(*source);
@@ -205,6 +230,11 @@ static int write_archive(struct recorder *recorder, struct record_result *result
         return fail_context(error, "the command deleted the run's folder");
     CLEANUP(files_close) int journal = journal_into_fd(&session->journal);
     error = finish_journal(folder->fd, journal, &result->losses);
+    if (error == -EINTR)
+        return fail(EINTR,
+                    "interrupted while writing the trace. Nothing is lost: `metrihost recover %s` "
+                    "finishes it",
+                    folder->path);
     if (error)
         return fail(-error,
                     "cannot write the trace: %s. What fitted is kept: make room, then run "
@@ -239,7 +269,7 @@ static void free_recorder(struct recorder *recorder)
     free_sources(session);
     witness_dismiss(&recorder->watch.relay.witness);
     launch_dismiss(&recorder->watch.launch);
-    files_close(&recorder->watch.attached_fd);
+    watch_free(&recorder->watch);
     journal_free(session->journal);
     run_folder_free(&recorder->folder);
     array_for_each (request, &session->inside)
@@ -254,12 +284,14 @@ int record_run(const struct record_options *options, struct record_result *resul
     CLEANUP(free_recorder)
     struct recorder recorder = {
         .session.options = options,
-        .watch = {.session = &recorder.session, .attached_fd = -1},
+        .watch = {.session = &recorder.session},
         .result = result,
     };
     *result = (struct record_result){0};
     active = &recorder;
     at_quick_exit(give_up);
+    if (session_is_node(&recorder.session))
+        wait_tell_with(NULL); /* it has no standard error */
     int error = prepare(&recorder);
     if (!error)
         error = measure(&recorder, result);
@@ -270,6 +302,9 @@ int record_run(const struct record_options *options, struct record_result *resul
         return error;
     }
     free_sources(&recorder.session);
+    drainer_end(&recorder.watch.drainer);
+    /* A signal that has ended the wait for a source is used up, so the trace is still written. */
+    relay_attend(&recorder.watch.relay, recorder.watch.launch.pid);
     error = write_archive(&recorder, result);
     await_command(&recorder);
     result->folder = xstrdup(recorder.folder.path);

@@ -1,59 +1,28 @@
 #include "record/resolve.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/fail.h"
-#include "record/selection.h"
+#include "base/wait.h"
 
 struct resolver {
     struct session *session;
     struct resolution *resolution;
+    bool is_default; /* nothing was asked for by name */
 };
 
-static struct resolved_plugin *get_plugin(struct resolver *resolver, size_t index)
+static struct bundled_plugin *get_plugin(struct resolver *resolver, size_t index)
 {
-    struct resolved_plugin **slot = &resolver->resolution->plugins[index];
-    if (*slot)
-        return *slot;
-    struct resolved_plugin *plugin = *slot = xcalloc(1, sizeof *plugin);
-    struct hosted *hosted = &plugin->hosted;
-    struct session *session = resolver->session;
-
-    hosted->driver.source = bundled_kinds[index].source;
-    plugin->state = bundled_load(&hosted->driver.plugin, index);
-    if (!plugin->state) {
-        journal_open_channel(session->journal, &hosted->channel, CHANNEL_MIN_CAPACITY);
-        plugin->state = hosted_initialize(hosted, &session->target);
-    }
-    if (plugin->state)
-        plugin->why_not = xstrdup(fail_message());
-    return plugin;
+    struct bundled_plugin **slot = &resolver->resolution->plugins[index];
+    if (!*slot)
+        *slot = bundled_plugin_new(resolver->session, index);
+    return *slot;
 }
 
-static int offer(struct resolver *resolver, struct resolved_plugin *plugin,
-                 const struct event_request *event)
-{
-    if (plugin->state)
-        return fail(ENODEV, "%s", plugin->why_not);
-    struct driver *driver = &plugin->hosted.driver;
-    int error = driver_add_token(driver, event->token, event->label);
-    if (!error && driver->plugin.extension.needs_agent &&
-        driver->plugin.extension.needs_agent(event->token)) {
-        driver_drop_token(driver);
-        session_run_inside(resolver->session, driver->plugin.name, driver->plugin.path,
-                           event->token);
-    } else if (!error) {
-        *array_push(&plugin->tokens) =
-            (struct event_request){xstrdup(event->token), xstrdup(event->label)};
-        if (resolver->session->options->regions.reads_counters)
-            regions_offer_counter(resolver->session, &driver->plugin, event->token, event->label);
-    }
-    return error;
-}
-
-static bool shares(const struct resolved_plugin *plugin, const char *token)
+static bool shares(const struct bundled_plugin *plugin, const char *token)
 {
     const char *shared = plugin->hosted.driver.plugin.extension.shared_token;
     return shared && strcmp(shared, token) == 0;
@@ -62,45 +31,61 @@ static bool shares(const struct resolved_plugin *plugin, const char *token)
 struct verdict {
     bool served;
     bool is_shared;
-    struct strings reasons;  /* of plugins that know the name */
-    struct strings failures; /* of plugins that could not be asked */
+    struct strings reasons;       /* of plugins that know the name */
+    struct strings remedies;      /* those of the reasons that are not for lack of hardware */
+    struct strings failures;      /* of plugins that could not be asked */
+    struct bundled_plugin *stuck; /* one that was given up, and might have served it */
 };
 
 static void verdict_free(struct verdict *verdict)
 {
     strings_free(&verdict->reasons);
+    strings_free(&verdict->remedies);
     strings_free(&verdict->failures);
+}
+
+static void add_refusal(struct verdict *verdict, struct bundled_plugin *plugin, bool knows_name)
+{
+    AUTO_FREE char *reason = xasprintf("%s: %s", plugin->thread.source, fail_message());
+    strings_add(knows_name ? &verdict->reasons : &verdict->failures, reason);
+    if (plugin->thread.loss)
+        verdict->stuck = plugin;
+    else if (knows_name && !plugin->lacks_hardware && !strstr(reason, ": unavailable"))
+        strings_add(&verdict->remedies, reason);
+}
+
+/* If one plugin serves `energy` and another cannot, this fact marks the total as partial. */
+static void record_lack(struct session *session, const char *token, const char *reason)
+{
+    AUTO_FREE char *key = xasprintf("%s.lacks", token);
+    channel_fact(&session->channel, key, reason);
 }
 
 static struct verdict ask_plugins(struct resolver *resolver, const struct event_request *event)
 {
     struct verdict verdict = {0};
-    for (int i = 0; i < BUNDLED_COUNT; i++) {
+    for (int i = 0; i < BUNDLED_COUNT && !wait_interruption(); i++) {
         bool is_named = event->source == i;
-        bool is_needless = resolver->resolution->is_default || verdict.served;
+        bool is_needless = resolver->is_default || verdict.served;
         if (!is_named && (event->source != ANY_SOURCE || (bundled_kinds[i].heavy && is_needless)))
             continue;
-        struct resolved_plugin *plugin = get_plugin(resolver, (size_t)i);
+        struct bundled_plugin *plugin = get_plugin(resolver, (size_t)i);
         bool is_shared = shares(plugin, event->token);
         if (verdict.served && !is_shared)
             continue;
-        int error = offer(resolver, plugin, event);
+        int error = bundled_plugin_offer(plugin, event);
         verdict.served |= !error;
+        verdict.is_shared |= is_shared;
+        if (!error)
+            plugin->is_optional = resolver->is_default;
+        else if (error != -ENOENT)
+            add_refusal(&verdict, plugin, error != -ENODEV || is_named || is_shared);
         if (!error && !is_shared)
             break;
-        verdict.is_shared |= is_shared;
-        if (!error || error == -ENOENT)
-            continue;
-        AUTO_FREE char *reason = xasprintf("%s: %s", bundled_kinds[i].source, fail_message());
-        strings_add(error != -ENODEV || is_named || is_shared ? &verdict.reasons
-                                                              : &verdict.failures,
-                    reason);
     }
-    /* Else a node with a GPU and unreadable CPU counters would pass for whole. */
     if (verdict.served && verdict.is_shared && verdict.reasons.count) {
-        AUTO_FREE char *key = xasprintf("%s.lacks", event->token);
         AUTO_FREE char *reasons = strings_join(&verdict.reasons, "; ");
-        channel_fact(&resolver->session->channel, key, reasons);
+        record_lack(resolver->session, event->token, reasons);
     }
     return verdict;
 }
@@ -113,7 +98,8 @@ static int refuse(struct resolver *resolver, const struct event_request *event,
         return fail(ENOTSUP, "cannot measure '%s' here\n  %s", event->label, reasons);
     }
     resolution_free(resolver->resolution); /* listing starts the plugins afresh */
-    AUTO_FREE char *meant = bundled_suggest(event->token);
+    AUTO_FREE char *meant =
+        bundled_suggest(event->token, resolver->session->options->plugin_timeout_ns);
     if (meant && strcmp(meant, event->token) != 0)
         return fail(ENOENT, "unknown event '%s'; did you mean '%s'?", event->label, meant);
     if (meant && event->source != ANY_SOURCE)
@@ -127,36 +113,72 @@ static int refuse(struct resolver *resolver, const struct event_request *event,
                 event->label, *failures ? "\n  not asked: " : "", failures);
 }
 
+static char *lower_case(const char *text)
+{
+    char *copy = xstrdup(text);
+    for (char *c = copy; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return copy;
+}
+
+/* A name that no plugin knows as it was typed, such as Energy, is tried in lower case. */
+static struct verdict ask_in_either_case(struct resolver *resolver,
+                                         const struct event_request *event)
+{
+    struct verdict verdict = ask_plugins(resolver, event);
+    AUTO_FREE char *token = lower_case(event->token);
+    if (verdict.served || verdict.reasons.count || strcmp(token, event->token) == 0)
+        return verdict;
+    verdict_free(&verdict);
+    AUTO_FREE char *label = lower_case(event->label);
+    return ask_plugins(
+        resolver, &(struct event_request){.token = token, .label = label, .source = event->source});
+}
+
+static int resolve_named(struct resolver *resolver, const struct event_request *event)
+{
+    CLEANUP(verdict_free) struct verdict verdict = ask_in_either_case(resolver, event);
+    /* A plugin that hangs costs its own metrics, and not the run. */
+    bool may_be_its_own =
+        verdict.is_shared ||
+        (!verdict.served && (event->source != ANY_SOURCE || !verdict.reasons.count));
+    if (verdict.stuck && may_be_its_own) {
+        verdict.stuck->is_optional = false;
+        return 0;
+    }
+    return verdict.served || wait_interruption() ? 0 : refuse(resolver, event, &verdict);
+}
+
 /* Before the command starts, while the user can still stop it and get the permission. */
 static void tell_remedies(const struct session *session, const char *token,
-                          const struct strings *reasons)
+                          const struct strings *remedies)
 {
-    array_for_each (reason, reasons) {
-        if (strstr(*reason, ": unavailable") || !session->options->tell)
-            continue;
-        AUTO_FREE char *text = xasprintf("no %s from %s", token, *reason);
-        session->options->tell(text);
+    array_for_each (remedy, remedies) {
+        AUTO_FREE char *text = xasprintf("no %s from %s", token, *remedy);
+        if (session->options->tell)
+            session->options->tell(text);
     }
 }
 
 /* Its lister counts a whole command best; another plugin may serve threads and regions too. */
-static bool is_served_by_lister(struct resolver *resolver, size_t lister, char *token)
+static bool is_served_by_lister(struct resolver *resolver, size_t lister,
+                                const struct event_request *event)
 {
     const struct session *session = resolver->session;
-    struct resolved_plugin *plugin = get_plugin(resolver, lister);
+    struct bundled_plugin *plugin = get_plugin(resolver, lister);
     return session->target.kind == METRIHOST_TARGET_COMMAND && !session->target.per_thread &&
-           !session->options->regions.reads_counters && !shares(plugin, token) &&
-           offer(resolver, plugin, &(struct event_request){.token = token, .label = token}) == 0;
+           !session->options->regions.reads_counters && !shares(plugin, event->token) &&
+           bundled_plugin_offer(plugin, event) == 0;
 }
 
 static bool resolve_default(struct resolver *resolver, size_t lister, char *token)
 {
-    if (is_served_by_lister(resolver, lister, token))
-        return true;
     const struct event_request event = {.token = token, .label = token, .source = ANY_SOURCE};
+    if (is_served_by_lister(resolver, lister, &event))
+        return true;
     CLEANUP(verdict_free) struct verdict verdict = ask_plugins(resolver, &event);
     if (verdict.is_shared)
-        tell_remedies(resolver->session, token, &verdict.reasons);
+        tell_remedies(resolver->session, token, &verdict.remedies);
     return verdict.served;
 }
 
@@ -187,42 +209,37 @@ static void resolve_defaults(struct resolver *resolver)
 int resolve_events(struct session *session, struct resolution *resolution)
 {
     const struct selection *selection = &session->options->selection;
-    struct resolver resolver = {session, resolution};
-    resolution->is_default = !selection->events.count && !selection->plugins.count;
-    if (resolution->is_default)
+    struct resolver resolver = {
+        .session = session,
+        .resolution = resolution,
+        .is_default = !selection->events.count && !selection->plugins.count,
+    };
+    if (resolver.is_default)
         resolve_defaults(&resolver);
-    array_for_each (event, &selection->events) {
-        CLEANUP(verdict_free) struct verdict verdict = ask_plugins(&resolver, event);
-        if (!verdict.served)
-            return refuse(&resolver, event, &verdict);
-    }
-    return 0;
+    int error = 0;
+    array_for_each (event, &selection->events)
+        if (!error)
+            error = resolve_named(&resolver, event);
+    return error;
 }
 
-int resolve_again(struct resolved_plugin *plugin, const bool *keep)
+void resolve_note_failed_start(const struct bundled_plugin *plugin)
 {
-    struct hosted *hosted = &plugin->hosted;
-    hosted_finalize(hosted);
-    int error = hosted_initialize(hosted, &hosted->target);
-    for (size_t i = 0; !error && i < plugin->tokens.count; i++)
-        if (keep[i])
-            error = driver_add_token(&hosted->driver, plugin->tokens.items[i].token,
-                                     plugin->tokens.items[i].label);
-    return error;
+    AUTO_FREE char *reason = xasprintf("%s: %s", plugin->thread.source, fail_message());
+    array_for_each (token, &plugin->tokens)
+        if (shares(plugin, token->event.token))
+            record_lack(plugin->session, token->event.token, reason);
 }
 
 void resolution_free(struct resolution *resolution)
 {
     for (size_t i = 0; i < BUNDLED_COUNT; i++) {
-        struct resolved_plugin *plugin = resolution->plugins[i];
-        if (!plugin)
-            continue;
-        hosted_finalize(&plugin->hosted);
-        array_for_each (event, &plugin->tokens)
-            event_request_free(event);
-        free(plugin->tokens.items);
-        free(plugin->why_not);
-        free(plugin);
+        struct bundled_plugin *plugin = resolution->plugins[i];
+        if (plugin)
+            bundled_plugin_report_loss(plugin,
+                                       plugin->is_optional ? METRIHOST_WARNING : METRIHOST_LOSS,
+                                       "its metrics are left out");
+        bundled_plugin_free(plugin);
         resolution->plugins[i] = NULL;
     }
 }

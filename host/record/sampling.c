@@ -1,228 +1,212 @@
 #include "record/sampling.h"
 
-#include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/fail.h"
+#include "record/node.h"
 #include "record/resolve.h"
 
-enum { THREAD_CHANNEL_CAPACITY = 512 * 1024, SAMPLER_STACK_SIZE = 512 * 1024 };
+static struct bundled_plugin *plugin_of(struct source *source)
+{
+    return (struct bundled_plugin *)source;
+}
 
-/* One thread and its plugins. All the quick ones that tick at the user's interval share one. */
-struct sampler {
-    struct schedule schedule;
-    struct hosted *plugins[BUNDLED_COUNT];
-    size_t count;
-    pthread_t thread;
-    bool running;
-};
+/* The tasks of the plugin's thread. */
 
-struct sampling {
-    struct source source;
-    struct session *session;
-    struct resolution resolution;
-    struct sampler samplers[BUNDLED_COUNT + 1]; /* the first is the shared one */
-    size_t sampler_count;
-    ARRAY(struct hosted *) asynchronous; /* these sample by themselves */
-};
+static int take_first(void *context)
+{
+    hosted_begin(&plugin_of(context)->hosted);
+    return 0;
+}
+
+static int take_first_again(void *context)
+{
+    hosted_renew_first(&plugin_of(context)->hosted);
+    return 0;
+}
 
 static void tick(void *context, uint64_t now)
 {
-    struct sampler *sampler = context;
-    for (size_t i = 0; i < sampler->count; i++)
-        hosted_tick(sampler->plugins[i], i == 0 ? now : clock_now());
+    hosted_tick(context, now);
 }
 
-static void *run_sampler(void *context)
+static int sample_to_end(void *context)
 {
-    struct sampler *sampler = context;
-    schedule_run(&sampler->schedule, tick, sampler);
-    return NULL;
+    struct bundled_plugin *plugin = context;
+    struct hosted *hosted = &plugin->hosted;
+    schedule_run(&plugin->schedule, tick, hosted);
+    if (!plugin->keeps_run_ticks && !plugin_is_async(&hosted->driver.plugin))
+        counters_count_missed(&hosted->counters, plugin->schedule.missed_ticks);
+    hosted_read_last(hosted, plugin->command_ended ? &plugin->usage : NULL);
+    hosted_end(hosted);
+    return 0;
 }
 
-/* The quick plugins go last here and first at the end, so that they see the least of ours. */
+/* The source's methods. */
+
 static void begin(struct source *source)
 {
-    struct sampling *sampling = (struct sampling *)source;
-    array_for_each (hosted, &sampling->asynchronous)
-        hosted_begin(*hosted);
-    for (size_t s = sampling->sampler_count; s-- > 0;)
-        for (size_t i = 0; i < sampling->samplers[s].count; i++)
-            hosted_begin(sampling->samplers[s].plugins[i]);
+    plugin_thread_order(&plugin_of(source)->thread, take_first);
 }
 
-static void start_threads(struct sampling *sampling)
+static void renew_first(struct source *source)
 {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, SAMPLER_STACK_SIZE); /* too small for a huge page */
-    for (size_t s = 0; s < sampling->sampler_count; s++) {
-        struct sampler *sampler = &sampling->samplers[s];
-        if (!sampler->count)
-            continue;
-        int code = pthread_create(&sampler->thread, &attributes, run_sampler, sampler);
-        sampler->running = code == 0;
-        if (code)
-            channel_problem(&sampling->session->channel, METRIHOST_LOSS, "metrihost",
-                            "no sampling thread (%s): there are totals, but no timeline",
-                            strerror(code));
-    }
-    pthread_attr_destroy(&attributes);
+    plugin_thread_order(&plugin_of(source)->thread, take_first_again);
 }
 
-/* Where the first tick is far off, a very short command needs no thread at all. */
+static struct reading_time await_first(struct source *source)
+{
+    struct bundled_plugin *plugin = plugin_of(source);
+    if (plugin_thread_await(&plugin->thread) == 0)
+        return plugin->hosted.first;
+    bundled_plugin_report_loss(plugin, METRIHOST_LOSS, "its metrics are lost");
+    return (struct reading_time){0};
+}
+
 static void run(struct source *source, uint64_t start)
 {
-    const uint64_t delay = 2 * NS_PER_MS;
-    struct sampling *sampling = (struct sampling *)source;
-    for (size_t s = 0; s < sampling->sampler_count; s++)
-        sampling->samplers[s].schedule.start = start;
-    if (sampling->session->options->interval_ns >= 4 * delay)
-        source->due = start + delay;
+    struct bundled_plugin *plugin = plugin_of(source);
+    plugin->schedule.start = start;
+    if (!plugin->thread.start_errno)
+        plugin_thread_order(&plugin->thread, sample_to_end);
     else
-        start_threads(sampling);
+        channel_problem(&plugin->session->channel, METRIHOST_LOSS, plugin->thread.source,
+                        "no sampling thread (%s): there are totals, but no timeline",
+                        strerror(plugin->thread.start_errno));
 }
 
+/* A tick that hangs is not given up before the end, since it may yet return. */
 static void attend(struct source *source)
 {
-    struct sampling *sampling = (struct sampling *)source;
-    if (source->due)
-        start_threads(sampling);
-    source->due = 0;
-    array_for_each (hosted, &sampling->asynchronous)
-        hosted_tick(*hosted, clock_now());
-}
-
-static void stop_sampler(struct session *session, struct sampler *sampler,
-                         const struct rusage *usage)
-{
-    if (sampler->running)
-        pthread_join(sampler->thread, NULL);
-    else if (sampler->count)
-        sampler->schedule.missed_ticks =
-            (clock_now() - sampler->schedule.start) / sampler->schedule.period_ns;
-    bool in_facts = sampler->count && session_record_ticks(session, &sampler->schedule);
-    for (size_t i = sampler->count; i-- > 0;) {
-        if (!in_facts)
-            counters_count_missed(&sampler->plugins[i]->counters, sampler->schedule.missed_ticks);
-        hosted_read_last(sampler->plugins[i], usage);
-    }
+    plugin_thread_look(&plugin_of(source)->thread);
 }
 
 static void stop(struct source *source, const struct rusage *usage)
 {
-    struct sampling *sampling = (struct sampling *)source;
-    for (size_t s = 0; s < sampling->sampler_count; s++)
-        if (sampling->samplers[s].running)
-            schedule_stop(&sampling->samplers[s].schedule);
-    for (size_t s = 0; s < sampling->sampler_count; s++)
-        stop_sampler(sampling->session, &sampling->samplers[s], usage);
+    struct bundled_plugin *plugin = plugin_of(source);
+    plugin->command_ended = usage != NULL;
+    if (usage)
+        plugin->usage = *usage;
+    schedule_stop(&plugin->schedule);
+    if (plugin->thread.start_errno)
+        plugin_thread_order(&plugin->thread, sample_to_end);
 }
 
 static void finish(struct source *source)
 {
-    struct sampling *sampling = (struct sampling *)source;
-    array_for_each (hosted, &sampling->asynchronous)
-        hosted_end(*hosted);
-    for (size_t s = 0; s < sampling->sampler_count; s++)
-        for (size_t i = 0; i < sampling->samplers[s].count; i++)
-            hosted_end(sampling->samplers[s].plugins[i]);
+    struct bundled_plugin *plugin = plugin_of(source);
+    /* The bundled ones that are asynchronous are drained early, so they hold few samples. */
+    plugin->thread.timeout_ns = session_final_timeout(plugin->session, false);
+    if (plugin_thread_await(&plugin->thread))
+        bundled_plugin_report_loss(plugin, METRIHOST_LOSS, "its metrics end there");
+    else if (plugin->keeps_run_ticks)
+        session_record_ticks(plugin->session, &plugin->schedule);
 }
 
-static void free_sampling(struct source *source)
+static void free_source(struct source *source)
 {
-    struct sampling *sampling = (struct sampling *)source;
-    resolution_free(&sampling->resolution);
-    free(sampling->asynchronous.items);
-    free(sampling);
-}
-
-static void assign(struct sampling *sampling, struct hosted *hosted)
-{
-    const struct plugin *plugin = &hosted->driver.plugin;
-    if (plugin_is_async(plugin)) {
-        *array_push(&sampling->asynchronous) = hosted;
-        return;
-    }
-    uint64_t interval = sampling->session->options->interval_ns;
-    uint64_t period = plugin_period(plugin, interval);
-    bool shares = period == interval && !(plugin->extension.flags & METRIHOST_PLUGIN_SLOW);
-    struct sampler *sampler = &sampling->samplers[shares ? 0 : sampling->sampler_count++];
-    sampler->schedule.in_one_process = true;
-    sampler->schedule.period_ns = period;
-    sampler->plugins[sampler->count++] = hosted;
+    bundled_plugin_free(plugin_of(source));
 }
 
 /* In a job, the node's recorder and the ranks each keep their own share of the counters. */
-static int add_covered_counters(struct session *session, struct resolved_plugin *plugin,
-                                bool optional)
+static int add_covered_counters(struct bundled_plugin *plugin)
 {
-    struct hosted *hosted = &plugin->hosted;
-    enum stream_scope scope = counters_scope_of(&hosted->driver.plugin);
+    const struct session *session = plugin->session;
+    const struct counters *counters = &plugin->hosted.counters;
+    enum stream_scope scope = counters_scope_of(&plugin->hosted.driver.plugin);
     if (scope == STREAM_OF_HOST && !session_covers(session, scope))
         return 0;
-    int error = hosted_add_counters(hosted, optional);
+    int error = bundled_plugin_add_counters(plugin);
+    if (error)
+        return error;
 
-    AUTO_FREE bool *keep = xcalloc(plugin->tokens.count, sizeof *keep);
     size_t covered = 0;
-    for (size_t i = 0; !error && i < hosted->counters.count; i++) {
-        const struct counter *counter = &hosted->counters.items[i];
+    array_for_each (counter, counters) {
         if (session_covers(session,
                            counter->traits & METRIHOST_TRAIT_HOST ? STREAM_OF_HOST : scope)) {
-            keep[counter->metric->token] = true;
+            plugin->tokens.items[counter->metric->token].is_kept = true;
             covered++;
         }
     }
-    if (error || covered == hosted->counters.count)
-        return error;
-    error = resolve_again(plugin, keep);
-    return error ? error : hosted_add_counters(hosted, optional);
+    return covered == counters->count ? 0 : bundled_plugin_restart(plugin);
 }
 
-static int start_plugin(struct sampling *sampling, struct resolved_plugin *plugin)
+/* Returns whether it has anything to measure, or an error that stops the run. */
+static int start_plugin(struct bundled_plugin *plugin)
 {
-    struct session *session = sampling->session;
-    struct hosted *hosted = &plugin->hosted;
-    bool optional = sampling->resolution.is_default;
-    if (session->target.per_thread)
-        journal_open_channel(session->journal, &hosted->thread_channel, THREAD_CHANNEL_CAPACITY);
-    int error = add_covered_counters(session, plugin, optional);
-    if (!error && hosted->counters.count)
-        error = hosted_start(hosted);
-    if (error && optional)
-        channel_problem(&session->channel, METRIHOST_WARNING, hosted->driver.source,
-                        "its metrics are left out: %s", fail_message());
-    if (error || !hosted->counters.count)
-        return error && !optional ? fail_context(error, "%s", hosted->driver.source) : 0;
+    int error = add_covered_counters(plugin);
+    if (!error && plugin->hosted.counters.count)
+        error = bundled_plugin_start(plugin);
+    if (!error)
+        return plugin->hosted.counters.count > 0;
+    const char *source = plugin->thread.source;
+    if (!plugin->thread.loss && !plugin->is_optional)
+        return fail_context(error, "%s", source);
 
-    assign(sampling, hosted);
-    uint64_t period = plugin_period(&hosted->driver.plugin, session->options->interval_ns);
-    journal_enlarge_channel(session->journal, &hosted->channel,
-                            session_ring_capacity(period, hosted->counters.count));
-    for (size_t i = 0; i < hosted->counters.count; i++) {
-        const struct counter *counter = &hosted->counters.items[i];
+    if (!plugin->thread.loss)
+        channel_problem(&plugin->session->channel, METRIHOST_WARNING, source,
+                        "its metrics are left out: %s", fail_message());
+    resolve_note_failed_start(plugin);
+    return 0;
+}
+
+static void add_metric_names(struct session *session, const struct counters *counters)
+{
+    array_for_each (counter, counters) {
         strings_add(&session->metric_names, counter->metric->properties.name);
         if (counter->traits & METRIHOST_TRAIT_IN_TOTAL &&
             !strings_contain(&session->metric_names, "energy"))
             strings_add(&session->metric_names, "energy");
     }
-    return 0;
+}
+
+static void add_source(struct session *session, struct bundled_plugin *plugin)
+{
+    static const struct source_methods methods = {
+        .begin = begin,
+        .await_first = await_first,
+        .renew_first = renew_first,
+        .run = run,
+        .attend = attend,
+        .stop = stop,
+        .finish = finish,
+        .free = free_source,
+    };
+    struct hosted *hosted = &plugin->hosted;
+    bool is_slow = hosted->driver.plugin.extension.flags & METRIHOST_PLUGIN_SLOW ||
+                   plugin_is_async(&hosted->driver.plugin);
+    plugin->source = (struct source){
+        .methods = &methods, .fd = -1, .pace = is_slow ? SOURCE_SLOW : SOURCE_QUICK};
+    plugin->schedule.in_one_process = true;
+    plugin->schedule.period_ns = hosted_period(hosted);
+    uint64_t sample_period = plugin_period(&hosted->driver.plugin, session->options->interval_ns);
+    journal_enlarge_channel(session->journal, &hosted->channel,
+                            session_ring_capacity(sample_period, hosted->counters.count));
+    add_metric_names(session, &hosted->counters);
+    session_add_source(session, &plugin->source);
+}
+
+static bool ticks_at_interval(const struct bundled_plugin *plugin)
+{
+    return !plugin_is_async(&plugin->hosted.driver.plugin) &&
+           plugin->schedule.period_ns == plugin->hosted.target.interval_ns;
 }
 
 int sampling_prepare(struct session *session)
 {
-    static const struct source_methods methods = {begin, run, attend, stop, finish, free_sampling};
-    struct sampling *sampling = xcalloc(1, sizeof *sampling);
-    *sampling =
-        (struct sampling){.source = {&methods, .fd = -1}, .session = session, .sampler_count = 1};
-    session_add_source(session, &sampling->source);
-
-    int error = resolve_events(session, &sampling->resolution);
+    CLEANUP(resolution_free) struct resolution resolution = {0};
+    int error = resolve_events(session, &resolution);
+    bool ticks_are_kept = false;
     for (size_t i = 0; !error && i < BUNDLED_COUNT; i++) {
-        struct resolved_plugin *plugin = sampling->resolution.plugins[i];
-        if (plugin && plugin->hosted.driver.metric_count)
-            error = start_plugin(sampling, plugin);
+        struct bundled_plugin *plugin = resolution.plugins[i];
+        int started = plugin && plugin->tokens.count ? start_plugin(plugin) : 0;
+        error = started < 0 ? started : 0;
+        if (started <= 0)
+            continue;
+        resolution.plugins[i] = NULL; /* it is the session's now */
+        add_source(session, plugin);
+        plugin->keeps_run_ticks = !ticks_are_kept && ticks_at_interval(plugin);
+        ticks_are_kept |= plugin->keeps_run_ticks;
     }
     return error;
 }

@@ -1,4 +1,4 @@
-/* The source that runs the bundled plugins, on sampling threads of this process. */
+/* The sources that are bundled plugins, each on a thread of its own in this process. */
 #pragma once
 
 #include "record/session.h"

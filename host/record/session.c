@@ -39,13 +39,23 @@ bool session_covers(const struct session *session, enum stream_scope scope)
     return scope != STREAM_OF_ONCE || job->rank.number == 0;
 }
 
-bool session_record_ticks(struct session *session, const struct schedule *schedule)
+void session_record_ticks(struct session *session, const struct schedule *schedule)
 {
     if (session->ticks_recorded || schedule->period_ns != session->options->interval_ns)
-        return false;
+        return;
     channel_number_fact(&session->channel, "ticks", schedule->ticks);
     channel_number_fact(&session->channel, "missed_ticks", schedule->missed_ticks);
-    return session->ticks_recorded = true;
+    session->ticks_recorded = true;
+}
+
+/* Whoever sent the signal wants an end soon; but a whole run's samples are worth the wait. */
+uint64_t session_final_timeout(const struct session *session, bool holds_samples)
+{
+    const uint64_t hurried = 3 * NS_PER_S;
+    uint64_t timeout = session->options->plugin_timeout_ns;
+    if (!session->is_hurried || holds_samples)
+        return timeout;
+    return timeout && timeout < hurried ? timeout : hurried;
 }
 
 size_t session_ring_capacity(uint64_t period_ns, size_t metric_count)

@@ -1,6 +1,7 @@
 /* What the parts of one run share, and how the recorder drives each source of data. */
 #pragma once
 
+#include "plugin/hosted.h"
 #include "record/options.h"
 #include "sampler/schedule.h"
 #include "trace/journal/journal.h"
@@ -9,7 +10,7 @@ struct source;
 
 /* Called on the main thread, in this order. Any may be NULL. */
 struct source_methods {
-    /* BEGIN and the first reading; the sources go in reverse, so that the first is the latest. */
+    /* Take or order BEGIN and the first reading. */
     void (*begin)(struct source *source);
     /* The target runs since `start`. */
     void (*run)(struct source *source, uint64_t start);
@@ -21,13 +22,22 @@ struct source_methods {
     void (*finish)(struct source *source);
     /* Also after a start that failed. */
     void (*free)(struct source *source);
+
+    /* For a source with plugins, between `begin` and `run`. Waits for the reading on order. */
+    struct reading_time (*await_first)(struct source *source);
+    /* Order a new first reading, as another source has held the start up. */
+    void (*renew_first)(struct source *source);
 };
+
+/* How long its readings take. The quick ones are the nearest to the command's start and end. */
+enum source_pace { SOURCE_UNTIMED, SOURCE_SLOW, SOURCE_QUICK };
 
 /* The first member of each kind of source. */
 struct source {
     const struct source_methods *methods;
     int fd;       /* to wait on, or -1 */
     uint64_t due; /* a time to attend to it, or 0 */
+    enum source_pace pace;
 };
 
 struct session {
@@ -42,7 +52,8 @@ struct session {
     struct strings environment;          /* NAME=VALUE to add for the command */
     uint64_t helpers_cpu_ns;             /* of worker processes */
     bool ticks_recorded;
-    bool is_over; /* a source has ended the measuring */
+    bool is_hurried; /* a signal has ended the measuring */
+    bool is_over;    /* a source has ended the measuring */
 };
 
 void session_add_source(struct session *session, struct source *source);
@@ -53,8 +64,11 @@ bool session_is_node(const struct session *session);
 /* In a job, whether metrics of this scope fall to this run; outside one, all do. */
 bool session_covers(const struct session *session, enum stream_scope scope);
 
-/* Records the run's ticks from the first schedule at the user's interval; false for any other. */
-bool session_record_ticks(struct session *session, const struct schedule *schedule);
+/* Records the run's ticks from the first schedule at the user's interval. */
+void session_record_ticks(struct session *session, const struct schedule *schedule);
+
+/* The time-out for a plugin's calls from the last reading on. */
+uint64_t session_final_timeout(const struct session *session, bool holds_samples);
 
 /* A ring that holds this plugin's ticks while the journal is busy for a while. */
 size_t session_ring_capacity(uint64_t period_ns, size_t metric_count);

@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/fail.h"
+#include "base/files.h"
 
 #ifndef SYS_pidfd_open
 #define SYS_pidfd_open 434
@@ -22,12 +24,47 @@ static bool is_gone(pid_t pid)
     return kill(pid, 0) < 0 && errno == ESRCH;
 }
 
-int watch_attach(struct watch *watch, pid_t pid)
+int watch_attach(struct watch *watch)
 {
-    if (is_gone(pid))
-        return fail(ESRCH, "there is no process %d; `ps` shows those that run", pid);
-    watch->attached_fd = (int)syscall(SYS_pidfd_open, pid, 0);
+    array_for_each (pid, &watch->session->options->pids) {
+        if (is_gone(*pid))
+            return fail(ESRCH, "there is no process %d; `ps` shows those that run", *pid);
+        *array_push(&watch->attached) =
+            (struct attached){.pid = *pid, .fd = (int)syscall(SYS_pidfd_open, *pid, 0)};
+    }
     return 0;
+}
+
+void watch_free(struct watch *watch)
+{
+    drainer_end(&watch->drainer);
+    array_for_each (process, &watch->attached)
+        files_close(&process->fd);
+    free(watch->attached.items);
+}
+
+/* All must end, so it is enough to wait for one at a time. NULL if there is none. */
+static struct attached *awaited_process(struct watch *watch)
+{
+    return watch->attached.count ? &watch->attached.items[watch->attached.count - 1] : NULL;
+}
+
+static bool has_ended(const struct attached *process)
+{
+    if (process->fd < 0)
+        return is_gone(process->pid);
+    return poll(&(struct pollfd){.fd = process->fd, .events = POLLIN}, 1, 0) == 1;
+}
+
+/* Returns whether the last one has ended. */
+static bool attend_attached(struct watch *watch)
+{
+    struct attached *process;
+    while ((process = awaited_process(watch)) && has_ended(process)) {
+        files_close(&process->fd);
+        watch->attached.count--;
+    }
+    return !process;
 }
 
 /* Returns whether the command has ended. */
@@ -36,7 +73,7 @@ static bool attend_signals(struct watch *watch)
     relay_attend(&watch->relay, watch->launch.pid);
     /* A node's recorder outlasts a time limit's signal, as its ranks may. */
     if (!watch->launch.pid)
-        return watch->relay.asked_to_end && !session_is_node(watch->session);
+        return watch->relay.asked_to_end_at && !session_is_node(watch->session);
     watch->news = launch_poll(&watch->launch);
     if (watch->news.state == LAUNCH_STOPPED) {
         relay_attend(&watch->relay, watch->launch.pid); /* our share of the stop may be newer */
@@ -76,20 +113,22 @@ void watch_measuring(struct watch *watch, uint64_t deadline)
     struct session *session = watch->session;
     AUTO_FREE struct pollfd *polls = xcalloc(FIRST_SOURCE + session->sources.count, sizeof *polls);
     polls[SIGNALS] = (struct pollfd){watch->relay.fd, POLLIN};
-    polls[ATTACHED] = (struct pollfd){watch->attached_fd, POLLIN};
     uint64_t next_drain = clock_now() + JOURNAL_DRAIN_PERIOD_NS;
-    pid_t looked_for = watch->attached_fd < 0 ? session->options->attach_pid : 0;
 
     while (clock_now() < deadline && !session->is_over) {
-        uint64_t next_look = looked_for ? clock_now() + LOOK_FOR_END_EVERY_NS : UINT64_MAX;
-        sleep_on(polls, session, MIN(next_drain, MIN(next_look, deadline)));
-        if ((polls[SIGNALS].revents && attend_signals(watch)) || polls[ATTACHED].revents ||
-            (looked_for && is_gone(looked_for)))
+        const struct attached *process = awaited_process(watch);
+        polls[ATTACHED] = (struct pollfd){.fd = process ? process->fd : -1, .events = POLLIN};
+        uint64_t wake = MIN(next_drain, deadline);
+        if (process && process->fd < 0)
+            wake = MIN(wake, clock_now() + LOOK_FOR_END_EVERY_NS);
+        sleep_on(polls, session, wake);
+        if ((polls[SIGNALS].revents && attend_signals(watch)) ||
+            (process && attend_attached(watch)))
             return;
         bool is_drain_due = clock_now() >= next_drain;
         attend_sources(polls, session, is_drain_due);
         if (is_drain_due) {
-            journal_drain(session->journal);
+            drainer_order(&watch->drainer);
             next_drain = clock_now() + JOURNAL_DRAIN_PERIOD_NS;
         }
     }

@@ -36,11 +36,15 @@ static void make_room(void *context)
 
 static void begin(struct source *source)
 {
+    worker_process_order_step(&((struct worker *)source)->process);
+}
+
+static struct reading_time await_first(struct source *source)
+{
     struct worker *worker = (struct worker *)source;
-    worker_process_order_step(&worker->process);
-    worker_process_await_step(&worker->process);
-    worker->has_begun = true;
+    worker->has_begun = worker_process_await_step(&worker->process);
     source->fd = worker->process.socket;
+    return (struct reading_time){0};
 }
 
 static void run(struct source *source, uint64_t start)
@@ -70,6 +74,7 @@ static void finish(struct source *source)
 {
     struct worker *worker = (struct worker *)source;
     source->fd = -1;
+    worker->process.timeout_ns = session_final_timeout(worker->session, worker->page->is_async);
     if (worker_process_await_step(&worker->process)) {
         journal_drain(worker->session->journal);
         if (!worker->page->is_async)
@@ -136,9 +141,21 @@ static int set_up(struct worker *worker, const struct plugin_request *request)
 
 int worker_prepare(struct session *session, const struct plugin_request *request)
 {
-    static const struct source_methods methods = {begin, run, attend, stop, finish, free_worker};
+    static const struct source_methods methods = {
+        .begin = begin,
+        .await_first = await_first,
+        .run = run,
+        .attend = attend,
+        .stop = stop,
+        .finish = finish,
+        .free = free_worker,
+    };
     struct worker *worker = xcalloc(1, sizeof *worker);
-    *worker = (struct worker){.source = {&methods, -1}, .session = session, .name = request->name};
+    *worker = (struct worker){
+        .source = {.methods = &methods, .fd = -1, .pace = SOURCE_SLOW},
+        .session = session,
+        .name = request->name,
+    };
     worker->process = (struct worker_process){
         .timeout_ns = session->options->plugin_timeout_ns,
         .context = worker,

@@ -8,6 +8,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
@@ -87,7 +88,8 @@ void relay_attend(struct relay *relay, pid_t command)
     struct signalfd_siginfo info;
     while (read(relay->fd, &info, sizeof info) == sizeof info) {
         int number = (int)info.ssi_signo;
-        relay->asked_to_end |= is_end(number);
+        if (is_end(number))
+            relay->asked_to_end_at = clock_now();
         if (is_stop(number) || number == SIGCONT)
             relay->asked_to_stop = number != SIGCONT;
         if (command)
@@ -95,6 +97,11 @@ void relay_attend(struct relay *relay, pid_t command)
         else if (is_stop(number))
             take_default_action(number);
     }
+}
+
+bool relay_was_just_asked_to_end(const struct relay *relay)
+{
+    return relay->asked_to_end_at && clock_now() - relay->asked_to_end_at < 5 * NS_PER_S;
 }
 
 static bool is_in_foreground(void)

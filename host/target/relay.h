@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "target/launch.h"
@@ -14,7 +15,7 @@ struct relay {
     int fd;                 /* readable when relay_attend has work */
     struct witness witness; /* without one, whatever a process sends is passed on */
     bool asked_to_stop;
-    bool asked_to_end; /* SIGINT, SIGTERM, SIGHUP or SIGQUIT came */
+    uint64_t asked_to_end_at; /* when SIGINT, SIGTERM, SIGHUP or SIGQUIT last came, or 0 */
 };
 
 /* Blocks the signals for good. Call it before any thread is made. */
@@ -22,6 +23,9 @@ int relay_open(struct relay *relay);
 
 /* `command` is 0 if there is none to pass signals to. */
 void relay_attend(struct relay *relay, pid_t command);
+
+/* Whether one of those came in the last few seconds, and so is likely what ended the run. */
+bool relay_was_just_asked_to_end(const struct relay *relay);
 
 /* The command was stopped by `signal`: if a shell is waiting to see that, stops us too. */
 void relay_follow_stop(struct relay *relay, int signal);

@@ -1,0 +1,199 @@
+#include "record/bundled_plugin.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/fail.h"
+#include "plugin/bundled.h"
+#include "record/selection.h"
+
+enum { THREAD_CHANNEL_CAPACITY = 512 * 1024 };
+
+static bool drain_for_room(struct channel *channel)
+{
+    struct bundled_plugin *plugin = channel->context;
+    pthread_mutex_lock(&plugin->journal_lock);
+    bool has_journal = plugin->journal != NULL;
+    if (has_journal)
+        journal_drain(plugin->journal);
+    pthread_mutex_unlock(&plugin->journal_lock);
+    return has_journal;
+}
+
+static void open_channel(struct bundled_plugin *plugin, struct channel *channel, size_t capacity)
+{
+    journal_open_channel(plugin->journal, channel, capacity);
+    channel->make_room = drain_for_room;
+    channel->context = plugin;
+}
+
+static int load(void *context)
+{
+    struct bundled_plugin *plugin = context;
+    int error;
+    WATCHED(&plugin->thread.activity, CALLBACK_CONSTRUCTOR,
+            error = bundled_load(&plugin->hosted.driver.plugin, plugin->index));
+    return error;
+}
+
+struct bundled_plugin *bundled_plugin_new(struct session *session, size_t index)
+{
+    struct bundled_plugin *plugin = xcalloc(1, sizeof *plugin);
+    plugin->session = session;
+    plugin->index = index;
+    plugin->journal = session->journal;
+    plugin->is_optional = true;
+    plugin->hosted.target = session->target;
+    plugin->hosted.driver.source = bundled_kinds[index].source;
+    plugin->hosted.driver.activity = &plugin->thread.activity;
+    pthread_mutex_init(&plugin->journal_lock, NULL);
+    open_channel(plugin, &plugin->hosted.channel, CHANNEL_MIN_CAPACITY);
+    plugin_thread_start(&plugin->thread, bundled_kinds[index].source,
+                        session->options->plugin_timeout_ns, plugin);
+    if (plugin_thread_call(&plugin->thread, load))
+        plugin->why_not = xstrdup(fail_message());
+    return plugin;
+}
+
+static int note_refusal(struct bundled_plugin *plugin, int error)
+{
+    plugin->lacks_hardware = error && driver_lacks_hardware(&plugin->hosted.driver);
+    return error;
+}
+
+static int initialize(void *context)
+{
+    struct bundled_plugin *plugin = context;
+    return note_refusal(plugin, hosted_initialize(&plugin->hosted, &plugin->hosted.target));
+}
+
+static int add_offered(void *context)
+{
+    struct bundled_plugin *plugin = context;
+    struct driver *driver = &plugin->hosted.driver;
+    int error = driver_add_token(driver, plugin->offered.token, plugin->offered.label);
+    plugin->offered_needs_agent = !error && driver_needs_agent(driver, plugin->offered.token);
+    if (plugin->offered_needs_agent)
+        driver_drop_token(driver);
+    return note_refusal(plugin, error);
+}
+
+static struct event_request copy_event(const struct event_request *event)
+{
+    return (struct event_request){.token = xstrdup(event->token), .label = xstrdup(event->label)};
+}
+
+int bundled_plugin_offer(struct bundled_plugin *plugin, const struct event_request *event)
+{
+    const struct driver *driver = &plugin->hosted.driver;
+    if (!plugin->why_not && !driver->initialize_called &&
+        plugin_thread_call(&plugin->thread, initialize))
+        plugin->why_not = xstrdup(fail_message());
+    if (plugin->why_not)
+        return fail(ENODEV, "%s", plugin->why_not);
+
+    event_request_free(&plugin->offered);
+    plugin->offered = copy_event(event);
+    int error = plugin_thread_call(&plugin->thread, add_offered);
+    if (plugin->thread.loss) {
+        plugin->why_not = xstrdup(fail_message());
+        return fail(ENODEV, "%s", plugin->why_not);
+    }
+    if (error)
+        return error;
+
+    struct session *session = plugin->session;
+    if (plugin->offered_needs_agent) {
+        session_run_inside(session, driver->plugin.name, driver->plugin.path, event->token);
+        return 0;
+    }
+    array_push(&plugin->tokens)->event = copy_event(event);
+    if (session->options->regions.reads_counters)
+        regions_offer_counter(session, &driver->plugin, event->token, event->label);
+    return 0;
+}
+
+static int add_counters(void *context)
+{
+    struct bundled_plugin *plugin = context;
+    return hosted_add_counters(&plugin->hosted, plugin->is_optional);
+}
+
+int bundled_plugin_add_counters(struct bundled_plugin *plugin)
+{
+    return plugin_thread_call(&plugin->thread, add_counters);
+}
+
+static int restart(void *context)
+{
+    struct bundled_plugin *plugin = context;
+    hosted_finalize(&plugin->hosted);
+    int error = initialize(plugin);
+    array_for_each (token, &plugin->tokens)
+        if (!error && token->is_kept)
+            error =
+                driver_add_token(&plugin->hosted.driver, token->event.token, token->event.label);
+    return error ? error : add_counters(plugin);
+}
+
+int bundled_plugin_restart(struct bundled_plugin *plugin)
+{
+    return plugin_thread_call(&plugin->thread, restart);
+}
+
+static int start(void *context)
+{
+    struct bundled_plugin *plugin = context;
+    return hosted_start(&plugin->hosted);
+}
+
+int bundled_plugin_start(struct bundled_plugin *plugin)
+{
+    if (plugin->hosted.target.per_thread)
+        open_channel(plugin, &plugin->hosted.thread_channel, THREAD_CHANNEL_CAPACITY);
+    return plugin_thread_call(&plugin->thread, start);
+}
+
+void bundled_plugin_report_loss(struct bundled_plugin *plugin, enum metrihost_severity severity,
+                                const char *cost)
+{
+    if (!plugin->thread.loss || plugin->is_loss_reported)
+        return;
+    plugin->is_loss_reported = true;
+    pthread_mutex_lock(&plugin->journal_lock);
+    plugin->journal = NULL;
+    pthread_mutex_unlock(&plugin->journal_lock);
+
+    struct session *session = plugin->session;
+    journal_abandon_channel(session->journal, &plugin->hosted.channel);
+    journal_abandon_channel(session->journal, &plugin->hosted.thread_channel);
+    channel_problem(&session->channel, severity, plugin->thread.source, "the plugin %s; %s",
+                    plugin->thread.loss, cost);
+}
+
+static int finalize(void *context)
+{
+    struct bundled_plugin *plugin = context;
+    hosted_finalize(&plugin->hosted);
+    return 0;
+}
+
+void bundled_plugin_free(struct bundled_plugin *plugin)
+{
+    if (!plugin)
+        return;
+    plugin_thread_order(&plugin->thread, finalize);
+    /* The message of an error that is on its way up must outlast this. */
+    AUTO_FREE char *message = xstrdup(fail_message());
+    if (plugin_thread_await(&plugin->thread))
+        fail(0, "%s", message);
+    bundled_plugin_report_loss(plugin, METRIHOST_WARNING, "no data is lost");
+    if (!plugin_thread_end(&plugin->thread))
+        return;
+    array_for_each (token, &plugin->tokens)
+        event_request_free(&token->event);
+    free(plugin->tokens.items);
+    event_request_free(&plugin->offered);
+    free(plugin->why_not);
+    free(plugin);
+}
