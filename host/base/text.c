@@ -103,9 +103,10 @@ const char *text_suggest(const char *word, const struct strings *candidates)
     return closest;
 }
 
-/* The length of the character at `text`, or 0 if it is malformed (RFC 3629, section 4). */
-static size_t utf8_length(const unsigned char *text)
+/* RFC 3629, section 4. */
+size_t text_utf8_length(const char *character)
 {
+    const unsigned char *text = (const unsigned char *)character;
     unsigned lead = text[0];
     if (lead < 0x80)
         return 1;
@@ -122,14 +123,26 @@ static size_t utf8_length(const unsigned char *text)
     return length;
 }
 
+size_t text_control_length(const char *text)
+{
+    const unsigned char *at = (const unsigned char *)text;
+    if (at[0] < 0x20 || at[0] == 0x7f)
+        return 1;
+    if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] <= 0x9f)
+        return 2;
+    if (at[0] == 0xe2 && ((at[1] == 0x80 && at[2] >= 0xa8 && at[2] <= 0xae) ||
+                          (at[1] == 0x81 && at[2] >= 0xa6 && at[2] <= 0xa9)))
+        return 3;
+    return 0;
+}
+
 char *text_as_utf8(const char *text)
 {
-    static const char replacement[] = "\xEF\xBF\xBD";
-    char *clean = xcalloc(strlen(text) * strlen(replacement) + 1, 1);
+    char *clean = xcalloc(strlen(text) * strlen(TEXT_REPLACEMENT) + 1, 1);
     char *end = clean;
     while (*text) {
-        size_t length = utf8_length((const unsigned char *)text);
-        end = length ? mempcpy(end, text, length) : stpcpy(end, replacement);
+        size_t length = text_utf8_length(text);
+        end = length ? mempcpy(end, text, length) : stpcpy(end, TEXT_REPLACEMENT);
         text += length ? length : 1;
     }
     return xreallocarray(clean, (size_t)(end - clean) + 1, 1);

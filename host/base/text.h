@@ -21,6 +21,12 @@ void strings_free(struct strings *strings);
 /* The candidate that `word` is most likely a slip for, or NULL if none is close. */
 const char *text_suggest(const char *word, const struct strings *candidates);
 
+#define TEXT_REPLACEMENT "\xEF\xBF\xBD" /* U+FFFD */
+
+/* How many bytes the character at `character` has; 0 if it is no UTF-8. */
+size_t text_utf8_length(const char *character);
+/* The same for a character that a terminal would obey; 0 for any other. */
+size_t text_control_length(const char *text);
 /* A copy with U+FFFD for each byte that is not UTF-8. The caller frees it. */
 char *text_as_utf8(const char *text);
 

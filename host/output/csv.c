@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "output/csv_text.h"
-#include "output/decimal.h"
+#include "output/decimal_value.h"
 #include "output/exporter.h"
 
 #define HEADER                                                                                     \

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "output/quantity.h"
+#include "base/text.h"
 
 /* Where the comma is the decimal mark, spreadsheets split at these, even between quotes. */
 #define OTHER_SEPARATORS ";\t\r\n"
@@ -25,7 +25,7 @@ char *csv_text(const char *text)
     if (is_formula(text) || *text == '\t' || *text == '\r')
         *at++ = '\'';
     for (; *text; text++) {
-        size_t control = strchr(OTHER_SEPARATORS, *text) ? 0 : control_length(text);
+        size_t control = strchr(OTHER_SEPARATORS, *text) ? 0 : text_control_length(text);
         if (control > 0) {
             *at++ = '?';
             text += control - 1;

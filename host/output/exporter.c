@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "output/decimal.h"
+#include "output/decimal_value.h"
 #include "trace/read/stored_json.h"
 
 char *exporter_scale(const struct trace_metric *metric)
@@ -52,27 +52,44 @@ char *exporter_reasons(const struct marks *marks)
     return list_marks(marks, true);
 }
 
-static json_object *attribute_value(const struct trace_attribute *attribute)
+void exporter_write_value(struct json_writer *json, const char *key, enum trace_type type,
+                          union trace_value value)
 {
-    if (attribute->type == TRACE_STRING)
-        return json_object_new_string(attribute->value.s);
+    if (type == TRACE_STRING) {
+        json_write_text(json, key, value.s);
+        return;
+    }
     char text[DECIMAL_SIZE];
-    *decimal_stored(text, attribute->type, attribute->value) = '\0';
-    double number = trace_number(attribute->type, attribute->value);
-    return isfinite(number) ? json_object_new_double_s(number, text) : json_object_new_string(text);
+    char *end = decimal_stored(text, type, value);
+    *end = '\0';
+    if (type == TRACE_DOUBLE && !isfinite(value.d))
+        json_write_text(json, key, text);
+    else
+        json_write_digits(json, key, text, end);
+}
+
+void exporter_write_attributes(struct json_writer *json, const char *key,
+                               const struct export_call *call)
+{
+    json_begin_object(json, key);
+    for (size_t i = 0; i < call->attribute_count; i++) {
+        const struct trace_attribute *attribute = &call->attributes[i];
+        exporter_write_value(json, attribute->name, attribute->type, attribute->value);
+    }
+    json_end_object(json);
 }
 
 char *exporter_attributes(const struct export_call *call)
 {
     if (call->attribute_count == 0)
         return xstrdup("{}");
-    json_object *object = must(json_object_new_object());
-    for (size_t i = 0; i < call->attribute_count; i++)
-        json_object_object_add(object, call->attributes[i].name,
-                               must(attribute_value(&call->attributes[i])));
-    char *text = xstrdup(json_object_to_json_string_ext(object, JSON_C_TO_STRING_NOSLASHESCAPE));
-    json_object_put(object);
-    return text;
+    char *text = NULL;
+    size_t size;
+    struct json_writer json = {.stream = must(open_memstream(&text, &size))};
+    exporter_write_attributes(&json, NULL, call);
+    if (fclose(json.stream) != 0)
+        out_of_memory();
+    return must(text);
 }
 
 bool exporter_run_is_complete(const struct trace_run *run)

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "base/json_writer.h"
 #include "trace/read/reader.h"
 
 /* It outlives the exporter's state. */
@@ -12,6 +13,7 @@ struct export_job {
     uint64_t from, to; /* trace times. A call that overlaps them is passed on whole */
     FILE *stream;      /* unless the format writes a folder */
     const char *folder;
+    void *context; /* of an exporter that writes a part of something larger */
 };
 
 /* One call of a region. */
@@ -58,6 +60,10 @@ extern const struct exporter metrihost_exporter __attribute__((visibility("defau
 
 /* What the formats say alike. The caller frees each `char *`. */
 
+/* As it is stored. JSON has no NaN and no infinity, so those are texts. */
+void exporter_write_value(struct json_writer *json, const char *key, enum trace_type type,
+                          union trace_value value);
+
 /* What to multiply a stored value by: "1", "1e-9", "1024". */
 char *exporter_scale(const struct trace_metric *metric);
 /* As OTF2 names it: "accumulated_start", "absolute_point". */
@@ -67,6 +73,8 @@ char *exporter_quality(const struct marks *marks);
 /* The same with reasons: "estimate: multiplexed; partial: ...". */
 char *exporter_reasons(const struct marks *marks);
 /* The attributes as a JSON object. */
+void exporter_write_attributes(struct json_writer *json, const char *key,
+                               const struct export_call *call);
 char *exporter_attributes(const struct export_call *call);
 
 bool exporter_run_is_complete(const struct trace_run *run);

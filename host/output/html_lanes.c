@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "output/export_walk.h"
-#include "output/json_values.h"
 
 /* A lane has at most two spans for each of its SLOTS, so these bound the size of the page. */
 enum { MOST_THREADS = 6, MOST_DEPTH = 5, SLOTS = 1024, MIXED = -1 };
@@ -16,6 +15,11 @@ struct stretch {
     bool is_short;
 };
 
+struct title {
+    const struct trace_location *thread;
+    bool partial;
+};
+
 struct lanes {
     const struct export_job *job;
     uint64_t slot;
@@ -24,8 +28,9 @@ struct lanes {
     bool partial;
     struct stretch last[MOST_DEPTH];
     ptrdiff_t *name_of; /* by region: its place in `names`, plus 1 */
-    struct json_object *names, *titles;
-    const char *separator;
+    ARRAY(const char *) names;
+    ARRAY(struct title) titles;
+    struct json_writer *json;
 };
 
 static ptrdiff_t name_index(struct lanes *lanes, ptrdiff_t region)
@@ -33,8 +38,8 @@ static ptrdiff_t name_index(struct lanes *lanes, ptrdiff_t region)
     if (region == MIXED)
         return MIXED;
     if (!lanes->name_of[region]) {
-        json_append(lanes->names, json_text(lanes->job->trace->regions.items[region]->name));
-        lanes->name_of[region] = (ptrdiff_t)json_object_array_length(lanes->names);
+        *array_push(&lanes->names) = lanes->job->trace->regions.items[region]->name;
+        lanes->name_of[region] = (ptrdiff_t)lanes->names.count;
     }
     return lanes->name_of[region] - 1;
 }
@@ -44,11 +49,15 @@ static void write_last(struct lanes *lanes, size_t depth)
     struct stretch *span = &lanes->last[depth];
     if (span->calls == 0)
         return;
-    fprintf(lanes->job->stream, "%s[%zu,%zu,%td,%.7g,%.4g,%llu]", lanes->separator,
-            lanes->threads - 1, depth, name_index(lanes, span->region),
-            (double)(int64_t)(span->from - lanes->job->origin) / NS_PER_S,
-            (double)(span->to - span->from) / NS_PER_S, (unsigned long long)span->calls);
-    lanes->separator = ",";
+    struct json_writer *json = lanes->json;
+    json_begin_array(json, NULL);
+    json_write_integer(json, NULL, lanes->threads - 1);
+    json_write_integer(json, NULL, depth);
+    json_write_integer(json, NULL, name_index(lanes, span->region));
+    json_write_double(json, NULL, (double)(int64_t)(span->from - lanes->job->origin) / NS_PER_S);
+    json_write_double(json, NULL, (double)(span->to - span->from) / NS_PER_S);
+    json_write_integer(json, NULL, span->calls);
+    json_end_array(json);
     span->calls = 0;
 }
 
@@ -85,12 +94,8 @@ static int end_location(void *state)
     struct lanes *lanes = state;
     for (size_t depth = 0; depth < MOST_DEPTH; depth++)
         write_last(lanes, depth);
-    if (lanes->thread && lanes->threads <= MOST_THREADS) {
-        struct json_object *title = json_append(lanes->titles, must(json_object_new_object()));
-        json_set(title, "name", json_text(lanes->thread->name));
-        json_set(title, "tid", json_known(lanes->thread->tid));
-        json_set(title, "partial", json_text(lanes->partial ? "some calls are not drawn" : NULL));
-    }
+    if (lanes->thread && lanes->threads <= MOST_THREADS)
+        *array_push(&lanes->titles) = (struct title){lanes->thread, lanes->partial};
     lanes->thread = NULL;
     lanes->partial = false;
     return 0;
@@ -102,26 +107,38 @@ static int begin(const struct export_job *job, void **state)
     lanes->job = job;
     lanes->slot = (job->to - job->from) / SLOTS + 1;
     lanes->name_of = xcalloc(job->trace->regions.count + 1, sizeof *lanes->name_of);
-    lanes->names = must(json_object_new_array());
-    lanes->titles = must(json_object_new_array());
-    lanes->separator = "";
-    fputs("{\"spans\":[", job->stream);
+    lanes->json = job->context;
+    json_begin_array(lanes->json, "spans");
     return 0;
 }
 
 static int finish(void *state)
 {
     struct lanes *lanes = state;
-    fprintf(lanes->job->stream, "],\"count\":%zu,\"names\":%s,\"threads\":%s}", lanes->threads,
-            json_object_to_json_string(lanes->names), json_object_to_json_string(lanes->titles));
+    struct json_writer *json = lanes->json;
+    json_end_array(json);
+    json_write_integer(json, "count", lanes->threads);
+    json_begin_array(json, "names");
+    array_for_each (name, &lanes->names)
+        json_write_text(json, NULL, *name);
+    json_end_array(json);
+    json_begin_array(json, "threads");
+    array_for_each (title, &lanes->titles) {
+        json_begin_object(json, NULL);
+        json_write_text(json, "name", title->thread->name);
+        json_write_known(json, "tid", title->thread->tid);
+        json_write_text(json, "partial", title->partial ? "some calls are not drawn" : NULL);
+        json_end_object(json);
+    }
+    json_end_array(json);
     return 0;
 }
 
 static void free_lanes(void *state)
 {
     struct lanes *lanes = state;
-    json_object_put(lanes->names);
-    json_object_put(lanes->titles);
+    free(lanes->names.items);
+    free(lanes->titles.items);
     free(lanes->name_of);
     free(lanes);
 }
@@ -135,7 +152,8 @@ static const struct exporter lanes_exporter = {
     .free = free_lanes,
 };
 
-int html_lanes(FILE *out, const struct summary *summary, struct trace_progress progress)
+int html_lanes(struct json_writer *json, const char *key, const struct summary *summary,
+               struct trace_progress progress)
 {
     CLEANUP(trace_close) struct trace *trace = NULL;
     int error = trace_open(summary->path, &trace);
@@ -144,9 +162,12 @@ int html_lanes(FILE *out, const struct summary *summary, struct trace_progress p
     struct export_plan plan = {
         .exporter = &lanes_exporter,
         .job = {trace, .origin = summary->from, .from = summary->from, .to = summary->to,
-                .stream = out},
+                .stream = json->stream, .context = json},
         .regions = true,
         .progress = progress,
     };
-    return export_walk(trace, &plan, &(struct export_outcome){0});
+    json_begin_object(json, key);
+    error = export_walk(trace, &plan, &(struct export_outcome){0});
+    json_end_object(json);
+    return error;
 }

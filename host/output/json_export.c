@@ -1,111 +1,72 @@
 /* One JSON object, streamed with a line for each sample. docs/export.md explains the keys. */
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "output/decimal.h"
+#include "output/decimal_value.h"
 #include "output/exporter.h"
-#include "output/json_values.h"
 
 enum { EXPORT_FORMAT = 1 };
 
-struct known_series {
-    const struct trace_series *series;
-    char *opening; /* of each of its samples */
-};
-
 struct json_export {
     const struct export_job *job;
-    const char *separator; /* before the next item of the open array */
+    struct json_writer json;
     bool in_regions;
-    ARRAY(struct known_series) series; /* by index */
-    struct strings regions;            /* their names, quoted */
-    char *thread;                      /* the members that say whose the current calls are */
+    ARRAY(const struct trace_series *) series; /* by index; NULL for one that had no sample */
+    const struct trace_location *thread;       /* of the call before */
+    struct export_owner owner;                 /* of that thread */
 };
 
-/* Takes over `value`. The caller frees the text. */
-static char *text_of(struct json_object *value)
+static void write_owner(struct json_writer *json, struct export_owner owner)
 {
-    char *text = xstrdup(must((void *)json_object_to_json_string_ext(
-        value, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE)));
-    json_object_put(value);
-    return text;
+    json_write_nonempty(json, "host", owner.host);
+    json_write_known(json, "rank", owner.rank);
+    json_write_known(json, "pid", owner.pid);
+    json_write_nonempty(json, "process", owner.process);
+    json_write_known(json, "tid", owner.tid);
+    json_write_nonempty(json, "thread", owner.thread);
 }
 
-static void open_array(struct json_export *out, const char *before, const char *key)
+static void write_run(struct json_writer *json, const struct trace_run *run)
 {
-    fprintf(out->job->stream, "%s,\n\"%s\":[", before, key);
-    out->separator = "\n";
-}
-
-static const char *next_item(struct json_export *out)
-{
-    const char *separator = out->separator;
-    out->separator = ",\n";
-    return separator;
-}
-
-static void write_item(struct json_export *out, struct json_object *item)
-{
-    AUTO_FREE char *text = text_of(item);
-    exporter_put(out->job->stream, next_item(out), text, NULL);
-}
-
-static struct json_object *text_or_null(const char *text)
-{
-    return json_text(*text ? text : NULL);
-}
-
-static struct json_object *with_owner(struct json_object *object, struct export_owner owner)
-{
-    json_set(object, "host", text_or_null(owner.host));
-    json_set(object, "rank", json_known(owner.rank));
-    json_set(object, "pid", json_known(owner.pid));
-    json_set(object, "process", text_or_null(owner.process));
-    json_set(object, "tid", json_known(owner.tid));
-    json_set(object, "thread", text_or_null(owner.thread));
-    return object;
-}
-
-static struct json_object *describe_run(const struct trace_run *run)
-{
-    struct json_object *object = must(json_object_new_object());
-    json_set(object, "host", text_or_null(run->host));
-    json_set(object, "rank", json_known(trace_fact_number(run, "job.rank", -1)));
-    struct json_object *command = json_set(object, "command", must(json_object_new_array()));
+    json_begin_object(json, NULL);
+    json_write_nonempty(json, "host", run->host);
+    json_write_known(json, "rank", trace_fact_number(run, "job.rank", -1));
+    json_begin_array(json, "command");
     array_for_each (fact, &run->facts)
         if (strcmp(fact->key, "argument") == 0)
-            json_append(command, json_text(fact->value));
-    json_set(object, "exit_status", json_known(trace_fact_number(run, "exit_status", -1)));
-    json_set(object, "started_ns", json_whole(run->started));
-    json_set(object, "ended_ns", json_whole(run->ended));
-    json_set(object, "complete", must(json_object_new_boolean(exporter_run_is_complete(run))));
-    return object;
+            json_write_text(json, NULL, fact->value);
+    json_end_array(json);
+    json_write_known(json, "exit_status", trace_fact_number(run, "exit_status", -1));
+    json_write_integer(json, "started_ns", run->started);
+    json_write_integer(json, "ended_ns", run->ended);
+    json_write_bool(json, "complete", exporter_run_is_complete(run));
+    json_end_object(json);
 }
 
-static struct json_object *describe_series(const struct trace_series *series)
+static void write_series(struct json_writer *json, const struct trace_series *series)
 {
     static const char *const types[] = {
         [TRACE_UINT64] = "uint64", [TRACE_INT64] = "int64", [TRACE_DOUBLE] = "double"};
     const struct trace_metric *metric = series->metric;
     AUTO_FREE char *mode = exporter_mode(metric);
-    struct json_object *object = must(json_object_new_object());
-    json_set(object, "id", json_whole(series->index));
-    json_set(object, "metric", json_text(metric->name));
-    json_set(object, "unit", json_text(metric->unit));
-    json_set(object, "description", text_or_null(metric->description));
-    json_set(object, "source", text_or_null(series->source));
-    json_set(object, "mode", json_text(mode));
-    json_set(object, "type", json_text(types[metric->type]));
-    json_set(object, "base", json_whole(metric->base));
-    json_set(object, "exponent", json_whole(metric->exponent));
-    json_set(object, "scope", json_text(trace_scope_name(series->scope)));
-    with_owner(object, exporter_series_owner(series));
-    json_set(object, "missed", json_whole(series->marks.missed));
-    json_set(object, "coverage", json_number(series->marks.coverage));
     AUTO_FREE char *reasons = exporter_reasons(&series->marks);
-    json_set(object, "quality", text_or_null(reasons));
-    return object;
+    json_begin_object(json, NULL);
+    json_write_integer(json, "id", series->index);
+    json_write_text(json, "metric", metric->name);
+    json_write_text(json, "unit", metric->unit);
+    json_write_nonempty(json, "description", metric->description);
+    json_write_nonempty(json, "source", series->source);
+    json_write_text(json, "mode", mode);
+    json_write_bool(json, "peak", metric->is_peak);
+    json_write_text(json, "type", types[metric->type]);
+    json_write_integer(json, "base", metric->base);
+    json_write_integer(json, "exponent", metric->exponent);
+    json_write_text(json, "scope", trace_scope_name(series->scope));
+    write_owner(json, exporter_series_owner(series));
+    json_write_integer(json, "missed", series->marks.missed);
+    json_write_double(json, "coverage", series->marks.coverage);
+    json_write_nonempty(json, "quality", reasons);
+    json_end_object(json);
 }
 
 static int begin(const struct export_job *job, void **state)
@@ -113,17 +74,20 @@ static int begin(const struct export_job *job, void **state)
     struct json_export *out = *state = xcalloc(1, sizeof *out);
     const struct trace *trace = job->trace;
     out->job = job;
-    array_for_each (region, &trace->regions) {
-        AUTO_FREE char *name = text_of(json_text((*region)->name));
-        strings_add(&out->regions, name);
-    }
-    AUTO_FREE char *offset = text_of(trace->has_wall_time ? json_whole(trace->wall_offset) : NULL);
-    fprintf(job->stream, "{\"format\":%d,\"origin_ns\":%llu,\"wall_offset_ns\":%s", EXPORT_FORMAT,
-            (unsigned long long)job->origin, offset);
-    open_array(out, "", "runs");
+    out->json = (struct json_writer){.stream = job->stream, .line_depth = 2};
+    struct json_writer *json = &out->json;
+    json_begin_object(json, NULL);
+    json_write_integer(json, "format", EXPORT_FORMAT);
+    json_write_integer(json, "origin_ns", job->origin);
+    if (trace->has_wall_time)
+        json_write_integer(json, "wall_offset_ns", trace->wall_offset);
+    else
+        json_write_null(json, "wall_offset_ns");
+    json_begin_array(json, "runs");
     array_for_each (run, &trace->runs)
-        write_item(out, describe_run(*run));
-    open_array(out, "]", "samples");
+        write_run(json, *run);
+    json_end_array(json);
+    json_begin_array(json, "samples");
     return 0;
 }
 
@@ -132,41 +96,44 @@ static int add_series(void *state, const struct trace_series *series, uint64_t t
     struct json_export *out = state;
     while (out->series.count <= series->index)
         (void)array_push(&out->series);
-    AUTO_FREE char *name = text_of(json_text(series->metric->name));
-    out->series.items[series->index] = (struct known_series){
-        series, xasprintf("{\"series\":%zu,\"metric\":%s", series->index, name)};
+    out->series.items[series->index] = series;
     return 0;
 }
 
-static char *put_times(char *at, const struct json_export *out, uint64_t time)
+static void write_times(struct json_export *out, uint64_t time)
 {
-    at = decimal_seconds(stpcpy(at, ",\"time_s\":"), out->job->origin, time);
-    return decimal_unsigned(stpcpy(at, ",\"time_ns\":"), time);
+    char text[DECIMAL_SIZE];
+    json_write_digits(&out->json, "time_s", text, decimal_seconds(text, out->job->origin, time));
+    json_write_integer(&out->json, "time_ns", time);
 }
 
-/* JSON has no NaN and no infinity: `value` is null for those, and `stored` a string. */
-static char *put_values(char *at, const struct trace_metric *metric, union trace_value value)
+static void write_scaled(struct json_writer *json, const struct trace_metric *metric,
+                         union trace_value value)
 {
-    char *scaled = stpcpy(at, ",\"value\":");
-    at = decimal_scaled(scaled, metric, value);
-    if (at[-1] > '9')
-        at = stpcpy(scaled, "null");
-    at = stpcpy(at, ",\"stored\":");
-    if (metric->type != TRACE_DOUBLE || isfinite(value.d))
-        return decimal_stored(at, metric->type, value);
-    return stpcpy(decimal_double(stpcpy(at, "\""), value.d), "\"");
+    char text[DECIMAL_SIZE];
+    const char *end = decimal_scaled(text, metric, value);
+    bool is_finite = end[-1] <= '9'; /* not "NaN" or "Inf" */
+    if (is_finite)
+        json_write_digits(json, "value", text, end);
+    else
+        json_write_null(json, "value");
 }
 
 static int write_sample(void *state, const struct trace_sample *sample)
 {
     struct json_export *out = state;
-    char numbers[6 * DECIMAL_SIZE];
-    char *after_times = put_times(numbers, out, sample->time);
+    struct json_writer *json = &out->json;
     for (size_t i = 0; i < sample->count; i++) {
-        char *at = put_values(after_times, sample->series[i]->metric, sample->values[i]);
-        strcpy(at, sample->restart ? ",\"restart\":true}" : "}");
-        exporter_put(out->job->stream, next_item(out),
-                     out->series.items[sample->series[i]->index].opening, numbers, NULL);
+        const struct trace_metric *metric = sample->series[i]->metric;
+        json_begin_object(json, NULL);
+        json_write_integer(json, "series", sample->series[i]->index);
+        json_write_text(json, "metric", metric->name);
+        write_times(out, sample->time);
+        write_scaled(json, metric, sample->values[i]);
+        exporter_write_value(json, "stored", metric->type, sample->values[i]);
+        if (sample->restart)
+            json_write_bool(json, "restart", true);
+        json_end_object(json);
     }
     return 0;
 }
@@ -177,29 +144,36 @@ static void begin_regions(struct json_export *out)
     if (out->in_regions)
         return;
     out->in_regions = true;
-    open_array(out, "]", "series");
-    array_for_each (known, &out->series)
-        if (known->series)
-            write_item(out, describe_series(known->series));
-    open_array(out, "]", "regions");
+    json_end_array(&out->json);
+    json_begin_array(&out->json, "series");
+    array_for_each (series, &out->series)
+        if (*series)
+            write_series(&out->json, *series);
+    json_end_array(&out->json);
+    json_begin_array(&out->json, "regions");
 }
 
 /* `left` is NULL if it is unknown. */
 static int write_call(struct json_export *out, const struct export_call *call, const uint64_t *left)
 {
+    struct json_writer *json = &out->json;
     begin_regions(out);
-    if (!out->thread)
-        out->thread = text_of(
-            with_owner(must(json_object_new_object()), exporter_thread_owner(call->location)));
-    char numbers[5 * DECIMAL_SIZE];
-    char *at = stpcpy(put_times(numbers, out, call->entered), ",\"duration_ns\":");
-    at = left ? decimal_unsigned(at, *left - call->entered) : stpcpy(at, "null");
-    *decimal_unsigned(stpcpy(at, ",\"depth\":"), call->depth) = '\0';
-    AUTO_FREE char *attributes = exporter_attributes(call);
-    exporter_put(out->job->stream, next_item(out),
-                 "{\"name\":", out->regions.items[call->region->index], numbers,
-                 call->partial ? ",\"partial\":true" : "", ",\"attributes\":", attributes, ",",
-                 out->thread + strlen("{"), NULL);
+    if (out->thread != call->location)
+        out->owner = exporter_thread_owner(call->location);
+    out->thread = call->location;
+    json_begin_object(json, NULL);
+    json_write_text(json, "name", call->region->name);
+    write_times(out, call->entered);
+    if (left)
+        json_write_integer(json, "duration_ns", *left - call->entered);
+    else
+        json_write_null(json, "duration_ns");
+    json_write_integer(json, "depth", call->depth);
+    if (call->partial)
+        json_write_bool(json, "partial", true);
+    exporter_write_attributes(json, "attributes", call);
+    write_owner(json, out->owner);
+    json_end_object(json);
     return 0;
 }
 
@@ -213,30 +187,19 @@ static int never_left(void *state, const struct export_call *call)
     return write_call(state, call, NULL);
 }
 
-static int end_location(void *state)
-{
-    struct json_export *out = state;
-    free(out->thread);
-    out->thread = NULL;
-    return 0;
-}
-
 static int finish(void *state)
 {
     struct json_export *out = state;
     begin_regions(out);
-    fputs("]}\n", out->job->stream);
+    json_end_array(&out->json);
+    json_end_object(&out->json);
     return 0;
 }
 
 static void free_json(void *state)
 {
     struct json_export *out = state;
-    array_for_each (known, &out->series)
-        free(known->opening);
     free(out->series.items);
-    strings_free(&out->regions);
-    free(out->thread);
     free(out);
 }
 
@@ -247,7 +210,6 @@ const struct exporter json_exporter = {
     .sample = write_sample,
     .leave = leave,
     .never_left = never_left,
-    .end_location = end_location,
     .finish = finish,
     .free = free_json,
 };

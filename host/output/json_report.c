@@ -5,245 +5,296 @@
 #include <time.h>
 
 #include "base/clock.h"
-#include "output/json_values.h"
 
 enum { REPORT_FORMAT = 1 };
 
-static struct json_object *new_object(void)
+static void write_seconds(struct json_writer *json, const char *key, int64_t ns)
 {
-    return must(json_object_new_object());
+    json_write_double(json, key, ns < 0 ? NAN : (double)ns / NS_PER_S);
 }
 
-static struct json_object *new_array(void)
+static void write_total(struct json_writer *json, const char *key, const struct figures *figures)
 {
-    return must(json_object_new_array());
+    if (figures->is_whole)
+        json_write_integer(json, key, figures->whole);
+    else
+        json_write_double(json, key, figures->total);
 }
 
-static struct json_object *flag(bool value)
+static void write_level(struct json_writer *json, const struct figures *figures)
 {
-    return must(json_object_new_boolean(value));
+    json_write_double(json, "min", figures->min);
+    json_write_double(json, "mean", figures->mean);
+    json_write_double(json, "max", figures->max);
 }
 
-static struct json_object *seconds_or_null(int64_t ns)
+static void write_marks(struct json_writer *json, const struct marks *marks)
 {
-    return ns < 0 ? NULL : json_number((double)ns / NS_PER_S);
+    json_write_text(json, "estimate", marks->estimate);
+    json_write_double(json, "coverage", marks->coverage);
+    json_write_text(json, "partial", marks->partial);
+    json_write_text(json, "invalid", marks->invalid);
 }
 
-static struct json_object *total_of(const struct figures *figures)
+static void write_spread(struct json_writer *json, const char *key, const struct spread *spread)
 {
-    return figures->is_whole ? json_whole(figures->whole) : json_number(figures->total);
+    if (spread->count == 0) {
+        json_write_null(json, key);
+        return;
+    }
+    json_begin_object(json, key);
+    json_write_integer(json, "count", spread->count);
+    json_write_double(json, "min", spread->min);
+    json_write_double(json, "mean", spread->mean);
+    json_write_double(json, "max", spread->max);
+    json_write_double(json, "deviation", spread->deviation);
+    json_write_text(json, "min_at", spread->min_at);
+    json_write_text(json, "max_at", spread->max_at);
+    json_end_object(json);
 }
 
-static void set_marks(struct json_object *object, const struct marks *marks)
-{
-    json_set(object, "estimate", json_text(marks->estimate));
-    json_set(object, "coverage", json_number(marks->coverage));
-    json_set(object, "partial", json_text(marks->partial));
-    json_set(object, "invalid", json_text(marks->invalid));
-}
-
-static struct json_object *describe_spread(const struct spread *spread)
-{
-    if (spread->count == 0)
-        return NULL;
-    struct json_object *object = new_object();
-    json_set(object, "count", json_whole(spread->count));
-    json_set(object, "min", json_number(spread->min));
-    json_set(object, "mean", json_number(spread->mean));
-    json_set(object, "max", json_number(spread->max));
-    json_set(object, "deviation", json_number(spread->deviation));
-    json_set(object, "min_at", json_text(spread->min_at));
-    json_set(object, "max_at", json_text(spread->max_at));
-    return object;
-}
-
-static struct json_object *describe_metric(const struct metric_summary *metric)
+static void write_metric(struct json_writer *json, const struct metric_summary *metric)
 {
     static const char *const kinds[] = {"counter", "gauge", "derived"};
     const struct figures *figures = &metric->figures;
-    struct json_object *object = new_object();
-    json_set(object, "name", json_text(metric->name));
-    json_set(object, "unit", json_text(metric->unit));
-    json_set(object, "kind", json_text(kinds[metric->kind]));
-    json_set(object, "peak", flag(metric->is_peak));
-    json_set(object, "total", total_of(figures));
-    json_set(object, "seconds", json_number(figures->seconds));
-    json_set(object, "rate", json_number(figures->rate));
-    json_set(object, "min", json_number(figures->min));
-    json_set(object, "mean", json_number(figures->mean));
-    json_set(object, "max", json_number(figures->max));
-    json_set(object, "samples", json_whole(figures->samples));
-    json_set(object, "missed", json_whole(figures->marks.missed));
-    set_marks(object, &figures->marks);
-    json_set(object, "scope", json_text(trace_scope_name(metric->scope)));
-    json_set(object, "source", json_text(*metric->source ? metric->source : NULL));
-    json_set(object, "description", json_text(*metric->description ? metric->description : NULL));
-    json_set(object, "formula", json_text(metric->formula));
-    json_set(object, "spread", describe_spread(&metric->spread));
-    return object;
+    json_begin_object(json, NULL);
+    json_write_text(json, "name", metric->name);
+    json_write_text(json, "unit", metric->unit);
+    json_write_text(json, "kind", kinds[metric->kind]);
+    json_write_bool(json, "peak", metric->is_peak);
+    write_total(json, "total", figures);
+    json_write_double(json, "seconds", figures->seconds);
+    json_write_double(json, "rate", figures->rate);
+    write_level(json, figures);
+    json_write_integer(json, "samples", figures->samples);
+    json_write_integer(json, "missed", figures->marks.missed);
+    write_marks(json, &figures->marks);
+    json_write_text(json, "scope", trace_scope_name(metric->scope));
+    json_write_nonempty(json, "source", metric->source);
+    json_write_nonempty(json, "description", metric->description);
+    json_write_text(json, "formula", metric->formula);
+    write_spread(json, "spread", &metric->spread);
+    json_end_object(json);
 }
 
-static void set_thread_metrics(struct json_object *object, const struct summary *summary,
-                               const struct thread_summary *thread)
+static bool is_marked(const struct marks *marks)
 {
-    struct json_object *totals = json_set(object, "totals", new_object());
-    struct json_object *gauges = NULL, *marks = NULL;
+    return marks->estimate || marks->partial || marks->invalid;
+}
+
+static void write_thread_metrics(struct json_writer *json, const struct metric_summary *metrics,
+                                 const struct thread_summary *thread)
+{
+    bool has_gauges = false, has_marks = false;
+    json_begin_object(json, "totals");
     array_for_each (entry, &thread->metrics) {
-        const struct metric_summary *metric = &summary->metrics.items[entry->metric];
-        const struct figures *figures = &entry->figures;
-        if (metric->kind == METRIC_GAUGE) {
-            gauges = gauges ?: json_set(object, "gauges", new_object());
-            struct json_object *gauge = json_set(gauges, metric->name, new_object());
-            json_set(gauge, "min", json_number(figures->min));
-            json_set(gauge, "mean", json_number(figures->mean));
-            json_set(gauge, "max", json_number(figures->max));
-        } else {
-            json_set(totals, metric->name, total_of(figures));
-        }
-        if (figures->marks.estimate || figures->marks.partial || figures->marks.invalid) {
-            marks = marks ?: json_set(object, "marks", new_object());
-            set_marks(json_set(marks, metric->name, new_object()), &figures->marks);
-        }
+        has_marks |= is_marked(&entry->figures.marks);
+        if (metrics[entry->metric].kind == METRIC_GAUGE)
+            has_gauges = true;
+        else
+            write_total(json, metrics[entry->metric].name, &entry->figures);
+    }
+    json_end_object(json);
+    if (has_gauges) {
+        json_begin_object(json, "gauges");
+        array_for_each (entry, &thread->metrics)
+            if (metrics[entry->metric].kind == METRIC_GAUGE) {
+                json_begin_object(json, metrics[entry->metric].name);
+                write_level(json, &entry->figures);
+                json_end_object(json);
+            }
+        json_end_object(json);
+    }
+    if (has_marks) {
+        json_begin_object(json, "marks");
+        array_for_each (entry, &thread->metrics)
+            if (is_marked(&entry->figures.marks)) {
+                json_begin_object(json, metrics[entry->metric].name);
+                write_marks(json, &entry->figures.marks);
+                json_end_object(json);
+            }
+        json_end_object(json);
     }
 }
 
-static struct json_object *describe_thread(const struct summary *summary,
-                                           const struct thread_summary *thread, bool is_process)
+static void write_thread(struct json_writer *json, const struct summary *summary,
+                         const struct thread_summary *thread, bool is_process)
 {
-    struct json_object *object = new_object();
-    json_set(object, "pid", json_known(thread->pid));
+    json_begin_object(json, NULL);
+    json_write_known(json, "pid", thread->pid);
     if (!is_process)
-        json_set(object, "tid", json_known(thread->tid));
-    json_set(object, "name", json_text(thread->name));
+        json_write_known(json, "tid", thread->tid);
+    json_write_text(json, "name", thread->name);
     if (!is_process)
-        json_set(object, "process", json_text(thread->process));
-    json_set(object, "host", json_text(thread->host));
-    if (summary->job.ranks)
-        json_set(object, "rank", json_known(thread->rank));
-    json_set(object, "seconds", seconds_or_null((int64_t)(thread->last - thread->first) ?: -1));
-    set_thread_metrics(object, summary, thread);
-    return object;
+        json_write_text(json, "process", thread->process);
+    json_write_text(json, "host", thread->host);
+    if (summary->job.ranks || thread->rank >= 0)
+        json_write_known(json, "rank", thread->rank);
+    write_seconds(json, "seconds",
+                  thread->last > thread->first ? (int64_t)(thread->last - thread->first) : -1);
+    write_thread_metrics(json, summary->metrics.items, thread);
+    json_end_object(json);
 }
 
-static struct json_object *describe_energy(const struct energy_summary *energy)
+static void write_energy(struct json_writer *json, const struct energy_summary *energy)
 {
-    if (!energy->measured)
-        return NULL;
-    struct json_object *object = new_object();
-    json_set(object, "joules", json_number(energy->joules));
-    json_set(object, "valid", flag(energy->valid));
-    json_set(object, "mean_watts", json_number(energy->mean_watts));
-    json_set(object, "peak_watts", json_number(energy->peak_watts));
-    json_set(object, "peak_seconds", json_number(energy->peak_seconds));
-    json_set(object, "delay_product", json_number(energy->delay_product));
-    json_set(object, "route", json_text(energy->route));
-    set_marks(object, &energy->marks);
-    struct json_object *domains = json_set(object, "domains", new_array());
+    if (!energy->measured) {
+        json_write_null(json, "energy");
+        return;
+    }
+    json_begin_object(json, "energy");
+    json_write_double(json, "joules", energy->joules);
+    json_write_bool(json, "valid", energy->valid);
+    json_write_double(json, "mean_watts", energy->mean_watts);
+    json_write_double(json, "peak_watts", energy->peak_watts);
+    json_write_double(json, "peak_seconds", energy->peak_seconds);
+    json_write_double(json, "delay_product", energy->delay_product);
+    json_write_text(json, "route", energy->route);
+    write_marks(json, &energy->marks);
+    json_begin_array(json, "domains");
     array_for_each (domain, &energy->domains) {
-        struct json_object *entry = json_append(domains, new_object());
-        json_set(entry, "name", json_text(domain->name));
-        json_set(entry, "joules", json_number(domain->joules));
-        json_set(entry, "in_total", flag(domain->in_total));
-        json_set(entry, "mean_watts", json_number(domain->mean_watts));
-        set_marks(entry, &domain->marks);
+        json_begin_object(json, NULL);
+        json_write_text(json, "name", domain->name);
+        json_write_double(json, "joules", domain->joules);
+        json_write_bool(json, "in_total", domain->in_total);
+        json_write_double(json, "mean_watts", domain->mean_watts);
+        write_marks(json, &domain->marks);
+        json_end_object(json);
     }
-    return object;
+    json_end_array(json);
+    json_end_object(json);
 }
 
-static struct json_object *describe_path(const struct region_summary *region)
+static void write_path(struct json_writer *json, const struct region_summary *region)
 {
-    struct json_object *path = new_array();
+    size_t count = region->depth + 1;
+    AUTO_FREE const char **names = xcalloc(count, sizeof *names);
     for (; region; region = region->parent)
-        if (json_object_array_put_idx(path, region->depth, json_text(region->name)) != 0)
-            out_of_memory();
-    return path;
+        names[region->depth] = region->name;
+    json_begin_array(json, "path");
+    for (size_t i = 0; i < count; i++)
+        json_write_text(json, NULL, names[i]);
+    json_end_array(json);
 }
 
-static struct json_object *describe_region(const struct summary *summary,
-                                           const struct region_summary *region)
+static void write_region_figures(struct json_writer *json, const struct summary *summary,
+                                 const struct region_summary *region)
 {
-    struct json_object *object = new_object();
-    json_set(object, "path", describe_path(region));
-    json_set(object, "kind", json_text(region->kind));
-    json_set(object, "calls", json_whole(region->calls));
-    json_set(object, "seconds", json_number(region->seconds));
-    json_set(object, "exclusive_seconds", json_number(region->exclusive_seconds));
-    json_set(object, "min_seconds", json_number(region->min_seconds));
-    json_set(object, "mean_seconds", json_number(region->mean_seconds));
-    json_set(object, "max_seconds", json_number(region->max_seconds));
-    json_set(object, "elapsed_seconds", json_number(region->elapsed_seconds));
-    json_set(object, "percent", json_number(region->percent));
-    json_set(object, "overhead_seconds", json_number(region->overhead_seconds));
-    json_set(object, "untraced", json_whole(region->untraced));
-    json_set(object, "open", flag(region->open));
-    json_set(object, "joules", json_number(region->joules));
-    json_set(object, "joules_bound", json_number(region->joules_bound));
-    if (summary->energy.measured)
-        set_marks(json_set(object, "energy_marks", new_object()), &region->energy_marks);
-    struct json_object *totals = json_set(object, "totals", new_object());
-    struct json_object *estimates = json_set(object, "estimates", new_object());
-    array_for_each (entry, &region->metrics) {
-        const char *name = summary->metrics.items[entry->metric].name;
-        json_set(totals, name, json_number(entry->value));
-        if (entry->estimate)
-            json_set(estimates, name, json_text(entry->estimate));
+    const struct metric_summary *metrics = summary->metrics.items;
+    json_write_text(json, "kind", region->kind);
+    json_write_integer(json, "calls", region->calls);
+    json_write_double(json, "seconds", region->seconds);
+    json_write_double(json, "exclusive_seconds", region->exclusive_seconds);
+    json_write_double(json, "min_seconds", region->min_seconds);
+    json_write_double(json, "mean_seconds", region->mean_seconds);
+    json_write_double(json, "max_seconds", region->max_seconds);
+    json_write_double(json, "elapsed_seconds", region->elapsed_seconds);
+    json_write_double(json, "percent", region->percent);
+    json_write_double(json, "overhead_seconds", region->overhead_seconds);
+    json_write_integer(json, "untraced", region->untraced);
+    json_write_bool(json, "open", region->open);
+    json_write_double(json, "joules", region->joules);
+    json_write_double(json, "joules_bound", region->joules_bound);
+    if (summary->energy.measured) {
+        json_begin_object(json, "energy_marks");
+        write_marks(json, &region->energy_marks);
+        json_end_object(json);
     }
-    json_set(object, "unknown", json_text(region->unknown));
-    json_set(object, "threads", describe_spread(&region->threads));
-    json_set(object, "ranks", describe_spread(&region->ranks));
-    return object;
+    json_begin_object(json, "totals");
+    array_for_each (entry, &region->metrics)
+        json_write_double(json, metrics[entry->metric].name, entry->value);
+    json_end_object(json);
+    json_begin_object(json, "estimates");
+    array_for_each (entry, &region->metrics)
+        if (entry->estimate)
+            json_write_text(json, metrics[entry->metric].name, entry->estimate);
+    json_end_object(json);
+    json_write_text(json, "unknown", region->unknown);
+    write_spread(json, "threads", &region->threads);
+    write_spread(json, "ranks", &region->ranks);
 }
 
-static struct json_object *describe_focus(const struct summary *summary)
+static void write_region(struct json_writer *json, const struct summary *summary,
+                         const struct region_summary *region)
+{
+    json_begin_object(json, NULL);
+    write_path(json, region);
+    write_region_figures(json, summary, region);
+    json_end_object(json);
+}
+
+static void write_focus(struct json_writer *json, const struct summary *summary)
 {
     struct region_summary sum;
-    if (summary_region(summary, summary->region, &sum) != 0)
-        return NULL;
-    struct json_object *object = describe_region(summary, &sum);
-    json_object_object_del(object, "path");
-    json_set(object, "name", json_text(summary->region));
+    if (summary_region(summary, summary->region, &sum) != 0) {
+        json_write_null(json, "region");
+        return;
+    }
+    json_begin_object(json, "region");
+    json_write_text(json, "name", summary->region);
+    write_region_figures(json, summary, &sum);
+    json_end_object(json);
     free(sum.metrics.items);
-    return object;
 }
 
-static struct json_object *describe_problem(const struct problem *problem)
+static void write_problem(struct json_writer *json, const struct problem *problem)
 {
-    struct json_object *object = new_object();
-    json_set(object, "severity", json_text(problem->severity));
-    json_set(object, "source", json_text(problem->source));
-    json_set(object, "text", json_text(problem->text));
+    json_begin_object(json, NULL);
+    json_write_text(json, "severity", problem->severity);
+    json_write_text(json, "source", problem->source);
+    json_write_text(json, "text", problem->text);
     if (problem->at) {
-        json_set(object, "at", json_text(problem->at));
-        json_set(object, "repeats", json_whole(problem->repeats));
+        json_write_text(json, "at", problem->at);
+        json_write_integer(json, "repeats", problem->repeats);
     }
-    return object;
+    json_end_object(json);
 }
 
-static struct json_object *describe_job(const struct job_summary *job)
+static void write_failure(struct json_writer *json, const struct job_failure *failure)
 {
-    if (job->ranks == 0)
-        return NULL;
-    struct json_object *object = new_object();
-    json_set(object, "id", json_text(job->id));
-    json_set(object, "launcher", json_text(job->launcher));
-    json_set(object, "ranks", json_whole(job->ranks));
-    json_set(object, "ranks_found", json_whole(job->ranks_found));
-    json_set(object, "seconds", describe_spread(&job->seconds));
-    json_set(object, "joules", describe_spread(&job->joules));
-    json_set(object, "imbalance", json_number(job->imbalance));
-    struct json_object *nodes = json_set(object, "nodes", new_array());
-    array_for_each (node, &job->nodes) {
-        struct json_object *entry = json_append(nodes, new_object());
-        json_set(entry, "host", json_text(node->host));
-        json_set(entry, "ranks", json_whole(node->ranks));
-        json_set(entry, "joules", json_number(node->joules));
-        json_set(entry, "mean_watts", json_number(node->mean_watts));
-        set_marks(entry, &node->marks);
+    if (!failure->label) {
+        json_write_null(json, "failure");
+        return;
     }
-    return object;
+    json_begin_object(json, "failure");
+    json_write_text(json, "at", failure->label);
+    json_write_known(json, "rank", failure->rank);
+    json_write_text(json, "host", failure->host);
+    json_write_double(json, "seconds", failure->seconds);
+    json_end_object(json);
 }
 
-static struct json_object *describe_start(const struct summary *summary)
+static void write_job(struct json_writer *json, const struct job_summary *job)
+{
+    if (job->ranks == 0) {
+        json_write_null(json, "job");
+        return;
+    }
+    json_begin_object(json, "job");
+    json_write_text(json, "id", job->id);
+    json_write_text(json, "launcher", job->launcher);
+    json_write_integer(json, "ranks", job->ranks);
+    json_write_integer(json, "ranks_found", job->ranks_found);
+    write_failure(json, &job->failure);
+    write_spread(json, "seconds", &job->seconds);
+    write_spread(json, "joules", &job->joules);
+    json_write_double(json, "imbalance", job->imbalance);
+    json_begin_array(json, "nodes");
+    array_for_each (node, &job->nodes) {
+        json_begin_object(json, NULL);
+        json_write_text(json, "host", node->host);
+        json_write_integer(json, "ranks", node->ranks);
+        json_write_double(json, "joules", node->joules);
+        json_write_double(json, "mean_watts", node->mean_watts);
+        write_marks(json, &node->marks);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+/* NULL if it is unknown. The caller frees it. */
+static char *describe_start(const struct summary *summary)
 {
     struct timespec wall = clock_timespec(summary->started + (uint64_t)summary->wall_offset);
     struct tm utc;
@@ -251,67 +302,81 @@ static struct json_object *describe_start(const struct summary *summary)
         return NULL;
     char date[32];
     strftime(date, sizeof date, "%FT%T", &utc);
-    AUTO_FREE char *text = xasprintf("%s.%06ldZ", date, wall.tv_nsec / 1000);
-    return json_text(text);
+    return xasprintf("%s.%06ldZ", date, wall.tv_nsec / 1000);
 }
 
-static struct json_object *describe_window(const struct summary *summary)
+static void write_window(struct json_writer *json, const struct summary *summary)
 {
-    if (!summary->windowed)
-        return NULL;
-    struct json_object *object = new_object();
-    json_set(object, "from", seconds_or_null((int64_t)(summary->from - summary->started)));
-    json_set(object, "to", seconds_or_null((int64_t)(summary->to - summary->started)));
-    return object;
+    if (!summary->windowed) {
+        json_write_null(json, "window");
+        return;
+    }
+    json_begin_object(json, "window");
+    write_seconds(json, "from", (int64_t)(summary->from - summary->started));
+    write_seconds(json, "to", (int64_t)(summary->to - summary->started));
+    json_end_object(json);
 }
 
-static void set_run(struct json_object *report, const struct summary *summary)
+static void write_run(struct json_writer *json, const struct summary *summary)
 {
-    json_set(report, "format", json_whole(REPORT_FORMAT));
-    struct json_object *command = json_set(report, "command", new_array());
+    json_write_integer(json, "format", REPORT_FORMAT);
+    json_begin_array(json, "command");
     array_for_each (word, &summary->command)
-        json_append(command, json_text(*word));
-    json_set(report, "exit_status", json_known(summary->exit_status));
-    json_set(report, "signal", json_known(summary->signal));
-    json_set(report, "seconds", json_number(summary->seconds));
-    json_set(report, "complete", flag(summary->complete));
-    json_set(report, "recovered", flag(summary->recovered));
-    json_set(report, "started", describe_start(summary));
-    json_set(report, "window", describe_window(summary));
-    json_set(report, "creator", json_text(*summary->creator ? summary->creator : NULL));
-    json_set(report, "interval_seconds", seconds_or_null(summary->interval_ns));
-    json_set(report, "ticks", json_known(summary->ticks));
-    json_set(report, "missed_ticks", json_known(summary->missed_ticks));
-    json_set(report, "own_cpu_seconds", seconds_or_null(summary->own_cpu_ns));
-    json_set(report, "records", json_whole(summary->records));
+        json_write_text(json, NULL, *word);
+    json_end_array(json);
+    json_write_known(json, "exit_status", summary->exit_status);
+    json_write_known(json, "signal", summary->signal);
+    json_write_double(json, "seconds", summary->seconds);
+    json_write_bool(json, "complete", summary->complete);
+    json_write_bool(json, "recovered", summary->recovered);
+    AUTO_FREE char *started = describe_start(summary);
+    json_write_text(json, "started", started);
+    write_window(json, summary);
+    json_write_nonempty(json, "creator", summary->creator);
+    write_seconds(json, "interval_seconds", summary->interval_ns);
+    json_write_known(json, "ticks", summary->ticks);
+    json_write_known(json, "missed_ticks", summary->missed_ticks);
+    write_seconds(json, "own_cpu_seconds", summary->own_cpu_ns);
+    json_write_integer(json, "records", summary->records);
+}
+
+void json_report_write(struct json_writer *json, const char *key, const struct summary *summary)
+{
+    json_begin_object(json, key);
+    write_run(json, summary);
+    json_begin_array(json, "metrics");
+    array_for_each (metric, &summary->metrics)
+        write_metric(json, metric);
+    json_end_array(json);
+    json_begin_array(json, "threads");
+    array_for_each (thread, &summary->threads)
+        write_thread(json, summary, thread, false);
+    json_end_array(json);
+    json_begin_array(json, "processes");
+    array_for_each (process, &summary->processes)
+        write_thread(json, summary, process, true);
+    json_end_array(json);
+    write_energy(json, &summary->energy);
+    json_begin_array(json, "regions");
+    array_for_each (region, &summary->regions)
+        write_region(json, summary, *region);
+    json_end_array(json);
+    if (summary->region)
+        write_focus(json, summary);
+    write_job(json, &summary->job);
+    json_begin_array(json, "problems");
+    array_for_each (problem, &summary->problems)
+        write_problem(json, problem);
+    json_end_array(json);
+    json_begin_object(json, "facts");
+    array_for_each (fact, &summary->facts)
+        json_write_text(json, fact->key, fact->value);
+    json_end_object(json);
+    json_end_object(json);
 }
 
 void json_report(FILE *out, const struct summary *summary)
 {
-    struct json_object *report = new_object(), *list;
-    set_run(report, summary);
-    list = json_set(report, "metrics", new_array());
-    array_for_each (metric, &summary->metrics)
-        json_append(list, describe_metric(metric));
-    list = json_set(report, "threads", new_array());
-    array_for_each (thread, &summary->threads)
-        json_append(list, describe_thread(summary, thread, false));
-    list = json_set(report, "processes", new_array());
-    array_for_each (process, &summary->processes)
-        json_append(list, describe_thread(summary, process, true));
-    json_set(report, "energy", describe_energy(&summary->energy));
-    list = json_set(report, "regions", new_array());
-    array_for_each (region, &summary->regions)
-        json_append(list, describe_region(summary, *region));
-    if (summary->region)
-        json_set(report, "region", describe_focus(summary));
-    json_set(report, "job", describe_job(&summary->job));
-    list = json_set(report, "problems", new_array());
-    array_for_each (problem, &summary->problems)
-        json_append(list, describe_problem(problem));
-    struct json_object *facts = json_set(report, "facts", new_object());
-    array_for_each (fact, &summary->facts)
-        json_set(facts, fact->key, json_text(fact->value));
-    json_print(out, report);
-    json_object_put(report);
+    struct json_writer json = json_writer_indented(out);
+    json_report_write(&json, NULL, summary);
 }

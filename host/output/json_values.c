@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/decimal.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "output/decimal.h"
 #include "output/quantity.h"
 
 struct json_object *json_number(double value)
@@ -39,7 +39,7 @@ void json_print(FILE *out, struct json_object *value)
     /* json-c escapes only those below 0x20. */
     const char *plain = text;
     for (const char *at = text; *at;) {
-        size_t length = (unsigned char)*at >= 0x7f ? control_length(at) : 0;
+        size_t length = (unsigned char)*at >= 0x7f ? text_control_length(at) : 0;
         if (length == 0) {
             at++;
             continue;

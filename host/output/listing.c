@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json_writer.h"
 #include "base/text.h"
-#include "output/json_values.h"
 #include "output/quantity.h"
 
 enum { NAME_WIDTH = 26, UNIT_WIDTH = 5, LINE_WIDTH = 100 };
@@ -97,26 +97,30 @@ void listing_print(FILE *out, const struct listing *listing)
 
 void listing_print_json(FILE *out, const struct listing *listing)
 {
-    struct json_object *root = must(json_object_new_object());
-    json_set(root, "format", json_whole(1));
-    struct json_object *metrics = json_set(root, "metrics", must(json_object_new_array()));
+    struct json_writer json = json_writer_indented(out);
+    json_begin_object(&json, NULL);
+    json_write_integer(&json, "format", 1);
+    json_begin_array(&json, "metrics");
     array_for_each (row, &listing->metrics) {
-        struct json_object *entry = json_append(metrics, must(json_object_new_object()));
-        json_set(entry, "name", json_text(row->name));
-        json_set(entry, "source", json_text(row->source));
-        json_set(entry, "unit", json_text(row->unit));
-        json_set(entry, "description", json_text(row->description));
-        json_set(entry, "available", must(json_object_new_boolean(!row->why_not)));
-        json_set(entry, "why_not", json_text(row->why_not));
+        json_begin_object(&json, NULL);
+        json_write_text(&json, "name", row->name);
+        json_write_text(&json, "source", row->source);
+        json_write_text(&json, "unit", row->unit);
+        json_write_text(&json, "description", row->description);
+        json_write_bool(&json, "available", !row->why_not);
+        json_write_text(&json, "why_not", row->why_not);
+        json_end_object(&json);
     }
-    struct json_object *sets = json_set(root, "sets", must(json_object_new_array()));
+    json_end_array(&json);
+    json_begin_array(&json, "sets");
     array_for_each (row, &listing->sets) {
-        struct json_object *entry = json_append(sets, must(json_object_new_object()));
-        json_set(entry, "name", json_text(row->name));
-        json_set(entry, "description", json_text(row->description));
+        json_begin_object(&json, NULL);
+        json_write_text(&json, "name", row->name);
+        json_write_text(&json, "description", row->description);
+        json_end_object(&json);
     }
-    json_print(out, root);
-    json_object_put(root);
+    json_end_array(&json);
+    json_end_object(&json);
 }
 
 static void free_row(struct listing_row *row)

@@ -170,24 +170,11 @@ struct quantity quantity_percent(double percent)
 }
 
 /* C0, DEL and C1, and those of Unicode that break a line or turn the text around. */
-size_t control_length(const char *text)
-{
-    const unsigned char *at = (const unsigned char *)text;
-    if (at[0] < 0x20 || at[0] == 0x7f)
-        return 1;
-    if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] <= 0x9f)
-        return 2;
-    if (at[0] == 0xe2 && ((at[1] == 0x80 && at[2] >= 0xa8 && at[2] <= 0xae) ||
-                          (at[1] == 0x81 && at[2] >= 0xa6 && at[2] <= 0xa9)))
-        return 3;
-    return 0;
-}
-
 char *printable(const char *text)
 {
     char *clean = text_as_utf8(text), *to = clean;
     for (const char *from = clean; *from;) {
-        size_t length = control_length(from);
+        size_t length = text_control_length(from);
         *to++ = length ? '?' : *from;
         from += length ? length : 1;
     }

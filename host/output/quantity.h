@@ -30,5 +30,3 @@ struct quantity quantity_digits(__int128 value, char separator);
 
 /* A copy with '?' for each control character, which a terminal would obey. The caller frees it. */
 char *printable(const char *text);
-/* How many bytes the control character at the start of some UTF-8 has; 0 if there is none. */
-size_t control_length(const char *text);

@@ -1,4 +1,4 @@
-#include "output/decimal.h"
+#include "base/decimal.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -17,7 +17,6 @@ enum {
     UINT64_DIGITS = 20,
     MOST_ZEROS = 12,   /* beyond these, a number is written with an exponent */
     EXACT_POWERS = 22, /* of ten, in a double */
-    MOST_SHIFT = 1000,
 };
 
 static const double powers_of_ten[EXACT_POWERS + 1] = {
@@ -128,42 +127,44 @@ static struct decimal of_magnitude(double magnitude)
     }
 }
 
-static char *put_shifted(char *at, enum trace_type type, union trace_value value, int shift)
+char *decimal_integer(char *at, __int128 number)
 {
-    struct decimal number = {.digits = value.u};
-    if (type == TRACE_INT64 && value.i < 0) {
-        number = (struct decimal){.negative = true, .digits = -value.u};
-    } else if (type == TRACE_DOUBLE) {
-        if (!isfinite(value.d))
-            return stpcpy(at, isnan(value.d) ? "NaN" : value.d < 0 ? "-Inf" : "Inf");
-        if (value.d == 0 && signbit(value.d))
-            return stpcpy(at, "-0.0");
-        number = of_magnitude(fabs(value.d));
-        number.negative = value.d < 0;
+    unsigned __int128 magnitude = (unsigned __int128)number;
+    if (number < 0) {
+        *at++ = '-';
+        magnitude = -magnitude;
     }
-    number.exponent += shift;
-    return put_decimal(at, number);
+    if (magnitude <= UINT64_MAX)
+        return decimal_unsigned(at, (uint64_t)magnitude);
+    char text[DECIMAL_SIZE], *end = text + sizeof text, *start = end;
+    for (; magnitude; magnitude /= 10)
+        *--start = (char)('0' + magnitude % 10);
+    return mempcpy(at, start, (size_t)(end - start));
 }
 
-char *decimal_stored(char *at, enum trace_type type, union trace_value value)
+char *decimal_integer_times(char *at, bool negative, uint64_t magnitude, int exponent)
 {
-    return put_shifted(at, type, value, 0);
+    return put_decimal(
+        at, (struct decimal){.negative = negative, .digits = magnitude, .exponent = exponent});
+}
+
+char *decimal_double_times(char *at, double value, int exponent)
+{
+    if (isnan(value))
+        return stpcpy(at, "NaN");
+    if (isinf(value))
+        return stpcpy(at, value < 0 ? "-Inf" : "Inf");
+    if (value == 0 && signbit(value))
+        return stpcpy(at, "-0.0");
+    struct decimal number = of_magnitude(fabs(value));
+    number.negative = value < 0;
+    number.exponent += exponent;
+    return put_decimal(at, number);
 }
 
 char *decimal_double(char *at, double number)
 {
-    return decimal_stored(at, TRACE_DOUBLE, (union trace_value){.d = number});
-}
-
-char *decimal_scaled(char *at, const struct trace_metric *metric, union trace_value value)
-{
-    int64_t exponent = metric->exponent;
-    if (exponent == 0 || (metric->base == 10 && exponent > -MOST_SHIFT && exponent < MOST_SHIFT))
-        return put_shifted(at, metric->type, value, (int)exponent);
-    if (metric->type != TRACE_DOUBLE && exponent > 0 && exponent < 63 &&
-        value.u >> (63 - exponent) == 0)
-        return decimal_unsigned(at, value.u << exponent);
-    return decimal_double(at, trace_scale(metric, trace_number(metric->type, value)));
+    return decimal_double_times(at, number, 0);
 }
 
 char *decimal_seconds(char *at, uint64_t origin, uint64_t time)

@@ -4,22 +4,21 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
-
-#include "trace/read/reader.h"
 
 /* The room that any of these needs. */
 enum { DECIMAL_SIZE = 64 };
 
 char *decimal_unsigned(char *at, uint64_t number);
+char *decimal_integer(char *at, __int128 number);
 
 /* With as few digits as give it back, mostly; or "NaN", "Inf" or "-Inf". */
 char *decimal_double(char *at, double number);
 
-char *decimal_stored(char *at, enum trace_type type, union trace_value value);
-
-/* In the metric's unit. Exact, but for powers of 2 that make a fraction or pass 64 bits. */
-char *decimal_scaled(char *at, const struct trace_metric *metric, union trace_value value);
+/* These two give the number times ten to the `exponent`, by moving the point. */
+char *decimal_integer_times(char *at, bool negative, uint64_t magnitude, int exponent);
+char *decimal_double_times(char *at, double value, int exponent);
 
 /* From `origin` to `time`, both in nanoseconds. */
 char *decimal_seconds(char *at, uint64_t origin, uint64_t time);
