@@ -12,11 +12,13 @@ enum { OPTION_REGIONS = OPTION_LONG, OPTION_FROM, OPTION_TO, OPTION_DERIVE };
 static const struct command_option options[] = {
     {"format", 'f', "FORMAT", "csv, json, perfetto or ctf; default: by the extension of OUT"},
     {"output", 'o', "OUT", "a file, or - for standard output; for ctf, a new folder"},
-    {"metric", 'm', "LIST", "only these metrics: names or glob patterns; repeatable"},
+    {"metric", 'm', "LIST", "only these metrics: names or glob patterns; repeatable",
+     .is_repeatable = true},
     {"regions", OPTION_REGIONS, NULL, "only the regions; with --metric, those as well"},
     {"from", OPTION_FROM, "TIME", "leave out what came before: 500ms, 2.5s"},
     {"to", OPTION_TO, "TIME", "leave out what came after"},
-    {"derive", OPTION_DERIVE, "NAME=FORMULA", "compute a metric from others; repeatable"},
+    {"derive", OPTION_DERIVE, "NAME=FORMULA", "compute a metric from others; repeatable",
+     .is_repeatable = true},
     {0},
 };
 

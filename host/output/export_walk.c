@@ -1,7 +1,6 @@
 #include "output/export_walk.h"
 
 #include <errno.h>
-#include <json.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -149,8 +148,8 @@ static int begin_location(void *context, const struct trace_location *location)
         const char *name = stored_json_text(node, "name");
         if (name && stored_json_count(node, "untraced") > 0) {
             if (!walk->thinned)
-                walk->thinned = must(json_object_new_object());
-            json_object_object_add(walk->thinned, name, NULL);
+                walk->thinned = json_object_new_object();
+            json_set(walk->thinned, name, NULL);
         }
     }
     walk->outcome->calls_left_out |= walk->thinned != NULL;

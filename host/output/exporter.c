@@ -1,6 +1,5 @@
 #include "output/exporter.h"
 
-#include <json.h>
 #include <math.h>
 #include <stdarg.h>
 #include <string.h>
@@ -85,11 +84,11 @@ char *exporter_attributes(const struct export_call *call)
         return xstrdup("{}");
     char *text = NULL;
     size_t size;
-    struct json_writer json = {.stream = must(open_memstream(&text, &size))};
+    struct json_writer json = {.stream = xopen_memstream(&text, &size)};
     exporter_write_attributes(&json, NULL, call);
     if (fclose(json.stream) != 0)
         out_of_memory();
-    return must(text);
+    return text;
 }
 
 bool exporter_run_is_complete(const struct trace_run *run)

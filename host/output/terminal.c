@@ -340,7 +340,7 @@ void terminal_report(FILE *out, const struct summary *summary, enum terminal_det
         .screen = screen_for(out), .summary = summary, .full = detail == TERMINAL_FULL};
     AUTO_FREE char *text = NULL;
     size_t size = 0;
-    sheet.screen.out = must(open_memstream(&text, &size));
+    sheet.screen.out = xopen_memstream(&text, &size);
     print_sheet(&sheet);
     if (fclose(sheet.screen.out) != 0)
         out_of_memory();

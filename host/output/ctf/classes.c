@@ -1,11 +1,11 @@
 #include "output/ctf/classes.h"
 
 #include <ctype.h>
-#include <json.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/json.h"
 
 struct member {
     const char *name;
@@ -100,7 +100,7 @@ static char *identifier_of(const char *text)
 /* "a-b" and "a.b" become a_b and a_b_2. */
 static void name_fields(struct strings *fields, const struct trace *trace)
 {
-    json_object *taken = must(json_object_new_object());
+    json_object *taken = json_object_new_object();
     array_for_each (metric, &trace->metrics) {
         AUTO_FREE char *stem = identifier_of((*metric)->name);
         AUTO_FREE char *name = xstrdup(stem);
@@ -108,7 +108,7 @@ static void name_fields(struct strings *fields, const struct trace *trace)
             free(name);
             name = xasprintf("%s_%d", stem, number);
         }
-        json_object_object_add(taken, name, NULL);
+        json_set(taken, name, NULL);
         strings_add(fields, name);
     }
     json_object_put(taken);

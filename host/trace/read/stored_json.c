@@ -5,7 +5,7 @@
 
 struct json_object *stored_json_parse(const char *text)
 {
-    struct json_object *object = json_tokener_parse(text);
+    struct json_object *object = json_parse(text);
     if (!json_object_is_type(object, json_type_object))
         stored_json_free(&object);
     return object;

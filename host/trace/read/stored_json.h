@@ -1,8 +1,9 @@
 /* Reads the small JSON objects that a trace holds as properties. */
 #pragma once
 
-#include <json.h>
 #include <stdint.h>
+
+#include "base/json.h"
 
 /* NULL unless `text` is an object. */
 struct json_object *stored_json_parse(const char *text);
