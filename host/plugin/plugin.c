@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -56,7 +57,7 @@ static void *open_with_papi(const char *library)
 
 int plugin_open(struct plugin *plugin, const char *name, const char *library, void **handle)
 {
-    *plugin = (struct plugin){.path = library};
+    *plugin = (struct plugin){.path = library, .free = free};
     if (snprintf(plugin->name, sizeof plugin->name, "%s", name) >= (int)sizeof plugin->name)
         return fail(ENAMETOOLONG, "its name has over %d characters", PLUGIN_NAME_SIZE - 1);
     *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);

@@ -9,6 +9,7 @@ struct plugin {
     char name[PLUGIN_NAME_SIZE];
     const char *path; /* as the loader found it */
     SCOREP_Metric_Plugin_Info info;
+    void (*free)(void *); /* that of the libc whose malloc the plugin calls */
     bool has_extension;
     const uint64_t *max_period_ns; /* in its own table: it may shrink as counters are added */
     struct metrihost_extension extension; /* zeros for what the plugin lacks */
