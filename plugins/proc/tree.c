@@ -313,6 +313,24 @@ static void settle_peak(struct tree *tree)
     tree->doubts.peak_is_bound = tree->rusage_peak <= tree->fork_peak + FORK_GROWTH;
 }
 
+/*
+ * The kernel drops the rusage of a child whose parent ignores SIGCHLD, as the first process of a
+ * PID namespace does while it exits. Only the inherited clock has that child's time, or shows a
+ * short one.
+ */
+static void settle_cpu_time(struct tree *tree)
+{
+    /* Wide, since this clock alone runs on in interrupts and while a hypervisor has the CPU. */
+    enum { MARGIN_PARTS = 10, MARGIN_NS = 20000000 };
+    uint64_t clock_ns, cpu_ns = tree->total.of[CPU_TIME];
+    if (!tree_read_clock(tree, &clock_ns))
+        return;
+    if (clock_ns > cpu_ns + cpu_ns / MARGIN_PARTS + MARGIN_NS)
+        tree->doubts.gaps[GAP_UNWAITED] |= ALL_COUNTS;
+    if (tree->doubts.gaps[GAP_UNWAITED])
+        usage_raise(&tree->total, CPU_TIME, clock_ns);
+}
+
 struct usage tree_read(struct tree *tree)
 {
     /* A held fork has no children yet. */
@@ -324,8 +342,10 @@ struct usage tree_read(struct tree *tree)
 
     update_counts(tree);
     update_levels(tree);
-    if (tree->root_ended)
+    if (tree->root_ended) {
         settle_peak(tree);
+        settle_cpu_time(tree);
+    }
     tree->readings++;
     return tree->total;
 }
@@ -357,22 +377,11 @@ bool tree_lacks_switches(const struct tree *tree)
     return false;
 }
 
-/* A short child of a parent that ignores SIGCHLD leaves no other sign. */
-static bool clock_saw_more(const struct tree *tree)
-{
-    /* Wide, since this clock alone runs on in interrupts and while a hypervisor has the CPU. */
-    enum { MARGIN_PARTS = 10, MARGIN_NS = 20000000 };
-    uint64_t seen_ns, cpu_ns = tree->total.of[CPU_TIME];
-    return tree_read_clock(tree, &seen_ns) && seen_ns > cpu_ns + cpu_ns / MARGIN_PARTS + MARGIN_NS;
-}
-
 struct tree_doubts tree_doubts(const struct tree *tree)
 {
     struct tree_doubts doubts = tree->doubts;
     if (!tree->root_ended)
         doubts.gaps[GAP_ENDED_TASKS] |= SWITCH_COUNTS;
-    if (clock_saw_more(tree))
-        doubts.gaps[GAP_UNWAITED] |= ALL_COUNTS;
     uint64_t seen = tree->latest.owns.of[SWITCHES], all = tree->total.of[SWITCHES];
     doubts.switches_come_late = tree->wanted & SWITCH_COUNTS &&
                                 tree->readings >= SHORTEST_TIMELINE && all / 2 > seen &&
