@@ -83,18 +83,6 @@ bool tasks_is_below_target(pid_t pid, const struct metrihost_target *target)
     return false;
 }
 
-int tasks_list(struct tasks *tasks, pid_t pid)
-{
-    return tasks_of_target(tasks,
-                           &(struct metrihost_target){.pid = pid, .pid_count = 1, .pids = {pid}});
-}
-
-bool tasks_grew(const struct tasks *before, pid_t pid)
-{
-    return tasks_have_grown(before,
-                            &(struct metrihost_target){.pid = pid, .pid_count = 1, .pids = {pid}});
-}
-
 int tasks_of_target(struct tasks *tasks, const struct metrihost_target *target)
 {
     *tasks = (struct tasks){0};

@@ -1,4 +1,4 @@
-/* The threads of a running process, and of the processes below it, from /proc. */
+/* The threads of running processes, and of the processes below them, from /proc. */
 #pragma once
 
 #include <stdbool.h>
@@ -20,9 +20,7 @@ struct tasks {
     size_t count;
 };
 
-/* Leaves out the calling process and all below it. Returns 0, or -1 and explains. */
-int tasks_list(struct tasks *tasks, pid_t pid);
-/* The same for all of the target's pids, with each thread once. */
+/* Each once, but not the calling process or those below it. Returns 0, or -1 and explains. */
 int tasks_of_target(struct tasks *tasks, const struct metrihost_target *target);
 /* 0 if it cannot be read. */
 pid_t tasks_parent_of(pid_t pid);
@@ -40,5 +38,4 @@ void tasks_release_pin(int pin);
 /* Why a count over such a list is partial, or NULL. */
 const char *tasks_why_incomplete(void);
 /* Whether threads have started since `before` was listed, and are still there a moment later. */
-bool tasks_grew(const struct tasks *before, pid_t pid);
 bool tasks_have_grown(const struct tasks *before, const struct metrihost_target *target);
