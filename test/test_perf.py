@@ -280,7 +280,9 @@ def test_an_ordinary_user_gets_whole_counts_or_a_label(metrihost):
     (["-e", "perf:context-switches"], 1), (["-e", "perf:faults"], 1), (["-e", "faults:k"], 1),
     (["-a", "-e", "cpu-clock"], 0)])
 def test_an_ordinary_user_is_told_the_remedy(metrihost, arguments, level):
-    assert f"perf_event_paranoid={level}" in refusal(metrihost, *arguments, before=AS_USER)
+    message = refusal(metrihost, *arguments, before=AS_USER)
+    assert f"`sudo sysctl kernel.perf_event_paranoid={level}`" in message
+    assert "CAP_PERFMON" not in message  # it does not pass Debian's level 3
 
 
 @at_paranoid_2

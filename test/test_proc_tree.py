@@ -9,8 +9,8 @@ import sys
 import pytest
 from pytest import approx
 
-from harness import (AS_USER, IS_ROOT, OWN_MOUNTS, SANITIZE, SOURCE, metrics, read_samples,
-                     state_of, totals, wait_until)
+from harness import (AS_USER, IS_ROOT, NOBODY, OWN_MOUNTS, SANITIZE, SOURCE, metrics,
+                     read_samples, state_of, totals, wait_until)
 
 PAGE = os.sysconf("SC_PAGESIZE")
 MARKS = "partial", "estimate", "invalid"
@@ -123,6 +123,17 @@ def test_the_default_run_of_a_shell_loop_is_exact_and_has_no_footnote(metrihost,
     assert found["context-switches"] == approx(usage["switches"], rel=0.01)
     assert not marks(report)
     assert not [problem for problem in report["problems"] if problem["source"] == "proc"]
+
+
+@pytest.mark.skipif(not IS_ROOT, reason="needs a set-user-ID program")
+def test_the_default_run_counts_a_set_user_id_program(metrihost):
+    program = shutil.copy(metrihost.target("burden"), metrihost.folder)
+    os.chown(program, NOBODY - 1, NOBODY - 1)
+    os.chmod(program, 0o4755)
+    report, lines = script(metrihost, f"{program} touch=5000 spin=150 usage", before=AS_USER)
+    usage = json.loads(lines[0])
+    assert usage["cpu"] < totals(report)["task-clock"] < usage["cpu"] + 0.03
+    assert not marks(report)
 
 
 @pytest.mark.parametrize("interval", ["1ms", "10ms"])

@@ -29,6 +29,12 @@ static struct {
     struct metrihost_reaped reaped;
 } orphans = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
+static void list_children_again(void)
+{
+    fflush(orphans.children); /* or rewind might stay within the old text */
+    rewind(orphans.children);
+}
+
 static bool next_child(pid_t *pid)
 {
     char word[16];
@@ -147,7 +153,7 @@ static bool reap_zombies(bool *any_exiting)
 {
     bool any_reaped = false;
     pthread_mutex_lock(&orphans.lock);
-    rewind(orphans.children);
+    list_children_again();
     for (pid_t child; next_child(&child);) {
         if (is_own(child))
             continue;
@@ -184,7 +190,7 @@ void orphans_read(struct metrihost_reaped *reaped, void (*visit)(pid_t pid, void
     *reaped = orphans.reaped;
     reaped->size = sizeof *reaped;
     if (visit && orphans.children) {
-        rewind(orphans.children);
+        list_children_again();
         for (pid_t child; next_child(&child);)
             if (!is_own(child) && is_of_command(child))
                 visit(child, context);
