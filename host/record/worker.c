@@ -43,8 +43,16 @@ static struct reading_time await_first(struct source *source)
 {
     struct worker *worker = (struct worker *)source;
     worker->has_begun = worker_process_await_step(&worker->process);
+    worker->page->renews_first = false;
     source->fd = worker->process.socket;
-    return (struct reading_time){0};
+    return worker->has_begun ? worker->page->first : (struct reading_time){0};
+}
+
+static void renew_first(struct source *source)
+{
+    struct worker *worker = (struct worker *)source;
+    worker->page->renews_first = true;
+    worker_process_order_step(&worker->process);
 }
 
 static void run(struct source *source, uint64_t start)
@@ -144,6 +152,7 @@ int worker_prepare(struct session *session, const struct plugin_request *request
     static const struct source_methods methods = {
         .begin = begin,
         .await_first = await_first,
+        .renew_first = renew_first,
         .run = run,
         .attend = attend,
         .stop = stop,

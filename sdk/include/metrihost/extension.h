@@ -181,7 +181,7 @@ struct metrihost_lister {
 enum {
     /* It measures the target of `connect` from outside, whatever run_per says. */
     METRIHOST_PLUGIN_FOLLOWS_TARGET = 1,
-    /* A read can take over some 50 us: the plugin gets a sampling thread of its own. */
+    /* A read can take over some 50 us: it is kept away from the quick plugins' first ones. */
     METRIHOST_PLUGIN_SLOW = 2,
     /* ASYNC, but get_all_values may be called during the run, so a crash loses little. */
     METRIHOST_PLUGIN_DRAIN_EARLY = 4,
