@@ -78,7 +78,6 @@ def test_energy_from_power_is_labelled_as_integrated(machine):
         host.replay(({"meter": watts * 10**6} for watts in [100, 100, 300, 300]), seconds=0.1)
     assert host.values == {"ina226/power1/energy": [0, 10 * 10**6, 30 * 10**6, 60 * 10**6]}
     assert host.marks == {"ina226/power1/energy": {"estimate": "integrated from power readings"}}
-    assert int(host.facts["max_period_ns"]) <= 10**8
 
 
 def test_a_counter_that_falls_is_invalid(machine):
@@ -92,7 +91,6 @@ def sensor_marks(machine, update_ms, run_ms, phase_ms=0):
     """Of 100 W, read every 10 ms. Also gives how far the figure is off, in milliseconds of that."""
     machine.counters["card"] = machine.hwmon("aem2", energy1_input=0) / "energy1_input"
     with MeterHost(machine, "hwmon", "joules") as host:
-        assert int(host.facts["max_period_ns"]) <= 10**8
         host.replay(({"card": (now + phase_ms) // update_ms * update_ms * 10**5}
                      for now in range(0, run_ms + 1, 10)), seconds=0.01)
     return host.marks["aem2/energy1"], abs(host.used_uj("aem2/energy1") / 10**5 - run_ms)

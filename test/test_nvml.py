@@ -26,14 +26,13 @@ def scaled(samples):
 def test_each_gpu_is_a_line_of_its_own_and_part_of_the_total(node):
     node.gpu()
     node.gpu()
-    report = measure(node, {"package-0": 30, "gpu0": 200, "gpu1": 75.5}, seconds=1.05,
-                     env={"CUDA_VISIBLE_DEVICES": "1"})
+    report = measure(node, {"package-0": 30, "gpu0": 200, "gpu1": 75.5}, seconds=1.05)
     assert domains(report) == {"package-0": (30, True), "gpu0": (200, True), "gpu1": (75.5, True)}
     assert_total(report, 305.5)
     assert list(marks(node)) == ["estimate"]
-    bound_ms = re.search(r"gpu0, gpu1: off by up to the energy of (\d+) ms, .* every 100 ms",
+    bound_ms = re.search(r"gpu1: off by up to the energy of (\d+) ms, .* every 100 ms",
                          marks(node)["estimate"])[1]
-    assert int(bound_ms) >= 100 + 2 * 3.9
+    assert int(bound_ms) >= 100 + 3.9
     assert stored(node)[0]["nvml.gpu1"] == "Simulated GPU, GPU-00000001"
 
 

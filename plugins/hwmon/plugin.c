@@ -5,6 +5,7 @@
 
 #include "../meter/cpu_counters.h"
 #include "../meter/polled.h"
+#include "../meter/recorder.h"
 #include "sensors.h"
 
 static bool sought;
@@ -12,9 +13,10 @@ static bool sought;
 /* Every default run asks for `energy`, and must not pay for a scan of all chips. */
 static bool may_be_ours(const char *token)
 {
-    if (strcmp(token, ENERGY_TOKEN) == 0)
-        return machine_has_socket_sensors() && !machine_has_rapl();
-    return sensors_is_kind(token) || strpbrk(token, "/*?");
+    if (strcmp(token, ENERGY_TOKEN) != 0)
+        return sensors_is_kind(token) || strpbrk(token, "/*?");
+    enum cpu_counters counters = machine_cpu_counters();
+    return (counters != CPU_COUNTERS_RAPL && counters != CPU_COUNTERS_NONE) || machine_has_amdgpu();
 }
 
 static void discover(const char *token)
@@ -39,22 +41,20 @@ static void explain_absence(const char *token)
 static int32_t initialize(void)
 {
     static const char *const usual_tokens[] = {"temperature", "fan", "frequency", NULL};
-    static const struct provider provider = {"hwmon", discover, explain_absence, usual_tokens};
+    static const struct provider provider = {"hwmon", discover, explain_absence, usual_tokens,
+                                             .has_slow_devices = true};
     sought = false;
-    catalog_initialize(&provider);
-    return 0;
+    return recorder_initialize(&provider);
 }
 
 SCOREP_METRIC_PLUGIN_ENTRY(metrihost_hwmon)
 {
-    SCOREP_Metric_Plugin_Info info = polled_info();
+    SCOREP_Metric_Plugin_Info info = recorder_info();
     info.initialize = initialize;
     return info;
 }
 
 METRIHOST_EXTENSION_ENTRY(metrihost_hwmon)
 {
-    struct metrihost_extension *extension = polled_extension();
-    extension->flags = METRIHOST_PLUGIN_SLOW; /* a reading may go through I2C or the firmware */
-    return extension;
+    return polled_extension();
 }

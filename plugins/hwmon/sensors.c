@@ -15,19 +15,32 @@
 #include "../meter/attribute.h"
 #include "../meter/catalog.h"
 #include "../meter/cpu_counters.h"
+#include "../meter/visible.h"
+#include "amdgpu.h"
 
 enum { WORD_SIZE = 48 };
+
+/* Few chips convert faster than this, and each reading keeps a bus or the firmware busy. */
+static const uint64_t SENSOR_PERIOD_NS = 100 * MILLISECOND_NS;
+static const uint64_t POWER_PERIOD_NS = 10 * MILLISECOND_NS;
+/* Each reading of a drive is a SMART command, which holds up its I/O. */
+static const uint64_t DRIVE_PERIOD_NS = 5 * SECOND_NS;
+/*
+ * Before Linux 5.18, x86 sleeps 10 ms in scaling_cur_freq unless that CPU was asked within the last
+ * second. One thread for all would never catch up on a large machine.
+ */
+enum { CPUS_FOR_A_THREAD = 16, FIRST_CPU_DEVICE = 1 << 16 };
 
 static const struct sensor_type {
     const char *prefix;
     struct quantity quantity;
 } TYPES[] = {
-    {"temp", {"temperature", "Temperature", "degC", -3}},
-    {"fan", {"fan", "Fan speed", "RPM"}},
-    {"in", {"voltage", "Voltage", "V", -3}},
-    {"curr", {"current", "Current", "A", -3}},
-    {"power", {"power", "Power", "W", -6}},
-    {"freq", {"frequency", "Clock frequency", "Hz"}},
+    {"temp", {"temperature", "Temperature", "degC", -3, .lowest = -100000, .highest = 250000}},
+    {"fan", {"fan", "Fan speed", "RPM", .highest = 60000}},
+    {"in", {"voltage", "Voltage", "V", -3, .lowest = -2000000, .highest = 2000000}},
+    {"curr", {"current", "Current", "A", -3, .lowest = -10000000, .highest = 10000000}},
+    {"power", {"power", "Power", "W", -6, .is_power = true}},
+    {"freq", {"frequency", "Clock frequency", "Hz", .highest = INT64_C(50000000000)}},
     {"energy", ENERGY_QUANTITY("joules", "Energy, from the sensor's counter", SHAPE_COUNTER, 0)},
 };
 static const struct sensor_type *const TYPES_END = TYPES + sizeof TYPES / sizeof *TYPES;
@@ -36,13 +49,17 @@ static const struct quantity INTEGRAL =
 /* amd_energy reads RAPL's registers. */
 static const struct quantity AMD_COUNTER =
     ENERGY_QUANTITY("joules", "Energy, from the sensor's counter", SHAPE_COUNTER, MILLISECOND_NS);
-static const struct quantity CPU_FREQUENCY = {"frequency", "Clock frequency of a CPU", "Hz", 3};
+static const struct quantity CPU_FREQUENCY = {"frequency", "Clock frequency of a CPU", "Hz", 3,
+                                              .highest = 50000000};
 
 struct chip {
     char folder[sizeof HWMON_FOLDER + NAME_MAX];
     char *device; /* orders chips of one name the same way after every boot */
     char driver[WORD_SIZE];
     char name[WORD_SIZE + 12];
+    unsigned number;
+    enum cpu_counters cpu_counters; /* the machine's */
+    struct channel *first_integral;
 };
 
 struct sensor {
@@ -99,24 +116,43 @@ static bool is_amd_energy(const struct chip *chip)
 }
 
 /* Other sensors may overlap each other or RAPL in ways that nothing here describes. */
-static bool covers_a_socket(const struct chip *chip, const struct sensor *sensor)
+static bool stands_for_cpus(const struct chip *chip, const struct sensor *sensor)
 {
-    return fnmatch("Grace_Power_Socket_*", sensor->label, 0) == 0 ||
-           (is_amd_energy(chip) && fnmatch("Esocket*", sensor->label, 0) == 0);
+    if (chip->cpu_counters == CPU_COUNTERS_POWER_METER)
+        return strcmp(chip->driver, "power_meter") == 0;
+    return chip->cpu_counters == CPU_COUNTERS_SOCKET_SENSORS &&
+           (fnmatch("Grace_Power_Socket_*", sensor->label, 0) == 0 ||
+            (is_amd_energy(chip) && fnmatch("Esocket*", sensor->label, 0) == 0));
 }
 
 /* A chip goes on giving numbers for an open diode or a broken fan. */
-static void refuse_if_faulty(struct channel *channel, const struct sensor *sensor)
+static int open_unless_faulty(struct channel *channel)
 {
+    const char *path = attribute_path(channel);
+    int stem_length = (int)(strrchr(path, '_') - path);
     uint64_t fault;
-    if (metrihost_read_u64(&fault, "%.*s_fault", sensor->stem_length, sensor->path) == 0 && fault)
-        channel_refuse(channel, "its chip reports a fault in %.*s_fault; check the sensor",
-                       sensor->stem_length, sensor->path);
+    if (metrihost_read_u64(&fault, "%.*s_fault", stem_length, path) == 0 && fault)
+        return metrihost_fail("its chip reports a fault in %.*s_fault; check the sensor",
+                              stem_length, path);
+    return ATTRIBUTE_ACCESS.open(channel);
 }
 
-static void add_channel(const struct chip *chip, const struct sensor *sensor,
+static uint64_t least_period_ns(const struct chip *chip, const struct quantity *quantity)
+{
+    if (strcmp(chip->driver, "nvme") == 0 || strcmp(chip->driver, "drivetemp") == 0)
+        return DRIVE_PERIOD_NS;
+    if (quantity->shape == SHAPE_COUNTER)
+        return 0;
+    return quantity->is_power || quantity == &INTEGRAL ? POWER_PERIOD_NS : SENSOR_PERIOD_NS;
+}
+
+static void add_channel(struct chip *chip, const struct sensor *sensor,
                         const struct quantity *quantity)
 {
+    static struct access access;
+    access = ATTRIBUTE_ACCESS;
+    access.open = open_unless_faulty;
+
     const char *suffix = quantity == &INTEGRAL ? "/energy" : "";
     char name[NAME_SIZE], alias[NAME_SIZE];
     snprintf(alias, sizeof alias, "%s/%s%s", chip->name, sensor->word, suffix);
@@ -128,16 +164,22 @@ static void add_channel(const struct chip *chip, const struct sensor *sensor,
     if (!channel)
         return;
     memcpy(channel->alias, alias, sizeof alias);
-    refuse_if_faulty(channel, sensor);
+    channel->access = &access;
+    channel->device = chip->number;
+    channel->least_period_ns = least_period_ns(chip, quantity);
+    channel->counter.most_watts = MOST_PLATFORM_WATTS;
     if (!channel_is_energy(channel))
         return;
+    if (quantity == &INTEGRAL && strcmp(sensor->word, "power1") == 0)
+        chip->first_integral = channel;
     /* The ABI names no range, and the kernel's drivers accumulate to 64 bits. */
     channel->counter.range_uj = RANGE_ENDLESS;
     channel->may_rest = fnmatch("Ecore*", sensor->label, 0) == 0;
-    if (named && covers_a_socket(chip, sensor) && !machine_has_rapl())
-        channel->share = SHARE_IN_TOTAL;
-    else
-        channel->counter.most_watts = MOST_PLATFORM_WATTS;
+    if (!stands_for_cpus(chip, sensor) || (sensor->label[0] && !named))
+        return;
+    channel->share = SHARE_IN_TOTAL;
+    if (chip->cpu_counters == CPU_COUNTERS_SOCKET_SENSORS)
+        channel->counter.most_watts = MOST_PACKAGE_WATTS;
 }
 
 static const struct sensor_type *type_of(const char *word)
@@ -156,7 +198,7 @@ static bool has_sibling(const struct sensor *sensor, const char *suffix)
     return strcmp(path, sensor->path) != 0 && access(path, F_OK) == 0;
 }
 
-static void add_sensor(const struct chip *chip, const char *path)
+static void add_sensor(struct chip *chip, const char *path)
 {
     const char *file = strrchr(path, '/') + 1, *underscore = strchr(file, '_');
     struct sensor sensor = {path, underscore - path};
@@ -172,7 +214,7 @@ static void add_sensor(const struct chip *chip, const char *path)
 }
 
 /* Older drivers, ACPI's power meter among them, keep their files in the device's folder. */
-static void add_chip(const struct chip *chip)
+static void add_chip(struct chip *chip)
 {
     static const char *const PLACES[] = {"", "/device"};
     for (size_t place = 0, found = 0; place < 2 && !found; place++) {
@@ -216,6 +258,18 @@ static void name_chips(struct chip *chips, size_t count)
     }
 }
 
+static void settle_amdgpus(const struct chip *chips, size_t count)
+{
+    struct amdgpu gpus[MOST_GPUS];
+    size_t found = 0;
+    for (const struct chip *chip = chips; chip < chips + count && found < MOST_GPUS; chip++)
+        if (strcmp(chip->driver, "amdgpu") == 0)
+            gpus[found++] = (struct amdgpu){
+                .folder = chip->folder, .name = chip->name, .energy = chip->first_integral};
+    if (found)
+        amdgpus_settle(gpus, found);
+}
+
 void sensors_add_chips(void)
 {
     glob_t folders = find_paths(HWMON_FOLDER "/hwmon*");
@@ -224,10 +278,14 @@ void sensors_add_chips(void)
         for (size_t i = 0; i < folders.gl_pathc; i++)
             identify_chip(&chips[i], folders.gl_pathv[i]);
         name_chips(chips, folders.gl_pathc);
+        enum cpu_counters cpu_counters = machine_cpu_counters();
         for (size_t i = 0; i < folders.gl_pathc; i++) {
+            chips[i].number = i;
+            chips[i].cpu_counters = cpu_counters;
             add_chip(&chips[i]);
             free(chips[i].device);
         }
+        settle_amdgpus(chips, folders.gl_pathc);
     } else {
         catalog_add(NULL);
     }
@@ -243,7 +301,13 @@ void sensors_add_frequencies(void)
         const char *cpu = files.gl_pathv[i] + strlen(CPUS);
         char name[NAME_SIZE];
         snprintf(name, sizeof name, "%.*s/frequency", (int)strcspn(cpu, "/"), cpu);
-        catalog_add(attribute_channel_new(&CPU_FREQUENCY, name, files.gl_pathv[i], NULL));
+        struct channel *channel =
+            attribute_channel_new(&CPU_FREQUENCY, name, files.gl_pathv[i], NULL);
+        catalog_add(channel);
+        if (!channel)
+            break;
+        channel->device = FIRST_CPU_DEVICE + i / CPUS_FOR_A_THREAD;
+        channel->least_period_ns = SENSOR_PERIOD_NS;
     }
     globfree(&files);
 }

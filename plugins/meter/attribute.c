@@ -10,6 +10,8 @@
 
 #include <metrihost/helpers.h>
 
+#include "remedy.h"
+
 /* What an ACPI power meter gives for "unknown". Older kernels pass it on as 4.3 MW. */
 static const int64_t ACPI_UNKNOWN_MICROWATTS = INT64_C(1000) * UINT32_MAX;
 
@@ -71,26 +73,31 @@ static int attribute_open(struct channel *channel)
     attribute->in_sysfs = attribute->fd >= 0 && fstatfs(attribute->fd, &filesystem) == 0 &&
                           filesystem.f_type == SYSFS_MAGIC;
 
-    int64_t reading;
-    int error = channel_read_patiently(channel, &reading);
+    int error = channel_prove(channel);
     if (!error)
         return 0;
     attribute_close(channel);
     if (error == -EACCES || error == -EPERM)
-        return metrihost_fail("no permission to read %s; run `sudo chown $USER %s`, or use "
-                              "`sudo metrihost run --user $USER`",
-                              attribute->path, attribute->remedy_files);
+        return remedy_fail("no permission to read %s; run `sudo chown $USER %s`", attribute->path,
+                           attribute->remedy_files);
     return metrihost_fail("cannot read %s: %s", attribute->path,
                           error == -EINVAL ? "it gives no number" : strerror(-error));
+}
+
+const struct access ATTRIBUTE_ACCESS = {
+    .open = attribute_open, .read = attribute_read, .close = attribute_close};
+
+const char *attribute_path(const struct channel *channel)
+{
+    return ((const struct attribute *)channel)->path;
 }
 
 struct channel *attribute_channel_new(const struct quantity *quantity, const char *name,
                                       const char *path, const char *remedy_files)
 {
-    static const struct access access = {attribute_open, attribute_read, attribute_close};
     size_t path_size = strlen(path) + 1;
-    struct attribute *attribute =
-        (struct attribute *)channel_new(sizeof *attribute + path_size, &access, quantity, name);
+    struct attribute *attribute = (struct attribute *)channel_new(
+        sizeof *attribute + path_size, &ATTRIBUTE_ACCESS, quantity, name);
     if (!attribute)
         return NULL;
     attribute->fd = -1;

@@ -11,4 +11,8 @@
 struct channel *attribute_channel_new(const struct quantity *quantity, const char *name,
                                       const char *path, const char *remedy_files);
 
+/* For a plugin that wraps the access of such a channel. */
+extern const struct access ATTRIBUTE_ACCESS;
+const char *attribute_path(const struct channel *channel);
+
 #endif

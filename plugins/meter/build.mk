@@ -6,5 +6,7 @@ $(METER_LIBRARY): $(call objects,$(wildcard plugins/meter/*.c))
 	$(call step,AR)
 	$(Q)rm -f $@ && $(AR) rcs $@ $^
 
-$(foreach name,$(METER_PLUGINS),$(eval $(call plugin,$(name),$(SDK_LIBRARY) -ldl)))
+# A thread that is stuck in a read outlives finalize, so its code must stay.
+METER_LINK := $(SDK_LIBRARY) -ldl -z nodelete
+$(foreach name,$(METER_PLUGINS),$(eval $(call plugin,$(name),$(METER_LINK))))
 $(METER_PLUGINS:%=$(MODULE_DIR)/libmetrihost_%.so): $(METER_LIBRARY)

@@ -9,6 +9,8 @@
 
 #include <metrihost/helpers.h>
 
+#include "device.h"
+
 enum { NAMES_SIZE = 2048 };
 
 static const struct quantity TOTAL = ENERGY_QUANTITY(
@@ -18,15 +20,23 @@ static const struct quantity TOTAL = ENERGY_QUANTITY(
 static struct catalog {
     const struct provider *provider;
     const struct metrihost_host *host;
+    const struct metrihost_target *target;
     struct channel *first, *last;
     struct channel **counters;
     int32_t counter_count;
-    bool total_asked, out_of_memory;
+    bool total_asked, out_of_memory, lacks_hardware;
 } catalog;
 
 void catalog_connect(const struct metrihost_host *host, const struct metrihost_target *target)
 {
     catalog.host = host;
+    catalog.target = target;
+}
+
+const struct metrihost_target *catalog_target(void)
+{
+    static const struct metrihost_target self = {.size = sizeof self};
+    return catalog.target ? catalog.target : &self;
 }
 
 bool catalog_is_connected(void)
@@ -47,6 +57,19 @@ void catalog_finalize(void)
     }
     free(catalog.counters);
     catalog = (struct catalog){0};
+}
+
+size_t catalog_disown_busy_channels(void)
+{
+    size_t count = 0;
+    for (struct channel **link = &catalog.first; *link;) {
+        count += (*link)->in_call;
+        if ((*link)->in_call)
+            *link = (*link)->next;
+        else
+            link = &(*link)->next;
+    }
+    return count;
 }
 
 void catalog_add(struct channel *channel)
@@ -85,17 +108,50 @@ static bool token_means(const char *token, const struct channel *channel)
            strcmp(token, channel->alias) == 0;
 }
 
+static bool is_meant_by_token(const struct channel *channel, const void *token)
+{
+    return token_means(token, channel);
+}
+
+/* Other people's GPUs are worth showing even alone, but not as another host's one sum. */
+static bool serves(const char *token, const struct channel *channel)
+{
+    if (is_total(token) && channel->share == SHARE_APART)
+        return channel->identity[0] && catalog.host;
+    return token_means(token, channel);
+}
+
+void catalog_fail_unavailable(const char *format, ...)
+{
+    char reason[REASON_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    metrihost_fail("unavailable: %s", reason);
+    catalog.lacks_hardware = true;
+}
+
+bool catalog_lacks_hardware(void)
+{
+    return catalog.lacks_hardware;
+}
+
 /* If not, leaves the reason for `explain`, or none if the token is another plugin's. */
 static bool can_measure(const char *token)
 {
+    catalog.lacks_hardware = false;
     catalog.provider->discover(token);
+    if (catalog.provider->has_slow_devices)
+        devices_probe(is_meant_by_token, token);
     const struct channel *refused = NULL;
     catalog_for_each (channel) {
-        if (is_total(token) ? channel->share != SHARE_IN_TOTAL : !token_means(token, channel))
+        if (!serves(token, channel))
             continue;
         if (channel_probe(channel) && !catalog.out_of_memory)
             return true;
-        refused = refused ? refused : channel;
+        if (!refused && !(is_total(token) && channel->share == SHARE_APART))
+            refused = channel;
     }
     metrihost_fail_clear();
     if (catalog.out_of_memory)
@@ -138,23 +194,51 @@ static int add_properties(SCOREP_Metric_Plugin_MetricProperties **properties, co
     return error;
 }
 
+static bool in_total(const struct channel *channel)
+{
+    return catalog.total_asked && channel->share == SHARE_IN_TOTAL;
+}
+
+static void append_name(char *names, size_t size, const struct channel *channel)
+{
+    size_t length = strlen(names);
+    snprintf(names + length, size - length, "%s%s", length ? ", " : "", channel->name);
+}
+
+/* Each domain is whole, so it is the total that is partial. */
+static void report_lack(void)
+{
+    char names[NAMES_SIZE] = "", reason[NAMES_SIZE + REASON_SIZE + 32];
+    const struct channel *refused = NULL;
+    catalog_for_each (channel) {
+        if (in_total(channel) && !channel_probe(channel)) {
+            append_name(names, sizeof names, channel);
+            refused = refused ? refused : channel;
+        }
+    }
+    if (!refused)
+        return;
+    snprintf(reason, sizeof reason, "the total lacks %s: %s", names, refused->why_not);
+    if (catalog.host)
+        catalog.host->fact(catalog.host, "energy.lacks", reason);
+    else
+        catalog_mark(NULL, METRIHOST_MARK_PARTIAL, "%s", reason);
+}
+
 SCOREP_Metric_Plugin_MetricProperties *catalog_get_event_info(char *token)
 {
     SCOREP_Metric_Plugin_MetricProperties *properties = metrihost_properties_new();
     if (can_measure(token)) {
         catalog.total_asked |= is_total(token);
         catalog.out_of_memory = add_properties(&properties, token) != 0;
+        if (is_total(token))
+            report_lack();
     } else if (!catalog.host) {
-        /* Another host has no way to pass a reason on. */
-        fprintf(stderr, "metrihost_%s: %s: %s\n", catalog.provider->name, token,
-                metrihost_explain() ? metrihost_explain() : "not on this machine");
+        char plugin[NAME_SIZE];
+        snprintf(plugin, sizeof plugin, "metrihost_%s", catalog.provider->name);
+        metrihost_print_refusal(plugin, token);
     }
     return properties;
-}
-
-static bool in_total(const struct channel *channel)
-{
-    return catalog.total_asked && channel->share == SHARE_IN_TOTAL;
 }
 
 int32_t catalog_add_counter(char *name)
@@ -186,12 +270,25 @@ struct channel *catalog_counter(int32_t id)
     return catalog.counters[id];
 }
 
-uint32_t catalog_describe(int32_t id)
+static uint32_t traits_of(const struct channel *channel)
 {
-    const struct channel *channel = catalog.counters[id];
     return METRIHOST_TRAIT_HOST | (channel_is_energy(channel) ? METRIHOST_TRAIT_ENERGY : 0) |
            (in_total(channel) ? METRIHOST_TRAIT_IN_TOTAL : 0) |
            (channel->may_be_dead ? METRIHOST_TRAIT_MAY_BE_DEAD : 0);
+}
+
+uint32_t catalog_describe(int32_t id)
+{
+    return traits_of(catalog.counters[id]);
+}
+
+const char *catalog_identify(const char *metric, uint32_t *traits)
+{
+    const struct channel *channel = catalog_find(metric);
+    if (!channel || !channel->identity[0])
+        return NULL;
+    *traits = traits_of(channel);
+    return channel->identity;
 }
 
 bool catalog_counter_needs(int32_t id, const struct channel *channel)
@@ -242,6 +339,12 @@ static void list_one(const struct metrihost_lister *lister, const char *name,
                                             quantity->description, quantity->unit, why_not});
 }
 
+static bool is_wanted_in_list(const struct channel *channel, const void *context)
+{
+    const struct metrihost_lister *lister = context;
+    return lister->wanted(lister, channel->name);
+}
+
 void catalog_list(const struct metrihost_lister *lister)
 {
     if (lister->wanted(lister, ENERGY_TOKEN)) {
@@ -250,6 +353,8 @@ void catalog_list(const struct metrihost_lister *lister)
             list_one(lister, ENERGY_TOKEN, &TOTAL, measurable ? NULL : metrihost_explain());
     }
     catalog.provider->discover("*");
+    if (catalog.provider->has_slow_devices)
+        devices_probe(is_wanted_in_list, lister);
     catalog_for_each (channel)
         if (lister->wanted(lister, channel->name))
             list_one(lister, channel->name, channel->quantity,
@@ -286,6 +391,19 @@ void catalog_mark(const struct channel *channel, enum metrihost_mark mark, const
             catalog.host->mark(catalog.host, id, mark, reason);
 }
 
+void catalog_warn(const char *format, ...)
+{
+    char text[REASON_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if (catalog.host)
+        catalog.host->problem(catalog.host, METRIHOST_WARNING, text);
+    else
+        fprintf(stderr, "metrihost_%s: %s\n", catalog.provider->name, text);
+}
+
 void catalog_report_faults(void)
 {
     catalog_for_each (channel) {
@@ -296,42 +414,18 @@ void catalog_report_faults(void)
     }
 }
 
-static void append_name(char *names, size_t size, const struct channel *channel)
-{
-    size_t length = strlen(names);
-    snprintf(names + length, size - length, "%s%s", length ? ", " : "", channel->name);
-}
-
-/* Each domain is whole, so it is the total that is partial. */
-static void report_lack(const char *names, const char *why)
-{
-    char reason[NAMES_SIZE + REASON_SIZE + 32];
-    snprintf(reason, sizeof reason, "the total lacks %s: %s", names, why);
-    if (catalog.host)
-        catalog.host->fact(catalog.host, "energy.lacks", reason);
-    else
-        catalog_mark(NULL, METRIHOST_MARK_PARTIAL, "%s", reason);
-}
-
 static void report_total(void)
 {
-    char held[NAMES_SIZE] = "", left_out[NAMES_SIZE] = "", lacking[NAMES_SIZE] = "";
-    const struct channel *refused = NULL;
+    char held[NAMES_SIZE] = "", left_out[NAMES_SIZE] = "";
     catalog_for_each (channel) {
         if (in_total(channel) && channel->active)
             append_name(held, sizeof held, channel);
         else if (channel->share != SHARE_NONE)
             append_name(left_out, sizeof left_out, channel);
-        if (in_total(channel) && !channel->active) {
-            append_name(lacking, sizeof lacking, channel);
-            refused = refused ? refused : channel;
-        }
     }
     catalog_fact("in_total", held);
     if (left_out[0])
         catalog_fact("left_out", left_out);
-    if (refused)
-        report_lack(lacking, refused->why_not);
 }
 
 void catalog_report_caveats(void)

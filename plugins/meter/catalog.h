@@ -15,12 +15,17 @@ struct provider {
     void (*explain_absence)(const char *token);
     /* Tokens, ended by NULL, that `list` shows with the reason if they mean no channel. */
     const char *const *usual_tokens;
+    bool has_slow_devices; /* so they are probed side by side, each on its own thread */
 };
 
 /* For the provider. The catalog takes the channel over; NULL means that memory ran out. */
 void catalog_add(struct channel *channel);
 struct channel *catalog_channels(void);
 struct channel *catalog_find(const char *name);
+/* For explain_absence, in place of metrihost_fail: the hardware is absent, and nothing can help. */
+void catalog_fail_unavailable(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* The target of the run; under another host, the caller. */
+const struct metrihost_target *catalog_target(void);
 /* Stores "PLUGIN.key" with the run. */
 void catalog_fact(const char *key, const char *value);
 
@@ -35,6 +40,11 @@ SCOREP_Metric_Plugin_MetricProperties *catalog_get_event_info(char *token);
 int32_t catalog_add_counter(char *name);
 uint32_t catalog_describe(int32_t id);
 void catalog_list(const struct metrihost_lister *lister);
+bool catalog_lacks_hardware(void);
+const char *catalog_identify(const char *metric, uint32_t *traits);
+
+/* Takes out the channels that are `in_call`, for their threads to free. Returns how many. */
+size_t catalog_disown_busy_channels(void);
 
 /* False under another host, where `energy` is one metric and marks go to stderr. */
 bool catalog_is_connected(void);
@@ -53,6 +63,8 @@ uint64_t catalog_period_ns(void);
 /* Tells the host; call it on the host's thread. A NULL channel stands for `energy`. */
 void catalog_mark(const struct channel *channel, enum metrihost_mark mark, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+/* Likewise, something that spoils no figure. */
+void catalog_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Likewise: what is known before the run, and what the total holds and leaves out. */
 void catalog_report_caveats(void);
 /* Likewise: the channels that have become invalid. */

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include <metrihost/helpers.h>
@@ -13,6 +14,8 @@ static const int64_t SHORTEST_SUSPEND_NS = 10 * MILLISECOND_NS;
 /* For power that is integrated, and for a counter whose pace only the readings can show. */
 static const uint64_t CLOSE_PERIOD_NS = 100 * MILLISECOND_NS;
 static const uint64_t LONGEST_INTEGRAL_GAP_NS = 5 * SECOND_NS;
+/* Well within the 2.4 s of power samples that NVIDIA's driver keeps. */
+static const uint64_t HISTORY_PERIOD_NS = 500 * MILLISECOND_NS;
 
 struct channel *channel_new(size_t size, const struct access *access,
                             const struct quantity *quantity, const char *name)
@@ -65,14 +68,42 @@ static bool may_pass(int error)
            error == -EINTR;
 }
 
-int channel_read_patiently(struct channel *channel, int64_t *reading)
+static struct reading read_once(struct channel *channel)
 {
-    int error;
-    unsigned attempt = 0;
-    do
-        error = channel->access->read(channel, reading);
-    while (may_pass(error) && channel_wait_to_retry(++attempt));
-    return error;
+    struct reading reading = {.when.before_ns = metrihost_clock_ns(CLOCK_MONOTONIC)};
+    reading.error = channel->access->read(channel, &reading.value);
+    reading.boot_ns = metrihost_clock_ns(CLOCK_BOOTTIME);
+    reading.when.after_ns = metrihost_clock_ns(CLOCK_MONOTONIC);
+    if (!reading.error && reading.value < 0 && channel_is_energy(channel))
+        reading.error = -EINVAL;
+    return reading;
+}
+
+struct reading channel_measure(struct channel *channel)
+{
+    struct reading reading = read_once(channel);
+    /* One garbled read must not cost the run its figure: a fault has to show twice. */
+    if (!reading.error && channel->quantity->shape == SHAPE_COUNTER &&
+        counter_check(&channel->counter, reading.value, reading.when))
+        return read_once(channel);
+    return reading;
+}
+
+struct reading channel_measure_patiently(struct channel *channel)
+{
+    enum { LEVEL_ATTEMPTS = 5 }; /* 3 ms: no total rests on a level's one reading */
+    for (unsigned attempt = 1;; attempt++) {
+        struct reading reading = channel_measure(channel);
+        if (!may_pass(reading.error) || (!channel_is_energy(channel) && attempt > LEVEL_ATTEMPTS) ||
+            !channel_wait_to_retry(attempt))
+            return reading;
+    }
+}
+
+int channel_prove(struct channel *channel)
+{
+    channel->proof = channel_measure_patiently(channel);
+    return channel->proof.error;
 }
 
 void channel_invalidate(struct channel *channel, const char *format, ...)
@@ -139,40 +170,56 @@ static void watch_for_suspend(struct channel *channel, uint64_t boot_ns, struct 
         channel_invalidate(channel, "the machine was suspended, which may reset the counter");
 }
 
-static bool read_energy(struct channel *channel, int64_t *reading)
+/* A counter's steps are for counter_check to judge. */
+static bool is_plausible(const struct channel *channel, int64_t value)
 {
-    return channel->access->read(channel, reading) == 0 && *reading >= 0;
+    const struct quantity *quantity = channel->quantity;
+    if (quantity->shape == SHAPE_INTEGRAL || quantity->is_power)
+        return imaxabs(value / 1000000) <= (int64_t)channel->counter.most_watts;
+    return quantity->lowest == quantity->highest ||
+           (value >= quantity->lowest && value <= quantity->highest);
 }
 
-static bool update_energy(struct channel *channel)
+static void note_outcome(struct channel *channel, int error, uint64_t now_ns)
 {
-    int64_t reading;
-    struct span when = {.before_ns = metrihost_clock_ns(CLOCK_MONOTONIC)};
-    if (!read_energy(channel, &reading))
-        return false;
-    uint64_t boot_ns = metrihost_clock_ns(CLOCK_BOOTTIME);
-    when.after_ns = metrihost_clock_ns(CLOCK_MONOTONIC);
-    watch_for_suspend(channel, boot_ns, when);
+    if (error && !channel->error)
+        channel->failing_since_ns = now_ns;
+    if (!error && channel->error && now_ns > channel->failing_since_ns)
+        channel->failed_ns += now_ns - channel->failing_since_ns;
+    if (error)
+        channel->last_error = error;
+    channel->error = error;
+}
 
-    if (channel->quantity->shape == SHAPE_INTEGRAL) {
-        integrate(channel, reading, when);
-    } else {
-        /* One garbled read must not cost the run its figure: a fault has to show twice. */
-        if (counter_check(&channel->counter, reading, when) && !read_energy(channel, &reading))
-            return false;
-        count(channel, reading, when);
+bool channel_accept(struct channel *channel, const struct reading *reading)
+{
+    int error = reading->error;
+    if (!error && !is_plausible(channel, reading->value)) {
+        channel->garbage = reading->value;
+        error = -ERANGE;
     }
+    note_outcome(channel, error, reading->when.after_ns);
+    if (error)
+        return false;
+
+    if (channel_is_energy(channel) && reading->boot_ns)
+        watch_for_suspend(channel, reading->boot_ns, reading->when);
+    if (channel->quantity->shape == SHAPE_COUNTER)
+        count(channel, reading->value, reading->when);
+    else if (channel->quantity->shape == SHAPE_INTEGRAL)
+        integrate(channel, reading->value, reading->when);
+    else
+        channel->value = reading->value;
     if (!channel->started)
-        channel->first_ns = when.after_ns;
-    channel->last_ns = when.after_ns;
-    return true;
+        channel->first_ns = reading->when.after_ns;
+    channel->last_ns = reading->when.after_ns;
+    return channel->fresh = channel->started = true;
 }
 
 void channel_update(struct channel *channel)
 {
-    if (channel_is_energy(channel) ? update_energy(channel)
-                                   : channel->access->read(channel, &channel->value) == 0)
-        channel->fresh = channel->started = true;
+    struct reading reading = channel_measure(channel);
+    channel_accept(channel, &reading);
 }
 
 bool channel_is_energy(const struct channel *channel)
@@ -182,7 +229,15 @@ bool channel_is_energy(const struct channel *channel)
 
 uint64_t channel_period_ns(const struct channel *channel)
 {
+    if (channel->access->read_history)
+        return HISTORY_PERIOD_NS;
     if (!channel_is_energy(channel))
         return UINT64_MAX;
     return channel->quantity->update_ns ? counter_period_ns(&channel->counter) : CLOSE_PERIOD_NS;
+}
+
+uint64_t channel_sampling_period_ns(const struct channel *channel, uint64_t interval_ns)
+{
+    uint64_t least_ns = MAX(channel->least_period_ns, MILLISECOND_NS);
+    return MIN(MAX(interval_ns, least_ns), channel_period_ns(channel));
 }

@@ -9,9 +9,9 @@
 #include "counter.h"
 #include "pace.h"
 
-enum { NAME_SIZE = 128, REASON_SIZE = 400 };
-/* Over twice the rating of the largest CPU package, and of a whole server with its GPUs. */
-enum { MOST_PACKAGE_WATTS = 1500, MOST_PLATFORM_WATTS = 30000 };
+enum { NAME_SIZE = 128, REASON_SIZE = 400, IDENTITY_SIZE = 96, MOST_HISTORY = 256 };
+/* Over twice the rating of the largest CPU package, GPU, and whole server with its GPUs. */
+enum { MOST_PACKAGE_WATTS = 1500, MOST_GPU_WATTS = 5000, MOST_PLATFORM_WATTS = 30000 };
 
 enum shape {
     SHAPE_LEVEL,    /* a reading is the value */
@@ -26,6 +26,10 @@ struct quantity {
     int exponent;
     enum shape shape;
     uint64_t update_ns; /* how often the hardware advances a counter; 0 if unknown */
+    /* Of a level, in the unit of its readings: what lies outside is garbage. Both 0 for no bound.
+     */
+    int64_t lowest, highest;
+    bool is_power; /* a level in microwatts, which the channel's most_watts bounds */
 };
 
 #define ENERGY_QUANTITY(kind, description, shape, update_ns)                                       \
@@ -36,6 +40,13 @@ struct quantity {
 /* What the token `energy` does with a channel. */
 enum share { SHARE_NONE, SHARE_APART, SHARE_IN_TOTAL };
 
+struct reading {
+    int error; /* 0, or a negative errno and no value */
+    int64_t value;
+    struct span when;
+    uint64_t boot_ns; /* CLOCK_BOOTTIME, within `when`; 0 if it was not read */
+};
+
 struct channel;
 
 struct access {
@@ -43,8 +54,13 @@ struct access {
     int (*open)(struct channel *channel);
     /* Returns 0 or a negative errno. */
     int (*read)(struct channel *channel, int64_t *reading);
-    /* May be NULL. */
+
+    /* The rest may be NULL. */
     void (*close)(struct channel *channel);
+    /* Better words than strerror's for the read that failed last. */
+    const char *(*explain)(const struct channel *channel);
+    /* Gives the samples that the driver has taken since the last call, up to MOST_HISTORY. */
+    size_t (*read_history)(struct channel *channel, struct reading *readings);
 };
 
 /* The first member of a larger struct that holds what its `access` needs. */
@@ -53,6 +69,9 @@ struct channel {
     char alias[NAME_SIZE]; /* another token for it, or empty */
     const struct quantity *quantity;
     const struct access *access;
+    unsigned device;              /* channels with one number are read by one thread */
+    char identity[IDENTITY_SIZE]; /* of its GPU, the same for every process; or empty */
+    uint64_t least_period_ns;     /* more readings would show nothing new, or do harm */
     enum share share;
     bool may_be_dead; /* if it never moves, the total goes without it */
     bool may_rest;    /* it can be switched off, so a standstill shows no slow counter */
@@ -63,6 +82,7 @@ struct channel {
 
     bool probed;
     char why_not[REASON_SIZE]; /* empty if it opened */
+    struct reading proof;      /* that it can be read */
 
     /* These belong to the thread that is reading. */
     int64_t value;
@@ -70,6 +90,11 @@ struct channel {
     bool restarted; /* and its step was a fault */
     bool started;
     uint64_t first_ns, last_ns;
+    int error;                 /* of the last reading */
+    int last_error;            /* of the last that failed */
+    uint64_t failing_since_ns; /* while there is an `error` */
+    uint64_t failed_ns;        /* the time of earlier failures */
+    int64_t garbage;           /* the last implausible reading, or 0 */
     struct pace pace;
     int64_t asleep_ns; /* at most this much suspended time had passed at the first reading */
     double microwatts, microjoules;
@@ -77,6 +102,11 @@ struct channel {
     /* Set once, after `fault` is written; any thread may then read that. */
     atomic_bool invalid;
     char fault[REASON_SIZE];
+
+    /* These belong to device.c. */
+    bool wants_probe, in_call;
+    uint64_t due_ns, answered_ns;
+    uint64_t owed_since_ns; /* the run waits for a reading begun after this; or 0 */
 
     /* These belong to the catalog. */
     struct channel *next;
@@ -93,12 +123,17 @@ bool channel_probe(struct channel *channel);
 /* Makes every probe fail with this cause. */
 void channel_refuse(struct channel *channel, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-/* A reading that waits out a passing failure. Returns 0 or a negative errno. */
-int channel_read_patiently(struct channel *channel, int64_t *reading);
+/* For `open`: takes the `proof`. Returns 0 or a negative errno. */
+int channel_prove(struct channel *channel);
 /* Sleeps before attempt 1, 2...; false once about 0.1 s has gone by in all. */
 bool channel_wait_to_retry(unsigned attempt);
 
-/* Takes a reading into `value`, and sets `fresh` if that worked. */
+/* These call the hardware, and change nothing. The second waits out a passing failure. */
+struct reading channel_measure(struct channel *channel);
+struct reading channel_measure_patiently(struct channel *channel);
+/* Takes a reading into `value` and sets `fresh`; or notes why it cannot, and returns false. */
+bool channel_accept(struct channel *channel, const struct reading *reading);
+/* Measures and accepts. */
 void channel_update(struct channel *channel);
 /* Keeps the first reason only. */
 void channel_invalidate(struct channel *channel, const char *format, ...)
@@ -107,5 +142,7 @@ void channel_invalidate(struct channel *channel, const char *format, ...)
 bool channel_is_energy(const struct channel *channel);
 /* The longest time between readings that keeps its value right; UINT64_MAX for a level. */
 uint64_t channel_period_ns(const struct channel *channel);
+/* The user's interval, within the channel's own bounds. */
+uint64_t channel_sampling_period_ns(const struct channel *channel, uint64_t interval_ns);
 
 #endif

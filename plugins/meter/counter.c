@@ -19,16 +19,22 @@ static uint64_t assumed_range_uj(const struct counter *counter)
 
 static bool can_wrap(const struct counter *counter)
 {
-    return counter->range_uj != RANGE_ENDLESS && counter->reading_uj <= counter->range_uj;
+    return counter_wrap_uj(counter) && counter->reading_uj <= counter->range_uj;
 }
 
 /* The range is the reading at the last of 2^32 counts, so zero lies one count further on. */
+uint64_t counter_wrap_uj(const struct counter *counter)
+{
+    if (counter->range_uj == RANGE_UNKNOWN || counter->range_uj > INT64_MAX / 4)
+        return 0;
+    return counter->range_uj + MAX(counter->range_uj / UINT32_MAX, 1);
+}
+
 static uint64_t step_uj(const struct counter *counter, uint64_t reading_uj)
 {
     if (reading_uj >= counter->reading_uj)
         return reading_uj - counter->reading_uj;
-    uint64_t count_uj = MAX(counter->range_uj / UINT32_MAX, 1);
-    return counter->range_uj - counter->reading_uj + count_uj + reading_uj;
+    return counter_wrap_uj(counter) - counter->reading_uj + reading_uj;
 }
 
 /* How far the counter is ahead of what most_watts could have used, once it takes this step. */

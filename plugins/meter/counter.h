@@ -43,6 +43,9 @@ enum counter_fault counter_check(const struct counter *counter, uint64_t reading
 /* After a fault the reading is the new baseline. */
 enum counter_fault counter_step(struct counter *counter, uint64_t reading_uj, struct span when);
 
+/* After how much the readings repeat; 0 if that is unknown, or they never do. */
+uint64_t counter_wrap_uj(const struct counter *counter);
+
 /* A time between readings that leaves a wide margin against a hidden wrap. */
 uint64_t counter_period_ns(const struct counter *counter);
 

@@ -6,30 +6,77 @@
 
 #include <metrihost/helpers.h>
 
-/* With a `prefix`, a file must also begin with that. */
-static bool any_file(const char *pattern, const char *prefix)
+static bool file_begins_with(const char *folder, const char *file, const char *prefix)
 {
-    glob_t paths;
-    if (glob(pattern, GLOB_NOSORT | GLOB_BRACE, NULL, &paths) != 0)
-        return false;
-    bool found = !prefix;
-    for (size_t i = 0; !found && i < paths.gl_pathc; i++) {
-        char text[32];
-        found = metrihost_read_text(text, sizeof text, "%s", paths.gl_pathv[i]) == 0 &&
-                strncmp(text, prefix, strlen(prefix)) == 0;
+    char text[32];
+    return metrihost_read_text(text, sizeof text, "%s/%s", folder, file) == 0 &&
+           strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* The driver shows the northbridge's voltage, in1, for every APU but the MI300A. */
+bool amdgpu_is_apu(const char *chip_folder)
+{
+    return file_begins_with(chip_folder, "in1_label", "vddnb") ||
+           file_begins_with(chip_folder, "device/device", "0x74a0");
+}
+
+struct chip_counts {
+    unsigned socket_sensors, amdgpus, apus, power_meters;
+};
+
+static void count_chip(struct chip_counts *counts, const char *folder)
+{
+    char name[32] = "";
+    if (metrihost_read_text(name, sizeof name, "%s/name", folder))
+        metrihost_read_text(name, sizeof name, "%s/device/name", folder);
+    if (strcmp(name, "amd_energy") == 0) {
+        counts->socket_sensors++;
+    } else if (strcmp(name, "amdgpu") == 0) {
+        counts->amdgpus++;
+        counts->apus += amdgpu_is_apu(folder);
+    } else if (strcmp(name, "power_meter") == 0) {
+        counts->power_meters++;
+        counts->socket_sensors +=
+            file_begins_with(folder, "power1_oem_info", "Grace Power Socket") ||
+            file_begins_with(folder, "device/power1_oem_info", "Grace Power Socket");
     }
-    globfree(&paths);
+}
+
+static struct chip_counts count_chips(void)
+{
+    struct chip_counts counts = {0};
+    glob_t folders = {0};
+    glob(HWMON_FOLDER "/hwmon*", GLOB_NOSORT, NULL, &folders);
+    for (size_t i = 0; i < folders.gl_pathc; i++)
+        count_chip(&counts, folders.gl_pathv[i]);
+    globfree(&folders);
+    return counts;
+}
+
+static bool has_rapl(void)
+{
+    if (access(PMU_FOLDER "/power/events/energy-pkg", F_OK) == 0)
+        return true;
+    glob_t zones = {0};
+    bool found = glob(POWERCAP_FOLDER "/intel-rapl*:*", GLOB_NOSORT, NULL, &zones) == 0;
+    globfree(&zones);
     return found;
 }
 
-bool machine_has_rapl(void)
+enum cpu_counters machine_cpu_counters(void)
 {
-    return access(PMU_FOLDER "/power/events/energy-pkg", F_OK) == 0 ||
-           any_file(POWERCAP_FOLDER "/intel-rapl*:*", NULL);
+    if (has_rapl())
+        return CPU_COUNTERS_RAPL;
+    struct chip_counts counts = count_chips();
+    if (counts.socket_sensors)
+        return CPU_COUNTERS_SOCKET_SENSORS;
+    if (counts.apus)
+        return CPU_COUNTERS_APU;
+    /* Nothing says what each of several meters covers. */
+    return counts.power_meters == 1 ? CPU_COUNTERS_POWER_METER : CPU_COUNTERS_NONE;
 }
 
-bool machine_has_socket_sensors(void)
+bool machine_has_amdgpu(void)
 {
-    return any_file(HWMON_FOLDER "/*/name", "amd_energy") ||
-           any_file(HWMON_FOLDER "/*/{,device/}power1_oem_info", "Grace Power Socket");
+    return count_chips().amdgpus > 0;
 }

@@ -4,17 +4,25 @@
 
 #include <metrihost/helpers.h>
 
+#include "pace_watch.h"
 #include "sweep.h"
+
+/* Against the threads of pace_watch.c and keep_count. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static enum metrihost_read_result read_all(enum metrihost_reading reading, uint64_t *values,
                                            uint8_t *flags)
 {
-    if (reading == METRIHOST_READING_FIRST)
+    pthread_mutex_lock(&lock);
+    if (reading == METRIHOST_READING_FIRST) {
         sweep_first();
-    else if (reading == METRIHOST_READING_LAST)
+        pace_watch_start(&lock);
+    } else if (reading == METRIHOST_READING_LAST) {
+        pace_watch_stop();
         sweep_last();
-    else
+    } else {
         sweep_tick(NULL);
+    }
     catalog_report_faults();
 
     for (int32_t id = 0; id < catalog_counter_count(); id++) {
@@ -23,11 +31,13 @@ static enum metrihost_read_result read_all(enum metrihost_reading reading, uint6
         else if (catalog_counter(id)->restarted)
             flags[id] = METRIHOST_VALUE_RESTART;
     }
+    pthread_mutex_unlock(&lock);
     return METRIHOST_READ_DONE;
 }
 
 static struct metrihost_extension extension = {
     .size = sizeof extension,
+    .flags = METRIHOST_PLUGIN_DRAIN_EARLY, /* if it is asynchronous */
     .max_period_ns = SECOND_NS,
     .default_tokens = ENERGY_TOKEN,
     .shared_token = ENERGY_TOKEN,
@@ -36,6 +46,8 @@ static struct metrihost_extension extension = {
     .describe = catalog_describe,
     .read = read_all,
     .list = catalog_list,
+    .lacks_hardware = catalog_lacks_hardware,
+    .identify = catalog_identify,
 };
 
 struct metrihost_extension *polled_extension(void)
@@ -47,7 +59,6 @@ struct metrihost_extension *polled_extension(void)
  * Another host reads when its program enters or leaves a region, which may be hours apart. There
  * a thread of ours keeps count of the wraps, from the first reading on.
  */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool keeping_count;
 static struct metrihost_poller *poller;
 
@@ -103,6 +114,8 @@ static void synchronize(bool is_responsible, SCOREP_MetricSynchronizationMode mo
 
 static void finalize(void)
 {
+    pace_watch_stop();
+    pace_watch_join();
     metrihost_poller_stop(&poller);
     keeping_count = false;
     catalog_finalize();

@@ -7,7 +7,8 @@
 /* The plugin adds `initialize`, which calls catalog_initialize. */
 SCOREP_Metric_Plugin_Info polled_info(void);
 
-/* The plugin may add flags and a least period. max_period_ns shrinks as counters are added. */
+/* For recorder_info too. The plugin may add a least period. max_period_ns shrinks as counters are
+ * added. */
 struct metrihost_extension *polled_extension(void);
 
 #endif

@@ -1,4 +1,4 @@
-/* Reading the active channels, and judging the run at its end. */
+/* Reading the active channels one after another, on the caller's thread. */
 #ifndef METER_SWEEP_H
 #define METER_SWEEP_H
 

@@ -2,13 +2,24 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include <metrihost/helpers.h>
 
 #include "../meter/catalog.h"
+#include "../meter/cpu_counters.h"
+#include "library.h"
+#include "usable.h"
 
-enum { MOST_GPU_WATTS = 5000, TEXT_SIZE = 96 };
+/* The driver renews most values no faster than this. */
+static const uint64_t LEVEL_PERIOD_NS = 100 * MILLISECOND_NS;
+/*
+ * An energy call takes 4 ms, and the counter moves in steps 100 ms apart: read more often, it would
+ * show them as swings in power.
+ */
+static const uint64_t ENERGY_PERIOD_NS = 500 * MILLISECOND_NS;
 
 enum gauge {
     ENERGY,
@@ -25,14 +36,15 @@ enum gauge {
 static const struct quantity QUANTITIES[GAUGES] = {
     [ENERGY] = ENERGY_QUANTITY("gpu", "Energy of a whole GPU, whoever uses it", SHAPE_COUNTER,
                                100 * MILLISECOND_NS),
-    [POWER] = {"power", "Power of a GPU and its memory", "W", -6},
-    [UTILIZATION] = {"utilization", "Share of the time in which a kernel ran", "%"},
-    [MEMORY_UTILIZATION] = {"memory-utilization", "Share of the time in which memory was busy",
-                            "%"},
-    [MEMORY] = {"memory", "GPU memory in use or reserved by the driver", "B"},
-    [SM_CLOCK] = {"sm-clock", "Clock frequency of the multiprocessors", "Hz", 6},
-    [MEMORY_CLOCK] = {"memory-clock", "Clock frequency of GPU memory", "Hz", 6},
-    [TEMPERATURE] = {"temperature", "Temperature of the GPU's die", "degC"},
+    [POWER] = {"power", "Power of a GPU and its memory", "W", -6, .is_power = true},
+    [UTILIZATION] = {"utilization", "Share of the time in which a kernel ran", "%", .highest = 100},
+    [MEMORY_UTILIZATION] = {"memory-utilization", "Share of the time in which memory was busy", "%",
+                            .highest = 100},
+    [MEMORY] = {"memory", "GPU memory in use or reserved by the driver", "B",
+                .highest = INT64_C(1) << 46},
+    [SM_CLOCK] = {"sm-clock", "Clock frequency of the multiprocessors", "Hz", 6, .highest = 50000},
+    [MEMORY_CLOCK] = {"memory-clock", "Clock frequency of GPU memory", "Hz", 6, .highest = 50000},
+    [TEMPERATURE] = {"temperature", "Temperature of the GPU's die", "degC", .highest = 200},
 };
 static const struct quantity INTEGRAL = ENERGY_QUANTITY(
     "gpu", "Energy of a whole GPU, integrated from power readings", SHAPE_INTEGRAL, 0);
@@ -42,7 +54,8 @@ struct gpu_channel {
     enum gauge gauge;
     nvml_device device;
     int handle_status;
-    bool sampled;
+    atomic_int failure;         /* the status of the last call that failed */
+    unsigned long long seen_us; /* the newest of the driver's samples so far */
 };
 
 bool gpus_is_kind(const char *token)
@@ -94,7 +107,55 @@ static int query(const struct gpu_channel *gpu, int64_t *reading)
 
 static int gpu_read(struct channel *channel, int64_t *reading)
 {
-    return query((struct gpu_channel *)channel, reading) == NVML_SUCCESS ? 0 : -EIO;
+    struct gpu_channel *gpu = (struct gpu_channel *)channel;
+    int status = query(gpu, reading);
+    if (status == NVML_SUCCESS)
+        return 0;
+    gpu->failure = status;
+    return -EIO;
+}
+
+static const char *gpu_explain(const struct channel *channel)
+{
+    return library_error(((const struct gpu_channel *)channel)->failure);
+}
+
+static int by_time(const void *left, const void *right)
+{
+    const struct nvml_sample *a = left, *b = right;
+    return (a->realtime_us > b->realtime_us) - (a->realtime_us < b->realtime_us);
+}
+
+static size_t read_power_samples(struct channel *channel, struct reading *readings)
+{
+    struct gpu_channel *gpu = (struct gpu_channel *)channel;
+    struct nvml_sample samples[MOST_HISTORY];
+    unsigned count = MOST_HISTORY;
+    int value_type;
+    int status = nvml.samples(gpu->device, NVML_TOTAL_POWER_SAMPLES, gpu->seen_us, &value_type,
+                              &count, samples);
+    uint64_t wall_ns = metrihost_clock_ns(CLOCK_REALTIME);
+    uint64_t now_ns = metrihost_clock_ns(CLOCK_MONOTONIC);
+    if (status != NVML_SUCCESS && status != NVML_NOT_FOUND) {
+        gpu->failure = status;
+        readings[0] = (struct reading){.error = -EIO, .when = {now_ns, now_ns}};
+        return 1;
+    }
+    count = status == NVML_SUCCESS ? MIN(count, MOST_HISTORY) : 0;
+    qsort(samples, count, sizeof *samples, by_time); /* NVML promises no order */
+
+    size_t taken = 0;
+    /* Of the samples from before the run, the newest gives the power at the start. */
+    for (unsigned i = gpu->seen_us || !count ? 0 : count - 1; i < count; i++) {
+        uint64_t age_ns = wall_ns - MIN(samples[i].realtime_us * 1000, wall_ns);
+        uint64_t ns = now_ns - MIN(age_ns, now_ns);
+        readings[taken++] =
+            (struct reading){.value = samples[i].milliwatts * INT64_C(1000), .when = {ns, ns}};
+        gpu->seen_us = samples[i].realtime_us;
+    }
+    /* The wall clock may have been set back. */
+    gpu->seen_us = MIN(gpu->seen_us, wall_ns / 1000);
+    return taken;
 }
 
 static bool has_power_samples(nvml_device device)
@@ -108,6 +169,8 @@ static bool has_power_samples(nvml_device device)
 
 static int gpu_open(struct channel *channel)
 {
+    static const struct access sampled = {
+        .read = gpu_read, .explain = gpu_explain, .read_history = read_power_samples};
     struct gpu_channel *gpu = (struct gpu_channel *)channel;
     int64_t reading;
     int status = gpu->handle_status ? gpu->handle_status : query(gpu, &reading);
@@ -120,31 +183,22 @@ static int gpu_open(struct channel *channel)
     if (status != NVML_SUCCESS)
         return metrihost_fail("NVML cannot read %s: %s; see what `nvidia-smi -q` shows",
                               channel->name, library_error(status));
-    gpu->sampled = channel->quantity == &QUANTITIES[POWER] && has_power_samples(gpu->device);
+    if (channel->quantity == &QUANTITIES[POWER] && has_power_samples(gpu->device))
+        channel->access = &sampled;
     return 0;
 }
 
-nvml_device gpus_sampled_device(const struct channel *channel)
+static void add_gpu(unsigned index, enum share share)
 {
-    const struct gpu_channel *gpu = (const struct gpu_channel *)channel;
-    return gpu && gpu->sampled ? gpu->device : NULL;
-}
-
-/* CUDA may number the GPUs otherwise; the UUID says which one this is. */
-static void record_identity(const char *gpu_name, nvml_device device)
-{
-    char model[TEXT_SIZE] = "", uuid[TEXT_SIZE] = "", identity[2 * TEXT_SIZE + 2];
-    nvml.name(device, model, sizeof model);
-    nvml.uuid(device, uuid, sizeof uuid);
-    snprintf(identity, sizeof identity, "%s, %s", model, uuid);
-    catalog_fact(gpu_name, identity);
-}
-
-static void add_gpu(unsigned index)
-{
-    static const struct access access = {gpu_open, gpu_read};
+    static const struct access access = {
+        .open = gpu_open, .read = gpu_read, .explain = gpu_explain};
+    char model[IDENTITY_SIZE] = "", uuid[IDENTITY_SIZE] = "", fact[2 * IDENTITY_SIZE + 2];
     nvml_device device = NULL;
     int handle_status = nvml.handle(index, &device);
+    if (handle_status == NVML_SUCCESS) {
+        nvml.name(device, model, sizeof model);
+        nvml.uuid(device, uuid, sizeof uuid);
+    }
     for (enum gauge gauge = 0; gauge < GAUGES; gauge++) {
         char name[NAME_SIZE];
         snprintf(name, sizeof name, "gpu%u%s%s", index, gauge == ENERGY ? "" : "/",
@@ -157,19 +211,27 @@ static void add_gpu(unsigned index)
         gpu->gauge = gauge;
         gpu->device = device;
         gpu->handle_status = handle_status;
+        gpu->channel.device = index;
+        gpu->channel.least_period_ns = gauge == ENERGY ? ENERGY_PERIOD_NS : LEVEL_PERIOD_NS;
+        gpu->channel.counter.most_watts = MOST_GPU_WATTS;
+        memcpy(gpu->channel.identity, uuid, sizeof uuid);
         if (gauge != ENERGY)
             continue;
         snprintf(gpu->channel.alias, NAME_SIZE, "gpu%u/energy", index);
-        gpu->channel.share = SHARE_IN_TOTAL;
+        gpu->channel.share = share;
         gpu->channel.counter.range_uj = RANGE_ENDLESS;
-        gpu->channel.counter.most_watts = MOST_GPU_WATTS;
+        snprintf(fact, sizeof fact, "%s, %s", model, uuid);
         if (handle_status == NVML_SUCCESS)
-            record_identity(name, device);
+            catalog_fact(name, fact);
     }
 }
 
 void gpus_add(unsigned count)
 {
+    struct gpu_list usable = {0};
+    /* A meter of the whole machine has the GPUs in it already. */
+    if (machine_cpu_counters() != CPU_COUNTERS_POWER_METER)
+        usable_gpus_find(&usable, count);
     for (unsigned index = 0; index < count; index++)
-        add_gpu(index);
+        add_gpu(index, visible_has(&usable, index) ? SHARE_IN_TOTAL : SHARE_APART);
 }

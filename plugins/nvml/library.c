@@ -29,6 +29,8 @@ static void bind_calls(void *library)
         .error_string = dlsym(library, "nvmlErrorString"),
         .count = query(library, "nvmlDeviceGetCount_v2"),
         .handle = query(library, "nvmlDeviceGetHandleByIndex_v2"),
+        .handle_by_uuid = query(library, "nvmlDeviceGetHandleByUUID"),
+        .mig_parent = query(library, "nvmlDeviceGetDeviceHandleFromMigDeviceHandle"),
         .name = query(library, "nvmlDeviceGetName"),
         .uuid = query(library, "nvmlDeviceGetUUID"),
         .energy = query(library, "nvmlDeviceGetTotalEnergyConsumption"),

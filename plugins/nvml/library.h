@@ -4,7 +4,8 @@
 
 #include <stdbool.h>
 
-enum { NVML_SUCCESS = 0, NVML_NOT_SUPPORTED = 3, NVML_DRIVER_NOT_LOADED = 9, NVML_NO_GPU = 28 };
+enum { NVML_SUCCESS = 0, NVML_NOT_SUPPORTED = 3, NVML_NOT_FOUND = 6 };
+enum { NVML_DRIVER_NOT_LOADED = 9, NVML_NO_GPU = 28 };
 enum { NVML_CLOCK_SM = 1, NVML_CLOCK_MEMORY = 2 };
 enum { NVML_TEMPERATURE_GPU = 0, NVML_TOTAL_POWER_SAMPLES = 0 };
 
@@ -33,6 +34,8 @@ extern struct nvml_calls {
     const char *(*error_string)(int status);
     int (*count)(unsigned *count);
     int (*handle)(unsigned index, nvml_device *device);
+    int (*handle_by_uuid)(const char *uuid, nvml_device *device);
+    int (*mig_parent)(nvml_device instance, nvml_device *device);
     int (*name)(nvml_device device, char *name, unsigned size);
     int (*uuid)(nvml_device device, char *uuid, unsigned size);
     int (*energy)(nvml_device device, unsigned long long *millijoules);

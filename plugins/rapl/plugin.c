@@ -6,6 +6,7 @@
 
 #include "../meter/cpu_counters.h"
 #include "../meter/polled.h"
+#include "../meter/recorder.h"
 #include "routes.h"
 
 static bool zones_sought, cores_sought;
@@ -18,7 +19,7 @@ static bool is_ours(const char *token)
 
 /*
  * One route serves a whole run, since their DRAM units differ. Powercap comes first: it opens
- * faster, and the PMU of the TPMI driver loses a range at each wrap.
+ * faster, and the PMU of the TPMI driver wraps at a range that only powercap knows.
  */
 static void choose_route(void)
 {
@@ -56,18 +57,31 @@ static void discover(const char *token)
     }
 }
 
+static bool hwmon_stands_in(void)
+{
+    enum cpu_counters counters = machine_cpu_counters();
+    return counters != CPU_COUNTERS_RAPL && counters != CPU_COUNTERS_NONE;
+}
+
+/* For a host that takes only asynchronous plugins, such as lo2s. */
+static bool samples_by_itself(void)
+{
+    return metrihost_option_text("metrihost_rapl", "INTERVAL", NULL) != NULL;
+}
+
 static void explain_absence(const char *token)
 {
     bool total = strcmp(token, ENERGY_TOKEN) == 0;
-    if (!is_ours(token) || (total && machine_has_socket_sensors() && !machine_has_rapl()))
+    if (!is_ours(token) || (total && hwmon_stands_in()))
         return;
     if (!catalog_channels())
-        metrihost_fail("unavailable: no RAPL counters in " POWERCAP_FOLDER " or perf, as in most "
-                       "virtual machines; on real hardware try `sudo modprobe intel_rapl_msr`");
+        catalog_fail_unavailable("no RAPL counters in " POWERCAP_FOLDER " or perf, as in most "
+                                 "virtual machines; on real hardware try `sudo modprobe "
+                                 "intel_rapl_msr`");
     else if (total)
-        metrihost_fail("unavailable: RAPL has %s but no package counter, as in some virtual "
-                       "machines; measure on real hardware",
-                       catalog_channels()->name);
+        catalog_fail_unavailable("RAPL has %s but no package counter, as in some virtual "
+                                 "machines; measure on real hardware",
+                                 catalog_channels()->name);
     else
         metrihost_fail("RAPL has no such domain here; `metrihost list rapl` shows those it has");
 }
@@ -77,6 +91,8 @@ static int32_t initialize(void)
     static const char *const usual_tokens[] = {NULL};
     static const struct provider provider = {"rapl", discover, explain_absence, usual_tokens};
     zones_sought = cores_sought = false;
+    if (samples_by_itself())
+        return recorder_initialize(&provider);
     catalog_initialize(&provider);
     return 0;
 }
@@ -90,7 +106,7 @@ static void list(const struct metrihost_lister *lister)
 
 SCOREP_METRIC_PLUGIN_ENTRY(metrihost_rapl)
 {
-    SCOREP_Metric_Plugin_Info info = polled_info();
+    SCOREP_Metric_Plugin_Info info = samples_by_itself() ? recorder_info() : polled_info();
     info.initialize = initialize;
     return info;
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 
 #include "../meter/catalog.h"
 #include "../meter/cpu_counters.h"
+#include "../meter/remedy.h"
 #include "processor.h"
 #include "routes.h"
 
@@ -52,8 +54,17 @@ static int pmu_read(struct channel *channel, int64_t *reading)
         return length < 0 ? -errno : -ENODATA;
     if (pmu->is_sapphire_rapids_dram && count % SAPPHIRE_RAPIDS_DRAM_STEP)
         channel_invalidate(channel, WRONG_DRAM_UNIT);
-    /* The TPMI driver's count can fall below zero at a wrap: let that show as a fall. */
-    *reading = count < 0 ? 0 : (long double)count * pmu->event.microjoules_per_count;
+    *reading = (long double)count * pmu->event.microjoules_per_count;
+    /*
+     * The TPMI driver's rapl_event_update subtracts without a mask, so its count falls by a range
+     * at each wrap, even below zero. Modulo that range, the fall vanishes.
+     */
+    int64_t wrap_uj = counter_wrap_uj(&channel->counter);
+    if (wrap_uj)
+        *reading =
+            MIN((*reading % wrap_uj + wrap_uj) % wrap_uj, (int64_t)channel->counter.range_uj);
+    else
+        *reading = MAX(*reading, 0);
     return 0;
 }
 
@@ -74,12 +85,10 @@ static int pmu_open(struct channel *channel)
     struct perf_event_attr attr = {
         .size = sizeof attr, .type = pmu->event.type, .config = pmu->event.config};
     pmu->fd = syscall(SYS_perf_event_open, &attr, -1, pmu->cpu, -1, PERF_FLAG_FD_CLOEXEC);
-    int64_t reading;
-    int error = pmu->fd < 0 ? -errno : channel_read_patiently(channel, &reading);
+    int error = pmu->fd < 0 ? -errno : channel_prove(channel);
     if (error == -EACCES || error == -EPERM)
-        return metrihost_fail("/proc/sys/kernel/perf_event_paranoid forbids the power PMU; run "
-                              "`sudo sysctl kernel.perf_event_paranoid=0`, or use "
-                              "`sudo metrihost run --user $USER`");
+        return remedy_fail("/proc/sys/kernel/perf_event_paranoid forbids the power PMU; run "
+                           "`sudo sysctl kernel.perf_event_paranoid=0`");
     if (error)
         return metrihost_fail("cannot read %s through the power PMU on CPU %d: %s", channel->name,
                               pmu->cpu, strerror(-error));

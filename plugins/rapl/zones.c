@@ -161,6 +161,8 @@ void zones_learn_from(struct zones *zones, struct zones *others)
 {
     for (size_t i = 0; i < others->count; i++) {
         struct zone *other = &others->items[i], *twin = find_twin(zones, other);
+        if (twin)
+            twin->channel->counter.range_uj = other->channel->counter.range_uj;
         if (twin && other->part == PART_DRAM && other->channel->caveat) {
             set_caveat(twin->channel, other->channel->caveat_mark, other->channel->caveat);
         } else if (!twin && is_summed(other)) {

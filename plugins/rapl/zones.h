@@ -41,8 +41,8 @@ void zones_free(struct zones *zones);
 /* Probes them. Says how many parts of the total can be read, and how many cannot. */
 void zones_settle(struct zones *zones, size_t *readable, size_t *refused);
 /*
- * Takes from the route that was not chosen what the total would otherwise lack unnoticed, and its
- * doubts about DRAM: a wrong unit, which only several of the PMU's readings are sure to show.
+ * Takes from the route that was not chosen what the total would otherwise lack unnoticed, the
+ * ranges, and its doubts about DRAM: a wrong unit, which only several of the PMU's readings show.
  */
 void zones_learn_from(struct zones *zones, struct zones *others);
 /* Moves them to the catalog. */
