@@ -170,11 +170,9 @@ static void join_continued_lines(yaml_node_t *node, const struct strings *lines)
         const char *line = lines->items[i];
         if (i == node->start_mark.line)
             line += strnlen(line, node->start_mark.column);
-        for (; (line = strchr(line, '\\')) && (at = strchr(at, '\\')); line++, at++)
+        for (; (line = strchr(line, '\\')) && *(at = strchrnul(at, '\\')); line++, at++)
             if (!line[1] && at[1] == ' ' && (at == value || at[-1] != '\\'))
                 *at = '\0';
-        if (!at)
-            break;
     }
     size_t length = 0;
     for (size_t i = 0; i < node->data.scalar.length; i++) {

@@ -365,7 +365,7 @@ static void classify(struct parser *parser, struct command *command, struct exce
         edits_revoke(&parser->edits, parser->previous);
     if (!name.begin)
         return;
-    if (span_matches(name, SHELLS) && span_matches(first, "-c"))
+    if (span_matches(name, SHELLS) && span_matches(first, "-c") && second.begin)
         check_inner_script(parser, second);
     if (span_matches(name, "exit")) {
         /* No check after it would be reached, and the status of a subshell can go unheard. */
