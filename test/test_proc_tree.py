@@ -77,7 +77,9 @@ def test_a_daemon_that_outlives_the_command_counts_and_lives_on(metrihost):
         assert state_of(daemon) in ("S", "R")
     finally:
         os.kill(int(daemon), signal.SIGKILL)
-    assert usage["cpu"] < totals(report)["task-clock"] < usage["cpu"] + 0.05
+    found = totals(report)
+    assert usage["cpu"] < found["task-clock"] < usage["cpu"] + 0.05
+    assert found["user-time"] + found["system-time"] == approx(found["task-clock"], abs=0.001)
     assert peak(metrihost) == approx(10000 * PAGE, rel=0.06)
     assert not marks(report)
 

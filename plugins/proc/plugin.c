@@ -255,6 +255,8 @@ static enum metrihost_read_result read_all(enum metrihost_reading reading, uint6
         state.timeline = (struct timeline){.now = metrihost_clock_ns(CLOCK_MONOTONIC)};
     if (tick)
         shape_timelines(&usage, flags);
+    if (reading == METRIHOST_READING_LAST && state.tree)
+        usage_scale_times(&usage);
     for (int32_t id = 0; id < state.counter_count; id++)
         if (!value_of(state.counters[id], &usage, &values[id]))
             flags[id] |= METRIHOST_VALUE_MISSING;

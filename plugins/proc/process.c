@@ -136,7 +136,8 @@ static void take_times(struct process *process, const uint64_t *field, quantity_
     /* The clock needs no permission, and is not rounded to 10 ms. */
     uint64_t cpu = user + system;
     struct timespec time;
-    if (wanted & ONLY(CPU_TIME) && process->cpu_clock && !clock_gettime(process->cpu_clock, &time))
+    if (wanted & SPAN(CPU_TIME, SYSTEM_TIME) && process->cpu_clock &&
+        !clock_gettime(process->cpu_clock, &time))
         cpu = (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
     set_count(process, CPU_TIME, cpu, child_user + child_system);
 }

@@ -32,6 +32,16 @@ uint64_t usage_growth(const struct usage *now, const struct usage *first, enum q
     return now->of[quantity] > first->of[quantity] ? now->of[quantity] - first->of[quantity] : 0;
 }
 
+void usage_scale_times(struct usage *usage)
+{
+    uint64_t *of = usage->of, both = of[USER_TIME] + of[SYSTEM_TIME];
+    if (of[CPU_TIME] <= both)
+        return;
+    double system_share = both ? (double)of[SYSTEM_TIME] / (double)both : 0;
+    of[SYSTEM_TIME] += (uint64_t)(system_share * (double)(of[CPU_TIME] - both));
+    of[USER_TIME] = of[CPU_TIME] - of[SYSTEM_TIME];
+}
+
 static uint64_t timeval_ns(struct timeval time)
 {
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_usec * 1000;

@@ -59,6 +59,12 @@ void usage_add_counts(struct usage *sum, const struct usage *part);
 /* Never below 0. */
 uint64_t usage_growth(const struct usage *now, const struct usage *first, enum quantity quantity);
 
+/*
+ * /proc rounds each live process's user and system time down to 10 ms. This scales both up to the
+ * CPU time, as the kernel itself gets them from its counts of ticks.
+ */
+void usage_scale_times(struct usage *usage);
+
 void usage_add_rusage(struct usage *usage, const struct rusage *rusage);
 /* These take the text of /proc/PID/io or /proc/PID/status, and set what it holds. */
 void usage_parse_io(struct usage *usage, const char *io);
