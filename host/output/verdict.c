@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "output/json_values.h"
+#include "base/json_writer.h"
 #include "output/quantity.h"
 #include "output/screen.h"
 
@@ -114,79 +114,84 @@ void verdict_print(FILE *out, const struct verdict *verdict)
                    has_passed(verdict) ? "passes" : "could not be checked in full");
 }
 
-static struct json_object *json_cost(const struct trial_cost *cost)
+static void write_cost(struct json_writer *json, const char *key, const struct trial_cost *cost)
 {
-    if (!cost->reads)
-        return NULL;
-    struct json_object *entry = must(json_object_new_object());
-    json_set(entry, "reads", json_whole(cost->reads));
-    json_set(entry, "median_seconds", json_number((double)cost->median_ns / NS_PER_S));
-    json_set(entry, "longest_seconds", json_number((double)cost->longest_ns / NS_PER_S));
-    json_set(entry, "background_cpu_share", json_number(cost->background_share));
-    return entry;
-}
-
-static struct json_object *json_host(const struct host_verdict *host)
-{
-    struct json_object *entry = must(json_object_new_object());
-    json_set(entry, "accepts",
-             host->acceptance == ACCEPTANCE_UNKNOWN
-                 ? NULL
-                 : must(json_object_new_boolean(host->acceptance == ACCEPTANCE_YES)));
-    json_set(entry, "reason", json_text(host->reason));
-    return entry;
-}
-
-static struct json_object *json_metrics(const struct verdict *verdict)
-{
-    struct json_object *list = must(json_object_new_array());
-    array_for_each (metric, &verdict->metrics) {
-        struct json_object *entry = json_append(list, must(json_object_new_object()));
-        json_set(entry, "name", json_text(metric->name));
-        json_set(entry, "unit", json_text(metric->unit));
-        json_set(entry, "samples", json_whole(metric->samples));
-        json_set(entry, "last", json_number(metric->last_value));
+    if (!cost->reads) {
+        json_write_null(json, key);
+        return;
     }
-    return list;
+    json_begin_object(json, key);
+    json_write_integer(json, "reads", cost->reads);
+    json_write_double(json, "median_seconds", (double)cost->median_ns / NS_PER_S);
+    json_write_double(json, "longest_seconds", (double)cost->longest_ns / NS_PER_S);
+    json_write_double(json, "background_cpu_share", cost->background_share);
+    json_end_object(json);
 }
 
-static struct json_object *json_findings(const struct verdict *verdict)
+static void write_host(struct json_writer *json, const char *key, const struct host_verdict *host)
 {
-    struct json_object *list = must(json_object_new_array());
+    json_begin_object(json, key);
+    if (host->acceptance == ACCEPTANCE_UNKNOWN)
+        json_write_null(json, "accepts");
+    else
+        json_write_bool(json, "accepts", host->acceptance == ACCEPTANCE_YES);
+    json_write_text(json, "reason", host->reason);
+    json_end_object(json);
+}
+
+static void write_metrics(struct json_writer *json, const struct verdict *verdict)
+{
+    json_begin_array(json, "metrics");
+    array_for_each (metric, &verdict->metrics) {
+        json_begin_object(json, NULL);
+        json_write_text(json, "name", metric->name);
+        json_write_text(json, "unit", metric->unit);
+        json_write_integer(json, "samples", metric->samples);
+        json_write_double(json, "last", metric->last_value);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void write_findings(struct json_writer *json, const struct verdict *verdict)
+{
+    json_begin_array(json, "findings");
     array_for_each (finding, &verdict->findings) {
         const struct rule_text *rule = &rule_texts[finding->rule];
-        struct json_object *entry = json_append(list, must(json_object_new_object()));
-        json_set(entry, "severity", json_text(gravity_name(rule->gravity)));
-        json_set(entry, "rule", json_text(rule->name));
-        json_set(entry, "text", json_text(finding->text));
-        json_set(entry, "fix", json_text(rule->fix));
-        json_set(entry, "callback", json_text(finding->callback));
-        json_set(entry, "with_extension", must(json_object_new_boolean(finding->with_extension)));
+        json_begin_object(json, NULL);
+        json_write_text(json, "severity", gravity_name(rule->gravity));
+        json_write_text(json, "rule", rule->name);
+        json_write_text(json, "text", finding->text);
+        json_write_text(json, "fix", rule->fix);
+        json_write_text(json, "callback", finding->callback);
+        json_write_bool(json, "with_extension", finding->with_extension);
+        json_end_object(json);
     }
-    return list;
+    json_end_array(json);
 }
 
 void verdict_print_json(FILE *out, const struct verdict *verdict)
 {
     const struct trial_table *table = &verdict->table;
-    struct json_object *root = must(json_object_new_object());
-    json_set(root, "format", json_whole(1));
-    json_set(root, "plugin", json_text(verdict->name));
-    json_set(root, "path", json_text(verdict->path));
-    json_set(root, "passed", must(json_object_new_boolean(has_passed(verdict))));
-    json_set(root, "version", table->is_read ? json_whole(table->version) : NULL);
-    json_set(root, "run_per", json_text(scope_name(table)));
-    json_set(root, "sync", json_text(sync_name(table)));
-    json_set(root, "extension", must(json_object_new_boolean(table->has_extension)));
-    struct json_object *tokens = json_set(root, "tokens", must(json_object_new_array()));
+    struct json_writer writer = json_writer_indented(out), *json = &writer;
+    json_begin_object(json, NULL);
+    json_write_integer(json, "format", 1);
+    json_write_text(json, "plugin", verdict->name);
+    json_write_text(json, "path", verdict->path);
+    json_write_bool(json, "passed", has_passed(verdict));
+    json_write_known(json, "version", table->is_read ? (int64_t)table->version : -1);
+    json_write_text(json, "run_per", scope_name(table));
+    json_write_text(json, "sync", sync_name(table));
+    json_write_bool(json, "extension", table->has_extension);
+    json_begin_array(json, "tokens");
     array_for_each (token, &verdict->tokens)
-        json_append(tokens, json_text(*token));
-    json_set(root, "metrics", json_metrics(verdict));
-    json_set(root, "cost", json_cost(&verdict->plain_cost));
-    json_set(root, "extension_cost", json_cost(&verdict->extension_cost));
-    json_set(root, "findings", json_findings(verdict));
-    json_set(root, "scorep", json_host(&verdict->hosts[HOST_SCOREP]));
-    json_set(root, "lo2s", json_host(&verdict->hosts[HOST_LO2S]));
-    json_print(out, root);
-    json_object_put(root);
+        json_write_text(json, NULL, *token);
+    json_end_array(json);
+    write_metrics(json, verdict);
+    write_cost(json, "cost", &verdict->plain_cost);
+    write_cost(json, "extension_cost", &verdict->extension_cost);
+    write_findings(json, verdict);
+    write_host(json, "scorep", &verdict->hosts[HOST_SCOREP]);
+    write_host(json, "lo2s", &verdict->hosts[HOST_LO2S]);
+    json_end_object(json);
 }
