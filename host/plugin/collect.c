@@ -97,7 +97,7 @@ void collect_samples(struct counters *counters)
             place(counters, i, pairs, count);
         else
             counters->items[i].withheld += count;
-        free(pairs);
+        driver->plugin.free(pairs);
         activity_leave(counters->activity);
     }
 }
