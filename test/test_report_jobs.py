@@ -114,3 +114,17 @@ def test_a_level_says_that_it_is_of_one_rank(metrihost, folder):
         for rank in range(2):
             written.run(job__rank=rank).series("rss", ramp(0, first=rank), mode="ABSOLUTE_POINT")
     assert "of one rank on average, not their sum" in metrihost("report", "run").stdout
+
+
+def test_the_first_failure_is_named(metrihost, folder, merged):
+    def outcome(rank):
+        if rank == 1:
+            return {"exit_status": 137, "signal": 9, "ended": START + 300 * MS}
+        return {"exit_status": 143, "signal": 15, "ended": START + 1300 * MS}
+    write_job(folder / "job", merged,
+              facts_of=lambda rank: outcome(rank) if HOSTS[rank] == "alpha" else {})
+    report = metrihost.report("job")
+    assert (report["exit_status"], report["signal"]) == (137, 9)
+    assert report["job"]["failure"] == {
+        "at": "rank 1", "rank": 1, "host": "alpha", "seconds": approx(0.3, abs=1e-6)}
+    assert "rank 1 was killed by signal 9 at 0.3 s" in metrihost("report", "job").stdout

@@ -1,7 +1,6 @@
 #include "analysis/call_walk.h"
 
 struct call_frame {
-    const char *name;
     struct call_node *node; /* NULL if the tree has none */
     uint64_t begin;
     size_t readings;
@@ -26,10 +25,11 @@ void call_walk_enter(struct call_walk *walk, uint64_t time, const struct trace_r
     }
     struct call_node *parent = walk->depth ? walk->frames[walk->depth - 1].node : &walk->tree->top;
     struct call_frame *frame = &walk->frames[walk->depth++];
-    frame->name = walk->names[region->index];
-    frame->node = walk->grows ? call_tree_child(walk->tree, parent, frame->name)
-                  : parent    ? call_tree_find(walk->tree, parent, frame->name)
-                              : NULL;
+    const char *name = walk->names[region->index];
+    if (walk->grows)
+        frame->node = call_tree_child(walk->tree, parent, name);
+    else
+        frame->node = parent ? call_tree_find(walk->tree, parent, name) : NULL;
     frame->begin = time;
     frame->readings = read_at(walk, time, frame->values);
 }
@@ -52,25 +52,21 @@ static void pop(struct call_walk *walk, uint64_t time, bool open)
     walk->finish(walk->context, &call);
 }
 
-/* A Leave ends the calls inside its own as well. One with no Enter is passed over. */
+void call_walk_pop(struct call_walk *walk, uint64_t time, enum trace_ending ending)
+{
+    if (walk->too_deep)
+        walk->too_deep--;
+    else
+        pop(walk, time, ending != ENDED_BY_LEAVE);
+}
+
 void call_walk_leave(struct call_walk *walk, uint64_t time, const struct trace_region *region)
 {
-    if (walk->too_deep) {
-        walk->too_deep--;
-        return;
-    }
-    size_t depth = walk->depth;
-    while (depth > 0 && walk->frames[depth - 1].name != walk->names[region->index])
-        depth--;
-    while (depth > 0 && walk->depth >= depth)
-        pop(walk, time, walk->depth > depth);
+    call_walk_pop(walk, time, ENDED_BY_LEAVE);
 }
 
 void call_walk_end(struct call_walk *walk, uint64_t time)
 {
-    walk->too_deep = 0;
-    while (walk->depth > 0)
-        pop(walk, time, true);
 }
 
 void call_walk_free(struct call_walk *walk)

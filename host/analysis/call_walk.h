@@ -1,4 +1,4 @@
-/* Pairs a thread's Enter and Leave records into calls, and finds their nodes in the tree. */
+/* Follows a thread's calls, and finds their nodes in the tree. */
 #pragma once
 
 #include "analysis/call_tree.h"
@@ -33,6 +33,7 @@ struct call_walk {
 };
 
 void call_walk_enter(struct call_walk *walk, uint64_t time, const struct trace_region *region);
+void call_walk_pop(struct call_walk *walk, uint64_t time, enum trace_ending ending);
 void call_walk_leave(struct call_walk *walk, uint64_t time, const struct trace_region *region);
 /* Ends the calls that are still open. */
 void call_walk_end(struct call_walk *walk, uint64_t time);

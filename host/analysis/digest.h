@@ -56,9 +56,10 @@ struct digest {
     const char *shortfall;   /* why every total of a job is partial, or NULL */
     const char *excess;      /* why every total of a job is invalid, or NULL */
 
-    size_t measured;                /* how many of the summary's metrics are not derived */
-    struct running_metric *running; /* one for each of those */
-    ARRAY(struct formula) formulas; /* one for each of the rest */
+    ARRAY(struct trace_metric *) defined; /* by any archive; from metrics_collect */
+    size_t measured;                      /* how many of the summary's metrics are not derived */
+    struct running_metric *running;       /* one for each of those */
+    ARRAY(struct formula) formulas;       /* one for each of the rest */
     struct strings stored_formulas;
     size_t buckets;
 
@@ -89,6 +90,10 @@ size_t parts_on_first_host(struct part *const *parts);
 
 /* survey.c: facts, problems and metrics, from the definitions alone. */
 int survey(struct digest *digest, const char *path);
+
+/* metrics.c. Names are known only once all archives have been seen; so is archive.metrics. */
+void metrics_collect(struct digest *digest, struct archive *archive);
+void metrics_list(struct digest *digest);
 
 /* job.c */
 void job_check(struct digest *digest);

@@ -31,6 +31,7 @@ void sum_add(struct sum *sum, const struct sum *more)
         sum->total += more->total;
         sum->fractional |= more->fractional;
         sum->fractional |= __builtin_add_overflow(sum->whole, more->whole, &sum->whole);
+        sum->fell |= more->fell;
         sum->area += more->area;
         sum->weight += more->weight;
     }
@@ -58,7 +59,8 @@ struct figures sum_figures(const struct sum *sum, const struct metric_summary *m
         return figures;
     figures.samples = sum->samples;
     figures.marks = sum->marks;
-    if (sum->known == 0 || sum->marks.invalid)
+    bool is_level_after_all = sum->marks.invalid && sum->fell && isfinite(sum->area / sum->weight);
+    if (sum->known == 0 || (sum->marks.invalid && !is_level_after_all))
         return figures;
 
     if (metric->is_peak) {
@@ -67,7 +69,7 @@ struct figures sum_figures(const struct sum *sum, const struct metric_summary *m
             figures.marks.estimate = sum->max_estimate;
         return figures;
     }
-    if (metric->kind == METRIC_GAUGE) {
+    if (metric->kind == METRIC_GAUGE || is_level_after_all) {
         figures.min = sum->min;
         figures.max = sum->max;
         figures.mean = fmax(sum->min, fmin(sum->max, sum->area / sum->weight));

@@ -15,7 +15,8 @@ struct sum {
     long double total;
     __int128 whole;
     bool fractional;     /* so `whole` is not the total */
-    double area, weight; /* of a gauge: the mean is their quotient */
+    bool fell;           /* a running count did */
+    double area, weight; /* the mean is their quotient */
     double min, max;
     const char *max_estimate; /* of a peak: why the series that has `max` is not sure of it */
     struct marks marks;

@@ -108,7 +108,7 @@ static int on_leave(void *context, const struct trace_boundary *boundary)
     struct pass *pass = context;
     uint64_t time = note_time(pass, boundary->time);
     if (pass->walks)
-        call_walk_leave(&pass->walk, time, boundary->region);
+        call_walk_pop(&pass->walk, time, boundary->ending);
     return 0;
 }
 
@@ -196,7 +196,6 @@ static int on_end(void *context, const struct trace_location *location)
 {
     struct pass *pass = context;
     struct call_tree *tree = pass->digest->tree;
-    call_walk_end(&pass->walk, pass->last);
     if (tree->in_thread.count) {
         struct region_thread thread = {location->index, pass->last};
         array_for_each (node, &tree->in_thread)
@@ -342,6 +341,8 @@ static int measure_archive(struct digest *digest, struct archive *archive, struc
                                     "calls more than %d deep count as part of their callers",
                                     CALL_WALK_DEEPEST),
                        NULL);
+    array_for_each (warning, &archive->trace->warnings)
+        digest_problem(digest, "warning", "trace", *warning, NULL);
     drop_tallies(&pass);
     census_free(&pass.census);
     call_walk_free(&pass.walk);

@@ -94,6 +94,9 @@ static void digest_free(struct digest *digest)
         formula_free(formula);
     for (size_t i = 0; i < digest->measured; i++)
         grid_free(digest->running[i].grid);
+    array_for_each (metric, &digest->defined)
+        free(*metric);
+    free(digest->defined.items);
     free(digest->archives.items);
     free(digest->parts.items);
     free(digest->formulas.items);

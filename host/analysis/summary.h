@@ -25,7 +25,8 @@ struct summary_options {
     struct trace_progress progress;
 };
 
-/* Scaled to the metric's unit. With marks.invalid, all are unknown. */
+/* Scaled to the metric's unit. With marks.invalid all are unknown, but for the min, mean and max of
+ * a counter that fell. */
 struct figures {
     uint64_t samples;
     double total;  /* of a counter; of a derived metric, its formula over the totals */

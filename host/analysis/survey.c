@@ -10,34 +10,6 @@
 #include "base/fail.h"
 #include "trace/read/stored_json.h"
 
-static bool is_metric(const struct metric_summary *known, const struct metric_summary *wanted)
-{
-    return known->name == wanted->name && known->unit == wanted->unit &&
-           known->kind == wanted->kind;
-}
-
-/* Nodes of a job may store one metric with different scales. */
-static size_t register_metric(struct digest *digest, const struct trace_metric *metric, size_t hint)
-{
-    struct summary *summary = digest->summary;
-    struct metric_summary wanted = {
-        .name = digest_keep(digest, metric->name),
-        .unit = digest_keep(digest, metric->unit),
-        .description = digest_keep(digest, metric->description),
-        .source = "",
-        .kind = metric->mode == TRACE_ABSOLUTE ? METRIC_GAUGE : METRIC_COUNTER,
-        .is_peak = metric->is_peak,
-        .figures = figures_unknown(),
-    };
-    for (size_t i = 0; i < summary->metrics.count; i++) {
-        size_t index = (hint + i) % summary->metrics.count;
-        if (is_metric(&summary->metrics.items[index], &wanted))
-            return index;
-    }
-    *array_push(&summary->metrics) = wanted;
-    return summary->metrics.count - 1;
-}
-
 static void read_problem(struct digest *digest, const struct part *part, const char *text)
 {
     CLEANUP(stored_json_free) struct json_object *problem = stored_json_parse(text);
@@ -169,10 +141,7 @@ static int survey_archive(struct digest *digest, const char *path, bool is_folde
     digest->has_regions |= trace->regions.count > 0;
     survey_clock(digest, archive, is_folder);
 
-    archive->metrics = xcalloc(trace->metrics.count, sizeof *archive->metrics);
-    for (size_t i = 0; i < trace->metrics.count; i++)
-        archive->metrics[i] =
-            register_metric(digest, trace->metrics.items[i], i ? archive->metrics[i - 1] + 1 : 0);
+    metrics_collect(digest, archive);
     array_for_each (run, &trace->runs)
         survey_run(digest, *run);
     if (is_folder)
@@ -239,6 +208,7 @@ int survey(struct digest *digest, const char *path)
     }
     if (digest->parts.count == 0)
         return error;
+    metrics_list(digest);
     find_extent(digest);
     find_outcome(digest);
     if (digest->is_job)

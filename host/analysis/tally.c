@@ -16,7 +16,10 @@ void tally_start(struct tally *tally, const struct trace_series *series, const s
         .metric = metric,
         .series = series,
         .span = *span,
-        .from_zero = foreign && metric->mode == TRACE_ACCUMULATED && metric->timing == TRACE_START,
+        /* A machine has counted since it booted, whatever the mode says. */
+        .may_count_first = foreign && metric->mode == TRACE_ACCUMULATED &&
+                           metric->timing == TRACE_START &&
+                           (series->scope < SCOPE_HOST || series->part),
         .factor = trace_scale(metric, 1),
         .min = INFINITY,
         .max = -INFINITY,
@@ -162,21 +165,40 @@ static inline bool take_step(struct tally *tally, uint64_t begin, uint64_t end, 
     return is_whole;
 }
 
+static void note_extreme(struct tally *tally, double value)
+{
+    tally->min = value < tally->min ? value : tally->min;
+    tally->max = value > tally->max ? value : tally->max;
+}
+
+/* A running count that turns out to fall is shown as a level. */
+static void note_level(struct tally *tally, uint64_t time, double now)
+{
+    if (!span_holds(&tally->span, time))
+        return;
+    note_extreme(tally, now);
+    tally->plain_sum += now;
+    if (!tally->has_sample || !span_holds(&tally->span, tally->time))
+        return;
+    double ns = (double)(int64_t)(time - tally->time);
+    tally->area += (trace_number(tally->metric->type, tally->value) + now) / 2 * ns;
+    tally->weight += ns;
+}
+
 static void add_running(struct tally *tally, uint64_t time, union trace_value value, bool restart)
 {
     enum trace_type type = tally->metric->type;
-    if (!tally->has_sample && tally->from_zero) {
-        tally->steps++;
-        if (span_holds(&tally->span, time)) {
-            count_value(tally, value);
-            cover(tally, value.u ? tally->span.from : time, time);
-        }
+    note_level(tally, time, trace_number(type, value));
+    if (!tally->has_sample) {
+        tally->first_time = time;
+        tally->first_value = value;
     }
     if (!tally->has_sample || restart) {
         end_stretch(tally);
         return;
     }
     double step = tally_difference(type, tally->value, value);
+    tally->largest_step = step > tally->largest_step ? step : tally->largest_step;
     if (!take_step(tally, tally->time, time, step)) {
         end_stretch(tally);
     } else if (!tally->in_stretch) {
@@ -206,12 +228,6 @@ static void add_relative(struct tally *tally, uint64_t time, union trace_value v
     } else {
         take_relative(tally, before, time, value);
     }
-}
-
-static void note_extreme(struct tally *tally, double value)
-{
-    tally->min = value < tally->min ? value : tally->min;
-    tally->max = value > tally->max ? value : tally->max;
 }
 
 static void take_line(struct tally *tally, uint64_t begin, uint64_t end, double left, double right)
@@ -290,6 +306,42 @@ static bool scale_exactly(const struct trace_metric *metric, __int128 *whole)
     return metric->exponent >= 0 && metric->type != TRACE_DOUBLE;
 }
 
+/*
+ * Other tools take no reading before the program, and plugins' counters may have run since boot.
+ * The first value is a count only if it could have come about since the trace began.
+ */
+static bool first_is_count(const struct tally *tally)
+{
+    const struct trace_metric *metric = tally->metric;
+    if (metric->counts_from_zero || tally->time == tally->first_time)
+        return true;
+    double rise = tally_difference(metric->type, tally->first_value, tally->value);
+    double lead = (double)(span_clamp(&tally->span, tally->first_time) - tally->span.from);
+    double at_mean_rate = rise * lead / (double)(tally->time - tally->first_time);
+    return trace_number(metric->type, tally->first_value) <= tally->largest_step + 2 * at_mean_rate;
+}
+
+static void count_first_value(struct tally *tally)
+{
+    tally->steps++;
+    if (!span_holds(&tally->span, tally->first_time))
+        return;
+    count_value(tally, tally->first_value);
+    if (!tally->covers)
+        cover(tally, tally->first_time, tally->first_time);
+    if (tally->first_value.u)
+        tally->first = tally->span.from;
+}
+
+static void finish_level(const struct tally *tally, struct sum *sum)
+{
+    bool is_timed = tally->weight > 0;
+    sum->area = trace_scale(tally->metric, is_timed ? tally->area : tally->plain_sum);
+    sum->weight = is_timed ? tally->weight : (double)(tally->samples - tally->not_finite);
+    sum->min = trace_scale(tally->metric, tally->min);
+    sum->max = trace_scale(tally->metric, tally->max);
+}
+
 static void finish_counter(struct tally *tally, struct sum *sum)
 {
     const struct trace_metric *metric = tally->metric;
@@ -298,6 +350,8 @@ static void finish_counter(struct tally *tally, struct sum *sum)
     end_stretch(tally);
     if (tally->grid)
         release(tally);
+    if (tally->may_count_first && tally->has_sample && first_is_count(tally))
+        count_first_value(tally);
 
     /* Outside its life a thread counts nothing, but a machine goes on unseen. */
     sum->known = tally->steps > 0 && (tally->covers || tally->series->scope < SCOPE_HOST);
@@ -316,6 +370,11 @@ static void finish_counter(struct tally *tally, struct sum *sum)
         found.invalid = "its count fell, as after a wrap or a reset";
     else if (!isfinite(total))
         found.invalid = "its total is out of range";
+    /* What its source has found wrong, such as a wrap, is no level either. */
+    finish_level(tally, sum);
+    if (sum->marks.invalid || tally->series->energy != ENERGY_NONE)
+        sum->area = NAN;
+    sum->fell = tally->fell;
     marks_add(&sum->marks, &found);
 }
 
@@ -324,11 +383,7 @@ static void finish_gauge(const struct tally *tally, struct sum *sum)
     sum->known = tally->covers;
     if (!sum->known)
         return;
-    bool is_timed = tally->weight > 0;
-    sum->area = trace_scale(tally->metric, is_timed ? tally->area : tally->plain_sum);
-    sum->weight = is_timed ? tally->weight : (double)tally->steps;
-    sum->min = trace_scale(tally->metric, tally->min);
-    sum->max = trace_scale(tally->metric, tally->max);
+    finish_level(tally, sum);
     if (tally->interpolated)
         sum->max_estimate = BETWEEN_READINGS;
     else if (tally->begins_earlier && tally->min == tally->max)

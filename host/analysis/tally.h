@@ -14,8 +14,8 @@ struct tally {
     const struct trace_metric *metric;
     const struct trace_series *series;
     struct span span;
-    bool from_zero; /* the first value is itself a count */
-    double factor;  /* from stored to scaled, for the timeline */
+    bool may_count_first; /* the first value may be a count itself, and no baseline */
+    double factor;        /* from stored to scaled, for the timeline */
 
     bool has_sample;
     uint64_t time; /* of the sample before */
@@ -27,6 +27,9 @@ struct tally {
     uint64_t first, last;
     bool in_stretch;
     union trace_value stretch_start;
+    uint64_t first_time;
+    union trace_value first_value;
+    double largest_step;
     __int128 whole;
     double real;
     bool interpolated, begins_earlier, fell, has_hole, ends_in_hole;

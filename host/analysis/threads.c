@@ -130,7 +130,7 @@ static void publish(struct digest *digest, const struct census_entry *entry,
     struct thread_summary thread = {
         .pid = process ? process->pid : -1,
         .tid = entry->thread ? entry->thread->tid : -1,
-        .rank = part->rank,
+        .rank = process && process->mpi_rank >= 0 ? process->mpi_rank : part->rank,
         .name = digest_keep(digest, entry->name),
         .process = digest_keep(digest, process ? process->name : ""),
         .host = digest_keep(digest, entry->host),

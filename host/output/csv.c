@@ -1,4 +1,5 @@
 /* A row for each value, and for each call of a region. docs/export.md explains the columns. */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,19 +9,19 @@
 
 #define HEADER                                                                                     \
     "time_s,time_ns,kind,name,unit,value,stored,scale,mode,scope,host,rank,pid,tid,thread,"        \
-    "quality,restart,depth,attributes\n"
+    "quality,restart,depth,attributes,process,location\n"
 
-/* The cells that all rows of a series share, before and after the two values. */
+/* The cells that all rows of a series share, around the two values and `restart`. */
 struct fixed_cells {
-    char *before, *after;
-    size_t before_size, after_size;
+    char *before, *after, *last;
+    size_t before_size, after_size, last_size;
 };
 
 struct csv {
     const struct export_job *job;
     ARRAY(struct fixed_cells) series;
     struct strings regions; /* their names as cells */
-    char *thread;           /* the owner of the current location's calls */
+    char *thread, *last;    /* the owner of the current location's calls */
     char *row;              /* has room for any row of a series */
     size_t row_size;
 };
@@ -38,6 +39,15 @@ static char *owner_cells(enum trace_scope scope, struct export_owner owner)
     AUTO_FREE char *tid = id_cell(owner.tid);
     AUTO_FREE char *thread = csv_text(owner.thread);
     return xasprintf("%s,%s,%s,%s,%s,%s", trace_scope_name(scope), host, rank, pid, tid, thread);
+}
+
+/* The end of a row. */
+static char *last_cells(struct export_owner owner)
+{
+    AUTO_FREE char *process = csv_text(owner.process);
+    if (owner.location == UINT64_MAX)
+        return xasprintf(",%s,\n", process);
+    return xasprintf(",%s,%" PRIu64 "\n", process, owner.location);
 }
 
 static char *put_times(char *at, const struct csv *csv, uint64_t time)
@@ -74,10 +84,12 @@ static int add_series(void *state, const struct trace_series *series, uint64_t t
     struct fixed_cells *cells = &csv->series.items[series->index];
     cells->before = xasprintf(",sample,%s,%s,", name, unit);
     cells->after = xasprintf(",%s,%s,%s,%s,", scale, mode, owner, quality);
+    cells->last = last_cells(exporter_series_owner(series));
+    cells->last_size = strlen(cells->last);
     cells->before_size = strlen(cells->before);
     cells->after_size = strlen(cells->after);
 
-    size_t row_size = cells->before_size + cells->after_size + 5 * DECIMAL_SIZE;
+    size_t row_size = cells->before_size + cells->after_size + cells->last_size + 5 * DECIMAL_SIZE;
     if (row_size > csv->row_size)
         csv->row = xreallocarray(csv->row, csv->row_size = row_size, 1);
     return 0;
@@ -100,7 +112,8 @@ static int write_sample(void *state, const struct trace_sample *sample)
         char *at = mempcpy(after_times, cells->before, cells->before_size);
         at = put_values(at, sample->series[i]->metric, sample->values[i]);
         at = mempcpy(at, cells->after, cells->after_size);
-        at = mempcpy(at, sample->restart ? "1,,\n" : "0,,\n", 4);
+        at = mempcpy(at, sample->restart ? "1,," : "0,,", 3);
+        at = mempcpy(at, cells->last, cells->last_size);
         fwrite_unlocked(csv->row, 1, at - csv->row, csv->job->stream);
     }
     return 0;
@@ -109,16 +122,21 @@ static int write_sample(void *state, const struct trace_sample *sample)
 /* `duration` is the cells `value` and `stored`. */
 static void write_call(struct csv *csv, const struct export_call *call, const char *duration)
 {
-    if (!csv->thread)
-        csv->thread = owner_cells(SCOPE_THREAD, exporter_thread_owner(call->location));
+    static const char *const qualities[2][2] = {{"", "open"}, {"partial", "partial open"}};
+    if (!csv->thread) {
+        struct export_owner owner = exporter_thread_owner(call->location);
+        csv->thread = owner_cells(SCOPE_THREAD, owner);
+        csv->last = last_cells(owner);
+    }
     char times[2 * DECIMAL_SIZE], depth[DECIMAL_SIZE];
     *put_times(times, csv, call->entered) = '\0';
     *decimal_unsigned(depth, call->depth) = '\0';
     AUTO_FREE char *object = call->attribute_count ? exporter_attributes(call) : NULL;
     AUTO_FREE char *attributes = object ? csv_text(object) : NULL;
     exporter_put(csv->job->stream, times, ",region,", csv->regions.items[call->region->index],
-                 ",s,", duration, ",1e-9,,", csv->thread, call->partial ? ",partial,," : ",,,",
-                 depth, ",", attributes ? attributes : "", "\n", NULL);
+                 ",s,", duration, ",1e-9,,", csv->thread, ",",
+                 qualities[call->partial][call->is_open], ",,", depth, ",",
+                 attributes ? attributes : "", csv->last, NULL);
 }
 
 static int leave(void *state, const struct export_call *call, uint64_t time)
@@ -141,7 +159,8 @@ static int end_location(void *state)
 {
     struct csv *csv = state;
     free(csv->thread);
-    csv->thread = NULL;
+    free(csv->last);
+    csv->thread = csv->last = NULL;
     return 0;
 }
 
@@ -151,10 +170,12 @@ static void free_csv(void *state)
     array_for_each (cells, &csv->series) {
         free(cells->before);
         free(cells->after);
+        free(cells->last);
     }
     free(csv->series.items);
     strings_free(&csv->regions);
     free(csv->thread);
+    free(csv->last);
     free(csv->row);
     free(csv);
 }

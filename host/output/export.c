@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "output/export_walk.h"
 #include "output/outfile.h"
+#include "output/quantity.h"
 #include "trace/merge/merge.h"
 
 struct format {
@@ -173,6 +174,10 @@ static int open_output(struct outfile *out, const struct export_request *request
 static void warn(const struct trace *trace, const struct export_outcome *outcome,
                  struct strings *warnings)
 {
+    array_for_each (flaw, &trace->warnings) {
+        AUTO_FREE char *text = printable(*flaw);
+        strings_add(warnings, text);
+    }
     bool complete = true;
     array_for_each (run, &trace->runs)
         complete = complete && exporter_run_is_complete(*run);

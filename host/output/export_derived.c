@@ -31,8 +31,8 @@ static void add_series(struct export_derived *derived, struct trace *trace,
                                                      .type = TRACE_DOUBLE,
                                                      .base = 10,
                                                  });
-    added->location =
-        (struct trace_location){.index = trace->locations.count + derived->count++, .run = run};
+    added->location = (struct trace_location){
+        .index = trace->locations.count + derived->count++, .id = UINT64_MAX, .run = run};
     added->series = (struct trace_series){
         .metric = added->metric_class->metrics.items[0],
         .location = &added->location,

@@ -88,6 +88,18 @@ static int on_sample(void *context, const struct trace_sample *sample)
     return checked(walk, walk->exporter->sample(walk->state, &part));
 }
 
+/* Those that the recorder adds for its own analysis are not the program's. */
+static void copy_attributes(struct export_call *call, const struct trace_boundary *boundary)
+{
+    if (boundary->attribute_count == 0)
+        return;
+    struct trace_attribute *copies = xcalloc(boundary->attribute_count, sizeof *copies);
+    for (size_t i = 0; i < boundary->attribute_count; i++)
+        if (!text_starts_with(boundary->attributes[i].name, "metrihost::"))
+            copies[call->attribute_count++] = boundary->attributes[i];
+    call->attributes = copies;
+}
+
 static int on_enter(void *context, const struct trace_boundary *boundary)
 {
     struct walk *walk = context;
@@ -97,11 +109,8 @@ static int on_enter(void *context, const struct trace_boundary *boundary)
         .entered = boundary->time,
         .depth = walk->open.count,
         .partial = json_object_object_get_ex(walk->thinned, boundary->region->name, NULL),
-        .attribute_count = boundary->attribute_count};
-    if (call.attribute_count > 0)
-        call.attributes =
-            memcpy(xcalloc(call.attribute_count, sizeof *call.attributes), boundary->attributes,
-                   call.attribute_count * sizeof *call.attributes);
+    };
+    copy_attributes(&call, boundary);
     *array_push(&walk->open) = call;
     return boundary->time < walk->plan->job.from ? 0 : pass_on_open_calls(walk);
 }
@@ -113,27 +122,22 @@ static void drop_innermost(struct walk *walk)
         walk->passed_on = walk->open.count;
 }
 
-/* `time` is NULL if the trace has no Leave for it. */
-static int end_innermost(struct walk *walk, const uint64_t *time)
+static int on_leave(void *context, const struct trace_boundary *boundary)
 {
+    struct walk *walk = context;
     const struct exporter *exporter = walk->exporter;
-    const struct export_call *call = &walk->open.items[walk->open.count - 1];
-    int error = !time || *time >= walk->plan->job.from ? pass_on_open_calls(walk) : 0;
+    struct export_call *call = &walk->open.items[walk->open.count - 1];
+    call->is_open = boundary->ending != ENDED_BY_LEAVE;
+    bool has_end = boundary->ending != NEVER_ENDED;
+    int error = boundary->time >= walk->plan->job.from ? pass_on_open_calls(walk) : 0;
     if (!error && walk->passed_on == walk->open.count) {
-        if (time && exporter->leave)
-            error = checked(walk, exporter->leave(walk->state, call, *time));
-        else if (!time && exporter->never_left)
+        if (has_end && exporter->leave)
+            error = checked(walk, exporter->leave(walk->state, call, boundary->time));
+        else if (!has_end && exporter->never_left)
             error = checked(walk, exporter->never_left(walk->state, call));
     }
     drop_innermost(walk);
     return error;
-}
-
-/* As in OTF2, a Leave ends the innermost call. One without an Enter is no call. */
-static int on_leave(void *context, const struct trace_boundary *boundary)
-{
-    struct walk *walk = context;
-    return walk->open.count > 0 ? end_innermost(walk, &boundary->time) : 0;
 }
 
 static int begin_location(void *context, const struct trace_location *location)
@@ -159,18 +163,15 @@ static int begin_location(void *context, const struct trace_location *location)
 static int end_location(void *context, const struct trace_location *location)
 {
     struct walk *walk = context;
-    int error = 0;
-    while (walk->open.count > 0 && !error)
-        error = end_innermost(walk, NULL);
-    if (error || !walk->exporter->end_location)
-        return error;
+    if (!walk->exporter->end_location)
+        return 0;
     return checked(walk, walk->exporter->end_location(walk->state));
 }
 
 static bool wants_location(void *context, const struct trace_location *location)
 {
     const struct walk *walk = context;
-    return walk->samples || location->is_thread;
+    return walk->samples || location->is_thread || !trace_is_ours(walk->plan->job.trace);
 }
 
 static int read_once(struct walk *walk, struct trace *trace, bool samples, bool regions)

@@ -1,4 +1,4 @@
-/* Feeds an exporter the wanted part of a trace, with Enter and Leave records paired into calls. */
+/* Feeds an exporter the wanted part of a trace. */
 #pragma once
 
 #include "output/export_derived.h"

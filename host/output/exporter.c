@@ -108,18 +108,22 @@ static struct export_owner owner_of(const struct trace_run *run, const char *hos
                                     const struct trace_process *process,
                                     const struct trace_location *thread)
 {
+    int64_t rank = trace_fact_number(run, "job.rank", process ? process->mpi_rank : -1);
     return (struct export_owner){.host = host,
                                  .process = process ? process->name : "",
                                  .thread = thread ? thread->name : "",
-                                 .rank = trace_fact_number(run, "job.rank", -1),
+                                 .rank = rank,
                                  .pid = process ? process->pid : -1,
-                                 .tid = thread ? thread->tid : -1};
+                                 .tid = thread ? thread->tid : -1,
+                                 .location = thread ? thread->id : 0};
 }
 
 struct export_owner exporter_series_owner(const struct trace_series *series)
 {
     struct export_owner owner =
         owner_of(series->location->run, series->host, series->process, series->thread);
+    if (!series->thread)
+        owner.location = series->location->id;
     if (series->part)
         owner.thread = series->part;
     if (series->scope > SCOPE_RUN)

@@ -23,6 +23,7 @@ struct export_call {
     uint64_t entered;
     size_t depth; /* 0 for the outermost */
     bool partial; /* the thread made calls of this region that the trace leaves out */
+    bool is_open; /* it has no Leave of its own; known once it ends */
     size_t attribute_count;
     const struct trace_attribute *attributes;
 };
@@ -44,7 +45,7 @@ struct exporter {
     int (*sample)(void *state, const struct trace_sample *sample);
     int (*enter)(void *state, const struct export_call *call);
     int (*leave)(void *state, const struct export_call *call, uint64_t time);
-    /* In place of `leave`, where the trace has none. */
+    /* In place of `leave`, for a call that is still open at the end of its thread. */
     int (*never_left)(void *state, const struct export_call *call);
     int (*end_location)(void *state);
     int (*finish)(void *state);
@@ -83,6 +84,8 @@ bool exporter_run_is_complete(const struct trace_run *run);
 struct export_owner {
     const char *host, *process, *thread; /* `thread` may also be a part of a host */
     int64_t rank, pid, tid;
+    /* OTF2's id, or UINT64_MAX. Other tools may give two threads the same names, and no tid. */
+    uint64_t location;
 };
 
 struct export_owner exporter_series_owner(const struct trace_series *series);

@@ -24,6 +24,10 @@ static void write_owner(struct json_writer *json, struct export_owner owner)
     json_write_nonempty(json, "process", owner.process);
     json_write_known(json, "tid", owner.tid);
     json_write_nonempty(json, "thread", owner.thread);
+    if (owner.location == UINT64_MAX)
+        json_write_null(json, "location");
+    else
+        json_write_integer(json, "location", owner.location);
 }
 
 static void write_run(struct json_writer *json, const struct trace_run *run)
@@ -171,6 +175,8 @@ static int write_call(struct json_export *out, const struct export_call *call, c
     json_write_integer(json, "depth", call->depth);
     if (call->partial)
         json_write_bool(json, "partial", true);
+    if (call->is_open)
+        json_write_bool(json, "open", true);
     exporter_write_attributes(json, "attributes", call);
     write_owner(json, out->owner);
     json_end_object(json);

@@ -120,12 +120,24 @@ static struct marks marks_of(const struct summary *summary, const struct metric_
     return marks;
 }
 
+static bool is_fallen_counter(const struct metric_summary *metric)
+{
+    return metric->kind == METRIC_COUNTER && !isnan(metric->figures.mean);
+}
+
 static void add_metric(struct sheet *sheet, const struct metric_summary *metric, const char *indent)
 {
     const struct figures *figures = &metric->figures;
     struct table_row *row = table_add_row(&sheet->table, "%s%s", indent, metric->name);
     if (metric->timeline.count && figures->samples >= FEWEST_SAMPLES_DRAWN)
         row->timeline = &metric->timeline;
+    if (is_fallen_counter(metric)) {
+        sheet_note(sheet, "invalid as a counter, and shown as a level: %s", figures->marks.invalid);
+        sheet_plain(sheet, quantity_of(figures->mean, metric->unit));
+        sheet_plain(sheet, quantity_of(figures->min, metric->unit));
+        sheet_plain(sheet, quantity_of(figures->max, metric->unit));
+        return;
+    }
     struct quantity value = sheet_value(metric, figures);
     struct marks marks = marks_of(sheet->summary, metric);
     sheet_figure(sheet, *indent ? STYLE_PLAIN : STYLE_BOLD, value, &marks);
@@ -197,7 +209,7 @@ enum section { COUNTERS, LEVELS, PEAKS, DERIVED };
 
 static enum section section_of(const struct metric_summary *metric)
 {
-    if (metric->kind == METRIC_GAUGE)
+    if (metric->kind == METRIC_GAUGE || is_fallen_counter(metric))
         return metric->is_peak ? PEAKS : LEVELS;
     /* A formula that gives an amount has a rate. */
     return metric->kind == METRIC_COUNTER || !isnan(metric->figures.rate) ? COUNTERS : DERIVED;

@@ -13,9 +13,10 @@ struct member {
 };
 
 static const struct member owner_members[] = {
-    [OWNER_HOST] = {"hostname", TRACE_STRING}, [OWNER_RANK] = {"rank", TRACE_INT64},
-    [OWNER_PID] = {"pid", TRACE_INT64},        [OWNER_PROCESS] = {"procname", TRACE_STRING},
-    [OWNER_TID] = {"tid", TRACE_INT64},        [OWNER_THREAD] = {"thread", TRACE_STRING},
+    [OWNER_HOST] = {"hostname", TRACE_STRING},    [OWNER_RANK] = {"rank", TRACE_INT64},
+    [OWNER_PID] = {"pid", TRACE_INT64},           [OWNER_PROCESS] = {"procname", TRACE_STRING},
+    [OWNER_TID] = {"tid", TRACE_INT64},           [OWNER_THREAD] = {"thread", TRACE_STRING},
+    [OWNER_LOCATION] = {"location", TRACE_INT64},
 };
 static const struct member sample_members[] = {
     [SAMPLE_SCOPE] = {"scope", TRACE_STRING},
@@ -135,38 +136,56 @@ void classes_init(struct classes *classes, bt_self_component *source, const stru
     classes->enter =
         add_event(classes, "metrihost:region_begin", call_members, COUNT_OF(call_members));
     classes->leave = add_event(classes, "metrihost:region_end", call_members, CALL_DEPTH + 1);
+    classes->class_count = trace->classes.count;
     classes->samples = xcalloc(trace->classes.count + 1, sizeof *classes->samples);
     name_fields(&classes->fields, trace);
+}
+
+static bool is_of(const struct trace_sample *sample, const struct sample_class *known)
+{
+    for (size_t i = 0; i < sample->count; i++)
+        if (sample->series[i]->metric != known->metrics[i])
+            return false;
+    return true;
 }
 
 bt_event_class *classes_of_sample(struct classes *classes, const struct trace_sample *sample)
 {
     size_t index = sample->metric_class->index;
-    if (classes->samples[index])
-        return classes->samples[index];
+    array_for_each (known, &classes->samples[index])
+        if (is_of(sample, known))
+            return known->event;
 
+    size_t number = index + classes->samples[index].count * classes->class_count;
+    struct sample_class *added = array_push(&classes->samples[index]);
+    added->metrics = xcalloc(sample->count, sizeof *added->metrics);
     CLEANUP(strings_free) struct strings names = {0};
     AUTO_FREE struct member *members = xcalloc(sample->count, sizeof *members);
     for (size_t i = 0; i < sample->count; i++) {
-        const struct trace_metric *metric = sample->series[i]->metric;
+        const struct trace_metric *metric = added->metrics[i] = sample->series[i]->metric;
         const char *field = classes->fields.items[metric->index];
         /* Another tool's class may have one metric twice. */
         AUTO_FREE char *again = xasprintf("_%zu_%s", i, field);
         strings_add(&names, strings_contain(&names, field) ? again : field);
         members[i] = (struct member){names.items[i], metric->type};
     }
-    AUTO_FREE char *name = xasprintf("metrihost:sample_%zu", index);
+    AUTO_FREE char *name = xasprintf("metrihost:sample_%zu", number);
     bt_event_class *event = add_event(classes, name, members, sample->count);
     bt_field_class *context = new_structure(bt_trace_borrow_class(classes->trace), sample_members,
                                             COUNT_OF(sample_members));
     done(bt_event_class_set_specific_context_field_class(event, context));
     bt_field_class_put_ref(context);
-    return classes->samples[index] = event;
+    return added->event = event;
 }
 
 void classes_free(struct classes *classes)
 {
     bt_trace_put_ref(classes->trace);
+    for (size_t i = 0; i < classes->class_count; i++) {
+        array_for_each (known, &classes->samples[i])
+            free(known->metrics);
+        free(classes->samples[i].items);
+    }
     free(classes->samples);
     strings_free(&classes->fields);
     *classes = (struct classes){0};

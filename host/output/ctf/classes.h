@@ -10,7 +10,7 @@
 #include "trace/read/reader.h"
 
 /* The members of each structure, in order. */
-enum { OWNER_HOST, OWNER_RANK, OWNER_PID, OWNER_PROCESS, OWNER_TID, OWNER_THREAD };
+enum { OWNER_HOST, OWNER_RANK, OWNER_PID, OWNER_PROCESS, OWNER_TID, OWNER_THREAD, OWNER_LOCATION };
 enum { SAMPLE_SCOPE, SAMPLE_QUALITY, SAMPLE_RESTART };
 enum {
     SERIES_FIELD,
@@ -23,13 +23,20 @@ enum {
 };
 enum { CALL_NAME, CALL_DEPTH, CALL_QUALITY, CALL_ATTRIBUTES };
 
+/* The runs of a merged archive can share a metric class, and mean different metrics by it. */
+struct sample_class {
+    const struct trace_metric **metrics;
+    bt_event_class *event;
+};
+
 /* Everything but `trace` is borrowed from it. Zeroed, it can be freed. */
 struct classes {
     bt_trace *trace;
     bt_stream_class *stream;
     bt_event_class *series, *enter, *leave;
-    bt_event_class **samples; /* by metric class; made at first use */
-    struct strings fields;    /* by metric: the name of its field */
+    ARRAY(struct sample_class) * samples; /* by metric class; made at first use */
+    size_t class_count;
+    struct strings fields; /* by metric: the name of its field */
 };
 
 void classes_init(struct classes *classes, bt_self_component *source, const struct trace *trace);

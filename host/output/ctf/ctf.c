@@ -115,6 +115,8 @@ static bt_message *new_event(struct ctf *ctf, const bt_event_class *kind, bt_fie
     set_text(context, OWNER_PROCESS, ctf->owner.process);
     bt_field_integer_signed_set_value(member(context, OWNER_TID), ctf->owner.tid);
     set_text(context, OWNER_THREAD, ctf->owner.thread);
+    bt_field_integer_signed_set_value(member(context, OWNER_LOCATION),
+                                      (int64_t)ctf->owner.location);
     *payload = bt_event_borrow_payload_field(event);
     return message;
 }

@@ -140,7 +140,10 @@ static uint64_t process_track(struct perfetto *out, const struct trace_process *
     if (!is_new(out, uuid))
         return uuid;
     if (!is_native(out, process)) {
-        AUTO_FREE char *name = group_name(process->name, process->pid, process->index);
+        AUTO_FREE char *name =
+            process->mpi_rank >= 0
+                ? xasprintf("%s (rank %lld)", process->name, (long long)process->mpi_rank)
+                : group_name(process->name, process->pid, process->index);
         bool in_rank = trace_fact(process->run, "job.rank");
         write_group(out, name, uuid,
                     in_rank ? run_track(out, process->run) : host_track(out, process->host));

@@ -13,6 +13,7 @@
 #include "base/files.h"
 #include "base/parse.h"
 #include "trace/otf2/otf2_error.h"
+#include "trace/read/metric_names.h"
 
 #define ANCHOR_SUFFIX ".otf2"
 
@@ -175,7 +176,11 @@ static int load(struct trace *trace)
     model_link(trace);
     if (!trace_is_ours(trace) && trace_fact(trace->runs.items[0], "role"))
         return reader_damaged(trace->path, "it has lost its format version");
-    return series_read_notes(trace);
+    error = series_read_notes(trace);
+    if (error)
+        return error;
+    metric_names_assign(trace->metrics.items, trace->metrics.count, &reader->texts);
+    return reader_mend_span(trace);
 }
 
 int trace_open(const char *path, struct trace **opened)
@@ -200,6 +205,8 @@ void trace_close(struct trace **address)
     series_free(trace);
     model_free(trace);
     definitions_free(trace->reader);
+    strings_free(&trace->warnings);
+    strings_free(&trace->reader->handlings);
     free(trace->reader->folder);
     free(trace->reader);
     free((char *)trace->path);

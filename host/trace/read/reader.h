@@ -29,16 +29,27 @@ enum trace_scope { SCOPE_THREAD, SCOPE_PROCESS, SCOPE_RUN, SCOPE_HOST, SCOPE_ONC
 
 enum trace_energy { ENERGY_NONE, ENERGY_IN_TOTAL, ENERGY_APART, ENERGY_TOTAL };
 
-/* Members that agree in all of this but the description are one metric. */
+/* Who measured a metric. A name is unique in its run alone; in a job, this tells clashes apart. */
+struct trace_origin {
+    const char *source; /* the plugin; NULL if the origin is unknown */
+    bool is_node;       /* it is of a node's run */
+    bool is_energy;     /* a domain, or the total */
+};
+
+/* Members that agree in name, unit, mode, type, scale and origin are one metric. */
 struct trace_metric {
-    size_t index; /* in trace.metrics; likewise below */
-    const char *name, *description, *unit;
+    size_t index;            /* in trace.metrics; likewise below */
+    const char *name;        /* shared only by metrics that add up; see metric_names.h */
+    const char *stored_name; /* the member's */
+    const char *description, *unit;
+    struct trace_origin origin;
     enum trace_mode mode;
     enum trace_timing timing;
     enum trace_type type;
     int base; /* 2 or 10 */
     int64_t exponent;
-    bool is_peak; /* a high-water mark: only its greatest value means anything */
+    bool is_peak;          /* a high-water mark: only its greatest value means anything */
+    bool counts_from_zero; /* in another tool's trace, where that is known */
 };
 
 struct trace_fact {
@@ -57,7 +68,8 @@ struct trace_run {
 struct trace_process {
     size_t index;
     const char *name, *host;
-    int64_t pid; /* -1 if unknown */
+    int64_t pid;      /* -1 if unknown */
+    int64_t mpi_rank; /* in another tool's trace; else -1 */
     const struct trace_run *run;
 };
 
@@ -125,6 +137,7 @@ struct trace {
     ARRAY(struct trace_region *) regions;
     /* Those with notes are here from the start. Any other is added at its first sample. */
     ARRAY(struct trace_series *) series;
+    struct strings warnings;     /* of flaws that were read past; a reading may add more */
     struct trace_reader *reader; /* private */
 };
 
@@ -145,13 +158,20 @@ struct trace_attribute {
     union trace_value value;
 };
 
-/* An Enter or a Leave. */
+enum trace_ending {
+    ENDED_BY_LEAVE,
+    ENDED_BY_OUTER, /* the trace has only the Leave of a call around it */
+    NEVER_ENDED,    /* it was open at its location's last record, whose time it is given */
+};
+
+/* An Enter or a Leave. They always balance: a Leave that the trace lacks is made up. */
 struct trace_boundary {
     uint64_t time;
     const struct trace_location *location;
     const struct trace_region *region;
     size_t attribute_count;
     const struct trace_attribute *attributes;
+    enum trace_ending ending; /* of a Leave */
 };
 
 /* Called now and then with the share done, 0 to 1. Does nothing if zeroed. */
@@ -189,7 +209,7 @@ void trace_rest(struct trace *trace);
 
 /*
  * Streams the records, one location after another, each in time order. May be called again.
- * Fails if a location is damaged or has fewer records than its definition says.
+ * Fails if a location is damaged.
  */
 int trace_read(struct trace *trace, const struct trace_visitor *visitor);
 /* The same for some locations only, in time that does not depend on how many others there are. */

@@ -1,8 +1,9 @@
-/* Collects an archive's global definitions. OTF2 has each defined before it is used. */
+/* Collects an archive's global definitions. */
 #include "trace/read/reader_internal.h"
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "trace/otf2/otf2_error.h"
 
 #define OUR_PREFIX "metrihost::"
@@ -30,13 +31,20 @@ static OTF2_CallbackCode outcome(const struct loading *loading)
     return loading->error ? OTF2_CALLBACK_INTERRUPT : OTF2_CALLBACK_SUCCESS;
 }
 
+static void note_error(struct loading *loading, int error)
+{
+    if (error)
+        loading->error = error;
+}
+
 /* What a definition refers to; NULL for OTF2's "undefined". */
 static struct definition *refer(struct loading *loading, enum definition_kind kind, uint64_t id)
 {
     struct definition *found = definition_find(loading->trace->reader, kind, id);
     if (!found && id != OTF2_UNDEFINED_UINT32)
-        loading->error = reader_damaged(
-            loading->trace->path, "%s %" PRIu64 " is used but not defined", kind_names[kind], id);
+        note_error(loading,
+                   reader_flaw(loading->trace, "what is not defined counts as absent",
+                               "%s %" PRIu64 " is used but not defined", kind_names[kind], id));
     return found;
 }
 
@@ -44,8 +52,8 @@ static struct definition *require(struct loading *loading, enum definition_kind 
 {
     struct definition *found = refer(loading, kind, id);
     if (!found && !loading->error)
-        loading->error =
-            reader_damaged(loading->trace->path, "a definition lacks its %s", kind_names[kind]);
+        loading->error = reader_flaw(loading->trace, "such definitions are passed over",
+                                     "a definition lacks its %s", kind_names[kind]);
     return found;
 }
 
@@ -55,13 +63,19 @@ static const char *string(struct loading *loading, OTF2_StringRef id)
     return found ? found->name : "";
 }
 
+static bool is_repeat(struct loading *loading, enum definition_kind kind, uint64_t id)
+{
+    if (!definition_find(loading->trace->reader, kind, id))
+        return false;
+    loading->error = reader_flaw(loading->trace, "the first definition is used",
+                                 "%s %" PRIu64 " is defined twice", kind_names[kind], id);
+    return true;
+}
+
 static struct definition *define(struct loading *loading, enum definition_kind kind, uint64_t id,
                                  const char *name)
 {
     struct trace_reader *reader = loading->trace->reader;
-    if (definition_find(reader, kind, id))
-        loading->error = reader_damaged(loading->trace->path, "%s %" PRIu64 " is defined twice",
-                                        kind_names[kind], id);
     struct definition *definition = xcalloc(1, sizeof *definition);
     definition->id = id;
     definition->name = name;
@@ -87,6 +101,8 @@ static OTF2_CallbackCode on_clock(void *loading, uint64_t resolution, uint64_t o
 
 static OTF2_CallbackCode on_string(void *loading, OTF2_StringRef id, const char *text)
 {
+    if (is_repeat(loading, DEF_STRING, id))
+        return outcome(loading);
     define(loading, DEF_STRING, id, text_as_utf8(text));
     return outcome(loading);
 }
@@ -94,6 +110,8 @@ static OTF2_CallbackCode on_string(void *loading, OTF2_StringRef id, const char 
 static OTF2_CallbackCode on_attribute(void *loading, OTF2_AttributeRef id, OTF2_StringRef name,
                                       OTF2_StringRef description, OTF2_Type type)
 {
+    if (is_repeat(loading, DEF_ATTRIBUTE, id))
+        return outcome(loading);
     define(loading, DEF_ATTRIBUTE, id, string(loading, name));
     return outcome(loading);
 }
@@ -101,6 +119,8 @@ static OTF2_CallbackCode on_attribute(void *loading, OTF2_AttributeRef id, OTF2_
 static OTF2_CallbackCode on_node(void *loading, OTF2_SystemTreeNodeRef id, OTF2_StringRef name,
                                  OTF2_StringRef class_name, OTF2_SystemTreeNodeRef parent)
 {
+    if (is_repeat(loading, DEF_NODE, id))
+        return outcome(loading);
     struct node_definition node = {
         .parent = refer(loading, DEF_NODE, parent),
         .is_host = strcmp(string(loading, class_name), "node") == 0,
@@ -122,8 +142,10 @@ static OTF2_CallbackCode on_group(void *loading, OTF2_LocationGroupRef id, OTF2_
                                   OTF2_LocationGroupType type, OTF2_SystemTreeNodeRef node,
                                   OTF2_LocationGroupRef creator)
 {
+    if (is_repeat(loading, DEF_GROUP, id))
+        return outcome(loading);
     define(loading, DEF_GROUP, id, string(loading, name))->group = (struct group_definition){
-        .node = refer(loading, DEF_NODE, node), .creator = creator, .pid = -1};
+        .node = refer(loading, DEF_NODE, node), .creator = creator, .pid = -1, .mpi_rank = -1};
     return outcome(loading);
 }
 
@@ -131,7 +153,14 @@ static OTF2_CallbackCode on_location(void *loading, OTF2_LocationRef id, OTF2_St
                                      OTF2_LocationType type, uint64_t records,
                                      OTF2_LocationGroupRef group)
 {
+    if (is_repeat(loading, DEF_LOCATION, id))
+        return outcome(loading);
     struct trace *trace = ((struct loading *)loading)->trace;
+    if (id == OTF2_UNDEFINED_LOCATION) {
+        note_error(loading,
+                   reader_flaw(trace, "such definitions are passed over", "a location has no id"));
+        return outcome(loading);
+    }
     struct trace_location *location = xcalloc(1, sizeof *location);
     *location = (struct trace_location){
         .index = trace->locations.count,
@@ -143,8 +172,6 @@ static OTF2_CallbackCode on_location(void *loading, OTF2_LocationRef id, OTF2_St
     };
     *array_push(&trace->locations) = location;
     trace->records += location->records;
-    if (id == OTF2_UNDEFINED_LOCATION)
-        ((struct loading *)loading)->error = reader_damaged(trace->path, "a location has no id");
     define(loading, DEF_LOCATION, id, location->name)->location =
         (struct location_definition){.model = location, .group = refer(loading, DEF_GROUP, group)};
     return outcome(loading);
@@ -156,6 +183,8 @@ static OTF2_CallbackCode on_region(void *loading, OTF2_RegionRef id, OTF2_String
                                    OTF2_RegionFlag flags, OTF2_StringRef file, uint32_t first_line,
                                    uint32_t last_line)
 {
+    if (is_repeat(loading, DEF_REGION, id))
+        return outcome(loading);
     struct trace *trace = ((struct loading *)loading)->trace;
     struct trace_region *region = xcalloc(1, sizeof *region);
     *region = (struct trace_region){trace->regions.count, string(loading, name)};
@@ -168,7 +197,16 @@ static OTF2_CallbackCode on_set(void *loading, OTF2_GroupRef id, OTF2_StringRef 
                                 OTF2_GroupType type, OTF2_Paradigm paradigm, OTF2_GroupFlag flags,
                                 uint32_t count, const uint64_t *members)
 {
+    if (is_repeat(loading, DEF_SET, id))
+        return outcome(loading);
     define(loading, DEF_SET, id, string(loading, name));
+    /* This lists a location for each rank of MPI_COMM_WORLD, in order. */
+    bool lists_ranks = type == OTF2_GROUP_TYPE_COMM_LOCATIONS && paradigm == OTF2_PARADIGM_MPI;
+    for (uint32_t rank = 0; lists_ranks && rank < count; rank++) {
+        const struct definition *member = refer(loading, DEF_LOCATION, members[rank]);
+        if (member && member->location.group)
+            member->location.group->group.mpi_rank = rank;
+    }
     return outcome(loading);
 }
 
@@ -178,25 +216,31 @@ static OTF2_CallbackCode on_member(void *context, OTF2_MetricMemberRef id, OTF2_
                                    int64_t exponent, OTF2_StringRef unit)
 {
     struct loading *loading = context;
+    if (is_repeat(loading, DEF_MEMBER, id))
+        return outcome(loading);
     struct trace_metric metric = {
         .name = string(loading, name),
+        .stored_name = string(loading, name),
         .description = string(loading, description),
         .unit = string(loading, unit),
         .mode = mode & OTF2_METRIC_VALUE_MASK,
         .timing = (mode & OTF2_METRIC_TIMING_MASK) >> 4,
-        .type = type == OTF2_TYPE_DOUBLE  ? TRACE_DOUBLE
-                : type == OTF2_TYPE_INT64 ? TRACE_INT64
-                                          : TRACE_UINT64,
+        .type = reader_value_type(type),
         .base = base == OTF2_BASE_BINARY ? 2 : 10,
         .exponent = exponent,
+        .counts_from_zero = quirks_counts_from_zero(loading->trace, source),
     };
     metric.is_peak = quirks_is_peak(loading->trace, &metric, "");
-    bool is_number = metric.type != TRACE_UINT64 || type == OTF2_TYPE_UINT64;
-    if (!is_number || metric.mode > TRACE_RELATIVE || metric.timing > TRACE_NEXT ||
-        base > OTF2_BASE_DECIMAL)
-        loading->error =
-            reader_damaged(loading->trace->path,
-                           "metric member %u has a type, mode or base that OTF2 does not know", id);
+    if (type != OTF2_TYPE_UINT64 && type != OTF2_TYPE_INT64 && type != OTF2_TYPE_DOUBLE)
+        note_error(loading, reader_flaw(loading->trace, "such values are read as 64 bits",
+                                        "metric member %u has a type that is not for metrics", id));
+    if (metric.mode > TRACE_RELATIVE || metric.timing > TRACE_NEXT || base > OTF2_BASE_DECIMAL) {
+        note_error(loading,
+                   reader_flaw(loading->trace, "such metrics are shown as levels",
+                               "metric member %u has a mode or base that OTF2 does not know", id));
+        metric.mode = TRACE_ABSOLUTE;
+        metric.timing = TRACE_POINT;
+    }
     define(loading, DEF_MEMBER, id, metric.name)->member =
         model_add_metric(loading->trace, &metric);
     return outcome(loading);
@@ -206,11 +250,15 @@ static OTF2_CallbackCode on_class(void *loading, OTF2_MetricRef id, uint8_t coun
                                   const OTF2_MetricMemberRef *members,
                                   OTF2_MetricOccurrence occurrence, OTF2_RecorderKind recorder)
 {
+    if (is_repeat(loading, DEF_METRIC, id))
+        return outcome(loading);
+    for (size_t i = 0; i < count; i++)
+        if (!require(loading, DEF_MEMBER, members[i]))
+            return outcome(loading);
     struct trace_class *model = model_add_class(((struct loading *)loading)->trace);
     OTF2_MetricMemberRef *ids = xcalloc(count, sizeof *ids);
     for (size_t i = 0; i < count; i++) {
-        const struct definition *member = require(loading, DEF_MEMBER, members[i]);
-        *array_push(&model->metrics) = member ? member->member : NULL;
+        *array_push(&model->metrics) = refer(loading, DEF_MEMBER, members[i])->member;
         ids[i] = members[i];
     }
     define(loading, DEF_METRIC, id, "")->metric =
@@ -222,6 +270,8 @@ static OTF2_CallbackCode on_instance(void *loading, OTF2_MetricRef id, OTF2_Metr
                                      OTF2_LocationRef recorder, OTF2_MetricScope scope_kind,
                                      uint64_t scope)
 {
+    if (is_repeat(loading, DEF_METRIC, id))
+        return outcome(loading);
     const struct definition *of = require(loading, DEF_METRIC, class_id);
     if (of)
         define(loading, DEF_METRIC, id, "")->metric = (struct metric_definition){
@@ -300,25 +350,79 @@ static OTF2_CallbackCode on_location_property(void *loading, OTF2_LocationRef id
     return outcome(loading);
 }
 
-static void register_callbacks(OTF2_GlobalDefReader *reader, struct loading *loading)
+/* Each stage refers only to those before it. */
+enum stage { STRINGS, NAMED_THINGS, GROUPS_AND_CLASSES, LOCATIONS, PROPERTIES, STAGES };
+
+static void set_callbacks(OTF2_GlobalDefReaderCallbacks *callbacks, enum stage stage)
 {
+    switch (stage) {
+    case STRINGS:
+        OTF2_GlobalDefReaderCallbacks_SetClockPropertiesCallback(callbacks, on_clock);
+        OTF2_GlobalDefReaderCallbacks_SetStringCallback(callbacks, on_string);
+        break;
+    case NAMED_THINGS:
+        OTF2_GlobalDefReaderCallbacks_SetAttributeCallback(callbacks, on_attribute);
+        OTF2_GlobalDefReaderCallbacks_SetSystemTreeNodeCallback(callbacks, on_node);
+        OTF2_GlobalDefReaderCallbacks_SetRegionCallback(callbacks, on_region);
+        OTF2_GlobalDefReaderCallbacks_SetMetricMemberCallback(callbacks, on_member);
+        break;
+    case GROUPS_AND_CLASSES:
+        OTF2_GlobalDefReaderCallbacks_SetSystemTreeNodeDomainCallback(callbacks, on_domain);
+        OTF2_GlobalDefReaderCallbacks_SetLocationGroupCallback(callbacks, on_group);
+        OTF2_GlobalDefReaderCallbacks_SetMetricClassCallback(callbacks, on_class);
+        break;
+    case LOCATIONS:
+        OTF2_GlobalDefReaderCallbacks_SetLocationCallback(callbacks, on_location);
+        OTF2_GlobalDefReaderCallbacks_SetMetricInstanceCallback(callbacks, on_instance);
+        break;
+    default:
+        OTF2_GlobalDefReaderCallbacks_SetGroupCallback(callbacks, on_set);
+        OTF2_GlobalDefReaderCallbacks_SetLocationGroupPropertyCallback(callbacks,
+                                                                       on_group_property);
+        OTF2_GlobalDefReaderCallbacks_SetLocationPropertyCallback(callbacks, on_location_property);
+    }
+}
+
+/* One pass over the file, for the stages from `first` up to `end`. */
+static int read_stages(struct trace *trace, const char *path, uint64_t size, enum stage first,
+                       enum stage end)
+{
+    OTF2_Reader *otf2 = trace->reader->otf2;
+    if (trace->reader->global)
+        OTF2_Reader_CloseGlobalDefReader(otf2, trace->reader->global);
+    otf2_error_reset();
+    OTF2_GlobalDefReader *reader = trace->reader->global = OTF2_Reader_GetGlobalDefReader(otf2);
+    if (!reader)
+        return reader_library_failed(trace->path, path, "cannot be read");
+    struct loading loading = {.trace = trace};
     OTF2_GlobalDefReaderCallbacks *callbacks = must(OTF2_GlobalDefReaderCallbacks_New());
-    OTF2_GlobalDefReaderCallbacks_SetClockPropertiesCallback(callbacks, on_clock);
-    OTF2_GlobalDefReaderCallbacks_SetStringCallback(callbacks, on_string);
-    OTF2_GlobalDefReaderCallbacks_SetAttributeCallback(callbacks, on_attribute);
-    OTF2_GlobalDefReaderCallbacks_SetSystemTreeNodeCallback(callbacks, on_node);
-    OTF2_GlobalDefReaderCallbacks_SetSystemTreeNodeDomainCallback(callbacks, on_domain);
-    OTF2_GlobalDefReaderCallbacks_SetLocationGroupCallback(callbacks, on_group);
-    OTF2_GlobalDefReaderCallbacks_SetLocationCallback(callbacks, on_location);
-    OTF2_GlobalDefReaderCallbacks_SetRegionCallback(callbacks, on_region);
-    OTF2_GlobalDefReaderCallbacks_SetGroupCallback(callbacks, on_set);
-    OTF2_GlobalDefReaderCallbacks_SetMetricMemberCallback(callbacks, on_member);
-    OTF2_GlobalDefReaderCallbacks_SetMetricClassCallback(callbacks, on_class);
-    OTF2_GlobalDefReaderCallbacks_SetMetricInstanceCallback(callbacks, on_instance);
-    OTF2_GlobalDefReaderCallbacks_SetLocationGroupPropertyCallback(callbacks, on_group_property);
-    OTF2_GlobalDefReaderCallbacks_SetLocationPropertyCallback(callbacks, on_location_property);
-    OTF2_GlobalDefReader_SetCallbacks(reader, callbacks, loading);
+    for (enum stage stage = first; stage < end; stage++)
+        set_callbacks(callbacks, stage);
+    OTF2_GlobalDefReader_SetCallbacks(reader, callbacks, &loading);
     OTF2_GlobalDefReaderCallbacks_Delete(callbacks);
+    /* The size bounds the reading, which a damaged file can send round in circles. */
+    OTF2_ErrorCode code =
+        OTF2_Reader_ReadGlobalDefinitions(otf2, reader, size, &trace->definitions);
+    if (loading.error)
+        return loading.error;
+    if (code != OTF2_SUCCESS || trace->definitions >= size)
+        return reader_library_failed(trace->path, path, "cannot be read to its end");
+    return 0;
+}
+
+static int check_whole(struct trace *trace)
+{
+    uint64_t expected = 0;
+    OTF2_Reader_GetNumberOfGlobalDefinitions(trace->reader->otf2, &expected);
+    int error = 0;
+    if (trace->definitions != expected)
+        error = reader_flaw(trace, "those are used",
+                            "it should have %" PRIu64 " definitions, and %" PRIu64 " can be read",
+                            expected, trace->definitions);
+    if (error || trace->reader->ticks_per_second)
+        return error;
+    trace->reader->ticks_per_second = NS_PER_S;
+    return reader_flaw(trace, "its times are taken for nanoseconds", "it has no clock");
 }
 
 int definitions_read(struct trace *trace)
@@ -326,31 +430,11 @@ int definitions_read(struct trace *trace)
     AUTO_FREE char *path = xasprintf("%s.def", trace->reader->folder);
     uint64_t size = 0;
     int error = reader_check_file(trace->path, path, &size);
-    if (error)
-        return error;
-    otf2_error_reset();
-    OTF2_Reader *otf2 = trace->reader->otf2;
-    OTF2_GlobalDefReader *reader = trace->reader->global = OTF2_Reader_GetGlobalDefReader(otf2);
-    if (!reader)
-        return reader_library_failed(trace->path, path, "cannot be read");
-    struct loading loading = {.trace = trace};
-    register_callbacks(reader, &loading);
-    uint64_t count = 0, expected = 0;
-    /* The size bounds the reading, which a damaged file can send round in circles. */
-    OTF2_ErrorCode code = OTF2_Reader_ReadGlobalDefinitions(otf2, reader, size, &count);
-    OTF2_Reader_GetNumberOfGlobalDefinitions(otf2, &expected);
-    if (loading.error)
-        return loading.error;
-    if (code != OTF2_SUCCESS)
-        return reader_library_failed(trace->path, path, "cannot be read to its end");
-    if (count != expected)
-        return reader_damaged(trace->path,
-                              "it should have %" PRIu64 " definitions, and %" PRIu64 " can be read",
-                              expected, count);
-    trace->definitions = count;
-    if (!trace->reader->ticks_per_second)
-        return reader_damaged(trace->path, "it has no clock");
-    return 0;
+    /* OTF2 wants each thing defined before it is used. Only our own traces are trusted in that. */
+    enum stage step = trace_is_ours(trace) ? STAGES : 1;
+    for (enum stage stage = STRINGS; stage < STAGES && !error; stage += step)
+        error = read_stages(trace, path, size, stage, stage + step);
+    return error ? error : check_whole(trace);
 }
 
 static void free_definition(enum definition_kind kind, struct definition *definition)

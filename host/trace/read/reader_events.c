@@ -3,9 +3,11 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <sys/stat.h>
 
 #include "trace/otf2/otf2_error.h"
+#include "trace/read/pairing.h"
 
 enum {
     RECORDS_A_STEP = 1 << 16, /* between reports of progress */
@@ -34,6 +36,7 @@ struct reading {
     struct recent metrics[RECENT], regions[RECENT];
     struct trace_attribute *attributes;
     size_t attribute_room;
+    struct pairing pairing;
 };
 
 static OTF2_CallbackCode stop_on(struct reading *reading, int error)
@@ -42,11 +45,16 @@ static OTF2_CallbackCode stop_on(struct reading *reading, int error)
     return error ? OTF2_CALLBACK_INTERRUPT : OTF2_CALLBACK_SUCCESS;
 }
 
-static OTF2_CallbackCode refuse(struct reading *reading, uint64_t position, const char *fault)
+static int flawed_record(struct reading *reading, uint64_t position, const char *flaw,
+                         const char *handling)
 {
-    return stop_on(reading, reader_damaged(reading->trace->path,
-                                           "record %" PRIu64 " of location %" PRIu64 " %s",
-                                           position, reading->location->id, fault));
+    return reader_flaw(reading->trace, handling, "record %" PRIu64 " of location %" PRIu64 " %s",
+                       position, reading->location->id, flaw);
+}
+
+static OTF2_CallbackCode pass_over(struct reading *reading, uint64_t position, const char *flaw)
+{
+    return stop_on(reading, flawed_record(reading, position, flaw, "such records are left out"));
 }
 
 /* Every record needs a look-up, and most ask for what one shortly before did. */
@@ -59,12 +67,19 @@ static inline struct definition *look_up(struct reading *reading, struct recent 
     return recent->definition;
 }
 
-static inline bool advance_to(struct reading *reading, uint64_t ticks, uint64_t *time)
+static inline int advance_to(struct reading *reading, uint64_t ticks, uint64_t position)
 {
     if (ticks >= reading->ticks)
         reading->ticks = ticks;
-    *time = reader_nanoseconds(reading->trace->reader, reading->ticks);
-    return reading->ticks - ticks <= ROUNDING_TICKS;
+    else if (reading->ticks - ticks > ROUNDING_TICKS)
+        return flawed_record(reading, position, "goes back in time",
+                             "such records get the time of the one before");
+    return 0;
+}
+
+static inline uint64_t time_now(const struct reading *reading)
+{
+    return reader_nanoseconds(reading->trace->reader, reading->ticks);
 }
 
 /* False for a reference to anything but a string. */
@@ -146,15 +161,47 @@ static bool is_restart(struct reading *reading, const OTF2_AttributeList *list)
     return false;
 }
 
-static bool fits_class(const struct trace_class *metric_class, size_t count, const OTF2_Type *types)
+static bool has_types(const struct trace_class *metric_class, const OTF2_Type *types)
 {
     static const OTF2_Type stored_as[] = {OTF2_TYPE_UINT64, OTF2_TYPE_INT64, OTF2_TYPE_DOUBLE};
-    if (count != metric_class->metrics.count)
-        return false;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < metric_class->metrics.count; i++)
         if (types[i] != stored_as[metric_class->metrics.items[i]->type])
             return false;
     return true;
+}
+
+/* False if `to` cannot hold the value. */
+static bool retype(union trace_value *value, enum trace_type from, enum trace_type to)
+{
+    double number = trace_number(from, *value);
+    if (to == TRACE_DOUBLE) {
+        value->d = number;
+        return true;
+    }
+    bool fits =
+        to == TRACE_INT64 ? number >= -0x1p63 && number < 0x1p63 : number >= 0 && number < 0x1p64;
+    if (fits && from == TRACE_DOUBLE && to == TRACE_INT64)
+        value->i = (int64_t)round(number);
+    else if (fits && from == TRACE_DOUBLE)
+        value->u = (uint64_t)round(number);
+    return fits || from == to;
+}
+
+static OTF2_CallbackCode pass_retyped(struct reading *reading, uint64_t position,
+                                      struct trace_sample sample, const OTF2_Type *types)
+{
+    int error = flawed_record(reading, position, "has values of another type than their metric's",
+                              "such values are converted");
+    if (error)
+        return stop_on(reading, error);
+    union trace_value values[UINT8_MAX];
+    for (size_t i = 0; i < sample.count; i++) {
+        values[i] = sample.values[i];
+        if (!retype(&values[i], reader_value_type(types[i]), sample.series[i]->metric->type))
+            return pass_over(reading, position, "has a value that its metric cannot hold");
+    }
+    sample.values = values;
+    return stop_on(reading, reading->visitor->sample(reading->visitor->context, &sample));
 }
 
 static OTF2_CallbackCode on_metric(OTF2_LocationRef location, OTF2_TimeStamp ticks,
@@ -163,18 +210,22 @@ static OTF2_CallbackCode on_metric(OTF2_LocationRef location, OTF2_TimeStamp tic
                                    const OTF2_MetricValue *values)
 {
     struct reading *reading = context;
+    int error = advance_to(reading, ticks, position);
+    if (error || !reading->visitor->sample)
+        return stop_on(reading, error);
     struct definition *found = look_up(reading, reading->metrics, DEF_METRIC, id);
-    if (!found || !fits_class(found->metric.model, count, types))
-        return refuse(reading, position, "fits no metric that is defined");
+    if (!found || count != found->metric.model->metrics.count)
+        return pass_over(reading, position, "fits no metric that is defined");
     struct metric_definition *metric = &found->metric;
     if (metric->bound_to != reading->location) {
-        int error = series_bind(reading->trace, metric, reading->location);
+        error = series_bind(reading->trace, metric, reading->location);
         if (error)
             return stop_on(reading, error);
     }
 
     _Static_assert(sizeof(union trace_value) == sizeof(OTF2_MetricValue), "values are passed on");
     struct trace_sample sample = {
+        .time = time_now(reading),
         .location = reading->location,
         .metric_class = metric->model,
         .count = count,
@@ -182,44 +233,43 @@ static OTF2_CallbackCode on_metric(OTF2_LocationRef location, OTF2_TimeStamp tic
         .values = (const union trace_value *)values,
         .restart = is_restart(reading, attributes),
     };
-    if (!advance_to(reading, ticks, &sample.time))
-        return refuse(reading, position, "goes back in time");
+    if (!has_types(metric->model, types))
+        return pass_retyped(reading, position, sample, types);
     return stop_on(reading, reading->visitor->sample(reading->visitor->context, &sample));
 }
 
-static inline OTF2_CallbackCode pass_boundary(struct reading *reading, uint64_t ticks,
-                                              uint64_t position,
-                                              const OTF2_AttributeList *attributes,
-                                              OTF2_RegionRef id,
-                                              int (*visit)(void *, const struct trace_boundary *))
+static inline OTF2_CallbackCode
+pass_boundary(struct reading *reading, uint64_t ticks, uint64_t position,
+              const OTF2_AttributeList *attributes, OTF2_RegionRef id,
+              int (*pair)(struct pairing *, const struct trace_boundary *))
 {
     const struct definition *region = look_up(reading, reading->regions, DEF_REGION, id);
     if (!region)
-        return refuse(reading, position, "names no region that is defined");
-    struct trace_boundary boundary = {.location = reading->location, .region = region->region};
-    if (!advance_to(reading, ticks, &boundary.time))
-        return refuse(reading, position, "goes back in time");
+        return pass_over(reading, position, "names no region that is defined");
+    int error = advance_to(reading, ticks, position);
+    if (error)
+        return stop_on(reading, error);
+    struct trace_boundary boundary = {
+        .time = time_now(reading), .location = reading->location, .region = region->region};
     if (reading->visitor->wants_attributes) {
         boundary.attribute_count = read_attributes(reading, attributes);
         boundary.attributes = reading->attributes;
     }
-    return stop_on(reading, visit(reading->visitor->context, &boundary));
+    return stop_on(reading, pair(&reading->pairing, &boundary));
 }
 
 static OTF2_CallbackCode on_enter(OTF2_LocationRef location, OTF2_TimeStamp ticks,
                                   uint64_t position, void *context, OTF2_AttributeList *attributes,
                                   OTF2_RegionRef region)
 {
-    struct reading *reading = context;
-    return pass_boundary(reading, ticks, position, attributes, region, reading->visitor->enter);
+    return pass_boundary(context, ticks, position, attributes, region, pairing_enter);
 }
 
 static OTF2_CallbackCode on_leave(OTF2_LocationRef location, OTF2_TimeStamp ticks,
                                   uint64_t position, void *context, OTF2_AttributeList *attributes,
                                   OTF2_RegionRef region)
 {
-    struct reading *reading = context;
-    return pass_boundary(reading, ticks, position, attributes, region, reading->visitor->leave);
+    return pass_boundary(context, ticks, position, attributes, region, pairing_leave);
 }
 
 /* Other tools' records of a kind that this libotf2 does not know are passed over. We write none. */
@@ -227,19 +277,19 @@ static OTF2_CallbackCode on_unknown(OTF2_LocationRef location, OTF2_TimeStamp ti
                                     uint64_t position, void *context,
                                     OTF2_AttributeList *attributes)
 {
-    return refuse(context, position, "is of no known kind");
+    return pass_over(context, position, "is of no known kind");
 }
 
 static OTF2_EvtReaderCallbacks *new_callbacks(const struct trace *trace,
                                               const struct trace_visitor *visitor)
 {
     OTF2_EvtReaderCallbacks *callbacks = must(OTF2_EvtReaderCallbacks_New());
-    if (visitor->sample)
-        OTF2_EvtReaderCallbacks_SetMetricCallback(callbacks, on_metric);
-    if (visitor->enter)
+    /* Even if no sample is wanted: a call that is never left ends with the last of them. */
+    OTF2_EvtReaderCallbacks_SetMetricCallback(callbacks, on_metric);
+    if (visitor->enter || visitor->leave) {
         OTF2_EvtReaderCallbacks_SetEnterCallback(callbacks, on_enter);
-    if (visitor->leave)
         OTF2_EvtReaderCallbacks_SetLeaveCallback(callbacks, on_leave);
+    }
     if (trace_is_ours(trace))
         OTF2_EvtReaderCallbacks_SetUnknownCallback(callbacks, on_unknown);
     return callbacks;
@@ -314,8 +364,9 @@ static int read_records(struct reading *reading, const char *path, uint64_t size
         return reader_library_failed(trace->path, path, "cannot be read to its end");
     uint64_t expected = reading->location->records;
     if (count < expected || (count > expected && trace_is_ours(trace)))
-        return reader_damaged(trace->path, "%s has %" PRIu64 " records, and should have %" PRIu64,
-                              path, count, expected);
+        return reader_flaw(trace, "some may be lost",
+                           "%s has %" PRIu64 " records, and should have %" PRIu64, path, count,
+                           expected);
     return 0;
 }
 
@@ -357,6 +408,9 @@ static int read_location(struct reading *reading, const struct trace_location *l
     int error = visitor->begin_location ? visitor->begin_location(visitor->context, location) : 0;
     if (!error)
         error = read_files(reading);
+    reader_check_span(reading->trace, time_now(reading));
+    if (!error)
+        error = pairing_end(&reading->pairing, location, time_now(reading));
     if (!error && visitor->end_location)
         error = visitor->end_location(visitor->context, location);
     return error;
@@ -370,6 +424,7 @@ int trace_read_some(struct trace *trace, const struct trace_location *const *loc
         .visitor = visitor,
         .callbacks = new_callbacks(trace, visitor),
         .records_expected = 1,
+        .pairing = {.trace = trace, .visitor = visitor},
     };
     for (size_t i = 0; i < count; i++)
         reading.records_expected += (double)locations[i]->records;
@@ -381,6 +436,7 @@ int trace_read_some(struct trace *trace, const struct trace_location *const *loc
     trace_rest(trace);
     OTF2_EvtReaderCallbacks_Delete(reading.callbacks);
     free(reading.attributes);
+    pairing_free(&reading.pairing);
     return error;
 }
 

@@ -28,7 +28,7 @@ struct node_definition {
 struct group_definition {
     const struct definition *node;
     uint64_t creator;
-    int64_t pid;
+    int64_t pid, mpi_rank;
     bool is_run;
     ARRAY(struct trace_fact) facts; /* until they move to the run */
     struct trace_run *run;          /* that it is, or belongs to */
@@ -37,7 +37,7 @@ struct group_definition {
 
 struct location_definition {
     struct trace_location *model;
-    const struct definition *group;
+    struct definition *group;
     ARRAY(struct definition *) notes; /* strings */
 };
 
@@ -72,10 +72,12 @@ struct trace_reader {
     struct definition *definitions[DEF_KINDS];
     struct metric_name *metric_names;
     struct series_entry *series;
-    struct strings texts; /* copied from notes */
-    char *folder;         /* of the locations' files */
+    struct strings texts;     /* copied from notes, and the names of metrics that clash */
+    struct strings handlings; /* of the flaws that have a warning */
+    char *folder;             /* of the locations' files */
     uint64_t ticks_per_second;
     uint64_t records_read;
+    bool trusts_span;       /* that another tool states in its clock properties */
     OTF2_Reader *otf2;      /* NULL between readings */
     unsigned locations_met; /* by `otf2` */
     /*
@@ -97,6 +99,25 @@ static inline uint64_t reader_nanoseconds(const struct trace_reader *reader, uin
     return (uint64_t)((unsigned __int128)ticks * second / reader->ticks_per_second);
 }
 
+/* A metric's value has 64 bits, even where its writer names a narrower type. */
+static inline enum trace_type reader_value_type(OTF2_Type type)
+{
+    if (type == OTF2_TYPE_DOUBLE || type == OTF2_TYPE_FLOAT)
+        return TRACE_DOUBLE;
+    return type >= OTF2_TYPE_INT8 && type <= OTF2_TYPE_INT64 ? TRACE_INT64 : TRACE_UINT64;
+}
+
+/* reader_flaws.c. `handling` says what is done about all such flaws. */
+/* Fails in a trace of ours. In another tool's it adds a warning, and returns 0. */
+int reader_flaw(struct trace *trace, const char *handling, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+void reader_warn(struct trace *trace, const char *handling, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+/* Makes the span of another tool's trace hold its records, if there is cause for doubt. */
+int reader_mend_span(struct trace *trace);
+/* Warns if a record lies well beyond a span that was not mended. */
+void reader_check_span(struct trace *trace, uint64_t time);
+
 /* reader_definitions.c */
 int definitions_read(struct trace *trace);
 struct definition *definition_find(const struct trace_reader *reader, enum definition_kind kind,
@@ -106,7 +127,14 @@ void definitions_free(struct trace_reader *reader);
 /* reader_model.c */
 const struct trace_metric *model_add_metric(struct trace *trace, const struct trace_metric *metric);
 struct trace_class *model_add_class(struct trace *trace);
+/* The first with this stored name, or NULL. */
 const struct trace_metric *model_find_metric(const struct trace *trace, const char *name);
+bool model_same_meaning(const struct trace_metric *a, const struct trace_metric *b);
+/* Whether several members have this name, and differ in unit, mode or the like. */
+bool model_name_is_ambiguous(const struct trace *trace, const char *name);
+/* The metric that `member` stands for where it has this origin. */
+struct trace_metric *model_metric_from(struct trace *trace, const struct trace_metric *member,
+                                       struct trace_origin origin);
 /* The host that a node of the system tree is or lies in, or NULL. */
 const struct definition *model_host_node(const struct definition *node);
 /* Makes the runs and processes, once all definitions are read. */
@@ -116,6 +144,9 @@ void model_free(struct trace *trace);
 /* reader_quirks.c: what a trace's writer knew, and did not store. */
 bool quirks_is_peak(const struct trace *trace, const struct trace_metric *metric,
                     const char *source);
+bool quirks_counts_from_zero(const struct trace *trace, OTF2_MetricType type);
+/* Whether one name means the same from both plugins. */
+bool quirks_sources_agree(const char *a, const char *b);
 
 /* reader_series.c */
 int series_read_notes(struct trace *trace);

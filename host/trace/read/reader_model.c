@@ -1,13 +1,15 @@
 /* Turns definitions into metrics, runs, processes and threads. */
 #include "trace/read/reader_internal.h"
 
-/* The metrics of one name: more than one only if they differ in unit, mode or the like. */
+#include "trace/read/metric_names.h"
+
+/* The metrics of one name: more than one only if they differ in origin, unit, mode or the like. */
 struct metric_name {
     UT_hash_handle hh;
-    ARRAY(const struct trace_metric *) metrics;
+    ARRAY(struct trace_metric *) metrics;
 };
 
-static bool same_meaning(const struct trace_metric *a, const struct trace_metric *b)
+bool model_same_meaning(const struct trace_metric *a, const struct trace_metric *b)
 {
     return strcmp(a->unit, b->unit) == 0 && a->mode == b->mode && a->timing == b->timing &&
            a->type == b->type && a->base == b->base && a->exponent == b->exponent;
@@ -20,6 +22,17 @@ static struct metric_name *find_name(const struct trace *trace, const char *name
     return found;
 }
 
+static struct trace_metric *add_to_name(struct trace *trace, struct metric_name *name,
+                                        const struct trace_metric *metric)
+{
+    struct trace_metric *added = xcalloc(1, sizeof *added);
+    *added = *metric;
+    added->index = trace->metrics.count;
+    *array_push(&trace->metrics) = added;
+    *array_push(&name->metrics) = added;
+    return added;
+}
+
 const struct trace_metric *model_add_metric(struct trace *trace, const struct trace_metric *metric)
 {
     struct metric_name *name = find_name(trace, metric->name);
@@ -28,13 +41,32 @@ const struct trace_metric *model_add_metric(struct trace *trace, const struct tr
         HASH_ADD_KEYPTR(hh, trace->reader->metric_names, metric->name, strlen(metric->name), name);
     }
     array_for_each (known, &name->metrics)
-        if (same_meaning(*known, metric))
+        if (model_same_meaning(*known, metric))
             return *known;
-    struct trace_metric *added = xcalloc(1, sizeof *added);
-    *added = *metric;
-    added->index = trace->metrics.count;
-    *array_push(&trace->metrics) = added;
-    *array_push(&name->metrics) = added;
+    struct trace_metric *added = add_to_name(trace, name, metric);
+    added->stored_name = added->name;
+    return added;
+}
+
+bool model_name_is_ambiguous(const struct trace *trace, const char *name)
+{
+    return find_name(trace, name)->metrics.count > 1;
+}
+
+struct trace_metric *model_metric_from(struct trace *trace, const struct trace_metric *member,
+                                       struct trace_origin origin)
+{
+    struct metric_name *name = find_name(trace, member->stored_name);
+    array_for_each (known, &name->metrics)
+        if (model_same_meaning(*known, member) &&
+            metric_origins_agree(&(*known)->origin, &origin)) {
+            if (!(*known)->origin.source)
+                (*known)->origin = origin;
+            return *known;
+        }
+    struct trace_metric *added = add_to_name(trace, name, member);
+    added->origin = origin;
+    added->is_peak = false;
     return added;
 }
 
@@ -101,8 +133,12 @@ static void add_process(struct trace *trace, struct definition *group)
         .name = group->name,
         .host = host_of(group),
         .pid = group->group.pid,
+        .mpi_rank = group->group.mpi_rank,
         .run = group->group.run,
     };
+    /* As a GPU's context is. */
+    if (process->mpi_rank < 0 && creator)
+        process->mpi_rank = creator->group.mpi_rank;
     *array_push(&trace->processes) = group->group.process = process;
 }
 

@@ -14,6 +14,7 @@ struct series_key {
 struct series_entry {
     struct trace_series series; /* first, so that freeing it frees the entry */
     struct series_key key;
+    bool is_peak; /* by its note */
     UT_hash_handle hh;
 };
 
@@ -22,7 +23,7 @@ static struct series_key noted_key(const struct trace *trace, const struct trace
 {
     return (struct series_key){
         .location = series->location->index,
-        .metric = model_find_metric(trace, series->metric->name)->index,
+        .metric = model_find_metric(trace, series->metric->stored_name)->index,
         .scope = series->scope,
         .target = series->scope == SCOPE_PROCESS ? (uint64_t)pid : 0,
     };
@@ -103,11 +104,15 @@ int series_bind(struct trace *trace, struct metric_definition *metric,
 {
     struct trace_series shape = {
         .location = location, .host = location->host, .source = "", .marks.coverage = NAN};
-    if (!metric->is_instance)
+    if (!metric->is_instance) {
         scope_to_location(&shape, location);
-    else if (!scope_to_instance(trace, &shape, metric))
-        return reader_damaged(trace->path, "a metric's scope, %" PRIu64 ", is not defined",
-                              metric->scope);
+    } else if (!scope_to_instance(trace, &shape, metric)) {
+        int error = reader_flaw(trace, "such values count for the location that holds them",
+                                "a metric's scope, %" PRIu64 ", is not defined", metric->scope);
+        if (error)
+            return error;
+        scope_to_location(&shape, location);
+    }
 
     size_t count = metric->model->metrics.count;
     if (!metric->series)
@@ -119,7 +124,9 @@ int series_bind(struct trace *trace, struct metric_definition *metric,
         if (trace_is_ours(trace))
             key = noted_key(trace, &shape, shape.process ? shape.process->pid : -1);
         struct trace_series *series = find_series(trace, key, &shape);
-        series->metric = shape.metric;
+        /* A note gave it the first member of that name, or that member for its origin. */
+        if (!model_same_meaning(series->metric, shape.metric))
+            series->metric = shape.metric;
         series->process = shape.process;
         metric->series[i] = series;
     }
@@ -157,6 +164,7 @@ static enum trace_energy parse_energy(const char *name)
 struct note {
     struct trace_series series; /* but for its place */
     int64_t pid;
+    bool is_peak;
 };
 
 static bool parse_note(struct trace *trace, const char *text, struct note *parsed)
@@ -175,10 +183,7 @@ static bool parse_note(struct trace *trace, const char *text, struct note *parse
                   .coverage = stored_json_number(note, "coverage"),
                   .missed = stored_json_count(note, "missed")},
     };
-    if (series->metric && series->metric->mode == TRACE_ABSOLUTE)
-        trace->metrics.items[series->metric->index]->is_peak |=
-            stored_json_count(note, "peak") ||
-            quirks_is_peak(trace, series->metric, series->source);
+    parsed->is_peak = stored_json_count(note, "peak") != 0;
     return series->metric && parse_scope(stored_json_text(note, "scope"), &series->scope);
 }
 
@@ -203,19 +208,71 @@ static int read_note(struct trace *trace, const struct trace_location *location,
     series->source = shape.source;
     series->energy = shape.energy;
     series->marks = shape.marks;
+    ((struct series_entry *)series)->is_peak = note->is_peak;
     return 0;
+}
+
+static bool has_ambiguous_note(void *trace, const struct trace_location *location)
+{
+    array_for_each (series, &location->series)
+        if (model_name_is_ambiguous(trace, (*series)->metric->stored_name))
+            return true;
+    return false;
+}
+
+static int ignore_sample(void *trace, const struct trace_sample *sample)
+{
+    return 0;
+}
+
+/* Merged runs may have one name with two units or scales. Only records tell which a note means. */
+static int find_members(struct trace *trace)
+{
+    array_for_each (metric, &trace->metrics)
+        if (model_name_is_ambiguous(trace, (*metric)->stored_name))
+            return trace_read(trace, &(struct trace_visitor){.context = trace,
+                                                             .wants = has_ambiguous_note,
+                                                             .sample = ignore_sample});
+    return 0;
+}
+
+/* Merged runs share a member wherever it looks the same, whoever measured it. */
+static void separate_origins(struct trace *trace)
+{
+    const struct trace_run *run = NULL;
+    bool is_node = false;
+    for (struct series_entry *entry = trace->reader->series; entry; entry = entry->hh.next) {
+        struct trace_series *series = &entry->series;
+        if (run != series->location->run) {
+            run = series->location->run;
+            is_node = trace_run_is_node(run);
+        }
+        struct trace_metric *metric =
+            model_metric_from(trace, series->metric,
+                              (struct trace_origin){.source = series->source,
+                                                    .is_node = is_node,
+                                                    .is_energy = series->energy != ENERGY_NONE});
+        metric->is_peak |= (entry->is_peak && metric->mode == TRACE_ABSOLUTE) ||
+                           quirks_is_peak(trace, metric, series->source);
+        series->metric = metric;
+    }
 }
 
 int series_read_notes(struct trace *trace)
 {
+    if (!trace_is_ours(trace))
+        return 0;
     const struct definition *at = trace->reader->definitions[DEF_LOCATION];
-    for (; at && trace_is_ours(trace); at = at->hh.next)
+    for (; at; at = at->hh.next)
         array_for_each (note, &at->location.notes) {
             int error = read_note(trace, at->location.model, *note);
             if (error)
                 return error;
         }
-    return 0;
+    int error = find_members(trace);
+    if (!error)
+        separate_origins(trace);
+    return error;
 }
 
 void series_free(struct trace *trace)

@@ -1,0 +1,95 @@
+#include "trace/read/metric_names.h"
+
+#include "trace/read/reader_internal.h"
+
+bool metric_origins_agree(const struct trace_origin *a, const struct trace_origin *b)
+{
+    if (!a->source || !b->source)
+        return true;
+    /* Joules add up over nodes, whoever measured them. */
+    if (a->is_energy || b->is_energy)
+        return a->is_energy == b->is_energy;
+    return a->is_node == b->is_node && quirks_sources_agree(a->source, b->source);
+}
+
+static bool is_level(const struct trace_metric *metric)
+{
+    return metric->mode == TRACE_ABSOLUTE;
+}
+
+static bool are_alike(const struct trace_metric *a, const struct trace_metric *b)
+{
+    return strcmp(a->unit, b->unit) == 0 && is_level(a) == is_level(b) &&
+           metric_origins_agree(&a->origin, &b->origin);
+}
+
+bool metrics_are_one(const struct trace_metric *a, const struct trace_metric *b)
+{
+    return strcmp(a->stored_name, b->stored_name) == 0 && are_alike(a, b);
+}
+
+static const char *source_of(const struct trace_metric *metric)
+{
+    return metric->origin.source ? metric->origin.source : "";
+}
+
+/* Energy has the first claim to a name, and then the ranks, whose formulas and regions use it. */
+static int by_name_and_claim(const void *left, const void *right)
+{
+    const struct trace_metric *a = *(struct trace_metric *const *)left;
+    const struct trace_metric *b = *(struct trace_metric *const *)right;
+    int order = strcmp(a->stored_name, b->stored_name);
+    if (order == 0)
+        order = b->origin.is_energy - a->origin.is_energy;
+    if (order == 0)
+        order = a->origin.is_node - b->origin.is_node;
+    if (order == 0)
+        order = strcmp(source_of(a), source_of(b));
+    if (order == 0)
+        order = strcmp(a->unit, b->unit);
+    return order ? order : is_level(a) - is_level(b);
+}
+
+/* Another run may have had the same clash, and have stored this very metric under the new name. */
+static bool is_free(const char *name, const struct trace_metric *wanting,
+                    struct trace_metric *const *metrics, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(metrics[i]->name, name) == 0 && !are_alike(metrics[i], wanting))
+            return false;
+    return true;
+}
+
+static const char *new_name(const struct trace_metric *metric, struct trace_metric *const *metrics,
+                            size_t count, struct strings *texts)
+{
+    const char *source = source_of(metric);
+    AUTO_FREE char *stem = xasprintf("%s%s%s", source, *source ? ":" : "", metric->stored_name);
+    AUTO_FREE char *name = xstrdup(stem);
+    for (int number = 2; !is_free(name, metric, metrics, count); number++) {
+        free(name);
+        name = xasprintf("%s#%d", stem, number);
+    }
+    strings_add(texts, name);
+    return texts->items[texts->count - 1];
+}
+
+void metric_names_assign(struct trace_metric *const *metrics, size_t count, struct strings *texts)
+{
+    AUTO_FREE struct trace_metric **sorted = xcalloc(count + 1, sizeof *sorted);
+    for (size_t i = 0; i < count; i++) {
+        sorted[i] = metrics[i];
+        sorted[i]->name = sorted[i]->stored_name;
+    }
+    qsort(sorted, count, sizeof *sorted, by_name_and_claim);
+    for (size_t first = 0, i = 1; i < count; i++) {
+        if (strcmp(sorted[i]->stored_name, sorted[first]->stored_name) != 0) {
+            first = i;
+            continue;
+        }
+        size_t twin = first;
+        while (twin < i && !are_alike(sorted[twin], sorted[i]))
+            twin++;
+        sorted[i]->name = twin < i ? sorted[twin]->name : new_name(sorted[i], sorted, count, texts);
+    }
+}

@@ -1,0 +1,96 @@
+/*
+ * What breaks OTF2's rules, yet can be read past. Other tools write such traces, and otf2-print
+ * reads them. We write none, so in one of ours the same is damage.
+ */
+#include "trace/read/reader_internal.h"
+
+#include <stdarg.h>
+
+/* One warning stands for all flaws that are handled alike. */
+__attribute__((format(printf, 3, 0))) static void
+warn_once(struct trace *trace, const char *handling, const char *format, va_list arguments)
+{
+    struct strings *handlings = &trace->reader->handlings;
+    if (strings_contain(handlings, handling))
+        return;
+    strings_add(handlings, handling);
+    AUTO_FREE char *flaw = xvasprintf(format, arguments);
+    AUTO_FREE char *warning = xasprintf("%s; %s", flaw, handling);
+    strings_add(&trace->warnings, warning);
+}
+
+void reader_warn(struct trace *trace, const char *handling, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    warn_once(trace, handling, format, arguments);
+    va_end(arguments);
+}
+
+int reader_flaw(struct trace *trace, const char *handling, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    int error = 0;
+    if (trace_is_ours(trace)) {
+        AUTO_FREE char *flaw = xvasprintf(format, arguments);
+        error = reader_damaged(trace->path, "%s", flaw);
+    } else {
+        warn_once(trace, handling, format, arguments);
+    }
+    va_end(arguments);
+    return error;
+}
+
+struct extent {
+    uint64_t first, last;
+};
+
+static int widen(struct extent *extent, uint64_t time)
+{
+    extent->first = time < extent->first ? time : extent->first;
+    extent->last = time > extent->last ? time : extent->last;
+    return 0;
+}
+
+static int on_sample(void *extent, const struct trace_sample *sample)
+{
+    return widen(extent, sample->time);
+}
+
+static int on_boundary(void *extent, const struct trace_boundary *boundary)
+{
+    return widen(extent, boundary->time);
+}
+
+/* EZTrace states the span of rank 0 alone. Finding out costs a reading, so sound traces are spared.
+ */
+int reader_mend_span(struct trace *trace)
+{
+    bool is_stated = trace->end > trace->start;
+    trace->reader->trusts_span = !trace_is_ours(trace) && is_stated && trace->warnings.count == 0;
+    if (trace_is_ours(trace) || trace->reader->trusts_span)
+        return 0;
+    struct extent extent = {.first = UINT64_MAX};
+    int error = trace_read(trace, &(struct trace_visitor){.context = &extent,
+                                                          .sample = on_sample,
+                                                          .enter = on_boundary,
+                                                          .leave = on_boundary});
+    if (error || extent.first > extent.last)
+        return error;
+    if (is_stated) {
+        widen(&extent, trace->start);
+        widen(&extent, trace->end);
+    }
+    trace->start = trace->runs.items[0]->started = extent.first;
+    trace->end = trace->runs.items[0]->ended = extent.last;
+    return 0;
+}
+
+void reader_check_span(struct trace *trace, uint64_t time)
+{
+    if (trace->reader->trusts_span && time > trace->end &&
+        time - trace->end > (trace->end - trace->start) / 100)
+        reader_warn(trace, "the run is longer than shown, and shares of it are too high",
+                    "its records go on after the end that its clock properties state");
+}
