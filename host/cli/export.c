@@ -10,7 +10,7 @@
 enum { OPTION_REGIONS = OPTION_LONG, OPTION_FROM, OPTION_TO, OPTION_DERIVE };
 
 static const struct command_option options[] = {
-    {"format", 'f', "FORMAT", "csv, json, perfetto or ctf; default: by the extension of OUT"},
+    {"format", 'f', "FORMAT", "csv, json, paje, perfetto or ctf; default: by OUT's extension"},
     {"output", 'o', "OUT", "a file, or - for standard output; for ctf, a new folder"},
     {"metric", 'm', "LIST", "only these metrics: names or glob patterns; repeatable",
      .is_repeatable = true},
@@ -63,7 +63,7 @@ static int parse_request(int argc, char **argv, struct export_request *request)
     if (!request->format)
         return command_misused(
             &export_command,
-            "choose a --format: csv, json, perfetto or ctf; `report --html` makes a page");
+            "choose a --format: csv, json, paje, perfetto or ctf; `report --html` makes a page");
     if (export_check_format(request->format) || window_parse(from, to, &request->options.window))
         return command_misused(&export_command, "%s", fail_message());
     return 0;
@@ -96,7 +96,7 @@ static int export_main(int argc, char **argv)
 
 const struct command export_command = {
     .name = "export",
-    .summary = "write a run's samples and regions as CSV, JSON, Perfetto or CTF",
+    .summary = "write a run's samples and regions as CSV, JSON, Paje, Perfetto or CTF",
     .usage = "DIR [--format FORMAT] -o OUT [OPTIONS]",
     .options = options,
     .examples = "metrihost export run -o run.csv\n"

@@ -24,6 +24,7 @@ struct format {
 static const struct format formats[] = {
     {"csv", {"*.csv"}, &csv_exporter},
     {"json", {"*.json"}, &json_exporter},
+    {"paje", {"*.trace", "*.paje"}, &paje_exporter},
     {"perfetto",
      {"*.pftrace", "*.perfetto-trace"},
      NULL,
@@ -45,7 +46,7 @@ int export_check_format(const char *format)
         return 0;
     if (strcasecmp(format, "html") == 0)
         return fail(EINVAL, "for HTML, use `metrihost report DIR --html FILE`");
-    return fail(EINVAL, "unknown format '%s'; there are csv, json, perfetto and ctf", format);
+    return fail(EINVAL, "unknown format '%s'; there are csv, json, paje, perfetto and ctf", format);
 }
 
 const char *export_format_of(const char *path)

@@ -55,7 +55,7 @@ struct exporter {
     const char *(*explain)(void);
 };
 
-extern const struct exporter csv_exporter, json_exporter;
+extern const struct exporter csv_exporter, json_exporter, paje_exporter;
 /* The one symbol of a module. */
 extern const struct exporter metrihost_exporter __attribute__((visibility("default")));
 
