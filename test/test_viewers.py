@@ -24,7 +24,8 @@ def exported(metrihost):
 def test_the_area_under_a_rate_in_paje_is_the_total(metrihost, exported):
     lines = [shlex.split(line) for line in (metrihost.folder / "run.trace").open()]
     (row,) = (line[2] for line in lines if line[0] == "4" and line[5] == "page-faults [#/s]")
-    steps = [(float(line[1]), float(line[4])) for line in lines if line[0] == "8" and line[2] == row]
+    steps = [(float(line[1]), float(line[4])) for line in lines
+             if line[0] == "8" and line[2] == row]
     (end,) = (float(line[1]) for line in lines if line[0] == "5" and line[2] == row)
     area = sum(rate * (until - since)
                for (since, rate), (until, _) in zip(steps, [*steps[1:], (end, None)]))

@@ -147,9 +147,6 @@ static void add_metric(struct sheet *sheet, const struct metric_summary *metric,
         sheet_note(sheet, metric->kind == METRIC_DERIVED
                               ? "no value: it divides by zero, or uses a metric that has none"
                               : "no value: too few readings");
-    if (metric->kind == METRIC_GAUGE && !metric->is_peak && metric->spread.count > 1)
-        sheet_note(sheet, "of one %s on average, not their sum",
-                   metric->scope >= SCOPE_HOST ? "node" : "rank");
     if (covers_another_time(sheet->summary, metric))
         sheet_note(sheet, "over %s, from its first reading to its last",
                    sheet_seconds(figures->seconds).text);
@@ -231,6 +228,23 @@ static void add_metrics(struct sheet *sheet, enum section section, const char *n
         has_heading = true;
         add_metric(sheet, metric, "");
     }
+}
+
+static void print_whose_levels(const struct sheet *sheet)
+{
+    bool of_ranks = false, of_nodes = false;
+    array_for_each (metric, &sheet->summary->metrics)
+        if (section_of(metric) == LEVELS && metric->spread.count > 1) {
+            of_ranks |= metric->scope < SCOPE_HOST;
+            of_nodes |= metric->scope >= SCOPE_HOST;
+        }
+    if (!of_ranks && !of_nodes)
+        return;
+    const char *whose = of_ranks ? "rank" : "node";
+    fputc('\n', sheet->screen.out);
+    screen_paragraph(&sheet->screen, STYLE_DIM, "",
+                     "Levels are of one %s on average, not their sum",
+                     of_ranks && of_nodes ? "rank or node" : whose);
 }
 
 static void print_problem(const struct sheet *sheet, const struct problem *problem)
@@ -330,6 +344,7 @@ static void print_sheet(struct sheet *sheet)
     add_metrics(sheet, PEAKS, "Peaks", TITLES("highest"));
     add_metrics(sheet, DERIVED, "Derived", TITLES("overall", "min", "max"));
     sheet_flush(sheet);
+    print_whose_levels(sheet);
     sheet_job(sheet);
     sheet_threads(sheet);
     sheet_regions(sheet);

@@ -62,7 +62,9 @@ function metricsSection({metrics}) {
       ...["invalid", "partial", "estimate"].map(kind => metric[kind]),
       known(metric.coverage) && `counted for ${percent(metric.coverage)} of the run`,
       metric.missed > 0 && `${plural(metric.missed, "reading")} missed`,
-      metric.kind === "gauge" && metric.spread?.count > 1 && "of one rank or node, not their sum",
+      metric.kind === "gauge" &&
+        metric.spread?.count > 1 &&
+        (metric.peak ? "of the highest rank or node" : "of one rank or node, not their sum"),
       metric.formula ?? metric.description,
     ]
       .filter(Boolean)
