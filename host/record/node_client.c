@@ -2,34 +2,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "base/fail.h"
+#include "base/wait.h"
 #include "record/node.h"
 
-enum { LONGEST_PACKET = 128 * 1024 };
-
-void node_send(int connection, enum node_word word, const char *text)
+int node_await(const struct job *job, int connection)
 {
-    AUTO_FREE char *packet = xasprintf("%c%.*s", word, LONGEST_PACKET - 2, text);
-    send(connection, packet, strlen(packet), MSG_NOSIGNAL | MSG_DONTWAIT);
-}
-
-char *node_receive(int connection)
-{
-    ssize_t size = recv(connection, NULL, 0, MSG_PEEK | MSG_TRUNC);
-    if (size <= 0)
-        return NULL;
-    char *packet = xcalloc((size_t)size + 1, 1);
-    recv(connection, packet, (size_t)size, 0);
-    return packet;
-}
-
-bool node_peer_is_ours(int connection)
-{
-    struct ucred peer;
-    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
-           peer.uid == geteuid();
+    return wait_readable(job->rank.number == 0 ? "the node's recorder" : NULL, connection);
 }
 
 struct node_client {
@@ -48,6 +28,8 @@ static void begin(struct source *source)
 {
     struct node_client *client = (struct node_client *)source;
     node_send(client->connection, RANK_STARTS, "");
+    if (node_await(client->session->options->job, client->connection))
+        return;
     AUTO_FREE char *answer = node_receive(client->connection);
     if (!answer && client->session->options->job->node_has_metrics)
         report_missed_node(client->session, "their recorder had ended");
@@ -88,6 +70,11 @@ int node_client_prepare(struct session *session)
 bool node_client_finish(const struct job *job, struct strings *losses)
 {
     shutdown(job->connection, SHUT_WR); /* a rank that could not start has said nothing yet */
+    if (node_await(job, job->connection)) {
+        strings_add(losses, "metrihost: the node's recorder had not finished; if it does not, "
+                            "`metrihost recover` on the job's folder saves what it had");
+        return false;
+    }
     AUTO_FREE char *answer = node_receive(job->connection);
     if (!answer && job->node_has_metrics)
         strings_add(losses, "metrihost: the node's recorder died; `metrihost recover` on the "

@@ -92,7 +92,11 @@ int node_join(const struct record_options *options, const char *job_folder)
         if (connect(fd, &address, sizeof address) == 0) {
             if (!node_peer_is_ours(fd))
                 return fail(EACCES, "another user holds this job's socket; choose another -o");
-            if (recv(fd, NULL, 0, MSG_PEEK | MSG_TRUNC) <= 0)
+            int error = node_await(job, fd);
+            if (error)
+                return error;
+            char greeting;
+            if (recv(fd, &greeting, 1, MSG_PEEK) <= 0)
                 continue; /* it ended, or died, before it had greeted us */
             job->connection = fd;
             fd = -1;

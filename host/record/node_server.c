@@ -9,6 +9,7 @@
 #include "base/fail.h"
 #include "base/files.h"
 #include "record/node.h"
+#include "record/node_devices.h"
 
 /* How long to wait for ranks that the launcher promised, once all the others are gone. */
 #define PATIENCE_NS (10 * NS_PER_S)
@@ -16,6 +17,7 @@
 struct node_server {
     struct source source; /* its fd is an epoll over the listener and the ranks */
     struct session *session;
+    struct node_devices *devices;
     int listener;
     uint64_t expected; /* ranks; 0 if unknown */
     uint64_t arrived;
@@ -37,6 +39,7 @@ struct node_server *node_server_new(int listener, const struct rank *rank)
     struct node_server *server = xcalloc(1, sizeof *server);
     *server = (struct node_server){
         .source.fd = epoll_create1(EPOLL_CLOEXEC),
+        .devices = node_devices_new(),
         .listener = listener,
         .expected = rank->node_size,
         .deserted_at = clock_now(),
@@ -44,6 +47,11 @@ struct node_server *node_server_new(int listener, const struct rank *rank)
     };
     watch_fd(server, listener);
     return server;
+}
+
+void node_server_note_devices(struct node_server *server, const struct driver *driver)
+{
+    node_devices_note(server->devices, driver);
 }
 
 static void forget_fd(const struct node_server *server, int fd)
@@ -109,18 +117,32 @@ static void see_off(struct node_server *server, int connection)
     close(connection);
 }
 
-static void hear(struct node_server *server, int connection)
+static void let_start(struct node_server *server, int connection)
 {
-    AUTO_FREE char *packet = node_receive(connection);
-    if (!packet || packet[0] != RANK_STARTS) {
-        see_off(server, connection);
-        return;
-    }
     server->started++;
     if (server->measuring)
         node_send(connection, NODE_MEASURING, "");
     else
         *array_push(&server->awaiting_start) = connection;
+}
+
+static void hear(struct node_server *server, int connection)
+{
+    int fds[NODE_FDS];
+    AUTO_FREE char *packet = node_receive_with(connection, fds);
+    switch (packet ? packet[0] : RANK_ENDED) {
+    case RANK_STARTS:
+        let_start(server, connection);
+        break;
+    case RANK_CLAIMS:
+        node_devices_claim(server->devices, packet + 1, fds[0], fds[1]);
+        break;
+    case RANK_LACKS:
+        channel_fact(&server->session->channel, "energy.lacks", packet + 1);
+        break;
+    default:
+        see_off(server, connection);
+    }
 }
 
 static void serve(struct node_server *server, int timeout_ms)
@@ -175,6 +197,7 @@ int node_server_prepare(struct node_server *server, struct session *session)
     server->source.methods = &methods;
     server->session = session;
     session_add_source(session, &server->source);
+    node_devices_prepare(server->devices, session);
     while (!server->started) {
         serve(server, LOOK_EVERY_MS);
         bool all_left = session->is_over || (server->arrived && !server->present);
@@ -207,6 +230,7 @@ void node_server_finish(struct node_server *server, const char *failure,
     node_send(server->last_rank, NODE_FINISHED, lines);
     files_close(&server->last_rank);
     close(server->source.fd);
+    node_devices_free(server->devices);
     free(server->awaiting_start.items);
     free(server);
 }

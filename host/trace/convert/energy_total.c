@@ -132,9 +132,40 @@ static void inherit_marks(struct summing *summing, const struct domain *domain)
         mark_total(summing, domain, NOTE_INVALID, "it has under two readings");
 }
 
+/* The plugin's own lists are those of the node's first rank. */
+static void list_domains_again(struct recording *recording, const char *source)
+{
+    CLEANUP(strings_free) struct strings held = {0}, left_out = {0};
+    array_for_each (metric, &recording->metrics)
+        if ((*metric)->traits & METRIHOST_TRAIT_ENERGY && strcmp((*metric)->source, source) == 0)
+            strings_add((*metric)->traits & METRIHOST_TRAIT_IN_TOTAL ? &held : &left_out,
+                        (*metric)->name);
+    AUTO_FREE char *held_key = xasprintf("%s.in_total", source);
+    AUTO_FREE char *left_out_key = xasprintf("%s.left_out", source);
+    AUTO_FREE char *held_names = strings_join(&held, ", ");
+    AUTO_FREE char *left_out_names = strings_join(&left_out, ", ");
+    recording_set_fact(recording, held_key, held_names);
+    recording_set_fact(recording, left_out_key, left_out_names);
+}
+
+static void honour_claims(struct recording *recording)
+{
+    array_for_each (metric, &recording->metrics) {
+        if (!((*metric)->traits & METRIHOST_TRAIT_ENERGY))
+            continue;
+        AUTO_FREE char *key = xasprintf(ENERGY_CLAIM_FACT "%s", (*metric)->given);
+        const char *source = recording_fact(recording, key);
+        if (source && strcmp(source, (*metric)->source) == 0) {
+            (*metric)->traits |= METRIHOST_TRAIT_IN_TOTAL;
+            list_domains_again(recording, (*metric)->source);
+        }
+    }
+}
+
 int energy_total_add(struct recording *recording)
 {
     struct summing summing = {.spool = &recording->spool};
+    honour_claims(recording);
     array_for_each (stream, &recording->streams)
         if ((*stream)->scope == STREAM_OF_HOST)
             find_domains(&summing, *stream);
