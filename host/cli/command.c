@@ -52,6 +52,24 @@ static void complain_of_unknown(const struct command *command, const char *word)
         command_misused(command, "unknown option --%s", name);
 }
 
+/* The later of two values would silently take the other's place. */
+static bool is_given_twice(const struct command *command, int key)
+{
+    static const char *values[MOST_OPTIONS]; /* a process runs one command */
+    for (size_t i = 0; command->options && command->options[i].name; i++) {
+        const struct command_option *option = &command->options[i];
+        if (option->key != key || !option->argument || option->is_repeatable)
+            continue;
+        if (values[i] && strcmp(values[i], optarg) != 0) {
+            command_misused(command, "--%s is given twice, with different values; give it once",
+                            option->name);
+            return true;
+        }
+        values[i] = optarg;
+    }
+    return false;
+}
+
 int command_next_option(const struct command *command, int argc, char **argv)
 {
     struct option words[MOST_OPTIONS + 2] = {{"help", no_argument, NULL, 'h'}};
@@ -80,7 +98,7 @@ int command_next_option(const struct command *command, int argc, char **argv)
         complain_of_unknown(command, argv[optind - 1]);
         return OPTIONS_BAD;
     default:
-        return key;
+        return is_given_twice(command, key) ? OPTIONS_BAD : key;
     }
 }
 
