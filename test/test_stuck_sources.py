@@ -89,6 +89,12 @@ def test_a_source_that_wakes_after_it_was_given_up_harms_nothing(metrihost):
     assert_covers_the_run(report, "hwmon-clock")
 
 
+def test_a_librarys_destructor_cannot_hang_the_exit(metrihost):
+    report = metrihost.record(*TIMEOUT, "true",
+                              env={"LAGGARD_rapl": "finalize", "LAGGARD_hwmon": "destructor"})
+    assert "hwmon-clock" in totals(report)
+
+
 @pytest.mark.parametrize("call", ["initialize", "list"])
 def test_list_goes_on_without_a_stuck_source(metrihost, call):
     listed = json.loads(metrihost("list", "--json", *TIMEOUT, env={"LAGGARD_rapl": call}).stdout)
@@ -150,3 +156,33 @@ def test_slow_files_do_not_pass_for_the_commands_time(metrihost, seconds):
                                                      "SLOW_FILES_MS": 500})
     assert report["seconds"] < seconds + 0.3
     assert totals(report)["rapl-clock"] < seconds + 0.3
+
+
+def test_a_signal_ends_a_write_that_never_returns(metrihost):
+    with metrihost.start("run", "-o", "run", "touch", "ran",
+                         env={"LD_PRELOAD": metrihost.mock("slow_files"),
+                              "SLOW_FILES_MS": 1000000}) as process:
+        wait_until((metrihost.folder / "run/journal").exists)
+        process.terminate()
+        assert process.wait(30) == -signal.SIGTERM
+    assert not (metrihost.folder / "ran").exists()
+
+
+@pytest.mark.parametrize("call", ["initialize", "first", "last"])
+def test_a_source_that_is_stuck_in_a_nodes_recorder_costs_itself_alone(metrihost, call):
+    ranks = [metrihost.start("run", "-o", "run", *TIMEOUT, "sleep", "0.1",
+                             env={"METRIHOST_RANK": rank, "METRIHOST_RANKS": 2,
+                                  "METRIHOST_RANKS_ON_NODE": 2, "LAGGARD_rapl": call})
+             for rank in range(2)]
+    printed = "".join(rank.communicate(timeout=60)[1] for rank in ranks)
+    assert "hung for 0.7 s" in printed
+    assert metrihost.report("run/rank-0")["seconds"] < 0.7
+    node, = (metrihost.folder / "run").glob("node-*")
+    assert_covers_the_run(metrihost.report(node), "hwmon-clock")
+
+
+@pytest.mark.parametrize("call", ["initialize"])
+def test_a_comparison_goes_on_without_a_stuck_source(metrihost, call):
+    printed = metrihost("compare", "-r", "2", "-w", "0", "--plugin-timeout", "0.3s", "true",
+                        "sleep 0.05", env={"LAGGARD_rapl": call}, status=None).stdout
+    assert "true (2 runs)" in printed and "hung for 0.3 s" in printed

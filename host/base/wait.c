@@ -28,7 +28,7 @@ struct wait wait_begin(const char *what)
 }
 
 /* A blocked signal becomes pending even if it is ignored, as SIGHUP is under nohup. */
-static int pending_signal(void)
+int wait_pending_signal(void)
 {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
     sigset_t pending;
@@ -46,7 +46,7 @@ int wait_check(struct wait *wait)
 {
     if (clock_now() - wait->began < NS_PER_S)
         return 0;
-    int number = pending_signal();
+    int number = wait_pending_signal();
     if (number) {
         interruption = number;
         return wait->what ? fail(EINTR, "interrupted while waiting for %s", wait->what)

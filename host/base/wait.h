@@ -27,6 +27,9 @@ int wait_check(struct wait *wait);
 /* Returns 0 once `fd` is readable or hung up, or -EINTR as above. */
 int wait_readable(const char *what, int fd);
 
+/* One of those signals that is pending and not ignored, or 0. Any thread may ask. */
+int wait_pending_signal(void);
+
 /* The signal that has ended a wait, or 0. */
 int wait_interruption(void);
 

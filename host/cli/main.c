@@ -2,7 +2,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -74,7 +73,6 @@ int main(int argc, char **argv)
         perror("metrihost: cannot write to standard output");
         status = status ? status : EXIT_FAILURE;
     }
-    if (plugin_thread_any_lost())
-        _exit(status);
+    plugin_thread_exit_if_used(status);
     return status;
 }

@@ -6,12 +6,10 @@
 
 #include "base/fail.h"
 #include "base/memory.h"
+#include "base/thread.h"
 #include "base/wait.h"
 
-/* Too small for a transparent huge page. */
-enum { STACK_SIZE = 1536 * 1024 };
-
-static bool any_lost;
+static bool any_used, any_lost;
 
 static void run_task(struct plugin_thread *thread)
 {
@@ -34,13 +32,10 @@ void plugin_thread_start(struct plugin_thread *thread, const char *source, uint6
 {
     *thread =
         (struct plugin_thread){.source = source, .timeout_ns = timeout_ns, .context = context};
+    any_used = true;
     sem_init(&thread->ordered, 0, 0);
     sem_init(&thread->done, 0, 0);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    thread->start_errno = pthread_create(&thread->id, &attributes, serve, thread);
-    pthread_attr_destroy(&attributes);
+    thread->start_errno = thread_start(&thread->id, serve, thread);
 }
 
 void plugin_thread_order(struct plugin_thread *thread, int (*task)(void *context))
@@ -113,4 +108,13 @@ bool plugin_thread_end(struct plugin_thread *thread)
 bool plugin_thread_any_lost(void)
 {
     return any_lost;
+}
+
+void plugin_thread_exit_if_used(int status)
+{
+#ifdef __SANITIZE_ADDRESS__
+    any_used = any_lost; /* it looks for leaks in a destructor */
+#endif
+    if (any_used)
+        _exit(status);
 }

@@ -49,5 +49,11 @@ void plugin_thread_look(struct plugin_thread *thread);
 /* Between tasks. Returns false if the thread was given up, so that its context must stay. */
 bool plugin_thread_end(struct plugin_thread *thread);
 
-/* If so, leave by _exit: the plugin may hold the loader's lock, and its destructors may hang. */
+/* Whether this process has given one up. */
 bool plugin_thread_any_lost(void);
+
+/*
+ * Ends the process without destructors, if it has had a plugin: a vendor's library may wait in its
+ * own for a thread that is stuck, and a stuck constructor holds the loader's lock.
+ */
+void plugin_thread_exit_if_used(int status);

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-enum { STACK_SIZE = 256 * 1024 };
+#include "base/thread.h"
 
 static void *serve(void *context)
 {
@@ -17,11 +17,7 @@ void drainer_start(struct drainer *drainer, struct journal *journal)
 {
     drainer->journal = journal;
     sem_init(&drainer->ordered, 0, 0);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    drainer->has_thread = pthread_create(&drainer->thread, &attributes, serve, drainer) == 0;
-    pthread_attr_destroy(&attributes);
+    drainer->has_thread = thread_start(&drainer->thread, serve, drainer) == 0;
 }
 
 void drainer_order(struct drainer *drainer)

@@ -19,6 +19,7 @@
 #include "record/selection.h"
 #include "record/watch.h"
 #include "record/worker.h"
+#include "target/guard.h"
 #include "target/orphans.h"
 #include "trace/convert/finish.h"
 
@@ -86,11 +87,12 @@ static int find_target(struct recorder *recorder)
     recorder->session.target = describe_target(recorder);
     raise_descriptor_limit();
     int error = relay_open(&watch->relay);
-    if (!error && options->command)
+    if (error)
+        return error;
+    if (options->command)
         witness_start(&watch->relay.witness);
-    if (!error && !session_is_node(&recorder->session))
-        error = watch_attach(watch);
-    return error;
+    guard_start();
+    return session_is_node(&recorder->session) ? 0 : watch_attach(watch);
 }
 
 static int check_formulas(struct session *session)
@@ -169,6 +171,7 @@ static int measure(struct recorder *recorder, struct record_result *result)
         return interrupted();
 
     /* From here to the last readings, any delay of ours would pass for the command's. */
+    guard_pause(watch->launch.pid != 0);
     uint64_t start = clock_now();
     if (watch->launch.pid)
         launch_release(&watch->launch, &session->environment);
@@ -186,6 +189,7 @@ static int measure(struct recorder *recorder, struct record_result *result)
         watch->news.state == LAUNCH_EXITED && session->target.kind == METRIHOST_TARGET_COMMAND;
     stop_sources(session, command_ended ? &watch->news.usage : NULL);
     uint64_t cpu = clock_read(CLOCK_PROCESS_CPUTIME_ID) - cpu_before;
+    guard_pause(watch->launch.pid && watch->news.state != LAUNCH_EXITED);
     session->is_hurried = relay_was_just_asked_to_end(&watch->relay);
     drainer_order(&watch->drainer); /* in case we are killed while a source keeps us waiting */
     array_for_each (source, &session->sources)
@@ -249,6 +253,7 @@ static void await_command(struct recorder *recorder)
     if (!watch->launch.pid)
         return;
     struct launch_news news = relay_await_exit(&watch->relay, &watch->launch);
+    guard_pause(false);
     recorder->result->status = news.status;
     recorder->result->signal = news.signal;
 }

@@ -50,7 +50,7 @@ static void add_refusal(struct verdict *verdict, struct bundled_plugin *plugin, 
     strings_add(knows_name ? &verdict->reasons : &verdict->failures, reason);
     if (plugin->thread.loss)
         verdict->stuck = plugin;
-    else if (knows_name && !plugin->lacks_hardware && !strstr(reason, ": unavailable"))
+    else if (knows_name && !plugin->lacks_hardware)
         strings_add(&verdict->remedies, reason);
 }
 
