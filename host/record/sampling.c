@@ -183,6 +183,8 @@ static void add_source(struct session *session, struct bundled_plugin *plugin)
     journal_enlarge_channel(session->journal, &hosted->channel,
                             session_ring_capacity(sample_period, hosted->counters.count));
     add_metric_names(session, &hosted->counters);
+    if (session_is_node(session))
+        node_server_note_devices(session->options->job->server, &hosted->driver);
     session_add_source(session, &plugin->source);
 }
 
