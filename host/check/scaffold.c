@@ -54,7 +54,7 @@ static int copy(const char *example, const char *folder, const char *file,
     AUTO_FREE char *line = NULL;
     for (size_t size = 0; out && getline(&line, &size, in) > 0;)
         put_line(out, line, replacements);
-    bool failed = !out || (ferror(in) | ferror(out) | fclose(out));
+    bool failed = !out || ((feof(in) == 0) | ferror(out) | fclose(out));
     int error = failed ? fail(errno, "cannot write %s: %m", file) : 0;
     fclose(in);
     return error;
