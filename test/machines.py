@@ -24,7 +24,7 @@ PMU_TYPES = {"power": 4001, "power_core": 4002}
 PMU_EVENTS = {"energy-cores": 1, "energy-pkg": 2, "energy-ram": 3, "energy-gpu": 4,
               "energy-psys": 5, "energy-core": 1}
 # What the real machine has under these names must not show through.
-HIDDEN = {"powercap", "hwmon", *PMU_TYPES}
+HIDDEN = {"powercap", "hwmon", "kfd", *PMU_TYPES}
 
 
 def write_files(folder, **contents):
@@ -121,6 +121,18 @@ class Machine:
             link(folder.parent / "libnvidia-ml.so.1", self.metrihost.mock("nvidia-ml"))
         self.environment.update(MOCK_NVML=folder.parent, LD_LIBRARY_PATH=folder.parent)
         self.counters[name] = folder / "energy_uj"
+        return folder
+
+    def amdgpu(self, bus, watts, pci_id=0x740f, **files):
+        """Adds an AMD GPU's chip, and its node after the earlier ones in KFD's topology."""
+        nodes = self.sys / "class/kfd/kfd/topology/nodes"
+        write_files(nodes / "0", properties="cpu_cores_count 8\nsimd_count 0")
+        write_files(nodes / str(len(os.listdir(nodes))), properties=(
+            f"cpu_cores_count 0\nsimd_count 416\nlocation_id {bus << 8}\ndomain 0\n"
+            f"unique_id {0xabc0000000000000 + bus}"))
+        folder = self.hwmon("amdgpu", f"0000:{bus:02x}:00.0", **files,
+                            power1_average=None if watts is None else watts * 10**6)
+        write_files(folder / "device", device=hex(pci_id))
         return folder
 
     def consume(self, joules, seconds=0):

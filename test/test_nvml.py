@@ -33,7 +33,7 @@ def test_each_gpu_is_a_line_of_its_own_and_part_of_the_total(node):
     bound_ms = re.search(r"gpu1: off by up to the energy of (\d+) ms, .* every 100 ms",
                          marks(node)["estimate"])[1]
     assert int(bound_ms) >= 100 + 3.9
-    assert stored(node)[0]["nvml.gpu1"] == "Simulated GPU, GPU-00000001"
+    assert stored(node)[0]["nvml.gpu1"] == "Simulated GPU, GPU-00000001-5eed"
 
 
 def test_the_time_that_reading_many_gpus_takes_does_not_lower_the_mean_power(node):

@@ -14,6 +14,7 @@
 #include "base/fail.h"
 #include "base/files.h"
 #include "record/node.h"
+#include "record/node_devices.h"
 #include "record/record.h"
 
 /* Abstract, so it is local to the node and vanishes with its owner, however that ends. */
@@ -100,6 +101,8 @@ int node_join(const struct record_options *options, const char *job_folder)
                 continue; /* it ended, or died, before it had greeted us */
             job->connection = fd;
             fd = -1;
+            if (greeting == NODE_READY)
+                node_readers_start(options);
             return 0;
         }
         if (bind(fd, &address, sizeof address) < 0) {
