@@ -26,7 +26,8 @@ def timeline(run):
             stack = stacks[location]
             if isinstance(event, otf2.events.Enter):
                 path = (found[stack[-1]].path + "/" if stack else "") + event.region.name
-                attributes = {key.name: value for key, value in (event.attributes or {}).items()}
+                attributes = {key.name: value for key, value in (event.attributes or {}).items()
+                              if key.name != "metrihost::cpu_ns"}
                 stack.append(len(found))
                 found.append(Call(path, event.time, None, location, event.region, attributes))
             elif isinstance(event, otf2.events.Leave):

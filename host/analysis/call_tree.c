@@ -141,12 +141,17 @@ void call_tree_end_run(struct call_tree *tree, const char *label)
     tree->in_run.count = 0;
 }
 
-struct cost *call_node_cost(struct call_node *node, size_t metric)
+struct cost *call_node_find_cost(const struct call_node *node, size_t metric)
 {
     array_for_each (cost, &node->costs)
         if (cost->metric == metric)
             return cost;
-    struct cost *cost = array_push(&node->costs);
+    return NULL;
+}
+
+struct cost *call_node_cost(struct call_node *node, size_t metric)
+{
+    struct cost *cost = call_node_find_cost(node, metric) ?: array_push(&node->costs);
     cost->metric = metric;
     return cost;
 }

@@ -1,8 +1,10 @@
 /* The tree of regions, summed over threads and ranks. Names are pooled, and compared by address. */
 #pragma once
 
-#include "analysis/curve.h"
+#include <string.h>
+
 #include "analysis/figures.h"
+#include "analysis/region_fit.h"
 #include "base/hash.h"
 
 /* No more than this lies between two traced calls of a tiny region while it is hot. */
@@ -19,19 +21,22 @@ struct cost {
     uint64_t exact_calls;
     double sampled; /* taken from a timeline, for `sampled_calls` calls of `sampled_ns` */
     uint64_t sampled_calls, sampled_ns;
+    struct correction correction; /* of `sampled` */
     /* Of a tiny region: its mean rate a nanosecond is their quotient. */
     double rate_sum, rate_weight;
-    double extra;  /* reckoned for the calls that are not in the records */
-    bool is_known; /* from the timeline or by reckoning */
-    bool is_share; /* of a timeline that other threads used meanwhile */
+    double extra;    /* reckoned for the calls that are not in the records */
+    bool is_known;   /* from the timeline or by reckoning */
+    double ceded_ns; /* of `sampled_ns`, what went to threads that used the timeline meanwhile */
+    bool lacks_cpu_time; /* of a thread that ceded some */
 };
 
 /* One call of a region, or several while all the curves are straight, which are costed as one. */
 struct batch {
-    struct stay stay;
-    uint64_t calls, long_calls_ns;
-    uint64_t until; /* the next point of any curve */
-    double weight;  /* as a sample of the untraced calls */
+    uint64_t begin, end;
+    uint64_t calls, ns, long_calls_ns;
+    struct share shares[SCOPE_ONCE + 1]; /* of the timelines of each scope */
+    uint64_t until;                      /* the next point of any curve */
+    double weight;                       /* as a sample of the untraced calls */
 };
 
 struct call_node {
@@ -45,6 +50,8 @@ struct call_node {
     bool has_children;              /* processes, whose work it covers */
     bool is_shown;                  /* it or a region inside it has calls */
     bool in_focus; /* it is the region that was asked for or lies in it, or none was asked for */
+    bool is_too_short; /* for some counter to have been estimated */
+    uint8_t term;      /* see region_fit.h; TERM_OUTSIDE if it has none of its own */
 
     struct calls calls;
     double overhead_ns; /* of its own begins and ends */
@@ -55,8 +62,8 @@ struct call_node {
 
     /* Of the thread and the run that are being read. */
     struct calls thread_calls;
-    uint64_t last_call; /* when it began */
-    struct batch batch;
+    uint64_t last_call;  /* when it began */
+    struct batch *batch; /* NULL until it has calls */
     bool in_run;
     uint64_t run_ns;
 
@@ -89,6 +96,8 @@ void call_tree_end_thread(struct call_tree *tree, const char *label, double pair
 /* `label` is NULL outside a job. */
 void call_tree_end_run(struct call_tree *tree, const char *label);
 
+/* NULL if there is none. */
+struct cost *call_node_find_cost(const struct call_node *node, size_t metric);
 /* Adds it if there is none. It lasts until the next call for this node. */
 struct cost *call_node_cost(struct call_node *node, size_t metric);
 
@@ -99,3 +108,12 @@ static inline bool call_node_opens_focus(const struct call_node *node)
 
 /* Whether `name` is a region's own, or its path. */
 bool region_is_named(const struct region_summary *region, const char *name);
+
+/*
+ * Power stays within a small factor of its mean, so a short call's share of an interval is near
+ * the truth. Events can all fall inside the call, or all outside it.
+ */
+static inline bool region_needs_long_calls(const struct metric_summary *metric)
+{
+    return strcmp(metric->unit, "J") != 0;
+}

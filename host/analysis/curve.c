@@ -4,15 +4,6 @@
 
 #include "analysis/tally.h"
 
-#define NEGLIGIBLE_OVERLAP 0.01
-
-/* Of the stretch from one point to the next. */
-struct curve_use {
-    double partial_ns;    /* of uses that begin or end in it */
-    int64_t crossing;     /* how many more uses span all of it than spanned the one before */
-    size_t shared_before; /* how many earlier stretches were divided, and rose */
-};
-
 static double on_line(const struct curve_point *a, const struct curve_point *b, uint64_t time)
 {
     if (time >= b->time)
@@ -56,6 +47,19 @@ static void thin(struct curve *curve)
     curve->points.count = kept;
 }
 
+void curve_add_point(struct curve *curve, struct curve_point point)
+{
+    struct curve_point *last =
+        curve->points.count ? &curve->points.items[curve->points.count - 1] : NULL;
+    if (last && point.time <= last->time) {
+        last->value = point.value;
+        return;
+    }
+    if (curve->points.count == curve->most)
+        thin(curve);
+    *array_push(&curve->points) = point;
+}
+
 void curve_add(struct curve *curve, uint64_t time, union trace_value value, bool restart)
 {
     const struct trace_metric *metric = curve->series->metric;
@@ -69,13 +73,10 @@ void curve_add(struct curve *curve, uint64_t time, union trace_value value, bool
     else if (!restart)
         curve->total += tally_difference(metric->type, curve->stored, value);
     curve->stored = value;
-    if (curve->points.count == curve->most)
-        thin(curve);
-    *array_push(&curve->points) = (struct curve_point){time, curve->total * curve->factor};
+    curve_add_point(curve, (struct curve_point){time, curve->total * curve->factor});
 }
 
-/* The point that begins the stretch which holds `time`, or the nearest stretch. */
-static size_t locate(struct curve *curve, uint64_t time)
+size_t curve_locate(struct curve *curve, uint64_t time)
 {
     const struct curve_point *points = curve->points.items;
     if (points[curve->cursor].time <= time && time < points[curve->cursor + 1].time)
@@ -91,81 +92,21 @@ static size_t locate(struct curve *curve, uint64_t time)
     return curve->cursor = low;
 }
 
-static double value_at(struct curve *curve, uint64_t time)
-{
-    const struct curve_point *point = &curve->points.items[locate(curve, time)];
-    return on_line(point, point + 1, time);
-}
-
 uint64_t curve_next_point(struct curve *curve, uint64_t time)
 {
-    const struct curve_point *point = &curve->points.items[locate(curve, time)];
+    const struct curve_point *point = &curve->points.items[curve_locate(curve, time)];
     return time < point[0].time ? point[0].time : time < point[1].time ? point[1].time : UINT64_MAX;
 }
 
-static struct stay covered(const struct curve *curve, struct stay stay)
+double curve_slope(struct curve *curve, uint64_t time)
 {
-    const struct curve_point *points = curve->points.items;
-    struct span extent = {points[0].time, points[curve->points.count - 1].time};
-    uint64_t begin = span_clamp(&extent, stay.begin), end = span_clamp(&extent, stay.end);
-    return (struct stay){begin, end, stay.ns < end - begin ? stay.ns : end - begin};
-}
-
-uint64_t curve_covered_ns(const struct curve *curve, struct stay stay)
-{
-    return covered(curve, stay).ns;
-}
-
-double curve_rise(struct curve *curve, struct stay stay)
-{
-    double before = value_at(curve, stay.begin), rise = value_at(curve, stay.end) - before;
-    uint64_t length = stay.end - stay.begin;
-    return stay.ns == length ? rise : rise * (double)stay.ns / (double)length;
-}
-
-void curve_use(struct curve *curve, struct stay stay)
-{
-    const struct curve_point *points = curve->points.items;
-    stay = covered(curve, stay);
-    uint64_t begin = stay.begin, end = stay.begin + stay.ns;
-    if (!curve->use)
-        curve->use = xcalloc(curve->points.count, sizeof *curve->use);
-    size_t first = locate(curve, begin), last = locate(curve, end);
-    curve->use[first].crossing++;
-    curve->use[last].crossing--;
-    curve->use[first].partial_ns -= (double)(begin - points[first].time);
-    curve->use[last].partial_ns += (double)(end - points[last].time);
-}
-
-void curve_share(struct curve *curve)
-{
-    if (!curve->use)
-        return;
-    struct curve_point *points = curve->points.items;
-    int64_t crossing = 0;
-    double before = points[0].value;
-    for (size_t i = 0; i + 1 < curve->points.count; i++) {
-        crossing += curve->use[i].crossing;
-        uint64_t ns = points[i + 1].time - points[i].time;
-        double threads = (double)crossing + (ns ? curve->use[i].partial_ns / (double)ns : 0);
-        double rise = points[i + 1].value - before;
-        before = points[i + 1].value;
-        points[i + 1].value = points[i].value + rise / fmax(1, threads);
-        bool is_shared = threads > 1 + NEGLIGIBLE_OVERLAP && rise != 0;
-        curve->use[i + 1].shared_before = curve->use[i].shared_before + is_shared;
-    }
-}
-
-bool curve_is_shared(struct curve *curve, struct stay stay)
-{
-    if (!curve->use || stay.ns == 0)
-        return false;
-    size_t first = locate(curve, stay.begin), last = locate(curve, stay.end - 1);
-    return curve->use[last + 1].shared_before > curve->use[first].shared_before;
+    const struct curve_point *point = &curve->points.items[curve_locate(curve, time)];
+    if (time < point[0].time || time >= point[1].time)
+        return NAN;
+    return (point[1].value - point[0].value) / (double)(point[1].time - point[0].time);
 }
 
 void curve_free(struct curve *curve)
 {
     free(curve->points.items);
-    free(curve->use);
 }

@@ -1,16 +1,22 @@
 /*
  * Energy and counters of regions, from the timelines. A host at a time: its counters become curves,
- * the threads in regions divide each curve among them, and each call takes what it spans.
+ * the threads divide each curve among them, and each call takes what it spans. A fit then corrects
+ * that for what happened between the readings.
  */
 #include <sys/param.h>
 
 #include "analysis/call_walk.h"
+#include "analysis/region_terms.h"
 #include "analysis/sources.h"
 #include "base/clock.h"
+#include "link/call_table.h"
+
+enum { MOST_CPU_POINTS = 1 << 18 };
 
 struct costing {
     struct digest *digest;
-    const bool *wanted;       /* by metric */
+    const bool *wanted; /* by metric */
+    struct terms terms;
     double walks, walks_done; /* through threads, for the progress */
 
     /* The host and the run in hand. */
@@ -26,8 +32,10 @@ struct visit {
     const struct archive *archive;
     const struct region_thread *entry;
     const struct trace_location *thread;
-    ARRAY(struct source *) chosen; /* one for each metric */
-    void (*take)(const struct visit *visit, struct call_node *node);
+    ARRAY(struct source *) chosen;               /* one for each metric */
+    const struct shares *shares[SCOPE_ONCE + 1]; /* of those, by scope */
+    struct curve cpu;                            /* the thread's CPU time, if it shares any */
+    uint64_t claimed; /* the time up to which it has claimed its shares */
     ARRAY(struct call_node *) batched;
     struct call_walk walk;
 };
@@ -36,14 +44,15 @@ static struct visit visit_of(struct costing *costing, const struct part *part,
                              const struct region_thread *entry)
 {
     const struct archive *archive = &costing->digest->archives.items[part->archive];
-    return (struct visit){costing, archive, entry,
-                          archive->trace->locations.items[entry->location]};
+    return (struct visit){costing, archive, entry, archive->trace->locations.items[entry->location],
+                          .cpu.most = MOST_CPU_POINTS};
 }
 
 static void visit_free(struct visit *visit)
 {
     free(visit->chosen.items);
     free(visit->batched.items);
+    curve_free(&visit->cpu);
     call_walk_free(&visit->walk);
 }
 
@@ -83,49 +92,6 @@ static void choose_among(struct visit *visit, const struct sources *sources)
     }
 }
 
-/*
- * A tiny region has records of a burst of calls at its start, of some every second after that, and
- * of all long ones. Each short one stands for the untraced calls since the one before.
- */
-static double weight_as_sample(const struct call *call)
-{
-    uint64_t before = call->node->last_call, ns = call->end - call->begin;
-    call->node->last_call = call->begin;
-    if (!call->node->summary->untraced || !before || before > call->begin || !ns || ns >= NS_PER_MS)
-        return 0;
-    return (double)MIN(call->begin - before, (uint64_t)TRICKLE_NS);
-}
-
-static void begin_batch(struct visit *visit, const struct call *call)
-{
-    struct batch *batch = &call->node->batch;
-    if (batch->calls)
-        visit->take(visit, call->node);
-    else
-        *array_push(&visit->batched) = call->node;
-    *batch = (struct batch){.stay.begin = call->begin, .until = UINT64_MAX};
-    array_for_each (source, &visit->chosen) {
-        uint64_t next = curve_next_point(&(*source)->curve, call->begin);
-        batch->until = MIN(batch->until, next);
-    }
-}
-
-static void on_call(void *context, const struct call *call)
-{
-    struct visit *visit = context;
-    struct batch *batch = &call->node->batch;
-    if (!call->node->in_focus)
-        return;
-    if (call->end >= batch->until)
-        begin_batch(visit, call);
-    uint64_t ns = call->end - call->begin;
-    batch->calls++;
-    batch->stay.end = call->end;
-    batch->stay.ns += ns;
-    batch->long_calls_ns += (int64_t)ns >= visit->costing->digest->summary->interval_ns ? ns : 0;
-    batch->weight += weight_as_sample(call);
-}
-
 static int on_enter(void *context, const struct trace_boundary *boundary)
 {
     struct visit *visit = context;
@@ -148,41 +114,83 @@ static void on_progress(void *context, double done)
     digest_progress(costing->digest, STAGE_REGIONS, (costing->walks_done + done) / costing->walks);
 }
 
-/* Gives `take` each region whose batch is full. */
-static int walk_thread(struct visit *visit, void (*take)(const struct visit *, struct call_node *))
+static int on_cpu_time(void *context, const struct trace_boundary *boundary)
 {
-    if (visit->chosen.count == 0)
-        return 0;
+    struct visit *visit = context;
+    for (size_t i = 0; i < boundary->attribute_count; i++) {
+        const struct trace_attribute *attribute = &boundary->attributes[i];
+        if (attribute->type == TRACE_INT64 && strcmp(attribute->name, CALL_CPU_ATTRIBUTE) == 0)
+            curve_add_point(&visit->cpu,
+                            (struct curve_point){boundary->time + (uint64_t)visit->archive->shift,
+                                                 (double)attribute->value.i});
+    }
+    return 0;
+}
+
+/* Once the sources are chosen and have their shares. */
+static int read_cpu_time(struct visit *visit)
+{
+    bool shares_any = false;
+    array_for_each (source, &visit->chosen) {
+        visit->shares[(*source)->curve.series->scope] = (*source)->shares;
+        shares_any |= (*source)->shares != NULL;
+    }
+    struct trace_visitor visitor = {
+        .context = visit, .enter = on_cpu_time, .leave = on_cpu_time, .wants_attributes = true};
+    return shares_any ? trace_read_some(visit->archive->trace, &visit->thread, 1, &visitor) : 0;
+}
+
+/* Gives `finish` each call. */
+static int walk_thread(struct visit *visit, void (*finish)(void *visit, const struct call *call))
+{
+    int error = read_cpu_time(visit);
+    if (error || visit->chosen.count == 0)
+        return error;
     const struct digest *digest = visit->costing->digest;
-    visit->take = take;
     visit->walk = (struct call_walk){.tree = digest->tree,
                                      .names = visit->archive->regions,
                                      .span = digest->span,
                                      .context = visit,
-                                     .finish = on_call};
-    int error = trace_read_some(visit->archive->trace, &visit->thread, 1,
-                                &(struct trace_visitor){.context = visit,
-                                                        .enter = on_enter,
-                                                        .leave = on_leave,
-                                                        .progress = {on_progress, visit->costing}});
+                                     .finish = finish};
+    error = trace_read_some(visit->archive->trace, &visit->thread, 1,
+                            &(struct trace_visitor){.context = visit,
+                                                    .enter = on_enter,
+                                                    .leave = on_leave,
+                                                    .progress = {on_progress, visit->costing}});
     call_walk_end(&visit->walk, visit->entry->last);
-    array_for_each (node, &visit->batched) {
-        take(visit, *node);
-        (*node)->batch = (struct batch){0};
-        (*node)->last_call = 0;
-    }
     visit->costing->walks_done++;
     return error;
 }
 
-static void use_curves(const struct visit *visit, struct call_node *node)
+static void claim_until(struct visit *visit, uint64_t end, bool is_in_region)
 {
-    array_for_each (source, &visit->chosen)
-        if (call_node_opens_focus(node) && !(*source)->among->is_divided)
-            curve_use(&(*source)->curve, node->batch.stay);
+    const struct shares *done[SCOPE_ONCE + 1];
+    size_t count = 0;
+    array_for_each (source, &visit->chosen) {
+        bool is_new = (*source)->shares && !(*source)->among->is_divided;
+        for (size_t i = 0; i < count; i++)
+            is_new &= done[i] != (*source)->shares;
+        if (!is_new)
+            continue;
+        done[count++] = (*source)->shares;
+        shares_claim((*source)->shares, &visit->cpu, visit->claimed, end, is_in_region);
+    }
+    visit->claimed = end;
 }
 
-static int note_uses(struct costing *costing, const struct part *part)
+/* A thread keeps its share between its calls too, unless one region is to get all. */
+static void claim_call(void *context, const struct call *call)
+{
+    struct visit *visit = context;
+    if (!call_node_opens_focus(call->node))
+        return;
+    if (visit->claimed && !visit->walk.tree->focus)
+        claim_until(visit, call->begin, false);
+    visit->claimed = call->begin;
+    claim_until(visit, call->end, true);
+}
+
+static int claim_shares(struct costing *costing, const struct part *part)
 {
     int error = 0;
     for (size_t i = 0; i < part->region_threads.count && !error; i++) {
@@ -191,62 +199,216 @@ static int note_uses(struct costing *costing, const struct part *part)
         if (part == costing->part)
             choose_among(&visit, costing->of_run);
         choose_among(&visit, costing->of_host);
-        error = walk_thread(&visit, use_curves);
+        error = walk_thread(&visit, claim_call);
     }
     return error;
 }
 
-/* Of the run in hand, and of its host unless that is done. It takes a walk through their threads.
- */
+/* Returns false if the parts have only one thread with regions. */
+static bool share_among(const struct digest *digest, struct sources *sources,
+                        const struct part *const *parts, size_t count)
+{
+    uint64_t threads = 0, records = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct trace *trace = digest->archives.items[parts[i]->archive].trace;
+        threads += parts[i]->region_threads.count;
+        array_for_each (entry, &parts[i]->region_threads)
+            records += trace->locations.items[entry->location]->records;
+    }
+    if (threads > 1)
+        sources_share(sources, records);
+    return threads > 1;
+}
+
+/* Of the run in hand, and of its host unless that is done. It takes a walk through the threads. */
 static int divide_curves(struct costing *costing)
 {
-    bool has_host = !costing->of_host->is_divided && costing->of_host->count;
-    size_t count = has_host ? costing->part_count : 1, threads = 0;
-    const struct part *const *parts =
-        has_host ? (const struct part *const *)costing->parts : &costing->part;
-    for (size_t i = 0; i < count; i++)
-        threads += parts[i]->region_threads.count;
+    const struct part *const *parts = (const struct part *const *)costing->parts;
+    bool run_is_shared = share_among(costing->digest, costing->of_run, &costing->part, 1);
+    bool host_is_shared =
+        !costing->of_host->is_divided && costing->of_host->count &&
+        share_among(costing->digest, costing->of_host, parts, costing->part_count);
     int error = 0;
-    for (size_t i = 0; i < count && threads > 1 && !error; i++)
-        error = note_uses(costing, parts[i]);
+    for (size_t i = 0; i < costing->part_count && !error; i++)
+        if (host_is_shared || (run_is_shared && parts[i] == costing->part))
+            error = claim_shares(costing, parts[i]);
     sources_divide(costing->of_run);
     sources_divide(costing->of_host);
     return error;
 }
 
-/* The stored total jumps when a slow domain is read, so the domains' own curves are added. */
-static double rise_of(const struct visit *visit, struct curve *curve, struct stay stay)
+/* What a batch took of one curve. What lies beyond the readings is reckoned from the rest. */
+struct use {
+    double rise, ceded_ns;
+    uint64_t ns;
+};
+
+/* `ns` that lie in one stretch with `time`, or beyond the readings. */
+static void use_stretch(struct source *source, uint64_t time, uint64_t ns, struct share share,
+                        struct use *use)
 {
-    double joules = NAN;
-    for (size_t i = 0; curve->series->energy == ENERGY_TOTAL && i < visit->chosen.count; i++) {
-        struct curve *domain = &visit->chosen.items[i]->curve;
-        if (domain->series->energy == ENERGY_IN_TOTAL)
-            joules = (isnan(joules) ? 0 : joules) + curve_rise(domain, stay);
-    }
-    return isnan(joules) ? curve_rise(curve, stay) : joules;
+    double slope = curve_slope(&source->curve, time);
+    if (isnan(slope))
+        return;
+    use->rise += slope * share_ns(share);
+    use->ceded_ns += slope != 0 ? (double)ns - share_ns(share) : 0;
+    use->ns += ns;
 }
 
-static void charge(const struct visit *visit, struct call_node *node)
+static struct use use_curve(struct visit *visit, struct source *source,
+                            const struct call_node *node)
 {
-    const struct batch *batch = &node->batch;
-    node->long_calls_ns += batch->long_calls_ns;
+    const struct batch *batch = node->batch;
+    struct use use = {0};
+    if (batch->end < batch->until) {
+        use_stretch(source, batch->begin, batch->ns, batch->shares[source->curve.series->scope],
+                    &use);
+        return use;
+    }
+    for (uint64_t begin = batch->begin, end; begin < batch->end; begin = end) {
+        uint64_t next = curve_next_point(&source->curve, begin);
+        end = MIN(next, batch->end);
+        use_stretch(source, begin, end - begin, shares_of(source->shares, &visit->cpu, begin, end),
+                    &use);
+    }
+    return use;
+}
+
+static void charge_use(const struct visit *visit, const struct source *source,
+                       struct call_node *node, struct use use)
+{
+    const struct summary *summary = visit->costing->digest->summary;
+    const struct batch *batch = node->batch;
+    if ((int64_t)node->calls.max_ns < summary->interval_ns &&
+        region_needs_long_calls(&summary->metrics.items[source->metric])) {
+        node->is_too_short |= !call_node_find_cost(node, source->metric);
+        return;
+    }
+    struct cost *cost = call_node_cost(node, source->metric);
+    if (use.ns > 0) {
+        cost->rate_sum += batch->weight * use.rise / (double)use.ns;
+        cost->rate_weight += batch->weight;
+    }
     /* The chosen region shares only with its own calls, whose shares add up again. */
-    bool has_all_shares = visit->walk.tree->focus && call_node_opens_focus(node);
+    if (!(visit->walk.tree->focus && call_node_opens_focus(node))) {
+        cost->ceded_ns += use.ceded_ns;
+        cost->lacks_cpu_time |= use.ceded_ns > 0 && visit->cpu.points.count == 0;
+    }
+    cost->sampled += use.rise;
+    cost->sampled_ns += use.ns;
+    cost->is_known |= use.ns > 0 || batch->ns == 0;
+    cost->sampled_calls += use.ns == batch->ns ? batch->calls : 0;
+}
+
+static void charge_batch(struct visit *visit, struct call_node *node)
+{
+    node->long_calls_ns += node->batch->long_calls_ns;
+    struct source *total = NULL;
+    double joules = 0;
     array_for_each (source, &visit->chosen) {
-        struct curve *curve = &(*source)->curve;
-        struct cost *cost = call_node_cost(node, (*source)->metric);
-        /* What lies beyond the readings is reckoned from the rest, as untraced calls are. */
-        uint64_t ns = curve_covered_ns(curve, batch->stay);
-        double rise = rise_of(visit, curve, batch->stay);
-        if (ns > 0) {
-            cost->rate_sum += batch->weight * rise / (double)ns;
-            cost->rate_weight += batch->weight;
+        if ((*source)->is_sum) {
+            total = *source;
+            continue;
         }
-        cost->is_share |= !has_all_shares && curve_is_shared(curve, batch->stay);
-        cost->sampled += rise;
-        cost->sampled_ns += ns;
-        cost->is_known |= ns > 0 || batch->stay.ns == 0;
-        cost->sampled_calls += ns == batch->stay.ns ? batch->calls : 0;
+        struct use use = use_curve(visit, *source, node);
+        joules += (*source)->curve.series->energy == ENERGY_IN_TOTAL ? use.rise : 0;
+        charge_use(visit, *source, node, use);
+    }
+    if (total) {
+        struct use use = use_curve(visit, total, node);
+        use.rise = joules;
+        charge_use(visit, total, node, use);
+    }
+}
+
+/*
+ * A tiny region has records of a burst of calls at its start, of some every second after that, and
+ * of all long ones. Each short one stands for the untraced calls since the one before.
+ */
+static double weight_as_sample(const struct call *call)
+{
+    uint64_t before = call->node->last_call, ns = call->end - call->begin;
+    call->node->last_call = call->begin;
+    if (!call->node->summary->untraced || !before || before > call->begin || !ns || ns >= NS_PER_MS)
+        return 0;
+    return (double)MIN(call->begin - before, (uint64_t)TRICKLE_NS);
+}
+
+static void begin_batch(struct visit *visit, const struct call *call)
+{
+    struct call_node *node = call->node;
+    if (node->batch) {
+        charge_batch(visit, node);
+    } else {
+        node->batch = xcalloc(1, sizeof *node->batch);
+        *array_push(&visit->batched) = node;
+    }
+    *node->batch = (struct batch){.begin = call->begin, .until = UINT64_MAX};
+    array_for_each (source, &visit->chosen) {
+        uint64_t next = curve_next_point(&(*source)->curve, call->begin);
+        node->batch->until = MIN(node->batch->until, next);
+    }
+}
+
+static void fit_call(struct visit *visit, const struct call *call)
+{
+    array_for_each (at, &visit->chosen) {
+        struct source *source = *at;
+        if (source->is_sum)
+            continue;
+        if (!source->fit)
+            source->fit = fit_new(&source->curve, &visit->costing->terms);
+        fit_note(source->fit, &(struct term_call){call->node->term, call->begin, call->end,
+                                                  visit->thread, source->shares, &visit->cpu});
+    }
+}
+
+static void batch_call(void *context, const struct call *call)
+{
+    struct visit *visit = context;
+    if (!call->node->in_focus)
+        return;
+    if (call->node->term != TERM_OUTSIDE)
+        fit_call(visit, call);
+    if (!call->node->batch || call->end >= call->node->batch->until)
+        begin_batch(visit, call);
+    struct batch *batch = call->node->batch;
+    uint64_t ns = call->end - call->begin;
+    batch->calls++;
+    batch->end = call->end;
+    batch->ns += ns;
+    batch->long_calls_ns += (int64_t)ns >= visit->costing->digest->summary->interval_ns ? ns : 0;
+    batch->weight += weight_as_sample(call);
+    for (size_t scope = 0; scope < COUNT_OF(batch->shares); scope++)
+        share_add(&batch->shares[scope],
+                  shares_of(visit->shares[scope], &visit->cpu, call->begin, call->end), 1);
+}
+
+static void add_correction(struct call_node *node, size_t metric, struct correction correction)
+{
+    struct cost *cost = call_node_find_cost(node, metric);
+    if (!cost)
+        return;
+    cost->correction.shift += correction.shift;
+    cost->correction.bound += correction.bound;
+}
+
+/* Once all threads that use these sources have been charged. */
+static void solve_fits(const struct costing *costing, const struct sources *sources)
+{
+    const struct source *total = NULL;
+    array_for_each (source, sources)
+        total = source->is_sum ? source : total;
+    array_for_each (source, sources) {
+        if (!source->fit)
+            continue;
+        struct correction corrections[MOST_TERMS];
+        fit_solve(source->fit, corrections);
+        for (size_t term = TERM_FIRST_REGION; term < costing->terms.count; term++) {
+            add_correction(costing->terms.nodes[term], source->metric, corrections[term]);
+            if (total && source->curve.series->energy == ENERGY_IN_TOTAL)
+                add_correction(costing->terms.nodes[term], total->metric, corrections[term]);
+        }
     }
 }
 
@@ -262,7 +424,15 @@ static int cost_thread(struct costing *costing, const struct region_thread *entr
     array_for_each (source, &visit.chosen)
         if (!error && !(*source)->among->is_divided)
             error = divide_curves(costing);
-    return error ?: walk_thread(&visit, charge);
+    error = error ?: walk_thread(&visit, batch_call);
+    array_for_each (node, &visit.batched) {
+        charge_batch(&visit, *node);
+        free((*node)->batch);
+        (*node)->batch = NULL;
+        (*node)->last_call = 0;
+    }
+    solve_fits(costing, &own);
+    return error;
 }
 
 static int list_part(struct digest *digest, const struct part *part, struct sources *sources)
@@ -286,6 +456,7 @@ static int cost_part(struct costing *costing, const struct part *part)
     int error = list_part(costing->digest, part, &of_run) ?: sources_read(&of_run);
     for (size_t i = 0; i < part->region_threads.count && !error; i++)
         error = cost_thread(costing, &part->region_threads.items[i]);
+    solve_fits(costing, &of_run);
     costing->of_run = NULL;
     return error;
 }
@@ -306,6 +477,7 @@ static int cost_host(struct costing *costing, struct part *const *parts, size_t 
     for (size_t i = 0; i < count && !error; i++)
         if (parts[i]->region_threads.count)
             error = cost_part(costing, parts[i]);
+    solve_fits(costing, &of_host);
     costing->of_host = NULL;
     return error;
 }
@@ -335,7 +507,8 @@ int region_costs_estimate(struct digest *digest)
     AUTO_FREE bool *wanted = xcalloc(digest->measured, sizeof *wanted);
     if (!choose_metrics(digest, wanted))
         return 0;
-    struct costing costing = {.digest = digest, .wanted = wanted};
+    struct costing costing = {
+        .digest = digest, .wanted = wanted, .terms = terms_choose(digest->tree)};
     array_for_each (part, &digest->parts)
         costing.walks += 2 * (double)part->region_threads.count;
     AUTO_FREE struct part **sorted = parts_by_host(digest);
@@ -346,5 +519,6 @@ int region_costs_estimate(struct digest *digest)
         for (; count > 0; count--, parts++)
             archive_release(digest, &digest->archives.items[(*parts)->archive]);
     }
+    terms_apply_corrections(digest->tree);
     return error;
 }

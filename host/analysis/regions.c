@@ -6,6 +6,9 @@
 #include "base/clock.h"
 #include "base/fail.h"
 
+#define NEGLIGIBLE_OVERLAP 0.01
+#define LOOSE_BOUND 0.2
+
 static const char from_timeline[] = "taken from the timeline";
 static const char extrapolated[] = "reckoned, since the timeline does not hold all its calls";
 static const char too_short[] =
@@ -13,6 +16,10 @@ static const char too_short[] =
     "surroundings; use a shorter `run -i`, or `run --region-counters` for perf and PAPI events";
 static const char too_short_for_energy[] =
     "its calls are shorter than the energy counter can resolve";
+static const char loosely_bounded[] =
+    "it may be off by over 20%, as the readings are too few or too unsteady for its calls; run for "
+    "longer, or use a shorter `run -i`";
+static const char cpu_share[] = "a share, by CPU time, of what overlapping threads or ranks used";
 static const char equal_share[] = "an equal share of what overlapping threads or ranks used";
 static const char thread_share[] = "an equal share of what overlapping threads used, busy or not; "
                                    "`run --per-thread` tells them apart";
@@ -69,6 +76,7 @@ static void list_region(struct summary *summary, struct call_node *node)
         .percent = 100 * seconds_of(node->longest_thread_ns) / summary->seconds,
         .overhead_seconds = node->overhead_ns / NS_PER_S,
         .joules = NAN,
+        .joules_bound = NAN,
         .energy_marks = NO_MARKS,
         .threads = node->threads,
         .ranks = node->ranks,
@@ -123,12 +131,14 @@ static double cost_value(const struct call_node *node, const struct cost *cost)
     return cost->is_known ? cost->sampled + cost->extra : NAN;
 }
 
-static const struct cost *find_cost(const struct call_node *node, size_t metric)
+/* Why it is a share of a timeline that other threads used meanwhile, or NULL. */
+static const char *share_reason(const struct cost *cost, enum trace_scope scope)
 {
-    array_for_each (cost, &node->costs)
-        if (cost->metric == metric)
-            return cost;
-    return NULL;
+    if (cost->ceded_ns <= NEGLIGIBLE_OVERLAP * (double)cost->sampled_ns)
+        return NULL;
+    if (!cost->lacks_cpu_time)
+        return cpu_share;
+    return scope == SCOPE_RUN ? thread_share : equal_share;
 }
 
 /* What a region, or the run, used of a metric and in what time, less what its children explain. */
@@ -150,7 +160,7 @@ static double unexplained_ns(const struct call_node *node, const struct cost *co
 /* Where readings or records of some calls are missing, those are taken to be like the rest. */
 static void explain(struct call_node *node, size_t metric, struct remainder *remainder)
 {
-    struct cost *cost = (struct cost *)find_cost(node, metric);
+    struct cost *cost = call_node_find_cost(node, metric);
     bool is_untraced = has_untraced(node) && !(cost && is_exact(node, cost));
     if (is_untraced)
         remainder->untraced_ns += fmax(0, unexplained_ns(node, cost));
@@ -205,7 +215,7 @@ static void extrapolate(const struct digest *digest, struct call_node *parent)
         array_for_each (part, &digest->parts)
             ns += part->is_node ? 0 : part_seconds(digest, part) * NS_PER_S;
     for (size_t i = 0; i < digest->measured; i++) {
-        const struct cost *cost = find_cost(parent, i);
+        const struct cost *cost = call_node_find_cost(parent, i);
         double value = !parent->in_focus ? digest->summary->metrics.items[i].figures.total
                        : cost            ? cost_value(parent, cost)
                                          : NAN;
@@ -213,20 +223,38 @@ static void extrapolate(const struct digest *digest, struct call_node *parent)
     }
 }
 
+/* NaN for a region that was not fitted, and for a share, which is a convention. */
+static double energy_bound(const struct digest *digest, const struct call_node *node,
+                           const struct cost *cost)
+{
+    if (node->term == TERM_OUTSIDE || share_reason(cost, SCOPE_HOST))
+        return NAN;
+    /* A counter that moves less often than it is read books energy late, maybe always alike. */
+    double step = digest->energy_step, interval = (double)digest->summary->interval_ns / NS_PER_S;
+    double late = step > 1.5 * interval ? step : 0;
+    double watts = fmax(digest->summary->energy.mean_watts, digest->peak_watts);
+    return cost->correction.bound + cost->extra +
+           (late ? (double)node->calls.count * late * watts / 2 : 0);
+}
+
 static void set_energy(const struct digest *digest, const struct call_node *node,
                        const struct cost *cost)
 {
     struct region_summary *region = node->summary;
+    region->joules = cost_value(node, cost);
+    region->joules_bound =
+        is_exact(node, cost) || isnan(region->joules) ? NAN : energy_bound(digest, node, cost);
     struct marks found = NO_MARKS;
-    if (cost->is_share)
-        found.estimate = equal_share;
+    if (share_reason(cost, SCOPE_HOST))
+        found.estimate = share_reason(cost, SCOPE_HOST);
     else if (cost->sampled_calls != node->calls.count)
         found.estimate = extrapolated;
-    else if (region->mean_seconds < 2 * digest->energy_step)
+    else if (region->mean_seconds < (isnan(region->joules_bound) ? 2 : 1) * digest->energy_step)
         found.estimate = too_short_for_energy;
+    else if (region->joules_bound > LOOSE_BOUND * region->joules)
+        found.estimate = loosely_bounded;
     marks_add(&found, &digest->summary->energy.marks);
     found.missed = 0;
-    region->joules = cost_value(node, cost);
     region->energy_marks = found;
 }
 
@@ -236,10 +264,6 @@ static bool has_long_calls(const struct summary *summary, const struct call_node
            2 * node->long_calls_ns >= node->calls.ns;
 }
 
-/*
- * Power stays within a small factor of its mean, so a short call's share of an interval is near
- * the truth. Events can all fall inside the call, or all outside it.
- */
 static struct figures figures_of(const struct summary *summary, const struct call_node *node,
                                  const struct cost *cost)
 {
@@ -248,10 +272,10 @@ static struct figures figures_of(const struct summary *summary, const struct cal
     figures.total = cost_value(node, cost);
     if (is_exact(node, cost))
         figures.marks.estimate = metric->figures.marks.estimate;
-    else if (!has_long_calls(summary, node) && strcmp(metric->unit, "J") != 0)
+    else if (!has_long_calls(summary, node) && region_needs_long_calls(metric))
         figures.marks.invalid = too_short;
-    else if (cost->is_share)
-        figures.marks.estimate = metric->scope == SCOPE_RUN ? thread_share : equal_share;
+    else if (share_reason(cost, metric->scope))
+        figures.marks.estimate = share_reason(cost, metric->scope);
     else
         figures.marks.estimate =
             cost->sampled_calls == node->calls.count ? from_timeline : extrapolated;
@@ -265,6 +289,7 @@ static void list_costs(const struct digest *digest, const struct call_node *node
     const struct summary *summary = digest->summary;
     struct region_summary *region = node->summary;
     region->energy_marks.invalid = summary->energy.marks.invalid;
+    region->unknown = node->is_too_short ? too_short : NULL;
     AUTO_FREE struct figures *figures = derive_blank_figures(digest);
     array_for_each (cost, &node->costs) {
         const struct metric_summary *metric = &summary->metrics.items[cost->metric];
@@ -320,6 +345,7 @@ static void add_region(const struct summary *summary, struct region_summary *sum
     sum->mean_seconds = sum->seconds / (double)sum->calls;
     sum->overhead_seconds += region->overhead_seconds;
     sum->joules += region->joules;
+    sum->joules_bound += region->joules_bound;
     marks_add(&sum->energy_marks, &region->energy_marks);
     add_metrics(summary, sum, region);
     sum->threads = sum->ranks = (struct spread){0};

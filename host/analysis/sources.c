@@ -1,9 +1,12 @@
 #include "analysis/sources.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* For the curves that make the energy, and for the others: 512 KiB each. */
 enum { POINTS_TO_SHARE = 1 << 15, FEWEST_POINTS = 1 << 10 };
+/* Of a struct shares, which then takes at most 6 MiB. */
+enum { MOST_BINS = 1 << 18, FEWEST_BINS = 1 << 12, BINS_A_RECORD = 256 };
 
 static enum reach reach_of(const struct trace_series *series)
 {
@@ -63,6 +66,11 @@ static int on_sample(void *context, const struct trace_sample *sample)
 int sources_read(struct sources *sources)
 {
     share_points(sources);
+    bool has_domain = false;
+    array_for_each (source, sources)
+        has_domain |= source->curve.series->energy == ENERGY_IN_TOTAL;
+    array_for_each (source, sources)
+        source->is_sum = has_domain && source->curve.series->energy == ENERGY_TOTAL;
     int error = 0;
     for (size_t i = 0; i < sources->count && !error;) {
         const struct archive *archive = sources->items[i].archive;
@@ -77,16 +85,62 @@ int sources_read(struct sources *sources)
     return error;
 }
 
+static bool can_be_shared(const struct source *source)
+{
+    return source->curve.series->scope != SCOPE_THREAD && source->curve.points.count >= 2;
+}
+
+static bool have_same_users(const struct source *a, const struct source *b)
+{
+    return can_be_shared(a) && can_be_shared(b) &&
+           a->curve.series->process == b->curve.series->process;
+}
+
+static struct shares *new_shares(const struct sources *sources, const struct source *first,
+                                 size_t most_bins)
+{
+    uint64_t from = UINT64_MAX, to = 0;
+    array_for_each (source, sources) {
+        if (!have_same_users(source, first))
+            continue;
+        from = MIN(from, source->curve.points.items[0].time);
+        to = MAX(to, source->curve.points.items[source->curve.points.count - 1].time);
+    }
+    return shares_new(from, MAX(from, to), most_bins);
+}
+
+void sources_share(struct sources *sources, uint64_t records)
+{
+    size_t of_processes = 1;
+    array_for_each (source, sources)
+        of_processes += source->curve.series->scope == SCOPE_PROCESS;
+    size_t bins = FEWEST_BINS + MIN(records, MOST_BINS / BINS_A_RECORD) * BINS_A_RECORD;
+    array_for_each (first, sources) {
+        if (first->shares || !can_be_shared(first))
+            continue;
+        size_t most = first->curve.series->process ? FEWEST_BINS + bins / of_processes : bins;
+        struct shares *shares = *array_push(&sources->shares) = new_shares(sources, first, most);
+        array_for_each (source, sources)
+            if (have_same_users(source, first))
+                source->shares = shares;
+    }
+}
+
 void sources_divide(struct sources *sources)
 {
-    for (size_t i = 0; i < sources->count && !sources->is_divided; i++)
-        curve_share(&sources->items[i].curve);
+    for (size_t i = 0; i < sources->shares.count && !sources->is_divided; i++)
+        shares_settle(sources->shares.items[i]);
     sources->is_divided = true;
 }
 
 void sources_free(struct sources *sources)
 {
-    array_for_each (source, sources)
+    array_for_each (source, sources) {
+        fit_free(source->fit);
         curve_free(&source->curve);
+    }
+    array_for_each (shares, &sources->shares)
+        shares_free(*shares);
+    free(sources->shares.items);
     free(sources->items);
 }

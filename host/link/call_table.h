@@ -8,6 +8,9 @@
 
 #include "sampler/records.h"
 
+/* On some Enters and Leaves: what the thread's CPU clock then read. */
+#define CALL_CPU_ATTRIBUTE "metrihost::cpu_ns"
+
 /* One call path. The thread clears `begun` before it adds to `ns`, so no call counts twice. */
 struct call_slot {
     _Alignas(64) struct call_totals totals;
@@ -20,7 +23,8 @@ struct call_table {
     struct call_state state;
     uint32_t path_count;
     uint32_t counter_count;
-    struct call_slot paths[CALL_MOST_PATHS];
+    struct call_slot
+        paths[CALL_MOST_PATHS]; /* the `ns` of path 0 is the CPU time at `state.ended` */
     double counters[CALL_MOST_COUNTERS][CALL_MOST_PATHS]; /* inclusive, and unscaled */
 };
 

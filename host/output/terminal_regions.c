@@ -57,16 +57,27 @@ static void add_name(struct sheet *sheet, const struct region_summary *region)
     table_add_row(&sheet->table, "%*s%s", 2 * indent, "", region->name);
 }
 
+static double bound_percent(const struct region_summary *region)
+{
+    return region->joules > 0 ? 100 * region->joules_bound / region->joules : NAN;
+}
+
 static void print_tree(struct sheet *sheet, const struct shown *shown)
 {
     bool has_energy = sheet->summary->energy.measured;
+    bool has_bounds = false;
+    array_for_each (region, shown)
+        has_bounds |= has_energy && bound_percent(*region) >= 1;
     table_add_heading(&sheet->table, "Regions",
-                      TITLES("time", "of run", "calls", "exclusive", has_energy ? "energy" : NULL));
+                      TITLES("time", "of run", "calls", "exclusive", has_energy ? "energy" : NULL,
+                             has_bounds ? "+/-" : NULL));
     array_for_each (at, shown) {
         const struct region_summary *region = *at;
         add_name(sheet, region);
         if (region->open)
-            sheet_note(sheet, "a call was never ended, and counts until its thread's end");
+            sheet_note(
+                sheet,
+                "a call had no end of its own, and counts until that of its caller or thread");
         if (region->unknown && sheet->full)
             sheet_note(sheet, "no estimate of counters: %s", region->unknown);
         if (region->untraced)
@@ -80,6 +91,8 @@ static void print_tree(struct sheet *sheet, const struct shown *shown)
         if (has_energy)
             sheet_figure(sheet, STYLE_PLAIN, quantity_of(region->joules, "J"),
                          &region->energy_marks);
+        if (has_bounds)
+            sheet_plain(sheet, quantity_percent(bound_percent(region)));
     }
     table_print(&sheet->table, &sheet->screen);
     size_t hidden = sheet->summary->regions.count - shown->count;

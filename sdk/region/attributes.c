@@ -6,7 +6,11 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
+
 enum { MOST_METADATA = 4096 };
+/* A reading is a system call, and at this distance takes under 1% of a thread's time. */
+#define CPU_READING_PERIOD_NS (100 * NS_PER_US)
 
 static void fill(struct attribute *attribute, const char *key, enum attribute_type type,
                  uint64_t bits, const char *text)
@@ -38,6 +42,16 @@ size_t attributes_pack(const struct caller *caller, const struct frame *frame, c
         if (caller->attributes[i].since <= frame->path->totals.begun)
             end = pack(end, &caller->attributes[i]);
     return (size_t)(end - bytes);
+}
+
+size_t attributes_pack_cpu_time(struct caller *caller, uint64_t now, char *bytes)
+{
+    if (now < caller->next_cpu_reading)
+        return 0;
+    caller->next_cpu_reading = now + CPU_READING_PERIOD_NS;
+    struct attribute cpu_time;
+    fill(&cpu_time, CALL_CPU_ATTRIBUTE, ATTRIBUTE_INT64, clock_read(CLOCK_THREAD_CPUTIME_ID), NULL);
+    return (size_t)(pack(bytes, &cpu_time) - bytes);
 }
 
 /* The place after the last if the key is not set. */

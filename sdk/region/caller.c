@@ -50,6 +50,15 @@ static void record_name(struct caller *caller)
     channel_name(&caller->channel, THREAD_STREAM, name);
 }
 
+static void note_end(struct caller *caller, uint64_t time)
+{
+    struct timespec cpu;
+    if (clock_gettime(caller->cpu_clock, &cpu) == 0)
+        __atomic_store_n(&caller->paths[0].totals.ns,
+                         (uint64_t)cpu.tv_sec * NS_PER_S + (uint64_t)cpu.tv_nsec, __ATOMIC_RELAXED);
+    __atomic_store_n(&caller->table->state.ended, time, __ATOMIC_RELAXED);
+}
+
 /* Calls that are still open stay so; the recorder closes them at this time. */
 static void end_thread(void)
 {
@@ -60,7 +69,7 @@ static void end_thread(void)
     pthread_mutex_lock(&process.lock);
     DL_DELETE(process.callers, caller);
     pthread_mutex_unlock(&process.lock);
-    caller->table->state.ended = fast_clock_now(&caller->clock);
+    note_end(caller, fast_clock_now(&caller->clock));
     record_name(caller);
     channel_end(&caller->channel, THREAD_STREAM, caller->table->state.ended, END_THREAD_GONE);
     ring_close(&caller->channel.ring);
@@ -85,7 +94,7 @@ __attribute__((destructor(101))) static void end_process(void)
     if (pthread_mutex_trylock(&process.lock) != 0)
         return; /* exit may have come from a signal handler */
     for (struct caller *caller = process.callers; caller; caller = caller->next)
-        __atomic_store_n(&caller->table->state.ended, clock_now(), __ATOMIC_RELAXED);
+        note_end(caller, clock_now());
     pthread_mutex_unlock(&process.lock);
     if (caller_of_thread && !caller_of_thread->is_busy)
         end_thread();
@@ -184,6 +193,7 @@ static struct caller *new_caller(void)
     caller->top->path = caller->paths;
     caller->unknown.is_left_out = true;
     caller->clock.has_tsc = process.has_tsc;
+    pthread_getcpuclockid(pthread_self(), &caller->cpu_clock);
     return caller;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <time.h>
 
 #include "fast_clock.h"
 #include "link/boundary.h"
@@ -81,6 +82,8 @@ struct caller {
     size_t mapped; /* of the table */
     struct channel channel;
     uint64_t next_traced;
+    uint64_t next_cpu_reading;
+    clockid_t cpu_clock;
     uint32_t warnings;
     uint32_t limits_met;
     struct caller *prev, *next;

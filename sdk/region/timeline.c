@@ -10,6 +10,11 @@ enum { PATH_BURST = 5000, THREAD_BURST = 50000, PROCESS_BURST = 500000 };
 #define PROCESS_PERIOD_NS (100 * NS_PER_US)
 #define RETRY_NS (250 * NS_PER_MS)
 
+struct boundary {
+    struct record_boundary record;
+    char attributes[ATTRIBUTES_MOST_BYTES];
+};
+
 static bool take(uint64_t *next, uint64_t now, uint64_t period, uint64_t burst)
 {
     if (now < *next)
@@ -49,13 +54,12 @@ void timeline_offer(struct caller *caller)
 
 static bool write_enter(struct caller *caller, const struct frame *frame)
 {
-    struct {
-        struct record_boundary record;
-        char attributes[ATTRIBUTES_MOST_BYTES];
-    } out;
+    struct boundary out;
     out.record = (struct record_boundary){
         {.type = RECORD_ENTER}, frame->path->id, .time = frame->path->totals.begun};
     size_t size = attributes_pack(caller, frame, out.attributes);
+    if (out.record.time == caller->clock.last) /* the Enter is not late */
+        size += attributes_pack_cpu_time(caller, out.record.time, out.attributes + size);
     return channel_record(&caller->channel, &out.record.header, sizeof out.record + size, NULL);
 }
 
@@ -78,7 +82,14 @@ void timeline_leave(struct caller *caller, uint64_t now, uint16_t flags)
     timeline_enter(caller);
     if (caller->top->state != FRAME_TRACED)
         return;
-    struct record_boundary record = {
-        {.type = RECORD_LEAVE, .flags = flags}, caller->top->path->id, .time = now};
-    caller_wrote(caller, channel_record(&caller->channel, &record.header, sizeof record, NULL));
+    struct path *path = caller->top->path;
+    struct boundary out;
+    out.record =
+        (struct record_boundary){{.type = RECORD_LEAVE, .flags = flags}, path->id, .time = now};
+    size_t size = attributes_pack_cpu_time(caller, now, out.attributes);
+    caller_wrote(caller, channel_record(&caller->channel, &out.record.header,
+                                        sizeof out.record + size, NULL));
+    /* The next call may be long too, and only an Enter in time has the CPU time. */
+    if (now - path->totals.begun >= TIMELINE_LONG_CALL_NS)
+        path->next_traced = MIN(path->next_traced, now);
 }

@@ -74,8 +74,10 @@ static void a_full_curve_stays_bounded_and_keeps_its_corner(void **state)
         at_corner = time == 31415 ? count : at_corner;
         count += (time < 31415 ? 1000 : 5000) + (uint64_t)rand_r(&seed) % 10;
     }
-    assert_true(fabs(curve_rise(&curve, (struct stay){0, 31415, 31415}) - (double)at_corner) <
-                5000);
+    double rise = 0;
+    for (uint64_t time = 0; time < 31415; time++)
+        rise += curve_slope(&curve, time);
+    assert_true(fabs(rise - (double)at_corner) < 5000);
 }
 
 int main(void)

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "link/call_table.h"
 #include "trace/convert/sample_number.h"
 
 static const struct {
@@ -84,11 +85,11 @@ static OTF2_AttributeRef attribute_ref(struct archive *archive, const char *name
     return attribute->ref;
 }
 
-static void list_attributes(struct call_writer *writer, const struct record_boundary *enter)
+static void list_attributes(struct call_writer *writer, const struct record_boundary *boundary)
 {
     enum { MOST_ATTRIBUTES = 64 }; /* an event must fit into a chunk */
     const struct call_attribute *attribute = NULL;
-    for (int i = 0; i < MOST_ATTRIBUTES && (attribute = calls_next_attribute(enter, attribute));
+    for (int i = 0; i < MOST_ATTRIBUTES && (attribute = calls_next_attribute(boundary, attribute));
          i++) {
         const char *name = (const char *)(attribute + 1);
         OTF2_AttributeRef ref = attribute_ref(writer->archive, name, attribute->type);
@@ -115,7 +116,7 @@ static void count_call(struct recorded_path *path, uint64_t begin, uint64_t end)
 static void leave(struct call_writer *writer, uint64_t time, bool was_left_open)
 {
     struct recorded_path *path = &writer->caller->paths.items[writer->top];
-    OTF2_EvtWriter_Leave(writer->otf2, NULL, time, path->region->index);
+    OTF2_EvtWriter_Leave(writer->otf2, writer->attributes, time, path->region->index);
     path->traced++;
     path->was_left_open |= was_left_open;
     if (path->entered >= path->as_of)
@@ -173,12 +174,17 @@ static void warn_of_open_calls(struct recording *recording, const struct recorde
 void archive_calls_write(struct call_writer *writer, struct recorded_caller *caller,
                          const struct record_boundary *record)
 {
-    /* Threads of two pid namespaces can share a location; then one waits, with its tree whole. */
+    /* Two threads that claim the same ids share a location; then one waits, with its tree whole. */
     if (!writer->top)
         writer->caller = caller;
     bool has_timeline = writer->caller == caller;
     if (record->path == 0) {
         warn_of_open_calls(writer->archive->recording, caller);
+        if (has_timeline && writer->top && caller->cpu_ns)
+            OTF2_AttributeList_AddInt64(
+                writer->attributes,
+                attribute_ref(writer->archive, CALL_CPU_ATTRIBUTE, ATTRIBUTE_INT64),
+                (int64_t)caller->cpu_ns);
         if (has_timeline)
             unwind(writer, 0, record->time);
         close_untraced(caller, record->time);
@@ -187,6 +193,7 @@ void archive_calls_write(struct call_writer *writer, struct recorded_caller *cal
     } else if (record->header.type == RECORD_ENTER) {
         enter(writer, record);
     } else if (unwind(writer, record->path, record->time)) {
+        list_attributes(writer, record);
         leave(writer, record->time, record->header.flags & LEAVE_UNMATCHED);
     }
 }

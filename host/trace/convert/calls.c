@@ -89,11 +89,12 @@ uint64_t calls_end_of(const struct recording *recording, const struct recorded_c
     return MAX(MIN(end, recording->latest), recording->header.time);
 }
 
-const struct call_attribute *calls_next_attribute(const struct record_boundary *enter,
+const struct call_attribute *calls_next_attribute(const struct record_boundary *boundary,
                                                   const struct call_attribute *previous)
 {
-    const char *at = previous ? (const char *)previous + previous->size : (const char *)(enter + 1);
-    size_t left = (size_t)((const char *)enter + enter->header.size - at);
+    const char *at =
+        previous ? (const char *)previous + previous->size : (const char *)(boundary + 1);
+    size_t left = (size_t)((const char *)boundary + boundary->header.size - at);
     const struct call_attribute *attribute = (const void *)at;
     if (left <= sizeof *attribute || attribute->size <= sizeof *attribute ||
         attribute->size > left || attribute->size % RECORD_ALIGNMENT ||

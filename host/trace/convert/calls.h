@@ -38,6 +38,7 @@ struct recorded_caller {
     uint32_t defined_count;
     ARRAY(struct recorded_counter) counters;
     struct call_state state;
+    uint64_t cpu_ns;    /* its CPU time at `state.ended`; 0 if unknown */
     bool is_shell;      /* its calls cover the work of its children */
     uint64_t last_seen; /* when the recorder let it go; 0 if the recorder died first */
     UT_hash_handle hh;
@@ -65,8 +66,8 @@ void calls_end_at_successors(struct recording *recording);
 /* When the thread ended, or else the time after which it is not known to have run. */
 uint64_t calls_end_of(const struct recording *recording, const struct recorded_caller *caller);
 
-/* Steps through an Enter's tail. NULL after the last attribute, and at a malformed one. */
-const struct call_attribute *calls_next_attribute(const struct record_boundary *enter,
+/* Steps through a boundary's tail. NULL after the last attribute, and at a malformed one. */
+const struct call_attribute *calls_next_attribute(const struct record_boundary *boundary,
                                                   const struct call_attribute *previous);
 
 void calls_free(struct recording *recording);

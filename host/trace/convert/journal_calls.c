@@ -89,8 +89,12 @@ int take_call_totals(struct parser *parser, const struct record_header *header)
         record->path >= CALL_MOST_PATHS || record->counter_count > CALL_MOST_COUNTERS ||
         header->size < sizeof *record + record->counter_count * sizeof(double))
         return -EBADMSG;
-    struct recorded_path *path =
-        calls_path(calls_caller(parser->recording, record->thread), record->path);
+    struct recorded_caller *caller = calls_caller(parser->recording, record->thread);
+    if (record->path == 0) {
+        caller->cpu_ns = record->totals.ns;
+        return 0;
+    }
+    struct recorded_path *path = calls_path(caller, record->path);
     path->totals = record->totals;
     if (!record->totals.calls)
         path->totals = (struct call_totals){.min_ns = UINT64_MAX};
