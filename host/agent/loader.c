@@ -129,14 +129,13 @@ void loader_drop_destructors(const struct link_map *library)
         size->d_un.d_val = 0;
 }
 
-bool loader_program_mentions(const char *text)
+bool loader_mentions(const struct link_map *library, const char *text)
 {
-    const struct link_map *program = dlmopen(LM_ID_BASE, NULL, RTLD_NOW);
-    const ElfW(Dyn) *names = find_entry(program, DT_STRTAB), *size = find_entry(program, DT_STRSZ);
+    const ElfW(Dyn) *names = find_entry(library, DT_STRTAB), *size = find_entry(library, DT_STRSZ);
     if (!names || !size)
         return false;
     uintptr_t start = names->d_un.d_ptr;
-    if (start < program->l_addr)
-        start += program->l_addr; /* most loaders have done this */
+    if (start < library->l_addr)
+        start += library->l_addr; /* most loaders have done this */
     return memmem((const void *)start, size->d_un.d_val, text, strlen(text)) != NULL;
 }

@@ -16,5 +16,5 @@ void loader_unlock(void);
 /* Keeps the loader from running the library's destructors at exit. */
 void loader_drop_destructors(const struct link_map *library);
 
-/* Whether the name of a symbol that the program's own file defines or imports holds `text`. */
-bool loader_program_mentions(const char *text);
+/* Whether the name of a symbol that the library defines or imports holds `text`. */
+bool loader_mentions(const struct link_map *library, const char *text);

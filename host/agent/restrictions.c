@@ -1,6 +1,7 @@
 /* Sees the program forbid itself what a reading needs: system calls, or the time-stamp counter. */
 #include <linux/seccomp.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -12,12 +13,17 @@
 /* Nothing tells which system calls a plugin makes, and a forbidden one kills the program. */
 static void withdraw(void)
 {
-    if (!measuring_end(PROCESS_EXITS))
+    bool may_share_memory = agent.pid && !measuring_is_on(); /* as the child of vfork does */
+    if (!agent.plan.variable || agent.is_restricted || may_share_memory)
         return;
+    measuring_end(PROCESS_EXITS);
     link_report(METRIHOST_LOSS, "metrihost",
                 "a process restricted its system calls with seccomp, so plugins inside it stopped "
                 "there, and its children are not measured; the events of -e are not affected");
     agent.is_restricted = true;
+    char *plan = getenv(PLAN_VARIABLE);
+    if (plan_is_in(&agent.plan, plan))
+        *plan = '\0'; /* for system and popen */
 }
 
 static void see_prctl(long option, long mode, long filter)

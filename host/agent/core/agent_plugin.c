@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/core/core.h"
+#include "agent/core/lookup.h"
 #include "agent/loader.h"
 #include "base/fail.h"
 #include "link/link.h"
@@ -60,16 +61,44 @@ bool agent_plugin_holds(const void *address)
     return false;
 }
 
+/*
+ * A program that links or preloads a plugin means it to see its data, so that instance is driven.
+ * One that Score-P has loaded is not in the global scope.
+ */
+static bool adopt_programs_instance(struct agent_plugin *plugin, const char *name)
+{
+    char symbol[PLUGIN_NAME_SIZE + 64];
+    snprintf(symbol, sizeof symbol, "SCOREP_MetricPlugin_%s_get_info", name);
+    if (!lookup_in_program(symbol))
+        return false;
+    struct plugin *loaded = &plugin->driver.plugin;
+    *loaded = (struct plugin){.free = lookup_in_program("free")};
+    snprintf(loaded->name, sizeof loaded->name, "%s", name);
+    plugin->library = dlopen(NULL, RTLD_NOW);
+    plugin->is_the_programs = true;
+    return true;
+}
+
+/* A tick may have interrupted the program while it holds a lock that such a plugin needs. */
+static bool uses_programs_libc(const struct agent_plugin *plugin)
+{
+    return plugin->is_the_programs || loader_mentions(plugin->library, "mallinfo");
+}
+
 void agent_plugin_load(struct agent_plugin *plugin, struct activity *activity)
 {
     struct driver *driver = &plugin->driver;
     *driver = (struct driver){.source = plugin->source, .activity = activity};
-    int error;
-    WATCHED(activity, CALLBACK_CONSTRUCTOR,
-            error = plugin_open(&driver->plugin, field_of(plugin->first_token, PLAN_NAME),
-                                field_of(plugin->first_token, PLAN_LIBRARY), &plugin->library));
+    const char *name = field_of(plugin->first_token, PLAN_NAME);
+    const char *library = field_of(plugin->first_token, PLAN_LIBRARY);
+    int error = 0;
+    if (!adopt_programs_instance(plugin, name))
+        WATCHED(activity, CALLBACK_CONSTRUCTOR,
+                error = plugin_open(&driver->plugin, name, library, &plugin->library));
     if (error)
         plugin->load_failure = strdup(fail_message());
+    else if (uses_programs_libc(plugin))
+        plugin->at_ticks = false;
 }
 
 static int initialize(struct agent_plugin *plugin)
@@ -82,24 +111,32 @@ static int initialize(struct agent_plugin *plugin)
             error = plugin_read_tables(&driver->plugin, plugin->library));
     if (error || (error = plugin_validate(&driver->plugin)))
         return error;
+    if (plugin->is_the_programs)
+        driver->plugin.has_extension = false; /* or the driver would free its names */
     plugin->asked_for_agent = driver->plugin.extension.needs_agent;
     return driver_initialize(driver, NULL, NULL);
+}
+
+void agent_plugin_refuse(const struct agent_plugin *plugin, const char *reason)
+{
+    if (agent->plan.may_refuse && !agent_refusal &&
+        asprintf(&agent_refusal, "plugin %s: %s", plugin->source, reason) < 0)
+        agent_refusal = NULL;
 }
 
 void agent_plugin_report_failure(const struct agent_plugin *plugin, struct channel *channel)
 {
     channel_problem(channel, METRIHOST_LOSS, plugin->source, "it failed inside %s: %s",
                     program_invocation_short_name, fail_message());
-    if (agent->plan.may_refuse && !agent_refusal &&
-        asprintf(&agent_refusal, "plugin %s: %s", plugin->source, fail_message()) < 0)
-        agent_refusal = NULL;
+    agent_plugin_refuse(plugin, fail_message());
 }
 
 /* As taskset, env and a shell are. */
 static bool program_may_be_wrapper(void)
 {
-    return loader_program_mentions("execv") || loader_program_mentions("execl") ||
-           loader_program_mentions("posix_spawn");
+    const struct link_map *program = dlopen(NULL, RTLD_NOW);
+    return loader_mentions(program, "execv") || loader_mentions(program, "execl") ||
+           loader_mentions(program, "posix_spawn");
 }
 
 /* A token may name something that only one program has, so the recorder judges an unknown one. */

@@ -16,6 +16,7 @@ struct agent_plugin {
     void *library;
     char *load_failure;
     struct driver driver;
+    bool is_the_programs; /* it is in the program's namespace, and shares its libc */
     bool is_running;
     bool asked_for_agent; /* through the extension, as a plugin that usually counts from outside */
     bool reports_energy;
@@ -38,6 +39,9 @@ void agent_plugin_load(struct agent_plugin *plugin, struct activity *activity);
 
 /* Sets `is_running`, or reports why not. */
 void agent_plugin_start(struct agent_plugin *plugin, struct channel *channel);
+
+/* Before the command's main, sets agent_refusal. */
+void agent_plugin_refuse(const struct agent_plugin *plugin, const char *reason);
 
 /* Reports fail_message() as a loss; before the command's main, also as a refusal. */
 void agent_plugin_report_failure(const struct agent_plugin *plugin, struct channel *channel);

@@ -1,27 +1,18 @@
 #include "agent/core/core.h"
 
 #include <locale.h>
-#include <malloc.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
-#include <unistd.h>
 
-#include "agent/core/lookup.h"
+#include "agent/core/plugin_libc.h"
 #include "agent/core/plugin_threads.h"
 #include "agent/core/process.h"
 #include "agent/core/thread.h"
 #include "agent/core/thread_locals.h"
 #include "agent/core/ticker.h"
-#include "agent/interpose.h"
 #include "link/link.h"
 
 struct agent *agent;
-
-static __typeof__(&exit) programs_exit;
-static __typeof__(&write) libc_write;
 
 bool core_enter(struct visit *visit)
 {
@@ -48,44 +39,12 @@ void core_leave(const struct visit *visit)
     thread_state()->is_in_agent = false;
 }
 
-/* Both libcs begin with one array, which setenv changes in place. */
-static void copy_environment(void)
-{
-    size_t count = 0;
-    while (environ && environ[count])
-        count++;
-    char **copy = calloc(count + 1, sizeof *copy);
-    for (size_t i = 0; copy && i < count; i++)
-        copy[i] = strdup(environ[i]); /* a program may write its title over the original */
-    environ = copy;
-    /* A plugin's child must not load that plugin again, which would start another. */
-    unsetenv(PLAN_VARIABLE);
-}
-
-/* Only the program prints to its stdout. */
-INTERPOSE(ssize_t, write, int fd, const void *bytes, size_t size)
-{
-    return libc_write(fd == STDOUT_FILENO ? STDERR_FILENO : fd, bytes, size);
-}
-
-/* Ours would leave the program's buffers unwritten. */
-INTERPOSE(void, exit, int status)
-{
-    fflush(NULL);
-    programs_exit(status);
-}
-
 static bool load(struct agent *shared)
 {
     agent = shared;
-    libc_write = lookup_next("write");
-    programs_exit = lookup_in_program("exit");
+    plugin_libc_start();
     plugin_threads_start();
     thread_locals_start();
-    /* An arena takes 64 MiB of address space, and this libc never sees a thread give one back. */
-    mallopt(M_ARENA_MAX, 1);
-    copy_environment();
-    stdout = stderr;
     link_use_recorder(agent->plan.link);
     link_share_stuck_flag(agent->recorder_is_stuck);
     if (agent->plan.interval_ns)

@@ -70,7 +70,8 @@ static void read_process_counters(enum metrihost_reading reading, uint64_t misse
     struct agent_status *status = this_thread() ? this_thread()->status : process.status;
     array_for_each (plugin, &agent_plugins) {
         struct counters *counters = plugin->process_counters;
-        if (!counters || !plugin->is_running || agent_plugin_is_postponed(plugin))
+        if (!counters || !plugin->is_running || agent_plugin_is_postponed(plugin) ||
+            (reading == METRIHOST_READING_TICK && !plugin->at_ticks))
             continue;
         status->plugin = plugin->index;
         counters->activity = &status->activity;
@@ -105,21 +106,27 @@ static bool plugin_is_to_blame(void)
     return current_activity()->callback != CALLBACK_RESULT_OF_GET_ALL_VALUES;
 }
 
-/* Calls `step`, and gives the plugin up if it hangs. */
+/* Calls `step`, and gives the plugin up if it hangs, or tries to end the program. */
 static void take_step(struct agent_plugin *plugin, void (*step)(void *),
                       enum metrihost_severity cost)
 {
     process.status->plugin = plugin->index;
-    if (ticker_call_limited(step, plugin, agent->plan.timeout_ns, plugin_is_to_blame))
+    enum call_outcome outcome =
+        ticker_call_limited(step, plugin, agent->plan.timeout_ns, plugin_is_to_blame);
+    if (outcome == CALL_RETURNED)
         return;
     loader_unlock();
+    char fault[64] = "exited, aborted or threw an exception";
+    if (outcome == CALL_HUNG)
+        snprintf(fault, sizeof fault, "hung for %g s (--plugin-timeout)",
+                 (double)agent->plan.timeout_ns / NS_PER_S);
     char text[256];
-    snprintf(text, sizeof text,
-             "the plugin hung for %g s (--plugin-timeout) in %s, inside the command; %s",
-             (double)agent->plan.timeout_ns / NS_PER_S,
+    snprintf(text, sizeof text, "the plugin %s in %s, inside the command; %s", fault,
              callback_name(atomic_exchange(&current_activity()->callback, CALLBACK_NONE)),
              cost == METRIHOST_LOSS ? "what it had not delivered is lost"
                                     : "its data was already saved");
+    if (outcome == CALL_GAVE_UP)
+        agent_plugin_refuse(plugin, text);
     if (!link_report(cost, plugin->source, text))
         count_absence();
     process.status->undelivered &= ~(1U << plugin->index);

@@ -21,12 +21,20 @@ struct kernel_action {
 
 struct limited_call {
     sigjmp_buf way_out;
+    volatile enum call_outcome outcome;
+    pid_t pid;
     bool (*is_to_blame)(void);
 };
 
 static struct kernel_action ours;
 static void (*_Atomic libc_handler)(int, siginfo_t *, void *);
 static void (*on_tick)(void);
+
+static void jump_out(struct limited_call *call, enum call_outcome outcome)
+{
+    call->outcome = outcome;
+    siglongjmp(call->way_out, 1);
+}
 
 static void handle(int number, siginfo_t *info, void *context)
 {
@@ -37,7 +45,7 @@ static void handle(int number, siginfo_t *info, void *context)
     } else if (!info->si_value.sival_ptr) {
         on_tick();
     } else if (info->si_value.sival_ptr == limited_call && limited_call->is_to_blame()) {
-        siglongjmp(limited_call->way_out, 1);
+        jump_out(limited_call, CALL_HUNG);
     }
 }
 
@@ -108,19 +116,25 @@ void ticker_stop(_Atomic int *timer)
         syscall(SYS_timer_delete, running);
 }
 
-bool ticker_call_limited(void (*function)(void *), void *argument, uint64_t limit_ns,
-                         bool (*is_to_blame)(void))
+enum call_outcome ticker_call_limited(void (*function)(void *), void *argument, uint64_t limit_ns,
+                                      bool (*is_to_blame)(void))
 {
-    struct limited_call call = {.is_to_blame = is_to_blame};
+    struct limited_call call = {.is_to_blame = is_to_blame, .pid = getpid()};
     volatile int timer = TICKER_NONE;
-    volatile bool returned = false;
     if (!sigsetjmp(call.way_out, true)) {
         thread_state()->limited_call = &call;
         timer = start_timer(CLOCK_MONOTONIC, &call, limit_ns);
         function(argument);
-        returned = true;
     }
     thread_state()->limited_call = NULL;
     ticker_stop(&(_Atomic int){timer});
-    return returned;
+    return call.outcome;
+}
+
+void ticker_give_up_call(void)
+{
+    struct limited_call *call = thread_state()->limited_call;
+    /* A child that the plugin has forked may end as it likes. */
+    if (call && call->pid == getpid())
+        jump_out(call, CALL_GAVE_UP);
 }

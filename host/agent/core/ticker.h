@@ -24,9 +24,14 @@ void ticker_reclaim(void);
 int ticker_start(uint64_t period_ns);
 void ticker_stop(_Atomic int *timer);
 
+enum call_outcome { CALL_RETURNED, CALL_HUNG, CALL_GAVE_UP };
+
 /*
  * Calls `function`. After each `limit_ns`, unless that is 0, the handler asks `is_to_blame`, and if
- * so jumps out of the call. False then.
+ * so jumps out of the call.
  */
-bool ticker_call_limited(void (*function)(void *), void *argument, uint64_t limit_ns,
-                         bool (*is_to_blame)(void));
+enum call_outcome ticker_call_limited(void (*function)(void *), void *argument, uint64_t limit_ns,
+                                      bool (*is_to_blame)(void));
+
+/* Jumps out of such a call, if this thread is in one. */
+void ticker_give_up_call(void);
