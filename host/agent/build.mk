@@ -31,3 +31,5 @@ $(PAPI_SYMBOLS): $(BUILD)/settings
 	$(call step,LINK)
 	$(Q)$(LINK) -shared -Wl,--no-as-needed -lpapi -lpfm -o $@
 endif
+
+$(BUILD)/fixtures/targets/antics $(BUILD)/fixtures/plugins/libinsider.so: private PART_LIBS += -ldl
