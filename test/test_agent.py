@@ -66,7 +66,8 @@ def test_the_first_thread_may_leave_first(metrihost, kind):
     assert_whole(report, 2 * WORK)
 
 
-def test_a_parked_openmp_thread_is_marked(metrihost):
+@pytest.mark.parametrize("policy", ["passive", "active"])
+def test_parked_openmp_threads_get_a_last_reading(metrihost, policy):
     program = build(metrihost, "team", """
         #include <time.h>
         int main(void) {
@@ -76,8 +77,19 @@ def test_a_parked_openmp_thread_is_marked(metrihost):
                 clock_gettime(CLOCK_THREAD_CPUTIME_ID, &t);
             }
         }""", "-fopenmp")
-    _, report = record(metrihost, program, env={"OMP_WAIT_POLICY": "passive"})
-    assert [0.04 < total < 0.12 for total in thread_totals(report)] == [True] * 3
+    _, report = record(metrihost, program, env={"OMP_WAIT_POLICY": policy}, options=["-i", "1s"])
+    assert [total > 0.095 for total in thread_totals(report)] == [True] * 3
+    assert not metrics(report)["cpu"]["partial"]
+
+
+def test_a_thread_whose_wait_a_signal_would_end_is_left_asleep_and_marked(metrihost):
+    program = build(metrihost, "sleeper", """
+        #include <pthread.h>
+        #include <unistd.h>
+        static void *doze(void *unused) { pause(); _exit(1); }
+        int main(void) { pthread_create(&(pthread_t){0}, 0, doze, 0); usleep(200000); }
+        """, "-pthread")
+    _, report = record(metrihost, program)
     assert "last reading" in metrics(report)["cpu"]["partial"]
 
 

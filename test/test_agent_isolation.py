@@ -44,7 +44,7 @@ def test_setuid_and_fork_find_every_thread(metrihost, kind):
 def test_forks_nested_too_deeply_run_unmeasured(metrihost):
     done, report = antics(metrihost, "nested-forks", 20, status=125)
     assert (done.stdout, report["exit_status"]) == ("deepest\n", 0)
-    assert "nested forks" in problems(report) and len(report["threads"]) > 6
+    assert "nested forks" in problems(report) and len(report["threads"]) > 8
 
 
 def test_another_host_in_the_program_has_its_own_instance(metrihost):
@@ -121,7 +121,8 @@ def test_the_program_goes_on_without_a_plugin_that_does_not_return(metrihost, ha
 @pytest.mark.parametrize("loop", [
     ["bash", "-c", "echo; read line; for i in {1..60}; do /bin/true; done; echo > done"],
     ["/usr/bin/python3", "-c", "import os; print(flush=True); input()\n"
-     "for i in range(60): os.waitpid(os.posix_spawn('/bin/true', ['true'], {}), 0); os.system(':')\n"
+     "for i in range(60):\n"
+     "    os.waitpid(os.posix_spawn('/bin/true', ['true'], {}), 0); os.system(':')\n"
      "open('done', 'w')"]], ids=["fork", "spawn"])
 def test_children_wait_for_a_stopped_recorder_only_once(metrihost, loop):
     with metrihost.start("run", "--plugin", f"{metrihost.plugin('insider')}=cpu", "--", *loop,

@@ -139,5 +139,6 @@ def test_a_plugin_may_call_papi_without_linking_it(metrihost, per):
     plugin = plugin_that_reads(
         metrihost, "borrower", "PAPI_get_real_usec() + !pfm_strerror(0)", per=per,
         before="#include <papi.h>\n#include <perfmon/pfmlib.h>\n"
-        "__attribute__((constructor)) static void init(void) { PAPI_library_init(PAPI_VER_CURRENT); }")
+        "__attribute__((constructor)) static void init(void)\n"
+        "{ PAPI_library_init(PAPI_VER_CURRENT); }")
     assert total_of(metrihost, plugin, "sh", "-c", "(sleep 0.1); true") > 50000

@@ -91,7 +91,7 @@ static const char *begin_core(void)
     char text[LINK_TEXT_SIZE];
     snprintf(text, sizeof text,
              "a process of %s is missing from the totals: plugins cannot be loaded there (%s); "
-             "that happens after about ten nested forks without exec",
+             "that happens after 10 to 15 nested forks without exec",
              program_invocation_short_name, dlerror());
     if (!link_report(METRIHOST_LOSS, "metrihost", text))
         measuring_count_absence();

@@ -168,6 +168,12 @@ static void add_variables(struct session *session, const char *agent)
     const char *theirs = environment_get("LD_PRELOAD") ?: "";
     AUTO_FREE char *preload = xasprintf("LD_PRELOAD=%s%s%s", agent, *theirs ? ":" : "", theirs);
     strings_add(&session->environment, preload);
+
+    /* Static TLS for the plugins' namespaces, or they take what the program's dlopen may need. */
+    const char *tunables = environment_get("GLIBC_TUNABLES");
+    AUTO_FREE char *more_tls = xasprintf("GLIBC_TUNABLES=glibc.rtld.nns=8%s%s", tunables ? ":" : "",
+                                         tunables ? tunables : "");
+    strings_add(&session->environment, more_tls);
 }
 
 int agent_prepare(struct session *session)

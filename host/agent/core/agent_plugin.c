@@ -156,10 +156,12 @@ static void add_token(struct agent_plugin *plugin, size_t token, struct channel 
         agent_plugin_report_failure(plugin, channel);
 }
 
+/* Or power. */
 static bool is_energy(const struct driver_metric *metric)
 {
     static const char *const units[] = {"J",  "kJ", "mJ",  "uJ",    "\u00b5J", "nJ",
-                                        "Ws", "Wh", "kWh", "Joule", "Joules"};
+                                        "Ws", "Wh", "kWh", "Joule", "Joules",  "W",
+                                        "kW", "mW", "uW",  "Watt",  "Watts"};
     for (size_t i = 0; i < COUNT_OF(units); i++)
         if (strcasecmp(metric->properties.unit, units[i]) == 0)
             return true;

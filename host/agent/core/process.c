@@ -291,6 +291,7 @@ static struct thread *find_thread(void)
     if (!thread && !(thread = thread_new(LINK_AGENT_THREAD)))
         return NULL;
     thread->tid = (pid_t)syscall(SYS_gettid);
+    thread->has_finished = false;
     if (thread_locals_prepare(&thread->tls_blocks, true))
         return thread;
     LIST_INSERT_HEAD(&process.spare_threads, thread, link);
@@ -329,10 +330,7 @@ static void end_thread(void)
     struct thread *thread = this_thread();
     if (!thread_begin_reading(thread))
         return;
-    thread_read_last(thread);
-    array_for_each (plugin, &agent_plugins)
-        if (!agent_plugin_is_postponed(plugin))
-            thread_close(thread, plugin, false, END_THREAD_GONE);
+    thread_finish(thread);
     thread_end_reading(thread);
 
     pthread_mutex_lock(&process.lock);
@@ -409,12 +407,35 @@ void process_abandon(void)
     plugin_threads_delete_keys();
 }
 
+/* Of those that can be ticked without harm. */
+static bool other_threads_have_finished(void *unused)
+{
+    bool is_waiting = false;
+    for (struct thread *each = LIST_FIRST(&process.threads); each; each = LIST_NEXT(each, link)) {
+        if (each == this_thread() || each->has_finished)
+            continue;
+        each->must_finish = true;
+        is_waiting |= each->is_reading || ticker_hurry(each->timer, each->tid);
+    }
+    return !is_waiting;
+}
+
+static bool any_plugin_is_read_per_thread(void)
+{
+    array_for_each (plugin, &agent_plugins)
+        if (plugin->is_running && agent_plugin_is_per_thread(plugin) &&
+            !agent_plugin_is_postponed(plugin))
+            return true;
+    return false;
+}
+
 static void end_plugins(void)
 {
     if (this_thread())
         thread_read_last(this_thread());
     read_process_counters(METRIHOST_READING_LAST, 0);
-    /* Other threads are not woken for a last reading: that could fail their system calls. */
+    if (any_plugin_is_read_per_thread())
+        poll_until(other_threads_have_finished, NULL, 200 * NS_PER_MS);
     for (struct thread *each = LIST_FIRST(&process.threads); each; each = LIST_NEXT(each, link)) {
         each->is_stopped = true;
         ticker_stop(&each->timer);

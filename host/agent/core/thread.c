@@ -169,6 +169,10 @@ static uint64_t take_due_readings(struct thread *thread)
 static void read_tick(void)
 {
     struct thread *thread = thread_state()->thread;
+    if (thread->must_finish) {
+        thread_finish(thread);
+        return;
+    }
     uint64_t missed = take_due_readings(thread) - 1, start = clock_now();
     array_for_each (plugin, &agent_plugins) {
         struct counters *counters = turn_to(thread, plugin);
@@ -185,6 +189,8 @@ static void read_tick(void)
 
 static bool reading_is_due(struct thread *thread)
 {
+    if (thread->must_finish)
+        return !thread->has_finished;
     thread->next_tick = coarse_now() + tick_period();
     return clock_now() >= thread->rest_until &&
            clock_read(CLOCK_THREAD_CPUTIME_ID) >= thread->next_due_cpu_ns;
@@ -238,6 +244,15 @@ void thread_close(struct thread *thread, const struct agent_plugin *plugin, bool
         free(counters);
     }
     thread->counters[plugin->index] = NULL;
+}
+
+void thread_finish(struct thread *thread)
+{
+    thread_read_last(thread);
+    array_for_each (plugin, &agent_plugins)
+        if (!agent_plugin_is_postponed(plugin))
+            thread_close(thread, plugin, false, END_THREAD_GONE);
+    thread->has_finished = true;
 }
 
 static void read_boundary(struct counters *counters, uint64_t time, unsigned flags,

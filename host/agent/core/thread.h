@@ -15,6 +15,8 @@ struct thread {
     struct plugin_stack *stack;
     struct tls_blocks *tls_blocks;
     pid_t tid;
+    _Atomic bool must_finish; /* at its next tick, since the process ends */
+    _Atomic bool has_finished;
     _Atomic bool is_reading;
     _Atomic bool is_stopped; /* by the end of the process: its plugins must be left alone */
 
@@ -44,6 +46,9 @@ boundary_read_function thread_read_boundary;
 
 /* Stop the timer first. */
 void thread_read_last(struct thread *thread);
+
+/* The last readings and the ends of all streams but those of ASYNC plugins. */
+void thread_finish(struct thread *thread);
 
 /* Ends the streams of one plugin, and frees its counters, unless it is ASYNC. */
 void thread_close(struct thread *thread, const struct agent_plugin *plugin, bool ends_process,

@@ -1,8 +1,11 @@
 #include "agent/core/ticker.h"
 
+#include <fcntl.h>
 #include <setjmp.h>
 #include <signal.h>
-#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -114,6 +117,44 @@ void ticker_stop(_Atomic int *timer)
     int running = atomic_exchange(timer, TICKER_NONE);
     if (running != TICKER_NONE)
         syscall(SYS_timer_delete, running);
+}
+
+/* The file holds "running", or the system call's number and its arguments. */
+static bool read_system_call(pid_t tid, char *text, size_t size)
+{
+    snprintf(text, size, "/proc/self/task/%d/syscall", tid);
+    int fd = open(text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    ssize_t length = read(fd, text, size - 1);
+    close(fd);
+    text[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
+/* The kernel restarts such a wait after the handler. */
+static bool is_endless_futex_wait(char *call)
+{
+    enum { TIMEOUT_ARGUMENT = 4 };
+    if (strtol(call, &call, 10) != SYS_futex)
+        return false;
+    for (int i = 1; i < TIMEOUT_ARGUMENT; i++)
+        strtoull(call, &call, 16);
+    return strtoull(call, NULL, 16) == 0;
+}
+
+bool ticker_hurry(int timer, pid_t tid)
+{
+    char call[256];
+    if (timer == TICKER_NONE || !read_system_call(tid, call, sizeof call))
+        return false;
+    if (strncmp(call, "running", strlen("running")) == 0) {
+        struct itimerspec soon = {clock_timespec(NS_PER_US), clock_timespec(NS_PER_US)};
+        return syscall(SYS_timer_settime, timer, 0, &soon, NULL) == 0;
+    }
+    siginfo_t tick = {.si_signo = TICKER_SIGNAL, .si_code = SI_TIMER};
+    return is_endless_futex_wait(call) &&
+           syscall(SYS_rt_tgsigqueueinfo, getpid(), tid, TICKER_SIGNAL, &tick) == 0;
 }
 
 enum call_outcome ticker_call_limited(void (*function)(void *), void *argument, uint64_t limit_ns,

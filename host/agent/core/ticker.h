@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 enum { TICKER_NONE = -1 };
 
@@ -23,6 +24,12 @@ void ticker_reclaim(void);
  */
 int ticker_start(uint64_t period_ns);
 void ticker_stop(_Atomic int *timer);
+
+/*
+ * Brings another thread's next tick forward. False if it would cut a wait short: only a thread that
+ * runs, or waits on a futex with no time-out, as parked OpenMP threads do, is ticked.
+ */
+bool ticker_hurry(int timer, pid_t tid);
 
 enum call_outcome { CALL_RETURNED, CALL_HUNG, CALL_GAVE_UP };
 
