@@ -50,18 +50,18 @@ def test_all_processes_count_until_the_last_has_ended(metrihost, spelling):
     (["-p", "1", "2"], "put commas between"),
     (["-p", ",".join(map(str, range(1, 1026)))], "up to 1024 processes"),
     (["--user=-x", "true"], "'-x' is no login name"),
-    (["-i", "1ms", "--interval", "2ms", "true"], "--interval is given twice"),
-    (["-o", "a", "-o", "b", "true"], "--output is given twice"),
-    (["--duration=1s", "--duration=2s", "true"], "--duration is given twice"),
 ])
 def test_bad_options_are_refused(metrihost, words, message):
     assert message in metrihost("run", *words, env={"SUDO_USER": "nobody"}, status=125).stderr
     assert not list(metrihost.folder.iterdir())
 
 
-def test_the_same_value_twice_drops_nothing(metrihost):
-    report = metrihost.record("-i", "5ms", "-i", "5ms", "-q", "-q", "true")
-    assert report["interval_seconds"] == 0.005
+@pytest.mark.parametrize("first, told", [
+    ("5ms", ""), ("1ms", "metrihost: --interval takes one value: '5ms' counts, and not '1ms'\n")])
+def test_a_value_that_is_overridden_is_named(metrihost, first, told):
+    words = ["-q", "-e", "rss", "-e", "user-time", "-i", first, "--interval=5ms"]
+    assert metrihost("run", "-o", "run", *words, "true").stderr == told
+    assert metrihost.report()["interval_seconds"] == 0.005
 
 
 def test_an_event_may_be_typed_in_capitals(metrihost):

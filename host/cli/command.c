@@ -52,8 +52,8 @@ static void complain_of_unknown(const struct command *command, const char *word)
         command_misused(command, "unknown option --%s", name);
 }
 
-/* The later of two values would silently take the other's place. */
-static bool is_given_twice(const struct command *command, int key)
+/* A script may override its own defaults, so it is no error; but it must not go unsaid. */
+static void tell_if_given_twice(const struct command *command, int key)
 {
     static const char *values[MOST_OPTIONS]; /* a process runs one command */
     for (size_t i = 0; command->options && command->options[i].name; i++) {
@@ -61,13 +61,12 @@ static bool is_given_twice(const struct command *command, int key)
         if (option->key != key || !option->argument || option->is_repeatable)
             continue;
         if (values[i] && strcmp(values[i], optarg) != 0) {
-            command_misused(command, "--%s is given twice, with different values; give it once",
-                            option->name);
-            return true;
+            AUTO_FREE char *text = xasprintf("--%s takes one value: '%s' counts, and not '%s'",
+                                             option->name, optarg, values[i]);
+            command_tell(text);
         }
         values[i] = optarg;
     }
-    return false;
 }
 
 int command_next_option(const struct command *command, int argc, char **argv)
@@ -98,7 +97,8 @@ int command_next_option(const struct command *command, int argc, char **argv)
         complain_of_unknown(command, argv[optind - 1]);
         return OPTIONS_BAD;
     default:
-        return is_given_twice(command, key) ? OPTIONS_BAD : key;
+        tell_if_given_twice(command, key);
+        return key;
     }
 }
 

@@ -16,7 +16,7 @@ struct command_option {
     int key;              /* its letter, or OPTION_LONG and up */
     const char *argument; /* as shown in the help; NULL if it takes none */
     const char *help;
-    bool is_repeatable; /* else a second, different value is refused */
+    bool is_repeatable; /* else the last value counts, and the user is told */
 };
 
 struct command {
