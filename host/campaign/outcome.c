@@ -163,22 +163,37 @@ static void add_meter(json_object *entry, const struct summary *summary)
     field_set_text(entry, "meter", meter);
 }
 
+/* A source that was lost has marked its own metrics, and the run's other figures are whole. */
+static bool costs_only_its_source(const struct summary *summary, const struct problem *loss)
+{
+    bool has_metrics = false;
+    array_for_each (metric, &summary->metrics) {
+        if (strcmp(metric->source, loss->source) != 0)
+            continue;
+        if (!metric->figures.marks.partial && !metric->figures.marks.invalid)
+            return false;
+        has_metrics = true;
+    }
+    return has_metrics;
+}
+
 static void add_warnings(json_object *entry, const struct summary *summary)
 {
     CLEANUP(strings_free) struct strings warnings = {0};
     array_for_each (problem, &summary->problems)
-        if (strcmp(problem->severity, "warning") == 0)
+        if (strcmp(problem->severity, "note") != 0)
             strings_add(&warnings, problem->text);
     if (warnings.count)
         field_set_list(entry, "warnings", &warnings);
 }
 
+/* NULL if the run can be used. */
 static const char *first_loss(const struct summary *summary)
 {
     array_for_each (problem, &summary->problems)
-        if (strcmp(problem->severity, "loss") == 0)
+        if (strcmp(problem->severity, "loss") == 0 && !costs_only_its_source(summary, problem))
             return problem->text;
-    return "its recorder did not finish";
+    return summary->recovered ? "its recorder did not finish" : NULL;
 }
 
 int outcome_add(json_object *entry, const struct summary *summary, bool was_chosen)
@@ -198,7 +213,6 @@ int outcome_add(json_object *entry, const struct summary *summary, bool was_chos
 
     if (summary->energy.measured && !summary->energy.valid)
         return fail(EINVAL, "its energy is invalid: %s", summary->energy.marks.invalid);
-    if (!summary->complete)
-        return fail(EINVAL, "data was lost: %s", first_loss(summary));
-    return error;
+    const char *loss = first_loss(summary);
+    return loss ? fail(EINVAL, "data was lost: %s", loss) : error;
 }

@@ -359,7 +359,9 @@ static int add_outcome(struct runner *runner, enum runner_purpose purpose, const
         outcome_exclude(entry, "invalid", fail_message());
     else
         add_figures(runner, purpose, summary, entry);
-    if (ending.status) {
+    /* The losses that this status stands for were weighed with the figures. */
+    bool is_weighed = ending.status == RECORDER_TROUBLE && !error && !summary->complete;
+    if (ending.status && !is_weighed) {
         AUTO_FREE char *reason = describe_failure(finished);
         outcome_exclude(entry, "invalid", reason);
     }
