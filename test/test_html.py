@@ -229,3 +229,14 @@ def test_the_page_replaces_no_part_of_its_input(metrihost):
     assert "part of the input" in metrihost("report", "run", "--html", "run/traces.def",
                                             status=1).stderr
     assert "@license" in metrihost("report", "run", "--html", "-").stdout
+
+
+def test_a_job_s_peak_and_first_failure(metrihost, show):
+    with written.archive(metrihost.folder / "run") as archive:
+        for rank, signal in enumerate([15, 9]):
+            run = archive.run(2 - rank, job__rank=rank, exit_status=128 + signal, signal=signal)
+            run.series("held", [(0, 0), (S, (rank + 1) * 2**20)], mode="ABSOLUTE_POINT", unit="B",
+                       notes={"peak": True})
+    page = show()
+    assert "signal 9 in rank 1, at 1 s" in page.text("#headline")
+    assert "peak 2 MiB" in page.text("#timeline")

@@ -150,7 +150,8 @@ static void add_metric(struct sheet *sheet, const struct metric_summary *metric,
     if (covers_another_time(sheet->summary, metric))
         sheet_note(sheet, "over %s, from its first reading to its last",
                    sheet_seconds(figures->seconds).text);
-    if (sheet->full && figures->marks.missed)
+    /* A late tick now and then is normal, and the last lines count those. */
+    if (sheet->full && figures->marks.missed > figures->samples / 100)
         sheet_note(sheet, "readings that failed or were skipped: %s",
                    sheet_count(figures->marks.missed).text);
     if (!isnan(figures->min)) {
