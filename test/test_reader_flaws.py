@@ -1,5 +1,6 @@
 """What otf2-print reads is read, with a warning; in a trace of ours the same is damage."""
 import json
+import random
 import subprocess
 
 import _otf2 as o
@@ -229,3 +230,19 @@ def test_a_falling_count_is_shown_as_a_level(metrihost, folder):
     assert "fell" in count["invalid"]
     levels = metrihost("report", "run").stdout.partition("Levels")[2]
     assert levels.splitlines()[1].split()[2:5] == ["225", "100", "300"]
+
+
+def test_corruption_never_crashes(metrihost, folder, monkeypatch):
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")  # libotf2 leaks when it gives up
+    chance = random.Random(3)
+    Written().write(folder / "run")
+    statuses = set()
+    for _ in range(60):
+        file = folder / "run" / chance.choice(["traces.def", "traces/0.evt"])
+        whole = file.read_bytes()
+        at = chance.randrange(len(whole))
+        file.write_bytes(whole[:at] + bytes([chance.choice([0, 1, 2, 9, 255])]) + whole[at + 1:])
+        for command in ["report", "--html", "-"], ["export", "-f", "json", "-o", "-"]:
+            statuses.add(metrihost(*command, "run", status=None).returncode)
+        file.write_bytes(whole)
+    assert statuses == {0, 1}

@@ -18,14 +18,6 @@ struct loading {
     int error;
 };
 
-struct definition *definition_find(const struct trace_reader *reader, enum definition_kind kind,
-                                   uint64_t id)
-{
-    struct definition *found;
-    HASH_FIND(hh, reader->definitions[kind], &id, sizeof id, found);
-    return found;
-}
-
 static OTF2_CallbackCode outcome(const struct loading *loading)
 {
     return loading->error ? OTF2_CALLBACK_INTERRUPT : OTF2_CALLBACK_SUCCESS;
@@ -75,11 +67,8 @@ static bool is_repeat(struct loading *loading, enum definition_kind kind, uint64
 static struct definition *define(struct loading *loading, enum definition_kind kind, uint64_t id,
                                  const char *name)
 {
-    struct trace_reader *reader = loading->trace->reader;
-    struct definition *definition = xcalloc(1, sizeof *definition);
-    definition->id = id;
+    struct definition *definition = definition_add(loading->trace->reader, kind, id);
     definition->name = name;
-    HASH_ADD(hh, reader->definitions[kind], id, sizeof id, definition);
     return definition;
 }
 
@@ -435,33 +424,4 @@ int definitions_read(struct trace *trace)
     for (enum stage stage = STRINGS; stage < STAGES && !error; stage += step)
         error = read_stages(trace, path, size, stage, stage + step);
     return error ? error : check_whole(trace);
-}
-
-static void free_definition(enum definition_kind kind, struct definition *definition)
-{
-    if (kind == DEF_STRING) {
-        free((char *)definition->name);
-        free(definition->note);
-    }
-    if (kind == DEF_GROUP)
-        free(definition->group.facts.items);
-    if (kind == DEF_LOCATION)
-        free(definition->location.notes.items);
-    if (kind == DEF_METRIC)
-        free(definition->metric.series);
-    if (kind == DEF_METRIC && !definition->metric.is_instance)
-        free((void *)definition->metric.members);
-    free(definition);
-}
-
-void definitions_free(struct trace_reader *reader)
-{
-    for (enum definition_kind kind = 0; kind < DEF_KINDS; kind++) {
-        struct definition *definition = reader->definitions[kind];
-        HASH_CLEAR(hh, reader->definitions[kind]);
-        for (struct definition *next; definition; definition = next) {
-            next = definition->hh.next;
-            free_definition(kind, definition);
-        }
-    }
 }

@@ -15,12 +15,6 @@ enum {
     LOCATIONS_A_READER = 256,
     /* Interpolated clock offsets are rounded, which can turn a tie into a step back. */
     ROUNDING_TICKS = 2,
-    RECENT = 64,
-};
-
-struct recent {
-    uint32_t id;
-    struct definition *definition;
 };
 
 struct reading {
@@ -33,7 +27,6 @@ struct reading {
     const struct trace_location *location;
     bool has_definitions; /* of its own */
     uint64_t ticks;       /* of the record before */
-    struct recent metrics[RECENT], regions[RECENT];
     struct trace_attribute *attributes;
     size_t attribute_room;
     struct pairing pairing;
@@ -55,16 +48,6 @@ static int flawed_record(struct reading *reading, uint64_t position, const char 
 static OTF2_CallbackCode pass_over(struct reading *reading, uint64_t position, const char *flaw)
 {
     return stop_on(reading, flawed_record(reading, position, flaw, "such records are left out"));
-}
-
-/* Every record needs a look-up, and most ask for what one shortly before did. */
-static inline struct definition *look_up(struct reading *reading, struct recent *cache,
-                                         enum definition_kind kind, uint32_t id)
-{
-    struct recent *recent = &cache[id % RECENT];
-    if (recent->id != id || !recent->definition)
-        *recent = (struct recent){id, definition_find(reading->trace->reader, kind, id)};
-    return recent->definition;
 }
 
 static inline int advance_to(struct reading *reading, uint64_t ticks, uint64_t position)
@@ -213,7 +196,7 @@ static OTF2_CallbackCode on_metric(OTF2_LocationRef location, OTF2_TimeStamp tic
     int error = advance_to(reading, ticks, position);
     if (error || !reading->visitor->sample)
         return stop_on(reading, error);
-    struct definition *found = look_up(reading, reading->metrics, DEF_METRIC, id);
+    struct definition *found = definition_find(reading->trace->reader, DEF_METRIC, id);
     if (!found || count != found->metric.model->metrics.count)
         return pass_over(reading, position, "fits no metric that is defined");
     struct metric_definition *metric = &found->metric;
@@ -243,7 +226,7 @@ pass_boundary(struct reading *reading, uint64_t ticks, uint64_t position,
               const OTF2_AttributeList *attributes, OTF2_RegionRef id,
               int (*pair)(struct pairing *, const struct trace_boundary *))
 {
-    const struct definition *region = look_up(reading, reading->regions, DEF_REGION, id);
+    const struct definition *region = definition_find(reading->trace->reader, DEF_REGION, id);
     if (!region)
         return pass_over(reading, position, "names no region that is defined");
     int error = advance_to(reading, ticks, position);

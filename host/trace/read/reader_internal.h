@@ -53,9 +53,9 @@ struct metric_definition {
     const struct trace_series **series;
 };
 
+/* Only as much of the union is allocated as its kind uses. */
 struct definition {
     uint64_t id;
-    UT_hash_handle hh;
     const char *name; /* of a string: its text, which it owns */
     union {
         struct node_definition node;
@@ -68,8 +68,15 @@ struct definition {
     };
 };
 
+/* The definitions of one kind, in their order. Most have their place as their id. */
+struct definition_table {
+    struct definition **items;
+    size_t count;
+    struct displaced_definition *displaced; /* the others, by id */
+};
+
 struct trace_reader {
-    struct definition *definitions[DEF_KINDS];
+    struct definition_table definitions[DEF_KINDS];
     struct metric_name *metric_names;
     struct series_entry *series;
     struct strings texts;     /* copied from notes, and the names of metrics that clash */
@@ -120,6 +127,10 @@ void reader_check_span(struct trace *trace, uint64_t time);
 
 /* reader_definitions.c */
 int definitions_read(struct trace *trace);
+
+/* reader_table.c */
+struct definition *definition_add(struct trace_reader *reader, enum definition_kind kind,
+                                  uint64_t id);
 struct definition *definition_find(const struct trace_reader *reader, enum definition_kind kind,
                                    uint64_t id);
 void definitions_free(struct trace_reader *reader);

@@ -144,19 +144,19 @@ static void add_process(struct trace *trace, struct definition *group)
 
 void model_link(struct trace *trace)
 {
-    struct definition *groups = trace->reader->definitions[DEF_GROUP];
-    for (struct definition *group = groups; group; group = group->hh.next)
-        if (group->group.is_run)
-            group->group.run = add_run(trace, group);
+    const struct definition_table *groups = &trace->reader->definitions[DEF_GROUP];
+    array_for_each (group, groups)
+        if ((*group)->group.is_run)
+            (*group)->group.run = add_run(trace, *group);
     if (trace->runs.count == 0)
-        add_run(trace, groups);
-    for (struct definition *group = groups; group; group = group->hh.next)
-        if (!group->group.is_run)
-            add_process(trace, group);
+        add_run(trace, groups->count ? groups->items[0] : NULL);
+    array_for_each (group, groups)
+        if (!(*group)->group.is_run)
+            add_process(trace, *group);
 
-    for (struct definition *at = trace->reader->definitions[DEF_LOCATION]; at; at = at->hh.next) {
-        const struct definition *group = at->location.group;
-        struct trace_location *location = at->location.model;
+    array_for_each (at, &trace->reader->definitions[DEF_LOCATION]) {
+        const struct definition *group = (*at)->location.group;
+        struct trace_location *location = (*at)->location.model;
         location->host = host_of(group);
         location->process = group ? group->group.process : NULL;
         location->run = group ? group->group.run : trace->runs.items[0];

@@ -262,10 +262,9 @@ int series_read_notes(struct trace *trace)
 {
     if (!trace_is_ours(trace))
         return 0;
-    const struct definition *at = trace->reader->definitions[DEF_LOCATION];
-    for (; at; at = at->hh.next)
-        array_for_each (note, &at->location.notes) {
-            int error = read_note(trace, at->location.model, *note);
+    array_for_each (at, &trace->reader->definitions[DEF_LOCATION])
+        array_for_each (note, &(*at)->location.notes) {
+            int error = read_note(trace, (*at)->location.model, *note);
             if (error)
                 return error;
         }
