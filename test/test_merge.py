@@ -142,7 +142,8 @@ def test_more_texts_of_attributes_than_a_small_chunk_can_map(metrihost):
     # otf2-print takes a quarter of a minute over so many strings.
     with otf2.reader.open(str(metrihost.folder / "merged/traces.otf2")) as trace:
         last_thread = max(trace.definitions.locations, key=lambda location: location._ref)
-        calls = [(event.region.name, *event.attributes.values())
+        calls = [(event.region.name, *(value for key, value in event.attributes.items()
+                                       if key.name != "metrihost::cpu_ns"))
                  for _, event in trace.events(last_thread) if isinstance(event, otf2.events.Enter)]
     assert calls == [(f"r{number}", f"11-{number}") for number in range(8000)]
 

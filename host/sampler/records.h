@@ -177,7 +177,7 @@ struct record_call_counter {
     uint32_t unused;
 };
 
-/* RECORD_ENTER and RECORD_LEAVE. An Enter's tail is its attributes. */
+/* RECORD_ENTER and RECORD_LEAVE. The tail is its attributes. */
 struct record_boundary {
     struct record_header header;
     uint32_t path;
@@ -202,7 +202,10 @@ struct call_totals {
     uint64_t max_ns;
 };
 
-/* Replaces a path's earlier totals. Tail: a double for each counter; NaN if a reading failed. */
+/*
+ * Replaces a path's earlier totals. Tail: a double for each counter; NaN if a reading failed.
+ * Of path 0, `ns` alone counts: the thread's CPU time when it ended.
+ */
 struct record_call_totals {
     struct record_header header;
     struct call_thread thread;
