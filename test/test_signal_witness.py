@@ -6,8 +6,6 @@ import subprocess
 
 import pytest
 
-from harness import wait_until
-
 # Real-time signals queue, so a second delivery cannot merge with the first.
 COUNTER = """
 import signal, sys
@@ -38,8 +36,22 @@ def test_each_signal_arrives_once(metrihost, send):
     with metrihost.start("run", "-q", "/usr/bin/python3", "-c", COUNTER,
                          start_new_session=True) as process:
         process.stdout.readline()
-        wait_until(lambda: len(children(process.pid)) == 2)
         for _ in range(3):
             send(process.pid)
         process.send_signal(signal.SIGRTMAX)  # the highest number is passed on last
         assert process.communicate(timeout=30)[0] == "3\n"
+
+
+def test_a_signal_to_the_group_as_the_command_starts_arrives_once(metrihost):
+    def block():
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGRTMIN])
+
+    with metrihost.start("run", "-q", "/usr/bin/python3", "-c", COUNTER, preexec_fn=block,
+                         start_new_session=True) as process:
+        while not any(pathlib.Path(f"/proc/{child}/comm").read_text() == "python3\n"
+                      for child in children(process.pid)):
+            assert process.poll() is None
+        os.killpg(process.pid, signal.SIGRTMIN)
+        process.stdout.readline()
+        process.send_signal(signal.SIGRTMAX)
+        assert process.communicate(timeout=30)[0] == "1\n"

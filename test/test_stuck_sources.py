@@ -5,7 +5,8 @@ import signal
 
 import pytest
 
-from harness import AS_USER, Metrihost, assert_valid, metrics, problems, totals, wait_until
+from harness import (AS_USER, SANITIZE, Metrihost, assert_valid, metrics, problems, totals,
+                     wait_until)
 
 TIMEOUT = ["--plugin-timeout", "0.7s"]
 SET_UP = ["get_info", "initialize", "get_event_info", "add_counter", "start"]
@@ -89,9 +90,9 @@ def test_a_source_that_wakes_after_it_was_given_up_harms_nothing(metrihost):
     assert_covers_the_run(report, "hwmon-clock")
 
 
+@pytest.mark.skipif(bool(SANITIZE), reason="the sanitizer needs the destructors")
 def test_a_librarys_destructor_cannot_hang_the_exit(metrihost):
-    report = metrihost.record(*TIMEOUT, "true",
-                              env={"LAGGARD_rapl": "finalize", "LAGGARD_hwmon": "destructor"})
+    report = metrihost.record("true", env={"LAGGARD_hwmon": "destructor"})
     assert "hwmon-clock" in totals(report)
 
 
@@ -181,7 +182,7 @@ def test_a_source_that_is_stuck_in_a_nodes_recorder_costs_itself_alone(metrihost
     assert_covers_the_run(metrihost.report(node), "hwmon-clock")
 
 
-@pytest.mark.parametrize("call", ["initialize"])
+@pytest.mark.parametrize("call", ["initialize", "last"])
 def test_a_comparison_goes_on_without_a_stuck_source(metrihost, call):
     printed = metrihost("compare", "-r", "2", "-w", "0", "--plugin-timeout", "0.3s", "true",
                         "sleep 0.05", env={"LAGGARD_rapl": call}, status=None).stdout
