@@ -128,6 +128,27 @@ def test_ranks_divide_their_node_by_cpu_time(metrihost, folder):
     assert (found["busy"]["joules"], found["asleep"]["joules"]) == approx((100, 0), abs=0.01)
 
 
+def test_a_mark_takes_nothing_from_the_program_inside_it(metrihost, folder):
+    with run(folder / "run", 2) as written:
+        written.energy(ramp(100 * 10**6, 2))
+        written.thread(1).calls(("build", 0, 2 * S), build={"children": True})
+        written.thread(2, pid=2).calls(("solve", 0, S), ("hot", S, S + MS),
+                                       hot={"calls": 500, "ns": 500 * MS, "untraced": 499})
+    assert {name: region["joules"] for name, region in tree(metrihost.report()).items()} == approx(
+        {"build": 200, "solve": 100, "hot": 50})
+
+
+def test_a_long_run_is_fitted_although_its_curve_is_thinned(metrihost, folder):
+    calls, count = take_turns([("busy", 25, 25, 100), ("asleep", 25, 25, 20)], 200)
+    with run(folder / "run", 200) as written:
+        written.series("work", read_every_10_ms(count, 200, 976 * US))
+        for number in range(31):  # which leave it 1,024 points
+            written.series(f"other{number}", [(0, 0), (200 * S, 0)])
+        written.thread(1).calls(*calls)
+    truth = sum(count(end) - count(begin) for name, begin, end in calls if name == "asleep")
+    assert tree(metrihost.report())["asleep"]["totals"]["work"] == approx(truth, rel=0.05)
+
+
 @pytest.fixture
 def powered(metrihost, folder):
     """Runs `powered` with default options. Gives its true (joules, CPU seconds), and the tree."""

@@ -105,10 +105,10 @@ def test_many_short_calls_share_as_long_ones_do(metrihost, folder):
 def test_a_long_run_keeps_the_edges_of_its_phases(metrihost, folder):
     edge = 12_345 * MS
     with run(folder / "run", 50) as written:
-        written.energy([(t, (10 * min(t, edge) + 200 * max(0, t - edge)) // 1000)
-                        for t in range(0, 50 * S + 1, MS)])
+        written.series("work", [(t, (10 * min(t, edge) + 200 * max(0, t - edge)) // 1000)
+                                for t in range(0, 50 * S + 1, MS)])
         written.thread(1).calls(("idle", 0, edge), ("busy", edge, 50 * S))
-    assert regions(metrihost.report())["idle"]["joules"] == approx(123.45, abs=1e-6)
+    assert regions(metrihost.report())["idle"]["totals"]["work"] == approx(123.45e6, abs=1)
 
 
 def test_counters_are_exact_where_stored(metrihost, folder):

@@ -117,7 +117,7 @@ void call_tree_end_thread(struct call_tree *tree, const char *label, double pair
         calls_add(&node->calls, &node->thread_calls);
         node->overhead_ns += (double)node->thread_calls.count * pair_ns;
         node->thread_calls = (struct calls){0};
-        spread_add(&node->threads, (double)ns / NS_PER_S, label);
+        spread_add(&node->summary->threads, (double)ns / NS_PER_S, label);
         node->longest_thread_ns = ns > node->longest_thread_ns ? ns : node->longest_thread_ns;
         node->run_ns = ns > node->run_ns ? ns : node->run_ns;
         if (!node->in_run)
@@ -134,7 +134,7 @@ void call_tree_end_run(struct call_tree *tree, const char *label)
     array_for_each (at, &tree->in_run) {
         struct call_node *node = *at;
         if (label)
-            spread_add(&node->ranks, (double)node->run_ns / NS_PER_S, label);
+            spread_add(&node->summary->ranks, (double)node->run_ns / NS_PER_S, label);
         node->in_run = false;
         node->run_ns = 0;
     }

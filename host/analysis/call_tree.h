@@ -57,7 +57,6 @@ struct call_node {
     double overhead_ns; /* of its own begins and ends */
     uint64_t longest_thread_ns;
     uint64_t long_calls_ns; /* in calls of a sampling interval or more */
-    struct spread threads, ranks;
     ARRAY(struct cost) costs;
 
     /* Of the thread and the run that are being read. */

@@ -25,7 +25,10 @@ static int compare_doubles(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* Of every other point, drops about the straighter half. */
+/*
+ * Drops every other point, except for corners. A curve that bends everywhere has none: to keep its
+ * sharpest bends would be to pick the readings with the greatest errors.
+ */
 static void thin(struct curve *curve)
 {
     struct curve_point *points = curve->points.items;
@@ -34,14 +37,14 @@ static void thin(struct curve *curve)
     for (size_t i = 0; i < COUNT_OF(bends); i++)
         bends[i] = bend(&points[1 + 2 * (i * candidates / COUNT_OF(bends))]);
     qsort(bends, COUNT_OF(bends), sizeof *bends, compare_doubles);
-    double median = bends[COUNT_OF(bends) / 2];
+    double corner = 5 * bends[COUNT_OF(bends) / 2];
 
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         /* The point before an odd one is kept, and may have moved. */
         const struct curve_point trio[] = {points[kept ? kept - 1 : 0], points[i],
                                            points[i + 1 < count ? i + 1 : i]};
-        if (i % 2 == 0 || i + 1 == count || bend(&trio[1]) > median)
+        if (i % 2 == 0 || i + 1 == count || bend(&trio[1]) > corner)
             points[kept++] = points[i];
     }
     curve->points.count = kept;

@@ -1,6 +1,6 @@
 /*
- * A counter as a function of time, in bounded memory: when it is full, it drops the points that lie
- * nearest to the line between their neighbours.
+ * A counter as a function of time, in bounded memory: when it is full, it drops points, but keeps
+ * its corners.
  */
 #pragma once
 

@@ -17,6 +17,8 @@ struct costing {
     struct digest *digest;
     const bool *wanted; /* by metric */
     struct terms terms;
+    /* A shell's marks cover the regions of its children, so the two kinds do not divide. */
+    bool of_shells;
     double walks, walks_done; /* through threads, for the progress */
 
     /* The host and the run in hand. */
@@ -39,6 +41,19 @@ struct visit {
     ARRAY(struct call_node *) batched;
     struct call_walk walk;
 };
+
+static bool takes_part(const struct costing *costing, const struct region_thread *entry)
+{
+    return entry->has_children == costing->of_shells;
+}
+
+static size_t count_threads(const struct costing *costing, const struct part *part)
+{
+    size_t count = 0;
+    array_for_each (entry, &part->region_threads)
+        count += takes_part(costing, entry);
+    return count;
+}
 
 static struct visit visit_of(struct costing *costing, const struct part *part,
                              const struct region_thread *entry)
@@ -103,8 +118,7 @@ static int on_enter(void *context, const struct trace_boundary *boundary)
 static int on_leave(void *context, const struct trace_boundary *boundary)
 {
     struct visit *visit = context;
-    call_walk_leave(&visit->walk, boundary->time + (uint64_t)visit->archive->shift,
-                    boundary->region);
+    call_walk_pop(&visit->walk, boundary->time + (uint64_t)visit->archive->shift, boundary->ending);
     return 0;
 }
 
@@ -157,7 +171,6 @@ static int walk_thread(struct visit *visit, void (*finish)(void *visit, const st
                                                     .enter = on_enter,
                                                     .leave = on_leave,
                                                     .progress = {on_progress, visit->costing}});
-    call_walk_end(&visit->walk, visit->entry->last);
     visit->costing->walks_done++;
     return error;
 }
@@ -194,6 +207,8 @@ static int claim_shares(struct costing *costing, const struct part *part)
 {
     int error = 0;
     for (size_t i = 0; i < part->region_threads.count && !error; i++) {
+        if (!takes_part(costing, &part->region_threads.items[i]))
+            continue;
         CLEANUP(visit_free)
         struct visit visit = visit_of(costing, part, &part->region_threads.items[i]);
         if (part == costing->part)
@@ -205,13 +220,13 @@ static int claim_shares(struct costing *costing, const struct part *part)
 }
 
 /* Returns false if the parts have only one thread with regions. */
-static bool share_among(const struct digest *digest, struct sources *sources,
+static bool share_among(const struct costing *costing, struct sources *sources,
                         const struct part *const *parts, size_t count)
 {
     uint64_t threads = 0, records = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct trace *trace = digest->archives.items[parts[i]->archive].trace;
-        threads += parts[i]->region_threads.count;
+        const struct trace *trace = costing->digest->archives.items[parts[i]->archive].trace;
+        threads += count_threads(costing, parts[i]);
         array_for_each (entry, &parts[i]->region_threads)
             records += trace->locations.items[entry->location]->records;
     }
@@ -224,10 +239,9 @@ static bool share_among(const struct digest *digest, struct sources *sources,
 static int divide_curves(struct costing *costing)
 {
     const struct part *const *parts = (const struct part *const *)costing->parts;
-    bool run_is_shared = share_among(costing->digest, costing->of_run, &costing->part, 1);
-    bool host_is_shared =
-        !costing->of_host->is_divided && costing->of_host->count &&
-        share_among(costing->digest, costing->of_host, parts, costing->part_count);
+    bool run_is_shared = share_among(costing, costing->of_run, &costing->part, 1);
+    bool host_is_shared = !costing->of_host->is_divided && costing->of_host->count &&
+                          share_among(costing, costing->of_host, parts, costing->part_count);
     int error = 0;
     for (size_t i = 0; i < costing->part_count && !error; i++)
         if (host_is_shared || (run_is_shared && parts[i] == costing->part))
@@ -350,6 +364,15 @@ static void begin_batch(struct visit *visit, const struct call *call)
     }
 }
 
+static void end_batches(struct visit *visit, struct call_node *node)
+{
+    if (node->batch)
+        charge_batch(visit, node);
+    free(node->batch);
+    node->batch = NULL;
+    node->last_call = 0;
+}
+
 static void fit_call(struct visit *visit, const struct call *call)
 {
     array_for_each (at, &visit->chosen) {
@@ -382,6 +405,8 @@ static void batch_call(void *context, const struct call *call)
     for (size_t scope = 0; scope < COUNT_OF(batch->shares); scope++)
         share_add(&batch->shares[scope],
                   shares_of(visit->shares[scope], &visit->cpu, call->begin, call->end), 1);
+    if (batch->calls == call->node->calls.count) /* or thousands of one-off regions hold one each */
+        end_batches(visit, call->node);
 }
 
 static void add_correction(struct call_node *node, size_t metric, struct correction correction)
@@ -425,12 +450,8 @@ static int cost_thread(struct costing *costing, const struct region_thread *entr
         if (!error && !(*source)->among->is_divided)
             error = divide_curves(costing);
     error = error ?: walk_thread(&visit, batch_call);
-    array_for_each (node, &visit.batched) {
-        charge_batch(&visit, *node);
-        free((*node)->batch);
-        (*node)->batch = NULL;
-        (*node)->last_call = 0;
-    }
+    array_for_each (node, &visit.batched)
+        end_batches(&visit, *node);
     solve_fits(costing, &own);
     return error;
 }
@@ -455,7 +476,8 @@ static int cost_part(struct costing *costing, const struct part *part)
     costing->of_run = &of_run;
     int error = list_part(costing->digest, part, &of_run) ?: sources_read(&of_run);
     for (size_t i = 0; i < part->region_threads.count && !error; i++)
-        error = cost_thread(costing, &part->region_threads.items[i]);
+        if (takes_part(costing, &part->region_threads.items[i]))
+            error = cost_thread(costing, &part->region_threads.items[i]);
     solve_fits(costing, &of_run);
     costing->of_run = NULL;
     return error;
@@ -469,13 +491,13 @@ static int cost_host(struct costing *costing, struct part *const *parts, size_t 
     costing->of_host = &of_host;
     bool has_regions = false;
     for (size_t i = 0; i < count; i++)
-        has_regions |= parts[i]->region_threads.count > 0;
+        has_regions |= count_threads(costing, parts[i]) > 0;
     int error = 0;
     for (size_t i = 0; i < count && has_regions && !error; i++)
         error = list_part(costing->digest, parts[i], &of_host);
     error = error ?: sources_read(&of_host);
     for (size_t i = 0; i < count && !error; i++)
-        if (parts[i]->region_threads.count)
+        if (count_threads(costing, parts[i]))
             error = cost_part(costing, parts[i]);
     solve_fits(costing, &of_host);
     costing->of_host = NULL;
@@ -515,7 +537,10 @@ int region_costs_estimate(struct digest *digest)
     int error = 0;
     for (struct part **parts = sorted; *parts && !error;) {
         size_t count = parts_on_first_host(parts);
-        error = cost_host(&costing, parts, count);
+        for (int of_shells = 0; of_shells <= 1 && !error; of_shells++) {
+            costing.of_shells = of_shells;
+            error = cost_host(&costing, parts, count);
+        }
         for (; count > 0; count--, parts++)
             archive_release(digest, &digest->archives.items[(*parts)->archive]);
     }

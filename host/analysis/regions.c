@@ -78,8 +78,8 @@ static void list_region(struct summary *summary, struct call_node *node)
         .joules = NAN,
         .joules_bound = NAN,
         .energy_marks = NO_MARKS,
-        .threads = node->threads,
-        .ranks = node->ranks,
+        .threads = region->threads,
+        .ranks = region->ranks,
     };
     *array_push(&summary->regions) = region;
 }
@@ -187,8 +187,11 @@ static double reckon_untraced(const struct call_node *node, const struct cost *c
 static void extrapolate_children(struct call_node *parent, size_t metric,
                                  struct remainder remainder)
 {
-    for (struct call_node *node = parent->first_child; node; node = node->sibling)
-        explain(node, metric, &remainder);
+    for (struct call_node *node = parent->first_child; node; node = node->sibling) {
+        /* A shell's mark covers the roots beside it, and so takes nothing from them. */
+        struct remainder apart = remainder;
+        explain(node, metric, node->has_children ? &apart : &remainder);
+    }
     if (remainder.untraced_ns == 0 || isnan(remainder.value))
         return;
     double room = fmax(0, remainder.value), reckoned = 0;

@@ -3,8 +3,9 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* For the curves that make the energy, and for the others: 512 KiB each. */
-enum { POINTS_TO_SHARE = 1 << 15, FEWEST_POINTS = 1 << 10 };
+/* For the curves that make the energy, and for the others. With its fit, a point takes 250 bytes.
+ */
+enum { POINTS_OF_ENERGY = 1 << 17, POINTS_OF_OTHERS = 1 << 15, FEWEST_POINTS = 1 << 10 };
 /* Of a struct shares, which then takes at most 6 MiB. */
 enum { MOST_BINS = 1 << 18, FEWEST_BINS = 1 << 12, BINS_A_RECORD = 256 };
 
@@ -29,7 +30,7 @@ void sources_list(struct sources *sources, const struct archive *archive,
 static bool makes_energy(const struct source *source)
 {
     enum trace_energy role = source->curve.series->energy;
-    return role == ENERGY_TOTAL || role == ENERGY_IN_TOTAL;
+    return (role == ENERGY_TOTAL && !source->is_sum) || role == ENERGY_IN_TOTAL;
 }
 
 static void share_points(struct sources *sources)
@@ -38,8 +39,8 @@ static void share_points(struct sources *sources)
     array_for_each (source, sources)
         of_energy += makes_energy(source);
     array_for_each (source, sources) {
-        size_t sharers = makes_energy(source) ? of_energy : sources->count - of_energy;
-        size_t most = POINTS_TO_SHARE / (sharers ?: 1);
+        size_t most = makes_energy(source) ? POINTS_OF_ENERGY / MAX(of_energy, 1)
+                                           : POINTS_OF_OTHERS / MAX(sources->count - of_energy, 1);
         source->curve.most = most > FEWEST_POINTS ? most : FEWEST_POINTS;
     }
 }
@@ -65,12 +66,12 @@ static int on_sample(void *context, const struct trace_sample *sample)
 /* The sources of one location follow each other. */
 int sources_read(struct sources *sources)
 {
-    share_points(sources);
     bool has_domain = false;
     array_for_each (source, sources)
         has_domain |= source->curve.series->energy == ENERGY_IN_TOTAL;
     array_for_each (source, sources)
         source->is_sum = has_domain && source->curve.series->energy == ENERGY_TOTAL;
+    share_points(sources);
     int error = 0;
     for (size_t i = 0; i < sources->count && !error;) {
         const struct archive *archive = sources->items[i].archive;

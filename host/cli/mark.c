@@ -19,7 +19,8 @@ static const struct command_option option_table[] = {
 static void send_mark(struct record_mark *record, const char *name)
 {
     record->time = clock_now();
-    if (!link_find_recorder())
+    /* Not secure_getenv, which gives nothing to a metrihost that has file capabilities. */
+    if (!link_use_recorder(getenv(LINK_VARIABLE)))
         return;
     region_filter_load();
     if (!region_filter_wants(name))
