@@ -1,12 +1,14 @@
 """Whose GPUs are in the total: those that the command, or the ranks of a node, can use."""
+import glob
 import os
+import signal
 import subprocess
 
 import pytest
 
 import machines
-from energy_checks import assert_total, domains, marks, measure, stored
-from harness import assert_valid, metrics, problems, wait_until
+from energy_checks import assert_total, domains, marks, measure, needs_another_user, stored
+from harness import AS_USER, assert_valid, metrics, problems, wait_until
 
 JOULES = {"package-0": 1, "gpu0": 2, "gpu1": 4, "gpu2": 8, "gpu3": 16}
 GPU_IS_LOST = -15
@@ -68,19 +70,20 @@ def test_numbers_of_gpus_of_several_models_are_in_doubt(node, order, warns):
     assert ("PCI_BUS_ID" in "".join(problems(report, "warning"))) == warns
 
 
-def start_rank(machine, rank, size, command, environment, events="energy", **options):
+def start_rank(machine, rank, size, command, environment, events="energy", user=(), **options):
     return machine.metrihost.start(
-        "run", "-o", "job", "-e", events, "--", *command, before=machine.before, **options,
+        "run", "-o", "job", "-e", events, "--", *command, **options,
+        before=[*machine.before, *user],
         env={"METRIHOST_RANK": rank, "METRIHOST_RANKS": size, "METRIHOST_RANKS_ON_NODE": size,
              **environment})
 
 
-def run_job(machine, environments, joules, events="energy"):
+def run_job(machine, environments, joules, events="energy", user=()):
     """The ranks join in turn. The joules are used once all but the last have ended."""
     ranks = []
     for rank, environment in enumerate(environments):
         ranks.append(start_rank(machine, rank, len(environments), ["sh", "-c", "echo; exec cat"],
-                                environment, events, stdin=subprocess.PIPE))
+                                environment, events, user, stdin=subprocess.PIPE))
         assert ranks[-1].stdout.readline(), ranks[-1].stderr.read()
     for rank in ranks:
         if rank is ranks[-1]:
@@ -90,6 +93,12 @@ def run_job(machine, environments, joules, events="energy"):
     [folder] = machine.metrihost.folder.glob("job/node-*")
     assert_valid(folder)
     return machine.metrihost.report("job")
+
+
+def processes_with(variable):
+    found = subprocess.run(["grep", "-lsxzF", variable, *glob.glob("/proc/[0-9]*/environ")],
+                           capture_output=True, text=True).stdout
+    return [int(path.split("/")[2]) for path in found.split()]
 
 
 def cgroup(gpus, visible="0"):
@@ -128,10 +137,33 @@ def test_a_ranks_unreadable_gpu_makes_the_nodes_total_partial(four):
     assert "GPU is lost" in metrics(report)["energy"]["partial"]
 
 
+def test_a_reader_that_dies_is_a_loss_and_holds_no_rank_up(four):
+    ranks = []
+    for rank in range(2):
+        ranks.append(start_rank(four, rank, 2, ["sh", "-c", "echo; exec cat"],
+                                {**cgroup(str(rank)), "MARK": f"{four.root}-{rank}"},
+                                stdin=subprocess.PIPE))
+        ranks[-1].stdout.readline()
+    [reader] = [pid for pid in processes_with(f"MARK={four.root}-1")
+                if os.getsid(pid) == pid and "metrihost-reader" in open(f"/proc/{pid}/maps").read()]
+    os.kill(reader, signal.SIGKILL)
+    four.advance(JOULES)
+    for rank in ranks:
+        rank.communicate()
+    report = four.metrihost.report("job")
+    assert "died" in "".join(problems(report, "loss")) and domains(report)["gpu0"] == (2, True)
+    assert not report["energy"]["valid"] or metrics(report)["energy"]["partial"]
+
+
+@needs_another_user
+def test_an_ordinary_users_ranks_have_their_gpus_counted(four):
+    four.metrihost.folder.chmod(0o777)
+    assert_total(run_job(four, [cgroup(gpu) for gpu in "12"], JOULES, user=AS_USER), 13)
+
+
 def test_no_reader_outlives_its_job(four):
     run_job(four, [{**cgroup(gpu), "MARK": four.root} for gpu in "01"], JOULES)
-    wait_until(lambda: not subprocess.run(f"grep -lsz MARK={four.root} /proc/[0-9]*/environ",
-                                          shell=True, capture_output=True).stdout)
+    wait_until(lambda: not processes_with(f"MARK={four.root}"))
 
 
 def watts(report):

@@ -46,7 +46,10 @@ char *node_receive_with(int connection, int fds[NODE_FDS])
                              .msg_iovlen = 1,
                              .msg_control = &control,
                              .msg_controllen = fds ? sizeof control : 0};
-    recvmsg(connection, &message, MSG_CMSG_CLOEXEC);
+    if (recvmsg(connection, &message, MSG_CMSG_CLOEXEC) < 0) {
+        free(packet);
+        return NULL;
+    }
     if (fds && control.header.cmsg_type == SCM_RIGHTS)
         memcpy(fds, CMSG_DATA(&control.header), control.header.cmsg_len - CMSG_LEN(0));
     return packet;

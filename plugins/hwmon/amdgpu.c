@@ -16,6 +16,9 @@
 
 #define KFD_NODES "/sys/class/kfd/kfd/topology/nodes"
 
+/* Each reading is a message to the GPU's firmware, and a default run takes them. */
+static const uint64_t PERIOD_NS = 50 * MILLISECOND_NS;
+
 /* A read would wake a GPU that the kernel has powered off, and newer kernels refuse it. */
 static int read_unless_asleep(struct channel *channel, int64_t *reading)
 {
@@ -150,6 +153,7 @@ void amdgpus_settle(struct amdgpu *gpus, size_t count)
             continue;
         energy->share = in_total ? SHARE_IN_TOTAL : SHARE_APART;
         energy->may_rest = true;
+        energy->least_period_ns = PERIOD_NS;
         energy->counter.most_watts = MOST_GPU_WATTS;
         /* sysfs is the same for all the ranks of a node. */
         snprintf(energy->identity, sizeof energy->identity, "%s", gpu->name);
