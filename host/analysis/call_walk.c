@@ -60,15 +60,6 @@ void call_walk_pop(struct call_walk *walk, uint64_t time, enum trace_ending endi
         pop(walk, time, ending != ENDED_BY_LEAVE);
 }
 
-void call_walk_leave(struct call_walk *walk, uint64_t time, const struct trace_region *region)
-{
-    call_walk_pop(walk, time, ENDED_BY_LEAVE);
-}
-
-void call_walk_end(struct call_walk *walk, uint64_t time)
-{
-}
-
 void call_walk_free(struct call_walk *walk)
 {
     free(walk->frames);

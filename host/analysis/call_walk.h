@@ -34,7 +34,4 @@ struct call_walk {
 
 void call_walk_enter(struct call_walk *walk, uint64_t time, const struct trace_region *region);
 void call_walk_pop(struct call_walk *walk, uint64_t time, enum trace_ending ending);
-void call_walk_leave(struct call_walk *walk, uint64_t time, const struct trace_region *region);
-/* Ends the calls that are still open. */
-void call_walk_end(struct call_walk *walk, uint64_t time);
 void call_walk_free(struct call_walk *walk);

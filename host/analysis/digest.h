@@ -20,7 +20,6 @@ struct archive {
 
 struct region_thread {
     size_t location;
-    uint64_t last;     /* the time of its last record */
     bool has_children; /* its regions cover its child processes */
 };
 

@@ -197,7 +197,7 @@ static int on_end(void *context, const struct trace_location *location)
     struct pass *pass = context;
     struct call_tree *tree = pass->digest->tree;
     if (tree->in_thread.count) {
-        struct region_thread thread = {location->index, pass->last};
+        struct region_thread thread = {.location = location->index};
         array_for_each (node, &tree->in_thread)
             thread.has_children |= (*node)->has_children;
         *array_push(&pass->part->region_threads) = thread;

@@ -150,6 +150,9 @@ function marked(value, unit, {estimate, ...others} = {}) {
   return [element("span", {title: estimate ?? ""}, text), marks(others)];
 }
 
+const energyDoubt = ({joules, joules_bound: bound}) =>
+  joules > 0 && known(bound) ? bound / joules : null;
+
 function regionsSection({report: {regions, metrics}, counts, energy_roles: roles}) {
   const seconds = (title, key) => ({title, unit: "s", value: region => region[key]});
   const counter = metric => ({
@@ -186,6 +189,11 @@ function regionsSection({report: {regions, metrics}, counts, energy_roles: roles
             title: "Energy",
             value: region => region.joules,
             show: region => marked(region.joules, "J", region.energy_marks),
+          },
+          regions.some(region => energyDoubt(region) >= 0.01) && {
+            title: "+/-",
+            value: energyDoubt,
+            show: region => percent(energyDoubt(region)),
           },
           ...inRegions.slice(0, MOST_METRIC_COLUMNS).map(counter),
           ...spreadColumns(
