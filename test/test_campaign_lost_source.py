@@ -9,5 +9,5 @@ def test_runs_are_kept_when_a_plugin_crashes_in_them(metrihost):
                      env={"PUPPET_IN": "get_optional_value", "PUPPET_AT": 3,
                           "PUPPET_FAULT": "crash"})
     results = json.loads(done.stdout)
-    assert [found["runs"] for found in results["configurations"]] == [2, 2]
+    assert results["excluded_runs"] == 0 and len(results["runs"]) == 4
     assert "crashed" in done.stdout and "partial" in done.stdout
