@@ -220,6 +220,21 @@ def test_an_amd_gpu_that_is_powered_off_is_not_woken(node):
     assert_total(measure(node, {"package-0": 1}), 1)
 
 
+@pytest.mark.parametrize("environment, expected", [
+    ({}, [0, 1]), ({"ZE_AFFINITY_MASK": "1"}, [0]), ({"ZE_AFFINITY_MASK": "2,3"}, [1]),
+    ({"ZE_AFFINITY_MASK": "1.0,1.1", "ZE_FLAT_DEVICE_HIERARCHY": "COMPOSITE"}, [1])])
+def test_the_total_holds_the_intel_gpus_that_level_zero_shows(node, environment, expected):
+    for card in range(2):
+        chip = node.hwmon("xe", energy1_input=0, energy1_label="card", energy2_input=0,
+                          energy2_label="pkg")
+        node.counters[card] = chip / "energy1_input"
+        for tile in range(2):
+            (chip / f"device/tile{tile}").mkdir()
+    report = measure(node, {"package-0": 1, 0: 2, 1: 4}, env=environment)
+    assert in_total(report) == {"package-0", *(f"xe-{card}/card" for card in expected)}
+    assert_total(report, 1 + sum(2 << card for card in expected))
+
+
 APUS = [{"in1_label": "vddnb", "in1_input": 900}, {"pci_id": 0x74a0}]
 
 

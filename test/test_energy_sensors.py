@@ -87,9 +87,9 @@ def test_each_kind_of_sensor_has_a_least_period(machine):
 
 
 def test_a_counter_of_unknown_pace_is_read_closely_at_any_interval(machine):
-    machine.counters["card"] = machine.hwmon("xe", energy1_input=0) / "energy1_input"
+    machine.counters["card"] = machine.hwmon("aem2", energy1_input=0) / "energy1_input"
     run(machine, "joules", shlex.join(machine.consume({"card": 5}, 0.6)), options=["-i", "1h"])
-    assert len(read_samples(machine.metrihost.folder / "run")["xe/energy1"]) > 3
+    assert len(read_samples(machine.metrihost.folder / "run")["aem2/energy1"]) > 3
 
 
 @pytest.mark.parametrize("file, event", [("power_mw", "gpu0/power"), ("sampled_mw", "gpu0/power"),

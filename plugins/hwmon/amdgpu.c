@@ -1,5 +1,4 @@
-#include "amdgpu.h"
-
+/* AMD's GPUs give power, which is integrated. */
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -13,20 +12,13 @@
 #include "../meter/catalog.h"
 #include "../meter/cpu_counters.h"
 #include "../meter/visible.h"
+#include "gpu_chip.h"
 
 #define KFD_NODES "/sys/class/kfd/kfd/topology/nodes"
 
-/* Each reading is a message to the GPU's firmware, and a default run takes them. */
-static const uint64_t PERIOD_NS = 50 * MILLISECOND_NS;
-
-/* A read would wake a GPU that the kernel has powered off, and newer kernels refuse it. */
 static int read_unless_asleep(struct channel *channel, int64_t *reading)
 {
-    const char *path = attribute_path(channel);
-    char status[16] = "";
-    metrihost_read_text(status, sizeof status, "%.*s/device/power/runtime_status",
-                        (int)(strrchr(path, '/') - path), path);
-    if (strcmp(status, "suspended") != 0)
+    if (!gpu_chip_is_asleep(channel))
         return ATTRIBUTE_ACCESS.read(channel, reading);
     *reading = 0;
     return 0;
@@ -41,7 +33,7 @@ static uint64_t property(const char *properties, const char *key)
 }
 
 /* The partitions of a GPU have render nodes of their own, but share its PCI slot. */
-static bool is_device_of(const char *properties, const struct amdgpu *gpu)
+static bool is_device_of(const char *properties, const struct gpu_chip *gpu)
 {
     char path[PATH_MAX], device[PATH_MAX], slot[32];
     snprintf(path, sizeof path, "%s/device/drm/renderD%" PRIu64, gpu->folder,
@@ -68,7 +60,7 @@ static void add_to_list(struct gpu_list *list, unsigned key, uint64_t unique_id)
  * ROCm numbers the GPUs as KFD's topology does, where those outside our device cgroup cannot be
  * read. False if there is no topology.
  */
-static bool list_by_topology(struct gpu_list *list, const struct amdgpu *gpus, size_t count)
+static bool list_by_topology(struct gpu_list *list, const struct gpu_chip *gpus, size_t count)
 {
     for (unsigned node = 0;; node++) {
         char folder[sizeof KFD_NODES + 12], properties[4096] = "\n";
@@ -85,7 +77,7 @@ static bool list_by_topology(struct gpu_list *list, const struct amdgpu *gpus, s
     }
 }
 
-static void find_usable(struct gpu_list *list, const struct amdgpu *gpus, size_t count)
+static void find_usable(struct gpu_list *list, const struct gpu_chip *gpus, size_t count)
 {
     char text[VARIABLE_SIZE];
     if (!list_by_topology(list, gpus, count)) {
@@ -108,7 +100,7 @@ static void find_usable(struct gpu_list *list, const struct amdgpu *gpus, size_t
 }
 
 /* An MI250 is two GPUs, and the first has the power of both. */
-static bool is_second_die(const struct amdgpu *gpu)
+static bool is_second_die(const struct gpu_chip *gpu)
 {
     char id[16] = "";
     metrihost_read_text(id, sizeof id, "%s/device/device", gpu->folder);
@@ -116,7 +108,7 @@ static bool is_second_die(const struct amdgpu *gpu)
            (!gpu->energy || !channel_probe(gpu->energy));
 }
 
-static struct channel *add_missing_sensor(const struct amdgpu *gpu)
+static struct channel *add_missing_sensor(const struct gpu_chip *gpu)
 {
     static const struct quantity ENERGY =
         ENERGY_QUANTITY("joules", "Energy of a GPU", SHAPE_INTEGRAL, 0);
@@ -127,7 +119,7 @@ static struct channel *add_missing_sensor(const struct amdgpu *gpu)
     return channel;
 }
 
-void amdgpus_settle(struct amdgpu *gpus, size_t count)
+void amdgpus_settle(struct gpu_chip *gpus, size_t count)
 {
     static struct access access;
     access = ATTRIBUTE_ACCESS;
@@ -138,7 +130,7 @@ void amdgpus_settle(struct amdgpu *gpus, size_t count)
     enum cpu_counters cpu_counters = machine_cpu_counters();
     bool has_usable_die = false;
     for (size_t i = count; i-- > 0;) {
-        struct amdgpu *gpu = &gpus[i];
+        struct gpu_chip *gpu = &gpus[i];
         if (gpu->energy)
             gpu->energy->access = &access;
         has_usable_die |= visible_has(&usable, i);
@@ -148,14 +140,9 @@ void amdgpus_settle(struct amdgpu *gpus, size_t count)
         bool in_total = is_apu ? cpu_counters == CPU_COUNTERS_APU
                                : has_usable_die && cpu_counters != CPU_COUNTERS_POWER_METER;
         has_usable_die = false;
-        struct channel *energy = gpu->energy || !in_total ? gpu->energy : add_missing_sensor(gpu);
-        if (!energy || (is_apu && !in_total))
-            continue;
-        energy->share = in_total ? SHARE_IN_TOTAL : SHARE_APART;
-        energy->may_rest = true;
-        energy->least_period_ns = PERIOD_NS;
-        energy->counter.most_watts = MOST_GPU_WATTS;
-        /* sysfs is the same for all the ranks of a node. */
-        snprintf(energy->identity, sizeof energy->identity, "%s", gpu->name);
+        if (!gpu->energy && in_total)
+            gpu->energy = add_missing_sensor(gpu);
+        if (gpu->energy && (in_total || !is_apu))
+            gpu_chip_share(gpu, in_total);
     }
 }

@@ -16,7 +16,8 @@ static bool may_be_ours(const char *token)
     if (strcmp(token, ENERGY_TOKEN) != 0)
         return sensors_is_kind(token) || strpbrk(token, "/*?");
     enum cpu_counters counters = machine_cpu_counters();
-    return (counters != CPU_COUNTERS_RAPL && counters != CPU_COUNTERS_NONE) || machine_has_amdgpu();
+    return (counters != CPU_COUNTERS_RAPL && counters != CPU_COUNTERS_NONE) ||
+           machine_has_gpu_chips();
 }
 
 static void discover(const char *token)

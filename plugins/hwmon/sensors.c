@@ -16,7 +16,7 @@
 #include "../meter/catalog.h"
 #include "../meter/cpu_counters.h"
 #include "../meter/visible.h"
-#include "amdgpu.h"
+#include "gpu_chip.h"
 
 enum { WORD_SIZE = 48 };
 
@@ -59,7 +59,7 @@ struct chip {
     char name[WORD_SIZE + 12];
     unsigned number;
     enum cpu_counters cpu_counters; /* the machine's */
-    struct channel *first_integral;
+    struct channel *first_energy;
 };
 
 struct sensor {
@@ -170,8 +170,8 @@ static void add_channel(struct chip *chip, const struct sensor *sensor,
     channel->counter.most_watts = MOST_PLATFORM_WATTS;
     if (!channel_is_energy(channel))
         return;
-    if (quantity == &INTEGRAL && strcmp(sensor->word, "power1") == 0)
-        chip->first_integral = channel;
+    if (!chip->first_energy)
+        chip->first_energy = channel;
     /* The ABI names no range, and the kernel's drivers accumulate to 64 bits. */
     channel->counter.range_uj = RANGE_ENDLESS;
     channel->may_rest = fnmatch("Ecore*", sensor->label, 0) == 0;
@@ -258,16 +258,17 @@ static void name_chips(struct chip *chips, size_t count)
     }
 }
 
-static void settle_amdgpus(const struct chip *chips, size_t count)
+static void settle_gpus(const struct chip *chips, size_t count, const char *driver,
+                        void (*settle)(struct gpu_chip *gpus, size_t count))
 {
-    struct amdgpu gpus[MOST_GPUS];
+    struct gpu_chip gpus[MOST_GPUS];
     size_t found = 0;
     for (const struct chip *chip = chips; chip < chips + count && found < MOST_GPUS; chip++)
-        if (strcmp(chip->driver, "amdgpu") == 0)
-            gpus[found++] = (struct amdgpu){
-                .folder = chip->folder, .name = chip->name, .energy = chip->first_integral};
+        if (strcmp(chip->driver, driver) == 0)
+            gpus[found++] = (struct gpu_chip){
+                .folder = chip->folder, .name = chip->name, .energy = chip->first_energy};
     if (found)
-        amdgpus_settle(gpus, found);
+        settle(gpus, found);
 }
 
 void sensors_add_chips(void)
@@ -285,7 +286,9 @@ void sensors_add_chips(void)
             add_chip(&chips[i]);
             free(chips[i].device);
         }
-        settle_amdgpus(chips, folders.gl_pathc);
+        settle_gpus(chips, folders.gl_pathc, "amdgpu", amdgpus_settle);
+        settle_gpus(chips, folders.gl_pathc, "i915", intel_gpus_settle);
+        settle_gpus(chips, folders.gl_pathc, "xe", intel_gpus_settle);
     } else {
         catalog_add(NULL);
     }

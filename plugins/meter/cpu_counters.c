@@ -21,7 +21,7 @@ bool amdgpu_is_apu(const char *chip_folder)
 }
 
 struct chip_counts {
-    unsigned socket_sensors, amdgpus, apus, power_meters;
+    unsigned socket_sensors, gpus, apus, power_meters;
 };
 
 static void count_chip(struct chip_counts *counts, const char *folder)
@@ -32,8 +32,10 @@ static void count_chip(struct chip_counts *counts, const char *folder)
     if (strcmp(name, "amd_energy") == 0) {
         counts->socket_sensors++;
     } else if (strcmp(name, "amdgpu") == 0) {
-        counts->amdgpus++;
+        counts->gpus++;
         counts->apus += amdgpu_is_apu(folder);
+    } else if (strcmp(name, "i915") == 0 || strcmp(name, "xe") == 0) {
+        counts->gpus++;
     } else if (strcmp(name, "power_meter") == 0) {
         counts->power_meters++;
         counts->socket_sensors +=
@@ -76,7 +78,7 @@ enum cpu_counters machine_cpu_counters(void)
     return counts.power_meters == 1 ? CPU_COUNTERS_POWER_METER : CPU_COUNTERS_NONE;
 }
 
-bool machine_has_amdgpu(void)
+bool machine_has_gpu_chips(void)
 {
-    return count_chips().amdgpus > 0;
+    return count_chips().gpus > 0;
 }

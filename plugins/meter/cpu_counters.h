@@ -18,7 +18,7 @@ enum cpu_counters {
 };
 
 enum cpu_counters machine_cpu_counters(void);
-bool machine_has_amdgpu(void);
+bool machine_has_gpu_chips(void);
 /* Whether an amdgpu chip's power is that of a package which also holds the CPU. */
 bool amdgpu_is_apu(const char *chip_folder);
 
