@@ -41,7 +41,7 @@ _Noreturn static void record_node(const struct record_options *rank_options, con
     options.job = &job;
     options.folder = folder;
     options.command = NULL;
-    options.attach_pid = 0;
+    options.pids.count = 0;
     options.duration_ns = 0;
     options.per_thread = false;
     options.live = NULL;

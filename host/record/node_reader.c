@@ -127,12 +127,14 @@ static int claim(const struct record_options *options, int source)
     hosted->channel = (struct channel){.ring = ring_over(memory, READER_RING_CAPACITY),
                                        .make_room = wait_for_room};
 
-    const struct metrihost_target target = {
+    struct metrihost_target target = {
         .size = sizeof target,
         .kind = options->system_wide ? METRIHOST_TARGET_SYSTEM : METRIHOST_TARGET_PROCESS,
-        .pid = options->attach_pid ? options->attach_pid : getpid(),
+        .pid = options->pids.count ? options->pids.items[0] : getpid(),
         .interval_ns = options->interval_ns,
     };
+    array_for_each (pid, &options->pids)
+        target.pids[target.pid_count++] = *pid;
     int error = hosted_initialize(hosted, &target);
     if (error)
         return error;

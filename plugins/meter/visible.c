@@ -26,11 +26,21 @@ static bool read_variable_of(pid_t pid, const char *name, char value[VARIABLE_SI
     return found;
 }
 
+static bool read_common_variable(const struct metrihost_target *target, const char *name,
+                                 char value[VARIABLE_SIZE])
+{
+    char other[VARIABLE_SIZE];
+    bool is_common = read_variable_of(target->pid, name, value);
+    for (uint32_t i = 1; is_common && i < target->pid_count; i++)
+        is_common = read_variable_of(target->pids[i], name, other) && strcmp(value, other) == 0;
+    return is_common;
+}
+
 bool visible_variable(const char *name, char value[VARIABLE_SIZE])
 {
     const struct metrihost_target *target = catalog_target();
     if (target->kind == METRIHOST_TARGET_PROCESS)
-        return read_variable_of(target->pid, name, value);
+        return read_common_variable(target, name, value);
     const char *own = getenv(name); /* a command inherits ours */
     if (!own || target->kind == METRIHOST_TARGET_SYSTEM)
         return false;

@@ -15,7 +15,7 @@ struct gpu_list {
     } items[MOST_GPUS];
 };
 
-/* Copies a variable of the target. False if it is not set, or the whole machine is measured. */
+/* Copies a variable of the target. False if it is unset, differs among its processes, or for -a. */
 bool visible_variable(const char *name, char value[VARIABLE_SIZE]);
 
 /*
