@@ -51,7 +51,6 @@ struct live_value {
 struct record_options {
     char **command;    /* may be NULL with `pids` or `system_wide` */
     ARRAY(pid_t) pids; /* running processes to measure */
-    pid_t attach_pid;
     bool system_wide;
     const char *user;     /* may be NULL */
     const char *folder;   /* NULL for the default */
