@@ -78,6 +78,18 @@ def test_the_bound_holds_where_the_readings_tell_little(metrihost, folder, regio
     assert "+/-" in metrihost("report", "run").stdout
 
 
+@pytest.mark.parametrize("interval", [100 * US, MS, 3 * MS])
+def test_the_bound_holds_at_shorter_intervals(metrihost, folder, interval):
+    calls, microjoules = take_turns([("busy", 25, 25, 100), ("asleep", 25, 25, 20)], 1)
+    with run(folder / "run", 1, interval_ns=interval) as written:
+        written.energy([(time, microjoules(time - time % (976 * US)))
+                        for time in range(0, S + 1, interval)])
+        written.thread(1).calls(*calls)
+    truth = sum(microjoules(end) - microjoules(begin) for _, begin, end in calls[1::2]) / 1e6
+    asleep = tree(metrihost.report())["asleep"]
+    assert abs(asleep["joules"] - truth) <= min(0.1 * truth, asleep["joules_bound"])
+
+
 def test_regions_inside_follow_their_parent(metrihost, folder):
     calls, microjoules = take_turns([("busy", 25, 25, 100), ("asleep", 25, 25, 20)], 1)
     with run(folder / "run", 1) as written:
@@ -91,6 +103,20 @@ def test_regions_inside_follow_their_parent(metrihost, folder):
     for name, watts in ("busy", 100), ("asleep", 20):
         tiny = found[f"main/{name}/tiny"]
         assert tiny["joules"] / tiny["seconds"] == approx(watts, rel=0.05)
+
+
+def test_a_counter_that_is_read_rarely_gives_short_calls_no_figure(metrihost, folder):
+    calls, count = take_turns([("busy", 25, 25, 100), ("asleep", 25, 25, 20)], 2)
+    with run(folder / "run", 2) as written:
+        written.series("often", read_every_10_ms(count, 2, 1))
+        written.series("rarely", read_every_10_ms(count, 2, 1)[::10])
+        written.energy(read_every_10_ms(count, 2, 4 * MS)[::10])
+        written.thread(1).calls(("main", 0, 2 * S, *calls))
+    found = tree(metrihost.report())
+    assert set(found["main"]["totals"]) == {"often", "rarely", "energy"}
+    asleep = found["main/asleep"]
+    assert set(asleep["totals"]) == {"often", "energy"} and "readings" in asleep["unknown"]
+    assert abs(asleep["joules"] - 20 * asleep["seconds"]) < asleep["joules_bound"]
 
 
 def with_cpu_time(thread, *calls):

@@ -41,7 +41,7 @@ def test_phases_get_their_energy(metrihost, folder):
                         for t in range(0, 2 * S + 1, 10 * MS)])
         written.thread(1).calls(("low", 5 * MS, S), ("high", S, 2 * S, ("blip", S, S + MS)))
     found = regions(metrihost.report())
-    assert [found[name]["joules"] for name in ("low", "high")] == approx([19.9, 60], rel=1e-4)
+    assert [found[name]["joules"] for name in ("low", "high")] == approx([19.9, 60], rel=1e-3)
     assert found["high"]["energy_marks"]["estimate"] is None
     assert "shorter" in found["high/blip"]["energy_marks"]["estimate"]
 

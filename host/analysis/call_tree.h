@@ -24,9 +24,10 @@ struct cost {
     struct correction correction; /* of `sampled` */
     /* Of a tiny region: its mean rate a nanosecond is their quotient. */
     double rate_sum, rate_weight;
-    double extra;    /* reckoned for the calls that are not in the records */
-    bool is_known;   /* from the timeline or by reckoning */
-    double ceded_ns; /* of `sampled_ns`, what went to threads that used the timeline meanwhile */
+    double extra;     /* reckoned for the calls that are not in the records */
+    bool is_known;    /* from the timeline or by reckoning */
+    double period_ns; /* of a timeline that is read more rarely than the rest; else 0 */
+    double ceded_ns;  /* of `sampled_ns`, what went to threads that used the timeline meanwhile */
     bool lacks_cpu_time; /* of a thread that ceded some */
 };
 

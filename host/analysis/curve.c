@@ -52,13 +52,13 @@ static void thin(struct curve *curve)
 
 void curve_add_point(struct curve *curve, struct curve_point point)
 {
-    struct curve_point *last =
-        curve->points.count ? &curve->points.items[curve->points.count - 1] : NULL;
-    if (last && point.time <= last->time) {
-        last->value = point.value;
+    size_t count = curve->points.count;
+    if (count && point.time <= curve->points.items[count - 1].time) {
+        curve->points.items[count - 1].value = point.value;
         return;
     }
-    if (curve->points.count == curve->most)
+    curve->readings++;
+    if (count && count == curve->most)
         thin(curve);
     *array_push(&curve->points) = point;
 }
@@ -77,6 +77,13 @@ void curve_add(struct curve *curve, uint64_t time, union trace_value value, bool
         curve->total += tally_difference(metric->type, curve->stored, value);
     curve->stored = value;
     curve_add_point(curve, (struct curve_point){time, curve->total * curve->factor});
+}
+
+double curve_period_ns(const struct curve *curve)
+{
+    const struct curve_point *points = curve->points.items;
+    return (double)(points[curve->points.count - 1].time - points[0].time) /
+           (double)(curve->readings - 1);
 }
 
 size_t curve_locate(struct curve *curve, uint64_t time)

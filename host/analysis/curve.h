@@ -20,6 +20,7 @@ struct curve {
     double total;             /* in stored units */
     double factor;
     size_t cursor;
+    uint64_t readings; /* those of the dropped points too */
 };
 
 void curve_add(struct curve *curve, uint64_t time, union trace_value value, bool restart);
@@ -28,6 +29,8 @@ void curve_add_point(struct curve *curve, struct curve_point point);
 
 /* The rest need two points. A stretch lies between two, and has the number of the first. */
 
+/* The mean time between readings. */
+double curve_period_ns(const struct curve *curve);
 /* The stretch that holds `time`, or the nearest. */
 size_t curve_locate(struct curve *curve, uint64_t time);
 /* The time of the first point after `time`, or UINT64_MAX. */

@@ -3,15 +3,8 @@
  * the threads divide each curve among them, and each call takes what it spans. A fit then corrects
  * that for what happened between the readings.
  */
-#include <sys/param.h>
-
-#include "analysis/call_walk.h"
 #include "analysis/region_terms.h"
-#include "analysis/sources.h"
-#include "base/clock.h"
-#include "link/call_table.h"
-
-enum { MOST_CPU_POINTS = 1 << 18 };
+#include "analysis/region_visit.h"
 
 struct costing {
     struct digest *digest;
@@ -28,20 +21,6 @@ struct costing {
     struct sources *of_host, *of_run;
 };
 
-/* A walk through the calls of one thread. */
-struct visit {
-    struct costing *costing;
-    const struct archive *archive;
-    const struct region_thread *entry;
-    const struct trace_location *thread;
-    ARRAY(struct source *) chosen;               /* one for each metric */
-    const struct shares *shares[SCOPE_ONCE + 1]; /* of those, by scope */
-    struct curve cpu;                            /* the thread's CPU time, if it shares any */
-    uint64_t claimed; /* the time up to which it has claimed its shares */
-    ARRAY(struct call_node *) batched;
-    struct call_walk walk;
-};
-
 static bool takes_part(const struct costing *costing, const struct region_thread *entry)
 {
     return entry->has_children == costing->of_shells;
@@ -55,152 +34,22 @@ static size_t count_threads(const struct costing *costing, const struct part *pa
     return count;
 }
 
-static struct visit visit_of(struct costing *costing, const struct part *part,
-                             const struct region_thread *entry)
-{
-    const struct archive *archive = &costing->digest->archives.items[part->archive];
-    return (struct visit){costing, archive, entry, archive->trace->locations.items[entry->location],
-                          .cpu.most = MOST_CPU_POINTS};
-}
-
-static void visit_free(struct visit *visit)
-{
-    free(visit->chosen.items);
-    free(visit->batched.items);
-    curve_free(&visit->cpu);
-    call_walk_free(&visit->walk);
-}
-
-static bool covers_thread(const struct visit *visit, const struct source *source)
-{
-    const struct trace_series *series = source->curve.series;
-    if (source->curve.points.count < 2 || (visit->entry->has_children && series->scope < SCOPE_RUN))
-        return false;
-    switch (series->scope) {
-    case SCOPE_THREAD:
-        return series->thread == visit->thread;
-    case SCOPE_PROCESS:
-        return series->process == visit->thread->process;
-    case SCOPE_RUN:
-        return true;
-    case SCOPE_HOST:
-        return strcmp(series->host, visit->thread->host) == 0;
-    default:
-        /* Other hosts of a job would have to share it too. */
-        return !visit->costing->digest->is_job;
-    }
-}
-
-/* For each metric, the narrowest series that covers the thread. */
-static void choose_among(struct visit *visit, const struct sources *sources)
-{
-    array_for_each (source, sources) {
-        if (!covers_thread(visit, source))
-            continue;
-        struct source **rival = NULL;
-        array_for_each (chosen, &visit->chosen)
-            rival = (*chosen)->metric == source->metric ? chosen : rival;
-        if (!rival)
-            *array_push(&visit->chosen) = source;
-        else if (source->curve.series->scope < (*rival)->curve.series->scope)
-            *rival = source;
-    }
-}
-
-static int on_enter(void *context, const struct trace_boundary *boundary)
-{
-    struct visit *visit = context;
-    call_walk_enter(&visit->walk, boundary->time + (uint64_t)visit->archive->shift,
-                    boundary->region);
-    return 0;
-}
-
-static int on_leave(void *context, const struct trace_boundary *boundary)
-{
-    struct visit *visit = context;
-    call_walk_pop(&visit->walk, boundary->time + (uint64_t)visit->archive->shift, boundary->ending);
-    return 0;
-}
-
 static void on_progress(void *context, double done)
 {
     const struct costing *costing = context;
     digest_progress(costing->digest, STAGE_REGIONS, (costing->walks_done + done) / costing->walks);
 }
 
-static int on_cpu_time(void *context, const struct trace_boundary *boundary)
+static struct visit visit_of(struct costing *costing, const struct part *part,
+                             const struct region_thread *entry)
 {
-    struct visit *visit = context;
-    for (size_t i = 0; i < boundary->attribute_count; i++) {
-        const struct trace_attribute *attribute = &boundary->attributes[i];
-        if (attribute->type == TRACE_INT64 && strcmp(attribute->name, CALL_CPU_ATTRIBUTE) == 0)
-            curve_add_point(&visit->cpu,
-                            (struct curve_point){boundary->time + (uint64_t)visit->archive->shift,
-                                                 (double)attribute->value.i});
-    }
-    return 0;
-}
-
-/* Once the sources are chosen and have their shares. */
-static int read_cpu_time(struct visit *visit)
-{
-    bool shares_any = false;
-    array_for_each (source, &visit->chosen) {
-        visit->shares[(*source)->curve.series->scope] = (*source)->shares;
-        shares_any |= (*source)->shares != NULL;
-    }
-    struct trace_visitor visitor = {
-        .context = visit, .enter = on_cpu_time, .leave = on_cpu_time, .wants_attributes = true};
-    return shares_any ? trace_read_some(visit->archive->trace, &visit->thread, 1, &visitor) : 0;
-}
-
-/* Gives `finish` each call. */
-static int walk_thread(struct visit *visit, void (*finish)(void *visit, const struct call *call))
-{
-    int error = read_cpu_time(visit);
-    if (error || visit->chosen.count == 0)
-        return error;
-    const struct digest *digest = visit->costing->digest;
-    visit->walk = (struct call_walk){.tree = digest->tree,
-                                     .names = visit->archive->regions,
-                                     .span = digest->span,
-                                     .context = visit,
-                                     .finish = finish};
-    error = trace_read_some(visit->archive->trace, &visit->thread, 1,
-                            &(struct trace_visitor){.context = visit,
-                                                    .enter = on_enter,
-                                                    .leave = on_leave,
-                                                    .progress = {on_progress, visit->costing}});
-    visit->costing->walks_done++;
-    return error;
-}
-
-static void claim_until(struct visit *visit, uint64_t end, bool is_in_region)
-{
-    const struct shares *done[SCOPE_ONCE + 1];
-    size_t count = 0;
-    array_for_each (source, &visit->chosen) {
-        bool is_new = (*source)->shares && !(*source)->among->is_divided;
-        for (size_t i = 0; i < count; i++)
-            is_new &= done[i] != (*source)->shares;
-        if (!is_new)
-            continue;
-        done[count++] = (*source)->shares;
-        shares_claim((*source)->shares, &visit->cpu, visit->claimed, end, is_in_region);
-    }
-    visit->claimed = end;
-}
-
-/* A thread keeps its share between its calls too, unless one region is to get all. */
-static void claim_call(void *context, const struct call *call)
-{
-    struct visit *visit = context;
-    if (!call_node_opens_focus(call->node))
-        return;
-    if (visit->claimed && !visit->walk.tree->focus)
-        claim_until(visit, call->begin, false);
-    visit->claimed = call->begin;
-    claim_until(visit, call->end, true);
+    const struct archive *archive = &costing->digest->archives.items[part->archive];
+    return (struct visit){.digest = costing->digest,
+                          .terms = &costing->terms,
+                          .progress = {on_progress, costing},
+                          .archive = archive,
+                          .entry = entry,
+                          .thread = archive->trace->locations.items[entry->location]};
 }
 
 static int claim_shares(struct costing *costing, const struct part *part)
@@ -212,9 +61,10 @@ static int claim_shares(struct costing *costing, const struct part *part)
         CLEANUP(visit_free)
         struct visit visit = visit_of(costing, part, &part->region_threads.items[i]);
         if (part == costing->part)
-            choose_among(&visit, costing->of_run);
-        choose_among(&visit, costing->of_host);
-        error = walk_thread(&visit, claim_call);
+            visit_choose_among(&visit, costing->of_run);
+        visit_choose_among(&visit, costing->of_host);
+        error = visit_claim(&visit);
+        costing->walks_done++;
     }
     return error;
 }
@@ -251,164 +101,6 @@ static int divide_curves(struct costing *costing)
     return error;
 }
 
-/* What a batch took of one curve. What lies beyond the readings is reckoned from the rest. */
-struct use {
-    double rise, ceded_ns;
-    uint64_t ns;
-};
-
-/* `ns` that lie in one stretch with `time`, or beyond the readings. */
-static void use_stretch(struct source *source, uint64_t time, uint64_t ns, struct share share,
-                        struct use *use)
-{
-    double slope = curve_slope(&source->curve, time);
-    if (isnan(slope))
-        return;
-    use->rise += slope * share_ns(share);
-    use->ceded_ns += slope != 0 ? (double)ns - share_ns(share) : 0;
-    use->ns += ns;
-}
-
-static struct use use_curve(struct visit *visit, struct source *source,
-                            const struct call_node *node)
-{
-    const struct batch *batch = node->batch;
-    struct use use = {0};
-    if (batch->end < batch->until) {
-        use_stretch(source, batch->begin, batch->ns, batch->shares[source->curve.series->scope],
-                    &use);
-        return use;
-    }
-    for (uint64_t begin = batch->begin, end; begin < batch->end; begin = end) {
-        uint64_t next = curve_next_point(&source->curve, begin);
-        end = MIN(next, batch->end);
-        use_stretch(source, begin, end - begin, shares_of(source->shares, &visit->cpu, begin, end),
-                    &use);
-    }
-    return use;
-}
-
-static void charge_use(const struct visit *visit, const struct source *source,
-                       struct call_node *node, struct use use)
-{
-    const struct summary *summary = visit->costing->digest->summary;
-    const struct batch *batch = node->batch;
-    if ((int64_t)node->calls.max_ns < summary->interval_ns &&
-        region_needs_long_calls(&summary->metrics.items[source->metric])) {
-        node->is_too_short |= !call_node_find_cost(node, source->metric);
-        return;
-    }
-    struct cost *cost = call_node_cost(node, source->metric);
-    if (use.ns > 0) {
-        cost->rate_sum += batch->weight * use.rise / (double)use.ns;
-        cost->rate_weight += batch->weight;
-    }
-    /* The chosen region shares only with its own calls, whose shares add up again. */
-    if (!(visit->walk.tree->focus && call_node_opens_focus(node))) {
-        cost->ceded_ns += use.ceded_ns;
-        cost->lacks_cpu_time |= use.ceded_ns > 0 && visit->cpu.points.count == 0;
-    }
-    cost->sampled += use.rise;
-    cost->sampled_ns += use.ns;
-    cost->is_known |= use.ns > 0 || batch->ns == 0;
-    cost->sampled_calls += use.ns == batch->ns ? batch->calls : 0;
-}
-
-static void charge_batch(struct visit *visit, struct call_node *node)
-{
-    node->long_calls_ns += node->batch->long_calls_ns;
-    struct source *total = NULL;
-    double joules = 0;
-    array_for_each (source, &visit->chosen) {
-        if ((*source)->is_sum) {
-            total = *source;
-            continue;
-        }
-        struct use use = use_curve(visit, *source, node);
-        joules += (*source)->curve.series->energy == ENERGY_IN_TOTAL ? use.rise : 0;
-        charge_use(visit, *source, node, use);
-    }
-    if (total) {
-        struct use use = use_curve(visit, total, node);
-        use.rise = joules;
-        charge_use(visit, total, node, use);
-    }
-}
-
-/*
- * A tiny region has records of a burst of calls at its start, of some every second after that, and
- * of all long ones. Each short one stands for the untraced calls since the one before.
- */
-static double weight_as_sample(const struct call *call)
-{
-    uint64_t before = call->node->last_call, ns = call->end - call->begin;
-    call->node->last_call = call->begin;
-    if (!call->node->summary->untraced || !before || before > call->begin || !ns || ns >= NS_PER_MS)
-        return 0;
-    return (double)MIN(call->begin - before, (uint64_t)TRICKLE_NS);
-}
-
-static void begin_batch(struct visit *visit, const struct call *call)
-{
-    struct call_node *node = call->node;
-    if (node->batch) {
-        charge_batch(visit, node);
-    } else {
-        node->batch = xcalloc(1, sizeof *node->batch);
-        *array_push(&visit->batched) = node;
-    }
-    *node->batch = (struct batch){.begin = call->begin, .until = UINT64_MAX};
-    array_for_each (source, &visit->chosen) {
-        uint64_t next = curve_next_point(&(*source)->curve, call->begin);
-        node->batch->until = MIN(node->batch->until, next);
-    }
-}
-
-static void end_batches(struct visit *visit, struct call_node *node)
-{
-    if (node->batch)
-        charge_batch(visit, node);
-    free(node->batch);
-    node->batch = NULL;
-    node->last_call = 0;
-}
-
-static void fit_call(struct visit *visit, const struct call *call)
-{
-    array_for_each (at, &visit->chosen) {
-        struct source *source = *at;
-        if (source->is_sum)
-            continue;
-        if (!source->fit)
-            source->fit = fit_new(&source->curve, &visit->costing->terms);
-        fit_note(source->fit, &(struct term_call){call->node->term, call->begin, call->end,
-                                                  visit->thread, source->shares, &visit->cpu});
-    }
-}
-
-static void batch_call(void *context, const struct call *call)
-{
-    struct visit *visit = context;
-    if (!call->node->in_focus)
-        return;
-    if (call->node->term != TERM_OUTSIDE)
-        fit_call(visit, call);
-    if (!call->node->batch || call->end >= call->node->batch->until)
-        begin_batch(visit, call);
-    struct batch *batch = call->node->batch;
-    uint64_t ns = call->end - call->begin;
-    batch->calls++;
-    batch->end = call->end;
-    batch->ns += ns;
-    batch->long_calls_ns += (int64_t)ns >= visit->costing->digest->summary->interval_ns ? ns : 0;
-    batch->weight += weight_as_sample(call);
-    for (size_t scope = 0; scope < COUNT_OF(batch->shares); scope++)
-        share_add(&batch->shares[scope],
-                  shares_of(visit->shares[scope], &visit->cpu, call->begin, call->end), 1);
-    if (batch->calls == call->node->calls.count) /* or thousands of one-off regions hold one each */
-        end_batches(visit, call->node);
-}
-
 static void add_correction(struct call_node *node, size_t metric, struct correction correction)
 {
     struct cost *cost = call_node_find_cost(node, metric);
@@ -443,15 +135,14 @@ static int cost_thread(struct costing *costing, const struct region_thread *entr
     CLEANUP(sources_free) struct sources own = {OF_THREAD, costing->wanted, .is_divided = true};
     sources_list(&own, visit.archive, &visit.thread, 1);
     int error = sources_read(&own);
-    choose_among(&visit, &own);
-    choose_among(&visit, costing->of_run);
-    choose_among(&visit, costing->of_host);
+    visit_choose_among(&visit, &own);
+    visit_choose_among(&visit, costing->of_run);
+    visit_choose_among(&visit, costing->of_host);
     array_for_each (source, &visit.chosen)
         if (!error && !(*source)->among->is_divided)
             error = divide_curves(costing);
-    error = error ?: walk_thread(&visit, batch_call);
-    array_for_each (node, &visit.batched)
-        end_batches(&visit, *node);
+    error = error ?: visit_charge(&visit);
+    costing->walks_done++;
     solve_fits(costing, &own);
     return error;
 }

@@ -13,7 +13,7 @@
  * with several such lags. What remains of the lag blurs each boundary.
  */
 #define LAG_STEP_NS (500 * NS_PER_US)
-#define BLUR_NS (200.0 * NS_PER_US)
+#define LEAST_BLUR_NS (200.0 * NS_PER_US)
 enum { MOST_LAGS = 3 };
 
 struct fit {
@@ -66,6 +66,12 @@ static double usual_ns(const struct mixes *mixes)
     return (double)(points[mixes->count].time - points[0].time) / (double)mixes->count;
 }
 
+/* What is read rarely moves coarsely too. */
+static double blur_ns(const struct mixes *mixes)
+{
+    return fmax(LEAST_BLUR_NS, curve_period_ns(mixes->curve) / 50);
+}
+
 /* A reading is off by some amount, which spoils the rate of a short stretch more. */
 static double roughness(const struct mixes *mixes, const struct mix *mix)
 {
@@ -102,9 +108,13 @@ static void find_excesses(const struct mixes *mixes, struct regression *problem)
         if (i == 0)
             continue;
         double noise = hypot(roughness(mixes, mix), roughness(mixes, before));
+        /* The first stretch and the last hold start-up and catching up, in an unusual mix. */
+        if (i == 1 || i + 1 == mixes->count)
+            noise *= 10;
         add_equation(problem, before, mix, 2 / (noise * noise));
     }
-    regression_solve(problem, highest > 0 ? highest : 1, fmin(BLUR_NS / usual_ns(mixes), 0.1));
+    regression_solve(problem, highest > 0 ? highest : 1,
+                     fmin(blur_ns(mixes) / usual_ns(mixes), 0.1));
 }
 
 static struct solution solve(const struct mixes *mixes)
@@ -180,7 +190,7 @@ struct part_of_stretch {
 };
 
 static void add_doubts(struct account *account, const struct mix *mix, struct part_of_stretch part,
-                       double misfit)
+                       double misfit, double blur)
 {
     array_for_each (portion, mix)
         account->reliance[portion->term] -= part.fraction * portion->fraction * mix->ns;
@@ -190,7 +200,7 @@ static void add_doubts(struct account *account, const struct mix *mix, struct pa
         fabs(part.rate / part.fraction - (mix->rate - part.rate) / (1 - part.fraction));
     double open_ns = mix->ns * sqrt(part.fraction * (1 - part.fraction));
     account->rise += fabs(mix->rate) * mix->ns;
-    account->leaning += contrast * fmin(BLUR_NS, open_ns) + misfit * open_ns / 4;
+    account->leaning += contrast * fmin(blur, open_ns) + misfit * open_ns / 4;
     account->variance += misfit * open_ns * misfit * open_ns;
 }
 
@@ -216,7 +226,7 @@ static void divide_stretch(const struct solution *solution, size_t stretch,
     for (size_t region = TERM_FIRST_REGION; region < terms->count; region++) {
         accounts[region].amount += parts[region].rate * mix.ns;
         if (parts[region].fraction > 0)
-            add_doubts(&accounts[region], &mix, parts[region], misfit);
+            add_doubts(&accounts[region], &mix, parts[region], misfit, blur_ns(solution->mixes));
     }
 }
 

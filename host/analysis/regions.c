@@ -14,6 +14,7 @@ static const char extrapolated[] = "reckoned, since the timeline does not hold a
 static const char too_short[] =
     "its calls are shorter than the sampling interval, so the timeline cannot tell them from their "
     "surroundings; use a shorter `run -i`, or `run --region-counters` for perf and PAPI events";
+static const char too_rare[] = "some have their readings further apart than its calls last";
 static const char too_short_for_energy[] =
     "its calls are shorter than the energy counter can resolve";
 static const char loosely_bounded[] =
@@ -267,6 +268,15 @@ static bool has_long_calls(const struct summary *summary, const struct call_node
            2 * node->long_calls_ns >= node->calls.ns;
 }
 
+/* The same for a timeline that has a longer interval of its own. */
+static bool spans_readings(const struct call_node *node, const struct cost *cost)
+{
+    const struct calls *calls = &node->calls;
+    double typical_ns = 2 * calls->max_ns >= calls->ns ? (double)calls->max_ns
+                                                       : node->summary->mean_seconds * NS_PER_S;
+    return typical_ns >= 0.9 * cost->period_ns;
+}
+
 static struct figures figures_of(const struct summary *summary, const struct call_node *node,
                                  const struct cost *cost)
 {
@@ -277,6 +287,8 @@ static struct figures figures_of(const struct summary *summary, const struct cal
         figures.marks.estimate = metric->figures.marks.estimate;
     else if (!has_long_calls(summary, node) && region_needs_long_calls(metric))
         figures.marks.invalid = too_short;
+    else if (!spans_readings(node, cost) && region_needs_long_calls(metric))
+        figures.marks.invalid = too_rare;
     else if (share_reason(cost, metric->scope))
         figures.marks.estimate = share_reason(cost, metric->scope);
     else
