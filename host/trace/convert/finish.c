@@ -53,7 +53,10 @@ static int sync_entry(const char *path, const struct stat *status, int type, str
 
 static int sync_folder(int folder_fd, size_t stream_count)
 {
-    enum { MOST_OPEN = 4, FILES_OF_A_STREAM = 2 };
+    enum { MOST_OPEN = 4, FILES_OF_A_STREAM = 2, MANY_STREAMS = 2000 };
+    /* It also waits for what others have written, but is ten times as fast as so many fsyncs. */
+    if (stream_count > MANY_STREAMS)
+        return syncfs(folder_fd) < 0 ? fail(errno, "%m") : 0;
     conversion_enter(STAGE_SYNCING, stream_count * FILES_OF_A_STREAM * WORK_OF_A_FILE);
     AUTO_FREE char *link = files_path_of(folder_fd);
     AUTO_FREE char *path = xasprintf("%s/.", link); /* or the walk would stop at the link */
