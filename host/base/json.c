@@ -26,18 +26,14 @@ struct json_object *json_append(struct json_object *array, struct json_object *v
     return value;
 }
 
-/* errno is the only trace of an allocation that failed inside json-c. */
-static void *checked(const void *result)
-{
-    if (errno == ENOMEM)
-        out_of_memory();
-    return (void *)result;
-}
-
 static const char *serialise(struct json_object *value, int style)
 {
-    errno = 0;
-    return checked(json_object_to_json_string_ext(value, style | JSON_C_TO_STRING_NOSLASHESCAPE));
+    errno = 0; /* the only trace of a piece that json-c has dropped */
+    const char *text =
+        json_object_to_json_string_ext(value, style | JSON_C_TO_STRING_NOSLASHESCAPE);
+    if (!text || errno == ENOMEM)
+        out_of_memory();
+    return text;
 }
 
 const char *json_line(struct json_object *value)
@@ -48,10 +44,4 @@ const char *json_line(struct json_object *value)
 const char *json_pretty(struct json_object *value)
 {
     return serialise(value, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED);
-}
-
-struct json_object *json_parse(const char *text)
-{
-    errno = 0;
-    return checked(json_tokener_parse(text));
 }

@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #include "base/fail.h"
+#include "base/memory.h"
 
 /* OTF2 reports an error again at each level; the first is the cause. */
 static OTF2_ErrorCode first_error;
@@ -15,9 +16,13 @@ static OTF2_ErrorCode note_error(void *data, const char *file, uint64_t line, co
 {
     if (code <= OTF2_SUCCESS)
         return code; /* a warning */
+    if (code == OTF2_ERROR_ENOMEM)
+        out_of_memory(); /* having failed to copy a string, it would go on with NULL */
     if (first_error == OTF2_SUCCESS) {
         first_error = code;
         first_errno = code >= OTF2_ERROR_E2BIG && code <= OTF2_ERROR_EXDEV ? errno : 0;
+        if (code == OTF2_ERROR_MEM_FAULT || code == OTF2_ERROR_MEM_ALLOC_FAILED)
+            first_errno = ENOMEM;
     }
     if (escape_point)
         longjmp(*escape_point, 1);
