@@ -235,10 +235,11 @@ static double energy_bound(const struct digest *digest, const struct call_node *
         return NAN;
     /* A counter that moves less often than it is read books energy late, maybe always alike. */
     double step = digest->energy_step, interval = (double)digest->summary->interval_ns / NS_PER_S;
-    double late = step > 1.5 * interval ? step : 0;
-    double watts = fmax(digest->summary->energy.mean_watts, digest->peak_watts);
-    return cost->correction.bound + cost->extra +
-           (late ? (double)node->calls.count * late * watts / 2 : 0);
+    double late = 0;
+    if (step > 1.5 * interval)
+        late = (double)node->calls.count * step *
+               fmax(digest->summary->energy.mean_watts, digest->peak_watts);
+    return cost->correction.bound + cost->extra + late;
 }
 
 static void set_energy(const struct digest *digest, const struct call_node *node,
