@@ -17,8 +17,9 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-static const int fatal_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
-                                    SIGPIPE, SIGXCPU, SIGXFSZ, SIGABRT};
+/* GLib, under the CTF exporter, raises SIGTRAP when it is out of memory. */
+static const int fatal_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGPIPE,
+                                    SIGXCPU, SIGXFSZ, SIGABRT, SIGTRAP};
 
 enum { OUTPUT, SCRATCH, TEMPORARIES };
 
