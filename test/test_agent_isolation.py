@@ -136,3 +136,25 @@ def test_children_wait_for_a_stopped_recorder_only_once(metrihost, loop):
         finally:
             recorder.send_signal(signal.SIGCONT)
         recorder.communicate()
+
+
+def test_threads_that_are_gone_leave_no_memory_behind(metrihost):
+    program = build(metrihost, "many", """
+        #include <pthread.h>
+        #include <stdio.h>
+        static void *idle(void *unused) { return 0; }
+        int main(void) {
+            for (int round = 0; round < 2; round++) {
+                pthread_t thread;
+                for (int i = 0; i < 500; i++)
+                    pthread_create(&thread, 0, idle, 0), pthread_join(thread, 0);
+                long kib = 0;
+                char line[256];
+                for (FILE *file = fopen("/proc/self/smaps_rollup", "r"); fgets(line, 256, file);)
+                    sscanf(line, "Anonymous: %ld", &kib);
+                printf("%ld ", kib);
+            }
+        }""", "-pthread")
+    done, _ = record(metrihost, program)
+    before, after = map(int, done.stdout.split())
+    assert before > 0 and after - before < 300

@@ -60,7 +60,8 @@ struct core {
 
     void (*begin_thread)(void);
     void (*end_thread)(void);
-    /* Call it after each pthread_create, where glibc may have replaced the ticker's handler. */
+    /* Before and after each pthread_create, where glibc may replace the ticker's handler. */
+    void (*expect_threads)(void);
     void (*keep_ticking)(void);
     /* Takes a reading if the timer has long been silent. Signal-safe. */
     void (*tick_if_overdue)(void);

@@ -135,6 +135,8 @@ static bool follows_threads(void)
 {
     /* Libraries such as OpenBLAS start threads in constructors that run before ours. */
     measuring_start_once();
+    if (core && !agent.is_restricted)
+        core->expect_threads();
     return !thread_state.is_in_agent && measuring_is_on();
 }
 

@@ -17,10 +17,15 @@ struct words {
     size_t count;
 };
 
+bool loader_is_older_than(const char *version)
+{
+    return strverscmp(gnu_get_libc_version(), version) < 0;
+}
+
 /* glibc 2.34 merged libpthread and libdl into libc, and made both fit for namespaces. */
 static bool is_before_2_34(void)
 {
-    return strverscmp(gnu_get_libc_version(), "2.34") < 0;
+    return loader_is_older_than("2.34");
 }
 
 /* struct rtld_global, whose layout is private. */
@@ -112,7 +117,8 @@ void loader_unlock(void)
 
 static ElfW(Dyn) * find_entry(const struct link_map *library, ElfW(Sxword) tag)
 {
-    for (ElfW(Dyn) *entry = library->l_ld; entry->d_tag != DT_NULL; entry++)
+    /* The loader's own entry in a new namespace may have none. */
+    for (ElfW(Dyn) *entry = library->l_ld; entry && entry->d_tag != DT_NULL; entry++)
         if (entry->d_tag == tag)
             return entry;
     return NULL;

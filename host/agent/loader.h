@@ -4,6 +4,9 @@
 #include <link.h>
 #include <stdbool.h>
 
+/* As "2.34". */
+bool loader_is_older_than(const char *version);
+
 /* dlmopen into a new namespace, which leaves the program's threads as they were. */
 void *loader_open_namespace(const char *path);
 

@@ -52,7 +52,7 @@ bool plan_read(struct plan *plan)
 
 bool plan_is_in(const struct plan *plan, const char *text)
 {
-    return text && strchr(text, *PLAN_SEPARATOR) && strstr(text, plan->link);
+    return strchr(text, *PLAN_SEPARATOR) && strstr(text, plan->link);
 }
 
 bool plan_says_stuck(const char *text)

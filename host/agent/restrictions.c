@@ -22,7 +22,7 @@ static void withdraw(void)
                 "there, and its children are not measured; the events of -e are not affected");
     agent.is_restricted = true;
     char *plan = getenv(PLAN_VARIABLE);
-    if (plan_is_in(&agent.plan, plan))
+    if (plan && plan_is_in(&agent.plan, plan))
         *plan = '\0'; /* for system and popen */
 }
 

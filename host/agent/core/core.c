@@ -48,7 +48,8 @@ static bool load(struct agent *shared)
     link_use_recorder(agent->plan.link);
     link_share_stuck_flag(agent->recorder_is_stuck);
     if (agent->plan.interval_ns)
-        ticker_install(thread_tick);
+        ticker_prepare(thread_tick);
+    ticker_install();
     return process_load();
 }
 
@@ -62,7 +63,8 @@ __attribute__((visibility("default"))) const struct core metrihost_agent_core = 
     .disown = plugin_threads_delete_keys,
     .begin_thread = process_begin_thread,
     .end_thread = process_end_thread,
-    .keep_ticking = ticker_reinstall,
+    .expect_threads = plugin_threads_enable_locks,
+    .keep_ticking = ticker_install,
     .tick_if_overdue = thread_tick_if_overdue,
     .read_boundary = thread_read_boundary,
 };

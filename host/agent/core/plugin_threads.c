@@ -10,7 +10,9 @@
 
 #include "agent/core/core.h"
 #include "agent/core/lookup.h"
+#include "agent/core/ticker.h"
 #include "agent/interpose.h"
+#include "agent/loader.h"
 
 // clang-format off
 #define FUNCTIONS(X)                                                                               \
@@ -23,12 +25,44 @@ static struct {
     FUNCTIONS(DECLARE)
 } programs;
 
+static __typeof__(&pthread_create) next_create;
+static __typeof__(&pthread_join) next_join;
 static _Atomic bool is_our_key[PTHREAD_KEYS_MAX];
 
 void plugin_threads_start(void)
 {
 #define FIND(name) programs.name = lookup_in_program(#name);
     FUNCTIONS(FIND)
+    next_create = lookup_next("pthread_create");
+    next_join = lookup_next("pthread_join");
+}
+
+static void *do_nothing(void *unused)
+{
+    return NULL;
+}
+
+/* Before 2.36, a libc skips its locks until it has started a thread (__libc_multiple_threads). */
+void plugin_threads_enable_locks(void)
+{
+    static _Atomic bool is_done;
+    if (atomic_exchange(&is_done, true) || !loader_is_older_than("2.36"))
+        return;
+    struct visit visit;
+    bool has_entered = core_enter(&visit);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, SIGNAL_STACK_SIZE);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    if (next_create(&thread, &attributes, do_nothing, NULL) == 0)
+        next_join(thread, NULL);
+    ticker_reclaim();
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (has_entered)
+        core_leave(&visit);
 }
 
 INTERPOSE(int, pthread_key_create, pthread_key_t *key, void (*destructor)(void *))

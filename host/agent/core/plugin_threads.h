@@ -7,5 +7,8 @@
 
 void plugin_threads_start(void);
 
+/* Call it before the process gets a second thread. */
+void plugin_threads_enable_locks(void);
+
 /* So that their destructors do not run in the child of a fork. Signal-safe. */
 void plugin_threads_delete_keys(void);

@@ -1,5 +1,6 @@
 #include "agent/core/thread_locals.h"
 
+#include <errno.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +26,14 @@ static struct module {
 } modules[MOST_MODULES];
 static size_t module_count;
 
+/*
+ * This libc never learns that a thread has ended, so each would leave its malloc cache (tcache)
+ * behind. Instead, a thread starts with libc's block as it was when its predecessor had just begun.
+ */
+static size_t libc_block_size, errno_offset;
+
 struct tls_blocks {
+    char *libc_block; /* that copy, or NULL */
     size_t count;
     struct tls_block {
         size_t module;
@@ -60,8 +68,20 @@ void thread_locals_survey(void)
 {
     module_count = 0;
     dl_iterate_phdr(note_module, NULL);
-    for (struct module *module = modules; module < modules + module_count; module++)
+    for (struct module *module = modules; module < modules + module_count; module++) {
         module->library = dlopen(module->name, RTLD_LAZY | RTLD_NOLOAD);
+        uintptr_t block = (uintptr_t)loaders_tls_get_addr(&(struct tls_index){module->id});
+        if ((uintptr_t)&errno - block < module->segment.p_memsz) {
+            libc_block_size = module->segment.p_memsz;
+            errno_offset = (uintptr_t)&errno - block;
+        }
+    }
+}
+
+static char *own_libc_block(void)
+{
+    char *volatile inside = (char *)&errno; /* or the compiler takes it for the bounds of an int */
+    return inside - errno_offset;
 }
 
 #ifdef __x86_64__
@@ -105,13 +125,22 @@ static bool find_block(const struct module *module, struct tls_block *block, boo
 
 bool thread_locals_prepare(struct tls_blocks **owner, bool is_new_thread)
 {
+    char *libc_block = *owner ? (*owner)->libc_block : NULL;
+    if (libc_block)
+        memcpy(own_libc_block(), libc_block, libc_block_size);
+    else if (is_new_thread && libc_block_size && (libc_block = malloc(libc_block_size)))
+        memcpy(libc_block, own_libc_block(), libc_block_size);
+
     for (size_t i = 0; *owner && i < (*owner)->count; i++)
         free((*owner)->items[i].allocation);
     free(*owner);
     struct tls_blocks *blocks = calloc(1, sizeof *blocks + module_count * sizeof *blocks->items);
     *owner = blocks;
-    if (!blocks)
+    if (!blocks) {
+        free(libc_block);
         return false;
+    }
+    blocks->libc_block = libc_block;
     for (; blocks->count < module_count; blocks->count++)
         if (!find_block(&modules[blocks->count], &blocks->items[blocks->count], is_new_thread))
             return false;

@@ -30,6 +30,7 @@ struct limited_call {
 };
 
 static struct kernel_action ours;
+static struct kernel_action in_place; /* that, or with no ticks the one of the program's libc */
 static void (*_Atomic libc_handler)(int, siginfo_t *, void *);
 static void (*on_tick)(void);
 
@@ -58,7 +59,7 @@ static void kernel_sigaction(int number, const struct kernel_action *action,
     syscall(SYS_rt_sigaction, number, action, old, _NSIG / 8);
 }
 
-void ticker_install(void (*tick)(void))
+void ticker_prepare(void (*tick)(void))
 {
     on_tick = tick;
     /*
@@ -72,23 +73,20 @@ void ticker_install(void (*tick)(void))
     kernel_sigaction(SIGSTKFLT, NULL, &before);
     sigaction(SIGSTKFLT, &action, NULL);
     kernel_sigaction(SIGSTKFLT, &before, &ours);
-    ticker_reinstall();
 }
 
-void ticker_reinstall(void)
+void ticker_install(void)
 {
-    if (!on_tick)
-        return;
     struct kernel_action old = {0};
-    kernel_sigaction(TICKER_SIGNAL, &ours, &old);
+    kernel_sigaction(TICKER_SIGNAL, on_tick ? &ours : NULL, &old);
+    in_place = on_tick ? ours : old;
     if (old.handler != handle && (uintptr_t)old.handler > (uintptr_t)SIG_IGN)
         libc_handler = old.handler;
 }
 
 void ticker_reclaim(void)
 {
-    if (on_tick)
-        kernel_sigaction(TICKER_SIGNAL, &ours, NULL);
+    kernel_sigaction(TICKER_SIGNAL, &in_place, NULL);
 }
 
 static int start_timer(clockid_t clock, void *value, uint64_t period_ns)
@@ -112,7 +110,7 @@ int ticker_start(uint64_t period_ns)
     return start_timer(CLOCK_THREAD_USER_TIME, NULL, period_ns);
 }
 
-void ticker_stop(_Atomic int *timer)
+void ticker_stop(volatile _Atomic int *timer)
 {
     int running = atomic_exchange(timer, TICKER_NONE);
     if (running != TICKER_NONE)
@@ -161,14 +159,14 @@ enum call_outcome ticker_call_limited(void (*function)(void *), void *argument, 
                                       bool (*is_to_blame)(void))
 {
     struct limited_call call = {.is_to_blame = is_to_blame, .pid = getpid()};
-    volatile int timer = TICKER_NONE;
+    volatile _Atomic int timer = TICKER_NONE;
     if (!sigsetjmp(call.way_out, true)) {
         thread_state()->limited_call = &call;
         timer = start_timer(CLOCK_MONOTONIC, &call, limit_ns);
         function(argument);
     }
     thread_state()->limited_call = NULL;
-    ticker_stop(&(_Atomic int){timer});
+    ticker_stop(&timer);
     return call.outcome;
 }
 

@@ -11,10 +11,13 @@
 enum { TICKER_NONE = -1 };
 
 /* `tick` runs in the handler, with every signal blocked. */
-void ticker_install(void (*tick)(void));
+void ticker_prepare(void (*tick)(void));
 
-/* glibc sets its own handler when a process gets its second thread. Call this afterwards. */
-void ticker_reinstall(void);
+/*
+ * glibc sets its own handler when a process gets its second thread. Call this afterwards,
+ * and once at the start, with or without ticker_prepare.
+ */
+void ticker_install(void);
 /* Drops the handler that the plugins' copy of glibc sets if it starts a thread for itself. */
 void ticker_reclaim(void);
 
@@ -23,7 +26,7 @@ void ticker_reclaim(void);
  * kernel's own tick finds the thread in user code, so the signal interrupts no system call.
  */
 int ticker_start(uint64_t period_ns);
-void ticker_stop(_Atomic int *timer);
+void ticker_stop(volatile _Atomic int *timer);
 
 /*
  * Brings another thread's next tick forward. False if it would cut a wait short: only a thread that
