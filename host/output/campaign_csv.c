@@ -28,7 +28,7 @@ static void write_member(FILE *out, json_object *object, const char *key)
     if (json_object_is_type(member, json_type_boolean))
         fputs(json_object_get_boolean(member) ? "TRUE" : "FALSE", out);
     else if (!isnan(stored_json_number(object, key)))
-        fputs(json_object_get_string(member), out);
+        fputs(json_line(member), out);
     else if (member)
         write_text(out, json_object_get_string(member));
 }
