@@ -8,7 +8,7 @@ HOST_PACKAGES := otf2 json-c
 ifeq ($(call have_package,yaml-0.1),yes)
 HOST_PACKAGES += yaml-0.1
 else
-HOST_SOURCES := $(filter-out $(addprefix host/campaign/,document.c plan_file.c values.c), \
+HOST_SOURCES := $(filter-out host/campaign/document.c host/campaign/plan_file.c host/campaign/values.c, \
 	$(HOST_SOURCES)) \
 	host/campaign/without_yaml/plan_file.c
 LEFT_OUT += campaign-files(libyaml-dev)

@@ -50,7 +50,7 @@ bench-programs: all $$(FIXTURES) $$(BENCH_PROGRAMS)
 test-unit: $(UNIT_TESTS)
 	$(Q)for program in $^; do $$program || exit; done
 
-# TESTS takes pytest's arguments: make test-e2e TESTS='test/test_run.py -k signal'
+# TESTS takes pytest's arguments: make test-e2e TESTS='test/e2e/record/test_run.py -k signal'
 test-e2e: test-programs
 	$(Q)$(TEST_ENVIRONMENT) $(PYTHON) -m pytest -q $(TESTS)
 

@@ -1,6 +1,6 @@
 #include "analysis/call_tree.h"
 
-#include "base/clock.h"
+#include "common/clock.h"
 
 /* Whether the first `length` characters of `path` are the path of a region. */
 static bool has_path(const struct region_summary *region, const char *path, size_t length)

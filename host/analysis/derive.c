@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 
 static int add_formula(struct digest *digest, const char *definition, struct strings *names)
 {

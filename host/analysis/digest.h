@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/figures.h"
-#include "analysis/formula.h"
+#include "model/formula.h"
 #include "analysis/grid.h"
 #include "analysis/texts.h"
 

@@ -1,6 +1,6 @@
 #include "analysis/figures.h"
 
-#include "base/clock.h"
+#include "common/clock.h"
 
 void marks_add(struct marks *marks, const struct marks *more)
 {

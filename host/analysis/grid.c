@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 #include "base/memory.h"
 
 struct cell {

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "trace/read/roster.h"
+#include "job/roster.h"
 
 /* Makes a loss of `names` unless that is NULL. Gives its text, or NULL. */
 static const char *report_fault(struct digest *digest, const char *heading, const char *names)

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 
 static uint64_t scale_ns(size_t scale)
 {

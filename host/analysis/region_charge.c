@@ -2,7 +2,7 @@
 #include <sys/param.h>
 
 #include "analysis/region_visit.h"
-#include "base/clock.h"
+#include "common/clock.h"
 
 /* What a batch took of one curve. What lies beyond the readings is reckoned from the rest. */
 struct use {

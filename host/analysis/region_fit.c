@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #include "analysis/region_regression.h"
-#include "base/clock.h"
+#include "common/clock.h"
 
 /*
  * RAPL's counters move about once a millisecond, so a reading is up to that old. The fit is tried

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 
 #define NARROWEST_BIN_NS (125 * NS_PER_US)
 /* A thread that gets this much of a CPU is at work, however crowded the machine is. */

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 
 /* Calls of a millisecond are all in the timeline. Much shorter ones leave no trace in a counter. */
 static bool can_be_fitted(const struct call_node *node)

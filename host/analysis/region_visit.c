@@ -1,6 +1,6 @@
 #include "analysis/region_visit.h"
 
-#include "link/call_table.h"
+#include "common/call_table.h"
 
 enum { MOST_CPU_POINTS = 1 << 18 };
 

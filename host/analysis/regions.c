@@ -3,8 +3,8 @@
 
 #include "analysis/call_tree.h"
 #include "analysis/digest.h"
-#include "base/clock.h"
-#include "base/fail.h"
+#include "common/clock.h"
+#include "common/fail.h"
 
 #define NEGLIGIBLE_OVERLAP 0.01
 #define LOOSE_BOUND 0.2

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "analysis/call_tree.h"
-#include "base/fail.h"
+#include "common/fail.h"
 #include "trace/read/stored_json.h"
 
 struct numbered {

@@ -4,8 +4,8 @@
 
 #include "analysis/call_tree.h"
 #include "analysis/digest.h"
-#include "base/clock.h"
-#include "base/fail.h"
+#include "common/clock.h"
+#include "common/fail.h"
 #include "base/parse.h"
 
 enum {

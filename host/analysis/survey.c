@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/fail.h"
+#include "common/clock.h"
+#include "common/fail.h"
 #include "trace/read/stored_json.h"
 
 static void read_problem(struct digest *digest, const struct part *part, const char *text)

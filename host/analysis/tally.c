@@ -1,6 +1,6 @@
 #include "analysis/tally.h"
 
-#include "base/clock.h"
+#include "common/clock.h"
 
 /* Energy goes into the timeline in pieces of many counter steps; see power.h. */
 #define SHORTEST_ENERGY_NS (10 * NS_PER_MS)

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "analysis/tally.h"
-#include "base/clock.h"
+#include "common/clock.h"
 
 struct metric_sum {
     size_t metric;

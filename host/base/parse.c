@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "base/memory.h"
 
 /* Patterns for fnmatch. */

@@ -5,8 +5,8 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "base/clock.h"
-#include "base/fail.h"
+#include "common/clock.h"
+#include "common/fail.h"
 #include "base/memory.h"
 
 static void (*teller)(const char *text);

@@ -20,7 +20,7 @@ struct wait wait_begin(const char *what);
 
 /*
  * Call it about every WAIT_LOOK_EVERY_MS. Fails with -EINTR if one of those signals is blocked and
- * pending. The signal stays pending, for target/relay.h.
+ * pending. The signal stays pending, for record/relay.h.
  */
 int wait_check(struct wait *wait);
 

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "base/memory.h"
 #include "base/text.h"
 

@@ -17,7 +17,7 @@
 #include "base/checksum.h"
 #include "base/files.h"
 #include "base/memory.h"
-#include "target/program.h"
+#include "common/program.h"
 
 #define CPUS "/sys/devices/system/cpu/"
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "campaign/script.h"
 #include "campaign/template.h"
 

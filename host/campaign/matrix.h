@@ -42,7 +42,7 @@ int matrix_expand(const struct matrix *matrix, struct plan *plan);
 
 void matrix_free(struct matrix *matrix);
 
-/* Puts the line, if there is one, before the message of base/fail.h. Passes 0 through. */
+/* Puts the line, if there is one, before the message of common/fail.h. Passes 0 through. */
 int matrix_blame(int error, size_t line);
 
 /* Fails with "unknown WHAT 'WORD'", and the closest of `known` or else all of them. */

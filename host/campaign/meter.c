@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "base/memory.h"
 
 static const struct {

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/fail.h"
+#include "common/clock.h"
+#include "common/fail.h"
 #include "base/parse.h"
 #include "campaign/random.h"
 #include "campaign/template.h"

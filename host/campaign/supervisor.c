@@ -14,9 +14,9 @@
 
 #include <metrihost/helpers.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 #include "base/environment.h"
-#include "base/fail.h"
+#include "common/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
 

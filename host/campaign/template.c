@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 
 /* Linux takes 128 KiB in one argument. */
 enum { LONGEST_TEXT = 100000, DEEPEST_NESTING = 32 };

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/fail.h"
-#include "plugin/worker_process.h"
+#include "common/fail.h"
+#include "record/worker_process.h"
 
 #define STRAY_TOKEN "no-such-metric"
 

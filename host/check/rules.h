@@ -1,7 +1,7 @@
 /* The rules of the plugin contract: how grave it is to break each, and what to do about it. */
 #pragma once
 
-#include "plugin/worker/trial.h"
+#include "helpers/worker/trial.h"
 
 enum gravity {
     GRAVITY_BREACH,

@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
-#include "plugin/bundled.h"
-#include "plugin/variable.h"
+#include "record/bundled.h"
+#include "record/variable.h"
 
 struct replacement {
     const char *from, *to;

@@ -6,15 +6,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "base/files.h"
 #include "campaign/engine.h"
 #include "campaign/runner.h"
 #include "campaign/template.h"
 #include "cli/campaign_progress.h"
-#include "output/campaign.h"
-#include "output/html.h"
-#include "output/outfile.h"
+#include "campaign/print.h"
+#include "report/html.h"
+#include "base/outfile.h"
 
 bool campaigns_take_option(struct campaigns_options *options, int key)
 {

@@ -2,13 +2,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/fail.h"
+#include "common/clock.h"
+#include "common/fail.h"
 #include "base/parse.h"
 #include "cli/command.h"
-#include "output/verdict.h"
-#include "plugin/bundled.h"
-#include "plugin/variable.h"
+#include "check/print.h"
+#include "record/bundled.h"
+#include "record/variable.h"
 #include "record/selection.h"
 
 enum { JSON = OPTION_LONG, DURATION, PLUGIN_TIMEOUT };

@@ -7,10 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "output/quantity.h"
+#include "report/quantity.h"
 
 enum { MOST_OPTIONS = 48, HELP_COLUMN = 30 };
 

@@ -38,7 +38,7 @@ int command_next_option(const struct command *command, int argc, char **argv);
 /* Prints "metrihost: MESSAGE" on stderr. */
 void command_tell(const char *message);
 
-/* Prints the message of base/fail.h, and returns `status`. */
+/* Prints the message of common/fail.h, and returns `status`. */
 int command_fail(int status);
 
 /* Prints a complaint and where the help is. Returns the command's status for bad usage. */

@@ -1,7 +1,7 @@
 #include <getopt.h>
 #include <stdlib.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "campaign/folder.h"
 #include "campaign/matrix.h"
 #include "cli/campaigns.h"

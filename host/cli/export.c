@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "cli/command.h"
 #include "cli/progress.h"
-#include "output/export.h"
+#include "export/export.h"
 
 enum { OPTION_REGIONS = OPTION_LONG, OPTION_FROM, OPTION_TO, OPTION_DERIVE };
 

@@ -2,13 +2,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "base/parse.h"
 #include "base/wait.h"
 #include "cli/command.h"
-#include "output/listing.h"
-#include "plugin/bundled.h"
-#include "plugin/plugin_thread.h"
+#include "cli/listing.h"
+#include "record/bundled.h"
+#include "record/plugin_thread.h"
 #include "record/sets.h"
 
 enum { JSON = OPTION_LONG, PLUGIN_TIMEOUT };

@@ -9,8 +9,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "output/quantity.h"
-#include "output/screen.h"
+#include "report/quantity.h"
+#include "base/screen.h"
 
 static bool is_drawn;
 static char label[64];

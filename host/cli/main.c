@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "plugin/plugin_thread.h"
+#include "record/plugin_thread.h"
 
 static const struct command *const commands[] = {
     &run_command,     &list_command,     &report_command, &export_command,

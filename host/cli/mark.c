@@ -3,10 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 #include "cli/command.h"
-#include "link/link.h"
-#include "link/region_filter.h"
+#include "common/link.h"
+#include "common/region_filter.h"
 
 enum { PHASE = OPTION_LONG };
 

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "cli/command.h"
 #include "cli/progress.h"
-#include "output/outfile.h"
-#include "trace/merge/merge.h"
+#include "base/outfile.h"
+#include "job/merge.h"
 
 static const struct command_option option_table[] = {
     {"output", 'o', "OUT", "a new or empty folder for the one archive"},

@@ -4,11 +4,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "base/memory.h"
 #include "check/scaffold.h"
 #include "cli/command.h"
-#include "output/outfile.h"
+#include "base/outfile.h"
 
 enum { KIND = OPTION_LONG, CXX };
 

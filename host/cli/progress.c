@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "target/relay.h"
+#include "common/clock.h"
+#include "record/relay.h"
 
 static void draw(struct progress_line *line, double done)
 {

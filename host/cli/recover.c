@@ -2,13 +2,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "trace/convert/finish.h"
-#include "trace/journal/journal.h"
+#include "trace/journal.h"
 #include "trace/read/reader.h"
 
 static int recover(const char *folder)

@@ -6,9 +6,9 @@
 #include "cli/campaigns.h"
 #include "cli/command.h"
 #include "cli/progress.h"
-#include "output/html.h"
-#include "output/json_report.h"
-#include "output/terminal.h"
+#include "report/html.h"
+#include "report/json_report.h"
+#include "report/terminal.h"
 
 enum { OPTION_HTML = OPTION_AFTER_SHARED, OPTION_FROM, OPTION_TO, OPTION_DERIVE, OPTION_REGION };
 

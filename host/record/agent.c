@@ -13,11 +13,11 @@
 
 #include "base/checksum.h"
 #include "base/environment.h"
-#include "base/fail.h"
+#include "common/fail.h"
 #include "base/files.h"
-#include "plugin/bundled.h"
+#include "record/bundled.h"
 #include "record/inbox.h"
-#include "target/program.h"
+#include "common/program.h"
 
 /* The loader splits LD_PRELOAD at the first two, and expands the last. There is no escape. */
 #define UNSAFE_IN_PRELOAD " :$"

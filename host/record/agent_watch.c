@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "base/hash.h"
-#include "target/program.h"
+#include "common/program.h"
 
 /* A program that is this young when the command ends may still be on its way to the agent. */
 #define START_UP_NS NS_PER_S

@@ -1,8 +1,8 @@
 /* Turns an agent's silence into a reported loss: programs that it never reached, and deaths. */
 #pragma once
 
-#include "link/agent_plan.h"
-#include "link/protocol.h"
+#include "common/agent_plan.h"
+#include "common/protocol.h"
 #include "record/session.h"
 
 struct agent_watch;

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/fail.h"
-#include "plugin/bundled.h"
+#include "common/fail.h"
+#include "record/bundled.h"
 #include "record/selection.h"
 
 enum { THREAD_CHANNEL_CAPACITY = 512 * 1024 };

@@ -1,8 +1,8 @@
 /* One bundled plugin of a run, as the main thread sees it: each call here waits for its thread. */
 #pragma once
 
-#include "plugin/hosted.h"
-#include "plugin/plugin_thread.h"
+#include "common/hosted.h"
+#include "record/plugin_thread.h"
 #include "record/session.h"
 
 struct bundled_token {
@@ -14,7 +14,7 @@ struct bundled_token {
 struct bundled_plugin {
     struct source source; /* first, so that its address is ours */
     struct session *session;
-    size_t index; /* of plugin/bundled.h */
+    size_t index; /* of record/bundled.h */
     struct hosted hosted;
     struct plugin_thread thread;
     pthread_mutex_t journal_lock;

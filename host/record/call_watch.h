@@ -1,7 +1,7 @@
 /* Copies a thread's table of calls, which the thread goes on writing, into the journal. */
 #pragma once
 
-#include "sampler/channel.h"
+#include "common/channel.h"
 
 struct call_watch;
 

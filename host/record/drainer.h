@@ -8,7 +8,7 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
-#include "trace/journal/journal.h"
+#include "trace/journal.h"
 
 struct drainer {
     struct journal *journal;

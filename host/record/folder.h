@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/options.h"
-#include "trace/journal/journal.h"
+#include "trace/journal.h"
 
 struct run_folder {
     char *path;

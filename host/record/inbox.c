@@ -15,10 +15,10 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "base/files.h"
-#include "link/agent_plan.h"
-#include "link/call_table.h"
+#include "common/agent_plan.h"
+#include "common/call_table.h"
 #include "record/call_watch.h"
 
 struct guest {

@@ -1,4 +1,4 @@
-/* The source that takes rings from inside the target: the recorder's end of link/protocol.h. */
+/* The source that takes rings from inside the target: the recorder's end of common/protocol.h. */
 #pragma once
 
 #include "record/agent_watch.h"

@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "record/regions.h"
-#include "target/ranks.h"
+#include "job/ranks.h"
 
 enum { ANY_SOURCE = -1 };
 
@@ -15,7 +15,7 @@ enum { ANY_SOURCE = -1 };
 struct event_request {
     char *token;
     char *label; /* as typed */
-    int source;  /* an index of plugin/bundled.h, or ANY_SOURCE */
+    int source;  /* an index of record/bundled.h, or ANY_SOURCE */
 };
 
 struct plugin_request {

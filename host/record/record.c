@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "analysis/formula.h"
-#include "base/fail.h"
+#include "model/formula.h"
+#include "common/fail.h"
 #include "base/files.h"
 #include "base/wait.h"
 #include "record/agent.h"
@@ -14,13 +14,13 @@
 #include "record/folder.h"
 #include "record/inbox.h"
 #include "record/live.h"
-#include "record/node.h"
+#include "job/node.h"
 #include "record/sampling.h"
 #include "record/selection.h"
 #include "record/watch.h"
 #include "record/worker.h"
-#include "target/guard.h"
-#include "target/orphans.h"
+#include "record/guard.h"
+#include "record/orphans.h"
 #include "trace/convert/finish.h"
 
 enum { OWN_CHANNEL_CAPACITY = 256 * 1024 };

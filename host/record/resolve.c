@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "base/wait.h"
 
 struct resolver {

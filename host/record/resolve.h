@@ -1,10 +1,10 @@
 /* Finds the bundled plugin for each event. The host knows no name; it asks. */
 #pragma once
 
-#include "plugin/bundled.h"
+#include "record/bundled.h"
 #include "record/bundled_plugin.h"
 
-/* By index of plugin/bundled.h; NULL for those that were never needed. */
+/* By index of record/bundled.h; NULL for those that were never needed. */
 struct resolution {
     struct bundled_plugin *plugins[BUNDLED_COUNT];
 };

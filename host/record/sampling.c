@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/fail.h"
-#include "record/node.h"
+#include "common/fail.h"
+#include "job/node.h"
 #include "record/resolve.h"
 
 static struct bundled_plugin *plugin_of(struct source *source)

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/fail.h"
-#include "plugin/bundled.h"
-#include "plugin/variable.h"
+#include "common/fail.h"
+#include "record/bundled.h"
+#include "record/variable.h"
 #include "record/sets.h"
 
 static void add_event(struct selection *selection, int source, const char *token, const char *label)

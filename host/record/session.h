@@ -1,10 +1,10 @@
 /* What the parts of one run share, and how the recorder drives each source of data. */
 #pragma once
 
-#include "plugin/hosted.h"
+#include "common/hosted.h"
 #include "record/options.h"
-#include "sampler/schedule.h"
-#include "trace/journal/journal.h"
+#include "common/schedule.h"
+#include "trace/journal.h"
 
 struct source;
 

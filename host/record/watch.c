@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "base/files.h"
 
 #ifndef SYS_pidfd_open

@@ -3,8 +3,8 @@
 
 #include "record/drainer.h"
 #include "record/session.h"
-#include "target/launch.h"
-#include "target/relay.h"
+#include "record/launch.h"
+#include "record/relay.h"
 
 struct attached {
     pid_t pid;

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "base/fail.h"
-#include "plugin/worker_process.h"
+#include "common/fail.h"
+#include "record/worker_process.h"
 
 struct worker {
     struct source source; /* its fd is the process's socket */

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 
 enum { MOST_METADATA = 4096 };
 /* A reading is a system call, and at this distance takes under 1% of a thread's time. */

@@ -2,8 +2,7 @@ REGION_SONAME := libmetrihost.so.1
 REGION_LIBRARY := $(TREE)/lib/libmetrihost.so
 REGION_FLAGS := -Isdk/region/include
 REGION_OBJECTS := $(call plain_objects,$(wildcard sdk/region/*.c) sdk/helpers/files.c \
-	sdk/helpers/properties.c $(addprefix host/,base/clock.c link/link.c link/region_filter.c \
-	sampler/channel.c sampler/ring.c))
+	sdk/helpers/properties.c host/common/clock.c host/common/link.c host/common/region_filter.c host/common/channel.c host/common/ring.c)
 
 LINT_FLAGS += $(REGION_FLAGS)
 INSTALLED += $(REGION_LIBRARY) $(TREE)/lib/$(REGION_SONAME) $(TREE)/lib/libmetrihost.a \

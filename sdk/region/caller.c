@@ -10,10 +10,10 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 #include "counters.h"
-#include "link/link.h"
-#include "link/region_filter.h"
+#include "common/link.h"
+#include "common/region_filter.h"
 #include "overhead.h"
 
 enum { RING_CAPACITY = 512 * 1024, MOST_WARNINGS = 8, THREAD_STREAM = 0 };

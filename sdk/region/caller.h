@@ -5,10 +5,10 @@
 #include <time.h>
 
 #include "fast_clock.h"
-#include "link/boundary.h"
-#include "link/call_table.h"
+#include "common/boundary.h"
+#include "common/call_table.h"
 #include "names.h"
-#include "sampler/channel.h"
+#include "common/channel.h"
 
 #define likely(condition) __builtin_expect(!!(condition), true)
 #define unlikely(condition) __builtin_expect(!!(condition), false)

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "link/region_filter.h"
+#include "common/region_filter.h"
 
 /* The agent is preloaded only if some plugin runs inside the program. */
 extern boundary_read_function read_boundary __asm__(BOUNDARY_READ_SYMBOL)

@@ -3,7 +3,7 @@
 #include <metrihost/helpers.h>
 #include <string.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 
 #define WINDOW_NS (250 * NS_PER_US)
 #define RATE_SPAN_NS (2 * NS_PER_MS)

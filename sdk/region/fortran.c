@@ -7,7 +7,7 @@
 #include <sys/param.h>
 
 #include "names.h"
-#include "sampler/records.h"
+#include "common/records.h"
 
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 #pragma GCC visibility push(default)

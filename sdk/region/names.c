@@ -5,7 +5,7 @@
 #include <search.h>
 #include <stdlib.h>
 
-#include "link/region_filter.h"
+#include "common/region_filter.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *tree;

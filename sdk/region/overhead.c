@@ -3,7 +3,7 @@
 #include <metrihost/region.h>
 #include <sys/param.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 #include "paths.h"
 
 static uint64_t time_pairs(const char *name, uint64_t pairs)

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "link/region_filter.h"
+#include "common/region_filter.h"
 
 static const struct metrihost_name *admit(struct caller *caller, const char *text, size_t length,
                                           enum call_kind kind)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/clock.h"
+#include "common/clock.h"
 #include "caller.h"
 
 #define TIMELINE_LONG_CALL_NS NS_PER_MS

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/formula.h"
-#include "base/fail.h"
+#include "model/formula.h"
+#include "common/fail.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

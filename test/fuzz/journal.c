@@ -10,11 +10,11 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
 #include "trace/convert/finish.h"
-#include "trace/journal/journal.h"
+#include "trace/journal.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "output/decimal_value.h"
+#include "export/decimal_value.h"
 
 static const char *text_of(double number)
 {

@@ -4,7 +4,7 @@
 
 #include <cmocka.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 #include "sdk/region/fast_clock.h"
 
 #define TOLERANCE_NS NS_PER_US

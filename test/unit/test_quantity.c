@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "base/memory.h"
-#include "output/quantity.h"
+#include "report/quantity.h"
 
 static void prefixes_suit_the_unit(void **state)
 {

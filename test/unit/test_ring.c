@@ -10,7 +10,7 @@
 
 #include <cmocka.h>
 
-#include "sampler/ring.h"
+#include "common/ring.h"
 
 enum { CAPACITY = 1024, RECORDS = 20000, MOST_WORDS = 16 };
 

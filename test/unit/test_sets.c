@@ -9,7 +9,7 @@
 #include <cmocka.h>
 #undef fail
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
 #include "record/sets.h"

@@ -9,7 +9,7 @@
 
 #include "analysis/curve.h"
 #include "analysis/tally.h"
-#include "base/clock.h"
+#include "common/clock.h"
 
 #define assert_near(a, b) assert_true(fabs((a) - (b)) <= 1e-9 * fabs(b))
 

@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 
 int plan_file_read(const char *path, struct plan *plan, char **output)
 {

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "base/files.h"
 #include "trace/convert/archive_calls.h"
 #include "trace/otf2/otf2_write.h"

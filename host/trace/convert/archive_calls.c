@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "link/call_table.h"
+#include "common/call_table.h"
 #include "trace/convert/sample_number.h"
 
 static const struct {

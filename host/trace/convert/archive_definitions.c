@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 #include "trace/convert/archive_calls.h"
 #include "trace/convert/progress.h"
 

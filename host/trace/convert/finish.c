@@ -9,13 +9,13 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "base/files.h"
 #include "trace/convert/archive.h"
 #include "trace/convert/energy_total.h"
 #include "trace/convert/journal_read.h"
 #include "trace/convert/progress.h"
-#include "trace/journal/journal.h"
+#include "trace/journal.h"
 #include "trace/otf2/otf2_write.h"
 
 /* From this length on, a run is worth the milliseconds that guard it against a power cut. */

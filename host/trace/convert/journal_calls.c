@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 #include "base/text.h"
 #include "trace/convert/journal_parser.h"
 

@@ -8,12 +8,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "base/text.h"
 #include "trace/convert/journal_parser.h"
 #include "trace/convert/marks.h"
 #include "trace/convert/progress.h"
-#include "trace/journal/journal.h"
+#include "trace/journal.h"
 
 enum { MOST_METRICS = 16384, TYPICAL_RECORD_SIZE = 32 };
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 #include "base/hash.h"
 
 /* Two sources see a thread's end at slightly different times; ids come round far more slowly. */

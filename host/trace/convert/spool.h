@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 #include "base/memory.h"
-#include "sampler/records.h"
+#include "common/records.h"
 
 struct spool_extent {
     uint64_t offset;

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stddef.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "base/memory.h"
 
 /* OTF2 reports an error again at each level; the first is the cause. */

@@ -1,4 +1,4 @@
-/* OTF2 prints its errors, and drops the status of some. This makes them messages of base/fail.h. */
+/* OTF2 prints its errors, and drops the status of some. This makes them messages of common/fail.h. */
 #pragma once
 
 #include <setjmp.h>

@@ -7,7 +7,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "base/fail.h"
+#include "common/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
 #include "trace/otf2/otf2_error.h"

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 #include "trace/otf2/otf2_error.h"
 
 #define OUR_PREFIX "metrihost::"

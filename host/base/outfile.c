@@ -1,0 +1,213 @@
+#include "base/outfile.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <libgen.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/fail.h"
+#include "base/files.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+/* GLib, under the CTF exporter, raises SIGTRAP when it is out of memory. */
+static const int fatal_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGPIPE,
+                                    SIGXCPU, SIGXFSZ, SIGABRT, SIGTRAP};
+
+enum { OUTPUT, SCRATCH, TEMPORARIES };
+
+static const char *volatile unfinished[TEMPORARIES];
+
+static void remove_temporary(size_t which)
+{
+    if (unfinished[which])
+        files_remove_at(AT_FDCWD, unfinished[which]);
+    unfinished[which] = NULL;
+}
+
+static void remove_unfinished(void)
+{
+    remove_temporary(OUTPUT);
+    remove_temporary(SCRATCH);
+}
+
+static void remove_and_die(int number)
+{
+    remove_unfinished();
+    raise(number);
+}
+
+/* A signal that is ignored, or that the caller handles, stays so. */
+static void swap_handlers(void (*from)(int), void (*to)(int))
+{
+    for (size_t i = 0; i < COUNT_OF(fatal_signals); i++) {
+        struct sigaction old, new = {.sa_handler = to, .sa_flags = SA_RESETHAND};
+        sigfillset(&new.sa_mask);
+        if (sigaction(fatal_signals[i], NULL, &old) == 0 && old.sa_handler == from)
+            sigaction(fatal_signals[i], &new, NULL);
+    }
+}
+
+static void name_temporary(struct outfile *out, size_t which)
+{
+    static bool removed_at_exit;
+    if (!removed_at_exit)
+        removed_at_exit = atexit(remove_unfinished) == 0 && at_quick_exit(remove_unfinished) == 0;
+    AUTO_FREE char *copy = xstrdup(out->path);
+    out->temporary =
+        xasprintf("%s/.metrihost-%d-XXXXXX", which == SCRATCH ? copy : dirname(copy), getpid());
+    unfinished[which] = out->temporary;
+    swap_handlers(SIG_DFL, remove_and_die);
+}
+
+static int cannot_write(const struct outfile *out, int code)
+{
+    return fail(code, "cannot write %s: %m", out->path);
+}
+
+static mode_t masked(mode_t mode)
+{
+    mode_t mask = umask(0);
+    umask(mask);
+    return mode & ~mask;
+}
+
+/* Renaming over a link would cut it, so the output goes where it points. */
+static char *resolved(const char *path)
+{
+    char *real = realpath(path, NULL);
+    return real ? real : xstrdup(path);
+}
+
+static int adopt(struct outfile *out, int fd)
+{
+    if (fd < 0)
+        return cannot_write(out, errno);
+    out->stream = fdopen(fd, "w");
+    if (out->stream)
+        return 0;
+    int code = errno;
+    close(fd);
+    return cannot_write(out, code);
+}
+
+int outfile_open(struct outfile *out, const char *path)
+{
+    struct stat old;
+    bool exists = stat(path, &old) == 0;
+    if (strcmp(path, "-") == 0 || files_is_at(STDOUT_FILENO, path)) {
+        out->path = xstrdup("to standard output");
+        fflush(stdout);
+        return adopt(out, fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+    }
+    if (exists && S_ISDIR(old.st_mode))
+        return fail(EISDIR, "%s is a folder; name a file to write", path);
+    if (exists && !S_ISREG(old.st_mode)) {
+        out->path = xstrdup(path);
+        return adopt(out, open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC));
+    }
+    out->path = resolved(path);
+    if (exists && access(path, W_OK) < 0)
+        return cannot_write(out, errno);
+    name_temporary(out, OUTPUT);
+    int error = adopt(out, mkostemp(out->temporary, O_CLOEXEC));
+    /* Some file systems have no modes; the output is no worse for that. */
+    if (!error)
+        fchmod(fileno(out->stream), exists ? old.st_mode & ACCESSPERMS : masked(0666));
+    return error;
+}
+
+static bool is_empty_folder(const char *path)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return false;
+    int entries = 0;
+    while (entries <= 2 && readdir(folder))
+        entries++;
+    closedir(folder);
+    return entries <= 2;
+}
+
+int outfile_open_folder(struct outfile *out, const char *path)
+{
+    struct stat old;
+    bool exists = stat(path, &old) == 0;
+    if (exists && !is_empty_folder(path))
+        return fail(EEXIST, "%s exists, and is no empty folder; name a new one", path);
+    out->path = resolved(path);
+    name_temporary(out, OUTPUT);
+    if (!mkdtemp(out->temporary))
+        return cannot_write(out, errno);
+    chmod(out->temporary, exists ? old.st_mode & ALLPERMS : masked(0777));
+    return 0;
+}
+
+int outfile_open_scratch(struct outfile *out)
+{
+    const char *folder = getenv("TMPDIR");
+    out->path = xstrdup(folder && *folder ? folder : "/tmp");
+    name_temporary(out, SCRATCH);
+    if (!mkdtemp(out->temporary))
+        return fail(errno, "cannot make a folder in %s: %m; set TMPDIR to another", out->path);
+    return 0;
+}
+
+static int close_stream(struct outfile *out)
+{
+    /* The cause of an earlier failure is gone, but flushing the rest mostly meets it again. */
+    errno = EIO;
+    int code = fflush(out->stream) != 0 || ferror(out->stream) ? errno : 0;
+    if (fclose(out->stream) != 0 && !code)
+        code = errno;
+    out->stream = NULL;
+    return code;
+}
+
+int outfile_commit(struct outfile *out)
+{
+    int code = out->stream ? close_stream(out) : 0;
+    if (!code && out->temporary && rename(out->temporary, out->path) < 0)
+        code = errno;
+    int error = code ? cannot_write(out, code) : 0;
+    outfile_discard(out);
+    return error;
+}
+
+void outfile_discard(struct outfile *out)
+{
+    if (out->stream)
+        fclose(out->stream);
+    if (out->temporary) {
+        remove_temporary(out->temporary == unfinished[SCRATCH] ? SCRATCH : OUTPUT);
+        if (!unfinished[OUTPUT] && !unfinished[SCRATCH])
+            swap_handlers(remove_and_die, SIG_DFL);
+    }
+    free(out->temporary);
+    free(out->path);
+    *out = (struct outfile){0};
+}
+
+int outfile_spare_input(const char *path, const char *input)
+{
+    static const char *const stored[] = {
+        "*.otf2",      "*.def",   "*.evt",          "*.marker",     "*/journal",    "*/runs.csv",
+        "*/plan.json", "*.jsonl", "*/results.json", "*/results.md", "*/results.tex"};
+    AUTO_FREE char *file = realpath(path, NULL);
+    AUTO_FREE char *folder = realpath(input, NULL);
+    struct stat status;
+    if (!file || !folder || stat(folder, &status) < 0)
+        return 0;
+    AUTO_FREE char *below = xasprintf("%s/", S_ISDIR(status.st_mode) ? folder : dirname(folder));
+    for (size_t i = 0; text_starts_with(file, below) && i < COUNT_OF(stored); i++)
+        if (fnmatch(stored[i], file, 0) == 0)
+            return fail(EEXIST, "%s is a part of the input; name another output", path);
+    return 0;
+}

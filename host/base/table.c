@@ -1,0 +1,167 @@
+#include "base/table.h"
+
+#include <assert.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    GAP = 2,
+    SHORTEST_SPARKLINE = 8,
+    LONGEST_SPARKLINE = 40,
+    PIPED_SPARKLINE = 24,
+    SHORTEST_NAME = 8,
+    KEPT_NAME = 24, /* a longer one is cut before a column is dropped */
+};
+
+struct layout {
+    size_t name, columns, sparkline;
+    size_t numbers[TABLE_COLUMNS], units[TABLE_COLUMNS];
+};
+
+struct table_row *table_add_row(struct table *table, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *name = xvasprintf(format, arguments);
+    va_end(arguments);
+    struct table_row *row = array_push(&table->rows);
+    row->name = printable(name);
+    return row;
+}
+
+static void add_cell(struct table *table, enum style style, const char *number, const char *unit)
+{
+    struct table_row *row = &table->rows.items[table->rows.count - 1];
+    assert(row->count < TABLE_COLUMNS);
+    row->cells[row->count++] =
+        (struct table_cell){printable(number), unit ? printable(unit) : NULL, style};
+}
+
+void table_add_text(struct table *table, enum style style, const char *text)
+{
+    add_cell(table, style, text, NULL);
+}
+
+void table_add_figure(struct table *table, enum style style, const char *sign,
+                      struct quantity quantity)
+{
+    AUTO_FREE char *number = xasprintf("%s%s", sign, quantity.number);
+    add_cell(table, style, number, quantity.unit);
+}
+
+void table_add_heading(struct table *table, const char *name, const char *const *titles)
+{
+    struct table_row *row = table_add_row(table, "%s", name);
+    row->is_heading = true;
+    row->style = STYLE_BOLD;
+    for (; *titles; titles++)
+        table_add_text(table, STYLE_DIM, *titles);
+}
+
+static void widen(size_t *width, size_t to)
+{
+    *width = to > *width ? to : *width;
+}
+
+/* Text has no unit, and may reach into the room for one. */
+static struct layout measure(const struct table *table)
+{
+    struct layout layout = {0};
+    array_for_each (row, &table->rows) {
+        widen(&layout.name, screen_columns(row->name) + strlen(row->note));
+        widen(&layout.columns, row->count);
+        for (size_t i = 0; i < row->count; i++)
+            if (row->cells[i].unit && *row->cells[i].unit)
+                widen(&layout.units[i], 1 + screen_columns(row->cells[i].unit));
+    }
+    array_for_each (row, &table->rows)
+        for (size_t i = 0; i < row->count; i++) {
+            size_t width = screen_columns(row->cells[i].number);
+            size_t shared = row->cells[i].unit ? 0 : layout.units[i];
+            widen(&layout.numbers[i], width > shared ? width - shared : 0);
+        }
+    return layout;
+}
+
+static size_t width_of_figures(const struct layout *layout)
+{
+    size_t width = SCREEN_MARGIN;
+    for (size_t i = 0; i < layout->columns; i++)
+        width += GAP + layout->numbers[i] + layout->units[i];
+    return width;
+}
+
+static void squeeze(struct layout *layout, size_t width)
+{
+    size_t kept_name = layout->name < KEPT_NAME ? layout->name : KEPT_NAME;
+    while (layout->columns > 1 && width_of_figures(layout) + kept_name > width)
+        layout->columns--;
+    size_t figures = width_of_figures(layout);
+    size_t room = width > figures + SHORTEST_NAME ? width - figures : SHORTEST_NAME;
+    layout->name = layout->name < room ? layout->name : room;
+    room -= layout->name;
+    if (width == SIZE_MAX)
+        layout->sparkline = PIPED_SPARKLINE;
+    else if (room >= GAP + SHORTEST_SPARKLINE)
+        layout->sparkline = room - GAP < LONGEST_SPARKLINE ? room - GAP : LONGEST_SPARKLINE;
+}
+
+/* Spaces are owed until something follows them, so that no line ends in any. */
+static void pay_spaces(const struct screen *screen, size_t *owed)
+{
+    for (; *owed; --*owed)
+        fputc_unlocked(' ', screen->out);
+}
+
+static void print_cell(const struct screen *screen, const struct table_cell *cell,
+                       size_t number_room, size_t unit_room, size_t *owed)
+{
+    size_t width = screen_columns(cell->number), room = number_room + unit_room;
+    size_t before = width < number_room ? number_room - width : 0;
+    *owed += GAP + before;
+    if (width) {
+        pay_spaces(screen, owed);
+        screen_put(screen, cell->style, cell->number, SIZE_MAX);
+    }
+    if (cell->unit && *cell->unit) {
+        fputc(' ', screen->out);
+        width += 1 + screen_put(screen, cell->style, cell->unit, SIZE_MAX);
+    }
+    *owed += room - before - width;
+}
+
+static void print_row(const struct screen *screen, const struct layout *layout,
+                      const struct table_row *row)
+{
+    fprintf(screen->out, "%s%*s", row->is_heading ? "\n" : "", SCREEN_MARGIN, "");
+    size_t note = strlen(row->note), room = layout->name > note ? layout->name - note : 0;
+    size_t owed = room - screen_put(screen, row->style, row->name, room);
+    if (note)
+        screen_put(screen, STYLE_WARNING, row->note, SIZE_MAX);
+    for (size_t i = 0; i < layout->columns; i++)
+        print_cell(screen, i < row->count ? &row->cells[i] : &(struct table_cell){""},
+                   layout->numbers[i], layout->units[i], &owed);
+    if (row->timeline && layout->sparkline) {
+        owed += GAP;
+        pay_spaces(screen, &owed);
+        screen_sparkline(screen, row->timeline, layout->sparkline);
+    }
+    fputc('\n', screen->out);
+}
+
+void table_print(struct table *table, const struct screen *screen)
+{
+    struct layout layout = measure(table);
+    squeeze(&layout, screen->width);
+    array_for_each (row, &table->rows) {
+        print_row(screen, &layout, row);
+        free(row->name);
+        for (size_t i = 0; i < row->count; i++) {
+            free(row->cells[i].number);
+            free(row->cells[i].unit);
+        }
+    }
+    free(table->rows.items);
+    *table = (struct table){0};
+}

@@ -1,0 +1,86 @@
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "campaign/order.h"
+#include "campaign/template.h"
+#include "campaign/print.h"
+#include "campaign/words.h"
+#include "base/screen.h"
+
+enum { BLOCKS_SHOWN = 3 };
+
+#define say(screen, ...) screen_paragraph(screen, STYLE_PLAIN, "", __VA_ARGS__)
+
+static void write_planned(const struct screen *screen, const struct plan *plan, size_t index)
+{
+    const struct configuration *configuration = &plan->configurations.items[index];
+    char **word = configuration->words.items;
+    bool is_script = configuration->words.count == 3 && strcmp(word[0], "/bin/sh") == 0 &&
+                     strcmp(word[1], "-c") == 0;
+    AUTO_FREE char *words = template_quote(&configuration->words);
+    AUTO_FREE char *environment = template_quote(&configuration->environment);
+    const char *baseline = plan->configurations.items[configuration->baseline].name;
+    const char *details[][2] = {
+        {"   runs         ", is_script ? NULL : words},
+        {"   /bin/sh runs ", is_script ? word[2] : NULL},
+        {"   environment  ", *environment ? environment : NULL},
+        {"   launcher     ", configuration->launcher},
+        {"   prepare      ", configuration->prepare},
+        {"   cleanup      ", configuration->cleanup},
+        {"   against      ", configuration->baseline == index ? NULL : baseline},
+    };
+    screen_paragraph(screen, STYLE_BOLD, "", "%zu. %s", index + 1, configuration->name);
+    for (size_t i = 0; i < COUNT_OF(details); i++)
+        if (details[i][1])
+            screen_paragraph(screen, STYLE_DIM, details[i][0], "%s", details[i][1]);
+}
+
+static void write_order(const struct screen *screen, const struct plan *plan)
+{
+    if (!plan->seed_given) {
+        say(screen, "The order is drawn at the start; give a seed to fix it.");
+        return;
+    }
+    size_t count = plan->configurations.count;
+    CLEANUP(order_free) struct order order = order_new(plan);
+    CLEANUP(strings_free) struct strings numbers = {0};
+    for (size_t run = 0; run < MIN(plan->runs, BLOCKS_SHOWN) * count; run++) {
+        AUTO_FREE char *number = xasprintf("%s%zu", run && run % count == 0 ? "| " : "",
+                                           order_configuration(&order, run) + 1);
+        strings_add(&numbers, number);
+    }
+    AUTO_FREE char *joined = strings_join(&numbers, " ");
+    say(screen, "Order, with seed %" PRIu64 ": %s%s", plan->seed, joined,
+        plan->runs > BLOCKS_SHOWN ? " | ..." : "");
+}
+
+void campaign_write_plan(FILE *out, const struct plan *plan, const char *folder)
+{
+    struct screen screen = screen_for(out);
+    size_t count = plan->configurations.count, warmups = count * plan->warmup;
+    for (size_t i = 0; i < count; i++)
+        write_planned(&screen, plan, i);
+    fputc('\n', out);
+    say(&screen, "%zu run%s: %" PRIu64 " of each of %zu configuration%s, after %zu warm-up%s.",
+        plan_total_runs(plan), words_plural(plan_total_runs(plan)), plan->runs, count,
+        words_plural(count), warmups, words_plural(warmups));
+    if (plan->setup)
+        say(&screen, "Setup: %s", plan->setup);
+    double cooldown = (double)plan->cooldown_ns / 1e9;
+    if (cooldown > 0)
+        say(&screen, "Cool-down: %gs before each, %s in all.", cooldown,
+            words_duration(cooldown * (double)(plan_total_runs(plan) + warmups)).text);
+    if (plan->timeout_ns)
+        say(&screen, "Time-out: %gs.", (double)plan->timeout_ns / 1e9);
+    if (plan->region)
+        say(&screen, "Region: %s", plan->region);
+    const struct strings *chosen[] = {&plan->events, &plan->sets, &plan->plugins, &plan->derive};
+    for (size_t i = 0; i < COUNT_OF(chosen); i++)
+        array_for_each (text, chosen[i])
+            say(&screen, "Measures: %s", *text);
+    say(&screen, "Samples every %gs; idle power is taken for %gs at a time.",
+        (double)plan->interval_ns / 1e9, (double)plan->idle_ns / 1e9);
+    write_order(&screen, plan);
+    say(&screen, "Folder: %s", folder);
+}

@@ -1,0 +1,255 @@
+/* Tables for a paper: of means and of ratios, in Markdown or LaTeX. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "campaign/print.h"
+#include "campaign/words.h"
+#include "report/quantity.h"
+
+/* As many as fit across a page. Further metrics get further tables. */
+enum { METRICS_IN_A_TABLE = 5 };
+
+struct markup {
+    void (*text)(FILE *out, const char *text);
+    void (*begin)(FILE *out, const char *caption, size_t left, size_t right);
+    void (*rule)(FILE *out, size_t left, size_t right);
+    const char *row_begin, *between, *row_end, *rows_end, *end, *plus_minus, *note, *note_end;
+};
+
+struct table {
+    FILE *out;
+    const struct markup *markup;
+    const struct results *results;
+    ARRAY(const struct column *) columns;
+    bool is_first; /* it has the method and the notes */
+};
+
+static void markdown_text(FILE *out, const char *text)
+{
+    AUTO_FREE char *clean = printable(text);
+    for (const char *at = clean; *at; at++)
+        fprintf(out, "%s%c", strchr("\\`*_[]<>|&~$#", *at) ? "\\" : "", *at);
+}
+
+static void markdown_begin(FILE *out, const char *caption, size_t left, size_t right)
+{
+    markdown_text(out, caption);
+    fputs("\n\n", out);
+}
+
+static void markdown_rule(FILE *out, size_t left, size_t right)
+{
+    for (size_t i = 0; i < left + right; i++)
+        fputs(i < left ? "|:--" : "|--:", out);
+    fputs("|\n", out);
+}
+
+static void latex_text(FILE *out, const char *text)
+{
+    static const char *const named[128] = {
+        ['\\'] = "\\textbackslash{}", ['~'] = "\\textasciitilde{}", ['^'] = "\\textasciicircum{}",
+        ['<'] = "\\textless{}",       ['>'] = "\\textgreater{}",    ['|'] = "\\textbar{}",
+        ['`'] = "\\textasciigrave{}", ['"'] = "\\texttt{\\char34}",
+    };
+    AUTO_FREE char *clean = printable(text);
+    for (const char *at = clean; *at; at++) {
+        /* The end of a row takes a [ or * that follows, and -- would become a dash. */
+        bool apart = strchr("[*", *at) || (*at == '-' && at[1] == '-');
+        if (!(*at & 0x80) && named[(int)*at])
+            fputs(named[(int)*at], out);
+        else
+            fprintf(out, apart ? "{%c}" : strchr("#$%&_{}", *at) ? "\\%c" : "%c", *at);
+    }
+}
+
+static void latex_begin(FILE *out, const char *caption, size_t left, size_t right)
+{
+    fputs("\\begin{table*}\n\\centering\\footnotesize\n\\caption{", out);
+    latex_text(out, caption);
+    fputs("}\n\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"
+          "\\begin{tabular}{",
+          out);
+    for (size_t i = 0; i < left + right; i++)
+        fputc(i < left ? 'l' : 'r', out);
+    fputs("}\n\\toprule\n", out);
+}
+
+static void latex_rule(FILE *out, size_t left, size_t right)
+{
+    fputs("\\midrule\n", out);
+}
+
+static const struct markup markdown = {
+    .text = markdown_text,
+    .begin = markdown_begin,
+    .rule = markdown_rule,
+    .row_begin = "| ",
+    .between = " | ",
+    .row_end = " |\n",
+    .rows_end = "\n",
+    .end = "",
+    .plus_minus = " \u00b1 ",
+    .note = "Note: ",
+    .note_end = "\n\n",
+};
+
+static const struct markup latex = {
+    .text = latex_text,
+    .begin = latex_begin,
+    .rule = latex_rule,
+    .row_begin = "",
+    .between = " & ",
+    .row_end = " \\\\\n",
+    .rows_end = "\\bottomrule\n\\end{tabular}}\n",
+    .end = "\\end{table*}\n\n",
+    .plus_minus = " $\\pm$ ",
+    .note = "\\par\\smallskip\\raggedright Note: ",
+    .note_end = "\\par\n",
+};
+
+static void write_head(const struct table *table, const char *caption, bool of_ratios)
+{
+    const struct markup *markup = table->markup;
+    size_t left = 1 + of_ratios, right = 1 + table->columns.count;
+    markup->begin(table->out, caption, left, right);
+    fprintf(table->out, "%sconfiguration%s", markup->row_begin, markup->between);
+    if (of_ratios)
+        fprintf(table->out, "baseline%s", markup->between);
+    fputs(of_ratios ? "pairs" : "runs", table->out);
+    array_for_each (item, &table->columns) {
+        const struct column *column = *item;
+        bool with_unit = !of_ratios && *column->unit && strcmp(column->unit, "#") != 0;
+        AUTO_FREE char *title = xasprintf("%s%s%s%s%s", column->label, with_unit ? " (" : "",
+                                          with_unit ? column->unit : "", with_unit ? ")" : "",
+                                          words_sign(column->quality));
+        fputs(markup->between, table->out);
+        markup->text(table->out, title);
+    }
+    fputs(markup->row_end, table->out);
+    markup->rule(table->out, left, right);
+}
+
+/* To two digits of the interval, and at most six of the mean. */
+static void write_mean(const struct table *table, struct mean mean)
+{
+    double reach = mean.high - mean.value;
+    double finest = fmax(reach, fabs(mean.value) * (isnan(reach) ? 1e-2 : 1e-4));
+    int decimals = finest > 0 ? (int)fmin(15, fmax(0, 1 - floor(log10(finest)))) : 0;
+    if (!mean.count)
+        fputc('-', table->out);
+    else
+        fprintf(table->out, "%.*f", decimals, mean.value);
+    if (mean.count > 1)
+        fprintf(table->out, "%s%.*f", table->markup->plus_minus, decimals, reach);
+}
+
+static void write_row(const struct table *table, size_t index, enum selection selection,
+                      bool of_ratios)
+{
+    const struct markup *markup = table->markup;
+    const struct results *results = table->results;
+    const struct finding *time = &results->columns.items[COLUMN_SECONDS].findings[index];
+    fputs(markup->row_begin, table->out);
+    markup->text(table->out, results->plan.configurations.items[index].name);
+    fputs(selection == WITHOUT_OUTLIERS ? ", without outliers" : "", table->out);
+    if (of_ratios) {
+        fputs(markup->between, table->out);
+        markup->text(table->out, results_baseline(results, index)->name);
+    }
+    fprintf(table->out, "%s%zu", markup->between,
+            of_ratios ? time->ratio[selection].count : time->mean[selection].count);
+    array_for_each (column, &table->columns) {
+        const struct finding *finding = &(*column)->findings[index];
+        fputs(markup->between, table->out);
+        if (!of_ratios)
+            write_mean(table, finding->mean[selection]);
+        else if (isnan(finding->ratio[selection].low))
+            fputs(words_verdict(finding->ratio[selection].verdict), table->out);
+        else
+            fputs(words_ratio(finding->ratio[selection]).text, table->out);
+    }
+    fputs(markup->row_end, table->out);
+}
+
+static void write_table(const struct table *table, const char *caption, bool of_ratios)
+{
+    const struct results *results = table->results;
+    write_head(table, caption, of_ratios);
+    for (size_t i = 0; i < results->plan.configurations.count; i++) {
+        const struct mean *time = results->columns.items[COLUMN_SECONDS].findings[i].mean;
+        if (of_ratios && !results_baseline(results, i))
+            continue;
+        write_row(table, i, ALL_RUNS, of_ratios);
+        if (of_ratios ? words_outliers_matter(results, i)
+                      : time[ALL_RUNS].count != time[WITHOUT_OUTLIERS].count)
+            write_row(table, i, WITHOUT_OUTLIERS, of_ratios);
+    }
+    fputs(table->markup->rows_end, table->out);
+    for (size_t i = 0; table->is_first && !of_ratios && i < results->notes.count; i++) {
+        fputs(table->markup->note, table->out);
+        table->markup->text(table->out, results->notes.items[i]);
+        fputs(table->markup->note_end, table->out);
+    }
+    fputs(table->markup->end, table->out);
+}
+
+static char *caption_of(const struct table *table)
+{
+    const struct results *results = table->results;
+    CLEANUP(strings_free) struct strings parts = {0};
+    AUTO_FREE char *method = words_method(results);
+    AUTO_FREE char *excluded =
+        xasprintf("%zu of %zu runs failed or were invalid, and are left out.", results->excluded,
+                  results->runs);
+    strings_add(&parts, table->is_first ? method : "Further metrics of the same runs.");
+    if (table->is_first && results->excluded)
+        strings_add(&parts, excluded);
+    array_for_each (column, &table->columns) {
+        if (!(*column)->mark)
+            continue;
+        AUTO_FREE char *mark =
+            xasprintf("(%s) %s.", words_sign((*column)->quality) + 1, (*column)->mark);
+        if (!strings_contain(&parts, mark))
+            strings_add(&parts, mark);
+    }
+    return strings_join(&parts, " ");
+}
+
+static void write_means_and_ratios(struct table *table)
+{
+    AUTO_FREE char *caption = caption_of(table);
+    write_table(table, caption, false);
+    if (plan_comparisons(&table->results->plan))
+        write_table(table,
+                    "Ratios to the baseline. Where an interval contains 1, no difference is shown.",
+                    true);
+    table->columns.count = 0;
+    table->is_first = false;
+}
+
+static int write_tables(FILE *out, const struct markup *markup, const struct results *results)
+{
+    struct table table = {.out = out, .markup = markup, .results = results, .is_first = true};
+    array_for_each (column, &results->columns) {
+        if (column->measured)
+            *array_push(&table.columns) = column;
+        if (table.columns.count == METRICS_IN_A_TABLE)
+            write_means_and_ratios(&table);
+    }
+    if (table.columns.count || table.is_first)
+        write_means_and_ratios(&table);
+    free(table.columns.items);
+    return 0;
+}
+
+int campaign_write_markdown(FILE *out, const struct results *results)
+{
+    return write_tables(out, &markdown, results);
+}
+
+int campaign_write_latex(FILE *out, const struct results *results)
+{
+    fputs("% Needs \\usepackage{booktabs,graphicx}.\n", out);
+    return write_tables(out, &latex, results);
+}

@@ -1,0 +1,146 @@
+#include <inttypes.h>
+#include <math.h>
+
+#include "campaign/print.h"
+#include "campaign/words.h"
+#include "base/table.h"
+
+enum { MOST_LISTED = 20 };
+
+static void add_row(struct table *table, const struct column *column, size_t configuration,
+                    enum selection selection)
+{
+    struct mean mean = column->findings[configuration].mean[selection];
+    struct ratio ratio = column->findings[configuration].ratio[selection];
+    struct table_row *row = table_add_row(table, "  %s%s", column->label,
+                                          selection == ALL_RUNS ? "" : " without outliers");
+    snprintf(row->note, sizeof row->note, "%s", words_sign(column->quality));
+    table_add_figure(table, STYLE_PLAIN, "", quantity_of(mean.value, column->unit));
+    if (mean.count > 1)
+        table_add_figure(table, STYLE_DIM, "+/- ",
+                         quantity_of(mean.high - mean.value, column->unit));
+    else
+        table_add_text(table, STYLE_DIM, "");
+    if (!ratio.count || isnan(ratio.value))
+        return;
+    /* Padded, so that a ratio without an interval stands under the other ratios. */
+    AUTO_FREE char *text =
+        xasprintf("%-*s", (int)sizeof "1.000 [1.000, 1.000]" - 1, words_ratio(ratio).text);
+    table_add_text(table, STYLE_PLAIN, text);
+    table_add_text(table, words_shows_difference(ratio) ? STYLE_ACCENT : STYLE_DIM,
+                   words_change(ratio).text);
+}
+
+static void write_configuration(const struct screen *screen, const struct results *results,
+                                size_t index)
+{
+    const struct configuration *configuration = &results->plan.configurations.items[index];
+    const struct configuration *baseline = results_baseline(results, index);
+    size_t runs = results->columns.items[COLUMN_SECONDS].findings[index].mean[ALL_RUNS].count;
+    bool named = !text_starts_with(configuration->name, configuration->command);
+    screen_paragraph(screen, STYLE_BOLD, "", "%s%s%s (%zu run%s%s%s)", configuration->name,
+                     named ? ": " : "", named ? configuration->command : "", runs,
+                     words_plural(runs), baseline ? ", against " : "",
+                     baseline ? baseline->name : "");
+    struct table table = {0};
+    array_for_each (column, &results->columns)
+        if (column->measured && runs)
+            add_row(&table, column, index, ALL_RUNS);
+    if (results->idle[index].count && !plan_has_one_idle_group(&results->plan)) {
+        table_add_row(&table, "  idle power");
+        table_add_figure(&table, STYLE_PLAIN, "", quantity_of(results->idle[index].value, "W"));
+    }
+    for (size_t i = COLUMN_ENERGY; i <= COLUMN_SECONDS; i++)
+        if (results->columns.items[i].measured && words_outliers_matter(results, index))
+            add_row(&table, &results->columns.items[i], index, WITHOUT_OUTLIERS);
+    table_print(&table, screen);
+    fputc('\n', screen->out);
+}
+
+struct listing {
+    const struct screen *screen;
+    size_t left_out;
+    struct strings outliers;
+};
+
+static void list_run(void *context, json_object *entry, const struct configuration *configuration)
+{
+    struct listing *listing = context;
+    uint64_t run = stored_json_count(entry, "run");
+    if (!field_is(entry, "status", "ok") && listing->left_out++ < MOST_LISTED)
+        screen_paragraph(listing->screen, STYLE_ERROR, "Left out: ", "run %" PRIu64 " of %s: %s",
+                         run, configuration->name, stored_json_text(entry, "reason") ?: "");
+    if (stored_json_count(entry, "outlier") && listing->outliers.count <= MOST_LISTED) {
+        AUTO_FREE char *number = xasprintf("%" PRIu64, run);
+        strings_add(&listing->outliers, listing->outliers.count < MOST_LISTED ? number : "...");
+    }
+}
+
+static int write_odd_runs(const struct screen *screen, const struct results *results)
+{
+    if (!results->excluded && !results->outliers)
+        return 0;
+    struct listing listing = {screen};
+    int error = results_each_run(results, list_run, &listing);
+    if (listing.left_out > MOST_LISTED)
+        screen_paragraph(screen, STYLE_ERROR,
+                         "Left out: ", "%zu more, which runs.csv and --json list",
+                         listing.left_out - MOST_LISTED);
+    AUTO_FREE char *outliers = strings_join(&listing.outliers, ", ");
+    if (results->outliers)
+        screen_paragraph(screen, STYLE_WARNING,
+                         "Outliers: ", "run %s; kept in, except where stated", outliers);
+    strings_free(&listing.outliers);
+    return error;
+}
+
+static void write_remarks(const struct screen *screen, const struct results *results)
+{
+    for (size_t i = 0; i < results->columns.count; i++) {
+        const struct column *column = &results->columns.items[i];
+        bool has_mark_of_energy = i > COLUMN_SECONDS && i < FIXED_COLUMNS;
+        if (column->mark && !has_mark_of_energy)
+            screen_paragraph(screen, STYLE_WARNING,
+                             column->quality == QUALITY_ESTIMATE ? "~ " : "* ", "%s: %s",
+                             column->label, column->mark);
+    }
+    array_for_each (note, &results->notes)
+        screen_paragraph(screen, STYLE_WARNING, "Note: ", "%s", *note);
+    AUTO_FREE char *method = words_method(results);
+    screen_paragraph(screen, STYLE_DIM, "", "%s", method);
+    if (results->own_cpu_seconds >= 0)
+        screen_paragraph(screen, STYLE_DIM, "", "Recording took %s of CPU time in a run.",
+                         quantity_of(results->own_cpu_seconds, "s").text);
+}
+
+static void write_conclusion(const struct screen *screen, const struct results *results,
+                             size_t index)
+{
+    for (size_t i = COLUMN_ENERGY; i <= COLUMN_SECONDS; i++) {
+        const struct column *column = &results->columns.items[i];
+        if (!column->measured)
+            continue;
+        AUTO_FREE char *sentence = words_sentence(results, i, index);
+        screen_paragraph(screen, i == results->headline ? STYLE_BOLD : STYLE_PLAIN, "", "%s",
+                         sentence);
+        const struct ratio *ratio = column->findings[index].ratio;
+        if (ratio[ALL_RUNS].verdict != ratio[WITHOUT_OUTLIERS].verdict)
+            screen_paragraph(screen, STYLE_WARNING, "  but without outliers: ", "%s",
+                             words_change(ratio[WITHOUT_OUTLIERS]).text);
+    }
+}
+
+int campaign_write_text(FILE *out, const struct results *results)
+{
+    struct screen screen = screen_for(out);
+    fputc('\n', out);
+    for (size_t i = 0; i < results->plan.configurations.count; i++)
+        write_configuration(&screen, results, i);
+    int error = write_odd_runs(&screen, results);
+    write_remarks(&screen, results);
+    fputc('\n', out);
+    for (size_t i = 0; i < results->plan.configurations.count; i++)
+        if (results_baseline(results, i))
+            write_conclusion(&screen, results, i);
+    return error;
+}

@@ -1,0 +1,254 @@
+/*
+ * The journal's layout, version 1. Journals outlive releases: add record types, change none.
+ *
+ * A record is one of the structs below, then its tail, padded with zeros to 8 bytes. Metrics and
+ * streams are numbered from 0 in the order in which their producer defines them.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#define JOURNAL_MAGIC "MHJOURNL"
+
+enum {
+    JOURNAL_VERSION = 1,
+    RECORD_ALIGNMENT = 8,
+    RECORD_MAX_SIZE = 136 * 1024, /* holds the longest argument that exec takes */
+    STREAM_MAX_METRICS = 255,     /* OTF2's limit for a class */
+};
+
+struct journal_header {
+    char magic[8];
+    uint32_t version;
+    int32_t write_errno; /* set in place if the recorder could not append all it had */
+    uint64_t time;       /* of creation; no record is earlier */
+    uint64_t wall_time;  /* CLOCK_REALTIME at `time` */
+};
+
+/* Then `size` bytes, at most RECORD_MAX_SIZE, of whole records. */
+struct journal_block {
+    uint64_t checksum; /* of all that follows it in the block */
+    uint32_t producer;
+    uint32_t size;
+    uint64_t time; /* of writing; no record in it is later */
+};
+
+enum record_type {
+    RECORD_FACT = 1,
+    RECORD_PROBLEM = 2,
+    RECORD_METRIC = 3,
+    RECORD_NOTE = 4,
+    RECORD_STREAM = 5,
+    RECORD_NAME = 6,
+    RECORD_SAMPLE = 7,
+    RECORD_END = 8,
+    RECORD_CALLER = 9,
+    RECORD_CALL_PATH = 10,
+    RECORD_CALL_COUNTER = 11,
+    RECORD_ENTER = 12,
+    RECORD_LEAVE = 13,
+    RECORD_CALL_TOTALS = 14,
+    RECORD_CALL_STATE = 15,
+    RECORD_MARK = 16,
+};
+
+/* RECORD_FACT is this alone. Tail: key, value. Strings in a tail each end in NUL. */
+struct record_header {
+    uint32_t size; /* of the whole record */
+    uint16_t type;
+    uint16_t flags;
+};
+
+/* Tail: source, text. */
+struct record_problem {
+    struct record_header header;
+    uint32_t severity; /* enum metrihost_severity */
+    uint32_t unused;
+};
+
+/* Tail: source, name, description, unit. */
+struct record_metric {
+    struct record_header header;
+    int64_t exponent;
+    int32_t key;    /* the plugin's id for it, by which notes name it */
+    uint8_t traits; /* METRIHOST_TRAIT_* */
+    uint8_t mode;   /* this and the next two in Score-P's numbers */
+    uint8_t value_type;
+    uint8_t base;
+};
+
+/* The first three are those of enum metrihost_mark. */
+enum note_kind { NOTE_ESTIMATE, NOTE_PARTIAL, NOTE_INVALID, NOTE_COVERAGE };
+
+/* Holds for the metric in each of the producer's streams. Tail: reason. */
+struct record_note {
+    struct record_header header;
+    int32_t key;
+    uint32_t kind;
+    double coverage;
+};
+
+enum stream_scope {
+    STREAM_OF_THREAD,
+    STREAM_OF_PROCESS,
+    STREAM_OF_HOST,
+    STREAM_OF_ONCE,
+    STREAM_OF_RUN
+};
+
+/* Records that share a scope and a list of metrics. Tail: a uint32_t id for each metric. */
+struct record_stream {
+    struct record_header header;
+    uint64_t time;
+    int32_t pid; /* for STREAM_OF_THREAD and STREAM_OF_PROCESS */
+    int32_t tid; /* for STREAM_OF_THREAD */
+    uint32_t scope;
+    uint32_t metric_count;
+};
+
+/* Names a stream's thread or process; the last name holds. Tail: name. */
+struct record_name {
+    struct record_header header;
+    uint32_t stream;
+    uint32_t unused;
+};
+
+enum {
+    SAMPLE_FIRST = 1,     /* the reading before the target ran */
+    SAMPLE_LAST = 2,      /* the reading after it */
+    SAMPLE_HAS_FLAGS = 4, /* after the values, one byte of METRIHOST_VALUE_* each */
+    END_THREAD_GONE = 1,  /* RECORD_END: a later thread with this id is another one */
+};
+
+/*
+ * RECORD_SAMPLE. Tail: a uint64_t for each metric of the stream.
+ * RECORD_END, with no tail: the stream is whole. Without it, its totals are partial.
+ */
+struct record_timed {
+    struct record_header header;
+    uint32_t stream;
+    uint32_t missed; /* readings that failed or found no room since the record before */
+    uint64_t time;
+};
+
+/*
+ * Regions. A thread that marks them is a producer of its own, and numbers its call paths from 1;
+ * path 0 is the parent of the roots. The recorder copies the totals from common/call_table.h.
+ */
+enum {
+    CALL_MOST_PATHS = 1 << 16,
+    CALL_MOST_COUNTERS = 32,
+    CALL_MOST_VALUES = 32,
+    CALL_DEEPEST = 1024,
+    CALL_LONGEST_NAME = 1024,
+    MARK_MOST_PROCESSES = 16,
+};
+
+/* The source of the metrics that the program gives itself. */
+#define OWN_METRIC_SOURCE "program"
+
+enum call_kind { CALL_REGION, CALL_PHASE, CALL_LOOP };
+
+/* Tells one thread, in one program image, from all others. */
+struct call_thread {
+    uint64_t begin;
+    int32_t pid;
+    int32_t tid;
+};
+
+/* The producer's regions belong to this stream's thread. Comes once, before the rest. */
+struct record_caller {
+    struct record_header header;
+    uint32_t stream;
+    uint32_t unused;
+};
+
+/* Defines the next path. Tail: name. */
+struct record_call_path {
+    struct record_header header;
+    uint32_t parent;
+    uint32_t kind;
+};
+
+/* Defines the next counter that the paths have totals of. Tail: its name. */
+struct record_call_counter {
+    struct record_header header;
+    uint32_t metric; /* UINT32_MAX for a metric that the agent defines */
+    uint32_t unused;
+};
+
+/* RECORD_ENTER and RECORD_LEAVE. The tail is its attributes. */
+struct record_boundary {
+    struct record_header header;
+    uint32_t path;
+    uint32_t unused;
+    uint64_t time;
+};
+
+enum attribute_type { ATTRIBUTE_INT64, ATTRIBUTE_DOUBLE, ATTRIBUTE_STRING };
+
+/* Then its key and, for a string, its value, padded as a record is. */
+struct call_attribute {
+    uint32_t size; /* with that tail */
+    uint32_t type;
+    uint64_t bits; /* of a number */
+};
+
+struct call_totals {
+    uint64_t begun; /* when the open call began, or 0 */
+    uint64_t calls; /* with the open one, which the times leave out */
+    uint64_t ns;
+    uint64_t min_ns; /* UINT64_MAX until a call has ended */
+    uint64_t max_ns;
+};
+
+/*
+ * Replaces a path's earlier totals. Tail: a double for each counter; NaN if a reading failed.
+ * Of path 0, `ns` alone counts: the thread's CPU time when it ended.
+ */
+struct record_call_totals {
+    struct record_header header;
+    struct call_thread thread;
+    uint64_t time; /* just after they were read */
+    uint32_t path;
+    uint32_t counter_count;
+    struct call_totals totals;
+};
+
+/* The latest of a value that the program gives, which need not have had a sample. */
+struct call_value {
+    uint64_t time; /* 0 if it has had one */
+    double value;
+    uint32_t stream;
+    uint32_t missed;
+};
+
+struct call_state {
+    uint64_t reset; /* when the thread last dropped its calls, or 0 */
+    uint64_t ended; /* when the thread or its process ended, or 0 */
+    uint64_t lost;  /* how much it could not record */
+    struct call_value values[CALL_MOST_VALUES];
+};
+
+enum {
+    LEAVE_UNMATCHED = 1, /* RECORD_LEAVE: the program never ended this call */
+    STATE_FINAL = 1,     /* RECORD_CALL_STATE: no more totals follow */
+    MARK_END = 1,        /* RECORD_MARK: an end, not a begin */
+};
+
+/* Ends before the values that are not in use. */
+struct record_call_state {
+    struct record_header header;
+    struct call_thread thread;
+    uint64_t time;
+    struct call_state state;
+};
+
+/* A begin or end from `metrihost mark`. Tail: name, and the name of the calling process. */
+struct record_mark {
+    struct record_header header;
+    uint64_t time;
+    uint32_t kind;
+    uint32_t deepest;
+    int32_t processes[MARK_MOST_PROCESSES]; /* its own, then its ancestors; 0 after the last */
+};

@@ -1,0 +1,191 @@
+/* A row for each value, and for each call of a region. docs/export.md explains the columns. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/csv_text.h"
+#include "export/decimal_value.h"
+#include "export/exporter.h"
+
+#define HEADER                                                                                     \
+    "time_s,time_ns,kind,name,unit,value,stored,scale,mode,scope,host,rank,pid,tid,thread,"        \
+    "quality,restart,depth,attributes,process,location\n"
+
+/* The cells that all rows of a series share, around the two values and `restart`. */
+struct fixed_cells {
+    char *before, *after, *last;
+    size_t before_size, after_size, last_size;
+};
+
+struct csv {
+    const struct export_job *job;
+    ARRAY(struct fixed_cells) series;
+    struct strings regions; /* their names as cells */
+    char *thread, *last;    /* the owner of the current location's calls */
+    char *row;              /* has room for any row of a series */
+    size_t row_size;
+};
+
+static char *id_cell(int64_t id)
+{
+    return id < 0 ? xstrdup("") : xasprintf("%lld", (long long)id);
+}
+
+static char *owner_cells(enum trace_scope scope, struct export_owner owner)
+{
+    AUTO_FREE char *host = csv_text(owner.host);
+    AUTO_FREE char *rank = id_cell(owner.rank);
+    AUTO_FREE char *pid = id_cell(owner.pid);
+    AUTO_FREE char *tid = id_cell(owner.tid);
+    AUTO_FREE char *thread = csv_text(owner.thread);
+    return xasprintf("%s,%s,%s,%s,%s,%s", trace_scope_name(scope), host, rank, pid, tid, thread);
+}
+
+/* The end of a row. */
+static char *last_cells(struct export_owner owner)
+{
+    AUTO_FREE char *process = csv_text(owner.process);
+    if (owner.location == UINT64_MAX)
+        return xasprintf(",%s,\n", process);
+    return xasprintf(",%s,%" PRIu64 "\n", process, owner.location);
+}
+
+static char *put_times(char *at, const struct csv *csv, uint64_t time)
+{
+    at = decimal_seconds(at, csv->job->origin, time);
+    *at++ = ',';
+    return decimal_unsigned(at, time);
+}
+
+static int begin(const struct export_job *job, void **state)
+{
+    struct csv *csv = *state = xcalloc(1, sizeof *csv);
+    csv->job = job;
+    array_for_each (region, &job->trace->regions) {
+        AUTO_FREE char *name = csv_text((*region)->name);
+        strings_add(&csv->regions, name);
+    }
+    fputs(HEADER, job->stream);
+    return 0;
+}
+
+static int add_series(void *state, const struct trace_series *series, uint64_t time)
+{
+    struct csv *csv = state;
+    AUTO_FREE char *name = csv_text(series->metric->name);
+    AUTO_FREE char *unit = csv_text(series->metric->unit);
+    AUTO_FREE char *scale = exporter_scale(series->metric);
+    AUTO_FREE char *mode = exporter_mode(series->metric);
+    AUTO_FREE char *owner = owner_cells(series->scope, exporter_series_owner(series));
+    AUTO_FREE char *quality = exporter_quality(&series->marks);
+
+    while (csv->series.count <= series->index)
+        (void)array_push(&csv->series);
+    struct fixed_cells *cells = &csv->series.items[series->index];
+    cells->before = xasprintf(",sample,%s,%s,", name, unit);
+    cells->after = xasprintf(",%s,%s,%s,%s,", scale, mode, owner, quality);
+    cells->last = last_cells(exporter_series_owner(series));
+    cells->last_size = strlen(cells->last);
+    cells->before_size = strlen(cells->before);
+    cells->after_size = strlen(cells->after);
+
+    size_t row_size = cells->before_size + cells->after_size + cells->last_size + 5 * DECIMAL_SIZE;
+    if (row_size > csv->row_size)
+        csv->row = xreallocarray(csv->row, csv->row_size = row_size, 1);
+    return 0;
+}
+
+static char *put_values(char *start, const struct trace_metric *metric, union trace_value value)
+{
+    char *at = decimal_scaled(start, metric, value);
+    size_t size = at - start;
+    *at++ = ',';
+    return metric->exponent ? decimal_stored(at, metric->type, value) : mempcpy(at, start, size);
+}
+
+static int write_sample(void *state, const struct trace_sample *sample)
+{
+    struct csv *csv = state;
+    char *after_times = put_times(csv->row, csv, sample->time);
+    for (size_t i = 0; i < sample->count; i++) {
+        const struct fixed_cells *cells = &csv->series.items[sample->series[i]->index];
+        char *at = mempcpy(after_times, cells->before, cells->before_size);
+        at = put_values(at, sample->series[i]->metric, sample->values[i]);
+        at = mempcpy(at, cells->after, cells->after_size);
+        at = mempcpy(at, sample->restart ? "1,," : "0,,", 3);
+        at = mempcpy(at, cells->last, cells->last_size);
+        fwrite_unlocked(csv->row, 1, at - csv->row, csv->job->stream);
+    }
+    return 0;
+}
+
+/* `duration` is the cells `value` and `stored`. */
+static void write_call(struct csv *csv, const struct export_call *call, const char *duration)
+{
+    static const char *const qualities[2][2] = {{"", "open"}, {"partial", "partial open"}};
+    if (!csv->thread) {
+        struct export_owner owner = exporter_thread_owner(call->location);
+        csv->thread = owner_cells(SCOPE_THREAD, owner);
+        csv->last = last_cells(owner);
+    }
+    char times[2 * DECIMAL_SIZE], depth[DECIMAL_SIZE];
+    *put_times(times, csv, call->entered) = '\0';
+    *decimal_unsigned(depth, call->depth) = '\0';
+    AUTO_FREE char *object = call->attribute_count ? exporter_attributes(call) : NULL;
+    AUTO_FREE char *attributes = object ? csv_text(object) : NULL;
+    exporter_put(csv->job->stream, times, ",region,", csv->regions.items[call->region->index],
+                 ",s,", duration, ",1e-9,,", csv->thread, ",",
+                 qualities[call->partial][call->is_open], ",,", depth, ",",
+                 attributes ? attributes : "", csv->last, NULL);
+}
+
+static int leave(void *state, const struct export_call *call, uint64_t time)
+{
+    char duration[2 * DECIMAL_SIZE];
+    char *at = decimal_seconds(duration, call->entered, time);
+    *at++ = ',';
+    *decimal_unsigned(at, time - call->entered) = '\0';
+    write_call(state, call, duration);
+    return 0;
+}
+
+static int never_left(void *state, const struct export_call *call)
+{
+    write_call(state, call, ",");
+    return 0;
+}
+
+static int end_location(void *state)
+{
+    struct csv *csv = state;
+    free(csv->thread);
+    free(csv->last);
+    csv->thread = csv->last = NULL;
+    return 0;
+}
+
+static void free_csv(void *state)
+{
+    struct csv *csv = state;
+    array_for_each (cells, &csv->series) {
+        free(cells->before);
+        free(cells->after);
+        free(cells->last);
+    }
+    free(csv->series.items);
+    strings_free(&csv->regions);
+    free(csv->thread);
+    free(csv->last);
+    free(csv->row);
+    free(csv);
+}
+
+const struct exporter csv_exporter = {
+    .begin = begin,
+    .series = add_series,
+    .sample = write_sample,
+    .leave = leave,
+    .never_left = never_left,
+    .end_location = end_location,
+    .free = free_csv,
+};

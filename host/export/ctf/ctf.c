@@ -1,0 +1,273 @@
+/* A stream for each location, with an event for each sample and each boundary of a region. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/fail.h"
+#include "export/ctf/classes.h"
+#include "export/ctf/sink.h"
+#include "export/exporter.h"
+
+/* Readers seek by packet, and the writer keeps a whole one mapped. */
+enum { EVENTS_IN_PACKET = 4096 };
+
+struct ctf {
+    const struct trace *trace;
+    struct sink *sink;
+    struct classes classes;
+    bool has_streams;
+
+    /* Of the current location; NULL until it has an event. */
+    bt_stream *stream;
+    bt_packet *packet;
+    size_t events; /* in the packet */
+    uint64_t time; /* of the last one */
+
+    /* Finding an owner means searching facts, and the same one mostly comes again. */
+    const void *owned;
+    struct export_owner owner;
+};
+
+static bt_field *member(bt_field *structure, size_t index)
+{
+    return bt_field_structure_borrow_member_field_by_index(structure, index);
+}
+
+static void set_text(bt_field *structure, size_t index, const char *text)
+{
+    if (bt_field_string_set_value(member(structure, index), text))
+        out_of_memory();
+}
+
+static void set_number(bt_field *structure, size_t index, enum trace_type type,
+                       union trace_value value)
+{
+    if (type == TRACE_DOUBLE)
+        bt_field_real_double_precision_set_value(member(structure, index), value.d);
+    else if (type == TRACE_INT64)
+        bt_field_integer_signed_set_value(member(structure, index), value.i);
+    else
+        bt_field_integer_unsigned_set_value(member(structure, index), value.u);
+}
+
+static int begin_stream(struct ctf *ctf, size_t number)
+{
+    AUTO_FREE char *name = xasprintf("location-%zu", number);
+    ctf->stream = must(bt_stream_create(ctf->classes.stream, ctf->classes.trace));
+    ctf->has_streams = true;
+    if (bt_stream_set_name(ctf->stream, name))
+        out_of_memory();
+    return sink_put(ctf->sink,
+                    bt_message_stream_beginning_create(sink_iterator(ctf->sink), ctf->stream));
+}
+
+static int end_packet(struct ctf *ctf)
+{
+    if (!ctf->packet)
+        return 0;
+    bt_message *end = bt_message_packet_end_create_with_default_clock_snapshot(
+        sink_iterator(ctf->sink), ctf->packet, ctf->time);
+    BT_PACKET_PUT_REF_AND_RESET(ctf->packet);
+    return sink_put(ctf->sink, end);
+}
+
+static int end_stream(void *state)
+{
+    struct ctf *ctf = state;
+    int error = end_packet(ctf);
+    if (!error && ctf->stream)
+        error = sink_put(ctf->sink,
+                         bt_message_stream_end_create(sink_iterator(ctf->sink), ctf->stream));
+    BT_STREAM_PUT_REF_AND_RESET(ctf->stream);
+    return error;
+}
+
+/* Gets a stream and a packet ready for one more event. */
+static int make_room(struct ctf *ctf, const struct trace_location *location, uint64_t time)
+{
+    int64_t wall;
+    if (time >= INT64_MAX || __builtin_add_overflow(time, ctf->trace->wall_offset, &wall))
+        return fail(ERANGE, "the trace has a time beyond what CTF can hold");
+    int error = ctf->stream ? 0 : begin_stream(ctf, location->index);
+    if (!error && ctf->events == EVENTS_IN_PACKET)
+        error = end_packet(ctf);
+    if (!error && !ctf->packet) {
+        ctf->packet = must(bt_packet_create(ctf->stream));
+        ctf->events = 0;
+        error = sink_put(ctf->sink, bt_message_packet_beginning_create_with_default_clock_snapshot(
+                                        sink_iterator(ctf->sink), ctf->packet, time));
+    }
+    ctf->events++;
+    ctf->time = time;
+    return error;
+}
+
+/* Follows make_room, and is of ctf->owner. */
+static bt_message *new_event(struct ctf *ctf, const bt_event_class *kind, bt_field **payload)
+{
+    bt_message *message = must(bt_message_event_create_with_packet_and_default_clock_snapshot(
+        sink_iterator(ctf->sink), kind, ctf->packet, ctf->time));
+    bt_event *event = bt_message_event_borrow_event(message);
+    bt_field *context = bt_event_borrow_common_context_field(event);
+    set_text(context, OWNER_HOST, ctf->owner.host);
+    bt_field_integer_signed_set_value(member(context, OWNER_RANK), ctf->owner.rank);
+    bt_field_integer_signed_set_value(member(context, OWNER_PID), ctf->owner.pid);
+    set_text(context, OWNER_PROCESS, ctf->owner.process);
+    bt_field_integer_signed_set_value(member(context, OWNER_TID), ctf->owner.tid);
+    set_text(context, OWNER_THREAD, ctf->owner.thread);
+    bt_field_integer_signed_set_value(member(context, OWNER_LOCATION),
+                                      (int64_t)ctf->owner.location);
+    *payload = bt_event_borrow_payload_field(event);
+    return message;
+}
+
+static bt_message *new_series_event(struct ctf *ctf, const struct trace_series *series,
+                                    const bt_event_class *kind, bt_field **payload)
+{
+    if (ctf->owned != series)
+        ctf->owner = exporter_series_owner(series);
+    ctf->owned = series;
+    return new_event(ctf, kind, payload);
+}
+
+static int describe_series(void *state, const struct trace_series *series, uint64_t time)
+{
+    struct ctf *ctf = state;
+    int error = make_room(ctf, series->location, time);
+    if (error)
+        return error;
+    const struct trace_metric *metric = series->metric;
+    AUTO_FREE char *mode = exporter_mode(metric);
+    AUTO_FREE char *reasons = exporter_reasons(&series->marks);
+    bt_field *payload;
+    bt_message *message = new_series_event(ctf, series, ctf->classes.series, &payload);
+    set_text(payload, SERIES_FIELD, ctf->classes.fields.items[metric->index]);
+    set_text(payload, SERIES_METRIC, metric->name);
+    set_text(payload, SERIES_UNIT, metric->unit);
+    bt_field_real_double_precision_set_value(member(payload, SERIES_SCALE), trace_scale(metric, 1));
+    set_text(payload, SERIES_MODE, mode);
+    set_text(payload, SERIES_SCOPE, trace_scope_name(series->scope));
+    set_text(payload, SERIES_QUALITY, reasons);
+    return sink_put(ctf->sink, message);
+}
+
+/* Each event warns of its worst value, since a reader may begin in the middle. */
+static const char *worst_quality(const struct trace_sample *sample)
+{
+    bool partial = false, estimate = false;
+    for (size_t i = 0; i < sample->count; i++) {
+        const struct marks *marks = &sample->series[i]->marks;
+        if (marks->invalid)
+            return "invalid";
+        estimate |= marks->estimate != NULL;
+        partial |= marks->partial != NULL;
+    }
+    return partial ? "partial" : estimate ? "estimate" : "";
+}
+
+static int write_sample(void *state, const struct trace_sample *sample)
+{
+    struct ctf *ctf = state;
+    int error = make_room(ctf, sample->location, sample->time);
+    if (error)
+        return error;
+    bt_field *payload;
+    bt_message *message = new_series_event(ctf, sample->series[0],
+                                           classes_of_sample(&ctf->classes, sample), &payload);
+    for (size_t i = 0; i < sample->count; i++)
+        set_number(payload, i, sample->series[i]->metric->type, sample->values[i]);
+    bt_field *context =
+        bt_event_borrow_specific_context_field(bt_message_event_borrow_event(message));
+    set_text(context, SAMPLE_SCOPE, trace_scope_name(sample->series[0]->scope));
+    set_text(context, SAMPLE_QUALITY, worst_quality(sample));
+    bt_field_integer_unsigned_set_value(member(context, SAMPLE_RESTART), sample->restart);
+    return sink_put(ctf->sink, message);
+}
+
+static int write_boundary(struct ctf *ctf, const struct export_call *call,
+                          const bt_event_class *kind, uint64_t time)
+{
+    int error = make_room(ctf, call->location, time);
+    if (error)
+        return error;
+    if (ctf->owned != call->location)
+        ctf->owner = exporter_thread_owner(call->location);
+    ctf->owned = call->location;
+    bt_field *payload;
+    bt_message *message = new_event(ctf, kind, &payload);
+    set_text(payload, CALL_NAME, call->region->name);
+    bt_field_integer_unsigned_set_value(member(payload, CALL_DEPTH), call->depth);
+    if (kind == ctf->classes.enter) {
+        AUTO_FREE char *attributes = exporter_attributes(call);
+        set_text(payload, CALL_QUALITY, call->partial ? "partial" : "");
+        set_text(payload, CALL_ATTRIBUTES, attributes);
+    }
+    return sink_put(ctf->sink, message);
+}
+
+static int enter(void *state, const struct export_call *call)
+{
+    struct ctf *ctf = state;
+    return write_boundary(ctf, call, ctf->classes.enter, call->entered);
+}
+
+static int leave(void *state, const struct export_call *call, uint64_t time)
+{
+    struct ctf *ctf = state;
+    return write_boundary(ctf, call, ctf->classes.leave, time);
+}
+
+static int begin(const struct export_job *job, void **state)
+{
+    struct ctf *ctf = *state = xcalloc(1, sizeof *ctf);
+    ctf->trace = job->trace;
+    int error = sink_open(job->folder, &ctf->sink);
+    if (!error)
+        classes_init(&ctf->classes, sink_source(ctf->sink), job->trace);
+    return error;
+}
+
+static int finish(void *state)
+{
+    struct ctf *ctf = state;
+    /* The writer learns of a trace from its first stream. */
+    int error = ctf->has_streams ? 0 : begin_stream(ctf, 0);
+    if (!error)
+        error = end_stream(ctf);
+    if (!error)
+        error = sink_drain(ctf->sink);
+    if (error)
+        return error;
+    classes_free(&ctf->classes);
+    return sink_finish(ctf->sink);
+}
+
+static struct ctf *volatile abandoned __attribute__((used)); /* no leak, to a checker */
+
+static void free_ctf(void *state)
+{
+    struct ctf *ctf = state;
+    if (sink_is_broken(ctf->sink)) {
+        abandoned = ctf;
+        return;
+    }
+    bt_packet_put_ref(ctf->packet);
+    bt_stream_put_ref(ctf->stream);
+    classes_free(&ctf->classes);
+    sink_free(ctf->sink);
+    free(ctf);
+}
+
+const struct exporter metrihost_exporter = {
+    .version = METRIHOST_VERSION,
+    .writes_folder = true,
+    .begin = begin,
+    .series = describe_series,
+    .sample = write_sample,
+    .enter = enter,
+    .leave = leave,
+    .end_location = end_stream,
+    .finish = finish,
+    .free = free_ctf,
+    .explain = fail_message,
+};

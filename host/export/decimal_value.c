@@ -1,0 +1,27 @@
+#include "export/decimal_value.h"
+
+enum { MOST_SHIFT = 1000 };
+
+static char *put_shifted(char *at, enum trace_type type, union trace_value value, int exponent)
+{
+    if (type == TRACE_DOUBLE)
+        return decimal_double_times(at, value.d, exponent);
+    bool negative = type == TRACE_INT64 && value.i < 0;
+    return decimal_integer_times(at, negative, negative ? -value.u : value.u, exponent);
+}
+
+char *decimal_stored(char *at, enum trace_type type, union trace_value value)
+{
+    return put_shifted(at, type, value, 0);
+}
+
+char *decimal_scaled(char *at, const struct trace_metric *metric, union trace_value value)
+{
+    int64_t exponent = metric->exponent;
+    if (exponent == 0 || (metric->base == 10 && exponent > -MOST_SHIFT && exponent < MOST_SHIFT))
+        return put_shifted(at, metric->type, value, (int)exponent);
+    if (metric->type != TRACE_DOUBLE && exponent > 0 && exponent < 63 &&
+        value.u >> (63 - exponent) == 0)
+        return decimal_unsigned(at, value.u << exponent);
+    return decimal_double(at, trace_scale(metric, trace_number(metric->type, value)));
+}

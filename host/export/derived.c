@@ -1,0 +1,72 @@
+#include "export/derived.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum { MOST_INTERVALS = 4096 };
+
+/* None is shorter than the sampling interval. */
+static size_t count_intervals(const struct trace_run *run, struct window window)
+{
+    uint64_t length = run->ended - run->started;
+    uint64_t to = window.to ? MIN(window.to, length) : length;
+    int64_t interval = MAX(trace_fact_number(run, "interval_ns", 1), 1);
+    uint64_t count = to > window.from ? (to - window.from) / (uint64_t)interval : 0;
+    return MAX(MIN(count, MOST_INTERVALS), 1);
+}
+
+static void add_series(struct export_derived *derived, struct trace *trace,
+                       const struct metric_summary *metric)
+{
+    const struct trace_run *run = trace->runs.items[0];
+    bool is_job = trace->runs.count > 1;
+    struct derived_series *added = &derived->items[derived->count];
+    added->timeline = &metric->timeline;
+    added->metric_class = trace_add_class(trace, &(struct trace_metric){
+                                                     .name = metric->name,
+                                                     .description = metric->formula,
+                                                     .unit = metric->unit,
+                                                     .mode = TRACE_ABSOLUTE,
+                                                     .timing = TRACE_NEXT,
+                                                     .type = TRACE_DOUBLE,
+                                                     .base = 10,
+                                                 });
+    added->location = (struct trace_location){
+        .index = trace->locations.count + derived->count++, .id = UINT64_MAX, .run = run};
+    added->series = (struct trace_series){
+        .metric = added->metric_class->metrics.items[0],
+        .location = &added->location,
+        .scope = is_job ? SCOPE_ONCE : SCOPE_RUN,
+        .host = is_job ? "" : run->host,
+        .source = "derive",
+        .marks = metric->figures.marks,
+    };
+    if (!added->series.marks.estimate)
+        added->series.marks.estimate = "the edges of its intervals lie between readings";
+}
+
+int export_derived_read(struct export_derived *derived, struct trace *trace,
+                        struct summary_options options)
+{
+    bool has_formulas = options.derive.count > 0;
+    array_for_each (run, &trace->runs)
+        has_formulas |= trace_fact(*run, "formula") != NULL;
+    if (!has_formulas)
+        return 0;
+    /* In a job the last run is a rank. */
+    options.buckets = count_intervals(trace->runs.items[trace->runs.count - 1], options.window);
+    int error = summary_read(trace->path, &options, &derived->summary);
+    if (error)
+        return error;
+    derived->items = xcalloc(derived->summary->metrics.count, sizeof *derived->items);
+    array_for_each (metric, &derived->summary->metrics)
+        if (metric->kind == METRIC_DERIVED)
+            add_series(derived, trace, metric);
+    return 0;
+}
+
+void export_derived_free(struct export_derived *derived)
+{
+    summary_free(&derived->summary);
+    free(derived->items);
+}

@@ -1,0 +1,244 @@
+#include "export/export.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/fail.h"
+#include "base/files.h"
+#include "export/walk.h"
+#include "base/outfile.h"
+#include "report/quantity.h"
+#include "job/merge.h"
+
+struct format {
+    const char *name;
+    const char *extensions[3];
+    const struct exporter *built_in; /* or else a module, so that its library costs nothing */
+    const char *packages;            /* that the module needs to be built */
+};
+
+static const struct format formats[] = {
+    {"csv", {"*.csv"}, &csv_exporter},
+    {"json", {"*.json"}, &json_exporter},
+    {"paje", {"*.trace", "*.paje"}, &paje_exporter},
+    {"perfetto",
+     {"*.pftrace", "*.perfetto-trace"},
+     NULL,
+     "libprotobuf-c-dev and protobuf-c-compiler"},
+    {"ctf", {"*.ctf"}, NULL, "libbabeltrace2-dev"},
+};
+
+static const struct format *find_format(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (strcasecmp(name, formats[i].name) == 0)
+            return &formats[i];
+    return NULL;
+}
+
+int export_check_format(const char *format)
+{
+    if (find_format(format))
+        return 0;
+    if (strcasecmp(format, "html") == 0)
+        return fail(EINVAL, "for HTML, use `metrihost report DIR --html FILE`");
+    return fail(EINVAL, "unknown format '%s'; there are csv, json, paje, perfetto and ctf", format);
+}
+
+const char *export_format_of(const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        for (const char *const *extension = formats[i].extensions; *extension; extension++)
+            if (fnmatch(*extension, path, FNM_CASEFOLD) == 0)
+                return formats[i].name;
+    return NULL;
+}
+
+/* NULL on failure. A module stays loaded: GLib, which babeltrace uses, cannot be unloaded. */
+static const struct exporter *load_exporter(const struct format *format)
+{
+    if (format->built_in)
+        return format->built_in;
+    AUTO_FREE char *relative = xasprintf("lib/metrihost/export-%s.so", format->name);
+    AUTO_FREE char *path = files_installed(relative);
+    void *module = dlopen(path, RTLD_NOW);
+    const struct exporter *exporter = module ? dlsym(module, "metrihost_exporter") : NULL;
+    if (exporter && strcmp(exporter->version, METRIHOST_VERSION) == 0)
+        return exporter;
+    if (exporter)
+        fail(ENOEXEC, "%s is of version %s; install metrihost again", path, exporter->version);
+    else if (access(path, F_OK) == 0)
+        fail(ENOEXEC, "cannot load the %s exporter: %s", format->name, dlerror());
+    else
+        fail(ENOENT, "this metrihost was built without %s; install %s, and build it again",
+             format->name, format->packages);
+    return NULL;
+}
+
+static bool want_matches(const struct trace *trace, const char *pattern, bool *wanted)
+{
+    bool any = false;
+    array_for_each (metric, &trace->metrics)
+        if (strcmp(pattern, (*metric)->name) == 0 || fnmatch(pattern, (*metric)->name, 0) == 0)
+            any = wanted[(*metric)->index] = true;
+    return any;
+}
+
+static int refuse_metric(const struct trace *trace, const char *name)
+{
+    CLEANUP(strings_free) struct strings names = {0};
+    array_for_each (metric, &trace->metrics)
+        strings_add(&names, (*metric)->name);
+    const char *meant = text_suggest(name, &names);
+    if (meant)
+        return fail(ENOENT, "the trace has no metric '%s'; did you mean '%s'?", name, meant);
+    AUTO_FREE char *all = strings_join(&names, ", ");
+    return fail(ENOENT, "the trace has no samples of a metric '%s'; it has: %s", name,
+                *all ? all : "none");
+}
+
+static int want_metrics(const struct trace *trace, const struct export_request *request,
+                        bool *wanted)
+{
+    if (request->metrics.count == 0 && !request->regions)
+        want_matches(trace, "*", wanted);
+    array_for_each (list, &request->metrics) {
+        /* A name may hold commas itself, as cpu/event=0x3c,umask=1/ does. */
+        if (want_matches(trace, *list, wanted))
+            continue;
+        CLEANUP(strings_free) struct strings patterns = {0};
+        strings_split(&patterns, *list, ",");
+        if (patterns.count == 0)
+            return refuse_metric(trace, *list);
+        array_for_each (pattern, &patterns)
+            if (!want_matches(trace, *pattern + strspn(*pattern, " "), wanted))
+                return refuse_metric(trace, *pattern);
+    }
+    return 0;
+}
+
+/* A node's run begins before its first rank, and a report counts from that rank. */
+static uint64_t first_start(const struct trace *trace)
+{
+    uint64_t first = UINT64_MAX, first_node = UINT64_MAX;
+    array_for_each (run, &trace->runs) {
+        uint64_t *earliest = trace_run_is_node(*run) ? &first_node : &first;
+        *earliest = (*run)->started < *earliest ? (*run)->started : *earliest;
+    }
+    return first == UINT64_MAX ? first_node : first;
+}
+
+static uint64_t time_after(uint64_t origin, uint64_t ns)
+{
+    return ns > UINT64_MAX - origin ? UINT64_MAX : origin + ns;
+}
+
+/* A job's folder is read through a merged archive that only links to its records. */
+static int line_up_job(const struct export_request *request, struct outfile *scratch)
+{
+    CLEANUP(strings_free) struct strings parts = {0};
+    if (!trace_list(request->input, &parts))
+        return 0;
+    CLEANUP(merge_plan_free) struct merge_plan plan = {0};
+    int error = merge_plan_make(&plan, parts.items, true) ?: outfile_open_scratch(scratch);
+    if (error)
+        return error;
+    plan.links_records = true;
+    error = merge_write(&plan, scratch->temporary, request->options.progress);
+    return error ? fail_context(error, "cannot line up the job in %s", scratch->path) : 0;
+}
+
+static int open_output(struct outfile *out, const struct export_request *request,
+                       const struct exporter *exporter)
+{
+    if (exporter->writes_folder && strcmp(request->output, "-") == 0)
+        return fail(EINVAL, "%s is written as a folder; name one with -o", request->format);
+    if (exporter->writes_folder)
+        return outfile_open_folder(out, request->output);
+    int error = outfile_spare_input(request->output, request->input);
+    if (!error)
+        error = outfile_open(out, request->output);
+    if (error)
+        return error;
+    if (exporter->is_binary && isatty(fileno(out->stream)))
+        return fail(EINVAL, "%s is binary, and not for a terminal; name a file with -o",
+                    request->format);
+    static char buffer[64 * 1024];
+    setvbuf(out->stream, buffer, _IOFBF, sizeof buffer);
+    return 0;
+}
+
+static void warn(const struct trace *trace, const struct export_outcome *outcome,
+                 struct strings *warnings)
+{
+    array_for_each (flaw, &trace->warnings) {
+        AUTO_FREE char *text = printable(*flaw);
+        strings_add(warnings, text);
+    }
+    bool complete = true;
+    array_for_each (run, &trace->runs)
+        complete = complete && exporter_run_is_complete(*run);
+    if (!complete)
+        strings_add(warnings, "the run is not complete; `metrihost report` says what was lost");
+    const char *missing = trace_fact(trace->runs.items[0], "job.missing");
+    AUTO_FREE char *lack = missing ? xasprintf("the job is without %s", missing) : NULL;
+    if (lack)
+        strings_add(warnings, lack);
+    if (outcome->invalid)
+        strings_add(warnings, "some series cannot be trusted, and are marked invalid");
+    if (outcome->calls_left_out)
+        strings_add(warnings, "the trace leaves out calls of some regions, which are marked "
+                              "partial; `metrihost report` has their exact counts and times");
+    if (outcome->records == 0)
+        strings_add(warnings, "there was no sample and no region to export");
+}
+
+static int write_export(const struct export_request *request, struct trace *trace,
+                        struct export_plan plan, struct strings *warnings)
+{
+    AUTO_FREE bool *wanted = xcalloc(trace->metrics.count, sizeof *wanted);
+    CLEANUP(outfile_discard) struct outfile out = {0};
+    int error = want_metrics(trace, request, wanted) ?: open_output(&out, request, plan.exporter);
+    if (error)
+        return error;
+
+    const struct window *window = &request->options.window;
+    uint64_t origin = first_start(trace);
+    plan.job = (struct export_job){trace, origin, .stream = out.stream, .folder = out.temporary};
+    /* The first and last readings lie just outside the run, and belong to it. */
+    plan.job.from = window->from ? time_after(origin, window->from) : 0;
+    plan.job.to = window->to ? time_after(origin, window->to) : UINT64_MAX;
+    plan.metrics = wanted;
+    plan.regions = request->regions || request->metrics.count == 0;
+    if (!out.stream || !isatty(fileno(out.stream)))
+        plan.progress = request->options.progress;
+    struct export_outcome outcome = {0};
+    error = export_walk(trace, &plan, &outcome);
+    if (error)
+        return outcome.write_failed ? fail_context(error, "cannot write %s", out.path) : error;
+    warn(trace, &outcome, warnings);
+    return outfile_commit(&out);
+}
+
+int export_trace(const struct export_request *request, struct strings *warnings)
+{
+    const struct format *format = find_format(request->format);
+    if (!format)
+        return export_check_format(request->format);
+    const struct exporter *exporter = load_exporter(format);
+    if (!exporter)
+        return -ENOEXEC;
+    CLEANUP(outfile_discard) struct outfile scratch = {0};
+    CLEANUP(export_derived_free) struct export_derived derived = {0};
+    CLEANUP(trace_close) struct trace *trace = NULL;
+    int error = line_up_job(request, &scratch) ?: trace_open(scratch.temporary ?: request->input, &trace)
+                    ?: export_derived_read(&derived, trace, request->options);
+    if (error)
+        return error;
+    return write_export(request, trace, (struct export_plan){exporter, .derived = derived},
+                        warnings);
+}

@@ -1,0 +1,95 @@
+/* What a format implements. export/export.c walks the trace, filters it, and calls these. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/json_writer.h"
+#include "trace/read/reader.h"
+
+/* It outlives the exporter's state. */
+struct export_job {
+    const struct trace *trace;
+    uint64_t origin;   /* the trace time at which the run, or a job's first, started */
+    uint64_t from, to; /* trace times. A call that overlaps them is passed on whole */
+    FILE *stream;      /* unless the format writes a folder */
+    const char *folder;
+    void *context; /* of an exporter that writes a part of something larger */
+};
+
+/* One call of a region. */
+struct export_call {
+    const struct trace_location *location;
+    const struct trace_region *region;
+    uint64_t entered;
+    size_t depth; /* 0 for the outermost */
+    bool partial; /* the thread made calls of this region that the trace leaves out */
+    bool is_open; /* it has no Leave of its own; known once it ends */
+    size_t attribute_count;
+    const struct trace_attribute *attributes;
+};
+
+/*
+ * Locations come one after another, each in time order, and calls are nested. A method that is not
+ * marked as needed may be NULL. Write errors of the stream are the caller's to find.
+ */
+struct exporter {
+    const char *version; /* METRIHOST_VERSION: a module must be of the program's build */
+    bool writes_folder, is_binary;
+    bool samples_first; /* all samples come before any call, at the price of a second pass */
+
+    /* Needed. Sets `state` even if it fails. */
+    int (*begin)(const struct export_job *job, void **state);
+    /* Comes before the first sample of a series, with its time. */
+    int (*series)(void *state, const struct trace_series *series, uint64_t time);
+    /* Needed. The sample has only the metrics that were asked for. */
+    int (*sample)(void *state, const struct trace_sample *sample);
+    int (*enter)(void *state, const struct export_call *call);
+    int (*leave)(void *state, const struct export_call *call, uint64_t time);
+    /* In place of `leave`, for a call that is still open at the end of its thread. */
+    int (*never_left)(void *state, const struct export_call *call);
+    int (*end_location)(void *state);
+    int (*finish)(void *state);
+    /* Needed. */
+    void (*free)(void *state);
+    /* A module has its own copy of common/fail.c: this is its fail_message. */
+    const char *(*explain)(void);
+};
+
+extern const struct exporter csv_exporter, json_exporter, paje_exporter;
+/* The one symbol of a module. */
+extern const struct exporter metrihost_exporter __attribute__((visibility("default")));
+
+/* What the formats say alike. The caller frees each `char *`. */
+
+/* As it is stored. JSON has no NaN and no infinity, so those are texts. */
+void exporter_write_value(struct json_writer *json, const char *key, enum trace_type type,
+                          union trace_value value);
+
+/* What to multiply a stored value by: "1", "1e-9", "1024". */
+char *exporter_scale(const struct trace_metric *metric);
+/* As OTF2 names it: "accumulated_start", "absolute_point". */
+char *exporter_mode(const struct trace_metric *metric);
+/* Those of "invalid", "partial" and "estimate" that apply, with spaces between. */
+char *exporter_quality(const struct marks *marks);
+/* The same with reasons: "estimate: multiplexed; partial: ...". */
+char *exporter_reasons(const struct marks *marks);
+/* The attributes as a JSON object. */
+void exporter_write_attributes(struct json_writer *json, const char *key,
+                               const struct export_call *call);
+char *exporter_attributes(const struct export_call *call);
+
+bool exporter_run_is_complete(const struct trace_run *run);
+
+/* Whose a sample or a call is. Unknown numbers are -1, and unknown texts are empty. */
+struct export_owner {
+    const char *host, *process, *thread; /* `thread` may also be a part of a host */
+    int64_t rank, pid, tid;
+    /* OTF2's id, or UINT64_MAX. Other tools may give two threads the same names, and no tid. */
+    uint64_t location;
+};
+
+struct export_owner exporter_series_owner(const struct trace_series *series);
+struct export_owner exporter_thread_owner(const struct trace_location *thread);
+
+/* Writes each text up to a NULL, at a fraction of the cost of fprintf. */
+void exporter_put(FILE *stream, ...) __attribute__((sentinel));

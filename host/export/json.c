@@ -1,0 +1,221 @@
+/* One JSON object, streamed with a line for each sample. docs/export.md explains the keys. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "export/decimal_value.h"
+#include "export/exporter.h"
+
+enum { EXPORT_FORMAT = 1 };
+
+struct json_export {
+    const struct export_job *job;
+    struct json_writer json;
+    bool in_regions;
+    ARRAY(const struct trace_series *) series; /* by index; NULL for one that had no sample */
+    const struct trace_location *thread;       /* of the call before */
+    struct export_owner owner;                 /* of that thread */
+};
+
+static void write_owner(struct json_writer *json, struct export_owner owner)
+{
+    json_write_nonempty(json, "host", owner.host);
+    json_write_known(json, "rank", owner.rank);
+    json_write_known(json, "pid", owner.pid);
+    json_write_nonempty(json, "process", owner.process);
+    json_write_known(json, "tid", owner.tid);
+    json_write_nonempty(json, "thread", owner.thread);
+    if (owner.location == UINT64_MAX)
+        json_write_null(json, "location");
+    else
+        json_write_integer(json, "location", owner.location);
+}
+
+static void write_run(struct json_writer *json, const struct trace_run *run)
+{
+    json_begin_object(json, NULL);
+    json_write_nonempty(json, "host", run->host);
+    json_write_known(json, "rank", trace_fact_number(run, "job.rank", -1));
+    json_begin_array(json, "command");
+    array_for_each (fact, &run->facts)
+        if (strcmp(fact->key, "argument") == 0)
+            json_write_text(json, NULL, fact->value);
+    json_end_array(json);
+    json_write_known(json, "exit_status", trace_fact_number(run, "exit_status", -1));
+    json_write_integer(json, "started_ns", run->started);
+    json_write_integer(json, "ended_ns", run->ended);
+    json_write_bool(json, "complete", exporter_run_is_complete(run));
+    json_end_object(json);
+}
+
+static void write_series(struct json_writer *json, const struct trace_series *series)
+{
+    static const char *const types[] = {
+        [TRACE_UINT64] = "uint64", [TRACE_INT64] = "int64", [TRACE_DOUBLE] = "double"};
+    const struct trace_metric *metric = series->metric;
+    AUTO_FREE char *mode = exporter_mode(metric);
+    AUTO_FREE char *reasons = exporter_reasons(&series->marks);
+    json_begin_object(json, NULL);
+    json_write_integer(json, "id", series->index);
+    json_write_text(json, "metric", metric->name);
+    json_write_text(json, "unit", metric->unit);
+    json_write_nonempty(json, "description", metric->description);
+    json_write_nonempty(json, "source", series->source);
+    json_write_text(json, "mode", mode);
+    json_write_bool(json, "peak", metric->is_peak);
+    json_write_text(json, "type", types[metric->type]);
+    json_write_integer(json, "base", metric->base);
+    json_write_integer(json, "exponent", metric->exponent);
+    json_write_text(json, "scope", trace_scope_name(series->scope));
+    write_owner(json, exporter_series_owner(series));
+    json_write_integer(json, "missed", series->marks.missed);
+    json_write_double(json, "coverage", series->marks.coverage);
+    json_write_nonempty(json, "quality", reasons);
+    json_end_object(json);
+}
+
+static int begin(const struct export_job *job, void **state)
+{
+    struct json_export *out = *state = xcalloc(1, sizeof *out);
+    const struct trace *trace = job->trace;
+    out->job = job;
+    out->json = (struct json_writer){.stream = job->stream, .line_depth = 2};
+    struct json_writer *json = &out->json;
+    json_begin_object(json, NULL);
+    json_write_integer(json, "format", EXPORT_FORMAT);
+    json_write_integer(json, "origin_ns", job->origin);
+    if (trace->has_wall_time)
+        json_write_integer(json, "wall_offset_ns", trace->wall_offset);
+    else
+        json_write_null(json, "wall_offset_ns");
+    json_begin_array(json, "runs");
+    array_for_each (run, &trace->runs)
+        write_run(json, *run);
+    json_end_array(json);
+    json_begin_array(json, "samples");
+    return 0;
+}
+
+static int add_series(void *state, const struct trace_series *series, uint64_t time)
+{
+    struct json_export *out = state;
+    while (out->series.count <= series->index)
+        (void)array_push(&out->series);
+    out->series.items[series->index] = series;
+    return 0;
+}
+
+static void write_times(struct json_export *out, uint64_t time)
+{
+    char text[DECIMAL_SIZE];
+    json_write_digits(&out->json, "time_s", text, decimal_seconds(text, out->job->origin, time));
+    json_write_integer(&out->json, "time_ns", time);
+}
+
+static void write_scaled(struct json_writer *json, const struct trace_metric *metric,
+                         union trace_value value)
+{
+    char text[DECIMAL_SIZE];
+    const char *end = decimal_scaled(text, metric, value);
+    bool is_finite = end[-1] <= '9'; /* not "NaN" or "Inf" */
+    if (is_finite)
+        json_write_digits(json, "value", text, end);
+    else
+        json_write_null(json, "value");
+}
+
+static int write_sample(void *state, const struct trace_sample *sample)
+{
+    struct json_export *out = state;
+    struct json_writer *json = &out->json;
+    for (size_t i = 0; i < sample->count; i++) {
+        const struct trace_metric *metric = sample->series[i]->metric;
+        json_begin_object(json, NULL);
+        json_write_integer(json, "series", sample->series[i]->index);
+        json_write_text(json, "metric", metric->name);
+        write_times(out, sample->time);
+        write_scaled(json, metric, sample->values[i]);
+        exporter_write_value(json, "stored", metric->type, sample->values[i]);
+        if (sample->restart)
+            json_write_bool(json, "restart", true);
+        json_end_object(json);
+    }
+    return 0;
+}
+
+/* Other tools' series are known only once their samples have come. */
+static void begin_regions(struct json_export *out)
+{
+    if (out->in_regions)
+        return;
+    out->in_regions = true;
+    json_end_array(&out->json);
+    json_begin_array(&out->json, "series");
+    array_for_each (series, &out->series)
+        if (*series)
+            write_series(&out->json, *series);
+    json_end_array(&out->json);
+    json_begin_array(&out->json, "regions");
+}
+
+/* `left` is NULL if it is unknown. */
+static int write_call(struct json_export *out, const struct export_call *call, const uint64_t *left)
+{
+    struct json_writer *json = &out->json;
+    begin_regions(out);
+    if (out->thread != call->location)
+        out->owner = exporter_thread_owner(call->location);
+    out->thread = call->location;
+    json_begin_object(json, NULL);
+    json_write_text(json, "name", call->region->name);
+    write_times(out, call->entered);
+    if (left)
+        json_write_integer(json, "duration_ns", *left - call->entered);
+    else
+        json_write_null(json, "duration_ns");
+    json_write_integer(json, "depth", call->depth);
+    if (call->partial)
+        json_write_bool(json, "partial", true);
+    if (call->is_open)
+        json_write_bool(json, "open", true);
+    exporter_write_attributes(json, "attributes", call);
+    write_owner(json, out->owner);
+    json_end_object(json);
+    return 0;
+}
+
+static int leave(void *state, const struct export_call *call, uint64_t time)
+{
+    return write_call(state, call, &time);
+}
+
+static int never_left(void *state, const struct export_call *call)
+{
+    return write_call(state, call, NULL);
+}
+
+static int finish(void *state)
+{
+    struct json_export *out = state;
+    begin_regions(out);
+    json_end_array(&out->json);
+    json_end_object(&out->json);
+    return 0;
+}
+
+static void free_json(void *state)
+{
+    struct json_export *out = state;
+    free(out->series.items);
+    free(out);
+}
+
+const struct exporter json_exporter = {
+    .samples_first = true,
+    .begin = begin,
+    .series = add_series,
+    .sample = write_sample,
+    .leave = leave,
+    .never_left = never_left,
+    .finish = finish,
+    .free = free_json,
+};

@@ -1,0 +1,243 @@
+#include "export/walk.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/fail.h"
+#include "trace/read/stored_json.h"
+
+struct walk {
+    const struct export_plan *plan;
+    const struct exporter *exporter;
+    struct export_outcome *outcome;
+    void *state;
+    bool samples, regions; /* what this pass is for */
+
+    ARRAY(bool) announced; /* by series */
+    /* Room for the wanted part of any sample. */
+    const struct trace_series **series;
+    union trace_value *values;
+
+    /* Of the current location. */
+    json_object *thinned; /* its keys name the regions with calls that are not in the trace */
+    ARRAY(struct export_call) open; /* outermost first; each owns its attributes */
+    size_t passed_on;               /* how many of those the exporter has seen */
+};
+
+/* Takes what a method of the exporter returned. */
+static int checked(struct walk *walk, int error)
+{
+    FILE *stream = walk->plan->job.stream;
+    if (error && walk->exporter->explain)
+        error = fail(-error, "%s", walk->exporter->explain());
+    else if (stream && ferror_unlocked(stream))
+        error = fail(errno, "%m");
+    walk->outcome->write_failed |= error != 0;
+    return error;
+}
+
+/* A call that began before the window is held back until it proves to reach into it. */
+static int pass_on_open_calls(struct walk *walk)
+{
+    for (; walk->passed_on < walk->open.count; walk->passed_on++) {
+        const struct export_call *call = &walk->open.items[walk->passed_on];
+        if (call->entered > walk->plan->job.to)
+            break;
+        walk->outcome->records++;
+        int error = walk->exporter->enter ? walk->exporter->enter(walk->state, call) : 0;
+        if (error)
+            return checked(walk, error);
+    }
+    return 0;
+}
+
+static int announce(struct walk *walk, const struct trace_series *series, uint64_t time)
+{
+    while (walk->announced.count <= series->index)
+        (void)array_push(&walk->announced);
+    if (walk->announced.items[series->index])
+        return 0;
+    walk->announced.items[series->index] = true;
+    walk->outcome->invalid |= series->marks.invalid != NULL;
+    if (!walk->exporter->series)
+        return 0;
+    return checked(walk, walk->exporter->series(walk->state, series, time));
+}
+
+static int on_sample(void *context, const struct trace_sample *sample)
+{
+    struct walk *walk = context;
+    if (sample->time < walk->plan->job.from || sample->time > walk->plan->job.to)
+        return 0;
+    struct trace_sample part = *sample;
+    part.count = 0;
+    part.series = walk->series;
+    part.values = walk->values;
+    int error = pass_on_open_calls(walk);
+    for (size_t i = 0; i < sample->count && !error; i++) {
+        if (!walk->plan->metrics[sample->series[i]->metric->index])
+            continue;
+        walk->series[part.count] = sample->series[i];
+        walk->values[part.count++] = sample->values[i];
+        error = announce(walk, sample->series[i], sample->time);
+    }
+    if (error || part.count == 0)
+        return error;
+    walk->outcome->records++;
+    return checked(walk, walk->exporter->sample(walk->state, &part));
+}
+
+/* Those that the recorder adds for its own analysis are not the program's. */
+static void copy_attributes(struct export_call *call, const struct trace_boundary *boundary)
+{
+    if (boundary->attribute_count == 0)
+        return;
+    struct trace_attribute *copies = xcalloc(boundary->attribute_count, sizeof *copies);
+    for (size_t i = 0; i < boundary->attribute_count; i++)
+        if (!text_starts_with(boundary->attributes[i].name, "metrihost::"))
+            copies[call->attribute_count++] = boundary->attributes[i];
+    call->attributes = copies;
+}
+
+static int on_enter(void *context, const struct trace_boundary *boundary)
+{
+    struct walk *walk = context;
+    struct export_call call = {
+        .location = boundary->location,
+        .region = boundary->region,
+        .entered = boundary->time,
+        .depth = walk->open.count,
+        .partial = json_object_object_get_ex(walk->thinned, boundary->region->name, NULL),
+    };
+    copy_attributes(&call, boundary);
+    *array_push(&walk->open) = call;
+    return boundary->time < walk->plan->job.from ? 0 : pass_on_open_calls(walk);
+}
+
+static void drop_innermost(struct walk *walk)
+{
+    free((void *)walk->open.items[--walk->open.count].attributes);
+    if (walk->passed_on > walk->open.count)
+        walk->passed_on = walk->open.count;
+}
+
+static int on_leave(void *context, const struct trace_boundary *boundary)
+{
+    struct walk *walk = context;
+    const struct exporter *exporter = walk->exporter;
+    struct export_call *call = &walk->open.items[walk->open.count - 1];
+    call->is_open = boundary->ending != ENDED_BY_LEAVE;
+    bool has_end = boundary->ending != NEVER_ENDED;
+    int error = boundary->time >= walk->plan->job.from ? pass_on_open_calls(walk) : 0;
+    if (!error && walk->passed_on == walk->open.count) {
+        if (has_end && exporter->leave)
+            error = checked(walk, exporter->leave(walk->state, call, boundary->time));
+        else if (!has_end && exporter->never_left)
+            error = checked(walk, exporter->never_left(walk->state, call));
+    }
+    drop_innermost(walk);
+    return error;
+}
+
+static int begin_location(void *context, const struct trace_location *location)
+{
+    struct walk *walk = context;
+    json_object_put(walk->thinned);
+    walk->thinned = NULL;
+    if (!walk->regions)
+        return 0;
+    array_for_each (text, &location->calls) {
+        CLEANUP(stored_json_free) json_object *node = stored_json_parse(*text);
+        const char *name = stored_json_text(node, "name");
+        if (name && stored_json_count(node, "untraced") > 0) {
+            if (!walk->thinned)
+                walk->thinned = json_object_new_object();
+            json_set(walk->thinned, name, NULL);
+        }
+    }
+    walk->outcome->calls_left_out |= walk->thinned != NULL;
+    return 0;
+}
+
+static int end_location(void *context, const struct trace_location *location)
+{
+    struct walk *walk = context;
+    if (!walk->exporter->end_location)
+        return 0;
+    return checked(walk, walk->exporter->end_location(walk->state));
+}
+
+static bool wants_location(void *context, const struct trace_location *location)
+{
+    const struct walk *walk = context;
+    return walk->samples || location->is_thread || !trace_is_ours(walk->plan->job.trace);
+}
+
+static int read_once(struct walk *walk, struct trace *trace, bool samples, bool regions)
+{
+    walk->samples = samples;
+    walk->regions = regions;
+    if (!samples && !regions)
+        return 0;
+    return trace_read(trace, &(struct trace_visitor){.context = walk,
+                                                     .wants = wants_location,
+                                                     .wants_attributes = true,
+                                                     .begin_location = begin_location,
+                                                     .sample = samples ? on_sample : NULL,
+                                                     .enter = regions ? on_enter : NULL,
+                                                     .leave = regions ? on_leave : NULL,
+                                                     .end_location = end_location,
+                                                     .progress = walk->plan->progress});
+}
+
+static int feed_derived(struct walk *walk, struct derived_series *derived, size_t index)
+{
+    const struct trace_series *series = &derived->series;
+    derived->series.index = index;
+    int error = 0;
+    for (size_t i = 0; i < derived->timeline->count && !error; i++) {
+        union trace_value value = {.d = derived->timeline->buckets[i].mean};
+        error = on_sample(walk, &(struct trace_sample){timeline_time(derived->timeline, i),
+                                                       &derived->location, derived->metric_class, 1,
+                                                       &series, &value});
+    }
+    return error ?: end_location(walk, &derived->location);
+}
+
+static int feed(struct walk *walk, struct trace *trace)
+{
+    const struct exporter *exporter = walk->exporter;
+    bool regions = walk->plan->regions && trace->regions.count > 0;
+    int error = checked(walk, exporter->begin(&walk->plan->job, &walk->state));
+    if (!error)
+        error = read_once(walk, trace, walk->plan->metrics, regions && !exporter->samples_first);
+    /* Only now are all of the trace's own series known. */
+    for (size_t i = 0; i < walk->plan->derived.count && !error; i++)
+        error = feed_derived(walk, &walk->plan->derived.items[i], trace->series.count + i);
+    if (!error)
+        error = read_once(walk, trace, false, regions && exporter->samples_first);
+    if (!error && exporter->finish)
+        error = checked(walk, exporter->finish(walk->state));
+    exporter->free(walk->state);
+    return error;
+}
+
+int export_walk(struct trace *trace, const struct export_plan *plan, struct export_outcome *outcome)
+{
+    /* OTF2 counts a record's values in one byte. */
+    const struct trace_series *series[UINT8_MAX];
+    union trace_value values[UINT8_MAX];
+    struct walk walk = {.plan = plan,
+                        .exporter = plan->exporter,
+                        .outcome = outcome,
+                        .series = series,
+                        .values = values};
+    int error = feed(&walk, trace);
+    while (walk.open.count > 0)
+        drop_innermost(&walk);
+    free(walk.open.items);
+    free(walk.announced.items);
+    json_object_put(walk.thinned);
+    return error;
+}

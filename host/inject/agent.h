@@ -1,0 +1,71 @@
+/*
+ * The agent has two halves. The preloaded one, in this folder, sees the program start threads and
+ * processes. The core, in core/, drives the plugins. It is the first library of a link-map
+ * namespace (dlmopen), where it and the plugins have their own copy of every library, libc too. So
+ * a plugin shares no lock, heap or static buffer with the code that a tick interrupts.
+ *
+ * This is what the halves know of each other.
+ */
+#pragma once
+
+#include <dlfcn.h>
+
+#include "inject/plan.h"
+#include "common/boundary.h"
+
+enum { SIGNAL_STACK_SIZE = 256 * 1024 };
+
+/* Signal handlers read this, so it is used as volatile. */
+struct thread_state {
+    struct thread *thread; /* NULL unless it is measured */
+    bool is_in_agent;      /* or in a plugin; always, on a plugin's own thread */
+    struct limited_call *limited_call;
+    struct tls_blocks *tls_blocks;
+};
+
+/* One for each program. It outlives the cores, since the child of a fork may load a new one. */
+struct agent {
+    struct plan plan;
+    _Atomic int pid;                 /* of the process that the core measures; else 0 */
+    struct agent_status *status;     /* of its first thread; NULL before it has begun */
+    _Atomic bool *recorder_is_stuck; /* shared with forked children */
+    _Atomic bool may_lack_tsc;       /* a thread has called prctl(PR_SET_TSC) */
+    _Atomic bool is_restricted;      /* by seccomp, so the agent has withdrawn */
+
+    volatile struct thread_state *(*thread_state)(void);
+    /* Gives the calling thread SIGNAL_STACK_SIZE bytes for its handlers, for good. */
+    void (*use_signal_stack)(void *memory);
+    /* glibc's, which the core cannot look up, as it interposes them. */
+    __typeof__(&dlopen) dlopen;
+    __typeof__(&dlsym) dlsym;
+    __typeof__(&dlerror) dlerror;
+};
+
+enum process_ending { PROCESS_EXITS, PROCESS_EXECS };
+
+struct core {
+    /* Loads the plugins. False if one of them could not be loaded; `begin` then reports it. */
+    bool (*load)(struct agent *agent);
+    /* Starts them on the calling thread. Gives a reason to refuse the run, or NULL. */
+    const char *(*begin)(void);
+    /* Instead of `begin`, if another core takes over. */
+    void (*abandon)(void);
+    /* Last readings, END and asynchronous samples. False if there was nothing to end. */
+    bool (*end)(enum process_ending ending);
+    /* Whether all its plugins know of forks, as bundled ones do. Signal-safe. */
+    bool (*can_follow_fork)(void);
+    /* In the child of a fork, one of these two. The second is signal-safe. */
+    void (*follow_fork)(void);
+    void (*disown)(void);
+
+    void (*begin_thread)(void);
+    void (*end_thread)(void);
+    /* Before and after each pthread_create, where glibc may replace the ticker's handler. */
+    void (*expect_threads)(void);
+    void (*keep_ticking)(void);
+    /* Takes a reading if the timer has long been silent. Signal-safe. */
+    void (*tick_if_overdue)(void);
+    boundary_read_function *read_boundary;
+};
+
+#define CORE_SYMBOL "metrihost_agent_core"

@@ -1,0 +1,490 @@
+#include "inject/core/process.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "inject/core/core.h"
+#include "inject/core/descriptors.h"
+#include "inject/core/plugin_stack.h"
+#include "inject/core/plugin_threads.h"
+#include "inject/core/thread.h"
+#include "inject/core/thread_locals.h"
+#include "inject/core/ticker.h"
+#include "inject/loader.h"
+#include "inject/poll_until.h"
+#include "common/clock.h"
+#include "common/link.h"
+
+enum { PROCESS_RING_CAPACITY = 512 * 1024 };
+
+/* Those of per-process plugins, and of ASYNC ones, which are collected after their thread ends. */
+struct process_counters {
+    STAILQ_ENTRY(process_counters) link;
+    struct counters counters;
+};
+
+static struct process {
+    struct agent_status *status; /* its first thread's; NULL if the recorder is out of reach */
+
+    pthread_mutex_t lock;   /* for the rest, and so that one thread at a time adds counters */
+    struct channel channel; /* for `counters`; open while there are any */
+    STAILQ_HEAD(, process_counters) counters;
+    LIST_HEAD(, thread) threads, spare_threads;
+    uint64_t next_tick;
+    enum process_ending ending;
+} process;
+
+static struct thread *this_thread(void)
+{
+    return thread_state()->thread;
+}
+
+static void count_absence(void)
+{
+    if (agent->status)
+        agent->status->unmeasured++;
+}
+
+struct counters *process_new_counters(const struct agent_plugin *plugin)
+{
+    struct process_counters *entry = calloc(1, sizeof *entry);
+    if (!entry || (STAILQ_EMPTY(&process.counters) &&
+                   !link_open(LINK_RECORDS, &process.channel, PROCESS_RING_CAPACITY, 0))) {
+        free(entry);
+        return NULL;
+    }
+    STAILQ_INSERT_TAIL(&process.counters, entry, link);
+    if (agent_plugin_is_postponed(plugin))
+        process.status->undelivered |= 1U << plugin->index;
+    entry->counters.channel = &process.channel;
+    return &entry->counters;
+}
+
+/* With the lock. */
+static void read_process_counters(enum metrihost_reading reading, uint64_t missed)
+{
+    struct agent_status *status = this_thread() ? this_thread()->status : process.status;
+    array_for_each (plugin, &agent_plugins) {
+        struct counters *counters = plugin->process_counters;
+        if (!counters || !plugin->is_running || agent_plugin_is_postponed(plugin) ||
+            (reading == METRIHOST_READING_TICK && !plugin->at_ticks))
+            continue;
+        status->plugin = plugin->index;
+        counters->activity = &status->activity;
+        counters_count_missed(counters, missed);
+        counters_read(counters, reading, clock_now());
+    }
+}
+
+void process_tick(uint64_t missed)
+{
+    if (STAILQ_EMPTY(&process.counters) || pthread_mutex_trylock(&process.lock))
+        return;
+    /* Half an interval, so that none of a lone thread's ticks comes too early. */
+    uint64_t now = clock_now();
+    if (now >= process.next_tick) {
+        process.next_tick = now + agent->plan.interval_ns / 2;
+        read_process_counters(METRIHOST_READING_TICK, missed);
+    }
+    pthread_mutex_unlock(&process.lock);
+}
+
+/* The activity that shows a call: a step may go through the process's or this thread's. */
+static struct activity *current_activity(void)
+{
+    struct activity *own = this_thread() ? &this_thread()->status->activity : NULL;
+    return own && own->callback != CALLBACK_NONE ? own : &process.status->activity;
+}
+
+/* Storing its samples is our work, however long that takes. */
+static bool plugin_is_to_blame(void)
+{
+    return current_activity()->callback != CALLBACK_RESULT_OF_GET_ALL_VALUES;
+}
+
+/* Calls `step`, and gives the plugin up if it hangs, or tries to end the program. */
+static void take_step(struct agent_plugin *plugin, void (*step)(void *),
+                      enum metrihost_severity cost)
+{
+    process.status->plugin = plugin->index;
+    enum call_outcome outcome =
+        ticker_call_limited(step, plugin, agent->plan.timeout_ns, plugin_is_to_blame);
+    if (outcome == CALL_RETURNED)
+        return;
+    loader_unlock();
+    char fault[64] = "exited, aborted or threw an exception";
+    if (outcome == CALL_HUNG)
+        snprintf(fault, sizeof fault, "hung for %g s (--plugin-timeout)",
+                 (double)agent->plan.timeout_ns / NS_PER_S);
+    char text[256];
+    snprintf(text, sizeof text, "the plugin %s in %s, inside the command; %s", fault,
+             callback_name(atomic_exchange(&current_activity()->callback, CALLBACK_NONE)),
+             cost == METRIHOST_LOSS ? "what it had not delivered is lost"
+                                    : "its data was already saved");
+    if (outcome == CALL_GAVE_UP)
+        agent_plugin_refuse(plugin, text);
+    if (!link_report(cost, plugin->source, text))
+        count_absence();
+    process.status->undelivered &= ~(1U << plugin->index);
+    plugin->is_running = plugin->driver.initialize_called = false;
+}
+
+/*
+ * The loader would run them before the program's, and so before END; and in the child of a fork,
+ * where they may wait for a thread that it lacks. A worker does not run them either.
+ */
+static void drop_destructors(void)
+{
+    Dl_info place;
+    struct link_map *library;
+    if (!dladdr1(&process, &place, (void **)&library, RTLD_DL_LINKMAP))
+        return;
+    while ((library = library->l_next))
+        loader_drop_destructors(library);
+}
+
+static void load_plugin(void *plugin)
+{
+    agent_plugin_load(plugin, &process.status->activity);
+}
+
+/* A parent's rings stay mapped, but are forgotten. */
+static bool open_process(void)
+{
+    process = (struct process){.lock = PTHREAD_MUTEX_INITIALIZER,
+                               .counters = STAILQ_HEAD_INITIALIZER(process.counters)};
+    struct thread *thread = thread_state()->thread = thread_new(LINK_AGENT_PROCESS);
+    if (!thread) {
+        count_absence();
+        return false;
+    }
+    thread->tid = (pid_t)syscall(SYS_gettid);
+    agent->status = process.status = thread->status;
+    LIST_INSERT_HEAD(&process.threads, thread, link);
+    return true;
+}
+
+bool process_load(void)
+{
+    agent_plugin_read_plan();
+    if (!open_process())
+        return true;
+    uint32_t held = descriptors_hold_low();
+    bool is_whole = true;
+    array_for_each (plugin, &agent_plugins) {
+        take_step(plugin, load_plugin, METRIHOST_LOSS);
+        is_whole &= !plugin->load_failure;
+    }
+    descriptors_release(held);
+    drop_destructors();
+    return is_whole;
+}
+
+static void start_plugin(void *plugin)
+{
+    agent_plugin_start(plugin, &this_thread()->channel);
+}
+
+static void add_first_counters(void *plugin)
+{
+    thread_add_counters(this_thread(), plugin);
+}
+
+static void synchronize_begin(void *plugin)
+{
+    agent_plugin_synchronize(plugin, SCOREP_METRIC_SYNCHRONIZATION_MODE_BEGIN);
+}
+
+static void begin_plugins(struct thread *thread)
+{
+    uint32_t held = descriptors_hold_low();
+    array_for_each (plugin, &agent_plugins)
+        if (!plugin->is_running && (plugin->library || plugin->load_failure))
+            take_step(plugin, start_plugin, METRIHOST_LOSS);
+    array_for_each (plugin, &agent_plugins)
+        if (plugin->is_running)
+            take_step(plugin, add_first_counters, METRIHOST_LOSS);
+    array_for_each (plugin, &agent_plugins) {
+        if (plugin->is_running)
+            take_step(plugin, synchronize_begin, METRIHOST_LOSS);
+        if (!plugin->is_running)
+            thread->counters[plugin->index] = plugin->process_counters = NULL;
+    }
+    descriptors_release(held);
+}
+
+const char *process_begin(void)
+{
+    struct thread *thread = this_thread();
+    if (!thread)
+        return NULL;
+    pthread_mutex_lock(&process.lock);
+    begin_plugins(thread);
+    drop_destructors();
+    ticker_reclaim();
+    thread_locals_survey();
+    thread_locals_prepare(&thread->tls_blocks, false);
+    agent->pid = getpid();
+    read_process_counters(METRIHOST_READING_FIRST, 0);
+    thread_start(thread);
+    pthread_mutex_unlock(&process.lock);
+    return agent_refusal;
+}
+
+bool process_can_follow_fork(void)
+{
+    array_for_each (plugin, &agent_plugins)
+        if (!plugin->is_running || !plugin->asked_for_agent)
+            return false;
+    return true;
+}
+
+void process_follow_fork(void)
+{
+    struct visit visit;
+    if (!core_enter(&visit))
+        return;
+    if (open_process()) {
+        array_for_each (plugin, &agent_plugins)
+            plugin->driver.activity = &process.status->activity;
+        process_begin();
+        dlerror(); /* the program must not find ours */
+    }
+    core_leave(&visit);
+}
+
+static void start_thread(void)
+{
+    struct thread *thread = this_thread();
+    array_for_each (plugin, &agent_plugins)
+        if (plugin->is_running && agent_plugin_is_per_thread(plugin))
+            thread_add_counters(thread, plugin);
+    thread->is_reading = true;
+    pthread_mutex_unlock(&process.lock);
+    thread_start(thread);
+    thread_end_reading(thread);
+}
+
+/* Until a thread is gone, its destructors may use its signal stack and thread-local variables. */
+static struct thread *take_spare_thread(void)
+{
+    struct thread *thread;
+    LIST_FOREACH(thread, &process.spare_threads, link)
+    {
+        if (syscall(SYS_tgkill, agent->pid, thread->tid, 0) < 0 && errno == ESRCH) {
+            LIST_REMOVE(thread, link);
+            return thread;
+        }
+    }
+    return NULL;
+}
+
+static struct thread *find_thread(void)
+{
+    if (descriptors_are_short())
+        return NULL;
+    struct thread *thread = take_spare_thread();
+    if (!thread && !(thread = thread_new(LINK_AGENT_THREAD)))
+        return NULL;
+    thread->tid = (pid_t)syscall(SYS_gettid);
+    thread->has_finished = false;
+    if (thread_locals_prepare(&thread->tls_blocks, true))
+        return thread;
+    LIST_INSERT_HEAD(&process.spare_threads, thread, link);
+    return NULL;
+}
+
+static bool any_plugin_needs_threads(void)
+{
+    array_for_each (plugin, &agent_plugins)
+        if (plugin->is_running &&
+            (agent_plugin_is_per_thread(plugin) || !agent_plugin_is_postponed(plugin)))
+            return true;
+    return false;
+}
+
+void process_begin_thread(void)
+{
+    struct visit visit;
+    if (!core_enter(&visit))
+        return;
+    pthread_mutex_lock(&process.lock);
+    bool is_wanted = agent->pid && any_plugin_needs_threads();
+    struct thread *thread = thread_state()->thread = is_wanted ? find_thread() : NULL;
+    if (thread) {
+        LIST_INSERT_HEAD(&process.threads, thread, link);
+        plugin_stack_call(thread->stack, start_thread); /* which unlocks */
+    } else {
+        process.status->unmeasured += is_wanted;
+        pthread_mutex_unlock(&process.lock);
+    }
+    core_leave(&visit);
+}
+
+static void end_thread(void)
+{
+    struct thread *thread = this_thread();
+    if (!thread_begin_reading(thread))
+        return;
+    thread_finish(thread);
+    thread_end_reading(thread);
+
+    pthread_mutex_lock(&process.lock);
+    if (!thread->is_stopped) {
+        array_for_each (plugin, &agent_plugins)
+            thread_close(thread, plugin, false, END_THREAD_GONE);
+        LIST_REMOVE(thread, link);
+        LIST_INSERT_HEAD(&process.spare_threads, thread, link);
+    }
+    pthread_mutex_unlock(&process.lock);
+}
+
+void process_end_thread(void)
+{
+    struct thread *thread = this_thread();
+    struct visit visit;
+    if (!thread || !core_enter(&visit))
+        return;
+    ticker_stop(&thread->timer);
+    plugin_stack_call(thread->stack, end_thread);
+    thread_state()->thread = NULL;
+    core_leave(&visit);
+}
+
+static bool no_thread_is_reading(void *unused)
+{
+    for (struct thread *each = LIST_FIRST(&process.threads); each; each = LIST_NEXT(each, link))
+        if (each->is_reading)
+            return false;
+    return true;
+}
+
+static void end_plugin(void *argument)
+{
+    struct agent_plugin *plugin = argument;
+    uint16_t flags = process.ending == PROCESS_EXITS ? END_THREAD_GONE : 0;
+    agent_plugin_synchronize(plugin, SCOREP_METRIC_SYNCHRONIZATION_MODE_END);
+    if (this_thread())
+        thread_close(this_thread(), plugin, true, flags);
+    for (struct process_counters *each = STAILQ_FIRST(&process.counters); each;
+         each = STAILQ_NEXT(each, link)) {
+        struct counters *counters = &each->counters;
+        counters->activity = &process.status->activity;
+        if (counters->driver == &plugin->driver)
+            counters_close(counters, counters->thread_end ? END_THREAD_GONE : flags);
+    }
+    process.status->undelivered &= ~(1U << plugin->index);
+}
+
+/* The program's exit flushes only the files of its own libc. */
+static void finalize_plugin(void *argument)
+{
+    struct agent_plugin *plugin = argument;
+    if (process.ending == PROCESS_EXITS)
+        driver_finalize_plugin(&plugin->driver);
+    fflush(NULL);
+}
+
+static void close_rings(void)
+{
+    for (struct thread *each = LIST_FIRST(&process.threads); each; each = LIST_NEXT(each, link))
+        if (!each->is_reading)
+            ring_close(&each->channel.ring);
+    for (struct thread *each = LIST_FIRST(&process.spare_threads); each;
+         each = LIST_NEXT(each, link))
+        ring_close(&each->channel.ring);
+    if (!STAILQ_EMPTY(&process.counters))
+        ring_close(&process.channel.ring);
+}
+
+void process_abandon(void)
+{
+    close_rings();
+    plugin_threads_delete_keys();
+}
+
+/* Of those that can be ticked without harm. */
+static bool other_threads_have_finished(void *unused)
+{
+    bool is_waiting = false;
+    for (struct thread *each = LIST_FIRST(&process.threads); each; each = LIST_NEXT(each, link)) {
+        if (each == this_thread() || each->has_finished)
+            continue;
+        each->must_finish = true;
+        is_waiting |= each->is_reading || ticker_hurry(each->timer, each->tid);
+    }
+    return !is_waiting;
+}
+
+static bool any_plugin_is_read_per_thread(void)
+{
+    array_for_each (plugin, &agent_plugins)
+        if (plugin->is_running && agent_plugin_is_per_thread(plugin) &&
+            !agent_plugin_is_postponed(plugin))
+            return true;
+    return false;
+}
+
+static void end_plugins(void)
+{
+    if (this_thread())
+        thread_read_last(this_thread());
+    read_process_counters(METRIHOST_READING_LAST, 0);
+    if (any_plugin_is_read_per_thread())
+        poll_until(other_threads_have_finished, NULL, 200 * NS_PER_MS);
+    for (struct thread *each = LIST_FIRST(&process.threads); each; each = LIST_NEXT(each, link)) {
+        each->is_stopped = true;
+        ticker_stop(&each->timer);
+    }
+    bool is_calm = poll_until(no_thread_is_reading, NULL, NS_PER_S);
+    array_for_each (plugin, &agent_plugins)
+        if (plugin->is_running)
+            take_step(plugin, end_plugin, METRIHOST_LOSS);
+    array_for_each (plugin, &agent_plugins)
+        if (is_calm && plugin->driver.initialize_called)
+            take_step(plugin, finalize_plugin, METRIHOST_WARNING);
+    close_rings();
+}
+
+static void end_plugins_on_own_stack(void)
+{
+    if (this_thread() && this_thread()->is_stopped)
+        thread_state()->thread = NULL; /* it dates from before an exec that failed */
+    struct plugin_stack *stack = this_thread() ? this_thread()->stack : plugin_stack_new();
+    if (this_thread())
+        ticker_stop(&this_thread()->timer);
+    if (stack)
+        plugin_stack_call(stack, end_plugins);
+    else
+        end_plugins();
+}
+
+/* A thread that hangs in add_counter holds the lock for good. */
+static bool lock_for_end(void)
+{
+    uint64_t timeout = agent->plan.timeout_ns ? agent->plan.timeout_ns : UINT32_MAX * NS_PER_S;
+    struct timespec deadline = clock_timespec(clock_read(CLOCK_REALTIME) + timeout);
+    return pthread_mutex_timedlock(&process.lock, &deadline) == 0;
+}
+
+bool process_end(enum process_ending ending)
+{
+    struct visit visit;
+    if (!core_enter(&visit))
+        return false;
+    bool is_locked = lock_for_end(), ends = is_locked && agent->pid;
+    if (ends) {
+        process.ending = ending;
+        end_plugins_on_own_stack();
+        agent->pid = 0;
+        thread_state()->thread = NULL;
+    }
+    if (is_locked)
+        pthread_mutex_unlock(&process.lock);
+    core_leave(&visit);
+    return ends;
+}

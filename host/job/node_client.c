@@ -1,0 +1,86 @@
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "common/fail.h"
+#include "base/wait.h"
+#include "job/node.h"
+
+int node_await(const struct job *job, int connection)
+{
+    return wait_readable(job->rank.number == 0 ? "the node's recorder" : NULL, connection);
+}
+
+struct node_client {
+    struct source source;
+    struct session *session;
+    int connection;
+};
+
+static void report_missed_node(struct session *session, const char *reason)
+{
+    channel_problem(&session->channel, METRIHOST_LOSS, "metrihost",
+                    "the node's metrics do not cover this rank: %s", reason);
+}
+
+static void begin(struct source *source)
+{
+    struct node_client *client = (struct node_client *)source;
+    node_send(client->connection, RANK_STARTS, "");
+    if (node_await(client->session->options->job, client->connection))
+        return;
+    AUTO_FREE char *answer = node_receive(client->connection);
+    if (!answer && client->session->options->job->node_has_metrics)
+        report_missed_node(client->session, "their recorder had ended");
+}
+
+static void stop(struct source *source, const struct rusage *usage)
+{
+    node_send(((struct node_client *)source)->connection, RANK_ENDED, "");
+}
+
+static void free_client(struct source *source)
+{
+    free(source);
+}
+
+int node_client_prepare(struct session *session)
+{
+    static const struct source_methods methods = {
+        .begin = begin, .stop = stop, .free = free_client};
+    struct job *job = session->options->job;
+    AUTO_FREE char *greeting = job->connection < 0 ? NULL : node_receive(job->connection);
+    if (greeting && greeting[0] == NODE_FAILED)
+        return fail(ENOTSUP, "%s", greeting + 1);
+
+    job->node_has_metrics = greeting ? greeting[1] != '\0' : job->node_was_recorded;
+    channel_number_fact(&session->channel, "job.node_recorded", job->node_has_metrics);
+    if (!greeting && job->node_has_metrics)
+        report_missed_node(session, "it began after their recorder had ended");
+    if (!greeting)
+        return 0;
+    strings_split(&session->metric_names, greeting + 1, "\n");
+    struct node_client *client = xcalloc(1, sizeof *client);
+    *client = (struct node_client){{&methods, -1}, session, job->connection};
+    session_add_source(session, &client->source);
+    return 0;
+}
+
+bool node_client_finish(const struct job *job, struct strings *losses)
+{
+    shutdown(job->connection, SHUT_WR); /* a rank that could not start has said nothing yet */
+    if (node_await(job, job->connection)) {
+        strings_add(losses, "metrihost: the node's recorder had not finished; if it does not, "
+                            "`metrihost recover` on the job's folder saves what it had");
+        return false;
+    }
+    AUTO_FREE char *answer = node_receive(job->connection);
+    if (!answer && job->node_has_metrics)
+        strings_add(losses, "metrihost: the node's recorder died; `metrihost recover` on the "
+                            "job's folder saves what it had");
+    if (!answer || answer[0] != NODE_FINISHED)
+        return false;
+    strings_split(losses, answer + 1, "\n");
+    return true;
+}

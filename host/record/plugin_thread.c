@@ -1,0 +1,120 @@
+#include "record/plugin_thread.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/fail.h"
+#include "base/memory.h"
+#include "base/thread.h"
+#include "base/wait.h"
+
+static bool any_used, any_lost;
+
+static void run_task(struct plugin_thread *thread)
+{
+    thread->error = thread->task(thread->context);
+    if (thread->error)
+        thread->message = xstrdup(fail_message());
+    sem_post(&thread->done);
+}
+
+static void *serve(void *context)
+{
+    struct plugin_thread *thread = context;
+    while (TEMP_FAILURE_RETRY(sem_wait(&thread->ordered)) == 0 && thread->task)
+        run_task(thread);
+    return NULL;
+}
+
+void plugin_thread_start(struct plugin_thread *thread, const char *source, uint64_t timeout_ns,
+                         void *context)
+{
+    *thread =
+        (struct plugin_thread){.source = source, .timeout_ns = timeout_ns, .context = context};
+    any_used = true;
+    sem_init(&thread->ordered, 0, 0);
+    sem_init(&thread->done, 0, 0);
+    thread->start_errno = thread_start(&thread->id, serve, thread);
+}
+
+void plugin_thread_order(struct plugin_thread *thread, int (*task)(void *context))
+{
+    if (thread->loss)
+        return;
+    thread->task = task;
+    thread->watchdog = (struct watchdog){0};
+    if (thread->start_errno)
+        run_task(thread);
+    else
+        sem_post(&thread->ordered);
+}
+
+void plugin_thread_look(struct plugin_thread *thread)
+{
+    watchdog_look(&thread->watchdog, &thread->activity, false, 0);
+}
+
+static void give_up(struct plugin_thread *thread, const char *what)
+{
+    thread->loss = xasprintf("%s in %s", what, callback_name(thread->activity.callback));
+    pthread_detach(thread->id);
+    any_lost = true;
+}
+
+static bool is_done_soon(struct plugin_thread *thread)
+{
+    struct timespec until =
+        clock_timespec(clock_read(CLOCK_REALTIME) + WAIT_LOOK_EVERY_MS * NS_PER_MS);
+    return sem_timedwait(&thread->done, &until) == 0;
+}
+
+int plugin_thread_await(struct plugin_thread *thread)
+{
+    AUTO_FREE char *what = xasprintf("the %s plugin", thread->source);
+    struct wait wait = wait_begin(what);
+    while (!thread->loss && !is_done_soon(thread)) {
+        if (watchdog_look(&thread->watchdog, &thread->activity, true, thread->timeout_ns)) {
+            AUTO_FREE char *hang = watchdog_describe_hang(thread->timeout_ns);
+            give_up(thread, hang);
+        } else if (wait_check(&wait)) {
+            give_up(thread, "was interrupted");
+        }
+    }
+    if (thread->loss)
+        return fail(ETIMEDOUT, "the plugin %s", thread->loss);
+    AUTO_FREE char *message = thread->message;
+    thread->message = NULL;
+    return thread->error ? fail(-thread->error, "%s", message) : 0;
+}
+
+int plugin_thread_call(struct plugin_thread *thread, int (*task)(void *context))
+{
+    plugin_thread_order(thread, task);
+    return plugin_thread_await(thread);
+}
+
+bool plugin_thread_end(struct plugin_thread *thread)
+{
+    if (thread->loss)
+        return false;
+    if (!thread->start_errno) {
+        plugin_thread_order(thread, NULL);
+        pthread_join(thread->id, NULL);
+    }
+    return true;
+}
+
+bool plugin_thread_any_lost(void)
+{
+    return any_lost;
+}
+
+void plugin_thread_exit_if_used(int status)
+{
+#ifdef __SANITIZE_ADDRESS__
+    any_used = any_lost; /* it looks for leaks in a destructor */
+#endif
+    if (any_used)
+        _exit(status);
+}

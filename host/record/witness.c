@@ -1,0 +1,53 @@
+#include "record/witness.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+
+void witness_start(struct witness *witness)
+{
+    AUTO_FREE char *program = files_installed("lib/metrihost/signal-witness");
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return;
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    /* Not under our name, or `pkill metrihost` would look like a signal to everyone. */
+    char *words[] = {"signal-witness", NULL};
+    if (posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO) != 0 ||
+        posix_spawn(&witness->pid, program, &actions, NULL, words, words + 1) != 0) {
+        witness->pid = 0;
+        close(ends[0]);
+    }
+    posix_spawn_file_actions_destroy(&actions);
+    witness->socket = ends[0];
+    close(ends[1]);
+}
+
+bool witness_saw(struct witness *witness, int signal, pid_t sender)
+{
+    enum { PATIENCE_MS = 1000 };
+    struct witness_question question = {signal, sender};
+    bool answer = false;
+    if (witness->pid && (send(witness->socket, &question, sizeof question, MSG_NOSIGNAL) < 0 ||
+                         poll(&(struct pollfd){witness->socket, POLLIN}, 1, PATIENCE_MS) < 1 ||
+                         recv(witness->socket, &answer, sizeof answer, 0) < 1))
+        witness_dismiss(witness);
+    return answer;
+}
+
+void witness_dismiss(struct witness *witness)
+{
+    if (!witness->pid)
+        return;
+    kill(witness->pid, SIGKILL);
+    waitpid(witness->pid, NULL, 0);
+    close(witness->socket);
+    witness->pid = 0;
+}

@@ -1,0 +1,377 @@
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "common/clock.h"
+#include "report/terminal_internal.h"
+
+enum {
+    FEWEST_SAMPLES_DRAWN = 3,
+    LONGEST_COMMAND = 400,
+    BRIEF_PROBLEMS = 12,
+    FULL_PROBLEMS = 100,
+};
+
+static void add_quoted(struct strings *words, const char *word)
+{
+    static const char safe[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%";
+    bool is_plain = *word && !word[strspn(word, safe)];
+    const char *quote = is_plain ? "" : strchr(word, '\'') ? "\"" : "'";
+    AUTO_FREE char *quoted = xasprintf("%s%s%s", quote, word, quote);
+    strings_add(words, quoted);
+}
+
+static char *describe_target(const struct summary *summary)
+{
+    const char *target = summary_fact(summary, "target") ?: "";
+    if (summary->foreign)
+        return xasprintf("Trace by %s", *summary->creator ? summary->creator : "another tool");
+    if (strcmp(target, "process") == 0)
+        return xasprintf("Process %s", summary_fact(summary, "target_pid") ?: "");
+    CLEANUP(strings_free) struct strings words = {0};
+    if (strcmp(target, "system") == 0)
+        strings_add(&words,
+                    summary->command.count ? "The whole system, during" : "The whole system");
+    array_for_each (word, &summary->command)
+        add_quoted(&words, *word);
+    return words.count ? strings_join(&words, " ") : xstrdup("A run");
+}
+
+static void print_title(const struct sheet *sheet)
+{
+    const struct screen *screen = &sheet->screen;
+    AUTO_FREE char *target = describe_target(sheet->summary);
+    AUTO_FREE char *title = printable(target);
+    size_t room = screen->width - SCREEN_MARGIN;
+    fprintf(screen->out, "\n%*s", SCREEN_MARGIN, "");
+    screen_put(screen, STYLE_BOLD, title, room < LONGEST_COMMAND ? room : LONGEST_COMMAND);
+    fputc('\n', screen->out);
+}
+
+static void add_part(struct strings *parts, char *part)
+{
+    strings_add(parts, part);
+    free(part);
+}
+
+static struct quantity since_start(const struct summary *summary, uint64_t time)
+{
+    return sheet_seconds((double)(time - summary->started) / NS_PER_S);
+}
+
+static char *describe_failure(const struct summary *summary)
+{
+    const struct job_failure *failure = &summary->job.failure;
+    if (summary->signal > 0)
+        return xasprintf("%s was killed by signal %" PRId64 " at %.1f s (%s, on %s)",
+                         failure->label, summary->signal, failure->seconds,
+                         strsignal((int)summary->signal), failure->host);
+    return xasprintf("%s ended with exit status %" PRId64 " at %.1f s (on %s)", failure->label,
+                     summary->exit_status, failure->seconds, failure->host);
+}
+
+static void print_outcome(const struct sheet *sheet)
+{
+    const struct summary *summary = sheet->summary;
+    CLEANUP(strings_free) struct strings parts = {0};
+    if (summary->windowed)
+        add_part(&parts, xasprintf("From %s to %s of %s", since_start(summary, summary->from).text,
+                                   since_start(summary, summary->to).text,
+                                   since_start(summary, summary->ended).text));
+    else
+        strings_add(&parts, sheet_seconds(summary->seconds).text);
+    size_t nodes = summary->job.nodes.count;
+    if (summary->job.ranks)
+        add_part(&parts,
+                 xasprintf("%" PRId64 " rank%s on %zu node%s", summary->job.ranks,
+                           summary->job.ranks == 1 ? "" : "s", nodes, nodes == 1 ? "" : "s"));
+    if (summary->job.failure.label)
+        add_part(&parts, describe_failure(summary));
+    else if (summary->signal > 0)
+        add_part(&parts, xasprintf("killed by signal %" PRId64 " (%s)", summary->signal,
+                                   strsignal((int)summary->signal)));
+    else if (summary->exit_status >= 0)
+        add_part(&parts, xasprintf("exit status %" PRId64, summary->exit_status));
+    if (!summary->complete)
+        strings_add(&parts, "INCOMPLETE");
+    AUTO_FREE char *line = strings_join(&parts, ", ");
+    bool is_amiss = !summary->complete || summary->exit_status > 0;
+    screen_paragraph(&sheet->screen, is_amiss ? STYLE_ERROR : STYLE_PLAIN, "", "%s", line);
+}
+
+/* A machine's counter moves before and after the run too, and may be read early or late. */
+static bool covers_another_time(const struct summary *summary, const struct metric_summary *metric)
+{
+    double gap = fabs(metric->figures.seconds - summary->seconds);
+    const struct marks *marks = &metric->figures.marks;
+    bool is_told = marks->partial || (marks->estimate && metric->energy != ENERGY_NONE);
+    return metric->scope >= SCOPE_HOST && !is_told && gap > 0.005 && gap > 0.02 * summary->seconds;
+}
+
+/* The total's reason is a domain's with its name in front: one note serves both. */
+static struct marks marks_of(const struct summary *summary, const struct metric_summary *metric)
+{
+    struct marks marks = metric->figures.marks;
+    AUTO_FREE char *named = xasprintf("%s: %s", metric->name, marks.estimate ?: "");
+    if (marks.estimate && strcmp(summary->energy.marks.estimate ?: "", named) == 0)
+        marks.estimate = summary->energy.marks.estimate;
+    return marks;
+}
+
+static bool is_fallen_counter(const struct metric_summary *metric)
+{
+    return metric->kind == METRIC_COUNTER && !isnan(metric->figures.mean);
+}
+
+static void add_metric(struct sheet *sheet, const struct metric_summary *metric, const char *indent)
+{
+    const struct figures *figures = &metric->figures;
+    struct table_row *row = table_add_row(&sheet->table, "%s%s", indent, metric->name);
+    if (metric->timeline.count && figures->samples >= FEWEST_SAMPLES_DRAWN)
+        row->timeline = &metric->timeline;
+    if (is_fallen_counter(metric)) {
+        sheet_note(sheet, "invalid as a counter, and shown as a level: %s", figures->marks.invalid);
+        sheet_plain(sheet, quantity_of(figures->mean, metric->unit));
+        sheet_plain(sheet, quantity_of(figures->min, metric->unit));
+        sheet_plain(sheet, quantity_of(figures->max, metric->unit));
+        return;
+    }
+    struct quantity value = sheet_value(metric, figures);
+    struct marks marks = marks_of(sheet->summary, metric);
+    sheet_figure(sheet, *indent ? STYLE_PLAIN : STYLE_BOLD, value, &marks);
+    if (figures->marks.invalid)
+        return;
+    if (isnan(figures->total) && isnan(figures->max) && !figures->marks.partial)
+        sheet_note(sheet, metric->kind == METRIC_DERIVED
+                              ? "no value: it divides by zero, or uses a metric that has none"
+                              : "no value: too few readings");
+    if (covers_another_time(sheet->summary, metric))
+        sheet_note(sheet, "over %s, from its first reading to its last",
+                   sheet_seconds(figures->seconds).text);
+    /* A late tick now and then is normal, and the last lines count those. */
+    if (sheet->full && figures->marks.missed > figures->samples / 100)
+        sheet_note(sheet, "readings that failed or were skipped: %s",
+                   sheet_count(figures->marks.missed).text);
+    if (!isnan(figures->min)) {
+        sheet_plain(sheet, quantity_of(figures->min, metric->unit));
+        sheet_plain(sheet, quantity_of(figures->max, metric->unit));
+    } else if (!isnan(figures->rate)) {
+        sheet_plain(sheet, quantity_rate(figures->rate, metric->unit));
+    }
+}
+
+static void add_peak(struct sheet *sheet, double watts)
+{
+    if (!isnan(watts)) {
+        sheet_plain(sheet, quantity_of(watts, "W"));
+        return;
+    }
+    table_add_text(&sheet->table, STYLE_DIM, "unknown");
+    sheet_note(sheet, "too short for a peak, which takes 0.1 s and ten steps of each counter: "
+                      "7 s with a GPU");
+}
+
+static void add_energy(struct sheet *sheet)
+{
+    const struct summary *summary = sheet->summary;
+    const struct energy_summary *energy = &summary->energy;
+    if (!energy->measured)
+        return;
+    bool has_peak = !isnan(energy->mean_watts) && summary->job.nodes.count <= 1;
+    AUTO_FREE char *heading = energy->route ? xasprintf("Energy (%s)", energy->route) : NULL;
+    table_add_heading(&sheet->table, heading ?: "Energy",
+                      TITLES("total", "mean", has_peak ? "peak" : NULL));
+    array_for_each (metric, &summary->metrics)
+        if (metric->energy == ENERGY_TOTAL) {
+            add_metric(sheet, metric, "");
+            if (has_peak)
+                add_peak(sheet, energy->peak_watts);
+        }
+    array_for_each (metric, &summary->metrics)
+        if (metric->energy == ENERGY_IN_TOTAL)
+            add_metric(sheet, metric, "+ ");
+    array_for_each (metric, &summary->metrics)
+        if (metric->energy == ENERGY_APART) {
+            add_metric(sheet, metric, "  ");
+            sheet_note(sheet, "not added to the total, which is the sum of the domains with a +");
+        }
+    if (energy->valid) {
+        table_add_row(&sheet->table, "energy x delay");
+        sheet_figure(sheet, STYLE_PLAIN, quantity_of(energy->delay_product, "J s"), &energy->marks);
+    }
+}
+
+enum section { COUNTERS, LEVELS, PEAKS, DERIVED };
+
+static enum section section_of(const struct metric_summary *metric)
+{
+    if (metric->kind == METRIC_GAUGE || is_fallen_counter(metric))
+        return metric->is_peak ? PEAKS : LEVELS;
+    /* A formula that gives an amount has a rate. */
+    return metric->kind == METRIC_COUNTER || !isnan(metric->figures.rate) ? COUNTERS : DERIVED;
+}
+
+static void add_metrics(struct sheet *sheet, enum section section, const char *name,
+                        const char *const *titles)
+{
+    bool has_heading = false;
+    array_for_each (metric, &sheet->summary->metrics) {
+        /* Other tools define metrics that they never sample. */
+        bool is_unused =
+            sheet->summary->foreign && !metric->figures.samples && !metric->timeline.count;
+        if (section_of(metric) != section || metric->energy != ENERGY_NONE ||
+            (is_unused && !metric->formula))
+            continue;
+        if (!has_heading)
+            table_add_heading(&sheet->table, name, titles);
+        has_heading = true;
+        add_metric(sheet, metric, "");
+    }
+}
+
+static void print_whose_levels(const struct sheet *sheet)
+{
+    bool of_ranks = false, of_nodes = false;
+    array_for_each (metric, &sheet->summary->metrics)
+        if (section_of(metric) == LEVELS && metric->spread.count > 1) {
+            of_ranks |= metric->scope < SCOPE_HOST;
+            of_nodes |= metric->scope >= SCOPE_HOST;
+        }
+    if (!of_ranks && !of_nodes)
+        return;
+    const char *whose = of_ranks ? "rank" : "node";
+    fputc('\n', sheet->screen.out);
+    screen_paragraph(&sheet->screen, STYLE_DIM, "",
+                     "Levels are of one %s on average, not their sum",
+                     of_ranks && of_nodes ? "rank or node" : whose);
+}
+
+static void print_problem(const struct sheet *sheet, const struct problem *problem)
+{
+    bool is_loss = strcmp(problem->severity, "loss") == 0;
+    const char *source = strcmp(problem->source, "metrihost") == 0 ? "" : problem->source;
+    bool is_note = strcmp(problem->severity, "note") == 0;
+    AUTO_FREE char *at = !problem->at ? xstrdup("")
+                         : problem->repeats
+                             ? xasprintf(" (%s and %zu more)", problem->at, problem->repeats)
+                             : xasprintf(" (%s)", problem->at);
+    screen_paragraph(&sheet->screen,
+                     is_loss   ? STYLE_ERROR
+                     : is_note ? STYLE_DIM
+                               : STYLE_WARNING,
+                     is_loss   ? "Lost: "
+                     : is_note ? "Note: "
+                               : "Warning: ",
+                     "%s%s%s%s", source, *source ? ": " : "", problem->text, at);
+}
+
+static int gravity(const struct problem *problem)
+{
+    return strcmp(problem->severity, "loss") == 0 ? 2 : strcmp(problem->severity, "note") != 0;
+}
+
+static void print_problems(const struct sheet *sheet)
+{
+    const struct summary *summary = sheet->summary;
+    if (summary->problems.count)
+        fputc('\n', sheet->screen.out);
+    size_t most = sheet->full ? FULL_PROBLEMS : BRIEF_PROBLEMS, printed = 0;
+    for (int wanted = 2; wanted >= 0; wanted--)
+        array_for_each (problem, &summary->problems)
+            if (gravity(problem) == wanted && printed++ < most)
+                print_problem(sheet, problem);
+    if (printed > most)
+        screen_paragraph(&sheet->screen, STYLE_DIM, "", "%zu more are in `report --json`",
+                         printed - most);
+}
+
+static void print_machine(const struct sheet *sheet)
+{
+    const struct summary *summary = sheet->summary;
+    CLEANUP(strings_free) struct strings parts = {0};
+    time_t started = (time_t)((summary->started + (uint64_t)summary->wall_offset) / NS_PER_S);
+    struct tm local;
+    char date[64];
+    if (summary->has_wall_time && localtime_r(&started, &local) &&
+        strftime(date, sizeof date, "%F %T %Z", &local))
+        strings_add(&parts, date);
+    static const char *const keys[] = {"machine.hostname", "machine.cpu", "machine.kernel"};
+    for (size_t i = summary->job.ranks ? 1 : 0; i < COUNT_OF(keys); i++)
+        if (summary_fact(summary, keys[i]))
+            strings_add(&parts, summary_fact(summary, keys[i]));
+    array_for_each (fact, &summary->facts)
+        if (text_starts_with(fact->key, "meta."))
+            add_part(&parts, xasprintf("%s=%s", fact->key + strlen("meta."), fact->value));
+    AUTO_FREE char *line = strings_join(&parts, ", ");
+    if (parts.count)
+        screen_paragraph(&sheet->screen, STYLE_DIM, "", "%s", line);
+}
+
+static struct quantity setting(double seconds)
+{
+    return quantity_trimmed(sheet_seconds(seconds));
+}
+
+static void print_recording(const struct sheet *sheet)
+{
+    const struct summary *summary = sheet->summary;
+    CLEANUP(strings_free) struct strings parts = {0};
+    if (summary->ticks >= 0 && summary->interval_ns > 0)
+        add_part(&parts, xasprintf("%s tick%s of %s", sheet_count((uint64_t)summary->ticks).text,
+                                   summary->ticks == 1 ? "" : "s",
+                                   setting((double)summary->interval_ns / NS_PER_S).text));
+    if (summary->missed_ticks > 0)
+        add_part(&parts, xasprintf("%s missed", sheet_count((uint64_t)summary->missed_ticks).text));
+    if (summary->own_cpu_ns >= 0)
+        add_part(&parts, xasprintf("%s of metrihost's own CPU time",
+                                   sheet_seconds((double)summary->own_cpu_ns / NS_PER_S).text));
+    if (sheet->full && !isnan(summary->energy.peak_seconds))
+        add_part(&parts,
+                 xasprintf("peak power over %s", setting(summary->energy.peak_seconds).text));
+    AUTO_FREE char *line = strings_join(&parts, ", ");
+    if (parts.count)
+        screen_paragraph(&sheet->screen, STYLE_DIM, "", "%s", line);
+}
+
+static void print_sheet(struct sheet *sheet)
+{
+    print_title(sheet);
+    print_outcome(sheet);
+    add_energy(sheet);
+    add_metrics(sheet, COUNTERS, "Counters", TITLES("total", "rate"));
+    add_metrics(sheet, LEVELS, "Levels", TITLES("mean", "min", "max"));
+    add_metrics(sheet, PEAKS, "Peaks", TITLES("highest"));
+    add_metrics(sheet, DERIVED, "Derived", TITLES("overall", "min", "max"));
+    sheet_flush(sheet);
+    print_whose_levels(sheet);
+    sheet_job(sheet);
+    sheet_threads(sheet);
+    sheet_regions(sheet);
+    print_problems(sheet);
+    fputc('\n', sheet->screen.out);
+    if (sheet->full)
+        print_machine(sheet);
+    const char *alignment = summary_fact(sheet->summary, "job.alignment");
+    if (alignment)
+        screen_paragraph(&sheet->screen, STYLE_DIM, "Clocks: ", "%s", alignment);
+    print_recording(sheet);
+    screen_paragraph(&sheet->screen, STYLE_DIM, "Trace: ", "%s", sheet->summary->path);
+    fputc('\n', sheet->screen.out);
+}
+
+/* In one write: standard error has no buffer, and the command's children may share it. */
+void terminal_report(FILE *out, const struct summary *summary, enum terminal_detail detail)
+{
+    struct sheet sheet = {
+        .screen = screen_for(out), .summary = summary, .full = detail == TERMINAL_FULL};
+    AUTO_FREE char *text = NULL;
+    size_t size = 0;
+    sheet.screen.out = xopen_memstream(&text, &size);
+    print_sheet(&sheet);
+    if (fclose(sheet.screen.out) != 0)
+        out_of_memory();
+    fwrite(text, 1, size, out);
+    strings_free(&sheet.notes);
+}

@@ -1,0 +1,43 @@
+/* What the sections of the terminal report share. */
+#pragma once
+
+#include <math.h>
+
+#include "base/table.h"
+#include "report/terminal.h"
+
+#define TITLES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+struct sheet {
+    struct screen screen;
+    const struct summary *summary;
+    bool full;
+    struct table table;
+    struct strings notes; /* numbered from 1, and printed after the section that has them */
+    size_t notes_printed;
+};
+
+/* terminal_marks.c */
+/* Adds a figure to the last row, with the sign of its marks, and notes for them beside the name. */
+void sheet_figure(struct sheet *sheet, enum style style, struct quantity quantity,
+                  const struct marks *marks);
+/* Adds a figure with no mark. */
+void sheet_plain(struct sheet *sheet, struct quantity quantity);
+void sheet_note(struct sheet *sheet, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Prints the table and its notes. */
+void sheet_flush(struct sheet *sheet);
+
+/* As figures_value, and exact where it is whole. */
+struct quantity sheet_value(const struct metric_summary *metric, const struct figures *figures);
+struct quantity sheet_seconds(double seconds);
+struct quantity sheet_count(uint64_t count);
+
+/* terminal_regions.c */
+void sheet_regions(struct sheet *sheet);
+
+/* terminal_parallel.c */
+void sheet_threads(struct sheet *sheet);
+void sheet_job(struct sheet *sheet);
+/* The cells of a spread, under SPREAD_TITLES. */
+void sheet_spread(struct sheet *sheet, const struct spread *spread, const char *unit);
+#define SPREAD_TITLES TITLES("mean", "min", "max", "min at", "max at", "deviation")

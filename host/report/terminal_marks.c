@@ -1,0 +1,79 @@
+/* Figures with their marks, and the numbered notes that give the reasons. */
+#include <stdarg.h>
+#include <string.h>
+
+#include "analysis/figures.h"
+#include "report/terminal_internal.h"
+
+void sheet_note(struct sheet *sheet, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    size_t index = 0;
+    while (index < sheet->notes.count && strcmp(sheet->notes.items[index], text) != 0)
+        index++;
+    if (index == sheet->notes.count)
+        strings_add(&sheet->notes, text);
+
+    struct table_row *row = &sheet->table.rows.items[sheet->table.rows.count - 1];
+    AUTO_FREE char *number = xasprintf("[%zu]", index + 1);
+    size_t used = strlen(row->note);
+    if (!strstr(row->note, number) && used + strlen(number) + 1 < sizeof row->note)
+        snprintf(row->note + used, sizeof row->note - used, "%s%s", used ? "" : " ", number);
+}
+
+void sheet_figure(struct sheet *sheet, enum style style, struct quantity quantity,
+                  const struct marks *marks)
+{
+    if (marks->invalid) {
+        sheet_note(sheet, "invalid: %s", marks->invalid);
+        table_add_text(&sheet->table, STYLE_ERROR, "invalid");
+        return;
+    }
+    if (marks->estimate && marks->coverage < 1)
+        sheet_note(sheet, "~ estimate, counted %.0f%% of the time: %s",
+                   floor(100 * marks->coverage), marks->estimate);
+    else if (marks->estimate)
+        sheet_note(sheet, "~ estimate: %s", marks->estimate);
+    if (marks->partial)
+        sheet_note(sheet, "* partial: %s", marks->partial);
+    bool is_known = strcmp(quantity.number, "-") != 0;
+    const char *sign = !is_known ? "" : marks->partial ? "*" : marks->estimate ? "~" : "";
+    table_add_figure(&sheet->table, style, sign, quantity);
+}
+
+void sheet_plain(struct sheet *sheet, struct quantity quantity)
+{
+    table_add_figure(&sheet->table, STYLE_PLAIN, "", quantity);
+}
+
+void sheet_flush(struct sheet *sheet)
+{
+    table_print(&sheet->table, &sheet->screen);
+    if (sheet->notes_printed < sheet->notes.count)
+        fputc('\n', sheet->screen.out);
+    for (; sheet->notes_printed < sheet->notes.count; sheet->notes_printed++) {
+        AUTO_FREE char *label = xasprintf("[%zu] ", sheet->notes_printed + 1);
+        screen_paragraph(&sheet->screen, STYLE_WARNING, label, "%s",
+                         sheet->notes.items[sheet->notes_printed]);
+    }
+}
+
+struct quantity sheet_value(const struct metric_summary *metric, const struct figures *figures)
+{
+    if (figures->is_whole)
+        return quantity_whole(figures->whole, metric->unit);
+    return quantity_of(figures_value(figures, metric), metric->unit);
+}
+
+struct quantity sheet_seconds(double seconds)
+{
+    return quantity_of(seconds, "s");
+}
+
+struct quantity sheet_count(uint64_t count)
+{
+    return quantity_whole(count, "");
+}

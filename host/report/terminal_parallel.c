@@ -1,0 +1,163 @@
+/* The sections on threads, processes, nodes and ranks. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "report/terminal_internal.h"
+
+enum { BRIEF_THREADS = 5, FULL_THREADS = 20, THREAD_METRICS = 6, BRIEF_NODES = 8, FULL_NODES = 64 };
+
+static void print_more(struct sheet *sheet, size_t count, size_t shown)
+{
+    if (count > shown)
+        screen_paragraph(&sheet->screen, STYLE_DIM, "", "and %s more in `report --json`",
+                         sheet_count(count - shown).text);
+}
+
+/* The one that they are ranked by, and then the first others that they have. */
+static size_t choose_columns(const struct summary *summary, const struct thread_summary *threads,
+                             size_t count, size_t *columns)
+{
+    size_t chosen = 0;
+    if (summary->busy_metric >= 0)
+        columns[chosen++] = (size_t)summary->busy_metric;
+    for (size_t metric = 0; metric < summary->metrics.count && chosen < THREAD_METRICS; metric++)
+        for (size_t i = 0; i < count && (ptrdiff_t)metric != summary->busy_metric; i++)
+            if (summary_thread_metric(&threads[i], metric)) {
+                columns[chosen++] = metric;
+                break;
+            }
+    return chosen;
+}
+
+static void add_thread(struct sheet *sheet, const struct thread_summary *thread, bool is_process)
+{
+    int64_t id = is_process ? thread->pid : thread->tid;
+    struct table *table = &sheet->table;
+    if (id < 0)
+        table_add_row(table, "%s%s%s", thread->name, is_process ? "" : " of ",
+                      is_process ? "" : thread->process);
+    else if (thread->rank >= 0)
+        table_add_row(table, "%s (%" PRId64 ", rank %" PRId64 ")", thread->name, id, thread->rank);
+    else
+        table_add_row(table, "%s (%" PRId64 ")", thread->name, id);
+}
+
+static void print_busiest(struct sheet *sheet, const struct thread_summary *threads, size_t count,
+                          bool are_processes)
+{
+    const struct summary *summary = sheet->summary;
+    /* Those that only mark regions have no figures, and come last. */
+    while (count && threads[count - 1].metrics.count == 0)
+        count--;
+    size_t most = sheet->full ? FULL_THREADS : BRIEF_THREADS, shown = count < most ? count : most;
+    size_t columns[THREAD_METRICS];
+    size_t column_count = choose_columns(summary, threads, shown, columns);
+    if (count < 2 || column_count == 0 || threads[0].metrics.count == 0)
+        return;
+    const char *titles[THREAD_METRICS + 1] = {0};
+    for (size_t i = 0; i < column_count; i++)
+        titles[i] = summary->metrics.items[columns[i]].name;
+    table_add_heading(&sheet->table, are_processes ? "Busiest processes" : "Busiest threads",
+                      titles);
+    for (const struct thread_summary *thread = threads; thread < threads + shown; thread++) {
+        add_thread(sheet, thread, are_processes);
+        for (size_t i = 0; i < column_count; i++) {
+            const struct thread_metric *entry = summary_thread_metric(thread, columns[i]);
+            if (entry)
+                sheet_figure(sheet, STYLE_PLAIN,
+                             sheet_value(&summary->metrics.items[columns[i]], &entry->figures),
+                             &entry->figures.marks);
+            else
+                table_add_text(&sheet->table, STYLE_PLAIN, "-");
+        }
+    }
+    table_print(&sheet->table, &sheet->screen);
+    print_more(sheet, count, shown);
+    sheet_flush(sheet);
+}
+
+void sheet_threads(struct sheet *sheet)
+{
+    const struct summary *summary = sheet->summary;
+    print_busiest(sheet, summary->threads.items, summary->threads.count, false);
+    bool adds_nothing = summary->processes.count == summary->threads.count;
+    if (summary->threads.count == 0 || (sheet->full && !adds_nothing))
+        print_busiest(sheet, summary->processes.items, summary->processes.count, true);
+}
+
+void sheet_spread(struct sheet *sheet, const struct spread *spread, const char *unit)
+{
+    sheet_plain(sheet, quantity_of(spread->mean, unit));
+    sheet_plain(sheet, quantity_of(spread->min, unit));
+    sheet_plain(sheet, quantity_of(spread->max, unit));
+    table_add_text(&sheet->table, STYLE_DIM, spread->min_at);
+    table_add_text(&sheet->table, STYLE_DIM, spread->max_at);
+    sheet_plain(sheet, quantity_of(spread->deviation, unit));
+}
+
+/* Those with no figure come first, as they need a look; then the hungriest. */
+static int compare_nodes(const void *left, const void *right)
+{
+    const struct node_summary *a = *(const struct node_summary *const *)left;
+    const struct node_summary *b = *(const struct node_summary *const *)right;
+    double x = isnan(a->joules) ? INFINITY : a->joules, y = isnan(b->joules) ? INFINITY : b->joules;
+    return x != y ? (x < y) - (x > y) : (a > b) - (a < b);
+}
+
+static void print_nodes(struct sheet *sheet)
+{
+    const struct job_summary *job = &sheet->summary->job;
+    size_t count = job->nodes.count, most = sheet->full ? FULL_NODES : BRIEF_NODES;
+    AUTO_FREE const struct node_summary **nodes = xcalloc(count, sizeof *nodes);
+    for (size_t i = 0; i < count; i++)
+        nodes[i] = &job->nodes.items[i];
+    if (count > most)
+        qsort(nodes, count, sizeof *nodes, compare_nodes);
+    table_add_heading(&sheet->table, count > most ? "Hungriest nodes" : "Nodes",
+                      TITLES("energy", "mean", "ranks"));
+    for (size_t i = 0; i < count && i < most; i++) {
+        table_add_row(&sheet->table, "%s", nodes[i]->host);
+        sheet_figure(sheet, STYLE_PLAIN, quantity_of(nodes[i]->joules, "J"), &nodes[i]->marks);
+        sheet_plain(sheet, quantity_of(nodes[i]->mean_watts, "W"));
+        sheet_plain(sheet, sheet_count(nodes[i]->ranks));
+    }
+    table_print(&sheet->table, &sheet->screen);
+    print_more(sheet, count, most);
+    if (job->joules.count > 1 && !isnan(job->imbalance))
+        screen_paragraph(&sheet->screen, STYLE_PLAIN, "",
+                         "Imbalance: %s used %s more than the mean", job->joules.max_at,
+                         quantity_percent(100 * job->imbalance).text);
+    sheet_flush(sheet);
+}
+
+static void add_spreads(struct sheet *sheet, bool of_nodes)
+{
+    bool has_heading = !of_nodes;
+    array_for_each (metric, &sheet->summary->metrics) {
+        if (metric->spread.count < 2 || (metric->scope >= SCOPE_HOST) != of_nodes)
+            continue;
+        if (!has_heading)
+            table_add_heading(&sheet->table, "Over nodes", SPREAD_TITLES);
+        has_heading = true;
+        table_add_row(&sheet->table, "%s", metric->name);
+        sheet_spread(sheet, &metric->spread, metric->unit);
+    }
+}
+
+void sheet_job(struct sheet *sheet)
+{
+    const struct job_summary *job = &sheet->summary->job;
+    if (job->ranks == 0)
+        return;
+    if (sheet->summary->energy.measured)
+        print_nodes(sheet);
+    if (job->seconds.count > 1) {
+        table_add_heading(&sheet->table, "Over ranks", SPREAD_TITLES);
+        table_add_row(&sheet->table, "elapsed time");
+        sheet_spread(sheet, &job->seconds, "s");
+        add_spreads(sheet, false);
+    }
+    if (sheet->full)
+        add_spreads(sheet, true);
+    sheet_flush(sheet);
+}

@@ -1,0 +1,213 @@
+/* The sections on regions: the call tree, its counters, and its spread over threads and ranks. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "report/terminal_internal.h"
+
+enum { BRIEF_REGIONS = 12, FULL_REGIONS = 200, DEEPEST_INDENT = 16, COUNTERS_A_TABLE = 4 };
+
+/* The regions that are shown, depth first. */
+struct shown {
+    const struct region_summary **items;
+    size_t count;
+};
+
+struct ranked {
+    const struct region_summary *region;
+    size_t place;
+    double seconds; /* no more than its parent's, so that none is shown without that */
+};
+
+static int compare_times(const void *left, const void *right)
+{
+    const struct ranked *a = left, *b = right;
+    return a->seconds != b->seconds ? (a->seconds < b->seconds) - (a->seconds > b->seconds)
+                                    : (a->place > b->place) - (a->place < b->place);
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct ranked *a = left, *b = right;
+    return (a->place > b->place) - (a->place < b->place);
+}
+
+static struct shown choose_longest(const struct summary *summary, size_t most)
+{
+    size_t count = summary->regions.count;
+    AUTO_FREE struct ranked *ranked = xcalloc(count, sizeof *ranked);
+    AUTO_FREE double *by_depth = xcalloc(count, sizeof *by_depth);
+    for (size_t i = 0; i < count; i++) {
+        const struct region_summary *region = summary->regions.items[i];
+        double limit = region->depth ? by_depth[region->depth - 1] : INFINITY;
+        by_depth[region->depth] = fmin(region->seconds, limit);
+        ranked[i] = (struct ranked){region, i, by_depth[region->depth]};
+    }
+    qsort(ranked, count, sizeof *ranked, compare_times);
+    count = count < most ? count : most;
+    qsort(ranked, count, sizeof *ranked, compare_places);
+    struct shown shown = {0};
+    for (size_t i = 0; i < count; i++)
+        *array_push(&shown) = ranked[i].region;
+    return shown;
+}
+
+static void add_name(struct sheet *sheet, const struct region_summary *region)
+{
+    int indent = region->depth < DEEPEST_INDENT ? (int)region->depth : DEEPEST_INDENT;
+    table_add_row(&sheet->table, "%*s%s", 2 * indent, "", region->name);
+}
+
+static double bound_percent(const struct region_summary *region)
+{
+    return region->joules > 0 ? 100 * region->joules_bound / region->joules : NAN;
+}
+
+static void print_tree(struct sheet *sheet, const struct shown *shown)
+{
+    bool has_energy = sheet->summary->energy.measured;
+    bool has_bounds = false;
+    array_for_each (region, shown)
+        has_bounds |= has_energy && bound_percent(*region) >= 1;
+    table_add_heading(&sheet->table, "Regions",
+                      TITLES("time", "of run", "calls", "exclusive", has_energy ? "energy" : NULL,
+                             has_bounds ? "+/-" : NULL));
+    array_for_each (at, shown) {
+        const struct region_summary *region = *at;
+        add_name(sheet, region);
+        if (region->open)
+            sheet_note(
+                sheet,
+                "a call had no end of its own, and counts until that of its caller or thread");
+        if (region->unknown && sheet->full)
+            sheet_note(sheet, "no estimate of counters: %s", region->unknown);
+        if (region->untraced)
+            sheet_note(
+                sheet,
+                "tiny and frequent: some calls are counted here but are not in the timeline");
+        table_add_figure(&sheet->table, STYLE_BOLD, "", sheet_seconds(region->seconds));
+        sheet_plain(sheet, quantity_percent(region->percent));
+        sheet_plain(sheet, sheet_count(region->calls));
+        sheet_plain(sheet, sheet_seconds(region->exclusive_seconds));
+        if (has_energy)
+            sheet_figure(sheet, STYLE_PLAIN, quantity_of(region->joules, "J"),
+                         &region->energy_marks);
+        if (has_bounds)
+            sheet_plain(sheet, quantity_percent(bound_percent(region)));
+    }
+    table_print(&sheet->table, &sheet->screen);
+    size_t hidden = sheet->summary->regions.count - shown->count;
+    if (hidden)
+        screen_paragraph(&sheet->screen, STYLE_DIM, "", "and %s shorter ones in `report%s`",
+                         sheet_count(hidden).text, sheet->full ? " --json" : "");
+    if (sheet->summary->region)
+        screen_paragraph(&sheet->screen, STYLE_DIM, "",
+                         "'%s' gets all that was used while it ran; regions outside it get nothing",
+                         sheet->summary->region);
+    sheet_flush(sheet);
+}
+
+static void print_calls(struct sheet *sheet, const struct shown *shown)
+{
+    bool has_overhead = !isnan(shown->items[0]->overhead_seconds);
+    table_add_heading(&sheet->table, "Each call",
+                      TITLES("mean", "min", "max", has_overhead ? "overhead of all" : NULL));
+    array_for_each (at, shown) {
+        const struct region_summary *region = *at;
+        add_name(sheet, region);
+        sheet_plain(sheet, sheet_seconds(region->mean_seconds));
+        sheet_plain(sheet, sheet_seconds(region->min_seconds));
+        sheet_plain(sheet, sheet_seconds(region->max_seconds));
+        if (has_overhead)
+            table_add_figure(&sheet->table, STYLE_PLAIN, "~",
+                             sheet_seconds(region->overhead_seconds));
+    }
+    sheet_flush(sheet);
+}
+
+static const struct region_metric *find_metric(const struct region_summary *region, size_t metric)
+{
+    array_for_each (entry, &region->metrics)
+        if (entry->metric == metric)
+            return entry;
+    return NULL;
+}
+
+static void add_estimate(struct sheet *sheet, const struct region_metric *entry)
+{
+    const struct metric_summary *metric = &sheet->summary->metrics.items[entry->metric];
+    bool counts_events = metric->figures.is_whole && strcmp(metric->unit, "#") == 0;
+    sheet_figure(sheet, STYLE_PLAIN,
+                 quantity_rough(counts_events ? round(entry->value) : entry->value, metric->unit),
+                 &(struct marks){.estimate = entry->estimate, .coverage = NAN});
+}
+
+static void print_counter_table(struct sheet *sheet, const struct shown *shown,
+                                const size_t *columns, size_t count)
+{
+    const struct metric_summary *metrics = sheet->summary->metrics.items;
+    const char *titles[COUNTERS_A_TABLE + 1] = {0};
+    for (size_t i = 0; i < count; i++)
+        titles[i] = metrics[columns[i]].name;
+    table_add_heading(&sheet->table, "In regions", titles);
+    array_for_each (region, shown) {
+        add_name(sheet, *region);
+        for (size_t i = 0; i < count; i++) {
+            const struct region_metric *entry = find_metric(*region, columns[i]);
+            const char *unit = metrics[columns[i]].unit;
+            if (entry && entry->estimate)
+                add_estimate(sheet, entry);
+            else
+                sheet_plain(sheet, quantity_of(entry ? entry->value : NAN, unit));
+        }
+    }
+    sheet_flush(sheet);
+}
+
+static void print_counters(struct sheet *sheet, const struct shown *shown)
+{
+    const struct summary *summary = sheet->summary;
+    AUTO_FREE size_t *columns = xcalloc(summary->metrics.count, sizeof *columns);
+    size_t count = 0;
+    for (size_t metric = 0; metric < summary->metrics.count; metric++)
+        array_for_each (region, shown)
+            if (summary->metrics.items[metric].energy != ENERGY_TOTAL &&
+                find_metric(*region, metric)) {
+                columns[count++] = metric;
+                break;
+            }
+    size_t step = sheet->screen.width < 70 ? 1 : sheet->screen.width < 100 ? 3 : COUNTERS_A_TABLE;
+    for (size_t i = 0; i < count; i += step)
+        print_counter_table(sheet, shown, columns + i, count - i < step ? count - i : step);
+}
+
+static void print_spreads(struct sheet *sheet, const struct shown *shown, bool over_ranks)
+{
+    bool has_heading = false;
+    array_for_each (region, shown) {
+        const struct spread *spread = over_ranks ? &(*region)->ranks : &(*region)->threads;
+        bool is_new = over_ranks || spread->count > (*region)->ranks.count;
+        if (spread->count < 2 || !is_new)
+            continue;
+        if (!has_heading)
+            table_add_heading(&sheet->table, over_ranks ? "Time over ranks" : "Time over threads",
+                              SPREAD_TITLES);
+        has_heading = true;
+        add_name(sheet, *region);
+        sheet_spread(sheet, spread, "s");
+    }
+    sheet_flush(sheet);
+}
+
+void sheet_regions(struct sheet *sheet)
+{
+    struct shown shown = choose_longest(sheet->summary, sheet->full ? FULL_REGIONS : BRIEF_REGIONS);
+    if (shown.count)
+        print_tree(sheet, &shown);
+    if (shown.count && sheet->full) {
+        print_calls(sheet, &shown);
+        print_counters(sheet, &shown);
+        print_spreads(sheet, &shown, false);
+        print_spreads(sheet, &shown, true);
+    }
+    free(shown.items);
+}

@@ -1,5 +1,0 @@
-INSTALLED += $(MODULE_DIR)/signal-witness
-
-$(MODULE_DIR)/signal-witness: $(call plain_objects,host/target/witness/main.c)
-	$(call step,LINK)
-	$(Q)$(LINK) $^ -o $@

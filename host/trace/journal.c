@@ -1,0 +1,279 @@
+#include "trace/journal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common/fail.h"
+#include "base/files.h"
+#include "base/memory.h"
+
+enum {
+    BLOCK_MAX_SIZE = sizeof(struct journal_block) + RECORD_MAX_SIZE,
+    WRITE_AT = 64 * 1024,
+    BACKLOG_SIZE = 8 * 1024 * 1024, /* address space only, until the disk is full */
+};
+
+struct producer {
+    uint32_t id;
+    struct ring *ring;
+    bool owned;
+    bool damaged;
+};
+
+struct journal {
+    pthread_mutex_t lock;
+    int fd;
+    ARRAY(struct producer) producers;
+    uint32_t next_producer;
+    char *backlog; /* blocks not yet in the file */
+    size_t backlog_size;
+    int32_t write_errno;
+    bool overflowed;
+    bool found_damage;
+    void (*observe)(void *context, const struct journal_block *block);
+    void *observer;
+};
+
+static void *map_zeroed(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    must(memory == MAP_FAILED ? NULL : memory);
+    if (size >= 2 * 1024 * 1024)
+        madvise(memory, size, MADV_NOHUGEPAGE); /* or the first byte would cost 2 MiB */
+    return memory;
+}
+
+int journal_create(int folder_fd, struct journal **journal)
+{
+    /* Whatever the umask, not for a command that runs as another user to write. */
+    int fd = openat(folder_fd, JOURNAL_NAME, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    if (fd < 0)
+        return fail(errno, "%m");
+    flock(fd, LOCK_EX); /* some cluster file systems have no locks; a run needs none */
+
+    struct journal_header header = {
+        .version = JOURNAL_VERSION, .time = clock_now(), .wall_time = clock_read(CLOCK_REALTIME)};
+    memcpy(header.magic, JOURNAL_MAGIC, sizeof header.magic);
+    int error = files_write_all(fd, &header, sizeof header);
+    if (error) {
+        unlinkat(folder_fd, JOURNAL_NAME, 0);
+        close(fd);
+        return fail(-error, "%m");
+    }
+    *journal = xcalloc(1, sizeof **journal);
+    **journal = (struct journal){
+        .lock = PTHREAD_MUTEX_INITIALIZER, .fd = fd, .backlog = map_zeroed(BACKLOG_SIZE)};
+    return 0;
+}
+
+void journal_free(struct journal *journal)
+{
+    if (!journal)
+        return;
+    array_for_each (producer, &journal->producers) {
+        if (producer->owned) {
+            munmap(producer->ring->memory, ring_memory_size(producer->ring->capacity));
+            free(producer->ring);
+        }
+    }
+    free(journal->producers.items);
+    munmap(journal->backlog, BACKLOG_SIZE);
+    files_close(&journal->fd);
+    free(journal);
+}
+
+int journal_into_fd(struct journal **journal)
+{
+    int fd = (*journal)->fd;
+    (*journal)->fd = -1;
+    journal_free(*journal);
+    *journal = NULL;
+    return fd;
+}
+
+/* FNV-1a over words, folded so that high bits count too. It guards against torn writes only. */
+uint64_t journal_checksum(const struct journal_block *block)
+{
+    uint64_t sum = UINT64_C(0xcbf29ce484222325);
+    const char *end = (const char *)(block + 1) + block->size;
+    for (const char *at = (const char *)&block->producer; at < end; at += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, at, sizeof word);
+        sum = (sum ^ word) * UINT64_C(0x100000001b3);
+        sum ^= sum >> 32;
+    }
+    return sum;
+}
+
+static void set_write_errno(struct journal *journal, int32_t code)
+{
+    if (code == journal->write_errno)
+        return;
+    journal->write_errno = code;
+    /* In place, which works on a full disk. It only explains, so its own failure is no matter. */
+    (void)!pwrite(journal->fd, &code, sizeof code, offsetof(struct journal_header, write_errno));
+}
+
+static void write_backlog(struct journal *journal)
+{
+    size_t done = 0;
+    int code = journal->overflowed ? journal->write_errno : 0;
+    while (done < journal->backlog_size) {
+        ssize_t written = write(journal->fd, journal->backlog + done, journal->backlog_size - done);
+        if (written < 0) {
+            code = errno;
+            break;
+        }
+        done += (size_t)written;
+    }
+    /* Blocks are built in place, so the backlog must end on a word's boundary. */
+    size_t odd = done % RECORD_ALIGNMENT;
+    if (odd)
+        lseek(journal->fd, -(off_t)odd, SEEK_CUR);
+    done -= odd;
+    journal->backlog_size -= done;
+    if (done)
+        memmove(journal->backlog, journal->backlog + done, journal->backlog_size);
+    set_write_errno(journal, code);
+}
+
+static void drain_producer(struct journal *journal, struct producer *producer)
+{
+    /* No more than was there at first, or a busy producer would keep us for ever. */
+    size_t left = producer->damaged ? 0 : ring_waiting(producer->ring);
+    while (left > 0) {
+        struct journal_block *block = (void *)(journal->backlog + journal->backlog_size);
+        ssize_t size = ring_take(producer->ring, block + 1, RECORD_MAX_SIZE);
+        if (size <= 0) {
+            producer->damaged = journal->found_damage = true;
+            return;
+        }
+        left = (size_t)size < left ? left - (size_t)size : 0;
+        if (journal->backlog_size + 2 * BLOCK_MAX_SIZE > BACKLOG_SIZE)
+            journal->overflowed = true;
+        if (journal->overflowed)
+            continue;
+
+        *block = (struct journal_block){
+            .producer = producer->id, .size = (uint32_t)size, .time = clock_now()};
+        block->checksum = journal_checksum(block);
+        if (journal->observe)
+            journal->observe(journal->observer, block);
+        journal->backlog_size += sizeof *block + (size_t)size;
+        if (journal->backlog_size >= WRITE_AT)
+            write_backlog(journal);
+    }
+}
+
+int journal_drain(struct journal *journal)
+{
+    pthread_mutex_lock(&journal->lock);
+    array_for_each (producer, &journal->producers)
+        drain_producer(journal, producer);
+    write_backlog(journal);
+    int error = -journal->write_errno;
+    pthread_mutex_unlock(&journal->lock);
+    return error;
+}
+
+uint32_t journal_observe(struct journal *journal,
+                         void (*observe)(void *context, const struct journal_block *block),
+                         void *context)
+{
+    pthread_mutex_lock(&journal->lock);
+    journal->observe = observe;
+    journal->observer = context;
+    uint32_t count = journal->next_producer;
+    pthread_mutex_unlock(&journal->lock);
+    return count;
+}
+
+bool journal_found_damage(struct journal *journal)
+{
+    pthread_mutex_lock(&journal->lock);
+    bool found = journal->found_damage;
+    pthread_mutex_unlock(&journal->lock);
+    return found;
+}
+
+static void add_producer(struct journal *journal, struct ring *ring, bool owned, uint32_t mark)
+{
+    pthread_mutex_lock(&journal->lock);
+    *array_push(&journal->producers) =
+        (struct producer){.id = journal->next_producer++ | mark, .ring = ring, .owned = owned};
+    pthread_mutex_unlock(&journal->lock);
+}
+
+void journal_attach(struct journal *journal, struct ring *ring)
+{
+    add_producer(journal, ring, false, 0);
+}
+
+void journal_attach_guest(struct journal *journal, struct ring *ring)
+{
+    add_producer(journal, ring, false, JOURNAL_GUEST);
+}
+
+void journal_detach(struct journal *journal, struct ring *ring)
+{
+    pthread_mutex_lock(&journal->lock);
+    array_for_each (producer, &journal->producers) {
+        if (producer->ring == ring) {
+            drain_producer(journal, producer);
+            *producer = journal->producers.items[--journal->producers.count];
+            break;
+        }
+    }
+    pthread_mutex_unlock(&journal->lock);
+}
+
+static bool drain_for_room(struct channel *channel)
+{
+    journal_drain(channel->context);
+    return true;
+}
+
+void journal_open_channel(struct journal *journal, struct channel *channel, size_t capacity)
+{
+    struct ring *ring = xcalloc(1, sizeof *ring);
+    *ring = ring_over(map_zeroed(ring_memory_size(capacity)), capacity);
+    *channel = (struct channel){.ring = *ring, .make_room = drain_for_room, .context = journal};
+    add_producer(journal, ring, true, 0);
+}
+
+void journal_enlarge_channel(struct journal *journal, struct channel *channel, size_t capacity)
+{
+    if (capacity <= channel->ring.capacity)
+        return;
+    pthread_mutex_lock(&journal->lock);
+    array_for_each (producer, &journal->producers) {
+        if (producer->ring->memory != channel->ring.memory)
+            continue;
+        drain_producer(journal, producer);
+        munmap(channel->ring.memory, ring_memory_size(channel->ring.capacity));
+        *producer->ring = channel->ring =
+            ring_over(map_zeroed(ring_memory_size(capacity)), capacity);
+        break;
+    }
+    pthread_mutex_unlock(&journal->lock);
+}
+
+void journal_abandon_channel(struct journal *journal, struct channel *channel)
+{
+    pthread_mutex_lock(&journal->lock);
+    array_for_each (producer, &journal->producers) {
+        if (producer->ring->memory != channel->ring.memory)
+            continue;
+        drain_producer(journal, producer);
+        free(producer->ring);
+        *producer = journal->producers.items[--journal->producers.count];
+        break;
+    }
+    pthread_mutex_unlock(&journal->lock);
+}

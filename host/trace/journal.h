@@ -1,0 +1,48 @@
+/* Appends what the rings hold to a run's journal. Any thread may call these. */
+#pragma once
+
+#include "common/clock.h"
+#include "common/channel.h"
+
+#define JOURNAL_NAME "journal"
+/* How often the recorder drains, and so the most that its death can cost. */
+#define JOURNAL_DRAIN_PERIOD_NS (250 * NS_PER_MS)
+
+/* In the id of a producer inside the command, which may speak only of threads and processes. */
+#define JOURNAL_GUEST (UINT32_C(1) << 31)
+
+struct journal;
+
+/* Creates and locks the file in the folder open as `folder_fd`; -EEXIST if there is one. */
+int journal_create(int folder_fd, struct journal **journal);
+void journal_free(struct journal *journal);
+/* Frees all but the file, which stays locked, and returns its descriptor. */
+int journal_into_fd(struct journal **journal);
+
+/* Sets `channel` up over a new ring, which the journal owns, for a producer in this process. */
+void journal_open_channel(struct journal *journal, struct channel *channel, size_t capacity);
+/* Gives such a channel, which must be idle, a ring of at least `capacity`. */
+void journal_enlarge_channel(struct journal *journal, struct channel *channel, size_t capacity);
+/* Drains such a channel a last time. Its ring is never freed, as its stuck thread may yet write. */
+void journal_abandon_channel(struct journal *journal, struct channel *channel);
+
+/* Drains a ring that another process fills, until it is detached; that drains it a last time. */
+void journal_attach(struct journal *journal, struct ring *ring);
+void journal_attach_guest(struct journal *journal, struct ring *ring);
+void journal_detach(struct journal *journal, struct ring *ring);
+
+/*
+ * Returns 0 if all so far is in the file. What a full disk refuses is kept, up to some megabytes,
+ * and tried again; past that the journal ends, so it never has a hole.
+ */
+int journal_drain(struct journal *journal);
+
+/* Shows each block to `observe` as it is drained. Returns how many producers there are so far. */
+uint32_t journal_observe(struct journal *journal,
+                         void (*observe)(void *context, const struct journal_block *block),
+                         void *context);
+
+/* Whether the memory of an attached ring was overwritten, which ends its data. */
+bool journal_found_damage(struct journal *journal);
+
+uint64_t journal_checksum(const struct journal_block *block);
