@@ -1,6 +1,6 @@
 # Every C file directly in these folders is part of the program. Unit tests link the same archive.
-HOST_FOLDERS := analysis base campaign cli output plugin record sampler target \
-	$(addprefix trace/,convert journal merge otf2 read)
+HOST_FOLDERS := analysis base campaign check cli common export job model record report trace \
+	$(addprefix trace/,convert otf2 read)
 HOST_SOURCES := $(wildcard $(HOST_FOLDERS:%=host/%/*.c))
 HOST_ARCHIVE := $(BUILD)/host.a
 HOST_PACKAGES := otf2 json-c

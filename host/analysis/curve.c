@@ -63,16 +63,16 @@ void curve_add_point(struct curve *curve, struct curve_point point)
     *array_push(&curve->points) = point;
 }
 
-void curve_add(struct curve *curve, uint64_t time, union trace_value value, bool restart)
+void curve_add(struct curve *curve, uint64_t time, union value value, bool restart)
 {
-    const struct trace_metric *metric = curve->series->metric;
-    if (metric->type == TRACE_DOUBLE && !isfinite(value.d))
+    const struct metric *metric = curve->series->metric;
+    if (metric->type == TYPE_DOUBLE && !isfinite(value.d))
         return;
     if (curve->points.count == 0)
-        curve->factor = trace_scale(metric, 1);
-    else if (metric->mode == TRACE_RELATIVE)
+        curve->factor = metric_scale(metric, 1);
+    else if (metric->mode == MODE_RELATIVE)
         curve->total +=
-            trace_number(metric->type, metric->timing == TRACE_NEXT ? curve->stored : value);
+            value_as_double(metric->type, metric->timing == TIMING_NEXT ? curve->stored : value);
     else if (!restart)
         curve->total += tally_difference(metric->type, curve->stored, value);
     curve->stored = value;

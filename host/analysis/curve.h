@@ -16,14 +16,14 @@ struct curve {
     const struct trace_series *series;
     size_t most;
     ARRAY(struct curve_point) points;
-    union trace_value stored; /* of the last sample */
-    double total;             /* in stored units */
+    union value stored; /* of the last sample */
+    double total;       /* in stored units */
     double factor;
     size_t cursor;
     uint64_t readings; /* those of the dropped points too */
 };
 
-void curve_add(struct curve *curve, uint64_t time, union trace_value value, bool restart);
+void curve_add(struct curve *curve, uint64_t time, union value value, bool restart);
 /* The same for a curve that has no series. */
 void curve_add_point(struct curve *curve, struct curve_point point);
 

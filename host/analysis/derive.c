@@ -1,106 +1,107 @@
 /* Derived metrics, over totals and over the buckets of the timelines. */
-#include "analysis/digest.h"
+#include "analysis/summary_builder.h"
 
 #include <stdlib.h>
 
 #include "common/fail.h"
 
-static int add_formula(struct digest *digest, const char *definition, struct strings *names)
+static int add_formula(struct summary_builder *builder, const char *definition,
+                       struct strings *names)
 {
     struct formula formula;
     int error = formula_parse(&formula, definition, names);
     if (error)
         return error;
     strings_add(names, formula.name);
-    *array_push(&digest->formulas) = formula;
-    *array_push(&digest->summary->metrics) = (struct metric_summary){
-        .name = digest_keep(digest, formula.name),
+    *array_push(&builder->formulas) = formula;
+    *array_push(&builder->summary->metrics) = (struct metric_summary){
+        .name = builder_keep(builder, formula.name),
         .unit = "",
         .description = "",
         .source = "",
         .kind = METRIC_DERIVED,
-        .formula = digest_keep(digest, formula.expression),
+        .formula = builder_keep(builder, formula.expression),
         .scope = SCOPE_RUN,
         .figures = figures_unknown(),
     };
     return 0;
 }
 
-int derive_parse(struct digest *digest)
+int derive_parse(struct summary_builder *builder)
 {
-    const struct strings *asked = &digest->options->derive;
-    if (digest->stored_formulas.count + asked->count == 0)
+    const struct strings *asked = &builder->options->derive;
+    if (builder->stored_formulas.count + asked->count == 0)
         return 0;
     CLEANUP(strings_free) struct strings names = {0};
-    array_for_each (metric, &digest->summary->metrics)
+    array_for_each (metric, &builder->summary->metrics)
         strings_add(&names, metric->name);
-    array_for_each (definition, &digest->stored_formulas)
-        if (add_formula(digest, *definition, &names) != 0)
-            digest_problem(digest, "warning", "derive", fail_message(), NULL);
+    array_for_each (definition, &builder->stored_formulas)
+        if (add_formula(builder, *definition, &names) != 0)
+            builder_problem(builder, METRIHOST_WARNING, "derive", fail_message(), NULL);
     array_for_each (definition, asked) {
-        if (strings_contain(&digest->stored_formulas, *definition))
+        if (strings_contain(&builder->stored_formulas, *definition))
             continue;
-        int error = add_formula(digest, *definition, &names);
+        int error = add_formula(builder, *definition, &names);
         if (error)
             return error;
     }
     return 0;
 }
 
-struct figures *derive_blank_figures(const struct digest *digest)
+struct figures *derive_blank_figures(const struct summary_builder *builder)
 {
-    struct figures *figures = xcalloc(digest->summary->metrics.count, sizeof *figures);
-    for (size_t i = 0; i < digest->summary->metrics.count; i++)
+    struct figures *figures = xcalloc(builder->summary->metrics.count, sizeof *figures);
+    for (size_t i = 0; i < builder->summary->metrics.count; i++)
         figures[i] = figures_unknown();
     return figures;
 }
 
-void derive_figures(const struct digest *digest, struct figures *figures, double seconds)
+void derive_figures(const struct summary_builder *builder, struct figures *figures, double seconds)
 {
-    if (digest->formulas.count == 0)
+    if (builder->formulas.count == 0)
         return;
-    const struct metric_summary *metrics = digest->summary->metrics.items;
-    size_t count = digest->summary->metrics.count;
+    const struct metric_summary *metrics = builder->summary->metrics.items;
+    size_t count = builder->summary->metrics.count;
     AUTO_FREE double *values = xcalloc(count, sizeof *values);
     /* As in a run twice as long: a ratio stays as it is, and an amount doubles. */
     AUTO_FREE double *doubled = xcalloc(count, sizeof *doubled);
-    for (size_t i = 0; i < digest->measured; i++) {
+    for (size_t i = 0; i < builder->measured; i++) {
         values[i] = figures_value(&figures[i], &metrics[i]);
         doubled[i] = metrics[i].kind == METRIC_COUNTER ? 2 * values[i] : values[i];
     }
-    for (size_t i = digest->measured; i < count; i++) {
-        const struct formula *formula = &digest->formulas.items[i - digest->measured];
+    for (size_t i = builder->measured; i < count; i++) {
+        const struct formula *formula = &builder->formulas.items[i - builder->measured];
         struct figures derived = figures_unknown();
         derived.total = values[i] = formula_evaluate(formula, values, seconds);
         doubled[i] = formula_evaluate(formula, doubled, 2 * seconds);
         if (values[i] != 0 && doubled[i] == 2 * values[i] && seconds > 0)
             derived.rate = values[i] / seconds;
         array_for_each (input, &formula->inputs) {
-            marks_add(&derived.marks, &figures[*input].marks);
+            quality_add(&derived.quality, &figures[*input].quality);
             if (input == formula->inputs.items || figures[*input].samples < derived.samples)
                 derived.samples = figures[*input].samples;
         }
-        derived.marks.missed = 0;
+        derived.quality.missed = 0;
         figures[i] = derived;
     }
 }
 
 /* Whether it is a peak, or made of peaks alone. A formula's inputs come before it. */
-static bool is_one_number(const struct digest *digest, size_t index, const bool *earlier)
+static bool is_one_number(const struct summary_builder *builder, size_t index, const bool *earlier)
 {
-    if (index < digest->measured)
-        return digest->summary->metrics.items[index].is_peak;
-    array_for_each (input, &digest->formulas.items[index - digest->measured].inputs)
+    if (index < builder->measured)
+        return builder->summary->metrics.items[index].is_peak;
+    array_for_each (input, &builder->formulas.items[index - builder->measured].inputs)
         if (!earlier[*input])
             return false;
     return true;
 }
 
 /* A counter's buckets hold rates: what it would count in one second. */
-static void derive_timeline(struct digest *digest, const struct formula *formula,
+static void derive_timeline(struct summary_builder *builder, const struct formula *formula,
                             struct metric_summary *metric, double *values, bool has_extremes)
 {
-    const struct metric_summary *metrics = digest->summary->metrics.items;
+    const struct metric_summary *metrics = builder->summary->metrics.items;
     array_for_each (input, &formula->inputs)
         if (metrics[*input].timeline.count == 0)
             return;
@@ -127,22 +128,22 @@ static void derive_timeline(struct digest *digest, const struct formula *formula
     }
 }
 
-void derive_metrics(struct digest *digest)
+void derive_metrics(struct summary_builder *builder)
 {
-    struct summary *summary = digest->summary;
-    if (digest->formulas.count == 0)
+    struct summary *summary = builder->summary;
+    if (builder->formulas.count == 0)
         return;
     AUTO_FREE struct figures *figures = xcalloc(summary->metrics.count, sizeof *figures);
-    for (size_t i = 0; i < digest->measured; i++)
+    for (size_t i = 0; i < builder->measured; i++)
         figures[i] = summary->metrics.items[i].figures;
-    derive_figures(digest, figures, summary->seconds);
+    derive_figures(builder, figures, summary->seconds);
     AUTO_FREE double *values = xcalloc(summary->metrics.count, sizeof *values);
     AUTO_FREE bool *one_number = xcalloc(summary->metrics.count, sizeof *one_number);
     for (size_t i = 0; i < summary->metrics.count; i++)
-        one_number[i] = is_one_number(digest, i, one_number);
-    for (size_t i = digest->measured; i < summary->metrics.count; i++) {
+        one_number[i] = is_one_number(builder, i, one_number);
+    for (size_t i = builder->measured; i < summary->metrics.count; i++) {
         summary->metrics.items[i].figures = figures[i];
-        derive_timeline(digest, &digest->formulas.items[i - digest->measured],
+        derive_timeline(builder, &builder->formulas.items[i - builder->measured],
                         &summary->metrics.items[i], values, !one_number[i]);
     }
 }

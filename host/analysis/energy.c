@@ -1,12 +1,12 @@
 /* The energy of a run or job, from the metrics that are marked as its total and its domains. */
-#include "analysis/digest.h"
+#include "analysis/summary_builder.h"
 
 /* A node whose counters could not be read leaves a hole that no mark on a series shows. */
-static const char *find_unmeasured_node(struct digest *digest)
+static const char *find_unmeasured_node(struct summary_builder *builder)
 {
-    array_for_each (node, &digest->summary->job.nodes)
+    array_for_each (node, &builder->summary->job.nodes)
         if (isnan(node->joules))
-            return texts_format(&digest->summary->texts, "node %s has no energy figure",
+            return texts_format(&builder->summary->texts, "node %s has no energy figure",
                                 node->host);
     return NULL;
 }
@@ -40,9 +40,9 @@ static void add_up_mean_power(const struct energy_summary *energy, struct figure
         total->rate = watts;
 }
 
-void energy_finish(struct digest *digest)
+void energy_finish(struct summary_builder *builder)
 {
-    struct summary *summary = digest->summary;
+    struct summary *summary = builder->summary;
     struct energy_summary *energy = &summary->energy;
     struct figures *total = NULL;
     array_for_each (metric, &summary->metrics) {
@@ -53,26 +53,26 @@ void energy_finish(struct digest *digest)
         } else if (metric->energy != ENERGY_NONE) {
             *array_push(&energy->domains) =
                 (struct energy_domain){metric->name, figures->total, figures->rate,
-                                       metric->energy == ENERGY_IN_TOTAL, figures->marks};
+                                       metric->energy == ENERGY_IN_TOTAL, figures->quality};
         }
     }
-    if (total && digest->energy_totals == 1)
+    if (total && builder->energy_totals == 1)
         add_up_mean_power(energy, total);
-    energy->route = summary_fact(summary, "rapl.route");
+    energy->route = summary_fact(summary, FACT_RAPL_ROUTE);
     energy->measured = total || energy->domains.count;
     energy->joules = total ? total->total : NAN;
     energy->valid = !isnan(energy->joules);
-    if (total && energy->valid && !total->marks.partial)
-        total->marks.partial = find_unmeasured_node(digest);
-    energy->marks = total ? total->marks : NO_MARKS;
-    if (energy->measured && !energy->valid && !energy->marks.invalid)
-        energy->marks.invalid = total ? "its counters have fewer than two readings"
-                                      : "none of the measured domains counts towards a total";
+    if (total && energy->valid && !total->quality.partial)
+        total->quality.partial = find_unmeasured_node(builder);
+    energy->quality = total ? total->quality : QUALITY_EXACT;
+    if (energy->measured && !energy->valid && !energy->quality.invalid)
+        energy->quality.invalid = total ? "its counters have fewer than two readings"
+                                        : "none of the measured domains counts towards a total";
 
     energy->mean_watts = total ? total->rate : NAN;
     energy->delay_product = energy->joules * summary->seconds;
     /* The peaks of several nodes need not coincide. */
-    bool has_peak = energy->valid && digest->energy_totals == 1 && !isnan(digest->peak_watts);
-    energy->peak_watts = has_peak ? fmax(digest->peak_watts, energy->mean_watts) : NAN;
-    energy->peak_seconds = has_peak ? digest->peak_seconds : NAN;
+    bool has_peak = energy->valid && builder->energy_totals == 1 && !isnan(builder->peak_watts);
+    energy->peak_watts = has_peak ? fmax(builder->peak_watts, energy->mean_watts) : NAN;
+    energy->peak_seconds = has_peak ? builder->peak_seconds : NAN;
 }

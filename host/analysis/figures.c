@@ -2,15 +2,6 @@
 
 #include "common/clock.h"
 
-void marks_add(struct marks *marks, const struct marks *more)
-{
-    marks->estimate = marks->estimate ?: more->estimate;
-    marks->partial = marks->partial ?: more->partial;
-    marks->invalid = marks->invalid ?: more->invalid;
-    marks->coverage = fmin(marks->coverage, more->coverage);
-    marks->missed += more->missed;
-}
-
 void sum_add(struct sum *sum, const struct sum *more)
 {
     if (more->series == 0)
@@ -38,7 +29,7 @@ void sum_add(struct sum *sum, const struct sum *more)
     sum->series += more->series;
     sum->known += more->known;
     sum->samples += more->samples;
-    marks_add(&sum->marks, &more->marks);
+    quality_add(&sum->quality, &more->quality);
 }
 
 struct figures figures_unknown(void)
@@ -49,7 +40,7 @@ struct figures figures_unknown(void)
                             .min = NAN,
                             .mean = NAN,
                             .max = NAN,
-                            .marks = NO_MARKS};
+                            .quality = QUALITY_EXACT};
 }
 
 struct figures sum_figures(const struct sum *sum, const struct metric_summary *metric)
@@ -58,15 +49,16 @@ struct figures sum_figures(const struct sum *sum, const struct metric_summary *m
     if (sum->series == 0)
         return figures;
     figures.samples = sum->samples;
-    figures.marks = sum->marks;
-    bool is_level_after_all = sum->marks.invalid && sum->fell && isfinite(sum->area / sum->weight);
-    if (sum->known == 0 || (sum->marks.invalid && !is_level_after_all))
+    figures.quality = sum->quality;
+    bool is_level_after_all =
+        sum->quality.invalid && sum->fell && isfinite(sum->area / sum->weight);
+    if (sum->known == 0 || (sum->quality.invalid && !is_level_after_all))
         return figures;
 
     if (metric->is_peak) {
         figures.max = sum->max;
-        if (!figures.marks.estimate)
-            figures.marks.estimate = sum->max_estimate;
+        if (!figures.quality.estimate)
+            figures.quality.estimate = sum->max_estimate;
         return figures;
     }
     if (metric->kind == METRIC_GAUGE || is_level_after_all) {
@@ -75,8 +67,8 @@ struct figures sum_figures(const struct sum *sum, const struct metric_summary *m
         figures.mean = fmax(sum->min, fmin(sum->max, sum->area / sum->weight));
         return figures;
     }
-    if (sum->known < sum->series && !figures.marks.partial)
-        figures.marks.partial = "some threads, processes or ranks have too few readings to count";
+    if (sum->known < sum->series && !figures.quality.partial)
+        figures.quality.partial = "some threads, processes or ranks have too few readings to count";
     figures.is_whole = !sum->fractional;
     figures.whole = sum->whole;
     figures.total = (double)sum->total;

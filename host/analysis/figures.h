@@ -5,8 +5,6 @@
 
 #include "analysis/summary.h"
 
-#define NO_MARKS ((struct marks){.coverage = NAN})
-
 /* What some series of one metric come to, scaled. Zeroed, it holds none. */
 struct sum {
     size_t series, known; /* `known` of them have a total or a mean */
@@ -19,11 +17,8 @@ struct sum {
     double area, weight; /* the mean is their quotient */
     double min, max;
     const char *max_estimate; /* of a peak: why the series that has `max` is not sure of it */
-    struct marks marks;
+    struct quality quality;
 };
-
-/* Keeps the reasons of `marks`, and takes those that it lacks from `more`. */
-void marks_add(struct marks *marks, const struct marks *more);
 
 void sum_add(struct sum *sum, const struct sum *more);
 struct figures sum_figures(const struct sum *sum, const struct metric_summary *metric);

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "common/clock.h"
 #include "base/memory.h"
+#include "common/clock.h"
 
 struct cell {
     double amount;  /* of a gauge: the area under it */

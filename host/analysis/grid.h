@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/span.h"
-#include "analysis/timeline.h"
+#include "base/timeline.h"
 
 struct grid;
 

@@ -11,9 +11,9 @@
 enum { STEPS_IN_A_PEAK = 10 };
 
 struct pass {
-    struct digest *digest;
+    struct summary_builder *builder;
     struct archive *archive;
-    struct census census;
+    struct thread_totals thread_totals;
 
     struct part *part;
     struct widest *sums; /* of the part, for each measured metric */
@@ -36,10 +36,10 @@ static size_t metric_of(const struct pass *pass, const struct trace_series *seri
 
 static struct grid *join_grid(struct pass *pass, const struct trace_series *series)
 {
-    struct digest *digest = pass->digest;
+    struct summary_builder *builder = pass->builder;
     size_t index = metric_of(pass, series);
-    struct running_metric *running = &digest->running[index];
-    struct metric_summary *metric = &digest->summary->metrics.items[index];
+    struct running_metric *running = &builder->running[index];
+    struct metric_summary *metric = &builder->summary->metrics.items[index];
     int tier = series_tier(series);
     if (tier < running->tier)
         return NULL;
@@ -48,11 +48,11 @@ static struct grid *join_grid(struct pass *pass, const struct trace_series *seri
             if (tally->grid == running->grid)
                 tally->grid = NULL;
         grid_free(running->grid);
-        running->grid = digest->buckets ? grid_new(&digest->span, digest->buckets) : NULL;
+        running->grid = builder->buckets ? grid_new(&builder->span, builder->buckets) : NULL;
         running->tier = tier;
         metric->scope = series->scope;
         metric->energy = series->energy;
-        metric->source = digest_keep(digest, series->source);
+        metric->source = builder_keep(builder, series->source);
     }
     if (running->grid)
         grid_join(running->grid);
@@ -65,9 +65,9 @@ static void start_tallies(struct pass *pass)
         const struct trace_series *series = pass->location->series.items[pass->tallies.count];
         struct grid *grid = join_grid(pass, series);
         struct tally *tally = array_push(&pass->tallies);
-        tally_start(tally, series, &pass->digest->span, !trace_is_ours(pass->archive->trace));
+        tally_start(tally, series, &pass->builder->span, !trace_is_ours(pass->archive->trace));
         tally->grid = grid;
-        tally->interval_ns = pass->digest->summary->interval_ns;
+        tally->interval_ns = pass->builder->summary->interval_ns;
         if (series->energy != ENERGY_NONE)
             tally->power = xcalloc(1, sizeof *tally->power);
     }
@@ -121,8 +121,8 @@ static size_t read_at_boundary(void *context, uint64_t time, double values[CALL_
         const struct tally *tally = &pass->tallies.items[i];
         bool was_read = tally->has_sample && tally->time == time &&
                         tally->series->thread == pass->location &&
-                        tally->metric->mode == TRACE_ACCUMULATED;
-        values[i] = was_read ? trace_number(tally->metric->type, tally->value) : NAN;
+                        tally->metric->mode == MODE_ACCUMULATED;
+        values[i] = was_read ? value_as_double(tally->metric->type, tally->value) : NAN;
     }
     return count;
 }
@@ -131,7 +131,7 @@ static void count_call(void *context, const struct call *call)
 {
     struct pass *pass = context;
     uint64_t ns = call->end - call->begin;
-    call_tree_count(pass->digest->tree, call->node, &(struct calls){1, ns, ns, ns});
+    call_tree_count(pass->builder->tree, call->node, &(struct calls){1, ns, ns, ns});
     call->node->summary->open |= call->open;
     for (size_t i = 0; i < call->readings; i++) {
         const struct tally *tally = &pass->tallies.items[i];
@@ -150,21 +150,21 @@ static int on_begin(void *context, const struct trace_location *location)
     pass->has_records = false;
     start_tallies(pass);
     /* The stored tree is of the whole run, and a thread that crashed may have none. */
-    pass->walks = location->calls.count == 0 || pass->digest->summary->windowed;
-    return stored_calls_read(pass->digest, location, !pass->walks);
+    pass->walks = location->calls.count == 0 || pass->builder->summary->windowed;
+    return stored_calls_read(pass->builder, location, !pass->walks);
 }
 
 static void finish_tally(struct pass *pass, struct tally *tally)
 {
     const struct trace_series *series = tally->series;
     struct sum sum = tally_finish(tally);
-    if (pass->part->recovered && !sum.marks.partial)
-        sum.marks.partial = "the recording stopped before the run ended";
-    sum.marks.estimate = digest_keep(pass->digest, sum.marks.estimate);
-    sum.marks.partial = digest_keep(pass->digest, sum.marks.partial);
-    sum.marks.invalid = digest_keep(pass->digest, sum.marks.invalid);
+    if (pass->part->recovered && !sum.quality.partial)
+        sum.quality.partial = "the recording stopped before the run ended";
+    sum.quality.estimate = builder_keep(pass->builder, sum.quality.estimate);
+    sum.quality.partial = builder_keep(pass->builder, sum.quality.partial);
+    sum.quality.invalid = builder_keep(pass->builder, sum.quality.invalid);
     widest_add(&pass->sums[metric_of(pass, series)], series_tier(series), &sum);
-    census_add_series(&pass->census, series, metric_of(pass, series), &sum);
+    thread_totals_add_series(&pass->thread_totals, series, metric_of(pass, series), &sum);
     if (series->energy == ENERGY_TOTAL)
         pass->total_power = *tally->power;
     else if (series->energy == ENERGY_IN_TOTAL)
@@ -183,11 +183,11 @@ static void drop_tallies(struct pass *pass)
 
 static const char *thread_label(struct pass *pass, const struct trace_location *thread)
 {
-    struct texts **texts = &pass->digest->summary->texts;
+    struct texts **texts = &pass->builder->summary->texts;
     if (thread->tid < 0)
         return texts_format(texts, "%s of %s", thread->name,
                             thread->process ? thread->process->name : thread->host);
-    if (pass->digest->is_job)
+    if (pass->builder->is_job)
         return texts_format(texts, "thread %" PRId64 " of %s", thread->tid, pass->part->label);
     return texts_format(texts, "thread %" PRId64, thread->tid);
 }
@@ -195,7 +195,7 @@ static const char *thread_label(struct pass *pass, const struct trace_location *
 static int on_end(void *context, const struct trace_location *location)
 {
     struct pass *pass = context;
-    struct call_tree *tree = pass->digest->tree;
+    struct call_tree *tree = pass->builder->tree;
     if (tree->in_thread.count) {
         struct region_thread thread = {.location = location->index};
         array_for_each (node, &tree->in_thread)
@@ -204,7 +204,7 @@ static int on_end(void *context, const struct trace_location *location)
         call_tree_end_thread(tree, thread_label(pass, location), pass->part->pair_ns);
     }
     if (location->is_thread && pass->has_records)
-        census_add_thread(&pass->census, location, pass->first, pass->last);
+        thread_totals_add_thread(&pass->thread_totals, location, pass->first, pass->last);
     array_for_each (tally, &pass->tallies)
         finish_tally(pass, tally);
     drop_tallies(pass);
@@ -217,27 +217,27 @@ static int on_end(void *context, const struct trace_location *location)
  */
 static void finish_power(struct pass *pass)
 {
-    struct digest *digest = pass->digest;
+    struct summary_builder *builder = pass->builder;
     const struct power *total = &pass->total_power;
     if (total->readings == 0)
         return;
     double coarsest = pass->coarsest;
     *array_push(&pass->domains) = *total;
     array_for_each (domain, &pass->domains) {
-        digest->energy_step = fmax(digest->energy_step, power_step(domain));
+        builder->energy_step = fmax(builder->energy_step, power_step(domain));
         if ((double)domain->moves < 0.9 * (double)(total->readings - 1))
             coarsest = fmax(coarsest, power_step(domain));
     }
-    digest->peak_watts = power_peak(total, STEPS_IN_A_PEAK * coarsest, &digest->peak_seconds);
-    digest->energy_totals++;
+    builder->peak_watts = power_peak(total, STEPS_IN_A_PEAK * coarsest, &builder->peak_seconds);
+    builder->energy_totals++;
 }
 
 /* For the same reason, a window's energy is the sum of the domains, each cut at its edges. */
 static void sum_window_energy(struct pass *pass)
 {
     struct sum domains = {0}, *total = NULL;
-    for (size_t i = 0; i < pass->digest->measured; i++) {
-        enum trace_energy role = pass->digest->summary->metrics.items[i].energy;
+    for (size_t i = 0; i < pass->builder->measured; i++) {
+        enum energy_role role = pass->builder->summary->metrics.items[i].energy;
         if (role == ENERGY_IN_TOTAL)
             sum_add(&domains, &pass->sums[i].sum);
         else if (role == ENERGY_TOTAL)
@@ -247,51 +247,51 @@ static void sum_window_energy(struct pass *pass)
         return;
     total->total = domains.total;
     total->fractional = true;
-    total->marks.estimate = total->marks.estimate ?: domains.marks.estimate;
+    total->quality.estimate = total->quality.estimate ?: domains.quality.estimate;
 }
 
 static void compare_part(struct pass *pass)
 {
-    struct digest *digest = pass->digest;
+    struct summary_builder *builder = pass->builder;
     struct part *part = pass->part;
-    struct metric_summary *metrics = digest->summary->metrics.items;
-    AUTO_FREE struct figures *figures = derive_blank_figures(digest);
-    for (size_t i = 0; i < digest->measured; i++) {
+    struct metric_summary *metrics = builder->summary->metrics.items;
+    AUTO_FREE struct figures *figures = derive_blank_figures(builder);
+    for (size_t i = 0; i < builder->measured; i++) {
         figures[i] = sum_figures(&pass->sums[i].sum, &metrics[i]);
         if (metrics[i].energy == ENERGY_TOTAL)
             part->energy = figures[i];
     }
-    derive_figures(digest, figures, part_seconds(digest, part));
-    for (size_t i = 0; i < digest->summary->metrics.count; i++)
+    derive_figures(builder, figures, part_seconds(builder, part));
+    for (size_t i = 0; i < builder->summary->metrics.count; i++)
         spread_add(&metrics[i].spread, figures_value(&figures[i], &metrics[i]), part->label);
 }
 
 static void finish_part(struct pass *pass)
 {
-    struct digest *digest = pass->digest;
-    if (digest->summary->windowed)
+    struct summary_builder *builder = pass->builder;
+    if (builder->summary->windowed)
         sum_window_energy(pass);
-    if (digest->is_job)
+    if (builder->is_job)
         compare_part(pass);
-    for (size_t i = 0; i < digest->measured; i++) {
-        sum_add(&digest->running[i].sum, &pass->sums[i].sum);
+    for (size_t i = 0; i < builder->measured; i++) {
+        sum_add(&builder->running[i].sum, &pass->sums[i].sum);
         pass->sums[i] = (struct widest){0};
     }
     finish_power(pass);
     pass->total_power = (struct power){0};
     pass->coarsest = 0;
     pass->domains.count = 0;
-    census_end_run(&pass->census, pass->part);
-    call_tree_end_run(digest->tree, pass->part->label);
+    thread_totals_end_run(&pass->thread_totals, pass->part);
+    call_tree_end_run(builder->tree, pass->part->label);
 }
 
 static void on_progress(void *context, double done)
 {
     const struct pass *pass = context;
-    const struct digest *digest = pass->digest;
-    digest_progress(digest, STAGE_TOTALS,
-                    ((double)(pass->part - digest->parts.items) + done) /
-                        (double)digest->parts.count);
+    const struct summary_builder *builder = pass->builder;
+    builder_progress(builder, STAGE_TOTALS,
+                     ((double)(pass->part - builder->parts.items) + done) /
+                         (double)builder->parts.count);
 }
 
 static int measure_part(struct pass *pass)
@@ -307,44 +307,45 @@ static int measure_part(struct pass *pass)
     };
     size_t count;
     const struct trace_location *const *locations =
-        part_locations(pass->digest, pass->part, &count);
+        part_locations(pass->builder, pass->part, &count);
     int error = trace_read_some(pass->archive->trace, locations, count, &visitor);
     if (error)
         return error;
-    pass->digest->summary->records += trace_records_read(pass->archive->trace);
+    pass->builder->summary->records += trace_records_read(pass->archive->trace);
     finish_part(pass);
     return 0;
 }
 
 /* The parts of an archive follow each other, in the order of its runs. */
-static int measure_archive(struct digest *digest, struct archive *archive, struct part *parts)
+static int measure_archive(struct summary_builder *builder, struct archive *archive,
+                           struct part *parts)
 {
     struct pass pass = {
-        .digest = digest,
+        .builder = builder,
         .archive = archive,
-        .sums = xcalloc(digest->measured, sizeof *pass.sums),
-        .walk = {.tree = digest->tree,
+        .sums = xcalloc(builder->measured, sizeof *pass.sums),
+        .walk = {.tree = builder->tree,
                  .grows = true,
                  .names = archive->regions,
-                 .span = digest->span,
+                 .span = builder->span,
                  .context = &pass,
                  .read = read_at_boundary,
                  .finish = count_call},
     };
-    census_start(&pass.census, digest, archive->trace);
+    thread_totals_start(&pass.thread_totals, builder, archive->trace);
     int error = 0;
     for (pass.part = parts; pass.part < parts + archive->run_count && !error; pass.part++)
         error = measure_part(&pass);
     if (pass.walk.was_too_deep)
-        digest_problem(digest, "note", "regions",
-                       texts_format(&digest->summary->texts,
-                                    "calls more than %d deep count as part of their callers",
-                                    CALL_WALK_DEEPEST),
-                       NULL);
+        builder_problem(builder, METRIHOST_NOTE, "regions",
+                        texts_format(&builder->summary->texts,
+                                     "calls more than %d deep count as part of their callers",
+                                     CALL_WALK_DEEPEST),
+                        NULL);
     array_for_each (warning, &archive->trace->warnings)
-        digest_problem(digest, "warning", "trace", *warning, NULL);
+        builder_problem(builder, METRIHOST_WARNING, "trace", *warning, NULL);
     drop_tallies(&pass);
-    census_free(&pass.census);
+    thread_totals_free(&pass.thread_totals);
     call_walk_free(&pass.walk);
     free(pass.tallies.items);
     free(pass.domains.items);
@@ -352,19 +353,19 @@ static int measure_archive(struct digest *digest, struct archive *archive, struc
     return error;
 }
 
-static void finish_metric(struct digest *digest, struct running_metric *running,
+static void finish_metric(struct summary_builder *builder, struct running_metric *running,
                           struct metric_summary *metric)
 {
-    struct marks *marks = &running->sum.marks;
-    marks->partial = digest->shortfall ?: marks->partial;
-    marks->invalid = digest->excess ?: marks->invalid;
+    struct quality *quality = &running->sum.quality;
+    quality->partial = builder->shortfall ?: quality->partial;
+    quality->invalid = builder->excess ?: quality->invalid;
     /* The rate is the run's, also where the threads that count lived for a part of it. */
-    if (metric->scope < SCOPE_RUN && !marks->partial && !digest->summary->foreign) {
-        running->sum.first = digest->span.from;
-        running->sum.last = digest->span.to;
+    if (metric->scope < SCOPE_RUN && !quality->partial && !builder->summary->foreign) {
+        running->sum.first = builder->span.from;
+        running->sum.last = builder->span.to;
     }
     metric->figures = sum_figures(&running->sum, metric);
-    if (marks->invalid || running->sum.known == 0)
+    if (quality->invalid || running->sum.known == 0)
         return;
     metric->timeline = grid_finish(running->grid, metric->kind == METRIC_GAUGE);
     running->grid = NULL;
@@ -372,17 +373,17 @@ static void finish_metric(struct digest *digest, struct running_metric *running,
         timeline_keep_highest(&metric->timeline);
 }
 
-int measure(struct digest *digest)
+int measure(struct summary_builder *builder)
 {
-    struct part *parts = digest->parts.items;
-    array_for_each (archive, &digest->archives) {
-        int error = archive_open(digest, archive) ?: measure_archive(digest, archive, parts);
-        archive_release(digest, archive);
+    struct part *parts = builder->parts.items;
+    array_for_each (archive, &builder->archives) {
+        int error = archive_open(builder, archive) ?: measure_archive(builder, archive, parts);
+        archive_release(builder, archive);
         if (error)
             return error;
         parts += archive->run_count;
     }
-    for (size_t i = 0; i < digest->measured; i++)
-        finish_metric(digest, &digest->running[i], &digest->summary->metrics.items[i]);
+    for (size_t i = 0; i < builder->measured; i++)
+        finish_metric(builder, &builder->running[i], &builder->summary->metrics.items[i]);
     return 0;
 }

@@ -1,46 +1,46 @@
 /* Makes the metrics of all archives into those of the summary. */
-#include "analysis/digest.h"
+#include "analysis/summary_builder.h"
 
 #include "trace/read/metric_names.h"
 
 /* The ranks of a job mostly have the same metrics in the same order: `hint` is where to look. */
-static size_t collect(struct digest *digest, const struct trace_metric *metric, size_t hint)
+static size_t collect(struct summary_builder *builder, const struct metric *metric, size_t hint)
 {
-    size_t count = digest->defined.count, index = count;
+    size_t count = builder->defined.count, index = count;
     for (size_t i = 0; i < count && index == count; i++)
-        if (metrics_are_one(digest->defined.items[(hint + i) % count], metric))
+        if (metrics_are_one(builder->defined.items[(hint + i) % count], metric))
             index = (hint + i) % count;
     if (index == count) {
-        struct trace_metric *added = *array_push(&digest->defined) = xcalloc(1, sizeof *added);
-        added->stored_name = digest_keep(digest, metric->stored_name);
-        added->description = digest_keep(digest, metric->description);
-        added->unit = digest_keep(digest, metric->unit);
+        struct metric *added = *array_push(&builder->defined) = xcalloc(1, sizeof *added);
+        added->stored_name = builder_keep(builder, metric->stored_name);
+        added->description = builder_keep(builder, metric->description);
+        added->unit = builder_keep(builder, metric->unit);
         added->mode = metric->mode;
     }
-    struct trace_metric *known = digest->defined.items[index];
+    struct metric *known = builder->defined.items[index];
     known->is_peak |= metric->is_peak;
     if (!known->origin.source) {
         known->origin = metric->origin;
-        known->origin.source = digest_keep(digest, metric->origin.source);
+        known->origin.source = builder_keep(builder, metric->origin.source);
     }
     return index;
 }
 
-void metrics_collect(struct digest *digest, struct archive *archive)
+void metrics_collect(struct summary_builder *builder, struct archive *archive)
 {
     const struct trace *trace = archive->trace;
     archive->metrics = xcalloc(trace->metrics.count, sizeof *archive->metrics);
     size_t hint = 0;
     array_for_each (metric, &trace->metrics) {
-        archive->metrics[(*metric)->index] = collect(digest, *metric, hint);
+        archive->metrics[(*metric)->index] = collect(builder, *metric, hint);
         hint = archive->metrics[(*metric)->index] + 1;
     }
 }
 
-static size_t list(struct digest *digest, const struct trace_metric *metric)
+static size_t list(struct summary_builder *builder, const struct metric *metric)
 {
-    struct summary *summary = digest->summary;
-    const char *name = digest_keep(digest, metric->name);
+    struct summary *summary = builder->summary;
+    const char *name = builder_keep(builder, metric->name);
     for (size_t i = 0; i < summary->metrics.count; i++)
         if (summary->metrics.items[i].name == name)
             return i;
@@ -49,20 +49,20 @@ static size_t list(struct digest *digest, const struct trace_metric *metric)
         .unit = metric->unit,
         .description = metric->description,
         .source = "",
-        .kind = metric->mode == TRACE_ABSOLUTE ? METRIC_GAUGE : METRIC_COUNTER,
+        .kind = metric->mode == MODE_ABSOLUTE ? METRIC_GAUGE : METRIC_COUNTER,
         .is_peak = metric->is_peak,
         .figures = figures_unknown(),
     };
     return summary->metrics.count - 1;
 }
 
-void metrics_list(struct digest *digest)
+void metrics_list(struct summary_builder *builder)
 {
     CLEANUP(strings_free) struct strings names = {0};
-    metric_names_assign(digest->defined.items, digest->defined.count, &names);
-    array_for_each (metric, &digest->defined)
-        (*metric)->index = list(digest, *metric);
-    array_for_each (archive, &digest->archives)
+    metric_names_assign(builder->defined.items, builder->defined.count, &names);
+    array_for_each (metric, &builder->defined)
+        (*metric)->index = list(builder, *metric);
+    array_for_each (archive, &builder->archives)
         for (size_t i = 0; i < archive->metric_count; i++)
-            archive->metrics[i] = digest->defined.items[archive->metrics[i]]->index;
+            archive->metrics[i] = builder->defined.items[archive->metrics[i]]->index;
 }

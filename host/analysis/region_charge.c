@@ -44,7 +44,7 @@ static struct use use_curve(struct visit *visit, struct source *source,
 static void charge_use(const struct visit *visit, const struct source *source,
                        struct call_node *node, struct use use)
 {
-    const struct summary *summary = visit->digest->summary;
+    const struct summary *summary = visit->builder->summary;
     const struct batch *batch = node->batch;
     if ((int64_t)node->calls.max_ns < summary->interval_ns &&
         region_needs_long_calls(&summary->metrics.items[source->metric])) {
@@ -158,7 +158,7 @@ static void batch_call(void *context, const struct call *call)
     batch->calls++;
     batch->end = call->end;
     batch->ns += ns;
-    batch->long_calls_ns += (int64_t)ns >= visit->digest->summary->interval_ns ? ns : 0;
+    batch->long_calls_ns += (int64_t)ns >= visit->builder->summary->interval_ns ? ns : 0;
     batch->weight += weight_as_sample(call);
     for (size_t scope = 0; scope < COUNT_OF(batch->shares); scope++)
         share_add(&batch->shares[scope],

@@ -7,7 +7,7 @@
 #include "analysis/region_visit.h"
 
 struct costing {
-    struct digest *digest;
+    struct summary_builder *builder;
     const bool *wanted; /* by metric */
     struct terms terms;
     /* A shell's marks cover the regions of its children, so the two kinds do not divide. */
@@ -37,14 +37,15 @@ static size_t count_threads(const struct costing *costing, const struct part *pa
 static void on_progress(void *context, double done)
 {
     const struct costing *costing = context;
-    digest_progress(costing->digest, STAGE_REGIONS, (costing->walks_done + done) / costing->walks);
+    builder_progress(costing->builder, STAGE_REGIONS,
+                     (costing->walks_done + done) / costing->walks);
 }
 
 static struct visit visit_of(struct costing *costing, const struct part *part,
                              const struct region_thread *entry)
 {
-    const struct archive *archive = &costing->digest->archives.items[part->archive];
-    return (struct visit){.digest = costing->digest,
+    const struct archive *archive = &costing->builder->archives.items[part->archive];
+    return (struct visit){.builder = costing->builder,
                           .terms = &costing->terms,
                           .progress = {on_progress, costing},
                           .archive = archive,
@@ -75,7 +76,7 @@ static bool share_among(const struct costing *costing, struct sources *sources,
 {
     uint64_t threads = 0, records = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct trace *trace = costing->digest->archives.items[parts[i]->archive].trace;
+        const struct trace *trace = costing->builder->archives.items[parts[i]->archive].trace;
         threads += count_threads(costing, parts[i]);
         array_for_each (entry, &parts[i]->region_threads)
             records += trace->locations.items[entry->location]->records;
@@ -147,15 +148,16 @@ static int cost_thread(struct costing *costing, const struct region_thread *entr
     return error;
 }
 
-static int list_part(struct digest *digest, const struct part *part, struct sources *sources)
+static int list_part(struct summary_builder *builder, const struct part *part,
+                     struct sources *sources)
 {
-    struct archive *archive = &digest->archives.items[part->archive];
-    int error = archive_open(digest, archive);
+    struct archive *archive = &builder->archives.items[part->archive];
+    int error = archive_open(builder, archive);
     if (error)
         return error;
     trace_rest(archive->trace); /* a host has hundreds of ranks */
     size_t count;
-    const struct trace_location *const *locations = part_locations(digest, part, &count);
+    const struct trace_location *const *locations = part_locations(builder, part, &count);
     sources_list(sources, archive, locations, count);
     return 0;
 }
@@ -165,7 +167,7 @@ static int cost_part(struct costing *costing, const struct part *part)
     CLEANUP(sources_free) struct sources of_run = {OF_RUN, costing->wanted};
     costing->part = part;
     costing->of_run = &of_run;
-    int error = list_part(costing->digest, part, &of_run) ?: sources_read(&of_run);
+    int error = list_part(costing->builder, part, &of_run) ?: sources_read(&of_run);
     for (size_t i = 0; i < part->region_threads.count && !error; i++)
         if (takes_part(costing, &part->region_threads.items[i]))
             error = cost_thread(costing, &part->region_threads.items[i]);
@@ -185,7 +187,7 @@ static int cost_host(struct costing *costing, struct part *const *parts, size_t 
         has_regions |= count_threads(costing, parts[i]) > 0;
     int error = 0;
     for (size_t i = 0; i < count && has_regions && !error; i++)
-        error = list_part(costing->digest, parts[i], &of_host);
+        error = list_part(costing->builder, parts[i], &of_host);
     error = error ?: sources_read(&of_host);
     for (size_t i = 0; i < count && !error; i++)
         if (count_threads(costing, parts[i]))
@@ -196,18 +198,18 @@ static int cost_host(struct costing *costing, struct part *const *parts, size_t 
 }
 
 /* The counters that have a figure, and that some region did not read at all its boundaries. */
-static bool choose_metrics(const struct digest *digest, bool *wanted)
+static bool choose_metrics(const struct summary_builder *builder, bool *wanted)
 {
-    AUTO_FREE size_t *exact = xcalloc(digest->measured, sizeof *exact);
+    AUTO_FREE size_t *exact = xcalloc(builder->measured, sizeof *exact);
     size_t nodes = 0;
-    for (const struct call_node *node = digest->tree->nodes; node; node = node->hh.next) {
+    for (const struct call_node *node = builder->tree->nodes; node; node = node->hh.next) {
         nodes += node->calls.count > 0;
         array_for_each (cost, &node->costs)
             exact[cost->metric] += node->calls.count && cost->exact_calls >= node->calls.count;
     }
     bool any = false;
-    for (size_t i = 0; i < digest->measured; i++) {
-        const struct metric_summary *metric = &digest->summary->metrics.items[i];
+    for (size_t i = 0; i < builder->measured; i++) {
+        const struct metric_summary *metric = &builder->summary->metrics.items[i];
         wanted[i] =
             metric->kind == METRIC_COUNTER && !isnan(metric->figures.total) && exact[i] < nodes;
         any |= wanted[i];
@@ -215,16 +217,16 @@ static bool choose_metrics(const struct digest *digest, bool *wanted)
     return any;
 }
 
-int region_costs_estimate(struct digest *digest)
+int region_costs_estimate(struct summary_builder *builder)
 {
-    AUTO_FREE bool *wanted = xcalloc(digest->measured, sizeof *wanted);
-    if (!choose_metrics(digest, wanted))
+    AUTO_FREE bool *wanted = xcalloc(builder->measured, sizeof *wanted);
+    if (!choose_metrics(builder, wanted))
         return 0;
     struct costing costing = {
-        .digest = digest, .wanted = wanted, .terms = terms_choose(digest->tree)};
-    array_for_each (part, &digest->parts)
+        .builder = builder, .wanted = wanted, .terms = terms_choose(builder->tree)};
+    array_for_each (part, &builder->parts)
         costing.walks += 2 * (double)part->region_threads.count;
-    AUTO_FREE struct part **sorted = parts_by_host(digest);
+    AUTO_FREE struct part **sorted = parts_by_host(builder);
     int error = 0;
     for (struct part **parts = sorted; *parts && !error;) {
         size_t count = parts_on_first_host(parts);
@@ -233,8 +235,8 @@ int region_costs_estimate(struct digest *digest)
             error = cost_host(&costing, parts, count);
         }
         for (; count > 0; count--, parts++)
-            archive_release(digest, &digest->archives.items[(*parts)->archive]);
+            archive_release(builder, &builder->archives.items[(*parts)->archive]);
     }
-    terms_apply_corrections(digest->tree);
+    terms_apply_corrections(builder->tree);
     return error;
 }

@@ -28,7 +28,7 @@ static bool covers_thread(const struct visit *visit, const struct source *source
         return strcmp(series->host, visit->thread->host) == 0;
     default:
         /* Other hosts of a job would have to share it too. */
-        return !visit->digest->is_job;
+        return !visit->builder->is_job;
     }
 }
 
@@ -67,7 +67,7 @@ static int on_cpu_time(void *context, const struct trace_boundary *boundary)
     struct visit *visit = context;
     for (size_t i = 0; i < boundary->attribute_count; i++) {
         const struct trace_attribute *attribute = &boundary->attributes[i];
-        if (attribute->type == TRACE_INT64 && strcmp(attribute->name, CALL_CPU_ATTRIBUTE) == 0)
+        if (attribute->type == TYPE_INT64 && strcmp(attribute->name, CALL_CPU_ATTRIBUTE) == 0)
             curve_add_point(&visit->cpu,
                             (struct curve_point){boundary->time + (uint64_t)visit->archive->shift,
                                                  (double)attribute->value.i});
@@ -93,10 +93,10 @@ int visit_walk(struct visit *visit, void (*finish)(void *visit, const struct cal
     int error = read_cpu_time(visit);
     if (error || visit->chosen.count == 0)
         return error;
-    const struct digest *digest = visit->digest;
-    visit->walk = (struct call_walk){.tree = digest->tree,
+    const struct summary_builder *builder = visit->builder;
+    visit->walk = (struct call_walk){.tree = builder->tree,
                                      .names = visit->archive->regions,
-                                     .span = digest->span,
+                                     .span = builder->span,
                                      .context = visit,
                                      .finish = finish};
     return trace_read_some(

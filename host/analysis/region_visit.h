@@ -6,7 +6,7 @@
 
 /* Serves one walk. Set the fields down to `thread`; the rest starts as zero. */
 struct visit {
-    const struct digest *digest;
+    const struct summary_builder *builder;
     const struct terms *terms;
     struct trace_progress progress;
     const struct archive *archive;

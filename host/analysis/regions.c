@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "analysis/call_tree.h"
-#include "analysis/digest.h"
+#include "analysis/summary_builder.h"
 #include "common/clock.h"
 #include "common/fail.h"
 
@@ -78,7 +78,7 @@ static void list_region(struct summary *summary, struct call_node *node)
         .overhead_seconds = node->overhead_ns / NS_PER_S,
         .joules = NAN,
         .joules_bound = NAN,
-        .energy_marks = NO_MARKS,
+        .energy_quality = QUALITY_EXACT,
         .threads = region->threads,
         .ranks = region->ranks,
     };
@@ -97,24 +97,24 @@ static void sum_upwards(struct call_tree *tree)
     }
 }
 
-int regions_list(struct digest *digest)
+int regions_list(struct summary_builder *builder)
 {
-    struct summary *summary = digest->summary;
-    const char *focus = digest->options->region;
+    struct summary *summary = builder->summary;
+    const char *focus = builder->options->region;
     bool found = !focus, is_short = false;
-    sum_upwards(digest->tree);
-    for (struct call_node *node = &digest->tree->top; (node = call_tree_next(node));) {
+    sum_upwards(builder->tree);
+    for (struct call_node *node = &builder->tree->top; (node = call_tree_next(node));) {
         is_short |= summary->windowed && node->summary->untraced;
         if (!node->is_shown)
             continue;
         list_region(summary, node);
         found |= node->in_focus;
     }
-    summary->region = digest_keep(digest, focus);
-    summary->region_seconds = seconds_of(digest->tree->focus_ns);
+    summary->region = builder_keep(builder, focus);
+    summary->region_seconds = seconds_of(builder->tree->focus_ns);
     if (is_short)
-        digest_problem(
-            digest, "warning", "regions",
+        builder_problem(
+            builder, METRIHOST_WARNING, "regions",
             "calls that left the timeline have no times, so the regions of a window lack them",
             NULL);
     return found ? 0 : refuse_unknown(summary, focus);
@@ -133,7 +133,7 @@ static double cost_value(const struct call_node *node, const struct cost *cost)
 }
 
 /* Why it is a share of a timeline that other threads used meanwhile, or NULL. */
-static const char *share_reason(const struct cost *cost, enum trace_scope scope)
+static const char *share_reason(const struct cost *cost, enum scope scope)
 {
     if (cost->ceded_ns <= NEGLIGIBLE_OVERLAP * (double)cost->sampled_ns)
         return NULL;
@@ -209,18 +209,18 @@ static void extrapolate_children(struct call_node *parent, size_t metric,
     }
 }
 
-static void extrapolate(const struct digest *digest, struct call_node *parent)
+static void extrapolate(const struct summary_builder *builder, struct call_node *parent)
 {
     if (!parent->first_child)
         return;
     /* Outside the chosen region nothing was charged, and the run stands in for the parent. */
     double ns = parent->in_focus ? (double)parent->calls.ns : 0;
     if (!parent->in_focus)
-        array_for_each (part, &digest->parts)
-            ns += part->is_node ? 0 : part_seconds(digest, part) * NS_PER_S;
-    for (size_t i = 0; i < digest->measured; i++) {
+        array_for_each (part, &builder->parts)
+            ns += part->is_node ? 0 : part_seconds(builder, part) * NS_PER_S;
+    for (size_t i = 0; i < builder->measured; i++) {
         const struct cost *cost = call_node_find_cost(parent, i);
-        double value = !parent->in_focus ? digest->summary->metrics.items[i].figures.total
+        double value = !parent->in_focus ? builder->summary->metrics.items[i].figures.total
                        : cost            ? cost_value(parent, cost)
                                          : NAN;
         extrapolate_children(parent, i, (struct remainder){value, ns});
@@ -228,39 +228,39 @@ static void extrapolate(const struct digest *digest, struct call_node *parent)
 }
 
 /* NaN for a region that was not fitted, and for a share, which is a convention. */
-static double energy_bound(const struct digest *digest, const struct call_node *node,
+static double energy_bound(const struct summary_builder *builder, const struct call_node *node,
                            const struct cost *cost)
 {
     if (node->term == TERM_OUTSIDE || share_reason(cost, SCOPE_HOST))
         return NAN;
     /* A counter that moves less often than it is read books energy late, maybe always alike. */
-    double step = digest->energy_step, interval = (double)digest->summary->interval_ns / NS_PER_S;
+    double step = builder->energy_step, interval = (double)builder->summary->interval_ns / NS_PER_S;
     double late = 0;
     if (step > 1.5 * interval)
         late = (double)node->calls.count * step *
-               fmax(digest->summary->energy.mean_watts, digest->peak_watts);
+               fmax(builder->summary->energy.mean_watts, builder->peak_watts);
     return cost->correction.bound + cost->extra + late;
 }
 
-static void set_energy(const struct digest *digest, const struct call_node *node,
+static void set_energy(const struct summary_builder *builder, const struct call_node *node,
                        const struct cost *cost)
 {
     struct region_summary *region = node->summary;
     region->joules = cost_value(node, cost);
     region->joules_bound =
-        is_exact(node, cost) || isnan(region->joules) ? NAN : energy_bound(digest, node, cost);
-    struct marks found = NO_MARKS;
+        is_exact(node, cost) || isnan(region->joules) ? NAN : energy_bound(builder, node, cost);
+    struct quality found = QUALITY_EXACT;
     if (share_reason(cost, SCOPE_HOST))
         found.estimate = share_reason(cost, SCOPE_HOST);
     else if (cost->sampled_calls != node->calls.count)
         found.estimate = extrapolated;
-    else if (region->mean_seconds < (isnan(region->joules_bound) ? 2 : 1) * digest->energy_step)
+    else if (region->mean_seconds < (isnan(region->joules_bound) ? 2 : 1) * builder->energy_step)
         found.estimate = too_short_for_energy;
     else if (region->joules_bound > LOOSE_BOUND * region->joules)
         found.estimate = loosely_bounded;
-    marks_add(&found, &digest->summary->energy.marks);
+    quality_add(&found, &builder->summary->energy.quality);
     found.missed = 0;
-    region->energy_marks = found;
+    region->energy_quality = found;
 }
 
 static bool has_long_calls(const struct summary *summary, const struct call_node *node)
@@ -285,50 +285,50 @@ static struct figures figures_of(const struct summary *summary, const struct cal
     struct figures figures = figures_unknown();
     figures.total = cost_value(node, cost);
     if (is_exact(node, cost))
-        figures.marks.estimate = metric->figures.marks.estimate;
+        figures.quality.estimate = metric->figures.quality.estimate;
     else if (!has_long_calls(summary, node) && region_needs_long_calls(metric))
-        figures.marks.invalid = too_short;
+        figures.quality.invalid = too_short;
     else if (!spans_readings(node, cost) && region_needs_long_calls(metric))
-        figures.marks.invalid = too_rare;
+        figures.quality.invalid = too_rare;
     else if (share_reason(cost, metric->scope))
-        figures.marks.estimate = share_reason(cost, metric->scope);
+        figures.quality.estimate = share_reason(cost, metric->scope);
     else
-        figures.marks.estimate =
+        figures.quality.estimate =
             cost->sampled_calls == node->calls.count ? from_timeline : extrapolated;
-    if (figures.marks.invalid)
+    if (figures.quality.invalid)
         figures.total = NAN;
     return figures;
 }
 
-static void list_costs(const struct digest *digest, const struct call_node *node)
+static void list_costs(const struct summary_builder *builder, const struct call_node *node)
 {
-    const struct summary *summary = digest->summary;
+    const struct summary *summary = builder->summary;
     struct region_summary *region = node->summary;
-    region->energy_marks.invalid = summary->energy.marks.invalid;
+    region->energy_quality.invalid = summary->energy.quality.invalid;
     region->unknown = node->is_too_short ? too_short : NULL;
-    AUTO_FREE struct figures *figures = derive_blank_figures(digest);
+    AUTO_FREE struct figures *figures = derive_blank_figures(builder);
     array_for_each (cost, &node->costs) {
         const struct metric_summary *metric = &summary->metrics.items[cost->metric];
-        if (metric->figures.marks.invalid || metric->kind != METRIC_COUNTER)
+        if (metric->figures.quality.invalid || metric->kind != METRIC_COUNTER)
             continue;
         figures[cost->metric] = figures_of(summary, node, cost);
-        region->unknown = figures[cost->metric].marks.invalid ?: region->unknown;
+        region->unknown = figures[cost->metric].quality.invalid ?: region->unknown;
         if (metric->energy == ENERGY_TOTAL)
-            set_energy(digest, node, cost);
+            set_energy(builder, node, cost);
     }
-    derive_figures(digest, figures, region->elapsed_seconds);
+    derive_figures(builder, figures, region->elapsed_seconds);
     for (size_t i = 0; i < summary->metrics.count; i++)
         if (!isnan(figures[i].total))
             *array_push(&region->metrics) =
-                (struct region_metric){i, figures[i].total, figures[i].marks.estimate};
+                (struct region_metric){i, figures[i].total, figures[i].quality.estimate};
 }
 
-void regions_finish(struct digest *digest)
+void regions_finish(struct summary_builder *builder)
 {
-    for (struct call_node *node = &digest->tree->top; node; node = call_tree_next(node)) {
-        extrapolate(digest, node);
+    for (struct call_node *node = &builder->tree->top; node; node = call_tree_next(node)) {
+        extrapolate(builder, node);
         if (node->summary && node->is_shown)
-            list_costs(digest, node);
+            list_costs(builder, node);
     }
 }
 
@@ -362,7 +362,7 @@ static void add_region(const struct summary *summary, struct region_summary *sum
     sum->overhead_seconds += region->overhead_seconds;
     sum->joules += region->joules;
     sum->joules_bound += region->joules_bound;
-    marks_add(&sum->energy_marks, &region->energy_marks);
+    quality_add(&sum->energy_quality, &region->energy_quality);
     add_metrics(summary, sum, region);
     sum->threads = sum->ranks = (struct spread){0};
     sum->elapsed_seconds = sum->percent = NAN;

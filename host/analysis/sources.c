@@ -29,7 +29,7 @@ void sources_list(struct sources *sources, const struct archive *archive,
 
 static bool makes_energy(const struct source *source)
 {
-    enum trace_energy role = source->curve.series->energy;
+    enum energy_role role = source->curve.series->energy;
     return (role == ENERGY_TOTAL && !source->is_sum) || role == ENERGY_IN_TOTAL;
 }
 

@@ -1,8 +1,8 @@
 /* The counters that regions take their costs from, each read into a curve. */
 #pragma once
 
-#include "analysis/digest.h"
 #include "analysis/region_fit.h"
+#include "analysis/summary_builder.h"
 
 /* Who can share a series: the thread that holds it, its run's threads, or its host's. */
 enum reach { OF_THREAD, OF_RUN, OF_HOST };

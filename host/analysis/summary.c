@@ -3,10 +3,10 @@
 #include <errno.h>
 
 #include "analysis/call_tree.h"
-#include "analysis/digest.h"
+#include "analysis/summary_builder.h"
+#include "base/parse.h"
 #include "common/clock.h"
 #include "common/fail.h"
-#include "base/parse.h"
 
 enum {
     FORMULA_BUCKETS = 240, /* for the extremes of derived metrics, if no timelines were asked for */
@@ -27,15 +27,15 @@ int window_parse(const char *from, const char *to, struct window *window)
     return 0;
 }
 
-static int set_span(struct digest *digest)
+static int set_span(struct summary_builder *builder)
 {
-    struct summary *summary = digest->summary;
-    const struct window *window = &digest->options->window;
+    struct summary *summary = builder->summary;
+    const struct window *window = &builder->options->window;
     uint64_t length = summary->ended - summary->started;
     if (window->from && window->from >= length)
         return fail(ERANGE, "--from is after the end of the run, which took %.6g s",
                     (double)length / NS_PER_S);
-    struct span *span = &digest->span;
+    struct span *span = &builder->span;
     span->cut_from = window->from > 0;
     span->cut_to = window->to > 0 && window->to < length;
     summary->from = span->from = summary->started + window->from;
@@ -46,63 +46,63 @@ static int set_span(struct digest *digest)
 }
 
 /* Buckets far finer than the readings show nothing, and a short run would pay for them. */
-static size_t count_buckets(const struct digest *digest)
+static size_t count_buckets(const struct summary_builder *builder)
 {
-    const struct summary *summary = digest->summary;
-    size_t buckets = digest->options->buckets ?: digest->formulas.count ? FORMULA_BUCKETS : 0;
+    const struct summary *summary = builder->summary;
+    size_t buckets = builder->options->buckets ?: builder->formulas.count ? FORMULA_BUCKETS : 0;
     if (summary->windowed || summary->interval_ns <= 0)
         return buckets;
     double useful = 1 + BUCKETS_A_TICK * summary->seconds * NS_PER_S / (double)summary->interval_ns;
     return useful < (double)buckets ? (size_t)useful : buckets;
 }
 
-static int digest_trace(struct digest *digest)
+static int builder_trace(struct summary_builder *builder)
 {
-    int error = survey(digest, digest->summary->path) ?: set_span(digest);
+    int error = read_definitions(builder, builder->summary->path) ?: set_span(builder);
     if (error)
         return error;
-    digest->measured = digest->summary->metrics.count;
-    digest->running = xcalloc(digest->measured, sizeof *digest->running);
-    error = derive_parse(digest);
+    builder->measured = builder->summary->metrics.count;
+    builder->running = xcalloc(builder->measured, sizeof *builder->running);
+    error = derive_parse(builder);
     if (error)
         return error;
-    digest->buckets = count_buckets(digest);
+    builder->buckets = count_buckets(builder);
 
-    error = measure(digest) ?: threads_finish(digest);
+    error = measure(builder) ?: threads_finish(builder);
     if (error)
         return error;
-    if (digest->is_job)
-        job_finish(digest);
-    energy_finish(digest);
-    derive_metrics(digest);
+    if (builder->is_job)
+        job_finish(builder);
+    energy_finish(builder);
+    derive_metrics(builder);
 
-    error = regions_list(digest) ?: region_costs_estimate(digest);
+    error = regions_list(builder) ?: region_costs_estimate(builder);
     if (!error)
-        regions_finish(digest);
+        regions_finish(builder);
     return error;
 }
 
-static void digest_free(struct digest *digest)
+static void builder_free(struct summary_builder *builder)
 {
-    array_for_each (archive, &digest->archives) {
+    array_for_each (archive, &builder->archives) {
         archive_close(archive);
         free(archive->metrics);
     }
-    array_for_each (part, &digest->parts)
+    array_for_each (part, &builder->parts)
         free(part->region_threads.items);
-    array_for_each (formula, &digest->formulas)
+    array_for_each (formula, &builder->formulas)
         formula_free(formula);
-    for (size_t i = 0; i < digest->measured; i++)
-        grid_free(digest->running[i].grid);
-    array_for_each (metric, &digest->defined)
+    for (size_t i = 0; i < builder->measured; i++)
+        grid_free(builder->running[i].grid);
+    array_for_each (metric, &builder->defined)
         free(*metric);
-    free(digest->defined.items);
-    free(digest->archives.items);
-    free(digest->parts.items);
-    free(digest->formulas.items);
-    free(digest->running);
-    strings_free(&digest->stored_formulas);
-    call_tree_free(digest->tree);
+    free(builder->defined.items);
+    free(builder->archives.items);
+    free(builder->parts.items);
+    free(builder->formulas.items);
+    free(builder->running);
+    strings_free(&builder->stored_formulas);
+    call_tree_free(builder->tree);
 }
 
 int summary_read(const char *path, const struct summary_options *options, struct summary **read)
@@ -120,11 +120,11 @@ int summary_read(const char *path, const struct summary_options *options, struct
         .job.imbalance = NAN,
     };
     summary->path = texts_keep(&summary->texts, path);
-    struct digest digest = {.summary = summary,
-                            .options = options ?: &defaults,
-                            .tree = call_tree_new(options ? options->region : NULL)};
-    int error = digest_trace(&digest);
-    digest_free(&digest);
+    struct summary_builder builder = {.summary = summary,
+                                      .options = options ?: &defaults,
+                                      .tree = call_tree_new(options ? options->region : NULL)};
+    int error = builder_trace(&builder);
+    builder_free(&builder);
     if (error)
         summary_free(&summary);
     *read = summary;

@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include "analysis/timeline.h"
 #include "base/text.h"
+#include "base/timeline.h"
+#include "model/problem.h"
 #include "trace/read/reader.h"
 
 /* Nanoseconds after the run started. Zeroed, it is the whole run; a `to` of 0 is its end. */
@@ -25,8 +26,8 @@ struct summary_options {
     struct trace_progress progress;
 };
 
-/* Scaled to the metric's unit. With marks.invalid all are unknown, but for the min, mean and max of
- * a counter that fell. */
+/* Scaled to the metric's unit. With quality.invalid all are unknown, but for the min, mean and max
+ * of a counter that fell. */
 struct figures {
     uint64_t samples;
     double total;  /* of a counter; of a derived metric, its formula over the totals */
@@ -36,7 +37,7 @@ struct figures {
     double rate;    /* per second, of a counter or of a formula that sums counters */
     /* Of a gauge's values, or a derived metric's over intervals. A peak has `max` alone. */
     double min, mean, max;
-    struct marks marks;
+    struct quality quality;
 };
 
 /* A figure over ranks, nodes or threads. */
@@ -51,10 +52,10 @@ enum metric_kind { METRIC_COUNTER, METRIC_GAUGE, METRIC_DERIVED };
 struct metric_summary {
     const char *name, *unit, *description, *source;
     enum metric_kind kind;
-    bool is_peak;           /* a gauge that is a high-water mark */
-    const char *formula;    /* NULL unless derived */
-    enum trace_scope scope; /* of the series that make the figures */
-    enum trace_energy energy;
+    bool is_peak;        /* a gauge that is a high-water mark */
+    const char *formula; /* NULL unless derived */
+    enum scope scope;    /* of the series that make the figures */
+    enum energy_role energy;
     struct figures figures;
     struct timeline timeline;
     struct spread spread; /* in a job: of figures_value */
@@ -78,17 +79,17 @@ struct energy_domain {
     const char *name;
     double joules, mean_watts;
     bool in_total;
-    struct marks marks;
+    struct quality quality;
 };
 
 struct energy_summary {
     bool measured;     /* if not, nothing below is set */
-    bool valid;        /* if not, marks.invalid says why and the figures are NaN */
+    bool valid;        /* if not, quality.invalid says why and the figures are NaN */
     const char *route; /* by which RAPL was read, or NULL */
     double joules, mean_watts, peak_watts;
     double peak_seconds;  /* over which the peak is averaged */
     double delay_product; /* joules times seconds */
-    struct marks marks;
+    struct quality quality;
     ARRAY(struct energy_domain) domains;
 };
 
@@ -113,23 +114,17 @@ struct region_summary {
     double joules; /* NaN if unknown or invalid */
     /* How far off that can be, for want of readings at its boundaries; NaN if unknown. */
     double joules_bound;
-    struct marks energy_marks;
+    struct quality energy_quality;
     ARRAY(struct region_metric) metrics;
     const char *unknown;          /* why `metrics` lacks some counters that were sampled, or NULL */
     struct spread threads, ranks; /* of the seconds */
-};
-
-struct problem {
-    const char *severity, *source, *text; /* severity: "note", "warning" or "loss" */
-    const char *at; /* in a job, the first rank or node that had it; else NULL */
-    size_t repeats; /* how many more had it */
 };
 
 struct node_summary {
     const char *host;
     size_t ranks;
     double joules, mean_watts;
-    struct marks marks;
+    struct quality quality;
 };
 
 /* The rank that failed first. A launcher then ends the others, so theirs are not the cause. */
@@ -167,7 +162,7 @@ struct summary {
     uint64_t records; /* of any kind, that were read */
 
     /* In a job, those of its first rank and node. None that can repeat. */
-    ARRAY(struct trace_fact) facts;
+    struct facts facts;
     ARRAY(struct problem) problems;
     ARRAY(struct metric_summary) metrics;
     ARRAY(struct thread_summary) threads;   /* the busiest first */

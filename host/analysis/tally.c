@@ -11,31 +11,31 @@
 void tally_start(struct tally *tally, const struct trace_series *series, const struct span *span,
                  bool foreign)
 {
-    const struct trace_metric *metric = series->metric;
+    const struct metric *metric = series->metric;
     *tally = (struct tally){
         .metric = metric,
         .series = series,
         .span = *span,
         /* A machine has counted since it booted, whatever the mode says. */
-        .may_count_first = foreign && metric->mode == TRACE_ACCUMULATED &&
-                           metric->timing == TRACE_START &&
+        .may_count_first = foreign && metric->mode == MODE_ACCUMULATED &&
+                           metric->timing == TIMING_START &&
                            (series->scope < SCOPE_HOST || series->part),
-        .factor = trace_scale(metric, 1),
+        .factor = metric_scale(metric, 1),
         .min = INFINITY,
         .max = -INFINITY,
     };
 }
 
-static __int128 as_integer(enum trace_type type, union trace_value value)
+static __int128 as_integer(enum value_type type, union value value)
 {
-    return type == TRACE_INT64 ? (__int128)value.i : (__int128)value.u;
+    return type == TYPE_INT64 ? (__int128)value.i : (__int128)value.u;
 }
 
-double tally_difference(enum trace_type type, union trace_value from, union trace_value to)
+double tally_difference(enum value_type type, union value from, union value to)
 {
-    if (type == TRACE_DOUBLE)
+    if (type == TYPE_DOUBLE)
         return to.d - from.d;
-    bool falls = type == TRACE_INT64 ? to.i < from.i : to.u < from.u;
+    bool falls = type == TYPE_INT64 ? to.i < from.i : to.u < from.u;
     return falls ? -(double)(from.u - to.u) : (double)(to.u - from.u);
 }
 
@@ -47,9 +47,9 @@ static void cover(struct tally *tally, uint64_t begin, uint64_t end)
     tally->last = end;
 }
 
-static void count_value(struct tally *tally, union trace_value value)
+static void count_value(struct tally *tally, union value value)
 {
-    if (tally->metric->type == TRACE_DOUBLE)
+    if (tally->metric->type == TYPE_DOUBLE)
         tally->real += value.d;
     else
         tally->whole += as_integer(tally->metric->type, value);
@@ -58,11 +58,11 @@ static void count_value(struct tally *tally, union trace_value value)
 /* Last minus first has no rounding to pile up, unlike the sum of the steps. */
 static void end_stretch(struct tally *tally)
 {
-    enum trace_type type = tally->metric->type;
+    enum value_type type = tally->metric->type;
     if (!tally->in_stretch)
         return;
     tally->in_stretch = false;
-    if (type == TRACE_DOUBLE)
+    if (type == TYPE_DOUBLE)
         tally->real += tally->value.d - tally->stretch_start.d;
     else
         tally->whole += as_integer(type, tally->value) - as_integer(type, tally->stretch_start);
@@ -133,7 +133,7 @@ static void plot_energy(struct tally *tally, uint64_t begin, uint64_t end, doubl
 static inline void plot_step(struct tally *tally, uint64_t begin, uint64_t end, double amount)
 {
     cover(tally, begin, end);
-    if (amount < 0 && tally->metric->mode == TRACE_ACCUMULATED)
+    if (amount < 0 && tally->metric->mode == MODE_ACCUMULATED)
         tally->fell = true;
     amount *= tally->factor;
     if (tally->power)
@@ -181,14 +181,14 @@ static void note_level(struct tally *tally, uint64_t time, double now)
     if (!tally->has_sample || !span_holds(&tally->span, tally->time))
         return;
     double ns = (double)(int64_t)(time - tally->time);
-    tally->area += (trace_number(tally->metric->type, tally->value) + now) / 2 * ns;
+    tally->area += (value_as_double(tally->metric->type, tally->value) + now) / 2 * ns;
     tally->weight += ns;
 }
 
-static void add_running(struct tally *tally, uint64_t time, union trace_value value, bool restart)
+static void add_running(struct tally *tally, uint64_t time, union value value, bool restart)
 {
-    enum trace_type type = tally->metric->type;
-    note_level(tally, time, trace_number(type, value));
+    enum value_type type = tally->metric->type;
+    note_level(tally, time, value_as_double(type, value));
     if (!tally->has_sample) {
         tally->first_time = time;
         tally->first_value = value;
@@ -207,21 +207,20 @@ static void add_running(struct tally *tally, uint64_t time, union trace_value va
     }
 }
 
-static void take_relative(struct tally *tally, uint64_t begin, uint64_t end,
-                          union trace_value value)
+static void take_relative(struct tally *tally, uint64_t begin, uint64_t end, union value value)
 {
-    if (take_step(tally, begin, end, trace_number(tally->metric->type, value)))
+    if (take_step(tally, begin, end, value_as_double(tally->metric->type, value)))
         count_value(tally, value);
 }
 
-static void add_relative(struct tally *tally, uint64_t time, union trace_value value)
+static void add_relative(struct tally *tally, uint64_t time, union value value)
 {
-    enum trace_timing timing = tally->metric->timing;
+    enum metric_timing timing = tally->metric->timing;
     uint64_t before = tally->has_sample ? tally->time : time;
-    if (timing == TRACE_NEXT) {
+    if (timing == TIMING_NEXT) {
         if (tally->has_sample)
             take_relative(tally, before, time, tally->value);
-    } else if (timing == TRACE_POINT) {
+    } else if (timing == TIMING_POINT) {
         /* It counts at its moment, and is drawn as a rate since the one before. */
         bool counts = span_holds(&tally->span, time);
         take_relative(tally, counts ? span_cut(&tally->span, before) : time, time, value);
@@ -252,14 +251,14 @@ static void take_line(struct tally *tally, uint64_t begin, uint64_t end, double 
         grid_add_line(tally->grid, from, to, left * tally->factor, right * tally->factor);
 }
 
-static void add_gauge(struct tally *tally, uint64_t time, union trace_value value)
+static void add_gauge(struct tally *tally, uint64_t time, union value value)
 {
-    enum trace_timing timing = tally->metric->timing;
-    double now = trace_number(tally->metric->type, value);
+    enum metric_timing timing = tally->metric->timing;
+    double now = value_as_double(tally->metric->type, value);
     if (tally->has_sample) {
-        double before = trace_number(tally->metric->type, tally->value);
-        take_line(tally, tally->time, time, timing == TRACE_LAST ? now : before,
-                  timing == TRACE_NEXT ? before : now);
+        double before = value_as_double(tally->metric->type, tally->value);
+        take_line(tally, tally->time, time, timing == TIMING_LAST ? now : before,
+                  timing == TIMING_NEXT ? before : now);
     }
     tally->begins_earlier |= tally->span.cut_from && time < tally->span.from;
     if (!span_holds(&tally->span, time))
@@ -268,27 +267,27 @@ static void add_gauge(struct tally *tally, uint64_t time, union trace_value valu
     cover(tally, time, time);
     tally->plain_sum += now;
     tally->steps++;
-    bool is_on_line = tally->has_sample && time > tally->time && timing != TRACE_NEXT;
+    bool is_on_line = tally->has_sample && time > tally->time && timing != TIMING_NEXT;
     if (tally->grid && !is_on_line)
         grid_add_line(tally->grid, time, time, now * tally->factor, now * tally->factor);
 }
 
-void tally_add(struct tally *tally, uint64_t time, union trace_value value, bool restart)
+void tally_add(struct tally *tally, uint64_t time, union value value, bool restart)
 {
-    enum trace_mode mode = tally->metric->mode;
+    enum metric_mode mode = tally->metric->mode;
     bool counts = span_holds(&tally->span, time);
     tally->samples += counts;
-    if (tally->metric->type == TRACE_DOUBLE && !isfinite(value.d)) {
+    if (tally->metric->type == TYPE_DOUBLE && !isfinite(value.d)) {
         tally->not_finite += counts;
         /* A running count bridges a hole, unless that is at one of its ends. */
-        if (counts && (mode == TRACE_RELATIVE || !tally->has_sample))
+        if (counts && (mode == MODE_RELATIVE || !tally->has_sample))
             tally->has_hole = true;
         tally->ends_in_hole = counts;
         return;
     }
-    if (mode == TRACE_ACCUMULATED)
+    if (mode == MODE_ACCUMULATED)
         add_running(tally, time, value, restart);
-    else if (mode == TRACE_RELATIVE)
+    else if (mode == MODE_RELATIVE)
         add_relative(tally, time, value);
     else
         add_gauge(tally, time, value);
@@ -298,12 +297,12 @@ void tally_add(struct tally *tally, uint64_t time, union trace_value value, bool
     tally->value = value;
 }
 
-static bool scale_exactly(const struct trace_metric *metric, __int128 *whole)
+static bool scale_exactly(const struct metric *metric, __int128 *whole)
 {
     for (int64_t i = 0; i < metric->exponent && *whole; i++)
         if (__builtin_mul_overflow(*whole, metric->base, whole))
             return false;
-    return metric->exponent >= 0 && metric->type != TRACE_DOUBLE;
+    return metric->exponent >= 0 && metric->type != TYPE_DOUBLE;
 }
 
 /*
@@ -312,13 +311,14 @@ static bool scale_exactly(const struct trace_metric *metric, __int128 *whole)
  */
 static bool first_is_count(const struct tally *tally)
 {
-    const struct trace_metric *metric = tally->metric;
+    const struct metric *metric = tally->metric;
     if (metric->counts_from_zero || tally->time == tally->first_time)
         return true;
     double rise = tally_difference(metric->type, tally->first_value, tally->value);
     double lead = (double)(span_clamp(&tally->span, tally->first_time) - tally->span.from);
     double at_mean_rate = rise * lead / (double)(tally->time - tally->first_time);
-    return trace_number(metric->type, tally->first_value) <= tally->largest_step + 2 * at_mean_rate;
+    return value_as_double(metric->type, tally->first_value) <=
+           tally->largest_step + 2 * at_mean_rate;
 }
 
 static void count_first_value(struct tally *tally)
@@ -336,16 +336,16 @@ static void count_first_value(struct tally *tally)
 static void finish_level(const struct tally *tally, struct sum *sum)
 {
     bool is_timed = tally->weight > 0;
-    sum->area = trace_scale(tally->metric, is_timed ? tally->area : tally->plain_sum);
+    sum->area = metric_scale(tally->metric, is_timed ? tally->area : tally->plain_sum);
     sum->weight = is_timed ? tally->weight : (double)(tally->samples - tally->not_finite);
-    sum->min = trace_scale(tally->metric, tally->min);
-    sum->max = trace_scale(tally->metric, tally->max);
+    sum->min = metric_scale(tally->metric, tally->min);
+    sum->max = metric_scale(tally->metric, tally->max);
 }
 
 static void finish_counter(struct tally *tally, struct sum *sum)
 {
-    const struct trace_metric *metric = tally->metric;
-    if (metric->mode == TRACE_RELATIVE && metric->timing == TRACE_NEXT && tally->has_sample)
+    const struct metric *metric = tally->metric;
+    if (metric->mode == MODE_RELATIVE && metric->timing == TIMING_NEXT && tally->has_sample)
         take_relative(tally, tally->time, tally->time, tally->value);
     end_stretch(tally);
     if (tally->grid)
@@ -355,27 +355,27 @@ static void finish_counter(struct tally *tally, struct sum *sum)
 
     /* Outside its life a thread counts nothing, but a machine goes on unseen. */
     sum->known = tally->steps > 0 && (tally->covers || tally->series->scope < SCOPE_HOST);
-    double total = trace_scale(metric, (double)tally->whole + tally->real);
+    double total = metric_scale(metric, (double)tally->whole + tally->real);
     sum->total = total;
     sum->whole = tally->whole;
     sum->fractional = !scale_exactly(metric, &sum->whole) || tally->interpolated;
 
-    struct marks found = NO_MARKS;
+    struct quality found = QUALITY_EXACT;
     if (tally->interpolated)
         found.estimate = BETWEEN_READINGS;
     if (tally->has_hole || tally->ends_in_hole)
         found.partial = "some of its values are not finite numbers";
     /* An extrapolated count may be revised downwards. */
-    if (tally->fell && (!sum->marks.estimate || total < 0))
+    if (tally->fell && (!sum->quality.estimate || total < 0))
         found.invalid = "its count fell, as after a wrap or a reset";
     else if (!isfinite(total))
         found.invalid = "its total is out of range";
     /* What its source has found wrong, such as a wrap, is no level either. */
     finish_level(tally, sum);
-    if (sum->marks.invalid || tally->series->energy != ENERGY_NONE)
+    if (sum->quality.invalid || tally->series->energy != ENERGY_NONE)
         sum->area = NAN;
     sum->fell = tally->fell;
-    marks_add(&sum->marks, &found);
+    quality_add(&sum->quality, &found);
 }
 
 static void finish_gauge(const struct tally *tally, struct sum *sum)
@@ -392,14 +392,14 @@ static void finish_gauge(const struct tally *tally, struct sum *sum)
 
 struct sum tally_finish(struct tally *tally)
 {
-    struct sum sum = {.series = 1, .samples = tally->samples, .marks = tally->series->marks};
-    sum.marks.missed += tally->not_finite;
-    if (tally->metric->mode == TRACE_ABSOLUTE)
+    struct sum sum = {.series = 1, .samples = tally->samples, .quality = tally->series->quality};
+    sum.quality.missed += tally->not_finite;
+    if (tally->metric->mode == MODE_ABSOLUTE)
         finish_gauge(tally, &sum);
     else
         finish_counter(tally, &sum);
     if (!sum.known)
-        return (struct sum){.series = 1, .samples = sum.samples, .marks = sum.marks};
+        return (struct sum){.series = 1, .samples = sum.samples, .quality = sum.quality};
 
     /* The first and last readings lie outside the run. Only a machine's counters move there. */
     bool moves_outside = tally->series->scope >= SCOPE_HOST;

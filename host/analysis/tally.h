@@ -11,7 +11,7 @@ struct tally {
     struct power *power;
     int64_t interval_ns; /* of the sampling; positive if known */
 
-    const struct trace_metric *metric;
+    const struct metric *metric;
     const struct trace_series *series;
     struct span span;
     bool may_count_first; /* the first value may be a count itself, and no baseline */
@@ -19,16 +19,16 @@ struct tally {
 
     bool has_sample;
     uint64_t time; /* of the sample before */
-    union trace_value value;
+    union value value;
 
     /* The rest is private, and in stored units. */
     uint64_t samples, steps, not_finite;
     bool covers;
     uint64_t first, last;
     bool in_stretch;
-    union trace_value stretch_start;
+    union value stretch_start;
     uint64_t first_time;
-    union trace_value first_value;
+    union value first_value;
     double largest_step;
     __int128 whole;
     double real;
@@ -41,9 +41,9 @@ struct tally {
 
 void tally_start(struct tally *tally, const struct trace_series *series, const struct span *span,
                  bool foreign);
-void tally_add(struct tally *tally, uint64_t time, union trace_value value, bool restart);
+void tally_add(struct tally *tally, uint64_t time, union value value, bool restart);
 /* The reasons in the marks are those of the series, or constants. */
 struct sum tally_finish(struct tally *tally);
 
 /* How far a running count moved, in stored units. */
-double tally_difference(enum trace_type type, union trace_value from, union trace_value to);
+double tally_difference(enum value_type type, union value from, union value to);

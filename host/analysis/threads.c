@@ -12,7 +12,7 @@ struct metric_sum {
     struct widest widest;
 };
 
-struct census_entry {
+struct thread_totals_entry {
     const struct trace_location *thread; /* NULL for a process */
     const struct trace_process *process;
     const char *name, *host;
@@ -36,48 +36,54 @@ void widest_add(struct widest *widest, int tier, const struct sum *sum)
         sum_add(&widest->sum, sum);
 }
 
-void census_start(struct census *census, struct digest *digest, const struct trace *trace)
+void thread_totals_start(struct thread_totals *thread_totals, struct summary_builder *builder,
+                         const struct trace *trace)
 {
-    *census = (struct census){
-        .digest = digest,
-        .threads = xcalloc(trace->locations.count, sizeof *census->threads),
-        .processes = xcalloc(trace->processes.count, sizeof *census->processes),
+    *thread_totals = (struct thread_totals){
+        .builder = builder,
+        .threads = xcalloc(trace->locations.count, sizeof *thread_totals->threads),
+        .processes = xcalloc(trace->processes.count, sizeof *thread_totals->processes),
     };
 }
 
-static struct census_entry **slot_of(struct census *census, const struct trace_location *thread,
-                                     const struct trace_process *process)
+static struct thread_totals_entry **slot_of(struct thread_totals *thread_totals,
+                                            const struct trace_location *thread,
+                                            const struct trace_process *process)
 {
-    return thread ? &census->threads[thread->index] : &census->processes[process->index];
+    return thread ? &thread_totals->threads[thread->index]
+                  : &thread_totals->processes[process->index];
 }
 
-static struct census_entry *entry_of(struct census *census, const struct trace_location *thread,
-                                     const struct trace_process *process)
+static struct thread_totals_entry *entry_of(struct thread_totals *thread_totals,
+                                            const struct trace_location *thread,
+                                            const struct trace_process *process)
 {
-    struct census_entry **slot = slot_of(census, thread, process);
+    struct thread_totals_entry **slot = slot_of(thread_totals, thread, process);
     if (!*slot) {
         *slot = xcalloc(1, sizeof **slot);
-        **slot = (struct census_entry){thread, process, thread ? thread->name : process->name,
-                                       thread ? thread->host : process->host};
-        *array_push(&census->waiting) = *slot;
+        **slot =
+            (struct thread_totals_entry){thread, process, thread ? thread->name : process->name,
+                                         thread ? thread->host : process->host};
+        *array_push(&thread_totals->waiting) = *slot;
     }
     return *slot;
 }
 
-static void note_life(struct census_entry *entry, uint64_t first, uint64_t last)
+static void note_life(struct thread_totals_entry *entry, uint64_t first, uint64_t last)
 {
     entry->first = !entry->seen || first < entry->first ? first : entry->first;
     entry->last = !entry->seen || last > entry->last ? last : entry->last;
     entry->seen = true;
 }
 
-void census_add_thread(struct census *census, const struct trace_location *thread, uint64_t first,
-                       uint64_t last)
+void thread_totals_add_thread(struct thread_totals *thread_totals,
+                              const struct trace_location *thread, uint64_t first, uint64_t last)
 {
-    note_life(entry_of(census, thread, thread->process), first, last);
+    note_life(entry_of(thread_totals, thread, thread->process), first, last);
 }
 
-static void add_sum(struct census_entry *entry, size_t metric, int tier, const struct sum *sum)
+static void add_sum(struct thread_totals_entry *entry, size_t metric, int tier,
+                    const struct sum *sum)
 {
     struct metric_sum *found = NULL;
     array_for_each (known, &entry->sums)
@@ -91,38 +97,39 @@ static void add_sum(struct census_entry *entry, size_t metric, int tier, const s
         note_life(entry, sum->first, sum->last);
 }
 
-void census_add_series(struct census *census, const struct trace_series *series, size_t metric,
-                       const struct sum *sum)
+void thread_totals_add_series(struct thread_totals *thread_totals,
+                              const struct trace_series *series, size_t metric,
+                              const struct sum *sum)
 {
     int tier = series_tier(series);
     if (series->thread)
-        add_sum(entry_of(census, series->thread, series->process), metric, tier, sum);
+        add_sum(entry_of(thread_totals, series->thread, series->process), metric, tier, sum);
     if (series->process)
-        add_sum(entry_of(census, NULL, series->process), metric, tier, sum);
+        add_sum(entry_of(thread_totals, NULL, series->process), metric, tier, sum);
 }
 
-static void list_metrics(const struct digest *digest, const struct census_entry *entry,
-                         struct thread_summary *thread)
+static void list_metrics(const struct summary_builder *builder,
+                         const struct thread_totals_entry *entry, struct thread_summary *thread)
 {
-    const struct summary *summary = digest->summary;
+    const struct summary *summary = builder->summary;
     array_for_each (sum, &entry->sums)
         *array_push(&thread->metrics) = (struct thread_metric){
             sum->metric, sum_figures(&sum->widest.sum, &summary->metrics.items[sum->metric])};
-    if (digest->formulas.count == 0 || entry->sums.count == 0)
+    if (builder->formulas.count == 0 || entry->sums.count == 0)
         return;
-    AUTO_FREE struct figures *figures = derive_blank_figures(digest);
+    AUTO_FREE struct figures *figures = derive_blank_figures(builder);
     array_for_each (metric, &thread->metrics)
         figures[metric->metric] = metric->figures;
-    derive_figures(digest, figures, (double)(thread->last - thread->first) / NS_PER_S);
-    for (size_t i = digest->measured; i < summary->metrics.count; i++)
+    derive_figures(builder, figures, (double)(thread->last - thread->first) / NS_PER_S);
+    for (size_t i = builder->measured; i < summary->metrics.count; i++)
         if (!isnan(figures[i].total))
             *array_push(&thread->metrics) = (struct thread_metric){i, figures[i]};
 }
 
-static void publish(struct digest *digest, const struct census_entry *entry,
+static void publish(struct summary_builder *builder, const struct thread_totals_entry *entry,
                     const struct part *part)
 {
-    const struct span *span = &digest->span;
+    const struct span *span = &builder->span;
     if (entry->seen && ((span->cut_from && entry->last <= span->from) ||
                         (span->cut_to && entry->first >= span->to)))
         return;
@@ -131,41 +138,41 @@ static void publish(struct digest *digest, const struct census_entry *entry,
         .pid = process ? process->pid : -1,
         .tid = entry->thread ? entry->thread->tid : -1,
         .rank = process && process->mpi_rank >= 0 ? process->mpi_rank : part->rank,
-        .name = digest_keep(digest, entry->name),
-        .process = digest_keep(digest, process ? process->name : ""),
-        .host = digest_keep(digest, entry->host),
+        .name = builder_keep(builder, entry->name),
+        .process = builder_keep(builder, process ? process->name : ""),
+        .host = builder_keep(builder, entry->host),
         .first = span_clamp(span, entry->first),
         .last = span_clamp(span, entry->last),
         .archive = part->archive,
         .location = entry->thread ? entry->thread->index : 0,
     };
-    list_metrics(digest, entry, &thread);
+    list_metrics(builder, entry, &thread);
     if (entry->thread)
-        *array_push(&digest->summary->threads) = thread;
+        *array_push(&builder->summary->threads) = thread;
     else
-        *array_push(&digest->summary->processes) = thread;
+        *array_push(&builder->summary->processes) = thread;
 }
 
 /* `part` is NULL to discard them. */
-void census_end_run(struct census *census, const struct part *part)
+void thread_totals_end_run(struct thread_totals *thread_totals, const struct part *part)
 {
-    array_for_each (at, &census->waiting) {
-        struct census_entry *entry = *at;
+    array_for_each (at, &thread_totals->waiting) {
+        struct thread_totals_entry *entry = *at;
         if (part)
-            publish(census->digest, entry, part);
-        *slot_of(census, entry->thread, entry->process) = NULL;
+            publish(thread_totals->builder, entry, part);
+        *slot_of(thread_totals, entry->thread, entry->process) = NULL;
         free(entry->sums.items);
         free(entry);
     }
-    census->waiting.count = 0;
+    thread_totals->waiting.count = 0;
 }
 
-void census_free(struct census *census)
+void thread_totals_free(struct thread_totals *thread_totals)
 {
-    census_end_run(census, NULL);
-    free(census->waiting.items);
-    free(census->threads);
-    free(census->processes);
+    thread_totals_end_run(thread_totals, NULL);
+    free(thread_totals->waiting.items);
+    free(thread_totals->threads);
+    free(thread_totals->processes);
 }
 
 /* The first counter of time that threads have, or else their first counter. */
@@ -251,10 +258,10 @@ static void finish_plot(struct tally *tally, struct thread_metric *metric)
     if (!tally->series)
         return;
     tally_finish(tally);
-    metric->timeline = grid_finish(tally->grid, tally->metric->mode == TRACE_ABSOLUTE);
+    metric->timeline = grid_finish(tally->grid, tally->metric->mode == MODE_ABSOLUTE);
 }
 
-static int plot_thread(struct digest *digest, struct archive *archive,
+static int plot_thread(struct summary_builder *builder, struct archive *archive,
                        struct thread_summary *thread)
 {
     struct trace *trace = archive->trace;
@@ -271,14 +278,14 @@ static int plot_thread(struct digest *digest, struct archive *archive,
             continue;
         const struct thread_metric *metric =
             summary_thread_metric(thread, archive->metrics[series->metric->index]);
-        if (!metric || metric->figures.marks.invalid)
+        if (!metric || metric->figures.quality.invalid)
             continue;
         struct tally *tally = &tallies[metric - thread->metrics.items];
         if (tally->series)
             continue;
-        tally_start(tally, series, &digest->span, !trace_is_ours(trace));
-        tally->grid = grid_new(&digest->span, digest->options->thread_buckets);
-        tally->interval_ns = digest->summary->interval_ns;
+        tally_start(tally, series, &builder->span, !trace_is_ours(trace));
+        tally->grid = grid_new(&builder->span, builder->options->thread_buckets);
+        tally->interval_ns = builder->summary->interval_ns;
         if (!lfind(&series->location, holders, &holder_count, sizeof *holders, compare_addresses))
             holders[holder_count++] = series->location;
     }
@@ -291,20 +298,20 @@ static int plot_thread(struct digest *digest, struct archive *archive,
     return error;
 }
 
-int threads_finish(struct digest *digest)
+int threads_finish(struct summary_builder *builder)
 {
-    struct summary *summary = digest->summary;
+    struct summary *summary = builder->summary;
     summary->busy_metric = choose_busy_metric(summary);
     rank(summary, summary->threads.items, summary->threads.count);
     rank(summary, summary->processes.items, summary->processes.count);
 
-    size_t wanted = digest->options->thread_buckets ? digest->options->busy_threads : 0;
+    size_t wanted = builder->options->thread_buckets ? builder->options->busy_threads : 0;
     array_for_each (thread, &summary->threads) {
         if (wanted-- == 0)
             break;
-        struct archive *archive = &digest->archives.items[thread->archive];
-        int error = archive_open(digest, archive) ?: plot_thread(digest, archive, thread);
-        archive_release(digest, archive);
+        struct archive *archive = &builder->archives.items[thread->archive];
+        int error = archive_open(builder, archive) ?: plot_thread(builder, archive, thread);
+        archive_release(builder, archive);
         if (error)
             return error;
     }

@@ -1,7 +1,7 @@
 /* The threads and processes of a summary. */
 #pragma once
 
-#include "analysis/digest.h"
+#include "analysis/summary_builder.h"
 
 /*
  * The sum of the widest series that were met: a metric's total is that of the run if it has one, or
@@ -17,17 +17,19 @@ int series_tier(const struct trace_series *series);
 void widest_add(struct widest *widest, int tier, const struct sum *sum);
 
 /* Gathers the threads and processes of one archive. */
-struct census {
-    struct digest *digest;
-    struct census_entry **threads, **processes; /* by their indexes in the trace */
-    ARRAY(struct census_entry *) waiting;
+struct thread_totals {
+    struct summary_builder *builder;
+    struct thread_totals_entry **threads, **processes; /* by their indexes in the trace */
+    ARRAY(struct thread_totals_entry *) waiting;
 };
 
-void census_start(struct census *census, struct digest *digest, const struct trace *trace);
-void census_add_thread(struct census *census, const struct trace_location *thread, uint64_t first,
-                       uint64_t last);
-void census_add_series(struct census *census, const struct trace_series *series, size_t metric,
-                       const struct sum *sum);
+void thread_totals_start(struct thread_totals *thread_totals, struct summary_builder *builder,
+                         const struct trace *trace);
+void thread_totals_add_thread(struct thread_totals *thread_totals,
+                              const struct trace_location *thread, uint64_t first, uint64_t last);
+void thread_totals_add_series(struct thread_totals *thread_totals,
+                              const struct trace_series *series, size_t metric,
+                              const struct sum *sum);
 /* Moves those of a run into the summary. */
-void census_end_run(struct census *census, const struct part *part);
-void census_free(struct census *census);
+void thread_totals_end_run(struct thread_totals *thread_totals, const struct part *part);
+void thread_totals_free(struct thread_totals *thread_totals);

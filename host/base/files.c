@@ -11,8 +11,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/fail.h"
 #include "base/memory.h"
+#include "common/fail.h"
 
 #ifndef SYS_close_range
 #define SYS_close_range 436

@@ -12,10 +12,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "common/fail.h"
 
 /* GLib, under the CTF exporter, raises SIGTRAP when it is out of memory. */
 static const int fatal_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGPIPE,

@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/fail.h"
 #include "base/memory.h"
+#include "common/fail.h"
 
 /* Patterns for fnmatch. */
 static const struct {

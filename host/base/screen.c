@@ -9,7 +9,7 @@
 #include <wchar.h>
 
 #include "base/memory.h"
-#include "report/quantity.h"
+#include "base/quantity.h"
 
 enum { NARROWEST = 20, USUAL_WIDTH = 80 };
 

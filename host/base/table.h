@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/memory.h"
-#include "report/quantity.h"
+#include "base/quantity.h"
 #include "base/screen.h"
 
 enum { TABLE_COLUMNS = 12 };

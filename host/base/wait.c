@@ -5,9 +5,9 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "base/memory.h"
 #include "common/clock.h"
 #include "common/fail.h"
-#include "base/memory.h"
 
 static void (*teller)(const char *text);
 static int interruption;

@@ -5,9 +5,9 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "common/fail.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "common/fail.h"
 
 /* libyaml takes quadratic time over nesting and over anchors. */
 enum { DEEPEST = 16, MOST_EVENTS = 20000 };

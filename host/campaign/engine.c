@@ -7,13 +7,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/fail.h"
 #include "base/files.h"
 #include "campaign/machine.h"
 #include "campaign/order.h"
 #include "campaign/outcome.h"
 #include "campaign/runner.h"
+#include "common/clock.h"
+#include "common/fail.h"
 
 /* After a signal, so that a clean-up that hangs cannot hold the campaign. */
 static const uint64_t LAST_CLEANUP_NS = 10 * NS_PER_S;

@@ -1,10 +1,10 @@
-/* Members of JSON objects, as a campaign stores them. trace/read/stored_json.h reads them. */
+/* Members of JSON objects, as a campaign stores them. base/stored_json.h reads them. */
 #pragma once
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/stored_json.h"
 #include "base/text.h"
-#include "trace/read/stored_json.h"
 
 #define AUTO_JSON CLEANUP(stored_json_free)
 

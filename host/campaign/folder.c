@@ -10,10 +10,10 @@
 #include <unistd.h>
 
 #include "base/checksum.h"
-#include "common/clock.h"
-#include "common/fail.h"
 #include "base/files.h"
 #include "campaign/machine.h"
+#include "common/clock.h"
+#include "common/fail.h"
 
 #define PLAN_FILE "plan.json"
 #define NEW_PLAN_FILE "plan.json.new"

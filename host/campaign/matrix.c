@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/fail.h"
 #include "campaign/script.h"
 #include "campaign/template.h"
+#include "common/fail.h"
 
 /* A few lines with aliases and placeholders can stand for gigabytes. */
 enum { MOST_BYTES = 16 << 20 };

@@ -4,8 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/fail.h"
 #include "base/memory.h"
+#include "common/fail.h"
 
 static const struct {
     const char *unit;
@@ -40,20 +40,20 @@ static void take_energy_from(struct summary *summary, const struct metric_summar
 {
     struct energy_summary *energy = &summary->energy;
     const struct figures *figures = &meter->figures;
-    energy->marks = figures->marks;
+    energy->quality = figures->quality;
     energy->joules = figures->total * meter_scale(meter);
     if (meter->kind == METRIC_GAUGE) {
         /* In a job, each node has a meter. */
         const struct spread *nodes = &meter->spread;
         double level = nodes->count ? nodes->mean * (double)nodes->count : figures->mean;
         energy->joules = level * meter_scale(meter) * summary->seconds;
-        if (!energy->marks.estimate)
-            energy->marks.estimate = "integrated from readings of power";
+        if (!energy->quality.estimate)
+            energy->quality.estimate = "integrated from readings of power";
     }
     energy->measured = true;
     energy->valid = !isnan(energy->joules);
-    if (!energy->valid && !energy->marks.invalid)
-        energy->marks.invalid = "the meter gave too few readings";
+    if (!energy->valid && !energy->quality.invalid)
+        energy->quality.invalid = "the meter gave too few readings";
     energy->mean_watts = energy->joules / summary->seconds;
     energy->route = NULL;
     *array_push(&energy->domains) = (struct energy_domain){.name = meter->name, .in_total = true};

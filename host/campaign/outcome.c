@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/fail.h"
 #include "campaign/meter.h"
+#include "common/fail.h"
 
 /* The columns that runs.csv has besides the metrics. */
 static const char *const reserved_names[] = {
@@ -15,15 +15,16 @@ static const char *const reserved_names[] = {
     "session", "configuration", "celsius", "command",      "exit_status", "inexact",
 };
 
-static const char *const quality_keys[] = {
-    [QUALITY_ESTIMATE] = "estimate", [QUALITY_UNKNOWN] = "unknown", [QUALITY_PARTIAL] = "partial"};
+static const char *const quality_keys[] = {[RUN_QUALITY_ESTIMATE] = "estimate",
+                                           [RUN_QUALITY_UNKNOWN] = "unknown",
+                                           [RUN_QUALITY_PARTIAL] = "partial"};
 
-enum quality outcome_quality(const char *mark)
+enum run_quality outcome_quality(const char *mark)
 {
     if (!mark)
-        return QUALITY_EXACT;
-    enum quality quality = QUALITY_ESTIMATE;
-    while (quality < QUALITY_PARTIAL && !text_starts_with(mark, quality_keys[quality]))
+        return RUN_QUALITY_EXACT;
+    enum run_quality quality = RUN_QUALITY_ESTIMATE;
+    while (quality < RUN_QUALITY_PARTIAL && !text_starts_with(mark, quality_keys[quality]))
         quality++;
     return quality;
 }
@@ -50,24 +51,24 @@ static void set_in(json_object *entry, const char *member, const char *key, cons
 }
 
 static void add_value(json_object *entry, const char *name, double value, const char *unit,
-                      const struct marks *marks)
+                      const struct quality *quality)
 {
     field_set_number(field_get(entry, "values", json_type_object), name, value);
     set_in(entry, "units", name, unit);
-    const char *kind = quality_keys[marks->invalid   ? QUALITY_UNKNOWN
-                                    : marks->partial ? QUALITY_PARTIAL
-                                                     : QUALITY_ESTIMATE];
-    const char *why = marks->invalid ?: marks->partial ?: marks->estimate;
+    const char *kind = quality_keys[quality->invalid   ? RUN_QUALITY_UNKNOWN
+                                    : quality->partial ? RUN_QUALITY_PARTIAL
+                                                       : RUN_QUALITY_ESTIMATE];
+    const char *why = quality->invalid ?: quality->partial ?: quality->estimate;
     if (!why)
         return;
-    bool is_both = why == marks->partial && marks->estimate;
+    bool is_both = why == quality->partial && quality->estimate;
     AUTO_FREE char *mark = xasprintf("%s: %s%s%s", kind, why, is_both ? "; estimate: " : "",
-                                     is_both ? marks->estimate : "");
+                                     is_both ? quality->estimate : "");
     set_in(entry, "marks", name, mark);
 }
 
 static void add_metric(json_object *entry, const struct metric_summary *metric, double value,
-                       const struct marks *marks)
+                       const struct quality *quality)
 {
     bool reserved = false;
     for (size_t i = 0; i < COUNT_OF(reserved_names); i++)
@@ -78,7 +79,7 @@ static void add_metric(json_object *entry, const struct metric_summary *metric, 
                          : reserved                     ? "metric:"
                                                         : "";
     AUTO_FREE char *name = xasprintf("%s%s", prefix, metric->name);
-    add_value(entry, name, value, metric->unit, marks);
+    add_value(entry, name, value, metric->unit, quality);
 }
 
 /* The total has a column of its own, and the domains go with it. */
@@ -92,16 +93,16 @@ static bool is_wanted(const struct summary *summary, const struct metric_summary
 
 static void add_whole_run(json_object *entry, const struct summary *summary, bool was_chosen)
 {
-    add_value(entry, "seconds", summary->seconds, "s", &(struct marks){0});
+    add_value(entry, "seconds", summary->seconds, "s", &(struct quality){0});
     if (summary->energy.measured)
         add_value(entry, "energy", summary->energy.valid ? summary->energy.joules : NAN, "J",
-                  &summary->energy.marks);
+                  &summary->energy.quality);
     array_for_each (metric, &summary->metrics) {
         const struct figures *figures = &metric->figures;
         double level = metric->is_peak ? figures->max : figures->mean;
         if (is_wanted(summary, metric, was_chosen))
             add_metric(entry, metric, metric->kind == METRIC_GAUGE ? level : figures->total,
-                       &figures->marks);
+                       &figures->quality);
     }
 }
 
@@ -109,13 +110,14 @@ static void add_whole_run(json_object *entry, const struct summary *summary, boo
 static void take_joules_from_meter(const struct summary *summary, struct region_summary *region)
 {
     region->joules = NAN;
-    region->energy_marks = (struct marks){.invalid = "a region needs a meter that counts joules"};
+    region->energy_quality =
+        (struct quality){.invalid = "a region needs a meter that counts joules"};
     array_for_each (counted, &region->metrics) {
         const struct metric_summary *metric = &summary->metrics.items[counted->metric];
         if (metric->kind == METRIC_COUNTER && meter_scale(metric)) {
             region->joules = counted->value * meter_scale(metric);
-            region->energy_marks = metric->figures.marks;
-            region->energy_marks.estimate = counted->estimate;
+            region->energy_quality = metric->figures.quality;
+            region->energy_quality.estimate = counted->estimate;
         }
     }
 }
@@ -130,21 +132,21 @@ static int add_region(json_object *entry, const struct summary *summary, bool wa
         return error;
     if (summary->energy.measured && !meter_has_total(summary))
         take_joules_from_meter(summary, &region);
-    add_value(entry, "seconds", region.elapsed_seconds, "s", &(struct marks){0});
+    add_value(entry, "seconds", region.elapsed_seconds, "s", &(struct quality){0});
     if (summary->energy.measured)
-        add_value(entry, "energy", region.joules, "J", &region.energy_marks);
+        add_value(entry, "energy", region.joules, "J", &region.energy_quality);
     array_for_each (counted, &region.metrics) {
         const struct metric_summary *metric = &summary->metrics.items[counted->metric];
-        struct marks marks = metric->figures.marks;
-        marks.estimate = marks.estimate ?: counted->estimate;
+        struct quality quality = metric->figures.quality;
+        quality.estimate = quality.estimate ?: counted->estimate;
         if (is_wanted(summary, metric, was_chosen))
-            add_metric(entry, metric, counted->value, &marks);
+            add_metric(entry, metric, counted->value, &quality);
     }
     if (region.open)
         return fail(EINVAL, "the region '%s' began and never ended", name);
     if (summary->energy.valid && isnan(region.joules))
         return fail(EINVAL, "the energy of the region '%s' is unknown: %s", name,
-                    region.energy_marks.invalid ?: "it is not in the timeline");
+                    region.energy_quality.invalid ?: "it is not in the timeline");
     return 0;
 }
 
@@ -170,7 +172,7 @@ static bool costs_only_its_source(const struct summary *summary, const struct pr
     array_for_each (metric, &summary->metrics) {
         if (strcmp(metric->source, loss->source) != 0)
             continue;
-        if (!metric->figures.marks.partial && !metric->figures.marks.invalid)
+        if (!metric->figures.quality.partial && !metric->figures.quality.invalid)
             return false;
         has_metrics = true;
     }
@@ -181,7 +183,7 @@ static void add_warnings(json_object *entry, const struct summary *summary)
 {
     CLEANUP(strings_free) struct strings warnings = {0};
     array_for_each (problem, &summary->problems)
-        if (strcmp(problem->severity, "note") != 0)
+        if (problem->severity != METRIHOST_NOTE)
             strings_add(&warnings, problem->text);
     if (warnings.count)
         field_set_list(entry, "warnings", &warnings);
@@ -191,7 +193,7 @@ static void add_warnings(json_object *entry, const struct summary *summary)
 static const char *first_loss(const struct summary *summary)
 {
     array_for_each (problem, &summary->problems)
-        if (strcmp(problem->severity, "loss") == 0 && !costs_only_its_source(summary, problem))
+        if (problem->severity == METRIHOST_LOSS && !costs_only_its_source(summary, problem))
             return problem->text;
     return summary->recovered ? "its recorder did not finish" : NULL;
 }
@@ -212,7 +214,7 @@ int outcome_add(json_object *entry, const struct summary *summary, bool was_chos
         field_set_number(entry, "own_cpu_seconds", (double)summary->own_cpu_ns / 1e9);
 
     if (summary->energy.measured && !summary->energy.valid)
-        return fail(EINVAL, "its energy is invalid: %s", summary->energy.marks.invalid);
+        return fail(EINVAL, "its energy is invalid: %s", summary->energy.quality.invalid);
     const char *loss = first_loss(summary);
     return loss ? fail(EINVAL, "data was lost: %s", loss) : error;
 }

@@ -4,10 +4,15 @@
 #include "analysis/summary.h"
 #include "campaign/fields.h"
 
-enum quality { QUALITY_EXACT, QUALITY_ESTIMATE, QUALITY_UNKNOWN, QUALITY_PARTIAL };
+enum run_quality {
+    RUN_QUALITY_EXACT,
+    RUN_QUALITY_ESTIMATE,
+    RUN_QUALITY_UNKNOWN,
+    RUN_QUALITY_PARTIAL
+};
 
 /* The log stores a mark as "KIND: reason". NULL is exact. */
-enum quality outcome_quality(const char *mark);
+enum run_quality outcome_quality(const char *mark);
 
 /*
  * Adds the figures of the run, or of the summary's region if it has one. Fails with the reason if

@@ -6,11 +6,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/fail.h"
 #include "base/parse.h"
 #include "campaign/random.h"
 #include "campaign/template.h"
+#include "common/clock.h"
+#include "common/fail.h"
 
 enum setting_type { COUNT, DURATION, PERCENT, FLAG, TEXT, LIST };
 

@@ -6,12 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/fail.h"
 #include "campaign/document.h"
 #include "campaign/matrix.h"
 #include "campaign/script.h"
 #include "campaign/template.h"
 #include "campaign/values.h"
+#include "common/fail.h"
 
 enum {
     DEEPEST_MERGE = 8,

@@ -1,8 +1,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "campaign/print.h"
 #include "base/csv_text.h"
+#include "campaign/print.h"
 
 /* Members of a run's entry. The parameters and the metrics come between the two lists. */
 static const char *const leading[] = {"run", "block", "configuration", "status", "outlier"};

@@ -2,11 +2,11 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "campaign/order.h"
-#include "campaign/template.h"
-#include "campaign/print.h"
-#include "campaign/words.h"
 #include "base/screen.h"
+#include "campaign/order.h"
+#include "campaign/print.h"
+#include "campaign/template.h"
+#include "campaign/words.h"
 
 enum { BLOCKS_SHOWN = 3 };
 

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/quantity.h"
 #include "campaign/print.h"
 #include "campaign/words.h"
-#include "report/quantity.h"
 
 /* As many as fit across a page. Further metrics get further tables. */
 enum { METRICS_IN_A_TABLE = 5 };

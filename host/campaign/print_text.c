@@ -1,9 +1,9 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/table.h"
 #include "campaign/print.h"
 #include "campaign/words.h"
-#include "base/table.h"
 
 enum { MOST_LISTED = 20 };
 
@@ -101,7 +101,7 @@ static void write_remarks(const struct screen *screen, const struct results *res
         bool has_mark_of_energy = i > COLUMN_SECONDS && i < FIXED_COLUMNS;
         if (column->mark && !has_mark_of_energy)
             screen_paragraph(screen, STYLE_WARNING,
-                             column->quality == QUALITY_ESTIMATE ? "~ " : "* ", "%s: %s",
+                             column->quality == RUN_QUALITY_ESTIMATE ? "~ " : "* ", "%s: %s",
                              column->label, column->mark);
     }
     array_for_each (note, &results->notes)

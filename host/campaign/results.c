@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/fail.h"
 #include "campaign/order.h"
 #include "campaign/remarks.h"
+#include "common/fail.h"
 
 static const struct {
     const char *name, *label, *unit;
@@ -51,7 +51,7 @@ static struct column *column_named(struct results *results, const char *name, js
 }
 
 /* One run's estimate must not hide that another's value is partial. */
-static void add_mark(struct column *column, enum quality quality, const char *mark)
+static void add_mark(struct column *column, enum run_quality quality, const char *mark)
 {
     if (quality <= column->quality)
         return;
@@ -137,7 +137,7 @@ static void drop_incomplete(struct results *results, struct column *column)
                              results->plan.configurations.items[i].name, runs - known, runs);
     }
     if (mark && any_is_whole)
-        add_mark(column, QUALITY_UNKNOWN, mark);
+        add_mark(column, RUN_QUALITY_UNKNOWN, mark);
 }
 
 static void fill_derived_columns(struct results *results)

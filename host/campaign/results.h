@@ -19,8 +19,8 @@ struct finding {
 struct column {
     char *name, *unit;
     const char *label;
-    char *mark;           /* why some run's value is less than exact, or NULL */
-    enum quality quality; /* the kind of that mark */
+    char *mark;               /* why some run's value is less than exact, or NULL */
+    enum run_quality quality; /* the kind of that mark */
     bool measured;
     double *values;           /* by configuration, then block; NaN unless the run was good */
     struct finding *findings; /* by configuration */

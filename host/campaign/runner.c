@@ -10,13 +10,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/fail.h"
 #include "base/files.h"
 #include "campaign/complaint.h"
 #include "campaign/machine.h"
 #include "campaign/meter.h"
 #include "campaign/outcome.h"
+#include "common/clock.h"
+#include "common/fail.h"
 
 enum { RECORDER_TROUBLE = 125, CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
 
@@ -280,10 +280,10 @@ static bool is_hopeless(enum runner_purpose purpose, struct ending ending, bool 
 static void check_energy_is_whole(const struct runner *runner, const struct energy_summary *energy,
                                   json_object *entry)
 {
-    const char *partial = runner->always_partial ? NULL : energy->marks.partial;
+    const char *partial = runner->always_partial ? NULL : energy->quality.partial;
     array_for_each (domain, &energy->domains)
         if (domain->in_total && !partial)
-            partial = domain->marks.partial;
+            partial = domain->quality.partial;
     if (partial) {
         AUTO_FREE char *reason = xasprintf("its energy is partial: %s", partial);
         outcome_exclude(entry, "invalid", reason);
@@ -300,7 +300,7 @@ static void add_figures(struct runner *runner, enum runner_purpose purpose, stru
         field_set_text(entry, "no_energy", fail_message());
     /* The probe is too short for a valid figure, but shows what the total lacks. */
     if (purpose == FOR_TOTAL_PROBE)
-        runner->always_partial = summary->energy.marks.partial;
+        runner->always_partial = summary->energy.quality.partial;
     /* GPUs are read in turn, over more than the run's time. */
     if (purpose == FOR_IDLE)
         field_set_number(entry, "watts", summary->energy.mean_watts);

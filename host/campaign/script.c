@@ -7,10 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/fail.h"
 #include "base/memory.h"
 #include "campaign/edits.h"
 #include "campaign/template.h"
+#include "common/fail.h"
 
 enum { DEEPEST = 64, MOST_COMMANDS = 500 };
 

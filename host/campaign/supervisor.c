@@ -14,11 +14,11 @@
 
 #include <metrihost/helpers.h>
 
-#include "common/clock.h"
 #include "base/environment.h"
-#include "common/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
+#include "common/clock.h"
+#include "common/fail.h"
 
 /* Time for a recorder to finish its trace, and for a launcher to end its ranks. */
 static const uint64_t GRACE_NS = 3 * NS_PER_S;

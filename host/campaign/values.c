@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/fail.h"
 #include "base/memory.h"
 #include "campaign/document.h"
+#include "common/fail.h"
 
 #define DIGITS "0123456789"
 #define OR_QUOTE ", or put one value in quotes"

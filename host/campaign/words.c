@@ -67,11 +67,11 @@ struct phrase words_change(struct ratio ratio)
                      words_verdict(ratio.verdict));
 }
 
-const char *words_sign(enum quality quality)
+const char *words_sign(enum run_quality quality)
 {
-    if (quality == QUALITY_EXACT)
+    if (quality == RUN_QUALITY_EXACT)
         return "";
-    return quality == QUALITY_ESTIMATE ? " ~" : " *";
+    return quality == RUN_QUALITY_ESTIMATE ? " ~" : " *";
 }
 
 const char *words_plural(size_t count)
@@ -131,10 +131,10 @@ static char *plain_sentence(const struct results *results, size_t column, size_t
 char *words_sentence(const struct results *results, size_t column, size_t configuration)
 {
     static const char *const doubts[] = {
-        [QUALITY_EXACT] = "",
-        [QUALITY_ESTIMATE] = " (from estimates)",
-        [QUALITY_UNKNOWN] = "",
-        [QUALITY_PARTIAL] = " (from partial figures)",
+        [RUN_QUALITY_EXACT] = "",
+        [RUN_QUALITY_ESTIMATE] = " (from estimates)",
+        [RUN_QUALITY_UNKNOWN] = "",
+        [RUN_QUALITY_PARTIAL] = " (from partial figures)",
     };
     AUTO_FREE char *plain = plain_sentence(results, column, configuration);
     size_t baseline = results->plan.configurations.items[configuration].baseline;

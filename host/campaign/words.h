@@ -12,7 +12,7 @@ struct phrase words_ratio(struct ratio ratio);
 /* "9.6% less", "14.4 times as much", or else the verdict. */
 struct phrase words_change(struct ratio ratio);
 /* To follow a name: " ~" for an estimate, " *" for any other mark, or "" if exact. */
-const char *words_sign(enum quality quality);
+const char *words_sign(enum run_quality quality);
 /* "s", unless `count` is 1. */
 const char *words_plural(size_t count);
 

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "common/clock.h"
 #include "base/json_writer.h"
-#include "report/quantity.h"
+#include "base/quantity.h"
 #include "base/screen.h"
+#include "common/clock.h"
 
 enum { MOST_METRICS_SHOWN = 12 };
 

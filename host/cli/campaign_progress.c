@@ -8,8 +8,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/quantity.h"
 #include "campaign/words.h"
-#include "report/quantity.h"
 
 enum { BAR_WIDTH = 20 };
 

@@ -6,15 +6,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "common/fail.h"
 #include "base/files.h"
+#include "base/outfile.h"
 #include "campaign/engine.h"
+#include "campaign/print.h"
 #include "campaign/runner.h"
 #include "campaign/template.h"
 #include "cli/campaign_progress.h"
-#include "campaign/print.h"
+#include "common/fail.h"
 #include "report/html.h"
-#include "base/outfile.h"
 
 bool campaigns_take_option(struct campaigns_options *options, int key)
 {

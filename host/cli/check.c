@@ -2,14 +2,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/parse.h"
+#include "check/print.h"
+#include "cli/command.h"
 #include "common/clock.h"
 #include "common/fail.h"
-#include "base/parse.h"
-#include "cli/command.h"
-#include "check/print.h"
 #include "record/bundled.h"
-#include "record/variable.h"
 #include "record/selection.h"
+#include "record/variable.h"
 
 enum { JSON = OPTION_LONG, DURATION, PLUGIN_TIMEOUT };
 enum { EXIT_BREACH = 1, EXIT_UNCHECKED = EXIT_USAGE };

@@ -7,10 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/fail.h"
 #include "base/memory.h"
+#include "base/quantity.h"
 #include "base/text.h"
-#include "report/quantity.h"
+#include "common/fail.h"
 
 enum { MOST_OPTIONS = 48, HELP_COLUMN = 30 };
 

@@ -1,10 +1,10 @@
 #include <getopt.h>
 #include <stdlib.h>
 
-#include "common/fail.h"
 #include "campaign/folder.h"
 #include "campaign/matrix.h"
 #include "cli/campaigns.h"
+#include "common/fail.h"
 
 enum {
     OPTION_SEED = OPTION_AFTER_SHARED,

@@ -2,9 +2,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/fail.h"
 #include "cli/command.h"
 #include "cli/progress.h"
+#include "common/fail.h"
 #include "export/export.h"
 
 enum { OPTION_REGIONS = OPTION_LONG, OPTION_FROM, OPTION_TO, OPTION_DERIVE };

@@ -2,11 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/fail.h"
 #include "base/parse.h"
 #include "base/wait.h"
 #include "cli/command.h"
 #include "cli/listing.h"
+#include "common/fail.h"
 #include "record/bundled.h"
 #include "record/plugin_thread.h"
 #include "record/sets.h"

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/json_writer.h"
+#include "base/quantity.h"
 #include "base/text.h"
-#include "report/quantity.h"
 
 enum { NAME_WIDTH = 26, UNIT_WIDTH = 5, LINE_WIDTH = 100 };
 

@@ -9,7 +9,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "report/quantity.h"
+#include "base/quantity.h"
 #include "base/screen.h"
 
 static bool is_drawn;

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/clock.h"
 #include "cli/command.h"
+#include "common/clock.h"
 #include "common/link.h"
 #include "common/region_filter.h"
 

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/fail.h"
+#include "base/outfile.h"
 #include "cli/command.h"
 #include "cli/progress.h"
-#include "base/outfile.h"
+#include "common/fail.h"
 #include "job/merge.h"
 
 static const struct command_option option_table[] = {

@@ -4,11 +4,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "common/fail.h"
 #include "base/memory.h"
+#include "base/outfile.h"
 #include "check/scaffold.h"
 #include "cli/command.h"
-#include "base/outfile.h"
+#include "common/fail.h"
 
 enum { KIND = OPTION_LONG, CXX };
 

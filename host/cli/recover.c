@@ -2,11 +2,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
 #include "cli/command.h"
 #include "cli/progress.h"
+#include "common/fail.h"
 #include "trace/convert/finish.h"
 #include "trace/journal.h"
 #include "trace/read/reader.h"

@@ -8,19 +8,19 @@
 
 #include <metrihost/extension.h>
 
-#include "common/clock.h"
-#include "common/fail.h"
 #include "base/parse.h"
 #include "base/wait.h"
 #include "cli/command.h"
 #include "cli/live_line.h"
 #include "cli/progress.h"
-#include "report/terminal.h"
-#include "record/plugin_thread.h"
+#include "common/clock.h"
+#include "common/fail.h"
 #include "job/job.h"
+#include "record/plugin_thread.h"
 #include "record/record.h"
-#include "record/selection.h"
 #include "record/relay.h"
+#include "record/selection.h"
+#include "report/terminal.h"
 #include "trace/convert/finish.h"
 
 #define SHORTEST_INTERVAL_NS (10 * NS_PER_US)

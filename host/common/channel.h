@@ -31,7 +31,7 @@ struct channel_metric {
 };
 
 struct channel_stream {
-    enum stream_scope scope;
+    uint32_t scope;
     pid_t pid;
     pid_t tid;
     uint64_t time;

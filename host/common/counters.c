@@ -6,8 +6,8 @@
 #include <sys/param.h>
 
 #include "common/clock.h"
-#include "common/fail.h"
 #include "common/collect.h"
+#include "common/fail.h"
 
 bool counter_is_relative(const struct counter *counter)
 {
@@ -50,16 +50,17 @@ void counter_keep_unsent(struct counter *counter, uint64_t value, uint8_t flags,
                                           .restart = flags & METRIHOST_VALUE_RESTART};
 }
 
-enum stream_scope counters_scope_of(const struct plugin *plugin)
+uint32_t counters_scope_of(const struct plugin *plugin)
 {
-    static const enum stream_scope scopes[] = {
-        [SCOREP_METRIC_PER_THREAD] = STREAM_OF_THREAD,
-        [SCOREP_METRIC_PER_PROCESS] = STREAM_OF_PROCESS,
-        [SCOREP_METRIC_PER_HOST] = STREAM_OF_HOST,
-        [SCOREP_METRIC_ONCE] = STREAM_OF_ONCE,
+    static const uint32_t scopes[] = {
+        [SCOREP_METRIC_PER_THREAD] = SCOREP_METRIC_PER_THREAD,
+        [SCOREP_METRIC_PER_PROCESS] = SCOREP_METRIC_PER_PROCESS,
+        [SCOREP_METRIC_PER_HOST] = SCOREP_METRIC_PER_HOST,
+        [SCOREP_METRIC_ONCE] = SCOREP_METRIC_ONCE,
     };
-    enum stream_scope scope = scopes[plugin->info.run_per];
-    return scope <= STREAM_OF_PROCESS && !plugin_measures_caller(plugin) ? STREAM_OF_RUN : scope;
+    uint32_t scope = scopes[plugin->info.run_per];
+    return scope <= SCOREP_METRIC_PER_PROCESS && !plugin_measures_caller(plugin) ? RECORD_PER_RUN
+                                                                                 : scope;
 }
 
 static bool add_counter(struct counters *counters, const struct driver_metric *metric)
@@ -117,10 +118,11 @@ int counters_add(struct counters *counters, bool optional)
     return 0;
 }
 
-static enum stream_scope scope_of(const struct counters *counters, size_t index)
+static uint32_t scope_of(const struct counters *counters, size_t index)
 {
     bool of_machine = counters->items[index].traits & METRIHOST_TRAIT_HOST;
-    return of_machine && counters->scope != STREAM_OF_ONCE ? STREAM_OF_HOST : counters->scope;
+    return of_machine && counters->scope != SCOREP_METRIC_ONCE ? SCOREP_METRIC_PER_HOST
+                                                               : counters->scope;
 }
 
 /* Defines the stream that begins with counter `first`, and returns its length. */

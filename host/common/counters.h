@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "common/driver.h"
 #include "common/channel.h"
+#include "common/driver.h"
 
 /* What a counter's next sample must bring with it, from readings that could not be stored. */
 struct unsent {
@@ -40,7 +40,7 @@ struct counter_stream {
 struct counters {
     struct driver *driver;
     struct channel *channel;
-    enum stream_scope scope; /* of all but those that measure the machine */
+    uint32_t scope; /* of all but those that measure the machine */
     pid_t pid;
     pid_t tid;
     struct activity *activity; /* where threads share the driver; NULL for the driver's */
@@ -66,7 +66,7 @@ void counter_add_unsent(const struct counter *counter, uint64_t *value, uint8_t 
 void counter_keep_unsent(struct counter *counter, uint64_t value, uint8_t flags, bool was_stored);
 
 /* The scope that the plugin's run_per and flags give. */
-enum stream_scope counters_scope_of(const struct plugin *plugin);
+uint32_t counters_scope_of(const struct plugin *plugin);
 
 /*
  * Calls add_counter for each metric. One that fails is left out with a warning, unless the user

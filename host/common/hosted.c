@@ -43,7 +43,7 @@ static uint32_t serve_thread_begin(const struct metrihost_host *services, pid_t 
     if (!hosted->target.per_thread)
         return CHANNEL_NO_ID;
     struct channel_stream stream = {
-        .scope = STREAM_OF_THREAD,
+        .scope = SCOREP_METRIC_PER_THREAD,
         .pid = pid,
         .tid = tid,
         .time = time,
@@ -127,11 +127,11 @@ static void define_thread_metrics(struct hosted *hosted)
 int hosted_add_counters(struct hosted *hosted, bool optional)
 {
     bool is_system = hosted->target.kind == METRIHOST_TARGET_SYSTEM;
-    enum stream_scope scope = counters_scope_of(&hosted->driver.plugin);
+    uint32_t scope = counters_scope_of(&hosted->driver.plugin);
     hosted->counters = (struct counters){
         .driver = &hosted->driver,
         .channel = &hosted->channel,
-        .scope = scope == STREAM_OF_RUN && is_system ? STREAM_OF_HOST : scope,
+        .scope = scope == RECORD_PER_RUN && is_system ? SCOREP_METRIC_PER_HOST : scope,
     };
     return counters_add(&hosted->counters, optional);
 }
@@ -169,7 +169,7 @@ void hosted_begin(struct hosted *hosted)
 static bool measures_held_command(const struct hosted *hosted, size_t index)
 {
     return hosted->target.kind == METRIHOST_TARGET_COMMAND &&
-           hosted->counters.scope == STREAM_OF_RUN &&
+           hosted->counters.scope == RECORD_PER_RUN &&
            !(hosted->counters.items[index].traits & METRIHOST_TRAIT_HOST);
 }
 

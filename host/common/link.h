@@ -1,8 +1,8 @@
 /* The target's end of common/protocol.h, for the agent and the region library. Keeps errno. */
 #pragma once
 
-#include "common/protocol.h"
 #include "common/channel.h"
+#include "common/protocol.h"
 
 /* Room for one record with a name or a message. */
 enum { LINK_SMALL_CAPACITY = 4096 };

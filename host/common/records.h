@@ -88,20 +88,15 @@ struct record_note {
     double coverage;
 };
 
-enum stream_scope {
-    STREAM_OF_THREAD,
-    STREAM_OF_PROCESS,
-    STREAM_OF_HOST,
-    STREAM_OF_ONCE,
-    STREAM_OF_RUN
-};
+/* A stream's scope is a SCOREP_MetricPer, or this: the whole target of the run. */
+enum { RECORD_PER_RUN = 4 };
 
 /* Records that share a scope and a list of metrics. Tail: a uint32_t id for each metric. */
 struct record_stream {
     struct record_header header;
     uint64_t time;
-    int32_t pid; /* for STREAM_OF_THREAD and STREAM_OF_PROCESS */
-    int32_t tid; /* for STREAM_OF_THREAD */
+    int32_t pid; /* for SCOREP_METRIC_PER_THREAD and SCOREP_METRIC_PER_PROCESS */
+    int32_t tid; /* for SCOREP_METRIC_PER_THREAD */
     uint32_t scope;
     uint32_t metric_count;
 };

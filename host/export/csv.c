@@ -31,14 +31,14 @@ static char *id_cell(int64_t id)
     return id < 0 ? xstrdup("") : xasprintf("%lld", (long long)id);
 }
 
-static char *owner_cells(enum trace_scope scope, struct export_owner owner)
+static char *owner_cells(enum scope scope, struct export_owner owner)
 {
     AUTO_FREE char *host = csv_text(owner.host);
     AUTO_FREE char *rank = id_cell(owner.rank);
     AUTO_FREE char *pid = id_cell(owner.pid);
     AUTO_FREE char *tid = id_cell(owner.tid);
     AUTO_FREE char *thread = csv_text(owner.thread);
-    return xasprintf("%s,%s,%s,%s,%s,%s", trace_scope_name(scope), host, rank, pid, tid, thread);
+    return xasprintf("%s,%s,%s,%s,%s,%s", scope_name(scope), host, rank, pid, tid, thread);
 }
 
 /* The end of a row. */
@@ -77,7 +77,7 @@ static int add_series(void *state, const struct trace_series *series, uint64_t t
     AUTO_FREE char *scale = exporter_scale(series->metric);
     AUTO_FREE char *mode = exporter_mode(series->metric);
     AUTO_FREE char *owner = owner_cells(series->scope, exporter_series_owner(series));
-    AUTO_FREE char *quality = exporter_quality(&series->marks);
+    AUTO_FREE char *quality = exporter_quality(&series->quality);
 
     while (csv->series.count <= series->index)
         (void)array_push(&csv->series);
@@ -95,7 +95,7 @@ static int add_series(void *state, const struct trace_series *series, uint64_t t
     return 0;
 }
 
-static char *put_values(char *start, const struct trace_metric *metric, union trace_value value)
+static char *put_values(char *start, const struct metric *metric, union value value)
 {
     char *at = decimal_scaled(start, metric, value);
     size_t size = at - start;

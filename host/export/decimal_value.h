@@ -4,7 +4,7 @@
 #include "base/decimal.h"
 #include "trace/read/reader.h"
 
-char *decimal_stored(char *at, enum trace_type type, union trace_value value);
+char *decimal_stored(char *at, enum value_type type, union value value);
 
 /* In the metric's unit. Exact, but for powers of 2 that make a fraction or pass 64 bits. */
-char *decimal_scaled(char *at, const struct trace_metric *metric, union trace_value value);
+char *decimal_scaled(char *at, const struct metric *metric, union value value);

@@ -10,7 +10,7 @@ static size_t count_intervals(const struct trace_run *run, struct window window)
 {
     uint64_t length = run->ended - run->started;
     uint64_t to = window.to ? MIN(window.to, length) : length;
-    int64_t interval = MAX(trace_fact_number(run, "interval_ns", 1), 1);
+    int64_t interval = MAX(facts_number(&run->facts, FACT_INTERVAL_NS, 1), 1);
     uint64_t count = to > window.from ? (to - window.from) / (uint64_t)interval : 0;
     return MAX(MIN(count, MOST_INTERVALS), 1);
 }
@@ -22,13 +22,13 @@ static void add_series(struct export_derived *derived, struct trace *trace,
     bool is_job = trace->runs.count > 1;
     struct derived_series *added = &derived->items[derived->count];
     added->timeline = &metric->timeline;
-    added->metric_class = trace_add_class(trace, &(struct trace_metric){
+    added->metric_class = trace_add_class(trace, &(struct metric){
                                                      .name = metric->name,
                                                      .description = metric->formula,
                                                      .unit = metric->unit,
-                                                     .mode = TRACE_ABSOLUTE,
-                                                     .timing = TRACE_NEXT,
-                                                     .type = TRACE_DOUBLE,
+                                                     .mode = MODE_ABSOLUTE,
+                                                     .timing = TIMING_NEXT,
+                                                     .type = TYPE_DOUBLE,
                                                      .base = 10,
                                                  });
     added->location = (struct trace_location){
@@ -39,10 +39,10 @@ static void add_series(struct export_derived *derived, struct trace *trace,
         .scope = is_job ? SCOPE_ONCE : SCOPE_RUN,
         .host = is_job ? "" : run->host,
         .source = "derive",
-        .marks = metric->figures.marks,
+        .quality = metric->figures.quality,
     };
-    if (!added->series.marks.estimate)
-        added->series.marks.estimate = "the edges of its intervals lie between readings";
+    if (!added->series.quality.estimate)
+        added->series.quality.estimate = "the edges of its intervals lie between readings";
 }
 
 int export_derived_read(struct export_derived *derived, struct trace *trace,
@@ -50,7 +50,7 @@ int export_derived_read(struct export_derived *derived, struct trace *trace,
 {
     bool has_formulas = options.derive.count > 0;
     array_for_each (run, &trace->runs)
-        has_formulas |= trace_fact(*run, "formula") != NULL;
+        has_formulas |= facts_text(&(*run)->facts, FACT_FORMULA) != NULL;
     if (!has_formulas)
         return 0;
     /* In a job the last run is a rank. */

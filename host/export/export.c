@@ -7,11 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/fail.h"
 #include "base/files.h"
-#include "export/walk.h"
 #include "base/outfile.h"
-#include "report/quantity.h"
+#include "base/quantity.h"
+#include "common/fail.h"
+#include "export/walk.h"
 #include "job/merge.h"
 
 struct format {
@@ -184,7 +184,7 @@ static void warn(const struct trace *trace, const struct export_outcome *outcome
         complete = complete && exporter_run_is_complete(*run);
     if (!complete)
         strings_add(warnings, "the run is not complete; `metrihost report` says what was lost");
-    const char *missing = trace_fact(trace->runs.items[0], "job.missing");
+    const char *missing = facts_text(&trace->runs.items[0]->facts, FACT_JOB_MISSING);
     AUTO_FREE char *lack = missing ? xasprintf("the job is without %s", missing) : NULL;
     if (lack)
         strings_add(warnings, lack);

@@ -4,33 +4,35 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "base/stored_json.h"
 #include "base/text.h"
 #include "export/decimal_value.h"
-#include "trace/read/stored_json.h"
+#include "model/problem.h"
 
-char *exporter_scale(const struct trace_metric *metric)
+char *exporter_scale(const struct metric *metric)
 {
     if (metric->base == 10 && metric->exponent != 0)
         return xasprintf("1e%lld", (long long)metric->exponent);
     char text[DECIMAL_SIZE];
-    return xstrndup(text, decimal_double(text, trace_scale(metric, 1)) - text);
+    return xstrndup(text, decimal_double(text, metric_scale(metric, 1)) - text);
 }
 
-char *exporter_mode(const struct trace_metric *metric)
+char *exporter_mode(const struct metric *metric)
 {
-    static const char *const timings[] = {[TRACE_START] = "start",
-                                          [TRACE_POINT] = "point",
-                                          [TRACE_LAST] = "last",
-                                          [TRACE_NEXT] = "next"};
-    return xasprintf("%s_%s", trace_mode_name(metric->mode), timings[metric->timing]);
+    static const char *const timings[] = {[TIMING_START] = "start",
+                                          [TIMING_POINT] = "point",
+                                          [TIMING_LAST] = "last",
+                                          [TIMING_NEXT] = "next"};
+    return xasprintf("%s_%s", metric_mode_name(metric->mode), timings[metric->timing]);
 }
 
-static char *list_marks(const struct marks *marks, bool with_reasons)
+static char *list_marks(const struct quality *quality, bool with_reasons)
 {
     const struct {
         const char *name, *reason;
-    } all[] = {
-        {"invalid", marks->invalid}, {"partial", marks->partial}, {"estimate", marks->estimate}};
+    } all[] = {{"invalid", quality->invalid},
+               {"partial", quality->partial},
+               {"estimate", quality->estimate}};
     CLEANUP(strings_free) struct strings list = {0};
     for (size_t i = 0; i < COUNT_OF(all); i++) {
         if (!all[i].reason)
@@ -41,27 +43,27 @@ static char *list_marks(const struct marks *marks, bool with_reasons)
     return strings_join(&list, with_reasons ? "; " : " ");
 }
 
-char *exporter_quality(const struct marks *marks)
+char *exporter_quality(const struct quality *quality)
 {
-    return list_marks(marks, false);
+    return list_marks(quality, false);
 }
 
-char *exporter_reasons(const struct marks *marks)
+char *exporter_reasons(const struct quality *quality)
 {
-    return list_marks(marks, true);
+    return list_marks(quality, true);
 }
 
-void exporter_write_value(struct json_writer *json, const char *key, enum trace_type type,
-                          union trace_value value)
+void exporter_write_value(struct json_writer *json, const char *key, enum value_type type,
+                          union value value)
 {
-    if (type == TRACE_STRING) {
+    if (type == TYPE_STRING) {
         json_write_text(json, key, value.s);
         return;
     }
     char text[DECIMAL_SIZE];
     char *end = decimal_stored(text, type, value);
     *end = '\0';
-    if (type == TRACE_DOUBLE && !isfinite(value.d))
+    if (type == TYPE_DOUBLE && !isfinite(value.d))
         json_write_text(json, key, text);
     else
         json_write_digits(json, key, text, end);
@@ -93,13 +95,12 @@ char *exporter_attributes(const struct export_call *call)
 
 bool exporter_run_is_complete(const struct trace_run *run)
 {
-    bool complete = trace_fact_number(run, "recovered", 0) == 0;
+    bool complete = facts_number(&run->facts, FACT_RECOVERED, 0) == 0;
     array_for_each (fact, &run->facts) {
-        if (strcmp(fact->key, "problem") != 0)
+        if (strcmp(fact->key, FACT_PROBLEM) != 0)
             continue;
         CLEANUP(stored_json_free) json_object *problem = stored_json_parse(fact->value);
-        const char *severity = stored_json_text(problem, "severity");
-        complete = complete && !(severity && strcmp(severity, "loss") == 0);
+        complete = complete && problem_decode(problem, fact->value).severity != METRIHOST_LOSS;
     }
     return complete;
 }
@@ -108,7 +109,7 @@ static struct export_owner owner_of(const struct trace_run *run, const char *hos
                                     const struct trace_process *process,
                                     const struct trace_location *thread)
 {
-    int64_t rank = trace_fact_number(run, "job.rank", process ? process->mpi_rank : -1);
+    int64_t rank = facts_number(&run->facts, FACT_JOB_RANK, process ? process->mpi_rank : -1);
     return (struct export_owner){.host = host,
                                  .process = process ? process->name : "",
                                  .thread = thread ? thread->name : "",

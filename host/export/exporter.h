@@ -62,17 +62,17 @@ extern const struct exporter metrihost_exporter __attribute__((visibility("defau
 /* What the formats say alike. The caller frees each `char *`. */
 
 /* As it is stored. JSON has no NaN and no infinity, so those are texts. */
-void exporter_write_value(struct json_writer *json, const char *key, enum trace_type type,
-                          union trace_value value);
+void exporter_write_value(struct json_writer *json, const char *key, enum value_type type,
+                          union value value);
 
 /* What to multiply a stored value by: "1", "1e-9", "1024". */
-char *exporter_scale(const struct trace_metric *metric);
+char *exporter_scale(const struct metric *metric);
 /* As OTF2 names it: "accumulated_start", "absolute_point". */
-char *exporter_mode(const struct trace_metric *metric);
+char *exporter_mode(const struct metric *metric);
 /* Those of "invalid", "partial" and "estimate" that apply, with spaces between. */
-char *exporter_quality(const struct marks *marks);
+char *exporter_quality(const struct quality *quality);
 /* The same with reasons: "estimate: multiplexed; partial: ...". */
-char *exporter_reasons(const struct marks *marks);
+char *exporter_reasons(const struct quality *quality);
 /* The attributes as a JSON object. */
 void exporter_write_attributes(struct json_writer *json, const char *key,
                                const struct export_call *call);

@@ -34,13 +34,13 @@ static void write_run(struct json_writer *json, const struct trace_run *run)
 {
     json_begin_object(json, NULL);
     json_write_nonempty(json, "host", run->host);
-    json_write_known(json, "rank", trace_fact_number(run, "job.rank", -1));
+    json_write_known(json, "rank", facts_number(&run->facts, FACT_JOB_RANK, -1));
     json_begin_array(json, "command");
     array_for_each (fact, &run->facts)
-        if (strcmp(fact->key, "argument") == 0)
+        if (strcmp(fact->key, FACT_ARGUMENT) == 0)
             json_write_text(json, NULL, fact->value);
     json_end_array(json);
-    json_write_known(json, "exit_status", trace_fact_number(run, "exit_status", -1));
+    json_write_known(json, "exit_status", facts_number(&run->facts, FACT_EXIT_STATUS, -1));
     json_write_integer(json, "started_ns", run->started);
     json_write_integer(json, "ended_ns", run->ended);
     json_write_bool(json, "complete", exporter_run_is_complete(run));
@@ -50,10 +50,10 @@ static void write_run(struct json_writer *json, const struct trace_run *run)
 static void write_series(struct json_writer *json, const struct trace_series *series)
 {
     static const char *const types[] = {
-        [TRACE_UINT64] = "uint64", [TRACE_INT64] = "int64", [TRACE_DOUBLE] = "double"};
-    const struct trace_metric *metric = series->metric;
+        [TYPE_UINT64] = "uint64", [TYPE_INT64] = "int64", [TYPE_DOUBLE] = "double"};
+    const struct metric *metric = series->metric;
     AUTO_FREE char *mode = exporter_mode(metric);
-    AUTO_FREE char *reasons = exporter_reasons(&series->marks);
+    AUTO_FREE char *reasons = exporter_reasons(&series->quality);
     json_begin_object(json, NULL);
     json_write_integer(json, "id", series->index);
     json_write_text(json, "metric", metric->name);
@@ -65,10 +65,10 @@ static void write_series(struct json_writer *json, const struct trace_series *se
     json_write_text(json, "type", types[metric->type]);
     json_write_integer(json, "base", metric->base);
     json_write_integer(json, "exponent", metric->exponent);
-    json_write_text(json, "scope", trace_scope_name(series->scope));
+    json_write_text(json, "scope", scope_name(series->scope));
     write_owner(json, exporter_series_owner(series));
-    json_write_integer(json, "missed", series->marks.missed);
-    json_write_double(json, "coverage", series->marks.coverage);
+    json_write_integer(json, "missed", series->quality.missed);
+    json_write_double(json, "coverage", series->quality.coverage);
     json_write_nonempty(json, "quality", reasons);
     json_end_object(json);
 }
@@ -111,8 +111,7 @@ static void write_times(struct json_export *out, uint64_t time)
     json_write_integer(&out->json, "time_ns", time);
 }
 
-static void write_scaled(struct json_writer *json, const struct trace_metric *metric,
-                         union trace_value value)
+static void write_scaled(struct json_writer *json, const struct metric *metric, union value value)
 {
     char text[DECIMAL_SIZE];
     const char *end = decimal_scaled(text, metric, value);
@@ -128,7 +127,7 @@ static int write_sample(void *state, const struct trace_sample *sample)
     struct json_export *out = state;
     struct json_writer *json = &out->json;
     for (size_t i = 0; i < sample->count; i++) {
-        const struct trace_metric *metric = sample->series[i]->metric;
+        const struct metric *metric = sample->series[i]->metric;
         json_begin_object(json, NULL);
         json_write_integer(json, "series", sample->series[i]->index);
         json_write_text(json, "metric", metric->name);

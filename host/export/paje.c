@@ -8,8 +8,8 @@
 #include <sys/param.h>
 
 #include "base/checksum.h"
-#include "common/clock.h"
 #include "base/decimal.h"
+#include "common/clock.h"
 #include "export/exporter.h"
 
 /* The numbers begin the lines below. */
@@ -88,7 +88,7 @@ static void put_event(struct paje *paje, const char *number, uint64_t time)
     paje->end = MAX(paje->end, time);
 }
 
-static char *owner_name(enum trace_scope scope, struct export_owner owner)
+static char *owner_name(enum scope scope, struct export_owner owner)
 {
     if (scope >= SCOPE_HOST)
         return xstrdup(scope == SCOPE_HOST ? owner.host : "once");
@@ -101,7 +101,7 @@ static char *owner_name(enum trace_scope scope, struct export_owner owner)
     return xasprintf("%s%s %lld", rank, owner.process, (long long)owner.pid);
 }
 
-static size_t open_owner(struct paje *paje, enum trace_scope scope, struct export_owner owner)
+static size_t open_owner(struct paje *paje, enum scope scope, struct export_owner owner)
 {
     AUTO_FREE char *name = owner_name(scope, owner);
     /* Backwards, since an owner's locations mostly follow each other. */
@@ -136,12 +136,12 @@ static int begin(const struct export_job *job, void **state)
 
 static char *series_name(const struct trace_series *series)
 {
-    const struct trace_metric *metric = series->metric;
+    const struct metric *metric = series->metric;
     struct export_owner owner = exporter_series_owner(series);
     AUTO_FREE char *whose = thread_name(owner);
-    AUTO_FREE char *quality = exporter_quality(&series->marks);
+    AUTO_FREE char *quality = exporter_quality(&series->quality);
     AUTO_FREE char *unit =
-        xasprintf("%s%s", metric->unit, metric->mode == TRACE_ABSOLUTE ? "" : "/s");
+        xasprintf("%s%s", metric->unit, metric->mode == MODE_ABSOLUTE ? "" : "/s");
     return xasprintf("%s%s%s%s%s%s%s%s", metric->name, *unit ? " [" : "", unit, *unit ? "]" : "",
                      *whose ? ", " : "", whose, *quality ? ", " : "", quality);
 }
@@ -169,7 +169,7 @@ static int add_series(void *state, const struct trace_series *series, uint64_t t
 static void set_variable(struct paje *paje, const struct trace_series *series, uint64_t time,
                          long double stored)
 {
-    const struct trace_metric *metric = series->metric;
+    const struct metric *metric = series->metric;
     double value = (double)stored * pow(metric->base, (double)metric->exponent);
     if (!isfinite(value))
         return;
@@ -179,29 +179,29 @@ static void set_variable(struct paje *paje, const struct trace_series *series, u
     fprintf(paje->job->stream, " s%zu v%zu %s\n", series->index, series->index, number);
 }
 
-static long double exact_number(enum trace_type type, union trace_value value)
+static long double exact_number(enum value_type type, union value value)
 {
-    if (type == TRACE_DOUBLE)
+    if (type == TYPE_DOUBLE)
         return value.d;
-    return type == TRACE_INT64 ? (long double)value.i : (long double)value.u;
+    return type == TYPE_INT64 ? (long double)value.i : (long double)value.u;
 }
 
 static void write_value(struct paje *paje, const struct trace_series *series, uint64_t time,
                         long double value, bool restart)
 {
-    const struct trace_metric *metric = series->metric;
+    const struct metric *metric = series->metric;
     struct paje_series *before = &paje->series.items[series->index];
-    if (metric->mode == TRACE_ABSOLUTE) {
-        bool looks_back = metric->timing == TRACE_LAST && before->has_sample;
+    if (metric->mode == MODE_ABSOLUTE) {
+        bool looks_back = metric->timing == TIMING_LAST && before->has_sample;
         set_variable(paje, series, looks_back ? before->time : time, value);
     } else if (before->has_sample && time == before->time && !restart) {
-        if (metric->mode == TRACE_RELATIVE && metric->timing == TRACE_NEXT)
+        if (metric->mode == MODE_RELATIVE && metric->timing == TIMING_NEXT)
             before->value += value;
         return; /* no rate yet; the next step has it */
     } else if (before->has_sample && !restart) {
         long double step = value - before->value;
-        if (metric->mode == TRACE_RELATIVE)
-            step = metric->timing == TRACE_NEXT ? before->value : value;
+        if (metric->mode == MODE_RELATIVE)
+            step = metric->timing == TIMING_NEXT ? before->value : value;
         set_variable(paje, series, before->time, step * NS_PER_S / (time - before->time));
     }
     *before =

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/stored_json.h"
 #include "common/fail.h"
-#include "trace/read/stored_json.h"
 
 struct walk {
     const struct export_plan *plan;
@@ -17,7 +17,7 @@ struct walk {
     ARRAY(bool) announced; /* by series */
     /* Room for the wanted part of any sample. */
     const struct trace_series **series;
-    union trace_value *values;
+    union value *values;
 
     /* Of the current location. */
     json_object *thinned; /* its keys name the regions with calls that are not in the trace */
@@ -59,7 +59,7 @@ static int announce(struct walk *walk, const struct trace_series *series, uint64
     if (walk->announced.items[series->index])
         return 0;
     walk->announced.items[series->index] = true;
-    walk->outcome->invalid |= series->marks.invalid != NULL;
+    walk->outcome->invalid |= series->quality.invalid != NULL;
     if (!walk->exporter->series)
         return 0;
     return checked(walk, walk->exporter->series(walk->state, series, time));
@@ -197,7 +197,7 @@ static int feed_derived(struct walk *walk, struct derived_series *derived, size_
     derived->series.index = index;
     int error = 0;
     for (size_t i = 0; i < derived->timeline->count && !error; i++) {
-        union trace_value value = {.d = derived->timeline->buckets[i].mean};
+        union value value = {.d = derived->timeline->buckets[i].mean};
         error = on_sample(walk, &(struct trace_sample){timeline_time(derived->timeline, i),
                                                        &derived->location, derived->metric_class, 1,
                                                        &series, &value});
@@ -227,7 +227,7 @@ int export_walk(struct trace *trace, const struct export_plan *plan, struct expo
 {
     /* OTF2 counts a record's values in one byte. */
     const struct trace_series *series[UINT8_MAX];
-    union trace_value values[UINT8_MAX];
+    union value values[UINT8_MAX];
     struct walk walk = {.plan = plan,
                         .exporter = plan->exporter,
                         .outcome = outcome,

@@ -10,8 +10,8 @@
 
 #include <dlfcn.h>
 
-#include "inject/plan.h"
 #include "common/boundary.h"
+#include "inject/plan.h"
 
 enum { SIGNAL_STACK_SIZE = 256 * 1024 };
 

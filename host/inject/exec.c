@@ -12,10 +12,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "inject/measuring.h"
-#include "inject/next.h"
 #include "common/link.h"
 #include "common/program.h"
+#include "inject/measuring.h"
+#include "inject/next.h"
 
 #define PRELOAD "LD_PRELOAD="
 

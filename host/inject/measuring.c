@@ -9,10 +9,10 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "common/link.h"
 #include "inject/loader.h"
 #include "inject/next.h"
 #include "inject/signal_stack.h"
-#include "common/link.h"
 
 enum { EXIT_REFUSED = 125 };
 

@@ -6,9 +6,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/link.h"
 #include "inject/measuring.h"
 #include "inject/next.h"
-#include "common/link.h"
 
 /* Nothing tells which system calls a plugin makes, and a forbidden one kills the program. */
 static void withdraw(void)

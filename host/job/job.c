@@ -9,11 +9,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/fail.h"
 #include "base/files.h"
-#include "record/folder.h"
+#include "common/fail.h"
 #include "job/node.h"
 #include "job/node_join.h"
+#include "record/folder.h"
 
 /*
  * Each rank that finishes appends a byte to the tally, and so learns its place. That takes no lock,

@@ -8,6 +8,7 @@
 #include "common/fail.h"
 #include "job/merge.h"
 #include "job/roster.h"
+#include "model/facts.h"
 
 static int add_part(struct merge_plan *plan, const char *path)
 {
@@ -21,8 +22,8 @@ static int add_part(struct merge_plan *plan, const char *path)
     if (trace_run_is_merged(run))
         return fail(EINVAL, "%s is merged already; give the folders that it was made of", path);
 
-    const char *job = trace_fact(run, "job.id");
-    int64_t rank = trace_fact_number(run, "job.rank", -1);
+    const char *job = facts_text(&run->facts, FACT_JOB_ID);
+    int64_t rank = facts_number(&run->facts, FACT_JOB_RANK, -1);
     /* A run that no launcher started may hold per-host metrics, so it stands for its node. */
     *array_push(&plan->parts) = (struct merge_part){
         .anchor = xstrdup(trace->path),
@@ -30,13 +31,13 @@ static int add_part(struct merge_plan *plan, const char *path)
         .host = xstrdup(run->host),
         .job = job ? xstrdup(job) : NULL,
         .rank = rank,
-        .job_size = trace_fact_number(run, "job.ranks", 0),
+        .job_size = facts_number(&run->facts, FACT_JOB_RANKS, 0),
         .is_node = rank < 0,
-        .needs_node = trace_fact_number(run, "job.node_recorded", 0),
+        .needs_node = facts_number(&run->facts, FACT_JOB_NODE_RECORDED, 0),
         .start = trace->start,
         .end = trace->end,
         .wall_offset = trace->wall_offset,
-        .clock_error_ns = trace_fact_number(run, "job.clock_error_ns", -1),
+        .clock_error_ns = facts_number(&run->facts, FACT_JOB_CLOCK_ERROR_NS, -1),
     };
     plan->rank_count += rank >= 0;
     plan->most_definitions = MAX(plan->most_definitions, trace->definitions);

@@ -7,11 +7,12 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "common/clock.h"
 #include "common/fail.h"
-#include "base/files.h"
 #include "job/merge.h"
 #include "job/unify.h"
+#include "model/facts.h"
 #include "trace/otf2/otf2_write.h"
 #include "trace/read/reader_files.h"
 
@@ -99,11 +100,11 @@ static int add_part(struct merger *merger, OTF2_Archive *archive, const struct m
                     "%s has over %d different texts in its attributes; read the job unmerged",
                     part->anchor, MOST_MAPPED_IDS);
     AUTO_FREE char *offset = xasprintf("%" PRId64, part->clock_offset);
-    unify_add_fact(unifier, "job.clock_offset_ns", offset);
+    unify_add_fact(unifier, FACT_JOB_CLOCK_OFFSET_NS, offset);
     if (merger->plan->alignment && part == merger->plan->parts.items)
-        unify_add_fact(unifier, "job.alignment", merger->plan->alignment);
+        unify_add_fact(unifier, FACT_JOB_ALIGNMENT, merger->plan->alignment);
     if (merger->plan->missing && part == merger->plan->parts.items)
-        unify_add_fact(unifier, "job.missing", merger->plan->missing);
+        unify_add_fact(unifier, FACT_JOB_MISSING, merger->plan->missing);
 
     for (size_t i = 0; !error && i < unifier->maps[UNIFY_LOCATION].count; i++) {
         uint32_t id = unifier->maps[UNIFY_LOCATION].items[i];

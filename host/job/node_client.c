@@ -3,9 +3,10 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "common/fail.h"
 #include "base/wait.h"
+#include "common/fail.h"
 #include "job/node.h"
+#include "model/facts.h"
 
 int node_await(const struct job *job, int connection)
 {
@@ -55,7 +56,7 @@ int node_client_prepare(struct session *session)
         return fail(ENOTSUP, "%s", greeting + 1);
 
     job->node_has_metrics = greeting ? greeting[1] != '\0' : job->node_was_recorded;
-    channel_number_fact(&session->channel, "job.node_recorded", job->node_has_metrics);
+    channel_number_fact(&session->channel, FACT_JOB_NODE_RECORDED, job->node_has_metrics);
     if (!greeting && job->node_has_metrics)
         report_missed_node(session, "it began after their recorder had ended");
     if (!greeting)

@@ -9,6 +9,7 @@
 
 #include "base/files.h"
 #include "job/node.h"
+#include "model/facts.h"
 #include "trace/convert/energy_total.h"
 
 /* Longer than a plugin waits for its devices. */
@@ -123,7 +124,7 @@ static void await_step(struct node_devices *devices, struct reader *reader)
     files_close(&reader->socket);
     const char *reason = "the process that read a rank's GPUs died or hung";
     channel_problem(&devices->session->channel, METRIHOST_LOSS, reader->source, "%s", reason);
-    channel_fact(&devices->session->channel, "energy.lacks", reason);
+    channel_fact(&devices->session->channel, FACT_ENERGY_LACKS, reason);
 }
 
 static void add_reader(struct node_devices *devices, const char *source, int socket, int ring_fd)
@@ -131,7 +132,7 @@ static void add_reader(struct node_devices *devices, const char *source, int soc
     void *memory = mmap(NULL, ring_memory_size(READER_RING_CAPACITY), PROT_READ | PROT_WRITE,
                         MAP_SHARED, ring_fd, 0);
     if (memory == MAP_FAILED) {
-        channel_fact(&devices->session->channel, "energy.lacks", "no memory for a rank's GPUs");
+        channel_fact(&devices->session->channel, FACT_ENERGY_LACKS, "no memory for a rank's GPUs");
         close(socket);
         return;
     }

@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "base/checksum.h"
-#include "common/fail.h"
 #include "base/files.h"
+#include "common/fail.h"
 #include "job/node.h"
 #include "job/node_devices.h"
 #include "record/record.h"

@@ -11,13 +11,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/fail.h"
 #include "base/files.h"
 #include "base/wait.h"
-#include "record/bundled.h"
+#include "common/fail.h"
 #include "common/hosted.h"
 #include "job/node.h"
 #include "job/node_devices.h"
+#include "model/facts.h"
+#include "record/bundled.h"
 
 static struct reader {
     struct hosted hosted;
@@ -29,7 +30,7 @@ static struct reader {
 /* The node has its own facts, of other devices under the same names. */
 static void keep_fact(const struct metrihost_host *host, const char *key, const char *value)
 {
-    if (strcmp(key, "energy.lacks") == 0)
+    if (strcmp(key, FACT_ENERGY_LACKS) == 0)
         node_send(reader.connection, RANK_LACKS, value);
     strings_add(&reader.fact_keys, key);
     strings_add(&reader.fact_values, value);

@@ -6,10 +6,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/fail.h"
 #include "base/files.h"
+#include "common/fail.h"
 #include "job/node.h"
 #include "job/node_devices.h"
+#include "model/facts.h"
 
 /* How long to wait for ranks that the launcher promised, once all the others are gone. */
 #define PATIENCE_NS (10 * NS_PER_S)
@@ -138,7 +139,7 @@ static void hear(struct node_server *server, int connection)
         node_devices_claim(server->devices, packet + 1, fds[0], fds[1]);
         break;
     case RANK_LACKS:
-        channel_fact(&server->session->channel, "energy.lacks", packet + 1);
+        channel_fact(&server->session->channel, FACT_ENERGY_LACKS, packet + 1);
         break;
     default:
         see_off(server, connection);

@@ -12,10 +12,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/parse.h"
+#include "common/fail.h"
 
 enum { MOST_RANKS = 1 << 24 };
 

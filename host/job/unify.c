@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/fail.h"
 #include "base/hash.h"
+#include "common/fail.h"
 
 struct unified {
     uint32_t ref;

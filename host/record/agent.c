@@ -13,11 +13,11 @@
 
 #include "base/checksum.h"
 #include "base/environment.h"
-#include "common/fail.h"
 #include "base/files.h"
-#include "record/bundled.h"
-#include "record/inbox.h"
+#include "common/fail.h"
 #include "common/program.h"
+#include "record/bundled.h"
+#include "record/ring_server.h"
 
 /* The loader splits LD_PRELOAD at the first two, and expands the last. There is no escape. */
 #define UNSAFE_IN_PRELOAD " :$"
@@ -194,6 +194,6 @@ int agent_prepare(struct session *session)
     struct strings sources = {0};
     array_for_each (request, &session->inside)
         strings_add(&sources, source_of(request));
-    inbox_watch_agents(session, agent_watch_new(session, sources));
+    ring_server_watch_agents(session, agent_watch_new(session, sources));
     return 0;
 }

@@ -7,5 +7,5 @@
 void agent_read_at_boundaries(struct session *session, const char *name, const char *library,
                               const char *token, const char *label);
 
-/* After inbox_prepare. Fails if the agent cannot get into the target. */
+/* After ring_server_prepare. Fails if the agent cannot get into the target. */
 int agent_prepare(struct session *session);

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/fail.h"
 #include "base/hash.h"
+#include "common/fail.h"
 #include "common/program.h"
 
 /* A program that is this young when the command ends may still be on its way to the agent. */

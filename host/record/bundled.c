@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
+#include "common/fail.h"
 #include "common/hosted.h"
 #include "record/plugin_thread.h"
 

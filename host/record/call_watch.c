@@ -5,9 +5,9 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
-#include "common/clock.h"
 #include "base/memory.h"
 #include "common/call_table.h"
+#include "common/clock.h"
 
 /*
  * These copies matter only if the recorder dies, since the last one replaces them. With very many

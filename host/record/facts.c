@@ -7,23 +7,24 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "model/facts.h"
 
 static void record_job(struct session *session)
 {
     const struct rank *rank = &session->options->job->rank;
     struct channel *channel = &session->channel;
     if (*rank->job_id)
-        channel_fact(channel, "job.id", rank->job_id);
-    channel_fact(channel, "job.launcher", rank->launcher);
-    channel_fact(channel, "job.part", session_is_node(session) ? "node" : "rank");
+        channel_fact(channel, FACT_JOB_ID, rank->job_id);
+    channel_fact(channel, FACT_JOB_LAUNCHER, rank->launcher);
+    channel_fact(channel, FACT_JOB_PART, session_is_node(session) ? "node" : "rank");
     if (!session_is_node(session))
-        channel_number_fact(channel, "job.rank", rank->number);
+        channel_number_fact(channel, FACT_JOB_RANK, rank->number);
     if (rank->job_size)
-        channel_number_fact(channel, "job.ranks", rank->job_size);
+        channel_number_fact(channel, FACT_JOB_RANKS, rank->job_size);
     /* For `merge`, which lines nodes up by their wall clocks. */
     struct timex clock = {0};
     if (adjtimex(&clock) >= 0 && !(clock.status & STA_UNSYNC))
-        channel_number_fact(channel, "job.clock_error_ns", (uint64_t)clock.maxerror * NS_PER_US);
+        channel_number_fact(channel, FACT_JOB_CLOCK_ERROR_NS, (uint64_t)clock.maxerror * NS_PER_US);
 }
 
 static void record_pids(struct session *session)
@@ -34,7 +35,7 @@ static void record_pids(struct session *session)
         strings_add(&pids, pid);
     }
     AUTO_FREE char *list = strings_join(&pids, ",");
-    channel_fact(&session->channel, "target_pid", list);
+    channel_fact(&session->channel, FACT_TARGET_PID, list);
 }
 
 void facts_record_request(struct session *session)
@@ -46,21 +47,21 @@ void facts_record_request(struct session *session)
     };
     const struct record_options *options = session->options;
     struct channel *channel = &session->channel;
-    channel_fact(channel, "version", METRIHOST_VERSION);
+    channel_fact(channel, FACT_VERSION, METRIHOST_VERSION);
     if (options->job)
         record_job(session);
     bool is_node = session_is_node(session);
-    channel_fact(channel, "target",
+    channel_fact(channel, FACT_TARGET,
                  target_names[is_node ? METRIHOST_TARGET_SYSTEM : session->target.kind]);
     if (session->target.pid && !is_node)
         record_pids(session);
     for (char **word = options->command; word && *word; word++)
-        channel_fact(channel, "argument", *word);
-    channel_number_fact(channel, "interval_ns", options->interval_ns);
+        channel_fact(channel, FACT_ARGUMENT, *word);
+    channel_number_fact(channel, FACT_INTERVAL_NS, options->interval_ns);
     if (is_node)
         return;
     array_for_each (formula, &options->selection.formulas)
-        channel_fact(channel, "formula", *formula);
+        channel_fact(channel, FACT_FORMULA, *formula);
     array_for_each (warning, &options->selection.warnings)
         channel_problem(channel, METRIHOST_WARNING, "metrihost", "%s", *warning);
 }
@@ -77,7 +78,7 @@ static void record_cpu_name(struct channel *channel)
     if (!name)
         return;
     *strchrnul(name, '\n') = '\0';
-    channel_fact(channel, "machine.cpu", name + strlen(": "));
+    channel_fact(channel, FACT_MACHINE_CPU, name + strlen(": "));
 }
 
 void facts_record_machine(struct session *session)
@@ -85,9 +86,9 @@ void facts_record_machine(struct session *session)
     struct channel *channel = &session->channel;
     struct utsname system;
     uname(&system);
-    channel_fact(channel, "machine.hostname", system.nodename);
-    channel_fact(channel, "machine.kernel", system.release);
-    channel_fact(channel, "machine.architecture", system.machine);
-    channel_number_fact(channel, "machine.cpus", (uint64_t)sysconf(_SC_NPROCESSORS_ONLN));
+    channel_fact(channel, FACT_MACHINE_HOSTNAME, system.nodename);
+    channel_fact(channel, FACT_MACHINE_KERNEL, system.release);
+    channel_fact(channel, FACT_MACHINE_ARCHITECTURE, system.machine);
+    channel_number_fact(channel, FACT_MACHINE_CPUS, (uint64_t)sysconf(_SC_NPROCESSORS_ONLN));
     record_cpu_name(channel);
 }

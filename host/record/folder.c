@@ -10,8 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/fail.h"
 #include "base/files.h"
+#include "common/fail.h"
 
 char *run_folder_name(const struct record_options *options, const char *job_id)
 {

@@ -12,11 +12,11 @@
 #include <unistd.h>
 
 #include "base/environment.h"
-#include "common/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
-#include "record/orphans.h"
+#include "common/fail.h"
 #include "common/program.h"
+#include "record/orphans.h"
 
 /*
  * The child and we exchange packets. It sends an errno once it is ready, and another if exec fails.

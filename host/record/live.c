@@ -64,7 +64,7 @@ static void follow_note(struct live *live, uint32_t producer, const struct recor
 static void follow_stream(struct live *live, uint32_t producer, const struct record_stream *record)
 {
     uint32_t id = live->stream_counts[producer]++;
-    if (record->header.size < sizeof *record || record->scope == STREAM_OF_THREAD ||
+    if (record->header.size < sizeof *record || record->scope == SCOREP_METRIC_PER_THREAD ||
         record->header.size < sizeof *record + record->metric_count * sizeof(uint32_t))
         return;
     struct followed_stream *stream = array_push(&live->streams);

@@ -6,8 +6,8 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "record/regions.h"
 #include "job/ranks.h"
+#include "record/regions.h"
 
 enum { ANY_SOURCE = -1 };
 

@@ -12,9 +12,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/clock.h"
 #include "base/files.h"
 #include "base/memory.h"
+#include "common/clock.h"
 
 /* Freeing a large process's memory takes a while. */
 #define LONGEST_EXIT_NS (100 * NS_PER_MS)

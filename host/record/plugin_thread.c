@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "common/fail.h"
 #include "base/memory.h"
 #include "base/thread.h"
 #include "base/wait.h"
+#include "common/fail.h"
 
 static bool any_used, any_lost;
 

@@ -4,23 +4,24 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "model/formula.h"
-#include "common/fail.h"
 #include "base/files.h"
 #include "base/wait.h"
+#include "common/fail.h"
+#include "job/node.h"
+#include "model/facts.h"
+#include "model/formula.h"
 #include "record/agent.h"
 #include "record/facts.h"
 #include "record/first_readings.h"
 #include "record/folder.h"
-#include "record/inbox.h"
+#include "record/guard.h"
 #include "record/live.h"
-#include "job/node.h"
+#include "record/orphans.h"
+#include "record/ring_server.h"
 #include "record/sampling.h"
 #include "record/selection.h"
 #include "record/watch.h"
 #include "record/worker.h"
-#include "record/guard.h"
-#include "record/orphans.h"
 #include "trace/convert/finish.h"
 
 enum { OWN_CHANNEL_CAPACITY = 256 * 1024 };
@@ -142,7 +143,7 @@ static int prepare(struct recorder *recorder)
     if (!error && session->options->live)
         live_prepare(session);
     if (!error && session->options->command)
-        error = inbox_prepare(session);
+        error = ring_server_prepare(session);
     if (!error)
         error = regions_prepare(session, &session->options->regions);
     if (!error && session->inside.count)
@@ -176,7 +177,7 @@ static int measure(struct recorder *recorder, struct record_result *result)
     if (watch->launch.pid)
         launch_release(&watch->launch, &session->environment);
     result->started = true;
-    channel_number_fact(&session->channel, "started", start);
+    channel_number_fact(&session->channel, FACT_STARTED, start);
     array_for_each (source, &session->sources)
         if ((*source)->methods->run)
             (*source)->methods->run(*source, start);
@@ -184,7 +185,7 @@ static int measure(struct recorder *recorder, struct record_result *result)
     uint64_t duration = session->options->duration_ns;
     watch_measuring(watch, duration ? start + duration : UINT64_MAX);
 
-    channel_number_fact(&session->channel, "ended", clock_now());
+    channel_number_fact(&session->channel, FACT_ENDED, clock_now());
     bool command_ended =
         watch->news.state == LAUNCH_EXITED && session->target.kind == METRIHOST_TARGET_COMMAND;
     stop_sources(session, command_ended ? &watch->news.usage : NULL);
@@ -195,12 +196,12 @@ static int measure(struct recorder *recorder, struct record_result *result)
     array_for_each (source, &session->sources)
         if ((*source)->methods->finish)
             (*source)->methods->finish(*source);
-    channel_number_fact(&session->channel, "own_cpu_ns", cpu + session->helpers_cpu_ns);
+    channel_number_fact(&session->channel, FACT_OWN_CPU_NS, cpu + session->helpers_cpu_ns);
 
     int error = watch->launch.pid ? launch_exec_error(&watch->launch) : 0;
     if (error)
         result->status = error == -ENOENT ? 127 : 126;
-    return error ? error : inbox_refusal(session);
+    return error ? error : ring_server_refusal(session);
 }
 
 static void free_sources(struct session *session)
@@ -217,15 +218,15 @@ static int write_archive(struct recorder *recorder, struct record_result *result
     struct session *session = &recorder->session;
     const struct launch_news *news = &recorder->watch.news;
     if (news->state == LAUNCH_EXITED)
-        channel_number_fact(&session->channel, "exit_status", (uint64_t)news->status);
+        channel_number_fact(&session->channel, FACT_EXIT_STATUS, (uint64_t)news->status);
     if (news->state == LAUNCH_EXITED && news->signal)
-        channel_number_fact(&session->channel, "signal", (uint64_t)news->signal);
+        channel_number_fact(&session->channel, FACT_SIGNAL, (uint64_t)news->signal);
     journal_drain(session->journal);
     if (journal_found_damage(session->journal))
         channel_problem(&session->channel, METRIHOST_LOSS, "metrihost",
                         "a process overwrote its buffer of samples; its later data is lost");
     /* After a drain of its own: where this is in the file, so is everything else. */
-    channel_fact(&session->channel, "finished", "1");
+    channel_fact(&session->channel, FACT_FINISHED, "1");
     journal_drain(session->journal);
 
     struct run_folder *folder = &recorder->folder;

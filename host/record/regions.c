@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "common/fail.h"
 #include "base/parse.h"
-#include "common/region_filter.h"
+#include "common/fail.h"
 #include "common/plugin.h"
+#include "common/region_filter.h"
 #include "record/agent.h"
 
 int regions_set_depth(struct region_options *options, const char *text)

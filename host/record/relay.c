@@ -8,10 +8,10 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
+#include "common/clock.h"
+#include "common/fail.h"
 
 int relay_open(struct relay *relay)
 {

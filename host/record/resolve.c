@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/fail.h"
 #include "base/wait.h"
+#include "common/fail.h"
 
 struct resolver {
     struct session *session;

@@ -113,8 +113,8 @@ static int add_covered_counters(struct bundled_plugin *plugin)
 {
     const struct session *session = plugin->session;
     const struct counters *counters = &plugin->hosted.counters;
-    enum stream_scope scope = counters_scope_of(&plugin->hosted.driver.plugin);
-    if (scope == STREAM_OF_HOST && !session_covers(session, scope))
+    enum scope scope = scope_decode(counters_scope_of(&plugin->hosted.driver.plugin));
+    if (scope == SCOPE_HOST && !session_covers(session, scope))
         return 0;
     int error = bundled_plugin_add_counters(plugin);
     if (error)
@@ -122,8 +122,7 @@ static int add_covered_counters(struct bundled_plugin *plugin)
 
     size_t covered = 0;
     array_for_each (counter, counters) {
-        if (session_covers(session,
-                           counter->traits & METRIHOST_TRAIT_HOST ? STREAM_OF_HOST : scope)) {
+        if (session_covers(session, counter->traits & METRIHOST_TRAIT_HOST ? SCOPE_HOST : scope)) {
             plugin->tokens.items[counter->metric->token].is_kept = true;
             covered++;
         }

@@ -8,8 +8,8 @@
 
 #include "common/fail.h"
 #include "record/bundled.h"
-#include "record/variable.h"
 #include "record/sets.h"
+#include "record/variable.h"
 
 static void add_event(struct selection *selection, int source, const char *token, const char *label)
 {

@@ -1,4 +1,5 @@
 #include "record/session.h"
+#include "model/facts.h"
 
 #include <string.h>
 
@@ -27,24 +28,24 @@ bool session_is_node(const struct session *session)
     return session->options->job && session->options->job->server;
 }
 
-bool session_covers(const struct session *session, enum stream_scope scope)
+bool session_covers(const struct session *session, enum scope scope)
 {
     const struct job *job = session->options->job;
     if (!job)
         return true;
-    if (scope == STREAM_OF_RUN && session->options->system_wide)
-        scope = STREAM_OF_HOST;
-    if (scope == STREAM_OF_HOST || session_is_node(session))
-        return scope == STREAM_OF_HOST && session_is_node(session);
-    return scope != STREAM_OF_ONCE || job->rank.number == 0;
+    if (scope == SCOPE_RUN && session->options->system_wide)
+        scope = SCOPE_HOST;
+    if (scope == SCOPE_HOST || session_is_node(session))
+        return scope == SCOPE_HOST && session_is_node(session);
+    return scope != SCOPE_ONCE || job->rank.number == 0;
 }
 
 void session_record_ticks(struct session *session, const struct schedule *schedule)
 {
     if (session->ticks_recorded || schedule->period_ns != session->options->interval_ns)
         return;
-    channel_number_fact(&session->channel, "ticks", schedule->ticks);
-    channel_number_fact(&session->channel, "missed_ticks", schedule->missed_ticks);
+    channel_number_fact(&session->channel, FACT_TICKS, schedule->ticks);
+    channel_number_fact(&session->channel, FACT_MISSED_TICKS, schedule->missed_ticks);
     session->ticks_recorded = true;
 }
 

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "common/hosted.h"
-#include "record/options.h"
 #include "common/schedule.h"
+#include "model/scope.h"
+#include "record/options.h"
 #include "trace/journal.h"
 
 struct source;
@@ -62,7 +63,7 @@ void session_run_inside(struct session *session, const char *name, const char *l
 
 bool session_is_node(const struct session *session);
 /* In a job, whether metrics of this scope fall to this run; outside one, all do. */
-bool session_covers(const struct session *session, enum stream_scope scope);
+bool session_covers(const struct session *session, enum scope scope);
 
 /* Records the run's ticks from the first schedule at the user's interval. */
 void session_record_ticks(struct session *session, const struct schedule *schedule);

@@ -8,9 +8,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "common/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
+#include "common/fail.h"
 
 #define FOLDER "share/metrihost/sets"
 #define SUFFIX ".set"

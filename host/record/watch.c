@@ -7,8 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/fail.h"
 #include "base/files.h"
+#include "common/fail.h"
 
 #ifndef SYS_pidfd_open
 #define SYS_pidfd_open 434

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "record/drainer.h"
-#include "record/session.h"
 #include "record/launch.h"
 #include "record/relay.h"
+#include "record/session.h"
 
 struct attached {
     pid_t pid;

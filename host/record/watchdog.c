@@ -2,8 +2,8 @@
 
 #include <sys/param.h>
 
-#include "common/clock.h"
 #include "base/memory.h"
+#include "common/clock.h"
 
 /* A longer time between two looks counts as this, so that a suspended job does not seem to hang. */
 #define LONGEST_LOOK_NS (NS_PER_S / 2)

@@ -126,12 +126,12 @@ static int set_up(struct worker *worker, const struct plugin_request *request)
     if (error || !worker_process_await_step(&worker->process) ||
         (error = worker_process_refusal(&worker->process)))
         return error;
-    if (!session_covers(session, worker->page->scope)) {
-        session->has_unnamed_metrics |= worker->page->scope == STREAM_OF_ONCE;
+    if (!session_covers(session, scope_decode(worker->page->scope))) {
+        session->has_unnamed_metrics |= worker->page->scope == SCOREP_METRIC_ONCE;
         worker_process_dismiss(&worker->process);
         return 0;
     }
-    if (worker->page->scope <= STREAM_OF_PROCESS) {
+    if (worker->page->scope <= SCOREP_METRIC_PER_PROCESS) {
         AUTO_FREE char *path = WORKER_TEXT(worker->page->status.path);
         array_for_each (token, &request->tokens)
             session_run_inside(session, request->name, path, *token);

@@ -12,13 +12,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/clock.h"
 #include "base/environment.h"
-#include "common/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/wait.h"
+#include "common/clock.h"
+#include "common/fail.h"
 
 static bool has_exited(const struct worker_process *process)
 {

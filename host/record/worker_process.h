@@ -1,8 +1,8 @@
 /* Starts a worker, leads it from step to step, and says how it died. */
 #pragma once
 
-#include "record/watchdog.h"
 #include "helpers/worker/protocol.h"
+#include "record/watchdog.h"
 
 enum worker_end { WORKER_EXITED, WORKER_CRASHED, WORKER_THREW, WORKER_HUNG };
 

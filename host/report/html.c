@@ -6,11 +6,11 @@
 #include <string.h>
 
 #include "base/decimal.h"
-#include "common/fail.h"
 #include "base/files.h"
+#include "base/outfile.h"
+#include "common/fail.h"
 #include "report/html_lanes.h"
 #include "report/json_report.h"
-#include "base/outfile.h"
 
 /* With these, a page stays under 5 MB however long the run. */
 enum {

@@ -28,12 +28,12 @@ static void write_level(struct json_writer *json, const struct figures *figures)
     json_write_double(json, "max", figures->max);
 }
 
-static void write_marks(struct json_writer *json, const struct marks *marks)
+static void write_marks(struct json_writer *json, const struct quality *quality)
 {
-    json_write_text(json, "estimate", marks->estimate);
-    json_write_double(json, "coverage", marks->coverage);
-    json_write_text(json, "partial", marks->partial);
-    json_write_text(json, "invalid", marks->invalid);
+    json_write_text(json, "estimate", quality->estimate);
+    json_write_double(json, "coverage", quality->coverage);
+    json_write_text(json, "partial", quality->partial);
+    json_write_text(json, "invalid", quality->invalid);
 }
 
 static void write_spread(struct json_writer *json, const char *key, const struct spread *spread)
@@ -67,9 +67,9 @@ static void write_metric(struct json_writer *json, const struct metric_summary *
     json_write_double(json, "rate", figures->rate);
     write_level(json, figures);
     json_write_integer(json, "samples", figures->samples);
-    json_write_integer(json, "missed", figures->marks.missed);
-    write_marks(json, &figures->marks);
-    json_write_text(json, "scope", trace_scope_name(metric->scope));
+    json_write_integer(json, "missed", figures->quality.missed);
+    write_marks(json, &figures->quality);
+    json_write_text(json, "scope", scope_name(metric->scope));
     json_write_nonempty(json, "source", metric->source);
     json_write_nonempty(json, "description", metric->description);
     json_write_text(json, "formula", metric->formula);
@@ -77,9 +77,9 @@ static void write_metric(struct json_writer *json, const struct metric_summary *
     json_end_object(json);
 }
 
-static bool is_marked(const struct marks *marks)
+static bool is_marked(const struct quality *quality)
 {
-    return marks->estimate || marks->partial || marks->invalid;
+    return quality->estimate || quality->partial || quality->invalid;
 }
 
 static void write_thread_metrics(struct json_writer *json, const struct metric_summary *metrics,
@@ -88,7 +88,7 @@ static void write_thread_metrics(struct json_writer *json, const struct metric_s
     bool has_gauges = false, has_marks = false;
     json_begin_object(json, "totals");
     array_for_each (entry, &thread->metrics) {
-        has_marks |= is_marked(&entry->figures.marks);
+        has_marks |= is_marked(&entry->figures.quality);
         if (metrics[entry->metric].kind == METRIC_GAUGE)
             has_gauges = true;
         else
@@ -108,9 +108,9 @@ static void write_thread_metrics(struct json_writer *json, const struct metric_s
     if (has_marks) {
         json_begin_object(json, "marks");
         array_for_each (entry, &thread->metrics)
-            if (is_marked(&entry->figures.marks)) {
+            if (is_marked(&entry->figures.quality)) {
                 json_begin_object(json, metrics[entry->metric].name);
-                write_marks(json, &entry->figures.marks);
+                write_marks(json, &entry->figures.quality);
                 json_end_object(json);
             }
         json_end_object(json);
@@ -150,7 +150,7 @@ static void write_energy(struct json_writer *json, const struct energy_summary *
     json_write_double(json, "peak_seconds", energy->peak_seconds);
     json_write_double(json, "delay_product", energy->delay_product);
     json_write_text(json, "route", energy->route);
-    write_marks(json, &energy->marks);
+    write_marks(json, &energy->quality);
     json_begin_array(json, "domains");
     array_for_each (domain, &energy->domains) {
         json_begin_object(json, NULL);
@@ -158,7 +158,7 @@ static void write_energy(struct json_writer *json, const struct energy_summary *
         json_write_double(json, "joules", domain->joules);
         json_write_bool(json, "in_total", domain->in_total);
         json_write_double(json, "mean_watts", domain->mean_watts);
-        write_marks(json, &domain->marks);
+        write_marks(json, &domain->quality);
         json_end_object(json);
     }
     json_end_array(json);
@@ -197,7 +197,7 @@ static void write_region_figures(struct json_writer *json, const struct summary 
     json_write_double(json, "joules_bound", region->joules_bound);
     if (summary->energy.measured) {
         json_begin_object(json, "energy_marks");
-        write_marks(json, &region->energy_marks);
+        write_marks(json, &region->energy_quality);
         json_end_object(json);
     }
     json_begin_object(json, "totals");
@@ -240,7 +240,7 @@ static void write_focus(struct json_writer *json, const struct summary *summary)
 static void write_problem(struct json_writer *json, const struct problem *problem)
 {
     json_begin_object(json, NULL);
-    json_write_text(json, "severity", problem->severity);
+    json_write_text(json, "severity", problem_severity_name(problem->severity));
     json_write_text(json, "source", problem->source);
     json_write_text(json, "text", problem->text);
     if (problem->at) {
@@ -286,7 +286,7 @@ static void write_job(struct json_writer *json, const struct job_summary *job)
         json_write_integer(json, "ranks", node->ranks);
         json_write_double(json, "joules", node->joules);
         json_write_double(json, "mean_watts", node->mean_watts);
-        write_marks(json, &node->marks);
+        write_marks(json, &node->quality);
         json_end_object(json);
     }
     json_end_array(json);

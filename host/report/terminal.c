@@ -25,11 +25,11 @@ static void add_quoted(struct strings *words, const char *word)
 
 static char *describe_target(const struct summary *summary)
 {
-    const char *target = summary_fact(summary, "target") ?: "";
+    const char *target = summary_fact(summary, FACT_TARGET) ?: "";
     if (summary->foreign)
         return xasprintf("Trace by %s", *summary->creator ? summary->creator : "another tool");
     if (strcmp(target, "process") == 0)
-        return xasprintf("Process %s", summary_fact(summary, "target_pid") ?: "");
+        return xasprintf("Process %s", summary_fact(summary, FACT_TARGET_PID) ?: "");
     CLEANUP(strings_free) struct strings words = {0};
     if (strcmp(target, "system") == 0)
         strings_add(&words,
@@ -105,19 +105,19 @@ static void print_outcome(const struct sheet *sheet)
 static bool covers_another_time(const struct summary *summary, const struct metric_summary *metric)
 {
     double gap = fabs(metric->figures.seconds - summary->seconds);
-    const struct marks *marks = &metric->figures.marks;
-    bool is_told = marks->partial || (marks->estimate && metric->energy != ENERGY_NONE);
+    const struct quality *quality = &metric->figures.quality;
+    bool is_told = quality->partial || (quality->estimate && metric->energy != ENERGY_NONE);
     return metric->scope >= SCOPE_HOST && !is_told && gap > 0.005 && gap > 0.02 * summary->seconds;
 }
 
 /* The total's reason is a domain's with its name in front: one note serves both. */
-static struct marks marks_of(const struct summary *summary, const struct metric_summary *metric)
+static struct quality marks_of(const struct summary *summary, const struct metric_summary *metric)
 {
-    struct marks marks = metric->figures.marks;
-    AUTO_FREE char *named = xasprintf("%s: %s", metric->name, marks.estimate ?: "");
-    if (marks.estimate && strcmp(summary->energy.marks.estimate ?: "", named) == 0)
-        marks.estimate = summary->energy.marks.estimate;
-    return marks;
+    struct quality quality = metric->figures.quality;
+    AUTO_FREE char *named = xasprintf("%s: %s", metric->name, quality.estimate ?: "");
+    if (quality.estimate && strcmp(summary->energy.quality.estimate ?: "", named) == 0)
+        quality.estimate = summary->energy.quality.estimate;
+    return quality;
 }
 
 static bool is_fallen_counter(const struct metric_summary *metric)
@@ -132,18 +132,19 @@ static void add_metric(struct sheet *sheet, const struct metric_summary *metric,
     if (metric->timeline.count && figures->samples >= FEWEST_SAMPLES_DRAWN)
         row->timeline = &metric->timeline;
     if (is_fallen_counter(metric)) {
-        sheet_note(sheet, "invalid as a counter, and shown as a level: %s", figures->marks.invalid);
+        sheet_note(sheet, "invalid as a counter, and shown as a level: %s",
+                   figures->quality.invalid);
         sheet_plain(sheet, quantity_of(figures->mean, metric->unit));
         sheet_plain(sheet, quantity_of(figures->min, metric->unit));
         sheet_plain(sheet, quantity_of(figures->max, metric->unit));
         return;
     }
     struct quantity value = sheet_value(metric, figures);
-    struct marks marks = marks_of(sheet->summary, metric);
-    sheet_figure(sheet, *indent ? STYLE_PLAIN : STYLE_BOLD, value, &marks);
-    if (figures->marks.invalid)
+    struct quality quality = marks_of(sheet->summary, metric);
+    sheet_figure(sheet, *indent ? STYLE_PLAIN : STYLE_BOLD, value, &quality);
+    if (figures->quality.invalid)
         return;
-    if (isnan(figures->total) && isnan(figures->max) && !figures->marks.partial)
+    if (isnan(figures->total) && isnan(figures->max) && !figures->quality.partial)
         sheet_note(sheet, metric->kind == METRIC_DERIVED
                               ? "no value: it divides by zero, or uses a metric that has none"
                               : "no value: too few readings");
@@ -151,9 +152,9 @@ static void add_metric(struct sheet *sheet, const struct metric_summary *metric,
         sheet_note(sheet, "over %s, from its first reading to its last",
                    sheet_seconds(figures->seconds).text);
     /* A late tick now and then is normal, and the last lines count those. */
-    if (sheet->full && figures->marks.missed > figures->samples / 100)
+    if (sheet->full && figures->quality.missed > figures->samples / 100)
         sheet_note(sheet, "readings that failed or were skipped: %s",
-                   sheet_count(figures->marks.missed).text);
+                   sheet_count(figures->quality.missed).text);
     if (!isnan(figures->min)) {
         sheet_plain(sheet, quantity_of(figures->min, metric->unit));
         sheet_plain(sheet, quantity_of(figures->max, metric->unit));
@@ -199,7 +200,8 @@ static void add_energy(struct sheet *sheet)
         }
     if (energy->valid) {
         table_add_row(&sheet->table, "energy x delay");
-        sheet_figure(sheet, STYLE_PLAIN, quantity_of(energy->delay_product, "J s"), &energy->marks);
+        sheet_figure(sheet, STYLE_PLAIN, quantity_of(energy->delay_product, "J s"),
+                     &energy->quality);
     }
 }
 
@@ -250,9 +252,9 @@ static void print_whose_levels(const struct sheet *sheet)
 
 static void print_problem(const struct sheet *sheet, const struct problem *problem)
 {
-    bool is_loss = strcmp(problem->severity, "loss") == 0;
+    bool is_loss = problem->severity == METRIHOST_LOSS;
     const char *source = strcmp(problem->source, "metrihost") == 0 ? "" : problem->source;
-    bool is_note = strcmp(problem->severity, "note") == 0;
+    bool is_note = problem->severity == METRIHOST_NOTE;
     AUTO_FREE char *at = !problem->at ? xstrdup("")
                          : problem->repeats
                              ? xasprintf(" (%s and %zu more)", problem->at, problem->repeats)
@@ -269,7 +271,7 @@ static void print_problem(const struct sheet *sheet, const struct problem *probl
 
 static int gravity(const struct problem *problem)
 {
-    return strcmp(problem->severity, "loss") == 0 ? 2 : strcmp(problem->severity, "note") != 0;
+    return problem->severity == METRIHOST_LOSS ? 2 : problem->severity != METRIHOST_NOTE;
 }
 
 static void print_problems(const struct sheet *sheet)
@@ -297,7 +299,8 @@ static void print_machine(const struct sheet *sheet)
     if (summary->has_wall_time && localtime_r(&started, &local) &&
         strftime(date, sizeof date, "%F %T %Z", &local))
         strings_add(&parts, date);
-    static const char *const keys[] = {"machine.hostname", "machine.cpu", "machine.kernel"};
+    static const char *const keys[] = {FACT_MACHINE_HOSTNAME, FACT_MACHINE_CPU,
+                                       FACT_MACHINE_KERNEL};
     for (size_t i = summary->job.ranks ? 1 : 0; i < COUNT_OF(keys); i++)
         if (summary_fact(summary, keys[i]))
             strings_add(&parts, summary_fact(summary, keys[i]));
@@ -353,7 +356,7 @@ static void print_sheet(struct sheet *sheet)
     fputc('\n', sheet->screen.out);
     if (sheet->full)
         print_machine(sheet);
-    const char *alignment = summary_fact(sheet->summary, "job.alignment");
+    const char *alignment = summary_fact(sheet->summary, FACT_JOB_ALIGNMENT);
     if (alignment)
         screen_paragraph(&sheet->screen, STYLE_DIM, "Clocks: ", "%s", alignment);
     print_recording(sheet);

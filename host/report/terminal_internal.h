@@ -20,7 +20,7 @@ struct sheet {
 /* terminal_marks.c */
 /* Adds a figure to the last row, with the sign of its marks, and notes for them beside the name. */
 void sheet_figure(struct sheet *sheet, enum style style, struct quantity quantity,
-                  const struct marks *marks);
+                  const struct quality *quality);
 /* Adds a figure with no mark. */
 void sheet_plain(struct sheet *sheet, struct quantity quantity);
 void sheet_note(struct sheet *sheet, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -25,22 +25,22 @@ void sheet_note(struct sheet *sheet, const char *format, ...)
 }
 
 void sheet_figure(struct sheet *sheet, enum style style, struct quantity quantity,
-                  const struct marks *marks)
+                  const struct quality *quality)
 {
-    if (marks->invalid) {
-        sheet_note(sheet, "invalid: %s", marks->invalid);
+    if (quality->invalid) {
+        sheet_note(sheet, "invalid: %s", quality->invalid);
         table_add_text(&sheet->table, STYLE_ERROR, "invalid");
         return;
     }
-    if (marks->estimate && marks->coverage < 1)
+    if (quality->estimate && quality->coverage < 1)
         sheet_note(sheet, "~ estimate, counted %.0f%% of the time: %s",
-                   floor(100 * marks->coverage), marks->estimate);
-    else if (marks->estimate)
-        sheet_note(sheet, "~ estimate: %s", marks->estimate);
-    if (marks->partial)
-        sheet_note(sheet, "* partial: %s", marks->partial);
+                   floor(100 * quality->coverage), quality->estimate);
+    else if (quality->estimate)
+        sheet_note(sheet, "~ estimate: %s", quality->estimate);
+    if (quality->partial)
+        sheet_note(sheet, "* partial: %s", quality->partial);
     bool is_known = strcmp(quantity.number, "-") != 0;
-    const char *sign = !is_known ? "" : marks->partial ? "*" : marks->estimate ? "~" : "";
+    const char *sign = !is_known ? "" : quality->partial ? "*" : quality->estimate ? "~" : "";
     table_add_figure(&sheet->table, style, sign, quantity);
 }
 

@@ -66,7 +66,7 @@ static void print_busiest(struct sheet *sheet, const struct thread_summary *thre
             if (entry)
                 sheet_figure(sheet, STYLE_PLAIN,
                              sheet_value(&summary->metrics.items[columns[i]], &entry->figures),
-                             &entry->figures.marks);
+                             &entry->figures.quality);
             else
                 table_add_text(&sheet->table, STYLE_PLAIN, "-");
         }
@@ -117,7 +117,7 @@ static void print_nodes(struct sheet *sheet)
                       TITLES("energy", "mean", "ranks"));
     for (size_t i = 0; i < count && i < most; i++) {
         table_add_row(&sheet->table, "%s", nodes[i]->host);
-        sheet_figure(sheet, STYLE_PLAIN, quantity_of(nodes[i]->joules, "J"), &nodes[i]->marks);
+        sheet_figure(sheet, STYLE_PLAIN, quantity_of(nodes[i]->joules, "J"), &nodes[i]->quality);
         sheet_plain(sheet, quantity_of(nodes[i]->mean_watts, "W"));
         sheet_plain(sheet, sheet_count(nodes[i]->ranks));
     }

@@ -90,7 +90,7 @@ static void print_tree(struct sheet *sheet, const struct shown *shown)
         sheet_plain(sheet, sheet_seconds(region->exclusive_seconds));
         if (has_energy)
             sheet_figure(sheet, STYLE_PLAIN, quantity_of(region->joules, "J"),
-                         &region->energy_marks);
+                         &region->energy_quality);
         if (has_bounds)
             sheet_plain(sheet, quantity_percent(bound_percent(region)));
     }
@@ -138,7 +138,7 @@ static void add_estimate(struct sheet *sheet, const struct region_metric *entry)
     bool counts_events = metric->figures.is_whole && strcmp(metric->unit, "#") == 0;
     sheet_figure(sheet, STYLE_PLAIN,
                  quantity_rough(counts_events ? round(entry->value) : entry->value, metric->unit),
-                 &(struct marks){.estimate = entry->estimate, .coverage = NAN});
+                 &(struct quality){.estimate = entry->estimate, .coverage = NAN});
 }
 
 static void print_counter_table(struct sheet *sheet, const struct shown *shown,

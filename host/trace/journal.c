@@ -9,9 +9,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "common/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
+#include "common/fail.h"
 
 enum {
     BLOCK_MAX_SIZE = sizeof(struct journal_block) + RECORD_MAX_SIZE,

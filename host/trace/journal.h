@@ -1,8 +1,8 @@
 /* Appends what the rings hold to a run's journal. Any thread may call these. */
 #pragma once
 
-#include "common/clock.h"
 #include "common/channel.h"
+#include "common/clock.h"
 
 #define JOURNAL_NAME "journal"
 /* How often the recorder drains, and so the most that its death can cost. */

@@ -42,6 +42,3 @@ $(TREE)/include/metrihost.mod: sdk/region/include/metrihost/region.f90
 	$(call step,FC)
 	$(Q)cd $(@D) && $(FORTRAN) -c $(abspath $<) -o /dev/null && touch $(@F)
 
-# For `metrihost mark`.
-$(HOST_ARCHIVE): $(call objects,$(wildcard host/link/*.c)) \
-	$(call plain_objects,sdk/helpers/files.c)

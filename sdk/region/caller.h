@@ -4,11 +4,11 @@
 #include <stdatomic.h>
 #include <time.h>
 
-#include "fast_clock.h"
 #include "common/boundary.h"
 #include "common/call_table.h"
-#include "names.h"
 #include "common/channel.h"
+#include "fast_clock.h"
+#include "names.h"
 
 #define likely(condition) __builtin_expect(!!(condition), true)
 #define unlikely(condition) __builtin_expect(!!(condition), false)

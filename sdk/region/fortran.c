@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "names.h"
 #include "common/records.h"
+#include "names.h"
 
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 #pragma GCC visibility push(default)

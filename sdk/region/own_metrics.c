@@ -39,9 +39,9 @@ static int add_metric(struct caller *caller, const char *text, const char *unit,
     const struct call_thread *thread = &caller->table->thread;
     /* A count was 0 until now. Said of this moment, that would draw the first amount as a spike. */
     uint64_t since = is_gauge ? fast_clock_now(&caller->clock) : thread->begin;
-    uint32_t stream =
-        channel_stream(&caller->channel, &(struct channel_stream){STREAM_OF_THREAD, thread->pid,
-                                                                  thread->tid, since, &metric, 1});
+    uint32_t stream = channel_stream(&caller->channel,
+                                     &(struct channel_stream){SCOREP_METRIC_PER_THREAD, thread->pid,
+                                                              thread->tid, since, &metric, 1});
     if (!caller_wrote(caller, stream != CHANNEL_NO_ID))
         return -ENOBUFS;
 

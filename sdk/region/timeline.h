@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "common/clock.h"
 #include "caller.h"
+#include "common/clock.h"
 
 #define TIMELINE_LONG_CALL_NS NS_PER_MS
 

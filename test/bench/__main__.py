@@ -5,7 +5,7 @@ import sys
 import tempfile
 
 HERE = pathlib.Path(__file__).resolve().parent
-sys.path.append(str(HERE.parent))
+sys.path.append(str(HERE.parent / "support"))
 
 known = sorted(path.stem.removeprefix("bench_") for path in HERE.glob("bench_*.py"))
 known.sort(key=lambda name: name != "record")

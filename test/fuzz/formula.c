@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/formula.h"
 #include "common/fail.h"
+#include "model/formula.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

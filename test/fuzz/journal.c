@@ -10,9 +10,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "common/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
+#include "common/fail.h"
 #include "trace/convert/finish.h"
 #include "trace/journal.h"
 

@@ -8,7 +8,7 @@ import time
 
 import otf2
 
-SOURCE = pathlib.Path(__file__).resolve().parent.parent
+SOURCE = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("METRIHOST_BUILD", SOURCE / "build"))
 SANITIZE = os.environ.get("METRIHOST_SANITIZE", "")
 IS_ROOT = os.geteuid() == 0

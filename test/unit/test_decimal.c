@@ -16,10 +16,10 @@ static const char *text_of(double number)
     return text;
 }
 
-static const char *scaled(enum trace_type type, union trace_value value, int base, int exponent)
+static const char *scaled(enum value_type type, union value value, int base, int exponent)
 {
     static char text[DECIMAL_SIZE];
-    struct trace_metric metric = {.type = type, .base = base, .exponent = exponent};
+    struct metric metric = {.type = type, .base = base, .exponent = exponent};
     *decimal_scaled(text, &metric, value) = '\0';
     return text;
 }
@@ -37,7 +37,7 @@ static void doubles_read_back(void **state)
         uint64_t bits = (uint64_t)jrand48(seed) << 32 | (uint32_t)jrand48(seed);
         assert_reads_back(ldexp((double)(bits >> 11), i % 90 - 80));
         assert_reads_back((double)(bits >> (i % 40 + 20)) / pow(10, i % 13));
-        double any = (union trace_value){.u = bits}.d;
+        double any = (union value){.u = bits}.d;
         if (i % 16 == 0 && !isnan(any))
             assert_reads_back(any);
     }
@@ -66,16 +66,16 @@ static void doubles_are_short(void **state)
 
 static void scaling_keeps_every_digit(void **state)
 {
-    union trace_value most = {.u = UINT64_MAX}, least = {.i = INT64_MIN}, few = {.u = 1200};
-    assert_string_equal(scaled(TRACE_UINT64, most, 10, -9), "18446744073.709551615");
-    assert_string_equal(scaled(TRACE_INT64, least, 10, 12), "-9223372036854775808000000000000");
-    assert_string_equal(scaled(TRACE_INT64, least, 10, -999), "-9223372036854775808e-999");
-    assert_string_equal(scaled(TRACE_UINT64, few, 10, -2), "12");
-    assert_string_equal(scaled(TRACE_UINT64, few, 10, -6), "0.0012");
-    assert_string_equal(scaled(TRACE_UINT64, few, 2, 10), "1228800");
-    assert_string_equal(scaled(TRACE_UINT64, few, 2, -5), "37.5");
-    assert_string_equal(scaled(TRACE_INT64, (union trace_value){.i = -3}, 2, 10), "-3072");
-    assert_string_equal(scaled(TRACE_DOUBLE, (union trace_value){.d = 0.1}, 10, -3), "0.0001");
+    union value most = {.u = UINT64_MAX}, least = {.i = INT64_MIN}, few = {.u = 1200};
+    assert_string_equal(scaled(TYPE_UINT64, most, 10, -9), "18446744073.709551615");
+    assert_string_equal(scaled(TYPE_INT64, least, 10, 12), "-9223372036854775808000000000000");
+    assert_string_equal(scaled(TYPE_INT64, least, 10, -999), "-9223372036854775808e-999");
+    assert_string_equal(scaled(TYPE_UINT64, few, 10, -2), "12");
+    assert_string_equal(scaled(TYPE_UINT64, few, 10, -6), "0.0012");
+    assert_string_equal(scaled(TYPE_UINT64, few, 2, 10), "1228800");
+    assert_string_equal(scaled(TYPE_UINT64, few, 2, -5), "37.5");
+    assert_string_equal(scaled(TYPE_INT64, (union value){.i = -3}, 2, 10), "-3072");
+    assert_string_equal(scaled(TYPE_DOUBLE, (union value){.d = 0.1}, 10, -3), "0.0001");
 }
 
 int main(void)

@@ -10,8 +10,8 @@
 #include <cmocka.h>
 #undef fail
 
-#include "model/formula.h"
 #include "common/fail.h"
+#include "model/formula.h"
 
 #define NAMES                                                                                      \
     "a b page-faults minor-faults task-clock package-0 package-0/dram cycles:u msr/tsc/ "          \

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "base/memory.h"
-#include "report/quantity.h"
+#include "base/quantity.h"
 
 static void prefixes_suit_the_unit(void **state)
 {

@@ -9,9 +9,9 @@
 #include <cmocka.h>
 #undef fail
 
-#include "common/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
+#include "common/fail.h"
 #include "record/sets.h"
 
 static int load_bytes(struct set *set, const char *bytes, size_t size)

@@ -13,15 +13,13 @@
 
 #define assert_near(a, b) assert_true(fabs((a) - (b)) <= 1e-9 * fabs(b))
 
-static const struct trace_metric counter = {.mode = TRACE_ACCUMULATED, .base = 10};
-static const struct trace_metric gauge = {
-    .mode = TRACE_ABSOLUTE, .timing = TRACE_POINT, .base = 10};
+static const struct metric counter = {.mode = MODE_ACCUMULATED, .base = 10};
+static const struct metric gauge = {.mode = MODE_ABSOLUTE, .timing = TIMING_POINT, .base = 10};
 
-static struct tally start(struct trace_series *series, const struct trace_metric *metric,
-                          size_t buckets)
+static struct tally start(struct trace_series *series, const struct metric *metric, size_t buckets)
 {
     static const struct span second = {0, NS_PER_S};
-    *series = (struct trace_series){.metric = metric, .marks = NO_MARKS};
+    *series = (struct trace_series){.metric = metric, .quality = QUALITY_EXACT};
     struct tally tally;
     tally_start(&tally, series, &second, false);
     tally.grid = grid_new(&second, buckets);
@@ -35,7 +33,7 @@ static void buckets_keep_peaks_and_add_up(void **state)
     uint64_t count = 0;
     for (uint64_t ms = 0; ms <= 1000; ms++) {
         count += ms == 500 ? 1000 : 1;
-        tally_add(&tally, ms * NS_PER_MS, (union trace_value){count}, false);
+        tally_add(&tally, ms * NS_PER_MS, (union value){count}, false);
     }
     assert_true(tally_finish(&tally).whole == 1999);
     CLEANUP(timeline_free) struct timeline timeline = grid_finish(tally.grid, false);
@@ -53,8 +51,8 @@ static void a_gauge_is_unknown_outside_its_samples(void **state)
 {
     struct trace_series series;
     struct tally tally = start(&series, &gauge, 10);
-    tally_add(&tally, 200 * NS_PER_MS, (union trace_value){10}, false);
-    tally_add(&tally, 400 * NS_PER_MS, (union trace_value){30}, false);
+    tally_add(&tally, 200 * NS_PER_MS, (union value){10}, false);
+    tally_add(&tally, 400 * NS_PER_MS, (union value){30}, false);
     CLEANUP(timeline_free) struct timeline timeline = grid_finish(tally.grid, true);
     assert_true(isnan(timeline.buckets[1].mean) && isnan(timeline.buckets[4].mean));
     assert_near(timeline.buckets[2].mean, 15.0);
@@ -69,7 +67,7 @@ static void a_full_curve_stays_bounded_and_keeps_its_corner(void **state)
     unsigned seed = 1;
     uint64_t count = 0, at_corner = 0;
     for (uint64_t time = 0; time <= 100000; time++) {
-        curve_add(&curve, time, (union trace_value){count}, false);
+        curve_add(&curve, time, (union value){count}, false);
         assert_true(curve.points.count <= curve.most);
         at_corner = time == 31415 ? count : at_corner;
         count += (time < 31415 ? 1000 : 5000) + (uint64_t)rand_r(&seed) % 10;

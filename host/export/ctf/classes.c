@@ -4,36 +4,36 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/clock.h"
 #include "base/json.h"
+#include "common/clock.h"
 
 struct member {
     const char *name;
-    enum trace_type type;
+    enum value_type type;
 };
 
 static const struct member owner_members[] = {
-    [OWNER_HOST] = {"hostname", TRACE_STRING},    [OWNER_RANK] = {"rank", TRACE_INT64},
-    [OWNER_PID] = {"pid", TRACE_INT64},           [OWNER_PROCESS] = {"procname", TRACE_STRING},
-    [OWNER_TID] = {"tid", TRACE_INT64},           [OWNER_THREAD] = {"thread", TRACE_STRING},
-    [OWNER_LOCATION] = {"location", TRACE_INT64},
+    [OWNER_HOST] = {"hostname", TYPE_STRING},    [OWNER_RANK] = {"rank", TYPE_INT64},
+    [OWNER_PID] = {"pid", TYPE_INT64},           [OWNER_PROCESS] = {"procname", TYPE_STRING},
+    [OWNER_TID] = {"tid", TYPE_INT64},           [OWNER_THREAD] = {"thread", TYPE_STRING},
+    [OWNER_LOCATION] = {"location", TYPE_INT64},
 };
 static const struct member sample_members[] = {
-    [SAMPLE_SCOPE] = {"scope", TRACE_STRING},
-    [SAMPLE_QUALITY] = {"quality", TRACE_STRING},
-    [SAMPLE_RESTART] = {"restart", TRACE_UINT64},
+    [SAMPLE_SCOPE] = {"scope", TYPE_STRING},
+    [SAMPLE_QUALITY] = {"quality", TYPE_STRING},
+    [SAMPLE_RESTART] = {"restart", TYPE_UINT64},
 };
 static const struct member series_members[] = {
-    [SERIES_FIELD] = {"field", TRACE_STRING},     [SERIES_METRIC] = {"metric", TRACE_STRING},
-    [SERIES_UNIT] = {"unit", TRACE_STRING},       [SERIES_SCALE] = {"scale", TRACE_DOUBLE},
-    [SERIES_MODE] = {"mode", TRACE_STRING},       [SERIES_SCOPE] = {"scope", TRACE_STRING},
-    [SERIES_QUALITY] = {"quality", TRACE_STRING},
+    [SERIES_FIELD] = {"field", TYPE_STRING},     [SERIES_METRIC] = {"metric", TYPE_STRING},
+    [SERIES_UNIT] = {"unit", TYPE_STRING},       [SERIES_SCALE] = {"scale", TYPE_DOUBLE},
+    [SERIES_MODE] = {"mode", TYPE_STRING},       [SERIES_SCOPE] = {"scope", TYPE_STRING},
+    [SERIES_QUALITY] = {"quality", TYPE_STRING},
 };
 static const struct member call_members[] = {
-    [CALL_NAME] = {"name", TRACE_STRING},
-    [CALL_DEPTH] = {"depth", TRACE_UINT64},
-    [CALL_QUALITY] = {"quality", TRACE_STRING},
-    [CALL_ATTRIBUTES] = {"attributes", TRACE_STRING},
+    [CALL_NAME] = {"name", TYPE_STRING},
+    [CALL_DEPTH] = {"depth", TYPE_UINT64},
+    [CALL_QUALITY] = {"quality", TYPE_STRING},
+    [CALL_ATTRIBUTES] = {"attributes", TYPE_STRING},
 };
 
 /* Setters fail only for want of memory. */
@@ -47,10 +47,10 @@ static bt_field_class *new_structure(bt_trace_class *trace, const struct member 
                                      size_t count)
 {
     static bt_field_class *(*const create[])(bt_trace_class *) = {
-        [TRACE_UINT64] = bt_field_class_integer_unsigned_create,
-        [TRACE_INT64] = bt_field_class_integer_signed_create,
-        [TRACE_DOUBLE] = bt_field_class_real_double_precision_create,
-        [TRACE_STRING] = bt_field_class_string_create,
+        [TYPE_UINT64] = bt_field_class_integer_unsigned_create,
+        [TYPE_INT64] = bt_field_class_integer_signed_create,
+        [TYPE_DOUBLE] = bt_field_class_real_double_precision_create,
+        [TYPE_STRING] = bt_field_class_string_create,
     };
     bt_field_class *structure = must(bt_field_class_structure_create(trace));
     for (size_t i = 0; i < count; i++) {
@@ -162,7 +162,7 @@ bt_event_class *classes_of_sample(struct classes *classes, const struct trace_sa
     CLEANUP(strings_free) struct strings names = {0};
     AUTO_FREE struct member *members = xcalloc(sample->count, sizeof *members);
     for (size_t i = 0; i < sample->count; i++) {
-        const struct trace_metric *metric = added->metrics[i] = sample->series[i]->metric;
+        const struct metric *metric = added->metrics[i] = sample->series[i]->metric;
         const char *field = classes->fields.items[metric->index];
         /* Another tool's class may have one metric twice. */
         AUTO_FREE char *again = xasprintf("_%zu_%s", i, field);

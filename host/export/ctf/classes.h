@@ -25,7 +25,7 @@ enum { CALL_NAME, CALL_DEPTH, CALL_QUALITY, CALL_ATTRIBUTES };
 
 /* The runs of a merged archive can share a metric class, and mean different metrics by it. */
 struct sample_class {
-    const struct trace_metric **metrics;
+    const struct metric **metrics;
     bt_event_class *event;
 };
 

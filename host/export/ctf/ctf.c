@@ -39,12 +39,11 @@ static void set_text(bt_field *structure, size_t index, const char *text)
         out_of_memory();
 }
 
-static void set_number(bt_field *structure, size_t index, enum trace_type type,
-                       union trace_value value)
+static void set_number(bt_field *structure, size_t index, enum value_type type, union value value)
 {
-    if (type == TRACE_DOUBLE)
+    if (type == TYPE_DOUBLE)
         bt_field_real_double_precision_set_value(member(structure, index), value.d);
-    else if (type == TRACE_INT64)
+    else if (type == TYPE_INT64)
         bt_field_integer_signed_set_value(member(structure, index), value.i);
     else
         bt_field_integer_unsigned_set_value(member(structure, index), value.u);
@@ -136,17 +135,18 @@ static int describe_series(void *state, const struct trace_series *series, uint6
     int error = make_room(ctf, series->location, time);
     if (error)
         return error;
-    const struct trace_metric *metric = series->metric;
+    const struct metric *metric = series->metric;
     AUTO_FREE char *mode = exporter_mode(metric);
-    AUTO_FREE char *reasons = exporter_reasons(&series->marks);
+    AUTO_FREE char *reasons = exporter_reasons(&series->quality);
     bt_field *payload;
     bt_message *message = new_series_event(ctf, series, ctf->classes.series, &payload);
     set_text(payload, SERIES_FIELD, ctf->classes.fields.items[metric->index]);
     set_text(payload, SERIES_METRIC, metric->name);
     set_text(payload, SERIES_UNIT, metric->unit);
-    bt_field_real_double_precision_set_value(member(payload, SERIES_SCALE), trace_scale(metric, 1));
+    bt_field_real_double_precision_set_value(member(payload, SERIES_SCALE),
+                                             metric_scale(metric, 1));
     set_text(payload, SERIES_MODE, mode);
-    set_text(payload, SERIES_SCOPE, trace_scope_name(series->scope));
+    set_text(payload, SERIES_SCOPE, scope_name(series->scope));
     set_text(payload, SERIES_QUALITY, reasons);
     return sink_put(ctf->sink, message);
 }
@@ -156,11 +156,11 @@ static const char *worst_quality(const struct trace_sample *sample)
 {
     bool partial = false, estimate = false;
     for (size_t i = 0; i < sample->count; i++) {
-        const struct marks *marks = &sample->series[i]->marks;
-        if (marks->invalid)
+        const struct quality *quality = &sample->series[i]->quality;
+        if (quality->invalid)
             return "invalid";
-        estimate |= marks->estimate != NULL;
-        partial |= marks->partial != NULL;
+        estimate |= quality->estimate != NULL;
+        partial |= quality->partial != NULL;
     }
     return partial ? "partial" : estimate ? "estimate" : "";
 }
@@ -178,7 +178,7 @@ static int write_sample(void *state, const struct trace_sample *sample)
         set_number(payload, i, sample->series[i]->metric->type, sample->values[i]);
     bt_field *context =
         bt_event_borrow_specific_context_field(bt_message_event_borrow_event(message));
-    set_text(context, SAMPLE_SCOPE, trace_scope_name(sample->series[0]->scope));
+    set_text(context, SAMPLE_SCOPE, scope_name(sample->series[0]->scope));
     set_text(context, SAMPLE_QUALITY, worst_quality(sample));
     bt_field_integer_unsigned_set_value(member(context, SAMPLE_RESTART), sample->restart);
     return sink_put(ctf->sink, message);

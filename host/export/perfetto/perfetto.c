@@ -114,8 +114,8 @@ static uint64_t run_track(struct perfetto *out, const struct trace_run *run)
 {
     uint64_t uuid = uuid_of(TRACK_RUN, run->index);
     if (is_new(out, uuid)) {
-        const char *rank = trace_fact(run, "job.rank");
-        const char *program = trace_fact(run, "argument");
+        const char *rank = facts_text(&run->facts, FACT_JOB_RANK);
+        const char *program = facts_text(&run->facts, FACT_ARGUMENT);
         AUTO_FREE char *name =
             rank ? xasprintf("rank %s", rank) : xasprintf("%s (all)", program ? program : "run");
         write_group(out, name, uuid, out->one_host ? 0 : host_track(out, run->host));
@@ -144,7 +144,7 @@ static uint64_t process_track(struct perfetto *out, const struct trace_process *
             process->mpi_rank >= 0
                 ? xasprintf("%s (rank %lld)", process->name, (long long)process->mpi_rank)
                 : group_name(process->name, process->pid, process->index);
-        bool in_rank = trace_fact(process->run, "job.rank");
+        bool in_rank = facts_text(&process->run->facts, FACT_JOB_RANK);
         write_group(out, name, uuid,
                     in_rank ? run_track(out, process->run) : host_track(out, process->host));
         return uuid;
@@ -195,7 +195,7 @@ static uint64_t parent_track(struct perfetto *out, const struct trace_series *se
 }
 
 /* Counters hold stored values, to be exact, so the scale goes into the unit: "ns", "x 1024 B". */
-static char *stored_unit(const struct trace_metric *metric)
+static char *stored_unit(const struct metric *metric)
 {
     static const char *const prefixes[] = {"m", "u", "n"};
     int64_t exponent = metric->exponent;
@@ -210,10 +210,10 @@ static char *stored_unit(const struct trace_metric *metric)
 
 static int add_series(void *state, const struct trace_series *series, uint64_t time)
 {
-    const struct trace_metric *metric = series->metric;
+    const struct metric *metric = series->metric;
     AUTO_FREE char *unit = stored_unit(metric);
-    AUTO_FREE char *quality = exporter_quality(&series->marks);
-    AUTO_FREE char *reasons = exporter_reasons(&series->marks);
+    AUTO_FREE char *quality = exporter_quality(&series->quality);
+    AUTO_FREE char *reasons = exporter_reasons(&series->quality);
     AUTO_FREE char *mode = exporter_mode(metric);
     AUTO_FREE char *name = xasprintf("%s%s%s%s%s%s", metric->name, series->part ? ", " : "",
                                      series->part ? series->part : "", *quality ? " (" : "",
@@ -236,13 +236,13 @@ static void annotate(Perfetto__TrackEvent *event, struct trace_attribute attribu
     Perfetto__DebugAnnotation *annotation = xcalloc(1, sizeof *annotation);
     perfetto__debug_annotation__init(annotation);
     annotation->name = (char *)attribute.name;
-    annotation->has_uint_value = attribute.type == TRACE_UINT64;
+    annotation->has_uint_value = attribute.type == TYPE_UINT64;
     annotation->uint_value = attribute.value.u;
-    annotation->has_int_value = attribute.type == TRACE_INT64;
+    annotation->has_int_value = attribute.type == TYPE_INT64;
     annotation->int_value = attribute.value.i;
-    annotation->has_double_value = attribute.type == TRACE_DOUBLE;
+    annotation->has_double_value = attribute.type == TYPE_DOUBLE;
     annotation->double_value = attribute.value.d;
-    annotation->string_value = attribute.type == TRACE_STRING ? (char *)attribute.value.s : NULL;
+    annotation->string_value = attribute.type == TYPE_STRING ? (char *)attribute.value.s : NULL;
     event->debug_annotations =
         array_grow(event->debug_annotations, event->n_debug_annotations, sizeof annotation);
     event->debug_annotations[event->n_debug_annotations++] = annotation;
@@ -258,18 +258,18 @@ static void free_annotations(Perfetto__TrackEvent *event)
 static int write_sample(void *state, const struct trace_sample *sample)
 {
     for (size_t i = 0; i < sample->count; i++) {
-        enum trace_type type = sample->series[i]->metric->type;
-        union trace_value value = sample->values[i];
-        bool too_large = type == TRACE_UINT64 && value.u > INT64_MAX;
+        enum value_type type = sample->series[i]->metric->type;
+        union value value = sample->values[i];
+        bool too_large = type == TYPE_UINT64 && value.u > INT64_MAX;
         CLEANUP(free_annotations) Perfetto__TrackEvent event = PERFETTO__TRACK_EVENT__INIT;
-        event.has_double_counter_value = type == TRACE_DOUBLE || too_large;
-        event.double_counter_value = trace_number(type, value);
+        event.has_double_counter_value = type == TYPE_DOUBLE || too_large;
+        event.double_counter_value = value_as_double(type, value);
         event.has_counter_value = !event.has_double_counter_value;
         event.counter_value = value.i;
         if (too_large)
             annotate(&event, (struct trace_attribute){"stored", type, value});
         if (sample->restart)
-            annotate(&event, (struct trace_attribute){"restart", TRACE_UINT64, {1}});
+            annotate(&event, (struct trace_attribute){"restart", TYPE_UINT64, {1}});
         write_event(state, &event, PERFETTO__TRACK_EVENT__TYPE__TYPE_COUNTER,
                     uuid_of(TRACK_SERIES, sample->series[i]->index), sample->time);
     }
@@ -283,7 +283,7 @@ static int enter(void *state, const struct export_call *call)
     for (size_t i = 0; i < call->attribute_count; i++)
         annotate(&event, call->attributes[i]);
     if (call->partial)
-        annotate(&event, (struct trace_attribute){"quality", TRACE_STRING, {.s = "partial"}});
+        annotate(&event, (struct trace_attribute){"quality", TYPE_STRING, {.s = "partial"}});
     write_event(state, &event, PERFETTO__TRACK_EVENT__TYPE__TYPE_SLICE_BEGIN,
                 thread_track(state, call->location), call->entered);
     return 0;

@@ -10,9 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/fail.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "common/fail.h"
 #include "common/foreign_text.h"
 
 static_assert(RULE_COUNT <= 64, "series.broken_rules has a bit for each");

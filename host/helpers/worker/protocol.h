@@ -8,8 +8,8 @@
 #include <limits.h>
 
 #include "common/activity.h"
-#include "common/hosted.h"
 #include "common/channel.h"
+#include "common/hosted.h"
 #include "common/schedule.h"
 
 enum { WORKER_SOCKET_FD = 3, WORKER_MEMORY_FD = 4, WORKER_RING_CAPACITY = 512 * 1024 };
@@ -47,7 +47,7 @@ struct worker_page {
     /* From the worker. */
     bool is_async;
     struct reading_time first;
-    enum stream_scope scope;      /* of a thread or process: it must run inside the target */
+    uint32_t scope;               /* of a thread or process: it must run inside the target */
     char metric_names[64 * 1024]; /* each ends in a newline */
 };
 

@@ -5,11 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/fail.h"
+#include "common/link.h"
 #include "inject/core/core.h"
 #include "inject/core/lookup.h"
 #include "inject/loader.h"
-#include "common/fail.h"
-#include "common/link.h"
 
 struct agent_plugins agent_plugins;
 char *agent_refusal;

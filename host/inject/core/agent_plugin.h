@@ -1,9 +1,9 @@
 /* One plugin of the plan, and how it is brought to the point where counters can be added. */
 #pragma once
 
-#include "inject/plan.h"
 #include "base/memory.h"
 #include "common/counters.h"
+#include "inject/plan.h"
 
 struct agent_plugin {
     uint32_t index;

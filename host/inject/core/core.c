@@ -4,13 +4,13 @@
 #include <pthread.h>
 #include <sys/prctl.h>
 
+#include "common/link.h"
 #include "inject/core/plugin_libc.h"
 #include "inject/core/plugin_threads.h"
 #include "inject/core/process.h"
 #include "inject/core/thread.h"
 #include "inject/core/thread_locals.h"
 #include "inject/core/ticker.h"
-#include "common/link.h"
 
 struct agent *agent;
 

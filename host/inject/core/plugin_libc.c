@@ -6,10 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/agent_plan.h"
 #include "inject/core/lookup.h"
 #include "inject/core/ticker.h"
 #include "inject/interpose.h"
-#include "common/agent_plan.h"
 
 /* struct mallinfo2, which headers before glibc 2.33 lack. */
 struct heap_usage {

@@ -7,6 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/clock.h"
+#include "common/link.h"
 #include "inject/core/core.h"
 #include "inject/core/descriptors.h"
 #include "inject/core/plugin_stack.h"
@@ -16,8 +18,6 @@
 #include "inject/core/ticker.h"
 #include "inject/loader.h"
 #include "inject/poll_until.h"
-#include "common/clock.h"
-#include "common/link.h"
 
 enum { PROCESS_RING_CAPACITY = 512 * 1024 };
 

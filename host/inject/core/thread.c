@@ -6,12 +6,12 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "common/clock.h"
+#include "common/link.h"
 #include "inject/core/core.h"
 #include "inject/core/plugin_stack.h"
 #include "inject/core/process.h"
 #include "inject/core/ticker.h"
-#include "common/clock.h"
-#include "common/link.h"
 
 /* After a reading, the thread gets this many times as long to itself. */
 enum { REST_FACTOR = 4 };
@@ -80,7 +80,8 @@ static struct counters *add_counters(struct thread *thread, struct agent_plugin 
     *counters = (struct counters){
         .driver = &plugin->driver,
         .channel = is_own ? &thread->channel : counters->channel,
-        .scope = agent_plugin_is_per_thread(plugin) ? STREAM_OF_THREAD : STREAM_OF_PROCESS,
+        .scope = agent_plugin_is_per_thread(plugin) ? SCOREP_METRIC_PER_THREAD
+                                                    : SCOREP_METRIC_PER_PROCESS,
         .pid = link_task_id(getpid()),
         .tid = link_task_id(thread->tid),
         .activity = &thread->status->activity,

@@ -3,9 +3,9 @@
 
 #include <sys/queue.h>
 
-#include "inject/core/agent_plugin.h"
 #include "common/boundary.h"
 #include "common/protocol.h"
+#include "inject/core/agent_plugin.h"
 
 /* One that is gone is used again, with its ring and stacks. */
 struct thread {

@@ -9,8 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "inject/core/core.h"
 #include "common/clock.h"
+#include "inject/core/core.h"
 
 enum { TICKER_SIGNAL = __SIGRTMIN + 1 };
 /* The kernel's MAKE_THREAD_CPUCLOCK(0, CPUCLOCK_VIRT), for which libc has no name. */

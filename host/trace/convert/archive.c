@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "common/fail.h"
 #include "base/files.h"
+#include "common/fail.h"
 #include "trace/convert/archive_calls.h"
 #include "trace/otf2/otf2_write.h"
 

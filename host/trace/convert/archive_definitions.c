@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "model/facts.h"
 #include "trace/convert/archive_calls.h"
 #include "trace/convert/progress.h"
 
@@ -18,10 +19,6 @@ static const OTF2_MetricMode modes[] = {
     [SCOREP_METRIC_MODE_RELATIVE_POINT] = OTF2_METRIC_RELATIVE_POINT,
     [SCOREP_METRIC_MODE_RELATIVE_LAST] = OTF2_METRIC_RELATIVE_LAST,
     [SCOREP_METRIC_MODE_RELATIVE_NEXT] = OTF2_METRIC_RELATIVE_NEXT,
-};
-static const char *const scope_names[] = {
-    [STREAM_OF_THREAD] = "thread", [STREAM_OF_PROCESS] = "process", [STREAM_OF_HOST] = "host",
-    [STREAM_OF_ONCE] = "once",     [STREAM_OF_RUN] = "run",
 };
 static const char *const mark_names[MARK_COUNT] = {
     [NOTE_ESTIMATE] = "estimate", [NOTE_PARTIAL] = "partial", [NOTE_INVALID] = "invalid"};
@@ -85,7 +82,7 @@ static void define_run(struct definer *definer)
     OTF2_StringRef machine = string(definer, "machine");
     OTF2_GlobalDefWriter_WriteSystemTreeNode(definer->otf2, ROOT_NODE, machine, machine,
                                              OTF2_UNDEFINED_SYSTEM_TREE_NODE);
-    OTF2_StringRef host = string(definer, recording_fact(recording, "machine.hostname"));
+    OTF2_StringRef host = string(definer, recording_fact(recording, FACT_MACHINE_HOSTNAME));
     OTF2_GlobalDefWriter_WriteSystemTreeNode(definer->otf2, HOST_NODE, host,
                                              string(definer, "node"), ROOT_NODE);
     OTF2_GlobalDefWriter_WriteSystemTreeNodeDomain(definer->otf2, ROOT_NODE,
@@ -93,10 +90,10 @@ static void define_run(struct definer *definer)
     OTF2_GlobalDefWriter_WriteSystemTreeNodeDomain(definer->otf2, HOST_NODE,
                                                    OTF2_SYSTEM_TREE_DOMAIN_SHARED_MEMORY);
 
-    const char *name = recording_fact(recording, "argument");
+    const char *name = recording_fact(recording, FACT_ARGUMENT);
     OTF2_GlobalDefWriter_WriteLocationGroup(
         definer->otf2, LAYOUT_RUN_GROUP,
-        string(definer, name ? name : recording_fact(recording, "target")),
+        string(definer, name ? name : recording_fact(recording, FACT_TARGET)),
         OTF2_LOCATION_GROUP_TYPE_PROCESS, HOST_NODE, OTF2_UNDEFINED_LOCATION_GROUP);
     define_group_property(definer, LAYOUT_RUN_GROUP, "role", "run");
     array_for_each (fact, &recording->facts)
@@ -130,8 +127,8 @@ static void define_series(struct definer *definer, OTF2_LocationRef location,
     json_object *object = must(json_object_new_object());
     json_set(object, "metric", json_text(metric->name));
     json_set(object, "source", json_text(metric->source));
-    json_set(object, "scope", json_text(scope_names[stream->scope]));
-    if (stream->scope == STREAM_OF_PROCESS)
+    json_set(object, "scope", json_text(scope_name(stream->scope)));
+    if (stream->scope == SCOPE_PROCESS)
         json_set(object, "pid", json_object_new_int(stream->pid));
     if (column->missed)
         json_set(object, "missed", json_object_new_uint64(column->missed));
@@ -144,7 +141,7 @@ static void define_series(struct definer *definer, OTF2_LocationRef location,
         json_set(object, "peak", json_object_new_boolean(true));
     if (metric->is_energy_total)
         json_set(object, "energy", json_text("total"));
-    else if (metric->traits & METRIHOST_TRAIT_IN_TOTAL && stream->scope == STREAM_OF_HOST &&
+    else if (metric->traits & METRIHOST_TRAIT_IN_TOTAL && stream->scope == SCOPE_HOST &&
              !column->is_dead)
         json_set(object, "energy", json_text("in_total"));
     else if (metric->traits & METRIHOST_TRAIT_ENERGY)
@@ -205,7 +202,7 @@ static void define_calls(struct definer *definer, OTF2_LocationRef id,
 static void define_location(struct definer *definer, OTF2_LocationRef id,
                             const struct layout_location *location)
 {
-    bool is_thread = location->scope == STREAM_OF_THREAD;
+    bool is_thread = location->scope == SCOPE_THREAD;
     definer->repeats = 0;
     OTF2_GlobalDefWriter_WriteLocation(
         definer->otf2, id, string(definer, location->name),
@@ -248,10 +245,9 @@ static void define_metric_ref(struct definer *definer, OTF2_MetricRef id,
     }
     const struct layout_location *recorder =
         &definer->archive->layout.locations.items[ref->recorder];
-    bool is_node = recorder->scope == STREAM_OF_HOST || recorder->scope == STREAM_OF_ONCE;
-    uint64_t node = recorder->scope == STREAM_OF_HOST ? HOST_NODE : ROOT_NODE;
-    uint64_t group =
-        recorder->scope == STREAM_OF_PROCESS ? recorder->process_group : LAYOUT_RUN_GROUP;
+    bool is_node = recorder->scope == SCOPE_HOST || recorder->scope == SCOPE_ONCE;
+    uint64_t node = recorder->scope == SCOPE_HOST ? HOST_NODE : ROOT_NODE;
+    uint64_t group = recorder->scope == SCOPE_PROCESS ? recorder->process_group : LAYOUT_RUN_GROUP;
     OTF2_GlobalDefWriter_WriteMetricInstance(
         definer->otf2, id, ref->class_ref, ref->recorder,
         is_node ? OTF2_SCOPE_SYSTEM_TREE_NODE : OTF2_SCOPE_LOCATION_GROUP, is_node ? node : group);

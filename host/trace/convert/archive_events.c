@@ -51,7 +51,7 @@ OTF2_Type archive_value_type(const struct recorded_metric *metric)
 static OTF2_MetricRef define_class(struct archive *archive, const struct recorded_stream *stream,
                                    const uint8_t *columns, size_t count)
 {
-    bool on_threads = stream->scope == STREAM_OF_THREAD;
+    bool on_threads = stream->scope == SCOPE_THREAD;
     size_t size = count * sizeof(OTF2_MetricMemberRef);
     OTF2_MetricMemberRef *members = xcalloc(count, sizeof *members);
     for (size_t i = 0; i < count; i++)
@@ -79,7 +79,7 @@ static OTF2_MetricRef define_ref(struct location_writer *writer,
 {
     struct archive *archive = writer->archive;
     OTF2_MetricRef class_ref = define_class(archive, stream, columns, count);
-    if (stream->scope == STREAM_OF_THREAD)
+    if (stream->scope == SCOPE_THREAD)
         return class_ref;
     *array_push(&archive->metric_refs) =
         (struct archive_metric_ref){.class_ref = class_ref, .recorder = writer->id};

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "model/facts.h"
 
 const struct recorded_region *calls_region(struct recording *recording, const char *name,
                                            enum call_kind kind)
@@ -82,7 +83,7 @@ uint64_t calls_end_of(const struct recording *recording, const struct recorded_c
 {
     uint64_t end = caller->state.ended;
     if (!end) {
-        const char *run_end = recording_fact(recording, "ended");
+        const char *run_end = recording_fact(recording, FACT_ENDED);
         end = run_end ? strtoull(run_end, NULL, 10) : UINT64_MAX;
         end = caller->last_seen ? MIN(end, caller->last_seen) : end;
     }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/facts.h"
 #include "trace/convert/sample_number.h"
 
 /* A long double holds every 64-bit integer, so nothing is rounded before the scaling. */
@@ -167,7 +168,7 @@ int energy_total_add(struct recording *recording)
     struct summing summing = {.spool = &recording->spool};
     honour_claims(recording);
     array_for_each (stream, &recording->streams)
-        if ((*stream)->scope == STREAM_OF_HOST)
+        if ((*stream)->scope == SCOPE_HOST)
             find_domains(&summing, *stream);
     if (!summing.domains.count)
         return 0;
@@ -188,9 +189,9 @@ int energy_total_add(struct recording *recording)
         .base = SCOREP_METRIC_BASE_DECIMAL,
         .is_energy_total = true,
     };
-    summing.total = recording_add_stream(recording, STREAM_OF_HOST, 1);
+    summing.total = recording_add_stream(recording, SCOPE_HOST, 1);
     summing.total->columns->metric = recording_add_metric(recording, &model);
-    const char *lacking = recording_fact(recording, "energy.lacks");
+    const char *lacking = recording_fact(recording, FACT_ENERGY_LACKS);
     if (lacking)
         recording_mark(summing.total->columns, NOTE_PARTIAL, lacking);
 

@@ -9,8 +9,9 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "common/fail.h"
 #include "base/files.h"
+#include "common/fail.h"
+#include "model/facts.h"
 #include "trace/convert/archive.h"
 #include "trace/convert/energy_total.h"
 #include "trace/convert/journal_read.h"
@@ -27,19 +28,19 @@ static void (*show_progress)(double done);
 static void explain_early_end(struct recording *recording)
 {
     int write_errno = recording->header.write_errno;
-    if (recording_fact(recording, "finished"))
+    if (recording_fact(recording, FACT_FINISHED))
         return;
     AUTO_FREE char *text =
         write_errno ? xasprintf("it could not be written in full (%s); the trace ends early",
                                 strerror(write_errno))
                     : xstrdup("the recorder died; the trace ends at its last record");
     recording_add_problem(recording, METRIHOST_LOSS, "journal", text);
-    recording_add_fact(recording, "recovered", "1");
+    recording_add_fact(recording, FACT_RECOVERED, "1");
     AUTO_FREE char *latest = xasprintf("%" PRIu64, recording->latest);
-    if (!recording_fact(recording, "started"))
-        recording_add_fact(recording, "started", latest);
-    if (!recording_fact(recording, "ended"))
-        recording_add_fact(recording, "ended", latest);
+    if (!recording_fact(recording, FACT_STARTED))
+        recording_add_fact(recording, FACT_STARTED, latest);
+    if (!recording_fact(recording, FACT_ENDED))
+        recording_add_fact(recording, FACT_ENDED, latest);
 }
 
 static int sync_entry(const char *path, const struct stat *status, int type, struct FTW *place)

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "common/clock.h"
 #include "base/text.h"
+#include "common/clock.h"
 #include "trace/convert/journal_parser.h"
 
 /* The target's fast clock may be a little ahead of the recorder's. */
@@ -32,7 +32,7 @@ int take_caller(struct parser *parser, const struct record_header *header)
     const struct record_caller *record = (const void *)header;
     struct recorded_stream *stream =
         header->size >= sizeof *record ? parser_stream(parser->producer, record->stream) : NULL;
-    if (!stream || stream->scope != STREAM_OF_THREAD || stream->column_count ||
+    if (!stream || stream->scope != SCOPE_THREAD || stream->column_count ||
         parser->producer->caller)
         return -EBADMSG;
     struct recorded_caller *caller = calls_caller(

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/fail.h"
 #include "base/text.h"
+#include "common/fail.h"
 #include "trace/convert/journal_parser.h"
 #include "trace/convert/marks.h"
 #include "trace/convert/progress.h"
@@ -94,19 +94,20 @@ static int take_stream(struct parser *parser, const struct record_header *header
 {
     const struct record_stream *record = (const void *)header;
     const uint32_t *ids = (const uint32_t *)(record + 1);
-    uint32_t widest = parser->producer->id & JOURNAL_GUEST ? STREAM_OF_PROCESS : STREAM_OF_RUN;
+    uint32_t widest =
+        parser->producer->id & JOURNAL_GUEST ? SCOREP_METRIC_PER_PROCESS : RECORD_PER_RUN;
     if (header->size < sizeof *record || record->scope > widest ||
         record->metric_count > STREAM_MAX_METRICS ||
         header->size < sizeof *record + record->metric_count * sizeof *ids)
         return -EBADMSG;
-    if (record->scope == STREAM_OF_THREAD && record->tid <= 0)
+    if (record->scope == SCOREP_METRIC_PER_THREAD && record->tid <= 0)
         return -EBADMSG;
     for (uint32_t i = 0; i < record->metric_count; i++)
         if (ids[i] >= parser->producer->metrics.count)
             return -EBADMSG;
 
     struct recorded_stream *stream =
-        recording_add_stream(parser->recording, record->scope, record->metric_count);
+        recording_add_stream(parser->recording, scope_decode(record->scope), record->metric_count);
     stream->pid = record->pid;
     stream->tid = record->tid;
     stream->begin = record->time;

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "common/clock.h"
 #include "base/hash.h"
+#include "common/clock.h"
 
 /* Two sources see a thread's end at slightly different times; ids come round far more slowly. */
 #define REUSE_GAP_NS (20 * NS_PER_MS)
@@ -47,7 +47,7 @@ static struct task *find_task(struct planner *planner, struct task_id id, uint64
 static uint32_t place_in_process(struct planner *planner, const struct recorded_stream *stream)
 {
     /* A process can outlive its first thread, so only another first thread shows a new one. */
-    bool leads = stream->scope == STREAM_OF_PROCESS || stream->tid == stream->pid;
+    bool leads = stream->scope == SCOPE_PROCESS || stream->tid == stream->pid;
     bool is_new;
     struct task *task = find_task(planner, (struct task_id){stream->pid, .is_process = true},
                                   leads ? stream->begin : 0, &is_new);
@@ -80,7 +80,7 @@ static void place(struct planner *planner, struct recorded_stream *stream)
 {
     struct layout *layout = &planner->layout;
     size_t index = layout->locations.count;
-    if (stream->scope == STREAM_OF_THREAD) {
+    if (stream->scope == SCOPE_THREAD) {
         bool is_new;
         struct task *task =
             find_task(planner, (struct task_id){stream->pid, stream->tid}, stream->begin, &is_new);
@@ -94,9 +94,9 @@ static void place(struct planner *planner, struct recorded_stream *stream)
     shadow_repeats(location, stream);
     *array_push(&location->streams) = stream;
     location->scope = stream->scope;
-    if (stream->scope <= STREAM_OF_PROCESS)
+    if (stream->scope <= SCOPE_PROCESS)
         location->process_group = place_in_process(planner, stream);
-    if (stream->scope != STREAM_OF_THREAD)
+    if (stream->scope != SCOPE_THREAD)
         location->name = stream->column_count ? stream->columns->metric->source : NULL;
     else if (stream->name)
         location->name = stream->name;
@@ -107,8 +107,8 @@ static int in_location_order(const void *left, const void *right)
 {
     const struct recorded_stream *a = *(struct recorded_stream *const *)left;
     const struct recorded_stream *b = *(struct recorded_stream *const *)right;
-    uint64_t a_time = a->scope <= STREAM_OF_PROCESS ? a->begin : 0;
-    uint64_t b_time = b->scope <= STREAM_OF_PROCESS ? b->begin : 0;
+    uint64_t a_time = a->scope <= SCOPE_PROCESS ? a->begin : 0;
+    uint64_t b_time = b->scope <= SCOPE_PROCESS ? b->begin : 0;
     if (a_time != b_time)
         return a_time < b_time ? -1 : 1;
     return (a->index > b->index) - (a->index < b->index);
@@ -126,7 +126,7 @@ struct layout layout_plan(const struct recording *recording)
     for (size_t i = 0; i < count; i++)
         place(&planner, streams[i]);
     if (count == 0) /* readers reject an archive with no location */
-        array_push(&planner.layout.locations)->scope = STREAM_OF_RUN;
+        array_push(&planner.layout.locations)->scope = SCOPE_RUN;
 
     HASH_FREE(planner.tasks, free);
     return planner.layout;

@@ -14,8 +14,8 @@ struct layout_process {
 /* A thread with all its streams, or a single stream of a wider scope. Its id is its index. */
 struct layout_location {
     ARRAY(struct recorded_stream *) streams;
-    enum stream_scope scope;
-    uint32_t process_group; /* for STREAM_OF_THREAD and STREAM_OF_PROCESS */
+    enum scope scope;
+    uint32_t process_group; /* for SCOPE_THREAD and SCOPE_PROCESS */
     const char *name;       /* may be NULL */
     uint64_t event_count;
 };

@@ -160,7 +160,7 @@ static bool fits_inside(struct marker *marker, struct track *track, const struct
 
 static struct track *new_track(struct marker *marker, pid_t pid, const struct recorded_mark *first)
 {
-    struct recorded_stream *stream = recording_add_stream(marker->recording, STREAM_OF_THREAD, 0);
+    struct recorded_stream *stream = recording_add_stream(marker->recording, SCOPE_THREAD, 0);
     stream->pid = stream->tid = pid;
     stream->begin = first->record.time;
     stream->name = xstrdup(first->caller_name);

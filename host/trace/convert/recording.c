@@ -149,7 +149,7 @@ const struct recorded_metric *recording_add_metric(struct recording *recording,
     return metric;
 }
 
-struct recorded_stream *recording_add_stream(struct recording *recording, enum stream_scope scope,
+struct recorded_stream *recording_add_stream(struct recording *recording, enum scope scope,
                                              size_t column_count)
 {
     struct recorded_stream *stream =

@@ -3,6 +3,7 @@
 
 #include <metrihost/extension.h>
 
+#include "model/scope.h"
 #include "trace/convert/spool.h"
 
 enum { MARK_COUNT = NOTE_INVALID + 1 };
@@ -36,7 +37,7 @@ struct recorded_column {
 };
 
 struct recorded_stream {
-    enum stream_scope scope;
+    enum scope scope;
     pid_t pid;
     pid_t tid;
     char *name;
@@ -93,7 +94,7 @@ void recording_add_problem(struct recording *recording, enum metrihost_severity 
 const struct recorded_metric *recording_add_metric(struct recording *recording,
                                                    const struct recorded_metric *model);
 /* The caller sets each column's metric. */
-struct recorded_stream *recording_add_stream(struct recording *recording, enum stream_scope scope,
+struct recorded_stream *recording_add_stream(struct recording *recording, enum scope scope,
                                              size_t column_count);
 /* The first reason for a kind of mark holds. */
 void recording_mark(struct recorded_column *column, enum note_kind kind, const char *reason);

@@ -7,8 +7,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "common/fail.h"
 #include "base/files.h"
+#include "common/fail.h"
 #include "trace/convert/progress.h"
 
 /* The share for each lane keeps extents long when there are thousands of lanes. */

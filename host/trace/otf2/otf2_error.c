@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <stddef.h>
 
-#include "common/fail.h"
 #include "base/memory.h"
+#include "common/fail.h"
 
 /* OTF2 reports an error again at each level; the first is the cause. */
 static OTF2_ErrorCode first_error;

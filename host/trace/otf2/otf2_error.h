@@ -1,4 +1,5 @@
-/* OTF2 prints its errors, and drops the status of some. This makes them messages of common/fail.h. */
+/* OTF2 prints its errors, and drops the status of some. This makes them messages of common/fail.h.
+ */
 #pragma once
 
 #include <setjmp.h>

@@ -7,9 +7,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "common/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
+#include "common/fail.h"
 #include "trace/otf2/otf2_error.h"
 
 /*

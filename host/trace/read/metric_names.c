@@ -2,7 +2,7 @@
 
 #include "trace/read/reader_internal.h"
 
-bool metric_origins_agree(const struct trace_origin *a, const struct trace_origin *b)
+bool metric_origins_agree(const struct metric_origin *a, const struct metric_origin *b)
 {
     if (!a->source || !b->source)
         return true;
@@ -12,23 +12,23 @@ bool metric_origins_agree(const struct trace_origin *a, const struct trace_origi
     return a->is_node == b->is_node && quirks_sources_agree(a->source, b->source);
 }
 
-static bool is_level(const struct trace_metric *metric)
+static bool is_level(const struct metric *metric)
 {
-    return metric->mode == TRACE_ABSOLUTE;
+    return metric->mode == MODE_ABSOLUTE;
 }
 
-static bool are_alike(const struct trace_metric *a, const struct trace_metric *b)
+static bool are_alike(const struct metric *a, const struct metric *b)
 {
     return strcmp(a->unit, b->unit) == 0 && is_level(a) == is_level(b) &&
            metric_origins_agree(&a->origin, &b->origin);
 }
 
-bool metrics_are_one(const struct trace_metric *a, const struct trace_metric *b)
+bool metrics_are_one(const struct metric *a, const struct metric *b)
 {
     return strcmp(a->stored_name, b->stored_name) == 0 && are_alike(a, b);
 }
 
-static const char *source_of(const struct trace_metric *metric)
+static const char *source_of(const struct metric *metric)
 {
     return metric->origin.source ? metric->origin.source : "";
 }
@@ -36,8 +36,8 @@ static const char *source_of(const struct trace_metric *metric)
 /* Energy has the first claim to a name, and then the ranks, whose formulas and regions use it. */
 static int by_name_and_claim(const void *left, const void *right)
 {
-    const struct trace_metric *a = *(struct trace_metric *const *)left;
-    const struct trace_metric *b = *(struct trace_metric *const *)right;
+    const struct metric *a = *(struct metric *const *)left;
+    const struct metric *b = *(struct metric *const *)right;
     int order = strcmp(a->stored_name, b->stored_name);
     if (order == 0)
         order = b->origin.is_energy - a->origin.is_energy;
@@ -51,8 +51,8 @@ static int by_name_and_claim(const void *left, const void *right)
 }
 
 /* Another run may have had the same clash, and have stored this very metric under the new name. */
-static bool is_free(const char *name, const struct trace_metric *wanting,
-                    struct trace_metric *const *metrics, size_t count)
+static bool is_free(const char *name, const struct metric *wanting, struct metric *const *metrics,
+                    size_t count)
 {
     for (size_t i = 0; i < count; i++)
         if (strcmp(metrics[i]->name, name) == 0 && !are_alike(metrics[i], wanting))
@@ -60,7 +60,7 @@ static bool is_free(const char *name, const struct trace_metric *wanting,
     return true;
 }
 
-static const char *new_name(const struct trace_metric *metric, struct trace_metric *const *metrics,
+static const char *new_name(const struct metric *metric, struct metric *const *metrics,
                             size_t count, struct strings *texts)
 {
     const char *source = source_of(metric);
@@ -74,9 +74,9 @@ static const char *new_name(const struct trace_metric *metric, struct trace_metr
     return texts->items[texts->count - 1];
 }
 
-void metric_names_assign(struct trace_metric *const *metrics, size_t count, struct strings *texts)
+void metric_names_assign(struct metric *const *metrics, size_t count, struct strings *texts)
 {
-    AUTO_FREE struct trace_metric **sorted = xcalloc(count + 1, sizeof *sorted);
+    AUTO_FREE struct metric **sorted = xcalloc(count + 1, sizeof *sorted);
     for (size_t i = 0; i < count; i++) {
         sorted[i] = metrics[i];
         sorted[i]->name = sorted[i]->stored_name;

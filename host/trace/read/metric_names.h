@@ -4,13 +4,13 @@
 #include "trace/read/reader.h"
 
 /* An unknown origin is like any. */
-bool metric_origins_agree(const struct trace_origin *a, const struct trace_origin *b);
+bool metric_origins_agree(const struct metric_origin *a, const struct metric_origin *b);
 
 /* Whether their values add up. Their scales may differ. */
-bool metrics_are_one(const struct trace_metric *a, const struct trace_metric *b);
+bool metrics_are_one(const struct metric *a, const struct metric *b);
 
 /*
  * Sets each `name`. Of those with one stored name, one keeps it and the others become SOURCE:NAME,
  * as within a run. The result does not depend on their order. New names go into `texts`.
  */
-void metric_names_assign(struct trace_metric *const *metrics, size_t count, struct strings *texts);
+void metric_names_assign(struct metric *const *metrics, size_t count, struct strings *texts);

@@ -9,9 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/fail.h"
 #include "base/files.h"
 #include "base/parse.h"
+#include "common/fail.h"
 #include "trace/otf2/otf2_error.h"
 #include "trace/read/metric_names.h"
 
@@ -174,7 +174,7 @@ static int load(struct trace *trace)
     if (error)
         return error;
     model_link(trace);
-    if (!trace_is_ours(trace) && trace_fact(trace->runs.items[0], "role"))
+    if (!trace_is_ours(trace) && facts_text(&trace->runs.items[0]->facts, FACT_ROLE))
         return reader_damaged(trace->path, "it has lost its format version");
     error = series_read_notes(trace);
     if (error)
@@ -215,50 +215,7 @@ void trace_close(struct trace **address)
     *address = NULL;
 }
 
-const char *trace_fact(const struct trace_run *run, const char *key)
-{
-    array_for_each (fact, &run->facts)
-        if (strcmp(fact->key, key) == 0)
-            return fact->value;
-    return NULL;
-}
-
-int64_t trace_fact_number(const struct trace_run *run, const char *key, int64_t otherwise)
-{
-    const char *text = trace_fact(run, key);
-    if (!text)
-        return otherwise;
-    char *end;
-    errno = 0;
-    int64_t number = strtoll(text, &end, 10);
-    return errno || end == text || *end ? otherwise : number;
-}
-
 bool trace_run_is_node(const struct trace_run *run)
 {
-    return strcmp(trace_fact(run, "job.part") ?: "", "node") == 0;
-}
-
-double trace_scale(const struct trace_metric *metric, double stored)
-{
-    enum { BEYOND_DOUBLES = 2000 };
-    uint64_t power =
-        metric->exponent < 0 ? -(uint64_t)metric->exponent : (uint64_t)metric->exponent;
-    /* As exact as pow up to 1e22, without the page faults of its tables. */
-    double factor =
-        __builtin_powi(metric->base, power < BEYOND_DOUBLES ? (int)power : BEYOND_DOUBLES);
-    /* 1e6 is exact and 1e-6 is not, so divide. */
-    return metric->exponent < 0 ? stored / factor : stored * factor;
-}
-
-const char *trace_scope_name(enum trace_scope scope)
-{
-    static const char *const names[] = {"thread", "process", "run", "host", "once"};
-    return names[scope];
-}
-
-const char *trace_mode_name(enum trace_mode mode)
-{
-    static const char *const names[] = {"accumulated", "absolute", "relative"};
-    return names[mode];
+    return strcmp(facts_text(&run->facts, FACT_JOB_PART) ?: "", "node") == 0;
 }

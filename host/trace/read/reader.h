@@ -11,58 +11,17 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-
-enum trace_type { TRACE_UINT64, TRACE_INT64, TRACE_DOUBLE, TRACE_STRING /* attributes only */ };
-
-union trace_value {
-    uint64_t u;
-    int64_t i;
-    double d;
-    const char *s;
-};
-
-enum trace_mode { TRACE_ACCUMULATED, TRACE_ABSOLUTE, TRACE_RELATIVE };
-enum trace_timing { TRACE_START, TRACE_POINT, TRACE_LAST, TRACE_NEXT };
-
-/* From narrow to wide. */
-enum trace_scope { SCOPE_THREAD, SCOPE_PROCESS, SCOPE_RUN, SCOPE_HOST, SCOPE_ONCE };
-
-enum trace_energy { ENERGY_NONE, ENERGY_IN_TOTAL, ENERGY_APART, ENERGY_TOTAL };
-
-/* Who measured a metric. A name is unique in its run alone; in a job, this tells clashes apart. */
-struct trace_origin {
-    const char *source; /* the plugin; NULL if the origin is unknown */
-    bool is_node;       /* it is of a node's run */
-    bool is_energy;     /* a domain, or the total */
-};
-
-/* Members that agree in name, unit, mode, type, scale and origin are one metric. */
-struct trace_metric {
-    size_t index;            /* in trace.metrics; likewise below */
-    const char *name;        /* shared only by metrics that add up; see metric_names.h */
-    const char *stored_name; /* the member's */
-    const char *description, *unit;
-    struct trace_origin origin;
-    enum trace_mode mode;
-    enum trace_timing timing;
-    enum trace_type type;
-    int base; /* 2 or 10 */
-    int64_t exponent;
-    bool is_peak;          /* a high-water mark: only its greatest value means anything */
-    bool counts_from_zero; /* in another tool's trace, where that is known */
-};
-
-struct trace_fact {
-    const char *key; /* without "metrihost::" */
-    const char *value;
-};
+#include "model/facts.h"
+#include "model/metric.h"
+#include "model/quality.h"
+#include "model/scope.h"
 
 /* One recording. A merged archive has many; another tool's has one, with no facts. */
 struct trace_run {
     size_t index;
     const char *host;        /* "" if unknown */
     uint64_t started, ended; /* the facts, or else the span of the trace */
-    ARRAY(struct trace_fact) facts;
+    struct facts facts;
 };
 
 struct trace_process {
@@ -86,33 +45,26 @@ struct trace_location {
     ARRAY(const struct trace_series *) series; /* that it holds; grows as trace.series does */
 };
 
-/* Why a figure is less than exact. Each reason is NULL if it does not apply. */
-struct marks {
-    const char *estimate, *partial, *invalid;
-    double coverage; /* 0 to 1; NaN if unknown or whole */
-    uint64_t missed;
-};
-
 /* One metric in one scope, held by one location. */
 struct trace_series {
     size_t index;
     size_t slot; /* in location.series */
-    const struct trace_metric *metric;
+    const struct metric *metric;
     const struct trace_location *location; /* that holds it; its run is the series' run */
-    enum trace_scope scope;
+    enum scope scope;
     const char *host;
     const struct trace_process *process; /* NULL if the scope is wider */
     const struct trace_location *thread; /* NULL if the scope is wider */
     const char *part;                    /* a scope below a host, such as a CPU; else NULL */
     const char *source;                  /* the plugin; "" if unknown */
-    enum trace_energy energy;
-    struct marks marks;
+    enum energy_role energy;
+    struct quality quality;
 };
 
 /* Metrics that are read together. */
 struct trace_class {
     size_t index;
-    ARRAY(const struct trace_metric *) metrics;
+    ARRAY(const struct metric *) metrics;
 };
 
 struct trace_region {
@@ -132,7 +84,7 @@ struct trace {
     ARRAY(struct trace_run *) runs; /* at least one */
     ARRAY(struct trace_process *) processes;
     ARRAY(struct trace_location *) locations;
-    ARRAY(struct trace_metric *) metrics;
+    ARRAY(struct metric *) metrics;
     ARRAY(struct trace_class *) classes;
     ARRAY(struct trace_region *) regions;
     /* Those with notes are here from the start. Any other is added at its first sample. */
@@ -148,14 +100,14 @@ struct trace_sample {
     const struct trace_class *metric_class;
     size_t count;
     const struct trace_series *const *series;
-    const union trace_value *values; /* each of its metric's type */
-    bool restart;                    /* the step from the sample before is no count */
+    const union value *values; /* each of its metric's type */
+    bool restart;              /* the step from the sample before is no count */
 };
 
 struct trace_attribute {
     const char *name;
-    enum trace_type type;
-    union trace_value value;
+    enum value_type type;
+    union value value;
 };
 
 enum trace_ending {
@@ -219,12 +171,7 @@ int trace_read_some(struct trace *trace, const struct trace_location *const *loc
 uint64_t trace_records_read(const struct trace *trace);
 
 /* Defines a metric that has no records, in a class of its own. Its texts stay the caller's. */
-const struct trace_class *trace_add_class(struct trace *trace, const struct trace_metric *metric);
-
-/* The first fact with this key, or NULL. */
-const char *trace_fact(const struct trace_run *run, const char *key);
-/* The same as a whole number, or `otherwise`. */
-int64_t trace_fact_number(const struct trace_run *run, const char *key, int64_t otherwise);
+const struct trace_class *trace_add_class(struct trace *trace, const struct metric *metric);
 
 /* Whether metrihost wrote it. */
 static inline bool trace_is_ours(const struct trace *trace)
@@ -237,19 +184,5 @@ bool trace_run_is_node(const struct trace_run *run);
 
 static inline bool trace_run_is_merged(const struct trace_run *run)
 {
-    return trace_fact(run, "job.clock_offset_ns");
+    return facts_text(&run->facts, FACT_JOB_CLOCK_OFFSET_NS);
 }
-
-/* A stored value as a double, not scaled. */
-static inline double trace_number(enum trace_type type, union trace_value value)
-{
-    return type == TRACE_DOUBLE ? value.d : type == TRACE_INT64 ? (double)value.i : (double)value.u;
-}
-
-/* `stored` times base^exponent, correctly rounded for the usual exponents. */
-double trace_scale(const struct trace_metric *metric, double stored);
-
-/* "thread", "process", "run", "host" or "once". */
-const char *trace_scope_name(enum trace_scope scope);
-/* "accumulated", "absolute" or "relative". */
-const char *trace_mode_name(enum trace_mode mode);

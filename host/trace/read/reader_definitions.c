@@ -207,7 +207,7 @@ static OTF2_CallbackCode on_member(void *context, OTF2_MetricMemberRef id, OTF2_
     struct loading *loading = context;
     if (is_repeat(loading, DEF_MEMBER, id))
         return outcome(loading);
-    struct trace_metric metric = {
+    struct metric metric = {
         .name = string(loading, name),
         .stored_name = string(loading, name),
         .description = string(loading, description),
@@ -223,12 +223,12 @@ static OTF2_CallbackCode on_member(void *context, OTF2_MetricMemberRef id, OTF2_
     if (type != OTF2_TYPE_UINT64 && type != OTF2_TYPE_INT64 && type != OTF2_TYPE_DOUBLE)
         note_error(loading, reader_flaw(loading->trace, "such values are read as 64 bits",
                                         "metric member %u has a type that is not for metrics", id));
-    if (metric.mode > TRACE_RELATIVE || metric.timing > TRACE_NEXT || base > OTF2_BASE_DECIMAL) {
+    if (metric.mode > MODE_RELATIVE || metric.timing > TIMING_NEXT || base > OTF2_BASE_DECIMAL) {
         note_error(loading,
                    reader_flaw(loading->trace, "such metrics are shown as levels",
                                "metric member %u has a mode or base that OTF2 does not know", id));
-        metric.mode = TRACE_ABSOLUTE;
-        metric.timing = TRACE_POINT;
+        metric.mode = MODE_ABSOLUTE;
+        metric.timing = TIMING_POINT;
     }
     define(loading, DEF_MEMBER, id, metric.name)->member =
         model_add_metric(loading->trace, &metric);
@@ -315,7 +315,7 @@ static OTF2_CallbackCode on_group_property(void *loading, OTF2_LocationGroupRef 
         group->group.pid = task_id(loading, type, value);
     } else if (type == OTF2_TYPE_STRING) {
         const char *text = string(loading, value.stringRef);
-        *array_push(&group->group.facts) = (struct trace_fact){key, text};
+        *array_push(&group->group.facts) = (struct fact){key, text};
         group->group.is_run |= strcmp(key, "role") == 0 && strcmp(text, "run") == 0;
     }
     return outcome(loading);

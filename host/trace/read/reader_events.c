@@ -74,7 +74,7 @@ static bool convert_value(const struct trace_reader *reader, OTF2_Type type,
     case OTF2_TYPE_UINT16:
     case OTF2_TYPE_UINT32:
     case OTF2_TYPE_UINT64:
-        to->type = TRACE_UINT64;
+        to->type = TYPE_UINT64;
         to->value.u = type == OTF2_TYPE_UINT8    ? from.uint8
                       : type == OTF2_TYPE_UINT16 ? from.uint16
                       : type == OTF2_TYPE_UINT32 ? from.uint32
@@ -84,7 +84,7 @@ static bool convert_value(const struct trace_reader *reader, OTF2_Type type,
     case OTF2_TYPE_INT16:
     case OTF2_TYPE_INT32:
     case OTF2_TYPE_INT64:
-        to->type = TRACE_INT64;
+        to->type = TYPE_INT64;
         to->value.i = type == OTF2_TYPE_INT8    ? from.int8
                       : type == OTF2_TYPE_INT16 ? from.int16
                       : type == OTF2_TYPE_INT32 ? from.int32
@@ -92,12 +92,12 @@ static bool convert_value(const struct trace_reader *reader, OTF2_Type type,
         return true;
     case OTF2_TYPE_FLOAT:
     case OTF2_TYPE_DOUBLE:
-        to->type = TRACE_DOUBLE;
+        to->type = TYPE_DOUBLE;
         to->value.d = type == OTF2_TYPE_FLOAT ? from.float32 : from.float64;
         return true;
     case OTF2_TYPE_STRING: {
         const struct definition *string = definition_find(reader, DEF_STRING, from.stringRef);
-        to->type = TRACE_STRING;
+        to->type = TYPE_STRING;
         to->value.s = string ? string->name : "";
         return true;
     }
@@ -154,18 +154,18 @@ static bool has_types(const struct trace_class *metric_class, const OTF2_Type *t
 }
 
 /* False if `to` cannot hold the value. */
-static bool retype(union trace_value *value, enum trace_type from, enum trace_type to)
+static bool retype(union value *value, enum value_type from, enum value_type to)
 {
-    double number = trace_number(from, *value);
-    if (to == TRACE_DOUBLE) {
+    double number = value_as_double(from, *value);
+    if (to == TYPE_DOUBLE) {
         value->d = number;
         return true;
     }
     bool fits =
-        to == TRACE_INT64 ? number >= -0x1p63 && number < 0x1p63 : number >= 0 && number < 0x1p64;
-    if (fits && from == TRACE_DOUBLE && to == TRACE_INT64)
+        to == TYPE_INT64 ? number >= -0x1p63 && number < 0x1p63 : number >= 0 && number < 0x1p64;
+    if (fits && from == TYPE_DOUBLE && to == TYPE_INT64)
         value->i = (int64_t)round(number);
-    else if (fits && from == TRACE_DOUBLE)
+    else if (fits && from == TYPE_DOUBLE)
         value->u = (uint64_t)round(number);
     return fits || from == to;
 }
@@ -177,7 +177,7 @@ static OTF2_CallbackCode pass_retyped(struct reading *reading, uint64_t position
                               "such values are converted");
     if (error)
         return stop_on(reading, error);
-    union trace_value values[UINT8_MAX];
+    union value values[UINT8_MAX];
     for (size_t i = 0; i < sample.count; i++) {
         values[i] = sample.values[i];
         if (!retype(&values[i], reader_value_type(types[i]), sample.series[i]->metric->type))
@@ -206,14 +206,14 @@ static OTF2_CallbackCode on_metric(OTF2_LocationRef location, OTF2_TimeStamp tic
             return stop_on(reading, error);
     }
 
-    _Static_assert(sizeof(union trace_value) == sizeof(OTF2_MetricValue), "values are passed on");
+    _Static_assert(sizeof(union value) == sizeof(OTF2_MetricValue), "values are passed on");
     struct trace_sample sample = {
         .time = time_now(reading),
         .location = reading->location,
         .metric_class = metric->model,
         .count = count,
         .series = metric->series,
-        .values = (const union trace_value *)values,
+        .values = (const union value *)values,
         .restart = is_restart(reading, attributes),
     };
     if (!has_types(metric->model, types))

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/fail.h"
 #include "base/files.h"
 #include "base/memory.h"
+#include "common/fail.h"
 #include "trace/otf2/otf2_error.h"
 
 int reader_damaged(const char *anchor, const char *format, ...)

@@ -30,9 +30,9 @@ struct group_definition {
     uint64_t creator;
     int64_t pid, mpi_rank;
     bool is_run;
-    ARRAY(struct trace_fact) facts; /* until they move to the run */
-    struct trace_run *run;          /* that it is, or belongs to */
-    struct trace_process *process;  /* NULL for a run */
+    struct facts facts;            /* until they move to the run */
+    struct trace_run *run;         /* that it is, or belongs to */
+    struct trace_process *process; /* NULL for a run */
 };
 
 struct location_definition {
@@ -63,7 +63,7 @@ struct definition {
         struct location_definition location;
         struct metric_definition metric;
         const struct trace_region *region;
-        const struct trace_metric *member;
+        const struct metric *member;
         struct note *note; /* of a string that is a note on a series, once it is parsed */
     };
 };
@@ -107,11 +107,11 @@ static inline uint64_t reader_nanoseconds(const struct trace_reader *reader, uin
 }
 
 /* A metric's value has 64 bits, even where its writer names a narrower type. */
-static inline enum trace_type reader_value_type(OTF2_Type type)
+static inline enum value_type reader_value_type(OTF2_Type type)
 {
     if (type == OTF2_TYPE_DOUBLE || type == OTF2_TYPE_FLOAT)
-        return TRACE_DOUBLE;
-    return type >= OTF2_TYPE_INT8 && type <= OTF2_TYPE_INT64 ? TRACE_INT64 : TRACE_UINT64;
+        return TYPE_DOUBLE;
+    return type >= OTF2_TYPE_INT8 && type <= OTF2_TYPE_INT64 ? TYPE_INT64 : TYPE_UINT64;
 }
 
 /* reader_flaws.c. `handling` says what is done about all such flaws. */
@@ -136,16 +136,16 @@ struct definition *definition_find(const struct trace_reader *reader, enum defin
 void definitions_free(struct trace_reader *reader);
 
 /* reader_model.c */
-const struct trace_metric *model_add_metric(struct trace *trace, const struct trace_metric *metric);
+const struct metric *model_add_metric(struct trace *trace, const struct metric *metric);
 struct trace_class *model_add_class(struct trace *trace);
 /* The first with this stored name, or NULL. */
-const struct trace_metric *model_find_metric(const struct trace *trace, const char *name);
-bool model_same_meaning(const struct trace_metric *a, const struct trace_metric *b);
+const struct metric *model_find_metric(const struct trace *trace, const char *name);
+bool model_same_meaning(const struct metric *a, const struct metric *b);
 /* Whether several members have this name, and differ in unit, mode or the like. */
 bool model_name_is_ambiguous(const struct trace *trace, const char *name);
 /* The metric that `member` stands for where it has this origin. */
-struct trace_metric *model_metric_from(struct trace *trace, const struct trace_metric *member,
-                                       struct trace_origin origin);
+struct metric *model_metric_from(struct trace *trace, const struct metric *member,
+                                 struct metric_origin origin);
 /* The host that a node of the system tree is or lies in, or NULL. */
 const struct definition *model_host_node(const struct definition *node);
 /* Makes the runs and processes, once all definitions are read. */
@@ -153,8 +153,7 @@ void model_link(struct trace *trace);
 void model_free(struct trace *trace);
 
 /* reader_quirks.c: what a trace's writer knew, and did not store. */
-bool quirks_is_peak(const struct trace *trace, const struct trace_metric *metric,
-                    const char *source);
+bool quirks_is_peak(const struct trace *trace, const struct metric *metric, const char *source);
 bool quirks_counts_from_zero(const struct trace *trace, OTF2_MetricType type);
 /* Whether one name means the same from both plugins. */
 bool quirks_sources_agree(const char *a, const char *b);

@@ -6,10 +6,10 @@
 /* The metrics of one name: more than one only if they differ in origin, unit, mode or the like. */
 struct metric_name {
     UT_hash_handle hh;
-    ARRAY(struct trace_metric *) metrics;
+    ARRAY(struct metric *) metrics;
 };
 
-bool model_same_meaning(const struct trace_metric *a, const struct trace_metric *b)
+bool model_same_meaning(const struct metric *a, const struct metric *b)
 {
     return strcmp(a->unit, b->unit) == 0 && a->mode == b->mode && a->timing == b->timing &&
            a->type == b->type && a->base == b->base && a->exponent == b->exponent;
@@ -22,10 +22,10 @@ static struct metric_name *find_name(const struct trace *trace, const char *name
     return found;
 }
 
-static struct trace_metric *add_to_name(struct trace *trace, struct metric_name *name,
-                                        const struct trace_metric *metric)
+static struct metric *add_to_name(struct trace *trace, struct metric_name *name,
+                                  const struct metric *metric)
 {
-    struct trace_metric *added = xcalloc(1, sizeof *added);
+    struct metric *added = xcalloc(1, sizeof *added);
     *added = *metric;
     added->index = trace->metrics.count;
     *array_push(&trace->metrics) = added;
@@ -33,7 +33,7 @@ static struct trace_metric *add_to_name(struct trace *trace, struct metric_name 
     return added;
 }
 
-const struct trace_metric *model_add_metric(struct trace *trace, const struct trace_metric *metric)
+const struct metric *model_add_metric(struct trace *trace, const struct metric *metric)
 {
     struct metric_name *name = find_name(trace, metric->name);
     if (!name) {
@@ -43,7 +43,7 @@ const struct trace_metric *model_add_metric(struct trace *trace, const struct tr
     array_for_each (known, &name->metrics)
         if (model_same_meaning(*known, metric))
             return *known;
-    struct trace_metric *added = add_to_name(trace, name, metric);
+    struct metric *added = add_to_name(trace, name, metric);
     added->stored_name = added->name;
     return added;
 }
@@ -53,8 +53,8 @@ bool model_name_is_ambiguous(const struct trace *trace, const char *name)
     return find_name(trace, name)->metrics.count > 1;
 }
 
-struct trace_metric *model_metric_from(struct trace *trace, const struct trace_metric *member,
-                                       struct trace_origin origin)
+struct metric *model_metric_from(struct trace *trace, const struct metric *member,
+                                 struct metric_origin origin)
 {
     struct metric_name *name = find_name(trace, member->stored_name);
     array_for_each (known, &name->metrics)
@@ -64,7 +64,7 @@ struct trace_metric *model_metric_from(struct trace *trace, const struct trace_m
                 (*known)->origin = origin;
             return *known;
         }
-    struct trace_metric *added = add_to_name(trace, name, member);
+    struct metric *added = add_to_name(trace, name, member);
     added->origin = origin;
     added->is_peak = false;
     return added;
@@ -77,14 +77,14 @@ struct trace_class *model_add_class(struct trace *trace)
     return *array_push(&trace->classes) = added;
 }
 
-const struct trace_class *trace_add_class(struct trace *trace, const struct trace_metric *metric)
+const struct trace_class *trace_add_class(struct trace *trace, const struct metric *metric)
 {
     struct trace_class *added = model_add_class(trace);
     *array_push(&added->metrics) = model_add_metric(trace, metric);
     return added;
 }
 
-const struct trace_metric *model_find_metric(const struct trace *trace, const char *name)
+const struct metric *model_find_metric(const struct trace *trace, const char *name)
 {
     const struct metric_name *found = find_name(trace, name);
     return found ? found->metrics.items[0] : NULL;
@@ -114,8 +114,8 @@ static struct trace_run *add_run(struct trace *trace, struct definition *group)
         run->facts.count = group->group.facts.count;
         group->group.facts.items = NULL;
     }
-    run->started = (uint64_t)trace_fact_number(run, "started", (int64_t)trace->start);
-    run->ended = (uint64_t)trace_fact_number(run, "ended", (int64_t)trace->end);
+    run->started = (uint64_t)facts_number(&run->facts, FACT_STARTED, (int64_t)trace->start);
+    run->ended = (uint64_t)facts_number(&run->facts, FACT_ENDED, (int64_t)trace->end);
     if (run->ended < run->started)
         run->ended = run->started;
     *array_push(&trace->runs) = run;

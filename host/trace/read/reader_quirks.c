@@ -2,10 +2,9 @@
 #include "trace/read/reader_internal.h"
 
 /* 0.2.0 had no `peak` in its notes, and OTF2 has no mode for Score-P's getrusage to use. */
-bool quirks_is_peak(const struct trace *trace, const struct trace_metric *metric,
-                    const char *source)
+bool quirks_is_peak(const struct trace *trace, const struct metric *metric, const char *source)
 {
-    if (metric->mode != TRACE_ABSOLUTE)
+    if (metric->mode != MODE_ABSOLUTE)
         return false;
     if (!trace_is_ours(trace))
         return strcmp(metric->stored_name, "ru_maxrss") == 0;

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "trace/read/stored_json.h"
+#include "base/stored_json.h"
 
 /* Notes know a series by name, scope and pid. Other tools may repeat a name: there, ids count. */
 struct series_key {
@@ -103,7 +103,7 @@ int series_bind(struct trace *trace, struct metric_definition *metric,
                 const struct trace_location *location)
 {
     struct trace_series shape = {
-        .location = location, .host = location->host, .source = "", .marks.coverage = NAN};
+        .location = location, .host = location->host, .source = "", .quality.coverage = NAN};
     if (!metric->is_instance) {
         scope_to_location(&shape, location);
     } else if (!scope_to_instance(trace, &shape, metric)) {
@@ -144,20 +144,12 @@ static const char *keep_text(struct trace *trace, const char *text)
     return texts->items[texts->count - 1];
 }
 
-static bool parse_scope(const char *name, enum trace_scope *scope)
-{
-    for (*scope = SCOPE_THREAD; name && *scope <= SCOPE_ONCE; ++*scope)
-        if (strcmp(name, trace_scope_name(*scope)) == 0)
-            return true;
-    return false;
-}
-
-static enum trace_energy parse_energy(const char *name)
+static enum energy_role parse_energy(const char *name)
 {
     static const char *const names[] = {"", "in_total", "apart", "total"};
     for (size_t i = 0; name && i < COUNT_OF(names); i++)
         if (strcmp(name, names[i]) == 0)
-            return (enum trace_energy)i;
+            return (enum energy_role)i;
     return ENERGY_NONE;
 }
 
@@ -177,14 +169,14 @@ static bool parse_note(struct trace *trace, const char *text, struct note *parse
         .metric = name ? model_find_metric(trace, name) : NULL,
         .source = keep_text(trace, stored_json_text(note, "source")) ?: "",
         .energy = parse_energy(stored_json_text(note, "energy")),
-        .marks = {.estimate = keep_text(trace, stored_json_text(note, "estimate")),
-                  .partial = keep_text(trace, stored_json_text(note, "partial")),
-                  .invalid = keep_text(trace, stored_json_text(note, "invalid")),
-                  .coverage = stored_json_number(note, "coverage"),
-                  .missed = stored_json_count(note, "missed")},
+        .quality = {.estimate = keep_text(trace, stored_json_text(note, "estimate")),
+                    .partial = keep_text(trace, stored_json_text(note, "partial")),
+                    .invalid = keep_text(trace, stored_json_text(note, "invalid")),
+                    .coverage = stored_json_number(note, "coverage"),
+                    .missed = stored_json_count(note, "missed")},
     };
     parsed->is_peak = stored_json_count(note, "peak") != 0;
-    return series->metric && parse_scope(stored_json_text(note, "scope"), &series->scope);
+    return series->metric && scope_from_name(stored_json_text(note, "scope"), &series->scope);
 }
 
 /* Thousands of threads have the same few notes, so each is parsed once. */
@@ -207,7 +199,7 @@ static int read_note(struct trace *trace, const struct trace_location *location,
     struct trace_series *series = find_series(trace, noted_key(trace, &shape, note->pid), &shape);
     series->source = shape.source;
     series->energy = shape.energy;
-    series->marks = shape.marks;
+    series->quality = shape.quality;
     ((struct series_entry *)series)->is_peak = note->is_peak;
     return 0;
 }
@@ -247,12 +239,12 @@ static void separate_origins(struct trace *trace)
             run = series->location->run;
             is_node = trace_run_is_node(run);
         }
-        struct trace_metric *metric =
+        struct metric *metric =
             model_metric_from(trace, series->metric,
-                              (struct trace_origin){.source = series->source,
-                                                    .is_node = is_node,
-                                                    .is_energy = series->energy != ENERGY_NONE});
-        metric->is_peak |= (entry->is_peak && metric->mode == TRACE_ABSOLUTE) ||
+                              (struct metric_origin){.source = series->source,
+                                                     .is_node = is_node,
+                                                     .is_energy = series->energy != ENERGY_NONE});
+        metric->is_peak |= (entry->is_peak && metric->mode == MODE_ABSOLUTE) ||
                            quirks_is_peak(trace, metric, series->source);
         series->metric = metric;
     }

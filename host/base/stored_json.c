@@ -1,4 +1,4 @@
-#include "trace/read/stored_json.h"
+#include "base/stored_json.h"
 
 #include <math.h>
 #include <stdbool.h>

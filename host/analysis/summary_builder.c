@@ -1,4 +1,4 @@
-#include "analysis/digest.h"
+#include "analysis/summary_builder.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -7,25 +7,25 @@
 #include "common/clock.h"
 #include "common/fail.h"
 
-const char *digest_keep(struct digest *digest, const char *text)
+const char *builder_keep(struct summary_builder *builder, const char *text)
 {
-    return texts_keep(&digest->summary->texts, text);
+    return texts_keep(&builder->summary->texts, text);
 }
 
-void digest_problem(struct digest *digest, const char *severity, const char *source,
-                    const char *text, const char *at)
+void builder_problem(struct summary_builder *builder, enum metrihost_severity severity,
+                     const char *source, const char *text, const char *at)
 {
-    struct problem added = {digest_keep(digest, severity), digest_keep(digest, source),
-                            digest_keep(digest, text), at};
-    if (strcmp(severity, "loss") == 0)
-        digest->summary->complete = false;
-    array_for_each (known, &digest->summary->problems)
+    struct problem added = {severity, builder_keep(builder, source), builder_keep(builder, text),
+                            at};
+    if (severity == METRIHOST_LOSS)
+        builder->summary->complete = false;
+    array_for_each (known, &builder->summary->problems)
         if (known->text == added.text && known->source == added.source &&
             known->severity == added.severity) {
             known->repeats += at != known->at;
             return;
         }
-    *array_push(&digest->summary->problems) = added;
+    *array_push(&builder->summary->problems) = added;
 }
 
 static void sort_locations(struct archive *archive)
@@ -45,7 +45,7 @@ static void sort_locations(struct archive *archive)
                 archive->locations[starts[(*location)->run->index + 1]++] = *location;
 }
 
-int archive_open(struct digest *digest, struct archive *archive)
+int archive_open(struct summary_builder *builder, struct archive *archive)
 {
     if (archive->trace)
         return 0;
@@ -61,7 +61,7 @@ int archive_open(struct digest *digest, struct archive *archive)
     sort_locations(archive);
     archive->regions = xcalloc(trace->regions.count, sizeof *archive->regions);
     array_for_each (region, &trace->regions)
-        archive->regions[(*region)->index] = digest_keep(digest, (*region)->name);
+        archive->regions[(*region)->index] = builder_keep(builder, (*region)->name);
     return 0;
 }
 
@@ -78,31 +78,31 @@ void archive_close(struct archive *archive)
     archive->regions = NULL;
 }
 
-void archive_release(struct digest *digest, struct archive *archive)
+void archive_release(struct summary_builder *builder, struct archive *archive)
 {
-    if (digest->archives.count > 1)
+    if (builder->archives.count > 1)
         archive_close(archive);
 }
 
-const struct trace_location *const *part_locations(const struct digest *digest,
+const struct trace_location *const *part_locations(const struct summary_builder *builder,
                                                    const struct part *part, size_t *count)
 {
-    const struct archive *archive = &digest->archives.items[part->archive];
+    const struct archive *archive = &builder->archives.items[part->archive];
     *count = archive->run_starts[part->run + 1] - archive->run_starts[part->run];
     return archive->locations + archive->run_starts[part->run];
 }
 
-double part_seconds(const struct digest *digest, const struct part *part)
+double part_seconds(const struct summary_builder *builder, const struct part *part)
 {
-    const struct span *span = &digest->span;
+    const struct span *span = &builder->span;
     return (double)(span_cut(span, part->ended) - span_cut(span, part->started)) / NS_PER_S;
 }
 
-void digest_progress(const struct digest *digest, enum stage stage, double done)
+void builder_progress(const struct summary_builder *builder, enum stage stage, double done)
 {
-    double first = digest->has_regions ? 1.0 / 3 : 1;
+    double first = builder->has_regions ? 1.0 / 3 : 1;
     done = stage == STAGE_TOTALS ? first * done : first + (1 - first) * fmin(done, 1);
-    const struct trace_progress *progress = &digest->options->progress;
+    const struct trace_progress *progress = &builder->options->progress;
     if (progress->report)
         progress->report(progress->context, done);
 }
@@ -113,12 +113,12 @@ static int compare_hosts(const void *left, const void *right)
     return a->host == b->host ? (a > b) - (a < b) : strverscmp(a->host, b->host);
 }
 
-struct part **parts_by_host(const struct digest *digest)
+struct part **parts_by_host(const struct summary_builder *builder)
 {
-    struct part **parts = xcalloc(digest->parts.count + 1, sizeof *parts);
-    for (size_t i = 0; i < digest->parts.count; i++)
-        parts[i] = &digest->parts.items[i];
-    qsort(parts, digest->parts.count, sizeof *parts, compare_hosts);
+    struct part **parts = xcalloc(builder->parts.count + 1, sizeof *parts);
+    for (size_t i = 0; i < builder->parts.count; i++)
+        parts[i] = &builder->parts.items[i];
+    qsort(parts, builder->parts.count, sizeof *parts, compare_hosts);
     return parts;
 }
 

@@ -1,4 +1,4 @@
-#include "record/inbox.h"
+#include "record/ring_server.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,10 +15,10 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "common/fail.h"
 #include "base/files.h"
 #include "common/agent_plan.h"
 #include "common/call_table.h"
+#include "common/fail.h"
 #include "record/call_watch.h"
 
 struct guest {
@@ -29,7 +29,7 @@ struct guest {
     const struct agent_status *agent;
 };
 
-struct inbox {
+struct ring_server {
     struct source source;
     struct session *session;
     char *secret;
@@ -72,30 +72,30 @@ static bool receive(int socket, struct delivery *delivery)
     return true;
 }
 
-static void dismiss(struct inbox *inbox, struct guest *guest)
+static void dismiss(struct ring_server *server, struct guest *guest)
 {
-    journal_detach(inbox->session->journal, &guest->ring);
-    call_watch_end(guest->calls, &inbox->session->channel);
+    journal_detach(server->session->journal, &guest->ring);
+    call_watch_end(guest->calls, &server->session->channel);
     if (guest->agent)
-        agent_watch_departure(inbox->agents, guest->pid, guest->agent);
+        agent_watch_departure(server->agents, guest->pid, guest->agent);
     munmap(guest->ring.memory, guest->size);
     free(guest);
 }
 
-static void sweep(struct inbox *inbox)
+static void sweep(struct ring_server *server)
 {
     size_t kept = 0;
-    array_for_each (each, &inbox->guests) {
+    array_for_each (each, &server->guests) {
         struct guest *guest = *each;
         if (ring_is_closed(&guest->ring) || (kill(guest->pid, 0) < 0 && errno == ESRCH)) {
-            dismiss(inbox, guest);
+            dismiss(server, guest);
             continue;
         }
-        call_watch_attend(guest->calls, &inbox->session->channel);
-        inbox->guests.items[kept++] = guest;
+        call_watch_attend(guest->calls, &server->session->channel);
+        server->guests.items[kept++] = guest;
     }
-    inbox->guests.count = inbox->kept_count = kept;
-    inbox->next_sweep = clock_now() + JOURNAL_DRAIN_PERIOD_NS / 2;
+    server->guests.count = server->kept_count = kept;
+    server->next_sweep = clock_now() + JOURNAL_DRAIN_PERIOD_NS / 2;
 }
 
 /* The seal matters: memory that shrank under us would be a SIGBUS. */
@@ -108,18 +108,18 @@ static bool is_sealed_at(int memory_fd, size_t size)
 }
 
 /* NULL if there is no room, even without the guests that have left. */
-static void *map_shared(struct inbox *inbox, int memory_fd, size_t size)
+static void *map_shared(struct ring_server *server, int memory_fd, size_t size)
 {
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory_fd, 0);
     if (memory != MAP_FAILED)
         return memory;
-    sweep(inbox);
+    sweep(server);
     memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory_fd, 0);
     return memory == MAP_FAILED ? NULL : memory;
 }
 
 /* Returns why not, or NULL. */
-static const char *admit(struct inbox *inbox, const struct delivery *delivery)
+static const char *admit(struct ring_server *server, const struct delivery *delivery)
 {
     const struct link_message *message = &delivery->message;
     size_t capacity = message->capacity, table_size = message->table_size;
@@ -130,7 +130,7 @@ static const char *admit(struct inbox *inbox, const struct delivery *delivery)
         return "what it sent is malformed";
     bool has_calls = message->kind == LINK_RECORDS && table_size == sizeof(struct call_table);
     size_t size = ring_size + (has_calls ? call_table_size(CALL_FIRST_PATHS, 0) : table_size);
-    void *memory = map_shared(inbox, delivery->memory_fd, size);
+    void *memory = map_shared(server, delivery->memory_fd, size);
     if (!memory)
         return "metrihost has no address space left for it; raise `ulimit -v`, or with tens of "
                "thousands of threads vm.max_map_count";
@@ -138,19 +138,19 @@ static const char *admit(struct inbox *inbox, const struct delivery *delivery)
     *guest = (struct guest){ring_over(memory, capacity), delivery->sender, size};
     if (has_calls)
         guest->calls = call_watch_new(memory, ring_size);
-    else if (message->kind != LINK_RECORDS && table_size == sizeof *guest->agent && inbox->agents)
+    else if (message->kind != LINK_RECORDS && table_size == sizeof *guest->agent && server->agents)
         guest->agent = (const void *)((char *)memory + ring_size);
-    *array_push(&inbox->guests) = guest;
-    journal_attach_guest(inbox->session->journal, &guest->ring);
+    *array_push(&server->guests) = guest;
+    journal_attach_guest(server->session->journal, &guest->ring);
     return NULL;
 }
 
-static void answer(struct inbox *inbox, int memory_fd)
+static void answer(struct ring_server *server, int memory_fd)
 {
     struct link_question *question;
     struct f_owner_ex owner;
     if (!is_sealed_at(memory_fd, sizeof *question) || fcntl(memory_fd, F_GETOWN_EX, &owner) < 0 ||
-        !(question = map_shared(inbox, memory_fd, sizeof *question)))
+        !(question = map_shared(server, memory_fd, sizeof *question)))
         return;
     question->answer.processes[0] = owner.pid;
     if (question->wants_ancestors)
@@ -160,88 +160,88 @@ static void answer(struct inbox *inbox, int memory_fd)
     munmap(question, sizeof *question);
 }
 
-static void take(struct inbox *inbox, const struct delivery *delivery)
+static void take(struct ring_server *server, const struct delivery *delivery)
 {
     const struct link_message *message = &delivery->message;
     const char *refusal = NULL;
     if (message->version != LINK_VERSION)
         refusal = "it is linked with another release's region library; link it again";
     else if (message->kind == LINK_QUESTION)
-        answer(inbox, delivery->memory_fd);
+        answer(server, delivery->memory_fd);
     else if (message->kind < LINK_DRAIN)
-        refusal = admit(inbox, delivery);
+        refusal = admit(server, delivery);
     if (refusal)
-        inbox->refusal = refusal;
-    else if (inbox->agents)
-        agent_watch_message(inbox->agents, delivery->sender, message);
+        server->refusal = refusal;
+    else if (server->agents)
+        agent_watch_message(server->agents, delivery->sender, message);
     /* Short threads can come by the thousand between two sweeps, and each holds address space. */
-    if (inbox->guests.count > 2 * inbox->kept_count + 16)
-        sweep(inbox);
+    if (server->guests.count > 2 * server->kept_count + 16)
+        sweep(server);
 }
 
 static void attend(struct source *source)
 {
     enum { MOST_AT_ONCE = 4096 }; /* a flood must not keep us from signals and the journal */
-    struct inbox *inbox = (struct inbox *)source;
+    struct ring_server *server = (struct ring_server *)source;
     bool wants_drain = false;
     struct delivery delivery;
     for (int i = 0; i < MOST_AT_ONCE && receive(source->fd, &delivery); i++) {
-        if (memcmp(delivery.message.secret, inbox->secret, LINK_SECRET_LENGTH) == 0) {
+        if (memcmp(delivery.message.secret, server->secret, LINK_SECRET_LENGTH) == 0) {
             wants_drain |= delivery.message.kind == LINK_DRAIN;
-            take(inbox, &delivery);
+            take(server, &delivery);
         }
         files_close(&delivery.memory_fd);
     }
-    if (clock_now() >= inbox->next_sweep)
-        sweep(inbox);
+    if (clock_now() >= server->next_sweep)
+        sweep(server);
     if (wants_drain)
-        journal_drain(inbox->session->journal);
+        journal_drain(server->session->journal);
 }
 
 static void finish(struct source *source)
 {
-    struct inbox *inbox = (struct inbox *)source;
+    struct ring_server *server = (struct ring_server *)source;
     attend(source);
-    if (inbox->refusal)
-        channel_problem(&inbox->session->channel, METRIHOST_LOSS, "metrihost",
-                        "could not take the data of a thread of the command: %s", inbox->refusal);
+    if (server->refusal)
+        channel_problem(&server->session->channel, METRIHOST_LOSS, "metrihost",
+                        "could not take the data of a thread of the command: %s", server->refusal);
 }
 
-static void free_inbox(struct source *source)
+static void free_ring_server(struct source *source)
 {
-    struct inbox *inbox = (struct inbox *)source;
-    array_for_each (guest, &inbox->guests)
-        dismiss(inbox, *guest);
+    struct ring_server *server = (struct ring_server *)source;
+    array_for_each (guest, &server->guests)
+        dismiss(server, *guest);
     files_close(&source->fd); /* only now, or a child that starts meanwhile counts as a loss */
-    agent_watch_end(inbox->agents);
-    free(inbox->guests.items);
-    free(inbox->secret);
-    free(inbox);
+    agent_watch_end(server->agents);
+    free(server->guests.items);
+    free(server->secret);
+    free(server);
 }
 
 static const struct source_methods methods = {
-    .attend = attend, .finish = finish, .free = free_inbox};
+    .attend = attend, .finish = finish, .free = free_ring_server};
 
-static struct inbox *inbox_of(const struct session *session)
+static struct ring_server *ring_server_of(const struct session *session)
 {
     array_for_each (source, &session->sources)
         if ((*source)->methods == &methods)
-            return (struct inbox *)*source;
+            return (struct ring_server *)*source;
     return NULL;
 }
 
-void inbox_watch_agents(struct session *session, struct agent_watch *watch)
+void ring_server_watch_agents(struct session *session, struct agent_watch *watch)
 {
-    inbox_of(session)->agents = watch;
+    ring_server_of(session)->agents = watch;
 }
 
-int inbox_refusal(const struct session *session)
+int ring_server_refusal(const struct session *session)
 {
-    const struct inbox *inbox = inbox_of(session);
-    return inbox ? agent_watch_refusal(inbox->agents) : 0;
+    const struct ring_server *server = ring_server_of(session);
+    return server ? agent_watch_refusal(server->agents) : 0;
 }
 
-int inbox_prepare(struct session *session)
+int ring_server_prepare(struct session *session)
 {
     uint64_t random[3];
     if (getrandom(random, sizeof random, 0) != sizeof random)
@@ -253,19 +253,19 @@ int inbox_prepare(struct session *session)
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     memcpy(address.sun_path + 1, name, LINK_NAME_LENGTH);
 
-    struct inbox *inbox = xcalloc(1, sizeof *inbox);
-    *inbox = (struct inbox){
+    struct ring_server *server = xcalloc(1, sizeof *server);
+    *server = (struct ring_server){
         .source = {&methods, socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)},
         .session = session,
         .secret = xasprintf("%016" PRIx64 "%016" PRIx64, random[1], random[2]),
     };
-    session_add_source(session, &inbox->source);
-    int fd = inbox->source.fd;
+    session_add_source(session, &server->source);
+    int fd = server->source.fd;
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) < 0 ||
         bind(fd, &address, offsetof(struct sockaddr_un, sun_path) + 1 + LINK_NAME_LENGTH) < 0)
         return fail(errno, "cannot open a socket for the command's regions: %m");
 
-    AUTO_FREE char *variable = xasprintf(LINK_VARIABLE "=%s:%s", name, inbox->secret);
+    AUTO_FREE char *variable = xasprintf(LINK_VARIABLE "=%s:%s", name, server->secret);
     strings_add(&session->environment, variable);
     return 0;
 }

@@ -2,16 +2,16 @@
 #pragma once
 
 #include "analysis/figures.h"
-#include "model/formula.h"
 #include "analysis/grid.h"
 #include "analysis/texts.h"
+#include "model/formula.h"
 
 struct archive {
     const char *path;
     struct trace *trace; /* NULL while it is closed */
     int64_t shift;       /* puts its times on the summary's clock */
     size_t metric_count, run_count;
-    size_t *metrics;      /* by trace_metric.index: which of the summary's it is */
+    size_t *metrics;      /* by metric.index: which of the summary's it is */
     const char **regions; /* by trace_region.index: its name, pooled; while it is open */
     /* The locations sorted by run, and where each run's begin; while it is open. */
     const struct trace_location **locations;
@@ -44,7 +44,7 @@ struct running_metric {
     struct grid *grid;
 };
 
-struct digest {
+struct summary_builder {
     struct summary *summary;
     const struct summary_options *options;
     struct span span;
@@ -55,10 +55,10 @@ struct digest {
     const char *shortfall;   /* why every total of a job is partial, or NULL */
     const char *excess;      /* why every total of a job is invalid, or NULL */
 
-    ARRAY(struct trace_metric *) defined; /* by any archive; from metrics_collect */
-    size_t measured;                      /* how many of the summary's metrics are not derived */
-    struct running_metric *running;       /* one for each of those */
-    ARRAY(struct formula) formulas;       /* one for each of the rest */
+    ARRAY(struct metric *) defined; /* by any archive; from metrics_collect */
+    size_t measured;                /* how many of the summary's metrics are not derived */
+    struct running_metric *running; /* one for each of those */
+    ARRAY(struct formula) formulas; /* one for each of the rest */
     struct strings stored_formulas;
     size_t buckets;
 
@@ -68,56 +68,56 @@ struct digest {
     struct call_tree *tree;
 };
 
-/* digest.c */
-const char *digest_keep(struct digest *digest, const char *text);
-void digest_problem(struct digest *digest, const char *severity, const char *source,
-                    const char *text, const char *at);
+/* summary_builder.c */
+const char *builder_keep(struct summary_builder *builder, const char *text);
+void builder_problem(struct summary_builder *builder, enum metrihost_severity severity,
+                     const char *source, const char *text, const char *at);
 enum stage { STAGE_TOTALS, STAGE_REGIONS };
-void digest_progress(const struct digest *digest, enum stage stage, double done);
+void builder_progress(const struct summary_builder *builder, enum stage stage, double done);
 /* Opens an archive, unless it is open. */
-int archive_open(struct digest *digest, struct archive *archive);
+int archive_open(struct summary_builder *builder, struct archive *archive);
 /* The only archive of a summary stays open. */
-void archive_release(struct digest *digest, struct archive *archive);
+void archive_release(struct summary_builder *builder, struct archive *archive);
 void archive_close(struct archive *archive);
 /* The locations of a part whose archive is open. */
-const struct trace_location *const *part_locations(const struct digest *digest,
+const struct trace_location *const *part_locations(const struct summary_builder *builder,
                                                    const struct part *part, size_t *count);
-double part_seconds(const struct digest *digest, const struct part *part);
+double part_seconds(const struct summary_builder *builder, const struct part *part);
 /* Sorted by host, and ended by NULL. The caller frees the array. */
-struct part **parts_by_host(const struct digest *digest);
+struct part **parts_by_host(const struct summary_builder *builder);
 size_t parts_on_first_host(struct part *const *parts);
 
-/* survey.c: facts, problems and metrics, from the definitions alone. */
-int survey(struct digest *digest, const char *path);
+/* read_definitions.c: facts, problems and metrics, from the definitions alone. */
+int read_definitions(struct summary_builder *builder, const char *path);
 
 /* metrics.c. Names are known only once all archives have been seen; so is archive.metrics. */
-void metrics_collect(struct digest *digest, struct archive *archive);
-void metrics_list(struct digest *digest);
+void metrics_collect(struct summary_builder *builder, struct archive *archive);
+void metrics_list(struct summary_builder *builder);
 
 /* job.c */
-void job_check(struct digest *digest);
-void job_finish(struct digest *digest);
+void job_check(struct summary_builder *builder);
+void job_finish(struct summary_builder *builder);
 
 /* measure.c: the pass over the records. */
-int measure(struct digest *digest);
+int measure(struct summary_builder *builder);
 
 /* threads.c */
-int threads_finish(struct digest *digest);
+int threads_finish(struct summary_builder *builder);
 
 /* derive.c */
-int derive_parse(struct digest *digest);
+int derive_parse(struct summary_builder *builder);
 /* An unknown figure for each metric of the summary. The caller frees them. */
-struct figures *derive_blank_figures(const struct digest *digest);
+struct figures *derive_blank_figures(const struct summary_builder *builder);
 /* Fills in those of the derived metrics. */
-void derive_figures(const struct digest *digest, struct figures *figures, double seconds);
-void derive_metrics(struct digest *digest);
+void derive_figures(const struct summary_builder *builder, struct figures *figures, double seconds);
+void derive_metrics(struct summary_builder *builder);
 
 /* energy.c */
-void energy_finish(struct digest *digest);
+void energy_finish(struct summary_builder *builder);
 
 /* region_costs.c */
-int region_costs_estimate(struct digest *digest);
+int region_costs_estimate(struct summary_builder *builder);
 
 /* regions.c */
-int regions_list(struct digest *digest);
-void regions_finish(struct digest *digest);
+int regions_list(struct summary_builder *builder);
+void regions_finish(struct summary_builder *builder);

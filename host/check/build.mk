@@ -1,1 +1,0 @@
-$(HOST_ARCHIVE): $(call objects,$(wildcard host/check/*.c))

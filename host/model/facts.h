@@ -1,0 +1,57 @@
+/* What a run says of itself, as keys and values. docs/format.md has the meaning of each key. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define FACT_ROLE "role"
+#define FACT_VERSION "version"
+#define FACT_TARGET "target"
+#define FACT_ARGUMENT "argument"
+#define FACT_TARGET_PID "target_pid"
+#define FACT_STARTED "started"
+#define FACT_ENDED "ended"
+#define FACT_EXIT_STATUS "exit_status"
+#define FACT_SIGNAL "signal"
+#define FACT_INTERVAL_NS "interval_ns"
+#define FACT_TICKS "ticks"
+#define FACT_MISSED_TICKS "missed_ticks"
+#define FACT_OWN_CPU_NS "own_cpu_ns"
+#define FACT_FINISHED "finished"
+#define FACT_RECOVERED "recovered"
+#define FACT_FORMULA "formula"
+#define FACT_PROBLEM "problem"
+#define FACT_ENERGY_LACKS "energy.lacks"
+#define FACT_JOB_ALIGNMENT "job.alignment"
+#define FACT_JOB_CLOCK_ERROR_NS "job.clock_error_ns"
+#define FACT_JOB_CLOCK_OFFSET_NS "job.clock_offset_ns"
+#define FACT_JOB_ID "job.id"
+#define FACT_JOB_LAUNCHER "job.launcher"
+#define FACT_JOB_MISSING "job.missing"
+#define FACT_JOB_NODE_RECORDED "job.node_recorded"
+#define FACT_JOB_PART "job.part"
+#define FACT_JOB_RANK "job.rank"
+#define FACT_JOB_RANKS "job.ranks"
+#define FACT_MACHINE_ARCHITECTURE "machine.architecture"
+#define FACT_MACHINE_CPU "machine.cpu"
+#define FACT_MACHINE_CPUS "machine.cpus"
+#define FACT_MACHINE_HOSTNAME "machine.hostname"
+#define FACT_MACHINE_KERNEL "machine.kernel"
+#define FACT_RAPL_ROUTE "rapl.route"
+#define FACT_REGIONS_PAIR_NS "regions.pair_ns"
+
+struct fact {
+    const char *key; /* without "metrihost::" */
+    const char *value;
+};
+
+/* An ARRAY. The texts belong to someone else. */
+struct facts {
+    struct fact *items;
+    size_t count;
+};
+
+/* The first with this key, or NULL. */
+const char *facts_text(const struct facts *facts, const char *key);
+/* The same as a whole number, or `otherwise`. */
+int64_t facts_number(const struct facts *facts, const char *key, int64_t otherwise);

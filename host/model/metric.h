@@ -1,0 +1,55 @@
+/* What is measured, and how its stored values are to be read. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum value_type { TYPE_UINT64, TYPE_INT64, TYPE_DOUBLE, TYPE_STRING /* attributes only */ };
+
+union value {
+    uint64_t u;
+    int64_t i;
+    double d;
+    const char *s;
+};
+
+enum metric_mode { MODE_ACCUMULATED, MODE_ABSOLUTE, MODE_RELATIVE };
+enum metric_timing { TIMING_START, TIMING_POINT, TIMING_LAST, TIMING_NEXT };
+
+enum energy_role { ENERGY_NONE, ENERGY_IN_TOTAL, ENERGY_APART, ENERGY_TOTAL };
+
+/* Who measured a metric. A name is unique in its run alone; in a job, this tells clashes apart. */
+struct metric_origin {
+    const char *source; /* the plugin; NULL if the origin is unknown */
+    bool is_node;       /* it is of a node's run */
+    bool is_energy;     /* a domain, or the total */
+};
+
+/* Members that agree in name, unit, mode, type, scale and origin are one metric. */
+struct metric {
+    size_t index;            /* in trace.metrics; likewise below */
+    const char *name;        /* shared only by metrics that add up; see metric_names.h */
+    const char *stored_name; /* the member's */
+    const char *description, *unit;
+    struct metric_origin origin;
+    enum metric_mode mode;
+    enum metric_timing timing;
+    enum value_type type;
+    int base; /* 2 or 10 */
+    int64_t exponent;
+    bool is_peak;          /* a high-water mark: only its greatest value means anything */
+    bool counts_from_zero; /* in another tool's trace, where that is known */
+};
+
+/* A stored value as a double, not scaled. */
+static inline double value_as_double(enum value_type type, union value value)
+{
+    return type == TYPE_DOUBLE ? value.d : type == TYPE_INT64 ? (double)value.i : (double)value.u;
+}
+
+/* `stored` times base^exponent, correctly rounded for the usual exponents. */
+double metric_scale(const struct metric *metric, double stored);
+
+/* "accumulated", "absolute" or "relative". */
+const char *metric_mode_name(enum metric_mode mode);
