@@ -18,6 +18,11 @@ AS_USER = (["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups
            if IS_ROOT else [])
 # Put before a command line to give it mounts of its own.
 OWN_MOUNTS = ["unshare", "--mount"] + ([] if IS_ROOT else ["--map-root-user"])
+# OTF2 is abandoned at its first error, with all that it holds.
+ABANDONS_MEMORY = {"ASAN_OPTIONS": "detect_leaks=0"}
+# Those in which the puppet plugin can fail.
+CALLBACKS = ["constructor", "get_info", "set_clock_function", "initialize", "get_event_info",
+             "add_counter", "begin", "get_optional_value", "end", "get_all_values", "finalize"]
 
 Sample = collections.namedtuple("Sample", "time value location scope member attributes")
 

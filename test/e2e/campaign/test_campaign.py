@@ -15,7 +15,7 @@ import pytest
 import machines
 from energy_checks import needs_another_user
 from harness import AS_USER, assert_valid, state_of, wait_until
-from test_merge import MPIRUN
+from launchers import MPIRUN
 
 QUICK = ["--warmup", "0", "--idle", "0"]
 

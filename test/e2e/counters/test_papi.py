@@ -242,8 +242,8 @@ def test_plain_score_p_contract(prefix):
 
 def plain_host(prefix, token, **env):
     return subprocess.run(
-        [sys.executable, SOURCE / "test/support/plain_host.py", prefix / LIBRARY, "metrihost_papi", token],
-        env={**os.environ, **env}, capture_output=True, text=True, check=True)
+        [sys.executable, SOURCE / "test/support/plain_host.py", prefix / LIBRARY, "metrihost_papi",
+         token], env={**os.environ, **env}, capture_output=True, text=True, check=True)
 
 
 def test_another_host_is_told_why_a_token_gives_nothing(prefix):

@@ -7,30 +7,9 @@ import pytest
 
 import machines
 from harness import assert_valid, metrics, problems, read_samples, totals, wait_until
+from launchers import finish, hydra, open_mpi, slurm
 
 HOST = os.uname().nodename
-
-
-def open_mpi(rank, size, local_size=None):
-    return {"OMPI_COMM_WORLD_RANK": rank, "OMPI_COMM_WORLD_SIZE": size,
-            "OMPI_COMM_WORLD_LOCAL_SIZE": local_size or size, "PMIX_NAMESPACE": "4711"}
-
-
-def slurm(rank, size):
-    return {"SLURM_PROCID": rank, "SLURM_NTASKS": size, "SLURM_STEP_NUM_TASKS": size,
-            "SLURM_JOB_ID": 12, "SLURM_STEP_ID": 0, "SLURM_NODEID": 3,
-            "SLURM_STEP_TASKS_PER_NODE": f"7(x3),{size},9"}
-
-
-def hydra(rank, size):
-    return {"PMI_RANK": rank, "PMI_SIZE": size, "MPI_LOCALNRANKS": size}
-
-
-def finish(processes, status=0):
-    """What each printed on stderr."""
-    printed = [process.communicate(timeout=60)[1] for process in processes]
-    assert [process.returncode for process in processes] == [status] * len(processes), printed
-    return printed
 
 
 @pytest.mark.parametrize("launcher", [open_mpi, slurm, hydra])

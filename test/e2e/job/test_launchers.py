@@ -8,7 +8,7 @@ import pytest
 
 import machines
 from harness import totals, wait_until
-from test_job import finish, hydra, open_mpi, slurm
+from launchers import finish, hydra, open_mpi, slurm
 
 
 def folders(metrihost):

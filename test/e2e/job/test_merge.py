@@ -9,14 +9,8 @@ import otf2
 import pytest
 
 import machines
-from harness import OWN_MOUNTS, assert_valid, metrics, problems, read_samples, totals
-from test_job import finish, open_mpi
-from test_recover import ABANDONS_MEMORY
-
-# In a network of its own: Open MPI 5 will not keep to loopback where there is another interface.
-MPIRUN = [*OWN_MOUNTS, "--net", "sh", "-c", '/sbin/ip link set lo up && exec "$@"', "sh",
-          "mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--host", "localhost:3",
-          "--mca", "btl", "self,vader", "--mca", "pml", "ob1"]
+from harness import ABANDONS_MEMORY, assert_valid, metrics, problems, read_samples, totals
+from launchers import MPIRUN, finish, open_mpi
 
 
 def record_cluster(metrihost, output="job"):

@@ -7,11 +7,9 @@ import struct
 import subprocess
 import time
 
-from harness import (OWN_MOUNTS, assert_valid, metrics, problems, read_samples, state_of, totals,
+from harness import (ABANDONS_MEMORY,
+                     OWN_MOUNTS, assert_valid, metrics, problems, read_samples, state_of, totals,
                      wait_until)
-
-# OTF2 is abandoned at its first error, with all that it holds.
-ABANDONS_MEMORY = {"ASAN_OPTIONS": "detect_leaks=0"}
 
 
 def kill_a_recorder(metrihost, after_seconds):

@@ -12,8 +12,8 @@ from selenium.webdriver.support.wait import WebDriverWait
 import written_traces as written
 from browser import chromium
 from export_readers import long_run
-from test_campaign_results import A, B, store
 from written_traces import MS, S
+from stored_campaigns import A, B, store
 
 HOSTILE = '</script><img src=x onerror="window.hacked=1"><!-- é'
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import machines
-from test_foreign_plugins import CALLBACKS
+from harness import CALLBACKS
 
 THREAD, PROCESS, HOST, ONCE = range(4)
 STRICT, SYNC, ASYNC_EVENT, ASYNC = range(4)

@@ -2,7 +2,7 @@
 import otf2
 import pytest
 
-from harness import metrics, problems, read_samples, totals
+from harness import CALLBACKS, metrics, problems, read_samples, totals
 
 HOST, ONCE = 2, 3
 SYNC, ASYNC_EVENT, ASYNC = 1, 2, 3
@@ -104,8 +104,6 @@ def test_prints_stay_out_of_the_commands_output(metrihost):
 
 FAULTS = {"crash": "crashed (Segmentation fault)", "abort": "crashed (Aborted)",
           "exit": "called exit(0)", "hang": "hung", "throw": "threw a C++ exception"}
-CALLBACKS = ["constructor", "get_info", "set_clock_function", "initialize", "get_event_info",
-             "add_counter", "begin", "get_optional_value", "end", "get_all_values", "finalize"]
 
 
 @pytest.mark.parametrize("callback", CALLBACKS)
