@@ -1,7 +1,8 @@
 """A fault of ours ends in a right trace or a clear error, and never harms the command.
 
 Each test tries a few seeded cases. FAULT_CASES=10000 tries every call in turn; with FAULT_ONWARD=1,
-all of a run's later calls fail too. FAULT_SEED picks other cases and other moments.
+all of a run's later calls fail too. The seed is the commit, so that each commit tries other cases
+and other moments; FAULT_SEED repeats those of another.
 """
 import json
 import os
@@ -16,10 +17,12 @@ import time
 import pytest
 
 import machines
-from harness import IS_ROOT, SANITIZE, assert_valid, metrics, problems, state_of, wait_until
+from harness import (IS_ROOT, SANITIZE, SOURCE, assert_valid, metrics, problems, state_of,
+                     wait_until)
 
 CASES = int(os.environ.get("FAULT_CASES", 3))
-SEED = os.environ.get("FAULT_SEED", "")
+COMMIT = subprocess.getoutput(f"git -C '{SOURCE}' rev-parse --short HEAD 2>/dev/null")
+SEED = os.environ.get("FAULT_SEED", COMMIT)
 PAGES, JOULES, STATUS = 3000, 25, 7
 MEMORY = [] if SANITIZE else ["memory"]
 FILES = ["open", "read", "write"]
@@ -59,7 +62,8 @@ def sweep(metrihost, kind, attempt, onward=False):
             fail_call(number)
         except (AssertionError, subprocess.TimeoutExpired) as error:
             failures[number] = str(error)[:300]
-    assert not failures, "\n".join(f"call {n} of {calls}: {failures[n]}" for n in sorted(failures))
+    assert not failures, f"with FAULT_SEED={SEED}:\n" + "\n".join(
+        f"call {n} of {calls}: {failures[n]}" for n in sorted(failures))
 
 
 class Workload:

@@ -47,6 +47,9 @@ def test_sigkill_loses_under_a_second_and_the_command_lives(metrihost):
 def test_a_journal_cut_or_damaged_anywhere_gives_a_valid_trace(metrihost):
     kill_a_recorder(metrihost, 0.6)
     whole = (metrihost.folder / "run/journal").read_bytes()
+    metrihost("recover", "run")
+    answers = [(sample.time, 42) for sample in read_samples(metrihost.folder / "run")["answer"]]
+    kept_by_cut = {}
     generator = random.Random(7)
     for case in range(30):
         place = generator.randrange(32, len(whole) if case > 8 else 1500)
@@ -57,7 +60,12 @@ def test_a_journal_cut_or_damaged_anywhere_gives_a_valid_trace(metrihost):
         metrihost("recover", folder)
         assert_valid(folder)
         assert not metrihost.report(folder)["complete"]
-        assert {sample.value for sample in read_samples(folder).get("answer", [])} <= {42}
+        kept = [(sample.time, sample.value) for sample in read_samples(folder).get("answer", [])]
+        assert kept == answers[:len(kept)]
+        if not rest:
+            kept_by_cut[place] = len(kept)
+    counts = [kept_by_cut[place] for place in sorted(kept_by_cut)]
+    assert counts == sorted(counts) and counts[0] == 0 and counts[-1] >= len(answers) / 4 > 0
 
 
 def test_what_is_no_journal_is_refused_and_kept(metrihost):

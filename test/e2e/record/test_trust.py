@@ -31,7 +31,9 @@ def test_the_command_cannot_state_the_runs_facts_or_add_to_its_energy(metrihost)
                   status=125)
     report = metrihost.report()
     assert report["exit_status"] == 0 and report["facts"]["machine.hostname"] != "elsewhere"
-    assert "package-9" not in totals(report) and (totals(report)["energy"] or 0) < 1000
+    assert "package-9" not in totals(report)
+    assert totals(report)["energy"] == pytest.approx(totals(report)["package-0"])
+    assert 0 < totals(report)["energy"] < 10 * (report["seconds"] + 1)
     assert "malformed" in problems(report, "loss")[0]
 
 
