@@ -40,6 +40,25 @@ struct job {
     bool node_has_metrics;
 };
 
+struct driver;
+struct session;
+
+/* How host/job makes a run a part of a parallel job: a rank, or the recorder of a node. */
+struct job_hooks {
+    const char *job_id; /* "" if unknown */
+    bool is_node;
+    bool is_first_rank; /* it runs the plugins that run once in a job */
+    int connection;     /* to the node's recorder, which must stay open; or -1 */
+
+    /* Called in this order. Once the command is forked, so that it inherits nothing from this. */
+    void (*after_fork)(void);
+    void (*record_facts)(struct session *session);
+    /* For each bundled plugin that has started. May be NULL. */
+    void (*note_plugin)(struct session *session, const struct driver *driver);
+    /* After all plugins are prepared. */
+    int (*add_sources)(struct session *session);
+};
+
 struct live_value {
     const char *name;
     const char *unit;
@@ -61,7 +80,8 @@ struct record_options {
     bool no_signals; /* the agent may not interrupt the target to read a plugin */
     struct selection selection;
     struct region_options regions;
-    struct job *job; /* NULL outside one */
+    struct job *job;
+    struct job_hooks *job_hooks; /* NULL outside a job */
     /* If set, it shows a line of advice before the command starts. */
     void (*tell)(const char *text);
     /* If set, it is called about once a second. */
