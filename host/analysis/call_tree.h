@@ -115,5 +115,5 @@ bool region_is_named(const struct region_summary *region, const char *name);
  */
 static inline bool region_needs_long_calls(const struct metric_summary *metric)
 {
-    return strcmp(metric->unit, "J") != 0;
+    return strcmp(metric->definition.unit, "J") != 0;
 }

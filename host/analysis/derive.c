@@ -15,10 +15,12 @@ static int add_formula(struct summary_builder *builder, const char *definition,
     strings_add(names, formula.name);
     *array_push(&builder->formulas) = formula;
     *array_push(&builder->summary->metrics) = (struct metric_summary){
-        .name = builder_keep(builder, formula.name),
-        .unit = "",
-        .description = "",
-        .source = "",
+        .definition = {.name = builder_keep(builder, formula.name), .unit = "", .description = ""},
+        .name = builder_keep(builder, formula.name), /* OLD */
+        .unit = "",                                  /* OLD */
+        .description = "",                           /* OLD */
+        .source = "",                                /* OLD */
+        .plugin = "",
         .kind = METRIC_DERIVED,
         .formula = builder_keep(builder, formula.expression),
         .scope = SCOPE_RUN,
@@ -34,7 +36,7 @@ int derive_parse(struct summary_builder *builder)
         return 0;
     CLEANUP(strings_free) struct strings names = {0};
     array_for_each (metric, &builder->summary->metrics)
-        strings_add(&names, metric->name);
+        strings_add(&names, metric->definition.name);
     array_for_each (definition, &builder->stored_formulas)
         if (add_formula(builder, *definition, &names) != 0)
             builder_problem(builder, METRIHOST_WARNING, "derive", fail_message(), NULL);
@@ -90,7 +92,7 @@ void derive_figures(const struct summary_builder *builder, struct figures *figur
 static bool is_one_number(const struct summary_builder *builder, size_t index, const bool *earlier)
 {
     if (index < builder->measured)
-        return builder->summary->metrics.items[index].is_peak;
+        return builder->summary->metrics.items[index].definition.is_peak;
     array_for_each (input, &builder->formulas.items[index - builder->measured].inputs)
         if (!earlier[*input])
             return false;
@@ -113,7 +115,7 @@ static void derive_timeline(struct summary_builder *builder, const struct formul
     struct spread spread = {0};
     for (size_t i = 0; i < timeline->count; i++) {
         array_for_each (input, &formula->inputs)
-            if (metrics[*input].is_peak)
+            if (metrics[*input].definition.is_peak)
                 values[*input] = metrics[*input].figures.max;
             else
                 values[*input] = metrics[*input].timeline.buckets[i].mean;

@@ -52,7 +52,7 @@ void energy_finish(struct summary_builder *builder)
             redraw_total(summary, &metric->timeline);
         } else if (metric->energy != ENERGY_NONE) {
             *array_push(&energy->domains) =
-                (struct energy_domain){metric->name, figures->total, figures->rate,
+                (struct energy_domain){metric->definition.name, figures->total, figures->rate,
                                        metric->energy == ENERGY_IN_TOTAL, figures->quality};
         }
     }

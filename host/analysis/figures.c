@@ -55,7 +55,7 @@ struct figures sum_figures(const struct sum *sum, const struct metric_summary *m
     if (sum->known == 0 || (sum->quality.invalid && !is_level_after_all))
         return figures;
 
-    if (metric->is_peak) {
+    if (metric->definition.is_peak) {
         figures.max = sum->max;
         if (!figures.quality.estimate)
             figures.quality.estimate = sum->max_estimate;
@@ -80,7 +80,7 @@ struct figures sum_figures(const struct sum *sum, const struct metric_summary *m
 
 double figures_value(const struct figures *figures, const struct metric_summary *metric)
 {
-    if (metric->is_peak)
+    if (metric->definition.is_peak)
         return figures->max;
     return metric->kind == METRIC_GAUGE ? figures->mean : figures->total;
 }

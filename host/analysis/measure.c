@@ -52,7 +52,8 @@ static struct grid *join_grid(struct pass *pass, const struct trace_series *seri
         running->tier = tier;
         metric->scope = series->scope;
         metric->energy = series->energy;
-        metric->source = builder_keep(builder, series->source);
+        metric->plugin = builder_keep(builder, series->source);
+        metric->source = metric->plugin; /* OLD */
     }
     if (running->grid)
         grid_join(running->grid);
@@ -369,7 +370,7 @@ static void finish_metric(struct summary_builder *builder, struct running_metric
         return;
     metric->timeline = grid_finish(running->grid, metric->kind == METRIC_GAUGE);
     running->grid = NULL;
-    if (metric->is_peak)
+    if (metric->definition.is_peak)
         timeline_keep_highest(&metric->timeline);
 }
 

@@ -42,15 +42,20 @@ static size_t list(struct summary_builder *builder, const struct metric *metric)
     struct summary *summary = builder->summary;
     const char *name = builder_keep(builder, metric->name);
     for (size_t i = 0; i < summary->metrics.count; i++)
-        if (summary->metrics.items[i].name == name)
+        if (summary->metrics.items[i].definition.name == name)
             return i;
+    struct metric definition = *metric;
+    definition.name = name;
+    definition.index = summary->metrics.count;
     *array_push(&summary->metrics) = (struct metric_summary){
-        .name = name,
-        .unit = metric->unit,
-        .description = metric->description,
-        .source = "",
+        .definition = definition,
+        .name = name,                       /* OLD */
+        .unit = metric->unit,               /* OLD */
+        .description = metric->description, /* OLD */
+        .source = "",                       /* OLD */
+        .plugin = "",
         .kind = metric->mode == MODE_ABSOLUTE ? METRIC_GAUGE : METRIC_COUNTER,
-        .is_peak = metric->is_peak,
+        .is_peak = metric->is_peak, /* OLD */
         .figures = figures_unknown(),
     };
     return summary->metrics.count - 1;

@@ -18,7 +18,8 @@ static void read_counters(struct summary_builder *builder, struct call_node *nod
 {
     struct json_object *counters = json_object_object_get(call, "counters");
     for (size_t i = 0; counters && i < builder->measured; i++) {
-        double value = stored_json_number(counters, builder->summary->metrics.items[i].name);
+        double value =
+            stored_json_number(counters, builder->summary->metrics.items[i].definition.name);
         if (!isfinite(value))
             continue;
         struct cost *cost = call_node_cost(node, i);

@@ -169,7 +169,7 @@ void summary_free(struct summary **address)
 const struct metric_summary *summary_metric(const struct summary *summary, const char *name)
 {
     array_for_each (metric, &summary->metrics)
-        if (strcmp(metric->name, name) == 0)
+        if (strcmp(metric->definition.name, name) == 0)
             return metric;
     return NULL;
 }

@@ -50,9 +50,11 @@ struct spread {
 enum metric_kind { METRIC_COUNTER, METRIC_GAUGE, METRIC_DERIVED };
 
 struct metric_summary {
-    const char *name, *unit, *description, *source;
+    struct metric definition;                       /* of a derived metric, the texts alone */
+    const char *name, *unit, *description, *source; /* OLD */
+    bool is_peak;                                   /* OLD */
+    const char *plugin;                             /* "" if unknown */
     enum metric_kind kind;
-    bool is_peak;        /* a gauge that is a high-water mark */
     const char *formula; /* NULL unless derived */
     enum scope scope;    /* of the series that make the figures */
     enum energy_role energy;

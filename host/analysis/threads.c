@@ -185,7 +185,8 @@ static ptrdiff_t choose_busy_metric(const struct summary *summary)
     for (size_t i = 0; i < count; i++)
         array_for_each (entry, &list[i].metrics) {
             const struct metric_summary *metric = &summary->metrics.items[entry->metric];
-            bool is_time = strcmp(metric->unit, "s") == 0 || strcmp(metric->unit, "ns") == 0;
+            bool is_time = strcmp(metric->definition.unit, "s") == 0 ||
+                           strcmp(metric->definition.unit, "ns") == 0;
             bool is_better = chosen < 0 || is_time > chosen_is_time ||
                              (is_time == chosen_is_time && (ptrdiff_t)entry->metric < chosen);
             if (metric->kind == METRIC_COUNTER && is_better) {

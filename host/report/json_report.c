@@ -58,10 +58,10 @@ static void write_metric(struct json_writer *json, const struct metric_summary *
     static const char *const kinds[] = {"counter", "gauge", "derived"};
     const struct figures *figures = &metric->figures;
     json_begin_object(json, NULL);
-    json_write_text(json, "name", metric->name);
-    json_write_text(json, "unit", metric->unit);
+    json_write_text(json, "name", metric->definition.name);
+    json_write_text(json, "unit", metric->definition.unit);
     json_write_text(json, "kind", kinds[metric->kind]);
-    json_write_bool(json, "peak", metric->is_peak);
+    json_write_bool(json, "peak", metric->definition.is_peak);
     write_total(json, "total", figures);
     json_write_double(json, "seconds", figures->seconds);
     json_write_double(json, "rate", figures->rate);
@@ -70,8 +70,8 @@ static void write_metric(struct json_writer *json, const struct metric_summary *
     json_write_integer(json, "missed", figures->quality.missed);
     write_marks(json, &figures->quality);
     json_write_text(json, "scope", scope_name(metric->scope));
-    json_write_nonempty(json, "source", metric->source);
-    json_write_nonempty(json, "description", metric->description);
+    json_write_nonempty(json, "source", metric->plugin);
+    json_write_nonempty(json, "description", metric->definition.description);
     json_write_text(json, "formula", metric->formula);
     write_spread(json, "spread", &metric->spread);
     json_end_object(json);
@@ -92,14 +92,14 @@ static void write_thread_metrics(struct json_writer *json, const struct metric_s
         if (metrics[entry->metric].kind == METRIC_GAUGE)
             has_gauges = true;
         else
-            write_total(json, metrics[entry->metric].name, &entry->figures);
+            write_total(json, metrics[entry->metric].definition.name, &entry->figures);
     }
     json_end_object(json);
     if (has_gauges) {
         json_begin_object(json, "gauges");
         array_for_each (entry, &thread->metrics)
             if (metrics[entry->metric].kind == METRIC_GAUGE) {
-                json_begin_object(json, metrics[entry->metric].name);
+                json_begin_object(json, metrics[entry->metric].definition.name);
                 write_level(json, &entry->figures);
                 json_end_object(json);
             }
@@ -109,7 +109,7 @@ static void write_thread_metrics(struct json_writer *json, const struct metric_s
         json_begin_object(json, "marks");
         array_for_each (entry, &thread->metrics)
             if (is_marked(&entry->figures.quality)) {
-                json_begin_object(json, metrics[entry->metric].name);
+                json_begin_object(json, metrics[entry->metric].definition.name);
                 write_marks(json, &entry->figures.quality);
                 json_end_object(json);
             }
@@ -202,12 +202,12 @@ static void write_region_figures(struct json_writer *json, const struct summary 
     }
     json_begin_object(json, "totals");
     array_for_each (entry, &region->metrics)
-        json_write_double(json, metrics[entry->metric].name, entry->value);
+        json_write_double(json, metrics[entry->metric].definition.name, entry->value);
     json_end_object(json);
     json_begin_object(json, "estimates");
     array_for_each (entry, &region->metrics)
         if (entry->estimate)
-            json_write_text(json, metrics[entry->metric].name, entry->estimate);
+            json_write_text(json, metrics[entry->metric].definition.name, entry->estimate);
     json_end_object(json);
     json_write_text(json, "unknown", region->unknown);
     write_spread(json, "threads", &region->threads);

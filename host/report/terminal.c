@@ -114,7 +114,7 @@ static bool covers_another_time(const struct summary *summary, const struct metr
 static struct quality marks_of(const struct summary *summary, const struct metric_summary *metric)
 {
     struct quality quality = metric->figures.quality;
-    AUTO_FREE char *named = xasprintf("%s: %s", metric->name, quality.estimate ?: "");
+    AUTO_FREE char *named = xasprintf("%s: %s", metric->definition.name, quality.estimate ?: "");
     if (quality.estimate && strcmp(summary->energy.quality.estimate ?: "", named) == 0)
         quality.estimate = summary->energy.quality.estimate;
     return quality;
@@ -128,15 +128,15 @@ static bool is_fallen_counter(const struct metric_summary *metric)
 static void add_metric(struct sheet *sheet, const struct metric_summary *metric, const char *indent)
 {
     const struct figures *figures = &metric->figures;
-    struct table_row *row = table_add_row(&sheet->table, "%s%s", indent, metric->name);
+    struct table_row *row = table_add_row(&sheet->table, "%s%s", indent, metric->definition.name);
     if (metric->timeline.count && figures->samples >= FEWEST_SAMPLES_DRAWN)
         row->timeline = &metric->timeline;
     if (is_fallen_counter(metric)) {
         sheet_note(sheet, "invalid as a counter, and shown as a level: %s",
                    figures->quality.invalid);
-        sheet_plain(sheet, quantity_of(figures->mean, metric->unit));
-        sheet_plain(sheet, quantity_of(figures->min, metric->unit));
-        sheet_plain(sheet, quantity_of(figures->max, metric->unit));
+        sheet_plain(sheet, quantity_of(figures->mean, metric->definition.unit));
+        sheet_plain(sheet, quantity_of(figures->min, metric->definition.unit));
+        sheet_plain(sheet, quantity_of(figures->max, metric->definition.unit));
         return;
     }
     struct quantity value = sheet_value(metric, figures);
@@ -156,10 +156,10 @@ static void add_metric(struct sheet *sheet, const struct metric_summary *metric,
         sheet_note(sheet, "readings that failed or were skipped: %s",
                    sheet_count(figures->quality.missed).text);
     if (!isnan(figures->min)) {
-        sheet_plain(sheet, quantity_of(figures->min, metric->unit));
-        sheet_plain(sheet, quantity_of(figures->max, metric->unit));
+        sheet_plain(sheet, quantity_of(figures->min, metric->definition.unit));
+        sheet_plain(sheet, quantity_of(figures->max, metric->definition.unit));
     } else if (!isnan(figures->rate)) {
-        sheet_plain(sheet, quantity_rate(figures->rate, metric->unit));
+        sheet_plain(sheet, quantity_rate(figures->rate, metric->definition.unit));
     }
 }
 
@@ -210,7 +210,7 @@ enum section { COUNTERS, LEVELS, PEAKS, DERIVED };
 static enum section section_of(const struct metric_summary *metric)
 {
     if (metric->kind == METRIC_GAUGE || is_fallen_counter(metric))
-        return metric->is_peak ? PEAKS : LEVELS;
+        return metric->definition.is_peak ? PEAKS : LEVELS;
     /* A formula that gives an amount has a rate. */
     return metric->kind == METRIC_COUNTER || !isnan(metric->figures.rate) ? COUNTERS : DERIVED;
 }

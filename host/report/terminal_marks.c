@@ -64,8 +64,8 @@ void sheet_flush(struct sheet *sheet)
 struct quantity sheet_value(const struct metric_summary *metric, const struct figures *figures)
 {
     if (figures->is_whole)
-        return quantity_whole(figures->whole, metric->unit);
-    return quantity_of(figures_value(figures, metric), metric->unit);
+        return quantity_whole(figures->whole, metric->definition.unit);
+    return quantity_of(figures_value(figures, metric), metric->definition.unit);
 }
 
 struct quantity sheet_seconds(double seconds)

@@ -56,7 +56,7 @@ static void print_busiest(struct sheet *sheet, const struct thread_summary *thre
         return;
     const char *titles[THREAD_METRICS + 1] = {0};
     for (size_t i = 0; i < column_count; i++)
-        titles[i] = summary->metrics.items[columns[i]].name;
+        titles[i] = summary->metrics.items[columns[i]].definition.name;
     table_add_heading(&sheet->table, are_processes ? "Busiest processes" : "Busiest threads",
                       titles);
     for (const struct thread_summary *thread = threads; thread < threads + shown; thread++) {
@@ -139,8 +139,8 @@ static void add_spreads(struct sheet *sheet, bool of_nodes)
         if (!has_heading)
             table_add_heading(&sheet->table, "Over nodes", SPREAD_TITLES);
         has_heading = true;
-        table_add_row(&sheet->table, "%s", metric->name);
-        sheet_spread(sheet, &metric->spread, metric->unit);
+        table_add_row(&sheet->table, "%s", metric->definition.name);
+        sheet_spread(sheet, &metric->spread, metric->definition.unit);
     }
 }
 

@@ -135,10 +135,11 @@ static const struct region_metric *find_metric(const struct region_summary *regi
 static void add_estimate(struct sheet *sheet, const struct region_metric *entry)
 {
     const struct metric_summary *metric = &sheet->summary->metrics.items[entry->metric];
-    bool counts_events = metric->figures.is_whole && strcmp(metric->unit, "#") == 0;
-    sheet_figure(sheet, STYLE_PLAIN,
-                 quantity_rough(counts_events ? round(entry->value) : entry->value, metric->unit),
-                 &(struct quality){.estimate = entry->estimate, .coverage = NAN});
+    bool counts_events = metric->figures.is_whole && strcmp(metric->definition.unit, "#") == 0;
+    sheet_figure(
+        sheet, STYLE_PLAIN,
+        quantity_rough(counts_events ? round(entry->value) : entry->value, metric->definition.unit),
+        &(struct quality){.estimate = entry->estimate, .coverage = NAN});
 }
 
 static void print_counter_table(struct sheet *sheet, const struct shown *shown,
@@ -147,13 +148,13 @@ static void print_counter_table(struct sheet *sheet, const struct shown *shown,
     const struct metric_summary *metrics = sheet->summary->metrics.items;
     const char *titles[COUNTERS_A_TABLE + 1] = {0};
     for (size_t i = 0; i < count; i++)
-        titles[i] = metrics[columns[i]].name;
+        titles[i] = metrics[columns[i]].definition.name;
     table_add_heading(&sheet->table, "In regions", titles);
     array_for_each (region, shown) {
         add_name(sheet, *region);
         for (size_t i = 0; i < count; i++) {
             const struct region_metric *entry = find_metric(*region, columns[i]);
-            const char *unit = metrics[columns[i]].unit;
+            const char *unit = metrics[columns[i]].definition.unit;
             if (entry && entry->estimate)
                 add_estimate(sheet, entry);
             else
