@@ -125,13 +125,13 @@ static void plan_number(struct strings *plan, uint64_t number)
  */
 static bool claim_responsibility(const struct record_options *options)
 {
-    if (!options->job)
+    if (!options->job_hooks)
         return true;
     AUTO_FREE char *parent = xasprintf("%s/..", options->folder);
     AUTO_FREE char *job_folder = realpath(parent, NULL);
     struct utsname system;
     uname(&system);
-    AUTO_FREE char *key = xasprintf("%u/%s/%s/%s", geteuid(), options->job->rank.job_id,
+    AUTO_FREE char *key = xasprintf("%u/%s/%s/%s", geteuid(), options->job_hooks->job_id,
                                     job_folder ? job_folder : "", system.nodename);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "metrihost-responsible-%016" PRIx64,

@@ -2,30 +2,11 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/timex.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/files.h"
 #include "model/facts.h"
-
-static void record_job(struct session *session)
-{
-    const struct rank *rank = &session->options->job->rank;
-    struct channel *channel = &session->channel;
-    if (*rank->job_id)
-        channel_fact(channel, FACT_JOB_ID, rank->job_id);
-    channel_fact(channel, FACT_JOB_LAUNCHER, rank->launcher);
-    channel_fact(channel, FACT_JOB_PART, session_is_node(session) ? "node" : "rank");
-    if (!session_is_node(session))
-        channel_number_fact(channel, FACT_JOB_RANK, rank->number);
-    if (rank->job_size)
-        channel_number_fact(channel, FACT_JOB_RANKS, rank->job_size);
-    /* For `merge`, which lines nodes up by their wall clocks. */
-    struct timex clock = {0};
-    if (adjtimex(&clock) >= 0 && !(clock.status & STA_UNSYNC))
-        channel_number_fact(channel, FACT_JOB_CLOCK_ERROR_NS, (uint64_t)clock.maxerror * NS_PER_US);
-}
 
 static void record_pids(struct session *session)
 {
@@ -48,8 +29,8 @@ void facts_record_request(struct session *session)
     const struct record_options *options = session->options;
     struct channel *channel = &session->channel;
     channel_fact(channel, FACT_VERSION, METRIHOST_VERSION);
-    if (options->job)
-        record_job(session);
+    if (options->job_hooks)
+        options->job_hooks->record_facts(session);
     bool is_node = session_is_node(session);
     channel_fact(channel, FACT_TARGET,
                  target_names[is_node ? METRIHOST_TARGET_SYSTEM : session->target.kind]);

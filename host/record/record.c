@@ -7,7 +7,6 @@
 #include "base/files.h"
 #include "base/wait.h"
 #include "common/fail.h"
-#include "job/node.h"
 #include "model/facts.h"
 #include "model/formula.h"
 #include "record/agent.h"
@@ -80,11 +79,11 @@ static int find_target(struct recorder *recorder)
         if (error)
             return error;
         /* The command alone decides when the pipes and files that it inherited are closed. */
-        int *connection = options->job ? &options->job->connection : &(int){-1};
+        int *connection = options->job_hooks ? &options->job_hooks->connection : &(int){-1};
         files_keep_only((int *[]){&watch->launch.socket, connection}, 2);
     }
-    if (options->job)
-        rank_leave_cpus();
+    if (options->job_hooks)
+        options->job_hooks->after_fork();
     recorder->session.target = describe_target(recorder);
     raise_descriptor_limit();
     int error = relay_open(&watch->relay);
@@ -136,10 +135,10 @@ static int prepare(struct recorder *recorder)
             error = worker_prepare(session, request);
     if (wait_interruption())
         return interrupted();
-    if (!error && session_is_node(session))
-        return node_server_prepare(session->options->job->server, session);
-    if (!error && session->options->job)
-        error = node_client_prepare(session);
+    if (!error && session->options->job_hooks)
+        error = session->options->job_hooks->add_sources(session);
+    if (session_is_node(session))
+        return error;
     if (!error && session->options->live)
         live_prepare(session);
     if (!error && session->options->command)
@@ -285,8 +284,11 @@ static void free_recorder(struct recorder *recorder)
     strings_free(&session->environment);
 }
 
-int record_run(const struct record_options *options, struct record_result *result)
+int record_run(const struct record_options *given, struct record_result *result)
 {
+    struct record_options copy = *given, *options = &copy;
+    if (given->job)
+        copy.job_hooks = job_adapter(given->job);
     CLEANUP(free_recorder)
     struct recorder recorder = {
         .session.options = options,

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "common/fail.h"
-#include "job/node.h"
 #include "record/resolve.h"
 
 static struct bundled_plugin *plugin_of(struct source *source)
@@ -182,8 +181,9 @@ static void add_source(struct session *session, struct bundled_plugin *plugin)
     journal_enlarge_channel(session->journal, &hosted->channel,
                             session_ring_capacity(sample_period, hosted->counters.count));
     add_metric_names(session, &hosted->counters);
-    if (session_is_node(session))
-        node_server_note_devices(session->options->job->server, &hosted->driver);
+    const struct job_hooks *job = session->options->job_hooks;
+    if (job && job->note_plugin)
+        job->note_plugin(session, &hosted->driver);
     session_add_source(session, &plugin->source);
 }
 

@@ -25,19 +25,19 @@ void session_run_inside(struct session *session, const char *name, const char *l
 
 bool session_is_node(const struct session *session)
 {
-    return session->options->job && session->options->job->server;
+    return session->options->job_hooks && session->options->job_hooks->is_node;
 }
 
 bool session_covers(const struct session *session, enum scope scope)
 {
-    const struct job *job = session->options->job;
+    const struct job_hooks *job = session->options->job_hooks;
     if (!job)
         return true;
     if (scope == SCOPE_RUN && session->options->system_wide)
         scope = SCOPE_HOST;
     if (scope == SCOPE_HOST || session_is_node(session))
         return scope == SCOPE_HOST && session_is_node(session);
-    return scope != SCOPE_ONCE || job->rank.number == 0;
+    return scope != SCOPE_ONCE || job->is_first_rank;
 }
 
 void session_record_ticks(struct session *session, const struct schedule *schedule)
