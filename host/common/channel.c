@@ -93,20 +93,21 @@ bool channel_sample(struct channel *channel, const struct channel_sample *sample
     return put_sample(channel, sample, true);
 }
 
-uint32_t channel_metric(struct channel *channel, const struct channel_metric *metric)
+uint32_t channel_metric(struct channel *channel, const char *source,
+                        const SCOREP_Metric_Plugin_MetricProperties *properties, int32_t key,
+                        uint32_t traits)
 {
-    const SCOREP_Metric_Plugin_MetricProperties *properties = metric->properties;
     struct record_metric record = {
         .header.type = RECORD_METRIC,
         .exponent = properties->exponent,
-        .key = metric->key,
-        .traits = (uint8_t)metric->traits,
+        .key = key,
+        .traits = (uint8_t)traits,
         .mode = (uint8_t)properties->mode,
         .value_type = (uint8_t)properties->value_type,
         .base = (uint8_t)properties->base,
     };
-    const char *texts[] = {metric->source, properties->name, properties->description,
-                           properties->unit, NULL};
+    const char *texts[] = {source, properties->name, properties->description, properties->unit,
+                           NULL};
     return channel_record(channel, &record.header, sizeof record, texts) ? channel->metric_count++
                                                                          : CHANNEL_NO_ID;
 }
@@ -146,12 +147,18 @@ void channel_end(struct channel *channel, uint32_t stream, uint64_t time, uint16
         channel_record(channel, &record.header, sizeof record, NULL);
 }
 
-void channel_note(struct channel *channel, int32_t key, enum note_kind kind, double coverage,
+void channel_mark(struct channel *channel, int32_t key, enum metrihost_mark mark,
                   const char *reason)
 {
-    struct record_note record = {
-        .header.type = RECORD_NOTE, .key = key, .kind = kind, .coverage = coverage};
+    struct record_note record = {.header.type = RECORD_NOTE, .key = key, .kind = mark};
     channel_record(channel, &record.header, sizeof record, (const char *[]){reason, NULL});
+}
+
+void channel_coverage(struct channel *channel, int32_t key, double share)
+{
+    struct record_note record = {
+        .header.type = RECORD_NOTE, .key = key, .kind = NOTE_COVERAGE, .coverage = share};
+    channel_record(channel, &record.header, sizeof record, (const char *[]){"", NULL});
 }
 
 void channel_fact(struct channel *channel, const char *key, const char *value)

@@ -23,13 +23,6 @@ struct channel {
     uint32_t stream_count;
 };
 
-struct channel_metric {
-    const char *source;
-    const SCOREP_Metric_Plugin_MetricProperties *properties; /* no text in it is NULL */
-    int32_t key;
-    uint32_t traits;
-};
-
 struct channel_stream {
     uint32_t scope;
     pid_t pid;
@@ -59,12 +52,16 @@ bool channel_try_sample(struct channel *channel, const struct channel_sample *sa
 
 /* The rest wait for room. */
 bool channel_sample(struct channel *channel, const struct channel_sample *sample);
-uint32_t channel_metric(struct channel *channel, const struct channel_metric *metric);
+/* No text of `properties` may be NULL. `key` is the plugin's id, by which marks name the metric. */
+uint32_t channel_metric(struct channel *channel, const char *source,
+                        const SCOREP_Metric_Plugin_MetricProperties *properties, int32_t key,
+                        uint32_t traits);
 uint32_t channel_stream(struct channel *channel, const struct channel_stream *stream);
 void channel_name(struct channel *channel, uint32_t stream, const char *name);
 void channel_end(struct channel *channel, uint32_t stream, uint64_t time, uint16_t flags);
-void channel_note(struct channel *channel, int32_t key, enum note_kind kind, double coverage,
+void channel_mark(struct channel *channel, int32_t key, enum metrihost_mark mark,
                   const char *reason);
+void channel_coverage(struct channel *channel, int32_t key, double share);
 void channel_fact(struct channel *channel, const char *key, const char *value);
 void channel_number_fact(struct channel *channel, const char *key, uint64_t value);
 void channel_problem(struct channel *channel, enum metrihost_severity severity, const char *source,

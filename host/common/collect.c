@@ -122,7 +122,8 @@ void collect_report(struct counters *counters)
         /* A later sample has brought the sum of those that found no room. */
         bool is_made_up = counter_is_relative(counter) && !counter->unsent.has_sum;
         if (counter->foreign || counter->withheld || (counter->unstored && !is_made_up))
-            channel_note(counters->channel, counter->id, NOTE_PARTIAL, 0, "samples were lost");
+            channel_mark(counters->channel, counter->id, METRIHOST_MARK_PARTIAL,
+                         "samples were lost");
     }
     if (outside)
         channel_problem(counters->channel, METRIHOST_NOTE, source,

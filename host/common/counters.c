@@ -142,10 +142,9 @@ static size_t open_stream(struct counters *counters, size_t first)
         if (scope_of(counters, i) != stream.scope)
             break;
         struct counter *counter = &counters->items[i];
-        counter->metric_id = channel_metric(
-            counters->channel,
-            &(struct channel_metric){driver_source(counters->driver), &counter->metric->properties,
-                                     counter->id, counter->traits});
+        counter->metric_id =
+            channel_metric(counters->channel, driver_source(counters->driver),
+                           &counter->metric->properties, counter->id, counter->traits);
         metric_ids[stream.metric_count++] = counter->metric_id;
     }
     counters->streams[counters->stream_count++] = (struct counter_stream){

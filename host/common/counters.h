@@ -6,6 +6,7 @@
 
 #include "common/channel.h"
 #include "common/driver.h"
+#include "common/macros.h"
 
 /* What a counter's next sample must bring with it, from readings that could not be stored. */
 struct unsent {

@@ -13,14 +13,13 @@ static struct hosted *hosted_of(const struct metrihost_host *services)
 static void serve_mark(const struct metrihost_host *services, int32_t id, enum metrihost_mark mark,
                        const char *reason)
 {
-    channel_note(&hosted_of(services)->channel, id,
-                 (enum note_kind)MIN(mark, METRIHOST_MARK_INVALID), 0,
+    channel_mark(&hosted_of(services)->channel, id, MIN(mark, METRIHOST_MARK_INVALID),
                  reason ? reason : "its plugin gave no reason");
 }
 
 static void serve_coverage(const struct metrihost_host *services, int32_t id, double share)
 {
-    channel_note(&hosted_of(services)->channel, id, NOTE_COVERAGE, share, "");
+    channel_coverage(&hosted_of(services)->channel, id, share);
 }
 
 static void serve_problem(const struct metrihost_host *services, enum metrihost_severity severity,
@@ -117,10 +116,9 @@ static void define_thread_metrics(struct hosted *hosted)
         if (counter->traits & (METRIHOST_TRAIT_HOST | METRIHOST_TRAIT_NO_THREADS))
             continue;
         hosted->thread_counters[hosted->thread_counter_count] = i;
-        hosted->thread_metric_ids[hosted->thread_counter_count++] = channel_metric(
-            &hosted->thread_channel,
-            &(struct channel_metric){driver_source(&hosted->driver), &counter->metric->properties,
-                                     counter->id, counter->traits});
+        hosted->thread_metric_ids[hosted->thread_counter_count++] =
+            channel_metric(&hosted->thread_channel, driver_source(&hosted->driver),
+                           &counter->metric->properties, counter->id, counter->traits);
     }
 }
 

@@ -8,7 +8,7 @@
 struct lineage lineage_of(pid_t task)
 {
     struct lineage lineage = {.processes = {task}};
-    for (int i = 0; i + 1 < MARK_MOST_PROCESSES && lineage.processes[i]; i++) {
+    for (int i = 0; i + 1 < SHELL_MARK_MOST_PROCESSES && lineage.processes[i]; i++) {
         char line[256];
         if (metrihost_read_text(line, sizeof line, "/proc/%d/stat", lineage.processes[i]) < 0)
             break;

@@ -6,7 +6,7 @@
 #include "common/records.h"
 
 struct lineage {
-    int32_t processes[MARK_MOST_PROCESSES]; /* 0 after the last */
+    int32_t processes[SHELL_MARK_MOST_PROCESSES]; /* 0 after the last */
     char parent_name[16];
 };
 

@@ -14,8 +14,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "base/memory.h"
 #include "common/clock.h"
+#include "common/macros.h"
 
 /* The longest that a stopped or stuck recorder may hold the program up, once. */
 #define PATIENCE_NS (2 * NS_PER_S)

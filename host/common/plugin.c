@@ -9,6 +9,7 @@
 #include <sys/param.h>
 
 #include "common/fail.h"
+#include "common/macros.h"
 
 #define ASSERT_AT(type, field, offset)                                                             \
     static_assert(offsetof(type, field) == offset, "Score-P's ABI has " #field " at " #offset)
@@ -159,7 +160,7 @@ int plugin_check_name(const char *name)
 bool plugin_name_is_taken(const char *name)
 {
     static const char *const taken[] = {"papi", "perf", "rusage", "plugins"};
-    for (size_t i = 0; i < sizeof taken / sizeof *taken; i++)
+    for (size_t i = 0; i < COUNT_OF(taken); i++)
         if (strcasecmp(name, taken[i]) == 0)
             return true;
     return false;
@@ -210,4 +211,15 @@ uint64_t plugin_period(const struct plugin *plugin, uint64_t interval_ns)
 {
     uint64_t period = MAX(interval_ns, plugin->extension.min_period_ns);
     return plugin->max_period_ns ? MIN(period, *plugin->max_period_ns) : period;
+}
+
+bool plugin_unit_is_energy(const char *unit)
+{
+    static const char *const units[] = {"J",  "kJ", "mJ",  "uJ",    "\u00b5J", "nJ",
+                                        "Ws", "Wh", "kWh", "Joule", "Joules",  "W",
+                                        "kW", "mW", "uW",  "Watt",  "Watts"};
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (strcasecmp(unit, units[i]) == 0)
+            return true;
+    return false;
 }

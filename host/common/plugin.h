@@ -53,3 +53,6 @@ bool plugin_is_async(const struct plugin *plugin);
 bool plugin_measures_caller(const struct plugin *plugin);
 /* The time between its ticks. */
 uint64_t plugin_period(const struct plugin *plugin, uint64_t interval_ns);
+
+/* Whether a metric's unit is one of energy or power. */
+bool plugin_unit_is_energy(const char *unit);

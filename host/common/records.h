@@ -49,7 +49,7 @@ enum record_type {
     RECORD_LEAVE = 13,
     RECORD_CALL_TOTALS = 14,
     RECORD_CALL_STATE = 15,
-    RECORD_MARK = 16,
+    RECORD_SHELL_MARK = 16,
 };
 
 /* RECORD_FACT is this alone. Tail: key, value. Strings in a tail each end in NUL. */
@@ -84,7 +84,7 @@ enum note_kind { NOTE_ESTIMATE, NOTE_PARTIAL, NOTE_INVALID, NOTE_COVERAGE };
 struct record_note {
     struct record_header header;
     int32_t key;
-    uint32_t kind;
+    uint32_t kind; /* an enum metrihost_mark, or NOTE_COVERAGE */
     double coverage;
 };
 
@@ -136,7 +136,7 @@ enum {
     CALL_MOST_VALUES = 32,
     CALL_DEEPEST = 1024,
     CALL_LONGEST_NAME = 1024,
-    MARK_MOST_PROCESSES = 16,
+    SHELL_MARK_MOST_PROCESSES = 16,
 };
 
 /* The source of the metrics that the program gives itself. */
@@ -228,7 +228,7 @@ struct call_state {
 enum {
     LEAVE_UNMATCHED = 1, /* RECORD_LEAVE: the program never ended this call */
     STATE_FINAL = 1,     /* RECORD_CALL_STATE: no more totals follow */
-    MARK_END = 1,        /* RECORD_MARK: an end, not a begin */
+    SHELL_MARK_END = 1,  /* RECORD_SHELL_MARK: an end, not a begin */
 };
 
 /* Ends before the values that are not in use. */
@@ -240,10 +240,17 @@ struct record_call_state {
 };
 
 /* A begin or end from `metrihost mark`. Tail: name, and the name of the calling process. */
-struct record_mark {
+struct record_shell_mark {
     struct record_header header;
     uint64_t time;
     uint32_t kind;
     uint32_t deepest;
-    int32_t processes[MARK_MOST_PROCESSES]; /* its own, then its ancestors; 0 after the last */
+    int32_t
+        processes[SHELL_MARK_MOST_PROCESSES]; /* its own, then its ancestors; 0 after the last */
 };
+
+/* Former names. */
+#define RECORD_MARK RECORD_SHELL_MARK
+#define record_mark record_shell_mark
+#define MARK_END SHELL_MARK_END
+#define MARK_MOST_PROCESSES SHELL_MARK_MOST_PROCESSES

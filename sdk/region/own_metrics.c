@@ -34,8 +34,7 @@ static int add_metric(struct caller *caller, const char *text, const char *unit,
         .base = SCOREP_METRIC_BASE_DECIMAL,
         .unit = (char *)(unit ? unit : ""),
     };
-    uint32_t metric =
-        channel_metric(&caller->channel, &(struct channel_metric){OWN_METRIC_SOURCE, &properties});
+    uint32_t metric = channel_metric(&caller->channel, OWN_METRIC_SOURCE, &properties, 0, 0);
     const struct call_thread *thread = &caller->table->thread;
     /* A count was 0 until now. Said of this moment, that would draw the first amount as a spike. */
     uint64_t since = is_gauge ? fast_clock_now(&caller->clock) : thread->begin;

@@ -156,18 +156,6 @@ static void add_token(struct agent_plugin *plugin, size_t token, struct channel 
         agent_plugin_report_failure(plugin, channel);
 }
 
-/* Or power. */
-static bool is_energy(const struct driver_metric *metric)
-{
-    static const char *const units[] = {"J",  "kJ", "mJ",  "uJ",    "\u00b5J", "nJ",
-                                        "Ws", "Wh", "kWh", "Joule", "Joules",  "W",
-                                        "kW", "mW", "uW",  "Watt",  "Watts"};
-    for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (strcasecmp(metric->properties.unit, units[i]) == 0)
-            return true;
-    return false;
-}
-
 void agent_plugin_start(struct agent_plugin *plugin, struct channel *channel)
 {
     struct driver *driver = &plugin->driver;
@@ -178,7 +166,7 @@ void agent_plugin_start(struct agent_plugin *plugin, struct channel *channel)
     for (size_t i = 0; i < plugin->token_count; i++)
         add_token(plugin, plugin->first_token + i, channel);
     for (size_t i = 0; i < driver->metric_count; i++)
-        plugin->reports_energy |= is_energy(&driver->metrics[i]);
+        plugin->reports_energy |= plugin_unit_is_energy(driver->metrics[i].properties.unit);
     plugin->at_boundaries |= driver->plugin.info.sync == SCOREP_METRIC_STRICTLY_SYNC;
     plugin->is_running = driver->metric_count > 0;
 }
@@ -199,7 +187,7 @@ void agent_plugin_drop_shared_energy(struct counters *counters)
         return;
     size_t kept = 0;
     for (size_t i = 0; i < counters->count; i++)
-        if (!is_energy(counters->items[i].metric))
+        if (!plugin_unit_is_energy(counters->items[i].metric->properties.unit))
             counters->items[kept++] = counters->items[i];
     counters->count = kept;
 }

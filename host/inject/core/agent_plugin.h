@@ -1,7 +1,6 @@
 /* One plugin of the plan, and how it is brought to the point where counters can be added. */
 #pragma once
 
-#include "base/memory.h"
 #include "common/counters.h"
 #include "inject/plan.h"
 

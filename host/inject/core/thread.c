@@ -67,7 +67,7 @@ static void mark_missing_start(const struct counters *counters)
     for (const struct counter *each = counters->items; each < counters->items + counters->count;
          each++)
         if (each->metric->properties.mode <= SCOREP_METRIC_MODE_ACCUMULATED_NEXT)
-            channel_note(counters->channel, each->id, NOTE_PARTIAL, 0,
+            channel_mark(counters->channel, each->id, METRIHOST_MARK_PARTIAL,
                          "counted inside the command, so each process's start-up is left out");
 }
 
