@@ -131,9 +131,10 @@ static void remove_if_new(const struct job_paths *paths)
 static int run_rank(const struct record_options *given, const struct rank *rank,
                     const struct job_paths *paths, struct record_result *result)
 {
-    struct job job = {.rank = *rank, .connection = -1};
+    struct job_role job;
+    job_role_init(&job, rank, NULL);
     struct record_options options = *given;
-    options.job = &job;
+    options.job_hooks = &job.hooks;
     options.folder = paths->rank_folder;
     if (rank->number != 0) {
         options.live = NULL;
@@ -141,8 +142,8 @@ static int run_rank(const struct record_options *given, const struct rank *rank,
     }
     int error = enter_folder(paths, rank)
                     ?: node_join(&options, paths->folder) ?: record_run(&options, result);
-    bool ended_node = job.connection >= 0 && node_client_finish(&job, &result->losses);
-    files_close(&job.connection);
+    bool ended_node = job.hooks.connection >= 0 && node_client_finish(&job, &result->losses);
+    files_close(&job.hooks.connection);
     if (!result->started)
         undo_start(paths, rank, ended_node);
     return error;

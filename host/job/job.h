@@ -1,6 +1,7 @@
 /* A run as one rank of a parallel job: its folder, its node's recorder, and the job's end. */
 #pragma once
 
+#include "job/ranks.h"
 #include "record/record.h"
 
 /*

@@ -15,7 +15,25 @@
 #pragma once
 
 #include "common/driver.h"
+#include "job/ranks.h"
 #include "record/session.h"
+
+/* A run that is part of a job: a rank, or with `server` the recorder of a node. */
+struct job_role {
+    struct job_hooks hooks; /* first, so that its address is ours */
+    struct rank rank;
+    struct node_server *server;
+    bool node_was_recorded; /* and has ended, so there is no connection */
+    bool node_has_metrics;
+};
+
+/* `server` is NULL for a rank. `job` must not move afterwards. */
+void job_role_init(struct job_role *job, const struct rank *rank, struct node_server *server);
+
+static inline struct job_role *job_role_of(const struct record_options *options)
+{
+    return (struct job_role *)options->job_hooks;
+}
 
 enum node_word {
     NODE_READY = '+',
@@ -43,10 +61,10 @@ int node_server_prepare(struct node_server *server, struct session *session);
 void node_server_finish(struct node_server *server, const char *failure,
                         const struct strings *losses);
 
-/* The rank's side. The connection is session->options->job->connection. */
+/* The rank's side. */
 int node_client_prepare(struct session *session);
 /* Whether this was the node's last rank; if so, waits for its archive, and adds its losses. */
-bool node_client_finish(const struct job *job, struct strings *losses);
+bool node_client_finish(const struct job_role *job, struct strings *losses);
 
 /* One packet: a word, then text. The caller frees what it receives; NULL if the peer is gone. */
 void node_send(int connection, enum node_word word, const char *text);
@@ -56,7 +74,7 @@ enum { NODE_FDS = 2 };
 void node_send_with(int connection, enum node_word word, const char *text, const int fds[NODE_FDS]);
 char *node_receive_with(int connection, int fds[NODE_FDS]);
 /* For a rank: 0 once its node's recorder has spoken or is gone; -EINTR as for wait_readable. */
-int node_await(const struct job *job, int connection);
+int node_await(const struct job_role *job, int connection);
 
 /* Whether the other end belongs to our own user: anyone can reach an abstract socket. */
 bool node_peer_is_ours(int connection);

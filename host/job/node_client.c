@@ -8,7 +8,7 @@
 #include "job/node.h"
 #include "model/facts.h"
 
-int node_await(const struct job *job, int connection)
+int node_await(const struct job_role *job, int connection)
 {
     return wait_readable(job->rank.number == 0 ? "the node's recorder" : NULL, connection);
 }
@@ -29,10 +29,10 @@ static void begin(struct source *source)
 {
     struct node_client *client = (struct node_client *)source;
     node_send(client->connection, RANK_STARTS, "");
-    if (node_await(client->session->options->job, client->connection))
+    if (node_await(job_role_of(client->session->options), client->connection))
         return;
     AUTO_FREE char *answer = node_receive(client->connection);
-    if (!answer && client->session->options->job->node_has_metrics)
+    if (!answer && job_role_of(client->session->options)->node_has_metrics)
         report_missed_node(client->session, "their recorder had ended");
 }
 
@@ -50,8 +50,9 @@ int node_client_prepare(struct session *session)
 {
     static const struct source_methods methods = {
         .begin = begin, .stop = stop, .free = free_client};
-    struct job *job = session->options->job;
-    AUTO_FREE char *greeting = job->connection < 0 ? NULL : node_receive(job->connection);
+    struct job_role *job = job_role_of(session->options);
+    AUTO_FREE char *greeting =
+        job->hooks.connection < 0 ? NULL : node_receive(job->hooks.connection);
     if (greeting && greeting[0] == NODE_FAILED)
         return fail(ENOTSUP, "%s", greeting + 1);
 
@@ -63,20 +64,20 @@ int node_client_prepare(struct session *session)
         return 0;
     strings_split(&session->metric_names, greeting + 1, "\n");
     struct node_client *client = xcalloc(1, sizeof *client);
-    *client = (struct node_client){{&methods, -1}, session, job->connection};
+    *client = (struct node_client){{&methods, -1}, session, job->hooks.connection};
     session_add_source(session, &client->source);
     return 0;
 }
 
-bool node_client_finish(const struct job *job, struct strings *losses)
+bool node_client_finish(const struct job_role *job, struct strings *losses)
 {
-    shutdown(job->connection, SHUT_WR); /* a rank that could not start has said nothing yet */
-    if (node_await(job, job->connection)) {
+    shutdown(job->hooks.connection, SHUT_WR); /* a rank that could not start has said nothing yet */
+    if (node_await(job, job->hooks.connection)) {
         strings_add(losses, "metrihost: the node's recorder had not finished; if it does not, "
                             "`metrihost recover` on the job's folder saves what it had");
         return false;
     }
-    AUTO_FREE char *answer = node_receive(job->connection);
+    AUTO_FREE char *answer = node_receive(job->hooks.connection);
     if (!answer && job->node_has_metrics)
         strings_add(losses, "metrihost: the node's recorder died; `metrihost recover` on the "
                             "job's folder saves what it had");

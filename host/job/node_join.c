@@ -35,10 +35,11 @@ _Noreturn static void record_node(const struct record_options *rank_options, con
     close(STDERR_FILENO);
     files_keep_only((int *[]){&listener}, 1);
 
-    struct job job = {.rank = rank_options->job->rank, .connection = -1};
-    job.server = node_server_new(listener, &job.rank);
+    const struct rank *rank = &job_role_of(rank_options)->rank;
+    struct job_role job;
+    job_role_init(&job, rank, node_server_new(listener, rank));
     struct record_options options = *rank_options;
-    options.job = &job;
+    options.job_hooks = &job.hooks;
     options.folder = folder;
     options.command = NULL;
     options.pids.count = 0;
@@ -78,7 +79,7 @@ char *node_folder_in(const char *job_folder)
 int node_join(const struct record_options *options, const char *job_folder)
 {
     enum { MOST_TRIES = 5000, MOST_STARTS = 3 };
-    struct job *job = options->job;
+    struct job_role *job = job_role_of(options);
     AUTO_FREE char *whole_path = realpath(job_folder, NULL);
     if (!whole_path)
         return fail(errno, "cannot use %s as a folder: %m", job_folder);
@@ -99,7 +100,7 @@ int node_join(const struct record_options *options, const char *job_folder)
             char greeting;
             if (recv(fd, &greeting, 1, MSG_PEEK) <= 0)
                 continue; /* it ended, or died, before it had greeted us */
-            job->connection = fd;
+            job->hooks.connection = fd;
             fd = -1;
             if (greeting == NODE_READY)
                 node_readers_start(options);

@@ -3,7 +3,8 @@
 
 #include "record/options.h"
 
-/* Sets options->job->connection, or node_was_recorded if that recorder has already ended. */
+/* Sets job_role_of(options)->hooks.connection, or node_was_recorded if that recorder has already
+ * ended. */
 int node_join(const struct record_options *options, const char *job_folder);
 
 /* The caller frees it. */

@@ -182,7 +182,7 @@ _Noreturn static void be_reader(const struct record_options *options, int source
     /* The launcher signals a rank's process group, and waits for its output to close. */
     setsid();
     close(STDERR_FILENO);
-    reader.connection = options->job->connection;
+    reader.connection = job_role_of(options)->hooks.connection;
     files_keep_only((int *[]){&reader.connection, &done}, 2);
     sigset_t blocked;
     sigfillset(&blocked);
@@ -214,9 +214,10 @@ static void start_reader(const struct record_options *options, int source)
         waitpid(child, NULL, 0);
     char byte;
     if (child < 0 ||
-        wait_readable(options->job->rank.number ? NULL : "the GPUs' driver", ends[0]) ||
+        wait_readable(job_role_of(options)->rank.number ? NULL : "the GPUs' driver", ends[0]) ||
         read(ends[0], &byte, 1) != 1)
-        node_send(options->job->connection, RANK_LACKS, "a rank's GPUs could not be listed");
+        node_send(job_role_of(options)->hooks.connection, RANK_LACKS,
+                  "a rank's GPUs could not be listed");
     files_close(&ends[0]);
 }
 
