@@ -1,6 +1,7 @@
 /* What a run says of itself, as keys and values. docs/format.md has the meaning of each key. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -40,8 +41,27 @@
 #define FACT_RAPL_ROUTE "rapl.route"
 #define FACT_REGIONS_PAIR_NS "regions.pair_ns"
 
+#define FACT_PREFIX_JOB "job."
+#define FACT_PREFIX_MACHINE "machine."
+#define FACT_PREFIX_META "meta."
+#define FACT_PREFIX_REGIONS "regions."
+/*
+ * A metric's name follows, and the value is its source. A rank uses that GPU, so it counts towards
+ * the node's total, whatever the plugin that read it said.
+ */
+#define FACT_PREFIX_ENERGY_CLAIMED "energy.claimed."
+
+/* In an archive, the name of each of our properties and attributes is this and then a key. */
+#define PROPERTY_PREFIX "metrihost::"
+/* The keys of those that are not facts of a run. */
+#define PROPERTY_PID "pid"
+#define PROPERTY_TID "tid"
+#define PROPERTY_SERIES "series"
+#define PROPERTY_CALL "call"
+#define PROPERTY_RESTART "restart"
+
 struct fact {
-    const char *key; /* without "metrihost::" */
+    const char *key; /* without PROPERTY_PREFIX */
     const char *value;
 };
 
@@ -55,3 +75,8 @@ struct facts {
 const char *facts_text(const struct facts *facts, const char *key);
 /* The same as a whole number, or `otherwise`. */
 int64_t facts_number(const struct facts *facts, const char *key, int64_t otherwise);
+
+/* Whether a definition may have several properties with this key. Each name then ends in "#N". */
+bool property_repeats(const char *key);
+/* The key in the name of one of our properties, without any "#N". NULL for another tool's. */
+const char *property_key(const char *name);

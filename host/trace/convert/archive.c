@@ -5,7 +5,7 @@
 #include "base/files.h"
 #include "common/fail.h"
 #include "trace/convert/archive_calls.h"
-#include "trace/otf2/otf2_write.h"
+#include "trace/libotf2.h"
 
 struct otf2_strings *archive_strings(struct archive *archive)
 {

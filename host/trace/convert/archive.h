@@ -5,7 +5,7 @@
 
 #include "base/json.h"
 #include "trace/convert/layout.h"
-#include "trace/otf2/otf2_strings.h"
+#include "trace/libotf2.h"
 
 enum { ARCHIVE_RESTART_ATTRIBUTE = 0 };
 

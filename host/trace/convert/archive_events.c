@@ -5,7 +5,7 @@
 
 #include "trace/convert/archive_calls.h"
 #include "trace/convert/progress.h"
-#include "trace/otf2/otf2_write.h"
+#include "trace/libotf2.h"
 
 static const OTF2_Type value_types[] = {
     [SCOREP_METRIC_VALUE_INT64] = OTF2_TYPE_INT64,

@@ -17,7 +17,7 @@
 #include "trace/convert/journal_read.h"
 #include "trace/convert/progress.h"
 #include "trace/journal.h"
-#include "trace/otf2/otf2_write.h"
+#include "trace/libotf2.h"
 
 /* From this length on, a run is worth the milliseconds that guard it against a power cut. */
 #define WORTH_A_SYNC_NS (10 * NS_PER_S)

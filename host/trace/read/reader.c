@@ -12,7 +12,7 @@
 #include "base/files.h"
 #include "base/parse.h"
 #include "common/fail.h"
-#include "trace/otf2/otf2_error.h"
+#include "trace/libotf2.h"
 #include "trace/read/metric_names.h"
 
 #define ANCHOR_SUFFIX ".otf2"
@@ -121,19 +121,10 @@ static int find_anchor(const char *path, const char **anchor)
 
 int reader_open_archive(struct trace *trace)
 {
-    /* After a damaged count of properties, libotf2 would take many seconds to tidy up. */
-    jmp_buf escape;
-    otf2_error_reset();
-    if (setjmp(escape)) {
-        otf2_error_escape_to(NULL);
+    trace->reader->otf2 = otf2_open(trace->path);
+    if (!trace->reader->otf2)
         return reader_library_failed(trace->path, trace->path,
                                      "is no OTF2 anchor file, or one of a newer OTF2");
-    }
-    otf2_error_escape_to(&escape);
-    OTF2_Reader *otf2 = must(OTF2_Reader_Open(trace->path));
-    OTF2_Reader_SetSerialCollectiveCallbacks(otf2);
-    otf2_error_reset();
-    trace->reader->otf2 = otf2;
     trace->reader->locations_met = 0;
     return 0;
 }

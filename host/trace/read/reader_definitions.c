@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "common/clock.h"
-#include "trace/otf2/otf2_error.h"
+#include "trace/libotf2.h"
 
 #define OUR_PREFIX "metrihost::"
 

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <sys/stat.h>
 
-#include "trace/otf2/otf2_error.h"
+#include "trace/libotf2.h"
 #include "trace/read/pairing.h"
 
 enum {
@@ -292,8 +292,7 @@ static int read_local_definitions(struct reading *reading)
     /* Without them, the records of a merged run would be read as another's. */
     bool is_needed = trace_run_is_merged(reading->location->run);
     struct stat status;
-    bool is_empty =
-        stat(path, &status) ? errno == ENOENT : status.st_size == READER_EMPTY_FILE_SIZE;
+    bool is_empty = stat(path, &status) ? errno == ENOENT : status.st_size == OTF2_EMPTY_FILE_SIZE;
     reading->has_definitions = !is_empty;
     if (is_empty)
         return is_needed ? reader_damaged(trace->path, "%s is missing or empty", path) : 0;

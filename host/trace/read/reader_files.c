@@ -3,13 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "base/files.h"
 #include "base/memory.h"
 #include "common/fail.h"
-#include "trace/otf2/otf2_error.h"
+#include "trace/libotf2.h"
 
 int reader_damaged(const char *anchor, const char *format, ...)
 {
@@ -44,28 +42,22 @@ int reader_cannot_read(const char *path, int code)
 
 int reader_library_failed(const char *anchor, const char *path, const char *damage)
 {
-    int error = otf2_error_check(OTF2_SUCCESS);
+    int error = otf2_error_check();
     if (error && error != -EIO) /* which stands for all of the library's own errors */
         return reader_cannot_read(path, -error);
     return reader_damaged(anchor, "%s %s", path == anchor ? "it" : path, damage);
 }
 
-/* libotf2 does not notice a short read, and goes on through whatever its buffer held before. */
 int reader_check_file(const char *anchor, const char *path, uint64_t *size)
 {
-    static const unsigned char end_of_file[] = {2, 1};
     CLEANUP(files_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0 && errno == ENOENT) {
         reader_damaged(anchor, "%s is missing", path);
         return -ENOENT;
     }
-    off_t length = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
-    unsigned char end[sizeof end_of_file] = {0};
-    if (length < 0 || (length >= READER_EMPTY_FILE_SIZE &&
-                       pread(fd, end, sizeof end, length - (off_t)sizeof end) < 0))
-        return reader_cannot_read(path, errno);
-    if (memcmp(end, end_of_file, sizeof end) != 0)
-        return reader_damaged(anchor, "%s is cut short", path);
+    int64_t length = fd < 0 ? -errno : otf2_whole_size(fd);
+    if (length < 0)
+        return reader_cannot_read(path, (int)-length);
     *size = (uint64_t)length;
-    return 0;
+    return length ? 0 : reader_damaged(anchor, "%s is cut short", path);
 }

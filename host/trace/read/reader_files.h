@@ -3,9 +3,6 @@
 
 #include <stdint.h>
 
-/* A chunk's header and the marks of the end: an OTF2 file with no record. */
-enum { READER_EMPTY_FILE_SIZE = 20 };
-
 /* These set a message with the cause and the remedy, and return a negative errno. */
 int reader_damaged(const char *anchor, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

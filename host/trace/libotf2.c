@@ -1,16 +1,81 @@
-#include "trace/otf2/otf2_write.h"
+#include "trace/libotf2.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <setjmp.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "base/files.h"
-#include "base/memory.h"
+#include "base/hash.h"
 #include "common/fail.h"
-#include "trace/otf2/otf2_error.h"
+
+/* OTF2 reports an error again at each level; the first is the cause. */
+static OTF2_ErrorCode first_error;
+static int first_errno;
+static jmp_buf *escape_point;
+
+static OTF2_ErrorCode note_error(void *data, const char *file, uint64_t line, const char *function,
+                                 OTF2_ErrorCode code, const char *format, va_list arguments)
+{
+    if (code <= OTF2_SUCCESS)
+        return code; /* a warning */
+    if (code == OTF2_ERROR_ENOMEM)
+        out_of_memory(); /* having failed to copy a string, it would go on with NULL */
+    if (first_error == OTF2_SUCCESS) {
+        first_error = code;
+        first_errno = code >= OTF2_ERROR_E2BIG && code <= OTF2_ERROR_EXDEV ? errno : 0;
+        if (code == OTF2_ERROR_MEM_FAULT || code == OTF2_ERROR_MEM_ALLOC_FAILED)
+            first_errno = ENOMEM;
+    }
+    if (escape_point)
+        longjmp(*escape_point, 1);
+    return code;
+}
+
+void otf2_error_reset(void)
+{
+    first_error = OTF2_SUCCESS;
+    first_errno = 0;
+    escape_point = NULL;
+    OTF2_Error_RegisterCallback(note_error, NULL);
+}
+
+int otf2_error_check(void)
+{
+    if (first_errno)
+        return fail(first_errno, "%m");
+    return first_error ? fail(EIO, "%s", OTF2_Error_GetDescription(first_error)) : 0;
+}
+
+OTF2_Reader *otf2_open(const char *anchor)
+{
+    /* After a damaged count of properties, OTF2 would take many seconds to tidy up. */
+    jmp_buf escape;
+    otf2_error_reset();
+    if (setjmp(escape)) {
+        escape_point = NULL;
+        return NULL;
+    }
+    escape_point = &escape;
+    OTF2_Reader *reader = must(OTF2_Reader_Open(anchor));
+    OTF2_Reader_SetSerialCollectiveCallbacks(reader);
+    otf2_error_reset();
+    return reader;
+}
+
+/* OTF2 does not notice a short read, and goes on through whatever its buffer held before. */
+int64_t otf2_whole_size(int fd)
+{
+    static const unsigned char end_of_file[] = {2, 1};
+    unsigned char end[sizeof end_of_file] = {0};
+    off_t size = lseek(fd, 0, SEEK_END);
+    if (size < 0 ||
+        (size >= OTF2_EMPTY_FILE_SIZE && pread(fd, end, sizeof end, size - (off_t)sizeof end) < 0))
+        return -errno;
+    return memcmp(end, end_of_file, sizeof end) == 0 ? size : 0;
+}
 
 /*
  * OTF2 calls this for an archive's id, and does not use the result. libc's version looks the host
@@ -57,11 +122,10 @@ int otf2_write(const char *folder, size_t definition_room,
     jmp_buf escape;
     otf2_error_reset();
     if (setjmp(escape)) {
-        int error = otf2_error_check(OTF2_SUCCESS);
-        otf2_error_reset();
-        return error;
+        escape_point = NULL;
+        return otf2_error_check();
     }
-    otf2_error_escape_to(&escape);
+    escape_point = &escape;
 
     OTF2_Archive *archive = must(OTF2_Archive_Open(
         folder, "traces", OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_MIN,
@@ -114,4 +178,41 @@ int otf2_write_remove(int folder_fd)
             return fail(-error, "cannot remove %s: %m", parts[i]);
     }
     return 0;
+}
+
+/* A definition must fit into one chunk. */
+enum { LONGEST_TEXT = OTF2_CHUNK_SIZE_MIN - 1024 };
+
+struct otf2_string {
+    OTF2_StringRef ref;
+    UT_hash_handle hh;
+    char text[];
+};
+
+OTF2_StringRef otf2_strings_once(struct otf2_strings *strings, const char *text)
+{
+    OTF2_GlobalDefWriter_WriteString(strings->writer, strings->count, text);
+    return strings->count++;
+}
+
+OTF2_StringRef otf2_strings_ref(struct otf2_strings *strings, const char *text)
+{
+    size_t length = strnlen(text, LONGEST_TEXT);
+    while (length && (text[length] & 0xC0) == 0x80)
+        length--; /* never cut within a character */
+
+    struct otf2_string *string;
+    HASH_FIND(hh, strings->table, text, length, string);
+    if (string)
+        return string->ref;
+    string = xcalloc(1, sizeof *string + length + 1);
+    memcpy(string->text, text, length);
+    string->ref = otf2_strings_once(strings, string->text);
+    HASH_ADD_KEYPTR(hh, strings->table, string->text, length, string);
+    return string->ref;
+}
+
+void otf2_strings_free(struct otf2_strings *strings)
+{
+    HASH_FREE(strings->table, free);
 }
