@@ -4,6 +4,8 @@
 VERSION := 0.2.0
 RELEASE := metrihost-$(VERSION)
 PREFIX ?= /usr/local
+# A folder below PREFIX, given with or without it: LIBDIR=lib64
+LIBDIR := lib
 BUILD ?= build
 CFLAGS ?= -O2 -g
 # To cross-compile, give the tools' prefix: CROSS_COMPILE=aarch64-linux-gnu-
@@ -19,14 +21,21 @@ PKG_CONFIG ?= $(CROSS_COMPILE)pkg-config
 PYTHON ?= /usr/bin/python3
 
 TREE := $(BUILD)/tree
-MODULE_DIR := $(TREE)/lib/metrihost
+# The program finds its modules by this relative path, so that an installed tree can move.
+LIB_PATH := $(patsubst $(PREFIX:/=)/%,%,$(LIBDIR:/=))
+ifneq ($(words $(LIB_PATH))$(filter /% ../% ./%,$(LIB_PATH)),1)
+$(error LIBDIR must be a folder below PREFIX, such as lib64, and not '$(LIBDIR)')
+endif
+LIB_DIR := $(TREE)/$(LIB_PATH)
+MODULE_DIR := $(LIB_DIR)/metrihost
 DATA_DIR := $(TREE)/share/metrihost
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
 	-Wold-style-definition -Wmissing-prototypes -Wno-unused-parameter \
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
-SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DMETRIHOST_VERSION='"$(VERSION)"' -Isdk/include $(PART_FLAGS)
+SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DMETRIHOST_VERSION='"$(VERSION)"' \
+	-DMETRIHOST_LIBDIR='"$(LIB_PATH)"' -Isdk/include $(PART_FLAGS)
 COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) -fPIC -fvisibility=hidden -pthread -MMD -MP $(CPPFLAGS) $(CFLAGS)
 # Fewer mappings and no lazy binding, which shows in the time of a short run.
 LINK = $(CC) -pthread -Wl,--as-needed,--gc-sections,-z,now,-z,noseparate-code $(CFLAGS) $(LDFLAGS)
@@ -38,6 +47,11 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 # For code that is loaded into other programs, which have no sanitizer runtime.
 plain_objects = $(patsubst %.c,$(BUILD)/plain/%.o,$(1))
 have_package = $(shell $(PKG_CONFIG) --exists $(1) 2>/dev/null && echo yes)
+package_flags = $(shell $(PKG_CONFIG) --cflags $(1) 2>/dev/null)
+# With a run path to each library outside the system's folders. pkg-config would count the folders
+# of LIBRARY_PATH, which environment modules set, among the system's.
+package_libs = $(foreach flag,$(shell LIBRARY_PATH= $(PKG_CONFIG) --libs $(1) 2>/dev/null),$(flag) \
+	$(patsubst -L%,-Xlinker -rpath=%,$(filter -L%,$(flag))))
 have_header = $(shell $(CC) $(CPPFLAGS) -E -include $(1) -x c /dev/null >/dev/null 2>&1 && echo yes)
 
 INSTALLED :=
@@ -47,6 +61,8 @@ BENCH_PROGRAMS :=
 # Libraries that are absent, as Debian packages: those required, and "feature(package)" for others.
 MISSING :=
 LEFT_OUT :=
+# Sentences that follow the list of MISSING.
+ADVICE :=
 # What clang-tidy needs to parse every file, and the generated headers among that.
 LINT_FLAGS := -Ihost
 LINT_NEEDS :=
@@ -56,8 +72,8 @@ LINT_NEEDS :=
 .PHONY: all requirements install uninstall dist deb demo clean
 
 include sdk/build.mk host/build.mk plugins/build.mk sets/build.mk
-include $(sort $(wildcard sdk/*/build.mk host/*/build.mk host/*/*/build.mk plugins/*/build.mk))
-include test/build.mk $(sort $(wildcard test/*/build.mk test/*/*/build.mk))
+include $(sort $(shell find sdk host plugins -mindepth 2 -name build.mk))
+include test/build.mk $(sort $(shell find test -mindepth 2 -name build.mk))
 
 MAN_PAGES := $(wildcard man/*.[137])
 man_path = $(TREE)/share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
@@ -75,11 +91,11 @@ all: requirements $(INSTALLED)
 	$(if $(LEFT_OUT),@echo 'Built without: $(strip $(LEFT_OUT))')
 
 requirements:
-	$(if $(MISSING),$(error Missing: $(strip $(MISSING)). Install these Debian packages or their \
-	equivalents, or let `make demo` do it))
+	$(if $(strip $(MISSING)),$(error Missing: $(strip $(strip $(MISSING)). $(ADVICE)) On Debian and Ubuntu, \
+	`make demo` installs these packages. For RHEL, SUSE, Spack and modules, see docs/building.md))
 
 # Rewritten only when it changes, as when a library has been installed: then all is built again.
-SETTINGS = $(VERSION) $(SANITIZE) $(SHARED) $(strip $(LEFT_OUT))
+SETTINGS = $(VERSION) $(SANITIZE) $(LIB_PATH) $(strip $(HOST_FLAGS) $(HOST_LIBS) $(LEFT_OUT))
 $(BUILD)/settings: requirements
 	@mkdir -p $(@D) && echo '$(SETTINGS)' | cmp -s - $@ || echo '$(SETTINGS)' >$@
 

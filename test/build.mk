@@ -7,11 +7,15 @@ BENCH_PROGRAMS += $(patsubst test/%.c,$(BUILD)/%,$(wildcard test/bench/*.c))
 
 C_FILES = $(shell find host plugins sdk test -name '*.[ch]' -o -name '*.[ch]pp')
 TIDY_FILES ?= $(filter %.c,$(C_FILES))
+PYTHON_FILES = scripts/check-layout $(shell find host plugins sdk test -name '*.py')
+SHELL_FILES = .ci/run sdk/scorep/scorep-config $(filter-out $(PYTHON_FILES),$(wildcard scripts/*))
+# Many tests wait, so one more than there are cores. TEST_JOBS=0 runs them in pytest's own process.
+TEST_JOBS ?= $(shell expr $$(nproc) + 1)
 TEST_ENVIRONMENT = METRIHOST_BUILD=$(abspath $(BUILD)) METRIHOST_SANITIZE=$(SANITIZE) \
 	PYTHONDONTWRITEBYTECODE=1
 
 .PHONY: test test-programs test-unit test-e2e bench bench-programs format
-.PHONY: lint lint-format lint-python lint-shell lint-man lint-c
+.PHONY: lint lint-format lint-layout lint-python lint-javascript lint-shell lint-man lint-c
 
 # A fixture that needs more sets PART_FLAGS or PART_LIBS for its own target.
 $(BUILD)/unit/%: test/unit/%.c $(HOST_ARCHIVE)
@@ -52,7 +56,7 @@ test-unit: $(UNIT_TESTS)
 
 # TESTS takes pytest's arguments: make test-e2e TESTS='test/e2e/record/test_run.py -k signal'
 test-e2e: test-programs
-	$(Q)$(TEST_ENVIRONMENT) $(PYTHON) -m pytest -q $(TESTS)
+	$(Q)$(TEST_ENVIRONMENT) $(PYTHON) -m pytest -q -n $(TEST_JOBS) $(TESTS)
 
 # BENCH picks by name: make bench BENCH='record export'
 bench: bench-programs
@@ -61,16 +65,23 @@ bench: bench-programs
 format:
 	$(Q)clang-format -i $(C_FILES)
 
-lint: lint-format lint-python lint-shell lint-man lint-c
+lint: lint-format lint-layout lint-python lint-javascript lint-shell lint-man lint-c
 
 lint-format:
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
 
+lint-layout:
+	$(Q)$(PYTHON) scripts/check-layout
+
 lint-python:
-	$(Q)$(PYTHON) -m flake8 test
+	$(Q)$(PYTHON) -m flake8 $(PYTHON_FILES)
+	$(Q)$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy $(filter-out test/%,$(PYTHON_FILES))
+
+lint-javascript:
+	$(Q)eslint $$(find host plugins sdk test -name '*.js')
 
 lint-shell:
-	$(Q)shellcheck .ci/run scripts/*
+	$(Q)shellcheck $(SHELL_FILES)
 
 lint-man:
 	$(Q)mandoc -Tlint -Wwarning $(MAN_PAGES)

@@ -26,6 +26,12 @@ char *files_installed(const char *relative)
     return xasprintf("%s/%s", dirname(dirname(program)), relative);
 }
 
+char *files_module(const char *name)
+{
+    AUTO_FREE char *relative = xasprintf(METRIHOST_LIBDIR "/metrihost/%s", name);
+    return files_installed(relative);
+}
+
 bool files_exist(const char *folder, const char *name)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", folder, name);

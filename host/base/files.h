@@ -6,6 +6,8 @@
 
 /* PREFIX/`relative`, with PREFIX found from this program, so the tree can move. Caller frees. */
 char *files_installed(const char *relative);
+/* The same for LIBDIR/metrihost/`name`: a bundled plugin, a helper program or an export module. */
+char *files_module(const char *name);
 
 /* Whether `folder`/`name` exists. */
 bool files_exist(const char *folder, const char *name);

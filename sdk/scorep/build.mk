@@ -2,4 +2,5 @@
 INSTALLED += $(MODULE_DIR)/scorep/bin/scorep-config
 
 $(MODULE_DIR)/scorep/bin/scorep-config: sdk/scorep/scorep-config
-	@install -D -m 755 $< $@
+	$(call step,GEN)
+	$(Q)$(FILL_IN) $< >$@ && chmod 755 $@
