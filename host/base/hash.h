@@ -18,3 +18,14 @@
             free_item(hash_item);                                                                  \
         }                                                                                          \
     } while (0)
+
+/* Sets `item` to the one whose `field` equals the variable `key`. A new one is added zeroed. */
+#define HASH_FIND_OR_ADD(table, field, key, item)                                                  \
+    do {                                                                                           \
+        HASH_FIND(hh, table, &(key), sizeof(key), item);                                           \
+        if (!(item)) {                                                                             \
+            (item) = xcalloc(1, sizeof *(item));                                                   \
+            (item)->field = (key);                                                                 \
+            HASH_ADD(hh, table, field, sizeof(key), item);                                         \
+        }                                                                                          \
+    } while (0)

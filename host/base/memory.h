@@ -9,10 +9,8 @@
 #include <stddef.h>
 #include <stdio.h>
 
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#include "common/macros.h"
 
-/* Runs function(&variable) when the variable leaves its scope. */
-#define CLEANUP(function) __attribute__((cleanup(function), unused))
 #define AUTO_FREE CLEANUP(free_indirect)
 
 /* A growing array. Zeroed, it is empty; free `items`. */
@@ -26,11 +24,6 @@
 #define array_push(array)                                                                          \
     ((array)->items = array_grow((array)->items, (array)->count, sizeof *(array)->items),          \
      &(array)->items[(array)->count++])
-
-/* Declares `item`, a pointer to each item in turn. */
-#define array_for_each(item, array)                                                                \
-    for (__typeof__(*(array)->items) *item = (array)->items;                                       \
-         item && item < (array)->items + (array)->count; item++)
 
 _Noreturn void out_of_memory(void);
 /* Returns `pointer`, which a library allocated, unless it is NULL. */
