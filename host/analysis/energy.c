@@ -1,5 +1,104 @@
-/* The energy of a run or job, from the metrics that are marked as its total and its domains. */
-#include "analysis/summary_builder.h"
+/*
+ * The energy of a run or job. The stored total is exact from end to end, but it jumps whenever a
+ * slow domain is read. So a window, the timeline and the mean power come from sum_domains.
+ */
+#include "analysis/measure.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/clock.h"
+
+/* How many of a counter's steps an average must hold, to be off by a tenth at most. */
+enum { STEPS_IN_A_PEAK = 10 };
+
+/* `values` has one for each measured metric. The sum is NaN if that of any domain is. */
+static double sum_domains(const struct summary_builder *builder, const double *values)
+{
+    double sum = 0;
+    for (size_t i = 0; i < builder->measured; i++)
+        if (builder->summary->metrics.items[i].energy == ENERGY_IN_TOTAL)
+            sum += values[i];
+    return sum;
+}
+
+void energy_cut_total(const struct summary_builder *builder, struct sum *sums)
+{
+    AUTO_FREE double *joules = xcalloc(builder->measured, sizeof *joules);
+    struct sum *total = NULL;
+    const char *estimate = NULL;
+    size_t domains = 0;
+    for (size_t i = 0; i < builder->measured; i++) {
+        enum energy_role role = builder->summary->metrics.items[i].energy;
+        joules[i] = sums[i].known < sums[i].series ? NAN : (double)sums[i].total;
+        domains += role == ENERGY_IN_TOTAL && sums[i].known;
+        if (role == ENERGY_IN_TOTAL && !estimate)
+            estimate = sums[i].quality.estimate;
+        if (role == ENERGY_TOTAL)
+            total = &sums[i];
+    }
+    double sum = sum_domains(builder, joules);
+    if (!total || !total->known || domains == 0 || isnan(sum))
+        return;
+    total->total = sum;
+    total->fractional = true;
+    if (!total->quality.estimate)
+        total->quality.estimate = estimate;
+}
+
+/* GPUs are read one after another, so the total's samples also span more time than any domain's. */
+static void set_power(const struct summary_builder *builder, struct metric_summary *total,
+                      size_t domains)
+{
+    const struct metric_summary *metrics = builder->summary->metrics.items;
+    AUTO_FREE double *watts = xcalloc(builder->measured, sizeof *watts);
+    for (size_t bucket = 0; bucket < total->timeline.count && domains > 1; bucket++) {
+        for (size_t i = 0; i < builder->measured; i++)
+            watts[i] = metrics[i].timeline.count ? metrics[i].timeline.buckets[bucket].mean : NAN;
+        double sum = sum_domains(builder, watts);
+        if (!isnan(sum))
+            total->timeline.buckets[bucket] = (struct bucket){sum, sum, sum};
+    }
+    for (size_t i = 0; i < builder->measured; i++)
+        watts[i] = metrics[i].figures.rate;
+    double mean = sum_domains(builder, watts);
+    if (builder->energy_totals == 1 && mean > 0 && !isnan(total->figures.rate))
+        total->figures.rate = mean;
+}
+
+void run_power_add(struct run_power *run, const struct trace_series *series,
+                   const struct power *power)
+{
+    if (series->energy == ENERGY_TOTAL)
+        run->total = *power;
+    if (series->energy != ENERGY_IN_TOTAL)
+        return;
+    *array_push(&run->domains) = *power;
+    /* Unless its plugin knows better, a counter may advance no more often than it is read. */
+    double step = strcmp(series->source, "rapl") == 0 ? 0 : power_step(power); /* OLD */
+    run->coarsest = fmax(run->coarsest, step);
+}
+
+/*
+ * The total has a sample wherever a domain has. A domain that moves less often than that, because
+ * it is slow or seldom read, puts its steps into the total.
+ */
+void run_power_finish(struct run_power *run, struct summary_builder *builder)
+{
+    if (run->total.readings) {
+        *array_push(&run->domains) = run->total;
+        array_for_each (domain, &run->domains) {
+            builder->energy_step = fmax(builder->energy_step, power_step(domain));
+            if ((double)domain->moves < 0.9 * (double)(run->total.readings - 1))
+                run->coarsest = fmax(run->coarsest, power_step(domain));
+        }
+        builder->peak_watts =
+            power_peak(&run->total, STEPS_IN_A_PEAK * run->coarsest, &builder->peak_seconds);
+        builder->energy_totals++;
+    }
+    free(run->domains.items);
+    *run = (struct run_power){0};
+}
 
 /* A node whose counters could not be read leaves a hole that no mark on a series shows. */
 static const char *find_unmeasured_node(struct summary_builder *builder)
@@ -11,54 +110,28 @@ static const char *find_unmeasured_node(struct summary_builder *builder)
     return NULL;
 }
 
-/*
- * The stored total jumps when a slow domain is read. Between readings the sum of the domains, each
- * drawn as a line, is nearer the truth.
- */
-static void redraw_total(const struct summary *summary, struct timeline *total)
-{
-    for (size_t i = 0; i < total->count; i++) {
-        double watts = 0;
-        size_t domains = 0;
-        array_for_each (metric, &summary->metrics)
-            if (metric->energy == ENERGY_IN_TOTAL) {
-                watts += metric->timeline.count ? metric->timeline.buckets[i].mean : NAN;
-                domains++;
-            }
-        if (domains > 1 && !isnan(watts))
-            total->buckets[i] = (struct bucket){watts, watts, watts};
-    }
-}
-
-/* GPUs are read one after another, so the total's samples span more time than any domain's. */
-static void add_up_mean_power(const struct energy_summary *energy, struct figures *total)
-{
-    double watts = 0;
-    array_for_each (domain, &energy->domains)
-        watts += domain->in_total ? domain->mean_watts : 0;
-    if (watts > 0 && !isnan(total->rate))
-        total->rate = watts;
-}
-
 void energy_finish(struct summary_builder *builder)
 {
     struct summary *summary = builder->summary;
     struct energy_summary *energy = &summary->energy;
-    struct figures *total = NULL;
+    struct metric_summary *total_metric = NULL;
+    size_t in_total = 0;
     array_for_each (metric, &summary->metrics) {
-        struct figures *figures = &metric->figures;
-        if (metric->energy == ENERGY_TOTAL) {
-            total = figures;
-            redraw_total(summary, &metric->timeline);
-        } else if (metric->energy != ENERGY_NONE) {
+        in_total += metric->energy == ENERGY_IN_TOTAL;
+        if (metric->energy == ENERGY_TOTAL)
+            total_metric = metric;
+        else if (metric->energy != ENERGY_NONE)
             *array_push(&energy->domains) =
-                (struct energy_domain){metric->definition.name, figures->total, figures->rate,
-                                       metric->energy == ENERGY_IN_TOTAL, figures->quality};
-        }
+                (struct energy_domain){.name = metric->definition.name,
+                                       .joules = metric->figures.total,
+                                       .mean_watts = metric->figures.rate,
+                                       .in_total = metric->energy == ENERGY_IN_TOTAL,
+                                       .quality = metric->figures.quality};
     }
-    if (total && builder->energy_totals == 1)
-        add_up_mean_power(energy, total);
-    energy->route = summary_fact(summary, FACT_RAPL_ROUTE);
+    if (total_metric)
+        set_power(builder, total_metric, in_total);
+    struct figures *total = total_metric ? &total_metric->figures : NULL;
+    energy->route = facts_text(&summary->facts, FACT_RAPL_ROUTE);
     energy->measured = total || energy->domains.count;
     energy->joules = total ? total->total : NAN;
     energy->valid = !isnan(energy->joules);

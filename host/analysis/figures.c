@@ -32,6 +32,14 @@ void sum_add(struct sum *sum, const struct sum *more)
     quality_add(&sum->quality, &more->quality);
 }
 
+void sum_add_widest(struct sum *sum, const struct sum *more)
+{
+    if (more->scope > sum->scope)
+        *sum = *more;
+    else if (more->scope == sum->scope)
+        sum_add(sum, more);
+}
+
 struct figures figures_unknown(void)
 {
     return (struct figures){.total = NAN,

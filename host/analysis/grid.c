@@ -1,7 +1,8 @@
-#include "analysis/grid.h"
+#include "analysis/tally.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/memory.h"
 #include "common/clock.h"
@@ -54,7 +55,7 @@ static void move_to_cell(struct grid *grid, size_t index)
 struct grid *grid_new(const struct span *span, size_t buckets)
 {
     uint64_t length = span->to - span->from;
-    buckets = (buckets < length ? buckets : length) ?: 1;
+    buckets = MAX(MIN(buckets, length), 1);
     struct grid *grid = xcalloc(1, sizeof *grid + buckets * sizeof(struct cell));
     grid->span = *span;
     grid->timeline = (struct timeline){span->from, span->to, buckets};
@@ -158,11 +159,6 @@ struct timeline grid_finish(struct grid *grid, bool is_gauge)
     for (size_t i = 0; i < timeline.count; i++)
         timeline.buckets[i] =
             is_gauge ? gauge_bucket(&grid->cells[i]) : rate_bucket(grid, &grid->cells[i]);
-    grid_free(grid);
-    return timeline;
-}
-
-void grid_free(struct grid *grid)
-{
     free(grid);
+    return timeline;
 }

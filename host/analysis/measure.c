@@ -2,24 +2,17 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "analysis/call_walk.h"
-#include "analysis/stored_calls.h"
-#include "analysis/tally.h"
-#include "analysis/threads.h"
+#include "analysis/measure.h"
+#include "analysis/regions/call_tree.h"
 
-/* How many of a counter's steps an average must hold, to be off by a tenth at most. */
-enum { STEPS_IN_A_PEAK = 10 };
-
-struct pass {
+struct measuring {
     struct summary_builder *builder;
     struct archive *archive;
     struct thread_totals thread_totals;
 
     struct part *part;
-    struct widest *sums; /* of the part, for each measured metric */
-    ARRAY(struct power) domains;
-    struct power total_power;
-    double coarsest; /* the longest step, in seconds, that shows in the total */
+    struct sum *sums; /* of the part, for each measured metric */
+    struct run_power power;
 
     const struct trace_location *location;
     ARRAY(struct tally) tallies; /* as location.series */
@@ -29,27 +22,28 @@ struct pass {
     struct call_walk walk;
 };
 
-static size_t metric_of(const struct pass *pass, const struct trace_series *series)
+static size_t metric_of(const struct measuring *pass, const struct trace_series *series)
 {
     return pass->archive->metrics[series->metric->index];
 }
 
-static struct grid *join_grid(struct pass *pass, const struct trace_series *series)
+static struct grid *join_grid(struct measuring *pass, const struct trace_series *series)
 {
     struct summary_builder *builder = pass->builder;
     size_t index = metric_of(pass, series);
     struct running_metric *running = &builder->running[index];
     struct metric_summary *metric = &builder->summary->metrics.items[index];
-    int tier = series_tier(series);
-    if (tier < running->tier)
+    enum scope width = series_width(series);
+    if (width < running->width)
         return NULL;
-    if (tier > running->tier) {
+    if (width > running->width || !running->has_series) {
         array_for_each (tally, &pass->tallies)
             if (tally->grid == running->grid)
                 tally->grid = NULL;
-        grid_free(running->grid);
+        free(running->grid);
         running->grid = builder->buckets ? grid_new(&builder->span, builder->buckets) : NULL;
-        running->tier = tier;
+        running->has_series = true;
+        running->width = width;
         metric->scope = series->scope;
         metric->energy = series->energy;
         metric->plugin = builder_keep(builder, series->source);
@@ -60,7 +54,7 @@ static struct grid *join_grid(struct pass *pass, const struct trace_series *seri
     return running->grid;
 }
 
-static void start_tallies(struct pass *pass)
+static void start_tallies(struct measuring *pass)
 {
     while (pass->tallies.count < pass->location->series.count) {
         const struct trace_series *series = pass->location->series.items[pass->tallies.count];
@@ -74,7 +68,7 @@ static void start_tallies(struct pass *pass)
     }
 }
 
-static uint64_t note_time(struct pass *pass, uint64_t time)
+static uint64_t note_time(struct measuring *pass, uint64_t time)
 {
     pass->last = time + (uint64_t)pass->archive->shift;
     if (!pass->has_records)
@@ -85,7 +79,7 @@ static uint64_t note_time(struct pass *pass, uint64_t time)
 
 static int on_sample(void *context, const struct trace_sample *sample)
 {
-    struct pass *pass = context;
+    struct measuring *pass = context;
     uint64_t time = pass->last_sample = note_time(pass, sample->time);
     if (pass->tallies.count < pass->location->series.count)
         start_tallies(pass);
@@ -97,26 +91,22 @@ static int on_sample(void *context, const struct trace_sample *sample)
 
 static int on_enter(void *context, const struct trace_boundary *boundary)
 {
-    struct pass *pass = context;
-    uint64_t time = note_time(pass, boundary->time);
-    if (pass->walks)
-        call_walk_enter(&pass->walk, time, boundary->region);
-    return 0;
+    struct measuring *pass = context;
+    note_time(pass, boundary->time);
+    return pass->walks ? call_walk_enter(&pass->walk, boundary) : 0;
 }
 
 static int on_leave(void *context, const struct trace_boundary *boundary)
 {
-    struct pass *pass = context;
-    uint64_t time = note_time(pass, boundary->time);
-    if (pass->walks)
-        call_walk_pop(&pass->walk, time, boundary->ending);
-    return 0;
+    struct measuring *pass = context;
+    note_time(pass, boundary->time);
+    return pass->walks ? call_walk_leave(&pass->walk, boundary) : 0;
 }
 
 /* A counter that was read at a boundary is a sample of the thread with the boundary's time. */
 static size_t read_at_boundary(void *context, uint64_t time, double values[CALL_WALK_READINGS])
 {
-    const struct pass *pass = context;
+    const struct measuring *pass = context;
     size_t count = time == pass->last_sample ? MIN(pass->tallies.count, CALL_WALK_READINGS) : 0;
     for (size_t i = 0; i < count; i++) {
         const struct tally *tally = &pass->tallies.items[i];
@@ -130,7 +120,7 @@ static size_t read_at_boundary(void *context, uint64_t time, double values[CALL_
 
 static void count_call(void *context, const struct call *call)
 {
-    struct pass *pass = context;
+    struct measuring *pass = context;
     uint64_t ns = call->end - call->begin;
     call_tree_count(pass->builder->tree, call->node, &(struct calls){1, ns, ns, ns});
     call->node->summary->open |= call->open;
@@ -146,7 +136,7 @@ static void count_call(void *context, const struct call *call)
 
 static int on_begin(void *context, const struct trace_location *location)
 {
-    struct pass *pass = context;
+    struct measuring *pass = context;
     pass->location = location;
     pass->has_records = false;
     start_tallies(pass);
@@ -155,7 +145,7 @@ static int on_begin(void *context, const struct trace_location *location)
     return stored_calls_read(pass->builder, location, !pass->walks);
 }
 
-static void finish_tally(struct pass *pass, struct tally *tally)
+static void finish_tally(struct measuring *pass, struct tally *tally)
 {
     const struct trace_series *series = tally->series;
     struct sum sum = tally_finish(tally);
@@ -164,25 +154,19 @@ static void finish_tally(struct pass *pass, struct tally *tally)
     sum.quality.estimate = builder_keep(pass->builder, sum.quality.estimate);
     sum.quality.partial = builder_keep(pass->builder, sum.quality.partial);
     sum.quality.invalid = builder_keep(pass->builder, sum.quality.invalid);
-    widest_add(&pass->sums[metric_of(pass, series)], series_tier(series), &sum);
+    sum_add_widest(&pass->sums[metric_of(pass, series)], &sum);
     thread_totals_add_series(&pass->thread_totals, series, metric_of(pass, series), &sum);
-    if (series->energy == ENERGY_TOTAL)
-        pass->total_power = *tally->power;
-    else if (series->energy == ENERGY_IN_TOTAL)
-        *array_push(&pass->domains) = *tally->power;
-    /* Only RAPL is known to advance many times between readings; a GPU's catch 4 to 6 steps. */
-    if (series->energy == ENERGY_IN_TOTAL && strcmp(series->source, "rapl") != 0)
-        pass->coarsest = fmax(pass->coarsest, power_step(tally->power));
+    run_power_add(&pass->power, series, tally->power);
 }
 
-static void drop_tallies(struct pass *pass)
+static void drop_tallies(struct measuring *pass)
 {
     array_for_each (tally, &pass->tallies)
         free(tally->power);
     pass->tallies.count = 0;
 }
 
-static const char *thread_label(struct pass *pass, const struct trace_location *thread)
+static const char *thread_label(struct measuring *pass, const struct trace_location *thread)
 {
     struct texts **texts = &pass->builder->summary->texts;
     if (thread->tid < 0)
@@ -195,7 +179,7 @@ static const char *thread_label(struct pass *pass, const struct trace_location *
 
 static int on_end(void *context, const struct trace_location *location)
 {
-    struct pass *pass = context;
+    struct measuring *pass = context;
     struct call_tree *tree = pass->builder->tree;
     if (tree->in_thread.count) {
         struct region_thread thread = {.location = location->index};
@@ -212,90 +196,15 @@ static int on_end(void *context, const struct trace_location *location)
     return 0;
 }
 
-/*
- * The total has a sample wherever a domain has. A domain that moves less often than that, because
- * it is slow or seldom read, puts its steps into the total.
- */
-static void finish_power(struct pass *pass)
-{
-    struct summary_builder *builder = pass->builder;
-    const struct power *total = &pass->total_power;
-    if (total->readings == 0)
-        return;
-    double coarsest = pass->coarsest;
-    *array_push(&pass->domains) = *total;
-    array_for_each (domain, &pass->domains) {
-        builder->energy_step = fmax(builder->energy_step, power_step(domain));
-        if ((double)domain->moves < 0.9 * (double)(total->readings - 1))
-            coarsest = fmax(coarsest, power_step(domain));
-    }
-    builder->peak_watts = power_peak(total, STEPS_IN_A_PEAK * coarsest, &builder->peak_seconds);
-    builder->energy_totals++;
-}
-
-/* For the same reason, a window's energy is the sum of the domains, each cut at its edges. */
-static void sum_window_energy(struct pass *pass)
-{
-    struct sum domains = {0}, *total = NULL;
-    for (size_t i = 0; i < pass->builder->measured; i++) {
-        enum energy_role role = pass->builder->summary->metrics.items[i].energy;
-        if (role == ENERGY_IN_TOTAL)
-            sum_add(&domains, &pass->sums[i].sum);
-        else if (role == ENERGY_TOTAL)
-            total = &pass->sums[i].sum;
-    }
-    if (!total || !total->known || !domains.known || domains.known < domains.series)
-        return;
-    total->total = domains.total;
-    total->fractional = true;
-    total->quality.estimate = total->quality.estimate ?: domains.quality.estimate;
-}
-
-static void compare_part(struct pass *pass)
-{
-    struct summary_builder *builder = pass->builder;
-    struct part *part = pass->part;
-    struct metric_summary *metrics = builder->summary->metrics.items;
-    AUTO_FREE struct figures *figures = derive_blank_figures(builder);
-    for (size_t i = 0; i < builder->measured; i++) {
-        figures[i] = sum_figures(&pass->sums[i].sum, &metrics[i]);
-        if (metrics[i].energy == ENERGY_TOTAL)
-            part->energy = figures[i];
-    }
-    derive_figures(builder, figures, part_seconds(builder, part));
-    for (size_t i = 0; i < builder->summary->metrics.count; i++)
-        spread_add(&metrics[i].spread, figures_value(&figures[i], &metrics[i]), part->label);
-}
-
-static void finish_part(struct pass *pass)
-{
-    struct summary_builder *builder = pass->builder;
-    if (builder->summary->windowed)
-        sum_window_energy(pass);
-    if (builder->is_job)
-        compare_part(pass);
-    for (size_t i = 0; i < builder->measured; i++) {
-        sum_add(&builder->running[i].sum, &pass->sums[i].sum);
-        pass->sums[i] = (struct widest){0};
-    }
-    finish_power(pass);
-    pass->total_power = (struct power){0};
-    pass->coarsest = 0;
-    pass->domains.count = 0;
-    thread_totals_end_run(&pass->thread_totals, pass->part);
-    call_tree_end_run(builder->tree, pass->part->label);
-}
-
 static void on_progress(void *context, double done)
 {
-    const struct pass *pass = context;
+    const struct measuring *pass = context;
     const struct summary_builder *builder = pass->builder;
-    builder_progress(builder, STAGE_TOTALS,
-                     ((double)(pass->part - builder->parts.items) + done) /
-                         (double)builder->parts.count);
+    double parts_done = (double)(pass->part - builder->parts.items) + done;
+    builder_progress(builder, parts_done / (double)builder->parts.count, 0);
 }
 
-static int measure_part(struct pass *pass)
+static int measure_part(struct measuring *pass)
 {
     struct trace_visitor visitor = {
         .context = pass,
@@ -310,10 +219,13 @@ static int measure_part(struct pass *pass)
     const struct trace_location *const *locations =
         part_locations(pass->builder, pass->part, &count);
     int error = trace_read_some(pass->archive->trace, locations, count, &visitor);
+    run_power_finish(&pass->power, pass->builder);
     if (error)
         return error;
     pass->builder->summary->records += trace_records_read(pass->archive->trace);
-    finish_part(pass);
+    totals_add_run(pass->builder, pass->part, pass->sums);
+    thread_totals_end_run(&pass->thread_totals, pass->part);
+    call_tree_end_run(pass->builder->tree, pass->part->label);
     return 0;
 }
 
@@ -321,13 +233,14 @@ static int measure_part(struct pass *pass)
 static int measure_archive(struct summary_builder *builder, struct archive *archive,
                            struct part *parts)
 {
-    struct pass pass = {
+    struct measuring pass = {
         .builder = builder,
         .archive = archive,
         .sums = xcalloc(builder->measured, sizeof *pass.sums),
         .walk = {.tree = builder->tree,
                  .grows = true,
                  .names = archive->regions,
+                 .shift = (uint64_t)archive->shift,
                  .span = builder->span,
                  .context = &pass,
                  .read = read_at_boundary,
@@ -349,42 +262,22 @@ static int measure_archive(struct summary_builder *builder, struct archive *arch
     thread_totals_free(&pass.thread_totals);
     call_walk_free(&pass.walk);
     free(pass.tallies.items);
-    free(pass.domains.items);
     free(pass.sums);
     return error;
-}
-
-static void finish_metric(struct summary_builder *builder, struct running_metric *running,
-                          struct metric_summary *metric)
-{
-    struct quality *quality = &running->sum.quality;
-    quality->partial = builder->shortfall ?: quality->partial;
-    quality->invalid = builder->excess ?: quality->invalid;
-    /* The rate is the run's, also where the threads that count lived for a part of it. */
-    if (metric->scope < SCOPE_RUN && !quality->partial && !builder->summary->foreign) {
-        running->sum.first = builder->span.from;
-        running->sum.last = builder->span.to;
-    }
-    metric->figures = sum_figures(&running->sum, metric);
-    if (quality->invalid || running->sum.known == 0)
-        return;
-    metric->timeline = grid_finish(running->grid, metric->kind == METRIC_GAUGE);
-    running->grid = NULL;
-    if (metric->definition.is_peak)
-        timeline_keep_highest(&metric->timeline);
 }
 
 int measure(struct summary_builder *builder)
 {
     struct part *parts = builder->parts.items;
     array_for_each (archive, &builder->archives) {
-        int error = archive_open(builder, archive) ?: measure_archive(builder, archive, parts);
+        int error = archive_open(builder, archive);
+        if (!error)
+            error = measure_archive(builder, archive, parts);
         archive_release(builder, archive);
         if (error)
             return error;
         parts += archive->run_count;
     }
-    for (size_t i = 0; i < builder->measured; i++)
-        finish_metric(builder, &builder->running[i], &builder->summary->metrics.items[i]);
+    totals_finish(builder);
     return 0;
 }

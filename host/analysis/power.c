@@ -1,4 +1,4 @@
-#include "analysis/power.h"
+#include "analysis/tally.h"
 
 #include <math.h>
 

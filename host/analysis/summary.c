@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "analysis/call_tree.h"
+#include "analysis/regions/call_tree.h"
 #include "analysis/summary_builder.h"
 #include "base/parse.h"
 #include "common/clock.h"
@@ -49,16 +49,20 @@ static int set_span(struct summary_builder *builder)
 static size_t count_buckets(const struct summary_builder *builder)
 {
     const struct summary *summary = builder->summary;
-    size_t buckets = builder->options->buckets ?: builder->formulas.count ? FORMULA_BUCKETS : 0;
+    size_t buckets = builder->options->buckets;
+    if (buckets == 0 && builder->formulas.count)
+        buckets = FORMULA_BUCKETS;
     if (summary->windowed || summary->interval_ns <= 0)
         return buckets;
     double useful = 1 + BUCKETS_A_TICK * summary->seconds * NS_PER_S / (double)summary->interval_ns;
     return useful < (double)buckets ? (size_t)useful : buckets;
 }
 
-static int builder_trace(struct summary_builder *builder)
+static int build(struct summary_builder *builder)
 {
-    int error = read_definitions(builder, builder->summary->path) ?: set_span(builder);
+    int error = read_definitions(builder, builder->summary->path);
+    if (!error)
+        error = set_span(builder);
     if (error)
         return error;
     builder->measured = builder->summary->metrics.count;
@@ -68,7 +72,9 @@ static int builder_trace(struct summary_builder *builder)
         return error;
     builder->buckets = count_buckets(builder);
 
-    error = measure(builder) ?: threads_finish(builder);
+    error = measure(builder);
+    if (!error)
+        error = threads_finish(builder);
     if (error)
         return error;
     if (builder->is_job)
@@ -76,9 +82,11 @@ static int builder_trace(struct summary_builder *builder)
     energy_finish(builder);
     derive_metrics(builder);
 
-    error = regions_list(builder) ?: region_costs_estimate(builder);
+    error = regions_list(builder);
     if (!error)
-        regions_finish(builder);
+        error = region_costs_estimate(builder);
+    if (!error)
+        region_costs_list(builder);
     return error;
 }
 
@@ -93,7 +101,7 @@ static void builder_free(struct summary_builder *builder)
     array_for_each (formula, &builder->formulas)
         formula_free(formula);
     for (size_t i = 0; i < builder->measured; i++)
-        grid_free(builder->running[i].grid);
+        free(builder->running[i].grid);
     array_for_each (metric, &builder->defined)
         free(*metric);
     free(builder->defined.items);
@@ -121,9 +129,9 @@ int summary_read(const char *path, const struct summary_options *options, struct
     };
     summary->path = texts_keep(&summary->texts, path);
     struct summary_builder builder = {.summary = summary,
-                                      .options = options ?: &defaults,
+                                      .options = options ? options : &defaults,
                                       .tree = call_tree_new(options ? options->region : NULL)};
-    int error = builder_trace(&builder);
+    int error = build(&builder);
     builder_free(&builder);
     if (error)
         summary_free(&summary);
@@ -131,14 +139,14 @@ int summary_read(const char *path, const struct summary_options *options, struct
     return error;
 }
 
-static void free_threads(struct thread_summary *threads, size_t count)
+static void free_threads(struct thread_list *list)
 {
-    for (size_t i = 0; i < count; i++) {
-        array_for_each (metric, &threads[i].metrics)
+    array_for_each (thread, list) {
+        array_for_each (metric, &thread->metrics)
             timeline_free(&metric->timeline);
-        free(threads[i].metrics.items);
+        free(thread->metrics.items);
     }
-    free(threads);
+    free(list->items);
 }
 
 void summary_free(struct summary **address)
@@ -152,8 +160,8 @@ void summary_free(struct summary **address)
         free((*region)->metrics.items);
         free(*region);
     }
-    free_threads(summary->threads.items, summary->threads.count);
-    free_threads(summary->processes.items, summary->processes.count);
+    free_threads(&summary->threads);
+    free_threads(&summary->processes);
     strings_free(&summary->command);
     free(summary->facts.items);
     free(summary->problems.items);

@@ -77,6 +77,11 @@ struct thread_summary {
     size_t archive, location; /* private */
 };
 
+struct thread_list {
+    struct thread_summary *items;
+    size_t count;
+};
+
 struct energy_domain {
     const char *name;
     double joules, mean_watts;
@@ -167,9 +172,8 @@ struct summary {
     struct facts facts;
     ARRAY(struct problem) problems;
     ARRAY(struct metric_summary) metrics;
-    ARRAY(struct thread_summary) threads;   /* the busiest first */
-    ARRAY(struct thread_summary) processes; /* likewise, with no tid */
-    ptrdiff_t busy_metric;                  /* in `metrics`: what they are ranked by */
+    struct thread_list threads, processes; /* the busiest first; processes have no tid */
+    ptrdiff_t busy_metric;                 /* in `metrics`: what they are ranked by */
     struct energy_summary energy;
     ARRAY(struct region_summary *) regions; /* depth first */
     const char *region;                     /* of the options */

@@ -92,19 +92,54 @@ const struct trace_location *const *part_locations(const struct summary_builder 
     return archive->locations + archive->run_starts[part->run];
 }
 
+struct series_reading {
+    series_callback *add;
+    uint64_t shift;
+    size_t slots;
+    void **states; /* by trace_series.slot */
+};
+
+static int on_sample(void *context, const struct trace_sample *sample)
+{
+    const struct series_reading *reading = context;
+    for (size_t i = 0; i < sample->count; i++) {
+        size_t slot = sample->series[i]->slot;
+        if (slot < reading->slots && reading->states[slot])
+            reading->add(reading->states[slot], sample->time + reading->shift, sample->values[i],
+                         sample->restart);
+    }
+    return 0;
+}
+
+int series_read(const struct series_sink *sinks, size_t count, series_callback *add)
+{
+    int error = 0;
+    for (size_t i = 0; i < count && !error;) {
+        const struct archive *archive = sinks[i].archive;
+        const struct trace_location *location = sinks[i].series->location;
+        AUTO_FREE void **states = xcalloc(location->series.count, sizeof *states);
+        for (; i < count && sinks[i].series->location == location; i++)
+            states[sinks[i].series->slot] = sinks[i].state;
+        struct series_reading reading = {add, (uint64_t)archive->shift, location->series.count,
+                                         states};
+        error = trace_read_some(archive->trace, &location, 1,
+                                &(struct trace_visitor){.context = &reading, .sample = on_sample});
+    }
+    return error;
+}
+
 double part_seconds(const struct summary_builder *builder, const struct part *part)
 {
     const struct span *span = &builder->span;
     return (double)(span_cut(span, part->ended) - span_cut(span, part->started)) / NS_PER_S;
 }
 
-void builder_progress(const struct summary_builder *builder, enum stage stage, double done)
+void builder_progress(const struct summary_builder *builder, double of_totals, double of_regions)
 {
     double first = builder->has_regions ? 1.0 / 3 : 1;
-    done = stage == STAGE_TOTALS ? first * done : first + (1 - first) * fmin(done, 1);
     const struct trace_progress *progress = &builder->options->progress;
     if (progress->report)
-        progress->report(progress->context, done);
+        progress->report(progress->context, first * of_totals + (1 - first) * fmin(of_regions, 1));
 }
 
 static int compare_hosts(const void *left, const void *right)

@@ -1,9 +1,7 @@
 /* A summary in the making: what the steps of summary_read share. */
 #pragma once
 
-#include "analysis/figures.h"
-#include "analysis/grid.h"
-#include "analysis/texts.h"
+#include "analysis/tally.h"
 #include "model/formula.h"
 
 struct archive {
@@ -40,7 +38,8 @@ struct part {
 /* A metric's sum over all runs so far. */
 struct running_metric {
     struct sum sum;
-    int tier; /* the widest that was met; only its series are in the grid */
+    bool has_series;
+    enum scope width; /* the widest that was met; only such series are in the grid */
     struct grid *grid;
 };
 
@@ -68,12 +67,19 @@ struct summary_builder {
     struct call_tree *tree;
 };
 
+/* texts.c: a pool that keeps each text once, so that equal ones have one address. NULL stays NULL.
+ */
+const char *texts_keep(struct texts **pool, const char *text);
+const char *texts_format(struct texts **pool, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+void texts_free(struct texts **pool);
+
 /* summary_builder.c */
 const char *builder_keep(struct summary_builder *builder, const char *text);
 void builder_problem(struct summary_builder *builder, enum metrihost_severity severity,
                      const char *source, const char *text, const char *at);
-enum stage { STAGE_TOTALS, STAGE_REGIONS };
-void builder_progress(const struct summary_builder *builder, enum stage stage, double done);
+/* Takes the share of each of the two passes that is done. */
+void builder_progress(const struct summary_builder *builder, double of_totals, double of_regions);
 /* Opens an archive, unless it is open. */
 int archive_open(struct summary_builder *builder, struct archive *archive);
 /* The only archive of a summary stays open. */
@@ -82,6 +88,15 @@ void archive_close(struct archive *archive);
 /* The locations of a part whose archive is open. */
 const struct trace_location *const *part_locations(const struct summary_builder *builder,
                                                    const struct part *part, size_t *count);
+/* Where the values of one series of an open archive go. */
+struct series_sink {
+    const struct archive *archive;
+    const struct trace_series *series;
+    void *state;
+};
+typedef void series_callback(void *state, uint64_t time, union value value, bool restart);
+/* Gives times on the summary's clock. Neighbours on one location are read in one pass. */
+int series_read(const struct series_sink *sinks, size_t count, series_callback *add);
 double part_seconds(const struct summary_builder *builder, const struct part *part);
 /* Sorted by host, and ended by NULL. The caller frees the array. */
 struct part **parts_by_host(const struct summary_builder *builder);
@@ -115,9 +130,10 @@ void derive_metrics(struct summary_builder *builder);
 /* energy.c */
 void energy_finish(struct summary_builder *builder);
 
-/* region_costs.c */
-int region_costs_estimate(struct summary_builder *builder);
-
-/* regions.c */
+/* regions/. Without `figures`, a stored tree gives only its nodes and how many calls are untraced.
+ */
+int stored_calls_read(struct summary_builder *builder, const struct trace_location *thread,
+                      bool figures);
 int regions_list(struct summary_builder *builder);
-void regions_finish(struct summary_builder *builder);
+int region_costs_estimate(struct summary_builder *builder);
+void region_costs_list(struct summary_builder *builder);

@@ -392,14 +392,18 @@ static void finish_gauge(const struct tally *tally, struct sum *sum)
 
 struct sum tally_finish(struct tally *tally)
 {
-    struct sum sum = {.series = 1, .samples = tally->samples, .quality = tally->series->quality};
+    struct sum sum = {.scope = series_width(tally->series),
+                      .series = 1,
+                      .samples = tally->samples,
+                      .quality = tally->series->quality};
     sum.quality.missed += tally->not_finite;
     if (tally->metric->mode == MODE_ABSOLUTE)
         finish_gauge(tally, &sum);
     else
         finish_counter(tally, &sum);
     if (!sum.known)
-        return (struct sum){.series = 1, .samples = sum.samples, .quality = sum.quality};
+        return (struct sum){
+            .scope = sum.scope, .series = 1, .samples = sum.samples, .quality = sum.quality};
 
     /* The first and last readings lie outside the run. Only a machine's counters move there. */
     bool moves_outside = tally->series->scope >= SCOPE_HOST;

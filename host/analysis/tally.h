@@ -2,8 +2,49 @@
 #pragma once
 
 #include "analysis/figures.h"
-#include "analysis/grid.h"
-#include "analysis/power.h"
+
+/* A timeline in the making. Any number of series of one metric add to it, in any order. */
+
+struct grid;
+
+/* The caller frees it, or has grid_finish do so. */
+struct grid *grid_new(const struct span *span, size_t buckets);
+
+/* `amount`, spread evenly over the time from `begin` to `end`. `rate` is its peak; NaN for none. */
+void grid_add_amount(struct grid *grid, uint64_t begin, uint64_t end, double amount, double rate);
+/* A gauge that moves in a line from one value to another. */
+void grid_add_line(struct grid *grid, uint64_t begin, uint64_t end, double from, double to);
+/* To be called once for each series. The peaks of a sum of counters are not known. */
+void grid_join(struct grid *grid);
+
+/* Frees `grid`, which may be NULL. */
+struct timeline grid_finish(struct grid *grid, bool is_gauge);
+
+/*
+ * Power from an energy counter. The counter moves in steps, so a short interval holds one step too
+ * many or too few, and shows a spike that never was. Power is only taken over many steps.
+ */
+
+enum { POWER_SCALES = 10 };
+
+/* Zeroed, it has seen nothing. */
+struct power {
+    uint64_t readings, moves; /* steps, and those that were not zero */
+    uint64_t ns;
+    /* Averages over 100 ms, 200 ms, 400 ms and so on. */
+    struct {
+        uint64_t ns;
+        double joules, peak;
+    } scales[POWER_SCALES];
+};
+
+void power_add(struct power *power, uint64_t ns, double joules);
+
+/* The mean time between the counter's moves, in seconds. */
+double power_step(const struct power *power);
+
+/* The highest mean over at least `least_seconds`, with that time in `*seconds`. Or both NaN. */
+double power_peak(const struct power *power, double least_seconds, double *seconds);
 
 struct tally {
     /* Set by the caller after tally_start, if wanted. */

@@ -1,4 +1,4 @@
-#include "analysis/texts.h"
+#include "analysis/summary_builder.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -25,11 +25,11 @@ static void add_quoted(struct strings *words, const char *word)
 
 static char *describe_target(const struct summary *summary)
 {
-    const char *target = summary_fact(summary, FACT_TARGET) ?: "";
+    const char *target = facts_text(&summary->facts, FACT_TARGET) ?: "";
     if (summary->foreign)
         return xasprintf("Trace by %s", *summary->creator ? summary->creator : "another tool");
     if (strcmp(target, "process") == 0)
-        return xasprintf("Process %s", summary_fact(summary, FACT_TARGET_PID) ?: "");
+        return xasprintf("Process %s", facts_text(&summary->facts, FACT_TARGET_PID) ?: "");
     CLEANUP(strings_free) struct strings words = {0};
     if (strcmp(target, "system") == 0)
         strings_add(&words,
@@ -302,8 +302,8 @@ static void print_machine(const struct sheet *sheet)
     static const char *const keys[] = {FACT_MACHINE_HOSTNAME, FACT_MACHINE_CPU,
                                        FACT_MACHINE_KERNEL};
     for (size_t i = summary->job.ranks ? 1 : 0; i < COUNT_OF(keys); i++)
-        if (summary_fact(summary, keys[i]))
-            strings_add(&parts, summary_fact(summary, keys[i]));
+        if (facts_text(&summary->facts, keys[i]))
+            strings_add(&parts, facts_text(&summary->facts, keys[i]));
     array_for_each (fact, &summary->facts)
         if (text_starts_with(fact->key, "meta."))
             add_part(&parts, xasprintf("%s=%s", fact->key + strlen("meta."), fact->value));
@@ -356,7 +356,7 @@ static void print_sheet(struct sheet *sheet)
     fputc('\n', sheet->screen.out);
     if (sheet->full)
         print_machine(sheet);
-    const char *alignment = summary_fact(sheet->summary, FACT_JOB_ALIGNMENT);
+    const char *alignment = facts_text(&sheet->summary->facts, FACT_JOB_ALIGNMENT);
     if (alignment)
         screen_paragraph(&sheet->screen, STYLE_DIM, "Clocks: ", "%s", alignment);
     print_recording(sheet);

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "analysis/curve.h"
+#include "analysis/regions/curve.h"
 #include "analysis/tally.h"
 #include "common/clock.h"
 

@@ -1,8 +1,7 @@
-#include "analysis/region_regression.h"
+#include "analysis/regions/regression.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/memory.h"
 
@@ -14,10 +13,6 @@ struct regression regression_of(size_t size)
     return (struct regression){
         .size = size,
         .normal = xcalloc(size * size, sizeof(double)),
-        .right = xcalloc(size, sizeof(double)),
-        .weights = xcalloc(size, sizeof(double)),
-        .ridges = xcalloc(size, sizeof(double)),
-        .solution = xcalloc(size, sizeof(double)),
         .factor = xcalloc(size * size, sizeof(double)),
     };
 }
@@ -25,10 +20,6 @@ struct regression regression_of(size_t size)
 void regression_free(struct regression *problem)
 {
     free(problem->normal);
-    free(problem->right);
-    free(problem->weights);
-    free(problem->ridges);
-    free(problem->solution);
     free(problem->factor);
 }
 
@@ -123,7 +114,7 @@ void regression_solve(struct regression *problem, double prior, double blur)
 double regression_variance(const struct regression *problem, const double *factors)
 {
     size_t size = problem->size;
-    AUTO_FREE double *gains = xcalloc(size, sizeof *gains);
+    double gains[MOST_UNKNOWNS] = {0};
     substitute(problem, factors, gains);
     double variance = 0;
     for (size_t i = 0; i < size; i++) {

@@ -3,8 +3,7 @@
  * the threads divide each curve among them, and each call takes what it spans. A fit then corrects
  * that for what happened between the readings.
  */
-#include "analysis/region_terms.h"
-#include "analysis/region_visit.h"
+#include "analysis/regions/costs.h"
 
 struct costing {
     struct summary_builder *builder;
@@ -18,7 +17,7 @@ struct costing {
     struct part *const *parts;
     size_t part_count;
     const struct part *part;
-    struct sources *of_host, *of_run;
+    struct cost_curves *of_host, *of_run;
 };
 
 static bool takes_part(const struct costing *costing, const struct region_thread *entry)
@@ -37,20 +36,19 @@ static size_t count_threads(const struct costing *costing, const struct part *pa
 static void on_progress(void *context, double done)
 {
     const struct costing *costing = context;
-    builder_progress(costing->builder, STAGE_REGIONS,
-                     (costing->walks_done + done) / costing->walks);
+    builder_progress(costing->builder, 1, (costing->walks_done + done) / costing->walks);
 }
 
-static struct visit visit_of(struct costing *costing, const struct part *part,
-                             const struct region_thread *entry)
+static struct cost_walk walk_of(struct costing *costing, const struct part *part,
+                                const struct region_thread *entry)
 {
     const struct archive *archive = &costing->builder->archives.items[part->archive];
-    return (struct visit){.builder = costing->builder,
-                          .terms = &costing->terms,
-                          .progress = {on_progress, costing},
-                          .archive = archive,
-                          .entry = entry,
-                          .thread = archive->trace->locations.items[entry->location]};
+    return (struct cost_walk){.builder = costing->builder,
+                              .terms = &costing->terms,
+                              .progress = {on_progress, costing},
+                              .archive = archive,
+                              .entry = entry,
+                              .thread = archive->trace->locations.items[entry->location]};
 }
 
 static int claim_shares(struct costing *costing, const struct part *part)
@@ -59,19 +57,19 @@ static int claim_shares(struct costing *costing, const struct part *part)
     for (size_t i = 0; i < part->region_threads.count && !error; i++) {
         if (!takes_part(costing, &part->region_threads.items[i]))
             continue;
-        CLEANUP(visit_free)
-        struct visit visit = visit_of(costing, part, &part->region_threads.items[i]);
+        CLEANUP(cost_walk_free)
+        struct cost_walk walk = walk_of(costing, part, &part->region_threads.items[i]);
         if (part == costing->part)
-            visit_choose_among(&visit, costing->of_run);
-        visit_choose_among(&visit, costing->of_host);
-        error = visit_claim(&visit);
+            cost_walk_choose_among(&walk, costing->of_run);
+        cost_walk_choose_among(&walk, costing->of_host);
+        error = cost_walk_claim(&walk);
         costing->walks_done++;
     }
     return error;
 }
 
 /* Returns false if the parts have only one thread with regions. */
-static bool share_among(const struct costing *costing, struct sources *sources,
+static bool share_among(const struct costing *costing, struct cost_curves *curves,
                         const struct part *const *parts, size_t count)
 {
     uint64_t threads = 0, records = 0;
@@ -82,7 +80,7 @@ static bool share_among(const struct costing *costing, struct sources *sources,
             records += trace->locations.items[entry->location]->records;
     }
     if (threads > 1)
-        sources_share(sources, records);
+        cost_curves_share(curves, records);
     return threads > 1;
 }
 
@@ -97,8 +95,8 @@ static int divide_curves(struct costing *costing)
     for (size_t i = 0; i < costing->part_count && !error; i++)
         if (host_is_shared || (run_is_shared && parts[i] == costing->part))
             error = claim_shares(costing, parts[i]);
-    sources_divide(costing->of_run);
-    sources_divide(costing->of_host);
+    cost_curves_divide(costing->of_run);
+    cost_curves_divide(costing->of_host);
     return error;
 }
 
@@ -111,20 +109,20 @@ static void add_correction(struct call_node *node, size_t metric, struct correct
     cost->correction.bound += correction.bound;
 }
 
-/* Once all threads that use these sources have been charged. */
-static void solve_fits(const struct costing *costing, const struct sources *sources)
+/* Once all threads that use these curves have been charged. */
+static void solve_fits(const struct costing *costing, const struct cost_curves *curves)
 {
-    const struct source *total = NULL;
-    array_for_each (source, sources)
-        total = source->is_sum ? source : total;
-    array_for_each (source, sources) {
-        if (!source->fit)
+    const struct cost_curve *total = NULL;
+    array_for_each (counter, curves)
+        total = counter->is_sum ? counter : total;
+    array_for_each (counter, curves) {
+        if (!counter->fit)
             continue;
         struct correction corrections[MOST_TERMS];
-        fit_solve(source->fit, corrections);
+        fit_solve(counter->fit, corrections);
         for (size_t term = TERM_FIRST_REGION; term < costing->terms.count; term++) {
-            add_correction(costing->terms.nodes[term], source->metric, corrections[term]);
-            if (total && source->curve.series->energy == ENERGY_IN_TOTAL)
+            add_correction(costing->terms.nodes[term], counter->metric, corrections[term]);
+            if (total && counter->curve.series->energy == ENERGY_IN_TOTAL)
                 add_correction(costing->terms.nodes[term], total->metric, corrections[term]);
         }
     }
@@ -132,24 +130,26 @@ static void solve_fits(const struct costing *costing, const struct sources *sour
 
 static int cost_thread(struct costing *costing, const struct region_thread *entry)
 {
-    CLEANUP(visit_free) struct visit visit = visit_of(costing, costing->part, entry);
-    CLEANUP(sources_free) struct sources own = {OF_THREAD, costing->wanted, .is_divided = true};
-    sources_list(&own, visit.archive, &visit.thread, 1);
-    int error = sources_read(&own);
-    visit_choose_among(&visit, &own);
-    visit_choose_among(&visit, costing->of_run);
-    visit_choose_among(&visit, costing->of_host);
-    array_for_each (source, &visit.chosen)
-        if (!error && !(*source)->among->is_divided)
+    CLEANUP(cost_walk_free) struct cost_walk walk = walk_of(costing, costing->part, entry);
+    CLEANUP(cost_curves_free)
+    struct cost_curves own = {.scope = SCOPE_THREAD, .wanted = costing->wanted, .is_divided = true};
+    cost_curves_list(&own, walk.archive, &walk.thread, 1);
+    int error = cost_curves_read(&own);
+    cost_walk_choose_among(&walk, &own);
+    cost_walk_choose_among(&walk, costing->of_run);
+    cost_walk_choose_among(&walk, costing->of_host);
+    array_for_each (counter, &walk.chosen)
+        if (!error && !(*counter)->among->is_divided)
             error = divide_curves(costing);
-    error = error ?: visit_charge(&visit);
+    if (!error)
+        error = cost_walk_charge(&walk);
     costing->walks_done++;
     solve_fits(costing, &own);
     return error;
 }
 
 static int list_part(struct summary_builder *builder, const struct part *part,
-                     struct sources *sources)
+                     struct cost_curves *curves)
 {
     struct archive *archive = &builder->archives.items[part->archive];
     int error = archive_open(builder, archive);
@@ -158,16 +158,19 @@ static int list_part(struct summary_builder *builder, const struct part *part,
     trace_rest(archive->trace); /* a host has hundreds of ranks */
     size_t count;
     const struct trace_location *const *locations = part_locations(builder, part, &count);
-    sources_list(sources, archive, locations, count);
+    cost_curves_list(curves, archive, locations, count);
     return 0;
 }
 
 static int cost_part(struct costing *costing, const struct part *part)
 {
-    CLEANUP(sources_free) struct sources of_run = {OF_RUN, costing->wanted};
+    CLEANUP(cost_curves_free)
+    struct cost_curves of_run = {.scope = SCOPE_RUN, .wanted = costing->wanted};
     costing->part = part;
     costing->of_run = &of_run;
-    int error = list_part(costing->builder, part, &of_run) ?: sources_read(&of_run);
+    int error = list_part(costing->builder, part, &of_run);
+    if (!error)
+        error = cost_curves_read(&of_run);
     for (size_t i = 0; i < part->region_threads.count && !error; i++)
         if (takes_part(costing, &part->region_threads.items[i]))
             error = cost_thread(costing, &part->region_threads.items[i]);
@@ -178,7 +181,8 @@ static int cost_part(struct costing *costing, const struct part *part)
 
 static int cost_host(struct costing *costing, struct part *const *parts, size_t count)
 {
-    CLEANUP(sources_free) struct sources of_host = {OF_HOST, costing->wanted};
+    CLEANUP(cost_curves_free)
+    struct cost_curves of_host = {.scope = SCOPE_HOST, .wanted = costing->wanted};
     costing->parts = parts;
     costing->part_count = count;
     costing->of_host = &of_host;
@@ -188,7 +192,8 @@ static int cost_host(struct costing *costing, struct part *const *parts, size_t 
     int error = 0;
     for (size_t i = 0; i < count && has_regions && !error; i++)
         error = list_part(costing->builder, parts[i], &of_host);
-    error = error ?: sources_read(&of_host);
+    if (!error)
+        error = cost_curves_read(&of_host);
     for (size_t i = 0; i < count && !error; i++)
         if (count_threads(costing, parts[i]))
             error = cost_part(costing, parts[i]);

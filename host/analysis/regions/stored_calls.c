@@ -1,9 +1,10 @@
-#include "analysis/stored_calls.h"
+/* Reads the call tree that a thread has in its properties. */
+#include "analysis/summary_builder.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
-#include "analysis/call_tree.h"
+#include "analysis/regions/call_tree.h"
 #include "base/stored_json.h"
 #include "common/fail.h"
 
@@ -16,7 +17,7 @@ struct numbered {
 static void read_counters(struct summary_builder *builder, struct call_node *node,
                           struct json_object *call)
 {
-    struct json_object *counters = json_object_object_get(call, "counters");
+    struct json_object *counters = stored_json_member(call, "counters");
     for (size_t i = 0; counters && i < builder->measured; i++) {
         double value =
             stored_json_number(counters, builder->summary->metrics.items[i].definition.name);
@@ -43,7 +44,7 @@ static struct call_node *place(struct summary_builder *builder, struct json_obje
                                struct numbered *earlier)
 {
     struct call_node *parent = &builder->tree->top;
-    if (json_object_object_get(call, "parent")) {
+    if (stored_json_member(call, "parent")) {
         uint64_t id = stored_json_count(call, "parent");
         struct numbered *found;
         HASH_FIND(hh, earlier, &id, sizeof id, found);
@@ -75,8 +76,9 @@ int stored_calls_read(struct summary_builder *builder, const struct trace_locati
         /* The tree that follows an exec may use the numbers again. */
         struct numbered *replaced;
         HASH_REPLACE(hh, table, id, sizeof(uint64_t), &numbers[i], replaced);
-        node->summary->kind =
-            builder_keep(builder, stored_json_text(call, "kind")) ?: node->summary->kind;
+        const char *kind = stored_json_text(call, "kind");
+        if (kind)
+            node->summary->kind = builder_keep(builder, kind);
         node->summary->untraced += stored_json_count(call, "untraced");
         node->has_children |= stored_json_count(call, "children") != 0;
         if (figures)

@@ -1,4 +1,4 @@
-#include "analysis/curve.h"
+#include "analysis/regions/curve.h"
 
 #include <stdlib.h>
 

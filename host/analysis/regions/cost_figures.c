@@ -1,10 +1,6 @@
-/* Turns the call tree into the regions of a summary, and looks them up by name. */
-#include <errno.h>
-
-#include "analysis/call_tree.h"
-#include "analysis/summary_builder.h"
+/* Turns what the regions were charged into their figures, with the marks that these need. */
+#include "analysis/regions/costs.h"
 #include "common/clock.h"
-#include "common/fail.h"
 
 #define NEGLIGIBLE_OVERLAP 0.01
 #define LOOSE_BOUND 0.2
@@ -24,101 +20,6 @@ static const char cpu_share[] = "a share, by CPU time, of what overlapping threa
 static const char equal_share[] = "an equal share of what overlapping threads or ranks used";
 static const char thread_share[] = "an equal share of what overlapping threads used, busy or not; "
                                    "`run --per-thread` tells them apart";
-
-static bool is_outermost_named(const struct region_summary *region, const char *name)
-{
-    if (!region_is_named(region, name))
-        return false;
-    while ((region = region->parent))
-        if (region_is_named(region, name))
-            return false;
-    return true;
-}
-
-static int refuse_unknown(const struct summary *summary, const char *name)
-{
-    if (summary->regions.count == 0)
-        return fail(ENOENT, "no region '%s': %s has no regions", name, summary->path);
-    CLEANUP(strings_free) struct strings names = {0};
-    array_for_each (region, &summary->regions)
-        strings_add(&names, (*region)->name);
-    const char *meant = text_suggest(name, &names);
-    if (meant)
-        return fail(ENOENT, "no region '%s' in %s; did you mean '%s'?", name, summary->path, meant);
-    return fail(ENOENT, "no region '%s'. `metrihost report %s` lists them", name, summary->path);
-}
-
-static double seconds_of(uint64_t ns)
-{
-    return (double)ns / NS_PER_S;
-}
-
-static void list_region(struct summary *summary, struct call_node *node)
-{
-    const struct calls *calls = &node->calls;
-    uint64_t inside = 0;
-    for (const struct call_node *child = node->first_child; child; child = child->sibling)
-        inside += child->calls.ns;
-    struct region_summary *region = node->summary;
-    *region = (struct region_summary){
-        .name = region->name,
-        .kind = region->kind,
-        .parent = region->parent,
-        .depth = region->depth,
-        .untraced = region->untraced,
-        .open = region->open,
-        .calls = calls->count,
-        .seconds = seconds_of(calls->ns),
-        .exclusive_seconds = seconds_of(calls->ns > inside ? calls->ns - inside : 0),
-        .min_seconds = calls->count ? seconds_of(calls->min_ns) : NAN,
-        .mean_seconds = calls->count ? seconds_of(calls->ns) / (double)calls->count : NAN,
-        .max_seconds = calls->count ? seconds_of(calls->max_ns) : NAN,
-        .elapsed_seconds = seconds_of(node->longest_thread_ns),
-        .percent = 100 * seconds_of(node->longest_thread_ns) / summary->seconds,
-        .overhead_seconds = node->overhead_ns / NS_PER_S,
-        .joules = NAN,
-        .joules_bound = NAN,
-        .energy_quality = QUALITY_EXACT,
-        .threads = region->threads,
-        .ranks = region->ranks,
-    };
-    *array_push(&summary->regions) = region;
-}
-
-/* Children come after their parents in the table, so this goes from the leaves up. */
-static void sum_upwards(struct call_tree *tree)
-{
-    UT_hash_handle *handle = tree->nodes ? tree->nodes->hh.tbl->tail : NULL;
-    struct call_node *node = handle ? ELMT_FROM_HH(handle->tbl, handle) : NULL;
-    for (; node; node = node->hh.prev) {
-        node->is_shown |= node->calls.count > 0;
-        node->key.parent->is_shown |= node->is_shown;
-        node->key.parent->overhead_ns += node->overhead_ns;
-    }
-}
-
-int regions_list(struct summary_builder *builder)
-{
-    struct summary *summary = builder->summary;
-    const char *focus = builder->options->region;
-    bool found = !focus, is_short = false;
-    sum_upwards(builder->tree);
-    for (struct call_node *node = &builder->tree->top; (node = call_tree_next(node));) {
-        is_short |= summary->windowed && node->summary->untraced;
-        if (!node->is_shown)
-            continue;
-        list_region(summary, node);
-        found |= node->in_focus;
-    }
-    summary->region = builder_keep(builder, focus);
-    summary->region_seconds = seconds_of(builder->tree->focus_ns);
-    if (is_short)
-        builder_problem(
-            builder, METRIHOST_WARNING, "regions",
-            "calls that left the timeline have no times, so the regions of a window lack them",
-            NULL);
-    return found ? 0 : refuse_unknown(summary, focus);
-}
 
 static bool is_exact(const struct call_node *node, const struct cost *cost)
 {
@@ -312,7 +213,8 @@ static void list_costs(const struct summary_builder *builder, const struct call_
         if (metric->figures.quality.invalid || metric->kind != METRIC_COUNTER)
             continue;
         figures[cost->metric] = figures_of(summary, node, cost);
-        region->unknown = figures[cost->metric].quality.invalid ?: region->unknown;
+        if (figures[cost->metric].quality.invalid)
+            region->unknown = figures[cost->metric].quality.invalid;
         if (metric->energy == ENERGY_TOTAL)
             set_energy(builder, node, cost);
     }
@@ -323,71 +225,11 @@ static void list_costs(const struct summary_builder *builder, const struct call_
                 (struct region_metric){i, figures[i].total, figures[i].quality.estimate};
 }
 
-void regions_finish(struct summary_builder *builder)
+void region_costs_list(struct summary_builder *builder)
 {
     for (struct call_node *node = &builder->tree->top; node; node = call_tree_next(node)) {
         extrapolate(builder, node);
         if (node->summary && node->is_shown)
             list_costs(builder, node);
     }
-}
-
-static void add_metrics(const struct summary *summary, struct region_summary *sum,
-                        const struct region_summary *region)
-{
-    /* Ratios do not add up, and a sum that lacks a term is unknown. */
-    size_t kept = 0;
-    array_for_each (metric, &sum->metrics)
-        array_for_each (more, &region->metrics)
-            if (more->metric == metric->metric &&
-                summary->metrics.items[metric->metric].kind != METRIC_DERIVED)
-                sum->metrics.items[kept++] =
-                    (struct region_metric){metric->metric, metric->value + more->value,
-                                           metric->estimate ?: more->estimate};
-    sum->metrics.count = kept;
-}
-
-static void add_region(const struct summary *summary, struct region_summary *sum,
-                       const struct region_summary *region)
-{
-    sum->calls += region->calls;
-    sum->untraced += region->untraced;
-    sum->open |= region->open;
-    sum->unknown = sum->unknown ?: region->unknown;
-    sum->seconds += region->seconds;
-    sum->exclusive_seconds += region->exclusive_seconds;
-    sum->min_seconds = fmin(sum->min_seconds, region->min_seconds);
-    sum->max_seconds = fmax(sum->max_seconds, region->max_seconds);
-    sum->mean_seconds = sum->seconds / (double)sum->calls;
-    sum->overhead_seconds += region->overhead_seconds;
-    sum->joules += region->joules;
-    sum->joules_bound += region->joules_bound;
-    quality_add(&sum->energy_quality, &region->energy_quality);
-    add_metrics(summary, sum, region);
-    sum->threads = sum->ranks = (struct spread){0};
-    sum->elapsed_seconds = sum->percent = NAN;
-}
-
-int summary_region(const struct summary *summary, const char *name, struct region_summary *sum)
-{
-    *sum = (struct region_summary){0};
-    array_for_each (at, &summary->regions) {
-        const struct region_summary *region = *at;
-        if (!is_outermost_named(region, name))
-            continue;
-        if (sum->name) {
-            add_region(summary, sum, region);
-            continue;
-        }
-        *sum = *region;
-        sum->metrics.items = NULL;
-        sum->metrics.count = 0;
-        array_for_each (metric, &region->metrics)
-            *array_push(&sum->metrics) = *metric;
-    }
-    if (summary->region && strcmp(summary->region, name) == 0) {
-        sum->elapsed_seconds = summary->region_seconds;
-        sum->percent = 100 * sum->elapsed_seconds / summary->seconds;
-    }
-    return sum->name ? 0 : refuse_unknown(summary, name);
 }

@@ -8,14 +8,16 @@ struct coefficient {
     double value;
 };
 
+enum { MOST_UNKNOWNS = 128 };
+
 struct regression {
     size_t size, equations;
-    double *weights;                 /* by unknown: of the equations that tell of it */
-    double *normal, *right, squares; /* X'WX, X'Wy and y'Wy */
+    double weights[MOST_UNKNOWNS];                 /* of the equations that tell of each unknown */
+    double *normal, right[MOST_UNKNOWNS], squares; /* X'WX, X'Wy and y'Wy */
 
     /* Once solved. */
-    double prior, *ridges;
-    double *solution;
+    double prior, ridges[MOST_UNKNOWNS];
+    double solution[MOST_UNKNOWNS];
     double noise_variance; /* of an equation of weight 1 */
     double *factor;        /* Cholesky's, of the normal matrix with its ridge */
 };

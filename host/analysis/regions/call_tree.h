@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "analysis/figures.h"
-#include "analysis/region_fit.h"
+#include "analysis/regions/fit.h"
 #include "base/hash.h"
 
 /* No more than this lies between two traced calls of a tiny region while it is hot. */
@@ -52,7 +52,7 @@ struct call_node {
     bool is_shown;                  /* it or a region inside it has calls */
     bool in_focus; /* it is the region that was asked for or lies in it, or none was asked for */
     bool is_too_short; /* for some counter to have been estimated */
-    uint8_t term;      /* see region_fit.h; TERM_OUTSIDE if it has none of its own */
+    uint8_t term;      /* see fit.h; TERM_OUTSIDE if it has none of its own */
 
     struct calls calls;
     double overhead_ns; /* of its own begins and ends */
@@ -117,3 +117,39 @@ static inline bool region_needs_long_calls(const struct metric_summary *metric)
 {
     return strcmp(metric->definition.unit, "J") != 0;
 }
+
+/* Follows a thread's calls, and finds their nodes in the tree. */
+
+/* Deeper calls count as part of the one at this depth. */
+enum { CALL_WALK_DEEPEST = 1024, CALL_WALK_READINGS = 32 };
+
+/* A call that has ended, cut to the span. */
+struct call {
+    struct call_node *node;
+    uint64_t begin, end;
+    bool open; /* it had no Leave */
+    size_t readings;
+    const double *moved; /* how far each of those moved in it */
+};
+
+/* Set the fields down to `finish`; it can then serve one thread after another. */
+struct call_walk {
+    struct call_tree *tree;
+    bool grows; /* the tree; otherwise calls that it has no node for are passed over */
+    const char *const *names; /* by trace_region.index */
+    uint64_t shift;           /* puts the trace's times on the span's clock */
+    struct span span;
+    void *context;
+    /* Optional. Gives the values at a moment, NaN where unknown, and returns how many. */
+    size_t (*read)(void *context, uint64_t time, double values[CALL_WALK_READINGS]);
+    void (*finish)(void *context, const struct call *call);
+
+    struct call_frame *frames;
+    size_t depth, room, too_deep;
+    bool was_too_deep;
+};
+
+/* These fit a trace_visitor, and cannot fail. */
+int call_walk_enter(void *walk, const struct trace_boundary *boundary);
+int call_walk_leave(void *walk, const struct trace_boundary *boundary);
+void call_walk_free(struct call_walk *walk);

@@ -1,4 +1,4 @@
-#include "analysis/call_walk.h"
+#include "analysis/regions/call_tree.h"
 
 struct call_frame {
     struct call_node *node; /* NULL if the tree has none */
@@ -12,12 +12,13 @@ static size_t read_at(const struct call_walk *walk, uint64_t time, double *value
     return walk->read ? walk->read(walk->context, span_cut(&walk->span, time), values) : 0;
 }
 
-void call_walk_enter(struct call_walk *walk, uint64_t time, const struct trace_region *region)
+int call_walk_enter(void *context, const struct trace_boundary *boundary)
 {
+    struct call_walk *walk = context;
     if (walk->depth == CALL_WALK_DEEPEST) {
         walk->too_deep++;
         walk->was_too_deep = true;
-        return;
+        return 0;
     }
     if (walk->depth == walk->room) {
         walk->room = walk->room ? 2 * walk->room : 8;
@@ -25,21 +26,25 @@ void call_walk_enter(struct call_walk *walk, uint64_t time, const struct trace_r
     }
     struct call_node *parent = walk->depth ? walk->frames[walk->depth - 1].node : &walk->tree->top;
     struct call_frame *frame = &walk->frames[walk->depth++];
-    const char *name = walk->names[region->index];
+    const char *name = walk->names[boundary->region->index];
     if (walk->grows)
         frame->node = call_tree_child(walk->tree, parent, name);
     else
         frame->node = parent ? call_tree_find(walk->tree, parent, name) : NULL;
-    frame->begin = time;
-    frame->readings = read_at(walk, time, frame->values);
+    frame->begin = boundary->time + walk->shift;
+    frame->readings = read_at(walk, frame->begin, frame->values);
+    return 0;
 }
 
 static void pop(struct call_walk *walk, uint64_t time, bool open)
 {
     const struct call_frame *frame = &walk->frames[--walk->depth];
     double moved[CALL_WALK_READINGS];
-    struct call call = {frame->node, span_cut(&walk->span, frame->begin),
-                        span_cut(&walk->span, time), open, .moved = moved};
+    struct call call = {.node = frame->node,
+                        .begin = span_cut(&walk->span, frame->begin),
+                        .end = span_cut(&walk->span, time),
+                        .open = open,
+                        .moved = moved};
     bool is_outside = call.begin == call.end && !span_holds(&walk->span, frame->begin);
     if (!frame->node || is_outside)
         return;
@@ -52,12 +57,14 @@ static void pop(struct call_walk *walk, uint64_t time, bool open)
     walk->finish(walk->context, &call);
 }
 
-void call_walk_pop(struct call_walk *walk, uint64_t time, enum trace_ending ending)
+int call_walk_leave(void *context, const struct trace_boundary *boundary)
 {
+    struct call_walk *walk = context;
     if (walk->too_deep)
         walk->too_deep--;
     else
-        pop(walk, time, ending != ENDED_BY_LEAVE);
+        pop(walk, boundary->time + walk->shift, boundary->ending != ENDED_BY_LEAVE);
+    return 0;
 }
 
 void call_walk_free(struct call_walk *walk)

@@ -1,4 +1,4 @@
-#include "analysis/call_tree.h"
+#include "analysis/regions/call_tree.h"
 
 #include "common/clock.h"
 
@@ -151,7 +151,9 @@ struct cost *call_node_find_cost(const struct call_node *node, size_t metric)
 
 struct cost *call_node_cost(struct call_node *node, size_t metric)
 {
-    struct cost *cost = call_node_find_cost(node, metric) ?: array_push(&node->costs);
+    struct cost *cost = call_node_find_cost(node, metric);
+    if (!cost)
+        cost = array_push(&node->costs);
     cost->metric = metric;
     return cost;
 }

@@ -1,4 +1,4 @@
-#include "analysis/region_mix.h"
+#include "analysis/regions/fit.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -20,8 +20,10 @@ struct presences {
 
 struct mixes mixes_of(struct curve *curve, const struct terms *terms, uint64_t lag_ns)
 {
-    size_t count = curve->points.count - 1;
-    return (struct mixes){curve, terms, lag_ns, count, xcalloc(count, sizeof(struct presences))};
+    struct mixes mixes = {.curve = curve, .terms = terms, .lag_ns = lag_ns};
+    mixes.count = curve->points.count - 1;
+    mixes.stretches = xcalloc(mixes.count, sizeof *mixes.stretches);
+    return mixes;
 }
 
 void mixes_free(struct mixes *mixes)

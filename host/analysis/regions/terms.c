@@ -1,4 +1,4 @@
-#include "analysis/region_terms.h"
+#include "analysis/regions/costs.h"
 
 #include <stdlib.h>
 

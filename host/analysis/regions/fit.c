@@ -1,11 +1,10 @@
-#include "analysis/region_fit.h"
+#include "analysis/regions/fit.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "analysis/region_regression.h"
 #include "common/clock.h"
 
 /*

@@ -1,7 +1,7 @@
 /* Charges a thread's calls to their regions, a batch at a time. */
 #include <sys/param.h>
 
-#include "analysis/region_visit.h"
+#include "analysis/regions/costs.h"
 #include "common/clock.h"
 
 /* What a batch took of one curve. What lies beyond the readings is reckoned from the rest. */
@@ -11,10 +11,10 @@ struct use {
 };
 
 /* `ns` that lie in one stretch with `time`, or beyond the readings. */
-static void use_stretch(struct source *source, uint64_t time, uint64_t ns, struct share share,
+static void use_stretch(struct cost_curve *counter, uint64_t time, uint64_t ns, struct share share,
                         struct use *use)
 {
-    double slope = curve_slope(&source->curve, time);
+    double slope = curve_slope(&counter->curve, time);
     if (isnan(slope))
         return;
     use->rise += slope * share_ns(share);
@@ -22,38 +22,38 @@ static void use_stretch(struct source *source, uint64_t time, uint64_t ns, struc
     use->ns += ns;
 }
 
-static struct use use_curve(struct visit *visit, struct source *source,
+static struct use use_curve(struct cost_walk *walk, struct cost_curve *counter,
                             const struct call_node *node)
 {
     const struct batch *batch = node->batch;
     struct use use = {0};
     if (batch->end < batch->until) {
-        use_stretch(source, batch->begin, batch->ns, batch->shares[source->curve.series->scope],
+        use_stretch(counter, batch->begin, batch->ns, batch->shares[counter->curve.series->scope],
                     &use);
         return use;
     }
     for (uint64_t begin = batch->begin, end; begin < batch->end; begin = end) {
-        uint64_t next = curve_next_point(&source->curve, begin);
+        uint64_t next = curve_next_point(&counter->curve, begin);
         end = MIN(next, batch->end);
-        use_stretch(source, begin, end - begin, shares_of(source->shares, &visit->cpu, begin, end),
+        use_stretch(counter, begin, end - begin, shares_of(counter->shares, &walk->cpu, begin, end),
                     &use);
     }
     return use;
 }
 
-static void charge_use(const struct visit *visit, const struct source *source,
+static void charge_use(const struct cost_walk *walk, const struct cost_curve *counter,
                        struct call_node *node, struct use use)
 {
-    const struct summary *summary = visit->builder->summary;
+    const struct summary *summary = walk->builder->summary;
     const struct batch *batch = node->batch;
     if ((int64_t)node->calls.max_ns < summary->interval_ns &&
-        region_needs_long_calls(&summary->metrics.items[source->metric])) {
-        node->is_too_short |= !call_node_find_cost(node, source->metric);
+        region_needs_long_calls(&summary->metrics.items[counter->metric])) {
+        node->is_too_short |= !call_node_find_cost(node, counter->metric);
         return;
     }
-    struct cost *cost = call_node_cost(node, source->metric);
-    double period_ns = curve_period_ns(&source->curve);
-    if (source->curve.series->scope >= SCOPE_RUN && summary->interval_ns > 0 &&
+    struct cost *cost = call_node_cost(node, counter->metric);
+    double period_ns = curve_period_ns(&counter->curve);
+    if (counter->curve.series->scope >= SCOPE_RUN && summary->interval_ns > 0 &&
         period_ns > 4 * (double)summary->interval_ns)
         cost->period_ns = fmax(cost->period_ns, period_ns);
     if (use.ns > 0) {
@@ -61,9 +61,9 @@ static void charge_use(const struct visit *visit, const struct source *source,
         cost->rate_weight += batch->weight;
     }
     /* The chosen region shares only with its own calls, whose shares add up again. */
-    if (!(visit->walk.tree->focus && call_node_opens_focus(node))) {
+    if (!(walk->calls.tree->focus && call_node_opens_focus(node))) {
         cost->ceded_ns += use.ceded_ns;
-        cost->lacks_cpu_time |= use.ceded_ns > 0 && visit->cpu.points.count == 0;
+        cost->lacks_cpu_time |= use.ceded_ns > 0 && walk->cpu.points.count == 0;
     }
     cost->sampled += use.rise;
     cost->sampled_ns += use.ns;
@@ -71,24 +71,24 @@ static void charge_use(const struct visit *visit, const struct source *source,
     cost->sampled_calls += use.ns == batch->ns ? batch->calls : 0;
 }
 
-static void charge_batch(struct visit *visit, struct call_node *node)
+static void charge_batch(struct cost_walk *walk, struct call_node *node)
 {
     node->long_calls_ns += node->batch->long_calls_ns;
-    struct source *total = NULL;
+    struct cost_curve *total = NULL;
     double joules = 0;
-    array_for_each (source, &visit->chosen) {
-        if ((*source)->is_sum) {
-            total = *source;
+    array_for_each (counter, &walk->chosen) {
+        if ((*counter)->is_sum) {
+            total = *counter;
             continue;
         }
-        struct use use = use_curve(visit, *source, node);
-        joules += (*source)->curve.series->energy == ENERGY_IN_TOTAL ? use.rise : 0;
-        charge_use(visit, *source, node, use);
+        struct use use = use_curve(walk, *counter, node);
+        joules += (*counter)->curve.series->energy == ENERGY_IN_TOTAL ? use.rise : 0;
+        charge_use(walk, *counter, node, use);
     }
     if (total) {
-        struct use use = use_curve(visit, total, node);
+        struct use use = use_curve(walk, total, node);
         use.rise = joules;
-        charge_use(visit, total, node, use);
+        charge_use(walk, total, node, use);
     }
 }
 
@@ -105,72 +105,77 @@ static double weight_as_sample(const struct call *call)
     return (double)MIN(call->begin - before, (uint64_t)TRICKLE_NS);
 }
 
-static struct batch *begin_batch(struct visit *visit, const struct call *call)
+static struct batch *begin_batch(struct cost_walk *walk, const struct call *call)
 {
     struct call_node *node = call->node;
     if (node->batch) {
-        charge_batch(visit, node);
+        charge_batch(walk, node);
     } else {
         node->batch = xcalloc(1, sizeof *node->batch);
-        *array_push(&visit->batched) = node;
+        *array_push(&walk->batched) = node;
     }
     *node->batch = (struct batch){.begin = call->begin, .until = UINT64_MAX};
-    array_for_each (source, &visit->chosen) {
-        uint64_t next = curve_next_point(&(*source)->curve, call->begin);
+    array_for_each (counter, &walk->chosen) {
+        uint64_t next = curve_next_point(&(*counter)->curve, call->begin);
         node->batch->until = MIN(node->batch->until, next);
     }
     return node->batch;
 }
 
-static void end_batches(struct visit *visit, struct call_node *node)
+static void end_batches(struct cost_walk *walk, struct call_node *node)
 {
     if (node->batch)
-        charge_batch(visit, node);
+        charge_batch(walk, node);
     free(node->batch);
     node->batch = NULL;
     node->last_call = 0;
 }
 
-static void fit_call(struct visit *visit, const struct call *call)
+static void fit_call(struct cost_walk *walk, const struct call *call)
 {
-    array_for_each (at, &visit->chosen) {
-        struct source *source = *at;
-        if (source->is_sum)
+    array_for_each (at, &walk->chosen) {
+        struct cost_curve *counter = *at;
+        if (counter->is_sum)
             continue;
-        if (!source->fit)
-            source->fit = fit_new(&source->curve, visit->terms);
-        fit_note(source->fit, &(struct term_call){call->node->term, call->begin, call->end,
-                                                  visit->thread, source->shares, &visit->cpu});
+        if (!counter->fit)
+            counter->fit = fit_new(&counter->curve, walk->terms);
+        struct term_call noted = {.term = call->node->term,
+                                  .begin = call->begin,
+                                  .end = call->end,
+                                  .thread = walk->thread,
+                                  .shares = counter->shares,
+                                  .cpu = &walk->cpu};
+        fit_note(counter->fit, &noted);
     }
 }
 
 static void batch_call(void *context, const struct call *call)
 {
-    struct visit *visit = context;
+    struct cost_walk *walk = context;
     if (!call->node->in_focus)
         return;
     if (call->node->term != TERM_OUTSIDE)
-        fit_call(visit, call);
+        fit_call(walk, call);
     struct batch *batch = call->node->batch;
     if (!batch || call->end >= batch->until)
-        batch = begin_batch(visit, call);
+        batch = begin_batch(walk, call);
     uint64_t ns = call->end - call->begin;
     batch->calls++;
     batch->end = call->end;
     batch->ns += ns;
-    batch->long_calls_ns += (int64_t)ns >= visit->builder->summary->interval_ns ? ns : 0;
+    batch->long_calls_ns += (int64_t)ns >= walk->builder->summary->interval_ns ? ns : 0;
     batch->weight += weight_as_sample(call);
     for (size_t scope = 0; scope < COUNT_OF(batch->shares); scope++)
         share_add(&batch->shares[scope],
-                  shares_of(visit->shares[scope], &visit->cpu, call->begin, call->end), 1);
+                  shares_of(walk->shares[scope], &walk->cpu, call->begin, call->end), 1);
     if (batch->calls == call->node->calls.count) /* or thousands of one-off regions hold one each */
-        end_batches(visit, call->node);
+        end_batches(walk, call->node);
 }
 
-int visit_charge(struct visit *visit)
+int cost_walk_charge(struct cost_walk *walk)
 {
-    int error = visit_walk(visit, batch_call);
-    array_for_each (node, &visit->batched)
-        end_batches(visit, *node);
+    int error = cost_walk_calls(walk, batch_call);
+    array_for_each (node, &walk->batched)
+        end_batches(walk, *node);
     return error;
 }

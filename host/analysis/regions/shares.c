@@ -1,4 +1,4 @@
-#include "analysis/region_shares.h"
+#include "analysis/regions/curve.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -42,11 +42,6 @@ struct shares *shares_new(uint64_t from, uint64_t to, size_t most_bins)
     struct shares *shares = xcalloc(1, sizeof *shares + (count + 2) * sizeof *shares->bins);
     *shares = (struct shares){from, bin_ns, count};
     return shares;
-}
-
-void shares_free(struct shares *shares)
-{
-    free(shares);
 }
 
 /* The bin that holds `time`, and how much of it has then passed. */

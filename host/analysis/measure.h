@@ -1,0 +1,40 @@
+/* What the pass over the records, in measure.c, hands each series to. */
+#pragma once
+
+#include "analysis/summary_builder.h"
+
+/* totals.c. `sums` are those of one run, one for each measured metric. */
+void totals_add_run(struct summary_builder *builder, struct part *part, struct sum *sums);
+void totals_finish(struct summary_builder *builder);
+
+/* energy.c: the power of one run. Zeroed, it has seen no series. */
+struct run_power {
+    ARRAY(struct power) domains;
+    struct power total;
+    double coarsest; /* the longest step, in seconds, that shows in the total */
+};
+
+void run_power_add(struct run_power *run, const struct trace_series *series,
+                   const struct power *power);
+/* Leaves it zeroed. */
+void run_power_finish(struct run_power *run, struct summary_builder *builder);
+/* Makes the total of a run's window the sum of its domains, each cut at the edges. */
+void energy_cut_total(const struct summary_builder *builder, struct sum *sums);
+
+/* threads.c: gathers the threads and processes of one archive. */
+struct thread_totals {
+    struct summary_builder *builder;
+    struct thread_totals_entry **threads, **processes; /* by their indexes in the trace */
+    ARRAY(struct thread_totals_entry *) waiting;
+};
+
+void thread_totals_start(struct thread_totals *thread_totals, struct summary_builder *builder,
+                         const struct trace *trace);
+void thread_totals_add_thread(struct thread_totals *thread_totals,
+                              const struct trace_location *thread, uint64_t first, uint64_t last);
+void thread_totals_add_series(struct thread_totals *thread_totals,
+                              const struct trace_series *series, size_t metric,
+                              const struct sum *sum);
+/* Moves those of a run into the summary. */
+void thread_totals_end_run(struct thread_totals *thread_totals, const struct part *part);
+void thread_totals_free(struct thread_totals *thread_totals);

@@ -1,0 +1,1 @@
+$(HOST_ARCHIVE): $(call objects,$(wildcard host/analysis/regions/*.c))
