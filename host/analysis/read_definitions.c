@@ -50,7 +50,7 @@ static void read_facts(struct summary_builder *builder, const struct part *part,
         } else if (strcmp(fact->key, FACT_ARGUMENT) == 0) {
             if (describes)
                 strings_add(&summary->command, fact->value);
-        } else if (describes || (is_first && !summary_fact(summary, fact->key))) {
+        } else if (describes || (is_first && !facts_text(&summary->facts, fact->key))) {
             keep_fact(builder, fact);
         }
     }

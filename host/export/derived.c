@@ -23,9 +23,9 @@ static void add_series(struct export_derived *derived, struct trace *trace,
     struct derived_series *added = &derived->items[derived->count];
     added->timeline = &metric->timeline;
     added->metric_class = trace_add_class(trace, &(struct metric){
-                                                     .name = metric->name,
+                                                     .name = metric->definition.name,
                                                      .description = metric->formula,
-                                                     .unit = metric->unit,
+                                                     .unit = metric->definition.unit,
                                                      .mode = MODE_ABSOLUTE,
                                                      .timing = TIMING_NEXT,
                                                      .type = TYPE_DOUBLE,

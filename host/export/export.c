@@ -63,8 +63,8 @@ static const struct exporter *load_exporter(const struct format *format)
 {
     if (format->built_in)
         return format->built_in;
-    AUTO_FREE char *relative = xasprintf("lib/metrihost/export-%s.so", format->name);
-    AUTO_FREE char *path = files_installed(relative);
+    AUTO_FREE char *relative = xasprintf("export-%s.so", format->name);
+    AUTO_FREE char *path = files_module(relative);
     void *module = dlopen(path, RTLD_NOW);
     const struct exporter *exporter = module ? dlsym(module, "metrihost_exporter") : NULL;
     if (exporter && strcmp(exporter->version, METRIHOST_VERSION) == 0)

@@ -99,7 +99,7 @@ bool exporter_run_is_complete(const struct trace_run *run)
     array_for_each (fact, &run->facts) {
         if (strcmp(fact->key, FACT_PROBLEM) != 0)
             continue;
-        CLEANUP(stored_json_free) json_object *problem = stored_json_parse(fact->value);
+        CLEANUP(stored_json_free) struct json_object *problem = stored_json_parse(fact->value);
         complete = complete && problem_decode(problem, fact->value).severity != METRIHOST_LOSS;
     }
     return complete;

@@ -4,8 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/stored_json.h"
 #include "common/fail.h"
+
+/* A region with calls that are not in the trace. */
+struct thinned_region {
+    UT_hash_handle hh;
+    char name[];
+};
 
 struct walk {
     const struct export_plan *plan;
@@ -20,7 +27,7 @@ struct walk {
     union value *values;
 
     /* Of the current location. */
-    json_object *thinned; /* its keys name the regions with calls that are not in the trace */
+    struct thinned_region *thinned;
     ARRAY(struct export_call) open; /* outermost first; each owns its attributes */
     size_t passed_on;               /* how many of those the exporter has seen */
 };
@@ -100,6 +107,13 @@ static void copy_attributes(struct export_call *call, const struct trace_boundar
     call->attributes = copies;
 }
 
+static bool is_thinned(const struct walk *walk, const char *name)
+{
+    struct thinned_region *found;
+    HASH_FIND_STR(walk->thinned, name, found);
+    return found;
+}
+
 static int on_enter(void *context, const struct trace_boundary *boundary)
 {
     struct walk *walk = context;
@@ -108,7 +122,7 @@ static int on_enter(void *context, const struct trace_boundary *boundary)
         .region = boundary->region,
         .entered = boundary->time,
         .depth = walk->open.count,
-        .partial = json_object_object_get_ex(walk->thinned, boundary->region->name, NULL),
+        .partial = is_thinned(walk, boundary->region->name),
     };
     copy_attributes(&call, boundary);
     *array_push(&walk->open) = call;
@@ -143,17 +157,16 @@ static int on_leave(void *context, const struct trace_boundary *boundary)
 static int begin_location(void *context, const struct trace_location *location)
 {
     struct walk *walk = context;
-    json_object_put(walk->thinned);
-    walk->thinned = NULL;
+    HASH_FREE(walk->thinned, free);
     if (!walk->regions)
         return 0;
     array_for_each (text, &location->calls) {
-        CLEANUP(stored_json_free) json_object *node = stored_json_parse(*text);
+        CLEANUP(stored_json_free) struct json_object *node = stored_json_parse(*text);
         const char *name = stored_json_text(node, "name");
-        if (name && stored_json_count(node, "untraced") > 0) {
-            if (!walk->thinned)
-                walk->thinned = json_object_new_object();
-            json_set(walk->thinned, name, NULL);
+        if (name && stored_json_count(node, "untraced") > 0 && !is_thinned(walk, name)) {
+            struct thinned_region *region = xcalloc(1, sizeof *region + strlen(name) + 1);
+            strcpy(region->name, name);
+            HASH_ADD_STR(walk->thinned, name, region);
         }
     }
     walk->outcome->calls_left_out |= walk->thinned != NULL;
@@ -238,6 +251,6 @@ int export_walk(struct trace *trace, const struct export_plan *plan, struct expo
         drop_innermost(&walk);
     free(walk.open.items);
     free(walk.announced.items);
-    json_object_put(walk.thinned);
+    HASH_FREE(walk.thinned, free);
     return error;
 }

@@ -13,7 +13,7 @@
 #include "job/merge.h"
 #include "job/unify.h"
 #include "model/facts.h"
-#include "trace/otf2/otf2_write.h"
+#include "trace/libotf2.h"
 #include "trace/read/reader_files.h"
 
 /* A mapping table must fit into one chunk. */

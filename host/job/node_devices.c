@@ -10,7 +10,6 @@
 #include "base/files.h"
 #include "job/node.h"
 #include "model/facts.h"
-#include "trace/convert/energy_total.h"
 
 /* Longer than a plugin waits for its devices. */
 #define STEP_PATIENCE_NS (5 * NS_PER_S)
@@ -99,7 +98,7 @@ static void add_to_total(struct node_devices *devices, const char *metric, const
     if (strings_contain(&devices->in_total, metric))
         return;
     strings_add(&devices->in_total, metric);
-    AUTO_FREE char *key = xasprintf(ENERGY_CLAIM_FACT "%s", metric);
+    AUTO_FREE char *key = xasprintf(FACT_PREFIX_ENERGY_CLAIMED "%s", metric);
     channel_fact(&devices->session->channel, key, source);
     name_metric(devices->session, "energy");
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "job/merge.h"
-#include "trace/otf2/otf2_strings.h"
+#include "trace/libotf2.h"
 
 enum unify_kind {
     UNIFY_STRING,

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/json.h"
 #include "common/clock.h"
 
 struct member {
@@ -101,18 +100,15 @@ static char *identifier_of(const char *text)
 /* "a-b" and "a.b" become a_b and a_b_2. */
 static void name_fields(struct strings *fields, const struct trace *trace)
 {
-    json_object *taken = json_object_new_object();
     array_for_each (metric, &trace->metrics) {
         AUTO_FREE char *stem = identifier_of((*metric)->name);
         AUTO_FREE char *name = xstrdup(stem);
-        for (int number = 2; json_object_object_get_ex(taken, name, NULL); number++) {
+        for (int number = 2; strings_contain(fields, name); number++) {
             free(name);
             name = xasprintf("%s_%d", stem, number);
         }
-        json_set(taken, name, NULL);
         strings_add(fields, name);
     }
-    json_object_put(taken);
 }
 
 void classes_init(struct classes *classes, bt_self_component *source, const struct trace *trace)

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -187,8 +188,20 @@ static int move_files_up(const struct sink *sink)
     return error || rmdir(sink->inner) == 0 ? error : fail(errno, "%m");
 }
 
+/* Babeltrace aborts if it cannot open a file, and GLib raises SIGTRAP without memory. */
+static void give_up(int number)
+{
+    enum { EXIT_TROUBLE = 125 };
+    static const char text[] = "metrihost: babeltrace gave up, and nothing was written; check free "
+                               "disk space, memory and `ulimit -n`\n";
+    (void)!write(STDERR_FILENO, text, sizeof text - 1);
+    quick_exit(EXIT_TROUBLE); /* which removes the unfinished output */
+}
+
 int sink_open(const char *folder, struct sink **result)
 {
+    signal(SIGABRT, give_up);
+    signal(SIGTRAP, give_up);
     struct sink *sink = *result = xcalloc(1, sizeof *sink);
     sink->folder = folder;
     sink->metadata = -1;
