@@ -191,10 +191,7 @@ def test_a_failed_call_gives_the_whole_output_or_none(metrihost, command, kind):
         done = metrihost(*command.split(), before=before, status=None)
         assert not list(metrihost.folder.glob(".metrihost-*")), done.stderr
         if done.returncode:
-            # babeltrace aborts if it cannot open the file for its metadata; GLib, without memory.
-            is_babeltraces = "ctf" in command and (
-                done.returncode == -signal.SIGABRT or "failed to allocate" in done.stderr)
-            assert is_babeltraces or (done.returncode in (1, 125) and "metrihost: " in done.stderr)
+            assert done.returncode in (1, 125) and "metrihost: " in done.stderr, done.stderr
             if not out.exists():
                 return
         right.append(figures(metrihost.report(out)) if is_merge
