@@ -1,4 +1,4 @@
-#include "shortfall.h"
+#include "counting.h"
 
 #include <linux/perf_event.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "tasks.h"
+#include "counting.h"
 
 #include <dirent.h>
 #include <linux/perf_event.h>
@@ -8,10 +8,6 @@
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
-
-#include <metrihost/helpers.h>
-
-#include "support.h"
 
 enum { PATH_SIZE = 64, WAITS = 25, WAIT_NS = 2000000 };
 
@@ -26,9 +22,9 @@ static int add_threads(struct tasks *tasks, pid_t pid)
     for (const struct dirent *entry; !error && (entry = readdir(folder));) {
         if (entry->d_name[0] == '.')
             continue;
-        struct task *task = APPEND(tasks->items, tasks->count);
+        struct target_task *task = APPEND(tasks->items, tasks->count);
         if (task)
-            *task = (struct task){pid, (pid_t)strtol(entry->d_name, NULL, 10)};
+            *task = (struct target_task){pid, (pid_t)strtol(entry->d_name, NULL, 10)};
         else
             error = -1;
     }
@@ -36,7 +32,7 @@ static int add_threads(struct tasks *tasks, pid_t pid)
     return error;
 }
 
-static int add_children(struct tasks *tasks, struct task parent)
+static int add_children(struct tasks *tasks, struct target_task parent)
 {
     char path[PATH_SIZE], word[16];
     snprintf(path, sizeof path, "/proc/%d/task/%d/children", parent.pid, parent.tid);
@@ -122,10 +118,10 @@ const char *tasks_why_incomplete(void)
 
 static int compare_tids(const void *a, const void *b)
 {
-    return ((const struct task *)a)->tid - ((const struct task *)b)->tid;
+    return ((const struct target_task *)a)->tid - ((const struct target_task *)b)->tid;
 }
 
-static bool is_alive(struct task task)
+static bool is_alive(struct target_task task)
 {
     char path[PATH_SIZE];
     snprintf(path, sizeof path, "/proc/%d/task/%d", task.pid, task.tid);
@@ -139,7 +135,7 @@ bool tasks_have_grown(const struct tasks *before, const struct metrihost_target 
     if (tasks_of_target(&now, target) == 0) {
         qsort(now.items, now.count, sizeof *now.items, compare_tids);
         for (size_t i = 0; i < before->count; i++) {
-            struct task *old =
+            struct target_task *old =
                 bsearch(&before->items[i], now.items, now.count, sizeof *old, compare_tids);
             if (old)
                 old->pid = 0;
@@ -151,4 +147,20 @@ bool tasks_have_grown(const struct tasks *before, const struct metrihost_target 
     }
     free(now.items);
     return grew;
+}
+
+int exec_clock_open(pid_t pid, int cpu)
+{
+    /* Left out for the sake of permission, the kernel's time is counted all the same. */
+    struct perf_event_attr clock = {
+        .size = sizeof clock,
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_TASK_CLOCK,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+        .inherit = pid >= 0,
+        .disabled = 1,
+        .enable_on_exec = 1,
+    };
+    return (int)syscall(SYS_perf_event_open, &clock, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }

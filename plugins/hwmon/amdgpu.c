@@ -6,20 +6,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include <metrihost/helpers.h>
-
-#include "../meter/attribute.h"
-#include "../meter/catalog.h"
-#include "../meter/cpu_counters.h"
-#include "../meter/visible.h"
-#include "gpu_chip.h"
+#include "plugin.h"
 
 #define KFD_NODES "/sys/class/kfd/kfd/topology/nodes"
 
-static int read_unless_asleep(struct channel *channel, int64_t *reading)
+static int read_unless_asleep(struct sensor *sensor, int64_t *reading)
 {
-    if (!gpu_chip_is_asleep(channel))
-        return ATTRIBUTE_ACCESS.read(channel, reading);
+    if (!gpu_chip_is_asleep(sensor))
+        return ATTRIBUTE_ACCESS.read(sensor, reading);
     *reading = 0;
     return 0;
 }
@@ -105,23 +99,23 @@ static bool is_second_die(const struct gpu_chip *gpu)
     char id[16] = "";
     metrihost_read_text(id, sizeof id, "%s/device/device", gpu->folder);
     return (strcmp(id, "0x7408") == 0 || strcmp(id, "0x740c") == 0) &&
-           (!gpu->energy || !channel_probe(gpu->energy));
+           (!gpu->energy || !sensor_probe(gpu->energy));
 }
 
-static struct channel *add_missing_sensor(const struct gpu_chip *gpu)
+static struct sensor *add_missing_sensor(const struct gpu_chip *gpu)
 {
-    static const struct quantity ENERGY =
+    static const struct sensor_quantity ENERGY =
         ENERGY_QUANTITY("joules", "Energy of a GPU", SHAPE_INTEGRAL, 0);
-    struct channel *channel = attribute_channel_new(&ENERGY, gpu->name, gpu->folder, NULL);
-    if (channel)
-        channel_refuse(channel, "amdgpu shows no power for this GPU");
-    catalog_add(channel);
-    return channel;
+    struct sensor *sensor = attribute_sensor_new(&ENERGY, gpu->name, gpu->folder, NULL);
+    if (sensor)
+        sensor_refuse(sensor, "amdgpu shows no power for this GPU");
+    catalog_add(sensor);
+    return sensor;
 }
 
 void amdgpus_settle(struct gpu_chip *gpus, size_t count)
 {
-    static struct access access;
+    static struct sensor_access access;
     access = ATTRIBUTE_ACCESS;
     access.read = read_unless_asleep;
 
@@ -143,6 +137,6 @@ void amdgpus_settle(struct gpu_chip *gpus, size_t count)
         if (!gpu->energy && in_total)
             gpu->energy = add_missing_sensor(gpu);
         if (gpu->energy && (in_total || !is_apu))
-            gpu_chip_share(gpu, in_total);
+            gpu_chip_set_role(gpu, in_total);
     }
 }

@@ -9,20 +9,17 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "../meter/attribute.h"
-#include "../meter/cpu_counters.h"
-#include "../meter/visible.h"
-#include "gpu_chip.h"
+#include "plugin.h"
 
 /* The drivers state no pace. This is that of NVIDIA's counter, the slowest known of a GPU. */
-static const struct quantity COUNTER = ENERGY_QUANTITY(
+static const struct sensor_quantity COUNTER = ENERGY_QUANTITY(
     "joules", "Energy of a whole GPU, whoever uses it", SHAPE_COUNTER, 100 * MILLISECOND_NS);
 
-static int read_unless_asleep(struct channel *channel, int64_t *reading)
+static int read_unless_asleep(struct sensor *sensor, int64_t *reading)
 {
-    if (!channel->counter.started || !gpu_chip_is_asleep(channel))
-        return ATTRIBUTE_ACCESS.read(channel, reading);
-    *reading = channel->counter.reading_uj;
+    if (!sensor->counter.started || !gpu_chip_is_asleep(sensor))
+        return ATTRIBUTE_ACCESS.read(sensor, reading);
+    *reading = sensor->counter.reading_uj;
     return 0;
 }
 
@@ -72,7 +69,7 @@ static bool mask_has(const char *mask, size_t first, size_t count)
 
 void intel_gpus_settle(struct gpu_chip *gpus, size_t count)
 {
-    static struct access access;
+    static struct sensor_access access;
     access = ATTRIBUTE_ACCESS;
     access.read = read_unless_asleep;
 
@@ -89,6 +86,6 @@ void intel_gpus_settle(struct gpu_chip *gpus, size_t count)
         gpu->energy->access = &access;
         gpu->energy->quantity = &COUNTER;
         gpu->energy->may_be_dead = true;
-        gpu_chip_share(gpu, is_usable && !is_metered);
+        gpu_chip_set_role(gpu, is_usable && !is_metered);
     }
 }

@@ -1,12 +1,7 @@
 /* The machine's sensors, and the clock frequency of its CPUs. See metrihost-hwmon(7). */
 #include <string.h>
 
-#include <metrihost/helpers.h>
-
-#include "../meter/cpu_counters.h"
-#include "../meter/polled.h"
-#include "../meter/recorder.h"
-#include "sensors.h"
+#include "plugin.h"
 
 static bool sought;
 
@@ -14,7 +9,7 @@ static bool sought;
 static bool may_be_ours(const char *token)
 {
     if (strcmp(token, ENERGY_TOKEN) != 0)
-        return sensors_is_kind(token) || strpbrk(token, "/*?");
+        return hwmon_is_kind(token) || strpbrk(token, "/*?");
     enum cpu_counters counters = machine_cpu_counters();
     return (counters != CPU_COUNTERS_RAPL && counters != CPU_COUNTERS_NONE) ||
            machine_has_gpu_chips();
@@ -25,8 +20,8 @@ static void discover(const char *token)
     if (sought || !may_be_ours(token))
         return;
     sought = true;
-    sensors_add_chips();
-    sensors_add_frequencies();
+    hwmon_add_chips();
+    hwmon_add_frequencies();
 }
 
 static void explain_absence(const char *token)
@@ -34,7 +29,7 @@ static void explain_absence(const char *token)
     if (strcmp(token, "frequency") == 0)
         metrihost_fail("the kernel shows no CPU frequency, as in most virtual machines; on real "
                        "hardware, load a cpufreq driver");
-    else if (sensors_is_kind(token) || strcmp(token, "*") == 0)
+    else if (hwmon_is_kind(token) || strcmp(token, "*") == 0)
         metrihost_fail("no such sensor in " HWMON_FOLDER "; on real hardware, `sudo "
                        "sensors-detect` finds the drivers to load");
 }
@@ -45,12 +40,12 @@ static int32_t initialize(void)
     static const struct provider provider = {"hwmon", discover, explain_absence, usual_tokens,
                                              .has_slow_devices = true};
     sought = false;
-    return recorder_initialize(&provider);
+    return async_initialize(&provider);
 }
 
 SCOREP_METRIC_PLUGIN_ENTRY(metrihost_hwmon)
 {
-    SCOREP_Metric_Plugin_Info info = recorder_info();
+    SCOREP_Metric_Plugin_Info info = async_info();
     info.initialize = initialize;
     return info;
 }

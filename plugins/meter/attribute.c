@@ -1,4 +1,4 @@
-#include "attribute.h"
+#include "sensor.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,15 +8,11 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include <metrihost/helpers.h>
-
-#include "remedy.h"
-
 /* What an ACPI power meter gives for "unknown". Older kernels pass it on as 4.3 MW. */
 static const int64_t ACPI_UNKNOWN_MICROWATTS = INT64_C(1000) * UINT32_MAX;
 
-struct attribute {
-    struct channel channel;
+struct attribute_sensor {
+    struct sensor sensor;
     /*
      * Only sysfs shows a new value through an old descriptor. Where a container or hypervisor
      * passes the numbers on in ordinary files, each reading opens the path again.
@@ -27,9 +23,9 @@ struct attribute {
     char path[];
 };
 
-static void attribute_close(struct channel *channel)
+static void attribute_close(struct sensor *sensor)
 {
-    struct attribute *attribute = (struct attribute *)channel;
+    struct attribute_sensor *attribute = (struct attribute_sensor *)sensor;
     if (attribute->fd >= 0)
         close(attribute->fd);
     attribute->fd = -1;
@@ -49,34 +45,34 @@ static int pread_signed(int fd, int64_t *number)
     return 0;
 }
 
-static int attribute_read(struct channel *channel, int64_t *reading)
+static int attribute_read(struct sensor *sensor, int64_t *reading)
 {
-    struct attribute *attribute = (struct attribute *)channel;
+    struct attribute_sensor *attribute = (struct attribute_sensor *)sensor;
     if (attribute->fd < 0)
         attribute->fd = open(attribute->path, O_RDONLY | O_CLOEXEC);
     if (attribute->fd < 0)
         return -errno;
     int error = pread_signed(attribute->fd, reading);
-    if (!error && *reading == ACPI_UNKNOWN_MICROWATTS && channel->quantity->shape != SHAPE_COUNTER)
+    if (!error && *reading == ACPI_UNKNOWN_MICROWATTS && sensor->quantity->shape != SHAPE_COUNTER)
         error = -ENODATA;
     /* A device that was unplugged comes back as a new file. */
     if (!attribute->in_sysfs || error == -ENODEV)
-        attribute_close(channel);
+        attribute_close(sensor);
     return error;
 }
 
-static int attribute_open(struct channel *channel)
+static int attribute_open(struct sensor *sensor)
 {
-    struct attribute *attribute = (struct attribute *)channel;
+    struct attribute_sensor *attribute = (struct attribute_sensor *)sensor;
     struct statfs filesystem;
     attribute->fd = open(attribute->path, O_RDONLY | O_CLOEXEC);
     attribute->in_sysfs = attribute->fd >= 0 && fstatfs(attribute->fd, &filesystem) == 0 &&
                           filesystem.f_type == SYSFS_MAGIC;
 
-    int error = channel_prove(channel);
+    int error = sensor_prove(sensor);
     if (!error)
         return 0;
-    attribute_close(channel);
+    attribute_close(sensor);
     if (error == -EACCES || error == -EPERM)
         return remedy_fail("no permission to read %s; run `sudo chown $USER %s`", attribute->path,
                            attribute->remedy_files);
@@ -84,24 +80,24 @@ static int attribute_open(struct channel *channel)
                           error == -EINVAL ? "it gives no number" : strerror(-error));
 }
 
-const struct access ATTRIBUTE_ACCESS = {
+const struct sensor_access ATTRIBUTE_ACCESS = {
     .open = attribute_open, .read = attribute_read, .close = attribute_close};
 
-const char *attribute_path(const struct channel *channel)
+const char *attribute_path(const struct sensor *sensor)
 {
-    return ((const struct attribute *)channel)->path;
+    return ((const struct attribute_sensor *)sensor)->path;
 }
 
-struct channel *attribute_channel_new(const struct quantity *quantity, const char *name,
-                                      const char *path, const char *remedy_files)
+struct sensor *attribute_sensor_new(const struct sensor_quantity *quantity, const char *name,
+                                    const char *path, const char *remedy_files)
 {
     size_t path_size = strlen(path) + 1;
-    struct attribute *attribute = (struct attribute *)channel_new(
+    struct attribute_sensor *attribute = (struct attribute_sensor *)sensor_new(
         sizeof *attribute + path_size, &ATTRIBUTE_ACCESS, quantity, name);
     if (!attribute)
         return NULL;
     attribute->fd = -1;
     memcpy(attribute->path, path, path_size);
     attribute->remedy_files = remedy_files ? remedy_files : attribute->path;
-    return &attribute->channel;
+    return &attribute->sensor;
 }

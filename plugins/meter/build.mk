@@ -2,7 +2,7 @@
 METER_PLUGINS := rapl hwmon nvml
 METER_LIBRARY := $(BUILD)/meter.a
 
-$(METER_LIBRARY): $(call objects,$(wildcard plugins/meter/*.c))
+$(METER_LIBRARY): $(call objects,$(wildcard plugins/meter/*.c plugins/support/*.c))
 	$(call step,AR)
 	$(Q)rm -f $@ && $(AR) rcs $@ $^
 

@@ -1,4 +1,3 @@
-#include "catalog.h"
 
 #include <fnmatch.h>
 #include <stdarg.h>
@@ -7,13 +6,11 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include <metrihost/helpers.h>
-
-#include "device.h"
+#include "internal.h"
 
 enum { NAMES_SIZE = 2048 };
 
-static const struct quantity TOTAL = ENERGY_QUANTITY(
+static const struct sensor_quantity TOTAL = ENERGY_QUANTITY(
     ENERGY_TOKEN, "Energy of the machine: the sum of the domains that count nothing twice",
     SHAPE_COUNTER, 0);
 
@@ -21,8 +18,8 @@ static struct catalog {
     const struct provider *provider;
     const struct metrihost_host *host;
     const struct metrihost_target *target;
-    struct channel *first, *last;
-    struct channel **counters;
+    struct sensor *first, *last;
+    struct sensor **counters;
     int32_t counter_count;
     bool total_asked, out_of_memory, lacks_hardware;
 } catalog;
@@ -51,18 +48,18 @@ void catalog_initialize(const struct provider *provider)
 
 void catalog_finalize(void)
 {
-    for (struct channel *channel = catalog.first, *next; channel; channel = next) {
-        next = channel->next;
-        channel_free(channel);
+    for (struct sensor *sensor = catalog.first, *next; sensor; sensor = next) {
+        next = sensor->next;
+        sensor_free(sensor);
     }
     free(catalog.counters);
     catalog = (struct catalog){0};
 }
 
-size_t catalog_disown_busy_channels(void)
+size_t catalog_disown_busy_sensors(void)
 {
     size_t count = 0;
-    for (struct channel **link = &catalog.first; *link;) {
+    for (struct sensor **link = &catalog.first; *link;) {
         count += (*link)->in_call;
         if ((*link)->in_call)
             *link = (*link)->next;
@@ -72,26 +69,26 @@ size_t catalog_disown_busy_channels(void)
     return count;
 }
 
-void catalog_add(struct channel *channel)
+void catalog_add(struct sensor *sensor)
 {
-    if (!channel) {
+    if (!sensor) {
         catalog.out_of_memory = true;
         return;
     }
-    *(catalog.last ? &catalog.last->next : &catalog.first) = channel;
-    catalog.last = channel;
+    *(catalog.last ? &catalog.last->next : &catalog.first) = sensor;
+    catalog.last = sensor;
 }
 
-struct channel *catalog_channels(void)
+struct sensor *catalog_sensors(void)
 {
     return catalog.first;
 }
 
-struct channel *catalog_find(const char *name)
+struct sensor *catalog_find(const char *name)
 {
-    catalog_for_each (channel)
-        if (strcmp(channel->name, name) == 0)
-            return channel;
+    catalog_for_each (sensor)
+        if (strcmp(sensor->name, name) == 0)
+            return sensor;
     return NULL;
 }
 
@@ -100,25 +97,25 @@ static bool is_total(const char *token)
     return strcmp(token, ENERGY_TOKEN) == 0;
 }
 
-static bool token_means(const char *token, const struct channel *channel)
+static bool token_means(const char *token, const struct sensor *sensor)
 {
     if (is_total(token))
-        return channel->share != SHARE_NONE;
-    return strcmp(token, channel->quantity->kind) == 0 || fnmatch(token, channel->name, 0) == 0 ||
-           strcmp(token, channel->alias) == 0;
+        return sensor->role != ROLE_NONE;
+    return strcmp(token, sensor->quantity->kind) == 0 || fnmatch(token, sensor->name, 0) == 0 ||
+           strcmp(token, sensor->alias) == 0;
 }
 
-static bool is_meant_by_token(const struct channel *channel, const void *token)
+static bool is_meant_by_token(const struct sensor *sensor, const void *token)
 {
-    return token_means(token, channel);
+    return token_means(token, sensor);
 }
 
 /* Other people's GPUs are worth showing even alone, but not as another host's one sum. */
-static bool serves(const char *token, const struct channel *channel)
+static bool serves(const char *token, const struct sensor *sensor)
 {
-    if (is_total(token) && channel->share == SHARE_APART)
-        return channel->identity[0] && catalog.host;
-    return token_means(token, channel);
+    if (is_total(token) && sensor->role == ROLE_APART)
+        return sensor->identity[0] && catalog.host;
+    return token_means(token, sensor);
 }
 
 void catalog_fail_unavailable(const char *format, ...)
@@ -144,14 +141,14 @@ static bool can_measure(const char *token)
     catalog.provider->discover(token);
     if (catalog.provider->has_slow_devices)
         devices_probe(is_meant_by_token, token);
-    const struct channel *refused = NULL;
-    catalog_for_each (channel) {
-        if (!serves(token, channel))
+    const struct sensor *refused = NULL;
+    catalog_for_each (sensor) {
+        if (!serves(token, sensor))
             continue;
-        if (channel_probe(channel) && !catalog.out_of_memory)
+        if (sensor_probe(sensor) && !catalog.out_of_memory)
             return true;
-        if (!refused && !(is_total(token) && channel->share == SHARE_APART))
-            refused = channel;
+        if (!refused && !(is_total(token) && sensor->role == ROLE_APART))
+            refused = sensor;
     }
     metrihost_fail_clear();
     if (catalog.out_of_memory)
@@ -164,7 +161,7 @@ static bool can_measure(const char *token)
 }
 
 static int add_property(SCOREP_Metric_Plugin_MetricProperties **properties, const char *name,
-                        const struct quantity *quantity)
+                        const struct sensor_quantity *quantity)
 {
     bool level = quantity->shape == SHAPE_LEVEL;
     struct metrihost_metric metric = {
@@ -183,37 +180,37 @@ static int add_properties(SCOREP_Metric_Plugin_MetricProperties **properties, co
     if (is_total(token) && !catalog.host)
         return add_property(properties, token, &TOTAL);
     int error = 0;
-    catalog_for_each (channel) {
-        if (error || !token_means(token, channel))
+    catalog_for_each (sensor) {
+        if (error || !token_means(token, sensor))
             continue;
-        if (channel_probe(channel))
-            error = add_property(properties, channel->name, channel->quantity);
+        if (sensor_probe(sensor))
+            error = add_property(properties, sensor->name, sensor->quantity);
         else if (catalog.host && !is_total(token))
-            catalog.host->problem(catalog.host, METRIHOST_NOTE, channel->why_not);
+            catalog.host->problem(catalog.host, METRIHOST_NOTE, sensor->why_not);
     }
     return error;
 }
 
-static bool in_total(const struct channel *channel)
+static bool in_total(const struct sensor *sensor)
 {
-    return catalog.total_asked && channel->share == SHARE_IN_TOTAL;
+    return catalog.total_asked && sensor->role == ROLE_IN_TOTAL;
 }
 
-static void append_name(char *names, size_t size, const struct channel *channel)
+static void append_name(char *names, size_t size, const struct sensor *sensor)
 {
     size_t length = strlen(names);
-    snprintf(names + length, size - length, "%s%s", length ? ", " : "", channel->name);
+    snprintf(names + length, size - length, "%s%s", length ? ", " : "", sensor->name);
 }
 
 /* Each domain is whole, so it is the total that is partial. */
 static void report_lack(void)
 {
     char names[NAMES_SIZE] = "", reason[NAMES_SIZE + REASON_SIZE + 32];
-    const struct channel *refused = NULL;
-    catalog_for_each (channel) {
-        if (in_total(channel) && !channel_probe(channel)) {
-            append_name(names, sizeof names, channel);
-            refused = refused ? refused : channel;
+    const struct sensor *refused = NULL;
+    catalog_for_each (sensor) {
+        if (in_total(sensor) && !sensor_probe(sensor)) {
+            append_name(names, sizeof names, sensor);
+            refused = refused ? refused : sensor;
         }
     }
     if (!refused)
@@ -243,18 +240,18 @@ SCOREP_Metric_Plugin_MetricProperties *catalog_get_event_info(char *token)
 
 int32_t catalog_add_counter(char *name)
 {
-    struct channel *added = catalog_find(name);
-    if (added ? !channel_probe(added) : !is_total(name) || !catalog.total_asked)
+    struct sensor *added = catalog_find(name);
+    if (added ? !sensor_probe(added) : !is_total(name) || !catalog.total_asked)
         return metrihost_fail("'%s' is no metric that get_event_info gave", name);
-    struct channel **counters =
+    struct sensor **counters =
         catalog.out_of_memory
             ? NULL
             : reallocarray(catalog.counters, catalog.counter_count + 1, sizeof *counters);
     if (!counters)
         return metrihost_fail("out of memory");
 
-    catalog_for_each (channel)
-        channel->active |= added ? channel == added : in_total(channel) && channel_probe(channel);
+    catalog_for_each (sensor)
+        sensor->active |= added ? sensor == added : in_total(sensor) && sensor_probe(sensor);
     catalog.counters = counters;
     counters[catalog.counter_count] = added;
     return catalog.counter_count++;
@@ -265,16 +262,16 @@ int32_t catalog_counter_count(void)
     return catalog.counter_count;
 }
 
-struct channel *catalog_counter(int32_t id)
+struct sensor *catalog_counter(int32_t id)
 {
     return catalog.counters[id];
 }
 
-static uint32_t traits_of(const struct channel *channel)
+static uint32_t traits_of(const struct sensor *sensor)
 {
-    return METRIHOST_TRAIT_HOST | (channel_is_energy(channel) ? METRIHOST_TRAIT_ENERGY : 0) |
-           (in_total(channel) ? METRIHOST_TRAIT_IN_TOTAL : 0) |
-           (channel->may_be_dead ? METRIHOST_TRAIT_MAY_BE_DEAD : 0);
+    return METRIHOST_TRAIT_HOST | (sensor_is_energy(sensor) ? METRIHOST_TRAIT_ENERGY : 0) |
+           (in_total(sensor) ? METRIHOST_TRAIT_IN_TOTAL : 0) |
+           (sensor->may_be_dead ? METRIHOST_TRAIT_MAY_BE_DEAD : 0);
 }
 
 uint32_t catalog_describe(int32_t id)
@@ -284,17 +281,17 @@ uint32_t catalog_describe(int32_t id)
 
 const char *catalog_identify(const char *metric, uint32_t *traits)
 {
-    const struct channel *channel = catalog_find(metric);
-    if (!channel || !channel->identity[0])
+    const struct sensor *sensor = catalog_find(metric);
+    if (!sensor || !sensor->identity[0])
         return NULL;
-    *traits = traits_of(channel);
-    return channel->identity;
+    *traits = traits_of(sensor);
+    return sensor->identity;
 }
 
-bool catalog_counter_needs(int32_t id, const struct channel *channel)
+bool catalog_counter_needs(int32_t id, const struct sensor *sensor)
 {
-    const struct channel *own = catalog.counters[id];
-    return own ? own == channel : channel->active && in_total(channel);
+    const struct sensor *own = catalog.counters[id];
+    return own ? own == sensor : sensor->active && in_total(sensor);
 }
 
 bool catalog_value(int32_t id, uint64_t *value)
@@ -305,10 +302,10 @@ bool catalog_value(int32_t id, uint64_t *value)
     }
     bool fresh = true;
     *value = 0;
-    catalog_for_each (channel) {
-        if (catalog_counter_needs(id, channel)) {
-            fresh &= channel->fresh;
-            *value += channel->value;
+    catalog_for_each (sensor) {
+        if (catalog_counter_needs(id, sensor)) {
+            fresh &= sensor->fresh;
+            *value += sensor->value;
         }
     }
     return fresh;
@@ -316,8 +313,8 @@ bool catalog_value(int32_t id, uint64_t *value)
 
 bool catalog_is_invalid(int32_t id)
 {
-    catalog_for_each (channel)
-        if (catalog_counter_needs(id, channel) && channel->invalid)
+    catalog_for_each (sensor)
+        if (catalog_counter_needs(id, sensor) && sensor->invalid)
             return true;
     return false;
 }
@@ -325,24 +322,24 @@ bool catalog_is_invalid(int32_t id)
 uint64_t catalog_period_ns(void)
 {
     uint64_t period_ns = SECOND_NS;
-    catalog_for_each (channel)
-        if (channel->active)
-            period_ns = MIN(period_ns, channel_period_ns(channel));
+    catalog_for_each (sensor)
+        if (sensor->active)
+            period_ns = MIN(period_ns, sensor_period_ns(sensor));
     return period_ns;
 }
 
 static void list_one(const struct metrihost_lister *lister, const char *name,
-                     const struct quantity *quantity, const char *why_not)
+                     const struct sensor_quantity *quantity, const char *why_not)
 {
     lister->add(lister,
                 &(struct metrihost_listing){sizeof(struct metrihost_listing), name,
                                             quantity->description, quantity->unit, why_not});
 }
 
-static bool is_wanted_in_list(const struct channel *channel, const void *context)
+static bool is_wanted_in_list(const struct sensor *sensor, const void *context)
 {
     const struct metrihost_lister *lister = context;
-    return lister->wanted(lister, channel->name);
+    return lister->wanted(lister, sensor->name);
 }
 
 void catalog_list(const struct metrihost_lister *lister)
@@ -355,13 +352,13 @@ void catalog_list(const struct metrihost_lister *lister)
     catalog.provider->discover("*");
     if (catalog.provider->has_slow_devices)
         devices_probe(is_wanted_in_list, lister);
-    catalog_for_each (channel)
-        if (lister->wanted(lister, channel->name))
-            list_one(lister, channel->name, channel->quantity,
-                     channel_probe(channel) ? NULL : channel->why_not);
+    catalog_for_each (sensor)
+        if (lister->wanted(lister, sensor->name))
+            list_one(lister, sensor->name, sensor->quantity,
+                     sensor_probe(sensor) ? NULL : sensor->why_not);
     for (const char *const *token = catalog.provider->usual_tokens; *token; token++)
         if (lister->wanted(lister, *token) && !can_measure(*token))
-            list_one(lister, *token, &(struct quantity){.description = "", .unit = ""},
+            list_one(lister, *token, &(struct sensor_quantity){.description = "", .unit = ""},
                      metrihost_explain());
 }
 
@@ -373,7 +370,7 @@ void catalog_fact(const char *key, const char *value)
         catalog.host->fact(catalog.host, full_key, value);
 }
 
-void catalog_mark(const struct channel *channel, enum metrihost_mark mark, const char *format, ...)
+void catalog_mark(const struct sensor *sensor, enum metrihost_mark mark, const char *format, ...)
 {
     static const char *const WORDS[] = {[METRIHOST_MARK_ESTIMATE] = "an estimate",
                                         [METRIHOST_MARK_PARTIAL] = "partial",
@@ -385,9 +382,9 @@ void catalog_mark(const struct channel *channel, enum metrihost_mark mark, const
     va_end(arguments);
     if (!catalog.host)
         fprintf(stderr, "metrihost_%s: %s is %s: %s\n", catalog.provider->name,
-                channel ? channel->name : ENERGY_TOKEN, WORDS[mark], reason);
+                sensor ? sensor->name : ENERGY_TOKEN, WORDS[mark], reason);
     for (int32_t id = 0; catalog.host && id < catalog.counter_count; id++)
-        if (catalog.counters[id] == channel)
+        if (catalog.counters[id] == sensor)
             catalog.host->mark(catalog.host, id, mark, reason);
 }
 
@@ -406,10 +403,10 @@ void catalog_warn(const char *format, ...)
 
 void catalog_report_faults(void)
 {
-    catalog_for_each (channel) {
-        if (channel->invalid && !channel->fault_reported) {
-            channel->fault_reported = true;
-            catalog_mark(channel, METRIHOST_MARK_INVALID, "%s", channel->fault);
+    catalog_for_each (sensor) {
+        if (sensor->invalid && !sensor->fault_reported) {
+            sensor->fault_reported = true;
+            catalog_mark(sensor, METRIHOST_MARK_INVALID, "%s", sensor->fault);
         }
     }
 }
@@ -417,11 +414,11 @@ void catalog_report_faults(void)
 static void report_total(void)
 {
     char held[NAMES_SIZE] = "", left_out[NAMES_SIZE] = "";
-    catalog_for_each (channel) {
-        if (in_total(channel) && channel->active)
-            append_name(held, sizeof held, channel);
-        else if (channel->share != SHARE_NONE)
-            append_name(left_out, sizeof left_out, channel);
+    catalog_for_each (sensor) {
+        if (in_total(sensor) && sensor->active)
+            append_name(held, sizeof held, sensor);
+        else if (sensor->role != ROLE_NONE)
+            append_name(left_out, sizeof left_out, sensor);
     }
     catalog_fact("in_total", held);
     if (left_out[0])
@@ -430,15 +427,15 @@ static void report_total(void)
 
 void catalog_report_caveats(void)
 {
-    catalog_for_each (channel) {
-        if (!channel->active)
+    catalog_for_each (sensor) {
+        if (!sensor->active)
             continue;
-        if (channel->quantity->shape == SHAPE_INTEGRAL)
-            catalog_mark(channel, METRIHOST_MARK_ESTIMATE, "integrated from power readings");
-        if (channel->caveat && channel->caveat_mark == METRIHOST_MARK_INVALID)
-            channel_invalidate(channel, "%s", channel->caveat);
-        else if (channel->caveat)
-            catalog_mark(channel, channel->caveat_mark, "%s", channel->caveat);
+        if (sensor->quantity->shape == SHAPE_INTEGRAL)
+            catalog_mark(sensor, METRIHOST_MARK_ESTIMATE, "integrated from power readings");
+        if (sensor->caveat && sensor->caveat_mark == METRIHOST_MARK_INVALID)
+            sensor_invalidate(sensor, "%s", sensor->caveat);
+        else if (sensor->caveat)
+            catalog_mark(sensor, sensor->caveat_mark, "%s", sensor->caveat);
     }
     catalog_report_faults();
     if (catalog.total_asked)

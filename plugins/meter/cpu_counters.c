@@ -1,10 +1,8 @@
-#include "cpu_counters.h"
+#include "meter.h"
 
 #include <glob.h>
 #include <string.h>
 #include <unistd.h>
-
-#include <metrihost/helpers.h>
 
 static bool file_begins_with(const char *folder, const char *file, const char *prefix)
 {

@@ -1,10 +1,7 @@
-#include "pace_watch.h"
+#include "internal.h"
 
 #include <signal.h>
 #include <unistd.h>
-
-#include "catalog.h"
-#include "sweep.h"
 
 static const uint64_t PERIOD_NS = 10 * MILLISECOND_NS;
 enum { ENOUGH_MOVES = 3 };
@@ -16,17 +13,17 @@ static struct {
 } watch;
 
 /* A counter that may stand still for good, or already has, can show no more. */
-static bool is_in_doubt(const struct channel *channel)
+static bool is_in_doubt(const struct sensor *sensor)
 {
-    const struct pace *pace = &channel->pace;
-    return channel->active && !channel->may_rest && !channel->may_be_dead &&
-           pace->moves < ENOUGH_MOVES && pace->standstill_ns < 2 * SECOND_NS && !channel->error;
+    const struct pace *pace = &sensor->pace;
+    return sensor->active && !sensor->may_rest && !sensor->may_be_dead &&
+           pace->moves < ENOUGH_MOVES && pace->standstill_ns < 2 * SECOND_NS && !sensor->error;
 }
 
 static bool any_in_doubt(void)
 {
-    catalog_for_each (channel)
-        if (is_in_doubt(channel))
+    catalog_for_each (sensor)
+        if (is_in_doubt(sensor))
             return true;
     return false;
 }

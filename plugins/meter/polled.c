@@ -1,11 +1,7 @@
-#include "polled.h"
 
 #include <pthread.h>
 
-#include <metrihost/helpers.h>
-
-#include "pace_watch.h"
-#include "sweep.h"
+#include "internal.h"
 
 /* Against the threads of pace_watch.c and keep_count. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -65,7 +61,7 @@ static struct metrihost_poller *poller;
 static void keep_count(void *unused)
 {
     pthread_mutex_lock(&lock);
-    sweep_tick(channel_is_energy);
+    sweep_tick(sensor_is_energy);
     catalog_report_faults();
     pthread_mutex_unlock(&lock);
 }

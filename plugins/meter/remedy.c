@@ -1,4 +1,3 @@
-#include "remedy.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -7,9 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include <metrihost/helpers.h>
-
-#include "catalog.h"
+#include "meter.h"
 
 /* `word` has room for twice the text. */
 static void quote_for_shell(char *word, const char *text)

@@ -1,12 +1,10 @@
-#include "visible.h"
+#include "meter.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-
-#include "catalog.h"
 
 static bool read_variable_of(pid_t pid, const char *name, char value[VARIABLE_SIZE])
 {

@@ -1,17 +1,10 @@
-#include "gpus.h"
+#include "plugin.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-
-#include <metrihost/helpers.h>
-
-#include "../meter/catalog.h"
-#include "../meter/cpu_counters.h"
-#include "library.h"
-#include "usable.h"
 
 /* The driver renews most values no faster than this. */
 static const uint64_t LEVEL_PERIOD_NS = 100 * MILLISECOND_NS;
@@ -33,7 +26,7 @@ enum gauge {
     GAUGES
 };
 
-static const struct quantity QUANTITIES[GAUGES] = {
+static const struct sensor_quantity QUANTITIES[GAUGES] = {
     [ENERGY] = ENERGY_QUANTITY("gpu", "Energy of a whole GPU, whoever uses it", SHAPE_COUNTER,
                                100 * MILLISECOND_NS),
     [POWER] = {"power", "Power of a GPU and its memory", "W", -6, .is_power = true},
@@ -46,11 +39,11 @@ static const struct quantity QUANTITIES[GAUGES] = {
     [MEMORY_CLOCK] = {"memory-clock", "Clock frequency of GPU memory", "Hz", 6, .highest = 50000},
     [TEMPERATURE] = {"temperature", "Temperature of the GPU's die", "degC", .highest = 200},
 };
-static const struct quantity INTEGRAL = ENERGY_QUANTITY(
+static const struct sensor_quantity INTEGRAL = ENERGY_QUANTITY(
     "gpu", "Energy of a whole GPU, integrated from power readings", SHAPE_INTEGRAL, 0);
 
-struct gpu_channel {
-    struct channel channel;
+struct gpu_sensor {
+    struct sensor sensor;
     enum gauge gauge;
     nvml_device device;
     int handle_status;
@@ -67,7 +60,7 @@ bool gpus_is_kind(const char *token)
 }
 
 /* Returns an NVML status. */
-static int query(const struct gpu_channel *gpu, int64_t *reading)
+static int query(const struct gpu_sensor *gpu, int64_t *reading)
 {
     unsigned number = 0;
     unsigned long long millijoules = 0;
@@ -105,9 +98,9 @@ static int query(const struct gpu_channel *gpu, int64_t *reading)
     }
 }
 
-static int gpu_read(struct channel *channel, int64_t *reading)
+static int gpu_read(struct sensor *sensor, int64_t *reading)
 {
-    struct gpu_channel *gpu = (struct gpu_channel *)channel;
+    struct gpu_sensor *gpu = (struct gpu_sensor *)sensor;
     int status = query(gpu, reading);
     if (status == NVML_SUCCESS)
         return 0;
@@ -115,9 +108,9 @@ static int gpu_read(struct channel *channel, int64_t *reading)
     return -EIO;
 }
 
-static const char *gpu_explain(const struct channel *channel)
+static const char *gpu_explain(const struct sensor *sensor)
 {
-    return library_error(((const struct gpu_channel *)channel)->failure);
+    return library_error(((const struct gpu_sensor *)sensor)->failure);
 }
 
 static int by_time(const void *left, const void *right)
@@ -126,9 +119,9 @@ static int by_time(const void *left, const void *right)
     return (a->realtime_us > b->realtime_us) - (a->realtime_us < b->realtime_us);
 }
 
-static size_t read_power_samples(struct channel *channel, struct reading *readings)
+static size_t read_power_samples(struct sensor *sensor, struct sensor_reading *readings)
 {
-    struct gpu_channel *gpu = (struct gpu_channel *)channel;
+    struct gpu_sensor *gpu = (struct gpu_sensor *)sensor;
     struct nvml_sample samples[MOST_HISTORY];
     unsigned count = MOST_HISTORY;
     int value_type;
@@ -138,7 +131,7 @@ static size_t read_power_samples(struct channel *channel, struct reading *readin
     uint64_t now_ns = metrihost_clock_ns(CLOCK_MONOTONIC);
     if (status != NVML_SUCCESS && status != NVML_NOT_FOUND) {
         gpu->failure = status;
-        readings[0] = (struct reading){.error = -EIO, .when = {now_ns, now_ns}};
+        readings[0] = (struct sensor_reading){.error = -EIO, .when = {now_ns, now_ns}};
         return 1;
     }
     count = status == NVML_SUCCESS ? MIN(count, MOST_HISTORY) : 0;
@@ -149,8 +142,8 @@ static size_t read_power_samples(struct channel *channel, struct reading *readin
     for (unsigned i = gpu->seen_us || !count ? 0 : count - 1; i < count; i++) {
         uint64_t age_ns = wall_ns - MIN(samples[i].realtime_us * 1000, wall_ns);
         uint64_t ns = now_ns - MIN(age_ns, now_ns);
-        readings[taken++] =
-            (struct reading){.value = samples[i].milliwatts * INT64_C(1000), .when = {ns, ns}};
+        readings[taken++] = (struct sensor_reading){.value = samples[i].milliwatts * INT64_C(1000),
+                                                    .when = {ns, ns}};
         gpu->seen_us = samples[i].realtime_us;
     }
     /* The wall clock may have been set back. */
@@ -167,30 +160,30 @@ static bool has_power_samples(nvml_device device)
            count > 0;
 }
 
-static int gpu_open(struct channel *channel)
+static int gpu_open(struct sensor *sensor)
 {
-    static const struct access sampled = {
+    static const struct sensor_access sampled = {
         .read = gpu_read, .explain = gpu_explain, .read_history = read_power_samples};
-    struct gpu_channel *gpu = (struct gpu_channel *)channel;
+    struct gpu_sensor *gpu = (struct gpu_sensor *)sensor;
     int64_t reading;
     int status = gpu->handle_status ? gpu->handle_status : query(gpu, &reading);
     /* GPUs before Volta have no energy counter. */
     if (gpu->gauge == ENERGY && status == NVML_NOT_SUPPORTED && !gpu->handle_status) {
         gpu->gauge = POWER;
-        channel->quantity = &INTEGRAL;
+        sensor->quantity = &INTEGRAL;
         status = query(gpu, &reading);
     }
     if (status != NVML_SUCCESS)
         return metrihost_fail("NVML cannot read %s: %s; see what `nvidia-smi -q` shows",
-                              channel->name, library_error(status));
-    if (channel->quantity == &QUANTITIES[POWER] && has_power_samples(gpu->device))
-        channel->access = &sampled;
+                              sensor->name, library_error(status));
+    if (sensor->quantity == &QUANTITIES[POWER] && has_power_samples(gpu->device))
+        sensor->access = &sampled;
     return 0;
 }
 
-static void add_gpu(unsigned index, enum share share)
+static void add_gpu(unsigned index, enum total_role role)
 {
-    static const struct access access = {
+    static const struct sensor_access access = {
         .open = gpu_open, .read = gpu_read, .explain = gpu_explain};
     char model[IDENTITY_SIZE] = "", uuid[IDENTITY_SIZE] = "", fact[2 * IDENTITY_SIZE + 2];
     nvml_device device = NULL;
@@ -203,23 +196,23 @@ static void add_gpu(unsigned index, enum share share)
         char name[NAME_SIZE];
         snprintf(name, sizeof name, "gpu%u%s%s", index, gauge == ENERGY ? "" : "/",
                  gauge == ENERGY ? "" : QUANTITIES[gauge].kind);
-        struct gpu_channel *gpu =
-            (struct gpu_channel *)channel_new(sizeof *gpu, &access, &QUANTITIES[gauge], name);
-        catalog_add((struct channel *)gpu);
+        struct gpu_sensor *gpu =
+            (struct gpu_sensor *)sensor_new(sizeof *gpu, &access, &QUANTITIES[gauge], name);
+        catalog_add((struct sensor *)gpu);
         if (!gpu)
             return;
         gpu->gauge = gauge;
         gpu->device = device;
         gpu->handle_status = handle_status;
-        gpu->channel.device = index;
-        gpu->channel.least_period_ns = gauge == ENERGY ? ENERGY_PERIOD_NS : LEVEL_PERIOD_NS;
-        gpu->channel.counter.most_watts = MOST_GPU_WATTS;
-        memcpy(gpu->channel.identity, uuid, sizeof uuid);
+        gpu->sensor.device = index;
+        gpu->sensor.least_period_ns = gauge == ENERGY ? ENERGY_PERIOD_NS : LEVEL_PERIOD_NS;
+        gpu->sensor.counter.most_watts = MOST_GPU_WATTS;
+        memcpy(gpu->sensor.identity, uuid, sizeof uuid);
         if (gauge != ENERGY)
             continue;
-        snprintf(gpu->channel.alias, NAME_SIZE, "gpu%u/energy", index);
-        gpu->channel.share = share;
-        gpu->channel.counter.range_uj = RANGE_ENDLESS;
+        snprintf(gpu->sensor.alias, NAME_SIZE, "gpu%u/energy", index);
+        gpu->sensor.role = role;
+        gpu->sensor.counter.range_uj = RANGE_ENDLESS;
         snprintf(fact, sizeof fact, "%s, %s", model, uuid);
         if (handle_status == NVML_SUCCESS)
             catalog_fact(name, fact);
@@ -233,5 +226,5 @@ void gpus_add(unsigned count)
     if (machine_cpu_counters() != CPU_COUNTERS_POWER_METER)
         usable_gpus_find(&usable, count);
     for (unsigned index = 0; index < count; index++)
-        add_gpu(index, visible_has(&usable, index) ? SHARE_IN_TOTAL : SHARE_APART);
+        add_gpu(index, visible_has(&usable, index) ? ROLE_IN_TOTAL : ROLE_APART);
 }

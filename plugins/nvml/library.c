@@ -1,8 +1,6 @@
-#include "library.h"
+#include "plugin.h"
 
 #include <dlfcn.h>
-
-#include <metrihost/helpers.h>
 
 #define LIBRARY "libnvidia-ml.so.1"
 

@@ -3,13 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <metrihost/helpers.h>
+#include "plugin.h"
 
-#include "../meter/recorder.h"
-#include "gpus.h"
-#include "library.h"
-
-static struct plugin {
+static struct nvml_state {
     bool sought, absent;
     char why_not[REASON_SIZE]; /* empty if the library works */
 } plugin;
@@ -47,19 +43,19 @@ static int32_t initialize(void)
 {
     static const char *const usual_tokens[] = {"gpu", NULL};
     static const struct provider provider = {"nvml", discover, explain_absence, usual_tokens};
-    return recorder_initialize(&provider);
+    return async_initialize(&provider);
 }
 
 static void finalize(void)
 {
-    if (recorder_finalize())
+    if (async_finalize())
         library_close();
-    plugin = (struct plugin){0};
+    plugin = (struct nvml_state){0};
 }
 
 SCOREP_METRIC_PLUGIN_ENTRY(metrihost_nvml)
 {
-    SCOREP_Metric_Plugin_Info info = recorder_info();
+    SCOREP_Metric_Plugin_Info info = async_info();
     info.initialize = initialize;
     info.finalize = finalize;
     return info;

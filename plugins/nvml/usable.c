@@ -1,10 +1,7 @@
-#include "usable.h"
+#include "plugin.h"
 
 #include <ctype.h>
 #include <string.h>
-
-#include "../meter/catalog.h"
-#include "library.h"
 
 /* A MIG instance has no energy of its own, so it stands for its GPU. */
 static void translate_mig(char entry[IDENTITY_SIZE])

@@ -3,7 +3,7 @@
 ifeq ($(call have_header,papi.h)$(call have_header,perfmon/pfmlib_perf_event.h),yesyes)
 INSTALLED += $(MODULE_DIR)/libmetrihost_papi.so
 $(MODULE_DIR)/libmetrihost_papi.so: \
-		$(call plain_objects,$(wildcard plugins/papi/*.c plugins/counting/*.c)) \
+		$(call plain_objects,$(wildcard plugins/papi/*.c plugins/counting/*.c plugins/support/*.c)) \
 		$(SDK_LIBRARY) plugins/papi/exports.map
 	$(call step,LINK)
 	$(Q)$(LINK) -shared -Wl,-z,nodelete,--version-script=plugins/papi/exports.map \

@@ -1,4 +1,4 @@
-#include "descriptors.h"
+#include "plugin.h"
 
 #include <fcntl.h>
 #include <linux/perf_event.h>

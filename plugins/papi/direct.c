@@ -1,4 +1,4 @@
-#include "direct.h"
+#include "plugin.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -7,16 +7,14 @@
 
 #include <perfmon/perf_event.h>
 
-#include "../counting/exec_clock.h"
-
-static pid_t task_of(struct scope scope)
+static pid_t task_of(struct attachment where)
 {
-    return scope.kind == SCOPE_TASK ? scope.id : -1;
+    return where.kind == ATTACH_TASK ? where.id : -1;
 }
 
-static int cpu_of(struct scope scope)
+static int cpu_of(struct attachment where)
 {
-    return scope.kind == SCOPE_TASK ? -1 : scope.id;
+    return where.kind == ATTACH_TASK ? -1 : where.id;
 }
 
 /* The descriptor, or the code that PAPI has for errno. */
@@ -29,51 +27,51 @@ static int opened(int fd)
     return errno == ESRCH ? PAPI_ESYS : errno == ENODEV ? PAPI_ENOSUPP : PAPI_ECOUNT;
 }
 
-static int open_event(const char *native_name, struct scope scope)
+static int open_event(const char *native_name, struct attachment where)
 {
     struct perf_event_attr attr;
     if (!event_encode(native_name, &attr))
         return PAPI_ENOEVNT;
-    attr.inherit = scope.kind == SCOPE_TASK;
-    return opened((int)syscall(SYS_perf_event_open, &attr, task_of(scope), cpu_of(scope), -1,
+    attr.inherit = where.kind == ATTACH_TASK;
+    return opened((int)syscall(SYS_perf_event_open, &attr, task_of(where), cpu_of(where), -1,
                                PERF_FLAG_FD_CLOEXEC));
 }
 
-int direct_open_clock(struct scope scope)
+int direct_open_clock(struct attachment where)
 {
-    return opened(exec_clock_open(task_of(scope), cpu_of(scope)));
+    return opened(exec_clock_open(task_of(where), cpu_of(where)));
 }
 
-int direct_try_scope(struct scope scope)
+int direct_try_attachment(struct attachment where)
 {
-    int fd = direct_open_clock(scope);
+    int fd = direct_open_clock(where);
     return fd < 0 ? fd : close(fd);
 }
 
-int direct_open(struct counters *counters, const struct event *events, int event_count,
-                struct scope scope)
+int direct_open(struct event_set *event_set, const struct papi_event *events, int event_count,
+                struct attachment where)
 {
-    *counters = (struct counters){.set = PAPI_NULL};
-    struct descriptors *descriptors = &counters->descriptors;
+    *event_set = (struct event_set){.set = PAPI_NULL};
+    struct descriptors *descriptors = &event_set->descriptors;
     for (int i = 0; i < event_count; i++) {
         if (events[i].component != CPU_COMPONENT)
             continue;
-        int fd = open_event(events[i].papi_name, scope);
+        int fd = open_event(events[i].papi_name, where);
         if (fd < 0) {
             descriptors_close(descriptors);
             return fd;
         }
         descriptors->items[descriptors->count].fd = fd;
         ioctl(fd, PERF_EVENT_IOC_ID, &descriptors->items[descriptors->count++].id);
-        counters->event_index[counters->count++] = i;
+        event_set->event_index[event_set->count++] = i;
     }
     return PAPI_OK;
 }
 
-int direct_read(const struct counters *counters, long long *counts)
+int direct_read(const struct event_set *event_set, long long *counts)
 {
-    for (int i = 0; i < counters->count; i++)
-        if (read(counters->descriptors.items[i].fd, &counts[i], sizeof *counts) != sizeof *counts)
+    for (int i = 0; i < event_set->count; i++)
+        if (read(event_set->descriptors.items[i].fd, &counts[i], sizeof *counts) != sizeof *counts)
             return PAPI_ESYS;
     return PAPI_OK;
 }

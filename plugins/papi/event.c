@@ -1,4 +1,4 @@
-#include "event.h"
+#include "plugin.h"
 
 #include <glob.h>
 #include <stdio.h>
@@ -6,9 +6,6 @@
 #include <strings.h>
 
 #include <perfmon/pfmlib_perf_event.h>
-
-#include "counters.h"
-#include "stand_in.h"
 
 #define USER_LABEL ":u"
 
@@ -31,7 +28,7 @@ bool event_is_tracepoint(const char *native_name)
     return event_encode(native_name, &attr) && attr.type == PERF_TYPE_TRACEPOINT;
 }
 
-static enum nature nature_of(const struct event *event)
+static enum nature nature_of(const struct papi_event *event)
 {
     if (event->perf_type != PERF_TYPE_SOFTWARE)
         return event->perf_type == PERF_TYPE_TRACEPOINT ? KERNEL_ONLY : HARDWARE;
@@ -48,7 +45,7 @@ static enum nature nature_of(const struct event *event)
     }
 }
 
-static enum reach reach_of(int component)
+static enum event_reach reach_of(int component)
 {
     static const char *const machine_wide[] = {
         "perf_event_uncore",
@@ -93,17 +90,17 @@ static int take_domains(char *name)
 }
 
 /* PAPI overrides a native event's domains unless its name spells out both. */
-static int try_domains(struct event *event, const char *base, bool preset, int domains)
+static int try_domains(struct papi_event *event, const char *base, bool preset, int domains)
 {
     event->with_kernel = domains & PAPI_DOM_KERNEL;
     if (preset)
         event->preset_domain = domains;
     snprintf(event->papi_name, sizeof event->papi_name, preset ? "%s" : "%s:u=%d:k=%d", base,
              !!(domains & PAPI_DOM_USER), !!(domains & PAPI_DOM_KERNEL));
-    return counters_try(event, 1, event->component);
+    return event_set_try(event, 1, event->component);
 }
 
-static enum event_result refuse(const struct event *event, int result)
+static enum event_result refuse(const struct papi_event *event, int result)
 {
     if (result == PAPI_EPERM || result == PAPI_EINVAL_DOM)
         metrihost_fail("perf_event does not let this user count it; run `sudo sysctl "
@@ -140,7 +137,8 @@ static const char *objection(enum nature nature, int asked)
     return NULL;
 }
 
-static enum event_result open_on_cpu(struct event *event, const char *base, bool preset, int asked)
+static enum event_result open_on_cpu(struct papi_event *event, const char *base, bool preset,
+                                     int asked)
 {
     struct perf_event_attr attr;
     if (preset || !event_encode(base, &attr))
@@ -166,7 +164,7 @@ static enum event_result open_on_cpu(struct event *event, const char *base, bool
     return result ? refuse(event, result) : EVENT_OPENS;
 }
 
-static void take_info(struct event *event, const PAPI_event_info_t *info)
+static void take_info(struct papi_event *event, const PAPI_event_info_t *info)
 {
     const char *description = *info->short_descr ? info->short_descr : info->long_descr;
     snprintf(event->description, sizeof event->description, "%.*s", EVENT_NAME_SIZE - 1,
@@ -180,7 +178,8 @@ static void take_info(struct event *event, const PAPI_event_info_t *info)
                                                               : SCOREP_METRIC_VALUE_INT64;
 }
 
-static enum event_result resolve_preset(struct event *event, const char *base, int code, int asked)
+static enum event_result resolve_preset(struct papi_event *event, const char *base, int code,
+                                        int asked)
 {
     PAPI_event_info_t info = {0};
     PAPI_get_event_info(code, &info);
@@ -217,9 +216,9 @@ static enum event_result explain_unknown(const char *name)
     return EVENT_UNKNOWN;
 }
 
-enum event_result event_resolve(struct event *event, const char *token)
+enum event_result event_resolve(struct papi_event *event, const char *token)
 {
-    *event = (struct event){.level = *token == '!'};
+    *event = (struct papi_event){.level = *token == '!'};
     token += event->level;
     if (!*token || strlen(token) + sizeof USER_LABEL > sizeof event->name)
         return EVENT_UNKNOWN;
@@ -246,11 +245,11 @@ enum event_result event_resolve(struct event *event, const char *token)
         return open_on_cpu(event, base, false, asked);
 
     snprintf(event->papi_name, sizeof event->papi_name, "%s", token);
-    int result = counters_try(event, 1, event->component);
+    int result = event_set_try(event, 1, event->component);
     return result ? refuse(event, result) : EVENT_OPENS;
 }
 
-struct metrihost_metric event_metric(const struct event *event)
+struct metrihost_metric event_metric(const struct papi_event *event)
 {
     return (struct metrihost_metric){
         .name = event->name,
@@ -265,7 +264,7 @@ struct metrihost_metric event_metric(const struct event *event)
     };
 }
 
-bool event_only_rises(const struct event *event)
+bool event_only_rises(const struct papi_event *event)
 {
     return !event->level && !event->derived && event->value_type == SCOREP_METRIC_VALUE_INT64;
 }

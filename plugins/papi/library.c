@@ -1,10 +1,8 @@
-#include "library.h"
+#include "plugin.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
 #include <unistd.h>
-
-#include <metrihost/helpers.h>
 
 static pid_t ready_in;
 

@@ -1,14 +1,11 @@
-#include "list.h"
+#include "plugin.h"
 
 #include <stdio.h>
 #include <string.h>
 
-#include "event.h"
-#include "stand_in.h"
-
 static void probe(const struct metrihost_lister *lister, const char *token, bool explain_refusal)
 {
-    struct event event;
+    struct papi_event event;
     enum event_result result =
         lister->wanted(lister, token) ? event_resolve(&event, token) : EVENT_UNKNOWN;
     if (result == EVENT_UNKNOWN || (result == EVENT_REFUSED && !explain_refusal))

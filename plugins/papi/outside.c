@@ -1,20 +1,15 @@
-#include "outside.h"
+#include "plugin.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "../counting/shortfall.h"
-#include "../counting/tasks.h"
-#include "counters.h"
-#include "direct.h"
-
-static struct state {
+static struct outside_state {
     const struct metrihost_host *host;
-    const struct event *events;
+    const struct papi_event *events;
     int event_count;
     bool multiplexed; /* the events of the CPU component */
 
-    struct counters *sets; /* for each component, and of the CPU's for each thread or CPU */
+    struct event_set *sets; /* for each component, and of the CPU's for each thread or CPU */
     size_t set_count;
     long long highest[MOST_EVENTS]; /* of those that only rise */
     bool fell[MOST_EVENTS];
@@ -27,31 +22,31 @@ static struct state {
 
 int outside_reaches(const struct metrihost_target *target)
 {
-    return counters_try_scope(target->kind == METRIHOST_TARGET_SYSTEM
-                                  ? (struct scope){SCOPE_CPU, 0}
-                                  : (struct scope){SCOPE_TASK, target->pid});
+    return event_set_try_attachment(target->kind == METRIHOST_TARGET_SYSTEM
+                                        ? (struct attachment){ATTACH_CPU, 0}
+                                        : (struct attachment){ATTACH_TASK, target->pid});
 }
 
-static int open_set(int component, struct scope scope)
+static int open_set(int component, struct attachment where)
 {
-    struct counters *sets = reallocarray(state.sets, state.set_count + 1, sizeof *sets);
+    struct event_set *sets = reallocarray(state.sets, state.set_count + 1, sizeof *sets);
     if (!sets)
         return PAPI_ENOMEM;
     state.sets = sets;
     int result =
-        counters_open(&sets[state.set_count], state.events, state.event_count, component, scope);
+        event_set_open(&sets[state.set_count], state.events, state.event_count, component, where);
     state.set_count += !result;
     return result;
 }
 
 /* Each event has opened alone, so a failure together means that they must take turns. */
-static int open_cpu_set(struct scope scope)
+static int open_cpu_set(struct attachment where)
 {
-    scope.multiplexed = state.multiplexed;
-    int result = open_set(CPU_COMPONENT, scope);
-    if (result && !scope.multiplexed) {
-        scope.multiplexed = true;
-        result = open_set(CPU_COMPONENT, scope);
+    where.multiplexed = state.multiplexed;
+    int result = open_set(CPU_COMPONENT, where);
+    if (result && !where.multiplexed) {
+        where.multiplexed = true;
+        result = open_set(CPU_COMPONENT, where);
         state.multiplexed = !result;
     }
     return result;
@@ -65,7 +60,7 @@ static int open_for_tasks(const struct metrihost_target *target)
     state.why_partial = tasks_why_incomplete();
     for (size_t i = 0; i < tasks.count && !result; i++) {
         int pin = tasks_pin_counters(tasks.items[i].tid);
-        result = open_cpu_set((struct scope){SCOPE_TASK, tasks.items[i].tid});
+        result = open_cpu_set((struct attachment){ATTACH_TASK, tasks.items[i].tid});
         tasks_release_pin(pin);
         bool is_foreign = result == PAPI_EPERM && !tasks_is_named_by(tasks.items[i].pid, target);
         if (is_foreign)
@@ -83,7 +78,7 @@ static int open_for_cpus(void)
 {
     int result = PAPI_OK;
     for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF) && !result; cpu++) {
-        result = open_cpu_set((struct scope){SCOPE_CPU, cpu});
+        result = open_cpu_set((struct attachment){ATTACH_CPU, cpu});
         if (result == PAPI_ENOSUPP && cpu > 0)
             result = PAPI_OK; /* ENODEV: the CPU is offline */
     }
@@ -93,28 +88,29 @@ static int open_for_cpus(void)
 static int open_component(int component, const struct metrihost_target *target)
 {
     if (component != CPU_COMPONENT || target->kind == METRIHOST_TARGET_SELF)
-        return open_set(component, (struct scope){SCOPE_CALLER});
+        return open_set(component, (struct attachment){ATTACH_CALLER});
     /*
      * PAPI learns whether a set fits beside the NMI watchdog by enabling it for a moment. On a task
      * that sleeps this proves nothing, as the kernel schedules a group only when its task runs.
      */
-    state.multiplexed = counters_try(state.events, state.event_count, CPU_COMPONENT) != PAPI_OK;
+    state.multiplexed = event_set_try(state.events, state.event_count, CPU_COMPONENT) != PAPI_OK;
     if (target->kind == METRIHOST_TARGET_COMMAND) {
-        state.clock = direct_open_clock((struct scope){SCOPE_TASK, target->pid});
+        state.clock = direct_open_clock((struct attachment){ATTACH_TASK, target->pid});
         return state.clock < 0 ? state.clock
-                               : open_cpu_set((struct scope){SCOPE_TASK, target->pid});
+                               : open_cpu_set((struct attachment){ATTACH_TASK, target->pid});
     }
     return target->kind == METRIHOST_TARGET_PROCESS ? open_for_tasks(target) : open_for_cpus();
 }
 
 int outside_start(const struct metrihost_host *host, const struct metrihost_target *target,
-                  const struct event *events, int event_count)
+                  const struct papi_event *events, int event_count)
 {
-    state = (struct state){.host = host, .events = events, .event_count = event_count, .clock = -1};
+    state = (struct outside_state){
+        .host = host, .events = events, .event_count = event_count, .clock = -1};
     if (event_count && library_enter())
         return -1;
     for (int i = 0; i < event_count; i++) {
-        int result = counters_is_first_of_component(events, i)
+        int result = event_set_is_first_of_component(events, i)
                          ? open_component(events[i].component, target)
                          : PAPI_OK;
         if (result)
@@ -144,7 +140,7 @@ static void mark_fall(int id, long long count)
 
 static void mark_shortfall(int id, long long count)
 {
-    const struct event *event = &state.events[id];
+    const struct papi_event *event = &state.events[id];
     struct counted_total total = {event->perf_type, event->perf_config, event->with_kernel, count};
     if (event->component != CPU_COMPONENT || event->level)
         return;
@@ -160,7 +156,7 @@ static void mark_doubts(const long long *counts)
     double coverage[MOST_EVENTS];
     for (int id = 0; id < MOST_EVENTS; id++)
         coverage[id] = 1;
-    for (const struct counters *set = state.sets; set < state.sets + state.set_count; set++) {
+    for (const struct event_set *set = state.sets; set < state.sets + state.set_count; set++) {
         double share =
             set->lost_its_place ? 0 : descriptors_coverage(&set->descriptors, set->multiplexed);
         for (int i = 0; i < set->count; i++)
@@ -186,11 +182,11 @@ enum metrihost_read_result outside_read(enum metrihost_reading reading, uint64_t
 {
     long long counts[MOST_EVENTS] = {0};
     for (size_t i = 0; i < state.set_count; i++)
-        if (counters_add(&state.sets[i], counts))
+        if (event_set_add(&state.sets[i], counts))
             return METRIHOST_READ_FAILED;
 
     for (int id = 0; id < state.event_count; id++) {
-        const struct event *event = &state.events[id];
+        const struct papi_event *event = &state.events[id];
         values[id] = counts[id];
         if (state.multiplexed && event->component == CPU_COMPONENT)
             flags[id] = METRIHOST_VALUE_SCALED;
@@ -207,9 +203,9 @@ void outside_stop(void)
 {
     if (state.set_count && !library_enter())
         for (size_t i = 0; i < state.set_count; i++)
-            counters_close(&state.sets[i]);
+            event_set_close(&state.sets[i]);
     free(state.sets);
     if (state.clock >= 0)
         close(state.clock);
-    state = (struct state){.clock = -1};
+    state = (struct outside_state){.clock = -1};
 }

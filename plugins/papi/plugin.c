@@ -2,21 +2,16 @@
 #include <string.h>
 #include <strings.h>
 
-#include <metrihost/extension.h>
-
-#include "counters.h"
-#include "inside.h"
-#include "list.h"
-#include "outside.h"
+#include "plugin.h"
 
 static const struct metrihost_host *host;
 static struct metrihost_target target; /* METRIHOST_TARGET_SELF without `connect` */
 
 /* Those that get_event_info gave. Their texts must outlive finalize. */
-static struct event offered[MOST_EVENTS];
+static struct papi_event offered[MOST_EVENTS];
 static int offered_count;
 /* Those that are counted from outside. */
-static struct event added[MOST_EVENTS];
+static struct papi_event added[MOST_EVENTS];
 static int added_count;
 static bool told_of_agent;
 static bool host_explains; /* it has looked the extension up */
@@ -51,7 +46,7 @@ static int find_offered(const char *name)
     return -1;
 }
 
-static bool is_counted_inside(const struct event *event)
+static bool is_counted_inside(const struct papi_event *event)
 {
     if (!host)
         return true;
@@ -62,7 +57,7 @@ static bool is_counted_inside(const struct event *event)
     return event->component != CPU_COMPONENT || per_thread || outside_reaches(&target);
 }
 
-static int check_reach(const struct event *event)
+static int check_reach(const struct papi_event *event)
 {
     if (!host || target.kind == METRIHOST_TARGET_COMMAND || !is_counted_inside(event))
         return 0;
@@ -75,9 +70,9 @@ static int check_reach(const struct event *event)
 }
 
 /* `event` is the one after the last offered. */
-static int check_company(const struct event *event)
+static int check_company(const struct papi_event *event)
 {
-    for (const struct event *other = offered; other < event; other++) {
+    for (const struct papi_event *other = offered; other < event; other++) {
         if (!strcasecmp(other->papi_name, event->papi_name) &&
             other->preset_domain == event->preset_domain)
             return metrihost_fail("it is the same event as %s; ask for it once", other->name);
@@ -89,15 +84,15 @@ static int check_company(const struct event *event)
     }
     /* The plain contract cannot mark a value as an estimate, so nothing is multiplexed there. */
     if (offered_count && is_counted_inside(event) &&
-        counters_try(offered, offered_count + 1, event->component))
+        event_set_try(offered, offered_count + 1, event->component))
         return metrihost_fail("there are too few counters for it beside the events before it; ask "
                               "for fewer, or leave out --per-thread to let them take turns");
     return 0;
 }
 
-static const struct event *offer(const char *token)
+static const struct papi_event *offer(const char *token)
 {
-    struct event event;
+    struct papi_event event;
     if (event_resolve(&event, token) != EVENT_OPENS)
         return NULL;
     int known = find_offered(event.name);
@@ -117,7 +112,7 @@ static SCOREP_Metric_Plugin_MetricProperties *get_event_info(char *token)
 {
     metrihost_fail_clear();
     SCOREP_Metric_Plugin_MetricProperties *properties = metrihost_properties_new();
-    const struct event *event = offer(token);
+    const struct papi_event *event = offer(token);
     if (event) {
         struct metrihost_metric metric = event_metric(event);
         metrihost_properties_add(&properties, &metric);
@@ -129,7 +124,7 @@ static SCOREP_Metric_Plugin_MetricProperties *get_event_info(char *token)
 
 static bool needs_agent(const char *token)
 {
-    const struct event *event = offer(token);
+    const struct papi_event *event = offer(token);
     if (!event || !is_counted_inside(event))
         return false;
     if (host && !told_of_agent)

@@ -3,7 +3,7 @@
  * the kernel's generic events, which need no table. libpapi is loaded as this plugin's dependency,
  * so its calls of pfm_get_pmu_info arrive here, and the "perf" table is passed off as the CPU's.
  */
-#include "stand_in.h"
+#include "plugin.h"
 
 #include <dlfcn.h>
 #include <string.h>

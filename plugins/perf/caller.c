@@ -1,4 +1,4 @@
-#include "caller.h"
+#include "plugin.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -7,11 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <metrihost/extension.h>
-#include <metrihost/helpers.h>
-
-#include "../counting/support.h"
-#include "site.h"
+#include "counter_set.h"
 
 /* One event or one {group}, on one thread. */
 struct counted {
@@ -19,26 +15,26 @@ struct counted {
     size_t first_id, count;
     struct event *copies; /* the originals move when the host names more */
     const struct event **events;
-    struct sum *sums;
-    struct plan plan;
-    struct sites sites;
+    struct event_sum *sums;
+    struct group_plan plan;
+    struct counter_sets sets;
 };
 
-struct caller {
-    LIST_ENTRY(caller) link;
+struct calling_thread {
+    LIST_ENTRY(calling_thread) link;
     pid_t tid;
     int exit_rounds;
     struct counted *counted;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, caller) callers;
+static LIST_HEAD(, calling_thread) callers;
 static pthread_key_t key;
 static atomic_bool has_key;
 
 static void free_counted(struct counted *counted)
 {
-    sites_close_all(&counted->sites);
+    counter_sets_close_all(&counted->sets);
     plan_free(&counted->plan);
     free(counted->copies);
     free(counted->events);
@@ -46,7 +42,7 @@ static void free_counted(struct counted *counted)
     free(counted);
 }
 
-static void free_caller(struct caller *caller)
+static void free_caller(struct calling_thread *caller)
 {
     LIST_REMOVE(caller, link);
     for (struct counted *next; caller->counted; caller->counted = next) {
@@ -69,7 +65,7 @@ static void drop_lock(void)
 /* A host takes its last reading in a destructor of its own, so wait out two rounds of them. */
 static void thread_ends(void *argument)
 {
-    struct caller *caller = argument;
+    struct calling_thread *caller = argument;
     take_lock();
     if (has_key && (++caller->exit_rounds > 2 || pthread_setspecific(key, caller) != 0))
         free_caller(caller);
@@ -87,13 +83,13 @@ static void free_callers(void)
         free_caller(LIST_FIRST(&callers));
 }
 
-static struct caller *this_caller(void)
+static struct calling_thread *this_caller(void)
 {
     if (!has_key && pthread_key_create(&key, thread_ends) != 0)
         return NULL;
     has_key = true;
     pid_t tid = (pid_t)syscall(SYS_gettid);
-    struct caller *caller = pthread_getspecific(key);
+    struct calling_thread *caller = pthread_getspecific(key);
     if (caller && caller->tid == tid)
         return caller;
     if (caller)
@@ -108,7 +104,7 @@ static struct caller *this_caller(void)
     return caller;
 }
 
-static struct counted *find(const struct caller *caller, size_t id)
+static struct counted *find(const struct calling_thread *caller, size_t id)
 {
     struct counted *counted = caller ? caller->counted : NULL;
     while (counted && (id < counted->first_id || id >= counted->first_id + counted->count))
@@ -135,16 +131,16 @@ static int start(struct counted *counted, const struct events *events, size_t id
         counted->copies[i] = events->items[first + i];
         counted->events[i] = &counted->copies[i];
     }
-    counted->sites.plan = &counted->plan;
+    counted->sets.plan = &counted->plan;
     pid_t tid = (pid_t)syscall(SYS_gettid);
     return plan_make(&counted->plan, counted->events, counted->count) ||
-           sites_open(&counted->sites, (struct place){tid, -1}, NULL) ||
-           sites_open_cpus(&counted->sites);
+           counter_sets_open(&counted->sets, (struct place){tid, -1}, NULL) ||
+           counter_sets_open_cpus(&counted->sets);
 }
 
 static int add_locked(const struct events *events, size_t id)
 {
-    struct caller *caller = this_caller();
+    struct calling_thread *caller = this_caller();
     if (find(caller, id))
         return 0;
     struct counted *counted = caller ? calloc(1, sizeof *counted) : NULL;
@@ -175,7 +171,7 @@ bool caller_read(int32_t id, uint64_t *value)
     if (!counted)
         return false;
     int program_errno = errno;
-    sites_read(&counted->sites, true, counted->sums);
+    counter_sets_read(&counted->sets, true, counted->sums);
     errno = program_errno;
     size_t index = id - counted->first_id;
     uint8_t flags;

@@ -4,9 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../counting/support.h"
-#include "pmu.h"
-
 struct event *events_add(struct events *events, const char *name)
 {
     char *copy = strdup(name);

@@ -1,10 +1,46 @@
-/* What a name stands for. */
+/* From the names that users type to what perf_event_open is asked for. */
 #pragma once
 
 #include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
+#include "../support/support.h"
+
+/* The PMUs that sysfs lists. Each is read when first asked for, and kept until pmu_forget_all. */
+enum pmu_kind {
+    PMU_ANY_CPU, /* follows a task wherever it runs */
+    PMU_HYBRID,  /* follows a task, but only on one of several kinds of core */
+    PMU_UNCORE,  /* counts for the machine, and is opened on each CPU of its cpumask */
+};
+
+struct pmu {
+    char *folder;
+    const char *name;
+    uint32_t type;
+    enum pmu_kind kind;
+    struct cpus cpus; /* unless PMU_ANY_CPU */
+};
+
+struct pmus {
+    const struct pmu **items;
+    size_t count;
+};
+
+const struct pmu *pmu_named(const char *name);
+const struct pmu *pmu_of_type(uint32_t type);
+const struct pmus *pmu_all(void);
+/* Those of the CPU's cores: none in most virtual machines, several on a hybrid CPU. */
+const struct pmus *pmu_cores(void);
+void pmu_forget_all(void);
+
+/* NULL counts as PMU_ANY_CPU. */
+bool pmu_is(const struct pmu *pmu, enum pmu_kind kind);
+/* True if `name` is the PMU's own, or that of a family of boxes: imc for uncore_imc_0. */
+bool pmu_answers_to(const struct pmu *pmu, const char *name);
+
+/* What a name stands for. */
 struct pmu;
 
 /* How to ask one PMU for an event. */
@@ -58,3 +94,49 @@ bool event_is_machine_wide(const struct event *event);
 bool event_misses_cores(const struct event *event);
 bool event_is_software(const struct event *event);
 bool encoding_is_software(const struct encoding *encoding);
+
+/* From what the user typed to events. Reads sysfs, but opens no counter. */
+
+/* Appends the events of a name, a wildcard or a {group}: all of them, or none. */
+enum lookup names_parse(struct events *events, const char *token);
+
+/* The events that the kernel defines for every CPU, under perf's names, and raw codes. */
+
+/* Fills in `event` for a name such as cycles, LLC-load-misses or r01c2. */
+enum lookup generic_lookup(struct event *event, const char *name);
+/* Adds a hardware event's encoding for each kind of core, or for the one that `config` names. */
+enum lookup generic_add_for_cores(struct event *event, uint32_t type, uint64_t config);
+/* The same for cpu_atom/cycles/: sets the type and config of an encoding for a core PMU. */
+bool generic_encode(struct encoding *encoding, const char *name);
+/* Gives a software event under another name, such as software/config=1/, its unit and traits. */
+void generic_classify(struct event *event);
+/* Calls `visit` with the main name of each: first the usual ones, then those of the caches. */
+void generic_each(void (*visit)(const char *name, bool is_cache, void *context), void *context);
+
+/* The vendors' names for events, through libpfm4, which is loaded on first use. */
+
+/* Whether a name is worth the millisecond that loading the library takes. */
+bool native_is_likely(const char *name);
+enum lookup native_lookup(struct event *event, const char *name);
+/* Calls `visit` for each event and unit mask of this machine's PMUs. */
+void native_each(void (*visit)(const char *name, void *context), void *context);
+
+/* Events in a PMU's own terms, as its format and events folders in sysfs define them. */
+
+/* Fills in `event` for PMU/TERMS/. A `name` term renames it. */
+enum lookup terms_lookup(struct event *event, const char *pmu_name, const char *terms);
+/* The same for the bare name of an event that the CPU's cores list, such as topdown-retiring. */
+enum lookup terms_lookup_alias(struct event *event, const char *name);
+/* Whether a file of an events folder is an event, and not its scale or unit. */
+bool terms_is_alias(const char *file);
+
+/* The kernel's tracepoints, by the ids that tracefs gives them. */
+
+/*
+ * Calls `visit` for each that matches SYSTEM:NAME, which may hold wildcards, until it returns
+ * other than 0. LOOKUP_UNKNOWN means that none matches.
+ */
+enum lookup tracepoint_each(const char *pattern, int (*visit)(const char *name, void *context),
+                            void *context);
+/* Fills in `event` for a name that tracepoint_each gave. */
+enum lookup tracepoint_lookup(struct event *event, const char *name);

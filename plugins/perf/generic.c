@@ -1,12 +1,9 @@
-#include "generic.h"
+#include "event.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-
-#include "../counting/support.h"
-#include "pmu.h"
 
 enum { PMU_TYPE_SHIFT = 32, SW_CGROUP_SWITCHES = 11 }; /* not in the headers of older kernels */
 

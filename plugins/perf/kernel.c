@@ -6,10 +6,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <metrihost/helpers.h>
-
-#include "pmu.h"
-
 enum { INTEL_SLOTS = 0x400, INTEL_TOPDOWN = 0x8000, INTEL_TOPDOWN_INDEX = 0x700 };
 
 const struct encoding kernel_dummy = {{

@@ -1,4 +1,4 @@
-#include "list.h"
+#include "plugin.h"
 
 #include <dirent.h>
 #include <limits.h>
@@ -6,21 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <metrihost/helpers.h>
-
-#include "generic.h"
-#include "names.h"
-#include "native.h"
-#include "pmu.h"
-#include "terms.h"
-#include "tracepoint.h"
-
-struct listing {
+struct event_listing {
     struct prober *prober;
     const struct metrihost_lister *lister;
 };
 
-static void list_name(const struct listing *listing, const char *name, bool only_if_countable)
+static void list_name(const struct event_listing *listing, const char *name, bool only_if_countable)
 {
     const struct metrihost_lister *lister = listing->lister;
     if (!lister->wanted(lister, name))
@@ -42,7 +33,7 @@ static void list_name(const struct listing *listing, const char *name, bool only
 
 static void list_generic(const char *name, bool is_cache, void *context)
 {
-    const struct listing *listing = context;
+    const struct event_listing *listing = context;
     list_name(listing, name, is_cache && listing->lister->depth == METRIHOST_LIST_COMMON);
 }
 
@@ -76,7 +67,8 @@ static bool name_family(char family[NAME_MAX + 1], const struct pmus *all, size_
     return true;
 }
 
-static void list_aliases(const struct listing *listing, const struct pmu *pmu, const char *family)
+static void list_aliases(const struct event_listing *listing, const struct pmu *pmu,
+                         const char *family)
 {
     char text[PATH_MAX];
     snprintf(text, sizeof text, "%s/events", pmu->folder);
@@ -100,7 +92,7 @@ static bool is_common(const struct pmu *pmu)
 
 void list_events(struct prober *prober, const struct metrihost_lister *lister)
 {
-    struct listing listing = {prober, lister};
+    struct event_listing listing = {prober, lister};
     bool everything = lister->depth == METRIHOST_LIST_ALL;
     generic_each(list_generic, &listing);
     const struct pmus *all = pmu_all();

@@ -1,16 +1,8 @@
-#include "names.h"
+#include "event.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
-
-#include <metrihost/helpers.h>
-
-#include "../counting/support.h"
-#include "generic.h"
-#include "native.h"
-#include "terms.h"
-#include "tracepoint.h"
 
 enum { TOKEN_SIZE = 4096 };
 

@@ -1,9 +1,7 @@
-#include "native.h"
+#include "event.h"
 
 #include <ctype.h>
 #include <string.h>
-
-#include <metrihost/helpers.h>
 
 bool native_is_likely(const char *name)
 {
@@ -29,10 +27,6 @@ void native_each(void (*visit)(const char *name, void *context), void *context)
 #include <stdio.h>
 
 #include <perfmon/pfmlib.h>
-
-#include "../counting/support.h"
-#include "generic.h"
-#include "pmu.h"
 
 /* pfm_perf_encode_arg_t. Its header brings a copy of the kernel's that clashes with the real one.
  */

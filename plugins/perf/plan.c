@@ -6,48 +6,43 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <metrihost/helpers.h>
-
-#include "../counting/support.h"
-#include "pmu.h"
-
 /* No PMU has more counters, and a longer software group only needs more descriptors at once. */
 enum { MAX_MEMBERS = 64 };
 
-static const struct encoding *leader_of(const struct bundle *bundle)
+static const struct encoding *leader_of(const struct group_spec *spec)
 {
-    return &bundle->members[0].encoding;
+    return &spec->members[0].encoding;
 }
 
-bool bundle_is_software(const struct bundle *bundle)
+bool group_spec_is_software(const struct group_spec *spec)
 {
-    return encoding_is_software(leader_of(bundle));
+    return encoding_is_software(leader_of(spec));
 }
 
-static bool follows_tasks_on_hardware(const struct bundle *bundle)
+static bool follows_tasks_on_hardware(const struct group_spec *spec)
 {
-    return !bundle_is_software(bundle) && !pmu_is(leader_of(bundle)->pmu, PMU_UNCORE);
+    return !group_spec_is_software(spec) && !pmu_is(leader_of(spec)->pmu, PMU_UNCORE);
 }
 
-bool bundle_counts_at(const struct bundle *bundle, struct place place, bool whole_system)
+bool group_spec_counts_at(const struct group_spec *spec, struct place place, bool whole_system)
 {
-    const struct pmu *pmu = leader_of(bundle)->pmu;
+    const struct pmu *pmu = leader_of(spec)->pmu;
     if (pmu_is(pmu, PMU_UNCORE) ? place.pid >= 0 : place.pid < 0 && !whole_system)
         return false;
     return place.cpu < 0 || pmu_is(pmu, PMU_ANY_CPU) || cpus_has(&pmu->cpus, place.cpu);
 }
 
-void bundle_close(const int *fds, size_t count)
+void group_spec_close(const int *fds, size_t count)
 {
     while (count > 0)
         close(fds[--count]);
 }
 
-int bundle_open(const struct bundle *bundle, struct place place,
-                const struct perf_event_attr *style, int *fds, size_t *failed)
+int group_spec_open(const struct group_spec *spec, struct place place,
+                    const struct perf_event_attr *style, int *fds, size_t *failed)
 {
-    for (size_t i = 0; i < bundle->count; i++) {
-        struct perf_event_attr attr = bundle->members[i].encoding.attr;
+    for (size_t i = 0; i < spec->count; i++) {
+        struct perf_event_attr attr = spec->members[i].encoding.attr;
         attr.inherit = style->inherit;
         attr.inherit_stat = style->inherit_stat;
         attr.sample_id_all = style->sample_id_all;
@@ -60,7 +55,7 @@ int bundle_open(const struct bundle *bundle, struct place place,
         attr.exclusive &= i == 0;
         fds[i] = kernel_open(attr, place, i ? fds[0] : -1);
         if (fds[i] < 0) {
-            bundle_close(fds, i);
+            group_spec_close(fds, i);
             *failed = i;
             return fds[i];
         }
@@ -80,25 +75,26 @@ static bool ran_throughout(int leader)
  * Counts the calling thread with `copies` of each of the PMU's groups, from the `next` on. That a
  * group opens proves little: the kernel checks it against an empty PMU, without the NMI watchdog.
  */
-static bool run_together(const struct plan *plan, const struct pmu *pmu, size_t copies, size_t next)
+static bool run_together(const struct group_plan *plan, const struct pmu *pmu, size_t copies,
+                         size_t next)
 {
     for (; next < plan->count * copies; next++) {
-        const struct bundle *bundle = &plan->bundles[next / copies];
-        if (!follows_tasks_on_hardware(bundle) || leader_of(bundle)->pmu != pmu)
+        const struct group_spec *spec = &plan->specs[next / copies];
+        if (!follows_tasks_on_hardware(spec) || leader_of(spec)->pmu != pmu)
             continue;
         int fds[MAX_MEMBERS] = {0};
         size_t failed;
-        if (bundle_open(bundle, CALLING_THREAD, &(struct perf_event_attr){0}, fds, &failed))
+        if (group_spec_open(spec, CALLING_THREAD, &(struct perf_event_attr){0}, fds, &failed))
             return false;
         bool ran = ioctl(fds[0], PERF_EVENT_IOC_ENABLE, 0) == 0 && ran_throughout(fds[0]) &&
                    run_together(plan, pmu, copies, next + 1) && ran_throughout(fds[0]);
-        bundle_close(fds, bundle->count);
+        group_spec_close(fds, spec->count);
         return ran;
     }
     return true;
 }
 
-static bool fits(const struct plan *plan, const struct pmu *pmu, size_t copies)
+static bool fits(const struct group_plan *plan, const struct pmu *pmu, size_t copies)
 {
     if (!pmu_is(pmu, PMU_HYBRID))
         return run_together(plan, pmu, copies, 0);
@@ -111,34 +107,34 @@ static bool fits(const struct plan *plan, const struct pmu *pmu, size_t copies)
     return ran;
 }
 
-static bool is_first_on_its_pmu(const struct plan *plan, size_t index)
+static bool is_first_on_its_pmu(const struct group_plan *plan, size_t index)
 {
     for (size_t i = 0; i < index; i++)
-        if (follows_tasks_on_hardware(&plan->bundles[i]) &&
-            leader_of(&plan->bundles[i])->pmu == leader_of(&plan->bundles[index])->pmu)
+        if (follows_tasks_on_hardware(&plan->specs[i]) &&
+            leader_of(&plan->specs[i])->pmu == leader_of(&plan->specs[index])->pmu)
             return false;
-    return follows_tasks_on_hardware(&plan->bundles[index]);
+    return follows_tasks_on_hardware(&plan->specs[index]);
 }
 
-static bool all_fit(const struct plan *plan, size_t copies)
+static bool all_fit(const struct group_plan *plan, size_t copies)
 {
     for (size_t i = 0; i < plan->count; i++)
-        if (is_first_on_its_pmu(plan, i) && !fits(plan, leader_of(&plan->bundles[i])->pmu, copies))
+        if (is_first_on_its_pmu(plan, i) && !fits(plan, leader_of(&plan->specs[i])->pmu, copies))
             return false;
     return true;
 }
 
-bool plan_fits_twice(const struct plan *plan)
+bool plan_fits_twice(const struct group_plan *plan)
 {
     return !plan->multiplexed && all_fit(plan, 2);
 }
 
-static int add_member(struct bundle *bundle, size_t event, const struct encoding *encoding)
+static int add_member(struct group_spec *spec, size_t event, const struct encoding *encoding)
 {
-    struct member *member = APPEND(bundle->members, bundle->count);
+    struct group_member *member = APPEND(spec->members, spec->count);
     if (!member)
         return -1;
-    *member = (struct member){event, *encoding};
+    *member = (struct group_member){event, *encoding};
     return 0;
 }
 
@@ -156,44 +152,45 @@ static bool wants_own_group(const struct encoding *encoding)
  * `pack` puts ungrouped hardware events together. Software events stay apart from those, so that
  * they go on counting when another program takes the PMU.
  */
-static bool can_join(const struct bundle *bundle, const struct encoding *encoding, unsigned group,
+static bool can_join(const struct group_spec *spec, const struct encoding *encoding, unsigned group,
                      bool pack)
 {
-    const struct encoding *leader = leader_of(bundle);
-    if (bundle->count == MAX_MEMBERS)
+    const struct encoding *leader = leader_of(spec);
+    if (spec->count == MAX_MEMBERS)
         return false;
     if (encoding_is_software(leader) || encoding_is_software(encoding))
         return encoding_is_software(leader) && encoding_is_software(encoding);
-    if (leader->pmu != encoding->pmu || bundle->group != group)
+    if (leader->pmu != encoding->pmu || spec->group != group)
         return false;
     return group || (pack && !wants_own_group(leader) && !wants_own_group(encoding));
 }
 
-static int begin_bundle(struct plan *plan, size_t event, const struct encoding *encoding,
-                        unsigned group)
+static int begin_spec(struct group_plan *plan, size_t event, const struct encoding *encoding,
+                      unsigned group)
 {
-    struct bundle *bundle = APPEND(plan->bundles, plan->count);
-    if (!bundle)
+    struct group_spec *spec = APPEND(plan->specs, plan->count);
+    if (!spec)
         return -1;
-    bundle->group = encoding_is_software(encoding) ? 0 : group;
-    return add_member(bundle, event, encoding);
+    spec->group = encoding_is_software(encoding) ? 0 : group;
+    return add_member(spec, event, encoding);
 }
 
 /* The one `slots` counter leads all top-down events, and serves whoever asks for it by name. */
-static int place_topdown(struct plan *plan, size_t event, const struct encoding *encoding)
+static int place_topdown(struct group_plan *plan, size_t event, const struct encoding *encoding)
 {
     struct encoding slots = kernel_slots_for(encoding);
     for (size_t i = 0; i < plan->count; i++)
-        if (same_counter(leader_of(&plan->bundles[i]), &slots))
-            return add_member(&plan->bundles[i], event, encoding);
-    return begin_bundle(plan, NO_EVENT, &slots, plan->events[event]->group) ||
-           add_member(&plan->bundles[plan->count - 1], event, encoding);
+        if (same_counter(leader_of(&plan->specs[i]), &slots))
+            return add_member(&plan->specs[i], event, encoding);
+    return begin_spec(plan, NO_EVENT, &slots, plan->events[event]->group) ||
+           add_member(&plan->specs[plan->count - 1], event, encoding);
 }
 
-static int place_other(struct plan *plan, size_t event, const struct encoding *encoding, bool pack)
+static int place_other(struct group_plan *plan, size_t event, const struct encoding *encoding,
+                       bool pack)
 {
     for (size_t i = 0; i < plan->count; i++) {
-        struct member *leader = &plan->bundles[i].members[0];
+        struct group_member *leader = &plan->specs[i].members[0];
         if (leader->event == NO_EVENT && same_counter(&leader->encoding, encoding)) {
             leader->event = event;
             return 0;
@@ -201,22 +198,22 @@ static int place_other(struct plan *plan, size_t event, const struct encoding *e
     }
     unsigned group = plan->events[event]->group;
     for (size_t i = 0; i < plan->count; i++)
-        if (can_join(&plan->bundles[i], encoding, group, pack))
-            return add_member(&plan->bundles[i], event, encoding);
-    return begin_bundle(plan, event, encoding, group);
+        if (can_join(&plan->specs[i], encoding, group, pack))
+            return add_member(&plan->specs[i], event, encoding);
+    return begin_spec(plan, event, encoding, group);
 }
 
 /* In the order of their groups. */
-enum stage { TOPDOWN, HARDWARE, SOFTWARE };
+enum group_rank { TOPDOWN, HARDWARE, SOFTWARE };
 
-static enum stage stage_of(const struct encoding *encoding)
+static enum group_rank stage_of(const struct encoding *encoding)
 {
     return encoding_is_software(encoding) ? SOFTWARE
            : kernel_needs_slots(encoding) ? TOPDOWN
                                           : HARDWARE;
 }
 
-static int place_events(struct plan *plan, enum stage stage, bool pack)
+static int place_events(struct group_plan *plan, enum group_rank stage, bool pack)
 {
     for (size_t i = 0; i < plan->event_count; i++) {
         const struct event *event = plan->events[i];
@@ -231,18 +228,18 @@ static int place_events(struct plan *plan, enum stage stage, bool pack)
     return 0;
 }
 
-static int lay_out(struct plan *plan, bool pack)
+static int lay_out(struct group_plan *plan, bool pack)
 {
     plan_free(plan);
-    for (enum stage stage = TOPDOWN; stage <= SOFTWARE; stage++)
+    for (enum group_rank stage = TOPDOWN; stage <= SOFTWARE; stage++)
         if (place_events(plan, stage, pack))
             return -1;
     return 0;
 }
 
-int plan_make(struct plan *plan, const struct event *const *events, size_t count)
+int plan_make(struct group_plan *plan, const struct event *const *events, size_t count)
 {
-    *plan = (struct plan){.events = events, .event_count = count};
+    *plan = (struct group_plan){.events = events, .event_count = count};
     if (lay_out(plan, true))
         return -1;
     if (count == 1 || all_fit(plan, 1))
@@ -253,24 +250,23 @@ int plan_make(struct plan *plan, const struct event *const *events, size_t count
     return 0;
 }
 
-int plan_add_timekeeper(struct plan *plan, bool on_each_cpu)
+int plan_add_timekeeper(struct group_plan *plan, bool on_each_cpu)
 {
     bool is_needed = false;
     for (size_t i = 0; i < plan->count; i++) {
-        const struct bundle *bundle = &plan->bundles[i];
-        if (bundle_is_software(bundle))
+        const struct group_spec *spec = &plan->specs[i];
+        if (group_spec_is_software(spec))
             return 0;
-        is_needed |=
-            follows_tasks_on_hardware(bundle) &&
-            (on_each_cpu || plan->multiplexed || pmu_is(leader_of(bundle)->pmu, PMU_HYBRID));
+        is_needed |= follows_tasks_on_hardware(spec) &&
+                     (on_each_cpu || plan->multiplexed || pmu_is(leader_of(spec)->pmu, PMU_HYBRID));
     }
-    return is_needed ? begin_bundle(plan, NO_EVENT, &kernel_dummy, 0) : 0;
+    return is_needed ? begin_spec(plan, NO_EVENT, &kernel_dummy, 0) : 0;
 }
 
-void plan_free(struct plan *plan)
+void plan_free(struct group_plan *plan)
 {
     while (plan->count > 0)
-        free(plan->bundles[--plan->count].members);
-    free(plan->bundles);
-    plan->bundles = NULL;
+        free(plan->specs[--plan->count].members);
+    free(plan->specs);
+    plan->specs = NULL;
 }

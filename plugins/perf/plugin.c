@@ -2,16 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <metrihost/extension.h>
-#include <metrihost/helpers.h>
-
-#include "../counting/support.h"
-#include "caller.h"
-#include "list.h"
-#include "names.h"
-#include "pmu.h"
-#include "probe.h"
-#include "recording.h"
+#include "plugin.h"
 
 static struct {
     const struct metrihost_host *host; /* both NULL under the plain contract */
@@ -20,7 +11,7 @@ static struct {
     struct events events; /* all that were offered; an index is an id */
     int32_t *added;
     size_t added_count;
-    struct recording *recording;
+    struct target_counters *counters;
 } plugin;
 
 /* The host has looked up the extension, so it will ask for `explain`. */
@@ -50,7 +41,7 @@ static int32_t initialize(void)
 
 static void finalize(void)
 {
-    recording_free(plugin.recording);
+    target_counters_free(plugin.counters);
     caller_close_all();
     events_truncate(&plugin.events, 0);
     pmu_forget_all();
@@ -127,21 +118,21 @@ static uint32_t describe(int32_t id)
 
 static int start(void)
 {
-    plugin.recording = recording_start(plugin.host, plugin.target, &plugin.events, plugin.added,
-                                       plugin.added_count);
-    return plugin.recording ? 0 : -1;
+    plugin.counters = target_counters_start(plugin.host, plugin.target, &plugin.events,
+                                            plugin.added, plugin.added_count);
+    return plugin.counters ? 0 : -1;
 }
 
 static enum metrihost_read_result read_all(enum metrihost_reading reading, uint64_t *values,
                                            uint8_t *flags)
 {
-    return recording_read(plugin.recording, reading, values, flags);
+    return target_counters_read(plugin.counters, reading, values, flags);
 }
 
 static void command_ended(const struct rusage *usage)
 {
-    if (plugin.recording && target_kind() == METRIHOST_TARGET_COMMAND)
-        recording_command_ended(plugin.recording, usage);
+    if (plugin.counters && target_kind() == METRIHOST_TARGET_COMMAND)
+        target_counters_command_ended(plugin.counters, usage);
 }
 
 static void list(const struct metrihost_lister *lister)

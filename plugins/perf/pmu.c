@@ -1,4 +1,4 @@
-#include "pmu.h"
+#include "event.h"
 
 #include <dirent.h>
 #include <fnmatch.h>
@@ -6,10 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#include <metrihost/helpers.h>
-
-#include "../counting/support.h"
 
 #define DEVICES "/sys/bus/event_source/devices"
 

@@ -1,11 +1,7 @@
-#include "probe.h"
+#include "plugin.h"
 
 #include <errno.h>
 #include <unistd.h>
-
-#include <metrihost/helpers.h>
-
-#include "pmu.h"
 
 static int try_with_leader(struct perf_event_attr attr, struct place place, int leader)
 {

@@ -1,4 +1,4 @@
-#include "terms.h"
+#include "event.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -7,12 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include <metrihost/helpers.h>
-
-#include "../counting/support.h"
-#include "generic.h"
-#include "pmu.h"
 
 enum { TEXT_SIZE = 512 };
 

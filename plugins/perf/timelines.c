@@ -1,15 +1,11 @@
-#include "timelines.h"
+#include "per_thread.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include <metrihost/helpers.h>
-
-#include "../counting/support.h"
-
 /* Timelines must never make the totals multiplex. */
-int timelines_plan(struct timelines *timelines, const struct plan *totals)
+int timelines_plan(struct timelines *timelines, const struct group_plan *totals)
 {
     timelines->followed = calloc(totals->event_count, sizeof *timelines->followed);
     if (!timelines->followed)
@@ -24,49 +20,49 @@ int timelines_plan(struct timelines *timelines, const struct plan *totals)
         else
             timelines->lacks_hardware = true;
     }
-    timelines->sites.plan = &timelines->plan;
+    timelines->sets.plan = &timelines->plan;
     return plan_make(&timelines->plan, timelines->followed, totals->event_count);
 }
 
 void timelines_free(struct timelines *timelines)
 {
-    sites_close_all(&timelines->sites);
+    counter_sets_close_all(&timelines->sets);
     plan_free(&timelines->plan);
     free(timelines->followed);
 }
 
 int timelines_open_root(struct timelines *timelines, pid_t tid, bool from_exec,
-                        struct site **opened)
+                        struct counter_set **opened)
 {
-    timelines->sites.style.enable_on_exec = from_exec;
-    int error = sites_open(&timelines->sites, (struct place){tid, -1}, opened);
-    timelines->sites.style.enable_on_exec = 0;
+    timelines->sets.style.enable_on_exec = from_exec;
+    int error = counter_sets_open(&timelines->sets, (struct place){tid, -1}, opened);
+    timelines->sets.style.enable_on_exec = 0;
     return error;
 }
 
-struct site *timelines_open(struct timelines *timelines, pid_t tid)
+struct counter_set *timelines_open(struct timelines *timelines, pid_t tid)
 {
-    struct site *timeline;
-    int error = sites_open(&timelines->sites, (struct place){tid, -1}, &timeline);
+    struct counter_set *timeline;
+    int error = counter_sets_open(&timelines->sets, (struct place){tid, -1}, &timeline);
     if (error && error != -ESRCH)
         snprintf(timelines->why_some_lack, sizeof timelines->why_some_lack,
                  "some threads have no timeline: %s", metrihost_explain());
     return timeline;
 }
 
-void timelines_close(struct timelines *timelines, struct site *timeline)
+void timelines_close(struct timelines *timelines, struct counter_set *timeline)
 {
     if (timeline)
-        sites_close(&timelines->sites, timeline);
+        counter_sets_close(&timelines->sets, timeline);
 }
 
-void timelines_sum(const struct timelines *timelines, struct site *timeline, bool last,
-                   struct sum *sums)
+void timelines_sum(const struct timelines *timelines, struct counter_set *timeline, bool last,
+                   struct event_sum *sums)
 {
     for (size_t i = 0; i < timelines->plan.event_count; i++)
-        sums[i] = (struct sum){.unread = !timeline || !timelines->followed[i]};
+        sums[i] = (struct event_sum){.unread = !timeline || !timelines->followed[i]};
     if (timeline)
-        site_add_up(&timelines->sites, timeline, last, sums);
+        counter_set_add_up(&timelines->sets, timeline, last, sums);
 }
 
 void timelines_report(const struct timelines *timelines, const struct metrihost_host *host)

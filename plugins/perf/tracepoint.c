@@ -1,4 +1,4 @@
-#include "tracepoint.h"
+#include "event.h"
 
 #include <errno.h>
 #include <glob.h>
@@ -6,10 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
-
-#include <metrihost/helpers.h>
-
-#include "../counting/support.h"
 
 /* The folder of all tracepoints, or NULL with an explanation. */
 static const char *find_folder(void)

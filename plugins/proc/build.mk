@@ -1,2 +1,2 @@
 $(eval $(call plugin,proc,))
-$(MODULE_DIR)/libmetrihost_proc.so: $(call objects,$(addprefix plugins/counting/,exec_clock.c support.c tasks.c))
+$(MODULE_DIR)/libmetrihost_proc.so: $(call objects,plugins/counting/tasks.c plugins/support/support.c)

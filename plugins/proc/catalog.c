@@ -1,4 +1,4 @@
-#include "catalog.h"
+#include "plugin.h"
 
 #include <string.h>
 #include <strings.h>

@@ -1,9 +1,7 @@
-#include "machine.h"
+#include "plugin.h"
 
 #include <string.h>
 #include <unistd.h>
-
-#include "procfile.h"
 
 /* The first line of /proc/stat. */
 enum { USER, NICE, SYSTEM, IDLE, IO_WAIT, IRQ, SOFT_IRQ, CPU_FIELDS };
@@ -59,7 +57,7 @@ struct usage machine_read(quantity_set wanted)
     struct usage now = read_since_boot(wanted);
     if (!first.known)
         first = now;
-    for (enum quantity quantity = 0; quantity < FIRST_LEVEL; quantity++)
+    for (enum usage_field quantity = 0; quantity < FIRST_LEVEL; quantity++)
         usage_raise(&total, quantity, usage_growth(&now, &first, quantity));
     total.of[RESIDENT] = now.of[RESIDENT];
     total.known = now.known & first.known;

@@ -4,15 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include <metrihost/extension.h>
-#include <metrihost/helpers.h>
-
-#include "catalog.h"
-#include "machine.h"
-#include "procfile.h"
-#include "self.h"
-#include "timeline.h"
-#include "tree.h"
+#include "plugin.h"
 
 enum {
     MOST_COUNTERS = 64,
@@ -25,7 +17,7 @@ enum {
     SHORTEST_PERIOD_NS = 1000000,
 };
 
-static struct state {
+static struct proc_state {
     const struct metrihost_host *host;
     const struct metrihost_target *target;
     enum metrihost_target_kind kind;
@@ -35,7 +27,7 @@ static struct state {
     quantity_set wanted;
 
     struct tree *tree;
-    struct timeline timeline;
+    struct tick_shaper shaper;
     uint64_t rest_until;
 } state;
 
@@ -69,7 +61,7 @@ static void finalize(void)
     tree_free(state.tree);
     machine_close();
     procfile_cleanup();
-    state = (struct state){0};
+    state = (struct proc_state){0};
 }
 
 static bool may_read_io_of_target(void)
@@ -199,7 +191,7 @@ static void mark_doubts(void)
             "most context switches were those of short-lived threads: the total has "
             "them, but the timeline shows them only at its end");
     for (int32_t id = 0; id < state.counter_count; id++) {
-        enum quantity quantity = state.counters[id]->quantity;
+        enum usage_field quantity = state.counters[id]->quantity;
         enum tree_gap gap = 0;
         while (gap < GAP_COUNT && !(doubts.gaps[gap] & ONLY(quantity)))
             gap++;
@@ -231,8 +223,8 @@ static void shape_timelines(struct usage *usage, uint8_t *flags)
     uint64_t clock_ns;
     bool has_clock =
         state.tree && state.wanted & ONLY(CPU_TIME) && tree_read_clock(state.tree, &clock_ns);
-    quantity_set left_out = timeline_tick(&state.timeline, metrihost_clock_ns(CLOCK_MONOTONIC),
-                                          usage, has_clock ? &clock_ns : NULL);
+    quantity_set left_out = shape_tick(&state.shaper, metrihost_clock_ns(CLOCK_MONOTONIC), usage,
+                                       has_clock ? &clock_ns : NULL);
     if (state.tree && tree_lacks_switches(state.tree))
         left_out |= SWITCH_COUNTS;
     for (int32_t id = 0; id < state.counter_count; id++) {
@@ -252,7 +244,7 @@ static enum metrihost_read_result read_all(enum metrihost_reading reading, uint6
         return METRIHOST_READ_SKIPPED;
     struct usage usage = tick ? read_and_plan_rest() : read_usage(state.wanted);
     if (reading == METRIHOST_READING_FIRST)
-        state.timeline = (struct timeline){.now = metrihost_clock_ns(CLOCK_MONOTONIC)};
+        state.shaper = (struct tick_shaper){.now = metrihost_clock_ns(CLOCK_MONOTONIC)};
     if (tick)
         shape_timelines(&usage, flags);
     if (reading == METRIHOST_READING_LAST && state.tree)

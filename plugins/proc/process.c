@@ -1,4 +1,4 @@
-#include "process.h"
+#include "plugin.h"
 
 #include <errno.h>
 #include <linux/kcmp.h>
@@ -45,7 +45,7 @@ static bool parse_stat(const char *text, struct stat_line *line)
 
 static void add_thread(pid_t tid, void *context)
 {
-    struct process *process = context;
+    struct proc_process *process = context;
     size_t count = process->thread_count, low = 0, high = count;
     while (low < high) {
         size_t middle = (low + high) / 2;
@@ -57,23 +57,23 @@ static void add_thread(pid_t tid, void *context)
     if (low < count && process->threads[low].tid == tid)
         return;
 
-    struct thread *threads = reallocarray(process->threads, count + 1, sizeof *threads);
+    struct proc_thread *threads = reallocarray(process->threads, count + 1, sizeof *threads);
     if (!threads)
         return; /* the next listing tries again */
     memmove(threads + low + 1, threads + low, (count - low) * sizeof *threads);
-    threads[low] = (struct thread){.tid = tid};
+    threads[low] = (struct proc_thread){.tid = tid};
     process->threads = threads;
     process->thread_count++;
 }
 
-static void release_thread(struct thread *thread)
+static void release_thread(struct proc_thread *thread)
 {
     procfile_close(&thread->status);
     procfile_close(&thread->children);
     thread->tid = 0;
 }
 
-static void forget_released_threads(struct process *process)
+static void forget_released_threads(struct proc_process *process)
 {
     size_t kept = 0;
     for (size_t i = 0; i < process->thread_count; i++)
@@ -83,7 +83,7 @@ static void forget_released_threads(struct process *process)
 }
 
 /* A thread that has ended is released. */
-static const char *read_thread_file(const struct process *process, struct thread *thread,
+static const char *read_thread_file(const struct proc_process *process, struct proc_thread *thread,
                                     struct procfile *file, const char *name)
 {
     const char *text = procfile_read(file, "/proc/%d/task/%d/%s", process->pid, thread->tid, name);
@@ -92,14 +92,14 @@ static const char *read_thread_file(const struct process *process, struct thread
     return text;
 }
 
-void process_init(struct process *process, pid_t pid)
+void process_init(struct proc_process *process, pid_t pid)
 {
-    *process = (struct process){.pid = pid};
+    *process = (struct proc_process){.pid = pid};
     if (clock_getcpuclockid(pid, &process->cpu_clock))
         process->cpu_clock = 0;
 }
 
-void process_release(struct process *process)
+void process_release(struct proc_process *process)
 {
     for (size_t i = 0; i < process->thread_count; i++)
         release_thread(&process->threads[i]);
@@ -109,14 +109,14 @@ void process_release(struct process *process)
     procfile_close(&process->tasks);
 }
 
-static void set_count(struct process *process, enum quantity quantity, uint64_t own,
+static void set_count(struct proc_process *process, enum usage_field quantity, uint64_t own,
                       uint64_t children)
 {
     usage_raise(&process->own, quantity, own);
     usage_raise(&process->whole, quantity, own + children);
 }
 
-static void take_faults(struct process *process, const uint64_t *field)
+static void take_faults(struct proc_process *process, const uint64_t *field)
 {
     set_count(process, MINOR_FAULTS, field[STAT_MINOR], field[STAT_CHILD_MINOR]);
     set_count(process, MAJOR_FAULTS, field[STAT_MAJOR], field[STAT_CHILD_MAJOR]);
@@ -124,7 +124,7 @@ static void take_faults(struct process *process, const uint64_t *field)
               field[STAT_CHILD_MINOR] + field[STAT_CHILD_MAJOR]);
 }
 
-static void take_times(struct process *process, const uint64_t *field, quantity_set wanted)
+static void take_times(struct proc_process *process, const uint64_t *field, quantity_set wanted)
 {
     uint64_t user = usage_ticks_to_ns(field[STAT_USER]);
     uint64_t system = usage_ticks_to_ns(field[STAT_SYSTEM]);
@@ -142,7 +142,7 @@ static void take_times(struct process *process, const uint64_t *field, quantity_
     set_count(process, CPU_TIME, cpu, child_user + child_system);
 }
 
-static void read_io(struct process *process)
+static void read_io(struct proc_process *process)
 {
     const char *text = procfile_read(&process->io, "/proc/%d/io", process->pid);
     if (text)
@@ -153,13 +153,13 @@ static void read_io(struct process *process)
 }
 
 /* Between vfork and exec, the parent's memory would count twice. */
-static bool borrows_memory(const struct process *process)
+static bool borrows_memory(const struct proc_process *process)
 {
     return process->before_exec &&
            syscall(SYS_kcmp, process->pid, process->parent, KCMP_VM, 0, 0) == 0;
 }
 
-static void add_switches(struct process *process, enum quantity quantity, uint64_t now,
+static void add_switches(struct proc_process *process, enum usage_field quantity, uint64_t now,
                          uint64_t before)
 {
     uint64_t step = now > before ? now - before : 0;
@@ -168,8 +168,8 @@ static void add_switches(struct process *process, enum quantity quantity, uint64
 }
 
 /* /proc has switches for live threads only, so their steps are added up here. */
-static void take_switches(struct process *process, struct thread *thread, const char *status,
-                          bool count_step)
+static void take_switches(struct proc_process *process, struct proc_thread *thread,
+                          const char *status, bool count_step)
 {
     uint64_t voluntary, involuntary;
     if (!procfile_find(status, "voluntary_ctxt_switches:", &voluntary) ||
@@ -184,14 +184,14 @@ static void take_switches(struct process *process, struct thread *thread, const 
 }
 
 /* Any live thread tells the memory of all. The first thread may have exited before the others. */
-static void read_threads(struct process *process, quantity_set wanted)
+static void read_threads(struct proc_process *process, quantity_set wanted)
 {
     bool needs_memory = wanted & MEMORY_LEVELS && process->live_threads && !borrows_memory(process);
     /* A thread that calls exec ends the others, and brings its counts to the first one's id. */
     bool maybe_swapped = process->live_threads == 1 && process->thread_count > 1;
 
     for (size_t i = 0; i < process->thread_count && (needs_memory || wanted & SWITCH_COUNTS); i++) {
-        struct thread *thread = &process->threads[i];
+        struct proc_thread *thread = &process->threads[i];
         const char *status = read_thread_file(process, thread, &thread->status, "status");
         if (!status)
             continue;
@@ -203,7 +203,7 @@ static void read_threads(struct process *process, quantity_set wanted)
     forget_released_threads(process);
 }
 
-static enum process_state read_stat(struct process *process, struct stat_line *line)
+static enum process_state read_stat(struct proc_process *process, struct stat_line *line)
 {
     const char *text = procfile_read(&process->stat, "/proc/%d/stat", process->pid);
     if (!text) {
@@ -221,7 +221,7 @@ static enum process_state read_stat(struct process *process, struct stat_line *l
     return replaced ? PROCESS_GONE : PROCESS_READ;
 }
 
-enum process_state process_read(struct process *process, quantity_set wanted, bool new_tasks)
+enum process_state process_read(struct proc_process *process, quantity_set wanted, bool new_tasks)
 {
     process->own.known &= ~ALL_LEVELS;
     struct stat_line line;
@@ -249,7 +249,7 @@ enum process_state process_read(struct process *process, quantity_set wanted, bo
     return PROCESS_READ;
 }
 
-void process_settle(struct process *process, quantity_set wanted, const struct rusage *rusage)
+void process_settle(struct proc_process *process, quantity_set wanted, const struct rusage *rusage)
 {
     process->own.known &= ~ALL_LEVELS;
     process->live_threads = 0;
@@ -262,17 +262,17 @@ void process_settle(struct process *process, quantity_set wanted, const struct r
         if (io)
             usage_parse_io(&last, io);
     }
-    for (enum quantity quantity = 0; quantity < FIRST_LEVEL; quantity++)
+    for (enum usage_field quantity = 0; quantity < FIRST_LEVEL; quantity++)
         if (last.known & ONLY(quantity))
             usage_raise(&process->whole, quantity, last.of[quantity]);
     process->refused = ALL_COUNTS & ~last.known;
 }
 
-void process_list_children(struct process *process, void (*visit)(pid_t child, void *context),
+void process_list_children(struct proc_process *process, void (*visit)(pid_t child, void *context),
                            void *context)
 {
     for (size_t i = 0; i < process->thread_count; i++) {
-        struct thread *thread = &process->threads[i];
+        struct proc_thread *thread = &process->threads[i];
         const char *text = read_thread_file(process, thread, &thread->children, "children");
         for (uint64_t child; text && procfile_numbers(text, &child, 1);) {
             visit((pid_t)child, context);

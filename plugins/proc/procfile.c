@@ -1,4 +1,4 @@
-#include "procfile.h"
+#include "plugin.h"
 
 #include <ctype.h>
 #include <dirent.h>

@@ -1,6 +1,4 @@
-#include "self.h"
-
-#include "procfile.h"
+#include "plugin.h"
 
 struct usage self_read(quantity_set wanted)
 {

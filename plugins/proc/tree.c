@@ -10,7 +10,7 @@
  * Parents are read before their children, so one that is reaped in between is left out of `wholes`
  * for that reading, and is never in it twice.
  */
-#include "tree.h"
+#include "plugin.h"
 
 #include <limits.h>
 #include <linux/magic.h>
@@ -22,10 +22,6 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "../counting/exec_clock.h"
-#include "../counting/tasks.h"
-#include "process.h"
-
 enum {
     PID_LIMIT = 1 << 22, /* the kernel's PID_MAX_LIMIT */
     /* What our fork may touch between the first reading and its exec. */
@@ -33,10 +29,10 @@ enum {
     SHORTEST_TIMELINE = 10, /* readings */
 };
 
-struct member {
-    struct process process;
+struct tree_member {
+    struct proc_process process;
     bool adrift; /* its parent is outside the tree */
-    TAILQ_ENTRY(member) link;
+    TAILQ_ENTRY(tree_member) link;
 };
 
 struct sums {
@@ -46,9 +42,9 @@ struct sums {
 struct tree {
     const struct metrihost_target *target;
     quantity_set wanted;
-    TAILQ_HEAD(, member) members; /* ancestors first */
-    uint8_t *member_bits;         /* by pid */
-    struct member *root;          /* the command, or NULL */
+    TAILQ_HEAD(, tree_member) members; /* ancestors first */
+    uint8_t *member_bits;              /* by pid */
+    struct tree_member *root;          /* the command, or NULL */
 
     bool root_ended;
     uint64_t readings;
@@ -75,7 +71,7 @@ static void admit(pid_t pid, void *context)
     /* With -p, the recorder itself can be a descendant. */
     if (pid >= PID_LIMIT || is_member(tree, pid) || pid == getpid())
         return;
-    struct member *member = calloc(1, sizeof *member);
+    struct tree_member *member = calloc(1, sizeof *member);
     if (!member) {
         tree->doubts.gaps[GAP_UNREADABLE] = tree->wanted;
         return;
@@ -85,7 +81,7 @@ static void admit(pid_t pid, void *context)
     tree->member_bits[pid / CHAR_BIT] |= 1 << pid % CHAR_BIT;
 }
 
-static void dismiss(struct tree *tree, struct member *member)
+static void dismiss(struct tree *tree, struct tree_member *member)
 {
     pid_t pid = member->process.pid;
     tree->member_bits[pid / CHAR_BIT] &= ~(1 << pid % CHAR_BIT);
@@ -177,9 +173,9 @@ static void admit_if_child(pid_t pid, void *context)
         admit(pid, tree);
 }
 
-static void note_departure(struct tree *tree, struct member *member)
+static void note_departure(struct tree *tree, struct tree_member *member)
 {
-    const struct process *process = &member->process;
+    const struct proc_process *process = &member->process;
     usage_add_counts(&tree->departed.owns, &process->own);
     if (member->adrift) {
         usage_add_counts(&tree->departed.wholes, &process->whole);
@@ -192,9 +188,9 @@ static void note_departure(struct tree *tree, struct member *member)
 }
 
 /* False if the process is gone. */
-static bool read_member(struct tree *tree, struct member *member, bool new_tasks)
+static bool read_member(struct tree *tree, struct tree_member *member, bool new_tasks)
 {
-    struct process *process = &member->process;
+    struct proc_process *process = &member->process;
     enum process_state state = process_read(process, tree->wanted, new_tasks);
     if (state == PROCESS_UNREADABLE) {
         tree->doubts.gaps[GAP_UNREADABLE] |= ALL_LEVELS;
@@ -230,11 +226,11 @@ static void read_members(struct tree *tree, bool new_tasks)
     if (new_tasks && !tree->has_children_files)
         procfile_list(NULL, admit_if_child, tree, "/proc");
 
-    struct member *member = TAILQ_FIRST(&tree->members);
+    struct tree_member *member = TAILQ_FIRST(&tree->members);
     while (member) {
         bool settled = member == tree->root && tree->root_ended;
         bool present = settled || read_member(tree, member, new_tasks);
-        struct member *next = TAILQ_NEXT(member, link);
+        struct tree_member *next = TAILQ_NEXT(member, link);
         if (!present)
             note_departure(tree, member);
         member = next;
@@ -245,7 +241,7 @@ static struct sums sum_counts(const struct tree *tree)
 {
     struct sums sums = tree->departed;
     usage_add_counts(&sums.wholes, &tree->reaped);
-    const struct member *member;
+    const struct tree_member *member;
     TAILQ_FOREACH (member, &tree->members, link) {
         usage_add_counts(&sums.owns, &member->process.own);
         usage_add_counts(&sums.wholes, &member->process.whole);
@@ -260,7 +256,7 @@ static void update_counts(struct tree *tree)
         tree->first = sums;
     /* Our fork has used next to nothing, so it needs no baseline where its files are closed. */
     quantity_set known = tree->root ? sums.wholes.known : tree->first.wholes.known;
-    for (enum quantity quantity = 0; quantity < FIRST_LEVEL; quantity++) {
+    for (enum usage_field quantity = 0; quantity < FIRST_LEVEL; quantity++) {
         if (!(known & ONLY(quantity)))
             continue;
         uint64_t wholes = usage_growth(&sums.wholes, &tree->first.wholes, quantity);
@@ -272,7 +268,7 @@ static void update_counts(struct tree *tree)
     }
 }
 
-static void add_levels(struct usage *total, const struct process *process)
+static void add_levels(struct usage *total, const struct proc_process *process)
 {
     if (process->own.known & ONLY(RESIDENT))
         usage_add(total, RESIDENT, process->own.of[RESIDENT]);
@@ -290,9 +286,9 @@ static void update_levels(struct tree *tree)
     total->of[RESIDENT] = total->of[THREADS] = total->of[PROCESSES] = 0;
     total->known &= ~ALL_LEVELS | ONLY(PEAK_RESIDENT);
 
-    const struct member *member;
+    const struct tree_member *member;
     TAILQ_FOREACH (member, &tree->members, link) {
-        const struct process *process = &member->process;
+        const struct proc_process *process = &member->process;
         if (member == tree->root && process->before_exec) {
             tree->fork_peak = MAX(tree->fork_peak, process->own.of[PEAK_RESIDENT]);
             continue; /* this is still a copy of the recorder */
@@ -368,7 +364,7 @@ bool tree_read_clock(const struct tree *tree, uint64_t *clock_ns)
 bool tree_lacks_switches(const struct tree *tree)
 {
     enum { PARTS = 20 };
-    static const enum quantity signs[] = {CPU_TIME, FAULTS};
+    static const enum usage_field signs[] = {CPU_TIME, FAULTS};
     for (size_t i = 0; i < sizeof signs / sizeof *signs; i++) {
         uint64_t all = tree->total.of[signs[i]];
         if (usage_growth(&tree->latest.owns, &tree->first.owns, signs[i]) < all - all / PARTS)
@@ -386,7 +382,7 @@ struct tree_doubts tree_doubts(const struct tree *tree)
     doubts.switches_come_late = tree->wanted & SWITCH_COUNTS &&
                                 tree->readings >= SHORTEST_TIMELINE && all / 2 > seen &&
                                 !tree_lacks_switches(tree);
-    const struct member *member;
+    const struct tree_member *member;
     TAILQ_FOREACH (member, &tree->members, link)
         doubts.gaps[GAP_UNREADABLE] |= member->process.refused;
     return doubts;

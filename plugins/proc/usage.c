@@ -1,33 +1,31 @@
-#include "usage.h"
+#include "plugin.h"
 
 #include <unistd.h>
 
-#include "procfile.h"
-
-void usage_set(struct usage *usage, enum quantity quantity, uint64_t value)
+void usage_set(struct usage *usage, enum usage_field quantity, uint64_t value)
 {
     usage->of[quantity] = value;
     usage->known |= ONLY(quantity);
 }
 
-void usage_add(struct usage *usage, enum quantity quantity, uint64_t value)
+void usage_add(struct usage *usage, enum usage_field quantity, uint64_t value)
 {
     usage_set(usage, quantity, usage->of[quantity] + value);
 }
 
-void usage_raise(struct usage *usage, enum quantity quantity, uint64_t value)
+void usage_raise(struct usage *usage, enum usage_field quantity, uint64_t value)
 {
     usage_set(usage, quantity, value > usage->of[quantity] ? value : usage->of[quantity]);
 }
 
 void usage_add_counts(struct usage *sum, const struct usage *part)
 {
-    for (enum quantity quantity = 0; quantity < FIRST_LEVEL; quantity++)
+    for (enum usage_field quantity = 0; quantity < FIRST_LEVEL; quantity++)
         sum->of[quantity] += part->of[quantity];
     sum->known |= part->known & ALL_COUNTS;
 }
 
-uint64_t usage_growth(const struct usage *now, const struct usage *first, enum quantity quantity)
+uint64_t usage_growth(const struct usage *now, const struct usage *first, enum usage_field quantity)
 {
     return now->of[quantity] > first->of[quantity] ? now->of[quantity] - first->of[quantity] : 0;
 }
@@ -62,7 +60,7 @@ void usage_add_rusage(struct usage *usage, const struct rusage *rusage)
     usage_add(usage, DISK_WRITTEN, (uint64_t)rusage->ru_oublock * RUSAGE_BLOCK);
 }
 
-static bool parse(struct usage *usage, enum quantity quantity, const char *text, const char *key,
+static bool parse(struct usage *usage, enum usage_field quantity, const char *text, const char *key,
                   uint64_t unit)
 {
     uint64_t value;

@@ -2,12 +2,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include <metrihost/helpers.h>
-
-#include "../meter/cpu_counters.h"
-#include "../meter/polled.h"
-#include "../meter/recorder.h"
-#include "routes.h"
+#include "plugin.h"
 
 static bool zones_sought, cores_sought;
 
@@ -74,14 +69,14 @@ static void explain_absence(const char *token)
     bool total = strcmp(token, ENERGY_TOKEN) == 0;
     if (!is_ours(token) || (total && hwmon_stands_in()))
         return;
-    if (!catalog_channels())
+    if (!catalog_sensors())
         catalog_fail_unavailable("no RAPL counters in " POWERCAP_FOLDER " or perf, as in most "
                                  "virtual machines; on real hardware try `sudo modprobe "
                                  "intel_rapl_msr`");
     else if (total)
         catalog_fail_unavailable("RAPL has %s but no package counter, as in some virtual "
                                  "machines; measure on real hardware",
-                                 catalog_channels()->name);
+                                 catalog_sensors()->name);
     else
         metrihost_fail("RAPL has no such domain here; `metrihost list rapl` shows those it has");
 }
@@ -92,7 +87,7 @@ static int32_t initialize(void)
     static const struct provider provider = {"rapl", discover, explain_absence, usual_tokens};
     zones_sought = cores_sought = false;
     if (samples_by_itself())
-        return recorder_initialize(&provider);
+        return async_initialize(&provider);
     catalog_initialize(&provider);
     return 0;
 }
@@ -106,7 +101,7 @@ static void list(const struct metrihost_lister *lister)
 
 SCOREP_METRIC_PLUGIN_ENTRY(metrihost_rapl)
 {
-    SCOREP_Metric_Plugin_Info info = samples_by_itself() ? recorder_info() : polled_info();
+    SCOREP_Metric_Plugin_Info info = samples_by_itself() ? async_info() : polled_info();
     info.initialize = initialize;
     return info;
 }

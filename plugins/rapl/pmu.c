@@ -9,19 +9,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <metrihost/helpers.h>
-
-#include "../meter/catalog.h"
-#include "../meter/cpu_counters.h"
-#include "../meter/remedy.h"
-#include "processor.h"
-#include "routes.h"
+#include "plugin.h"
 
 enum { MOST_CPUS = 8192 };
 /* Its unit of 2^-14 J, in the PMU's counts of 2^-32 J. A kernel that takes 2^-16 J shows less. */
 enum { SAPPHIRE_RAPIDS_DRAM_STEP = 1 << 18 };
 
-struct event {
+struct power_event {
     uint32_t type;
     uint64_t config;
     double microjoules_per_count;
@@ -31,9 +25,9 @@ struct cpu {
     int number, package, die;
 };
 
-struct pmu_channel {
-    struct channel channel;
-    struct event event;
+struct pmu_sensor {
+    struct sensor sensor;
+    struct power_event event;
     int cpu, fd;
     bool is_sapphire_rapids_dram;
 };
@@ -45,77 +39,75 @@ void pmu_distrust_psys(bool distrust)
     psys_distrusted = distrust;
 }
 
-static int pmu_read(struct channel *channel, int64_t *reading)
+static int pmu_read(struct sensor *sensor, int64_t *reading)
 {
-    struct pmu_channel *pmu = (struct pmu_channel *)channel;
+    struct pmu_sensor *pmu = (struct pmu_sensor *)sensor;
     int64_t count;
     ssize_t length = read(pmu->fd, &count, sizeof count);
     if (length != sizeof count)
         return length < 0 ? -errno : -ENODATA;
     if (pmu->is_sapphire_rapids_dram && count % SAPPHIRE_RAPIDS_DRAM_STEP)
-        channel_invalidate(channel, WRONG_DRAM_UNIT);
+        sensor_invalidate(sensor, WRONG_DRAM_UNIT);
     *reading = (long double)count * pmu->event.microjoules_per_count;
     /*
      * The TPMI driver's rapl_event_update subtracts without a mask, so its count falls by a range
      * at each wrap, even below zero. Modulo that range, the fall vanishes.
      */
-    int64_t wrap_uj = counter_wrap_uj(&channel->counter);
+    int64_t wrap_uj = counter_wrap_uj(&sensor->counter);
     if (wrap_uj)
-        *reading =
-            MIN((*reading % wrap_uj + wrap_uj) % wrap_uj, (int64_t)channel->counter.range_uj);
+        *reading = MIN((*reading % wrap_uj + wrap_uj) % wrap_uj, (int64_t)sensor->counter.range_uj);
     else
         *reading = MAX(*reading, 0);
     return 0;
 }
 
 /* The kernel offers psys on some CPUs without probing it, even in a virtual machine. */
-static bool is_dead_psys(struct channel *channel)
+static bool is_dead_psys(struct sensor *sensor)
 {
-    if (!psys_distrusted || strcmp(channel->name, "psys") != 0)
+    if (!psys_distrusted || strcmp(sensor->name, "psys") != 0)
         return false;
     int64_t reading = 0;
-    for (unsigned attempt = 1; !reading && channel_wait_to_retry(attempt); attempt++)
-        pmu_read(channel, &reading);
+    for (unsigned attempt = 1; !reading && sensor_wait_to_retry(attempt); attempt++)
+        pmu_read(sensor, &reading);
     return !reading;
 }
 
-static int pmu_open(struct channel *channel)
+static int pmu_open(struct sensor *sensor)
 {
-    struct pmu_channel *pmu = (struct pmu_channel *)channel;
+    struct pmu_sensor *pmu = (struct pmu_sensor *)sensor;
     struct perf_event_attr attr = {
         .size = sizeof attr, .type = pmu->event.type, .config = pmu->event.config};
     pmu->fd = syscall(SYS_perf_event_open, &attr, -1, pmu->cpu, -1, PERF_FLAG_FD_CLOEXEC);
-    int error = pmu->fd < 0 ? -errno : channel_prove(channel);
+    int error = pmu->fd < 0 ? -errno : sensor_prove(sensor);
     if (error == -EACCES || error == -EPERM)
         return remedy_fail("/proc/sys/kernel/perf_event_paranoid forbids the power PMU; run "
                            "`sudo sysctl kernel.perf_event_paranoid=0`");
     if (error)
-        return metrihost_fail("cannot read %s through the power PMU on CPU %d: %s", channel->name,
+        return metrihost_fail("cannot read %s through the power PMU on CPU %d: %s", sensor->name,
                               pmu->cpu, strerror(-error));
     pmu->is_sapphire_rapids_dram =
-        strcmp(channel->quantity->kind, "dram") == 0 && processor_is_sapphire_rapids();
-    return is_dead_psys(channel) ? metrihost_fail("unavailable: the counter does not move") : 0;
+        strcmp(sensor->quantity->kind, "dram") == 0 && processor_is_sapphire_rapids();
+    return is_dead_psys(sensor) ? metrihost_fail("unavailable: the counter does not move") : 0;
 }
 
-static void pmu_close(struct channel *channel)
+static void pmu_close(struct sensor *sensor)
 {
-    struct pmu_channel *pmu = (struct pmu_channel *)channel;
+    struct pmu_sensor *pmu = (struct pmu_sensor *)sensor;
     if (pmu->fd >= 0)
         close(pmu->fd);
 }
 
-static struct channel *pmu_channel_new(const struct quantity *quantity, const char *name,
-                                       struct event event, int cpu)
+static struct sensor *pmu_sensor_new(const struct sensor_quantity *quantity, const char *name,
+                                     struct power_event event, int cpu)
 {
-    static const struct access access = {pmu_open, pmu_read, pmu_close};
-    struct pmu_channel *pmu =
-        (struct pmu_channel *)channel_new(sizeof *pmu, &access, quantity, name);
+    static const struct sensor_access access = {pmu_open, pmu_read, pmu_close};
+    struct pmu_sensor *pmu = (struct pmu_sensor *)sensor_new(sizeof *pmu, &access, quantity, name);
     if (!pmu)
         return NULL;
     pmu->event = event;
     pmu->cpu = cpu;
     pmu->fd = -1;
-    return &pmu->channel;
+    return &pmu->sensor;
 }
 
 /* Under another host, the program's locale may want a decimal comma. */
@@ -129,7 +121,7 @@ static double parse_scale(const char *text)
     return scale;
 }
 
-static bool find_event(const char *pmu, const char *name, struct event *event)
+static bool find_event(const char *pmu, const char *name, struct power_event *event)
 {
     static const char KEY[] = "event=";
     char code[32], scale[64];
@@ -139,7 +131,8 @@ static bool find_event(const char *pmu, const char *name, struct event *event)
         metrihost_read_u64(&type, PMU_FOLDER "/%s/type", pmu) ||
         strncmp(code, KEY, strlen(KEY)) != 0)
         return false;
-    *event = (struct event){type, strtoull(code + strlen(KEY), NULL, 0), parse_scale(scale) * 1e6};
+    *event =
+        (struct power_event){type, strtoull(code + strlen(KEY), NULL, 0), parse_scale(scale) * 1e6};
     return event->microjoules_per_count > 0;
 }
 
@@ -195,14 +188,14 @@ void pmu_find_zones(struct zones *zones)
     struct cpu *cpus;
     size_t count = find_cpus("power", &cpus);
     number_dies(cpus, count);
-    for (enum part part = 0; count && part <= PART_PSYS; part++) {
-        struct event event;
+    for (enum zone_part part = 0; count && part <= PART_PSYS; part++) {
+        struct power_event event;
         if (!find_event("power", EVENTS[part], &event))
             continue;
         /* The platform has one counter. */
         for (size_t i = 0; i < (part == PART_PSYS ? 1 : count); i++) {
             const char *name = part == PART_PSYS ? "psys" : "";
-            zones_add(zones, (struct zone){pmu_channel_new(NULL, name, event, cpus[i].number), part,
+            zones_add(zones, (struct zone){pmu_sensor_new(NULL, name, event, cpus[i].number), part,
                                            cpus[i].package, cpus[i].die});
         }
     }
@@ -211,10 +204,10 @@ void pmu_find_zones(struct zones *zones)
 
 void pmu_add_cores(void)
 {
-    static const struct quantity CORE =
+    static const struct sensor_quantity CORE =
         ENERGY_QUANTITY("per-core", "Energy of the core that holds this CPU; part of the package",
                         SHAPE_COUNTER, MILLISECOND_NS);
-    struct event event;
+    struct power_event event;
     if (!find_event("power_core", "energy-core", &event))
         return;
     struct cpu *cpus;
@@ -222,10 +215,10 @@ void pmu_add_cores(void)
     for (size_t i = 0; i < count; i++) {
         char name[NAME_SIZE];
         snprintf(name, sizeof name, "package-%d/core-%d", cpus[i].package, cpus[i].number);
-        struct channel *channel = pmu_channel_new(&CORE, name, event, cpus[i].number);
-        if (channel)
-            channel->may_rest = true;
-        catalog_add(channel);
+        struct sensor *sensor = pmu_sensor_new(&CORE, name, event, cpus[i].number);
+        if (sensor)
+            sensor->may_rest = true;
+        catalog_add(sensor);
     }
     free(cpus);
 }

@@ -7,11 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <metrihost/helpers.h>
-
-#include "../meter/attribute.h"
-#include "../meter/cpu_counters.h"
-#include "routes.h"
+#include "plugin.h"
 
 enum { ZONE_NAME_SIZE = 48 };
 
@@ -63,7 +59,7 @@ static bool parse_package(const char *name, struct zone *zone)
 }
 
 /* `subzone` is NULL for a zone at the top. */
-static enum part classify(const char *top, const char *subzone, struct zone *zone)
+static enum zone_part classify(const char *top, const char *subzone, struct zone *zone)
 {
     if (!top[0] || (subzone && !subzone[0]))
         return PART_UNNAMED;
@@ -92,13 +88,13 @@ static void add_zone(struct zones *zones, const char *entry)
         return;
     snprintf(name, sizeof name, "%s%s%s", top, *subindex ? "/" : "", subzone);
     snprintf(path, sizeof path, POWERCAP_FOLDER "/%s/energy_uj", entry);
-    zone.channel = attribute_channel_new(NULL, zone.part == PART_UNNAMED ? entry : name, path,
-                                         POWERCAP_FOLDER "/intel-rapl*:*/energy_uj");
-    if (zone.channel && zone.part == PART_UNNAMED) {
-        channel_refuse(zone.channel, "%s", why_unnamed);
-    } else if (zone.channel) {
+    zone.sensor = attribute_sensor_new(NULL, zone.part == PART_UNNAMED ? entry : name, path,
+                                       POWERCAP_FOLDER "/intel-rapl*:*/energy_uj");
+    if (zone.sensor && zone.part == PART_UNNAMED) {
+        sensor_refuse(zone.sensor, "%s", why_unnamed);
+    } else if (zone.sensor) {
         /* It stays RANGE_UNKNOWN if this fails. */
-        metrihost_read_u64(&zone.channel->counter.range_uj,
+        metrihost_read_u64(&zone.sensor->counter.range_uj,
                            POWERCAP_FOLDER "/%s/max_energy_range_uj", entry);
     }
     zones_add(zones, zone);

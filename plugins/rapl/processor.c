@@ -1,9 +1,7 @@
-#include "processor.h"
+#include "plugin.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#include <metrihost/helpers.h>
 
 enum { SAPPHIRE_RAPIDS = 0x8F, EMERALD_RAPIDS = 0xCF };
 

@@ -1,16 +1,13 @@
-#include "zones.h"
+#include "plugin.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "../meter/catalog.h"
-#include "processor.h"
-
 #define RAPL_QUANTITY(kind, description)                                                           \
     ENERGY_QUANTITY(kind, description, SHAPE_COUNTER, MILLISECOND_NS)
 
-static const struct quantity QUANTITIES[] = {
+static const struct sensor_quantity QUANTITIES[] = {
     [PART_PACKAGE] = RAPL_QUANTITY("package", "Energy of a CPU package, without its DRAM"),
     [PART_DRAM] = RAPL_QUANTITY("dram", "Energy of a package's DRAM"),
     [PART_CORE] = RAPL_QUANTITY("core", "Energy of the cores; part of the package"),
@@ -19,7 +16,7 @@ static const struct quantity QUANTITIES[] = {
     [PART_OTHER] = RAPL_QUANTITY("zone", "Energy of a RAPL zone of unknown extent"),
     [PART_UNNAMED] = RAPL_QUANTITY("zone", "Energy of a RAPL zone whose name cannot be read"),
 };
-static const struct quantity ONE_CORE =
+static const struct sensor_quantity ONE_CORE =
     RAPL_QUANTITY("core", "Energy of one core only; part of the package");
 
 /* What 15.3 uJ a count gives. */
@@ -28,9 +25,9 @@ static const uint64_t FIXED_DRAM_RANGE_UJ = 65712999613;
 void zones_add(struct zones *zones, struct zone zone)
 {
     struct zone *items =
-        zone.channel ? reallocarray(zones->items, zones->count + 1, sizeof *items) : NULL;
+        zone.sensor ? reallocarray(zones->items, zones->count + 1, sizeof *items) : NULL;
     if (!items) {
-        channel_free(zone.channel);
+        sensor_free(zone.sensor);
         zones->out_of_memory = true;
         return;
     }
@@ -41,7 +38,7 @@ void zones_add(struct zones *zones, struct zone zone)
 void zones_free(struct zones *zones)
 {
     for (size_t i = 0; i < zones->count; i++)
-        channel_free(zones->items[i].channel);
+        sensor_free(zones->items[i].sensor);
     free(zones->items);
     *zones = (struct zones){0};
 }
@@ -66,60 +63,60 @@ static void name_zone(struct zone *zone)
     if (zone->die != NO_DIE)
         snprintf(die, sizeof die, "-die-%d", zone->die);
     bool whole = zone->part == PART_PACKAGE;
-    snprintf(zone->channel->name, NAME_SIZE, "package-%d%s%s%s", zone->package, die,
+    snprintf(zone->sensor->name, NAME_SIZE, "package-%d%s%s%s", zone->package, die,
              whole ? "" : "/", whole ? "" : QUANTITIES[zone->part].kind);
 }
 
-static void set_caveat(struct channel *channel, enum metrihost_mark mark, const char *caveat)
+static void set_caveat(struct sensor *sensor, enum metrihost_mark mark, const char *caveat)
 {
-    channel->caveat = caveat;
-    channel->caveat_mark = mark;
+    sensor->caveat = caveat;
+    sensor->caveat_mark = mark;
 }
 
 static void describe_zone(const struct zone *zone)
 {
-    struct channel *channel = zone->channel;
-    channel->quantity = &QUANTITIES[zone->part];
-    channel->share = is_summed(zone) || zone->part == PART_UNNAMED ? SHARE_IN_TOTAL : SHARE_APART;
+    struct sensor *sensor = zone->sensor;
+    sensor->quantity = &QUANTITIES[zone->part];
+    sensor->role = is_summed(zone) || zone->part == PART_UNNAMED ? ROLE_IN_TOTAL : ROLE_APART;
     /* Many boards leave the DRAM counter unconnected. */
-    channel->may_be_dead = zone->part == PART_DRAM;
-    channel->may_rest = zone->part == PART_CORE || zone->part == PART_UNCORE;
+    sensor->may_be_dead = zone->part == PART_DRAM;
+    sensor->may_rest = zone->part == PART_CORE || zone->part == PART_UNCORE;
     if (!is_in_package(zone))
-        channel->counter.most_watts = MOST_PLATFORM_WATTS;
+        sensor->counter.most_watts = MOST_PLATFORM_WATTS;
 
     if (zone->one_core && processor_vendor() == VENDOR_AMD) {
-        channel->quantity = &ONE_CORE;
-        set_caveat(channel, METRIHOST_MARK_PARTIAL, "on AMD it covers one core only");
+        sensor->quantity = &ONE_CORE;
+        set_caveat(sensor, METRIHOST_MARK_PARTIAL, "on AMD it covers one core only");
     }
     if (is_summed(zone) && zone->die > 0 && processor_vendor() == VENDOR_UNKNOWN)
-        set_caveat(channel, METRIHOST_MARK_INVALID,
+        set_caveat(sensor, METRIHOST_MARK_INVALID,
                    "it may repeat the counter of die 0, as on AMD: /proc/cpuinfo names no vendor "
                    "that settles it");
-    if (zone->part == PART_DRAM && channel->counter.range_uj == FIXED_DRAM_RANGE_UJ &&
+    if (zone->part == PART_DRAM && sensor->counter.range_uj == FIXED_DRAM_RANGE_UJ &&
         processor_is_sapphire_rapids())
-        set_caveat(channel, METRIHOST_MARK_INVALID, WRONG_DRAM_UNIT);
+        set_caveat(sensor, METRIHOST_MARK_INVALID, WRONG_DRAM_UNIT);
 }
 
 /* The second route may see whole a package that the first splits into dies. */
 static bool count_the_same(const struct zone *a, const struct zone *b)
 {
     if (!is_in_package(a) || !is_in_package(b))
-        return strcmp(a->channel->name, b->channel->name) == 0;
+        return strcmp(a->sensor->name, b->sensor->name) == 0;
     return a->part == b->part && a->package == b->package &&
            (a->die == b->die || a->die == NO_DIE || b->die == NO_DIE);
 }
 
 static bool is_better(struct zone *a, struct zone *b)
 {
-    bool readable = channel_probe(a->channel);
-    if (readable != channel_probe(b->channel))
+    bool readable = sensor_probe(a->sensor);
+    if (readable != sensor_probe(b->sensor))
         return readable;
     return a->second_route != b->second_route ? b->second_route : a < b;
 }
 
 static void remove_zone(struct zones *zones, struct zone *zone)
 {
-    channel_free(zone->channel);
+    sensor_free(zone->sensor);
     zones->count--;
     memmove(zone, zone + 1, (zones->items + zones->count - zone) * sizeof *zone);
 }
@@ -144,8 +141,8 @@ void zones_settle(struct zones *zones, size_t *readable, size_t *refused)
         struct zone *zone = &zones->items[i];
         if (has_better_twin(zones, zone))
             remove_zone(zones, zone);
-        else if (zone->channel->share == SHARE_IN_TOTAL)
-            ++*(channel_probe(zone->channel) ? readable : refused);
+        else if (zone->sensor->role == ROLE_IN_TOTAL)
+            ++*(sensor_probe(zone->sensor) ? readable : refused);
     }
 }
 
@@ -162,12 +159,12 @@ void zones_learn_from(struct zones *zones, struct zones *others)
     for (size_t i = 0; i < others->count; i++) {
         struct zone *other = &others->items[i], *twin = find_twin(zones, other);
         if (twin)
-            twin->channel->counter.range_uj = other->channel->counter.range_uj;
-        if (twin && other->part == PART_DRAM && other->channel->caveat) {
-            set_caveat(twin->channel, other->channel->caveat_mark, other->channel->caveat);
+            twin->sensor->counter.range_uj = other->sensor->counter.range_uj;
+        if (twin && other->part == PART_DRAM && other->sensor->caveat) {
+            set_caveat(twin->sensor, other->sensor->caveat_mark, other->sensor->caveat);
         } else if (!twin && is_summed(other)) {
             zones_add(zones, *other);
-            other->channel = NULL;
+            other->sensor = NULL;
         }
     }
 }
@@ -175,15 +172,15 @@ void zones_learn_from(struct zones *zones, struct zones *others)
 static bool has_readable_package(const struct zones *zones)
 {
     for (size_t i = 0; i < zones->count; i++)
-        if (zones->items[i].part == PART_PACKAGE && channel_probe(zones->items[i].channel))
+        if (zones->items[i].part == PART_PACKAGE && sensor_probe(zones->items[i].sensor))
             return true;
     return false;
 }
 
 static int by_name(const void *a, const void *b)
 {
-    return strverscmp(((const struct zone *)a)->channel->name,
-                      ((const struct zone *)b)->channel->name);
+    return strverscmp(((const struct zone *)a)->sensor->name,
+                      ((const struct zone *)b)->sensor->name);
 }
 
 void zones_publish(struct zones *zones)
@@ -194,8 +191,8 @@ void zones_publish(struct zones *zones)
     for (size_t i = 0; i < zones->count; i++) {
         /* DRAM alone must not pass for the total. */
         if (!has_package && zones->items[i].part == PART_DRAM)
-            zones->items[i].channel->share = SHARE_APART;
-        catalog_add(zones->items[i].channel);
+            zones->items[i].sensor->role = ROLE_APART;
+        catalog_add(zones->items[i].sensor);
     }
     if (zones->out_of_memory)
         catalog_add(NULL);

@@ -5,7 +5,7 @@
 
 #include <metrihost/helpers.h>
 
-#include "../../plugins/perf/names.h"
+#include "../../plugins/perf/event.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.skipif(not IS_ROOT, reason="counting in the kernel need
 @pytest.fixture(autouse=True)
 def own_descriptor_tables(folder, monkeypatch):
     """ThreadSanitizer takes equal numbers in the tables of two threads for one descriptor."""
-    (folder / "suppressions").write_text("race:clear_table\nrace:bundle_close\n")
+    (folder / "suppressions").write_text("race:clear_table\nrace:group_spec_close\n")
     monkeypatch.setenv("TSAN_OPTIONS", f" suppressions={folder}/suppressions", prepend=" ")
 
 

@@ -1,0 +1,136 @@
+/* What the energy plugins share: rapl, hwmon and nvml. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "sensor.h"
+
+/* A plugin's sensors: which there are, which a token means, and which the host has added. */
+#define ENERGY_TOKEN "energy"
+
+/* What is particular to one plugin. */
+struct provider {
+    const char *name;
+    /* Adds at least the sensors that a token may mean, each only once. */
+    void (*discover)(const char *token);
+    /* The token means no sensor. Calls metrihost_fail if it is nonetheless the plugin's own. */
+    void (*explain_absence)(const char *token);
+    /* Tokens, ended by NULL, that `list` shows with the reason if they mean no sensor. */
+    const char *const *usual_tokens;
+    bool has_slow_devices; /* so they are probed side by side, each on its own thread */
+};
+
+/* For the provider. The catalog takes the sensor over; NULL means that memory ran out. */
+void catalog_add(struct sensor *sensor);
+struct sensor *catalog_sensors(void);
+struct sensor *catalog_find(const char *name);
+/* For explain_absence, in place of metrihost_fail: the hardware is absent, and nothing can help. */
+void catalog_fail_unavailable(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* The target of the run; under another host, the caller. */
+const struct metrihost_target *catalog_target(void);
+/* Stores "PLUGIN.key" with the run. */
+void catalog_fact(const char *key, const char *value);
+
+#define catalog_for_each(sensor)                                                                   \
+    for (struct sensor *sensor = catalog_sensors(); sensor; sensor = sensor->next)
+
+/* The contract's and the extension's callbacks, or their common part. */
+void catalog_connect(const struct metrihost_host *host, const struct metrihost_target *target);
+void catalog_initialize(const struct provider *provider);
+void catalog_finalize(void);
+SCOREP_Metric_Plugin_MetricProperties *catalog_get_event_info(char *token);
+int32_t catalog_add_counter(char *name);
+uint32_t catalog_describe(int32_t id);
+void catalog_list(const struct metrihost_lister *lister);
+bool catalog_lacks_hardware(void);
+const char *catalog_identify(const char *metric, uint32_t *traits);
+
+/* Takes out the sensors that are `in_call`, for their threads to free. Returns how many. */
+size_t catalog_disown_busy_sensors(void);
+
+/* False under another host, where `energy` is one metric and marks go to stderr. */
+bool catalog_is_connected(void);
+/* Ids run from 0 to one less than this. */
+int32_t catalog_counter_count(void);
+/* NULL for the metric `energy`. */
+struct sensor *catalog_counter(int32_t id);
+/* True for the counter's own sensor, or for each part of `energy`. */
+bool catalog_counter_needs(int32_t id, const struct sensor *sensor);
+/* False if the last sweep did not read it. */
+bool catalog_value(int32_t id, uint64_t *value);
+bool catalog_is_invalid(int32_t id);
+/* The shortest sensor_period_ns of the active sensors. */
+uint64_t catalog_period_ns(void);
+
+/* Tells the host; call it on the host's thread. A NULL sensor stands for `energy`. */
+void catalog_mark(const struct sensor *sensor, enum metrihost_mark mark, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+/* Likewise, something that spoils no figure. */
+void catalog_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Likewise: what is known before the run, and what the total holds and leaves out. */
+void catalog_report_caveats(void);
+/* Likewise: the sensors that have become invalid. */
+void catalog_report_faults(void);
+
+/* The tables of a plugin whose sensors the host reads on its own ticks. */
+
+/* The plugin adds `initialize`, which calls catalog_initialize. */
+SCOREP_Metric_Plugin_Info polled_info(void);
+
+/* For async_info too. The plugin may add a least period. max_period_ns shrinks as counters are
+ * added. */
+struct metrihost_extension *polled_extension(void);
+
+/* The table of a plugin that reads its sensors by itself, and keeps the samples for the host. */
+
+/* The plugin adds `initialize`, which calls async_initialize. */
+SCOREP_Metric_Plugin_Info async_info(void);
+
+/* Returns 0, or -1 if the option INTERVAL is bad. */
+int32_t async_initialize(const struct provider *provider);
+/* The table's `finalize`. False if a thread is still in a call to the hardware. */
+bool async_finalize(void);
+
+/* What stands for the CPUs in the total. The three plugins must agree on it. */
+#define POWERCAP_FOLDER "/sys/class/powercap"
+#define PMU_FOLDER "/sys/bus/event_source/devices"
+#define HWMON_FOLDER "/sys/class/hwmon"
+
+/* The first that the machine has, readable or not. */
+enum cpu_counters {
+    CPU_COUNTERS_RAPL,
+    CPU_COUNTERS_SOCKET_SENSORS, /* amd_energy, or Grace's power meters */
+    CPU_COUNTERS_APU,            /* amdgpu's power of the whole package */
+    CPU_COUNTERS_POWER_METER,    /* ACPI's, of the whole machine, GPUs and all */
+    CPU_COUNTERS_NONE,
+};
+
+enum cpu_counters machine_cpu_counters(void);
+bool machine_has_gpu_chips(void);
+/* Whether an amdgpu chip's power is that of a package which also holds the CPU. */
+bool amdgpu_is_apu(const char *chip_folder);
+
+/* Which GPUs the target can use, by CUDA_VISIBLE_DEVICES and its like. */
+enum { MOST_GPUS = 128, VARIABLE_SIZE = 8192 };
+
+/* GPUs in the order in which a runtime numbers them. */
+struct gpu_list {
+    size_t count;
+    struct listed_gpu {
+        char uuid[IDENTITY_SIZE]; /* "GPU-..." */
+        unsigned key;             /* the caller's */
+    } items[MOST_GPUS];
+};
+
+/* Copies a variable of the target. False if it is unset, differs among its processes, or for -a. */
+bool visible_variable(const char *name, char value[VARIABLE_SIZE]);
+
+/*
+ * Keeps the GPUs that `text` names, in its order: by number, or by the start of a UUID. As in CUDA
+ * and ROCm, an entry that names none, or one that was named before, ends the list. `translate`, if
+ * not NULL, may first rewrite an entry.
+ */
+void visible_filter(struct gpu_list *list, const char *text,
+                    void (*translate)(char entry[IDENTITY_SIZE]));
+
+bool visible_has(const struct gpu_list *list, unsigned key);

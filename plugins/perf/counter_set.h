@@ -1,0 +1,100 @@
+/* A plan's counters, opened on tasks or CPUs. */
+#pragma once
+
+#include <pthread.h>
+#include <stddef.h>
+
+#include "plan.h"
+#include "scaling.h"
+
+/*
+ * Room for more descriptors than `ulimit -n`, which limits a table and not a process. A descriptor
+ * table is a thread with a table of its own. Whatever touches its descriptors runs there.
+ */
+struct fd_table_thread;
+
+/* Begins as zeros. For one thread at a time. */
+struct fd_table_threads {
+    struct fd_table_thread **items; /* the first is the process's own table, and has no thread */
+    size_t count;
+};
+
+/* A descriptor table with room for that many more; or NULL, and explains. */
+struct fd_table_thread *fd_table_threads_reserve(struct fd_table_threads *fd_tables,
+                                                 size_t descriptors);
+void fd_table_thread_release(struct fd_table_thread *fd_table, size_t descriptors);
+/* Returns when the job has run. */
+void fd_table_thread_run(struct fd_table_thread *fd_table, void (*job)(void *argument),
+                         void *argument);
+void fd_table_threads_free(struct fd_table_threads *fd_tables);
+
+/* pthread_create, for a thread that takes none of the program's signals. */
+int quiet_thread_create(pthread_t *thread, void *(*run)(void *argument), void *argument);
+
+/* A plan's counters, opened on tasks or CPUs. */
+struct open_group {
+    const struct group_spec *spec;
+    int *fds;
+    struct group_reading *reading;
+    bool was_read;
+};
+
+/* The counters of one place. */
+struct counter_set {
+    struct place place;
+    bool is_inherited;
+    struct open_group *groups;
+    size_t group_count;
+    struct scaling *scalings; /* by event */
+    int *extra_fds;           /* for `equip` to fill; closed with the counter set */
+    size_t extra_count;
+    /* A task may be counted on each CPU apart. The first counter set then speaks for all its parts.
+     */
+    struct counter_set *next_part;
+    bool is_later_part;
+    void *owner; /* for the caller to use */
+    struct fd_table_thread *fd_table;
+    size_t descriptors, index;
+};
+
+/* Set the first block, and zero the rest. For one thread at a time. */
+struct counter_sets {
+    const struct group_plan *plan;
+    struct perf_event_attr style; /* see group_spec_open; for tasks only */
+    bool whole_system;
+    /* Runs on the descriptor table of a task's new counter set, before it counts. Returns 0 or a
+     * negative errno. */
+    int (*equip)(struct counter_set *set, void *context);
+    void *context;
+    size_t extra_fds;
+
+    struct counter_set **items;
+    size_t count;
+    struct fd_table_threads fd_tables;
+    struct event_reading *readings;
+};
+
+/*
+ * Opens and starts what the plan counts at `place`. Returns 0, or a negative errno and explains.
+ * `opened` may be NULL, and gets NULL if nothing counts there.
+ */
+int counter_sets_open(struct counter_sets *sets, struct place place, struct counter_set **opened);
+void counter_set_add_part(struct counter_set *first, struct counter_set *part);
+/* Opens a counter set on each CPU that has anything to count. Returns 0, or -1 and explains. */
+int counter_sets_open_cpus(struct counter_sets *sets);
+void counter_sets_close(struct counter_sets *sets, struct counter_set *set);
+void counter_sets_close_all(struct counter_sets *sets);
+
+/* Reading is in two steps. The first asks the kernel, and tries hard for a `last` reading. */
+void counter_sets_fetch(struct counter_sets *sets, bool last);
+void counter_set_fetch(struct counter_set *set);
+/* What was fetched, as it is, for each event. */
+void counter_set_readings(const struct counter_set *set, struct event_reading *readings,
+                          size_t event_count);
+/* Adds what was fetched to `sums`, one for each event. Neither step allocates. */
+void counter_set_add_up(const struct counter_sets *sets, struct counter_set *set, bool last,
+                        struct event_sum *sums);
+/* Time in which a counter has not run so far is before the run, and no multiplexing. */
+void counter_sets_excuse_past(struct counter_sets *sets);
+/* Both steps, for every counter set. */
+void counter_sets_read(struct counter_sets *sets, bool last, struct event_sum *sums);

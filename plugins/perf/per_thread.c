@@ -1,0 +1,127 @@
+#include "per_thread.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+/*
+ * To be woken by the kernel would cost the target an interrupt for each task event, so the reader
+ * looks by itself: often while threads come and go, and ever less often while they do not.
+ */
+enum { SHORTEST_REST_NS = 1000000, LONGEST_REST_NS = 5000000, SECOND_NS = 1000000000 };
+
+struct per_thread {
+    const struct metrihost_host *host;
+    uint64_t interval_ns;
+    struct thread_table *table;
+    struct task_watch *watch;
+    pthread_t reader;
+    pthread_mutex_t lock; /* for the next two */
+    pthread_cond_t stopping;
+    bool reader_runs;
+};
+
+static size_t take_task_events(struct per_thread *threads, uint64_t until)
+{
+    size_t count;
+    const struct task_event *events = task_watch_collect(threads->watch, until, &count);
+    for (size_t i = 0; i < count; i++)
+        thread_table_take(threads->table, &events[i]);
+    return count;
+}
+
+/* False once the reader is to stop. */
+static bool rest_until(struct per_thread *threads, uint64_t deadline)
+{
+    const struct timespec until = {deadline / SECOND_NS, deadline % SECOND_NS};
+    pthread_mutex_lock(&threads->lock);
+    if (threads->reader_runs)
+        pthread_cond_timedwait(&threads->stopping, &threads->lock, &until);
+    bool goes_on = threads->reader_runs;
+    pthread_mutex_unlock(&threads->lock);
+    return goes_on;
+}
+
+static void *run_reader(void *argument)
+{
+    struct per_thread *threads = argument;
+    uint64_t interval = threads->interval_ns, next_tick = task_watch_now() + interval;
+    uint64_t rest_ns = SHORTEST_REST_NS, deadline;
+    do {
+        uint64_t now = task_watch_now();
+        bool is_busy = take_task_events(threads, now) > 0;
+        rest_ns = is_busy ? SHORTEST_REST_NS : MIN(2 * rest_ns, LONGEST_REST_NS);
+        thread_table_give_up_on_counts(threads->table, now);
+        bool is_behind = !thread_table_open_timelines(threads->table, now);
+        if (now >= next_tick) {
+            thread_table_tick(threads->table);
+            next_tick += ((task_watch_now() - next_tick) / interval + 1) * interval;
+        }
+        deadline = is_behind ? now : MIN(now + rest_ns, next_tick);
+    } while (rest_until(threads, deadline));
+    return NULL;
+}
+
+static void stop_reader(struct per_thread *threads)
+{
+    pthread_mutex_lock(&threads->lock);
+    bool ran = threads->reader_runs;
+    threads->reader_runs = false;
+    pthread_cond_signal(&threads->stopping);
+    pthread_mutex_unlock(&threads->lock);
+    if (ran)
+        pthread_join(threads->reader, NULL);
+}
+
+struct per_thread *per_thread_new(const struct metrihost_host *host, uint64_t interval_ns,
+                                  struct counter_sets *totals, const struct cpus *cpus)
+{
+    struct per_thread *threads = malloc(sizeof *threads);
+    if (!threads) {
+        out_of_memory();
+        return NULL;
+    }
+    *threads = (struct per_thread){host, interval_ns, thread_table_new(host, totals)};
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&threads->stopping, &monotonic);
+    pthread_mutex_init(&threads->lock, NULL);
+    if (threads->table)
+        threads->watch = task_watch_new(totals, cpus);
+    if (threads->watch)
+        return threads;
+    per_thread_free(threads);
+    return NULL;
+}
+
+int per_thread_open_root(struct per_thread *threads, struct target_task task, int cpu)
+{
+    return thread_table_open_root(threads->table, task, cpu);
+}
+
+void per_thread_start(struct per_thread *threads)
+{
+    thread_table_begin(threads->table);
+    threads->reader_runs = true;
+    if (quiet_thread_create(&threads->reader, run_reader, threads)) {
+        threads->reader_runs = false;
+        threads->host->problem(threads->host, METRIHOST_LOSS, metrihost_explain());
+    }
+}
+
+void per_thread_finish(struct per_thread *threads)
+{
+    stop_reader(threads);
+    take_task_events(threads, task_watch_now());
+    thread_table_end(threads->table, task_watch_has_lost(threads->watch));
+}
+
+void per_thread_free(struct per_thread *threads)
+{
+    if (!threads)
+        return;
+    stop_reader(threads);
+    thread_table_free(threads->table);
+    task_watch_free(threads->watch);
+    free(threads);
+}

@@ -1,0 +1,246 @@
+/* The parts of the proc plugin. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/resource.h>
+#include <sys/types.h>
+#include <time.h>
+
+#include "../counting/counting.h"
+
+/* What the kernel accounts for, in one layout, whichever file or call it came from. */
+
+/* Times are nanoseconds and sizes bytes. */
+enum usage_field {
+    CPU_TIME,
+    USER_TIME,
+    SYSTEM_TIME,
+    FAULTS,
+    MINOR_FAULTS,
+    MAJOR_FAULTS,
+    SWITCHES,
+    VOLUNTARY_SWITCHES,
+    INVOLUNTARY_SWITCHES,
+    DISK_READ,
+    DISK_WRITTEN,
+    BYTES_READ,
+    BYTES_WRITTEN,
+    READ_CALLS,
+    WRITE_CALLS,
+    /* Those above are running counts, and those below are levels. */
+    RESIDENT,
+    PEAK_RESIDENT,
+    THREADS,
+    PROCESSES,
+    QUANTITY_COUNT,
+    FIRST_LEVEL = RESIDENT,
+};
+
+typedef uint32_t quantity_set;
+
+#define ONLY(quantity) ((quantity_set)1 << (quantity))
+#define SPAN(first, last) (ONLY((last) + 1) - ONLY(first))
+
+enum {
+    ALL_COUNTS = SPAN(CPU_TIME, WRITE_CALLS),
+    ALL_LEVELS = SPAN(RESIDENT, PROCESSES),
+    SWITCH_COUNTS = SPAN(SWITCHES, INVOLUNTARY_SWITCHES),
+    IO_COUNTS = SPAN(DISK_READ, WRITE_CALLS),
+    RUSAGE_COUNTS = SPAN(CPU_TIME, DISK_WRITTEN),
+    MEMORY_LEVELS = SPAN(RESIDENT, PEAK_RESIDENT),
+};
+
+enum { KIB = 1024, RUSAGE_BLOCK = 512 };
+
+struct usage {
+    quantity_set known;
+    uint64_t of[QUANTITY_COUNT];
+};
+
+void usage_set(struct usage *usage, enum usage_field quantity, uint64_t value);
+void usage_add(struct usage *usage, enum usage_field quantity, uint64_t value);
+void usage_raise(struct usage *usage, enum usage_field quantity, uint64_t value);
+void usage_add_counts(struct usage *sum, const struct usage *part);
+/* Never below 0. */
+uint64_t usage_growth(const struct usage *now, const struct usage *first,
+                      enum usage_field quantity);
+
+/*
+ * /proc rounds each live process's user and system time down to 10 ms. This scales both up to the
+ * CPU time, as the kernel itself gets them from its counts of ticks.
+ */
+void usage_scale_times(struct usage *usage);
+
+void usage_add_rusage(struct usage *usage, const struct rusage *rusage);
+/* These take the text of /proc/PID/io or /proc/PID/status, and set what it holds. */
+void usage_parse_io(struct usage *usage, const char *io);
+bool usage_parse_memory(struct usage *usage, const char *status);
+
+/* For the clock ticks in which /proc gives times. */
+uint64_t usage_ticks_to_ns(uint64_t ticks);
+
+/* The names that the plugin answers to. */
+enum entry_kind {
+    ENTRY_COMMON,
+    ENTRY_ALIAS,
+    ENTRY_RUSAGE, /* a field of struct rusage, as in SCOREP_METRIC_RUSAGE */
+};
+
+struct entry {
+    const char *name;
+    enum usage_field quantity;
+    enum entry_kind kind;
+    unsigned divisor; /* 0 for none */
+};
+
+/* It ends in an entry without a name. */
+extern const struct entry catalog[];
+
+const struct entry *catalog_find(const char *name);
+/* Whether it is a field of struct rusage that Linux leaves at 0. */
+bool catalog_is_unkept(const char *name);
+struct metrihost_metric catalog_describe(const struct entry *entry);
+
+/* Files of /proc that are read again and again. They stay open while descriptors are plentiful. */
+
+/* Zeroed, it is closed. */
+struct procfile {
+    bool open;
+    int fd;
+};
+
+/* Until this is called, no file stays open. */
+void procfile_allow_keeping(void);
+void procfile_cleanup(void);
+
+/* The whole text, valid until the next read; or NULL, with errno set. `file` may be NULL. */
+const char *procfile_read(struct procfile *file, const char *path_format, ...)
+    __attribute__((format(printf, 2, 3)));
+/* Calls `visit` for each entry of a folder whose name is a number. */
+void procfile_list(struct procfile *folder, void (*visit)(pid_t id, void *context), void *context,
+                   const char *path_format, ...) __attribute__((format(printf, 4, 5)));
+void procfile_close(struct procfile *file);
+
+/* The number after `key`, which begins a line. */
+bool procfile_find(const char *text, const char *key, uint64_t *value);
+/* Reads up to `count` numbers between blanks, without their signs. Returns how many there were. */
+int procfile_numbers(const char *text, uint64_t *numbers, int count);
+
+/* The calling process and the children that it has waited for: the plain Score-P contract. */
+enum { SELF_QUANTITIES = (ALL_COUNTS | ALL_LEVELS) & ~ONLY(PROCESSES) };
+
+/* Counts since the process began. Keeps no descriptor: the program may close it, or fork. */
+struct usage self_read(quantity_set wanted);
+
+/* The whole machine, for -a. */
+enum {
+    MACHINE_QUANTITIES =
+        SPAN(CPU_TIME, SWITCHES) | ONLY(DISK_READ) | ONLY(DISK_WRITTEN) | ONLY(RESIDENT),
+};
+
+/* Counts start from 0 at the first reading, and never fall. */
+struct usage machine_read(quantity_set wanted);
+void machine_close(void);
+
+/* One process, read from outside. None of the files used takes its mmap lock. */
+struct proc_thread {
+    pid_t tid;
+    uint64_t voluntary, involuntary; /* switches, when last read */
+    struct procfile status, children;
+};
+
+struct proc_process {
+    pid_t pid, parent;
+    uint64_t start_time; /* tells it from a later process with the same id; 0 until read */
+    bool before_exec;
+    uint64_t live_threads;
+    /* Its threads' counts, and its levels. I/O is absent: the kernel adds the children's to it. */
+    struct usage own;
+    /* With the children that it has waited for, as far as /proc tells. */
+    struct usage whole;
+    quantity_set refused; /* what we may not read */
+
+    clockid_t cpu_clock;
+    struct procfile stat, io, tasks;
+    struct proc_thread *threads; /* by rising id */
+    size_t thread_count;
+};
+
+enum process_state {
+    PROCESS_READ,
+    PROCESS_GONE,
+    PROCESS_UNREADABLE, /* it may be there; the figures are those of the reading before */
+};
+
+void process_init(struct proc_process *process, pid_t pid);
+void process_release(struct proc_process *process);
+
+/* `new_tasks` is false if no thread can have started since the reading before. */
+enum process_state process_read(struct proc_process *process, quantity_set wanted, bool new_tasks);
+/* For a process that has exited: `rusage` has all that it and its waited-for children used. */
+void process_settle(struct proc_process *process, quantity_set wanted, const struct rusage *rusage);
+
+/* Needs a kernel with CONFIG_PROC_CHILDREN. */
+void process_list_children(struct proc_process *process, void (*visit)(pid_t child, void *context),
+                           void *context);
+
+/* Processes and their descendants, as one set of counts that never fall and count nothing twice. */
+struct tree;
+
+/* Why a figure may be too low. */
+enum tree_gap {
+    GAP_UNWAITED,    /* a process ended, and none in the tree took over its counts */
+    GAP_UNREADABLE,  /* its files were closed to us */
+    GAP_ENDED_TASKS, /* no rusage came to tell the switches of tasks that have ended */
+    GAP_COUNT,
+};
+
+struct tree_doubts {
+    quantity_set gaps[GAP_COUNT];
+    bool switches_come_late; /* many were known only from the rusage, so their timeline jumps */
+    bool peak_is_bound;      /* the peak may be that of our own fork, before its exec */
+};
+
+/* For a COMMAND or PROCESS, which must outlive the tree. NULL when out of memory. */
+struct tree *tree_new(const struct metrihost_target *target, quantity_set wanted);
+void tree_free(struct tree *tree);
+
+/* Counts start from 0 at the first reading. */
+struct usage tree_read(struct tree *tree);
+/* What an inherited perf_event counter has seen of the command's CPU time. False without one. */
+bool tree_read_clock(const struct tree *tree, uint64_t *clock_ns);
+/* Whether much of the work so far was that of processes whose switches only the rusage will tell.
+ */
+bool tree_lacks_switches(const struct tree *tree);
+/* The command has exited; the next reading is the last. */
+void tree_root_ended(struct tree *tree, const struct rusage *rusage);
+/* After the last reading. */
+struct tree_doubts tree_doubts(const struct tree *tree);
+
+/*
+ * Keeps each timeline as coarse as its source. /proc gives user and system time in steps of 10 ms,
+ * and another process's CPU clock moves only with the scheduler's tick. Sampled faster than that,
+ * a steady load would show as a square wave.
+ */
+
+/* What the last reading may correct by a tick or more. */
+enum { LAGGING_COUNTS = SPAN(CPU_TIME, SYSTEM_TIME) | SWITCH_COUNTS };
+
+/* Zeroed but for `now`, it is at the first reading. */
+struct tick_shaper {
+    uint64_t now;          /* of the latest tick */
+    uint64_t window_ns;    /* since the coarse counts were last shown */
+    uint64_t clock_ns;     /* perf_event's task clock, at the latest tick */
+    uint64_t shown_ns;     /* CPU time */
+    uint64_t least_lag_ns; /* of shown_ns behind /proc, in this window */
+    uint64_t missed_ns;    /* that of the window before: to be made up during this one */
+};
+
+/*
+ * Turns a tick's reading into what the timeline shows, and returns the quantities to leave out.
+ * `clock_ns` is the reading of an inherited task clock, or NULL if there is none.
+ */
+quantity_set shape_tick(struct tick_shaper *shaper, uint64_t now, struct usage *usage,
+                        const uint64_t *clock_ns);
