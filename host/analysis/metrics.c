@@ -41,9 +41,9 @@ static size_t list(struct summary_builder *builder, const struct metric *metric)
 {
     struct summary *summary = builder->summary;
     const char *name = builder_keep(builder, metric->name);
-    for (size_t i = 0; i < summary->metrics.count; i++)
-        if (summary->metrics.items[i].definition.name == name)
-            return i;
+    const struct metric_summary *known = summary_metric(summary, name);
+    if (known)
+        return known->definition.index;
     struct metric definition = *metric;
     definition.name = name;
     definition.index = summary->metrics.count;

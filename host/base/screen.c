@@ -13,25 +13,26 @@
 
 enum { NARROWEST = 20, USUAL_WIDTH = 80 };
 
-static const char *variable(const char *name)
+/* An empty variable counts as unset. */
+static const char *variable(const char *name, const char *otherwise)
 {
     const char *value = getenv(name);
-    return value && *value ? value : NULL;
+    return value && *value ? value : otherwise;
 }
 
 struct screen screen_for(FILE *stream)
 {
     struct winsize size = {0};
     bool is_terminal = ioctl(fileno(stream), TIOCGWINSZ, &size) == 0;
-    long width = strtol(variable("COLUMNS") ?: "0", NULL, 10);
-    if (width <= 0)
-        width = is_terminal ? size.ws_col ?: USUAL_WIDTH : 0;
-    const char *locale = variable("LC_ALL") ?: variable("LC_CTYPE") ?: variable("LANG") ?: "";
+    long width = strtol(variable("COLUMNS", "0"), NULL, 10);
+    if (width <= 0 && is_terminal)
+        width = size.ws_col ? size.ws_col : USUAL_WIDTH;
+    const char *locale = variable("LC_ALL", variable("LC_CTYPE", variable("LANG", "")));
     return (struct screen){
         .out = stream,
-        .width = width == 0 ? SIZE_MAX : (size_t)(width < NARROWEST ? NARROWEST : width),
-        .colour =
-            is_terminal && !variable("NO_COLOR") && strcmp(variable("TERM") ?: "dumb", "dumb") != 0,
+        .width = width <= 0 ? SIZE_MAX : (size_t)(width < NARROWEST ? NARROWEST : width),
+        .colour = is_terminal && !variable("NO_COLOR", NULL) &&
+                  strcmp(variable("TERM", "dumb"), "dumb") != 0,
         .unicode = strcasestr(locale, "utf-8") || strcasestr(locale, "utf8"),
     };
 }

@@ -14,7 +14,7 @@ enum {
     KEPT_NAME = 24, /* a longer one is cut before a column is dropped */
 };
 
-struct layout {
+struct table_widths {
     size_t name, columns, sparkline;
     size_t numbers[TABLE_COLUMNS], units[TABLE_COLUMNS];
 };
@@ -65,46 +65,46 @@ static void widen(size_t *width, size_t to)
 }
 
 /* Text has no unit, and may reach into the room for one. */
-static struct layout measure(const struct table *table)
+static struct table_widths measure(const struct table *table)
 {
-    struct layout layout = {0};
+    struct table_widths widths = {0};
     array_for_each (row, &table->rows) {
-        widen(&layout.name, screen_columns(row->name) + strlen(row->note));
-        widen(&layout.columns, row->count);
+        widen(&widths.name, screen_columns(row->name) + strlen(row->note));
+        widen(&widths.columns, row->count);
         for (size_t i = 0; i < row->count; i++)
             if (row->cells[i].unit && *row->cells[i].unit)
-                widen(&layout.units[i], 1 + screen_columns(row->cells[i].unit));
+                widen(&widths.units[i], 1 + screen_columns(row->cells[i].unit));
     }
     array_for_each (row, &table->rows)
         for (size_t i = 0; i < row->count; i++) {
             size_t width = screen_columns(row->cells[i].number);
-            size_t shared = row->cells[i].unit ? 0 : layout.units[i];
-            widen(&layout.numbers[i], width > shared ? width - shared : 0);
+            size_t shared = row->cells[i].unit ? 0 : widths.units[i];
+            widen(&widths.numbers[i], width > shared ? width - shared : 0);
         }
-    return layout;
+    return widths;
 }
 
-static size_t width_of_figures(const struct layout *layout)
+static size_t width_of_figures(const struct table_widths *widths)
 {
     size_t width = SCREEN_MARGIN;
-    for (size_t i = 0; i < layout->columns; i++)
-        width += GAP + layout->numbers[i] + layout->units[i];
+    for (size_t i = 0; i < widths->columns; i++)
+        width += GAP + widths->numbers[i] + widths->units[i];
     return width;
 }
 
-static void squeeze(struct layout *layout, size_t width)
+static void squeeze(struct table_widths *widths, size_t width)
 {
-    size_t kept_name = layout->name < KEPT_NAME ? layout->name : KEPT_NAME;
-    while (layout->columns > 1 && width_of_figures(layout) + kept_name > width)
-        layout->columns--;
-    size_t figures = width_of_figures(layout);
+    size_t kept_name = widths->name < KEPT_NAME ? widths->name : KEPT_NAME;
+    while (widths->columns > 1 && width_of_figures(widths) + kept_name > width)
+        widths->columns--;
+    size_t figures = width_of_figures(widths);
     size_t room = width > figures + SHORTEST_NAME ? width - figures : SHORTEST_NAME;
-    layout->name = layout->name < room ? layout->name : room;
-    room -= layout->name;
+    widths->name = widths->name < room ? widths->name : room;
+    room -= widths->name;
     if (width == SIZE_MAX)
-        layout->sparkline = PIPED_SPARKLINE;
+        widths->sparkline = PIPED_SPARKLINE;
     else if (room >= GAP + SHORTEST_SPARKLINE)
-        layout->sparkline = room - GAP < LONGEST_SPARKLINE ? room - GAP : LONGEST_SPARKLINE;
+        widths->sparkline = room - GAP < LONGEST_SPARKLINE ? room - GAP : LONGEST_SPARKLINE;
 }
 
 /* Spaces are owed until something follows them, so that no line ends in any. */
@@ -131,31 +131,31 @@ static void print_cell(const struct screen *screen, const struct table_cell *cel
     *owed += room - before - width;
 }
 
-static void print_row(const struct screen *screen, const struct layout *layout,
+static void print_row(const struct screen *screen, const struct table_widths *widths,
                       const struct table_row *row)
 {
     fprintf(screen->out, "%s%*s", row->is_heading ? "\n" : "", SCREEN_MARGIN, "");
-    size_t note = strlen(row->note), room = layout->name > note ? layout->name - note : 0;
+    size_t note = strlen(row->note), room = widths->name > note ? widths->name - note : 0;
     size_t owed = room - screen_put(screen, row->style, row->name, room);
     if (note)
         screen_put(screen, STYLE_WARNING, row->note, SIZE_MAX);
-    for (size_t i = 0; i < layout->columns; i++)
+    for (size_t i = 0; i < widths->columns; i++)
         print_cell(screen, i < row->count ? &row->cells[i] : &(struct table_cell){""},
-                   layout->numbers[i], layout->units[i], &owed);
-    if (row->timeline && layout->sparkline) {
+                   widths->numbers[i], widths->units[i], &owed);
+    if (row->timeline && widths->sparkline) {
         owed += GAP;
         pay_spaces(screen, &owed);
-        screen_sparkline(screen, row->timeline, layout->sparkline);
+        screen_sparkline(screen, row->timeline, widths->sparkline);
     }
     fputc('\n', screen->out);
 }
 
 void table_print(struct table *table, const struct screen *screen)
 {
-    struct layout layout = measure(table);
-    squeeze(&layout, screen->width);
+    struct table_widths widths = measure(table);
+    squeeze(&widths, screen->width);
     array_for_each (row, &table->rows) {
-        print_row(screen, &layout, row);
+        print_row(screen, &widths, row);
         free(row->name);
         for (size_t i = 0; i < row->count; i++) {
             free(row->cells[i].number);

@@ -2,29 +2,26 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/summary.h"
 #include "cli/campaigns.h"
 #include "cli/command.h"
 #include "cli/progress.h"
-#include "report/html.h"
-#include "report/json_report.h"
-#include "report/terminal.h"
+#include "report/report.h"
 
 enum { OPTION_HTML = OPTION_AFTER_SHARED, OPTION_FROM, OPTION_TO, OPTION_DERIVE, OPTION_REGION };
 
-struct request {
+struct report_request {
     const char *path, *html, *from, *to;
     bool json;
     struct summary_options options;
 };
 
-static void request_free(struct request *request)
+static void request_free(struct report_request *request)
 {
     strings_free(&request->options.derive);
 }
 
 /* Returns 0, or the exit status. */
-static int parse(int argc, char **argv, struct request *request)
+static int parse(int argc, char **argv, struct report_request *request)
 {
     for (int key; (key = command_next_option(&report_command, argc, argv)) != OPTIONS_DONE;) {
         switch (key) {
@@ -61,7 +58,7 @@ static int parse(int argc, char **argv, struct request *request)
     return 0;
 }
 
-static int report_trace(struct request *request)
+static int report_trace(struct report_request *request)
 {
     request->options.buckets = TERMINAL_BUCKETS;
     if (request->html)
@@ -75,14 +72,15 @@ static int report_trace(struct request *request)
     progress_end(&line);
     if (error)
         return command_fail(EXIT_FAILURE);
+    struct json_writer json = json_writer_indented(stdout);
     if (request->json)
-        json_report(stdout, summary);
+        json_report(&json, NULL, summary);
     else if (!request->html)
         terminal_report(stdout, summary, TERMINAL_FULL);
     return EXIT_SUCCESS;
 }
 
-static int report_campaign(const struct request *request)
+static int report_campaign(const struct report_request *request)
 {
     if (request->from || request->to || request->options.derive.count || request->options.region)
         return command_misused(&report_command,
@@ -94,7 +92,7 @@ static int report_campaign(const struct request *request)
 
 static int report_main(int argc, char **argv)
 {
-    CLEANUP(request_free) struct request request = {0};
+    CLEANUP(request_free) struct report_request request = {0};
     int status = parse(argc, argv, &request);
     if (status)
         return status;

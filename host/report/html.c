@@ -1,16 +1,15 @@
-#include "report/html.h"
+#include "report/report.h"
 
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/decimal.h"
 #include "base/files.h"
 #include "base/outfile.h"
 #include "common/fail.h"
-#include "report/html_lanes.h"
-#include "report/json_report.h"
 
 /* With these, a page stays under 5 MB however long the run. */
 enum {
@@ -156,15 +155,10 @@ static void write_timeline(struct json_writer *json, const char *key,
     json_end_array(json);
 }
 
-static size_t at_most(size_t count, size_t most)
-{
-    return count < most ? count : most;
-}
-
 /* By their places in the report: one for each metric, and some for each of the busiest threads. */
 static void write_timelines(struct json_writer *json, const struct summary *summary)
 {
-    size_t threads = at_most(summary->threads.count, BUSY_THREADS);
+    size_t threads = MIN(summary->threads.count, BUSY_THREADS);
     size_t buckets = summary->metrics.count * BUCKETS, step = 1;
     for (size_t i = 0; i < threads; i++)
         buckets += summary->threads.items[i].metrics.count * THREAD_BUCKETS;
@@ -190,15 +184,14 @@ static void write_timelines(struct json_writer *json, const struct summary *summ
 static int write_data(struct json_writer *json, const struct summary *summary,
                       struct trace_progress progress)
 {
-    size_t rows =
-        at_most(MOST_TABLE_CELLS / (summary->metrics.count + 1) + BUSY_THREADS, MOST_ROWS);
+    size_t rows = MIN(MOST_TABLE_CELLS / (summary->metrics.count + 1) + BUSY_THREADS, MOST_ROWS);
     struct summary shown = *summary;
-    shown.threads.count = at_most(shown.threads.count, rows);
-    shown.processes.count = at_most(shown.processes.count, rows);
-    shown.regions.count = at_most(shown.regions.count, rows);
-    shown.problems.count = at_most(shown.problems.count, MOST_ROWS);
+    shown.threads.count = MIN(shown.threads.count, rows);
+    shown.processes.count = MIN(shown.processes.count, rows);
+    shown.regions.count = MIN(shown.regions.count, rows);
+    shown.problems.count = MIN(shown.problems.count, MOST_ROWS);
     json_begin_object(json, NULL);
-    json_report_write(json, "report", &shown);
+    json_report(json, "report", &shown);
     json_begin_object(json, "counts");
     json_write_integer(json, "threads", summary->threads.count);
     json_write_integer(json, "processes", summary->processes.count);
@@ -216,7 +209,7 @@ static int write_data(struct json_writer *json, const struct summary *summary,
 
     int error = 0;
     if (summary->regions.count > 0 && summary->job.ranks == 0)
-        error = html_lanes(json, "lanes", summary, progress);
+        error = html_lanes(json, summary, progress);
     json_end_object(json);
     return error;
 }

@@ -1,173 +1,175 @@
-#include "report/html_lanes.h"
-
+/* The calls of regions in a run's first threads, thinned out to what a screen can show. */
 #include <stdlib.h>
+#include <sys/param.h>
 
+#include "base/stored_json.h"
 #include "common/clock.h"
-#include "export/walk.h"
+#include "model/call.h"
+#include "report/report.h"
 
 /* A lane has at most two spans for each of its SLOTS, so these bound the size of the page. */
 enum { MOST_THREADS = 6, MOST_DEPTH = 5, SLOTS = 1024, MIXED = -1 };
 
 /* One call, or neighbours that are each shorter than a slot. */
-struct stretch {
+struct lane_span {
     uint64_t from, to, calls;
-    ptrdiff_t region;
+    const struct trace_region *region; /* NULL for several */
     bool is_short;
 };
 
-struct title {
-    const struct trace_location *thread;
-    bool partial;
+struct lane_thread {
+    const struct trace_location *location;
+    bool lacks_calls;
 };
 
 struct lanes {
-    const struct export_job *job;
-    uint64_t slot;
-    size_t threads; /* that have calls, drawn or not */
-    const struct trace_location *thread;
-    bool partial;
-    struct stretch last[MOST_DEPTH];
-    ptrdiff_t *name_of; /* by region: its place in `names`, plus 1 */
-    ARRAY(const char *) names;
-    ARRAY(struct title) titles;
+    const struct summary *summary;
     struct json_writer *json;
-};
+    uint64_t slot_ns;
+    ARRAY(struct lane_thread) threads; /* that have calls, drawn or not */
+    ptrdiff_t *name_of;                /* by region: its place in `names`, plus 1 */
+    ARRAY(const char *) names;
 
-static ptrdiff_t name_index(struct lanes *lanes, ptrdiff_t region)
-{
-    if (region == MIXED)
-        return MIXED;
-    if (!lanes->name_of[region]) {
-        *array_push(&lanes->names) = lanes->job->trace->regions.items[region]->name;
-        lanes->name_of[region] = (ptrdiff_t)lanes->names.count;
-    }
-    return lanes->name_of[region] - 1;
-}
+    /* Of the thread that is being read. */
+    struct lane_thread thread; /* has no location until it has a call */
+    struct strings untraced;   /* the regions that have calls without records */
+    ARRAY(uint64_t) entered;   /* when each open call began */
+    struct lane_span last[MOST_DEPTH];
+};
 
 static void write_last(struct lanes *lanes, size_t depth)
 {
-    struct stretch *span = &lanes->last[depth];
+    struct lane_span *span = &lanes->last[depth];
     if (span->calls == 0)
         return;
+    if (span->region && !lanes->name_of[span->region->index]) {
+        *array_push(&lanes->names) = span->region->name;
+        lanes->name_of[span->region->index] = (ptrdiff_t)lanes->names.count;
+    }
     struct json_writer *json = lanes->json;
     json_begin_array(json, NULL);
-    json_write_integer(json, NULL, lanes->threads - 1);
+    json_write_integer(json, NULL, lanes->threads.count);
     json_write_integer(json, NULL, depth);
-    json_write_integer(json, NULL, name_index(lanes, span->region));
-    json_write_double(json, NULL, (double)(int64_t)(span->from - lanes->job->origin) / NS_PER_S);
+    json_write_integer(json, NULL, span->region ? lanes->name_of[span->region->index] - 1 : MIXED);
+    json_write_double(json, NULL, (double)(int64_t)(span->from - lanes->summary->from) / NS_PER_S);
     json_write_double(json, NULL, (double)(span->to - span->from) / NS_PER_S);
     json_write_integer(json, NULL, span->calls);
     json_end_array(json);
     span->calls = 0;
 }
 
-static int leave(void *state, const struct export_call *call, uint64_t time)
+static int on_enter(void *context, const struct trace_boundary *boundary)
 {
-    struct lanes *lanes = state;
-    lanes->threads += !lanes->thread;
-    lanes->thread = call->location;
-    lanes->partial |= call->partial;
-    if (lanes->threads > MOST_THREADS || call->depth >= MOST_DEPTH)
+    struct lanes *lanes = context;
+    *array_push(&lanes->entered) = boundary->time;
+    return 0;
+}
+
+static int on_leave(void *context, const struct trace_boundary *boundary)
+{
+    struct lanes *lanes = context;
+    size_t depth = --lanes->entered.count;
+    struct lane_span next = {lanes->entered.items[depth], boundary->time, 1, boundary->region};
+    if (next.to < lanes->summary->from || next.from > lanes->summary->to)
         return 0;
-    struct stretch *last = &lanes->last[call->depth];
-    struct stretch next = {call->entered, time, 1, (ptrdiff_t)call->region->index,
-                           .is_short = time - call->entered < lanes->slot};
-    if (last->calls > 0 && last->is_short && next.is_short && next.from - last->to < lanes->slot) {
-        last->to = time;
+    lanes->thread.location = boundary->location;
+    if (lanes->threads.count >= MOST_THREADS)
+        return 0;
+    if (!lanes->thread.lacks_calls)
+        lanes->thread.lacks_calls = strings_contain(&lanes->untraced, next.region->name);
+    if (depth >= MOST_DEPTH)
+        return 0;
+    if (boundary->ending == NEVER_ENDED)
+        next.to = MAX(boundary->location->run->ended, next.from);
+    next.is_short = next.to - next.from < lanes->slot_ns;
+    struct lane_span *last = &lanes->last[depth];
+    if (last->calls && last->is_short && next.is_short && next.from - last->to < lanes->slot_ns) {
+        last->to = next.to;
         last->calls++;
-        last->region = last->region == next.region ? next.region : MIXED;
+        last->region = last->region == next.region ? next.region : NULL;
     } else {
-        write_last(lanes, call->depth);
+        write_last(lanes, depth);
         *last = next;
     }
     return 0;
 }
 
-static int never_left(void *state, const struct export_call *call)
+static int on_begin(void *context, const struct trace_location *location)
 {
-    uint64_t ended = call->location->run->ended;
-    return leave(state, call, ended > call->entered ? ended : call->entered);
+    struct lanes *lanes = context;
+    array_for_each (text, &location->calls) {
+        CLEANUP(stored_json_free) struct json_object *object = stored_json_parse(*text);
+        struct stored_call call = stored_call_decode(object);
+        if (call.name && call.untraced)
+            strings_add(&lanes->untraced, call.name);
+    }
+    return 0;
 }
 
-static int end_location(void *state)
+static int on_end(void *context, const struct trace_location *location)
 {
-    struct lanes *lanes = state;
+    struct lanes *lanes = context;
     for (size_t depth = 0; depth < MOST_DEPTH; depth++)
         write_last(lanes, depth);
-    if (lanes->thread && lanes->threads <= MOST_THREADS)
-        *array_push(&lanes->titles) = (struct title){lanes->thread, lanes->partial};
-    lanes->thread = NULL;
-    lanes->partial = false;
+    if (lanes->thread.location)
+        *array_push(&lanes->threads) = lanes->thread;
+    lanes->thread = (struct lane_thread){0};
+    strings_free(&lanes->untraced);
     return 0;
 }
 
-static int begin(const struct export_job *job, void **state)
+static bool can_have_calls(void *context, const struct trace_location *location)
 {
-    struct lanes *lanes = *state = xcalloc(1, sizeof *lanes);
-    lanes->job = job;
-    lanes->slot = (job->to - job->from) / SLOTS + 1;
-    lanes->name_of = xcalloc(job->trace->regions.count + 1, sizeof *lanes->name_of);
-    lanes->json = job->context;
-    json_begin_array(lanes->json, "spans");
-    return 0;
+    const struct lanes *lanes = context;
+    return location->is_thread || lanes->summary->foreign;
 }
 
-static int finish(void *state)
+static void write_labels(struct json_writer *json, const struct lanes *lanes)
 {
-    struct lanes *lanes = state;
-    struct json_writer *json = lanes->json;
-    json_end_array(json);
-    json_write_integer(json, "count", lanes->threads);
+    json_write_integer(json, "count", lanes->threads.count);
     json_begin_array(json, "names");
     array_for_each (name, &lanes->names)
         json_write_text(json, NULL, *name);
     json_end_array(json);
     json_begin_array(json, "threads");
-    array_for_each (title, &lanes->titles) {
+    for (size_t i = 0; i < lanes->threads.count && i < MOST_THREADS; i++) {
+        const struct lane_thread *thread = &lanes->threads.items[i];
         json_begin_object(json, NULL);
-        json_write_text(json, "name", title->thread->name);
-        json_write_known(json, "tid", title->thread->tid);
-        json_write_text(json, "partial", title->partial ? "some calls are not drawn" : NULL);
+        json_write_text(json, "name", thread->location->name);
+        json_write_known(json, "tid", thread->location->tid);
+        json_write_text(json, "partial", thread->lacks_calls ? "some calls are not drawn" : NULL);
         json_end_object(json);
     }
     json_end_array(json);
-    return 0;
 }
 
-static void free_lanes(void *state)
-{
-    struct lanes *lanes = state;
-    free(lanes->names.items);
-    free(lanes->titles.items);
-    free(lanes->name_of);
-    free(lanes);
-}
-
-static const struct exporter lanes_exporter = {
-    .begin = begin,
-    .leave = leave,
-    .never_left = never_left,
-    .end_location = end_location,
-    .finish = finish,
-    .free = free_lanes,
-};
-
-int html_lanes(struct json_writer *json, const char *key, const struct summary *summary,
+int html_lanes(struct json_writer *json, const struct summary *summary,
                struct trace_progress progress)
 {
     CLEANUP(trace_close) struct trace *trace = NULL;
     int error = trace_open(summary->path, &trace);
     if (error)
         return error;
-    struct export_plan plan = {
-        .exporter = &lanes_exporter,
-        .job = {trace, .origin = summary->from, .from = summary->from, .to = summary->to,
-                .stream = json->stream, .context = json},
-        .regions = true,
-        .progress = progress,
-    };
-    json_begin_object(json, key);
-    error = export_walk(trace, &plan, &(struct export_outcome){0});
+    AUTO_FREE ptrdiff_t *name_of = xcalloc(trace->regions.count, sizeof *name_of);
+    struct lanes lanes = {.summary = summary,
+                          .json = json,
+                          .slot_ns = (summary->to - summary->from) / SLOTS + 1,
+                          .name_of = name_of};
+    json_begin_object(json, "lanes");
+    json_begin_array(json, "spans");
+    error = trace_read(trace, &(struct trace_visitor){.context = &lanes,
+                                                      .wants = can_have_calls,
+                                                      .begin_location = on_begin,
+                                                      .enter = on_enter,
+                                                      .leave = on_leave,
+                                                      .end_location = on_end,
+                                                      .progress = progress});
+    json_end_array(json);
+    write_labels(json, &lanes);
     json_end_object(json);
+    strings_free(&lanes.untraced);
+    free(lanes.entered.items);
+    free(lanes.names.items);
+    free(lanes.threads.items);
     return error;
 }

@@ -1,4 +1,4 @@
-#include "report/json_report.h"
+#include "report/report.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -214,15 +214,6 @@ static void write_region_figures(struct json_writer *json, const struct summary 
     write_spread(json, "ranks", &region->ranks);
 }
 
-static void write_region(struct json_writer *json, const struct summary *summary,
-                         const struct region_summary *region)
-{
-    json_begin_object(json, NULL);
-    write_path(json, region);
-    write_region_figures(json, summary, region);
-    json_end_object(json);
-}
-
 static void write_focus(struct json_writer *json, const struct summary *summary)
 {
     struct region_summary sum;
@@ -240,9 +231,7 @@ static void write_focus(struct json_writer *json, const struct summary *summary)
 static void write_problem(struct json_writer *json, const struct problem *problem)
 {
     json_begin_object(json, NULL);
-    json_write_text(json, "severity", problem_severity_name(problem->severity));
-    json_write_text(json, "source", problem->source);
-    json_write_text(json, "text", problem->text);
+    problem_encode(json, problem);
     if (problem->at) {
         json_write_text(json, "at", problem->at);
         json_write_integer(json, "repeats", problem->repeats);
@@ -340,7 +329,7 @@ static void write_run(struct json_writer *json, const struct summary *summary)
     json_write_integer(json, "records", summary->records);
 }
 
-void json_report_write(struct json_writer *json, const char *key, const struct summary *summary)
+void json_report(struct json_writer *json, const char *key, const struct summary *summary)
 {
     json_begin_object(json, key);
     write_run(json, summary);
@@ -358,8 +347,12 @@ void json_report_write(struct json_writer *json, const char *key, const struct s
     json_end_array(json);
     write_energy(json, &summary->energy);
     json_begin_array(json, "regions");
-    array_for_each (region, &summary->regions)
-        write_region(json, summary, *region);
+    array_for_each (region, &summary->regions) {
+        json_begin_object(json, NULL);
+        write_path(json, *region);
+        write_region_figures(json, summary, *region);
+        json_end_object(json);
+    }
     json_end_array(json);
     if (summary->region)
         write_focus(json, summary);
@@ -373,10 +366,4 @@ void json_report_write(struct json_writer *json, const char *key, const struct s
         json_write_text(json, fact->key, fact->value);
     json_end_object(json);
     json_end_object(json);
-}
-
-void json_report(FILE *out, const struct summary *summary)
-{
-    struct json_writer json = json_writer_indented(out);
-    json_report_write(&json, NULL, summary);
 }

@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "common/clock.h"
-#include "report/terminal_internal.h"
+#include "report/sheet.h"
 
 enum {
     FEWEST_SAMPLES_DRAWN = 3,
@@ -13,25 +13,42 @@ enum {
     FULL_PROBLEMS = 100,
 };
 
+__attribute__((format(printf, 2, 3))) static void add_text(struct strings *texts,
+                                                           const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    strings_add(texts, text);
+}
+
+static void print_list(const struct sheet *sheet, enum style style, const struct strings *parts)
+{
+    AUTO_FREE char *line = strings_join(parts, ", ");
+    if (parts->count)
+        screen_paragraph(&sheet->screen, style, "", "%s", line);
+}
+
 static void add_quoted(struct strings *words, const char *word)
 {
     static const char safe[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%";
     bool is_plain = *word && !word[strspn(word, safe)];
     const char *quote = is_plain ? "" : strchr(word, '\'') ? "\"" : "'";
-    AUTO_FREE char *quoted = xasprintf("%s%s%s", quote, word, quote);
-    strings_add(words, quoted);
+    add_text(words, "%s%s%s", quote, word, quote);
 }
 
 static char *describe_target(const struct summary *summary)
 {
-    const char *target = facts_text(&summary->facts, FACT_TARGET) ?: "";
+    const char *target = facts_text(&summary->facts, FACT_TARGET);
+    const char *pid = facts_text(&summary->facts, FACT_TARGET_PID);
     if (summary->foreign)
         return xasprintf("Trace by %s", *summary->creator ? summary->creator : "another tool");
-    if (strcmp(target, "process") == 0)
-        return xasprintf("Process %s", facts_text(&summary->facts, FACT_TARGET_PID) ?: "");
+    if (target && strcmp(target, "process") == 0)
+        return xasprintf("Process %s", pid ? pid : "");
     CLEANUP(strings_free) struct strings words = {0};
-    if (strcmp(target, "system") == 0)
+    if (target && strcmp(target, "system") == 0)
         strings_add(&words,
                     summary->command.count ? "The whole system, during" : "The whole system");
     array_for_each (word, &summary->command)
@@ -50,26 +67,9 @@ static void print_title(const struct sheet *sheet)
     fputc('\n', screen->out);
 }
 
-static void add_part(struct strings *parts, char *part)
-{
-    strings_add(parts, part);
-    free(part);
-}
-
 static struct quantity since_start(const struct summary *summary, uint64_t time)
 {
     return sheet_seconds((double)(time - summary->started) / NS_PER_S);
-}
-
-static char *describe_failure(const struct summary *summary)
-{
-    const struct job_failure *failure = &summary->job.failure;
-    if (summary->signal > 0)
-        return xasprintf("%s was killed by signal %" PRId64 " at %.1f s (%s, on %s)",
-                         failure->label, summary->signal, failure->seconds,
-                         strsignal((int)summary->signal), failure->host);
-    return xasprintf("%s ended with exit status %" PRId64 " at %.1f s (on %s)", failure->label,
-                     summary->exit_status, failure->seconds, failure->host);
 }
 
 static void print_outcome(const struct sheet *sheet)
@@ -77,28 +77,31 @@ static void print_outcome(const struct sheet *sheet)
     const struct summary *summary = sheet->summary;
     CLEANUP(strings_free) struct strings parts = {0};
     if (summary->windowed)
-        add_part(&parts, xasprintf("From %s to %s of %s", since_start(summary, summary->from).text,
-                                   since_start(summary, summary->to).text,
-                                   since_start(summary, summary->ended).text));
+        add_text(&parts, "From %s to %s of %s", since_start(summary, summary->from).text,
+                 since_start(summary, summary->to).text, since_start(summary, summary->ended).text);
     else
         strings_add(&parts, sheet_seconds(summary->seconds).text);
     size_t nodes = summary->job.nodes.count;
     if (summary->job.ranks)
-        add_part(&parts,
-                 xasprintf("%" PRId64 " rank%s on %zu node%s", summary->job.ranks,
-                           summary->job.ranks == 1 ? "" : "s", nodes, nodes == 1 ? "" : "s"));
-    if (summary->job.failure.label)
-        add_part(&parts, describe_failure(summary));
+        add_text(&parts, "%" PRId64 " rank%s on %zu node%s", summary->job.ranks,
+                 summary->job.ranks == 1 ? "" : "s", nodes, nodes == 1 ? "" : "s");
+    const struct job_failure *failure = &summary->job.failure;
+    if (failure->label && summary->signal > 0)
+        add_text(&parts, "%s was killed by signal %" PRId64 " at %.1f s (%s, on %s)",
+                 failure->label, summary->signal, failure->seconds, strsignal((int)summary->signal),
+                 failure->host);
+    else if (failure->label)
+        add_text(&parts, "%s ended with exit status %" PRId64 " at %.1f s (on %s)", failure->label,
+                 summary->exit_status, failure->seconds, failure->host);
     else if (summary->signal > 0)
-        add_part(&parts, xasprintf("killed by signal %" PRId64 " (%s)", summary->signal,
-                                   strsignal((int)summary->signal)));
+        add_text(&parts, "killed by signal %" PRId64 " (%s)", summary->signal,
+                 strsignal((int)summary->signal));
     else if (summary->exit_status >= 0)
-        add_part(&parts, xasprintf("exit status %" PRId64, summary->exit_status));
+        add_text(&parts, "exit status %" PRId64, summary->exit_status);
     if (!summary->complete)
         strings_add(&parts, "INCOMPLETE");
-    AUTO_FREE char *line = strings_join(&parts, ", ");
     bool is_amiss = !summary->complete || summary->exit_status > 0;
-    screen_paragraph(&sheet->screen, is_amiss ? STYLE_ERROR : STYLE_PLAIN, "", "%s", line);
+    print_list(sheet, is_amiss ? STYLE_ERROR : STYLE_PLAIN, &parts);
 }
 
 /* A machine's counter moves before and after the run too, and may be read early or late. */
@@ -114,9 +117,12 @@ static bool covers_another_time(const struct summary *summary, const struct metr
 static struct quality marks_of(const struct summary *summary, const struct metric_summary *metric)
 {
     struct quality quality = metric->figures.quality;
-    AUTO_FREE char *named = xasprintf("%s: %s", metric->definition.name, quality.estimate ?: "");
-    if (quality.estimate && strcmp(summary->energy.quality.estimate ?: "", named) == 0)
-        quality.estimate = summary->energy.quality.estimate;
+    const char *of_total = summary->energy.quality.estimate;
+    if (!quality.estimate || !of_total)
+        return quality;
+    AUTO_FREE char *named = xasprintf("%s: %s", metric->definition.name, quality.estimate);
+    if (strcmp(of_total, named) == 0)
+        quality.estimate = of_total;
     return quality;
 }
 
@@ -132,7 +138,7 @@ static void add_metric(struct sheet *sheet, const struct metric_summary *metric,
     if (metric->timeline.count && figures->samples >= FEWEST_SAMPLES_DRAWN)
         row->timeline = &metric->timeline;
     if (is_fallen_counter(metric)) {
-        sheet_note(sheet, "invalid as a counter, and shown as a level: %s",
+        sheet_note(sheet, "shown as a level, because it is invalid as a counter: %s",
                    figures->quality.invalid);
         sheet_plain(sheet, quantity_of(figures->mean, metric->definition.unit));
         sheet_plain(sheet, quantity_of(figures->min, metric->definition.unit));
@@ -149,8 +155,10 @@ static void add_metric(struct sheet *sheet, const struct metric_summary *metric,
                               ? "no value: it divides by zero, or uses a metric that has none"
                               : "no value: too few readings");
     if (covers_another_time(sheet->summary, metric))
-        sheet_note(sheet, "over %s, from its first reading to its last",
-                   sheet_seconds(figures->seconds).text);
+        sheet_note(
+            sheet,
+            "its first and last readings are %s apart, so it covers that time and not the run's",
+            sheet_seconds(figures->seconds).text);
     /* A late tick now and then is normal, and the last lines count those. */
     if (sheet->full && figures->quality.missed > figures->samples / 100)
         sheet_note(sheet, "readings that failed or were skipped: %s",
@@ -170,8 +178,8 @@ static void add_peak(struct sheet *sheet, double watts)
         return;
     }
     table_add_text(&sheet->table, STYLE_DIM, "unknown");
-    sheet_note(sheet, "too short for a peak, which takes 0.1 s and ten steps of each counter: "
-                      "7 s with a GPU");
+    sheet_note(sheet, "the run is too short for a peak: that needs 0.1 s and ten updates of every "
+                      "counter, or 7 s with a GPU");
 }
 
 static void add_energy(struct sheet *sheet)
@@ -182,7 +190,7 @@ static void add_energy(struct sheet *sheet)
         return;
     bool has_peak = !isnan(energy->mean_watts) && summary->job.nodes.count <= 1;
     AUTO_FREE char *heading = energy->route ? xasprintf("Energy (%s)", energy->route) : NULL;
-    table_add_heading(&sheet->table, heading ?: "Energy",
+    table_add_heading(&sheet->table, heading ? heading : "Energy",
                       TITLES("total", "mean", has_peak ? "peak" : NULL));
     array_for_each (metric, &summary->metrics)
         if (metric->energy == ENERGY_TOTAL) {
@@ -246,32 +254,32 @@ static void print_whose_levels(const struct sheet *sheet)
     const char *whose = of_ranks ? "rank" : "node";
     fputc('\n', sheet->screen.out);
     screen_paragraph(&sheet->screen, STYLE_DIM, "",
-                     "Levels are of one %s on average, not their sum",
+                     "A level is the average for one %s, not the sum over all",
                      of_ranks && of_nodes ? "rank or node" : whose);
 }
 
-static void print_problem(const struct sheet *sheet, const struct problem *problem)
-{
-    bool is_loss = problem->severity == METRIHOST_LOSS;
-    const char *source = strcmp(problem->source, "metrihost") == 0 ? "" : problem->source;
-    bool is_note = problem->severity == METRIHOST_NOTE;
-    AUTO_FREE char *at = !problem->at ? xstrdup("")
-                         : problem->repeats
-                             ? xasprintf(" (%s and %zu more)", problem->at, problem->repeats)
-                             : xasprintf(" (%s)", problem->at);
-    screen_paragraph(&sheet->screen,
-                     is_loss   ? STYLE_ERROR
-                     : is_note ? STYLE_DIM
-                               : STYLE_WARNING,
-                     is_loss   ? "Lost: "
-                     : is_note ? "Note: "
-                               : "Warning: ",
-                     "%s%s%s%s", source, *source ? ": " : "", problem->text, at);
-}
+/* The gravest first. */
+static const struct {
+    enum metrihost_severity severity;
+    enum style style;
+    const char *label;
+} severities[] = {
+    {METRIHOST_LOSS, STYLE_ERROR, "Lost: "},
+    {METRIHOST_WARNING, STYLE_WARNING, "Warning: "},
+    {METRIHOST_NOTE, STYLE_DIM, "Note: "},
+};
 
-static int gravity(const struct problem *problem)
+static char *describe_problem(const struct problem *problem)
 {
-    return problem->severity == METRIHOST_LOSS ? 2 : problem->severity != METRIHOST_NOTE;
+    CLEANUP(strings_free) struct strings words = {0};
+    if (*problem->source && strcmp(problem->source, "metrihost") != 0)
+        add_text(&words, "%s:", problem->source);
+    strings_add(&words, problem->text);
+    if (problem->at && problem->repeats)
+        add_text(&words, "(%s and %zu more)", problem->at, problem->repeats);
+    else if (problem->at)
+        add_text(&words, "(%s)", problem->at);
+    return strings_join(&words, " ");
 }
 
 static void print_problems(const struct sheet *sheet)
@@ -280,10 +288,13 @@ static void print_problems(const struct sheet *sheet)
     if (summary->problems.count)
         fputc('\n', sheet->screen.out);
     size_t most = sheet->full ? FULL_PROBLEMS : BRIEF_PROBLEMS, printed = 0;
-    for (int wanted = 2; wanted >= 0; wanted--)
+    for (size_t i = 0; i < COUNT_OF(severities); i++)
         array_for_each (problem, &summary->problems)
-            if (gravity(problem) == wanted && printed++ < most)
-                print_problem(sheet, problem);
+            if (problem->severity == severities[i].severity && printed++ < most) {
+                AUTO_FREE char *text = describe_problem(problem);
+                screen_paragraph(&sheet->screen, severities[i].style, severities[i].label, "%s",
+                                 text);
+            }
     if (printed > most)
         screen_paragraph(&sheet->screen, STYLE_DIM, "", "%zu more are in `report --json`",
                          printed - most);
@@ -305,11 +316,9 @@ static void print_machine(const struct sheet *sheet)
         if (facts_text(&summary->facts, keys[i]))
             strings_add(&parts, facts_text(&summary->facts, keys[i]));
     array_for_each (fact, &summary->facts)
-        if (text_starts_with(fact->key, "meta."))
-            add_part(&parts, xasprintf("%s=%s", fact->key + strlen("meta."), fact->value));
-    AUTO_FREE char *line = strings_join(&parts, ", ");
-    if (parts.count)
-        screen_paragraph(&sheet->screen, STYLE_DIM, "", "%s", line);
+        if (text_starts_with(fact->key, FACT_PREFIX_META))
+            add_text(&parts, "%s=%s", fact->key + strlen(FACT_PREFIX_META), fact->value);
+    print_list(sheet, STYLE_DIM, &parts);
 }
 
 static struct quantity setting(double seconds)
@@ -322,20 +331,18 @@ static void print_recording(const struct sheet *sheet)
     const struct summary *summary = sheet->summary;
     CLEANUP(strings_free) struct strings parts = {0};
     if (summary->ticks >= 0 && summary->interval_ns > 0)
-        add_part(&parts, xasprintf("%s tick%s of %s", sheet_count((uint64_t)summary->ticks).text,
-                                   summary->ticks == 1 ? "" : "s",
-                                   setting((double)summary->interval_ns / NS_PER_S).text));
+        add_text(&parts, "%s tick%s of %s", sheet_count((uint64_t)summary->ticks).text,
+                 summary->ticks == 1 ? "" : "s",
+                 setting((double)summary->interval_ns / NS_PER_S).text);
     if (summary->missed_ticks > 0)
-        add_part(&parts, xasprintf("%s missed", sheet_count((uint64_t)summary->missed_ticks).text));
+        add_text(&parts, "%s missed", sheet_count((uint64_t)summary->missed_ticks).text);
     if (summary->own_cpu_ns >= 0)
-        add_part(&parts, xasprintf("%s of metrihost's own CPU time",
-                                   sheet_seconds((double)summary->own_cpu_ns / NS_PER_S).text));
+        add_text(&parts, "%s of metrihost's own CPU time",
+                 sheet_seconds((double)summary->own_cpu_ns / NS_PER_S).text);
     if (sheet->full && !isnan(summary->energy.peak_seconds))
-        add_part(&parts,
-                 xasprintf("peak power over %s", setting(summary->energy.peak_seconds).text));
-    AUTO_FREE char *line = strings_join(&parts, ", ");
-    if (parts.count)
-        screen_paragraph(&sheet->screen, STYLE_DIM, "", "%s", line);
+        add_text(&parts, "peak power is averaged over %s",
+                 setting(summary->energy.peak_seconds).text);
+    print_list(sheet, STYLE_DIM, &parts);
 }
 
 static void print_sheet(struct sheet *sheet)

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "report/terminal_internal.h"
+#include "report/sheet.h"
 
 enum { BRIEF_THREADS = 5, FULL_THREADS = 20, THREAD_METRICS = 6, BRIEF_NODES = 8, FULL_NODES = 64 };
 

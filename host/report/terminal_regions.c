@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "report/terminal_internal.h"
+#include "report/sheet.h"
 
 enum { BRIEF_REGIONS = 12, FULL_REGIONS = 200, DEEPEST_INDENT = 16, COUNTERS_A_TABLE = 4 };
 
@@ -75,15 +75,12 @@ static void print_tree(struct sheet *sheet, const struct shown *shown)
         const struct region_summary *region = *at;
         add_name(sheet, region);
         if (region->open)
-            sheet_note(
-                sheet,
-                "a call had no end of its own, and counts until that of its caller or thread");
+            sheet_note(sheet, "a call never ended; it counts until its caller or its thread did");
         if (region->unknown && sheet->full)
             sheet_note(sheet, "no estimate of counters: %s", region->unknown);
         if (region->untraced)
-            sheet_note(
-                sheet,
-                "tiny and frequent: some calls are counted here but are not in the timeline");
+            sheet_note(sheet, "its calls are very short and frequent: all are counted here, but "
+                              "only some are in the timeline");
         table_add_figure(&sheet->table, STYLE_BOLD, "", sheet_seconds(region->seconds));
         sheet_plain(sheet, quantity_percent(region->percent));
         sheet_plain(sheet, sheet_count(region->calls));

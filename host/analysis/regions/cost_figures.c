@@ -6,16 +6,17 @@
 #define LOOSE_BOUND 0.2
 
 static const char from_timeline[] = "taken from the timeline";
-static const char extrapolated[] = "reckoned, since the timeline does not hold all its calls";
+static const char extrapolated[] =
+    "reckoned from some of its calls, because the others are not in the timeline";
 static const char too_short[] =
     "its calls are shorter than the sampling interval, so the timeline cannot tell them from their "
     "surroundings; use a shorter `run -i`, or `run --region-counters` for perf and PAPI events";
-static const char too_rare[] = "some have their readings further apart than its calls last";
+static const char too_rare[] =
+    "its calls are shorter than the time between two readings of some counters";
 static const char too_short_for_energy[] =
     "its calls are shorter than the energy counter can resolve";
-static const char loosely_bounded[] =
-    "it may be off by over 20%, as the readings are too few or too unsteady for its calls; run for "
-    "longer, or use a shorter `run -i`";
+static const char loosely_bounded[] = "it may be off by over 20%: the readings are too few or too "
+                                      "noisy; run for longer, or use a shorter `run -i`";
 static const char cpu_share[] = "a share, by CPU time, of what overlapping threads or ranks used";
 static const char equal_share[] = "an equal share of what overlapping threads or ranks used";
 static const char thread_share[] = "an equal share of what overlapping threads used, busy or not; "

@@ -7,6 +7,7 @@
 #include "analysis/regions/call_tree.h"
 #include "base/stored_json.h"
 #include "common/fail.h"
+#include "model/call.h"
 
 struct numbered {
     uint64_t id;
@@ -14,44 +15,21 @@ struct numbered {
     UT_hash_handle hh;
 };
 
-static void read_counters(struct summary_builder *builder, struct call_node *node,
-                          struct json_object *call)
+static void read_figures(struct summary_builder *builder, struct call_node *node,
+                         const struct stored_call *call, struct json_object *object)
 {
-    struct json_object *counters = stored_json_member(call, "counters");
-    for (size_t i = 0; counters && i < builder->measured; i++) {
-        double value =
-            stored_json_number(counters, builder->summary->metrics.items[i].definition.name);
-        if (!isfinite(value))
+    struct calls calls = {call->calls, call->ns, call->min_ns, call->max_ns};
+    call_tree_count(builder->tree, node, &calls);
+    node->summary->open |= call->is_open;
+    for (size_t i = 0; i < builder->measured; i++) {
+        double total =
+            stored_call_counter(object, builder->summary->metrics.items[i].definition.name);
+        if (!isfinite(total))
             continue;
         struct cost *cost = call_node_cost(node, i);
-        cost->exact += value;
-        cost->exact_calls += stored_json_count(call, "calls");
+        cost->exact += total;
+        cost->exact_calls += call->calls;
     }
-}
-
-static void read_figures(struct summary_builder *builder, struct call_node *node,
-                         struct json_object *call)
-{
-    struct calls calls = {stored_json_count(call, "calls"), stored_json_count(call, "ns"),
-                          stored_json_count(call, "min_ns"), stored_json_count(call, "max_ns")};
-    call_tree_count(builder->tree, node, &calls);
-    node->summary->open |= stored_json_count(call, "open") != 0;
-    read_counters(builder, node, call);
-}
-
-/* NULL if the call has no name, or names a parent that did not come before it. */
-static struct call_node *place(struct summary_builder *builder, struct json_object *call,
-                               struct numbered *earlier)
-{
-    struct call_node *parent = &builder->tree->top;
-    if (stored_json_member(call, "parent")) {
-        uint64_t id = stored_json_count(call, "parent");
-        struct numbered *found;
-        HASH_FIND(hh, earlier, &id, sizeof id, found);
-        parent = found ? found->node : NULL;
-    }
-    const char *name = builder_keep(builder, stored_json_text(call, "name"));
-    return parent && name ? call_tree_child(builder->tree, parent, name) : NULL;
 }
 
 int stored_calls_read(struct summary_builder *builder, const struct trace_location *thread,
@@ -64,25 +42,28 @@ int stored_calls_read(struct summary_builder *builder, const struct trace_locati
     int error = 0;
     for (size_t i = 0; i < thread->calls.count; i++) {
         CLEANUP(stored_json_free)
-        struct json_object *call = stored_json_parse(thread->calls.items[i]);
-        struct call_node *node = place(builder, call, table);
-        if (!node) {
+        struct json_object *object = stored_json_parse(thread->calls.items[i]);
+        struct stored_call call = stored_call_decode(object);
+        struct numbered *parent, *replaced;
+        HASH_FIND(hh, table, &call.parent, sizeof call.parent, parent);
+        if (!call.name || (call.parent && !parent)) {
             error =
                 fail(EBADMSG, "%s is damaged: the call tree of location %" PRIu64 " cannot be read",
                      builder->summary->path, thread->id);
             break;
         }
-        numbers[i] = (struct numbered){stored_json_count(call, "id"), node};
+        struct call_node *node =
+            call_tree_child(builder->tree, call.parent ? parent->node : &builder->tree->top,
+                            builder_keep(builder, call.name));
+        numbers[i] = (struct numbered){call.id, node};
         /* The tree that follows an exec may use the numbers again. */
-        struct numbered *replaced;
         HASH_REPLACE(hh, table, id, sizeof(uint64_t), &numbers[i], replaced);
-        const char *kind = stored_json_text(call, "kind");
-        if (kind)
-            node->summary->kind = builder_keep(builder, kind);
-        node->summary->untraced += stored_json_count(call, "untraced");
-        node->has_children |= stored_json_count(call, "children") != 0;
+        if (call.kind)
+            node->summary->kind = builder_keep(builder, call.kind);
+        node->summary->untraced += call.untraced;
+        node->has_children |= call.has_children;
         if (figures)
-            read_figures(builder, node, call);
+            read_figures(builder, node, &call, object);
     }
     HASH_CLEAR(hh, table);
     return error;

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/table.h"
-#include "report/terminal.h"
+#include "report/report.h"
 
 #define TITLES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -17,7 +17,7 @@ struct sheet {
     size_t notes_printed;
 };
 
-/* terminal_marks.c */
+/* sheet.c */
 /* Adds a figure to the last row, with the sign of its marks, and notes for them beside the name. */
 void sheet_figure(struct sheet *sheet, enum style style, struct quantity quantity,
                   const struct quality *quality);

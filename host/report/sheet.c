@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "analysis/figures.h"
-#include "report/terminal_internal.h"
+#include "report/sheet.h"
 
 void sheet_note(struct sheet *sheet, const char *format, ...)
 {
