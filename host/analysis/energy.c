@@ -6,8 +6,11 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/clock.h"
+#include "common/plugin.h"
+#include "common/records.h"
 
 /* How many of a counter's steps an average must hold, to be off by a tenth at most. */
 enum { STEPS_IN_A_PEAK = 10 };
@@ -64,6 +67,27 @@ static void set_power(const struct summary_builder *builder, struct metric_summa
     double mean = sum_domains(builder, watts);
     if (builder->energy_totals == 1 && mean > 0 && !isnan(total->figures.rate))
         total->figures.rate = mean;
+}
+
+/* Ranks never end at the same moment, so a gap within 1% of the run, or within 0.1 s, is let pass.
+ */
+void energy_mark_early_ends(const struct summary_builder *builder, const struct part *part,
+                            struct sum *sums)
+{
+    uint64_t slack = MAX((builder->span.to - builder->span.from) / 100, 100 * NS_PER_MS);
+    for (size_t i = 0; i < builder->measured && !builder->summary->foreign; i++) {
+        const struct metric_summary *metric = &builder->summary->metrics.items[i];
+        if (!sums[i].known || metric->scope >= SCOPE_RUN ||
+            !plugin_unit_is_energy(metric->definition.unit) ||
+            strcmp(metric->plugin, OWN_METRIC_SOURCE) == 0)
+            continue;
+        array_for_each (other, &builder->parts)
+            if (!other->is_node && other->host == part->host &&
+                MIN(other->ended, builder->span.to) > sums[i].last + slack)
+                quality_mark(
+                    &sums[i].quality, METRIHOST_MARK_PARTIAL,
+                    "the one thread that read it on its node stopped before the run ended");
+    }
 }
 
 void run_power_add(struct run_power *run, const struct trace_series *series,

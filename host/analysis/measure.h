@@ -18,6 +18,9 @@ void run_power_add(struct run_power *run, const struct trace_series *series,
                    const struct power *power);
 /* Leaves it zeroed. */
 void run_power_finish(struct run_power *run, struct summary_builder *builder);
+/* Marks joules that a plugin inside the target stopped reading while the node's ranks went on. */
+void energy_mark_early_ends(const struct summary_builder *builder, const struct part *part,
+                            struct sum *sums);
 /* Makes the total of a run's window the sum of its domains, each cut at the edges. */
 void energy_cut_total(const struct summary_builder *builder, struct sum *sums);
 

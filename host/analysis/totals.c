@@ -18,6 +18,7 @@ static void add_to_spreads(struct summary_builder *builder, struct part *part,
 
 void totals_add_run(struct summary_builder *builder, struct part *part, struct sum *sums)
 {
+    energy_mark_early_ends(builder, part, sums);
     if (builder->summary->windowed)
         energy_cut_total(builder, sums);
     if (builder->is_job)

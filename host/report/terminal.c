@@ -157,7 +157,7 @@ static void add_metric(struct sheet *sheet, const struct metric_summary *metric,
     if (covers_another_time(sheet->summary, metric))
         sheet_note(
             sheet,
-            "its first and last readings are %s apart, so it covers that time and not the run's",
+            "counted over %s, from its first reading to its last, which is not the run's own time",
             sheet_seconds(figures->seconds).text);
     /* A late tick now and then is normal, and the last lines count those. */
     if (sheet->full && figures->quality.missed > figures->samples / 100)

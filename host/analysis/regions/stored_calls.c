@@ -44,16 +44,17 @@ int stored_calls_read(struct summary_builder *builder, const struct trace_locati
         CLEANUP(stored_json_free)
         struct json_object *object = stored_json_parse(thread->calls.items[i]);
         struct stored_call call = stored_call_decode(object);
+        bool is_root = !stored_json_member(object, "parent"); /* 0 is a valid id */
         struct numbered *parent, *replaced;
         HASH_FIND(hh, table, &call.parent, sizeof call.parent, parent);
-        if (!call.name || (call.parent && !parent)) {
+        if (!call.name || (!is_root && !parent)) {
             error =
                 fail(EBADMSG, "%s is damaged: the call tree of location %" PRIu64 " cannot be read",
                      builder->summary->path, thread->id);
             break;
         }
         struct call_node *node =
-            call_tree_child(builder->tree, call.parent ? parent->node : &builder->tree->top,
+            call_tree_child(builder->tree, is_root ? &builder->tree->top : parent->node,
                             builder_keep(builder, call.name));
         numbers[i] = (struct numbered){call.id, node};
         /* The tree that follows an exec may use the numbers again. */
