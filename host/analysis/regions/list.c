@@ -84,8 +84,8 @@ int regions_list(struct summary_builder *builder)
     summary->region_seconds = seconds_of(builder->tree->focus_ns);
     if (is_short)
         builder_problem(builder, METRIHOST_WARNING, "regions",
-                        "very short, frequent calls were counted without their times, so a window "
-                        "leaves them out",
+                        "very short, frequent calls were counted without their times, so the "
+                        "regions of a window lack them",
                         NULL);
     return found ? 0 : refuse_unknown(summary, focus);
 }
