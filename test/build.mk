@@ -78,7 +78,7 @@ lint-python:
 	$(Q)$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy $(filter-out test/%,$(PYTHON_FILES))
 
 lint-javascript:
-	$(Q)eslint $$(find host plugins sdk test -name '*.js')
+	$(Q)scripts/lint-javascript $$(find host plugins sdk test -name '*.js')
 
 lint-shell:
 	$(Q)shellcheck $(SHELL_FILES)
