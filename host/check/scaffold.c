@@ -9,7 +9,7 @@
 #include "base/memory.h"
 #include "common/fail.h"
 #include "record/bundled.h"
-#include "record/variable.h"
+#include "record/selection.h"
 
 struct replacement {
     const char *from, *to;

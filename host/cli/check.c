@@ -9,7 +9,6 @@
 #include "common/fail.h"
 #include "record/bundled.h"
 #include "record/selection.h"
-#include "record/variable.h"
 
 enum { JSON = OPTION_LONG, DURATION, PLUGIN_TIMEOUT };
 enum { EXIT_BREACH = 1, EXIT_UNCHECKED = EXIT_USAGE };

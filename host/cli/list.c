@@ -2,10 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json_writer.h"
 #include "base/parse.h"
+#include "base/quantity.h"
 #include "base/wait.h"
 #include "cli/command.h"
-#include "cli/listing.h"
 #include "common/fail.h"
 #include "record/bundled.h"
 #include "record/plugin_thread.h"
@@ -20,24 +21,115 @@ static const struct command_option option_table[] = {
     {0},
 };
 
-static void add_metric(void *context, const struct bundled_listing *found)
+enum { NAME_WIDTH = 26, UNIT_WIDTH = 5, LINE_WIDTH = 100 };
+
+/* Breaks at spaces. */
+static void print_wrapped(FILE *out, int indent, const char *text)
 {
-    const struct metrihost_listing *entry = found->entry;
-    struct listing *listing = context;
-    if (!entry->why_not && strcmp(entry->name, "energy") == 0) /* several plugins make it up */
-        array_for_each (row, &listing->metrics)
-            if (!row->why_not && strcmp(row->name, entry->name) == 0)
-                return;
-    *array_push(&listing->metrics) = (struct listing_row){
-        .name = xstrdup(entry->name),
-        .source = xstrdup(found->source),
-        .unit = xstrdup(entry->unit ? entry->unit : "#"),
-        .description = xstrdup(entry->description ? entry->description : ""),
-        .why_not = entry->why_not ? xstrdup(entry->why_not) : NULL,
-    };
+    AUTO_FREE char *clean = printable(text);
+    CLEANUP(strings_free) struct strings words = {0};
+    strings_split(&words, clean, " ");
+    int column = 0;
+    array_for_each (word, &words) {
+        if (column && column + 1 + (int)strlen(*word) > LINE_WIDTH) {
+            fputc('\n', out);
+            column = 0;
+        }
+        column += fprintf(out, "%*s%s", column ? 1 : indent, "", *word);
+    }
+    fputc('\n', out);
 }
 
-static void add_sets(struct listing *listing, const char *pattern)
+static void print_row(FILE *out, const struct listed *row)
+{
+    AUTO_FREE char *line = xasprintf("  %-*s %-*s %s", NAME_WIDTH, row->name, UNIT_WIDTH,
+                                     strcmp(row->unit, "#") ? row->unit : "", row->description);
+    AUTO_FREE char *clean = printable(line);
+    fprintf(out, "%s\n", clean);
+}
+
+static void print_available(FILE *out, const struct listing *listing)
+{
+    const char *source = NULL;
+    array_for_each (row, listing) {
+        if (row->why_not)
+            continue;
+        if (!source || strcmp(source, row->source) != 0)
+            fprintf(out, "%sFrom %s:\n", source ? "\n" : "", row->source);
+        source = row->source;
+        print_row(out, row);
+    }
+    if (!source)
+        fputs("Nothing of this can be measured here.\n", out);
+}
+
+/* Names that share a source and a reason are given together, and the reason once. */
+static void print_unavailable(FILE *out, const struct listing *listing)
+{
+    size_t count = listing->count;
+    const struct listed *rows = listing->items;
+    AUTO_FREE bool *printed = xcalloc(count, sizeof *printed);
+    for (size_t first = 0; first < count; first++) {
+        if (!rows[first].why_not || printed[first])
+            continue;
+        CLEANUP(strings_free) struct strings names = {0};
+        for (size_t i = first; i < count; i++) {
+            if (!rows[i].why_not || strcmp(rows[i].why_not, rows[first].why_not) != 0 ||
+                strcmp(rows[i].source, rows[first].source) != 0)
+                continue;
+            printed[i] = true;
+            AUTO_FREE char *name = listing_serves(listing, rows[i].name)
+                                       ? xasprintf("%s:%s", rows[i].source, rows[i].name)
+                                       : xstrdup(rows[i].name);
+            strings_add(&names, name);
+        }
+        AUTO_FREE char *joined = strings_join(&names, ", ");
+        fprintf(out, "\nUnavailable from %s:\n", rows[first].source);
+        print_wrapped(out, 2, joined);
+        print_wrapped(out, 6, rows[first].why_not);
+    }
+}
+
+static void print_text(FILE *out, const struct listing *listing, const struct listing *sets)
+{
+    if (listing->count)
+        print_available(out, listing);
+    print_unavailable(out, listing);
+    if (sets->count)
+        fputs("\nSets, for --set:\n", out);
+    array_for_each (set, sets)
+        print_row(out, set);
+}
+
+static void print_json(FILE *out, const struct listing *listing, const struct listing *sets)
+{
+    struct json_writer json = json_writer_indented(out);
+    json_begin_object(&json, NULL);
+    json_write_integer(&json, "format", 1);
+    json_begin_array(&json, "metrics");
+    array_for_each (row, listing) {
+        json_begin_object(&json, NULL);
+        json_write_text(&json, "name", row->name);
+        json_write_text(&json, "source", row->source);
+        json_write_text(&json, "unit", row->unit);
+        json_write_text(&json, "description", row->description);
+        json_write_bool(&json, "available", !row->why_not);
+        json_write_text(&json, "why_not", row->why_not);
+        json_end_object(&json);
+    }
+    json_end_array(&json);
+    json_begin_array(&json, "sets");
+    array_for_each (row, sets) {
+        json_begin_object(&json, NULL);
+        json_write_text(&json, "name", row->name);
+        json_write_text(&json, "description", row->description);
+        json_end_object(&json);
+    }
+    json_end_array(&json);
+    json_end_object(&json);
+}
+
+static void add_sets(struct listing *sets, const char *pattern)
 {
     CLEANUP(strings_free) struct strings names = {0};
     set_list_installed(&names);
@@ -45,7 +137,7 @@ static void add_sets(struct listing *listing, const char *pattern)
         CLEANUP(set_free) struct set set = {0};
         if ((pattern && !bundled_matches(pattern, *name)) || set_load(&set, *name))
             continue;
-        *array_push(&listing->sets) = (struct listing_row){
+        *array_push(sets) = (struct listed){
             .name = xstrdup(*name), .unit = xstrdup(""), .description = xstrdup(set.description)};
     }
 }
@@ -76,17 +168,15 @@ static int list_main(int argc, char **argv)
         return command_misused(&list_command, "give one pattern, in quotes if it has a *");
     const char *pattern = argv[optind];
 
-    CLEANUP(listing_free) struct listing listing = {0};
     wait_tell_with(command_tell);
-    bundled_list(&(struct bundled_query){
-        .pattern = pattern, .found = add_metric, .context = &listing, .timeout_ns = timeout_ns});
-    add_sets(&listing, pattern);
+    CLEANUP(listing_free) struct listing listing = bundled_list(pattern, timeout_ns), sets = {0};
+    add_sets(&sets, pattern);
     if (as_json)
-        listing_print_json(stdout, &listing);
-    else if (pattern && !listing.metrics.count && !listing.sets.count)
+        print_json(stdout, &listing, &sets);
+    else if (pattern && !listing.count && !sets.count)
         return complain_of_no_match(pattern, timeout_ns);
     else
-        listing_print(stdout, &listing);
+        print_text(stdout, &listing, &sets);
     return EXIT_SUCCESS;
 }
 

@@ -16,7 +16,7 @@ static const struct command_option option_table[] = {
 };
 
 /* A begin takes the time last and an end takes it first, so that the region holds little of us. */
-static void send_mark(struct record_mark *record, const char *name)
+static void send_mark(struct record_shell_mark *record, const char *name)
 {
     record->time = clock_now();
     /* Not secure_getenv, which gives nothing to a metrihost that has file capabilities. */
@@ -37,7 +37,7 @@ static void send_mark(struct record_mark *record, const char *name)
     struct channel channel;
     if (!link_open(LINK_RECORDS, &channel, LINK_SMALL_CAPACITY, 0))
         return; /* the recording is over, which must not fail the script */
-    if (!(record->header.flags & MARK_END))
+    if (!(record->header.flags & SHELL_MARK_END))
         record->time = clock_now();
     channel_record(&channel, &record->header, sizeof *record,
                    (const char *[]){name, lineage.parent_name, NULL});
@@ -46,7 +46,7 @@ static void send_mark(struct record_mark *record, const char *name)
 
 static int mark_main(int argc, char **argv)
 {
-    struct record_mark record = {.header.type = RECORD_MARK};
+    struct record_shell_mark record = {.header.type = RECORD_SHELL_MARK};
     for (int key; (key = command_next_option(&mark_command, argc, argv)) != OPTIONS_DONE;) {
         if (key == OPTIONS_BAD)
             return EXIT_USAGE;
@@ -57,7 +57,7 @@ static int mark_main(int argc, char **argv)
                                               "has blanks");
     const char *action = argv[optind], *name = argv[optind + 1];
     if (strcmp(action, "end") == 0)
-        record.header.flags = MARK_END;
+        record.header.flags = SHELL_MARK_END;
     else if (strcmp(action, "begin") != 0)
         return command_misused(&mark_command, "'%s' is neither begin nor end", action);
     if (!*name || strlen(name) > CALL_LONGEST_NAME)

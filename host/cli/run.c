@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <getopt.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,12 +16,14 @@
 #include "cli/progress.h"
 #include "common/clock.h"
 #include "common/fail.h"
+#include "common/region_filter.h"
 #include "job/job.h"
 #include "record/plugin_thread.h"
 #include "record/record.h"
 #include "record/relay.h"
 #include "record/selection.h"
-#include "report/terminal.h"
+#include "record/target.h"
+#include "report/report.h"
 #include "trace/convert/finish.h"
 
 #define SHORTEST_INTERVAL_NS (10 * NS_PER_US)
@@ -77,16 +80,7 @@ struct invocation {
     bool quiet;
 };
 
-static int parse_interval(const char *text, uint64_t *ns)
-{
-    int error = parse_duration(text, ns);
-    if (!error && *ns < SHORTEST_INTERVAL_NS)
-        return fail(ERANGE, "'%s' is too short; the shortest interval is 10us", text);
-    return error ? fail_context(error, "--interval") : 0;
-}
-
-/* No login name begins with '-', so in the next word that is an option, and the name is left out.
- */
+/* No login name begins with '-': such a next word is an option, and the name was left out. */
 static int take_user(struct record_options *options, char **argv)
 {
     options->user = optarg;
@@ -127,6 +121,14 @@ static int add_pids(struct record_options *options, const char *list)
     return error;
 }
 
+static int add_patterns(struct strings *patterns, const char *list)
+{
+    if (!list[strspn(list, ",")])
+        return fail(EINVAL, "a filter of regions is empty; give names or patterns, as 'io_*'");
+    strings_split(patterns, list, ",");
+    return 0;
+}
+
 static int take_option(struct invocation *invocation, int key, char **argv)
 {
     struct record_options *options = &invocation->record;
@@ -142,7 +144,10 @@ static int take_option(struct invocation *invocation, int key, char **argv)
         selection_add_formula(&options->selection, optarg);
         return 0;
     case 'i':
-        return parse_interval(optarg, &options->interval_ns);
+        error = parse_duration(optarg, &options->interval_ns);
+        if (!error && options->interval_ns < SHORTEST_INTERVAL_NS)
+            return fail(ERANGE, "'%s' is too short; the shortest interval is 10us", optarg);
+        return error ? fail_context(error, "--interval") : 0;
     case 'o':
         options->folder = optarg;
         return 0;
@@ -171,11 +176,12 @@ static int take_option(struct invocation *invocation, int key, char **argv)
         options->regions.reads_counters = true;
         return 0;
     case REGION_INCLUDE:
-        return regions_add_patterns(&options->regions.included, optarg);
+        return add_patterns(&options->regions.included, optarg);
     case REGION_EXCLUDE:
-        return regions_add_patterns(&options->regions.excluded, optarg);
+        return add_patterns(&options->regions.excluded, optarg);
     case REGION_DEPTH:
-        return regions_set_depth(&options->regions, optarg);
+        error = parse_count(optarg, 1, CALL_DEEPEST, &options->regions.depth);
+        return error ? fail_context(error, "--region-depth") : 0;
     case PLUGIN_TIMEOUT:
         error = parse_duration(optarg, &options->plugin_timeout_ns);
         return error ? fail_context(error, "--plugin-timeout") : 0;
@@ -183,26 +189,6 @@ static int take_option(struct invocation *invocation, int key, char **argv)
         invocation->quiet = true;
         return 0;
     }
-}
-
-static bool is_number(const char *word)
-{
-    return *word && !word[strspn(word, "0123456789")];
-}
-
-static const char *find_contradiction(const struct record_options *options)
-{
-    if (!options->command && !options->pids.count && !options->system_wide)
-        return "nothing to measure; give a command after --, or -p PID, or -a";
-    if (options->pids.count && options->system_wide)
-        return "-p and -a exclude each other";
-    if (options->pids.count && options->command && is_number(options->command[0]))
-        return "put commas between the ids of processes, as in -p 12,34";
-    if (options->per_thread && options->system_wide)
-        return "--per-thread needs a command or -p, not -a";
-    if (options->user && !options->command)
-        return "--user needs a command";
-    return NULL;
 }
 
 /* Returns an exit status. */
@@ -216,7 +202,7 @@ static int parse(struct invocation *invocation, int argc, char **argv)
     }
     struct record_options *options = &invocation->record;
     options->command = optind < argc ? argv + optind : NULL;
-    const char *contradiction = find_contradiction(options);
+    const char *contradiction = target_contradiction(options);
     if (contradiction)
         return command_misused(&run_command, "%s", contradiction);
     if (selection_add_environment(&options->selection))
@@ -329,7 +315,8 @@ static int run_main(int argc, char **argv)
     record_result_free(&result);
     free(invocation.record.pids.items);
     selection_free(&invocation.record.selection);
-    regions_free_options(&invocation.record.regions);
+    strings_free(&invocation.record.regions.included);
+    strings_free(&invocation.record.regions.excluded);
     return status;
 }
 

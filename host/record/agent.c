@@ -1,5 +1,3 @@
-#include "record/agent.h"
-
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -23,11 +21,11 @@
 #define UNSAFE_IN_PRELOAD " :$"
 
 /* A request's token holds "TOKEN<separator>LABEL" if it is for the boundaries. */
-void agent_read_at_boundaries(struct session *session, const char *name, const char *library,
-                              const char *token, const char *label)
+void agent_read_at_boundaries(struct session *session, const struct plugin *plugin,
+                              const struct event_request *event)
 {
-    AUTO_FREE char *labelled = xasprintf("%s" PLAN_SEPARATOR "%s", token, label);
-    session_run_inside(session, name, library, labelled);
+    AUTO_FREE char *labelled = xasprintf("%s" PLAN_SEPARATOR "%s", event->token, event->label);
+    session_run_inside(session, plugin->name, plugin->path, labelled);
 }
 
 static int check_target(const struct session *session)
@@ -105,14 +103,6 @@ static void plan_token(struct strings *plan, const struct session *session,
         strings_add(plan, fields[i]);
 }
 
-static const char *link_of(const struct session *session)
-{
-    array_for_each (variable, &session->environment)
-        if (text_starts_with(*variable, LINK_VARIABLE "="))
-            return *variable + sizeof LINK_VARIABLE;
-    return "";
-}
-
 static void plan_number(struct strings *plan, uint64_t number)
 {
     AUTO_FREE char *text = xasprintf("%" PRIu64, number);
@@ -143,6 +133,15 @@ static bool claim_responsibility(const struct record_options *options)
     return false;
 }
 
+static void prepend_to_variable(struct session *session, const char *name, const char *value)
+{
+    const char *theirs = environment_get(name);
+    if (theirs && *theirs)
+        session_setenv(session, "%s=%s:%s", name, value, theirs);
+    else
+        session_setenv(session, "%s=%s", name, value);
+}
+
 static void add_variables(struct session *session, const char *agent)
 {
     const struct record_options *options = session->options;
@@ -150,30 +149,23 @@ static void add_variables(struct session *session, const char *agent)
     plan_number(&plan, (uint64_t)session->target.pid);
     plan_number(&plan, 0);
     strings_add(&plan, agent);
-    AUTO_FREE char *folder = files_installed("lib/metrihost");
+    AUTO_FREE char *folder = files_module("");
+    folder[strlen(folder) - 1] = '\0'; /* the trailing slash */
     strings_add(&plan, folder);
     plan_number(&plan, claim_responsibility(options) ? (uint64_t)session->target.pid : 0);
-    strings_add(&plan, link_of(session));
+    strings_add(&plan, session->link);
     plan_number(&plan, options->no_signals ? 0 : options->interval_ns);
     plan_number(&plan, options->plugin_timeout_ns);
     array_for_each (request, &session->inside)
         array_for_each (token, &request->tokens)
             plan_token(&plan, session, request, *token);
     AUTO_FREE char *fields = strings_join(&plan, PLAN_SEPARATOR);
-    AUTO_FREE char *variable = xasprintf(PLAN_VARIABLE "=%s" PLAN_SEPARATOR, fields);
-    strings_add(&session->environment, variable);
-
-    /* First, so that it sees calls that another preloaded library takes. It passes all of them on.
+    session_setenv(session, PLAN_VARIABLE "=%s" PLAN_SEPARATOR, fields);
+    /* The agent comes first, to see calls that another preloaded library takes. It passes all on.
      */
-    const char *theirs = environment_get("LD_PRELOAD") ?: "";
-    AUTO_FREE char *preload = xasprintf("LD_PRELOAD=%s%s%s", agent, *theirs ? ":" : "", theirs);
-    strings_add(&session->environment, preload);
-
+    prepend_to_variable(session, "LD_PRELOAD", agent);
     /* Static TLS for the plugins' namespaces, or they take what the program's dlopen may need. */
-    const char *tunables = environment_get("GLIBC_TUNABLES");
-    AUTO_FREE char *more_tls = xasprintf("GLIBC_TUNABLES=glibc.rtld.nns=8%s%s", tunables ? ":" : "",
-                                         tunables ? tunables : "");
-    strings_add(&session->environment, more_tls);
+    prepend_to_variable(session, "GLIBC_TUNABLES", "glibc.rtld.nns=8");
 }
 
 int agent_prepare(struct session *session)
@@ -184,16 +176,13 @@ int agent_prepare(struct session *session)
                             source_of(session->inside.items));
     if (session->inside.count > PLAN_MOST_PLUGINS)
         return fail(E2BIG, "at most %d plugins can run inside the command", PLAN_MOST_PLUGINS);
-    AUTO_FREE char *agent = files_installed("lib/metrihost/libmetrihost-agent.so");
+    AUTO_FREE char *agent = files_module("libmetrihost-agent.so");
     if (access(agent, R_OK) < 0)
         return fail(errno, "cannot read %s: %m; install metrihost again", agent);
     if (strpbrk(agent, UNSAFE_IN_PRELOAD) && (error = link_agent(&agent)))
         return error;
 
     add_variables(session, agent);
-    struct strings sources = {0};
-    array_for_each (request, &session->inside)
-        strings_add(&sources, source_of(request));
-    ring_server_watch_agents(session, agent_watch_new(session, sources));
+    session->agents = agent_watch_new(session);
     return 0;
 }

@@ -1,5 +1,3 @@
-#include "record/agent_watch.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +6,8 @@
 #include "base/hash.h"
 #include "common/fail.h"
 #include "common/program.h"
+#include "record/bundled.h"
+#include "record/ring_server.h"
 
 /* A program that is this young when the command ends may still be on its way to the agent. */
 #define START_UP_NS NS_PER_S
@@ -54,8 +54,8 @@ static void report_absence(struct agent_watch *watch, const struct known_process
         was_starting ? xstrdup("it was only starting when the command ended")
         : process->obstacle
             ? xasprintf("it is %s, so no plugin can run inside it", process->obstacle)
-            : xstrdup("the agent never reported from it; it must be able to load "
-                      "lib/metrihost, in the network namespace of metrihost");
+            : xstrdup("the agent never reported from it; it must be able to load " METRIHOST_LIBDIR
+                      "/metrihost, in the network namespace of metrihost");
     AUTO_FREE char *sources = strings_join(&watch->sources, ", ");
     channel_problem(&watch->session->channel, was_starting ? METRIHOST_WARNING : METRIHOST_LOSS,
                     sources, "%s is missing from the totals: %s", process->awaited, reason);
@@ -84,10 +84,12 @@ static void await(struct known_process *process, const char *program, enum progr
     process->since = clock_now();
 }
 
-struct agent_watch *agent_watch_new(struct session *session, struct strings sources)
+struct agent_watch *agent_watch_new(struct session *session)
 {
     struct agent_watch *watch = xcalloc(1, sizeof *watch);
-    *watch = (struct agent_watch){.session = session, .sources = sources, .began = clock_now()};
+    *watch = (struct agent_watch){.session = session, .began = clock_now()};
+    array_for_each (request, &session->inside)
+        strings_add(&watch->sources, bundled_strip_prefix(request->name));
     bool is_new;
     await(find(watch, session->target.pid, &is_new), session->options->command[0],
           PROGRAM_ORDINARY);

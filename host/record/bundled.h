@@ -1,6 +1,7 @@
 /* The plugins that come with metrihost, in the order in which they are asked for a name. */
 #pragma once
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "common/plugin.h"
 
@@ -28,23 +29,31 @@ int bundled_load(struct plugin *plugin, size_t index);
 /* The index of a source, or -1. */
 int bundled_find(const char *source, size_t length);
 
-struct bundled_listing {
+/* A line of `metrihost list`. */
+struct listed {
+    char *name, *unit, *description;
     const char *source;
-    const struct metrihost_listing *entry;
+    char *why_not;  /* NULL if it can be measured */
+    bool is_shared; /* several plugins make it up together, so it is listed once */
 };
 
-struct bundled_query {
-    const char *pattern; /* a glob, or else a part of a name; NULL for the common names */
-    void (*found)(void *context, const struct bundled_listing *listing);
-    void *context;
-    uint64_t timeout_ns; /* for one callback; 0 for no limit */
+/* An ARRAY. */
+struct listing {
+    struct listed *items;
+    size_t count;
 };
 
-/* Has each plugin list its metrics. None of them may be in use. */
-void bundled_list(const struct bundled_query *query);
+/*
+ * Has each plugin list its metrics; none of them may be in use. `pattern` is a glob, or else a part
+ * of a name; NULL for the common names. It must last, as a plugin that hangs may yet look at it.
+ */
+struct listing bundled_list(const char *pattern, uint64_t timeout_ns);
+/* Whether some source can measure `name`. */
+bool listing_serves(const struct listing *listing, const char *name);
+void listing_free(struct listing *listing);
 
 /* The listed name that `word` is most likely a slip for, or NULL. The caller frees it. */
 char *bundled_suggest(const char *word, uint64_t timeout_ns);
 
-/* Whether `name` fits a pattern as in bundled_query, in any case. */
+/* Whether `name` fits such a pattern, in any case. */
 bool bundled_matches(const char *pattern, const char *name);

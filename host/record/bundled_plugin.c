@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "common/fail.h"
-#include "record/bundled.h"
 #include "record/selection.h"
 
 enum { THREAD_CHANNEL_CAPACITY = 512 * 1024 };
@@ -107,48 +106,53 @@ int bundled_plugin_offer(struct bundled_plugin *plugin, const struct event_reque
         session_run_inside(session, driver->plugin.name, driver->plugin.path, event->token);
         return 0;
     }
-    array_push(&plugin->tokens)->event = copy_event(event);
-    if (session->options->regions.reads_counters)
-        regions_offer_counter(session, &driver->plugin, event->token, event->label);
+    *array_push(&plugin->tokens) = copy_event(event);
+    if (session->options->regions.reads_counters &&
+        driver->plugin.info.run_per == SCOREP_METRIC_PER_THREAD)
+        agent_read_at_boundaries(session, &driver->plugin, event);
     return 0;
 }
 
-static int add_counters(void *context)
+/* The contract has no way to remove a counter, and only a counter tells what it measures. */
+static int restart_with(struct bundled_plugin *plugin, const bool *is_kept)
 {
-    struct bundled_plugin *plugin = context;
-    return hosted_add_counters(&plugin->hosted, plugin->is_optional);
-}
-
-int bundled_plugin_add_counters(struct bundled_plugin *plugin)
-{
-    return plugin_thread_call(&plugin->thread, add_counters);
-}
-
-static int restart(void *context)
-{
-    struct bundled_plugin *plugin = context;
     hosted_finalize(&plugin->hosted);
     int error = initialize(plugin);
-    array_for_each (token, &plugin->tokens)
-        if (!error && token->is_kept)
-            error =
-                driver_add_token(&plugin->hosted.driver, token->event.token, token->event.label);
-    return error ? error : add_counters(plugin);
-}
-
-int bundled_plugin_restart(struct bundled_plugin *plugin)
-{
-    return plugin_thread_call(&plugin->thread, restart);
+    for (size_t i = 0; !error && i < plugin->tokens.count; i++) {
+        const struct event_request *event = &plugin->tokens.items[i];
+        if (is_kept[i])
+            error = driver_add_token(&plugin->hosted.driver, event->token, event->label);
+    }
+    return error ? error : hosted_add_counters(&plugin->hosted, plugin->is_optional);
 }
 
 static int start(void *context)
 {
     struct bundled_plugin *plugin = context;
-    return hosted_start(&plugin->hosted);
+    const struct counters *counters = &plugin->hosted.counters;
+    int error = hosted_add_counters(&plugin->hosted, plugin->is_optional);
+    if (error)
+        return error;
+    AUTO_FREE bool *is_kept = xcalloc(plugin->tokens.count, sizeof *is_kept);
+    bool keeps_all = true;
+    array_for_each (counter, counters) {
+        bool keeps =
+            counter->traits & METRIHOST_TRAIT_HOST ? plugin->keeps_host : plugin->keeps_rest;
+        is_kept[counter->metric->token] |= keeps;
+        keeps_all &= keeps;
+    }
+    if (!keeps_all && (error = restart_with(plugin, is_kept)))
+        return error;
+    return counters->count ? hosted_start(&plugin->hosted) : 0;
 }
 
 int bundled_plugin_start(struct bundled_plugin *plugin)
 {
+    enum scope scope = scope_decode(counters_scope_of(&plugin->hosted.driver.plugin));
+    plugin->keeps_host = session_covers(plugin->session, SCOPE_HOST);
+    plugin->keeps_rest = session_covers(plugin->session, scope);
+    if (scope == SCOPE_HOST && !plugin->keeps_host)
+        return 0;
     if (plugin->hosted.target.per_thread)
         open_channel(plugin, &plugin->hosted.thread_channel, THREAD_CHANNEL_CAPACITY);
     return plugin_thread_call(&plugin->thread, start);
@@ -191,7 +195,7 @@ void bundled_plugin_free(struct bundled_plugin *plugin)
     if (!plugin_thread_end(&plugin->thread))
         return;
     array_for_each (token, &plugin->tokens)
-        event_request_free(&token->event);
+        event_request_free(token);
     free(plugin->tokens.items);
     event_request_free(&plugin->offered);
     free(plugin->why_not);

@@ -1,14 +1,9 @@
 /* One bundled plugin of a run, as the main thread sees it: each call here waits for its thread. */
 #pragma once
 
-#include "common/hosted.h"
+#include "record/bundled.h"
 #include "record/plugin_thread.h"
 #include "record/session.h"
-
-struct bundled_token {
-    struct event_request event;
-    bool is_kept; /* for bundled_plugin_restart */
-};
 
 /* The context of its thread's tasks, which never look at `session`. */
 struct bundled_plugin {
@@ -24,9 +19,11 @@ struct bundled_plugin {
     bool lacks_hardware; /* the cause of the latest refusal */
     bool is_optional;    /* nothing was asked of it by name */
     bool is_loss_reported;
-    ARRAY(struct bundled_token) tokens; /* as the driver numbers them */
+    ARRAY(struct event_request) tokens; /* as the driver numbers them */
     struct event_request offered;
     bool offered_needs_agent;
+    /* In a job, the node's recorder keeps the counters of the whole host, and a rank the rest. */
+    bool keeps_host, keeps_rest;
 
     struct schedule schedule;
     bool keeps_run_ticks; /* its missed ticks are the run's, not its metrics' */
@@ -43,12 +40,7 @@ struct bundled_plugin *bundled_plugin_new(struct session *session, size_t index)
  */
 int bundled_plugin_offer(struct bundled_plugin *plugin, const struct event_request *event);
 
-int bundled_plugin_add_counters(struct bundled_plugin *plugin);
-/*
- * Starts it afresh with only the tokens that are kept, and adds their counters. The contract has no
- * other way to remove a counter, and only a counter tells what it measures.
- */
-int bundled_plugin_restart(struct bundled_plugin *plugin);
+/* Adds the counters that fall to this run, and has the plugin get ready if there are any. */
 int bundled_plugin_start(struct bundled_plugin *plugin);
 
 /* If it was given up: takes it out of the journal, and records that with its `cost`, once. */
@@ -57,3 +49,16 @@ void bundled_plugin_report_loss(struct bundled_plugin *plugin, enum metrihost_se
 
 /* Calls its finalize. Takes NULL. */
 void bundled_plugin_free(struct bundled_plugin *plugin);
+
+/* Finds the bundled plugin for each event. The host knows no name; it asks. */
+struct resolution {
+    struct session *session;
+    struct bundled_plugin *plugins[BUNDLED_COUNT]; /* NULL for those never needed */
+};
+
+/* Gives each plugin its tokens: the user's, or else the defaults that work here. */
+int resolve_events(struct resolution *resolution);
+/* A plugin will not deliver its tokens after all, for the reason in fail_message(). */
+void resolve_note_failed_start(const struct bundled_plugin *plugin);
+
+void resolution_free(struct resolution *resolution);

@@ -1,5 +1,3 @@
-#include "record/call_watch.h"
-
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -8,6 +6,7 @@
 #include "base/memory.h"
 #include "common/call_table.h"
 #include "common/clock.h"
+#include "record/ring_server.h"
 
 /*
  * These copies matter only if the recorder dies, since the last one replaces them. With very many

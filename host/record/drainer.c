@@ -1,9 +1,8 @@
-#include "record/drainer.h"
-
 #include <errno.h>
 #include <unistd.h>
 
 #include "base/thread.h"
+#include "record/watch.h"
 
 static void *serve(void *context)
 {

@@ -12,13 +12,12 @@
 
 #include "base/files.h"
 #include "common/fail.h"
+#include "record/target.h"
 
 char *run_folder_name(const struct record_options *options, const char *job_id)
 {
     enum { LONGEST_SUBJECT = 40 };
-    AUTO_FREE char *subject = options->pids.count ? xasprintf("pid%d", options->pids.items[0])
-                              : options->command  ? xstrdup(options->command[0])
-                                                  : xstrdup("system");
+    AUTO_FREE char *subject = target_subject(options);
     char *name = basename(subject);
     for (char *c = name; *c; c++)
         if (!isalnum((unsigned char)*c) && !strchr("._+-", *c))
@@ -80,7 +79,8 @@ static int open_folder(struct run_folder *folder)
 int run_folder_claim(struct run_folder *folder, const struct record_options *options,
                      struct journal **journal)
 {
-    *folder = (struct run_folder){.path = options->folder ? xstrdup(options->folder) : NULL, -1};
+    *folder =
+        (struct run_folder){.path = options->folder ? xstrdup(options->folder) : NULL, .fd = -1};
     int error = options->folder ? make_named(folder) : make_default(folder, options);
     if (!error)
         error = open_folder(folder);

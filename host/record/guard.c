@@ -1,5 +1,3 @@
-#include "record/guard.h"
-
 #include <stdatomic.h>
 #include <unistd.h>
 

@@ -16,7 +16,6 @@
 #include "base/memory.h"
 #include "common/fail.h"
 #include "common/program.h"
-#include "record/orphans.h"
 
 /*
  * The child and we exchange packets. It sends an errno once it is ready, and another if exec fails.
@@ -56,7 +55,7 @@ _Noreturn static void run_child(int socket, char **command, const struct passwd 
         send(socket, &code, sizeof code, MSG_NOSIGNAL);
     /* Before the clock starts: a long PATH on a cluster's file system can take a while. */
     char found[PATH_MAX];
-    const char *program = program_find(command[0], found) ?: command[0];
+    const char *program = program_find(command[0], found);
     for (;;) {
         ssize_t size = TEMP_FAILURE_RETRY(recv(socket, NULL, 0, MSG_PEEK | MSG_TRUNC));
         if (code || size <= 0)
@@ -69,7 +68,7 @@ _Noreturn static void run_child(int socket, char **command, const struct passwd 
     }
     char go;
     recv(socket, &go, 1, 0); /* closing with a packet unread would reset the connection */
-    execvp(program, command);
+    execvp(program ? program : command[0], command);
     code = errno;
     send(socket, &code, sizeof code, MSG_NOSIGNAL);
     _exit(code == ENOENT ? 127 : 126);

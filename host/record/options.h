@@ -7,9 +7,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "job/ranks.h"
-#include "record/regions.h"
 
-enum { ANY_SOURCE = -1 };
+enum { ANY_SOURCE = -1 }; /* as bundled_find gives for a name that is no source */
 
 /* A name for the bundled plugins. */
 struct event_request {
@@ -31,13 +30,11 @@ struct selection {
     struct strings warnings;
 };
 
-/* A run that is part of a parallel job: a rank, or with `server` the recorder of a node. */
-struct job {
-    struct rank rank;
-    struct node_server *server;
-    int connection;         /* of a rank to its node's recorder, or -1 */
-    bool node_was_recorded; /* and has ended, so there is no connection */
-    bool node_has_metrics;
+struct region_options {
+    uint64_t depth; /* 0 if not given */
+    struct strings included;
+    struct strings excluded;
+    bool reads_counters;
 };
 
 struct driver;
@@ -80,7 +77,6 @@ struct record_options {
     bool no_signals; /* the agent may not interrupt the target to read a plugin */
     struct selection selection;
     struct region_options regions;
-    struct job *job;
     struct job_hooks *job_hooks; /* NULL outside a job */
     /* If set, it shows a line of advice before the command starts. */
     void (*tell)(const char *text);

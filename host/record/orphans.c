@@ -1,5 +1,3 @@
-#include "record/orphans.h"
-
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
@@ -15,6 +13,7 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "common/clock.h"
+#include "record/launch.h"
 
 /* Freeing a large process's memory takes a while. */
 #define LONGEST_EXIT_NS (100 * NS_PER_MS)
@@ -25,7 +24,6 @@ static struct {
     pthread_mutex_t lock;
     FILE *children;   /* of the main thread, which the kernel gives the orphans to */
     ARRAY(pid_t) own; /* the command, helpers, and what a shell left us at its exec */
-    pid_t session;
     struct metrihost_reaped reaped;
 } orphans = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -147,8 +145,7 @@ static bool is_exiting(pid_t pid)
     return read_start(path, text, sizeof text) && text[0] == '0';
 }
 
-/* Returns whether to look again. Each reaping shifts the list, and can add the zombie's children.
- */
+/* Returns whether to look again: a reaping shifts the list, and can add the zombie's children. */
 static bool reap_zombies(bool *any_exiting)
 {
     bool any_reaped = false;

@@ -9,18 +9,11 @@
 #include "common/fail.h"
 #include "model/facts.h"
 #include "model/formula.h"
-#include "record/agent.h"
-#include "record/facts.h"
-#include "record/first_readings.h"
 #include "record/folder.h"
-#include "record/guard.h"
-#include "record/live.h"
-#include "record/orphans.h"
 #include "record/ring_server.h"
-#include "record/sampling.h"
 #include "record/selection.h"
+#include "record/target.h"
 #include "record/watch.h"
-#include "record/worker.h"
 #include "trace/convert/finish.h"
 
 enum { OWN_CHANNEL_CAPACITY = 256 * 1024 };
@@ -44,33 +37,7 @@ static void raise_descriptor_limit(void)
     }
 }
 
-static struct metrihost_target describe_target(const struct recorder *recorder)
-{
-    const struct record_options *options = recorder->session.options;
-    struct metrihost_target target = {
-        .size = sizeof target,
-        .kind = METRIHOST_TARGET_PROCESS,
-        .interval_ns = options->interval_ns,
-        .per_thread = options->per_thread,
-    };
-    if (options->system_wide) {
-        target.kind = METRIHOST_TARGET_SYSTEM;
-    } else if (session_is_node(&recorder->session)) {
-        /* It keeps only what measures the machine, whatever the target. */
-        target.pids[target.pid_count++] = getpid();
-    } else if (options->pids.count) {
-        array_for_each (pid, &options->pids)
-            target.pids[target.pid_count++] = *pid;
-    } else {
-        target.kind = METRIHOST_TARGET_COMMAND;
-        target.orphans = orphans_read;
-        target.pids[target.pid_count++] = recorder->watch.launch.pid;
-    }
-    target.pid = target.pids[0];
-    return target;
-}
-
-static int find_target(struct recorder *recorder)
+static int hold_target(struct recorder *recorder)
 {
     const struct record_options *options = recorder->session.options;
     struct watch *watch = &recorder->watch;
@@ -84,15 +51,14 @@ static int find_target(struct recorder *recorder)
     }
     if (options->job_hooks)
         options->job_hooks->after_fork();
-    recorder->session.target = describe_target(recorder);
     raise_descriptor_limit();
-    int error = relay_open(&watch->relay);
-    if (error)
+    int error = target_open(&recorder->session, watch->launch.pid);
+    if (error || (error = relay_open(&watch->relay)))
         return error;
     if (options->command)
         witness_start(&watch->relay.witness);
     guard_start();
-    return session_is_node(&recorder->session) ? 0 : watch_attach(watch);
+    return 0;
 }
 
 static int check_formulas(struct session *session)
@@ -122,12 +88,11 @@ static int interrupted(void)
 static int prepare(struct recorder *recorder)
 {
     struct session *session = &recorder->session;
-    int error = find_target(recorder);
+    int error = hold_target(recorder);
     if (error || (error = run_folder_claim(&recorder->folder, session->options, &session->journal)))
         return error;
     journal_open_channel(session->journal, &session->channel, OWN_CHANNEL_CAPACITY);
-    facts_record_request(session);
-    facts_record_machine(session);
+    session_record_facts(session);
 
     error = sampling_prepare(session);
     array_for_each (request, &session->options->selection.plugins)
@@ -144,19 +109,10 @@ static int prepare(struct recorder *recorder)
     if (!error && session->options->command)
         error = ring_server_prepare(session);
     if (!error)
-        error = regions_prepare(session, &session->options->regions);
+        error = regions_prepare(session);
     if (!error && session->inside.count)
         error = agent_prepare(session);
     return error ? error : check_formulas(session);
-}
-
-static void stop_sources(struct session *session, const struct rusage *usage)
-{
-    static const enum source_pace order[] = {SOURCE_QUICK, SOURCE_SLOW, SOURCE_UNTIMED};
-    for (size_t i = 0; i < COUNT_OF(order); i++)
-        array_for_each (source, &session->sources)
-            if ((*source)->pace == order[i] && (*source)->methods->stop)
-                (*source)->methods->stop(*source, usage);
 }
 
 static int measure(struct recorder *recorder, struct record_result *result)
@@ -166,7 +122,7 @@ static int measure(struct recorder *recorder, struct record_result *result)
     journal_drain(session->journal);
     drainer_start(&watch->drainer, session->journal);
     uint64_t cpu_before = clock_read(CLOCK_PROCESS_CPUTIME_ID);
-    first_readings_take(session);
+    sources_begin(session);
     if (wait_interruption())
         return interrupted();
 
@@ -180,6 +136,7 @@ static int measure(struct recorder *recorder, struct record_result *result)
     array_for_each (source, &session->sources)
         if ((*source)->methods->run)
             (*source)->methods->run(*source, start);
+    drainer_order(&watch->drainer); /* from now on, there is a run to recover */
 
     uint64_t duration = session->options->duration_ns;
     watch_measuring(watch, duration ? start + duration : UINT64_MAX);
@@ -187,7 +144,7 @@ static int measure(struct recorder *recorder, struct record_result *result)
     channel_number_fact(&session->channel, FACT_ENDED, clock_now());
     bool command_ended =
         watch->news.state == LAUNCH_EXITED && session->target.kind == METRIHOST_TARGET_COMMAND;
-    stop_sources(session, command_ended ? &watch->news.usage : NULL);
+    sources_stop(session, command_ended ? &watch->news.usage : NULL);
     uint64_t cpu = clock_read(CLOCK_PROCESS_CPUTIME_ID) - cpu_before;
     guard_pause(watch->launch.pid && watch->news.state != LAUNCH_EXITED);
     session->is_hurried = relay_was_just_asked_to_end(&watch->relay);
@@ -200,7 +157,7 @@ static int measure(struct recorder *recorder, struct record_result *result)
     int error = watch->launch.pid ? launch_exec_error(&watch->launch) : 0;
     if (error)
         result->status = error == -ENOENT ? 127 : 126;
-    return error ? error : ring_server_refusal(session);
+    return error ? error : agent_watch_refusal(session->agents);
 }
 
 static void free_sources(struct session *session)
@@ -250,20 +207,21 @@ static int write_archive(struct recorder *recorder, struct record_result *result
 static void await_command(struct recorder *recorder)
 {
     struct watch *watch = &recorder->watch;
-    if (!watch->launch.pid)
-        return;
-    struct launch_news news = relay_await_exit(&watch->relay, &watch->launch);
+    watch_until_exit(watch);
     guard_pause(false);
-    recorder->result->status = news.status;
-    recorder->result->signal = news.signal;
+    recorder->result->status = watch->news.status;
+    recorder->result->signal = watch->news.signal;
 }
 
 /* Out of memory, we still owe the command its signals, and the user its status. */
 static void give_up(void)
 {
-    if (active && active->result->started)
+    if (!active)
+        return;
+    active->session.journal = NULL; /* it may be locked, and a drain allocates */
+    if (active->result->started)
         await_command(active);
-    else if (active)
+    else
         run_folder_abandon(&active->folder);
 }
 
@@ -274,7 +232,8 @@ static void free_recorder(struct recorder *recorder)
     free_sources(session);
     witness_dismiss(&recorder->watch.relay.witness);
     launch_dismiss(&recorder->watch.launch);
-    watch_free(&recorder->watch);
+    drainer_end(&recorder->watch.drainer);
+    target_close(session);
     journal_free(session->journal);
     run_folder_free(&recorder->folder);
     array_for_each (request, &session->inside)
@@ -282,13 +241,11 @@ static void free_recorder(struct recorder *recorder)
     free(session->inside.items);
     strings_free(&session->metric_names);
     strings_free(&session->environment);
+    free(session->link);
 }
 
-int record_run(const struct record_options *given, struct record_result *result)
+int record_run(const struct record_options *options, struct record_result *result)
 {
-    struct record_options copy = *given, *options = &copy;
-    if (given->job)
-        copy.job_hooks = job_adapter(given->job);
     CLEANUP(free_recorder)
     struct recorder recorder = {
         .session.options = options,

@@ -13,5 +13,4 @@ struct record_result {
 
 /* An error with result->started means that the command ran, but there is no archive. */
 int record_run(const struct record_options *options, struct record_result *result);
-struct job_hooks *job_adapter(struct job *job);
 void record_result_free(struct record_result *result);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -116,22 +115,6 @@ void relay_follow_stop(struct relay *relay, int number)
     if (relay->asked_to_stop || (number == SIGTSTP && is_in_foreground()))
         take_default_action(is_stop(number) ? number : SIGTSTP);
     relay->asked_to_stop = false;
-}
-
-struct launch_news relay_await_exit(struct relay *relay, const struct launch *launch)
-{
-    enum { LOOK_EVERY_MS = 100 }; /* another thread may take the signal */
-    for (;;) {
-        relay_attend(relay, launch->pid);
-        struct launch_news news = launch_poll(launch);
-        if (news.state == LAUNCH_EXITED)
-            return news;
-        if (news.state == LAUNCH_STOPPED) {
-            relay_attend(relay, launch->pid); /* our share of the stop may be newer */
-            relay_follow_stop(relay, news.signal);
-        }
-        poll(&(struct pollfd){relay->fd, POLLIN}, 1, LOOK_EVERY_MS);
-    }
 }
 
 void relay_die_of(int number)

@@ -8,8 +8,19 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "record/launch.h"
-#include "record/witness.h"
+/* The process of helpers/witness. Zeroed, there is none, and it has seen nothing. */
+struct witness {
+    pid_t pid;
+    int socket;
+};
+
+/* Signals must be blocked. If it cannot start, there is none. */
+void witness_start(struct witness *witness);
+
+/* Ask about every signal that we get, or an old one could pass for a later. */
+bool witness_saw(struct witness *witness, int signal, pid_t sender);
+
+void witness_dismiss(struct witness *witness);
 
 struct relay {
     int fd;                 /* readable when relay_attend has work */
@@ -30,8 +41,14 @@ bool relay_was_just_asked_to_end(const struct relay *relay);
 /* The command was stopped by `signal`: if a shell is waiting to see that, stops us too. */
 void relay_follow_stop(struct relay *relay, int signal);
 
-/* Does nothing but the above until the command has exited. Allocates nothing. */
-struct launch_news relay_await_exit(struct relay *relay, const struct launch *launch);
-
 /* Ends this process by `signal`, without a core file. */
 void relay_die_of(int signal);
+
+/*
+ * The recorder keeps its signals blocked, and not every wait can be one of base/wait.h: a system
+ * call on a dead file server, or a write to a pipe that nobody reads. So the guard, a thread, ends
+ * the process if a signal to end stays pending for some seconds. The journal stays, for `recover`.
+ */
+void guard_start(void);
+/* While the command runs, signals are its business, and it must not lose its relay. */
+void guard_pause(bool is_paused);

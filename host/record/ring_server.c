@@ -16,10 +16,8 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "common/agent_plan.h"
 #include "common/call_table.h"
 #include "common/fail.h"
-#include "record/call_watch.h"
 
 struct guest {
     struct ring ring;
@@ -35,9 +33,8 @@ struct ring_server {
     char *secret;
     ARRAY(struct guest *) guests;
     uint64_t next_sweep;
-    size_t kept_count;          /* of guests, by the last sweep */
-    const char *refusal;        /* why some thread's data was not taken, or NULL */
-    struct agent_watch *agents; /* NULL in a run without the agent */
+    size_t kept_count;   /* of guests, by the last sweep */
+    const char *refusal; /* why some thread's data was not taken, or NULL */
 };
 
 struct delivery {
@@ -77,7 +74,7 @@ static void dismiss(struct ring_server *server, struct guest *guest)
     journal_detach(server->session->journal, &guest->ring);
     call_watch_end(guest->calls, &server->session->channel);
     if (guest->agent)
-        agent_watch_departure(server->agents, guest->pid, guest->agent);
+        agent_watch_departure(server->session->agents, guest->pid, guest->agent);
     munmap(guest->ring.memory, guest->size);
     free(guest);
 }
@@ -135,10 +132,12 @@ static const char *admit(struct ring_server *server, const struct delivery *deli
         return "metrihost has no address space left for it; raise `ulimit -v`, or with tens of "
                "thousands of threads vm.max_map_count";
     struct guest *guest = xcalloc(1, sizeof *guest);
-    *guest = (struct guest){ring_over(memory, capacity), delivery->sender, size};
+    *guest =
+        (struct guest){.ring = ring_over(memory, capacity), .pid = delivery->sender, .size = size};
     if (has_calls)
         guest->calls = call_watch_new(memory, ring_size);
-    else if (message->kind != LINK_RECORDS && table_size == sizeof *guest->agent && server->agents)
+    else if (message->kind != LINK_RECORDS && table_size == sizeof *guest->agent &&
+             server->session->agents)
         guest->agent = (const void *)((char *)memory + ring_size);
     *array_push(&server->guests) = guest;
     journal_attach_guest(server->session->journal, &guest->ring);
@@ -172,8 +171,8 @@ static void take(struct ring_server *server, const struct delivery *delivery)
         refusal = admit(server, delivery);
     if (refusal)
         server->refusal = refusal;
-    else if (server->agents)
-        agent_watch_message(server->agents, delivery->sender, message);
+    else if (server->session->agents)
+        agent_watch_message(server->session->agents, delivery->sender, message);
     /* Short threads can come by the thousand between two sweeps, and each holds address space. */
     if (server->guests.count > 2 * server->kept_count + 16)
         sweep(server);
@@ -213,36 +212,16 @@ static void free_ring_server(struct source *source)
     array_for_each (guest, &server->guests)
         dismiss(server, *guest);
     files_close(&source->fd); /* only now, or a child that starts meanwhile counts as a loss */
-    agent_watch_end(server->agents);
+    agent_watch_end(server->session->agents);
     free(server->guests.items);
     free(server->secret);
     free(server);
 }
 
-static const struct source_methods methods = {
-    .attend = attend, .finish = finish, .free = free_ring_server};
-
-static struct ring_server *ring_server_of(const struct session *session)
-{
-    array_for_each (source, &session->sources)
-        if ((*source)->methods == &methods)
-            return (struct ring_server *)*source;
-    return NULL;
-}
-
-void ring_server_watch_agents(struct session *session, struct agent_watch *watch)
-{
-    ring_server_of(session)->agents = watch;
-}
-
-int ring_server_refusal(const struct session *session)
-{
-    const struct ring_server *server = ring_server_of(session);
-    return server ? agent_watch_refusal(server->agents) : 0;
-}
-
 int ring_server_prepare(struct session *session)
 {
+    static const struct source_methods methods = {
+        .attend = attend, .finish = finish, .free = free_ring_server};
     uint64_t random[3];
     if (getrandom(random, sizeof random, 0) != sizeof random)
         return fail(errno, "cannot get random numbers: %m");
@@ -255,7 +234,7 @@ int ring_server_prepare(struct session *session)
 
     struct ring_server *server = xcalloc(1, sizeof *server);
     *server = (struct ring_server){
-        .source = {&methods, socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)},
+        .source = {.methods = &methods, .fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)},
         .session = session,
         .secret = xasprintf("%016" PRIx64 "%016" PRIx64, random[1], random[2]),
     };
@@ -265,7 +244,7 @@ int ring_server_prepare(struct session *session)
         bind(fd, &address, offsetof(struct sockaddr_un, sun_path) + 1 + LINK_NAME_LENGTH) < 0)
         return fail(errno, "cannot open a socket for the command's regions: %m");
 
-    AUTO_FREE char *variable = xasprintf(LINK_VARIABLE "=%s:%s", name, server->secret);
-    strings_add(&session->environment, variable);
+    session->link = xasprintf("%s:%s", name, server->secret);
+    session_setenv(session, LINK_VARIABLE "=%s", session->link);
     return 0;
 }

@@ -1,9 +1,7 @@
-#include "record/sampling.h"
-
 #include <string.h>
 
 #include "common/fail.h"
-#include "record/resolve.h"
+#include "record/bundled_plugin.h"
 
 static struct bundled_plugin *plugin_of(struct source *source)
 {
@@ -107,34 +105,10 @@ static void free_source(struct source *source)
     bundled_plugin_free(plugin_of(source));
 }
 
-/* In a job, the node's recorder and the ranks each keep their own share of the counters. */
-static int add_covered_counters(struct bundled_plugin *plugin)
-{
-    const struct session *session = plugin->session;
-    const struct counters *counters = &plugin->hosted.counters;
-    enum scope scope = scope_decode(counters_scope_of(&plugin->hosted.driver.plugin));
-    if (scope == SCOPE_HOST && !session_covers(session, scope))
-        return 0;
-    int error = bundled_plugin_add_counters(plugin);
-    if (error)
-        return error;
-
-    size_t covered = 0;
-    array_for_each (counter, counters) {
-        if (session_covers(session, counter->traits & METRIHOST_TRAIT_HOST ? SCOPE_HOST : scope)) {
-            plugin->tokens.items[counter->metric->token].is_kept = true;
-            covered++;
-        }
-    }
-    return covered == counters->count ? 0 : bundled_plugin_restart(plugin);
-}
-
 /* Returns whether it has anything to measure, or an error that stops the run. */
 static int start_plugin(struct bundled_plugin *plugin)
 {
-    int error = add_covered_counters(plugin);
-    if (!error && plugin->hosted.counters.count)
-        error = bundled_plugin_start(plugin);
+    int error = bundled_plugin_start(plugin);
     if (!error)
         return plugin->hosted.counters.count > 0;
     const char *source = plugin->thread.source;
@@ -195,8 +169,8 @@ static bool ticks_at_interval(const struct bundled_plugin *plugin)
 
 int sampling_prepare(struct session *session)
 {
-    CLEANUP(resolution_free) struct resolution resolution = {0};
-    int error = resolve_events(session, &resolution);
+    CLEANUP(resolution_free) struct resolution resolution = {.session = session};
+    int error = resolve_events(&resolution);
     bool ticks_are_kept = false;
     for (size_t i = 0; !error && i < BUNDLED_COUNT; i++) {
         struct bundled_plugin *plugin = resolution.plugins[i];

@@ -9,7 +9,6 @@
 #include "common/fail.h"
 #include "record/bundled.h"
 #include "record/sets.h"
-#include "record/variable.h"
 
 static void add_event(struct selection *selection, int source, const char *token, const char *label)
 {
@@ -17,7 +16,7 @@ static void add_event(struct selection *selection, int source, const char *token
         if (known->source == source && strcmp(known->token, token) == 0)
             return;
     *array_push(&selection->events) =
-        (struct event_request){xstrdup(token), xstrdup(label), source};
+        (struct event_request){.token = xstrdup(token), .label = xstrdup(label), .source = source};
 }
 
 static void add_typed_event(struct selection *selection, const char *text, size_t length)
@@ -30,7 +29,7 @@ static void add_typed_event(struct selection *selection, const char *text, size_
     /* "perf::CYCLES" is a name of libpfm4's, not one with a source before it. */
     const char *colon = strchr(typed, ':');
     int source = colon && colon[1] != ':' ? bundled_find(typed, (size_t)(colon - typed)) : -1;
-    add_event(selection, source < 0 ? ANY_SOURCE : source, source < 0 ? typed : colon + 1, typed);
+    add_event(selection, source, source < 0 ? typed : colon + 1, typed);
 }
 
 /* Up to the next comma outside {groups} and pmu/terms/. A lone '/' is part of a name. */
@@ -117,18 +116,11 @@ static struct plugin_request *find_plugin(struct selection *selection, const cha
     return NULL;
 }
 
-static int bundled_source_of(const char *word)
-{
-    static const char prefix[] = "metrihost_";
-    if (!text_starts_with(word, prefix))
-        return -1;
-    return bundled_find(word + strlen(prefix), strlen(word + strlen(prefix)));
-}
-
 /* `token` may be NULL. */
 static int add_plugin(struct selection *selection, const char *word, const char *token)
 {
-    int source = bundled_source_of(word);
+    const char *bare = bundled_strip_prefix(word);
+    int source = bare == word ? ANY_SOURCE : bundled_find(bare, strlen(bare));
     if (source >= 0 && !token)
         return fail(EINVAL, "plugin %s needs a token; write --plugin %s=NAME, or -e NAME", word,
                     word);
@@ -160,6 +152,14 @@ int selection_add_plugin(struct selection *selection, const char *argument)
     return add_plugin(selection, word, *equals ? equals + 1 : NULL);
 }
 
+char *plugin_variable(const char *name)
+{
+    char *variable = xasprintf("SCOREP_METRIC_%s", name);
+    for (char *c = variable; *c; c++)
+        *c = (char)toupper((unsigned char)*c);
+    return variable;
+}
+
 /* The pieces of SCOREP_METRIC_`name``suffix`, split by SCOREP_METRIC_`separator_name`_SEP. */
 static struct strings read_list(const char *name, const char *suffix, const char *separator_name)
 {
@@ -187,7 +187,7 @@ static void add_built_in_sources(struct selection *selection)
             struct strings tokens =
                 read_list(built_ins[i].variable, suffixes[s], built_ins[i].variable);
             array_for_each (token, &tokens)
-                add_event(selection, source < 0 ? ANY_SOURCE : source, *token, *token);
+                add_event(selection, source, *token, *token);
         }
     }
 }

@@ -17,6 +17,9 @@ int selection_add_environment(struct selection *selection);
 /* Gives each plugin that has no token those of its variable, or else "*". */
 void selection_complete(struct selection *selection);
 
+/* The name of the variable with a plugin's tokens: SCOREP_METRIC_NAME. The caller frees it. */
+char *plugin_variable(const char *name);
+
 void selection_free(struct selection *selection);
 void event_request_free(struct event_request *request);
 void plugin_request_free(struct plugin_request *request);

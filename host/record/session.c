@@ -1,7 +1,9 @@
 #include "record/session.h"
-#include "model/facts.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+#include "model/facts.h"
 
 void session_add_source(struct session *session, struct source *source)
 {
@@ -23,6 +25,15 @@ void session_run_inside(struct session *session, const char *name, const char *l
     strings_add(&request->tokens, token);
 }
 
+void session_setenv(struct session *session, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *variable = xvasprintf(format, arguments);
+    va_end(arguments);
+    strings_add(&session->environment, variable);
+}
+
 bool session_is_node(const struct session *session)
 {
     return session->options->job_hooks && session->options->job_hooks->is_node;
@@ -33,7 +44,7 @@ bool session_covers(const struct session *session, enum scope scope)
     const struct job_hooks *job = session->options->job_hooks;
     if (!job)
         return true;
-    if (scope == SCOPE_RUN && session->options->system_wide)
+    if (scope == SCOPE_RUN && session->target.kind == METRIHOST_TARGET_SYSTEM)
         scope = SCOPE_HOST;
     if (scope == SCOPE_HOST || session_is_node(session))
         return scope == SCOPE_HOST && session_is_node(session);

@@ -1,4 +1,4 @@
-/* What the parts of one run share, and how the recorder drives each source of data. */
+/* What the parts of one run share: its target, its sources of data, and how those are driven. */
 #pragma once
 
 #include "common/hosted.h"
@@ -39,11 +39,21 @@ struct source {
     int fd;       /* to wait on, or -1 */
     uint64_t due; /* a time to attend to it, or 0 */
     enum source_pace pace;
+    /* For sources_begin alone. */
+    struct reading_time first; /* zeros if there is none */
+    bool is_first_on_order;
+};
+
+/* A process of -p. */
+struct attached {
+    pid_t pid;
+    int fd; /* a pidfd, or -1 */
 };
 
 struct session {
     const struct record_options *options;
     struct metrihost_target target;
+    ARRAY(struct attached) attached; /* those that are not known to have ended */
     struct journal *journal;
     struct channel channel; /* for the main thread's facts and problems */
     ARRAY(struct source *) sources;
@@ -51,6 +61,8 @@ struct session {
     bool has_unnamed_metrics;            /* there are others, named only elsewhere */
     ARRAY(struct plugin_request) inside; /* plugins that must run in the target */
     struct strings environment;          /* NAME=VALUE to add for the command */
+    char *link;                          /* the value of LINK_VARIABLE, if there is a command */
+    struct agent_watch *agents;          /* NULL in a run without the agent */
     uint64_t helpers_cpu_ns;             /* of worker processes */
     bool ticks_recorded;
     bool is_hurried; /* a signal has ended the measuring */
@@ -60,6 +72,9 @@ struct session {
 void session_add_source(struct session *session, struct source *source);
 void session_run_inside(struct session *session, const char *name, const char *library,
                         const char *token);
+/* Adds NAME=VALUE to the command's environment. */
+void session_setenv(struct session *session, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 bool session_is_node(const struct session *session);
 /* In a job, whether metrics of this scope fall to this run; outside one, all do. */
@@ -73,3 +88,33 @@ uint64_t session_final_timeout(const struct session *session, bool holds_samples
 
 /* A ring that holds this plugin's ticks while the journal is busy for a while. */
 size_t session_ring_capacity(uint64_t period_ns, size_t metric_count);
+
+/* Each of these adds one kind of source, or sets it up. They are called in this order. */
+
+/* The bundled plugins, each on a thread of its own in this process. */
+int sampling_prepare(struct session *session);
+/*
+ * A foreign plugin, in a worker process. One that refuses stops the run; one that crashes or hangs
+ * costs only its own metrics. One that measures its caller is put on session->inside instead.
+ */
+int worker_prepare(struct session *session, const struct plugin_request *request);
+/* Follows the journal's records, to show current values while the run lasts. */
+void live_prepare(struct session *session);
+/* Takes rings from inside the command: the recorder's end of common/protocol.h. */
+int ring_server_prepare(struct session *session);
+/* Passes the options for regions on to the command. */
+int regions_prepare(struct session *session);
+/* Has the agent run session->inside in the command. Fails if it cannot get in there. */
+int agent_prepare(struct session *session);
+
+/* Adds an event that the agent reads only where a region begins or ends. */
+void agent_read_at_boundaries(struct session *session, const struct plugin *plugin,
+                              const struct event_request *event);
+
+/* Takes the first readings, each as near to the start as its source's speed allows. */
+void sources_begin(struct session *session);
+/* Takes or orders the last readings, the quick ones first. */
+void sources_stop(struct session *session, const struct rusage *usage);
+
+/* The facts of docs/format.md that are known before the start. */
+void session_record_facts(struct session *session);

@@ -1,71 +1,17 @@
 #include "record/watch.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-#include "base/files.h"
-#include "common/fail.h"
-
-#ifndef SYS_pidfd_open
-#define SYS_pidfd_open 434
-#endif
+#include "record/target.h"
 
 /* Before Linux 5.3 no descriptor tells of the end of a process that is not our child. */
 #define LOOK_FOR_END_EVERY_NS (10 * NS_PER_MS)
+/* By then the sources have stored their first readings, which a killed recorder should leave. */
+#define FIRST_DRAIN_NS (10 * NS_PER_MS)
 
 enum { SIGNALS, ATTACHED, FIRST_SOURCE };
-
-static bool is_gone(pid_t pid)
-{
-    return kill(pid, 0) < 0 && errno == ESRCH;
-}
-
-int watch_attach(struct watch *watch)
-{
-    array_for_each (pid, &watch->session->options->pids) {
-        if (is_gone(*pid))
-            return fail(ESRCH, "there is no process %d; `ps` shows those that run", *pid);
-        *array_push(&watch->attached) =
-            (struct attached){.pid = *pid, .fd = (int)syscall(SYS_pidfd_open, *pid, 0)};
-    }
-    return 0;
-}
-
-void watch_free(struct watch *watch)
-{
-    drainer_end(&watch->drainer);
-    array_for_each (process, &watch->attached)
-        files_close(&process->fd);
-    free(watch->attached.items);
-}
-
-/* All must end, so it is enough to wait for one at a time. NULL if there is none. */
-static struct attached *awaited_process(struct watch *watch)
-{
-    return watch->attached.count ? &watch->attached.items[watch->attached.count - 1] : NULL;
-}
-
-static bool has_ended(const struct attached *process)
-{
-    if (process->fd < 0)
-        return is_gone(process->pid);
-    return poll(&(struct pollfd){.fd = process->fd, .events = POLLIN}, 1, 0) == 1;
-}
-
-/* Returns whether the last one has ended. */
-static bool attend_attached(struct watch *watch)
-{
-    struct attached *process;
-    while ((process = awaited_process(watch)) && has_ended(process)) {
-        files_close(&process->fd);
-        watch->attached.count--;
-    }
-    return !process;
-}
 
 /* Returns whether the command has ended. */
 static bool attend_signals(struct watch *watch)
@@ -89,7 +35,7 @@ static void sleep_on(struct pollfd *polls, const struct session *session, uint64
 {
     for (size_t i = 0; i < session->sources.count; i++) {
         const struct source *source = session->sources.items[i];
-        polls[FIRST_SOURCE + i] = (struct pollfd){source->fd, POLLIN};
+        polls[FIRST_SOURCE + i] = (struct pollfd){.fd = source->fd, .events = POLLIN};
         wake = source->due ? MIN(wake, source->due) : wake;
     }
     uint64_t now = clock_now();
@@ -112,18 +58,20 @@ void watch_measuring(struct watch *watch, uint64_t deadline)
 {
     struct session *session = watch->session;
     AUTO_FREE struct pollfd *polls = xcalloc(FIRST_SOURCE + session->sources.count, sizeof *polls);
-    polls[SIGNALS] = (struct pollfd){watch->relay.fd, POLLIN};
-    uint64_t next_drain = clock_now() + JOURNAL_DRAIN_PERIOD_NS;
+    polls[SIGNALS] = (struct pollfd){.fd = watch->relay.fd, .events = POLLIN};
+    uint64_t next_drain = clock_now() + FIRST_DRAIN_NS;
+    bool has_attached = session->attached.count > 0;
 
     while (clock_now() < deadline && !session->is_over) {
-        const struct attached *process = awaited_process(watch);
+        const struct attached *process = target_awaited(session);
+        if (has_attached && !process)
+            return;
         polls[ATTACHED] = (struct pollfd){.fd = process ? process->fd : -1, .events = POLLIN};
         uint64_t wake = MIN(next_drain, deadline);
         if (process && process->fd < 0)
             wake = MIN(wake, clock_now() + LOOK_FOR_END_EVERY_NS);
         sleep_on(polls, session, wake);
-        if ((polls[SIGNALS].revents && attend_signals(watch)) ||
-            (process && attend_attached(watch)))
+        if (polls[SIGNALS].revents && attend_signals(watch))
             return;
         bool is_drain_due = clock_now() >= next_drain;
         attend_sources(polls, session, is_drain_due);
@@ -132,4 +80,11 @@ void watch_measuring(struct watch *watch, uint64_t deadline)
             next_drain = clock_now() + JOURNAL_DRAIN_PERIOD_NS;
         }
     }
+}
+
+void watch_until_exit(struct watch *watch)
+{
+    enum { LOOK_EVERY_MS = 100 }; /* another thread may take the signal */
+    while (watch->launch.pid && !attend_signals(watch))
+        poll(&(struct pollfd){.fd = watch->relay.fd, .events = POLLIN}, 1, LOOK_EVERY_MS);
 }

@@ -1,5 +1,3 @@
-#include "record/witness.h"
-
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -9,10 +7,12 @@
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "helpers/witness/protocol.h"
+#include "record/relay.h"
 
 void witness_start(struct witness *witness)
 {
-    AUTO_FREE char *program = files_installed("lib/metrihost/signal-witness");
+    AUTO_FREE char *program = files_module("signal-witness");
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return;
@@ -33,7 +33,7 @@ void witness_start(struct witness *witness)
 bool witness_saw(struct witness *witness, int signal, pid_t sender)
 {
     enum { PATIENCE_MS = 1000 };
-    struct witness_question question = {signal, sender};
+    struct witness_question question = {.signal = signal, .sender = sender};
     bool answer = false;
     if (witness->pid && (send(witness->socket, &question, sizeof question, MSG_NOSIGNAL) < 0 ||
                          poll(&(struct pollfd){witness->socket, POLLIN}, 1, PATIENCE_MS) < 1 ||

@@ -1,8 +1,7 @@
-#include "record/worker.h"
-
 #include <stdlib.h>
 
 #include "common/fail.h"
+#include "record/session.h"
 #include "record/worker_process.h"
 
 struct worker {

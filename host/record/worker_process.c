@@ -203,7 +203,7 @@ int worker_process_start(struct worker_process *process, const char *job, const 
     process->socket = ends[0];
     CLEANUP(files_close) int theirs = ends[1];
 
-    AUTO_FREE char *program = files_installed("lib/metrihost/metrihost-worker");
+    AUTO_FREE char *program = files_module("metrihost-worker");
     CLEANUP(strings_free) struct strings words = {0};
     strings_add(&words, program);
     strings_add(&words, job);

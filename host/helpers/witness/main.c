@@ -1,9 +1,10 @@
-/* The process of record/witness.h. It inherits its signals blocked, so they wait to be asked for.
- */
+/* The witness inherits its signals blocked, so they stay pending until it is asked about them. */
 #include <signal.h>
 #include <unistd.h>
 
-#include "record/witness.h"
+#include "helpers/witness/protocol.h"
+
+enum { WITNESS_WAIT_MS = 20 }; /* a batch system signals one process after another */
 
 int main(void)
 {
