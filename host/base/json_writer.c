@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/decimal.h"
-#include "base/text.h"
+#include "base/memory.h"
 
 struct json_writer json_writer_indented(FILE *stream)
 {
@@ -169,6 +169,13 @@ void json_write_double(struct json_writer *json, const char *key, double value)
     json_write_digits(json, key, text, strpbrk(text, ".e") ? end : stpcpy(end, ".0"));
 }
 
+void json_write_rounded(struct json_writer *json, const char *key, double value)
+{
+    char text[DECIMAL_SIZE];
+    snprintf(text, sizeof text, "%.15g", value);
+    write_word(json, key, isfinite(value) ? text : "null");
+}
+
 void json_write_text(struct json_writer *json, const char *key, const char *text)
 {
     if (!text) {
@@ -182,4 +189,12 @@ void json_write_text(struct json_writer *json, const char *key, const char *text
 void json_write_nonempty(struct json_writer *json, const char *key, const char *text)
 {
     json_write_text(json, key, text && *text ? text : NULL);
+}
+
+void json_write_strings(struct json_writer *json, const char *key, const struct strings *texts)
+{
+    json_begin_array(json, key);
+    array_for_each (text, texts)
+        json_write_text(json, NULL, *text);
+    json_end_array(json);
 }

@@ -14,6 +14,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "base/text.h"
+
 /* With `stream` alone set, it writes one line without spaces. */
 struct json_writer {
     FILE *stream;
@@ -40,6 +42,8 @@ void json_write_integer(struct json_writer *json, const char *key, __int128 valu
 void json_write_known(struct json_writer *json, const char *key, int64_t value);
 /* With the fewest digits that read back the same, and never as an integer. Null unless finite. */
 void json_write_double(struct json_writer *json, const char *key, double value);
+/* To 15 digits, which hides the noise of arithmetic, and with no ".0". Null unless finite. */
+void json_write_rounded(struct json_writer *json, const char *key, double value);
 /* A number that is decimal text already, from `digits` up to `end`. */
 void json_write_digits(struct json_writer *json, const char *key, const char *digits,
                        const char *end);
@@ -47,3 +51,5 @@ void json_write_digits(struct json_writer *json, const char *key, const char *di
 void json_write_text(struct json_writer *json, const char *key, const char *text);
 /* The same, and null for an empty text too. */
 void json_write_nonempty(struct json_writer *json, const char *key, const char *text);
+/* As an array. */
+void json_write_strings(struct json_writer *json, const char *key, const struct strings *texts);

@@ -82,3 +82,25 @@ void stored_json_write(struct json_writer *json, const char *key, struct json_ob
         json_write_digits(json, key, word, word + strlen(word));
     }
 }
+
+struct json_object *stored_json_object(struct json_object *object, const char *key)
+{
+    struct json_object *value = stored_json_member(object, key);
+    return json_object_is_type(value, json_type_object) ? value : NULL;
+}
+
+struct json_object *stored_json_array(struct json_object *object, const char *key)
+{
+    struct json_object *value = stored_json_member(object, key);
+    return json_object_is_type(value, json_type_array) ? value : NULL;
+}
+
+void stored_json_strings(struct json_object *object, const char *key, struct strings *texts)
+{
+    struct json_object *array = stored_json_array(object, key);
+    for (size_t i = 0; i < stored_json_length(array); i++) {
+        const char *text = stored_json_text(stored_json_at(array, i), NULL);
+        if (text)
+            strings_add(texts, text);
+    }
+}

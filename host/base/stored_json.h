@@ -22,12 +22,17 @@ void stored_json_free(struct json_object **object);
 
 /* NULL if the member is absent or null. */
 struct json_object *stored_json_member(struct json_object *object, const char *key);
+/* The same, and NULL too if it is of another type. */
+struct json_object *stored_json_object(struct json_object *object, const char *key);
+struct json_object *stored_json_array(struct json_object *object, const char *key);
 /* NULL if there is no such string. */
 const char *stored_json_text(struct json_object *object, const char *key);
 /* NaN if there is no such number. */
 double stored_json_number(struct json_object *object, const char *key);
 /* 0 if there is no such number; true is 1. */
 uint64_t stored_json_count(struct json_object *object, const char *key);
+/* Adds the strings of an array to `texts`. */
+void stored_json_strings(struct json_object *object, const char *key, struct strings *texts);
 
 /* The items of an array, or the members of an object, in their order. An array has no keys. */
 size_t stored_json_length(struct json_object *object);
