@@ -47,9 +47,9 @@ static void sort_locations(struct archive *archive)
 
 int archive_open(struct summary_builder *builder, struct archive *archive)
 {
-    if (archive->trace)
+    if (archive->run_starts)
         return 0;
-    int error = trace_open(archive->path, &archive->trace);
+    int error = archive->trace ? 0 : trace_open(archive->path, &archive->trace);
     if (error)
         return error;
     const struct trace *trace = archive->trace;
@@ -63,6 +63,16 @@ int archive_open(struct summary_builder *builder, struct archive *archive)
     array_for_each (region, &trace->regions)
         archive->regions[(*region)->index] = builder_keep(builder, (*region)->name);
     return 0;
+}
+
+void builder_take_trace(struct summary_builder *builder, struct trace *trace)
+{
+    struct archive *archive = array_push(&builder->archives);
+    archive->trace = trace;
+    archive_open(builder, archive);
+    builder->has_regions = trace->regions.count > 0;
+    metrics_collect(builder, archive);
+    metrics_list(builder);
 }
 
 void archive_close(struct archive *archive)

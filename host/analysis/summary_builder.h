@@ -80,6 +80,8 @@ void builder_problem(struct summary_builder *builder, enum metrihost_severity se
                      const char *source, const char *text, const char *at);
 /* Takes the share of each of the two passes that is done. */
 void builder_progress(const struct summary_builder *builder, double of_totals, double of_regions);
+/* The builder closes it. Lists its metrics. */
+void builder_take_trace(struct summary_builder *builder, struct trace *trace);
 /* Opens an archive, unless it is open. */
 int archive_open(struct summary_builder *builder, struct archive *archive);
 /* The only archive of a summary stays open. */
