@@ -15,7 +15,7 @@
 static bool is_drawn;
 static char label[64];
 
-struct part {
+struct live_figure {
     char *text;
     bool is_shown;
 };
@@ -55,7 +55,8 @@ static bool is_first_of_its_unit(const struct live_value *values, size_t index)
 }
 
 /* A narrow line shows one time, one size and one power, say, before a second of any. */
-static void choose(struct part *parts, const struct live_value *values, size_t count, size_t room)
+static void choose(struct live_figure *parts, const struct live_value *values, size_t count,
+                   size_t room)
 {
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < count; i++) {
@@ -71,7 +72,7 @@ static void choose(struct part *parts, const struct live_value *values, size_t c
 
 static char *fit(const struct live_value *values, size_t count, size_t room)
 {
-    AUTO_FREE struct part *parts = xcalloc(count, sizeof *parts);
+    AUTO_FREE struct live_figure *parts = xcalloc(count, sizeof *parts);
     size_t all = 0;
     for (size_t i = 0; i < count; i++) {
         parts[i].text = describe(&values[i]);

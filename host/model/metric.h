@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+struct record_metric;
+
 enum value_type { TYPE_UINT64, TYPE_INT64, TYPE_DOUBLE, TYPE_STRING /* attributes only */ };
 
 union value {
@@ -28,9 +30,9 @@ struct metric_origin {
 
 /* Members that agree in name, unit, mode, type, scale and origin are one metric. */
 struct metric {
-    size_t index;            /* in trace.metrics; likewise below */
+    size_t index;            /* among the metrics of its recording or trace */
     const char *name;        /* shared only by metrics that add up; see metric_names.h */
-    const char *stored_name; /* the member's */
+    const char *stored_name; /* in the journal, or of the OTF2 member */
     const char *description, *unit;
     struct metric_origin origin;
     enum metric_mode mode;
@@ -40,6 +42,9 @@ struct metric {
     int64_t exponent;
     bool is_peak;          /* a high-water mark: only its greatest value means anything */
     bool counts_from_zero; /* in another tool's trace, where that is known */
+    /* A journal has these two for a metric. An archive has the role for each series. */
+    enum energy_role energy;
+    bool may_be_dead; /* see METRIHOST_TRAIT_MAY_BE_DEAD */
 };
 
 /* A stored value as a double, not scaled. */
@@ -51,5 +56,26 @@ static inline double value_as_double(enum value_type type, union value value)
 /* `stored` times base^exponent, correctly rounded for the usual exponents. */
 double metric_scale(const struct metric *metric, double stored);
 
+/* Whether they agree in mode, timing, type and scale. */
+bool metric_same_format(const struct metric *a, const struct metric *b);
+
 /* "accumulated", "absolute" or "relative". */
 const char *metric_mode_name(enum metric_mode mode);
+
+/* `texts` are the record's tail, and stay the caller's. False if the record is malformed. */
+bool metric_from_record(struct metric *metric, const struct record_metric *record,
+                        const char *const *texts);
+
+/* The fields of an OTF2 MetricMember that are not text, but for the exponent. */
+struct member_format {
+    uint8_t mode, type, base; /* OTF2_MetricMode, OTF2_Type and OTF2_Base */
+};
+
+struct member_format metric_to_otf2(const struct metric *metric);
+/* False for a mode or base that OTF2 does not know; the metric is then a level. */
+bool metric_from_otf2(struct metric *metric, struct member_format format);
+
+/* The OTF2_Type of each value_type. */
+extern const uint8_t value_otf2_types[];
+/* A metric's value has 64 bits, even where its writer names a narrower type. */
+enum value_type value_type_from_otf2(uint8_t type);

@@ -19,7 +19,7 @@ enum {
     BACKLOG_SIZE = 8 * 1024 * 1024, /* address space only, until the disk is full */
 };
 
-struct producer {
+struct drained_ring {
     uint32_t id;
     struct ring *ring;
     bool owned;
@@ -29,7 +29,7 @@ struct producer {
 struct journal {
     pthread_mutex_t lock;
     int fd;
-    ARRAY(struct producer) producers;
+    ARRAY(struct drained_ring) producers;
     uint32_t next_producer;
     char *backlog; /* blocks not yet in the file */
     size_t backlog_size;
@@ -143,7 +143,7 @@ static void write_backlog(struct journal *journal)
     set_write_errno(journal, code);
 }
 
-static void drain_producer(struct journal *journal, struct producer *producer)
+static void drain_producer(struct journal *journal, struct drained_ring *producer)
 {
     /* No more than was there at first, or a busy producer would keep us for ever. */
     size_t left = producer->damaged ? 0 : ring_waiting(producer->ring);
@@ -182,16 +182,14 @@ int journal_drain(struct journal *journal)
     return error;
 }
 
-uint32_t journal_observe(struct journal *journal,
-                         void (*observe)(void *context, const struct journal_block *block),
-                         void *context)
+void journal_observe(struct journal *journal,
+                     void (*observe)(void *context, const struct journal_block *block),
+                     void *context)
 {
     pthread_mutex_lock(&journal->lock);
     journal->observe = observe;
     journal->observer = context;
-    uint32_t count = journal->next_producer;
     pthread_mutex_unlock(&journal->lock);
-    return count;
 }
 
 bool journal_found_damage(struct journal *journal)
@@ -202,11 +200,11 @@ bool journal_found_damage(struct journal *journal)
     return found;
 }
 
-static void add_producer(struct journal *journal, struct ring *ring, bool owned, uint32_t mark)
+static void add_producer(struct journal *journal, struct ring *ring, bool owned, uint32_t guest_bit)
 {
     pthread_mutex_lock(&journal->lock);
-    *array_push(&journal->producers) =
-        (struct producer){.id = journal->next_producer++ | mark, .ring = ring, .owned = owned};
+    *array_push(&journal->producers) = (struct drained_ring){
+        .id = journal->next_producer++ | guest_bit, .ring = ring, .owned = owned};
     pthread_mutex_unlock(&journal->lock);
 }
 
@@ -220,17 +218,34 @@ void journal_attach_guest(struct journal *journal, struct ring *ring)
     add_producer(journal, ring, false, JOURNAL_GUEST);
 }
 
-void journal_detach(struct journal *journal, struct ring *ring)
+/* With the lock held. Drains the ring that lies over the same memory as `ring`; NULL if none does.
+ */
+static struct drained_ring *find_and_drain(struct journal *journal, const struct ring *ring)
 {
-    pthread_mutex_lock(&journal->lock);
     array_for_each (producer, &journal->producers) {
-        if (producer->ring == ring) {
+        if (producer->ring->memory == ring->memory) {
             drain_producer(journal, producer);
-            *producer = journal->producers.items[--journal->producers.count];
-            break;
+            return producer;
         }
     }
+    return NULL;
+}
+
+/* Returns the journal's end of the ring, or NULL. */
+static struct ring *remove_ring(struct journal *journal, const struct ring *ring)
+{
+    pthread_mutex_lock(&journal->lock);
+    struct drained_ring *producer = find_and_drain(journal, ring);
+    struct ring *removed = producer ? producer->ring : NULL;
+    if (producer)
+        *producer = journal->producers.items[--journal->producers.count];
     pthread_mutex_unlock(&journal->lock);
+    return removed;
+}
+
+void journal_detach(struct journal *journal, struct ring *ring)
+{
+    remove_ring(journal, ring);
 }
 
 static bool drain_for_room(struct channel *channel)
@@ -252,28 +267,16 @@ void journal_enlarge_channel(struct journal *journal, struct channel *channel, s
     if (capacity <= channel->ring.capacity)
         return;
     pthread_mutex_lock(&journal->lock);
-    array_for_each (producer, &journal->producers) {
-        if (producer->ring->memory != channel->ring.memory)
-            continue;
-        drain_producer(journal, producer);
+    struct drained_ring *producer = find_and_drain(journal, &channel->ring);
+    if (producer) {
         munmap(channel->ring.memory, ring_memory_size(channel->ring.capacity));
         *producer->ring = channel->ring =
             ring_over(map_zeroed(ring_memory_size(capacity)), capacity);
-        break;
     }
     pthread_mutex_unlock(&journal->lock);
 }
 
 void journal_abandon_channel(struct journal *journal, struct channel *channel)
 {
-    pthread_mutex_lock(&journal->lock);
-    array_for_each (producer, &journal->producers) {
-        if (producer->ring->memory != channel->ring.memory)
-            continue;
-        drain_producer(journal, producer);
-        free(producer->ring);
-        *producer = journal->producers.items[--journal->producers.count];
-        break;
-    }
-    pthread_mutex_unlock(&journal->lock);
+    free(remove_ring(journal, &channel->ring));
 }

@@ -37,12 +37,23 @@ void journal_detach(struct journal *journal, struct ring *ring);
  */
 int journal_drain(struct journal *journal);
 
-/* Shows each block to `observe` as it is drained. Returns how many producers there are so far. */
-uint32_t journal_observe(struct journal *journal,
-                         void (*observe)(void *context, const struct journal_block *block),
-                         void *context);
+/* Shows each block to `observe` as it is drained. */
+void journal_observe(struct journal *journal,
+                     void (*observe)(void *context, const struct journal_block *block),
+                     void *context);
 
 /* Whether the memory of an attached ring was overwritten, which ends its data. */
 bool journal_found_damage(struct journal *journal);
 
 uint64_t journal_checksum(const struct journal_block *block);
+
+/* The record at `offset` in a block, or NULL unless a whole one lies there. */
+static inline const struct record_header *journal_record_at(const struct journal_block *block,
+                                                            size_t offset)
+{
+    const struct record_header *record = (const void *)((const char *)(block + 1) + offset);
+    size_t left = block->size - offset;
+    bool is_whole = left >= sizeof *record && record->size && record->size <= left &&
+                    record->size % RECORD_ALIGNMENT == 0;
+    return is_whole ? record : NULL;
+}

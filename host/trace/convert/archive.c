@@ -5,18 +5,33 @@
 #include "base/files.h"
 #include "common/fail.h"
 #include "trace/convert/archive_calls.h"
-#include "trace/libotf2.h"
 
-struct otf2_strings *archive_strings(struct archive *archive)
+OTF2_StringRef archive_string(struct archive_writer *archive, const char *text)
 {
     if (!archive->strings.writer)
         archive->strings.writer = OTF2_Archive_GetGlobalDefWriter(archive->otf2);
-    return &archive->strings;
+    return otf2_strings_ref(&archive->strings, text ? text : "");
+}
+
+struct json_writer *archive_begin_json(struct archive_writer *archive)
+{
+    free(archive->json_text);
+    archive->json =
+        (struct json_writer){.stream = xopen_memstream(&archive->json_text, &archive->json_size)};
+    json_begin_object(&archive->json, NULL);
+    return &archive->json;
+}
+
+const char *archive_end_json(struct archive_writer *archive)
+{
+    json_end_object(&archive->json);
+    fclose(archive->json.stream);
+    return archive->json_text;
 }
 
 static int fill(OTF2_Archive *otf2, void *context)
 {
-    struct archive *archive = context;
+    struct archive_writer *archive = context;
     archive->otf2 = otf2;
     int error = archive_write_events(archive);
     return error ? error : archive_write_definitions(archive);
@@ -24,7 +39,7 @@ static int fill(OTF2_Archive *otf2, void *context)
 
 int archive_write(int folder_fd, struct recording *recording)
 {
-    struct archive archive = {
+    struct archive_writer archive = {
         .folder_fd = folder_fd, .recording = recording, .layout = layout_plan(recording)};
     AUTO_FREE char *folder = files_path_of(folder_fd);
     int error = otf2_write(folder, 0, fill, &archive);
@@ -38,7 +53,8 @@ int archive_write(int folder_fd, struct recording *recording)
     free(archive.metric_refs.items);
     free(archive.class_refs.items);
     otf2_strings_free(&archive.strings);
-    archive_calls_free(&archive);
+    free(archive.json_text);
+    HASH_FREE(archive.attributes, free);
     layout_free(&archive.layout);
     return error;
 }

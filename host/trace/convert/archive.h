@@ -1,9 +1,7 @@
 /* Writes a recording as the OTF2 archive of docs/format.md: events first, then definitions. */
 #pragma once
 
-#include <otf2/otf2.h>
-
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "trace/convert/layout.h"
 #include "trace/libotf2.h"
 
@@ -19,7 +17,7 @@ struct archive_metric_ref {
 };
 
 /* What writing the events finds out, and the definitions need. */
-struct archive {
+struct archive_writer {
     OTF2_Archive *otf2;
     int folder_fd;
     struct recording *recording;
@@ -28,14 +26,21 @@ struct archive {
     ARRAY(OTF2_MetricRef) class_refs;
     struct otf2_strings strings;
     struct archive_attribute *attributes; /* the program's, as a hash table */
+    unsigned repeats;        /* numbered properties so far, of the definition in hand */
+    struct json_writer json; /* of the property in hand */
+    char *json_text;
+    size_t json_size;
 };
 
-/* Opens the definitions, which the events leave shut unless they need a string. */
-struct otf2_strings *archive_strings(struct archive *archive);
+/* NULL is "". The first use opens the global definitions, which is the writer of `strings`. */
+OTF2_StringRef archive_string(struct archive_writer *archive, const char *text);
 
-OTF2_Type archive_value_type(const struct recorded_metric *metric);
-int archive_write_events(struct archive *archive);
-int archive_write_definitions(struct archive *archive);
+/* Between these, write the members of an object. The text lasts until the next one begins. */
+struct json_writer *archive_begin_json(struct archive_writer *archive);
+const char *archive_end_json(struct archive_writer *archive);
 
-/* On failure, nothing of the archive is left. */
-int archive_write(int folder_fd, struct recording *recording);
+void archive_define_location_property(struct archive_writer *archive, OTF2_LocationRef location,
+                                      const char *key, OTF2_StringRef value);
+
+int archive_write_events(struct archive_writer *archive);
+int archive_write_definitions(struct archive_writer *archive);

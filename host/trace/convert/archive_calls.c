@@ -1,13 +1,11 @@
 #include "trace/convert/archive_calls.h"
 
-#include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "base/text.h"
 #include "common/call_table.h"
-#include "trace/convert/sample_number.h"
+#include "model/call.h"
 
 static const struct {
     const char *name;
@@ -24,15 +22,6 @@ static const OTF2_Type attribute_types[] = {
     [ATTRIBUTE_STRING] = OTF2_TYPE_STRING,
 };
 
-struct archive_attribute {
-    struct attribute_key {
-        OTF2_StringRef name;
-        uint32_t type;
-    } key;
-    OTF2_AttributeRef ref;
-    UT_hash_handle hh;
-};
-
 /* A thread that crashed or called exec did not say when; other streams may know better. */
 static uint64_t closing_time(const struct recording *recording,
                              const struct layout_location *location,
@@ -41,7 +30,9 @@ static uint64_t closing_time(const struct recording *recording,
     uint64_t end = calls_end_of(recording, caller);
     array_for_each (each, &location->streams) {
         const struct recorded_stream *other = *each;
-        uint64_t gone = other->caller ? other->begin : other->thread_gone ? other->end : 0;
+        uint64_t gone = other->thread_gone ? other->end : 0;
+        if (other->caller)
+            gone = other->begin;
         if (!caller->state.ended && gone > caller->thread.begin)
             end = MIN(end, gone);
     }
@@ -55,9 +46,8 @@ int archive_calls_close(struct recording *recording, const struct layout_locatio
     array_for_each (stream, &location->streams) {
         if (!(*stream)->caller)
             continue;
-        struct record_boundary last = {{sizeof last, RECORD_LEAVE},
-                                       .time =
-                                           closing_time(recording, location, (*stream)->caller)};
+        struct record_boundary last = {.header = {sizeof last, RECORD_LEAVE}};
+        last.time = closing_time(recording, location, (*stream)->caller);
         int error = spool_add(&recording->spool, (*stream)->lane, (const void *)&last);
         if (error)
             return error;
@@ -65,23 +55,20 @@ int archive_calls_close(struct recording *recording, const struct layout_locatio
     return 0;
 }
 
-static OTF2_StringRef foreign_string(struct archive *archive, const char *text)
+static OTF2_StringRef foreign_string(struct archive_writer *archive, const char *text)
 {
     AUTO_FREE char *valid = text_as_utf8(text);
-    return otf2_strings_ref(archive_strings(archive), valid);
+    return archive_string(archive, valid);
 }
 
-static OTF2_AttributeRef attribute_ref(struct archive *archive, const char *name, uint32_t type)
+static OTF2_AttributeRef attribute_ref(struct archive_writer *archive, const char *name,
+                                       uint32_t type)
 {
     struct attribute_key key = {foreign_string(archive, name), type};
     struct archive_attribute *attribute;
-    HASH_FIND(hh, archive->attributes, &key, sizeof key, attribute); // NOLINT: the key is whole
-    if (!attribute) {
-        attribute = xcalloc(1, sizeof *attribute);
-        attribute->key = key;
-        attribute->ref = ARCHIVE_RESTART_ATTRIBUTE + 1 + HASH_COUNT(archive->attributes);
-        HASH_ADD(hh, archive->attributes, key, sizeof key, attribute);
-    }
+    HASH_FIND_OR_ADD(archive->attributes, key, key, attribute); // NOLINT: the key is whole
+    if (!attribute->ref)
+        attribute->ref = ARCHIVE_RESTART_ATTRIBUTE + HASH_COUNT(archive->attributes);
     return attribute->ref;
 }
 
@@ -164,11 +151,10 @@ static void warn_of_open_calls(struct recording *recording, const struct recorde
     array_for_each (path, &caller->paths)
         if (path->totals.begun && path->region)
             innermost = path;
-    if (!innermost || !caller->last_seen)
-        return;
-    AUTO_FREE char *text = xasprintf("'%s' was still open when its thread or the recording ended",
-                                     innermost->region->name);
-    recording_add_problem(recording, METRIHOST_WARNING, CALLS_SOURCE, text);
+    if (innermost && caller->last_seen)
+        recording_add_problem(recording, METRIHOST_WARNING, CALLS_SOURCE,
+                              "'%s' was still open when its thread or the recording ended",
+                              innermost->region->name);
 }
 
 void archive_calls_write(struct call_writer *writer, struct recorded_caller *caller,
@@ -199,14 +185,14 @@ void archive_calls_write(struct call_writer *writer, struct recorded_caller *cal
 }
 
 /* The agent's metric of this name on the thread, unless two have it. */
-static const struct recorded_metric *find_metric(const struct layout_location *location,
-                                                 const char *name)
+static const struct metric *find_metric(const struct layout_location *location, const char *name)
 {
-    const struct recorded_metric *found = NULL;
+    const struct metric *found = NULL;
     array_for_each (stream, &location->streams) {
         for (size_t i = 0; i < (*stream)->column_count; i++) {
-            const struct recorded_metric *metric = (*stream)->columns[i].metric;
-            if (strcmp(metric->given, name) != 0 || strcmp(metric->source, OWN_METRIC_SOURCE) == 0)
+            const struct metric *metric = (*stream)->columns[i].metric;
+            if (strcmp(metric->stored_name, name) != 0 ||
+                strcmp(metric->origin.source, OWN_METRIC_SOURCE) == 0)
                 continue;
             if (found && found != metric)
                 return NULL;
@@ -216,54 +202,72 @@ static const struct recorded_metric *find_metric(const struct layout_location *l
     return found;
 }
 
-static json_object *describe_counters(const struct layout_location *location,
-                                      const struct recorded_caller *caller,
-                                      const struct recorded_path *path)
+/* Fills `counters` with the totals that are known, and returns how many there are. */
+static size_t scale_counters(const struct layout_location *location,
+                             const struct recorded_caller *caller, const struct recorded_path *path,
+                             struct stored_counter *counters)
 {
-    json_object *object = must(json_object_new_object());
+    size_t count = 0;
     for (size_t i = 0; i < path->counters.count && i < caller->counters.count; i++) {
-        const struct recorded_counter *counter = &caller->counters.items[i];
-        const struct recorded_metric *metric =
-            counter->metric ?: find_metric(location, counter->name);
+        const struct metric *metric = caller->counters.items[i].metric;
         if (!metric)
-            continue;
-        double total = path->counters.items[i] * sample_scale(metric->base, metric->exponent);
+            metric = find_metric(location, caller->counters.items[i].name);
+        double total = metric ? metric_scale(metric, path->counters.items[i]) : NAN;
         if (isfinite(total))
-            json_set(object, metric->name, json_object_new_double(total));
+            counters[count++] = (struct stored_counter){metric->name, total};
     }
-    return object;
+    return count;
 }
 
-json_object *archive_calls_describe(const struct layout_location *location,
-                                    const struct recorded_caller *caller, uint32_t id,
-                                    uint64_t first_id)
+static void define_call(struct archive_writer *archive, OTF2_LocationRef location,
+                        const struct recorded_caller *caller, uint32_t id, uint64_t first_id)
 {
     const struct recorded_path *path = &caller->paths.items[id];
-    const struct call_totals *totals = &path->totals;
-    json_object *object = must(json_object_new_object());
-    json_set(object, "id", json_object_new_uint64(first_id + id));
-    if (path->parent)
-        json_set(object, "parent", json_object_new_uint64(first_id + path->parent));
-    json_set(object, "name", json_text(path->region->name));
-    json_set(object, "kind", json_text(kinds[(int)path->region->kind].name));
-    json_set(object, "calls", json_object_new_uint64(totals->calls));
-    json_set(object, "ns", json_object_new_uint64(totals->ns));
-    json_set(object, "min_ns", json_object_new_uint64(MIN(totals->min_ns, totals->max_ns)));
-    json_set(object, "max_ns", json_object_new_uint64(totals->max_ns));
-    if (totals->calls > path->traced)
-        json_set(object, "untraced", json_object_new_uint64(totals->calls - path->traced));
-    if (path->was_left_open)
-        json_set(object, "open", json_object_new_boolean(true));
-    if (caller->is_shell)
-        json_set(object, "children", json_object_new_boolean(true));
-    if (path->counters.count)
-        json_set(object, "counters", describe_counters(location, caller, path));
-    return object;
+    struct stored_call call = {
+        .id = first_id + id,
+        .parent = path->parent ? first_id + path->parent : 0,
+        .name = path->region->name,
+        .kind = kinds[(int)path->region->kind].name,
+        .calls = path->totals.calls,
+        .ns = path->totals.ns,
+        .min_ns = MIN(path->totals.min_ns, path->totals.max_ns),
+        .max_ns = path->totals.max_ns,
+        .untraced = path->totals.calls - MIN(path->traced, path->totals.calls),
+        .is_open = path->was_left_open,
+        .has_children = caller->is_shell,
+    };
+    struct stored_counter counters[CALL_MOST_COUNTERS];
+    size_t count =
+        scale_counters(&archive->layout.locations.items[location], caller, path, counters);
+    stored_call_encode(archive_begin_json(archive), &call, counters, count);
+    archive_define_location_property(
+        archive, location, PROPERTY_CALL,
+        otf2_strings_once(&archive->strings, archive_end_json(archive)));
 }
 
-void archive_calls_define(struct archive *archive)
+/* After exec a thread has another tree, whose ids follow those of the first. */
+void archive_calls_define_trees(struct archive_writer *archive, OTF2_LocationRef id)
 {
-    struct otf2_strings *strings = archive_strings(archive);
+    uint64_t first_id = 0;
+    array_for_each (stream, &archive->layout.locations.items[id].streams) {
+        const struct recorded_caller *caller = (*stream)->caller;
+        if (!caller)
+            continue;
+        AUTO_FREE bool *is_shown = xcalloc(caller->defined_count, sizeof *is_shown);
+        for (uint32_t i = caller->defined_count - 1; i > 0; i--) {
+            is_shown[i] |= caller->paths.items[i].totals.calls > 0;
+            is_shown[caller->paths.items[i].parent] |= is_shown[i];
+        }
+        for (uint32_t i = 1; i < caller->defined_count; i++)
+            if (is_shown[i])
+                define_call(archive, id, caller, i, first_id);
+        first_id += caller->defined_count;
+    }
+}
+
+void archive_calls_define(struct archive_writer *archive)
+{
+    struct otf2_strings *strings = &archive->strings;
     OTF2_StringRef none = otf2_strings_ref(strings, "");
     for (const struct recorded_region *region = archive->recording->regions; region;
          region = region->hh.next) {
@@ -276,9 +280,4 @@ void archive_calls_define(struct archive *archive)
          attribute = attribute->hh.next)
         OTF2_GlobalDefWriter_WriteAttribute(strings->writer, attribute->ref, attribute->key.name,
                                             none, attribute_types[attribute->key.type]);
-}
-
-void archive_calls_free(struct archive *archive)
-{
-    HASH_FREE(archive->attributes, free);
 }

@@ -4,8 +4,18 @@
 #include "trace/convert/archive.h"
 #include "trace/convert/calls.h"
 
+/* The OTF2 id is ARCHIVE_RESTART_ATTRIBUTE plus its place in the table, from 1. */
+struct archive_attribute {
+    struct attribute_key {
+        OTF2_StringRef name;
+        uint32_t type;
+    } key;
+    OTF2_AttributeRef ref;
+    UT_hash_handle hh;
+};
+
 struct call_writer {
-    struct archive *archive;
+    struct archive_writer *archive;
     OTF2_EvtWriter *otf2;
     OTF2_AttributeList *attributes;
     struct recorded_caller *caller; /* whose calls are open */
@@ -19,11 +29,7 @@ int archive_calls_close(struct recording *recording, const struct layout_locatio
 void archive_calls_write(struct call_writer *writer, struct recorded_caller *caller,
                          const struct record_boundary *record);
 
-/* The `metrihost::call` property of a path that has calls; its id is `first_id` + `id`. */
-json_object *archive_calls_describe(const struct layout_location *location,
-                                    const struct recorded_caller *caller, uint32_t id,
-                                    uint64_t first_id);
-
+/* The `metrihost::call` properties of a location. */
+void archive_calls_define_trees(struct archive_writer *archive, OTF2_LocationRef id);
 /* The regions and attributes that the events name. */
-void archive_calls_define(struct archive *archive);
-void archive_calls_free(struct archive *archive);
+void archive_calls_define(struct archive_writer *archive);

@@ -5,13 +5,6 @@
 
 #include "trace/convert/archive_calls.h"
 #include "trace/convert/progress.h"
-#include "trace/libotf2.h"
-
-static const OTF2_Type value_types[] = {
-    [SCOREP_METRIC_VALUE_INT64] = OTF2_TYPE_INT64,
-    [SCOREP_METRIC_VALUE_UINT64] = OTF2_TYPE_UINT64,
-    [SCOREP_METRIC_VALUE_DOUBLE] = OTF2_TYPE_DOUBLE,
-};
 
 enum { MOST_SUBSETS = 4 };
 
@@ -34,7 +27,7 @@ struct stream_writer {
 };
 
 struct location_writer {
-    struct archive *archive;
+    struct archive_writer *archive;
     OTF2_LocationRef id;
     OTF2_EvtWriter *otf2;
     OTF2_AttributeList *attributes;
@@ -43,19 +36,15 @@ struct location_writer {
     struct call_writer calls;
 };
 
-OTF2_Type archive_value_type(const struct recorded_metric *metric)
-{
-    return value_types[metric->value_type];
-}
-
-static OTF2_MetricRef define_class(struct archive *archive, const struct recorded_stream *stream,
-                                   const uint8_t *columns, size_t count)
+static OTF2_MetricRef define_class(struct archive_writer *archive,
+                                   const struct recorded_stream *stream, const uint8_t *columns,
+                                   size_t count)
 {
     bool on_threads = stream->scope == SCOPE_THREAD;
     size_t size = count * sizeof(OTF2_MetricMemberRef);
     OTF2_MetricMemberRef *members = xcalloc(count, sizeof *members);
     for (size_t i = 0; i < count; i++)
-        members[i] = stream->columns[columns[i]].metric->index;
+        members[i] = (OTF2_MetricMemberRef)stream->columns[columns[i]].metric->index;
 
     array_for_each (ref, &archive->class_refs) {
         const struct archive_metric_ref *known = &archive->metric_refs.items[*ref];
@@ -77,7 +66,7 @@ static OTF2_MetricRef define_ref(struct location_writer *writer,
                                  const struct recorded_stream *stream, const uint8_t *columns,
                                  size_t count)
 {
-    struct archive *archive = writer->archive;
+    struct archive_writer *archive = writer->archive;
     OTF2_MetricRef class_ref = define_class(archive, stream, columns, count);
     if (stream->scope == SCOPE_THREAD)
         return class_ref;
@@ -136,7 +125,7 @@ static bool write_subset(struct location_writer *writer, struct stream_writer *o
     return subset;
 }
 
-/* The last value makes up the lag, which over a short last step would be a spike. */
+/* A counter that lags catches up in its last value. After a short step, that would be a spike. */
 static bool is_too_near_the_end(const struct recorded_stream *stream, uint64_t time, uint8_t flags)
 {
     return flags & METRIHOST_VALUE_LAGS && !(flags & METRIHOST_VALUE_RESTART) && stream->end &&
@@ -153,7 +142,8 @@ static void write_sample(struct location_writer *writer, struct stream_writer *o
     bool is_inner = out->has_begun && !(sample->header.flags & SAMPLE_LAST);
     out->has_begun = true;
     for (size_t i = 0; i < count; i++) {
-        values[i] = sample_values(sample)[i] + (is_inner ? out->stream->columns[i].head_start : 0);
+        values[i] =
+            sample_values(sample)[i].u + (is_inner ? out->stream->columns[i].head_start : 0);
         flags[i] = out->stream->columns[i].is_shadowed ? METRIHOST_VALUE_MISSING
                                                        : sample_flags(sample, count, i);
         if (is_inner && is_too_near_the_end(out->stream, sample->time, flags[i]))
@@ -199,7 +189,7 @@ static void start_stream(struct location_writer *writer, struct stream_writer *o
     uint8_t columns[STREAM_MAX_METRICS];
     for (size_t i = 0; i < stream->column_count; i++) {
         columns[i] = (uint8_t)i;
-        out->types[i] = archive_value_type(stream->columns[i].metric);
+        out->types[i] = value_otf2_types[stream->columns[i].metric->type];
         out->single[i] = OTF2_UNDEFINED_METRIC;
         writer->last_writers[stream->columns[i].metric->index] = NULL;
     }
@@ -207,16 +197,8 @@ static void start_stream(struct location_writer *writer, struct stream_writer *o
         out->whole = define_ref(writer, stream, columns, stream->column_count);
 }
 
-static size_t count_callers(const struct layout_location *location)
-{
-    size_t count = 0;
-    array_for_each (stream, &location->streams)
-        count += (*stream)->caller != NULL;
-    return count;
-}
-
 /* Empty, but readers expect the file. All are alike, and a link is far cheaper than a new file. */
-static int write_local_definitions(const struct archive *archive, OTF2_LocationRef id)
+static int write_local_definitions(const struct archive_writer *archive, OTF2_LocationRef id)
 {
     enum { LINKS_PER_FILE = 1000 }; /* file systems have a limit */
     OTF2_LocationRef model = id - id % LINKS_PER_FILE;
@@ -231,16 +213,20 @@ static int write_local_definitions(const struct archive *archive, OTF2_LocationR
 
 static int write_location(struct location_writer *writer, struct layout_location *location)
 {
-    struct archive *archive = writer->archive;
+    struct archive_writer *archive = writer->archive;
     size_t count = location->streams.count;
     AUTO_FREE struct stream_writer *outs = xcalloc(count, sizeof *outs);
     AUTO_FREE struct lane **lanes = xcalloc(count, sizeof *lanes);
     /* Regions go last, so that a boundary follows the samples of its time, as Score-P has it. */
-    for (size_t i = 0, front = 0, back = count - count_callers(location); i < count; i++) {
-        const struct recorded_stream *stream = location->streams.items[i];
-        start_stream(writer, &outs[i], stream);
-        lanes[stream->caller ? back++ : front++] = stream->lane;
+    size_t lane_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        start_stream(writer, &outs[i], location->streams.items[i]);
+        if (!outs[i].stream->caller)
+            lanes[lane_count++] = outs[i].stream->lane;
     }
+    array_for_each (stream, &location->streams)
+        if ((*stream)->caller)
+            lanes[lane_count++] = (*stream)->lane;
     writer->otf2 = OTF2_Archive_GetEvtWriter(archive->otf2, otf2_write_file_id(writer->id));
     writer->calls = (struct call_writer){archive, writer->otf2, writer->attributes};
     int error = archive_calls_close(archive->recording, location);
@@ -256,7 +242,7 @@ static int write_location(struct location_writer *writer, struct layout_location
     return error ? error : conversion_advance(WORK_OF_A_FILE);
 }
 
-int archive_write_events(struct archive *archive)
+int archive_write_events(struct archive_writer *archive)
 {
     struct location_writer writer = {
         .archive = archive,

@@ -1,11 +1,9 @@
 #include "trace/convert/calls.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "model/facts.h"
 
 const struct recorded_region *calls_region(struct recording *recording, const char *name,
                                            enum call_kind kind)
@@ -28,13 +26,9 @@ const struct recorded_region *calls_region(struct recording *recording, const ch
 struct recorded_caller *calls_caller(struct recording *recording, struct call_thread thread)
 {
     struct recorded_caller *caller;
-    HASH_FIND(hh, recording->callers, &thread, sizeof thread, caller); // NOLINT: as above
-    if (caller)
-        return caller;
-    caller = xcalloc(1, sizeof *caller);
-    caller->thread = thread;
-    calls_path(caller, caller->defined_count++);
-    HASH_ADD(hh, recording->callers, thread, sizeof thread, caller);
+    HASH_FIND_OR_ADD(recording->callers, thread, thread, caller); // NOLINT: as above
+    if (!caller->defined_count)
+        calls_path(caller, caller->defined_count++);
     return caller;
 }
 
@@ -83,8 +77,7 @@ uint64_t calls_end_of(const struct recording *recording, const struct recorded_c
 {
     uint64_t end = caller->state.ended;
     if (!end) {
-        const char *run_end = recording_fact(recording, FACT_ENDED);
-        end = run_end ? strtoull(run_end, NULL, 10) : UINT64_MAX;
+        end = (uint64_t)facts_number(&recording->facts, FACT_ENDED, INT64_MAX);
         end = caller->last_seen ? MIN(end, caller->last_seen) : end;
     }
     return MAX(MIN(end, recording->latest), recording->header.time);
@@ -110,8 +103,6 @@ static void free_caller(struct recorded_caller *caller)
 {
     array_for_each (path, &caller->paths)
         free(path->counters.items);
-    array_for_each (counter, &caller->counters)
-        free(counter->name);
     free(caller->paths.items);
     free(caller->counters.items);
     free(caller);
@@ -121,7 +112,5 @@ void calls_free(struct recording *recording)
 {
     HASH_FREE(recording->callers, free_caller);
     HASH_FREE(recording->regions, free);
-    array_for_each (mark, &recording->marks)
-        free(mark->caller_name);
-    free(recording->marks.items);
+    free(recording->shell_marks.items);
 }

@@ -27,8 +27,8 @@ struct recorded_path {
 };
 
 struct recorded_counter {
-    const struct recorded_metric *metric; /* NULL for one of the agent's, which has only a name */
-    char *name;
+    const struct metric *metric; /* NULL for one of the agent's, which has only a name */
+    const char *name;
 };
 
 struct recorded_caller {
@@ -44,10 +44,10 @@ struct recorded_caller {
     UT_hash_handle hh;
 };
 
-struct recorded_mark {
+struct shell_mark {
     struct record_mark record;
     const struct recorded_region *region;
-    char *caller_name;
+    const char *caller_name;
 };
 
 /* Each finds or adds. `name` need not be UTF-8. */

@@ -11,35 +11,32 @@
 
 #include "base/files.h"
 #include "common/fail.h"
-#include "model/facts.h"
-#include "trace/convert/archive.h"
-#include "trace/convert/energy_total.h"
-#include "trace/convert/journal_read.h"
 #include "trace/convert/progress.h"
+#include "trace/convert/recording.h"
 #include "trace/journal.h"
 #include "trace/libotf2.h"
 
 /* From this length on, a run is worth the milliseconds that guard it against a power cut. */
 #define WORTH_A_SYNC_NS (10 * NS_PER_S)
 
-static void (*show_progress)(double done);
-
-/* A journal that lacks the recorder's last words was cut short. */
+/* The recorder writes FACT_FINISHED last, so a journal without it was cut short. */
 static void explain_early_end(struct recording *recording)
 {
     int write_errno = recording->header.write_errno;
-    if (recording_fact(recording, FACT_FINISHED))
+    if (facts_text(&recording->facts, FACT_FINISHED))
         return;
-    AUTO_FREE char *text =
-        write_errno ? xasprintf("it could not be written in full (%s); the trace ends early",
-                                strerror(write_errno))
-                    : xstrdup("the recorder died; the trace ends at its last record");
-    recording_add_problem(recording, METRIHOST_LOSS, "journal", text);
+    if (write_errno)
+        recording_add_problem(recording, METRIHOST_LOSS, JOURNAL_SOURCE,
+                              "it could not be written in full (%s); the trace ends early",
+                              strerror(write_errno));
+    else
+        recording_add_problem(recording, METRIHOST_LOSS, JOURNAL_SOURCE,
+                              "the recorder died; the trace ends at its last record");
     recording_add_fact(recording, FACT_RECOVERED, "1");
     AUTO_FREE char *latest = xasprintf("%" PRIu64, recording->latest);
-    if (!recording_fact(recording, FACT_STARTED))
+    if (!facts_text(&recording->facts, FACT_STARTED))
         recording_add_fact(recording, FACT_STARTED, latest);
-    if (!recording_fact(recording, FACT_ENDED))
+    if (!facts_text(&recording->facts, FACT_ENDED))
         recording_add_fact(recording, FACT_ENDED, latest);
 }
 
@@ -64,7 +61,7 @@ static int sync_folder(int folder_fd, size_t stream_count)
     return nftw(path, sync_entry, MOST_OPEN, FTW_PHYS) < 0 ? fail(errno, "%m") : 0;
 }
 
-/* Some file systems give what we make another owner, so a file of our own shows which. */
+/* Whether the folder is not ours. NFS may map our uid, so a new file shows which owner is us. */
 static bool is_swapped(int folder_fd)
 {
     CLEANUP(files_close)
@@ -74,7 +71,7 @@ static bool is_swapped(int folder_fd)
 }
 
 /* OTF2 opens its files by name and follows links, so it gets a folder that is ours alone. */
-static int write_aside(int folder_fd, struct recording *recording)
+static int write_in_private(int folder_fd, struct recording *recording)
 {
     static const char name[] = ".unfinished";
     files_remove_at(folder_fd, name);
@@ -94,37 +91,30 @@ static int convert(int folder_fd, int journal_fd, struct strings *losses)
 {
     CLEANUP(recording_free) struct recording recording = recording_in(folder_fd);
     int error = journal_read(journal_fd, &recording);
-    if (error)
+    if (error || (error = shell_marks_add_callers(&recording)))
         return error;
     explain_early_end(&recording);
     if ((error = energy_total_add(&recording)) || (error = otf2_write_remove(folder_fd)))
         return error;
     error = files_are_private(folder_fd) ? archive_write(folder_fd, &recording)
-                                         : write_aside(folder_fd, &recording);
+                                         : write_in_private(folder_fd, &recording);
     if (!error && recording.latest - recording.header.time > WORTH_A_SYNC_NS)
         error = sync_folder(folder_fd, recording.streams.count);
     if (error)
         return error;
 
-    array_for_each (problem, &recording.problems) {
-        if (problem->severity == METRIHOST_LOSS) {
-            AUTO_FREE char *line = xasprintf("%s: %s", problem->source, problem->text);
-            strings_add(losses, line);
-        }
-    }
+    array_for_each (problem, &recording.problems)
+        if (problem->severity == METRIHOST_LOSS)
+            strings_add(losses,
+                        recording_text(&recording, "%s: %s", problem->source, problem->text));
     if (unlinkat(folder_fd, JOURNAL_NAME, 0) < 0 && errno != ENOENT)
         return fail(errno, "cannot delete the journal: %m");
     return 0;
 }
 
-void finish_show_with(void (*show)(double done))
-{
-    show_progress = show;
-}
-
 int finish_journal(int folder_fd, int journal_fd, struct strings *losses)
 {
-    conversion_begin(show_progress);
+    conversion_begin();
     int error = convert(folder_fd, journal_fd, losses);
     conversion_end();
     return error;

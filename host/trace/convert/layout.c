@@ -1,7 +1,5 @@
 #include "trace/convert/layout.h"
 
-#include <stdlib.h>
-
 #include "base/hash.h"
 #include "common/clock.h"
 
@@ -15,8 +13,9 @@ struct task_id {
 };
 
 /* The latest thread or process to bear an id. */
-struct task {
+struct placed_task {
     struct task_id id;
+    bool is_placed;
     size_t index; /* of its location or process */
     uint64_t gone;
     UT_hash_handle hh;
@@ -24,21 +23,17 @@ struct task {
 
 struct planner {
     struct layout layout;
-    struct task *tasks;
+    struct placed_task *tasks;
 };
 
 /* Sets `is_new` for an id that is unknown, or whose bearer was gone at `time`. */
-static struct task *find_task(struct planner *planner, struct task_id id, uint64_t time,
-                              bool *is_new)
+static struct placed_task *find_task(struct planner *planner, struct task_id id, uint64_t time,
+                                     bool *is_new)
 {
-    struct task *task;
-    HASH_FIND(hh, planner->tasks, &id, sizeof id, task); // NOLINT: the analyzer misreads the hash
-    *is_new = !task || (task->gone && time > task->gone + REUSE_GAP_NS);
-    if (!task) {
-        task = xcalloc(1, sizeof *task);
-        task->id = id;
-        HASH_ADD(hh, planner->tasks, id, sizeof id, task);
-    }
+    struct placed_task *task;
+    HASH_FIND_OR_ADD(planner->tasks, id, id, task); // NOLINT: the analyzer misreads the hash
+    *is_new = !task->is_placed || (task->gone && time > task->gone + REUSE_GAP_NS);
+    task->is_placed = true;
     if (*is_new)
         task->gone = 0;
     return task;
@@ -49,8 +44,8 @@ static uint32_t place_in_process(struct planner *planner, const struct recorded_
     /* A process can outlive its first thread, so only another first thread shows a new one. */
     bool leads = stream->scope == SCOPE_PROCESS || stream->tid == stream->pid;
     bool is_new;
-    struct task *task = find_task(planner, (struct task_id){stream->pid, .is_process = true},
-                                  leads ? stream->begin : 0, &is_new);
+    struct placed_task *task = find_task(planner, (struct task_id){stream->pid, .is_process = true},
+                                         leads ? stream->begin : 0, &is_new);
     if (is_new) {
         task->index = planner->layout.processes.count;
         array_push(&planner->layout.processes)->pid = stream->pid;
@@ -82,7 +77,7 @@ static void place(struct planner *planner, struct recorded_stream *stream)
     size_t index = layout->locations.count;
     if (stream->scope == SCOPE_THREAD) {
         bool is_new;
-        struct task *task =
+        struct placed_task *task =
             find_task(planner, (struct task_id){stream->pid, stream->tid}, stream->begin, &is_new);
         index = task->index = is_new ? index : task->index;
         if (stream->thread_gone)
@@ -97,7 +92,7 @@ static void place(struct planner *planner, struct recorded_stream *stream)
     if (stream->scope <= SCOPE_PROCESS)
         location->process_group = place_in_process(planner, stream);
     if (stream->scope != SCOPE_THREAD)
-        location->name = stream->column_count ? stream->columns->metric->source : NULL;
+        location->name = stream->column_count ? stream->columns->metric->origin.source : NULL;
     else if (stream->name)
         location->name = stream->name;
 }

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/wait.h"
+#include "trace/convert/finish.h"
 
 enum { WORK_BETWEEN_LOOKS = 16 * 1024 };
 
@@ -13,18 +14,24 @@ static const double shares[STAGE_COUNT + 1] = {[STAGE_READING] = 0,
                                                [STAGE_SYNCING] = 0.9,
                                                [STAGE_COUNT] = 0.99};
 
+static void (*show_progress)(double done);
+
 static struct conversion {
-    void (*show)(double done);
     struct wait wait;
     enum conversion_stage stage;
     uint64_t work, done, next_look;
 } conversion;
 
-void conversion_begin(void (*show)(double done))
+void finish_show_with(void (*show)(double done))
 {
-    conversion = (struct conversion){.show = show, .wait = wait_begin(NULL), .work = 1};
-    if (show)
-        show(0);
+    show_progress = show;
+}
+
+void conversion_begin(void)
+{
+    conversion = (struct conversion){.wait = wait_begin(NULL), .work = 1};
+    if (show_progress)
+        show_progress(0);
 }
 
 void conversion_enter(enum conversion_stage stage, uint64_t work)
@@ -43,13 +50,13 @@ int conversion_advance(uint64_t work)
     conversion.next_look = conversion.done + WORK_BETWEEN_LOOKS;
     double from = shares[conversion.stage], to = shares[conversion.stage + 1];
     double done = (double)MIN(conversion.done, conversion.work) / (double)conversion.work;
-    if (conversion.show)
-        conversion.show(from + (to - from) * done);
+    if (show_progress)
+        show_progress(from + (to - from) * done);
     return wait_check(&conversion.wait);
 }
 
 void conversion_end(void)
 {
-    if (conversion.show)
-        conversion.show(1);
+    if (show_progress)
+        show_progress(1);
 }

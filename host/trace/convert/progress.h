@@ -14,7 +14,7 @@ enum conversion_stage {
 /* Work is counted in records. A file, or the definitions of a location, take about this many. */
 enum { WORK_OF_A_FILE = 1000 };
 
-void conversion_begin(void (*show)(double done));
+void conversion_begin(void);
 void conversion_enter(enum conversion_stage stage, uint64_t work);
 /* Fails with -EINTR as wait_check does. Cheap enough to call for each record. */
 int conversion_advance(uint64_t work);

@@ -1,46 +1,32 @@
 /* What a journal holds: its definitions in memory, and its timed records in a spool. */
 #pragma once
 
-#include <metrihost/extension.h>
-
+#include "model/facts.h"
+#include "model/metric.h"
+#include "model/problem.h"
+#include "model/quality.h"
 #include "model/scope.h"
 #include "trace/convert/spool.h"
 
-enum { MARK_COUNT = NOTE_INVALID + 1 };
-
-struct recorded_metric {
-    uint32_t index;
-    char *name;  /* unique in the run */
-    char *given; /* as its plugin named it */
-    char *source;
-    char *description;
-    char *unit;
-    SCOREP_MetricMode mode;
-    SCOREP_MetricValueType value_type;
-    SCOREP_MetricBase base;
-    int64_t exponent;
-    uint32_t traits;
-    bool is_energy_total;
-};
+/* The source of the problems that conversion finds. */
+#define JOURNAL_SOURCE "journal"
 
 /* One metric in one stream. */
 struct recorded_column {
-    const struct recorded_metric *metric;
-    int32_t key;
+    const struct metric *metric;
     uint64_t samples;
-    uint64_t missed;
-    uint64_t head_start;     /* see METRIHOST_VALUE_HEAD_START */
-    char *marks[MARK_COUNT]; /* reasons, by enum note_kind; NULL where it does not apply */
-    double coverage;         /* negative if unknown */
-    bool is_shadowed;        /* another stream has this metric for the same thread and time */
-    bool is_dead;            /* an energy domain that the total goes without */
+    uint64_t head_start;         /* see METRIHOST_VALUE_HEAD_START */
+    struct quality quality;      /* until decoder_end, only what the samples show */
+    const struct quality *noted; /* what its plugin has said so far; gone after decoder_end */
+    bool is_shadowed;            /* another stream has this metric for the same thread and time */
+    bool is_dead;                /* an energy domain that the total goes without */
 };
 
 struct recorded_stream {
     enum scope scope;
     pid_t pid;
     pid_t tid;
-    char *name;
+    const char *name;
     uint64_t begin;
     uint64_t end; /* 0 if it never ended */
     bool thread_gone;
@@ -51,37 +37,28 @@ struct recorded_stream {
     struct recorded_column columns[];
 };
 
-struct recorded_fact {
-    char *key;
-    char *value;
-};
-
-struct recorded_problem {
-    enum metrihost_severity severity;
-    char *source;
-    char *text;
-};
-
 struct recording {
     struct journal_header header;
     uint64_t latest; /* no record is later */
-    ARRAY(struct recorded_fact) facts;
-    ARRAY(struct recorded_problem) problems;
-    ARRAY(struct recorded_metric *) metrics;
+    struct facts facts;
+    ARRAY(struct problem) problems;
+    ARRAY(struct metric *) metrics;
     ARRAY(struct recorded_stream *) streams;
     struct spool spool;
-    /* See calls.h. The first two are hash tables. */
+    struct recorded_text *texts; /* a hash table, as are the next two */
+    /* See calls.h. */
     struct recorded_region *regions;
     struct recorded_caller *callers;
-    ARRAY(struct recorded_mark) marks;
+    ARRAY(struct shell_mark) shell_marks;
 };
 
 /* The folder takes the spool's scratch file. */
 struct recording recording_in(int folder_fd);
 void recording_free(struct recording *recording);
 
-/* The value of the first fact with this key, or NULL. */
-const char *recording_fact(const struct recording *recording, const char *key);
+/* Valid UTF-8 that lasts as long as the recording. Equal texts have one address. */
+const char *recording_text(struct recording *recording, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 /* These copy their texts, as valid UTF-8. */
 void recording_add_fact(struct recording *recording, const char *key, const char *value);
@@ -89,21 +66,41 @@ void recording_add_fact(struct recording *recording, const char *key, const char
 void recording_set_fact(struct recording *recording, const char *key, const char *value);
 /* A problem that is there already is not added again. */
 void recording_add_problem(struct recording *recording, enum metrihost_severity severity,
-                           const char *source, const char *text);
-/* Finds a metric like `model`, or adds one. Its index and name are not read. */
-const struct recorded_metric *recording_add_metric(struct recording *recording,
-                                                   const struct recorded_metric *model);
-/* The caller sets each column's metric. */
+                           const char *source, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+/* Finds the same metric, or adds it with an index and a unique name. */
+const struct metric *recording_add_metric(struct recording *recording, struct metric metric);
+/* The caller fills the columns. */
 struct recorded_stream *recording_add_stream(struct recording *recording, enum scope scope,
                                              size_t column_count);
-/* The first reason for a kind of mark holds. */
-void recording_mark(struct recorded_column *column, enum note_kind kind, const char *reason);
+/* Adds a value to a stream whose one column is of doubles. */
+int recording_add_sample(struct recording *recording, struct recorded_stream *stream, uint64_t time,
+                         double value);
 
-/* Finds the `count` strings that follow `fixed_size` bytes. False if they are not all there. */
-bool record_texts(const struct record_header *record, size_t fixed_size, char **texts,
-                  size_t count);
+/* While it is decoded. The plugin's own reasons say more than those inferred from samples. */
+struct quality column_quality(const struct recorded_column *column);
 
 /* The parts of a RECORD_SAMPLE. */
-bool sample_is_whole(const struct record_timed *sample, size_t column_count);
-const uint64_t *sample_values(const struct record_timed *sample);
-uint8_t sample_flags(const struct record_timed *sample, size_t column_count, size_t column);
+static inline const union value *sample_values(const struct record_timed *sample)
+{
+    return (const union value *)(sample + 1);
+}
+
+static inline uint8_t sample_flags(const struct record_timed *sample, size_t column_count,
+                                   size_t column)
+{
+    if (!(sample->header.flags & SAMPLE_HAS_FLAGS))
+        return 0;
+    return ((const uint8_t *)(sample_values(sample) + column_count))[column];
+}
+
+/* The steps from a journal to an archive, in their order. Each has a file of its own. */
+
+/* Damage is no error: what precedes it is kept, and a problem says so. */
+int journal_read(int fd, struct recording *recording);
+/* Turns shell marks into callers, as if each shell had used the region library. */
+int shell_marks_add_callers(struct recording *recording);
+/* Adds the metric `energy`, the sum of the domains that count towards the total, if any do. */
+int energy_total_add(struct recording *recording);
+/* On failure, nothing of the archive is left. */
+int archive_write(int folder_fd, struct recording *recording);
