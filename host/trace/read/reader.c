@@ -142,6 +142,7 @@ static int read_format(struct trace *trace)
 {
     AUTO_FREE char *creator = NULL;
     OTF2_Reader_GetCreator(trace->reader->otf2, &creator);
+    free((char *)trace->creator);
     trace->creator = text_as_utf8(creator ? creator : "");
 
     AUTO_FREE char *text = NULL;
@@ -157,34 +158,63 @@ static int read_format(struct trace *trace)
     return 0;
 }
 
-static int load(struct trace *trace)
+void reader_take_archive(struct trace *trace, size_t index)
 {
     struct trace_reader *reader = trace->reader;
-    reader->folder = xstrndup(trace->path, strlen(trace->path) - strlen(ANCHOR_SUFFIX));
-    int error = reader_open_archive(trace) ?: read_format(trace) ?: definitions_read(trace);
+    if (reader->archive != &reader->archives[index])
+        trace_rest(trace);
+    reader->archive = &reader->archives[index];
+    trace->path = reader->archive->anchor;
+}
+
+static int load_archive(struct trace *trace, size_t index, const struct trace_source *source)
+{
+    struct archive_reader *archive = &trace->reader->archives[index];
+    *archive =
+        (struct archive_reader){.shift = source->shift, .first_location = trace->locations.count};
+    int error = find_anchor(source->path, &archive->anchor);
     if (error)
+        return error;
+    reader_take_archive(trace, index);
+    archive->folder = xstrndup(trace->path, strlen(trace->path) - strlen(ANCHOR_SUFFIX));
+    if ((error = reader_open_archive(trace)) || (error = read_format(trace)) ||
+        (error = definitions_read(trace)))
         return error;
     model_link(trace);
+    if (trace->reader->archive_count > 1 && trace->runs.count != index + 1)
+        return fail(ESTALE, "%s changed while it was being read", trace->path);
     if (!trace_is_ours(trace) && facts_text(&trace->runs.items[0]->facts, FACT_ROLE))
         return reader_damaged(trace->path, "it has lost its format version");
-    error = series_read_notes(trace);
-    if (error)
+    return series_read_notes(trace);
+}
+
+static int load(struct trace *trace, const struct trace_source *sources)
+{
+    int error = 0;
+    for (size_t i = 0; i < trace->reader->archive_count && !error; i++)
+        error = load_archive(trace, i, &sources[i]);
+    if (error || (error = series_find_metrics(trace)))
         return error;
-    metric_names_assign(trace->metrics.items, trace->metrics.count, &reader->texts);
+    metric_names_assign(trace->metrics.items, trace->metrics.count, &trace->reader->texts);
     return reader_mend_span(trace);
 }
 
-int trace_open(const char *path, struct trace **opened)
+int trace_open_joined(const struct trace_source *sources, size_t count, struct trace **opened)
 {
     struct trace *trace = xcalloc(1, sizeof *trace);
     trace->reader = xcalloc(1, sizeof *trace->reader);
-    int error = find_anchor(path, &trace->path);
-    if (!error)
-        error = load(trace);
+    trace->reader->archives = xcalloc(count, sizeof *trace->reader->archives);
+    trace->reader->archive_count = count;
+    int error = load(trace, sources);
     if (error)
         trace_close(&trace);
     *opened = trace;
     return error;
+}
+
+int trace_open(const char *path, struct trace **opened)
+{
+    return trace_open_joined(&(struct trace_source){.path = path}, 1, opened);
 }
 
 void trace_close(struct trace **address)
@@ -195,12 +225,16 @@ void trace_close(struct trace **address)
     trace_rest(trace);
     series_free(trace);
     model_free(trace);
-    definitions_free(trace->reader);
+    for (size_t i = 0; i < trace->reader->archive_count; i++) {
+        struct archive_reader *archive = &trace->reader->archives[i];
+        definitions_free(archive);
+        free(archive->folder);
+        free((char *)archive->anchor);
+    }
     strings_free(&trace->warnings);
     strings_free(&trace->reader->handlings);
-    free(trace->reader->folder);
+    free(trace->reader->archives);
     free(trace->reader);
-    free((char *)trace->path);
     free((char *)trace->creator);
     free(trace);
     *address = NULL;

@@ -73,7 +73,7 @@ struct trace_region {
 };
 
 struct trace {
-    const char *path;    /* of the anchor file */
+    const char *path;    /* of the anchor file; of several, the one last read */
     const char *creator; /* "" if unknown */
     int format;          /* 0 in another tool's trace */
     uint64_t start, end; /* the span of all records, as the clock properties give it */
@@ -154,6 +154,18 @@ bool trace_list(const char *path, struct strings *archives);
 
 /* `path` is a run's folder or an anchor file. Refuses an unfinished run and a newer format. */
 int trace_open(const char *path, struct trace **trace);
+
+struct trace_source {
+    const char *path;
+    uint64_t shift; /* from its clock to the trace's */
+};
+
+/*
+ * Reads archives of ours, of one run each, as the trace that merging them in this order would give.
+ * `start`, `end` and `wall_offset` are left for the caller to set. job/stored_job.h does all that.
+ */
+int trace_open_joined(const struct trace_source *sources, size_t count, struct trace **trace);
+
 /* For CLEANUP; takes NULL. */
 void trace_close(struct trace **trace);
 /* Gives back the descriptor and the buffer that a trace holds from its opening until it is read. */

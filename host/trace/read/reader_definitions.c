@@ -76,7 +76,7 @@ static OTF2_CallbackCode on_clock(void *loading, uint64_t resolution, uint64_t o
                                   uint64_t length, uint64_t wall_time)
 {
     struct trace *trace = ((struct loading *)loading)->trace;
-    trace->reader->ticks_per_second = resolution;
+    trace->reader->archive->ticks_per_second = resolution;
     if (!resolution)
         return OTF2_CALLBACK_SUCCESS;
     trace->start = reader_nanoseconds(trace->reader, offset);
@@ -153,7 +153,7 @@ static OTF2_CallbackCode on_location(void *loading, OTF2_LocationRef id, OTF2_St
     struct trace_location *location = xcalloc(1, sizeof *location);
     *location = (struct trace_location){
         .index = trace->locations.count,
-        .id = id,
+        .id = id + trace->reader->archive->first_location,
         .name = string(loading, name),
         .is_thread = type != OTF2_LOCATION_TYPE_METRIC,
         .tid = -1,
@@ -175,9 +175,7 @@ static OTF2_CallbackCode on_region(void *loading, OTF2_RegionRef id, OTF2_String
     if (is_repeat(loading, DEF_REGION, id))
         return outcome(loading);
     struct trace *trace = ((struct loading *)loading)->trace;
-    struct trace_region *region = xcalloc(1, sizeof *region);
-    *region = (struct trace_region){trace->regions.count, string(loading, name)};
-    *array_push(&trace->regions) = region;
+    const struct trace_region *region = model_add_region(trace, string(loading, name));
     define(loading, DEF_REGION, id, region->name)->region = region;
     return outcome(loading);
 }
@@ -244,12 +242,14 @@ static OTF2_CallbackCode on_class(void *loading, OTF2_MetricRef id, uint8_t coun
     for (size_t i = 0; i < count; i++)
         if (!require(loading, DEF_MEMBER, members[i]))
             return outcome(loading);
-    struct trace_class *model = model_add_class(((struct loading *)loading)->trace);
+    const struct metric *metrics[UINT8_MAX];
     OTF2_MetricMemberRef *ids = xcalloc(count, sizeof *ids);
     for (size_t i = 0; i < count; i++) {
-        *array_push(&model->metrics) = refer(loading, DEF_MEMBER, members[i])->member;
+        metrics[i] = refer(loading, DEF_MEMBER, members[i])->member;
         ids[i] = members[i];
     }
+    const struct trace_class *model =
+        model_add_class(((struct loading *)loading)->trace, metrics, count);
     define(loading, DEF_METRIC, id, "")->metric =
         (struct metric_definition){.model = model, .members = ids};
     return outcome(loading);
@@ -408,15 +408,15 @@ static int check_whole(struct trace *trace)
         error = reader_flaw(trace, "those are used",
                             "it should have %" PRIu64 " definitions, and %" PRIu64 " can be read",
                             expected, trace->definitions);
-    if (error || trace->reader->ticks_per_second)
+    if (error || trace->reader->archive->ticks_per_second)
         return error;
-    trace->reader->ticks_per_second = NS_PER_S;
+    trace->reader->archive->ticks_per_second = NS_PER_S;
     return reader_flaw(trace, "its times are taken for nanoseconds", "it has no clock");
 }
 
 int definitions_read(struct trace *trace)
 {
-    AUTO_FREE char *path = xasprintf("%s.def", trace->reader->folder);
+    AUTO_FREE char *path = xasprintf("%s.def", trace->reader->archive->folder);
     uint64_t size = 0;
     int error = reader_check_file(trace->path, path, &size);
     /* OTF2 wants each thing defined before it is used. Only our own traces are trusted in that. */

@@ -25,6 +25,7 @@ struct reading {
     int error;
 
     const struct trace_location *location;
+    uint64_t id;          /* in its archive */
     bool has_definitions; /* of its own */
     uint64_t ticks;       /* of the record before */
     struct trace_attribute *attributes;
@@ -42,7 +43,7 @@ static int flawed_record(struct reading *reading, uint64_t position, const char 
                          const char *handling)
 {
     return reader_flaw(reading->trace, handling, "record %" PRIu64 " of location %" PRIu64 " %s",
-                       position, reading->location->id, flaw);
+                       position, reading->id, flaw);
 }
 
 static OTF2_CallbackCode pass_over(struct reading *reading, uint64_t position, const char *flaw)
@@ -62,7 +63,8 @@ static inline int advance_to(struct reading *reading, uint64_t ticks, uint64_t p
 
 static inline uint64_t time_now(const struct reading *reading)
 {
-    return reader_nanoseconds(reading->trace->reader, reading->ticks);
+    const struct trace_reader *reader = reading->trace->reader;
+    return reader_nanoseconds(reader, reading->ticks) + reader->archive->shift;
 }
 
 /* False for a reference to anything but a string. */
@@ -280,7 +282,7 @@ static OTF2_EvtReaderCallbacks *new_callbacks(const struct trace *trace,
 
 static char *location_file(const struct reading *reading, const char *suffix)
 {
-    return xasprintf("%s/%" PRIu64 ".%s", reading->trace->reader->folder, reading->location->id,
+    return xasprintf("%s/%" PRIu64 ".%s", reading->trace->reader->archive->folder, reading->id,
                      suffix);
 }
 
@@ -301,7 +303,7 @@ static int read_local_definitions(struct reading *reading)
     if (error)
         return error;
     OTF2_Reader *otf2 = trace->reader->otf2;
-    OTF2_DefReader *definitions = OTF2_Reader_GetDefReader(otf2, reading->location->id);
+    OTF2_DefReader *definitions = OTF2_Reader_GetDefReader(otf2, reading->id);
     uint64_t count = size;
     bool read = definitions &&
                 OTF2_Reader_ReadLocalDefinitions(otf2, definitions, size, &count) == OTF2_SUCCESS;
@@ -323,8 +325,7 @@ static int read_records(struct reading *reading, const char *path, uint64_t size
 {
     struct trace *trace = reading->trace;
     OTF2_Reader *otf2 = trace->reader->otf2;
-    OTF2_EvtReader *events = trace->reader->events =
-        OTF2_Reader_GetEvtReader(otf2, reading->location->id);
+    OTF2_EvtReader *events = trace->reader->events = OTF2_Reader_GetEvtReader(otf2, reading->id);
     if (!events)
         return reader_library_failed(trace->path, path, "cannot be read");
     OTF2_EvtReader_SetCallbacks(events, reading->callbacks, reading);
@@ -385,7 +386,11 @@ static int read_location(struct reading *reading, const struct trace_location *l
     const struct trace_visitor *visitor = reading->visitor;
     if (visitor->wants && !visitor->wants(visitor->context, location))
         return 0;
+    const struct trace_reader *reader = reading->trace->reader;
+    if (reader->archive_count > 1)
+        reader_take_archive(reading->trace, location->run->index);
     reading->location = location;
+    reading->id = location->id - reader->archive->first_location;
     reading->ticks = 0;
     int error = visitor->begin_location ? visitor->begin_location(visitor->context, location) : 0;
     if (!error)

@@ -75,14 +75,24 @@ struct definition_table {
     struct displaced_definition *displaced; /* the others, by id */
 };
 
-struct trace_reader {
+/* A trace has one archive, or else one for each of its runs. */
+struct archive_reader {
+    const char *anchor;
+    char *folder; /* of the locations' files */
     struct definition_table definitions[DEF_KINDS];
+    uint64_t ticks_per_second;
+    uint64_t shift;        /* from its clock to the trace's */
+    size_t first_location; /* what the trace adds to its locations' ids */
+};
+
+struct trace_reader {
+    struct archive_reader *archives, *archive; /* all, and the one in hand */
+    size_t archive_count;
+    struct shared_region *regions; /* by name, if there are several archives */
     struct metric_name *metric_names;
     struct series_entry *series;
     struct strings texts;     /* copied from notes, and the names of metrics that clash */
     struct strings handlings; /* of the flaws that have a warning */
-    char *folder;             /* of the locations' files */
-    uint64_t ticks_per_second;
     uint64_t records_read;
     bool trusts_span;       /* that another tool states in its clock properties */
     OTF2_Reader *otf2;      /* NULL between readings */
@@ -97,13 +107,14 @@ struct trace_reader {
 
 /* reader.c */
 int reader_open_archive(struct trace *trace);
+void reader_take_archive(struct trace *trace, size_t index);
 
 static inline uint64_t reader_nanoseconds(const struct trace_reader *reader, uint64_t ticks)
 {
     const uint64_t second = 1000000000;
-    if (reader->ticks_per_second == second)
+    if (reader->archive->ticks_per_second == second)
         return ticks;
-    return (uint64_t)((unsigned __int128)ticks * second / reader->ticks_per_second);
+    return (uint64_t)((unsigned __int128)ticks * second / reader->archive->ticks_per_second);
 }
 
 /* A metric's value has 64 bits, even where its writer names a narrower type. */
@@ -133,11 +144,14 @@ struct definition *definition_add(struct trace_reader *reader, enum definition_k
                                   uint64_t id);
 struct definition *definition_find(const struct trace_reader *reader, enum definition_kind kind,
                                    uint64_t id);
-void definitions_free(struct trace_reader *reader);
+void definitions_free(struct archive_reader *archive);
 
 /* reader_model.c */
 const struct metric *model_add_metric(struct trace *trace, const struct metric *metric);
-struct trace_class *model_add_class(struct trace *trace);
+/* Several archives share their equal classes and regions, as in a merged one. */
+const struct trace_class *model_add_class(struct trace *trace, const struct metric *const *metrics,
+                                          size_t count);
+const struct trace_region *model_add_region(struct trace *trace, const char *name);
 /* The first with this stored name, or NULL. */
 const struct metric *model_find_metric(const struct trace *trace, const char *name);
 bool model_same_meaning(const struct metric *a, const struct metric *b);
@@ -148,7 +162,7 @@ struct metric *model_metric_from(struct trace *trace, const struct metric *membe
                                  struct metric_origin origin);
 /* The host that a node of the system tree is or lies in, or NULL. */
 const struct definition *model_host_node(const struct definition *node);
-/* Makes the runs and processes, once all definitions are read. */
+/* Makes the runs and processes, once all definitions of an archive are read. */
 void model_link(struct trace *trace);
 void model_free(struct trace *trace);
 
@@ -160,6 +174,8 @@ bool quirks_sources_agree(const char *a, const char *b);
 
 /* reader_series.c */
 int series_read_notes(struct trace *trace);
+/* Once the notes of all archives are read. */
+int series_find_metrics(struct trace *trace);
 int series_bind(struct trace *trace, struct metric_definition *metric,
                 const struct trace_location *location);
 void series_free(struct trace *trace);

@@ -70,18 +70,47 @@ struct metric *model_metric_from(struct trace *trace, const struct metric *membe
     return added;
 }
 
-struct trace_class *model_add_class(struct trace *trace)
+const struct trace_class *model_add_class(struct trace *trace, const struct metric *const *metrics,
+                                          size_t count)
 {
+    for (size_t i = 0; trace->reader->archive_count > 1 && i < trace->classes.count; i++) {
+        const struct trace_class *known = trace->classes.items[i];
+        if (count && known->metrics.count == count &&
+            memcmp(known->metrics.items, metrics, count * sizeof *metrics) == 0)
+            return known;
+    }
     struct trace_class *added = xcalloc(1, sizeof *added);
     added->index = trace->classes.count;
+    for (size_t i = 0; i < count; i++)
+        *array_push(&added->metrics) = metrics[i];
     return *array_push(&trace->classes) = added;
 }
 
 const struct trace_class *trace_add_class(struct trace *trace, const struct metric *metric)
 {
-    struct trace_class *added = model_add_class(trace);
-    *array_push(&added->metrics) = model_add_metric(trace, metric);
-    return added;
+    metric = model_add_metric(trace, metric);
+    return model_add_class(trace, &metric, 1);
+}
+
+struct shared_region {
+    const struct trace_region *region;
+    UT_hash_handle hh;
+};
+
+const struct trace_region *model_add_region(struct trace *trace, const char *name)
+{
+    struct shared_region *shared;
+    HASH_FIND_STR(trace->reader->regions, name, shared);
+    if (shared)
+        return shared->region;
+    struct trace_region *region = xcalloc(1, sizeof *region);
+    *region = (struct trace_region){.index = trace->regions.count, .name = name};
+    if (trace->reader->archive_count > 1) {
+        shared = xcalloc(1, sizeof *shared);
+        shared->region = region;
+        HASH_ADD_KEYPTR(hh, trace->reader->regions, name, strlen(name), shared);
+    }
+    return *array_push(&trace->regions) = region;
 }
 
 const struct metric *model_find_metric(const struct trace *trace, const char *name)
@@ -118,15 +147,17 @@ static struct trace_run *add_run(struct trace *trace, struct definition *group)
     run->ended = (uint64_t)facts_number(&run->facts, FACT_ENDED, (int64_t)trace->end);
     if (run->ended < run->started)
         run->ended = run->started;
+    run->started += trace->reader->archive->shift;
+    run->ended += trace->reader->archive->shift;
     *array_push(&trace->runs) = run;
     return run;
 }
 
-static void add_process(struct trace *trace, struct definition *group)
+static void add_process(struct trace *trace, struct definition *group, struct trace_run *first_run)
 {
     const struct definition *creator =
         definition_find(trace->reader, DEF_GROUP, group->group.creator);
-    group->group.run = creator && creator->group.run ? creator->group.run : trace->runs.items[0];
+    group->group.run = creator && creator->group.run ? creator->group.run : first_run;
     struct trace_process *process = xcalloc(1, sizeof *process);
     *process = (struct trace_process){
         .index = trace->processes.count,
@@ -144,22 +175,23 @@ static void add_process(struct trace *trace, struct definition *group)
 
 void model_link(struct trace *trace)
 {
-    const struct definition_table *groups = &trace->reader->definitions[DEF_GROUP];
+    size_t first = trace->runs.count;
+    const struct definition_table *groups = &trace->reader->archive->definitions[DEF_GROUP];
     array_for_each (group, groups)
         if ((*group)->group.is_run)
             (*group)->group.run = add_run(trace, *group);
-    if (trace->runs.count == 0)
+    if (trace->runs.count == first)
         add_run(trace, groups->count ? groups->items[0] : NULL);
     array_for_each (group, groups)
         if (!(*group)->group.is_run)
-            add_process(trace, *group);
+            add_process(trace, *group, trace->runs.items[first]);
 
-    array_for_each (at, &trace->reader->definitions[DEF_LOCATION]) {
+    array_for_each (at, &trace->reader->archive->definitions[DEF_LOCATION]) {
         const struct definition *group = (*at)->location.group;
         struct trace_location *location = (*at)->location.model;
         location->host = host_of(group);
         location->process = group ? group->group.process : NULL;
-        location->run = group ? group->group.run : trace->runs.items[0];
+        location->run = group ? group->group.run : trace->runs.items[first];
     }
 }
 
@@ -179,6 +211,7 @@ static void free_metric_name(struct metric_name *name)
 void model_free(struct trace *trace)
 {
     HASH_FREE(trace->reader->metric_names, free_metric_name);
+    HASH_FREE(trace->reader->regions, free);
     array_for_each (run, &trace->runs)
         free((*run)->facts.items);
     array_for_each (location, &trace->locations) {

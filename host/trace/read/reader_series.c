@@ -254,12 +254,19 @@ int series_read_notes(struct trace *trace)
 {
     if (!trace_is_ours(trace))
         return 0;
-    array_for_each (at, &trace->reader->definitions[DEF_LOCATION])
+    array_for_each (at, &trace->reader->archive->definitions[DEF_LOCATION])
         array_for_each (note, &(*at)->location.notes) {
             int error = read_note(trace, (*at)->location.model, *note);
             if (error)
                 return error;
         }
+    return 0;
+}
+
+int series_find_metrics(struct trace *trace)
+{
+    if (!trace_is_ours(trace))
+        return 0;
     int error = find_members(trace);
     if (!error)
         separate_origins(trace);

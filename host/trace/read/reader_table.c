@@ -11,7 +11,7 @@ struct displaced_definition {
 struct definition *definition_find(const struct trace_reader *reader, enum definition_kind kind,
                                    uint64_t id)
 {
-    const struct definition_table *table = &reader->definitions[kind];
+    const struct definition_table *table = &reader->archive->definitions[kind];
     if (id < table->count && table->items[id]->id == id)
         return table->items[id];
     struct displaced_definition *found;
@@ -30,7 +30,7 @@ static size_t size_of(enum definition_kind kind)
 struct definition *definition_add(struct trace_reader *reader, enum definition_kind kind,
                                   uint64_t id)
 {
-    struct definition_table *table = &reader->definitions[kind];
+    struct definition_table *table = &reader->archive->definitions[kind];
     struct definition *definition = xcalloc(1, size_of(kind));
     definition->id = id;
     if (id != table->count) {
@@ -58,10 +58,10 @@ static void free_definition(enum definition_kind kind, struct definition *defini
     free(definition);
 }
 
-void definitions_free(struct trace_reader *reader)
+void definitions_free(struct archive_reader *archive)
 {
     for (enum definition_kind kind = 0; kind < DEF_KINDS; kind++) {
-        struct definition_table *table = &reader->definitions[kind];
+        struct definition_table *table = &archive->definitions[kind];
         HASH_FREE(table->displaced, free);
         array_for_each (definition, table)
             free_definition(kind, *definition);
