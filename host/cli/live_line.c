@@ -20,13 +20,18 @@ struct live_figure {
     bool is_shown;
 };
 
+void live_line_name_rank(const struct job_part *part)
+{
+    if (part->ranks > 0)
+        snprintf(label, sizeof label, ", rank %" PRId64 " of %" PRId64, part->rank, part->ranks);
+    else
+        snprintf(label, sizeof label, ", rank %" PRId64, part->rank);
+}
+
 void live_line_label(const struct rank *rank)
 {
-    if (rank->job_size)
-        snprintf(label, sizeof label, ", rank %" PRIu64 " of %" PRIu64, rank->number,
-                 rank->job_size);
-    else
-        snprintf(label, sizeof label, ", rank %" PRIu64, rank->number);
+    live_line_name_rank(
+        &(struct job_part){.rank = (int64_t)rank->number, .ranks = (int64_t)rank->job_size});
 }
 
 void live_line_clear(void)

@@ -48,5 +48,5 @@ struct stored_call stored_call_decode(struct json_object *object)
 
 double stored_call_counter(struct json_object *object, const char *metric)
 {
-    return stored_json_number(json_object_object_get(object, "counters"), metric);
+    return stored_json_number(stored_json_member(object, "counters"), metric);
 }

@@ -41,6 +41,7 @@
 #define FACT_RAPL_ROUTE "rapl.route"
 #define FACT_REGIONS_PAIR_NS "regions.pair_ns"
 
+#define FACT_SUFFIX_UPDATE_NS ".update_ns" /* after the name of a plugin */
 #define FACT_PREFIX_JOB "job."
 #define FACT_PREFIX_MACHINE "machine."
 #define FACT_PREFIX_META "meta."

@@ -1,7 +1,7 @@
-#include "record/live.h"
-
+/* The source that decodes the journal as it is written, to show current values during a run. */
 #include <pthread.h>
 
+#include "record/session.h"
 #include "trace/convert/decoder.h"
 
 #define SHOW_EVERY_NS NS_PER_S

@@ -45,7 +45,7 @@ struct recorded_caller {
 };
 
 struct shell_mark {
-    struct record_mark record;
+    struct record_shell_mark record;
     const struct recorded_region *region;
     const char *caller_name;
 };

@@ -27,7 +27,7 @@
     ROW(RECORD_LEAVE, struct record_boundary, 0, decode_boundary)                                  \
     ROW(RECORD_CALL_TOTALS, struct record_call_totals, 0, decode_call_totals)                      \
     ROW(RECORD_CALL_STATE, struct record_header, 0, decode_call_state)                             \
-    ROW(RECORD_MARK, struct record_mark, 2, decode_shell_mark)
+    ROW(RECORD_SHELL_MARK, struct record_shell_mark, 2, decode_shell_mark)
 
 enum { RECORD_MOST_TEXTS = 4 };
 

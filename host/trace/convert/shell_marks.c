@@ -9,7 +9,7 @@
 
 #include "trace/convert/decoder.h"
 
-enum { SELF, OWNER, UNRELATED = MARK_MOST_PROCESSES };
+enum { SELF, OWNER, UNRELATED = SHELL_MARK_MOST_PROCESSES };
 
 struct shell_call {
     const struct shell_mark *begin;
@@ -50,7 +50,7 @@ struct placer {
     int error;
 };
 
-int decode_shell_mark(struct decoder *decoder, const struct record_mark *record)
+int decode_shell_mark(struct decoder *decoder, const struct record_shell_mark *record)
 {
     struct recording *recording = decoder->recording;
     if (record->kind > CALL_LOOP || strlen(decoder->texts[0]) > CALL_LONGEST_NAME)
@@ -98,7 +98,7 @@ static void pair_marks(struct placer *placer)
     AUTO_FREE size_t *open = xcalloc(MOST_OPEN, sizeof *open);
     size_t count = 0;
     array_for_each (mark, &placer->recording->shell_marks) {
-        if (!(mark->record.header.flags & MARK_END)) {
+        if (!(mark->record.header.flags & SHELL_MARK_END)) {
             if (count == MOST_OPEN) /* the oldest stays open */
                 memmove(open, open + 1, --count * sizeof *open);
             open[count++] = placer->calls.count;
@@ -184,8 +184,8 @@ static struct track *new_track(struct placer *placer, pid_t pid, const struct sh
 
 static struct track *choose_track(struct placer *placer, const struct shell_call *call)
 {
-    const struct record_mark *record = &call->begin->record;
-    for (int i = OWNER; i < MARK_MOST_PROCESSES && record->processes[i]; i++) {
+    const struct record_shell_mark *record = &call->begin->record;
+    for (int i = OWNER; i < SHELL_MARK_MOST_PROCESSES && record->processes[i]; i++) {
         const struct shell_process *process = find_process(placer, record->processes[i]);
         if (fits_inside(placer, process->latest, call))
             return process->latest;

@@ -58,6 +58,7 @@ struct trace_series {
     const char *part;                    /* a scope below a host, such as a CPU; else NULL */
     const char *source;                  /* the plugin; "" if unknown */
     enum energy_role energy;
+    uint64_t update_ns; /* how often its counter advances, if the plugin says so; else 0 */
     struct quality quality;
 };
 

@@ -169,6 +169,7 @@ void model_free(struct trace *trace);
 /* reader_quirks.c: what a trace's writer knew, and did not store. */
 bool quirks_is_peak(const struct trace *trace, const struct metric *metric, const char *source);
 bool quirks_counts_from_zero(const struct trace *trace, OTF2_MetricType type);
+uint64_t quirks_update_ns(const char *source);
 /* Whether one name means the same from both plugins. */
 bool quirks_sources_agree(const char *a, const char *b);
 

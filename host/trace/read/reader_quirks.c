@@ -1,6 +1,8 @@
 /* The one place that knows metrics and tools by name, for traces that leave something unsaid. */
 #include "trace/read/reader_internal.h"
 
+#include "common/clock.h"
+
 /* 0.2.0 had no `peak` in its notes, and OTF2 has no mode for Score-P's getrusage to use. */
 bool quirks_is_peak(const struct trace *trace, const struct metric *metric, const char *source)
 {
@@ -20,6 +22,12 @@ bool quirks_counts_from_zero(const struct trace *trace, OTF2_MetricType type)
 {
     return type == OTF2_METRIC_TYPE_PAPI || type == OTF2_METRIC_TYPE_RUSAGE ||
            text_starts_with(trace->creator, "lo2s");
+}
+
+/* 0.2.0 had no fact `rapl.update_ns`. */
+uint64_t quirks_update_ns(const char *source)
+{
+    return strcmp(source, "rapl") == 0 ? NS_PER_MS : 0;
 }
 
 static bool counts_for_the_kernel(const char *source)

@@ -199,6 +199,11 @@ static int read_note(struct trace *trace, const struct trace_location *location,
     struct trace_series *series = find_series(trace, noted_key(trace, &shape, note->pid), &shape);
     series->source = shape.source;
     series->energy = shape.energy;
+    if (shape.scope >= SCOPE_RUN) {
+        AUTO_FREE char *key = xasprintf("%s" FACT_SUFFIX_UPDATE_NS, shape.source);
+        series->update_ns = (uint64_t)facts_number(&location->run->facts, key,
+                                                   (int64_t)quirks_update_ns(shape.source));
+    }
     series->quality = shape.quality;
     ((struct series_entry *)series)->is_peak = note->is_peak;
     return 0;
