@@ -10,16 +10,17 @@
 
 #define STRAY_TOKEN "no-such-metric"
 
-struct pass {
+struct check_pass {
     enum trial_pass kind;
     bool with_extension;
-    struct verdict *verdict;
+    struct check_verdict *verdict;
 };
 
 /* Takes `text` over. What an earlier pass has found is not repeated. */
-static void add_finding(const struct pass *pass, enum rule rule, const char *callback, char *text)
+static void add_finding(const struct check_pass *pass, enum rule rule, const char *callback,
+                        char *text)
 {
-    struct verdict *verdict = pass->verdict;
+    struct check_verdict *verdict = pass->verdict;
     if (pass->kind == PASS_STRAY) {
         AUTO_FREE char *cause = text;
         text = xasprintf("given a token that it cannot know, %s", cause);
@@ -31,8 +32,19 @@ static void add_finding(const struct pass *pass, enum rule rule, const char *cal
             return;
         }
     }
-    *array_push(&verdict->findings) = (struct finding){rule, pass->with_extension, callback, text};
+    *array_push(&verdict->findings) = (struct check_finding){
+        .rule = rule, .with_extension = pass->with_extension, .callback = callback, .text = text};
     verdict->counts[rule_texts[rule].gravity]++;
+}
+
+/* The rule that is broken if the host dies over what a callback returned; else RULE_COUNT. */
+static enum rule rule_of_memory(uint32_t callback)
+{
+    if (callback == CALLBACK_RESULT_OF_GET_EVENT_INFO)
+        return RULE_ARRAY_MEMORY;
+    if (callback == CALLBACK_METRIC_NAME)
+        return RULE_NAME_MEMORY;
+    return callback == CALLBACK_RESULT_OF_GET_ALL_VALUES ? RULE_LIST_MEMORY : RULE_COUNT;
 }
 
 static void add_fault(void *context, const struct worker_fault *fault)
@@ -43,13 +55,10 @@ static void add_fault(void *context, const struct worker_fault *fault)
         [WORKER_THREW] = RULE_EXCEPTION,
         [WORKER_HUNG] = RULE_HANG,
     };
-    struct pass pass = *(const struct pass *)context;
+    struct check_pass pass = *(const struct check_pass *)context;
     pass.with_extension |= fault->callback == CALLBACK_EXTENSION;
     const char *callback = callback_name(fault->callback);
-    enum rule rule = fault->callback == CALLBACK_RESULT_OF_GET_EVENT_INFO   ? RULE_ARRAY_MEMORY
-                     : fault->callback == CALLBACK_METRIC_NAME              ? RULE_NAME_MEMORY
-                     : fault->callback == CALLBACK_RESULT_OF_GET_ALL_VALUES ? RULE_LIST_MEMORY
-                                                                            : RULE_COUNT;
+    enum rule rule = rule_of_memory(fault->callback);
     if (rule != RULE_COUNT)
         add_finding(&pass, rule, callback,
                     xasprintf("the host %s as it read or freed %s", fault->what, callback));
@@ -58,7 +67,7 @@ static void add_fault(void *context, const struct worker_fault *fault)
                     xasprintf("it %s in %s", fault->what, callback));
 }
 
-static void take_findings(const struct pass *pass, const struct trial_page *page)
+static void take_findings(const struct check_pass *pass, const struct trial_page *page)
 {
     for (enum rule rule = 0; rule < RULE_COUNT; rule++) {
         const struct trial_findings *found = &page->findings[rule];
@@ -72,7 +81,7 @@ static void take_findings(const struct pass *pass, const struct trial_page *page
     }
 }
 
-static void take_metrics(struct verdict *verdict, const struct trial_page *page)
+static void take_metrics(struct check_verdict *verdict, const struct trial_page *page)
 {
     for (size_t i = 0; i < MIN(page->metric_count, DRIVER_MOST_METRICS); i++) {
         const struct trial_metric *metric = &page->metrics[i];
@@ -85,10 +94,10 @@ static void take_metrics(struct verdict *verdict, const struct trial_page *page)
     }
 }
 
-static int take_results(const struct pass *pass, const struct worker_process *process)
+static int take_results(const struct check_pass *pass, const struct worker_process *process)
 {
     const struct trial_page *page = (const struct trial_page *)process->status;
-    struct verdict *verdict = pass->verdict;
+    struct check_verdict *verdict = pass->verdict;
     int error = worker_process_refusal(process);
     if (error && !*page->status.path)
         return error;
@@ -108,10 +117,11 @@ static int take_results(const struct pass *pass, const struct worker_process *pr
     return 0;
 }
 
-static int take_pass(const struct check_request *request, struct verdict *verdict,
+static int take_pass(const struct check_request *request, struct check_verdict *verdict,
                      enum trial_pass kind)
 {
-    struct pass pass = {kind, kind == PASS_EXTENSION, verdict};
+    struct check_pass pass = {
+        .kind = kind, .with_extension = kind == PASS_EXTENSION, .verdict = verdict};
     CLEANUP(worker_process_close)
     struct worker_process process = {
         .timeout_ns = request->timeout_ns,
@@ -130,7 +140,7 @@ static int take_pass(const struct check_request *request, struct verdict *verdic
     page->table = verdict->table;
 
     char *stray[] = {STRAY_TOKEN, NULL};
-    error = worker_process_start(&process, WORKER_JOB_TRIAL, request->name, request->library,
+    error = worker_process_start(&process, WORKER_MODE_TRIAL, request->name, request->library,
                                  kind == PASS_STRAY ? stray : verdict->tokens.items);
     if (error)
         return error;
@@ -139,7 +149,7 @@ static int take_pass(const struct check_request *request, struct verdict *verdic
     return take_results(&pass, &process);
 }
 
-static void choose_tokens(const struct check_request *request, struct verdict *verdict)
+static void choose_tokens(const struct check_request *request, struct check_verdict *verdict)
 {
     AUTO_FREE char *defaults = WORKER_TEXT(verdict->table.default_tokens);
     array_for_each (token, &request->tokens)
@@ -150,7 +160,7 @@ static void choose_tokens(const struct check_request *request, struct verdict *v
         strings_add(&verdict->tokens, "*");
 }
 
-static bool can_be_driven(const struct verdict *verdict)
+static bool can_be_driven(const struct check_verdict *verdict)
 {
     array_for_each (finding, &verdict->findings)
         if (rule_texts[finding->rule].gravity == GRAVITY_BREACH && finding->rule != RULE_NAME)
@@ -158,7 +168,7 @@ static bool can_be_driven(const struct verdict *verdict)
     return true;
 }
 
-static bool has_died(const struct verdict *verdict)
+static bool has_died(const struct check_verdict *verdict)
 {
     array_for_each (finding, &verdict->findings)
         if (finding->callback)
@@ -166,7 +176,7 @@ static bool has_died(const struct verdict *verdict)
     return false;
 }
 
-static struct host_verdict judge(const struct verdict *verdict, enum other_host host)
+static struct host_verdict judge(const struct check_verdict *verdict, enum other_host host)
 {
     const struct trial_table *table = &verdict->table;
     if (host == HOST_LO2S && table->is_read &&
@@ -181,7 +191,7 @@ static struct host_verdict judge(const struct verdict *verdict, enum other_host 
     return (struct host_verdict){ACCEPTANCE_YES};
 }
 
-static int take_passes(const struct check_request *request, struct verdict *verdict)
+static int take_passes(const struct check_request *request, struct check_verdict *verdict)
 {
     int error = take_pass(request, verdict, PASS_TABLE);
     choose_tokens(request, verdict);
@@ -195,9 +205,9 @@ static int take_passes(const struct check_request *request, struct verdict *verd
     return take_pass(request, verdict, PASS_STRAY);
 }
 
-int check_plugin(const struct check_request *request, struct verdict *verdict)
+int check_plugin(const struct check_request *request, struct check_verdict *verdict)
 {
-    *verdict = (struct verdict){.name = request->name};
+    *verdict = (struct check_verdict){.name = request->name};
     /* So a field that was never set is garbage every time. glibc's two caches would skip that. */
     setenv("GLIBC_TUNABLES",
            "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0", 1);
@@ -207,7 +217,7 @@ int check_plugin(const struct check_request *request, struct verdict *verdict)
     return error ? fail_context(error, "plugin %s", request->name) : 0;
 }
 
-void verdict_free(struct verdict *verdict)
+void verdict_free(struct check_verdict *verdict)
 {
     array_for_each (finding, &verdict->findings)
         free(finding->text);

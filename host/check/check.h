@@ -3,7 +3,28 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "check/rules.h"
+#include "helpers/worker/trial.h"
+
+enum gravity {
+    GRAVITY_BREACH,
+    GRAVITY_OBSTACLE, /* the plugin is within its rights, but could not be checked */
+    GRAVITY_WARNING,
+    GRAVITY_COUNT,
+};
+
+enum other_host { HOST_SCOREP, HOST_LO2S, HOST_COUNT };
+
+/* A rule of the plugin contract: how grave it is to break it, and what to do about it. */
+struct rule_text {
+    const char *name;
+    enum gravity gravity;
+    unsigned stops; /* a bit for each other host that then skips the plugin, or fails */
+    const char *fix;
+};
+
+extern const struct rule_text rule_texts[RULE_COUNT];
+
+const char *gravity_name(enum gravity gravity);
 
 struct check_request {
     const char *name;
@@ -13,7 +34,7 @@ struct check_request {
     uint64_t timeout_ns;
 };
 
-struct finding {
+struct check_finding {
     enum rule rule;
     bool with_extension;  /* so no other host meets it */
     const char *callback; /* in which the plugin died, or NULL */
@@ -34,12 +55,12 @@ struct host_verdict {
     const char *reason; /* may be NULL; it lives as long as the verdict */
 };
 
-struct verdict {
+struct check_verdict {
     const char *name;
     char *path;
     struct trial_table table;
     struct strings tokens;
-    ARRAY(struct finding) findings;
+    ARRAY(struct check_finding) findings;
     size_t counts[GRAVITY_COUNT];
     ARRAY(struct checked_metric) metrics;
     struct trial_cost plain_cost, extension_cost;
@@ -47,5 +68,8 @@ struct verdict {
 };
 
 /* Fails only if there is no plugin to judge. Free the verdict either way. */
-int check_plugin(const struct check_request *request, struct verdict *verdict);
-void verdict_free(struct verdict *verdict);
+int check_plugin(const struct check_request *request, struct check_verdict *verdict);
+void verdict_free(struct check_verdict *verdict);
+
+void verdict_print(FILE *out, const struct check_verdict *verdict);
+void verdict_print_json(FILE *out, const struct check_verdict *verdict);

@@ -1,4 +1,4 @@
-#include "check/print.h"
+#include "check/check.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -10,7 +10,7 @@
 
 enum { MOST_METRICS_SHOWN = 12 };
 
-static const char *scope_name(const struct trial_table *table)
+static const char *run_per_name(const struct trial_table *table)
 {
     static const char *const names[] = {"PER_THREAD", "PER_PROCESS", "PER_HOST", "ONCE"};
     return table->is_read && table->run_per < COUNT_OF(names) ? names[table->run_per] : NULL;
@@ -22,7 +22,7 @@ static const char *sync_name(const struct trial_table *table)
     return table->is_read && table->sync < COUNT_OF(names) ? names[table->sync] : NULL;
 }
 
-static bool has_passed(const struct verdict *verdict)
+static bool has_passed(const struct check_verdict *verdict)
 {
     return !verdict->counts[GRAVITY_BREACH] && !verdict->counts[GRAVITY_OBSTACLE];
 }
@@ -34,7 +34,7 @@ static bool has_passed(const struct verdict *verdict)
         screen_paragraph(screen, style, padded, __VA_ARGS__);                                      \
     } while (0)
 
-static void print_metrics(const struct screen *screen, const struct verdict *verdict)
+static void print_metrics(const struct screen *screen, const struct check_verdict *verdict)
 {
     for (size_t i = 0; i < MIN(verdict->metrics.count, MOST_METRICS_SHOWN); i++) {
         const struct checked_metric *metric = &verdict->metrics.items[i];
@@ -61,10 +61,10 @@ static void print_cost(const struct screen *screen, const struct trial_cost *cos
                    quantity_percent(100 * cost->background_share).text);
 }
 
-static void print_findings(const struct screen *screen, const struct verdict *verdict,
+static void print_findings(const struct screen *screen, const struct check_verdict *verdict,
                            enum gravity gravity)
 {
-    const struct finding *end = verdict->findings.items + verdict->findings.count;
+    const struct check_finding *end = verdict->findings.items + verdict->findings.count;
     array_for_each (finding, &verdict->findings) {
         const struct rule_text *rule = &rule_texts[finding->rule];
         if (rule->gravity != gravity)
@@ -89,13 +89,13 @@ static void print_host(const struct screen *screen, const char *name,
                host->reason ? ": " : "", host->reason ? host->reason : "");
 }
 
-void verdict_print(FILE *out, const struct verdict *verdict)
+void verdict_print(FILE *out, const struct check_verdict *verdict)
 {
     struct screen screen = screen_for(out);
     const struct trial_table *table = &verdict->table;
     PRINT_LINE(&screen, STYLE_DIM, "plugin", "%s", verdict->path ? verdict->path : verdict->name);
-    if (scope_name(table) && sync_name(table))
-        PRINT_LINE(&screen, STYLE_DIM, "kind", "%s, %s%s", scope_name(table), sync_name(table),
+    if (run_per_name(table) && sync_name(table))
+        PRINT_LINE(&screen, STYLE_DIM, "kind", "%s, %s%s", run_per_name(table), sync_name(table),
                    table->has_extension ? ", with the extension" : "");
     print_metrics(&screen, verdict);
     print_cost(&screen, &verdict->plain_cost, "");
@@ -139,7 +139,7 @@ static void write_host(struct json_writer *json, const char *key, const struct h
     json_end_object(json);
 }
 
-static void write_metrics(struct json_writer *json, const struct verdict *verdict)
+static void write_metrics(struct json_writer *json, const struct check_verdict *verdict)
 {
     json_begin_array(json, "metrics");
     array_for_each (metric, &verdict->metrics) {
@@ -153,7 +153,7 @@ static void write_metrics(struct json_writer *json, const struct verdict *verdic
     json_end_array(json);
 }
 
-static void write_findings(struct json_writer *json, const struct verdict *verdict)
+static void write_findings(struct json_writer *json, const struct check_verdict *verdict)
 {
     json_begin_array(json, "findings");
     array_for_each (finding, &verdict->findings) {
@@ -170,7 +170,7 @@ static void write_findings(struct json_writer *json, const struct verdict *verdi
     json_end_array(json);
 }
 
-void verdict_print_json(FILE *out, const struct verdict *verdict)
+void verdict_print_json(FILE *out, const struct check_verdict *verdict)
 {
     const struct trial_table *table = &verdict->table;
     struct json_writer writer = json_writer_indented(out), *json = &writer;
@@ -180,7 +180,7 @@ void verdict_print_json(FILE *out, const struct verdict *verdict)
     json_write_text(json, "path", verdict->path);
     json_write_bool(json, "passed", has_passed(verdict));
     json_write_known(json, "version", table->is_read ? (int64_t)table->version : -1);
-    json_write_text(json, "run_per", scope_name(table));
+    json_write_text(json, "run_per", run_per_name(table));
     json_write_text(json, "sync", sync_name(table));
     json_write_bool(json, "extension", table->has_extension);
     json_begin_array(json, "tokens");

@@ -1,4 +1,4 @@
-#include "check/rules.h"
+#include "check/check.h"
 
 enum { NEITHER = 0, SCOREP = 1 << HOST_SCOREP, LO2S = 1 << HOST_LO2S, BOTH = SCOREP | LO2S };
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/parse.h"
-#include "check/print.h"
+#include "check/check.h"
 #include "cli/command.h"
 #include "common/clock.h"
 #include "common/fail.h"
@@ -53,13 +53,13 @@ static int check(struct selection *selection, struct check_request *request, boo
     request->library = plugin->library;
     request->tokens = plugin->tokens;
 
-    CLEANUP(verdict_free) struct verdict verdict;
+    CLEANUP(verdict_free) struct check_verdict verdict;
     if (check_plugin(request, &verdict))
         return command_fail(EXIT_UNCHECKED);
     (as_json ? verdict_print_json : verdict_print)(stdout, &verdict);
-    return verdict.counts[GRAVITY_BREACH]     ? EXIT_BREACH
-           : verdict.counts[GRAVITY_OBSTACLE] ? EXIT_UNCHECKED
-                                              : EXIT_SUCCESS;
+    if (verdict.counts[GRAVITY_BREACH])
+        return EXIT_BREACH;
+    return verdict.counts[GRAVITY_OBSTACLE] ? EXIT_UNCHECKED : EXIT_SUCCESS;
 }
 
 static int check_main(int argc, char **argv)

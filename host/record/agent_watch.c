@@ -50,12 +50,15 @@ static void report_absence(struct agent_watch *watch, const struct known_process
     if (is_young && duration_is_over(watch))
         return;
     bool was_starting = is_young && is_running(process->pid);
-    AUTO_FREE char *reason =
-        was_starting ? xstrdup("it was only starting when the command ended")
-        : process->obstacle
-            ? xasprintf("it is %s, so no plugin can run inside it", process->obstacle)
-            : xstrdup("the agent never reported from it; it must be able to load " METRIHOST_LIBDIR
-                      "/metrihost, in the network namespace of metrihost");
+    AUTO_FREE char *reason = NULL;
+    if (was_starting)
+        reason = xstrdup("it was only starting when the command ended");
+    else if (process->obstacle)
+        reason = xasprintf("it is %s, so no plugin can run inside it", process->obstacle);
+    else
+        reason =
+            xstrdup("the agent never reported from it; it must be able to load " METRIHOST_LIBDIR
+                    "/metrihost, in the network namespace of metrihost");
     AUTO_FREE char *sources = strings_join(&watch->sources, ", ");
     channel_problem(&watch->session->channel, was_starting ? METRIHOST_WARNING : METRIHOST_LOSS,
                     sources, "%s is missing from the totals: %s", process->awaited, reason);

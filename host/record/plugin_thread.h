@@ -42,8 +42,7 @@ void plugin_thread_order(struct plugin_thread *thread, int (*task)(void *context
 int plugin_thread_await(struct plugin_thread *thread);
 int plugin_thread_call(struct plugin_thread *thread, int (*task)(void *context));
 
-/* Call it every so often during a task that is not awaited yet: a hang then counts from its start.
- */
+/* Call it now and then during a task that is not yet awaited: a hang then counts from its start. */
 void plugin_thread_look(struct plugin_thread *thread);
 
 /* Between tasks. Returns false if the thread was given up, so that its context must stay. */

@@ -18,10 +18,13 @@ static void report_fault(void *context, const struct worker_fault *fault)
 {
     struct worker *worker = context;
     bool is_saved = worker->process.may_exit;
-    const char *cost = is_saved                 ? "its data was already saved"
-                       : !worker->has_begun     ? "its metrics are lost"
-                       : worker->page->is_async ? "the samples that it had not delivered are lost"
-                                                : "its metrics end there";
+    const char *cost = "its metrics end there";
+    if (is_saved)
+        cost = "its data was already saved";
+    else if (!worker->has_begun)
+        cost = "its metrics are lost";
+    else if (worker->page->is_async)
+        cost = "the samples that it had not delivered are lost";
     channel_problem(&worker->session->channel, is_saved ? METRIHOST_WARNING : METRIHOST_LOSS,
                     worker->name, "the plugin %s in %s; %s", fault->what,
                     callback_name(fault->callback), cost);
@@ -114,7 +117,7 @@ static int start(struct worker *worker, const struct plugin_request *request)
             ring_over((char *)worker->page + WORKER_RING_OFFSET(i), WORKER_RING_CAPACITY);
         journal_attach(worker->session->journal, &worker->rings[i]);
     }
-    return worker_process_start(&worker->process, WORKER_JOB_RECORD, request->name,
+    return worker_process_start(&worker->process, WORKER_MODE_RECORD, request->name,
                                 request->library, request->tokens.items);
 }
 

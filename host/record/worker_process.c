@@ -45,10 +45,12 @@ static int reap(struct worker_process *process)
     return status;
 }
 
+/* Takes `what` over. */
 static void report(struct worker_process *process, enum worker_end end, char *what)
 {
-    process->report(process->context,
-                    &(struct worker_fault){end, process->status->activity.callback, what});
+    struct worker_fault fault = {
+        .end = end, .callback = process->status->activity.callback, .what = what};
+    process->report(process->context, &fault);
     free(what);
 }
 
@@ -192,7 +194,7 @@ static int spawn(struct worker_process *process, char *const *words, int socket,
     return code ? fail(code, "cannot start %s: %m", words[0]) : 0;
 }
 
-int worker_process_start(struct worker_process *process, const char *job, const char *name,
+int worker_process_start(struct worker_process *process, const char *mode, const char *name,
                          const char *library, char *const *tokens)
 {
     CLEANUP(files_close) int memory_fd = process->memory_fd;
@@ -206,7 +208,7 @@ int worker_process_start(struct worker_process *process, const char *job, const 
     AUTO_FREE char *program = files_module("metrihost-worker");
     CLEANUP(strings_free) struct strings words = {0};
     strings_add(&words, program);
-    strings_add(&words, job);
+    strings_add(&words, mode);
     strings_add(&words, name);
     strings_add(&words, library);
     for (; tokens && *tokens; tokens++)

@@ -34,8 +34,8 @@ struct worker_process {
 
 /* Makes the shared memory, zeroed, to be filled in before the start. */
 int worker_process_open(struct worker_process *process, size_t memory_size);
-/* `job` is WORKER_JOB_*; `tokens` ends in NULL, or is NULL. */
-int worker_process_start(struct worker_process *process, const char *job, const char *name,
+/* `mode` is WORKER_MODE_*; `tokens` ends in NULL, or is NULL. */
+int worker_process_start(struct worker_process *process, const char *mode, const char *name,
                          const char *library, char *const *tokens);
 
 void worker_process_order_step(struct worker_process *process);

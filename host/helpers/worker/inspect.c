@@ -140,7 +140,7 @@ static bool inspect_kept_token(const metric_properties *metric, const char *toke
     } fields[] = {
         {"name", metric->name}, {"description", metric->description}, {"unit", metric->unit}};
     bool is_valid = true;
-    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
         if ((uintptr_t)fields[i].text - (uintptr_t)token < token_size) {
             inspect_note(RULE_KEPT_TOKEN, "the %s of metric '%s' points into the token",
                          fields[i].name, metric->name);
@@ -161,7 +161,7 @@ bool inspect_properties(const metric_properties *given, const char *token, size_
     return is_valid;
 }
 
-static bool breaks_first(struct series *series, enum rule rule)
+static bool breaks_first(struct inspected_series *series, enum rule rule)
 {
     bool is_first = !(series->broken_rules >> rule & 1);
     series->broken_rules |= UINT64_C(1) << rule;
@@ -169,7 +169,7 @@ static bool breaks_first(struct series *series, enum rule rule)
 }
 
 /* Exact for each type, where long double has 64 bits of mantissa or more. */
-static long double number_of(const struct series *series, uint64_t bits)
+static long double number_of(const struct inspected_series *series, uint64_t bits)
 {
     if (series->properties->value_type == SCOREP_METRIC_VALUE_UINT64)
         return bits;
@@ -189,7 +189,7 @@ static double scaled(const metric_properties *metric, long double number)
     return (double)number;
 }
 
-void inspect_value(struct series *series, uint64_t value, uint8_t flags)
+void inspect_value(struct inspected_series *series, uint64_t value, uint8_t flags)
 {
     const metric_properties *metric = series->properties;
     if (flags & (METRIHOST_VALUE_RESTART | METRIHOST_VALUE_SCALED))
@@ -210,7 +210,8 @@ void inspect_value(struct series *series, uint64_t value, uint8_t flags)
 }
 
 /* Returns whether the time can be from the right clock. */
-static bool inspect_time(struct series *series, uint64_t time, const struct time_window *window)
+static bool inspect_time(struct inspected_series *series, uint64_t time,
+                         const struct time_window *window)
 {
     bool is_early = time < window->earliest;
     if (!is_early && time <= window->latest)
@@ -224,8 +225,8 @@ static bool inspect_time(struct series *series, uint64_t time, const struct time
     return rule != RULE_FOREIGN_TIME;
 }
 
-void inspect_list(struct series *series, const SCOREP_MetricTimeValuePair *pairs, uint64_t count,
-                  const struct time_window *window)
+void inspect_list(struct inspected_series *series, const SCOREP_MetricTimeValuePair *pairs,
+                  uint64_t count, const struct time_window *window)
 {
     const char *name = series->properties->name;
     if (count && !pairs && breaks_first(series, RULE_LIST_MEMORY))

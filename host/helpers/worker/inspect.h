@@ -1,4 +1,4 @@
-/* Holds what a plugin gives against the contract, and writes each finding to the trial's page. */
+/* Tests what a plugin gives against the contract, and writes each finding to the trial's page. */
 #pragma once
 
 #include "helpers/worker/trial.h"
@@ -6,7 +6,7 @@
 typedef SCOREP_Metric_Plugin_MetricProperties metric_properties;
 
 /* The values of one counter so far. Set the first group, and leave the rest zeroed. */
-struct series {
+struct inspected_series {
     const metric_properties *properties;
     struct trial_metric *summary;
 
@@ -32,6 +32,11 @@ void inspect_table(const struct plugin *plugin);
 bool inspect_properties(const metric_properties *given, const char *token, size_t token_size);
 /* Score-P reads each unit and description until the end of the run. */
 void inspect_kept_texts(const metric_properties *given);
-void inspect_value(struct series *series, uint64_t value, uint8_t flags);
-void inspect_list(struct series *series, const SCOREP_MetricTimeValuePair *pairs, uint64_t count,
-                  const struct time_window *window);
+void inspect_value(struct inspected_series *series, uint64_t value, uint8_t flags);
+void inspect_list(struct inspected_series *series, const SCOREP_MetricTimeValuePair *pairs,
+                  uint64_t count, const struct time_window *window);
+
+/* The number of threads beside the caller. Those that are just ending get a moment. */
+int inspect_count_threads(void);
+/* The number of descriptors that a program started from here would inherit. */
+int inspect_count_inheritable(void);

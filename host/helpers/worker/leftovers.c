@@ -1,8 +1,7 @@
-#include "helpers/worker/leftovers.h"
-
+/* What a plugin has added to its process: threads and descriptors. */
+#include "helpers/worker/inspect.h"
 #include <dirent.h>
 #include <fcntl.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -23,7 +22,7 @@ static bool is_other_thread(int tid)
     return tid != getpid();
 }
 
-int leftovers_count_threads(void)
+int inspect_count_threads(void)
 {
     enum { LOOKS = 40, PAUSE_US = 5000 };
     int count;
@@ -37,7 +36,7 @@ static bool is_inheritable(int fd)
     return !(fcntl(fd, F_GETFD) & FD_CLOEXEC);
 }
 
-int leftovers_count_inheritable(void)
+int inspect_count_inheritable(void)
 {
     return count_entries("/proc/self/fd", is_inheritable);
 }

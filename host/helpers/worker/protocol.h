@@ -1,5 +1,5 @@
 /*
- * Between metrihost and a worker: `metrihost-worker JOB NAME LIBRARY TOKEN...`, which runs one
+ * Between metrihost and a worker: `metrihost-worker MODE NAME LIBRARY TOKEN...`, which runs one
  * plugin. They share memory, which begins with a worker_status, and a socket for single bytes.
  * The worker takes one step, sends WORKER_DONE, and waits for any byte before the next.
  */
@@ -15,8 +15,8 @@
 enum { WORKER_SOCKET_FD = 3, WORKER_MEMORY_FD = 4, WORKER_RING_CAPACITY = 512 * 1024 };
 enum { WORKER_DONE = 'd', WORKER_NEEDS_ROOM = 'r' };
 
-#define WORKER_JOB_RECORD "record" /* on a worker_page, with two rings after it */
-#define WORKER_JOB_TRIAL "trial"   /* on a trial_page */
+#define WORKER_MODE_RECORD "record" /* on a worker_page, with two rings after it */
+#define WORKER_MODE_TRIAL "trial"   /* on a trial_page */
 
 struct worker_status {
     struct activity activity;

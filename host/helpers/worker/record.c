@@ -1,9 +1,9 @@
-/* The worker's job in a run. */
+/* A worker's steps in a run; protocol.h lists them. */
 #include <stdio.h>
 
 #include "common/clock.h"
 #include "common/hosted.h"
-#include "helpers/worker/job.h"
+#include "helpers/worker/worker.h"
 
 static struct worker_page *page;
 static struct hosted hosted;
@@ -11,7 +11,7 @@ static struct hosted hosted;
 static bool wait_for_room(struct channel *channel)
 {
     uint64_t before = channel->ring.memory->taken;
-    job_say(WORKER_NEEDS_ROOM);
+    worker_say(WORKER_NEEDS_ROOM);
     while (channel->ring.memory->taken == before && before != channel->ring.position)
         nanosleep(&(struct timespec){.tv_nsec = 100 * NS_PER_US}, NULL);
     return true;
@@ -25,10 +25,10 @@ static struct channel open_channel(enum worker_ring index)
     };
 }
 
-static int load(const struct job *job)
+static int load(const struct worker_request *request)
 {
     struct plugin *plugin = &hosted.driver.plugin;
-    int error = job_load(job, plugin);
+    int error = worker_load(request, plugin);
     if (error || (error = plugin_validate(plugin)))
         return error;
     page->is_async = plugin_is_async(plugin);
@@ -64,17 +64,17 @@ static void tick(void *context, uint64_t now)
     /* Many metrics at a short interval would fill the ring between two regular drains. */
     bool is_filling = !channel_has_room(&hosted.channel, WORKER_RING_CAPACITY / 2);
     if (is_filling && !was_filling)
-        job_say(WORKER_NEEDS_ROOM);
+        worker_say(WORKER_NEEDS_ROOM);
     was_filling = is_filling;
 }
 
 /* Returns whether to go on. */
-static bool begin(const struct job *job)
+static bool begin(const struct worker_request *request)
 {
     hosted_begin(&hosted);
     for (;;) {
         page->first = hosted.first;
-        if (!job_step_done(job, 0))
+        if (!worker_step_done(request, 0))
             return false;
         if (!page->renews_first)
             return true;
@@ -91,16 +91,17 @@ static void run(void)
     hosted_end(&hosted);
 }
 
-void job_record(const struct job *job)
+void worker_record(const struct worker_request *request)
 {
-    page = (struct worker_page *)job->status;
-    hosted.driver.activity = &job->status->activity;
+    page = (struct worker_page *)request->status;
+    hosted.driver.activity = &request->status->activity;
     hosted.channel = open_channel(WORKER_RING_SAMPLES);
     hosted.thread_channel = open_channel(WORKER_RING_THREADS);
 
-    if (job_step_done(job, load(job)) && job_step_done(job, prepare(job->tokens)) && begin(job)) {
+    if (worker_step_done(request, load(request)) &&
+        worker_step_done(request, prepare(request->tokens)) && begin(request)) {
         run();
-        job_say(WORKER_DONE);
+        worker_say(WORKER_DONE);
     }
     hosted_finalize(&hosted);
 }

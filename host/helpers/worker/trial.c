@@ -1,4 +1,4 @@
-/* The worker's job for `metrihost check`: one pass through the contract. */
+/* A worker's work for `metrihost check`: one pass through the contract. */
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -9,9 +9,8 @@
 #include "common/clock.h"
 #include "common/fail.h"
 #include "common/hosted.h"
-#include "helpers/worker/job.h"
-#include "helpers/worker/leftovers.h"
-#include "helpers/worker/spies.h"
+#include "helpers/worker/callback_wrappers.h"
+#include "helpers/worker/worker.h"
 
 #define INTERVAL_NS (10 * NS_PER_MS)
 
@@ -20,7 +19,7 @@ enum { MOST_TIMINGS = 4096, MOST_STRICT_METRICS = 255, READS_ON_SECOND_THREAD = 
 /* The counters of one thread. */
 struct instance {
     struct counters *counters;
-    struct series series[DRIVER_MOST_METRICS];
+    struct inspected_series series[DRIVER_MOST_METRICS];
 };
 
 static struct trial_page *page;
@@ -37,7 +36,7 @@ static bool discard(struct channel *channel)
 
 static int initialize(void)
 {
-    static const struct metrihost_target self = {sizeof self, .interval_ns = INTERVAL_NS};
+    static const struct metrihost_target self = {.size = sizeof self, .interval_ns = INTERVAL_NS};
     return hosted_initialize(&hosted, &self);
 }
 
@@ -55,8 +54,12 @@ static void keep_name(const struct metrihost_lister *lister, const struct metrih
 
 static void read_table(void)
 {
-    static const struct metrihost_lister lister = {sizeof lister, METRIHOST_LIST_COMMON,
-                                                   has_room_for_name, keep_name};
+    static const struct metrihost_lister lister = {
+        .size = sizeof lister,
+        .depth = METRIHOST_LIST_COMMON,
+        .wanted = has_room_for_name,
+        .add = keep_name,
+    };
     const struct plugin *plugin = &driver->plugin;
     const char *tokens = plugin->extension.default_tokens;
     struct trial_table *table = &page->table;
@@ -76,7 +79,7 @@ static void read_table(void)
 static void add_token(const char *token, enum rule rule_of_refusal)
 {
     int error = driver_add_token(driver, token, NULL);
-    if (!error || spies_saw_bad_properties())
+    if (!error || wrappers_saw_bad_properties())
         return;
     if (error == -ENOENT)
         inspect_note(rule_of_refusal, "get_event_info gave no metric for the token '%s'%s", token,
@@ -122,15 +125,16 @@ static void describe_metrics(void)
 static void set_up_instance(struct instance *instance, struct counters *counters, const char *where)
 {
     bool is_strict = driver->plugin.info.sync == SCOREP_METRIC_STRICTLY_SYNC;
-    enum rule rule = is_strict         ? RULE_STRICT_COUNTERS
-                     : counters->count ? RULE_LEFT_OUT
-                                       : RULE_REFUSAL;
+    enum rule rule = counters->count ? RULE_LEFT_OUT : RULE_REFUSAL;
+    if (is_strict)
+        rule = RULE_STRICT_COUNTERS;
     instance->counters = counters;
     size_t added = 0;
     for (size_t i = 0; i < driver->metric_count; i++) {
         const metric_properties *properties = &driver->metrics[i].properties;
         if (added < counters->count && counters->items[added].metric == &driver->metrics[i])
-            instance->series[added++] = (struct series){properties, &page->metrics[i]};
+            instance->series[added++] =
+                (struct inspected_series){.properties = properties, .summary = &page->metrics[i]};
         else
             inspect_note(rule, "add_counter failed for '%s'%s: %s", properties->name, where,
                          driver_explain(driver, "it returned a negative id"));
@@ -161,10 +165,10 @@ static void take_reading(struct instance *instance, enum metrihost_reading readi
     bool is_async = plugin_is_async(&driver->plugin);
     /* The driver leaves these alone if no reading is due. */
     memset(counters->flags, METRIHOST_VALUE_MISSING, counters->count);
-    spies_expect_lists(instance->series);
+    wrappers_expect_lists(instance->series);
     uint64_t start = clock_now();
     counters_read(counters, reading, start);
-    uint64_t ns = is_async ? spies_listing_ns() : clock_now() - start;
+    uint64_t ns = is_async ? wrappers_listing_ns() : clock_now() - start;
     if (ns && counters->last_attempt == start)
         note_timing(ns);
     for (size_t i = 0; !is_async && i < counters->count; i++)
@@ -173,10 +177,10 @@ static void take_reading(struct instance *instance, enum metrihost_reading readi
 
 static void close_instance(struct instance *instance)
 {
-    spies_expect_lists(instance->series);
+    wrappers_expect_lists(instance->series);
     counters_close(instance->counters, 0);
-    if (spies_listing_ns())
-        note_timing(spies_listing_ns());
+    if (wrappers_listing_ns())
+        note_timing(wrappers_listing_ns());
 }
 
 static void *live_as_second_thread(void *unused)
@@ -280,23 +284,23 @@ static int walk(char **tokens)
 
 static void walk_and_finalize(char **tokens)
 {
-    int inheritable = leftovers_count_inheritable();
+    int inheritable = inspect_count_inheritable();
     if (walk(tokens))
         inspect_note(RULE_REFUSAL, "%s", fail_message());
-    spies_inspect_kept_texts();
-    int leaked = leftovers_count_inheritable() - inheritable;
+    wrappers_inspect_kept_texts();
+    int leaked = inspect_count_inheritable() - inheritable;
     hosted_finalize(&hosted);
     if (page->pass != PASS_PLAIN)
         return;
     if (leaked > 0)
         inspect_note(RULE_LEAKED_DESCRIPTOR, "%d of its descriptors would survive an exec", leaked);
-    int threads = leftovers_count_threads();
+    int threads = inspect_count_threads();
     if (threads)
         inspect_note(RULE_LEFT_THREAD, "%d of its threads still ran after finalize", threads);
-    spies_free_properties();
+    wrappers_free_properties();
 }
 
-static void take_pass(const struct job *job)
+static void take_pass(const struct worker_request *request)
 {
     struct plugin *plugin = &driver->plugin;
     if (page->pass == PASS_TABLE) {
@@ -307,26 +311,26 @@ static void take_pass(const struct job *job)
         plugin->has_extension = false;
         plugin->extension = (struct metrihost_extension){.explain = plugin->extension.explain};
     }
-    spies_plant(driver, page->pass);
+    wrappers_install(driver, page->pass);
     if (page->pass != PASS_STRAY)
-        walk_and_finalize(job->tokens);
+        walk_and_finalize(request->tokens);
     else if (initialize() == 0)
-        driver_add_token(driver, *job->tokens, NULL);
+        driver_add_token(driver, *request->tokens, NULL);
 }
 
-void job_trial(const struct job *job)
+void worker_trial(const struct worker_request *request)
 {
-    page = (struct trial_page *)job->status;
+    page = (struct trial_page *)request->status;
     inspect_start(page);
-    driver->activity = &job->status->activity;
+    driver->activity = &request->status->activity;
     /* With no ring, what the driver would store goes nowhere. */
     hosted.channel.make_room = hosted.thread_channel.make_room = discard;
 
-    int error = job_load(job, &driver->plugin);
+    int error = worker_load(request, &driver->plugin);
     if (!error)
-        take_pass(job);
+        take_pass(request);
     /* Some plugins crash in finalize unless they were read: no fault of the stray token. */
     if (page->pass != PASS_STRAY)
         hosted_finalize(&hosted);
-    job_step_done(job, error);
+    worker_step_done(request, error);
 }

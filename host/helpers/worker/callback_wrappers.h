@@ -1,5 +1,5 @@
 /*
- * Stand-ins for a plugin's callbacks. The driver forgives much, so they see each result before it
+ * Wrappers for a plugin's callbacks. The driver forgives much, so they see each result before it
  * does. They also do what Score-P does and the driver does not: free all that the contract allows.
  */
 #pragma once
@@ -7,17 +7,17 @@
 #include "helpers/worker/inspect.h"
 
 /* Puts them into the plugin's table. */
-void spies_plant(struct driver *driver, enum trial_pass pass);
+void wrappers_install(struct driver *driver, enum trial_pass pass);
 
 /* The series of the counters that get_all_values is about to be asked for, in that order. */
-void spies_expect_lists(struct series *series);
+void wrappers_expect_lists(struct inspected_series *series);
 /* The time spent in get_all_values since then. */
-uint64_t spies_listing_ns(void);
+uint64_t wrappers_listing_ns(void);
 
 /* Whether the last get_event_info gave what no host could use. */
-bool spies_saw_bad_properties(void);
+bool wrappers_saw_bad_properties(void);
 
 /* Before finalize. */
-void spies_inspect_kept_texts(void);
+void wrappers_inspect_kept_texts(void);
 /* After finalize. */
-void spies_free_properties(void);
+void wrappers_free_properties(void);
