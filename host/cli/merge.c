@@ -15,34 +15,34 @@ static const struct command_option option_table[] = {
     {0},
 };
 
-static int write_archive(const struct merge_plan *plan, const char *output)
+static int write_archive(const struct stored_job *job, const char *output)
 {
     CLEANUP(outfile_discard) struct outfile out = {0};
     int error = outfile_open_folder(&out, output);
     if (error)
         return error;
     struct progress_line line;
-    error = merge_write(plan, out.temporary, progress_begin(&line, "Merging"));
+    error = merge_write(job, out.temporary, progress_begin(&line, "Merging"));
     progress_end(&line);
     return error ? fail_context(error, "cannot write %s", output) : outfile_commit(&out);
 }
 
 static int merge(char **inputs, const char *output, bool allow_missing)
 {
-    CLEANUP(merge_plan_free) struct merge_plan plan = {0};
+    CLEANUP(stored_job_free) struct stored_job job = {0};
     int error = 0;
     for (char **input = inputs; !error && *input; input++)
         error = outfile_spare_input(output, *input);
-    if (error || merge_plan_make(&plan, inputs, allow_missing) || write_archive(&plan, output))
+    if (error || stored_job_survey(&job, inputs) || stored_job_check(&job, allow_missing) || write_archive(&job, output))
         return command_fail(EXIT_FAILURE);
 
-    AUTO_FREE char *ranks = plan.rank_count ? xasprintf("%zu rank%s on", plan.rank_count,
-                                                        plan.rank_count == 1 ? "" : "s")
+    AUTO_FREE char *ranks = job.rank_count ? xasprintf("%zu rank%s on", job.rank_count,
+                                                        job.rank_count == 1 ? "" : "s")
                                             : xstrdup("the runs of");
     AUTO_FREE char *text = xasprintf(
-        "merged %s %zu node%s into %s%s%s\n%s", ranks, plan.host_count,
-        plan.host_count == 1 ? "" : "s", output, plan.missing ? "; partial, without " : "",
-        plan.missing ?: "", plan.alignment ?: "all share one clock, so times line up exactly");
+        "merged %s %zu node%s into %s%s%s\n%s", ranks, job.host_count,
+        job.host_count == 1 ? "" : "s", output, job.missing ? "; partial, without " : "",
+        job.missing ? job.missing : "", job.alignment ? job.alignment : "all share one clock, so times line up exactly");
     command_tell(text);
     return EXIT_SUCCESS;
 }

@@ -45,7 +45,7 @@ static void add_series(struct export_derived *derived, struct trace *trace,
         added->series.quality.estimate = "the edges of its intervals lie between readings";
 }
 
-int export_derived_read(struct export_derived *derived, struct trace *trace,
+int export_derived_read(struct export_derived *derived, struct trace *trace, const char *path,
                         struct summary_options options)
 {
     bool has_formulas = options.derive.count > 0;
@@ -55,7 +55,7 @@ int export_derived_read(struct export_derived *derived, struct trace *trace,
         return 0;
     /* In a job the last run is a rank. */
     options.buckets = count_intervals(trace->runs.items[trace->runs.count - 1], options.window);
-    int error = summary_read(trace->path, &options, &derived->summary);
+    int error = summary_read(path, &options, &derived->summary);
     if (error)
         return error;
     derived->items = xcalloc(derived->summary->metrics.count, sizeof *derived->items);

@@ -17,6 +17,6 @@ struct export_derived {
 };
 
 /* Of the trace's own formulas and those of `options`. Adds their metrics to the trace. */
-int export_derived_read(struct export_derived *derived, struct trace *trace,
+int export_derived_read(struct export_derived *derived, struct trace *trace, const char *path,
                         struct summary_options options);
 void export_derived_free(struct export_derived *derived);

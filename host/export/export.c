@@ -12,7 +12,6 @@
 #include "base/quantity.h"
 #include "common/fail.h"
 #include "export/walk.h"
-#include "job/merge.h"
 
 struct format {
     const char *name;
@@ -121,35 +120,9 @@ static int want_metrics(const struct trace *trace, const struct export_request *
     return 0;
 }
 
-/* A node's run begins before its first rank, and a report counts from that rank. */
-static uint64_t first_start(const struct trace *trace)
-{
-    uint64_t first = UINT64_MAX, first_node = UINT64_MAX;
-    array_for_each (run, &trace->runs) {
-        uint64_t *earliest = trace_run_is_node(*run) ? &first_node : &first;
-        *earliest = (*run)->started < *earliest ? (*run)->started : *earliest;
-    }
-    return first == UINT64_MAX ? first_node : first;
-}
-
 static uint64_t time_after(uint64_t origin, uint64_t ns)
 {
     return ns > UINT64_MAX - origin ? UINT64_MAX : origin + ns;
-}
-
-/* A job's folder is read through a merged archive that only links to its records. */
-static int line_up_job(const struct export_request *request, struct outfile *scratch)
-{
-    CLEANUP(strings_free) struct strings parts = {0};
-    if (!trace_list(request->input, &parts))
-        return 0;
-    CLEANUP(merge_plan_free) struct merge_plan plan = {0};
-    int error = merge_plan_make(&plan, parts.items, true) ?: outfile_open_scratch(scratch);
-    if (error)
-        return error;
-    plan.links_records = true;
-    error = merge_write(&plan, scratch->temporary, request->options.progress);
-    return error ? fail_context(error, "cannot line up the job in %s", scratch->path) : 0;
 }
 
 static int open_output(struct outfile *out, const struct export_request *request,
@@ -172,20 +145,20 @@ static int open_output(struct outfile *out, const struct export_request *request
     return 0;
 }
 
-static void warn(const struct trace *trace, const struct export_outcome *outcome,
+static void warn(const struct stored_job *job, const struct export_outcome *outcome,
                  struct strings *warnings)
 {
+    const struct trace *trace = job->trace;
     array_for_each (flaw, &trace->warnings) {
         AUTO_FREE char *text = printable(*flaw);
         strings_add(warnings, text);
     }
     bool complete = true;
     array_for_each (run, &trace->runs)
-        complete = complete && exporter_run_is_complete(*run);
+        complete = complete && run_is_complete(*run);
     if (!complete)
         strings_add(warnings, "the run is not complete; `metrihost report` says what was lost");
-    const char *missing = facts_text(&trace->runs.items[0]->facts, FACT_JOB_MISSING);
-    AUTO_FREE char *lack = missing ? xasprintf("the job is without %s", missing) : NULL;
+    AUTO_FREE char *lack = job->missing ? xasprintf("the job is without %s", job->missing) : NULL;
     if (lack)
         strings_add(warnings, lack);
     if (outcome->invalid)
@@ -197,18 +170,21 @@ static void warn(const struct trace *trace, const struct export_outcome *outcome
         strings_add(warnings, "there was no sample and no region to export");
 }
 
-static int write_export(const struct export_request *request, struct trace *trace,
+static int write_export(const struct export_request *request, const struct stored_job *job,
                         struct export_plan plan, struct strings *warnings)
 {
+    struct trace *trace = job->trace;
     AUTO_FREE bool *wanted = xcalloc(trace->metrics.count, sizeof *wanted);
     CLEANUP(outfile_discard) struct outfile out = {0};
-    int error = want_metrics(trace, request, wanted) ?: open_output(&out, request, plan.exporter);
+    int error = want_metrics(trace, request, wanted);
+    if (!error)
+        error = open_output(&out, request, plan.exporter);
     if (error)
         return error;
 
     const struct window *window = &request->options.window;
-    uint64_t origin = first_start(trace);
-    plan.job = (struct export_job){trace, origin, .stream = out.stream, .folder = out.temporary};
+    uint64_t origin = job->started;
+    plan.job = (struct export_job){.trace = trace, .origin = origin, .stream = out.stream, .folder = out.temporary};
     /* The first and last readings lie just outside the run, and belong to it. */
     plan.job.from = window->from ? time_after(origin, window->from) : 0;
     plan.job.to = window->to ? time_after(origin, window->to) : UINT64_MAX;
@@ -220,7 +196,7 @@ static int write_export(const struct export_request *request, struct trace *trac
     error = export_walk(trace, &plan, &outcome);
     if (error)
         return outcome.write_failed ? fail_context(error, "cannot write %s", out.path) : error;
-    warn(trace, &outcome, warnings);
+    warn(job, &outcome, warnings);
     return outfile_commit(&out);
 }
 
@@ -232,13 +208,15 @@ int export_trace(const struct export_request *request, struct strings *warnings)
     const struct exporter *exporter = load_exporter(format);
     if (!exporter)
         return -ENOEXEC;
-    CLEANUP(outfile_discard) struct outfile scratch = {0};
     CLEANUP(export_derived_free) struct export_derived derived = {0};
-    CLEANUP(trace_close) struct trace *trace = NULL;
-    int error = line_up_job(request, &scratch) ?: trace_open(scratch.temporary ?: request->input, &trace)
-                    ?: export_derived_read(&derived, trace, request->options);
+    CLEANUP(stored_job_free) struct stored_job job = {0};
+    int error = stored_job_open(&job, request->input);
+    if (!error && job.is_folder)
+        error = stored_job_check(&job, true);
+    if (!error)
+        error = export_derived_read(&derived, job.trace, request->input, request->options);
     if (error)
         return error;
-    return write_export(request, trace, (struct export_plan){exporter, .derived = derived},
+    return write_export(request, &job, (struct export_plan){.exporter = exporter, .derived = derived},
                         warnings);
 }

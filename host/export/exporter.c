@@ -4,10 +4,8 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "base/stored_json.h"
 #include "base/text.h"
 #include "export/decimal_value.h"
-#include "model/problem.h"
 
 char *exporter_scale(const struct metric *metric)
 {
@@ -91,18 +89,6 @@ char *exporter_attributes(const struct export_call *call)
     if (fclose(json.stream) != 0)
         out_of_memory();
     return text;
-}
-
-bool exporter_run_is_complete(const struct trace_run *run)
-{
-    bool complete = facts_number(&run->facts, FACT_RECOVERED, 0) == 0;
-    array_for_each (fact, &run->facts) {
-        if (strcmp(fact->key, FACT_PROBLEM) != 0)
-            continue;
-        CLEANUP(stored_json_free) struct json_object *problem = stored_json_parse(fact->value);
-        complete = complete && problem_decode(problem, fact->value).severity != METRIHOST_LOSS;
-    }
-    return complete;
 }
 
 static struct export_owner owner_of(const struct trace_run *run, const char *host,

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/json_writer.h"
-#include "trace/read/reader.h"
+#include "job/stored_job.h"
 
 /* It outlives the exporter's state. */
 struct export_job {
@@ -77,8 +77,6 @@ char *exporter_reasons(const struct quality *quality);
 void exporter_write_attributes(struct json_writer *json, const char *key,
                                const struct export_call *call);
 char *exporter_attributes(const struct export_call *call);
-
-bool exporter_run_is_complete(const struct trace_run *run);
 
 /* Whose a sample or a call is. Unknown numbers are -1, and unknown texts are empty. */
 struct export_owner {

@@ -43,7 +43,7 @@ static void write_run(struct json_writer *json, const struct trace_run *run)
     json_write_known(json, "exit_status", facts_number(&run->facts, FACT_EXIT_STATUS, -1));
     json_write_integer(json, "started_ns", run->started);
     json_write_integer(json, "ended_ns", run->ended);
-    json_write_bool(json, "complete", exporter_run_is_complete(run));
+    json_write_bool(json, "complete", run_is_complete(run));
     json_end_object(json);
 }
 
