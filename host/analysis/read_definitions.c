@@ -1,14 +1,13 @@
 /* What the definitions tell, before any record is read: runs, facts, problems and metrics. */
 #include "analysis/summary_builder.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/stored_json.h"
 #include "common/clock.h"
-#include "common/fail.h"
+#include "job/stored_job.h"
 
 static void read_problem(struct summary_builder *builder, const struct part *part, const char *text)
 {
@@ -63,14 +62,12 @@ static void add_fact(int64_t *sum, const struct trace_run *run, const char *key)
         *sum = INT64_MAX;
 }
 
-static void read_job_facts(struct summary_builder *builder, struct part *part,
-                           const struct trace_run *run)
+static void read_place(struct summary_builder *builder, struct part *part,
+                       const struct job_part *place)
 {
     struct job_summary *job = &builder->summary->job;
-    part->is_node = trace_run_is_node(run);
-    part->rank = part->is_node ? -1 : facts_number(&run->facts, FACT_JOB_RANK, -1);
-    part->needs_node = facts_number(&run->facts, FACT_JOB_NODE_RECORDED, 0) == 1;
-    part->job = builder_keep(builder, facts_text(&run->facts, FACT_JOB_ID));
+    part->is_node = place->is_node;
+    part->rank = place->rank;
     if (part->is_node)
         part->label = part->host;
     else if (part->rank >= 0)
@@ -78,92 +75,39 @@ static void read_job_facts(struct summary_builder *builder, struct part *part,
     else
         part->label = texts_format(&builder->summary->texts, "run %zu", builder->parts.count);
 
-    job->id = job->id ?: part->job;
-    job->launcher =
-        job->launcher ?: builder_keep(builder, facts_text(&run->facts, FACT_JOB_LAUNCHER));
-    int64_t ranks = facts_number(&run->facts, FACT_JOB_RANKS, 0);
-    job->ranks = ranks > job->ranks ? ranks : job->ranks;
+    job->ranks_found += !part->is_node;
+    if (!job->id)
+        job->id = builder_keep(builder, place->job_id);
+    if (!job->launcher)
+        job->launcher = builder_keep(builder, place->launcher);
 }
 
-static void read_run(struct summary_builder *builder, const struct trace_run *run)
+static void read_run(struct summary_builder *builder, const struct trace_run *run,
+                     const struct job_part *place)
 {
     struct summary *summary = builder->summary;
-    size_t archive = builder->archives.count - 1;
-    uint64_t shift = (uint64_t)builder->archives.items[archive].shift;
     const char *pair_ns = facts_text(&run->facts, FACT_REGIONS_PAIR_NS);
     struct part *part = array_push(&builder->parts);
     *part = (struct part){
-        .archive = archive,
         .run = run->index,
         .host = builder_keep(builder, run->host),
         .rank = -1,
         .recovered = facts_number(&run->facts, FACT_RECOVERED, 0) == 1,
-        .started = run->started + shift,
-        .ended = run->ended + shift,
+        .started = run->started,
+        .ended = run->ended,
         .pair_ns = pair_ns ? strtod(pair_ns, NULL) : NAN,
         .exit_status = facts_number(&run->facts, FACT_EXIT_STATUS, -1),
         .signal = facts_number(&run->facts, FACT_SIGNAL, -1),
         .energy = figures_unknown(),
     };
     if (builder->is_job)
-        read_job_facts(builder, part, run);
+        read_place(builder, part, place);
     read_facts(builder, part, run);
     add_fact(&summary->ticks, run, FACT_TICKS);
     add_fact(&summary->missed_ticks, run, FACT_MISSED_TICKS);
     add_fact(&summary->own_cpu_ns, run, FACT_OWN_CPU_NS);
     summary->recovered |= part->recovered;
     summary->complete &= !part->recovered;
-}
-
-/* The archives of a job's folder line up by their wall clocks, which also keeps times positive. */
-static void read_clock(struct summary_builder *builder, struct archive *archive, bool is_folder)
-{
-    struct summary *summary = builder->summary;
-    const struct trace *trace = archive->trace;
-    archive->shift = is_folder ? trace->wall_offset : 0;
-    if (builder->archives.count > 1)
-        return;
-    summary->has_wall_time = trace->has_wall_time;
-    summary->wall_offset = trace->wall_offset - archive->shift;
-    summary->creator = builder_keep(builder, trace->creator);
-    summary->foreign = !trace_is_ours(trace);
-}
-
-static int read_archive(struct summary_builder *builder, const char *path, bool is_folder)
-{
-    struct archive opened = {.path = builder_keep(builder, path)};
-    int error = archive_open(builder, &opened);
-    if (error)
-        return error;
-    struct archive *archive = array_push(&builder->archives);
-    *archive = opened;
-    const struct trace *trace = archive->trace;
-    builder->is_job =
-        is_folder || trace->runs.count > 1 || trace_run_is_merged(trace->runs.items[0]);
-    builder->has_regions |= trace->regions.count > 0;
-    read_clock(builder, archive, is_folder);
-
-    metrics_collect(builder, archive);
-    array_for_each (run, &trace->runs)
-        read_run(builder, *run);
-    if (is_folder)
-        archive_close(archive);
-    return 0;
-}
-
-/* A node's run begins before its first rank and ends after its last. */
-static void find_extent(struct summary_builder *builder)
-{
-    struct summary *summary = builder->summary;
-    summary->started = UINT64_MAX;
-    array_for_each (part, &builder->parts) {
-        if (part->is_node && builder->has_lead)
-            continue;
-        summary->started = part->started < summary->started ? part->started : summary->started;
-        summary->ended = part->ended > summary->ended ? part->ended : summary->ended;
-    }
-    if (summary->ended < summary->started)
-        summary->ended = summary->started;
 }
 
 /* A failure outranks a status that is not known, and that outranks success. */
@@ -194,26 +138,52 @@ static void find_outcome(struct summary_builder *builder)
         };
 }
 
+/* Makes a loss of `names`, unless that is NULL, and then `*mark` has its text. */
+static void report_fault(struct summary_builder *builder, const char *heading, const char *names,
+                         const char **mark)
+{
+    if (!names)
+        return;
+    *mark = texts_format(&builder->summary->texts, "%s: %s", heading, names);
+    builder_problem(builder, METRIHOST_LOSS, "job", *mark, NULL);
+}
+
+static void read_job(struct summary_builder *builder, const struct stored_job *job)
+{
+    builder->summary->job.ranks = job->ranks ? job->ranks : (int64_t)job->runs.count;
+    array_for_each (reason, &job->unreadable) {
+        builder_problem(builder, METRIHOST_LOSS, "job", *reason, NULL);
+        builder->shortfall = "a part of the job cannot be read";
+    }
+    report_fault(builder, "missing", job->missing, &builder->shortfall);
+    report_fault(builder, "there more than once", job->repeated, &builder->excess);
+    report_fault(builder, "of another job", job->strangers, &builder->excess);
+    if (job->alignment)
+        keep_fact(builder, &(struct fact){FACT_JOB_ALIGNMENT, job->alignment});
+}
+
 int read_definitions(struct summary_builder *builder, const char *path)
 {
-    CLEANUP(strings_free) struct strings paths = {0};
-    bool is_folder = trace_list(path, &paths);
-    int error = 0;
-    array_for_each (archive, &paths) {
-        error = read_archive(builder, *archive, is_folder);
-        if (error && (!is_folder || error == -EBUSY || error == -ENOTSUP))
-            return error;
-        if (error) {
-            builder_problem(builder, METRIHOST_LOSS, "job", fail_message(), NULL);
-            builder->shortfall = "a part of the job cannot be read";
-        }
-    }
-    if (builder->parts.count == 0)
+    CLEANUP(stored_job_free) struct stored_job job = {0};
+    int error = stored_job_open(&job, path);
+    if (error)
         return error;
-    metrics_list(builder);
-    find_extent(builder);
+    struct trace *trace = job.trace;
+    job.trace = NULL;
+    builder_take_trace(builder, trace);
+    builder->is_job = job.is_job;
+
+    struct summary *summary = builder->summary;
+    summary->has_wall_time = trace->has_wall_time;
+    summary->wall_offset = trace->wall_offset;
+    summary->creator = builder_keep(builder, trace->creator);
+    summary->foreign = !trace_is_ours(trace);
+    summary->started = job.started;
+    summary->ended = job.ended;
+    for (size_t i = 0; i < job.runs.count; i++)
+        read_run(builder, trace->runs.items[i], &job.runs.items[i].part);
     find_outcome(builder);
-    if (builder->is_job)
-        job_check(builder);
+    if (job.is_job)
+        read_job(builder, &job);
     return 0;
 }

@@ -33,16 +33,18 @@ static int merge(char **inputs, const char *output, bool allow_missing)
     int error = 0;
     for (char **input = inputs; !error && *input; input++)
         error = outfile_spare_input(output, *input);
-    if (error || stored_job_survey(&job, inputs) || stored_job_check(&job, allow_missing) || write_archive(&job, output))
+    if (error || stored_job_survey(&job, inputs) || stored_job_check(&job, allow_missing) ||
+        write_archive(&job, output))
         return command_fail(EXIT_FAILURE);
 
-    AUTO_FREE char *ranks = job.rank_count ? xasprintf("%zu rank%s on", job.rank_count,
-                                                        job.rank_count == 1 ? "" : "s")
-                                            : xstrdup("the runs of");
-    AUTO_FREE char *text = xasprintf(
-        "merged %s %zu node%s into %s%s%s\n%s", ranks, job.host_count,
-        job.host_count == 1 ? "" : "s", output, job.missing ? "; partial, without " : "",
-        job.missing ? job.missing : "", job.alignment ? job.alignment : "all share one clock, so times line up exactly");
+    AUTO_FREE char *ranks =
+        job.rank_count ? xasprintf("%zu rank%s on", job.rank_count, job.rank_count == 1 ? "" : "s")
+                       : xstrdup("the runs of");
+    AUTO_FREE char *text =
+        xasprintf("merged %s %zu node%s into %s%s%s\n%s", ranks, job.host_count,
+                  job.host_count == 1 ? "" : "s", output, job.missing ? "; partial, without " : "",
+                  job.missing ? job.missing : "",
+                  job.alignment ? job.alignment : "all share one clock, so times line up exactly");
     command_tell(text);
     return EXIT_SUCCESS;
 }

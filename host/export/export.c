@@ -184,7 +184,8 @@ static int write_export(const struct export_request *request, const struct store
 
     const struct window *window = &request->options.window;
     uint64_t origin = job->started;
-    plan.job = (struct export_job){.trace = trace, .origin = origin, .stream = out.stream, .folder = out.temporary};
+    plan.job = (struct export_job){
+        .trace = trace, .origin = origin, .stream = out.stream, .folder = out.temporary};
     /* The first and last readings lie just outside the run, and belong to it. */
     plan.job.from = window->from ? time_after(origin, window->from) : 0;
     plan.job.to = window->to ? time_after(origin, window->to) : UINT64_MAX;
@@ -217,6 +218,6 @@ int export_trace(const struct export_request *request, struct strings *warnings)
         error = export_derived_read(&derived, job.trace, request->input, request->options);
     if (error)
         return error;
-    return write_export(request, &job, (struct export_plan){.exporter = exporter, .derived = derived},
-                        warnings);
+    return write_export(request, &job,
+                        (struct export_plan){.exporter = exporter, .derived = derived}, warnings);
 }

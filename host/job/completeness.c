@@ -60,7 +60,8 @@ struct job_faults {
     struct name_list missing, repeated, strangers;
 };
 
-static void check_ranks(struct stored_job *job, const struct job_run *runs, struct job_faults *faults)
+static void check_ranks(struct stored_job *job, const struct job_run *runs,
+                        struct job_faults *faults)
 {
     const char *job_id = NULL;
     int64_t next = 0;
@@ -85,7 +86,8 @@ static void check_ranks(struct stored_job *job, const struct job_run *runs, stru
 }
 
 /* A run that no launcher started may hold per-host metrics, so it stands for its node. */
-static void check_nodes(struct stored_job *job, const struct job_run *runs, struct job_faults *faults)
+static void check_nodes(struct stored_job *job, const struct job_run *runs,
+                        struct job_faults *faults)
 {
     for (size_t first = 0, end = 0; first < job->runs.count; first = end) {
         size_t recorded = 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "job/ranks.h"
+#include "model/job_part.h"
 #include "record/record.h"
 
 /*

@@ -37,7 +37,10 @@ static int copy_events(const struct merger *merger, const struct job_run *run, s
     AUTO_FREE char *local = xasprintf("%.*s/%zu.def", stem, run->anchor, own_id);
     struct stat status;
     if (stat(local, &status) == 0 && status.st_size > OTF2_EMPTY_FILE_SIZE)
-        return fail(ENOTSUP, "%s has local definitions, which merge cannot carry over; read the job unmerged", local);
+        return fail(
+            ENOTSUP,
+            "%s has local definitions, which merge cannot carry over; read the job unmerged",
+            local);
     AUTO_FREE char *to = xasprintf("%s/traces/%" PRIu32 ".evt", merger->folder, id);
     uint64_t size = 0;
     int error = reader_check_file(run->anchor, from, &size);
@@ -71,8 +74,7 @@ static void report_progress(const struct merger *merger, const struct job_run *r
 {
     double runs = (double)(run - merger->job->runs.items) + share_of_run;
     if (merger->progress.report)
-        merger->progress.report(merger->progress.context,
-                                runs / (double)merger->job->runs.count);
+        merger->progress.report(merger->progress.context, runs / (double)merger->job->runs.count);
 }
 
 static int add_run(struct merger *merger, OTF2_Archive *archive, const struct job_run *run)
@@ -110,7 +112,8 @@ static int fill(OTF2_Archive *archive, void *context)
     OTF2_GlobalDefWriter *writer = OTF2_Archive_GetGlobalDefWriter(archive);
     merger->unifier.strings.writer = writer;
     OTF2_GlobalDefWriter_WriteClockProperties(writer, NS_PER_S, job->span_start,
-                                              job->span_end - job->span_start, job->span_start + (uint64_t)job->wall_offset);
+                                              job->span_end - job->span_start,
+                                              job->span_start + (uint64_t)job->wall_offset);
     OTF2_Archive_OpenDefFiles(archive);
     for (size_t i = 0; i < job->runs.count; i++) {
         int error = add_run(merger, archive, &job->runs.items[i]);

@@ -91,12 +91,12 @@ static OTF2_Type attribute_type(struct unifier *unifier, OTF2_Type type)
 }
 
 #define UNPACK(...) __VA_ARGS__
-#define DEFINE_SHARED(kind, mapping, fields, ...) \
-    static OTF2_CallbackCode on_##kind(void *unifier, uint32_t id, UNPACK fields) \
-    { \
-        if (assign_shared(unifier, UNIFY_##kind, id, &id, FIELDS(__VA_ARGS__))) \
-            OTF2_GlobalDefWriter_Write##kind(writer_of(unifier), id, __VA_ARGS__); \
-        return carried(unifier); \
+#define DEFINE_SHARED(kind, mapping, fields, ...)                                                  \
+    static OTF2_CallbackCode on_##kind(void *unifier, uint32_t id, UNPACK fields)                  \
+    {                                                                                              \
+        if (assign_shared(unifier, UNIFY_##kind, id, &id, FIELDS(__VA_ARGS__)))                    \
+            OTF2_GlobalDefWriter_Write##kind(writer_of(unifier), id, __VA_ARGS__);                 \
+        return carried(unifier);                                                                   \
     }
 SHARED_KINDS(DEFINE_SHARED)
 
@@ -105,8 +105,9 @@ static OTF2_CallbackCode on_domain(void *context, OTF2_SystemTreeNodeRef node,
 {
     struct unifier *unifier = context;
     node = REF(SystemTreeNode, node);
-    if (assign_shared(unifier, UNIFY_SystemTreeNodeDomain, unifier->maps[UNIFY_SystemTreeNodeDomain].count,
-                      &(uint32_t){0}, FIELDS(node, domain)))
+    if (assign_shared(unifier, UNIFY_SystemTreeNodeDomain,
+                      unifier->maps[UNIFY_SystemTreeNodeDomain].count, &(uint32_t){0},
+                      FIELDS(node, domain)))
         OTF2_GlobalDefWriter_WriteSystemTreeNodeDomain(writer_of(unifier), node, domain);
     return carried(unifier);
 }
@@ -121,8 +122,8 @@ static OTF2_CallbackCode on_group(void *context, OTF2_LocationGroupRef id, OTF2_
     name = id ? REF(String, name) : otf2_strings_ref(&unifier->strings, run_name);
     creator = REF(LocationGroup, creator);
     OTF2_GlobalDefWriter_WriteLocationGroup(writer_of(unifier),
-                                            assign_new(unifier, UNIFY_LocationGroup, id), name, type,
-                                            REF(SystemTreeNode, node), creator);
+                                            assign_new(unifier, UNIFY_LocationGroup, id), name,
+                                            type, REF(SystemTreeNode, node), creator);
     return carried(unifier);
 }
 
@@ -138,15 +139,15 @@ static OTF2_CallbackCode on_group_property(void *context, OTF2_LocationGroupRef 
     struct unifier *unifier = context;
     const char *key = text_of(unifier, name);
     unifier->is_foreign |= type != OTF2_TYPE_STRING;
-    if (strcmp(key, PROPERTY_PREFIX FACT_STARTED) == 0 || strcmp(key, PROPERTY_PREFIX FACT_ENDED) == 0) {
+    if (strcmp(key, PROPERTY_PREFIX FACT_STARTED) == 0 ||
+        strcmp(key, PROPERTY_PREFIX FACT_ENDED) == 0) {
         uint64_t time = strtoull(text_of(unifier, value.stringRef), NULL, 10);
         AUTO_FREE char *moved = xasprintf("%" PRIu64, time + (uint64_t)unifier->run->shift);
         value.stringRef = otf2_strings_ref(&unifier->strings, moved);
     } else {
         value.stringRef = REF(String, value.stringRef);
     }
-    OTF2_GlobalDefWriter_WriteLocationGroupProperty(writer_of(unifier),
-                                                    REF(LocationGroup, group),
+    OTF2_GlobalDefWriter_WriteLocationGroupProperty(writer_of(unifier), REF(LocationGroup, group),
                                                     REF(String, name), type, value);
     return carried(unifier);
 }
@@ -156,9 +157,8 @@ static OTF2_CallbackCode on_location(void *context, OTF2_LocationRef id, OTF2_St
                                      OTF2_LocationGroupRef group)
 {
     struct unifier *unifier = context;
-    OTF2_GlobalDefWriter_WriteLocation(
-        writer_of(unifier), assign_new(unifier, UNIFY_Location, id), REF(String, name),
-        type, events, REF(LocationGroup, group));
+    OTF2_GlobalDefWriter_WriteLocation(writer_of(unifier), assign_new(unifier, UNIFY_Location, id),
+                                       REF(String, name), type, events, REF(LocationGroup, group));
     return carried(unifier);
 }
 
@@ -169,8 +169,7 @@ static OTF2_CallbackCode on_location_property(void *context, OTF2_LocationRef lo
     struct unifier *unifier = context;
     unifier->is_foreign |= type != OTF2_TYPE_STRING;
     value.stringRef = REF(String, value.stringRef);
-    OTF2_GlobalDefWriter_WriteLocationProperty(writer_of(unifier),
-                                               REF(Location, location),
+    OTF2_GlobalDefWriter_WriteLocationProperty(writer_of(unifier), REF(Location, location),
                                                REF(String, name), type, value);
     return carried(unifier);
 }
@@ -201,8 +200,8 @@ static OTF2_CallbackCode on_class(void *context, OTF2_MetricRef id, uint8_t coun
     for (size_t i = 0; i < count; i++)
         fields[2 + i] = members[i] = REF(MetricMember, own_members[i]);
     if (assign_shared(unifier, UNIFY_Metric, id, &id, fields, 2 + (size_t)count))
-        OTF2_GlobalDefWriter_WriteMetricClass(writer_of(unifier), id, count, members,
-                                              occurrence, recorder_kind);
+        OTF2_GlobalDefWriter_WriteMetricClass(writer_of(unifier), id, count, members, occurrence,
+                                              recorder_kind);
     return carried(unifier);
 }
 
@@ -218,9 +217,9 @@ static OTF2_CallbackCode on_instance(void *context, OTF2_MetricRef id, OTF2_Metr
         scope = REF(LocationGroup, scope);
     else
         scope = REF(SystemTreeNode, scope);
-    OTF2_GlobalDefWriter_WriteMetricInstance(
-        writer_of(unifier), assign_new(unifier, UNIFY_Metric, id), class_ref,
-        REF(Location, recorder), scope_type, scope);
+    OTF2_GlobalDefWriter_WriteMetricInstance(writer_of(unifier),
+                                             assign_new(unifier, UNIFY_Metric, id), class_ref,
+                                             REF(Location, recorder), scope_type, scope);
     return carried(unifier);
 }
 
@@ -241,17 +240,18 @@ static OTF2_CallbackCode on_clock(void *unifier, uint64_t resolution, uint64_t o
 // clang-format on
 
 /* As with GLib's G_CALLBACK, a callback may leave out the arguments that it has no use for. */
-#define DEFINE_REFUSAL(kind) \
-    static OTF2_CallbackCode refuse_##kind(struct unifier *unifier) \
-    { \
-        unifier->refused = #kind; \
-        return OTF2_CALLBACK_SUCCESS; \
+#define DEFINE_REFUSAL(kind)                                                                       \
+    static OTF2_CallbackCode refuse_##kind(struct unifier *unifier)                                \
+    {                                                                                              \
+        unifier->refused = #kind;                                                                  \
+        return OTF2_CALLBACK_SUCCESS;                                                              \
     }
 REFUSED_KINDS(DEFINE_REFUSAL)
 
 #define SET(kind, callback) OTF2_GlobalDefReaderCallbacks_Set##kind##Callback(callbacks, callback)
 #define SET_SHARED(kind, ...) SET(kind, on_##kind);
-#define SET_REFUSAL(kind) SET(kind, (OTF2_GlobalDefReaderCallback_##kind)(void (*)(void))refuse_##kind);
+#define SET_REFUSAL(kind)                                                                          \
+    SET(kind, (OTF2_GlobalDefReaderCallback_##kind)(void (*)(void))refuse_##kind);
 
 /* Returns how many there are. */
 static uint64_t read_definitions(struct unifier *unifier, OTF2_Reader *reader)
