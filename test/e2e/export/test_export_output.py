@@ -43,18 +43,11 @@ def test_bad_requests(metrihost, run, arguments, status, complaint):
     assert not leftovers(metrihost)
 
 
-def test_a_job_leaves_no_scratch_folder(metrihost):
+def test_a_job_needs_no_scratch_folder(metrihost):
     with written.run(metrihost.folder / "run/rank-0", job__rank=0) as run:
         run.series("faults", written.ramp(1000, 30, step=written.MS))
-    here = {"TMPDIR": metrihost.folder}
-    metrihost("export", "run", "-o", "x.csv", "-m", "absent", status=1, env=here)
-    with metrihost.start("export", "run", "-f", "csv", "-o", "-", env=here) as process:
-        assert process.stdout.readline() and leftovers(metrihost)
-        process.terminate()
-        assert process.wait() == -signal.SIGTERM
-    assert not leftovers(metrihost)
-    assert "set TMPDIR" in metrihost("export", "run", "-o", "x.csv", status=1,
-                                     env={"TMPDIR": "absent"}).stderr
+    done = metrihost("export", "run", "-f", "csv", "-o", "-", env={"TMPDIR": "absent"})
+    assert done.stdout.count("faults") == 30001 and not leftovers(metrihost)
 
 
 @each_format
