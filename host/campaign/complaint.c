@@ -1,4 +1,4 @@
-#include "campaign/complaint.h"
+#include "campaign/supervisor.h"
 
 #include <string.h>
 #include <sys/param.h>

@@ -83,7 +83,7 @@ static int explain(const yaml_parser_t *parser, const char *bytes, size_t size)
     size_t line = parser->problem_mark.line + 1;
     if (parser->error == YAML_COMPOSER_ERROR)
         return fail(EINVAL, "line %zu: %s; put a value that begins with * or & in quotes", line,
-                    parser->context ?: parser->problem);
+                    parser->context ? parser->context : parser->problem);
     int error = refuse_unquoted_command(parser, bytes, size);
     if (error)
         return error;
@@ -189,7 +189,9 @@ int document_load(const char *bytes, size_t size, yaml_document_t *document)
 {
     if (size > DOCUMENT_MOST_BYTES)
         return fail(E2BIG, "it is over 1 MiB, which is too large for a campaign file");
-    int error = refuse_no_break_spaces(bytes, size) ?: check_shape(bytes, size);
+    int error = refuse_no_break_spaces(bytes, size);
+    if (!error)
+        error = check_shape(bytes, size);
     if (error)
         return error;
     CLEANUP(yaml_parser_delete) yaml_parser_t parser;

@@ -9,8 +9,7 @@
 
 #include "base/files.h"
 #include "campaign/machine.h"
-#include "campaign/order.h"
-#include "campaign/outcome.h"
+#include "campaign/plan.h"
 #include "campaign/runner.h"
 #include "common/clock.h"
 #include "common/fail.h"
@@ -18,8 +17,7 @@
 /* After a signal, so that a clean-up that hangs cannot hold the campaign. */
 static const uint64_t LAST_CLEANUP_NS = 10 * NS_PER_S;
 
-/* Of one configuration. */
-struct state {
+struct configuration_state {
     bool idle_is_due; /* for its idle group, at the next turn of any member */
     bool warmed_up;
     char *failure; /* of its last warm-up that gave nothing */
@@ -33,7 +31,7 @@ struct engine {
     char *unclean;    /* a link that names the configuration whose clean-up is due */
     bool meter_known; /* a run since the start had the folder's meter */
     size_t turns_taken, turns_left, idles_left;
-    struct state *states; /* by configuration */
+    struct configuration_state *states; /* by configuration */
     uint64_t turns_ns;
 };
 
@@ -48,7 +46,7 @@ static double seconds_left(const struct engine *engine)
            NS_PER_S;
 }
 
-static void announce(const struct engine *engine, struct step step, json_object *entry)
+static void announce(const struct engine *engine, struct step step, const struct log_entry *entry)
 {
     step.seconds_left = seconds_left(engine);
     step.entry = entry;
@@ -60,64 +58,51 @@ static void announce_wait(void *engine, const char *what)
     announce(engine, (struct step){.kind = STEP_WAIT, .waiting_for = what}, NULL);
 }
 
-static struct state *state_of(struct engine *engine, const struct configuration *configuration)
-{
-    return &engine->states[configuration - engine->plan->configurations.items];
-}
-
-static void set_started(json_object *entry)
+static void set_started(struct log_entry *entry)
 {
     uint64_t now = clock_read(CLOCK_REALTIME);
     struct tm parts;
     char text[48];
-    size_t length =
-        strftime(text, sizeof text, "%FT%T", gmtime_r(&(time_t){now / NS_PER_S}, &parts));
-    snprintf(text + length, sizeof text - length, ".%03dZ", (int)(now % NS_PER_S / NS_PER_MS));
-    field_set_text(entry, "started", text);
+    strftime(text, sizeof text, "%FT%T", gmtime_r(&(time_t){now / NS_PER_S}, &parts));
+    entry->started =
+        texts_format(&entry->texts, "%s.%03dZ", text, (int)(now % NS_PER_S / NS_PER_MS));
 }
 
-static json_object *new_entry(const char *kind)
-{
-    json_object *entry = json_object_new_object();
-    field_set_text(entry, "kind", kind);
-    return entry;
-}
-
-static int log_machine(struct engine *engine, json_object *entry)
+static int log_machine(struct engine *engine, struct log_entry *entry)
 {
     set_started(entry);
-    field_set_number(entry, "celsius", machine_celsius(engine->runner.thermometer));
-    machine_add_conditions(entry);
-    json_set(entry, "machine", machine_settings(&engine->plan->programs));
+    entry->celsius = machine_celsius(engine->runner.thermometer);
+    machine_describe(entry, &engine->plan->programs);
     return folder_append(engine->folder, entry);
 }
 
 static int cool_and_record(struct engine *engine, struct step step, enum runner_purpose purpose,
                            const struct configuration *configuration, const char *trace,
-                           json_object *entry)
+                           struct log_entry *entry)
 {
     int error =
         supervisor_sleep(&engine->runner.supervisor, engine->plan->cooldown_ns, "the cool-down");
     /* So that the run is shown again, in place of the wait. */
     announce(engine, step, NULL);
-    field_set_count(entry, "session", engine->folder->sessions);
+    entry->configuration = entry_keep(entry, configuration->name);
+    entry->session = engine->folder->sessions;
     set_started(entry);
-    return error ?: runner_record(&engine->runner, purpose, configuration, trace, entry);
+    return error ? error : runner_record(&engine->runner, purpose, configuration, trace, entry);
 }
 
 static int measure_idle(struct engine *engine, const struct configuration *configuration)
 {
     struct step step = {.kind = STEP_IDLE};
-    AUTO_JSON json_object *entry = new_entry("idle");
+    CLEANUP(entry_free) struct log_entry entry = entry_new(ENTRY_IDLE);
     AUTO_FREE char *trace = xasprintf("idle/%03zu", engine->folder->idles + 1);
-    field_set_count(entry, "after_run", engine->folder->runs);
-    field_set_text(entry, "configuration", configuration->name);
-    int error = cool_and_record(engine, step, FOR_IDLE, configuration, trace, entry);
-    error = error ?: folder_append(engine->folder, entry);
+    entry.number = engine->folder->runs;
+    int error = cool_and_record(engine, step, FOR_IDLE, configuration, trace, &entry);
+    if (!error)
+        error = folder_append(engine->folder, &entry);
     engine->states[configuration->idle_group].idle_is_due = false;
     engine->idles_left -= engine->idles_left > 0;
     if (!error)
-        announce(engine, step, entry);
+        announce(engine, step, &entry);
     return error;
 }
 
@@ -153,17 +138,18 @@ static int measure_idle_groups(struct engine *engine)
     return error;
 }
 
-static int pause_between_blocks(struct engine *engine, const char *kind)
+static int pause_between_blocks(struct engine *engine, enum log_kind kind)
 {
-    AUTO_JSON json_object *entry = new_entry(kind);
-    return measure_idle_groups(engine) ?: log_machine(engine, entry);
+    CLEANUP(entry_free) struct log_entry entry = entry_new(kind);
+    int error = measure_idle_groups(engine);
+    return error ? error : log_machine(engine, &entry);
 }
 
 /* A different meter from the start of a session would spoil all its runs, so that stops it. */
-static int check_meter(struct engine *engine, json_object *entry)
+static int check_meter(struct engine *engine, struct log_entry *entry)
 {
-    const char *before = engine->folder->meter, *now = stored_json_text(entry, "meter") ?: "";
-    if (!field_is(entry, "status", "ok"))
+    const char *before = engine->folder->meter, *now = or_empty(entry->meter);
+    if (entry->status != RUN_OK || entry_lacks_energy(entry))
         return 0;
     if (!before || strcmp(before, now) == 0) {
         engine->meter_known = true;
@@ -175,7 +161,7 @@ static int check_meter(struct engine *engine, json_object *entry)
         return fail_context(error,
                             "the two cannot be compared; restore the access to the counters, "
                             "or give a new folder with -o");
-    outcome_exclude(entry, "invalid", fail_message());
+    entry_exclude(entry, RUN_INVALID, "%s", fail_message());
     return 0;
 }
 
@@ -219,20 +205,20 @@ static int prepare(struct engine *engine, const struct configuration *configurat
 }
 
 /* Stops a plan that would give nothing, while it can still be mended. */
-static int check_warm_up(struct engine *engine, struct step step, json_object *entry)
+static int check_warm_up(struct engine *engine, struct step step, const struct log_entry *entry)
 {
-    const char *reason = stored_json_text(entry, "reason");
-    json_object *values = field_get(entry, "values", json_type_object);
-    if (engine->plan->region && field_is(entry, "status", "invalid") &&
-        isnan(stored_json_number(values, "seconds")))
-        return fail(ECANCELED, "%s", reason);
-    struct state *state = state_of(engine, step.configuration);
-    state->warmed_up |= field_is(entry, "status", "ok");
+    bool is_invalid = entry->status == RUN_INVALID;
+    if (engine->plan->region && is_invalid && isnan(entry_number(entry, VALUE_SECONDS)))
+        return fail(ECANCELED, "%s", entry->reason);
+    struct configuration_state *state =
+        &engine->states[step.configuration - engine->plan->configurations.items];
+    state->warmed_up |= entry->status == RUN_OK;
     if (!state->warmed_up) {
         free(state->failure);
-        state->failure = xasprintf(
-            "%s%s", reason,
-            outcome_has_invalid_energy(entry) ? "; to compare without energy, set no-energy" : "");
+        state->failure = xasprintf("%s%s", entry->reason,
+                                   is_invalid && entry_lacks_energy(entry)
+                                       ? "; to compare without energy, set no-energy"
+                                       : "");
     }
     return 0;
 }
@@ -245,25 +231,27 @@ static int take_turn(struct engine *engine, struct step step)
     announce(engine, step, NULL);
     uint64_t begun = clock_now();
 
-    AUTO_JSON json_object *entry = new_entry(counts ? "run" : "warmup");
+    CLEANUP(entry_free) struct log_entry entry = entry_new(counts ? ENTRY_RUN : ENTRY_WARMUP);
     AUTO_FREE char *trace = counts ? xasprintf("runs/%06zu", step.number) : xstrdup("trial");
-    field_set_count(entry, counts ? "run" : "warmup", step.number);
-    field_set_count(entry, "block", (step.number - 1) / engine->plan->configurations.count + 1);
-    field_set_text(entry, "configuration", configuration->name);
+    entry.number = step.number;
+    entry.block = (step.number - 1) / engine->plan->configurations.count + 1;
     int error = prepare(engine, configuration);
-    error = error
-                ?: cool_and_record(engine, step, counts ? FOR_RESULT : FOR_WARMUP, configuration,
-                                   trace, entry);
-    error = error ?: check_meter(engine, entry);
+    if (!error)
+        error = cool_and_record(engine, step, counts ? FOR_RESULT : FOR_WARMUP, configuration,
+                                trace, &entry);
+    if (!error)
+        error = check_meter(engine, &entry);
     if (!error && !counts)
-        error = check_warm_up(engine, step, entry);
-    error = error ?: folder_append(engine->folder, entry);
+        error = check_warm_up(engine, step, &entry);
+    if (!error)
+        error = folder_append(engine->folder, &entry);
     if (!error && engine->states[configuration->idle_group].idle_is_due) {
         uint64_t idle_begun = clock_now();
         error = measure_idle(engine, configuration);
         begun += clock_now() - idle_begun;
     }
-    error = error ?: clean_up(engine, configuration);
+    if (!error)
+        error = clean_up(engine, configuration);
     if (error)
         return error == -EINTR ? error
                                : fail_context(error, "stopped at '%s'", configuration->name);
@@ -271,27 +259,30 @@ static int take_turn(struct engine *engine, struct step step)
     engine->turns_ns += clock_now() - begun;
     engine->turns_taken++;
     engine->turns_left--;
-    announce(engine, step, entry);
+    announce(engine, step, &entry);
     return 0;
 }
 
 static int begin_session(struct engine *engine)
 {
     const struct plan *plan = engine->plan;
-    AUTO_JSON json_object *entry = new_entry("start");
+    CLEANUP(entry_free) struct log_entry entry = entry_new(ENTRY_START);
     AUTO_FREE char *runs = xasprintf("%s/runs", engine->folder->path);
     AUTO_FREE char *idle = xasprintf("%s/idle", engine->folder->path);
     if (plan->setup)
-        announce(engine, (struct step){STEP_SETUP}, NULL);
-    int error = files_make_folders(runs) ?: clean_up_interrupted_turn(engine);
-    error = error
-                ?: runner_script(&engine->runner,
-                                 (struct script){.what = "setup", .text = plan->setup}, NULL);
-    if (!error && !plan->no_energy)
-        error = runner_probe_energy(&engine->runner, entry);
-    error = error ?: log_machine(engine, entry);
+        announce(engine, (struct step){.kind = STEP_SETUP}, NULL);
+    int error = files_make_folders(runs);
     if (!error)
-        announce(engine, (struct step){STEP_START}, entry);
+        error = clean_up_interrupted_turn(engine);
+    if (!error)
+        error = runner_script(&engine->runner,
+                              (struct script){.what = "setup", .text = plan->setup}, NULL);
+    if (!error && !plan->no_energy)
+        error = runner_probe_energy(&engine->runner, &entry);
+    if (!error)
+        error = log_machine(engine, &entry);
+    if (!error)
+        announce(engine, (struct step){.kind = STEP_START}, &entry);
     if (error || !takes_idle_power(engine))
         return error;
 
@@ -354,15 +345,19 @@ static int run_the_rest(struct engine *engine)
     engine->turns_left = warmups + total - first;
 
     /* A machine that resumes is as cold as one that begins. */
-    int error = measure_idle_groups(engine) ?: warm_up(engine);
+    int error = measure_idle_groups(engine);
+    if (!error)
+        error = warm_up(engine);
     CLEANUP(order_free) struct order order = order_new(plan);
     for (size_t run = first; !error && run < total; run++) {
         if (run > first && order_pauses_before(plan, run))
-            error = pause_between_blocks(engine, "pause");
+            error = pause_between_blocks(engine, ENTRY_PAUSE);
         if (run == total - plan->configurations.count)
             ask_for_idle_in_turns(engine);
-        const struct configuration *next = &configurations[order_configuration(&order, run)];
-        error = error ?: take_turn(engine, (struct step){STEP_RUN, run + 1, total, next});
+        struct step step = {.kind = STEP_RUN, .number = run + 1, .count = total};
+        step.configuration = &configurations[order_configuration(&order, run)];
+        if (!error)
+            error = take_turn(engine, step);
     }
     return error;
 }
@@ -379,7 +374,8 @@ int engine_run(const struct plan *plan, struct folder *folder, const struct engi
                int *signal)
 {
     AUTO_FREE char *unclean = xasprintf("%s/cleanup-due", folder->path);
-    AUTO_FREE struct state *states = xcalloc(plan->configurations.count, sizeof *states);
+    AUTO_FREE struct configuration_state *states =
+        xcalloc(plan->configurations.count, sizeof *states);
     struct engine engine = {
         .plan = plan,
         .folder = folder,
@@ -392,12 +388,14 @@ int engine_run(const struct plan *plan, struct folder *folder, const struct engi
         .states = states,
     };
     int error = runner_start(&engine.runner);
-    error = error ?: begin_session(&engine);
+    if (!error)
+        error = begin_session(&engine);
     if (!error && folder->runs < plan_total_runs(plan)) {
         error = run_the_rest(&engine);
         error = error ? give_up(&engine, error) : 0;
     }
-    error = error ?: pause_between_blocks(&engine, "end");
+    if (!error)
+        error = pause_between_blocks(&engine, ENTRY_END);
     *signal = engine.runner.supervisor.interrupted_by;
     runner_stop(&engine.runner);
     for (size_t i = 0; i < plan->configurations.count; i++)

@@ -10,7 +10,7 @@ struct step {
     size_t number, count;                      /* among warm-ups or runs, from 1 */
     const struct configuration *configuration; /* NULL but for warm-ups and runs */
     double seconds_left;                       /* in the campaign; NaN if not yet known */
-    json_object *entry;                        /* NULL until the step has ended */
+    const struct log_entry *entry;             /* NULL until the step has ended */
     const char *waiting_for;                   /* of STEP_WAIT, which has lasted a second */
 };
 

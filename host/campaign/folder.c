@@ -11,6 +11,7 @@
 
 #include "base/checksum.h"
 #include "base/files.h"
+#include "base/stored_json.h"
 #include "campaign/machine.h"
 #include "common/clock.h"
 #include "common/fail.h"
@@ -32,7 +33,7 @@ static int open_in(const char *folder, const char *name, int flags)
     return fd < 0 ? fail(errno, "cannot open %s: %m", path) : fd;
 }
 
-int folder_read_plan(const char *path, json_object **plan)
+static int parse_plan(const char *path, struct json_object **file)
 {
     AUTO_FREE char *name = xasprintf("%s/" PLAN_FILE, path), *text = NULL;
     FILE *stream = fopen(name, "re");
@@ -43,13 +44,23 @@ int folder_read_plan(const char *path, json_object **plan)
     fclose(stream);
     if (error)
         return error;
-    AUTO_JSON json_object *file = json_parse(size < 0 ? "" : text);
-    uint64_t format = stored_json_count(file, "format");
+    *file = stored_json_parse(size < 0 ? "" : text);
+    uint64_t format = stored_json_count(*file, "format");
     if (format > FOLDER_FORMAT)
         return fail(ENOTSUP, "%s has format %" PRIu64 "; read it with a newer metrihost", path,
                     format);
-    *plan = json_object_get(field_get(file, "plan", json_type_object));
-    return *plan ? 0 : fail(EINVAL, "%s/" PLAN_FILE " is damaged, or is no campaign's plan", path);
+    if (stored_json_key_at(stored_json_member(*file, "plan"), 0))
+        return 0;
+    return fail(EINVAL, "%s/" PLAN_FILE " is damaged, or is no campaign's plan", path);
+}
+
+int folder_read_plan(const char *path, struct plan *plan)
+{
+    CLEANUP(stored_json_free) struct json_object *stored = NULL;
+    int error = parse_plan(path, &stored);
+    if (!error && (error = plan_decode(stored_json_member(stored, "plan"), plan)))
+        return fail_context(error, "%s", path);
+    return error;
 }
 
 /* A last line without its newline is from a write that was cut short, and does not count. */
@@ -66,17 +77,14 @@ static int read_log(const char *path, folder_visitor *visit, void *context, off_
         if (line[size - 1] != '\n')
             break;
         number++;
-        AUTO_JSON json_object *entry = json_parse(line);
-        bool is_run = field_is(entry, "kind", "run");
-        if (!stored_json_text(entry, "kind") ||
-            (is_run && stored_json_count(entry, "run") != runs + 1))
+        CLEANUP(entry_free) struct log_entry entry;
+        if (!entry_decode(line, &entry) || (entry.kind == ENTRY_RUN && entry.number != ++runs))
             error = fail(EINVAL,
                          "line %zu of %s is damaged; remove it and the lines after it, and those "
                          "runs are made again",
                          number, name);
         else
-            error = visit(context, entry, runs);
-        runs += is_run;
+            error = visit(context, &entry);
         *whole += size;
     }
     if (!error && !feof(file))
@@ -92,24 +100,38 @@ int folder_read_log(const char *path, folder_visitor *visit, void *context)
 }
 
 /* Runs of a rebuilt program must not join the old ones, unless the plan may build it itself. */
-static json_object *identity_of(const struct plan *plan)
+static void encode_identity(struct json_writer *json, const char *key, const struct plan *plan,
+                            enum drawn_seed seed)
 {
-    json_object *json = plan_to_json(plan);
     bool may_build = plan->setup;
     array_for_each (configuration, &plan->configurations)
         may_build |= configuration->prepare || configuration->cleanup;
-    json_object *programs = field_set_object(json, "programs");
+    CLEANUP(entry_free) struct log_entry programs = {0};
     if (!may_build)
-        machine_add_programs(programs, &plan->programs);
-    return json;
+        machine_add_programs(&programs, &plan->programs);
+    json_begin_object(json, key);
+    plan_encode(json, plan, seed);
+    json_begin_object(json, "programs");
+    array_for_each (program, &programs.machine)
+        json_write_text(json, program->key, program->value);
+    json_end_object(json);
+    json_end_object(json);
+}
+
+static char *identity_of(const struct plan *plan, enum drawn_seed seed)
+{
+    char *text;
+    size_t size;
+    struct json_writer json = {.stream = xopen_memstream(&text, &size)};
+    encode_identity(&json, NULL, plan, seed);
+    fclose(json.stream);
+    return text;
 }
 
 char *folder_default_path(const struct plan *plan)
 {
-    AUTO_JSON json_object *identity = identity_of(plan);
-    if (!plan->seed_given)
-        json_object_object_del(identity, "seed");
-    uint32_t sum = checksum_of_text(json_line(identity)) >> 32;
+    AUTO_FREE char *identity = identity_of(plan, SEED_LEFT_OUT);
+    uint32_t sum = checksum_of_text(identity) >> 32;
     char *path = xasprintf("compare-%08" PRIx32, sum);
     for (unsigned number = 2; files_exist(path, "results.json"); number++) {
         free(path);
@@ -120,9 +142,9 @@ char *folder_default_path(const struct plan *plan)
 
 static int refuse_other_content(const char *path)
 {
-    AUTO_JSON json_object *plan = NULL;
+    CLEANUP(stored_json_free) struct json_object *plan = NULL;
     if (folder_is_campaign(path))
-        return folder_read_plan(path, &plan);
+        return parse_plan(path, &plan);
     DIR *listing = opendir(path);
     if (!listing)
         return fail(errno, "cannot use %s as the folder: %m", path);
@@ -177,53 +199,58 @@ static int take_lock(struct folder *folder, const char *path)
                 lock.l_pid, path);
 }
 
-static int count_entry(void *context, json_object *entry, size_t run)
+static int count_entry(void *context, struct log_entry *entry)
 {
     struct folder *folder = context;
-    bool is_run = field_is(entry, "kind", "run");
-    folder->runs += is_run;
-    folder->idles += field_is(entry, "kind", "idle");
-    folder->sessions += field_is(entry, "kind", "start");
-    folder->ended = field_is(entry, "kind", "end");
-    if (is_run && !folder->meter && field_is(entry, "status", "ok"))
-        folder->meter = xstrdup(stored_json_text(entry, "meter") ?: "");
+    folder->runs += entry->kind == ENTRY_RUN;
+    folder->idles += entry->kind == ENTRY_IDLE;
+    folder->sessions += entry->kind == ENTRY_START;
+    folder->ended = entry->kind == ENTRY_END;
+    if (entry->kind == ENTRY_RUN && !folder->meter && entry->status == RUN_OK &&
+        !entry_lacks_energy(entry))
+        folder->meter = xstrdup(or_empty(entry->meter));
     return 0;
 }
 
 static int write_plan(const struct folder *folder, const struct plan *plan)
 {
-    AUTO_JSON json_object *file = json_object_new_object();
-    field_set_count(file, "format", FOLDER_FORMAT);
-    json_set(file, "plan", identity_of(plan));
-    AUTO_FREE char *text = xasprintf("%s\n", json_pretty(file));
+    AUTO_FREE char *text = NULL;
+    size_t size;
+    struct json_writer json = json_writer_indented(xopen_memstream(&text, &size));
+    json_begin_object(&json, NULL);
+    json_write_integer(&json, "format", FOLDER_FORMAT);
+    encode_identity(&json, "plan", plan, SEED_AS_NUMBER);
+    json_end_object(&json);
+    fclose(json.stream);
     AUTO_FREE char *from = xasprintf("%s/" NEW_PLAN_FILE, folder->path);
     AUTO_FREE char *to = xasprintf("%s/" PLAN_FILE, folder->path);
     CLEANUP(files_close)
     int fd = open_in(folder->path, NEW_PLAN_FILE, O_WRONLY | O_CREAT | O_TRUNC);
     if (fd < 0)
         return fd;
-    if (files_write_all(fd, text, strlen(text)) < 0 || fsync(fd) < 0 || rename(from, to) < 0)
+    if (files_write_all(fd, text, size) < 0 || fsync(fd) < 0 || rename(from, to) < 0)
         return fail(errno, "cannot write %s: %m", to);
     return 0;
 }
 
 void folder_peek_seed(const char *path, struct plan *plan)
 {
-    AUTO_JSON json_object *stored = NULL;
-    if (!plan->seed_given && folder_read_plan(path, &stored) == 0) {
-        plan->seed = stored_json_count(stored, "seed");
+    CLEANUP(stored_json_free) struct json_object *stored = NULL;
+    if (!plan->seed_given && parse_plan(path, &stored) == 0) {
+        plan->seed = stored_json_count(stored_json_member(stored, "plan"), "seed");
         plan->seed_given = true;
     }
 }
 
 static int check_same_plan(const char *path, const struct plan *plan)
 {
-    AUTO_JSON json_object *stored = NULL;
-    int error = folder_read_plan(path, &stored);
+    CLEANUP(stored_json_free) struct json_object *stored = NULL;
+    int error = parse_plan(path, &stored);
     if (error)
         return error;
-    AUTO_JSON json_object *identity = identity_of(plan);
-    AUTO_FREE char *difference = plan_difference(stored, identity);
+    AUTO_FREE char *text = identity_of(plan, SEED_AS_NUMBER);
+    CLEANUP(stored_json_free) struct json_object *identity = stored_json_parse(text);
+    AUTO_FREE char *difference = plan_difference(stored_json_member(stored, "plan"), identity);
     if (!difference)
         return 0;
     return fail(EEXIST,
@@ -235,9 +262,13 @@ static int check_same_plan(const char *path, const struct plan *plan)
 int folder_open(struct folder *folder, const char *path, struct plan *plan)
 {
     *folder = (struct folder){.fd = -1, .lock = -1, .log = -1, .synced = clock_now()};
-    int error = files_make_folders(path) ?: refuse_other_content(path);
-    error = error ?: hold(folder, path, plan);
-    error = error ?: take_lock(folder, path);
+    int error = files_make_folders(path);
+    if (!error)
+        error = refuse_other_content(path);
+    if (!error)
+        error = hold(folder, path, plan);
+    if (!error)
+        error = take_lock(folder, path);
     if (error)
         return error;
     bool is_new = !folder_is_campaign(path);
@@ -258,10 +289,15 @@ int folder_open(struct folder *folder, const char *path, struct plan *plan)
     return folder->runs ? 0 : write_plan(folder, plan);
 }
 
-int folder_append(struct folder *folder, json_object *entry)
+int folder_append(struct folder *folder, struct log_entry *entry)
 {
-    AUTO_FREE char *line = xasprintf("%s\n", json_line(entry));
-    int error = files_write_all(folder->log, line, strlen(line));
+    AUTO_FREE char *line = NULL;
+    size_t size;
+    struct json_writer json = {.stream = xopen_memstream(&line, &size)};
+    entry_encode(&json, entry);
+    fputc('\n', json.stream);
+    fclose(json.stream);
+    int error = files_write_all(folder->log, line, size);
     /* Only a crash of the machine needs this, and it would cost a short run more than the run. */
     if (!error && clock_now() - folder->synced > NS_PER_S) {
         error = fdatasync(folder->log) < 0 ? -errno : 0;
@@ -269,7 +305,7 @@ int folder_append(struct folder *folder, json_object *entry)
     }
     if (error)
         return fail(-error, "cannot write %s/" LOG_FILE ": %m", folder->path);
-    return count_entry(folder, entry, folder->runs);
+    return count_entry(folder, entry);
 }
 
 void folder_close(struct folder *folder)

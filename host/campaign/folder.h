@@ -1,6 +1,7 @@
 /* A campaign's folder: its plan, and the log that is the one record of what has run. */
 #pragma once
 
+#include "campaign/entry.h"
 #include "campaign/plan.h"
 
 enum { FOLDER_FORMAT = 1, FOLDER_GUARD_BYTE = 1 };
@@ -34,11 +35,11 @@ int folder_check_in_place(const struct folder *folder);
 void folder_peek_seed(const char *path, struct plan *plan);
 
 /* A run counts once this has returned. */
-int folder_append(struct folder *folder, json_object *entry);
+int folder_append(struct folder *folder, struct log_entry *entry);
 
 /* These take no lock, so they work while the campaign runs. */
-int folder_read_plan(const char *path, json_object **plan);
+int folder_read_plan(const char *path, struct plan *plan); /* see plan_decode */
 
-/* `run` counts the entries of kind "run" before this one. A visitor may change the entry. */
-typedef int folder_visitor(void *context, json_object *entry, size_t run);
+/* Runs come in the order of their numbers, with none missing. A visitor may change the entry. */
+typedef int folder_visitor(void *context, struct log_entry *entry);
 int folder_read_log(const char *path, folder_visitor *visit, void *context);

@@ -56,7 +56,12 @@ static void paths_matching(const char *pattern, struct strings *paths)
         strings_add(paths, found.gl_pathv[i]);
 }
 
-static void add_distinct(json_object *into, const char *key, const struct strings *paths)
+static void add_setting(struct log_entry *entry, const char *key, const char *value)
+{
+    *array_push(&entry->machine) = (struct fact){entry_keep(entry, key), entry_keep(entry, value)};
+}
+
+static void add_distinct(struct log_entry *entry, const char *key, const struct strings *paths)
 {
     CLEANUP(strings_free) struct strings values = {0};
     array_for_each (path, paths) {
@@ -67,7 +72,7 @@ static void add_distinct(json_object *into, const char *key, const struct string
     }
     AUTO_FREE char *joined = strings_join(&values, ", ");
     if (values.count)
-        field_set_text(into, key, joined);
+        add_setting(entry, key, joined);
 }
 
 /* The file `wanted` of each folder in which a file that matches `pattern` holds `value`. */
@@ -85,16 +90,17 @@ static void siblings_where(const char *pattern, const char *value, const char *w
     }
 }
 
-static void add_where(json_object *into, const char *key, const char *pattern, const char *value,
-                      const char *wanted)
+static void add_where(struct log_entry *entry, const char *key, const char *pattern,
+                      const char *value, const char *wanted)
 {
     CLEANUP(strings_free) struct strings paths = {0};
     siblings_where(pattern, value, wanted, &paths);
-    add_distinct(into, key, &paths);
+    add_distinct(entry, key, &paths);
 }
 
 /* From a file of "label: value" lines. */
-static void add_labelled(json_object *into, const char *key, const char *path, const char *label)
+static void add_labelled(struct log_entry *entry, const char *key, const char *path,
+                         const char *label)
 {
     char text[4096] = "";
     metrihost_read_text(text, sizeof text, "%s", path);
@@ -104,29 +110,32 @@ static void add_labelled(json_object *into, const char *key, const char *path, c
     if (!value)
         return;
     *strchrnul(value, '\n') = '\0';
-    field_set_text(into, key, value + strspn(value, ": \t"));
+    add_setting(entry, key, value + strspn(value, ": \t"));
 }
 
-static void add_variables(json_object *into, const char *names)
+static void add_variables(struct log_entry *entry, struct facts *facts, const char *names)
 {
     CLEANUP(strings_free) struct strings list = {0};
     strings_split(&list, names, " ");
     array_for_each (name, &list)
         if (getenv(*name))
-            field_set_text(into, *name, getenv(*name));
+            *array_push(facts) =
+                (struct fact){entry_keep(entry, *name), entry_keep(entry, getenv(*name))};
 }
 
 /* A script that an interpreter is given need not be executable. */
 static int open_program(const char *name)
 {
     char found[PATH_MAX];
-    const char *path = program_find(name, found) ?: name;
+    const char *path = program_find(name, found);
+    if (!path)
+        path = name;
     struct stat status;
     bool regular = stat(path, &status) == 0 && S_ISREG(status.st_mode);
     return regular ? open(path, O_RDONLY | O_CLOEXEC) : -1;
 }
 
-void machine_add_programs(json_object *into, const struct strings *programs)
+void machine_add_programs(struct log_entry *entry, const struct strings *programs)
 {
     array_for_each (name, programs) {
         CLEANUP(files_close) int fd = open_program(*name);
@@ -136,41 +145,35 @@ void machine_add_programs(json_object *into, const struct strings *programs)
         uint64_t sum = CHECKSUM_OF_NOTHING;
         for (ssize_t size; (size = read(fd, bytes, sizeof bytes)) > 0;)
             sum = checksum_add(sum, bytes, (size_t)size);
-        AUTO_FREE char *raw_key = xasprintf("program %s", *name), *key = text_as_utf8(raw_key);
+        AUTO_FREE char *key = xasprintf("program %s", *name);
         AUTO_FREE char *digest = xasprintf("fnv1a:%016" PRIx64, sum);
-        field_set_text(into, key, digest);
+        add_setting(entry, key, digest);
     }
 }
 
-json_object *machine_settings(const struct strings *programs)
+void machine_describe(struct log_entry *entry, const struct strings *programs)
 {
-    json_object *settings = json_object_new_object();
     struct utsname system = {0};
     uname(&system);
-    field_set_text(settings, "hostname", system.nodename);
-    field_set_text(settings, "kernel", system.release);
-    field_set_text(settings, "architecture", system.machine);
-    field_set_text(settings, "metrihost", METRIHOST_VERSION);
-    add_labelled(settings, "cpu", "/proc/cpuinfo", "model name");
-    add_labelled(settings, "microcode", "/proc/cpuinfo", "microcode");
-    add_labelled(settings, "affinity", "/proc/self/status", "Cpus_allowed_list");
+    add_setting(entry, "hostname", system.nodename);
+    add_setting(entry, "kernel", system.release);
+    add_setting(entry, "architecture", system.machine);
+    add_setting(entry, "metrihost", METRIHOST_VERSION);
+    add_labelled(entry, "cpu", "/proc/cpuinfo", "model name");
+    add_labelled(entry, "microcode", "/proc/cpuinfo", "microcode");
+    add_labelled(entry, "affinity", "/proc/self/status", "Cpus_allowed_list");
     for (size_t i = 0; i < COUNT_OF(kernel_settings); i++) {
         CLEANUP(strings_free) struct strings paths = {0};
         paths_matching(kernel_settings[i].files, &paths);
-        add_distinct(settings, kernel_settings[i].key, &paths);
+        add_distinct(entry, kernel_settings[i].key, &paths);
     }
-    add_where(settings, "idle_states_off", CPUS "cpu0/cpuidle/state*/disable", "1", "name");
-    add_where(settings, "on_mains", "/sys/class/power_supply/*/type", "Mains", "online");
-    add_variables(settings, allowed_variables);
-    machine_add_programs(settings, programs);
-    return settings;
-}
-
-void machine_add_conditions(json_object *into)
-{
-    double load;
-    field_set_number(into, "load", getloadavg(&load, 1) == 1 ? load : NAN);
-    add_variables(into, "SLURM_JOB_ID SLURM_JOB_NODELIST PBS_JOBID FLUX_JOB_ID LSB_JOBID");
+    add_where(entry, "idle_states_off", CPUS "cpu0/cpuidle/state*/disable", "1", "name");
+    add_where(entry, "on_mains", "/sys/class/power_supply/*/type", "Mains", "online");
+    add_variables(entry, &entry->machine, allowed_variables);
+    machine_add_programs(entry, programs);
+    add_variables(entry, &entry->batch_job,
+                  "SLURM_JOB_ID SLURM_JOB_NODELIST PBS_JOBID FLUX_JOB_ID LSB_JOBID");
+    getloadavg(&entry->load, 1);
 }
 
 int machine_open_thermometer(void)

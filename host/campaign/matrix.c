@@ -14,7 +14,7 @@
 enum { MOST_BYTES = 16 << 20 };
 
 /* The configurations of one variant follow each other, with the last parameter changing fastest. */
-struct layout {
+struct variant_layout {
     size_t first;
     size_t *strides; /* by parameter; 0 for one that the variant does not use */
 };
@@ -23,8 +23,8 @@ struct expansion {
     const struct matrix *matrix;
     struct plan *plan;
     struct bindings bindings;
-    struct layout *layouts; /* by variant */
-    ARRAY(char *) scripts;  /* by configuration */
+    struct variant_layout *layouts; /* by variant */
+    ARRAY(char *) scripts;          /* by configuration */
     bool needs_shell;
     size_t bytes;
 };
@@ -93,14 +93,16 @@ static int spend(struct expansion *expansion, const char *text)
 
 static int fill_script(struct expansion *expansion, struct given given, char **script)
 {
-    AUTO_FREE char *template = trimmed(given.text ?: "");
+    AUTO_FREE char *template = trimmed(given.text ? given.text : "");
     if (!*template)
         return 0;
     int error = template_script(template, bindings_of(expansion), script);
     AUTO_FREE char *checked = NULL;
     if (!error)
         error = script_with_checks(*script, FAILURE_STOPS, &checked);
-    return matrix_blame(error ?: spend(expansion, *script), given.line);
+    if (!error)
+        error = spend(expansion, *script);
+    return matrix_blame(error, given.line);
 }
 
 static bool assigns(const struct assignments *assignments, const char *name)
@@ -119,8 +121,9 @@ static int fill_environment(struct expansion *expansion, const struct assignment
             continue;
         AUTO_FREE char *value = NULL;
         int error = template_text(assignment->value.text, bindings_of(expansion), &value);
-        AUTO_FREE char *entry = xasprintf("%s=%s", assignment->name.text, value ?: "");
-        error = error ?: spend(expansion, entry);
+        AUTO_FREE char *entry = xasprintf("%s=%s", assignment->name.text, value ? value : "");
+        if (!error)
+            error = spend(expansion, entry);
         if (error)
             return matrix_blame(error, assignment->value.line);
         strings_add(environment, entry);
@@ -172,12 +175,11 @@ static int add_configuration(struct expansion *expansion, const struct variant *
                                  command),
                             variant->command.line);
     int error = fill_script(expansion, variant->command, array_push(&expansion->scripts));
-    error = error
-                ?: matrix_blame(template_text(command, bindings_of(expansion), &made->command)
-                                    ?: spend(expansion, made->command),
-                                variant->command.line);
     if (error)
         return error;
+    error = template_text(command, bindings_of(expansion), &made->command);
+    if (error || (error = spend(expansion, made->command)))
+        return matrix_blame(error, variant->command.line);
     bool is_words = template_words(command, bindings_of(expansion), &made->words);
     expansion->needs_shell |= !is_words;
     if (any_value_needs_quotes(expansion)) {
@@ -192,10 +194,13 @@ static int add_configuration(struct expansion *expansion, const struct variant *
     struct given launcher = own_or_common(variant->launcher, common->launcher);
     const struct assignments *own = &variant->environment, none = {0};
     error = fill_script(expansion, prepare, &made->prepare);
-    error = error ?: fill_script(expansion, cleanup, &made->cleanup);
-    error = error ?: fill_script(expansion, launcher, &made->launcher);
-    error = error ?: fill_environment(expansion, &common->environment, own, &made->environment);
-    return error ?: fill_environment(expansion, own, &none, &made->environment);
+    if (!error)
+        error = fill_script(expansion, cleanup, &made->cleanup);
+    if (!error)
+        error = fill_script(expansion, launcher, &made->launcher);
+    if (!error)
+        error = fill_environment(expansion, &common->environment, own, &made->environment);
+    return error ? error : fill_environment(expansion, own, &none, &made->environment);
 }
 
 static bool has_configuration(const struct plan *plan, const char *name)
@@ -219,7 +224,7 @@ static int name_last_configuration(struct expansion *expansion, const struct var
     CLEANUP(strings_free) struct strings parts = {0};
     AUTO_FREE char *command = trimmed(variant->command.text);
     if (variant->name.text || expansion->matrix->variants.count > 1 || !made->parameters.count)
-        strings_add(&parts, variant->name.text ?: command);
+        strings_add(&parts, variant->name.text ? variant->name.text : command);
     for (size_t i = 0; i < made->parameters.count; i++) {
         AUTO_FREE char *part = xasprintf("%s=%s", made->parameters.items[i], made->values.items[i]);
         strings_add(&parts, part);
@@ -235,7 +240,7 @@ static int name_last_configuration(struct expansion *expansion, const struct var
     return matrix_blame(spend(expansion, name), variant->command.line);
 }
 
-static size_t value_index(const struct matrix *matrix, const struct layout *layout,
+static size_t value_index(const struct matrix *matrix, const struct variant_layout *layout,
                           size_t parameter, size_t configuration)
 {
     size_t stride = layout->strides[parameter];
@@ -250,7 +255,7 @@ static int expand_variant(struct expansion *expansion, size_t index)
 {
     const struct matrix *matrix = expansion->matrix;
     const struct variant *variant = &matrix->variants.items[index];
-    struct layout *layout = &expansion->layouts[index];
+    struct variant_layout *layout = &expansion->layouts[index];
     size_t parameters = matrix->parameters.count;
     layout->first = expansion->plan->configurations.count;
     layout->strides = xcalloc(parameters + 1, sizeof(size_t));
@@ -263,7 +268,8 @@ static int expand_variant(struct expansion *expansion, size_t index)
                 (struct binding){parameter->name.text, parameter->values.items[value]};
         }
         int error = add_configuration(expansion, variant);
-        error = error ?: name_last_configuration(expansion, variant);
+        if (!error)
+            error = name_last_configuration(expansion, variant);
         if (error)
             return error;
         for (size_t i = parameters; made == 0 && i-- > 0 && count <= PLAN_MOST_CONFIGURATIONS;) {
@@ -323,7 +329,7 @@ static int resolve_baseline(const struct matrix *matrix, ptrdiff_t *fixed)
         strings_add(&keys, parameter->name.text);
     strings_add(&keys, "command");
     array_for_each (variant, &matrix->variants)
-        strings_add(&variants, variant->name.text ?: variant->command.text);
+        strings_add(&variants, own_or_common(variant->name, variant->command).text);
 
     for (size_t i = 0; i <= parameters; i++)
         fixed[i] = -1;
@@ -338,7 +344,8 @@ static int resolve_baseline(const struct matrix *matrix, ptrdiff_t *fixed)
         int error = find_index("parameter", assignment->name, &keys, &key);
         const struct strings *values =
             (size_t)key < parameters ? &matrix->parameters.items[key].values : &variants;
-        error = error ?: find_index("baseline", assignment->value, values, &fixed[key]);
+        if (!error)
+            error = find_index("baseline", assignment->value, values, &fixed[key]);
         if (error)
             return error;
     }
@@ -355,8 +362,8 @@ static int assign_baselines(struct expansion *expansion)
     for (size_t index = 0; !error && index < expansion->plan->configurations.count; index++) {
         if (variant + 1 < matrix->variants.count && expansion->layouts[variant + 1].first == index)
             variant++;
-        const struct layout *own = &expansion->layouts[variant];
-        const struct layout *other =
+        const struct variant_layout *own = &expansion->layouts[variant];
+        const struct variant_layout *other =
             fixed[parameters] < 0 ? own : &expansion->layouts[fixed[parameters]];
         size_t baseline = other->first;
         for (size_t i = 0; i < parameters; i++)
@@ -386,13 +393,15 @@ int matrix_expand(const struct matrix *matrix, struct plan *plan)
         .matrix = matrix,
         .plan = plan,
         .bindings = {xcalloc(parameters + 1, sizeof(struct binding)), parameters},
-        .layouts = xcalloc(matrix->variants.count, sizeof(struct layout)),
+        .layouts = xcalloc(matrix->variants.count, sizeof(struct variant_layout)),
     };
     int error = 0;
     for (size_t i = 0; !error && i < matrix->variants.count; i++)
         error = expand_variant(&expansion, i);
-    error = error ?: check_all_used(&expansion);
-    error = error ?: assign_baselines(&expansion);
+    if (!error)
+        error = check_all_used(&expansion);
+    if (!error)
+        error = assign_baselines(&expansion);
     if (error)
         return error;
     if (plan_total_runs(plan) > PLAN_MOST_RUNS)

@@ -1,4 +1,4 @@
-#include "campaign/meter.h"
+#include "campaign/outcome.h"
 
 #include <errno.h>
 #include <math.h>
@@ -23,7 +23,7 @@ static const struct {
 double meter_scale(const struct metric_summary *metric)
 {
     for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (metric->kind == units[i].kind && strcmp(metric->unit, units[i].unit) == 0)
+        if (metric->kind == units[i].kind && strcmp(metric->definition.unit, units[i].unit) == 0)
             return units[i].scale;
     return 0;
 }
@@ -36,7 +36,7 @@ bool meter_has_total(const struct summary *summary)
     return false;
 }
 
-static void take_energy_from(struct summary *summary, const struct metric_summary *meter)
+static void take_energy_from(struct summary *summary, struct metric_summary *meter)
 {
     struct energy_summary *energy = &summary->energy;
     const struct figures *figures = &meter->figures;
@@ -47,8 +47,8 @@ static void take_energy_from(struct summary *summary, const struct metric_summar
         const struct spread *nodes = &meter->spread;
         double level = nodes->count ? nodes->mean * (double)nodes->count : figures->mean;
         energy->joules = level * meter_scale(meter) * summary->seconds;
-        if (!energy->quality.estimate)
-            energy->quality.estimate = "integrated from readings of power";
+        quality_mark(&energy->quality, METRIHOST_MARK_ESTIMATE,
+                     "integrated from readings of power");
     }
     energy->measured = true;
     energy->valid = !isnan(energy->joules);
@@ -56,7 +56,9 @@ static void take_energy_from(struct summary *summary, const struct metric_summar
         energy->quality.invalid = "the meter gave too few readings";
     energy->mean_watts = energy->joules / summary->seconds;
     energy->route = NULL;
-    *array_push(&energy->domains) = (struct energy_domain){.name = meter->name, .in_total = true};
+    meter->energy = ENERGY_IN_TOTAL;
+    *array_push(&energy->domains) =
+        (struct energy_domain){.name = meter->definition.name, .in_total = true};
 }
 
 int meter_adopt(struct summary *summary)
@@ -64,7 +66,7 @@ int meter_adopt(struct summary *summary)
     static const enum metric_kind by_preference[] = {METRIC_COUNTER, METRIC_GAUGE};
     summary->energy.measured = summary->energy.valid = false;
     for (size_t i = 0; i < COUNT_OF(by_preference); i++) {
-        const struct metric_summary *meter = NULL;
+        struct metric_summary *meter = NULL;
         array_for_each (metric, &summary->metrics) {
             if (metric->kind != by_preference[i] || !meter_scale(metric))
                 continue;
@@ -72,7 +74,7 @@ int meter_adopt(struct summary *summary)
                 return fail(EINVAL,
                             "the meters %s and %s may overlap, so each is compared by itself; ask "
                             "for one alone to make it the energy",
-                            meter->name, metric->name);
+                            meter->definition.name, metric->definition.name);
             meter = metric;
         }
         if (meter) {

@@ -1,4 +1,4 @@
-#include "campaign/order.h"
+#include "campaign/plan.h"
 
 #include <stdlib.h>
 

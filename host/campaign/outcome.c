@@ -1,11 +1,9 @@
 #include "campaign/outcome.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "campaign/meter.h"
 #include "common/fail.h"
 
 /* The columns that runs.csv has besides the metrics. */
@@ -15,94 +13,72 @@ static const char *const reserved_names[] = {
     "session", "configuration", "celsius", "command",      "exit_status", "inexact",
 };
 
-static const char *const quality_keys[] = {[RUN_QUALITY_ESTIMATE] = "estimate",
-                                           [RUN_QUALITY_UNKNOWN] = "unknown",
-                                           [RUN_QUALITY_PARTIAL] = "partial"};
+struct outcome {
+    struct log_entry *entry;
+    const struct summary *summary;
+    struct outcome_rules rules;
+    const char *energy_lost; /* what happened to its source, if the run counts without energy */
+};
 
-enum run_quality outcome_quality(const char *mark)
+static void add_value(const struct outcome *outcome, const char *name, double number,
+                      const char *unit, struct quality quality)
 {
-    if (!mark)
-        return RUN_QUALITY_EXACT;
-    enum run_quality quality = RUN_QUALITY_ESTIMATE;
-    while (quality < RUN_QUALITY_PARTIAL && !text_starts_with(mark, quality_keys[quality]))
-        quality++;
-    return quality;
+    if (quality.invalid)
+        quality.partial = quality.estimate = NULL;
+    entry_set_value(
+        outcome->entry,
+        (struct run_value){.name = name, .unit = unit, .number = number, .quality = quality});
 }
 
-void outcome_exclude(json_object *entry, const char *status, const char *reason)
+/* A part of a run's energy would look efficient. */
+static void add_joules(const struct outcome *outcome, const char *name, double number,
+                       const char *unit, struct quality quality)
 {
-    if (!field_is(entry, "status", "ok"))
-        return;
-    field_set_text(entry, "status", status);
-    field_set_text(entry, "reason", reason);
+    quality_mark(&quality, METRIHOST_MARK_INVALID, outcome->energy_lost);
+    add_value(outcome, name, outcome->energy_lost ? NAN : number, unit, quality);
 }
 
-bool outcome_has_invalid_energy(json_object *entry)
+/* A level has no total, and its name must not suggest one. */
+static const char *prefix_of(const struct metric_summary *metric)
 {
-    json_object *values = field_get(entry, "values", json_type_object), *joules = NULL;
-    return field_is(entry, "status", "invalid") &&
-           json_object_object_get_ex(values, "energy", &joules) && !joules;
-}
-
-static void set_in(json_object *entry, const char *member, const char *key, const char *text)
-{
-    json_object *object = field_get(entry, member, json_type_object);
-    field_set_text(object ?: field_set_object(entry, member), key, text);
-}
-
-static void add_value(json_object *entry, const char *name, double value, const char *unit,
-                      const struct quality *quality)
-{
-    field_set_number(field_get(entry, "values", json_type_object), name, value);
-    set_in(entry, "units", name, unit);
-    const char *kind = quality_keys[quality->invalid   ? RUN_QUALITY_UNKNOWN
-                                    : quality->partial ? RUN_QUALITY_PARTIAL
-                                                       : RUN_QUALITY_ESTIMATE];
-    const char *why = quality->invalid ?: quality->partial ?: quality->estimate;
-    if (!why)
-        return;
-    bool is_both = why == quality->partial && quality->estimate;
-    AUTO_FREE char *mark = xasprintf("%s: %s%s%s", kind, why, is_both ? "; estimate: " : "",
-                                     is_both ? quality->estimate : "");
-    set_in(entry, "marks", name, mark);
-}
-
-static void add_metric(json_object *entry, const struct metric_summary *metric, double value,
-                       const struct quality *quality)
-{
-    bool reserved = false;
+    if (metric->definition.is_peak)
+        return "max:";
+    if (metric->kind == METRIC_GAUGE)
+        return "mean:";
     for (size_t i = 0; i < COUNT_OF(reserved_names); i++)
-        reserved |= strcmp(metric->name, reserved_names[i]) == 0;
-    /* A level has no total, and its name must not suggest one. */
-    const char *prefix = metric->is_peak                ? "max:"
-                         : metric->kind == METRIC_GAUGE ? "mean:"
-                         : reserved                     ? "metric:"
-                                                        : "";
-    AUTO_FREE char *name = xasprintf("%s%s", prefix, metric->name);
-    add_value(entry, name, value, metric->unit, quality);
+        if (strcmp(metric->definition.name, reserved_names[i]) == 0)
+            return "metric:";
+    return "";
 }
 
-/* The total has a column of its own, and the domains go with it. */
-static bool is_wanted(const struct summary *summary, const struct metric_summary *metric,
-                      bool was_chosen)
+static void add_metric(const struct outcome *outcome, const struct metric_summary *metric,
+                       double number, struct quality quality)
 {
-    if (summary->energy.measured)
-        return metric->energy != ENERGY_TOTAL;
-    return was_chosen || metric->energy == ENERGY_NONE;
+    /* The total has a column of its own, and the domains go with it. */
+    if (outcome->summary->energy.measured
+            ? metric->energy == ENERGY_TOTAL
+            : metric->energy != ENERGY_NONE && !outcome->rules.keeps_domains)
+        return;
+    AUTO_FREE char *name = xasprintf("%s%s", prefix_of(metric), metric->definition.name);
+    if (metric->energy != ENERGY_NONE && (quality.partial || quality.invalid))
+        add_joules(outcome, name, number, metric->definition.unit, quality);
+    else
+        add_value(outcome, name, number, metric->definition.unit, quality);
 }
 
-static void add_whole_run(json_object *entry, const struct summary *summary, bool was_chosen)
+static void add_whole_run(const struct outcome *outcome)
 {
-    add_value(entry, "seconds", summary->seconds, "s", &(struct quality){0});
-    if (summary->energy.measured)
-        add_value(entry, "energy", summary->energy.valid ? summary->energy.joules : NAN, "J",
-                  &summary->energy.quality);
+    const struct summary *summary = outcome->summary;
+    const struct energy_summary *energy = &summary->energy;
+    add_value(outcome, VALUE_SECONDS, summary->seconds, "s", QUALITY_EXACT);
+    if (energy->measured)
+        add_joules(outcome, VALUE_ENERGY, energy->valid ? energy->joules : NAN, "J",
+                   energy->quality);
     array_for_each (metric, &summary->metrics) {
         const struct figures *figures = &metric->figures;
-        double level = metric->is_peak ? figures->max : figures->mean;
-        if (is_wanted(summary, metric, was_chosen))
-            add_metric(entry, metric, metric->kind == METRIC_GAUGE ? level : figures->total,
-                       &figures->quality);
+        double level = metric->definition.is_peak ? figures->max : figures->mean;
+        add_metric(outcome, metric, metric->kind == METRIC_GAUGE ? level : figures->total,
+                   figures->quality);
     }
 }
 
@@ -122,36 +98,38 @@ static void take_joules_from_meter(const struct summary *summary, struct region_
     }
 }
 
-static int add_region(json_object *entry, const struct summary *summary, bool was_chosen)
+static void add_region(const struct outcome *outcome)
 {
+    const struct summary *summary = outcome->summary;
     const char *name = summary->region;
     struct region_summary region = {0};
     int error = summary_region(summary, name, &region);
     AUTO_FREE struct region_metric *owned = region.metrics.items;
-    if (error)
-        return error;
+    if (error) {
+        entry_exclude(outcome->entry, RUN_INVALID, "%s", fail_message());
+        return;
+    }
     if (summary->energy.measured && !meter_has_total(summary))
         take_joules_from_meter(summary, &region);
-    add_value(entry, "seconds", region.elapsed_seconds, "s", &(struct quality){0});
+    add_value(outcome, VALUE_SECONDS, region.elapsed_seconds, "s", QUALITY_EXACT);
     if (summary->energy.measured)
-        add_value(entry, "energy", region.joules, "J", &region.energy_quality);
+        add_joules(outcome, VALUE_ENERGY, region.joules, "J", region.energy_quality);
     array_for_each (counted, &region.metrics) {
         const struct metric_summary *metric = &summary->metrics.items[counted->metric];
         struct quality quality = metric->figures.quality;
-        quality.estimate = quality.estimate ?: counted->estimate;
-        if (is_wanted(summary, metric, was_chosen))
-            add_metric(entry, metric, counted->value, &quality);
+        quality_mark(&quality, METRIHOST_MARK_ESTIMATE, counted->estimate);
+        add_metric(outcome, metric, counted->value, quality);
     }
+    const char *why = region.energy_quality.invalid;
     if (region.open)
-        return fail(EINVAL, "the region '%s' began and never ended", name);
-    if (summary->energy.valid && isnan(region.joules))
-        return fail(EINVAL, "the energy of the region '%s' is unknown: %s", name,
-                    region.energy_quality.invalid ?: "it is not in the timeline");
-    return 0;
+        entry_exclude(outcome->entry, RUN_INVALID, "the region '%s' began and never ended", name);
+    if (summary->energy.valid && isnan(region.joules) && !outcome->energy_lost)
+        entry_exclude(outcome->entry, RUN_INVALID, "the energy of the region '%s' is unknown: %s",
+                      name, why ? why : "it is not in the timeline");
 }
 
 /* Routes to one counter differ by up to 0.3%, and totals over other domains by far more. */
-static void add_meter(json_object *entry, const struct summary *summary)
+static void add_meter(struct log_entry *entry, const struct summary *summary)
 {
     if (!summary->energy.measured)
         return;
@@ -161,8 +139,8 @@ static void add_meter(json_object *entry, const struct summary *summary)
             strings_add(&domains, domain->name);
     AUTO_FREE char *names = strings_join(&domains, " + ");
     const char *route = summary->energy.route;
-    AUTO_FREE char *meter = xasprintf("%s%s%s", names, route ? ", through " : "", route ?: "");
-    field_set_text(entry, "meter", meter);
+    entry->meter =
+        texts_format(&entry->texts, "%s%s%s", names, route ? ", through " : "", or_empty(route));
 }
 
 /* A source that was lost has marked its own metrics, and the run's other figures are whole. */
@@ -170,7 +148,7 @@ static bool costs_only_its_source(const struct summary *summary, const struct pr
 {
     bool has_metrics = false;
     array_for_each (metric, &summary->metrics) {
-        if (strcmp(metric->source, loss->source) != 0)
+        if (strcmp(metric->plugin, loss->source) != 0)
             continue;
         if (!metric->figures.quality.partial && !metric->figures.quality.invalid)
             return false;
@@ -179,42 +157,64 @@ static bool costs_only_its_source(const struct summary *summary, const struct pr
     return has_metrics;
 }
 
-static void add_warnings(json_object *entry, const struct summary *summary)
+/* What happened to a source of the energy, if one hung or was lost in the run; else NULL. */
+static const char *loss_of_energy_source(const struct summary *summary)
 {
-    CLEANUP(strings_free) struct strings warnings = {0};
     array_for_each (problem, &summary->problems)
-        if (problem->severity != METRIHOST_NOTE)
-            strings_add(&warnings, problem->text);
-    if (warnings.count)
-        field_set_list(entry, "warnings", &warnings);
+        array_for_each (metric, &summary->metrics)
+            if (problem->severity == METRIHOST_LOSS && metric->energy == ENERGY_IN_TOTAL &&
+                strcmp(metric->plugin, problem->source) == 0 &&
+                costs_only_its_source(summary, problem))
+                return problem->text;
+    return NULL;
 }
 
-/* NULL if the run can be used. */
-static const char *first_loss(const struct summary *summary)
+static void exclude_for_losses(struct log_entry *entry, const struct summary *summary)
 {
     array_for_each (problem, &summary->problems)
         if (problem->severity == METRIHOST_LOSS && !costs_only_its_source(summary, problem))
-            return problem->text;
-    return summary->recovered ? "its recorder did not finish" : NULL;
+            entry_exclude(entry, RUN_INVALID, "data was lost: %s", problem->text);
+    if (summary->recovered)
+        entry_exclude(entry, RUN_INVALID, "data was lost: its recorder did not finish");
 }
 
-int outcome_add(json_object *entry, const struct summary *summary, bool was_chosen)
+/* A total that lacks a reading looks efficient. */
+static void exclude_for_partial_energy(const struct outcome *outcome)
 {
-    field_set_object(entry, "values");
-    int error = 0;
-    if (summary->region)
-        error = add_region(entry, summary, was_chosen);
-    else
-        add_whole_run(entry, summary, was_chosen);
-    add_meter(entry, summary);
-    add_warnings(entry, summary);
-    if (summary->job.nodes.count)
-        field_set_count(entry, "nodes", summary->job.nodes.count);
-    if (summary->own_cpu_ns >= 0)
-        field_set_number(entry, "own_cpu_seconds", (double)summary->own_cpu_ns / 1e9);
+    const struct energy_summary *energy = &outcome->summary->energy;
+    const char *partial = outcome->rules.always_partial ? NULL : energy->quality.partial;
+    array_for_each (domain, &energy->domains)
+        if (domain->in_total && !partial)
+            partial = domain->quality.partial;
+    if (partial)
+        entry_exclude(outcome->entry, RUN_INVALID, "its energy is partial: %s", partial);
+}
 
-    if (summary->energy.measured && !summary->energy.valid)
-        return fail(EINVAL, "its energy is invalid: %s", summary->energy.quality.invalid);
-    const char *loss = first_loss(summary);
-    return loss ? fail(EINVAL, "data was lost: %s", loss) : error;
+void outcome_add(struct log_entry *entry, const struct summary *summary, struct outcome_rules rules)
+{
+    struct outcome outcome = {.entry = entry, .summary = summary, .rules = rules};
+    /* An idle measurement is of no use without its energy. */
+    if (summary->energy.measured && entry->kind != ENTRY_IDLE)
+        outcome.energy_lost = loss_of_energy_source(summary);
+    bool needs_energy = summary->energy.measured && !outcome.energy_lost;
+    if (needs_energy && !summary->energy.valid)
+        entry_exclude(entry, RUN_INVALID, "its energy is invalid: %s",
+                      summary->energy.quality.invalid);
+    exclude_for_losses(entry, summary);
+    if (summary->region)
+        add_region(&outcome);
+    else
+        add_whole_run(&outcome);
+    if (needs_energy)
+        exclude_for_partial_energy(&outcome);
+
+    add_meter(entry, summary);
+    array_for_each (problem, &summary->problems)
+        if (problem->severity != METRIHOST_NOTE)
+            strings_add(&entry->warnings, problem->text);
+    entry->nodes = summary->job.nodes.count;
+    if (summary->own_cpu_ns >= 0)
+        entry->own_cpu_seconds = (double)summary->own_cpu_ns / 1e9;
+    /* GPUs are read in turn, over more than the run's time, so this is not energy over time. */
+    entry->watts = summary->energy.mean_watts;
 }

@@ -1,27 +1,30 @@
-/* What a campaign keeps of one run's trace: the members of its entry in the log. */
+/* What a campaign keeps of one run's trace. */
 #pragma once
 
 #include "analysis/summary.h"
-#include "campaign/fields.h"
+#include "campaign/entry.h"
 
-enum run_quality {
-    RUN_QUALITY_EXACT,
-    RUN_QUALITY_ESTIMATE,
-    RUN_QUALITY_UNKNOWN,
-    RUN_QUALITY_PARTIAL
+struct outcome_rules {
+    bool keeps_domains;  /* even if there is no energy, because the user chose the metrics */
+    bool always_partial; /* the total lacks a domain on this machine, which is fair to all runs */
 };
 
-/* The log stores a mark as "KIND: reason". NULL is exact. */
-enum run_quality outcome_quality(const char *mark);
+/*
+ * Adds the figures of the run, or of the summary's region if it has one, and excludes the run if
+ * they must not be averaged in.
+ */
+void outcome_add(struct log_entry *entry, const struct summary *summary,
+                 struct outcome_rules rules);
+
+/* meter.c: the energy of a run that has no total, as on a machine with a power meter and no RAPL.
+ */
+bool meter_has_total(const struct summary *summary);
 
 /*
- * Adds the figures of the run, or of the summary's region if it has one. Fails with the reason if
- * they must not be averaged in. A summary without energy keeps its joules only if `was_chosen`.
+ * Makes the run's one metric in joules, or else its one in watts, the summary's energy. Otherwise
+ * the summary has none. Fails if there are several, since they may overlap.
  */
-int outcome_add(json_object *entry, const struct summary *summary, bool was_chosen);
+int meter_adopt(struct summary *summary);
 
-/* Whether the run was left out for its energy. */
-bool outcome_has_invalid_energy(json_object *entry);
-
-/* Marks an entry as not to be averaged in, unless it already is. */
-void outcome_exclude(json_object *entry, const char *status, const char *reason);
+/* What a unit of the metric is in joules, or of a level in watts; 0 if it is neither. */
+double meter_scale(const struct metric_summary *metric);

@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include "base/parse.h"
+#include "base/stored_json.h"
+#include "campaign/entry.h"
 #include "campaign/random.h"
 #include "campaign/template.h"
 #include "common/clock.h"
@@ -138,7 +140,7 @@ static bool means_none(const char *text)
 /* Also 1e3, but not 1.000 or 1,000, which are one to some people and a thousand to others. */
 static int parse_amount(const char *text, const struct setting *setting, uint64_t *count)
 {
-    if (means_none(text) && strcmp(setting->name, "warmup") == 0)
+    if (means_none(text) && setting->offset == offsetof(struct plan, warmup))
         text = "0";
     if (fnmatch("+([0-9])?(.+([0-9]))[eE]?(+)+([0-9])", text, FNM_EXTMATCH) != 0)
         return parse_count(text, setting->min, setting->max, count);
@@ -255,76 +257,82 @@ const char *configuration_value(const struct configuration *configuration, const
     return NULL;
 }
 
-void configuration_set_parameters(json_object *json, const struct configuration *configuration)
+void configuration_encode_parameters(struct json_writer *json,
+                                     const struct configuration *configuration)
 {
-    json_object *parameters = field_set_object(json, "parameters");
+    json_begin_object(json, "parameters");
     for (size_t i = 0; i < configuration->parameters.count; i++)
-        field_set_text(parameters, configuration->parameters.items[i],
-                       configuration->values.items[i]);
+        json_write_text(json, configuration->parameters.items[i], configuration->values.items[i]);
+    json_end_object(json);
 }
 
-static void store_setting(json_object *json, const struct plan *plan, const struct setting *setting)
+static void encode_setting(struct json_writer *json, const struct plan *plan,
+                           const struct setting *setting)
 {
     const void *field = (const char *)plan + setting->offset;
     switch (setting->type) {
     case COUNT:
-        field_set_count(json, setting->name, *(const uint64_t *)field);
+        json_write_integer(json, setting->name, *(const uint64_t *)field);
         break;
     case DURATION:
-        field_set_number(json, setting->name, (double)*(const uint64_t *)field / NS_PER_S);
+        json_write_rounded(json, setting->name, (double)*(const uint64_t *)field / NS_PER_S);
         break;
     case PERCENT:
-        field_set_number(json, setting->name, *(const double *)field);
+        json_write_rounded(json, setting->name, *(const double *)field);
         break;
     case FLAG:
-        field_set_flag(json, setting->name, *(const bool *)field);
+        json_write_bool(json, setting->name, *(const bool *)field);
         break;
     case TEXT:
-        field_set_text(json, setting->name, *(char *const *)field);
+        json_write_text(json, setting->name, *(char *const *)field);
         break;
     case LIST:
-        field_set_list(json, setting->name, field);
+        json_write_strings(json, setting->name, field);
         break;
     }
 }
 
-static json_object *configuration_to_json(const struct configuration *configuration)
+static void encode_configuration(struct json_writer *json,
+                                 const struct configuration *configuration)
 {
-    json_object *json = json_object_new_object();
-    field_set_text(json, "command", configuration->command);
-    field_set_text(json, "name", configuration->name);
-    configuration_set_parameters(json, configuration);
-    field_set_count(json, "baseline", configuration->baseline);
-    field_set_list(json, "words", &configuration->words);
-    field_set_list(json, "environment", &configuration->environment);
-    field_set_text(json, "prepare", configuration->prepare);
-    field_set_text(json, "cleanup", configuration->cleanup);
-    field_set_text(json, "launcher", configuration->launcher);
-    return json;
+    json_begin_object(json, NULL);
+    json_write_text(json, "command", configuration->command);
+    json_write_text(json, "name", configuration->name);
+    configuration_encode_parameters(json, configuration);
+    json_write_integer(json, "baseline", configuration->baseline);
+    json_write_strings(json, "words", &configuration->words);
+    json_write_strings(json, "environment", &configuration->environment);
+    json_write_text(json, "prepare", configuration->prepare);
+    json_write_text(json, "cleanup", configuration->cleanup);
+    json_write_text(json, "launcher", configuration->launcher);
+    json_end_object(json);
 }
 
-json_object *plan_to_json(const struct plan *plan)
+void plan_encode(struct json_writer *json, const struct plan *plan, enum drawn_seed seed)
 {
-    json_object *json = json_object_new_object();
-    for (size_t i = 0; i < COUNT_OF(settings); i++)
-        store_setting(json, plan, &settings[i]);
-    json_object *configurations = json_object_new_array();
-    json_set(json, "configurations", configurations);
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        bool is_drawn = settings[i].offset == offsetof(struct plan, seed) && !plan->seed_given;
+        if (!is_drawn || seed == SEED_AS_NUMBER)
+            encode_setting(json, plan, &settings[i]);
+        else if (seed == SEED_AS_NULL)
+            json_write_null(json, settings[i].name);
+    }
+    json_begin_array(json, "configurations");
     array_for_each (configuration, &plan->configurations)
-        json_append(configurations, configuration_to_json(configuration));
-    return json;
+        encode_configuration(json, configuration);
+    json_end_array(json);
 }
 
-static char *copy_of_text(json_object *json, const char *key)
+static char *copy_of_text(struct json_object *json, const char *key)
 {
     const char *text = stored_json_text(json, key);
     return text ? xstrdup(text) : NULL;
 }
 
-static bool configuration_from_json(json_object *json, struct configuration *configuration)
+static bool decode_configuration(struct json_object *json, struct configuration *configuration)
 {
     const char *name = stored_json_text(json, "name"), *command = stored_json_text(json, "command");
-    json_object *parameters = field_get(json, "parameters", json_type_object);
+    struct json_object *parameters = stored_json_member(json, "parameters");
     if (!name || !command || !parameters)
         return false;
     configuration->name = xstrdup(name);
@@ -332,29 +340,30 @@ static bool configuration_from_json(json_object *json, struct configuration *con
     configuration->baseline = stored_json_count(json, "baseline");
     configuration->prepare = copy_of_text(json, "prepare");
     configuration->launcher = copy_of_text(json, "launcher");
-    field_get_list(json, "environment", &configuration->environment);
-    json_object_object_foreach (parameters, parameter, value) {
+    stored_json_strings(json, "environment", &configuration->environment);
+    const char *parameter;
+    for (size_t i = 0; (parameter = stored_json_key_at(parameters, i)); i++) {
         strings_add(&configuration->parameters, parameter);
-        strings_add(&configuration->values, json_object_get_string(value) ?: "");
+        strings_add(&configuration->values, or_empty(stored_json_text(parameters, parameter)));
     }
     return true;
 }
 
-int plan_from_json(json_object *json, struct plan *plan)
+int plan_decode(struct json_object *json, struct plan *plan)
 {
-    json_object *list = field_get(json, "configurations", json_type_array);
-    size_t count = list ? json_object_array_length(list) : 0;
+    struct json_object *list = stored_json_member(json, "configurations");
+    size_t count = stored_json_length(list);
     plan->runs = stored_json_count(json, "runs");
     plan->seed = stored_json_count(json, "seed");
     plan->confidence = stored_json_number(json, "confidence");
     plan->region = copy_of_text(json, "region");
-    field_get_list(json, "derive", &plan->derive);
+    stored_json_strings(json, "derive", &plan->derive);
     bool sound = count > 0 && count <= PLAN_MOST_CONFIGURATIONS && plan->runs > 0 &&
                  plan->runs <= PLAN_MOST_RUNS / count && plan->confidence > 0 &&
                  plan->confidence < 1;
     for (size_t i = 0; sound && i < count; i++) {
         struct configuration *configuration = array_push(&plan->configurations);
-        sound = configuration_from_json(json_object_array_get_idx(list, i), configuration) &&
+        sound = decode_configuration(stored_json_at(list, i), configuration) &&
                 configuration->baseline < count;
     }
     if (!sound)
@@ -363,32 +372,42 @@ int plan_from_json(json_object *json, struct plan *plan)
     return 0;
 }
 
-static char *difference_at(const char *key, json_object *before, json_object *now)
+static char *text_of(struct json_object *value)
 {
-    /* As text, since a whole number that was stored as a double is read as an integer. */
-    if (strcmp(json_line(before), json_line(now)) == 0)
-        return NULL;
-    char *found = NULL;
-    if (json_object_is_type(before, json_type_object) &&
-        json_object_is_type(now, json_type_object)) {
-        json_object_object_foreach (now, member, value)
-            found = found ?: difference_at(member, json_object_object_get(before, member), value);
-        return found;
-    }
-    if (strcmp(key, "configurations") == 0 && json_object_is_type(before, json_type_array)) {
-        size_t count = json_object_array_length(before);
-        if (count != json_object_array_length(now))
-            return xasprintf("it had %zu configurations, and now %zu", count,
-                             json_object_array_length(now));
-        for (size_t i = 0; !found && i < count; i++)
-            found = difference_at("configuration", json_object_array_get_idx(before, i),
-                                  json_object_array_get_idx(now, i));
-        return found;
-    }
-    return xasprintf("%s was %.200s, and is now %.200s", key, json_line(before), json_line(now));
+    char *text;
+    size_t size;
+    struct json_writer json = {.stream = xopen_memstream(&text, &size)};
+    stored_json_write(&json, NULL, value);
+    fclose(json.stream);
+    return text;
 }
 
-char *plan_difference(json_object *before, json_object *now)
+static char *difference_at(const char *key, struct json_object *before, struct json_object *now)
+{
+    AUTO_FREE char *old = text_of(before), *new = text_of(now);
+    if (strcmp(old, new) == 0)
+        return NULL;
+    bool are_objects = *old == '{' && *new == '{';
+    if (!are_objects && strcmp(key, "configurations") != 0)
+        return xasprintf("%s was %.200s, and is now %.200s", key, old, new);
+    size_t count = stored_json_length(now);
+    if (!are_objects && stored_json_length(before) != count)
+        return xasprintf("it had %zu configurations, and now %zu", stored_json_length(before),
+                         count);
+    char *found = NULL;
+    for (size_t i = 0; !found && i < count; i++) {
+        const char *member = stored_json_key_at(now, i);
+        if (member)
+            found =
+                difference_at(member, stored_json_member(before, member), stored_json_at(now, i));
+        else
+            found =
+                difference_at("configuration", stored_json_at(before, i), stored_json_at(now, i));
+    }
+    return found;
+}
+
+char *plan_difference(struct json_object *before, struct json_object *now)
 {
     return difference_at("the plan", before, now);
 }

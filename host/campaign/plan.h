@@ -1,9 +1,11 @@
 /* What a campaign will do, fixed before its first run. A plan owns all that it points to. */
 #pragma once
 
+#include "base/json_writer.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "campaign/fields.h"
+
+struct json_object;
 
 enum { PLAN_MOST_CONFIGURATIONS = 1000, PLAN_MOST_RUNS = 1000000 };
 
@@ -56,11 +58,39 @@ size_t plan_total_runs(const struct plan *plan);
 size_t plan_comparisons(const struct plan *plan);
 /* NULL if the configuration has no such parameter. */
 const char *configuration_value(const struct configuration *configuration, const char *parameter);
-/* Adds them to `json` as an object, "parameters". */
-void configuration_set_parameters(json_object *json, const struct configuration *configuration);
+/* Writes them as the member "parameters". */
+void configuration_encode_parameters(struct json_writer *json,
+                                     const struct configuration *configuration);
 
-json_object *plan_to_json(const struct plan *plan);
+/* What to write for a seed that the user did not give. */
+enum drawn_seed { SEED_AS_NUMBER, SEED_AS_NULL, SEED_LEFT_OUT };
+
+/* Writes the members of the open object. Names of folders depend on the exact text. */
+void plan_encode(struct json_writer *json, const struct plan *plan, enum drawn_seed seed);
 /* Reads what results need, which is not enough to run. `plan` must be zeroed. */
-int plan_from_json(json_object *json, struct plan *plan);
-/* Says where two plans first differ, or gives NULL. The caller frees it. */
-char *plan_difference(json_object *before, json_object *now);
+int plan_decode(struct json_object *json, struct plan *plan);
+/* Says where two encoded plans first differ, or gives NULL. The caller frees it. */
+char *plan_difference(struct json_object *before, struct json_object *now);
+
+/* plan_file.c: campaign files. docs/campaigns.md lists their keys. */
+
+/* Fills a plan from plan_new. Sets *output, which the caller frees, if the file names a folder. */
+int plan_file_read(const char *path, struct plan *plan, char **output);
+int plan_file_parse(const char *bytes, size_t size, struct plan *plan, char **output);
+
+/* order.c: each block of runs has every configuration once, shuffled by the seed. */
+
+struct order {
+    const struct plan *plan;
+    size_t block; /* that `shuffled` is for */
+    size_t *shuffled;
+};
+
+struct order order_new(const struct plan *plan);
+void order_free(struct order *order);
+
+/* The configuration of a run. Both count from 0. */
+size_t order_configuration(struct order *order, size_t run);
+
+/* Whether idle power and the machine's state are taken again before this run. */
+bool order_pauses_before(const struct plan *plan, size_t run);

@@ -1,4 +1,4 @@
-#include "campaign/plan_file.h"
+#include "campaign/plan.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -10,7 +10,6 @@
 #include "campaign/matrix.h"
 #include "campaign/script.h"
 #include "campaign/template.h"
-#include "campaign/values.h"
 #include "common/fail.h"
 
 enum {
@@ -23,7 +22,7 @@ enum {
 
 #define VARIANT_KEYS "command prepare cleanup launcher environment"
 
-struct reader {
+struct plan_reader {
     yaml_document_t document;
     struct matrix matrix;
     struct plan *plan;
@@ -32,7 +31,7 @@ struct reader {
     size_t bytes; /* counted again for each alias */
 };
 
-typedef int read_pair(struct reader *reader, struct given key, yaml_node_t *value, void *into);
+typedef int read_pair(struct plan_reader *reader, struct given key, yaml_node_t *value, void *into);
 
 #define refuse(line, ...) matrix_blame(fail(EINVAL, __VA_ARGS__), line)
 
@@ -41,7 +40,7 @@ static size_t line_of(const yaml_node_t *node)
     return node->start_mark.line + 1;
 }
 
-static yaml_node_t *node_at(struct reader *reader, int index)
+static yaml_node_t *node_at(struct plan_reader *reader, int index)
 {
     return yaml_document_get_node(&reader->document, index);
 }
@@ -52,7 +51,7 @@ static bool is_empty(const yaml_node_t *node)
 }
 
 /* To YAML, the {threads} of `OMP_NUM_THREADS: {threads}` is a mapping with one key and no value. */
-static const char *bare_placeholder(struct reader *reader, const yaml_node_t *node)
+static const char *bare_placeholder(struct plan_reader *reader, const yaml_node_t *node)
 {
     if (node->type != YAML_MAPPING_NODE || node->data.mapping.style != YAML_FLOW_MAPPING_STYLE)
         return NULL;
@@ -63,7 +62,7 @@ static const char *bare_placeholder(struct reader *reader, const yaml_node_t *no
 }
 
 /* Takes `text`, and keeps it for as long as the matrix. */
-static const char *keep(struct reader *reader, char *text)
+static const char *keep(struct plan_reader *reader, char *text)
 {
     strings_add(&reader->texts, text);
     free(text);
@@ -80,7 +79,7 @@ static bool has_curly_quote_first(const char *text)
     return false;
 }
 
-static int read_text(struct reader *reader, const char *what, const yaml_node_t *node,
+static int read_text(struct plan_reader *reader, const char *what, const yaml_node_t *node,
                      struct given *given)
 {
     const char *placeholder = bare_placeholder(reader, node);
@@ -113,7 +112,7 @@ static size_t item_count(const yaml_node_t *node)
     return (size_t)(node->data.sequence.items.top - node->data.sequence.items.start);
 }
 
-static yaml_node_t *item_at(struct reader *reader, yaml_node_t *node, size_t index)
+static yaml_node_t *item_at(struct plan_reader *reader, yaml_node_t *node, size_t index)
 {
     if (node->type != YAML_SEQUENCE_NODE)
         return node;
@@ -125,13 +124,13 @@ struct pairs {
     size_t count;
 };
 
-static const char *key_of(struct reader *reader, const yaml_node_pair_t *pair)
+static const char *key_of(struct plan_reader *reader, const yaml_node_pair_t *pair)
 {
     const yaml_node_t *key = node_at(reader, pair->key);
     return key->type == YAML_SCALAR_NODE ? (const char *)key->data.scalar.value : "";
 }
 
-static const yaml_node_pair_t *find_pair(struct reader *reader, const struct pairs *pairs,
+static const yaml_node_pair_t *find_pair(struct plan_reader *reader, const struct pairs *pairs,
                                          const char *key)
 {
     array_for_each (pair, pairs)
@@ -141,7 +140,7 @@ static const yaml_node_pair_t *find_pair(struct reader *reader, const struct pai
 }
 
 /* With those of `<<: *other`, as YAML 1.1 has it: the first to give a key wins. */
-static int collect_pairs(struct reader *reader, const yaml_node_t *node, size_t depth,
+static int collect_pairs(struct plan_reader *reader, const yaml_node_t *node, size_t depth,
                          struct pairs *pairs)
 {
     yaml_node_t *merged = NULL;
@@ -177,7 +176,7 @@ static int collect_pairs(struct reader *reader, const yaml_node_t *node, size_t 
     return 0;
 }
 
-static int read_mapping(struct reader *reader, const char *what, const yaml_node_t *node,
+static int read_mapping(struct plan_reader *reader, const char *what, const yaml_node_t *node,
                         read_pair *read, void *into)
 {
     if (node->type != YAML_MAPPING_NODE)
@@ -188,14 +187,15 @@ static int read_mapping(struct reader *reader, const char *what, const yaml_node
     for (size_t i = 0; !error && i < pairs.count; i++) {
         struct given key;
         error = read_text(reader, "a key", node_at(reader, pairs.items[i].key), &key);
-        error = error ?: read(reader, key, node_at(reader, pairs.items[i].value), into);
+        if (!error)
+            error = read(reader, key, node_at(reader, pairs.items[i].value), into);
     }
     free(pairs.items);
     return error;
 }
 
 /* As in a shell, quotes keep a ~ as it is. */
-static int read_word(struct reader *reader, const char *what, const yaml_node_t *node,
+static int read_word(struct plan_reader *reader, const char *what, const yaml_node_t *node,
                      struct given *given)
 {
     int error = read_text(reader, what, node, given);
@@ -205,7 +205,7 @@ static int read_word(struct reader *reader, const char *what, const yaml_node_t 
 }
 
 /* One command line, or a list of them to run in turn. */
-static int read_script(struct reader *reader, const char *what, yaml_node_t *node,
+static int read_script(struct plan_reader *reader, const char *what, yaml_node_t *node,
                        struct given *script)
 {
     CLEANUP(strings_free) struct strings lines = {0};
@@ -255,14 +255,16 @@ static int check_name(const char *what, struct given name, size_t length)
                   name.text, what);
 }
 
-static int read_assignment(struct reader *reader, struct given key, yaml_node_t *value, void *into)
+static int read_assignment(struct plan_reader *reader, struct given key, yaml_node_t *value,
+                           void *into)
 {
     struct assignment *assignment = array_push((struct assignments *)into);
     assignment->name = key;
     return read_word(reader, key.text, value, &assignment->value);
 }
 
-static int read_variable(struct reader *reader, struct given key, yaml_node_t *value, void *into)
+static int read_variable(struct plan_reader *reader, struct given key, yaml_node_t *value,
+                         void *into)
 {
     if (((struct assignments *)into)->count == MOST_VARIABLES)
         return refuse(key.line, "there are over %d variables; set some in the shell",
@@ -273,14 +275,16 @@ static int read_variable(struct reader *reader, struct given key, yaml_node_t *v
                       "and write {NAME} here",
                       key.text);
     struct assignments *variables = into;
-    int error = check_name("variable", key, template_name_length(key.text))
-                    ?: read_assignment(reader, key, value, variables);
-    return error
-               ?: refuse_variables(value, variables->items[variables->count - 1].value,
-                                   "write NAME=VALUE before the command");
+    int error = check_name("variable", key, template_name_length(key.text));
+    if (!error)
+        error = read_assignment(reader, key, value, variables);
+    return error ? error
+                 : refuse_variables(value, variables->items[variables->count - 1].value,
+                                    "write NAME=VALUE before the command");
 }
 
-static int add_value(struct reader *reader, struct parameter *parameter, const yaml_node_t *node)
+static int add_value(struct plan_reader *reader, struct parameter *parameter,
+                     const yaml_node_t *node)
 {
     const char *name = parameter->name.text;
     CLEANUP(strings_free) struct strings values = {0};
@@ -289,7 +293,8 @@ static int add_value(struct reader *reader, struct parameter *parameter, const y
     if (error)
         return error;
     /* A shell's {1..4} looks like a placeholder to YAML. */
-    const char *plain = document_plain_text(node) ?: bare_placeholder(reader, node);
+    const char *plain =
+        node->type == YAML_SCALAR_NODE ? document_plain_text(node) : bare_placeholder(reader, node);
     int is_range = plain ? values_add_range(&values, plain, PLAN_MOST_CONFIGURATIONS) : 0;
     if (is_range < 0)
         return matrix_blame(is_range, given.line);
@@ -306,7 +311,8 @@ static int add_value(struct reader *reader, struct parameter *parameter, const y
     return 0;
 }
 
-static int read_parameter(struct reader *reader, struct given key, yaml_node_t *list, void *into)
+static int read_parameter(struct plan_reader *reader, struct given key, yaml_node_t *list,
+                          void *into)
 {
     if (reader->matrix.parameters.count == MOST_PARAMETERS)
         return refuse(key.line, "there are over %d parameters; use fewer", MOST_PARAMETERS);
@@ -321,7 +327,7 @@ static int read_parameter(struct reader *reader, struct given key, yaml_node_t *
     parameter->name = key;
     for (size_t i = 0; !error && i < item_count(list); i++)
         error = add_value(reader, parameter, item_at(reader, list, i));
-    return error ?: check_name("parameter", key, template_parameter_length(key.text));
+    return error ? error : check_name("parameter", key, template_parameter_length(key.text));
 }
 
 /* Which of `known` a key stands for. Capitals, - and _ do not count: "warm-up" is "warmup". */
@@ -360,7 +366,7 @@ static void keys_free(struct keys *keys)
     strings_free(&keys->seen);
 }
 
-static int read_variant_key(struct reader *reader, const char *key, yaml_node_t *value,
+static int read_variant_key(struct plan_reader *reader, const char *key, yaml_node_t *value,
                             struct variant *variant)
 {
     if (strcmp(key, "environment") == 0)
@@ -382,7 +388,8 @@ static int read_variant_key(struct reader *reader, const char *key, yaml_node_t 
 
 static read_pair read_key;
 
-static int read_variant(struct reader *reader, struct given name, yaml_node_t *value, void *into)
+static int read_variant(struct plan_reader *reader, struct given name, yaml_node_t *value,
+                        void *into)
 {
     if (reader->matrix.variants.count == PLAN_MOST_CONFIGURATIONS)
         return refuse(line_of(value), "there are over %d commands; split the campaign",
@@ -390,12 +397,13 @@ static int read_variant(struct reader *reader, struct given name, yaml_node_t *v
     CLEANUP(keys_free) struct keys keys = {.variant = array_push(&reader->matrix.variants)};
     keys.variant->name = name;
     if (value->type != YAML_MAPPING_NODE || bare_placeholder(reader, value))
-        return read_text(reader, name.text ?: "a command", value, &keys.variant->command);
+        return read_text(reader, name.text ? name.text : "a command", value,
+                         &keys.variant->command);
     strings_split(&keys.known, name.text ? VARIANT_KEYS : "name " VARIANT_KEYS, " ");
     return read_mapping(reader, "a command", value, read_key, &keys);
 }
 
-static int read_commands(struct reader *reader, yaml_node_t *value)
+static int read_commands(struct plan_reader *reader, yaml_node_t *value)
 {
     if (value->type == YAML_MAPPING_NODE)
         return read_mapping(reader, "commands", value, read_variant, NULL);
@@ -405,7 +413,7 @@ static int read_commands(struct reader *reader, yaml_node_t *value)
     return error;
 }
 
-static int read_baseline(struct reader *reader, yaml_node_t *value)
+static int read_baseline(struct plan_reader *reader, yaml_node_t *value)
 {
     struct assignments *baseline = &reader->matrix.baseline;
     if (value->type == YAML_MAPPING_NODE)
@@ -415,7 +423,8 @@ static int read_baseline(struct reader *reader, yaml_node_t *value)
     return read_text(reader, "baseline", value, &assignment->value);
 }
 
-static int read_formula(struct reader *reader, struct given name, yaml_node_t *value, void *into)
+static int read_formula(struct plan_reader *reader, struct given name, yaml_node_t *value,
+                        void *into)
 {
     struct given formula;
     int error = read_text(reader, name.text, value, &formula);
@@ -426,7 +435,7 @@ static int read_formula(struct reader *reader, struct given name, yaml_node_t *v
 }
 
 /* Each is NAME=FORMULA, or NAME: FORMULA. */
-static int read_formulas(struct reader *reader, yaml_node_t *value)
+static int read_formulas(struct plan_reader *reader, yaml_node_t *value)
 {
     int error = 0;
     for (size_t i = 0; !error && i < item_count(value); i++) {
@@ -434,30 +443,30 @@ static int read_formulas(struct reader *reader, yaml_node_t *value)
         struct given definition;
         if (item->type == YAML_MAPPING_NODE)
             error = read_mapping(reader, "derive", item, read_formula, NULL);
-        else
-            error = read_text(reader, "derive", item, &definition)
-                        ?: plan_set(reader->plan, "derive", definition.text);
+        else if (!(error = read_text(reader, "derive", item, &definition)))
+            error = plan_set(reader->plan, "derive", definition.text);
     }
     return error;
 }
 
-static int read_setup(struct reader *reader, yaml_node_t *value)
+static int read_setup(struct plan_reader *reader, yaml_node_t *value)
 {
     struct given setup;
     AUTO_FREE char *checked = NULL;
     int error = read_script(reader, "setup", value, &setup);
-    error =
-        error ?: matrix_blame(script_with_checks(setup.text, FAILURE_STOPS, &checked), setup.line);
-    return error ?: plan_set(reader->plan, "setup", setup.text);
+    if (!error)
+        error = matrix_blame(script_with_checks(setup.text, FAILURE_STOPS, &checked), setup.line);
+    return error ? error : plan_set(reader->plan, "setup", setup.text);
 }
 
-static int read_output(struct reader *reader, const yaml_node_t *value)
+static int read_output(struct plan_reader *reader, const yaml_node_t *value)
 {
     int error = read_text(reader, "output", value, &reader->output);
-    return error ?: refuse_variables(value, reader->output, "write ~ for your home, or give -o");
+    return error ? error
+                 : refuse_variables(value, reader->output, "write ~ for your home, or give -o");
 }
 
-static bool is_merged_anywhere(struct reader *reader, const yaml_node_t *value)
+static bool is_merged_anywhere(struct plan_reader *reader, const yaml_node_t *value)
 {
     yaml_document_t *document = &reader->document;
     for (const yaml_node_t *node = document->nodes.start; node < document->nodes.top; node++) {
@@ -476,14 +485,14 @@ static bool is_merged_anywhere(struct reader *reader, const yaml_node_t *value)
 }
 
 /* An unknown key may be for the reader, or hold what others merge with <<. */
-static bool is_aside(struct reader *reader, struct given key, const yaml_node_t *value)
+static bool is_aside(struct plan_reader *reader, struct given key, const yaml_node_t *value)
 {
     return fnmatch("@(description|title|name|comment?(s)|note?(s)|author?(s)|x-*|.*)", key.text,
                    FNM_EXTMATCH | FNM_CASEFOLD) == 0 ||
            is_merged_anywhere(reader, value);
 }
 
-static int read_setting(struct reader *reader, const char *name, yaml_node_t *value)
+static int read_setting(struct plan_reader *reader, const char *name, yaml_node_t *value)
 {
     if (strcmp(name, "derive") == 0)
         return read_formulas(reader, value);
@@ -502,7 +511,7 @@ static int read_setting(struct reader *reader, const char *name, yaml_node_t *va
     return 0;
 }
 
-static int read_key(struct reader *reader, struct given key, yaml_node_t *value, void *into)
+static int read_key(struct plan_reader *reader, struct given key, yaml_node_t *value, void *into)
 {
     struct keys *keys = into;
     const char *name = "";
@@ -554,7 +563,7 @@ static int complete_variants(struct matrix *matrix)
 }
 
 /* Setup belongs to no configuration, so a placeholder there would stay as it is. */
-static int check_setup(const struct reader *reader)
+static int check_setup(const struct plan_reader *reader)
 {
     array_for_each (parameter, &reader->matrix.parameters) {
         AUTO_FREE char *placeholder = xasprintf("{%s}", parameter->name.text);
@@ -569,7 +578,7 @@ static int check_setup(const struct reader *reader)
 
 int plan_file_parse(const char *bytes, size_t size, struct plan *plan, char **output)
 {
-    struct reader reader = {.plan = plan, .matrix.has_placeholders = true};
+    struct plan_reader reader = {.plan = plan, .matrix.has_placeholders = true};
     int error = document_load(bytes, size, &reader.document);
     if (error)
         return error;
@@ -579,9 +588,12 @@ int plan_file_parse(const char *bytes, size_t size, struct plan *plan, char **ou
 
     error = read_mapping(&reader, "a campaign file", yaml_document_get_root_node(&reader.document),
                          read_key, &keys);
-    error = error ?: complete_variants(&reader.matrix);
-    error = error ?: check_setup(&reader);
-    error = error ?: matrix_expand(&reader.matrix, plan);
+    if (!error)
+        error = complete_variants(&reader.matrix);
+    if (!error)
+        error = check_setup(&reader);
+    if (!error)
+        error = matrix_expand(&reader.matrix, plan);
     if (!error && reader.output.text)
         *output = xstrdup(reader.output.text);
     matrix_free(&reader.matrix);

@@ -1,118 +1,101 @@
-#include <math.h>
 #include <stdlib.h>
 
 #include "base/csv_text.h"
 #include "campaign/print.h"
 
-/* Members of a run's entry. The parameters and the metrics come between the two lists. */
-static const char *const leading[] = {"run", "block", "configuration", "status", "outlier"};
-static const char *const trailing[] = {"exit_status", "reason",  "command", "started",
-                                       "celsius",     "session", "trace"};
-
-struct sheet {
+struct csv_sheet {
     FILE *out;
     const struct results *results;
     struct strings parameters;
+    bool in_header, in_row;
 };
 
-static void write_text(FILE *out, const char *text)
+/* Begins a cell, and returns whether it takes a value. In the header it takes the title. */
+static bool begin_cell(struct csv_sheet *sheet, const char *title)
 {
-    AUTO_FREE char *cell = csv_text(text);
-    fputs(cell, out);
+    if (sheet->in_row)
+        fputc(',', sheet->out);
+    sheet->in_row = true;
+    if (sheet->in_header) {
+        AUTO_FREE char *cell = csv_text(title);
+        fputs(cell, sheet->out);
+    }
+    return !sheet->in_header;
 }
 
-/* An unknown value is an empty cell. R takes only the capitals for booleans. */
-static void write_member(FILE *out, json_object *object, const char *key)
+static void write_text(struct csv_sheet *sheet, const char *title, const char *text)
 {
-    json_object *member = json_object_object_get(object, key);
-    if (json_object_is_type(member, json_type_boolean))
-        fputs(json_object_get_boolean(member) ? "TRUE" : "FALSE", out);
-    else if (!isnan(stored_json_number(object, key)))
-        fputs(json_line(member), out);
-    else if (member)
-        write_text(out, json_object_get_string(member));
+    if (begin_cell(sheet, title) && text) {
+        AUTO_FREE char *cell = csv_text(text);
+        fputs(cell, sheet->out);
+    }
+}
+
+static void write_number(struct csv_sheet *sheet, const char *title, double number)
+{
+    if (begin_cell(sheet, title) && isfinite(number))
+        fprintf(sheet->out, "%.15g", number);
 }
 
 /* A negative number is no formula, and must stay a number. */
-static void write_parameter(FILE *out, const char *value)
+static void write_parameter(struct csv_sheet *sheet, const char *name, const char *value)
 {
+    AUTO_FREE char *title = xasprintf("parameter_%s", name);
     char *end;
-    if (isfinite(strtod(value, &end)) && !*end && *value == '-')
-        fputs(value, out);
-    else
-        write_text(out, value);
+    if (!value || *value != '-' || !isfinite(strtod(value, &end)) || *end)
+        write_text(sheet, title, value);
+    else if (begin_cell(sheet, title))
+        fputs(value, sheet->out);
 }
 
-static void write_header(const struct sheet *sheet)
+static void write_inexact(struct csv_sheet *sheet, const struct log_entry *run)
 {
-    for (size_t i = 0; i < COUNT_OF(leading); i++)
-        fprintf(sheet->out, "%s,", leading[i]);
-    array_for_each (parameter, &sheet->parameters) {
-        AUTO_FREE char *name = xasprintf("parameter_%s", *parameter);
-        write_text(sheet->out, name);
-        fputc(',', sheet->out);
-    }
-    array_for_each (column, &sheet->results->columns) {
-        if (!column->measured)
-            continue;
-        write_text(sheet->out, column->name);
-        fputc(',', sheet->out);
-    }
-    for (size_t i = 0; i < COUNT_OF(trailing); i++)
-        fprintf(sheet->out, "%s,", trailing[i]);
-    fputs("inexact\n", sheet->out);
-}
-
-static void write_inexact(FILE *out, json_object *entry)
-{
-    json_object *marks = field_get(entry, "marks", json_type_object);
-    if (!marks)
-        return;
     CLEANUP(strings_free) struct strings names = {0};
-    json_object_object_foreach (marks, name, unused)
-        strings_add(&names, name);
+    array_for_each (value, &run->values)
+        if (*words_sign(&value->quality))
+            strings_add(&names, value->name);
     AUTO_FREE char *joined = strings_join(&names, " ");
-    write_text(out, joined);
+    write_text(sheet, "inexact", joined);
 }
 
-static void write_row(void *context, json_object *entry, const struct configuration *configuration)
+/* outcome.c keeps metrics from taking these titles. */
+static void write_row(void *context, const struct log_entry *run,
+                      const struct configuration *configuration, bool is_outlier)
 {
-    const struct sheet *sheet = context;
-    FILE *out = sheet->out;
-    field_set_text(entry, "command", configuration->command);
-    for (size_t i = 0; i < COUNT_OF(leading); i++) {
-        write_member(out, entry, leading[i]);
-        fputc(',', out);
-    }
-    array_for_each (parameter, &sheet->parameters) {
-        write_parameter(out, configuration_value(configuration, *parameter) ?: "");
-        fputc(',', out);
-    }
+    struct csv_sheet *sheet = context;
+    write_number(sheet, "run", (double)run->number);
+    write_number(sheet, "block", (double)run->block);
+    write_text(sheet, "configuration", run->configuration);
+    write_text(sheet, "status", entry_status_name(run->status));
+    /* R takes only the capitals for booleans. */
+    write_text(sheet, "outlier", is_outlier ? "TRUE" : "FALSE");
+    array_for_each (name, &sheet->parameters)
+        write_parameter(sheet, *name, configuration_value(configuration, *name));
     /* A failed run looks efficient, so its figures stay out of reach of a careless mean. */
-    json_object *values =
-        field_is(entry, "status", "ok") ? field_get(entry, "values", json_type_object) : NULL;
-    array_for_each (column, &sheet->results->columns) {
-        if (!column->measured)
-            continue;
-        write_member(out, values, column->name);
-        fputc(',', out);
+    array_for_each (column, &sheet->results->measured) {
+        const char *name = (*column)->metric.name;
+        write_number(sheet, name, run->status == RUN_OK ? entry_number(run, name) : NAN);
     }
-    for (size_t i = 0; i < COUNT_OF(trailing); i++) {
-        write_member(out, entry, trailing[i]);
-        fputc(',', out);
-    }
-    write_inexact(out, entry);
-    fputc('\n', out);
+    write_number(sheet, "exit_status", run->exit_status < 0 ? NAN : (double)run->exit_status);
+    write_text(sheet, "reason", run->reason);
+    write_text(sheet, "command", configuration->command);
+    write_text(sheet, "started", run->started);
+    write_number(sheet, "celsius", run->celsius);
+    write_number(sheet, "session", (double)run->session);
+    write_text(sheet, "trace", run->trace);
+    write_inexact(sheet, run);
+    fputc('\n', sheet->out);
+    sheet->in_header = sheet->in_row = false;
 }
 
 int campaign_write_csv(FILE *out, const struct results *results)
 {
-    struct sheet sheet = {out, results};
+    struct csv_sheet sheet = {.out = out, .results = results, .in_header = true};
     array_for_each (configuration, &results->plan.configurations)
         array_for_each (parameter, &configuration->parameters)
             if (!strings_contain(&sheet.parameters, *parameter))
                 strings_add(&sheet.parameters, *parameter);
-    write_header(&sheet);
+    write_row(&sheet, &(struct log_entry){0}, &(struct configuration){0}, false);
     int error = results_each_run(results, write_row, &sheet);
     strings_free(&sheet.parameters);
     return error;

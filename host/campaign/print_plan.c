@@ -3,10 +3,9 @@
 #include <sys/param.h>
 
 #include "base/screen.h"
-#include "campaign/order.h"
+#include "campaign/plan.h"
 #include "campaign/print.h"
 #include "campaign/template.h"
-#include "campaign/words.h"
 
 enum { BLOCKS_SHOWN = 3 };
 

@@ -1,11 +1,10 @@
 /* Tables for a paper: of means and of ratios, in Markdown or LaTeX. */
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/quantity.h"
 #include "campaign/print.h"
-#include "campaign/words.h"
 
 /* As many as fit across a page. Further metrics get further tables. */
 enum { METRICS_IN_A_TABLE = 5 };
@@ -17,12 +16,13 @@ struct markup {
     const char *row_begin, *between, *row_end, *rows_end, *end, *plus_minus, *note, *note_end;
 };
 
-struct table {
+struct paper_table {
     FILE *out;
     const struct markup *markup;
     const struct results *results;
-    ARRAY(const struct column *) columns;
-    bool is_first; /* it has the method and the notes */
+    ARRAY(const struct column *) columns; /* a part of results.measured */
+    bool is_first;                        /* it has the method and the notes */
+    bool of_ratios;
 };
 
 static void markdown_text(FILE *out, const char *text)
@@ -108,21 +108,22 @@ static const struct markup latex = {
     .note_end = "\\par\n",
 };
 
-static void write_head(const struct table *table, const char *caption, bool of_ratios)
+static void write_head(const struct paper_table *table, const char *caption)
 {
     const struct markup *markup = table->markup;
-    size_t left = 1 + of_ratios, right = 1 + table->columns.count;
+    size_t left = 1 + table->of_ratios, right = 1 + table->columns.count;
     markup->begin(table->out, caption, left, right);
     fprintf(table->out, "%sconfiguration%s", markup->row_begin, markup->between);
-    if (of_ratios)
+    if (table->of_ratios)
         fprintf(table->out, "baseline%s", markup->between);
-    fputs(of_ratios ? "pairs" : "runs", table->out);
+    fputs(table->of_ratios ? "pairs" : "runs", table->out);
     array_for_each (item, &table->columns) {
         const struct column *column = *item;
-        bool with_unit = !of_ratios && *column->unit && strcmp(column->unit, "#") != 0;
+        bool with_unit =
+            !table->of_ratios && *column->metric.unit && strcmp(column->metric.unit, "#") != 0;
         AUTO_FREE char *title = xasprintf("%s%s%s%s%s", column->label, with_unit ? " (" : "",
-                                          with_unit ? column->unit : "", with_unit ? ")" : "",
-                                          words_sign(column->quality));
+                                          with_unit ? column->metric.unit : "",
+                                          with_unit ? ")" : "", words_sign(&column->quality));
         fputs(markup->between, table->out);
         markup->text(table->out, title);
     }
@@ -131,7 +132,7 @@ static void write_head(const struct table *table, const char *caption, bool of_r
 }
 
 /* To two digits of the interval, and at most six of the mean. */
-static void write_mean(const struct table *table, struct mean mean)
+static void write_mean(const struct paper_table *table, struct mean mean)
 {
     double reach = mean.high - mean.value;
     double finest = fmax(reach, fabs(mean.value) * (isnan(reach) ? 1e-2 : 1e-4));
@@ -144,49 +145,48 @@ static void write_mean(const struct table *table, struct mean mean)
         fprintf(table->out, "%s%.*f", table->markup->plus_minus, decimals, reach);
 }
 
-static void write_row(const struct table *table, size_t index, enum selection selection,
-                      bool of_ratios)
+static void write_row(const struct paper_table *table, size_t index, enum run_subset subset)
 {
     const struct markup *markup = table->markup;
     const struct results *results = table->results;
-    const struct finding *time = &results->columns.items[COLUMN_SECONDS].findings[index];
+    const struct result_cell *time = results_time(results, index);
     fputs(markup->row_begin, table->out);
     markup->text(table->out, results->plan.configurations.items[index].name);
-    fputs(selection == WITHOUT_OUTLIERS ? ", without outliers" : "", table->out);
-    if (of_ratios) {
+    fputs(subset == WITHOUT_OUTLIERS ? ", without outliers" : "", table->out);
+    if (table->of_ratios) {
         fputs(markup->between, table->out);
         markup->text(table->out, results_baseline(results, index)->name);
     }
     fprintf(table->out, "%s%zu", markup->between,
-            of_ratios ? time->ratio[selection].count : time->mean[selection].count);
+            table->of_ratios ? time->ratio[subset].count : time->mean[subset].count);
     array_for_each (column, &table->columns) {
-        const struct finding *finding = &(*column)->findings[index];
+        const struct result_cell *cell = &(*column)->cells[index];
         fputs(markup->between, table->out);
-        if (!of_ratios)
-            write_mean(table, finding->mean[selection]);
-        else if (isnan(finding->ratio[selection].low))
-            fputs(words_verdict(finding->ratio[selection].verdict), table->out);
+        if (!table->of_ratios)
+            write_mean(table, cell->mean[subset]);
+        else if (isnan(cell->ratio[subset].low))
+            fputs(words_verdict(cell->ratio[subset].verdict), table->out);
         else
-            fputs(words_ratio(finding->ratio[selection]).text, table->out);
+            fputs(words_ratio(cell->ratio[subset]).text, table->out);
     }
     fputs(markup->row_end, table->out);
 }
 
-static void write_table(const struct table *table, const char *caption, bool of_ratios)
+static void write_table(const struct paper_table *table, const char *caption)
 {
     const struct results *results = table->results;
-    write_head(table, caption, of_ratios);
+    write_head(table, caption);
     for (size_t i = 0; i < results->plan.configurations.count; i++) {
-        const struct mean *time = results->columns.items[COLUMN_SECONDS].findings[i].mean;
-        if (of_ratios && !results_baseline(results, i))
+        const struct mean *time = results_time(results, i)->mean;
+        if (table->of_ratios && !results_baseline(results, i))
             continue;
-        write_row(table, i, ALL_RUNS, of_ratios);
-        if (of_ratios ? words_outliers_matter(results, i)
-                      : time[ALL_RUNS].count != time[WITHOUT_OUTLIERS].count)
-            write_row(table, i, WITHOUT_OUTLIERS, of_ratios);
+        write_row(table, i, ALL_RUNS);
+        if (table->of_ratios ? words_outliers_matter(results, i)
+                             : time[ALL_RUNS].count != time[WITHOUT_OUTLIERS].count)
+            write_row(table, i, WITHOUT_OUTLIERS);
     }
     fputs(table->markup->rows_end, table->out);
-    for (size_t i = 0; table->is_first && !of_ratios && i < results->notes.count; i++) {
+    for (size_t i = 0; table->is_first && !table->of_ratios && i < results->notes.count; i++) {
         fputs(table->markup->note, table->out);
         table->markup->text(table->out, results->notes.items[i]);
         fputs(table->markup->note_end, table->out);
@@ -194,7 +194,7 @@ static void write_table(const struct table *table, const char *caption, bool of_
     fputs(table->markup->end, table->out);
 }
 
-static char *caption_of(const struct table *table)
+static char *caption_of(const struct paper_table *table)
 {
     const struct results *results = table->results;
     CLEANUP(strings_free) struct strings parts = {0};
@@ -206,40 +206,32 @@ static char *caption_of(const struct table *table)
     if (table->is_first && results->excluded)
         strings_add(&parts, excluded);
     array_for_each (column, &table->columns) {
-        if (!(*column)->mark)
+        AUTO_FREE char *why = entry_mark(&(*column)->quality);
+        if (!why)
             continue;
-        AUTO_FREE char *mark =
-            xasprintf("(%s) %s.", words_sign((*column)->quality) + 1, (*column)->mark);
+        AUTO_FREE char *mark = xasprintf("(%s) %s.", words_sign(&(*column)->quality) + 1, why);
         if (!strings_contain(&parts, mark))
             strings_add(&parts, mark);
     }
     return strings_join(&parts, " ");
 }
 
-static void write_means_and_ratios(struct table *table)
-{
-    AUTO_FREE char *caption = caption_of(table);
-    write_table(table, caption, false);
-    if (plan_comparisons(&table->results->plan))
-        write_table(table,
-                    "Ratios to the baseline. Where an interval contains 1, no difference is shown.",
-                    true);
-    table->columns.count = 0;
-    table->is_first = false;
-}
-
 static int write_tables(FILE *out, const struct markup *markup, const struct results *results)
 {
-    struct table table = {.out = out, .markup = markup, .results = results, .is_first = true};
-    array_for_each (column, &results->columns) {
-        if (column->measured)
-            *array_push(&table.columns) = column;
-        if (table.columns.count == METRICS_IN_A_TABLE)
-            write_means_and_ratios(&table);
+    size_t count = results->measured.count;
+    for (size_t first = 0; first == 0 || first < count; first += METRICS_IN_A_TABLE) {
+        struct paper_table table = {
+            .out = out, .markup = markup, .results = results, .is_first = first == 0};
+        table.columns.items = count ? results->measured.items + first : NULL;
+        table.columns.count = MIN(count - first, METRICS_IN_A_TABLE);
+        AUTO_FREE char *caption = caption_of(&table);
+        write_table(&table, caption);
+        table.of_ratios = true;
+        if (plan_comparisons(&results->plan))
+            write_table(
+                &table,
+                "Ratios to the baseline. Where an interval contains 1, no difference is shown.");
     }
-    if (table.columns.count || table.is_first)
-        write_means_and_ratios(&table);
-    free(table.columns.items);
     return 0;
 }
 

@@ -3,22 +3,21 @@
 
 #include "base/table.h"
 #include "campaign/print.h"
-#include "campaign/words.h"
 
 enum { MOST_LISTED = 20 };
 
 static void add_row(struct table *table, const struct column *column, size_t configuration,
-                    enum selection selection)
+                    enum run_subset subset)
 {
-    struct mean mean = column->findings[configuration].mean[selection];
-    struct ratio ratio = column->findings[configuration].ratio[selection];
+    struct mean mean = column->cells[configuration].mean[subset];
+    struct ratio ratio = column->cells[configuration].ratio[subset];
     struct table_row *row = table_add_row(table, "  %s%s", column->label,
-                                          selection == ALL_RUNS ? "" : " without outliers");
-    snprintf(row->note, sizeof row->note, "%s", words_sign(column->quality));
-    table_add_figure(table, STYLE_PLAIN, "", quantity_of(mean.value, column->unit));
+                                          subset == ALL_RUNS ? "" : " without outliers");
+    snprintf(row->note, sizeof row->note, "%s", words_sign(&column->quality));
+    table_add_figure(table, STYLE_PLAIN, "", quantity_of(mean.value, column->metric.unit));
     if (mean.count > 1)
         table_add_figure(table, STYLE_DIM, "+/- ",
-                         quantity_of(mean.high - mean.value, column->unit));
+                         quantity_of(mean.high - mean.value, column->metric.unit));
     else
         table_add_text(table, STYLE_DIM, "");
     if (!ratio.count || isnan(ratio.value))
@@ -36,19 +35,20 @@ static void write_configuration(const struct screen *screen, const struct result
 {
     const struct configuration *configuration = &results->plan.configurations.items[index];
     const struct configuration *baseline = results_baseline(results, index);
-    size_t runs = results->columns.items[COLUMN_SECONDS].findings[index].mean[ALL_RUNS].count;
+    size_t runs = results_time(results, index)->mean[ALL_RUNS].count;
     bool named = !text_starts_with(configuration->name, configuration->command);
     screen_paragraph(screen, STYLE_BOLD, "", "%s%s%s (%zu run%s%s%s)", configuration->name,
                      named ? ": " : "", named ? configuration->command : "", runs,
                      words_plural(runs), baseline ? ", against " : "",
                      baseline ? baseline->name : "");
     struct table table = {0};
-    array_for_each (column, &results->columns)
-        if (column->measured && runs)
-            add_row(&table, column, index, ALL_RUNS);
-    if (results->idle[index].count && !plan_has_one_idle_group(&results->plan)) {
+    array_for_each (column, &results->measured)
+        if (runs)
+            add_row(&table, *column, index, ALL_RUNS);
+    if (results->rows[index].idle.count && !plan_has_one_idle_group(&results->plan)) {
         table_add_row(&table, "  idle power");
-        table_add_figure(&table, STYLE_PLAIN, "", quantity_of(results->idle[index].value, "W"));
+        table_add_figure(&table, STYLE_PLAIN, "",
+                         quantity_of(results->rows[index].idle.value, "W"));
     }
     for (size_t i = COLUMN_ENERGY; i <= COLUMN_SECONDS; i++)
         if (results->columns.items[i].measured && words_outliers_matter(results, index))
@@ -57,21 +57,21 @@ static void write_configuration(const struct screen *screen, const struct result
     fputc('\n', screen->out);
 }
 
-struct listing {
+struct odd_runs {
     const struct screen *screen;
     size_t left_out;
     struct strings outliers;
 };
 
-static void list_run(void *context, json_object *entry, const struct configuration *configuration)
+static void list_run(void *context, const struct log_entry *run,
+                     const struct configuration *configuration, bool is_outlier)
 {
-    struct listing *listing = context;
-    uint64_t run = stored_json_count(entry, "run");
-    if (!field_is(entry, "status", "ok") && listing->left_out++ < MOST_LISTED)
+    struct odd_runs *listing = context;
+    if (run->status != RUN_OK && listing->left_out++ < MOST_LISTED)
         screen_paragraph(listing->screen, STYLE_ERROR, "Left out: ", "run %" PRIu64 " of %s: %s",
-                         run, configuration->name, stored_json_text(entry, "reason") ?: "");
-    if (stored_json_count(entry, "outlier") && listing->outliers.count <= MOST_LISTED) {
-        AUTO_FREE char *number = xasprintf("%" PRIu64, run);
+                         run->number, configuration->name, or_empty(run->reason));
+    if (is_outlier && listing->outliers.count <= MOST_LISTED) {
+        AUTO_FREE char *number = xasprintf("%" PRIu64, run->number);
         strings_add(&listing->outliers, listing->outliers.count < MOST_LISTED ? number : "...");
     }
 }
@@ -80,7 +80,7 @@ static int write_odd_runs(const struct screen *screen, const struct results *res
 {
     if (!results->excluded && !results->outliers)
         return 0;
-    struct listing listing = {screen};
+    struct odd_runs listing = {.screen = screen};
     int error = results_each_run(results, list_run, &listing);
     if (listing.left_out > MOST_LISTED)
         screen_paragraph(screen, STYLE_ERROR,
@@ -99,10 +99,10 @@ static void write_remarks(const struct screen *screen, const struct results *res
     for (size_t i = 0; i < results->columns.count; i++) {
         const struct column *column = &results->columns.items[i];
         bool has_mark_of_energy = i > COLUMN_SECONDS && i < FIXED_COLUMNS;
-        if (column->mark && !has_mark_of_energy)
-            screen_paragraph(screen, STYLE_WARNING,
-                             column->quality == RUN_QUALITY_ESTIMATE ? "~ " : "* ", "%s: %s",
-                             column->label, column->mark);
+        AUTO_FREE char *mark = entry_mark(&column->quality);
+        AUTO_FREE char *sign = xasprintf("%s ", words_sign(&column->quality));
+        if (mark && !has_mark_of_energy)
+            screen_paragraph(screen, STYLE_WARNING, sign + 1, "%s: %s", column->label, mark);
     }
     array_for_each (note, &results->notes)
         screen_paragraph(screen, STYLE_WARNING, "Note: ", "%s", *note);
@@ -120,10 +120,10 @@ static void write_conclusion(const struct screen *screen, const struct results *
         const struct column *column = &results->columns.items[i];
         if (!column->measured)
             continue;
-        AUTO_FREE char *sentence = words_sentence(results, i, index);
-        screen_paragraph(screen, i == results->headline ? STYLE_BOLD : STYLE_PLAIN, "", "%s",
+        AUTO_FREE char *sentence = words_sentence(results, column, index);
+        screen_paragraph(screen, column == results->headline ? STYLE_BOLD : STYLE_PLAIN, "", "%s",
                          sentence);
-        const struct ratio *ratio = column->findings[index].ratio;
+        const struct ratio *ratio = column->cells[index].ratio;
         if (ratio[ALL_RUNS].verdict != ratio[WITHOUT_OUTLIERS].verdict)
             screen_paragraph(screen, STYLE_WARNING, "  but without outliers: ", "%s",
                              words_change(ratio[WITHOUT_OUTLIERS]).text);

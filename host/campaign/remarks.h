@@ -3,29 +3,24 @@
 
 #include "campaign/results.h"
 
-struct idle_group {
-    ARRAY(json_object *) idles;
-    bool has_runs, nodes_differ;
-    uint64_t nodes; /* of its good runs */
-};
-
-/* Zeroed, it has seen nothing. */
+/* Its texts belong to the results. */
 struct remarks {
-    json_object *first_start, *last_settings, *first_good_run;
-    ARRAY(struct idle_group) groups; /* at the index of their first configuration */
-    size_t unplaced_idles;           /* of old logs, which do not say under whose settings */
+    struct results *results;
+    struct idle_group *groups; /* at the index of their first configuration */
+    size_t unplaced_idles;     /* of old logs, which do not say under whose settings */
+    struct facts settings;     /* of the machine, when it was last logged */
     struct strings changed_keys, notes;
-    size_t sessions;
+    size_t sessions, good_runs;
+    const char *no_energy;
     bool has_invalid_energy;
-    double own_cpu_seconds;
 };
 
-void remarks_observe(struct remarks *remarks, const struct plan *plan, json_object *entry);
-
-/* By configuration, over the measurements that had its runs' meter and nodes. Caller frees. */
-struct mean *remarks_idle_power(const struct remarks *remarks, const struct plan *plan);
-
-/* Sets the notes, the machine and the meter of results that are otherwise whole. */
-void remarks_conclude(const struct remarks *remarks, struct results *results);
-
+struct remarks remarks_new(struct results *results);
 void remarks_free(struct remarks *remarks);
+
+/* Also sets the machine, the meter and the recorder's CPU time in the results. */
+void remarks_observe(struct remarks *remarks, const struct log_entry *entry);
+/* Gives each row its idle power, over the measurements that had its runs' meter and nodes. */
+void remarks_set_idle_power(const struct remarks *remarks);
+/* Sets the notes of results that are otherwise whole. */
+void remarks_conclude(const struct remarks *remarks);

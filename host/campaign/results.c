@@ -4,228 +4,214 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
-#include "campaign/order.h"
+#include "campaign/plan.h"
 #include "campaign/remarks.h"
 #include "common/fail.h"
 
 static const struct {
-    const char *name, *label, *unit;
+    const char *name, *label, *unit, *verb;
 } fixed_columns[FIXED_COLUMNS] = {
-    [COLUMN_ENERGY] = {"energy", "energy", "J"},
-    [COLUMN_SECONDS] = {"seconds", "time", "s"},
-    [COLUMN_POWER] = {"power", "mean power", "W"},
-    [COLUMN_DELAY] = {"energy_delay", "energy-delay product", "J s"},
-    [COLUMN_NET] = {"net_energy", "energy above idle", "J"},
+    [COLUMN_ENERGY] = {VALUE_ENERGY, "energy", "J", "uses"},
+    [COLUMN_SECONDS] = {VALUE_SECONDS, "time", "s", "takes"},
+    [COLUMN_POWER] = {"power", "mean power", "W", "has"},
+    [COLUMN_DELAY] = {"energy_delay", "energy-delay product", "J s", "has"},
+    [COLUMN_NET] = {"net_energy", "energy above idle", "J", "uses"},
 };
 
-/* A pass over the log. */
-struct pass {
-    struct results *results;
+struct log_pass {
+    const struct results *results;
     struct order order;
-    struct remarks remarks;
-    results_visitor *visit;
+    struct remarks *remarks; /* in the first pass, which fills the results */
+    results_visitor *visit;  /* in later passes */
     void *context;
 };
 
-static struct column *add_column(struct results *results, const char *name, const char *unit)
+static struct column *column_named(struct results *results, const char *name, const char *unit)
 {
-    size_t cells = plan_total_runs(&results->plan);
+    array_for_each (column, &results->columns)
+        if (strcmp(column->metric.name, name) == 0)
+            return column;
+    size_t runs = plan_total_runs(&results->plan);
     struct column *column = array_push(&results->columns);
-    column->label = column->name = xstrdup(name);
-    column->unit = xstrdup(unit);
-    column->values = xcalloc(cells, sizeof(double));
-    column->findings = xcalloc(results->plan.configurations.count, sizeof(struct finding));
-    for (size_t i = 0; i < cells; i++)
+    column->label = column->metric.name = texts_keep(&results->texts, name);
+    column->metric.unit = texts_keep(&results->texts, unit);
+    column->verb = "has";
+    column->quality = QUALITY_EXACT;
+    column->values = xcalloc(runs, sizeof(double));
+    column->cells = xcalloc(results->plan.configurations.count, sizeof(struct result_cell));
+    for (size_t i = 0; i < runs; i++)
         column->values[i] = NAN;
     return column;
 }
 
-static struct column *column_named(struct results *results, const char *name, json_object *entry)
+/* The value of a column from COLUMN_POWER on. */
+static double derive(size_t column, double joules, double seconds, double idle_watts)
 {
-    array_for_each (column, &results->columns)
-        if (strcmp(column->name, name) == 0)
-            return column;
-    const char *unit = stored_json_text(field_get(entry, "units", json_type_object), name);
-    return add_column(results, name, unit ?: "");
+    if (column == COLUMN_POWER)
+        return seconds > 0 ? joules / seconds : NAN;
+    return column == COLUMN_DELAY ? joules * seconds : joules - idle_watts * seconds;
 }
 
-/* One run's estimate must not hide that another's value is partial. */
-static void add_mark(struct column *column, enum run_quality quality, const char *mark)
-{
-    if (quality <= column->quality)
-        return;
-    column->quality = quality;
-    free(column->mark);
-    column->mark = xstrdup(mark);
-}
-
-/* Adds what follows from energy and time. */
-static void derive(json_object *values, double idle_watts)
-{
-    double joules = stored_json_number(values, "energy"),
-           seconds = stored_json_number(values, "seconds");
-    if (isnan(joules))
-        return;
-    field_set_number(values, fixed_columns[COLUMN_POWER].name, joules / seconds);
-    field_set_number(values, fixed_columns[COLUMN_DELAY].name, joules * seconds);
-    if (!isnan(idle_watts))
-        field_set_number(values, fixed_columns[COLUMN_NET].name, joules - idle_watts * seconds);
-}
-
-static int locate(struct pass *pass, json_object *entry, size_t run, size_t *cell)
+/* Sets *place to the run's index in a column's values. */
+static int locate(struct log_pass *pass, const struct log_entry *run, size_t *place)
 {
     const struct plan *plan = &pass->results->plan;
-    size_t configuration = order_configuration(&pass->order, run);
-    if (run >= plan_total_runs(plan) ||
-        !field_is(entry, "configuration", plan->configurations.items[configuration].name))
-        return fail(EINVAL,
-                    "run %zu in %s does not fit its plan; restore plan.json and log.jsonl "
-                    "from a copy",
-                    run + 1, pass->results->path);
-    *cell = configuration * plan->runs + run / plan->configurations.count;
+    size_t index = run->number - 1, configuration = order_configuration(&pass->order, index);
+    if (index >= plan_total_runs(plan) ||
+        strcmp(or_empty(run->configuration), plan->configurations.items[configuration].name) != 0)
+        return fail(
+            EINVAL,
+            "run %zu in %s does not fit its plan; restore plan.json and log.jsonl from a copy",
+            index + 1, pass->results->path);
+    *place = configuration * plan->runs + index / plan->configurations.count;
     return 0;
 }
 
-static int load_entry(void *context, json_object *entry, size_t run)
+static int load_entry(void *context, struct log_entry *entry)
 {
-    struct pass *pass = context;
-    struct results *results = pass->results;
-    remarks_observe(&pass->remarks, &results->plan, entry);
-    if (!field_is(entry, "kind", "run"))
+    struct log_pass *pass = context;
+    struct results *results = pass->remarks->results;
+    remarks_observe(pass->remarks, entry);
+    if (entry->kind != ENTRY_RUN)
         return 0;
-    size_t cell = 0;
-    int error = locate(pass, entry, run, &cell);
+    size_t place = 0;
+    int error = locate(pass, entry, &place);
     if (error)
         return error;
+    struct result_row *row = &results->rows[place / results->plan.runs];
     results->runs++;
-    json_object *values = field_get(entry, "values", json_type_object);
-    if (!values || !field_is(entry, "status", "ok")) {
+    if (entry->status != RUN_OK || !entry->values.count) {
         results->excluded++;
-        results->failures[cell / results->plan.runs] += !field_is(entry, "status", "invalid");
+        row->failures += entry->status != RUN_INVALID;
         return 0;
     }
-    results->cut_short[cell / results->plan.runs] += stored_json_count(entry, "left_processes");
-    json_object_object_foreach (values, name, unused) {
-        struct column *column = column_named(results, name, entry);
-        const char *mark = stored_json_text(field_get(entry, "marks", json_type_object), name);
-        column->values[cell] = stored_json_number(values, name);
-        add_mark(column, outcome_quality(mark), mark);
+    row->cut_short += entry->left_processes;
+    results->energy_lost += entry_lacks_energy(entry);
+    array_for_each (value, &entry->values) {
+        struct column *column = column_named(results, value->name, value->unit);
+        column->values[place] = value->number;
+        quality_add(&column->quality, &value->quality);
+        entry_keep_reasons(&results->texts, &column->quality);
     }
     return 0;
 }
 
-/* The runs that have a value are no fair sample: a level, for one, is known only of the longer. */
+/*
+ * The runs that have a value are no fair sample: a level, for one, is known only of the longer.
+ * A run that lost its energy is no such case, and may lack the energy of the domains too.
+ */
 static void drop_incomplete(struct results *results, struct column *column)
 {
     size_t blocks = results->plan.runs;
-    AUTO_FREE char *mark = NULL;
+    const char *reason = NULL;
     bool any_is_whole = false;
     for (size_t i = 0; i < results->plan.configurations.count; i++) {
         const double *seconds = results->columns.items[COLUMN_SECONDS].values + i * blocks;
+        const double *joules = results->columns.items[COLUMN_ENERGY].values + i * blocks;
         double *values = column->values + i * blocks;
-        size_t runs = 0, known = 0;
+        size_t runs = 0, lacking = 0;
         for (size_t block = 0; block < blocks; block++) {
+            bool is_excused = results->energy_lost && results->meter && isnan(joules[block]);
             runs += !isnan(seconds[block]);
-            known += !isnan(values[block]);
+            lacking += !isnan(seconds[block]) && isnan(values[block]) && !is_excused;
         }
-        any_is_whole |= runs && known >= runs;
-        for (size_t block = 0; known < runs && block < blocks; block++)
+        any_is_whole |= runs && !lacking;
+        for (size_t block = 0; lacking && block < blocks; block++)
             values[block] = NAN;
-        if (known < runs && !mark)
-            mark = xasprintf("unknown for '%s': %zu of its %zu runs have no value",
-                             results->plan.configurations.items[i].name, runs - known, runs);
+        if (lacking && !reason)
+            reason = texts_format(&results->texts, "for '%s', %zu of its %zu runs have no value",
+                                  results->plan.configurations.items[i].name, lacking, runs);
     }
-    if (mark && any_is_whole)
-        add_mark(column, RUN_QUALITY_UNKNOWN, mark);
+    if (any_is_whole)
+        quality_mark(&column->quality, METRIHOST_MARK_INVALID, reason);
 }
 
-static void fill_derived_columns(struct results *results)
+static void complete_columns(struct results *results)
 {
     struct column *columns = results->columns.items;
-    for (size_t cell = 0; cell < plan_total_runs(&results->plan); cell++) {
-        double joules = columns[COLUMN_ENERGY].values[cell];
-        double seconds = columns[COLUMN_SECONDS].values[cell];
-        columns[COLUMN_POWER].values[cell] = seconds > 0 ? joules / seconds : NAN;
-        columns[COLUMN_DELAY].values[cell] = joules * seconds;
-        columns[COLUMN_NET].values[cell] =
-            joules - results->idle[cell / results->plan.runs].value * seconds;
-        array_for_each (column, &results->columns)
-            column->measured |= !isnan(column->values[cell]);
+    for (size_t i = FIXED_COLUMNS; i < results->columns.count; i++)
+        drop_incomplete(results, &columns[i]);
+    for (size_t i = COLUMN_POWER; i < FIXED_COLUMNS; i++) {
+        columns[i].quality = columns[COLUMN_ENERGY].quality;
+        for (size_t place = 0; place < plan_total_runs(&results->plan); place++)
+            columns[i].values[place] = derive(i, columns[COLUMN_ENERGY].values[place],
+                                              columns[COLUMN_SECONDS].values[place],
+                                              results->rows[place / results->plan.runs].idle.value);
     }
-    for (size_t i = COLUMN_POWER; i < FIXED_COLUMNS; i++)
-        add_mark(&columns[i], columns[COLUMN_ENERGY].quality, columns[COLUMN_ENERGY].mark);
-    results->headline = columns[COLUMN_ENERGY].measured ? COLUMN_ENERGY : COLUMN_SECONDS;
+    array_for_each (column, &results->columns) {
+        for (size_t place = 0; place < plan_total_runs(&results->plan); place++)
+            column->measured |= !isnan(column->values[place]);
+        if (column->measured)
+            *array_push(&results->measured) = column;
+    }
+    results->headline = &columns[columns[COLUMN_ENERGY].measured ? COLUMN_ENERGY : COLUMN_SECONDS];
 }
 
 static struct sample sample_of(const struct results *results, size_t column, size_t configuration)
 {
     size_t blocks = results->plan.runs;
-    return (struct sample){results->columns.items[column].values + configuration * blocks, blocks};
+    return (struct sample){.values = results->columns.items[column].values + configuration * blocks,
+                           .count = blocks};
 }
 
 static void flag_outliers(struct results *results)
 {
-    size_t cells = plan_total_runs(&results->plan);
-    results->is_outlier = xcalloc(cells, sizeof(bool));
+    size_t runs = plan_total_runs(&results->plan);
+    results->is_outlier = xcalloc(runs, sizeof(bool));
     for (size_t i = 0; i < results->plan.configurations.count; i++) {
         bool *flags = results->is_outlier + i * results->plan.runs;
         statistics_flag_outliers(sample_of(results, COLUMN_ENERGY, i), flags);
         statistics_flag_outliers(sample_of(results, COLUMN_SECONDS, i), flags);
     }
-    for (size_t cell = 0; cell < cells; cell++)
-        results->outliers += results->is_outlier[cell];
+    for (size_t place = 0; place < runs; place++)
+        results->outliers += results->is_outlier[place];
 }
 
 /* `room` has a place for each block. Net energy needs the means of seconds. */
 static struct sample select_sample(const struct results *results, size_t column,
-                                   size_t configuration, enum selection selection, double *room)
+                                   size_t configuration, enum run_subset subset, double *room)
 {
     struct sample sample = sample_of(results, column, configuration);
     const bool *is_outlier = results->is_outlier + configuration * sample.count;
     for (size_t i = 0; i < sample.count; i++)
-        room[i] = selection == WITHOUT_OUTLIERS && is_outlier[i] ? NAN : sample.values[i];
+        room[i] = subset == WITHOUT_OUTLIERS && is_outlier[i] ? NAN : sample.values[i];
     sample.values = room;
-    const struct mean *idle = &results->idle[configuration];
+    const struct mean *idle = &results->rows[configuration].idle;
     if (column == COLUMN_NET && idle->count > 1) {
-        const struct finding *time =
-            &results->columns.items[COLUMN_SECONDS].findings[configuration];
-        sample.shared_error =
-            time->mean[selection].value * idle->deviation / sqrt((double)idle->count);
+        double seconds = results_time(results, configuration)->mean[subset].value;
+        sample.shared_error = seconds * idle->deviation / sqrt((double)idle->count);
         sample.estimate = results->plan.configurations.items[configuration].idle_group;
     }
     return sample;
 }
 
-static void analyse_column(struct results *results, size_t column, enum selection selection)
+static void analyse_column(struct results *results, size_t column, enum run_subset subset)
 {
     const struct plan *plan = &results->plan;
     AUTO_FREE double *room = xcalloc(2 * plan->runs, sizeof(double));
     for (size_t i = 0; i < plan->configurations.count; i++) {
-        struct finding *finding = &results->columns.items[column].findings[i];
+        struct result_cell *cell = &results->columns.items[column].cells[i];
         size_t baseline = plan->configurations.items[i].baseline;
-        struct sample own = select_sample(results, column, i, selection, room);
-        struct sample other =
-            select_sample(results, column, baseline, selection, room + plan->runs);
-        finding->mean[selection] = statistics_mean(own, plan->confidence);
+        struct sample own = select_sample(results, column, i, subset, room);
+        struct sample other = select_sample(results, column, baseline, subset, room + plan->runs);
+        cell->mean[subset] = statistics_mean(own, plan->confidence);
         if (baseline == i)
             continue;
-        finding->ratio[selection] = statistics_ratio(other, own, results->pair_confidence);
-        if (column == results->headline && selection == ALL_RUNS)
-            results->bootstrap[i] = statistics_bootstrap(other, own, results->pair_confidence,
-                                                         random_stream(~plan->seed, i));
+        cell->ratio[subset] = statistics_ratio(other, own, results->pair_confidence);
+        if (&results->columns.items[column] == results->headline && subset == ALL_RUNS)
+            results->rows[i].bootstrap = statistics_bootstrap(other, own, results->pair_confidence,
+                                                              random_stream(~plan->seed, i));
     }
 }
 
 static void analyse(struct results *results)
 {
     /* Bonferroni's correction, which holds however the comparisons depend on each other. */
-    size_t comparisons = plan_comparisons(&results->plan) ?: 1;
+    size_t comparisons = MAX(plan_comparisons(&results->plan), 1);
     results->pair_confidence = 1 - (1 - results->plan.confidence) / (double)comparisons;
-    results->bootstrap = xcalloc(results->plan.configurations.count, sizeof(struct ratio));
-    for (size_t column = FIXED_COLUMNS; column < results->columns.count; column++)
-        drop_incomplete(results, &results->columns.items[column]);
-    fill_derived_columns(results);
+    complete_columns(results);
     flag_outliers(results);
     for (size_t column = 0; column < results->columns.count; column++) {
         analyse_column(results, column, ALL_RUNS);
@@ -235,57 +221,50 @@ static void analyse(struct results *results)
 
 int results_read(const char *path, struct results *results)
 {
-    *results = (struct results){.path = xstrdup(path)};
-    AUTO_JSON json_object *plan = NULL;
-    int error = folder_read_plan(path, &plan);
+    *results = (struct results){0};
+    results->path = texts_keep(&results->texts, path);
+    int error = folder_read_plan(path, &results->plan);
     if (error)
         return error;
-    error = plan_from_json(plan, &results->plan);
-    if (error)
-        return fail_context(error, "%s", path);
-    for (size_t i = 0; i < FIXED_COLUMNS; i++)
-        add_column(results, fixed_columns[i].name, fixed_columns[i].unit)->label =
-            fixed_columns[i].label;
-
-    results->cut_short = xcalloc(results->plan.configurations.count, sizeof(size_t));
-    results->failures = xcalloc(results->plan.configurations.count, sizeof(size_t));
-    struct pass pass = {results, order_new(&results->plan)};
-    error = folder_read_log(path, load_entry, &pass);
-    if (!error) {
-        results->idle = remarks_idle_power(&pass.remarks, &results->plan);
-        analyse(results);
-        remarks_conclude(&pass.remarks, results);
+    for (size_t i = 0; i < FIXED_COLUMNS; i++) {
+        struct column *column = column_named(results, fixed_columns[i].name, fixed_columns[i].unit);
+        column->label = fixed_columns[i].label;
+        column->verb = fixed_columns[i].verb;
     }
+    results->rows = xcalloc(results->plan.configurations.count, sizeof *results->rows);
+
+    CLEANUP(remarks_free) struct remarks remarks = remarks_new(results);
+    struct log_pass pass = {
+        .results = results, .order = order_new(&results->plan), .remarks = &remarks};
+    error = folder_read_log(path, load_entry, &pass);
     order_free(&pass.order);
-    remarks_free(&pass.remarks);
-    return error;
+    if (error)
+        return error;
+    remarks_set_idle_power(&remarks);
+    analyse(results);
+    remarks_conclude(&remarks);
+    return 0;
 }
 
 void results_free(struct results *results)
 {
     array_for_each (column, &results->columns) {
-        free(column->name);
-        free(column->unit);
-        free(column->mark);
         free(column->values);
-        free(column->findings);
+        free(column->cells);
     }
     free(results->columns.items);
-    free(results->path);
+    free(results->measured.items);
+    free(results->rows);
     free(results->is_outlier);
-    free(results->bootstrap);
-    free(results->idle);
-    free(results->cut_short);
-    free(results->failures);
-    free(results->meter);
-    json_object_put(results->machine);
+    free(results->machine.items);
     plan_free(&results->plan);
     strings_free(&results->notes);
+    texts_free(&results->texts);
 }
 
-bool results_finished(const struct results *results)
+const struct result_cell *results_time(const struct results *results, size_t configuration)
 {
-    return results->runs == plan_total_runs(&results->plan);
+    return &results->columns.items[COLUMN_SECONDS].cells[configuration];
 }
 
 const struct configuration *results_baseline(const struct results *results, size_t configuration)
@@ -294,32 +273,34 @@ const struct configuration *results_baseline(const struct results *results, size
     return all[configuration].baseline == configuration ? NULL : &all[all[configuration].baseline];
 }
 
-static int visit_entry(void *context, json_object *entry, size_t run)
+static int visit_entry(void *context, struct log_entry *entry)
 {
-    struct pass *pass = context;
+    struct log_pass *pass = context;
     const struct results *results = pass->results;
     /* A campaign that is still running has gone on since the results were read. */
-    if (!field_is(entry, "kind", "run") || run >= results->runs)
+    if (entry->kind != ENTRY_RUN || entry->number > results->runs)
         return 0;
-    size_t cell = 0;
-    int error = locate(pass, entry, run, &cell);
+    size_t place = 0;
+    int error = locate(pass, entry, &place);
     if (error)
         return error;
-    json_object *values = field_get(entry, "values", json_type_object);
-    derive(values ?: field_set_object(entry, "values"),
-           results->idle[cell / results->plan.runs].value);
-    field_set_flag(entry, "outlier", results->is_outlier[cell]);
-    json_object_object_del(entry, "kind");
-    json_object_object_del(entry, "units");
-    pass->visit(pass->context, entry,
-                &results->plan.configurations.items[cell / results->plan.runs]);
+    size_t row = place / results->plan.runs;
+    double joules = entry_number(entry, VALUE_ENERGY), seconds = entry_number(entry, VALUE_SECONDS);
+    for (size_t i = COLUMN_POWER; i < FIXED_COLUMNS; i++) {
+        double number = derive(i, joules, seconds, results->rows[row].idle.value);
+        if (!isnan(number))
+            entry_set_value(entry,
+                            (struct run_value){.name = fixed_columns[i].name, .number = number});
+    }
+    pass->visit(pass->context, entry, &results->plan.configurations.items[row],
+                results->is_outlier[place]);
     return 0;
 }
 
 int results_each_run(const struct results *results, results_visitor *visit, void *context)
 {
-    struct pass pass = {(struct results *)results, order_new(&results->plan), .visit = visit,
-                        .context = context};
+    struct log_pass pass = {
+        .results = results, .order = order_new(&results->plan), .visit = visit, .context = context};
     int error = folder_read_log(results->path, visit_entry, &pass);
     order_free(&pass.order);
     return error;

@@ -1,59 +1,68 @@
-/* What a campaign comes to, from its plan and its log. Results own all that they point to. */
+/*
+ * What a campaign comes to, from its plan and its log: a table with a row for each configuration
+ * and a column for each metric. Results own all that they point to.
+ */
 #pragma once
 
 #include "campaign/folder.h"
-#include "campaign/outcome.h"
 #include "campaign/statistics.h"
+#include "model/metric.h"
 
 /* Each figure is given both ways. */
-enum selection { ALL_RUNS, WITHOUT_OUTLIERS, SELECTIONS };
+enum run_subset { ALL_RUNS, WITHOUT_OUTLIERS, RUN_SUBSETS };
 
-/* Columns that come first, in this order. One that has no value at all is not `measured`. */
+/* Columns that come first, in this order. The last three follow from the first two. */
 enum { COLUMN_ENERGY, COLUMN_SECONDS, COLUMN_POWER, COLUMN_DELAY, COLUMN_NET, FIXED_COLUMNS };
 
-struct finding {
-    struct mean mean[SELECTIONS];
-    struct ratio ratio[SELECTIONS]; /* against the configuration's baseline, if it has one */
+struct result_cell {
+    struct mean mean[RUN_SUBSETS];
+    struct ratio ratio[RUN_SUBSETS]; /* against the configuration's baseline, if it has one */
 };
 
 struct column {
-    char *name, *unit;
-    const char *label;
-    char *mark;               /* why some run's value is less than exact, or NULL */
-    enum run_quality quality; /* the kind of that mark */
-    bool measured;
-    double *values;           /* by configuration, then block; NaN unless the run was good */
-    struct finding *findings; /* by configuration */
+    struct metric metric;      /* the log keeps its name and unit */
+    const char *label, *verb;  /* as in "uses less energy" */
+    struct quality quality;    /* of all its values together */
+    bool measured;             /* some run has a value */
+    double *values;            /* by configuration, then block; NaN unless the run was good */
+    struct result_cell *cells; /* by configuration */
+};
+
+struct result_row {
+    size_t failures;        /* runs that failed or timed out */
+    size_t cut_short;       /* good runs that left processes behind */
+    struct mean idle;       /* watts; its count is 0 if it cannot be subtracted */
+    struct ratio bootstrap; /* of the headline */
 };
 
 struct results {
-    char *path;
+    const char *path;
     struct plan plan;
     size_t runs, excluded, outliers;
+    size_t energy_lost;     /* good runs that lack their energy */
     double pair_confidence; /* of one comparison, so that all of a metric's have the plan's */
+    struct result_row *rows;
     ARRAY(struct column) columns;
-    size_t headline;         /* the column of energy, or else of seconds */
-    bool *is_outlier;        /* laid out like a column's values */
-    struct ratio *bootstrap; /* of the headline, by configuration */
-    struct mean *idle;      /* watts, by configuration; its count is 0 if it cannot be subtracted */
-    size_t *cut_short;      /* by configuration: good runs that left processes behind */
-    size_t *failures;       /* by configuration: runs that failed or timed out */
-    json_object *machine;   /* its settings at the start; may be NULL */
-    char *meter;            /* NULL without energy */
-    double own_cpu_seconds; /* of the recorder, in a mean run */
+    ARRAY(const struct column *) measured; /* the columns that every format shows */
+    const struct column *headline;         /* of energy, or else of seconds */
+    bool *is_outlier;                      /* laid out like a column's values */
+    struct facts machine;                  /* its settings at the start */
+    const char *meter;                     /* NULL without energy */
+    double own_cpu_seconds;                /* of the recorder, in a mean run */
     struct strings notes;
+    struct texts *texts;
 };
 
 /* Call results_free even after a failure. */
 int results_read(const char *path, struct results *results);
 void results_free(struct results *results);
 
-bool results_finished(const struct results *results);
-
 /* NULL if the configuration is compared with none. */
 const struct configuration *results_baseline(const struct results *results, size_t configuration);
+/* Every good run has a time, so this cell's counts are those of the configuration. */
+const struct result_cell *results_time(const struct results *results, size_t configuration);
 
-/* Gives each run's entry in the order run, with the derived values and "outlier" added. */
-typedef void results_visitor(void *context, json_object *entry,
-                             const struct configuration *configuration);
+/* Reads the log again, and gives each run in the order run, with the derived values added. */
+typedef void results_visitor(void *context, const struct log_entry *run,
+                             const struct configuration *configuration, bool is_outlier);
 int results_each_run(const struct results *results, results_visitor *visit, void *context);

@@ -11,10 +11,9 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "campaign/complaint.h"
 #include "campaign/machine.h"
-#include "campaign/meter.h"
 #include "campaign/outcome.h"
+#include "campaign/supervisor.h"
 #include "common/clock.h"
 #include "common/fail.h"
 
@@ -59,8 +58,8 @@ int runner_start(struct runner *runner)
     runner->errors_path = xasprintf("%s/running.stderr", folder->path);
     runner->errors = -1;
     runner->thermometer = machine_open_thermometer();
-    return supervisor_start(&runner->supervisor, folder->lock, FOLDER_GUARD_BYTE)
-               ?: wait_for_orphans(runner);
+    int error = supervisor_start(&runner->supervisor, folder->lock, FOLDER_GUARD_BYTE);
+    return error ? error : wait_for_orphans(runner);
 }
 
 void runner_stop(struct runner *runner)
@@ -276,38 +275,20 @@ static bool is_hopeless(enum runner_purpose purpose, struct ending ending, bool 
            (!has_trace || ending.status == CANNOT_EXECUTE || ending.status == NOT_FOUND);
 }
 
-/* A total that always lacks one domain is fair to all. One that lacks a reading looks efficient. */
-static void check_energy_is_whole(const struct runner *runner, const struct energy_summary *energy,
-                                  json_object *entry)
-{
-    const char *partial = runner->always_partial ? NULL : energy->quality.partial;
-    array_for_each (domain, &energy->domains)
-        if (domain->in_total && !partial)
-            partial = domain->quality.partial;
-    if (partial) {
-        AUTO_FREE char *reason = xasprintf("its energy is partial: %s", partial);
-        outcome_exclude(entry, "invalid", reason);
-    }
-}
-
 static void add_figures(struct runner *runner, enum runner_purpose purpose, struct summary *summary,
-                        json_object *entry)
+                        struct log_entry *entry)
 {
     bool was_chosen = plan_chooses_metrics(runner->plan), has_total = meter_has_total(summary);
     if (runner->plan->no_energy || (!has_total && (!was_chosen || purpose == FOR_TOTAL_PROBE)))
         summary->energy.measured = summary->energy.valid = false;
-    else if (!has_total && meter_adopt(summary) && purpose == FOR_METER_PROBE)
-        field_set_text(entry, "no_energy", fail_message());
+    else if (!has_total && meter_adopt(summary))
+        entry->no_energy = entry_keep(entry, fail_message());
     /* The probe is too short for a valid figure, but shows what the total lacks. */
     if (purpose == FOR_TOTAL_PROBE)
         runner->always_partial = summary->energy.quality.partial;
-    /* GPUs are read in turn, over more than the run's time. */
-    if (purpose == FOR_IDLE)
-        field_set_number(entry, "watts", summary->energy.mean_watts);
-    if (outcome_add(entry, summary, was_chosen))
-        outcome_exclude(entry, "invalid", fail_message());
-    else if (summary->energy.measured)
-        check_energy_is_whole(runner, &summary->energy, entry);
+    outcome_add(entry, summary,
+                (struct outcome_rules){.keeps_domains = was_chosen,
+                                       .always_partial = runner->always_partial});
 }
 
 static int give_up_on(const struct finished *finished, int read_error)
@@ -322,29 +303,23 @@ static int give_up_on(const struct finished *finished, int read_error)
 
 /* `summary` is NULL if there is no trace. */
 static void set_status(const struct runner *runner, struct finished command,
-                       const struct summary *summary, json_object *entry)
+                       const struct summary *summary, struct log_entry *entry)
 {
     /* A launcher may hide a rank's failure, and the recorder's own trouble is not the command's. */
     int *status = &command.ending.status;
     if (summary && summary->exit_status >= 0 && (!*status || *status == RECORDER_TROUBLE))
         *status = (int)summary->exit_status;
 
-    field_set_text(entry, "status", "ok");
-    if (command.ending.timed_out) {
-        AUTO_FREE char *reason =
-            xasprintf("stopped at the time-out of %gs", (double)runner->plan->timeout_ns / 1e9);
-        outcome_exclude(entry, "timeout", reason);
-        return;
-    }
-    field_set_count(entry, "exit_status", (uint64_t)*status);
-    if (*status) {
-        AUTO_FREE char *reason = describe_failure(&command);
-        outcome_exclude(entry, "failed", reason);
-    }
+    AUTO_FREE char *failure = describe_failure(&command);
+    if (command.ending.timed_out)
+        entry_exclude(entry, RUN_TIMEOUT, "stopped at the time-out of %gs",
+                      (double)runner->plan->timeout_ns / 1e9);
+    else if ((entry->exit_status = *status))
+        entry_exclude(entry, RUN_FAILED, "%s", failure);
 }
 
 static int add_outcome(struct runner *runner, enum runner_purpose purpose, const char *path,
-                       const struct finished *finished, json_object *entry)
+                       const struct finished *finished, struct log_entry *entry)
 {
     struct ending ending = finished->ending;
     CLEANUP(summary_free) struct summary *summary = NULL;
@@ -356,24 +331,24 @@ static int add_outcome(struct runner *runner, enum runner_purpose purpose, const
 
     set_status(runner, *finished, error ? NULL : summary, entry);
     if (error)
-        outcome_exclude(entry, "invalid", fail_message());
+        entry_exclude(entry, RUN_INVALID, "%s", fail_message());
     else
         add_figures(runner, purpose, summary, entry);
     /* The losses that this status stands for were weighed with the figures. */
     bool is_weighed = ending.status == RECORDER_TROUBLE && !error && !summary->complete;
     if (ending.status && !is_weighed) {
         AUTO_FREE char *reason = describe_failure(finished);
-        outcome_exclude(entry, "invalid", reason);
+        entry_exclude(entry, RUN_INVALID, "%s", reason);
     }
     if (purpose == FOR_TOTAL_PROBE && *finished->details)
-        field_set_text(entry, "no_energy", finished->details);
-    if (ending.left_processes)
-        field_set_flag(entry, "left_processes", true);
+        entry->no_energy = entry_keep(entry, finished->details);
+    entry->left_processes = ending.left_processes;
     return 0;
 }
 
 int runner_record(struct runner *runner, enum runner_purpose purpose,
-                  const struct configuration *configuration, const char *trace, json_object *entry)
+                  const struct configuration *configuration, const char *trace,
+                  struct log_entry *entry)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", runner->folder->path, trace);
     AUTO_FREE char *errors_path = xasprintf("%s.stderr", path);
@@ -389,66 +364,58 @@ int runner_record(struct runner *runner, enum runner_purpose purpose,
                           .environment = &configuration->environment,
                           .timeout_ns = is_of_command(purpose) ? runner->plan->timeout_ns : 0,
                           .what = is_probe ? "a first reading of energy" : NULL};
-    field_set_number(entry, "celsius", machine_celsius(runner->thermometer));
+    entry->celsius = machine_celsius(runner->thermometer);
     CLEANUP(finished_free) struct finished finished = {0};
     error = execute(runner, child, is_of_command(purpose) && runner->show_output,
                     purpose == FOR_RESULT ? errors_path : NULL, &finished);
-    error = error ?: add_outcome(runner, purpose, path, &finished, entry);
+    if (!error)
+        error = add_outcome(runner, purpose, path, &finished, entry);
     if (is_probe || purpose == FOR_WARMUP)
-        return error ?: files_remove_tree(path);
-    field_set_text(entry, "trace", trace);
+        return error ? error : files_remove_tree(path);
+    entry->trace = entry_keep(entry, trace);
     return error;
 }
 
-int runner_probe_energy(struct runner *runner, json_object *entry)
+int runner_probe_energy(struct runner *runner, struct log_entry *start)
 {
-    static const struct {
-        enum runner_purpose purpose;
-        enum energy_source source;
-    } probes[] = {{FOR_TOTAL_PROBE, SOURCE_TOTAL}, {FOR_METER_PROBE, SOURCE_METER}};
-    AUTO_FREE char *why_not = xstrdup("no counter here counts towards a total");
-    for (size_t i = 0; i < (plan_chooses_metrics(runner->plan) ? COUNT_OF(probes) : 1); i++) {
-        AUTO_JSON json_object *probe = json_object_new_object();
-        int error = runner_record(runner, probes[i].purpose, runner->plan->configurations.items,
-                                  "trial", probe);
-        if (error)
-            return error;
-        if (stored_json_text(probe, "meter")) {
-            runner->energy_source = probes[i].source;
-            return 0;
-        }
-        if (stored_json_text(probe, "no_energy")) {
-            free(why_not);
-            why_not = xstrdup(stored_json_text(probe, "no_energy"));
-        }
-    }
-    field_set_text(entry, "no_energy", why_not);
-    return 0;
+    const struct configuration *first = runner->plan->configurations.items;
+    CLEANUP(entry_free) struct log_entry total = entry_new(ENTRY_OTHER), meter = total;
+    int error = runner_record(runner, FOR_TOTAL_PROBE, first, "trial", &total);
+    if (!error && !total.meter && plan_chooses_metrics(runner->plan))
+        error = runner_record(runner, FOR_METER_PROBE, first, "trial", &meter);
+    if (total.meter || meter.meter)
+        runner->energy_source = total.meter ? SOURCE_TOTAL : SOURCE_METER;
+    else if (total.no_energy || meter.no_energy)
+        start->no_energy = entry_keep(start, meter.no_energy ? meter.no_energy : total.no_energy);
+    else
+        start->no_energy = "no counter here counts towards a total";
+    return error;
 }
 
 int runner_try_metrics(const struct plan *plan)
 {
-    AUTO_FREE char *scratch = xasprintf("%s/metrihost-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+    const char *parent = getenv("TMPDIR");
+    AUTO_FREE char *scratch = xasprintf("%s/metrihost-XXXXXX", parent ? parent : "/tmp");
     if (!mkdtemp(scratch))
         return fail(errno, "cannot make %s to try the metrics in: %m", scratch);
     CLEANUP(folder_close) struct folder folder;
     struct plan empty = {.runs = 1};
     struct runner runner = {.plan = plan, .folder = &folder};
     struct configuration here = {.environment = plan->configurations.items->environment};
-    AUTO_JSON json_object *probe = json_object_new_object();
+    CLEANUP(entry_free) struct log_entry total = entry_new(ENTRY_OTHER), trial = total;
     int error = folder_open(&folder, scratch, &empty);
     if (!error) {
         error = runner_start(&runner);
         /* A formula may use the energy that a campaign adds. */
         if (!error && !plan->no_energy)
-            error = runner_record(&runner, FOR_TOTAL_PROBE, &here, "trial", probe);
-        runner.energy_source = stored_json_text(probe, "meter") ? SOURCE_TOTAL : SOURCE_NONE;
-        error = error ?: runner_record(&runner, FOR_METER_PROBE, &here, "trial", probe);
+            error = runner_record(&runner, FOR_TOTAL_PROBE, &here, "trial", &total);
+        runner.energy_source = total.meter ? SOURCE_TOTAL : SOURCE_NONE;
+        if (!error)
+            error = runner_record(&runner, FOR_METER_PROBE, &here, "trial", &trial);
         runner_stop(&runner);
     }
     files_remove_tree(scratch);
-    if (!error && field_is(probe, "status", "failed"))
-        return fail(EINVAL, "the metrics cannot be recorded here: %s",
-                    stored_json_text(probe, "reason"));
+    if (!error && trial.status == RUN_FAILED)
+        return fail(EINVAL, "the metrics cannot be recorded here: %s", trial.reason);
     return error;
 }

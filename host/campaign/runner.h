@@ -28,8 +28,8 @@ enum runner_purpose { FOR_TOTAL_PROBE, FOR_METER_PROBE, FOR_IDLE, FOR_WARMUP, FO
 int runner_start(struct runner *runner);
 void runner_stop(struct runner *runner);
 
-/* Sets energy_source. If there is none, adds the reason to `entry` as "no_energy". */
-int runner_probe_energy(struct runner *runner, json_object *entry);
+/* Sets energy_source. If there is none, gives `start` the reason. */
+int runner_probe_energy(struct runner *runner, struct log_entry *start);
 
 struct script {
     const char *what, *text; /* `text` is for sh, or NULL */
@@ -46,7 +46,8 @@ int runner_script(struct runner *runner, struct script script,
  * an outcome; this fails only if the campaign must stop.
  */
 int runner_record(struct runner *runner, enum runner_purpose purpose,
-                  const struct configuration *configuration, const char *trace, json_object *entry);
+                  const struct configuration *configuration, const char *trace,
+                  struct log_entry *entry);
 
 /* Has `run` record the plan's metrics of an empty command, and fails as it does. */
 int runner_try_metrics(const struct plan *plan);

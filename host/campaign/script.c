@@ -37,25 +37,25 @@ enum { DEEPEST = 64, MOST_COMMANDS = 500 };
 /* By SIGHUP, SIGINT and SIGTERM, with which a script ends its own background jobs. */
 #define STOPPED "129 130 143"
 
-struct function {
+struct shell_function {
     struct excerpt name, body;
 };
 
 /* Of a function that the script defines. */
-struct call {
+struct shell_call {
     const char *at;
     struct excerpt body;
 };
 
 /* What the pipeline around a command needs to know of it. */
-struct command {
+struct shell_command {
     struct excerpt span;
     struct excerpt name; /* empty unless it is a simple command that runs something */
     bool is_checked;
     const char *harmless; /* statuses */
 };
 
-struct parser {
+struct shell_parser {
     const char *at;
     const char *end_of_word; /* the last that was read */
     const char *backquote;   /* the closing one, inside `...` */
@@ -67,14 +67,14 @@ struct parser {
     struct excerpt previous;        /* the pipeline whose status $? is */
     struct edits edits;             /* the revocable ones are checks */
     ARRAY(struct excerpt) heredocs; /* the delimiters of those that begin on the next line */
-    ARRAY(struct function) functions;
-    ARRAY(struct call) calls;
+    ARRAY(struct shell_function) functions;
+    ARRAY(struct shell_call) calls;
 };
 
-static void parse_list(struct parser *parser);
-static struct command parse_command(struct parser *parser);
+static void parse_list(struct shell_parser *parser);
+static struct shell_command parse_command(struct shell_parser *parser);
 
-static void give_up(struct parser *parser, const char *problem)
+static void give_up(struct shell_parser *parser, const char *problem)
 {
     if (!parser->problem) {
         parser->problem = problem;
@@ -94,24 +94,25 @@ static bool span_matches(struct excerpt span, const char *pattern)
     return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
 }
 
-static void replace(struct parser *parser, const char *at, size_t length, const char *text)
+static void replace(struct shell_parser *parser, const char *at, size_t length, const char *text)
 {
     edits_replace(&parser->edits, (struct excerpt){at, at + length}, text, false);
 }
 
-static bool has_plain_name(const struct command *command)
+static bool has_plain_name(const struct shell_command *command)
 {
     return span_matches(command->name, "+([[:alnum:]_./+-])");
 }
 
-static char *check_for(const struct command *command, bool in_background)
+static char *check_for(const struct shell_command *command, bool in_background)
 {
     AUTO_FREE char *name = text_of(command->name);
     return xasprintf("metrihost_check '%s' '%s %s'", has_plain_name(command) ? name : "a command",
                      command->harmless, in_background ? STOPPED : "");
 }
 
-static void add_check(struct parser *parser, const struct command *command, bool in_background)
+static void add_check(struct shell_parser *parser, const struct shell_command *command,
+                      bool in_background)
 {
     if (!command->is_checked)
         return;
@@ -121,7 +122,7 @@ static void add_check(struct parser *parser, const struct command *command, bool
 }
 
 /* The script tests this part's status itself, so it may fail, with the functions that it calls. */
-static void leave_to_script(struct parser *parser, struct excerpt span)
+static void leave_to_script(struct shell_parser *parser, struct excerpt span)
 {
     edits_revoke(&parser->edits, span);
     array_for_each (call, &parser->calls)
@@ -129,7 +130,7 @@ static void leave_to_script(struct parser *parser, struct excerpt span)
             edits_revoke(&parser->edits, call->body);
 }
 
-static bool take(struct parser *parser, const char *text)
+static bool take(struct shell_parser *parser, const char *text)
 {
     if (!text_starts_with(parser->at, text))
         return false;
@@ -137,7 +138,7 @@ static bool take(struct parser *parser, const char *text)
     return true;
 }
 
-static void skip_blanks(struct parser *parser)
+static void skip_blanks(struct shell_parser *parser)
 {
     while (take(parser, " ") || take(parser, "\t") || take(parser, "\\\n")) {
     }
@@ -145,7 +146,7 @@ static void skip_blanks(struct parser *parser)
         parser->at += strcspn(parser->at, parser->backquote ? "\n`" : "\n");
 }
 
-static void skip_heredoc(struct parser *parser, struct excerpt word)
+static void skip_heredoc(struct shell_parser *parser, struct excerpt word)
 {
     AUTO_FREE char *delimiter = text_of(word);
     size_t length = 0;
@@ -163,7 +164,7 @@ static void skip_heredoc(struct parser *parser, struct excerpt word)
     }
 }
 
-static void skip_lines(struct parser *parser)
+static void skip_lines(struct shell_parser *parser)
 {
     for (skip_blanks(parser); take(parser, "\n"); skip_blanks(parser)) {
         array_for_each (delimiter, &parser->heredocs)
@@ -172,17 +173,17 @@ static void skip_lines(struct parser *parser)
     }
 }
 
-static bool ends_word(const struct parser *parser, const char *at)
+static bool ends_word(const struct shell_parser *parser, const char *at)
 {
     return strchr(" \t\n;&|()<>", *at) || at == parser->backquote;
 }
 
-static bool sees_keyword(const struct parser *parser, const char *word)
+static bool sees_keyword(const struct shell_parser *parser, const char *word)
 {
     return text_starts_with(parser->at, word) && ends_word(parser, parser->at + strlen(word));
 }
 
-static bool take_keyword(struct parser *parser, const char *word)
+static bool take_keyword(struct shell_parser *parser, const char *word)
 {
     skip_blanks(parser);
     if (!sees_keyword(parser, word))
@@ -193,7 +194,7 @@ static bool take_keyword(struct parser *parser, const char *word)
 
 #define BROKEN "its shell syntax is broken or is not POSIX's; mend it, or put it into a script"
 
-static void expect(struct parser *parser, const char *closer)
+static void expect(struct shell_parser *parser, const char *closer)
 {
     if (ends_word(parser, closer) ? take(parser, closer) : take_keyword(parser, closer))
         parser->end_of_word = parser->at;
@@ -201,7 +202,7 @@ static void expect(struct parser *parser, const char *closer)
         give_up(parser, BROKEN);
 }
 
-static void skip_backquotes(struct parser *parser)
+static void skip_backquotes(struct shell_parser *parser)
 {
     const char *end = parser->at;
     while (*end && *end != '`')
@@ -220,9 +221,9 @@ static void skip_backquotes(struct parser *parser)
     parser->at = end + 1;
 }
 
-static void skip_piece(struct parser *parser, bool is_quoted);
+static void skip_piece(struct shell_parser *parser, bool is_quoted);
 
-static void skip_until(struct parser *parser, const char *closer, bool is_quoted)
+static void skip_until(struct shell_parser *parser, const char *closer, bool is_quoted)
 {
     if (++parser->depth > DEEPEST)
         give_up(parser, BROKEN);
@@ -238,7 +239,7 @@ static void skip_until(struct parser *parser, const char *closer, bool is_quoted
 }
 
 /* One character of a word, or a whole quotation or expansion. */
-static void skip_piece(struct parser *parser, bool is_quoted)
+static void skip_piece(struct shell_parser *parser, bool is_quoted)
 {
     if (take(parser, "\\")) {
         parser->at += *parser->at != '\0';
@@ -262,13 +263,13 @@ static void skip_piece(struct parser *parser, bool is_quoted)
     }
 }
 
-static bool sees_process_substitution(const struct parser *parser)
+static bool sees_process_substitution(const struct shell_parser *parser)
 {
     return text_starts_with(parser->at, "<(") || text_starts_with(parser->at, ">(");
 }
 
 /* Empty if no word stands here. */
-static struct excerpt take_word(struct parser *parser)
+static struct excerpt take_word(struct shell_parser *parser)
 {
     static const char *const typeset[] = {"\u201c", "\u201d", "\u201e", "\u2018", "\u2013"};
     skip_blanks(parser);
@@ -292,7 +293,7 @@ static struct excerpt take_word(struct parser *parser)
     return word;
 }
 
-static bool take_redirection(struct parser *parser)
+static bool take_redirection(struct shell_parser *parser)
 {
     skip_blanks(parser);
     const char *begin = parser->at, *sign = begin + strspn(begin, "0123456789");
@@ -316,7 +317,7 @@ static bool take_redirection(struct parser *parser)
     return true;
 }
 
-static void check_inner_script(struct parser *parser, struct excerpt word)
+static void check_inner_script(struct shell_parser *parser, struct excerpt word)
 {
     if (!span_matches(word, "'*'") && !span_matches(word, "\"*\""))
         return;
@@ -331,7 +332,7 @@ static void check_inner_script(struct parser *parser, struct excerpt word)
     edits_replace(&parser->edits, word, quoted, true);
 }
 
-static void parse_function(struct parser *parser, struct excerpt name)
+static void parse_function(struct shell_parser *parser, struct excerpt name)
 {
     skip_blanks(parser);
     if (take(parser, "(")) {
@@ -339,25 +340,25 @@ static void parse_function(struct parser *parser, struct excerpt name)
         expect(parser, ")");
     }
     skip_lines(parser);
-    struct command body = parse_command(parser);
-    *array_push(&parser->functions) = (struct function){name, body.span};
+    struct shell_command body = parse_command(parser);
+    *array_push(&parser->functions) = (struct shell_function){name, body.span};
 }
 
-static void note_call(struct parser *parser, struct excerpt name)
+static void note_call(struct shell_parser *parser, struct excerpt name)
 {
     size_t length = (size_t)(name.end - name.begin);
     array_for_each (function, &parser->functions) {
         if (length && function->name.begin + length == function->name.end &&
             memcmp(function->name.begin, name.begin, length) == 0) {
-            *array_push(&parser->calls) = (struct call){name.begin, function->body};
+            *array_push(&parser->calls) = (struct shell_call){name.begin, function->body};
             return;
         }
     }
 }
 
 /* Decides on the check of a simple command with these first words. */
-static void classify(struct parser *parser, struct command *command, struct excerpt first,
-                     struct excerpt second)
+static void classify(struct shell_parser *parser, struct shell_command *command,
+                     struct excerpt first, struct excerpt second)
 {
     struct excerpt name = command->name;
     bool tests = !name.begin || span_matches(name, "@(test|[[])");
@@ -384,7 +385,7 @@ static void classify(struct parser *parser, struct command *command, struct exce
         command->harmless = STOPPED;
 }
 
-static void parse_simple_command(struct parser *parser, struct command *command)
+static void parse_simple_command(struct shell_parser *parser, struct shell_command *command)
 {
     struct excerpt words[3] = {0};
     for (size_t count = 0;;) {
@@ -407,14 +408,14 @@ static void parse_simple_command(struct parser *parser, struct command *command)
     note_call(parser, words[0]);
 }
 
-static void parse_condition(struct parser *parser)
+static void parse_condition(struct shell_parser *parser)
 {
     const char *begin = parser->at;
     parse_list(parser);
     leave_to_script(parser, (struct excerpt){begin, parser->at});
 }
 
-static void parse_if(struct parser *parser)
+static void parse_if(struct shell_parser *parser)
 {
     do {
         parse_condition(parser);
@@ -426,14 +427,14 @@ static void parse_if(struct parser *parser)
     expect(parser, "fi");
 }
 
-static void parse_loop_body(struct parser *parser)
+static void parse_loop_body(struct shell_parser *parser)
 {
     expect(parser, "do");
     parse_list(parser);
     expect(parser, "done");
 }
 
-static void parse_for(struct parser *parser)
+static void parse_for(struct shell_parser *parser)
 {
     skip_blanks(parser);
     if (take(parser, "(("))
@@ -450,7 +451,7 @@ static void parse_for(struct parser *parser)
     parse_loop_body(parser);
 }
 
-static void parse_case(struct parser *parser)
+static void parse_case(struct shell_parser *parser)
 {
     if (span_matches(take_word(parser), "*$\\?*"))
         edits_revoke(&parser->edits, parser->previous);
@@ -471,7 +472,7 @@ static void parse_case(struct parser *parser)
 }
 
 /* Where /bin/sh is bash, people use its [[ ]], (( )) and `function` too. */
-static bool take_compound_command(struct parser *parser)
+static bool take_compound_command(struct shell_parser *parser)
 {
     if (take(parser, "((")) {
         skip_until(parser, "))", false);
@@ -502,9 +503,9 @@ static bool take_compound_command(struct parser *parser)
     return true;
 }
 
-static struct command parse_command(struct parser *parser)
+static struct shell_command parse_command(struct shell_parser *parser)
 {
-    struct command command = {.span.begin = parser->at, .harmless = ""};
+    struct shell_command command = {.span.begin = parser->at, .harmless = ""};
     if (++parser->depth > DEEPEST || ++parser->commands > MOST_COMMANDS) {
         give_up(parser, "it is too long or nests too deep; put it into a script");
     } else if (take_compound_command(parser)) {
@@ -521,12 +522,12 @@ static struct command parse_command(struct parser *parser)
 }
 
 /* Gives the last command, still without its check, and with the span of the whole pipeline. */
-static struct command parse_pipeline(struct parser *parser)
+static struct shell_command parse_pipeline(struct shell_parser *parser)
 {
     const char *begin = parser->at;
     bool is_negated = take_keyword(parser, "!");
     skip_blanks(parser);
-    struct command command = parse_command(parser);
+    struct shell_command command = parse_command(parser);
     for (skip_blanks(parser); parser->at[0] == '|' && parser->at[1] != '|'; skip_blanks(parser)) {
         add_check(parser, &command, false);
         parser->at += parser->at[1] == '&' ? 2 : 1;
@@ -542,7 +543,8 @@ static struct command parse_pipeline(struct parser *parser)
     return command;
 }
 
-static void put_in_background(struct parser *parser, const char *begin, struct command *last)
+static void put_in_background(struct shell_parser *parser, const char *begin,
+                              struct shell_command *last)
 {
     /* With a check around the job, $! would name a subshell, and `kill $!` would miss. */
     if (parser->uses_job_ids && last->span.begin == begin)
@@ -559,10 +561,10 @@ static void put_in_background(struct parser *parser, const char *begin, struct c
     parser->at++;
 }
 
-static void parse_and_or(struct parser *parser)
+static void parse_and_or(struct shell_parser *parser)
 {
     const char *begin = parser->at;
-    struct command last = parse_pipeline(parser);
+    struct shell_command last = parse_pipeline(parser);
     for (bool is_or; (is_or = take(parser, "||")) || take(parser, "&&");) {
         if (is_or)
             leave_to_script(parser, (struct excerpt){begin, last.span.end});
@@ -579,7 +581,7 @@ static void parse_and_or(struct parser *parser)
         add_check(parser, &last, false);
 }
 
-static bool ends_list(const struct parser *parser)
+static bool ends_list(const struct shell_parser *parser)
 {
     static const char *const closers[] = {"then", "elif", "else", "fi", "do", "done", "esac", "}"};
     for (size_t i = 0; i < COUNT_OF(closers); i++)
@@ -589,7 +591,7 @@ static bool ends_list(const struct parser *parser)
            text_starts_with(parser->at, ";;");
 }
 
-static void parse_list(struct parser *parser)
+static void parse_list(struct shell_parser *parser)
 {
     for (skip_lines(parser); !ends_list(parser); skip_lines(parser)) {
         parse_and_or(parser);
@@ -598,7 +600,7 @@ static void parse_list(struct parser *parser)
     }
 }
 
-static char *apply_edits(const struct parser *parser, const char *script)
+static char *apply_edits(const struct shell_parser *parser, const char *script)
 {
     bool has_checks = edits_have_revocable(&parser->edits),
          stops = parser->on_failure == FAILURE_STOPS;
@@ -616,7 +618,7 @@ static char *apply_edits(const struct parser *parser, const char *script)
 
 int script_with_checks(const char *script, enum on_failure on_failure, char **checked)
 {
-    struct parser parser = {
+    struct shell_parser parser = {
         .at = script,
         .end_of_word = script,
         .on_failure = on_failure,

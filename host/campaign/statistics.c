@@ -90,7 +90,9 @@ static struct ratio without_interval(struct moments m)
 
 static struct ratio with_interval(size_t count, double value, double low, double high)
 {
-    enum verdict verdict = high < 1 ? VERDICT_LESS : low > 1 ? VERDICT_MORE : VERDICT_NOT_SHOWN;
+    enum ratio_verdict verdict = high < 1  ? VERDICT_LESS
+                                 : low > 1 ? VERDICT_MORE
+                                           : VERDICT_NOT_SHOWN;
     return (struct ratio){
         .count = count, .value = value, .low = low, .high = high, .verdict = verdict};
 }

@@ -22,12 +22,18 @@ struct mean {
     double value, deviation, low, high;
 };
 
-enum verdict { VERDICT_TOO_FEW, VERDICT_UNBOUNDED, VERDICT_NOT_SHOWN, VERDICT_LESS, VERDICT_MORE };
+enum ratio_verdict {
+    VERDICT_TOO_FEW,
+    VERDICT_UNBOUNDED,
+    VERDICT_NOT_SHOWN,
+    VERDICT_LESS,
+    VERDICT_MORE
+};
 
 struct ratio {
     size_t count; /* of blocks in which both have a value */
     double value, low, high;
-    enum verdict verdict;
+    enum ratio_verdict verdict;
     bool on_log_scale;
 };
 

@@ -243,7 +243,7 @@ static pid_t spawn(const struct supervisor *supervisor, const struct child *chil
     if (pid > 0 && !failure)
         return pid;
     *supervisor->group = 0;
-    return fail(failure ?: errno, "cannot start %s: %m", child->words->items[0]);
+    return fail(failure ? failure : errno, "cannot start %s: %m", child->words->items[0]);
 }
 
 static int wait_for(struct supervisor *supervisor, pid_t pid, const struct child *child,

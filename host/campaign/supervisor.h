@@ -47,3 +47,11 @@ void supervisor_stop(struct supervisor *supervisor);
 int supervisor_run(struct supervisor *supervisor, const struct child *child, struct ending *ending);
 /* `what` is for tell_wait, or NULL. */
 int supervisor_sleep(struct supervisor *supervisor, uint64_t ns, const char *what);
+
+/* complaint.c: what a failed command's standard error says of the cause. */
+
+/*
+ * The last lines of the file that say something, on one line; "" if none. A heading is a line that
+ * indented ones follow. The caller frees the result.
+ */
+char *complaint_read(int fd, bool with_headings);

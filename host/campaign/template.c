@@ -20,11 +20,11 @@ enum { LONGEST_TEXT = 100000, DEEPEST_NESTING = 32 };
 enum context { BARE, SINGLE_QUOTES, DOUBLE_QUOTES, BACKQUOTES, ARITHMETIC, COMMENT };
 
 /* Whether the word being read goes to a second shell, as in `sh -c WORD` and `eval WORD...`. */
-enum handover { KEPT, AFTER_SHELL, WORD_HANDED_OVER, REST_HANDED_OVER };
+enum template_handover { KEPT, AFTER_SHELL, WORD_HANDED_OVER, REST_HANDED_OVER };
 
 struct level {
     enum context context;
-    enum handover handover;
+    enum template_handover handover;
     const char *word; /* where the current one began */
 };
 
@@ -211,7 +211,7 @@ static bool matches(const char *pattern, const char *word)
     return fnmatch(pattern, word, FNM_EXTMATCH) == 0;
 }
 
-static enum handover handover_after(const char *word, enum handover before)
+static enum template_handover handover_after(const char *word, enum template_handover before)
 {
     if (before == REST_HANDED_OVER || matches("@(eval|ssh)", basename(word)))
         return REST_HANDED_OVER;

@@ -1,4 +1,4 @@
-#include "campaign/values.h"
+#include "campaign/document.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "campaign/document.h"
 #include "common/fail.h"
 
 #define DIGITS "0123456789"
@@ -136,5 +135,8 @@ int values_check(yaml_document_t *document, const yaml_node_t *list)
     if (list->type == YAML_SEQUENCE_NODE)
         return check_items(document, list);
     const char *text = document_plain_text(list);
-    return text ? check_dots(text) ?: check_only_value(text, false) : 0;
+    if (!text)
+        return 0;
+    int error = check_dots(text);
+    return error ? error : check_only_value(text, false);
 }

@@ -1,4 +1,4 @@
-#include "campaign/words.h"
+#include "campaign/print.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -21,7 +21,7 @@ static int decimals_of(struct ratio ratio)
     return gap > 0 ? (int)fmin(6, fmax(3, ceil(-log10(2 * gap)))) : 3;
 }
 
-const char *words_verdict(enum verdict verdict)
+const char *words_verdict(enum ratio_verdict verdict)
 {
     static const char *const words[] = {
         [VERDICT_TOO_FEW] = "too few runs",
@@ -67,11 +67,11 @@ struct phrase words_change(struct ratio ratio)
                      words_verdict(ratio.verdict));
 }
 
-const char *words_sign(enum run_quality quality)
+const char *words_sign(const struct quality *quality)
 {
-    if (quality == RUN_QUALITY_EXACT)
-        return "";
-    return quality == RUN_QUALITY_ESTIMATE ? " ~" : " *";
+    if (quality->partial || quality->invalid)
+        return " *";
+    return quality->estimate ? " ~" : "";
 }
 
 const char *words_plural(size_t count)
@@ -89,12 +89,13 @@ struct phrase words_duration(double seconds)
     return phrase_of("%ldh %02ldm", whole / 3600, whole / 60 % 60);
 }
 
-static char *plain_sentence(const struct results *results, size_t column, size_t configuration)
+static char *plain_sentence(const struct results *results, const struct column *column,
+                            size_t configuration)
 {
-    const char *what = results->columns.items[column].label;
+    const char *what = column->label;
     const char *name = results->plan.configurations.items[configuration].name;
     const char *baseline = results_baseline(results, configuration)->name;
-    struct ratio ratio = results->columns.items[column].findings[configuration].ratio[ALL_RUNS];
+    struct ratio ratio = column->cells[configuration].ratio[ALL_RUNS];
     double level = 100 * results->plan.confidence;
     double low = 100 * (ratio.low - 1), high = 100 * (ratio.high - 1);
     int decimals = decimals_of(ratio) - 2;
@@ -111,9 +112,7 @@ static char *plain_sentence(const struct results *results, size_t column, size_t
                          what, name, baseline, decimals, 100 * (ratio.value - 1), level, decimals,
                          low, decimals, high);
     bool less = ratio.verdict == VERDICT_LESS;
-    const char *verb = column == COLUMN_SECONDS                          ? "takes"
-                       : column == COLUMN_ENERGY || column == COLUMN_NET ? "uses"
-                                                                         : "has";
+    const char *verb = column->verb;
     if (ratio.value < 0)
         return xasprintf("'%s' %s less %s than '%s', and its own is below 0", name, verb, what,
                          baseline);
@@ -128,28 +127,28 @@ static char *plain_sentence(const struct results *results, size_t column, size_t
 }
 
 /* A sentence gets quoted alone, so it carries its doubts in words. */
-char *words_sentence(const struct results *results, size_t column, size_t configuration)
+char *words_sentence(const struct results *results, const struct column *column,
+                     size_t configuration)
 {
-    static const char *const doubts[] = {
-        [RUN_QUALITY_EXACT] = "",
-        [RUN_QUALITY_ESTIMATE] = " (from estimates)",
-        [RUN_QUALITY_UNKNOWN] = "",
-        [RUN_QUALITY_PARTIAL] = " (from partial figures)",
-    };
+    const char *doubt = column->quality.estimate ? " (from estimates)" : "";
+    if (column->quality.partial)
+        doubt = " (from partial figures)";
     AUTO_FREE char *plain = plain_sentence(results, column, configuration);
-    size_t baseline = results->plan.configurations.items[configuration].baseline;
-    size_t failures = results->failures[configuration] + results->failures[baseline];
+    const struct result_row *own = &results->rows[configuration];
+    const struct result_row *baseline =
+        &results->rows[results->plan.configurations.items[configuration].baseline];
+    size_t failures = own->failures + baseline->failures;
     struct phrase failed = phrase_of("; %zu run%s failed", failures, words_plural(failures));
-    bool is_cut = results->cut_short[configuration] || results->cut_short[baseline];
-    return xasprintf("%s%s%s%s", plain, doubts[results->columns.items[column].quality],
-                     failures ? failed.text : "", is_cut ? "; background jobs were cut short" : "");
+    bool is_cut = own->cut_short || baseline->cut_short;
+    return xasprintf("%s%s%s%s", plain, doubt, failures ? failed.text : "",
+                     is_cut ? "; background jobs were cut short" : "");
 }
 
 static bool uses_fieller(const struct results *results)
 {
     array_for_each (column, &results->columns) {
         for (size_t i = 0; i < results->plan.configurations.count; i++) {
-            const struct ratio *ratio = &column->findings[i].ratio[ALL_RUNS];
+            const struct ratio *ratio = &column->cells[i].ratio[ALL_RUNS];
             if (ratio->count > 1 && !isnan(ratio->low) && !ratio->on_log_scale)
                 return true;
         }
@@ -174,11 +173,11 @@ static void write_method_of_ratios(FILE *out, const struct results *results)
 
 static void write_idle_power(FILE *out, const struct results *results)
 {
-    const struct mean *idle = results->idle;
+    const struct mean *idle = &results->rows->idle;
     double least = NAN, most = NAN;
     for (size_t i = 0; i < results->plan.configurations.count; i++) {
-        least = fmin(least, idle[i].value);
-        most = fmax(most, idle[i].value);
+        least = fmin(least, results->rows[i].idle.value);
+        most = fmax(most, results->rows[i].idle.value);
     }
     if (isnan(least))
         return;
@@ -215,7 +214,7 @@ char *words_method(const struct results *results)
 
 bool words_outliers_matter(const struct results *results, size_t configuration)
 {
-    const struct finding *time = &results->columns.items[COLUMN_SECONDS].findings[configuration];
+    const struct result_cell *time = results_time(results, configuration);
     return time->mean[ALL_RUNS].count != time->mean[WITHOUT_OUTLIERS].count ||
            time->ratio[ALL_RUNS].count != time->ratio[WITHOUT_OUTLIERS].count;
 }

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "campaign/plan_file.h"
+#include "campaign/plan.h"
 #include "cli/campaigns.h"
 
 static char *folder_named_after(const char *file)
@@ -25,8 +25,10 @@ static int campaign_main(int argc, char **argv)
     AUTO_FREE char *output = NULL;
     if (plan_file_read(argv[optind], &plan, &output))
         return command_fail(EXIT_USAGE);
-    output = output ?: folder_named_after(argv[optind]);
-    options.output = options.output ?: output;
+    if (!output)
+        output = folder_named_after(argv[optind]);
+    if (!options.output)
+        options.output = output;
     return campaigns_run(&plan, &options);
 }
 

@@ -9,17 +9,17 @@
 #include <unistd.h>
 
 #include "base/quantity.h"
-#include "campaign/words.h"
+#include "campaign/print.h"
 
 enum { BAR_WIDTH = 20 };
 
 struct campaign_progress campaign_progress_begin(const struct plan *plan, size_t done,
                                                  const struct campaigns_options *options)
 {
-    bool as_bar =
-        isatty(STDERR_FILENO) && !options->show_output && strcmp(getenv("TERM") ?: "", "dumb") != 0;
-    struct campaign_progress progress = {options->quiet, as_bar, .done = done,
-                                         .total = plan_total_runs(plan)};
+    bool as_bar = isatty(STDERR_FILENO) && !options->show_output &&
+                  strcmp(or_empty(getenv("TERM")), "dumb") != 0;
+    struct campaign_progress progress = {
+        .quiet = options->quiet, .as_bar = as_bar, .done = done, .total = plan_total_runs(plan)};
     if (!options->quiet && done)
         fprintf(stderr, "Resuming %s after %zu of %zu runs (seed %" PRIu64 ")\n", options->output,
                 done, progress.total, plan->seed);
@@ -71,34 +71,32 @@ static void draw_bar(struct campaign_progress *progress, const struct step *step
     /* A line that wraps cannot be drawn again in place. */
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-    int length = (int)strnlen(text, (window.ws_col ?: 80) - 1);
+    int length = (int)strnlen(text, (window.ws_col ? window.ws_col : 80) - 1);
     while ((text[length] & 0xC0) == 0x80)
         length--;
     fprintf(stderr, "\r%.*s\033[K", length, text);
     progress->shown = true;
 }
 
-static char *describe_outcome(const struct step *step)
+static char *describe_outcome(const struct log_entry *entry)
 {
-    if (!field_is(step->entry, "status", "ok"))
-        return printable(stored_json_text(step->entry, "reason"));
-    if (step->kind == STEP_IDLE)
-        return xstrdup(quantity_of(stored_json_number(step->entry, "watts"), "W").text);
-    json_object *values = field_get(step->entry, "values", json_type_object);
-    double joules = stored_json_number(values, "energy");
-    struct quantity time = quantity_of(stored_json_number(values, "seconds"), "s");
-    if (isnan(joules))
+    if (entry->status != RUN_OK)
+        return printable(entry->reason);
+    if (entry->kind == ENTRY_IDLE)
+        return xstrdup(quantity_of(entry->watts, "W").text);
+    struct quantity time = quantity_of(entry_number(entry, VALUE_SECONDS), "s");
+    const struct run_value *energy = entry_value(entry, VALUE_ENERGY);
+    if (!energy)
         return xstrdup(time.text);
-    const char *mark =
-        stored_json_text(field_get(step->entry, "marks", json_type_object), "energy");
-    return xasprintf("%s, %s%s", time.text, quantity_of(joules, "J").text,
-                     words_sign(outcome_quality(mark)));
+    if (isnan(energy->number))
+        return xasprintf("%s, energy lost", time.text);
+    return xasprintf("%s, %s%s", time.text, quantity_of(energy->number, "J").text,
+                     words_sign(&energy->quality));
 }
 
 /* While it can still be mended, and not after hours of runs. */
-static void tell_of_missing_energy(struct campaign_progress *progress, json_object *start)
+static void tell_of_missing_energy(struct campaign_progress *progress, const char *why)
 {
-    const char *why = stored_json_text(start, "no_energy");
     if (!why)
         return;
     erase(progress);
@@ -121,7 +119,7 @@ void campaign_progress_show(void *context, const struct step *step)
     if (progress->quiet)
         return;
     if (step->kind == STEP_START) {
-        tell_of_missing_energy(progress, step->entry);
+        tell_of_missing_energy(progress, step->entry->no_energy);
         return;
     }
     if (!step->entry) {
@@ -132,10 +130,10 @@ void campaign_progress_show(void *context, const struct step *step)
         return;
     }
     progress->done += step->kind == STEP_RUN;
-    if (progress->as_bar && field_is(step->entry, "status", "ok"))
+    if (progress->as_bar && step->entry->status == RUN_OK)
         return;
     erase(progress);
-    AUTO_FREE char *what = describe_step(step), *outcome = describe_outcome(step);
+    AUTO_FREE char *what = describe_step(step), *outcome = describe_outcome(step->entry);
     AUTO_FREE char *left = describe_time_left(step);
     fprintf(stderr, "%s: %s%s\n", what, outcome, progress->as_bar ? "" : left);
 }

@@ -14,7 +14,7 @@
 #include "campaign/template.h"
 #include "cli/campaign_progress.h"
 #include "common/fail.h"
-#include "report/html.h"
+#include "report/report.h"
 
 bool campaigns_take_option(struct campaigns_options *options, int key)
 {
@@ -50,15 +50,15 @@ static int try_metrics(const struct plan *plan)
 static int show_plan(struct plan *plan, const struct campaigns_options *options)
 {
     folder_peek_seed(options->output, plan);
-    if (!options->json) {
+    if (options->json) {
+        struct json_writer json = {.stream = stdout};
+        json_begin_object(&json, NULL);
+        plan_encode(&json, plan, SEED_AS_NULL);
+        json_end_object(&json);
+        putchar('\n');
+    } else {
         campaign_write_plan(stdout, plan, options->output);
-        fflush(stdout);
-        return try_metrics(plan);
     }
-    AUTO_JSON json_object *json = plan_to_json(plan);
-    if (!plan->seed_given)
-        json_set(json, "seed", NULL);
-    puts(json_line(json));
     fflush(stdout);
     return try_metrics(plan);
 }
@@ -79,8 +79,11 @@ static int store_results(const struct results *results)
     for (size_t i = 0; !error && i < COUNT_OF(files); i++) {
         AUTO_FREE char *path = xasprintf("%s/%s", results->path, files[i].name);
         CLEANUP(outfile_discard) struct outfile out = {0};
-        error = outfile_open(&out, path) ?: files[i].write(out.stream, results);
-        error = error ?: outfile_commit(&out);
+        error = outfile_open(&out, path);
+        if (!error)
+            error = files[i].write(out.stream, results);
+        if (!error)
+            error = outfile_commit(&out);
     }
     return error;
 }
@@ -102,7 +105,8 @@ static int finish_runs(const struct plan *plan, struct folder *folder,
         return 0;
     }
     struct campaign_progress progress = campaign_progress_begin(plan, folder->runs, options);
-    struct engine_options engine = {options->show_output, campaign_progress_show, &progress};
+    struct engine_options engine = {
+        .show_output = options->show_output, .watch = campaign_progress_show, .context = &progress};
     int signal = 0, error = engine_run(plan, folder, &engine, &signal);
     campaign_progress_end(&progress);
     if (!error)
@@ -169,7 +173,7 @@ static int write_page(const struct results *results, const char *path)
     FILE *stream = xopen_memstream(&json, &size);
     int error = campaign_write_json(stream, results);
     fclose(stream);
-    return error ?: html_campaign(path, results->path, json);
+    return error ? error : html_campaign(path, results->path, json);
 }
 
 int campaigns_report(const char *folder, bool json, const char *html_path)

@@ -67,14 +67,14 @@ static const struct {
     {OPTION_LAUNCHER, offsetof(struct variant, launcher)},
 };
 
-struct request {
+struct compare_request {
     struct campaigns_options shared;
     struct plan plan;
     struct matrix matrix;
     struct strings own[COUNT_OF(own_options)];
 };
 
-static void request_free(struct request *request)
+static void request_free(struct compare_request *request)
 {
     plan_free(&request->plan);
     matrix_free(&request->matrix);
@@ -90,7 +90,7 @@ static const char *option_name(int key)
     return option->name;
 }
 
-static int take_option(struct request *request, int key)
+static int take_option(struct compare_request *request, int key)
 {
     if (campaigns_take_option(&request->shared, key))
         return 0;
@@ -104,12 +104,12 @@ static int take_option(struct request *request, int key)
                           : key == OPTION_PLUGIN ? "plugins"
                           : key == OPTION_SET    ? "sets"
                                                  : option_name(key);
-    if (plan_set(&request->plan, setting, optarg ?: "true"))
+    if (plan_set(&request->plan, setting, optarg ? optarg : "true"))
         return command_misused(&compare_command, "--%s: %s", option_name(key), fail_message());
     return 0;
 }
 
-static int add_commands(struct request *request, char **commands, size_t count)
+static int add_commands(struct compare_request *request, char **commands, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         array_push(&request->matrix.variants)->command.text = commands[i];
@@ -130,7 +130,7 @@ static int add_commands(struct request *request, char **commands, size_t count)
 
 static int compare_main(int argc, char **argv)
 {
-    CLEANUP(request_free) struct request request = {.plan = plan_new()};
+    CLEANUP(request_free) struct compare_request request = {.plan = plan_new()};
     for (int key; (key = command_next_option(&compare_command, argc, argv)) != OPTIONS_DONE;)
         if (key == OPTIONS_BAD || take_option(&request, key))
             return EXIT_USAGE;
@@ -142,8 +142,9 @@ static int compare_main(int argc, char **argv)
     if (matrix_expand(&request.matrix, &request.plan))
         return command_fail(EXIT_USAGE);
 
-    AUTO_FREE char *output = request.shared.output ? NULL : folder_default_path(&request.plan);
-    request.shared.output = request.shared.output ?: output;
+    AUTO_FREE char *output = NULL;
+    if (!request.shared.output)
+        request.shared.output = output = folder_default_path(&request.plan);
     return campaigns_run(&request.plan, &request.shared);
 }
 

@@ -2,9 +2,24 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-#include "campaign/plan_file.h"
+#include "base/stored_json.h"
+#include "campaign/plan.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static struct json_object *store(const struct plan *plan, bool indented)
+{
+    AUTO_FREE char *text = NULL;
+    size_t size;
+    FILE *stream = xopen_memstream(&text, &size);
+    struct json_writer json =
+        indented ? json_writer_indented(stream) : (struct json_writer){.stream = stream};
+    json_begin_object(&json, NULL);
+    plan_encode(&json, plan, SEED_AS_NUMBER);
+    json_end_object(&json);
+    fclose(stream);
+    return stored_json_parse(text);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -18,10 +33,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             abort();
     }
 
-    AUTO_JSON json_object *json = plan_to_json(&plan);
-    AUTO_JSON json_object *stored = json_tokener_parse(json_line(json));
+    CLEANUP(stored_json_free)
+    struct json_object *line = store(&plan, false);
+    CLEANUP(stored_json_free) struct json_object *indented = store(&plan, true);
     CLEANUP(plan_free) struct plan loaded = {0};
-    if (plan_from_json(stored, &loaded) || plan_difference(stored, json))
+    if (plan_decode(indented, &loaded) || plan_difference(indented, line))
         abort();
     return 0;
 }

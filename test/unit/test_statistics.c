@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "campaign/order.h"
+#include "campaign/plan.h"
 #include "campaign/statistics.h"
 
 #define SAMPLE(...)                                                                                \

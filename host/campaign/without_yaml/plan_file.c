@@ -1,5 +1,5 @@
 /* Takes the place of ../plan_file.c where libyaml is absent. */
-#include "campaign/plan_file.h"
+#include "campaign/plan.h"
 
 #include <errno.h>
 

@@ -1,0 +1,95 @@
+/* One line of a campaign's log: a run with its values, or the state of the machine between runs. */
+#pragma once
+
+#include "analysis/summary_builder.h"
+#include "base/json_writer.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "model/facts.h"
+#include "model/quality.h"
+
+/* The values that a campaign names itself. Any other value is named after its metric. */
+#define VALUE_ENERGY "energy"
+#define VALUE_SECONDS "seconds"
+
+enum log_kind {
+    ENTRY_OTHER, /* from a newer release, or a trial that is never logged */
+    ENTRY_IDLE,
+    ENTRY_WARMUP,
+    ENTRY_RUN,
+    ENTRY_START,
+    ENTRY_PAUSE,
+    ENTRY_END,
+};
+
+enum run_status { RUN_OK, RUN_FAILED, RUN_TIMEOUT, RUN_INVALID };
+
+struct run_value {
+    const char *name, *unit;
+    double number; /* NaN if unknown */
+    struct quality quality;
+};
+
+/* An unknown double is NaN, and an absent text is NULL. */
+struct log_entry {
+    enum log_kind kind;
+    const char *started; /* ISO 8601, in UTC */
+    double celsius;
+
+    /* Of a run, a warm-up or an idle measurement. */
+    uint64_t number; /* among runs or warm-ups, from 1; if idle, how many runs came before */
+    uint64_t block, session;
+    const char *configuration, *trace;
+    enum run_status status;
+    const char *reason; /* why the status is not RUN_OK */
+    int exit_status;    /* -1 after a time-out */
+    ARRAY(struct run_value) values;
+    const char *meter; /* the domains that the energy covers, and how they were read */
+    double watts;      /* if idle */
+    double own_cpu_seconds;
+    uint64_t nodes; /* 0 unless it was a job */
+    bool left_processes;
+    struct strings warnings;
+
+    /* Of a start, a pause or an end. */
+    const char *no_energy; /* why energy cannot be measured */
+    double load;
+    struct facts batch_job, machine;
+
+    struct texts *texts; /* owns all of the texts above */
+};
+
+static inline const char *or_empty(const char *text)
+{
+    return text ? text : "";
+}
+
+struct log_entry entry_new(enum log_kind kind);
+void entry_free(struct log_entry *entry);
+
+/* Gives a copy that lives as long as the entry, or NULL for NULL. */
+const char *entry_keep(struct log_entry *entry, const char *text);
+/* Replaces the reasons with copies that belong to `texts`. */
+void entry_keep_reasons(struct texts **texts, struct quality *quality);
+/* Copies the texts, and replaces a value of the same name. */
+void entry_set_value(struct log_entry *entry, struct run_value value);
+/* NULL if there is none. */
+const struct run_value *entry_value(const struct log_entry *entry, const char *name);
+/* NaN if there is no such value. */
+double entry_number(const struct log_entry *entry, const char *name);
+/* Whether energy was measured in the run, but has no usable figure. */
+bool entry_lacks_energy(const struct log_entry *entry);
+/* Keeps the run out of the results. The first reason holds. */
+void entry_exclude(struct log_entry *entry, enum run_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+const char *entry_status_name(enum run_status status);
+/* "partial: REASON" or the like, or NULL if the figure is exact. The caller frees it. */
+char *entry_mark(const struct quality *quality);
+
+/* Writes a line of log.jsonl, without its newline. */
+void entry_encode(struct json_writer *json, const struct log_entry *entry);
+/* Writes what results.json tells of a run, as members of the open object. */
+void entry_encode_run(struct json_writer *json, const struct log_entry *entry);
+/* False if the line is damaged. Call entry_free either way. */
+bool entry_decode(const char *line, struct log_entry *entry);
