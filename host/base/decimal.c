@@ -10,7 +10,7 @@ struct decimal {
     bool negative;
     uint64_t digits;
     int exponent;
-    bool rounded; /* so that zeros after the digits would pass for an exact integer */
+    bool rounded; /* then it gets an exponent, since trailing zeros would look exact */
 };
 
 enum {
@@ -38,7 +38,7 @@ static char *digits_before(char *end, uint64_t number)
 
 char *decimal_unsigned(char *at, uint64_t number)
 {
-    /* A copy of fixed size needs no call. */
+    /* The compiler inlines a memcpy of constant size. */
     char text[2 * UINT64_DIGITS];
     const char *start = digits_before(text + UINT64_DIGITS, number);
     memcpy(at, start, UINT64_DIGITS);
@@ -170,5 +170,5 @@ char *decimal_double(char *at, double number)
 char *decimal_seconds(char *at, uint64_t origin, uint64_t time)
 {
     bool early = time < origin;
-    return put_decimal(at, (struct decimal){early, early ? origin - time : time - origin, -9});
+    return decimal_integer_times(at, early, early ? origin - time : time - origin, -9);
 }

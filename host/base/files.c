@@ -51,7 +51,7 @@ int files_make_folders(const char *path)
     return fail(errno, "cannot make the folder %s: %m", path);
 }
 
-/* By descriptors, so that a folder swapped for a link on the way leads nowhere. */
+/* It walks by descriptors, so that it cannot follow a symbolic link that replaces a folder. */
 static int remove_at(int parent, const char *name, int depth)
 {
     enum { DEEPEST = 64 };
@@ -130,7 +130,7 @@ static void close_from(int first)
 void files_keep_only(int *const *kept, size_t count)
 {
     enum { FIRST_FREE = STDERR_FILENO + 1 };
-    /* In two moves, so that none lands on another. */
+    /* They are first moved above the final range, so that dup3 closes none that is kept. */
     for (size_t i = 0; i < count; i++) {
         CLEANUP(files_close) int old = *kept[i];
         *kept[i] = fcntl(old, F_DUPFD_CLOEXEC, FIRST_FREE + (int)count);

@@ -79,7 +79,7 @@ static mode_t masked(mode_t mode)
     return mode & ~mask;
 }
 
-/* Renaming over a link would cut it, so the output goes where it points. */
+/* rename would replace a symbolic link, so the output goes to the target of the link. */
 static char *resolved(const char *path)
 {
     char *real = realpath(path, NULL);
@@ -162,7 +162,7 @@ int outfile_open_scratch(struct outfile *out)
 
 static int close_stream(struct outfile *out)
 {
-    /* The cause of an earlier failure is gone, but flushing the rest mostly meets it again. */
+    /* The errno of an earlier failed write is lost, but fflush usually fails in the same way. */
     errno = EIO;
     int code = fflush(out->stream) != 0 || ferror(out->stream) ? errno : 0;
     if (fclose(out->stream) != 0 && !code)

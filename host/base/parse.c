@@ -1,4 +1,4 @@
-#include "base/parse.h"
+#include "base/quantity.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -28,7 +28,7 @@ static const struct {
 
 static const double LONGEST_NS = 366 * 24 * 3600e9;
 
-/* 0 if it is none. */
+/* Returns 0 if the text names no unit. */
 static double ns_of_unit(const char *text, size_t length)
 {
     char name[16];

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/decimal.h"
 #include "base/memory.h"
-#include "base/text.h"
 
 enum prefixes { NONE, DECIMAL, SMALL_ONLY, LARGE_ONLY, BINARY };
 
@@ -52,19 +52,16 @@ static struct unit find_unit(const char *spelling)
     return (struct unit){spelling, spelling, NONE, 1};
 }
 
-struct quantity quantity_digits(__int128 value, char separator)
+static struct quantity with_commas(__int128 value)
 {
     struct quantity quantity = {0};
-    char digits[sizeof quantity.number] = "", *digit = digits + sizeof digits - 1;
-    unsigned __int128 rest = value < 0 ? -(unsigned __int128)value : (unsigned __int128)value;
-    for (int count = 0; count == 0 || rest; count++, rest /= 10) {
-        if (separator && count && count % 3 == 0)
-            *--digit = separator;
-        *--digit = (char)('0' + rest % 10);
+    char digits[DECIMAL_SIZE], *to = quantity.number;
+    const char *end = decimal_integer(digits, value);
+    for (const char *from = digits; from < end;) {
+        *to++ = *from++;
+        if (from[-1] != '-' && from < end && (end - from) % 3 == 0)
+            *to++ = ',';
     }
-    if (value < 0)
-        *--digit = '-';
-    strcpy(quantity.number, digit);
     return quantity;
 }
 
@@ -74,7 +71,7 @@ static struct quantity four_digits(double value, bool may_be_whole)
     double size = fabs(value);
     bool is_whole = value == 0 || size >= 999.95 || (may_be_whole && value == round(value));
     if (is_whole && size < 1e18)
-        return quantity_digits(llround(value), ',');
+        return with_commas(llround(value));
     snprintf(quantity.number, sizeof quantity.number, "%#.4g", value);
     return quantity;
 }
@@ -145,7 +142,7 @@ struct quantity quantity_whole(__int128 value, const char *spelling)
     struct unit unit = find_unit(spelling);
     if (unit.prefixes != NONE)
         return express((double)value, unit, "");
-    return with_unit(quantity_digits(value, ','), "", unit.symbol, "");
+    return with_unit(with_commas(value), "", unit.symbol, "");
 }
 
 struct quantity quantity_rate(double value, const char *spelling)
@@ -167,17 +164,4 @@ struct quantity quantity_percent(double percent)
         return quantity_of(percent, "%");
     snprintf(quantity.number, sizeof quantity.number, "%.1f", percent);
     return with_unit(quantity, "", "%", "");
-}
-
-/* C0, DEL and C1, and those of Unicode that break a line or turn the text around. */
-char *printable(const char *text)
-{
-    char *clean = text_as_utf8(text), *to = clean;
-    for (const char *from = clean; *from;) {
-        size_t length = text_control_length(from);
-        *to++ = length ? '?' : *from;
-        from += length ? length : 1;
-    }
-    *to = '\0';
-    return clean;
 }

@@ -1,8 +1,11 @@
-/* Numbers with units, and names, as people read them. */
+/* Numbers and times, as people read and type them. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
+
+#include "base/text.h"
 
 /* Returned by value, so that it can be an argument of printf. */
 struct quantity {
@@ -25,8 +28,10 @@ struct quantity quantity_percent(double percent);
 /* Without zeros at the end of the fraction: for a setting, such as "10 ms". */
 struct quantity quantity_trimmed(struct quantity quantity);
 
-/* In decimal, with `separator` between thousands unless it is '\0'. Only `number` is set. */
-struct quantity quantity_digits(__int128 value, char separator);
+/* What users type. The program stays in the "C" numeric locale. */
 
-/* A copy with '?' for each control character, which a terminal would obey. The caller frees it. */
-char *printable(const char *text);
+/* "100us", "1ms", "2.5s", "30 seconds", "1m30s", "01:30:00". A unit is required, except of 0. */
+int parse_duration(const char *text, uint64_t *ns);
+
+/* A whole decimal number from `min` to `max`. */
+int parse_count(const char *text, uint64_t min, uint64_t max, uint64_t *count);

@@ -123,6 +123,7 @@ size_t text_utf8_length(const char *character)
     return length;
 }
 
+/* C0, DEL and C1, and the Unicode characters that break a line or reverse the text. */
 size_t text_control_length(const char *text)
 {
     const unsigned char *at = (const unsigned char *)text;
@@ -151,4 +152,64 @@ char *text_as_utf8(const char *text)
 bool text_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+char *printable(const char *text)
+{
+    char *clean = text_as_utf8(text), *to = clean;
+    for (const char *from = clean; *from;) {
+        size_t length = text_control_length(from);
+        *to++ = length ? '?' : *from;
+        from += length ? length : 1;
+    }
+    *to = '\0';
+    return clean;
+}
+
+/* Where the comma is the decimal mark, spreadsheets split at these, even between quotes. */
+#define OTHER_SEPARATORS ";\t\r\n"
+
+static bool is_formula(const char *text)
+{
+    text += strspn(text, " \"");
+    return *text && strchr("=+-@", *text);
+}
+
+char *csv_text(const char *text)
+{
+    char *cell = xcalloc(2 * strlen(text) + sizeof "\"'\"", 1);
+    char *at = cell;
+    bool quoted = strpbrk(text, ",\"" OTHER_SEPARATORS);
+    if (quoted)
+        *at++ = '"';
+    if (is_formula(text) || *text == '\t' || *text == '\r')
+        *at++ = '\'';
+    for (; *text; text++) {
+        size_t control = strchr(OTHER_SEPARATORS, *text) ? 0 : text_control_length(text);
+        if (control > 0) {
+            *at++ = '?';
+            text += control - 1;
+            continue;
+        }
+        *at++ = *text;
+        if (*text == '"')
+            *at++ = '"';
+        else if (strchr(OTHER_SEPARATORS, *text) && is_formula(text + 1))
+            *at++ = '\'';
+    }
+    if (quoted)
+        *at = '"';
+    return cell;
+}
+
+uint64_t checksum_add(uint64_t sum, const char *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        sum = (sum ^ (unsigned char)bytes[i]) * UINT64_C(0x100000001B3);
+    return sum;
+}
+
+uint64_t checksum_of_text(const char *text)
+{
+    return checksum_add(CHECKSUM_OF_NOTHING, text, strlen(text));
 }

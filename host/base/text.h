@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* Owns its strings. Zeroed, it is empty; otherwise `items` ends in NULL, as argv does. */
 struct strings {
@@ -29,5 +30,17 @@ size_t text_utf8_length(const char *character);
 size_t text_control_length(const char *text);
 /* A copy with U+FFFD for each byte that is not UTF-8. The caller frees it. */
 char *text_as_utf8(const char *text);
+/* The same, with '?' for each control character. */
+char *printable(const char *text);
+/*
+ * `text` as a cell: quoted where it must be, with an apostrophe before whatever a spreadsheet would
+ * take for a formula, and '?' for what a terminal would obey. The caller frees it.
+ */
+char *csv_text(const char *text);
 
 bool text_starts_with(const char *text, const char *prefix);
+
+/* FNV-1a, which campaigns store. It tells contents apart, and is no defence against forgery. */
+#define CHECKSUM_OF_NOTHING UINT64_C(0xCBF29CE484222325)
+uint64_t checksum_add(uint64_t sum, const char *bytes, size_t size);
+uint64_t checksum_of_text(const char *text);

@@ -1,7 +1,7 @@
 /*
- * A wait that may grow long. Once it is a second old, it says what it waits for, and SIGINT,
- * SIGTERM, SIGHUP or SIGQUIT ends it. A shorter one is left to finish, so that a signal costs no
- * healthy source its data. For the main thread only.
+ * A wait that may take long. After a second it tells the user what it waits for, and SIGINT,
+ * SIGTERM, SIGHUP or SIGQUIT then ends it. Signals do not end it earlier, so that a healthy source
+ * has time to deliver its data. Only the main thread may use it.
  */
 #pragma once
 

@@ -38,7 +38,7 @@ static void rates_have_their_own_units(void **state)
 static void whole_numbers_keep_every_digit(void **state)
 {
     assert_string_equal(quantity_whole(UINT64_MAX, "#").text, "18,446,744,073,709,551,615");
-    assert_string_equal(quantity_digits((__int128)((unsigned __int128)1 << 127), ',').number,
+    assert_string_equal(quantity_whole((__int128)((unsigned __int128)1 << 127), "").number,
                         "-170,141,183,460,469,231,731,687,303,715,884,105,728");
 }
 

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "base/parse.h"
+#include "base/quantity.h"
 #include "record/selection.h"
 
 static void durations_take_units_and_fractions(void **state)

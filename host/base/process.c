@@ -1,4 +1,4 @@
-#include "base/environment.h"
+#include "base/process.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,12 +8,25 @@
 
 #include "base/memory.h"
 
-/* Numbered as in proc(5). */
+enum { STACK_SIZE = 1536 * 1024 };
+
+int thread_start(pthread_t *thread, void *(*run)(void *context), void *context)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    int code = pthread_create(thread, &attributes, run, context);
+    pthread_attr_destroy(&attributes);
+    return code;
+}
+
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum { STAT_NAME = 2, STAT_ENV_START = 50 };
 
 /*
- * The loader removes pointers, and leaves the strings where exec put them. /proc/self/environ shows
- * those, but is closed to a process that has gained privilege. NULL if their place is unknown.
+ * The loader only removes pointers from `environ`; the strings stay where execve put them. A
+ * process with AT_SECURE cannot open its /proc/self/environ. Returns NULL if their address is
+ * unknown.
  */
 static char **list_strings_of_exec(void)
 {
@@ -28,10 +41,8 @@ static char **list_strings_of_exec(void)
         field = strchr(field + 1, ' ');
     if (!field)
         return NULL;
-    // NOLINTBEGIN(performance-no-int-to-ptr): the kernel gives addresses as numbers
     char *start = (char *)strtoul(field, &field, 10);
     char *end = (char *)strtoul(field, NULL, 10);
-    // NOLINTEND(performance-no-int-to-ptr)
     if (!start)
         return NULL;
 
