@@ -28,7 +28,7 @@ static bool put(struct channel *channel, struct iovec *parts, size_t count, bool
     ((struct record_header *)parts[0].iov_base)->size = (uint32_t)size;
 
     while (!ring_write(&channel->ring, parts, count + 1))
-        if (!may_wait || !channel->make_room(channel))
+        if (!may_wait || !channel->make_room || !channel->make_room(channel))
             return false;
     return true;
 }

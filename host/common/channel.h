@@ -16,7 +16,7 @@ enum { CHANNEL_MIN_CAPACITY = 64 * 1024 };
 
 struct channel {
     struct ring ring;
-    /* Waits a little for the consumer. False gives the record up. */
+    /* Waits a little for the consumer. If it gives false, or is NULL, the record is dropped. */
     bool (*make_room)(struct channel *channel);
     void *context;
     uint32_t metric_count;

@@ -12,6 +12,11 @@ uint64_t clock_now(void)
     return clock_read(CLOCK_MONOTONIC);
 }
 
+uint64_t clock_coarse_now(void)
+{
+    return clock_read(CLOCK_MONOTONIC_COARSE);
+}
+
 struct timespec clock_timespec(uint64_t ns)
 {
     return (struct timespec){.tv_sec = (time_t)(ns / NS_PER_S), .tv_nsec = (long)(ns % NS_PER_S)};

@@ -9,5 +9,7 @@
 #define NS_PER_S UINT64_C(1000000000)
 
 uint64_t clock_now(void);
+/* As of the kernel's last tick. It needs no time-stamp counter, which a program may forbid. */
+uint64_t clock_coarse_now(void);
 uint64_t clock_read(clockid_t clock);
 struct timespec clock_timespec(uint64_t ns);

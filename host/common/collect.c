@@ -1,4 +1,4 @@
-#include "common/collect.h"
+#include "common/counters.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -106,8 +106,7 @@ void collect_report(struct counters *counters)
 {
     const char *source = driver_source(counters->driver);
     uint64_t outside = 0;
-    for (const struct counter *counter = counters->items;
-         counter < counters->items + counters->count; counter++) {
+    array_for_each (counter, counters) {
         const char *name = counter->metric->properties.name;
         outside += counter->outside;
         if (counter->foreign)

@@ -5,8 +5,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "common/clock.h"
-#include "common/collect.h"
 #include "common/fail.h"
 
 bool counter_is_relative(const struct counter *counter)
@@ -52,15 +50,9 @@ void counter_keep_unsent(struct counter *counter, uint64_t value, uint8_t flags,
 
 uint32_t counters_scope_of(const struct plugin *plugin)
 {
-    static const uint32_t scopes[] = {
-        [SCOREP_METRIC_PER_THREAD] = SCOREP_METRIC_PER_THREAD,
-        [SCOREP_METRIC_PER_PROCESS] = SCOREP_METRIC_PER_PROCESS,
-        [SCOREP_METRIC_PER_HOST] = SCOREP_METRIC_PER_HOST,
-        [SCOREP_METRIC_ONCE] = SCOREP_METRIC_ONCE,
-    };
-    uint32_t scope = scopes[plugin->info.run_per];
-    return scope <= SCOREP_METRIC_PER_PROCESS && !plugin_measures_caller(plugin) ? RECORD_PER_RUN
-                                                                                 : scope;
+    uint32_t scope = plugin->info.run_per;
+    bool follows_target = scope <= SCOREP_METRIC_PER_PROCESS && !plugin_measures_caller(plugin);
+    return follows_target ? RECORD_PER_RUN : scope;
 }
 
 static bool add_counter(struct counters *counters, const struct driver_metric *metric)
@@ -78,7 +70,7 @@ static bool add_counter(struct counters *counters, const struct driver_metric *m
     return true;
 }
 
-static bool is_last_hope_of_token(const struct counters *counters, size_t index)
+static bool would_leave_token_empty(const struct counters *counters, size_t index)
 {
     const struct driver *driver = counters->driver;
     size_t token = driver->metrics[index].token;
@@ -89,7 +81,8 @@ static bool is_last_hope_of_token(const struct counters *counters, size_t index)
 int counters_add(struct counters *counters, bool optional)
 {
     struct driver *driver = counters->driver;
-    counters->activity = counters->activity ?: driver->activity;
+    if (!counters->activity)
+        counters->activity = driver->activity;
     size_t most = driver->metric_count + 1;
     counters->items = calloc(most, sizeof *counters->items);
     counters->streams = calloc(most, sizeof *counters->streams);
@@ -108,7 +101,8 @@ int counters_add(struct counters *counters, bool optional)
             continue;
         const char *reason =
             driver_explain(driver, "add_counter failed; see what the plugin needs");
-        bool is_needed = !optional && (metric->asked_by_name || is_last_hope_of_token(counters, i));
+        bool is_needed =
+            !optional && (metric->asked_by_name || would_leave_token_empty(counters, i));
         if (is_needed && !counters->must_go_on)
             return fail(ENOTSUP, "cannot measure '%s': %s", metric->properties.name, reason);
         channel_problem(counters->channel, is_needed ? METRIHOST_LOSS : METRIHOST_WARNING,
@@ -142,10 +136,9 @@ static size_t open_stream(struct counters *counters, size_t first)
         if (scope_of(counters, i) != stream.scope)
             break;
         struct counter *counter = &counters->items[i];
-        counter->metric_id =
+        metric_ids[stream.metric_count++] =
             channel_metric(counters->channel, driver_source(counters->driver),
                            &counter->metric->properties, counter->id, counter->traits);
-        metric_ids[stream.metric_count++] = counter->metric_id;
     }
     counters->streams[counters->stream_count++] = (struct counter_stream){
         .id = channel_stream(counters->channel, &stream),
@@ -320,9 +313,9 @@ void counters_close(struct counters *counters, uint16_t end_flags)
         collect_samples(counters);
         collect_report(counters);
     }
+    uint64_t end = counters->thread_end ? counters->thread_end : counters->window_end;
     for (size_t i = 0; i < counters->stream_count; i++)
-        channel_end(counters->channel, counters->streams[i].id,
-                    counters->thread_end ?: counters->window_end, end_flags);
+        channel_end(counters->channel, counters->streams[i].id, end, end_flags);
 }
 
 void counters_free(struct counters *counters)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/channel.h"
+#include "common/clock.h"
 #include "common/driver.h"
 #include "common/macros.h"
 
@@ -19,7 +20,6 @@ struct counter {
     const struct driver_metric *metric;
     int32_t id; /* the plugin's */
     uint32_t traits;
-    uint32_t metric_id; /* in the channel */
     struct unsent unsent;
     uint64_t latest;   /* the time of its latest asynchronous sample */
     uint64_t outside;  /* asynchronous samples just outside the run */
@@ -99,3 +99,16 @@ void counters_count_missed(struct counters *counters, uint64_t count);
 void counters_close(struct counters *counters, uint16_t end_flags);
 
 void counters_free(struct counters *counters);
+
+/* collect.c. Takes an asynchronous plugin's samples, and keeps those that belong to the run. */
+
+#define COLLECT_EARLY_SPACING_NS (200 * NS_PER_MS)
+
+/* Whether the plugin is ASYNC_EVENT, and may be asked during the run. */
+bool collect_is_at_events(const struct counters *counters);
+
+/* One get_all_values for each counter. Sorting is left to the spool. */
+void collect_samples(struct counters *counters);
+
+/* Says how many were left out, and why. */
+void collect_report(struct counters *counters);

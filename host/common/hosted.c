@@ -3,8 +3,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "common/clock.h"
-
 static struct hosted *hosted_of(const struct metrihost_host *services)
 {
     return (struct hosted *)services;
@@ -196,7 +194,7 @@ void hosted_renew_first(struct hosted *hosted)
     hosted->first.ended = clock_now();
 }
 
-static void store_first(struct hosted *hosted)
+void hosted_store_first(struct hosted *hosted)
 {
     if (hosted->holds_first)
         counters_store(&hosted->counters, METRIHOST_READING_FIRST, hosted->first.began);
@@ -205,13 +203,13 @@ static void store_first(struct hosted *hosted)
 
 void hosted_tick(struct hosted *hosted, uint64_t now)
 {
-    store_first(hosted);
+    hosted_store_first(hosted);
     counters_read(&hosted->counters, METRIHOST_READING_TICK, now);
 }
 
 void hosted_read_last(struct hosted *hosted, const struct rusage *usage)
 {
-    store_first(hosted);
+    hosted_store_first(hosted);
     if (usage)
         driver_command_ended(&hosted->driver, usage);
     counters_read(&hosted->counters, METRIHOST_READING_LAST, clock_now());
@@ -219,7 +217,7 @@ void hosted_read_last(struct hosted *hosted, const struct rusage *usage)
 
 void hosted_end(struct hosted *hosted)
 {
-    store_first(hosted);
+    hosted_store_first(hosted);
     driver_synchronize(&hosted->driver, SCOREP_METRIC_SYNCHRONIZATION_MODE_END);
     counters_close(&hosted->counters, 0);
 }

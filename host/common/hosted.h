@@ -42,6 +42,8 @@ uint64_t hosted_period(const struct hosted *hosted);
 void hosted_begin(struct hosted *hosted);
 /* Before any tick: puts a new reading in the place of the first, as the start was held up. */
 void hosted_renew_first(struct hosted *hosted);
+/* Once the target runs: stores the first reading, which was held so that it could be renewed. */
+void hosted_store_first(struct hosted *hosted);
 void hosted_tick(struct hosted *hosted, uint64_t now);
 /* `usage` is NULL unless a command has ended. */
 void hosted_read_last(struct hosted *hosted, const struct rusage *usage);

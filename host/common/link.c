@@ -70,8 +70,7 @@ static void restore_state(const struct caller_state *state)
     errno = state->saved_errno;
 }
 
-#define KEEP_CALLER_STATE()                                                                        \
-    CLEANUP(restore_state) __attribute__((unused)) struct caller_state state = save_state()
+#define KEEP_CALLER_STATE() CLEANUP(restore_state) struct caller_state state = save_state()
 
 /* `memory_fd` is -1 if there is none. */
 static bool send_message(struct link_message *message, int memory_fd)
@@ -151,9 +150,8 @@ static bool wait_for_answer(struct link_question *question, uint64_t patience_ns
 {
     uint64_t give_up = clock_now() + patience_ns;
     for (uint64_t now; !question->is_answered && (now = clock_now()) < give_up;) {
-        uint64_t ns = give_up - now;
-        syscall(SYS_futex, &question->is_answered, FUTEX_WAIT, 0,
-                &(struct timespec){(time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S)});
+        struct timespec left = clock_timespec(give_up - now);
+        syscall(SYS_futex, &question->is_answered, FUTEX_WAIT, 0, &left);
     }
     return question->is_answered;
 }

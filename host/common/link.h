@@ -40,8 +40,7 @@ void *link_open_part(enum link_kind kind, struct channel *channel, size_t capaci
 /* Maps more of the table, which moves it. Returns where it is now, or NULL. */
 void *link_map_more(struct channel *channel, size_t mapped, size_t wanted);
 
-/* Tells the recorder that no more will come, and unmaps the ring and what is mapped of its table.
- */
+/* Tells the recorder that no more will come, and unmaps the ring and its table. */
 void link_close(struct channel *channel, size_t table_size);
 
 /* Only unmaps them: for the child of a fork, since they are the parent's. */

@@ -26,7 +26,8 @@ const char *program_find(const char *name, char found[PATH_MAX])
 {
     if (strchr(name, '/'))
         return program_is_executable(name) ? name : NULL;
-    for (const char *folder = getenv("PATH") ?: "/bin:/usr/bin";; folder++) {
+    const char *folders = getenv("PATH");
+    for (const char *folder = folders ? folders : "/bin:/usr/bin";; folder++) {
         size_t length = strcspn(folder, ":");
         if (length + strlen(name) + 2 <= PATH_MAX) {
             char *end = mempcpy(found, folder, length);

@@ -4,28 +4,30 @@
  * namespace (dlmopen), where it and the plugins have their own copy of every library, libc too. So
  * a plugin shares no lock, heap or static buffer with the code that a tick interrupts.
  *
- * This is what the halves know of each other.
+ * This is what the halves know of each other, and what both use. See docs/design-agent.md.
  */
 #pragma once
 
 #include <dlfcn.h>
+#include <threads.h>
 
 #include "common/boundary.h"
+#include "common/clock.h"
 #include "inject/plan.h"
 
 enum { SIGNAL_STACK_SIZE = 256 * 1024 };
 
 /* Signal handlers read this, so it is used as volatile. */
 struct thread_state {
-    struct thread *thread; /* NULL unless it is measured */
-    bool is_in_agent;      /* or in a plugin; always, on a plugin's own thread */
+    struct agent_thread *thread; /* NULL unless it is measured */
+    bool is_in_agent;            /* or in a plugin; always, on a plugin's own thread */
     struct limited_call *limited_call;
     struct tls_blocks *tls_blocks;
 };
 
 /* One for each program. It outlives the cores, since the child of a fork may load a new one. */
 struct agent {
-    struct plan plan;
+    struct agent_plan plan;
     _Atomic int pid;                 /* of the process that the core measures; else 0 */
     struct agent_status *status;     /* of its first thread; NULL before it has begun */
     _Atomic bool *recorder_is_stuck; /* shared with forked children */
@@ -69,3 +71,36 @@ struct core {
 };
 
 #define CORE_SYMBOL "metrihost_agent_core"
+
+/* What agent_enter changes, and the program must find as it was. */
+struct program_state {
+    int cancel_state;
+    int tsc_mode;
+};
+
+/* False if the thread is in the agent already, as when a handler has interrupted a reading. */
+bool agent_enter(const struct agent *agent, struct program_state *saved);
+void agent_leave(const struct agent *agent, const struct program_state *saved);
+
+/* Tells the recorder of a thread or child that goes unmeasured. Safe after vfork. */
+void agent_count_absence(const struct agent *agent);
+
+/* What pthread_create or thrd_create was given. */
+struct thread_routine {
+    void *(*posix)(void *);
+    thrd_start_t c11;
+    void *argument;
+};
+
+void *thread_routine_call(struct thread_routine routine);
+
+/* Waits `limit_ns` at most for a thread that may never get there. False if not. Keeps errno. */
+bool poll_until(bool (*is_true)(void *context), void *context, uint64_t limit_ns);
+
+/*
+ * Opens the definition of our `name`, which exports.map must list. In C it is called our_NAME,
+ * since headers define some of these names inline.
+ */
+#define INTERPOSE(type, name, ...)                                                                 \
+    __attribute__((visibility("default"))) type our_##name(__VA_ARGS__) __asm__(#name);            \
+    type our_##name(__VA_ARGS__)

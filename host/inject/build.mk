@@ -3,7 +3,7 @@ AGENT_CORE_PAPI := $(MODULE_DIR)/libmetrihost-agent-core-papi.so
 PAPI_SYMBOLS := $(MODULE_DIR)/libmetrihost-papi-symbols.so
 INSTALLED += $(MODULE_DIR)/libmetrihost-agent.so $(AGENT_CORE)
 
-AGENT_COMMON := host/inject/loader.c host/inject/poll_until.c host/common/clock.c host/common/link.c host/common/channel.c host/common/ring.c
+AGENT_COMMON := host/inject/loader.c host/inject/agent.c host/common/clock.c host/common/link.c host/common/channel.c host/common/ring.c
 # Bound at once: the loader must not run in a signal handler, or after vfork.
 LINK_AGENT = $(LINK) -shared -Wl,-z,now,-z,defs,-z,nodelete,--version-script=$< $(filter %.o,$^) \
 	-ldl -Wl,--no-as-needed

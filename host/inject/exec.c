@@ -15,7 +15,6 @@
 #include "common/link.h"
 #include "common/program.h"
 #include "inject/measuring.h"
-#include "inject/next.h"
 
 #define PRELOAD "LD_PRELOAD="
 
@@ -107,7 +106,7 @@ static int spawn(const struct start *start, char *const *environment, const char
         return code;
     message.child = *start->child;
     if (!link_announce(&message))
-        measuring_count_absence();
+        agent_count_absence(&agent);
     return 0;
 }
 
@@ -115,7 +114,7 @@ static int exec(const struct start *start, char *const *environment, const char 
 {
     struct link_message message = describe(LINK_EXEC, path);
     if (!link_announce(&message))
-        measuring_count_absence();
+        agent_count_absence(&agent);
     bool has_ended = measuring_end(PROCESS_EXECS);
     int result = call_with_agent(start, environment, message.program_kind != PROGRAM_FOREIGN);
     message.kind = LINK_EXEC_FAILED;
@@ -136,7 +135,7 @@ static int follow(const struct start *start, char *const *environment)
         path = program_find(path, alloca(PATH_MAX)); /* only then: a signal stack is small */
     /* The actions of a spawn may change the folder first. */
     if (start->child)
-        return spawn(start, environment, path ?: start->name);
+        return spawn(start, environment, path ? path : start->name);
     /* Shells try one folder after another, and that must not end the measuring each time. */
     if (!path || (start->fd < 0 && !program_is_executable(path)))
         return call_with_agent(start, environment, true);
@@ -153,7 +152,10 @@ static int call_exec(const struct start *start, char *const *environment)
 static int follow_exec(const char *name, bool searches, char *const *words,
                        char *const *environment)
 {
-    return follow(&(struct start){call_exec, name, searches, words, .fd = -1}, environment);
+    return follow(
+        &(struct start){
+            .call = call_exec, .name = name, .searches = searches, .words = words, .fd = -1},
+        environment);
 }
 
 INTERPOSE(int, execve, const char *path, char *const *words, char *const *environment)
@@ -182,7 +184,8 @@ INTERPOSE(int, fexecve, int fd, char *const *words, char *const *environment)
         return NEXT(fexecve)(fd, words, environment);
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    return follow(&(struct start){call_exec, path, false, words, fd}, environment);
+    return follow(&(struct start){.call = call_exec, .name = path, .words = words, .fd = fd},
+                  environment);
 }
 
 enum listed_form { LISTED_PATH, LISTED_SEARCH, LISTED_ENVIRONMENT };
@@ -223,15 +226,28 @@ static int call_spawn(const struct start *start, char *const *environment)
         start->child, start->name, start->actions, start->attributes, start->words, environment);
 }
 
+static int follow_spawn(bool searches, pid_t *child, const char *name,
+                        const posix_spawn_file_actions_t *actions,
+                        const posix_spawnattr_t *attributes, char *const *words,
+                        char *const *environment)
+{
+    pid_t unwanted;
+    struct start start = {.call = call_spawn,
+                          .name = name,
+                          .searches = searches,
+                          .words = words,
+                          .child = child ? child : &unwanted,
+                          .actions = actions,
+                          .attributes = attributes};
+    return follow(&start, environment);
+}
+
 #define SPAWN(function, searches)                                                                  \
     INTERPOSE(int, function, pid_t *child, const char *name,                                       \
               const posix_spawn_file_actions_t *actions, const posix_spawnattr_t *attributes,      \
               char *const *words, char *const *environment)                                        \
     {                                                                                              \
-        pid_t unwanted;                                                                            \
-        return follow(&(struct start){call_spawn, name, searches, words, -1, child ?: &unwanted,   \
-                                      actions, attributes},                                        \
-                      environment);                                                                \
+        return follow_spawn(searches, child, name, actions, attributes, words, environment);       \
     }
 
 SPAWN(posix_spawn, false)
@@ -245,7 +261,7 @@ static void check_environment(const char *command)
     char *value = getenv(PLAN_VARIABLE);
     const char *preload = getenv("LD_PRELOAD");
     if (!value || !preload || !strstr(preload, agent.plan.agent))
-        measuring_count_absence();
+        agent_count_absence(&agent);
     else if (plan_is_in(&agent.plan, value))
         plan_set_stuck(value, *agent.recorder_is_stuck);
 }

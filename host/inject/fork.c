@@ -9,11 +9,7 @@
 #include <pty.h>
 #include <unistd.h>
 
-#include "inject/lifetime.h"
 #include "inject/measuring.h"
-#include "inject/next.h"
-#include "inject/poll_until.h"
-#include "inject/signal_stack.h"
 
 /* fork does not reset the lock that dl_iterate_phdr holds, and the child's dlmopen needs it. */
 static _Atomic int library_walks, forks_under_way;
@@ -91,7 +87,7 @@ static int after_fork(bool was_measured, int result)
     else if (own.child_can_load)
         measuring_begin();
     else
-        measuring_count_absence();
+        agent_count_absence(&agent);
     return 0;
 }
 

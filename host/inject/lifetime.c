@@ -1,4 +1,3 @@
-#include "inject/lifetime.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -8,8 +7,6 @@
 #include <unistd.h>
 
 #include "inject/measuring.h"
-#include "inject/next.h"
-#include "inject/poll_until.h"
 
 static _Atomic int living_threads = 1;
 static _Thread_local bool has_ended __attribute__((tls_model("initial-exec")));
@@ -56,7 +53,7 @@ __attribute__((destructor)) static void on_unload(void)
 {
     bool is_untracked_child = agent.pid && !measuring_is_on(); /* as of clone or _Fork */
     if (is_untracked_child)
-        measuring_count_absence();
+        agent_count_absence(&agent);
     measuring_end(PROCESS_EXITS);
 }
 
@@ -77,29 +74,23 @@ INTERPOSE(const char *, __asan_default_options, void)
     return "verify_asan_link_order=0";
 }
 
-struct routine {
-    void *(*posix)(void *);
-    thrd_start_t c11;
-    void *argument;
-};
-
 /*
  * Hands a routine to a new thread. It is not from malloc: the creator may be an allocator, and
  * ThreadSanitizer's free crashes on a thread that its own routine has not yet set up.
  */
-struct handover {
-    struct handover *next;
+struct thread_handover {
+    struct thread_handover *next;
     _Atomic bool is_taken;
-    struct routine routine;
+    struct thread_routine routine;
 };
 
-static struct handover *take_handover(void)
+static struct thread_handover *take_handover(void)
 {
-    static struct handover *_Atomic all;
-    for (struct handover *each = all; each; each = each->next)
+    static struct thread_handover *_Atomic all;
+    for (struct thread_handover *each = all; each; each = each->next)
         if (!atomic_exchange(&each->is_taken, true))
             return each;
-    struct handover *fresh =
+    struct thread_handover *fresh =
         mmap(NULL, sizeof *fresh, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (fresh == MAP_FAILED)
         return NULL;
@@ -109,24 +100,17 @@ static struct handover *take_handover(void)
     return fresh;
 }
 
-static void *call_routine(struct routine routine)
-{
-    if (routine.posix)
-        return routine.posix(routine.argument);
-    return (void *)(intptr_t)routine.c11(routine.argument);
-}
-
 /* The clean-up runs before the destructors of thread-specific data, which a plugin may have. */
 static void *run_thread(void *argument)
 {
-    struct handover *handover = argument;
-    struct routine routine = handover->routine;
+    struct thread_handover *handover = argument;
+    struct thread_routine routine = handover->routine;
     handover->is_taken = false;
     void *result;
     if (agent.pid)
         core->begin_thread();
     pthread_cleanup_push(end_thread, NULL);
-    result = call_routine(routine);
+    result = thread_routine_call(routine);
     pthread_cleanup_pop(true);
     return result;
 }
@@ -140,9 +124,10 @@ static bool follows_threads(void)
     return !thread_state.is_in_agent && measuring_is_on();
 }
 
-static int create(pthread_t *thread, const pthread_attr_t *attributes, struct routine routine)
+static int create(pthread_t *thread, const pthread_attr_t *attributes,
+                  struct thread_routine routine)
 {
-    struct handover *handover = take_handover();
+    struct thread_handover *handover = take_handover();
     if (!handover)
         return EAGAIN;
     handover->routine = routine;
@@ -166,7 +151,8 @@ INTERPOSE(int, pthread_create, pthread_t *thread, const pthread_attr_t *attribut
 {
     int code;
     if (follows_threads())
-        code = create(thread, attributes, (struct routine){.posix = routine, .argument = argument});
+        code = create(thread, attributes,
+                      (struct thread_routine){.posix = routine, .argument = argument});
     else
         code = NEXT(pthread_create)(thread, attributes, routine, argument);
     keep_ticking();
@@ -177,7 +163,7 @@ INTERPOSE(int, thrd_create, thrd_t *thread, thrd_start_t routine, void *argument
 {
     if (!follows_threads())
         return NEXT(thrd_create)(thread, routine, argument);
-    int code = create(thread, NULL, (struct routine){.c11 = routine, .argument = argument});
+    int code = create(thread, NULL, (struct thread_routine){.c11 = routine, .argument = argument});
     keep_ticking();
     return code ? thrd_error : thrd_success;
 }

@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-struct words {
+struct word_range {
     uintptr_t *start;
     size_t count;
 };
@@ -29,14 +29,14 @@ static bool is_before_2_34(void)
 }
 
 /* struct rtld_global, whose layout is private. */
-static struct words loader_state(void)
+static struct word_range loader_state(void)
 {
     void *start = dlvsym(RTLD_DEFAULT, "_rtld_global", "GLIBC_PRIVATE");
     Dl_info place;
     const ElfW(Sym) *symbol = NULL;
     if (!start || !dladdr1(start, &place, (void **)&symbol, RTLD_DL_SYMENT) || !symbol)
-        return (struct words){0};
-    return (struct words){start, symbol->st_size / sizeof(uintptr_t)};
+        return (struct word_range){0};
+    return (struct word_range){start, symbol->st_size / sizeof(uintptr_t)};
 }
 
 static void *open_beside(void *library, const char *name)
@@ -47,7 +47,8 @@ static void *open_beside(void *library, const char *name)
     return dlmopen(namespace, name, RTLD_NOW);
 }
 
-static void restore_pointers_into(const void *library, struct words now, const uintptr_t *before)
+static void restore_pointers_into(const void *library, struct word_range now,
+                                  const uintptr_t *before)
 {
     for (size_t i = 0; i < now.count; i++) {
         Dl_info place;
@@ -66,8 +67,8 @@ static void restore_pointers_into(const void *library, struct words now, const u
 static void *open_with_second_libpthread(const char *path)
 {
     enum { DESCRIPTOR_WORDS = 128, MOST_LOADER_WORDS = 1024, RESERVED_SIGNALS = 2 };
-    struct words descriptor = {(uintptr_t *)pthread_self(), DESCRIPTOR_WORDS};
-    struct words state = loader_state();
+    struct word_range descriptor = {(uintptr_t *)pthread_self(), DESCRIPTOR_WORDS};
+    struct word_range state = loader_state();
     state.count = MIN(state.count, MOST_LOADER_WORDS);
     static uintptr_t descriptor_before[DESCRIPTOR_WORDS], state_before[MOST_LOADER_WORDS];
     static unsigned long actions[RESERVED_SIGNALS][8];
@@ -105,7 +106,7 @@ void *loader_open_libdl_for(void *library)
 
 void loader_unlock(void)
 {
-    struct words state = loader_state();
+    struct word_range state = loader_state();
     pid_t tid = (pid_t)syscall(SYS_gettid);
     for (size_t i = 0; i + sizeof(pthread_mutex_t) / sizeof *state.start <= state.count; i++) {
         pthread_mutex_t *lock = (pthread_mutex_t *)(state.start + i);

@@ -2,17 +2,13 @@
 
 #include <errno.h>
 #include <link.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "common/link.h"
 #include "inject/loader.h"
-#include "inject/next.h"
-#include "inject/signal_stack.h"
 
 enum { EXIT_REFUSED = 125 };
 
@@ -29,12 +25,6 @@ const struct core *core;
 bool measuring_is_on(void)
 {
     return agent.pid && agent.pid == getpid();
-}
-
-void measuring_count_absence(void)
-{
-    if (agent.status)
-        agent.status->unmeasured++;
 }
 
 static const struct core *open_core(const char *name)
@@ -81,7 +71,7 @@ static const char *begin_core(void)
 {
     /* The process was forked while another thread was loading a library. */
     if (_r_debug.r_state != RT_CONSISTENT) {
-        measuring_count_absence();
+        agent_count_absence(&agent);
         return NULL;
     }
     const struct core *previous = core;
@@ -94,7 +84,7 @@ static const char *begin_core(void)
              "that happens after 10 to 15 nested forks without exec",
              program_invocation_short_name, dlerror());
     if (!link_report(METRIHOST_LOSS, "metrihost", text))
-        measuring_count_absence();
+        agent_count_absence(&agent);
     return NULL;
 }
 
@@ -112,25 +102,17 @@ static void give_verdict(const char *refusal)
 
 void measuring_begin(void)
 {
-    if (thread_state.is_in_agent) {
-        measuring_count_absence(); /* a handler of the program has interrupted us */
+    int saved_errno = errno;
+    struct program_state saved;
+    if (!agent_enter(&agent, &saved)) {
+        agent_count_absence(&agent); /* a handler of the program has interrupted us */
         return;
     }
-    int saved_errno = errno, cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    thread_state.is_in_agent = true;
-    /* As core_enter does, which no core is there for yet. */
-    int tsc_mode = PR_TSC_ENABLE;
-    if (agent.may_lack_tsc && prctl(PR_GET_TSC, &tsc_mode) == 0)
-        prctl(PR_SET_TSC, PR_TSC_ENABLE);
     const char *refusal = begin_core();
     dlerror(); /* the program must not find ours */
-    if (tsc_mode != PR_TSC_ENABLE)
-        prctl(PR_SET_TSC, tsc_mode);
-    thread_state.is_in_agent = false;
+    agent_leave(&agent, &saved);
     if (agent.plan.may_refuse)
         give_verdict(refusal);
-    pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
 }
 

@@ -21,7 +21,7 @@ static char **split(const char *value, size_t *count)
     return fields;
 }
 
-bool plan_read(struct plan *plan)
+bool plan_read(struct agent_plan *plan)
 {
     char *value = secure_getenv(PLAN_VARIABLE);
     size_t count;
@@ -32,7 +32,7 @@ bool plan_read(struct plan *plan)
         free(fields);
         return false;
     }
-    *plan = (struct plan){
+    *plan = (struct agent_plan){
         .agent = fields[PLAN_AGENT],
         .folder = fields[PLAN_FOLDER],
         .link = fields[PLAN_LINK],
@@ -50,7 +50,7 @@ bool plan_read(struct plan *plan)
     return plan->variable != NULL;
 }
 
-bool plan_is_in(const struct plan *plan, const char *text)
+bool plan_is_in(const struct agent_plan *plan, const char *text)
 {
     return strchr(text, *PLAN_SEPARATOR) && strstr(text, plan->link);
 }

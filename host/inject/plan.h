@@ -6,7 +6,7 @@
 
 #include "common/agent_plan.h"
 
-struct plan {
+struct agent_plan {
     char *variable; /* NAME=VALUE, to pass on; NULL if the agent is idle */
     const char *agent;
     const char *folder;
@@ -21,10 +21,10 @@ struct plan {
 };
 
 /* False if there is no plan for this agent. */
-bool plan_read(struct plan *plan);
+bool plan_read(struct agent_plan *plan);
 
 /* Whether `text`, the variable or its value, is this plan and not that of another metrihost. */
-bool plan_is_in(const struct plan *plan, const char *text);
+bool plan_is_in(const struct agent_plan *plan, const char *text);
 
 /* PLAN_IS_STUCK, in such a text. */
 bool plan_says_stuck(const char *text);

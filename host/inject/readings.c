@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include "inject/measuring.h"
-#include "inject/next.h"
 
 /* Time in the kernel brings no ticks, so these two look at the clock. */
 static void tick_if_overdue(void)

@@ -8,7 +8,6 @@
 
 #include "common/link.h"
 #include "inject/measuring.h"
-#include "inject/next.h"
 
 /* Nothing tells which system calls a plugin makes, and a forbidden one kills the program. */
 static void withdraw(void)

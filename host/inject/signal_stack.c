@@ -1,11 +1,8 @@
-#include "inject/signal_stack.h"
+#include "inject/measuring.h"
 
 #include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#include "inject/agent.h"
-#include "inject/next.h"
 
 static _Thread_local struct {
     void *ours;

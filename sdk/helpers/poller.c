@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include <metrihost/helpers.h>
@@ -78,8 +79,9 @@ int metrihost_poller_start(struct metrihost_poller **poller, void (*poll)(void *
     if (!made)
         return metrihost_fail("cannot start a thread: out of memory");
     /* So that no deadline wraps round. */
-    period_ns = period_ns < INT64_MAX / 2 ? period_ns : INT64_MAX / 2;
-    *made = (struct metrihost_poller){poll, context, period_ns, .process = getpid()};
+    period_ns = MIN(period_ns, INT64_MAX / 2);
+    *made = (struct metrihost_poller){
+        .poll = poll, .context = context, .period_ns = period_ns, .process = getpid()};
     int error = start_thread(made);
     if (error) {
         free(made);

@@ -1,4 +1,4 @@
-#include "attributes.h"
+#include "caller.h"
 
 #include <errno.h>
 #include <metrihost/helpers.h>

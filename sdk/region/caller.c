@@ -13,8 +13,6 @@
 #include "common/clock.h"
 #include "common/link.h"
 #include "common/region_filter.h"
-#include "counters.h"
-#include "overhead.h"
 
 enum { RING_CAPACITY = 512 * 1024, MOST_WARNINGS = 8, THREAD_STREAM = 0 };
 
@@ -161,8 +159,10 @@ static struct call_thread introduce(struct caller *caller)
                                  .tid = link_task_id((pid_t)syscall(SYS_gettid))};
     thread.begin = thread.tid == thread.pid ? process.begin : clock_now();
     struct record_caller record = {{.type = RECORD_CALLER}, THREAD_STREAM};
-    channel_stream(&caller->channel, &(struct channel_stream){SCOREP_METRIC_PER_THREAD, thread.pid,
-                                                              thread.tid, thread.begin});
+    channel_stream(&caller->channel, &(struct channel_stream){.scope = SCOREP_METRIC_PER_THREAD,
+                                                              .pid = thread.pid,
+                                                              .tid = thread.tid,
+                                                              .time = thread.begin});
     record_name(caller);
     channel_record(&caller->channel, &record.header, sizeof record, NULL);
     if (!process.filter_is_sound)

@@ -148,3 +148,31 @@ int caller_meets_limit(struct caller *caller, enum limit limit) __attribute__((c
 
 /* Notes a record that found no room. Returns `written`. */
 bool caller_wrote(struct caller *caller, bool written);
+
+/* overhead.c. Times a begin and end, as a fact of the run. The thread must have no open call. */
+void overhead_record(struct caller *caller);
+
+/* attributes.c. A thread's attributes, as the tail of an Enter or a Leave. */
+
+enum { ATTRIBUTES_MOST_BYTES = (2 + MOST_ATTRIBUTES) * sizeof(struct attribute) };
+
+/* Gives the size. An attribute that was set after the call began is left out. */
+size_t attributes_pack(const struct caller *caller, const struct frame *frame, char *bytes);
+
+/* Reads the thread's CPU clock into an attribute, and gives the size; 0 if it was read just now. */
+size_t attributes_pack_cpu_time(struct caller *caller, uint64_t now, char *bytes);
+
+/* counters.c. Exact totals for each path, of the agent's metrics and of the program's counts. */
+
+/* Asks the agent, if there is one, what it reads on this thread. */
+void counters_start(struct caller *caller);
+
+/* Gives a metric a place in the table, which may move, or CHANNEL_NO_ID. The agent's have no id. */
+uint32_t counters_define(struct caller *caller, uint32_t metric, const char *name);
+
+/* For the innermost call, if caller->read_count is not 0. A traced boundary gets a sample too. */
+void counters_begin(struct caller *caller);
+void counters_end(struct caller *caller, uint64_t now);
+
+/* Zeroes all totals, and reads anew for the open calls. */
+void counters_reset(struct caller *caller);

@@ -1,4 +1,4 @@
-#include "counters.h"
+#include "caller.h"
 
 #include <math.h>
 

@@ -1,9 +1,8 @@
-#include "overhead.h"
-
 #include <metrihost/region.h>
 #include <sys/param.h>
 
 #include "common/clock.h"
+#include "model/facts.h"
 #include "paths.h"
 
 static uint64_t time_pairs(const char *name, uint64_t pairs)
@@ -33,7 +32,7 @@ void overhead_record(struct caller *caller)
     }
     caller->clock.window = 0;
     if (path->totals.calls) /* none while regions are disabled */
-        channel_number_fact(&caller->channel, "regions.pair_ns", best);
+        channel_number_fact(&caller->channel, FACT_REGIONS_PAIR_NS, best);
     path->totals = (struct call_totals){0};
     path->is_left_out = true;
 }

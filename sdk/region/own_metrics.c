@@ -4,13 +4,15 @@
 #include <metrihost/helpers.h>
 #include <metrihost/region.h>
 
-#include "counters.h"
 #include "timeline.h"
 
 static bool write_sample(struct caller *caller, struct call_value *latest, uint64_t time)
 {
     uint64_t bits = metrihost_double_bits(latest->value);
-    struct channel_sample sample = {latest->stream, latest->missed, time, .count = 1,
+    struct channel_sample sample = {.stream = latest->stream,
+                                    .missed = latest->missed,
+                                    .time = time,
+                                    .count = 1,
                                     .values = &bits};
     if (!channel_sample(&caller->channel, &sample))
         return false;
@@ -38,9 +40,13 @@ static int add_metric(struct caller *caller, const char *text, const char *unit,
     const struct call_thread *thread = &caller->table->thread;
     /* A count was 0 until now. Said of this moment, that would draw the first amount as a spike. */
     uint64_t since = is_gauge ? fast_clock_now(&caller->clock) : thread->begin;
-    uint32_t stream = channel_stream(&caller->channel,
-                                     &(struct channel_stream){SCOREP_METRIC_PER_THREAD, thread->pid,
-                                                              thread->tid, since, &metric, 1});
+    struct channel_stream series = {.scope = SCOREP_METRIC_PER_THREAD,
+                                    .pid = thread->pid,
+                                    .tid = thread->tid,
+                                    .time = since,
+                                    .metrics = &metric,
+                                    .metric_count = 1};
+    uint32_t stream = channel_stream(&caller->channel, &series);
     if (!caller_wrote(caller, stream != CHANNEL_NO_ID))
         return -ENOBUFS;
 

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <metrihost/region.h>
 
-#include "counters.h"
 #include "paths.h"
 #include "timeline.h"
 

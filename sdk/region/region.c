@@ -3,7 +3,6 @@
 #include <metrihost/region.h>
 #include <sys/param.h>
 
-#include "counters.h"
 #include "paths.h"
 #include "timeline.h"
 

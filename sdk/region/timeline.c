@@ -2,8 +2,6 @@
 
 #include <sys/param.h>
 
-#include "attributes.h"
-
 enum { PATH_BURST = 5000, THREAD_BURST = 50000, PROCESS_BURST = 500000 };
 #define PATH_PERIOD_NS (10 * NS_PER_MS)
 #define THREAD_PERIOD_NS NS_PER_MS

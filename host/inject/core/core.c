@@ -1,42 +1,22 @@
 #include "inject/core/core.h"
 
 #include <locale.h>
-#include <pthread.h>
-#include <sys/prctl.h>
 
 #include "common/link.h"
-#include "inject/core/plugin_libc.h"
-#include "inject/core/plugin_threads.h"
 #include "inject/core/process.h"
 #include "inject/core/thread.h"
-#include "inject/core/thread_locals.h"
 #include "inject/core/ticker.h"
 
 struct agent *agent;
 
-bool core_enter(struct visit *visit)
+bool core_enter(struct program_state *saved)
 {
-    volatile struct thread_state *state = thread_state();
-    if (state->is_in_agent)
+    if (!agent_enter(agent, saved))
         return false;
-    state->is_in_agent = true;
     /* The program's libc started this thread, so ours has not set up its tables for <ctype.h>. */
-    if (!state->thread)
+    if (!thread_state()->thread)
         uselocale(LC_GLOBAL_LOCALE);
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit->cancel_state);
-    /* The vDSO's clock_gettime reads the time-stamp counter. */
-    visit->tsc_mode = PR_TSC_ENABLE;
-    if (agent->may_lack_tsc && !agent->is_restricted && prctl(PR_GET_TSC, &visit->tsc_mode) == 0)
-        prctl(PR_SET_TSC, PR_TSC_ENABLE);
     return true;
-}
-
-void core_leave(const struct visit *visit)
-{
-    if (visit->tsc_mode != PR_TSC_ENABLE)
-        prctl(PR_SET_TSC, visit->tsc_mode);
-    pthread_setcancelstate(visit->cancel_state, NULL);
-    thread_state()->is_in_agent = false;
 }
 
 static bool load(struct agent *shared)

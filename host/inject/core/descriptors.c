@@ -1,4 +1,4 @@
-#include "inject/core/descriptors.h"
+#include "inject/core/core.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>

@@ -1,9 +1,7 @@
 /* glibc finds the scope and RUNPATH by the return address, so both functions end in tail calls. */
-#include "inject/core/lookup.h"
 
 #include "inject/core/agent_plugin.h"
 #include "inject/core/core.h"
-#include "inject/interpose.h"
 
 void *lookup_in_program(const char *name)
 {

@@ -1,4 +1,3 @@
-#include "inject/core/plugin_libc.h"
 
 #include <malloc.h>
 #include <stdio.h>
@@ -7,9 +6,8 @@
 #include <unistd.h>
 
 #include "common/agent_plan.h"
-#include "inject/core/lookup.h"
+#include "inject/core/core.h"
 #include "inject/core/ticker.h"
-#include "inject/interpose.h"
 
 /* struct mallinfo2, which headers before glibc 2.33 lack. */
 struct heap_usage {

@@ -1,4 +1,4 @@
-#include "inject/core/plugin_stack.h"
+#include "inject/core/core.h"
 
 #include <signal.h>
 #include <string.h>
@@ -6,8 +6,6 @@
 #include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
-
-#include "inject/agent.h"
 
 /* From the bottom up: a guard, the signal stack, a guard, the stack, and struct plugin_stack. */
 enum {

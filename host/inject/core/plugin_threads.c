@@ -1,4 +1,3 @@
-#include "inject/core/plugin_threads.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -9,9 +8,7 @@
 #include <threads.h>
 
 #include "inject/core/core.h"
-#include "inject/core/lookup.h"
 #include "inject/core/ticker.h"
-#include "inject/interpose.h"
 #include "inject/loader.h"
 
 // clang-format off
@@ -48,8 +45,8 @@ void plugin_threads_enable_locks(void)
     static _Atomic bool is_done;
     if (atomic_exchange(&is_done, true) || !loader_is_older_than("2.36"))
         return;
-    struct visit visit;
-    bool has_entered = core_enter(&visit);
+    struct program_state saved;
+    bool has_entered = core_enter(&saved);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, SIGNAL_STACK_SIZE);
@@ -62,7 +59,7 @@ void plugin_threads_enable_locks(void)
     ticker_reclaim();
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (has_entered)
-        core_leave(&visit);
+        agent_leave(agent, &saved);
 }
 
 INTERPOSE(int, pthread_key_create, pthread_key_t *key, void (*destructor)(void *))
@@ -100,27 +97,20 @@ INTERPOSE(int, pthread_setspecific, pthread_key_t key, const void *value)
     return programs.pthread_setspecific(key, value);
 }
 
-struct routine {
-    void *(*posix)(void *);
-    thrd_start_t c11;
-    void *argument;
-};
-
 static void *run_thread(void *copy)
 {
     thread_state()->is_in_agent = true;
     uselocale(LC_GLOBAL_LOCALE);
-    struct routine routine = *(struct routine *)copy;
+    struct thread_routine routine = *(struct thread_routine *)copy;
     free(copy);
-    if (routine.posix)
-        return routine.posix(routine.argument);
-    return (void *)(intptr_t)routine.c11(routine.argument);
+    return thread_routine_call(routine);
 }
 
 /* The thread must not take signals that are meant for the program. */
-static int create(pthread_t *thread, const pthread_attr_t *attributes, struct routine routine)
+static int create(pthread_t *thread, const pthread_attr_t *attributes,
+                  struct thread_routine routine)
 {
-    struct routine *copy = malloc(sizeof *copy);
+    struct thread_routine *copy = malloc(sizeof *copy);
     if (!copy)
         return EAGAIN;
     *copy = routine;
@@ -137,7 +127,8 @@ static int create(pthread_t *thread, const pthread_attr_t *attributes, struct ro
 INTERPOSE(int, pthread_create, pthread_t *thread, const pthread_attr_t *attributes,
           void *(*routine)(void *), void *argument)
 {
-    return create(thread, attributes, (struct routine){.posix = routine, .argument = argument});
+    return create(thread, attributes,
+                  (struct thread_routine){.posix = routine, .argument = argument});
 }
 
 static int c11_result(int code)
@@ -164,7 +155,7 @@ FORWARD(int, __pthread_setspecific, our_pthread_setspecific(key, value),
         pthread_key_t key, const void *value)
 
 FORWARD(int, thrd_create,
-        c11_result(create(thread, NULL, (struct routine){.c11 = routine, .argument = argument})),
+        c11_result(create(thread, NULL, (struct thread_routine){.c11 = routine, .argument = argument})),
         thrd_t *thread, thrd_start_t routine, void *argument)
 FORWARD(int, tss_create, c11_result(our_pthread_key_create(key, destructor)),
         tss_t *key, tss_dtor_t destructor)

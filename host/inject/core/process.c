@@ -4,62 +4,50 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <utlist.h>
 
-#include "common/clock.h"
 #include "common/link.h"
 #include "inject/core/core.h"
-#include "inject/core/descriptors.h"
-#include "inject/core/plugin_stack.h"
-#include "inject/core/plugin_threads.h"
 #include "inject/core/thread.h"
-#include "inject/core/thread_locals.h"
 #include "inject/core/ticker.h"
 #include "inject/loader.h"
-#include "inject/poll_until.h"
 
 enum { PROCESS_RING_CAPACITY = 512 * 1024 };
 
-/* Those of per-process plugins, and of ASYNC ones, which are collected after their thread ends. */
+/* The counters of per-process plugins, and of ASYNC ones, which outlast their thread. */
 struct process_counters {
-    STAILQ_ENTRY(process_counters) link;
+    struct process_counters *prev, *next;
     struct counters counters;
 };
 
-static struct process {
-    struct agent_status *status; /* its first thread's; NULL if the recorder is out of reach */
-
-    pthread_mutex_t lock;   /* for the rest, and so that one thread at a time adds counters */
+static struct {
+    pthread_mutex_t lock;   /* for these fields, and so that one thread at a time adds counters */
     struct channel channel; /* for `counters`; open while there are any */
-    STAILQ_HEAD(, process_counters) counters;
-    LIST_HEAD(, thread) threads, spare_threads;
+    struct process_counters *counters;
+    struct agent_thread *threads, *spare_threads;
     uint64_t next_tick;
     enum process_ending ending;
 } process;
 
-static struct thread *this_thread(void)
+static struct agent_thread *this_thread(void)
 {
     return thread_state()->thread;
-}
-
-static void count_absence(void)
-{
-    if (agent->status)
-        agent->status->unmeasured++;
 }
 
 struct counters *process_new_counters(const struct agent_plugin *plugin)
 {
     struct process_counters *entry = calloc(1, sizeof *entry);
-    if (!entry || (STAILQ_EMPTY(&process.counters) &&
+    if (!entry || (!process.counters &&
                    !link_open(LINK_RECORDS, &process.channel, PROCESS_RING_CAPACITY, 0))) {
         free(entry);
         return NULL;
     }
-    STAILQ_INSERT_TAIL(&process.counters, entry, link);
+    DL_APPEND(process.counters, entry);
     if (agent_plugin_is_postponed(plugin))
-        process.status->undelivered |= 1U << plugin->index;
+        agent->status->undelivered |= 1U << plugin->index;
     entry->counters.channel = &process.channel;
     return &entry->counters;
 }
@@ -67,7 +55,7 @@ struct counters *process_new_counters(const struct agent_plugin *plugin)
 /* With the lock. */
 static void read_process_counters(enum metrihost_reading reading, uint64_t missed)
 {
-    struct agent_status *status = this_thread() ? this_thread()->status : process.status;
+    struct agent_status *status = this_thread() ? this_thread()->status : agent->status;
     array_for_each (plugin, &agent_plugins) {
         struct counters *counters = plugin->process_counters;
         if (!counters || !plugin->is_running || agent_plugin_is_postponed(plugin) ||
@@ -82,7 +70,7 @@ static void read_process_counters(enum metrihost_reading reading, uint64_t misse
 
 void process_tick(uint64_t missed)
 {
-    if (STAILQ_EMPTY(&process.counters) || pthread_mutex_trylock(&process.lock))
+    if (!process.counters || pthread_mutex_trylock(&process.lock))
         return;
     /* Half an interval, so that none of a lone thread's ticks comes too early. */
     uint64_t now = clock_now();
@@ -93,11 +81,11 @@ void process_tick(uint64_t missed)
     pthread_mutex_unlock(&process.lock);
 }
 
-/* The activity that shows a call: a step may go through the process's or this thread's. */
+/* A call into a plugin shows either in this thread's activity or in that of the first thread. */
 static struct activity *current_activity(void)
 {
     struct activity *own = this_thread() ? &this_thread()->status->activity : NULL;
-    return own && own->callback != CALLBACK_NONE ? own : &process.status->activity;
+    return own && own->callback != CALLBACK_NONE ? own : &agent->status->activity;
 }
 
 /* Storing its samples is our work, however long that takes. */
@@ -110,7 +98,7 @@ static bool plugin_is_to_blame(void)
 static void take_step(struct agent_plugin *plugin, void (*step)(void *),
                       enum metrihost_severity cost)
 {
-    process.status->plugin = plugin->index;
+    agent->status->plugin = plugin->index;
     enum call_outcome outcome =
         ticker_call_limited(step, plugin, agent->plan.timeout_ns, plugin_is_to_blame);
     if (outcome == CALL_RETURNED)
@@ -128,14 +116,14 @@ static void take_step(struct agent_plugin *plugin, void (*step)(void *),
     if (outcome == CALL_GAVE_UP)
         agent_plugin_refuse(plugin, text);
     if (!link_report(cost, plugin->source, text))
-        count_absence();
-    process.status->undelivered &= ~(1U << plugin->index);
+        agent_count_absence(agent);
+    agent->status->undelivered &= ~(1U << plugin->index);
     plugin->is_running = plugin->driver.initialize_called = false;
 }
 
 /*
- * The loader would run them before the program's, and so before END; and in the child of a fork,
- * where they may wait for a thread that it lacks. A worker does not run them either.
+ * The loader would run the plugins' destructors before the program's, and so before END. In the
+ * child of a fork they could wait for a thread that it lacks. A worker does not run them either.
  */
 static void drop_destructors(void)
 {
@@ -149,22 +137,22 @@ static void drop_destructors(void)
 
 static void load_plugin(void *plugin)
 {
-    agent_plugin_load(plugin, &process.status->activity);
+    agent_plugin_load(plugin, &agent->status->activity);
 }
 
 /* A parent's rings stay mapped, but are forgotten. */
 static bool open_process(void)
 {
-    process = (struct process){.lock = PTHREAD_MUTEX_INITIALIZER,
-                               .counters = STAILQ_HEAD_INITIALIZER(process.counters)};
-    struct thread *thread = thread_state()->thread = thread_new(LINK_AGENT_PROCESS);
+    memset(&process, 0, sizeof process);
+    pthread_mutex_init(&process.lock, NULL);
+    struct agent_thread *thread = thread_state()->thread = thread_new(LINK_AGENT_PROCESS);
     if (!thread) {
-        count_absence();
+        agent_count_absence(agent);
         return false;
     }
     thread->tid = (pid_t)syscall(SYS_gettid);
-    agent->status = process.status = thread->status;
-    LIST_INSERT_HEAD(&process.threads, thread, link);
+    agent->status = thread->status;
+    DL_PREPEND(process.threads, thread);
     return true;
 }
 
@@ -199,7 +187,7 @@ static void synchronize_begin(void *plugin)
     agent_plugin_synchronize(plugin, SCOREP_METRIC_SYNCHRONIZATION_MODE_BEGIN);
 }
 
-static void begin_plugins(struct thread *thread)
+static void begin_plugins(struct agent_thread *thread)
 {
     uint32_t held = descriptors_hold_low();
     array_for_each (plugin, &agent_plugins)
@@ -219,7 +207,7 @@ static void begin_plugins(struct thread *thread)
 
 const char *process_begin(void)
 {
-    struct thread *thread = this_thread();
+    struct agent_thread *thread = this_thread();
     if (!thread)
         return NULL;
     pthread_mutex_lock(&process.lock);
@@ -245,21 +233,21 @@ bool process_can_follow_fork(void)
 
 void process_follow_fork(void)
 {
-    struct visit visit;
-    if (!core_enter(&visit))
+    struct program_state saved;
+    if (!core_enter(&saved))
         return;
     if (open_process()) {
         array_for_each (plugin, &agent_plugins)
-            plugin->driver.activity = &process.status->activity;
+            plugin->driver.activity = &agent->status->activity;
         process_begin();
         dlerror(); /* the program must not find ours */
     }
-    core_leave(&visit);
+    agent_leave(agent, &saved);
 }
 
 static void start_thread(void)
 {
-    struct thread *thread = this_thread();
+    struct agent_thread *thread = this_thread();
     array_for_each (plugin, &agent_plugins)
         if (plugin->is_running && agent_plugin_is_per_thread(plugin))
             thread_add_counters(thread, plugin);
@@ -270,31 +258,29 @@ static void start_thread(void)
 }
 
 /* Until a thread is gone, its destructors may use its signal stack and thread-local variables. */
-static struct thread *take_spare_thread(void)
+static struct agent_thread *take_spare_thread(void)
 {
-    struct thread *thread;
-    LIST_FOREACH(thread, &process.spare_threads, link)
-    {
+    for (struct agent_thread *thread = process.spare_threads; thread; thread = thread->next) {
         if (syscall(SYS_tgkill, agent->pid, thread->tid, 0) < 0 && errno == ESRCH) {
-            LIST_REMOVE(thread, link);
+            DL_DELETE(process.spare_threads, thread);
             return thread;
         }
     }
     return NULL;
 }
 
-static struct thread *find_thread(void)
+static struct agent_thread *find_thread(void)
 {
     if (descriptors_are_short())
         return NULL;
-    struct thread *thread = take_spare_thread();
+    struct agent_thread *thread = take_spare_thread();
     if (!thread && !(thread = thread_new(LINK_AGENT_THREAD)))
         return NULL;
     thread->tid = (pid_t)syscall(SYS_gettid);
     thread->has_finished = false;
     if (thread_locals_prepare(&thread->tls_blocks, true))
         return thread;
-    LIST_INSERT_HEAD(&process.spare_threads, thread, link);
+    DL_PREPEND(process.spare_threads, thread);
     return NULL;
 }
 
@@ -309,25 +295,25 @@ static bool any_plugin_needs_threads(void)
 
 void process_begin_thread(void)
 {
-    struct visit visit;
-    if (!core_enter(&visit))
+    struct program_state saved;
+    if (!core_enter(&saved))
         return;
     pthread_mutex_lock(&process.lock);
     bool is_wanted = agent->pid && any_plugin_needs_threads();
-    struct thread *thread = thread_state()->thread = is_wanted ? find_thread() : NULL;
+    struct agent_thread *thread = thread_state()->thread = is_wanted ? find_thread() : NULL;
     if (thread) {
-        LIST_INSERT_HEAD(&process.threads, thread, link);
+        DL_PREPEND(process.threads, thread);
         plugin_stack_call(thread->stack, start_thread); /* which unlocks */
     } else {
-        process.status->unmeasured += is_wanted;
+        agent->status->unmeasured += is_wanted;
         pthread_mutex_unlock(&process.lock);
     }
-    core_leave(&visit);
+    agent_leave(agent, &saved);
 }
 
 static void end_thread(void)
 {
-    struct thread *thread = this_thread();
+    struct agent_thread *thread = this_thread();
     if (!thread_begin_reading(thread))
         return;
     thread_finish(thread);
@@ -337,27 +323,27 @@ static void end_thread(void)
     if (!thread->is_stopped) {
         array_for_each (plugin, &agent_plugins)
             thread_close(thread, plugin, false, END_THREAD_GONE);
-        LIST_REMOVE(thread, link);
-        LIST_INSERT_HEAD(&process.spare_threads, thread, link);
+        DL_DELETE(process.threads, thread);
+        DL_PREPEND(process.spare_threads, thread);
     }
     pthread_mutex_unlock(&process.lock);
 }
 
 void process_end_thread(void)
 {
-    struct thread *thread = this_thread();
-    struct visit visit;
-    if (!thread || !core_enter(&visit))
+    struct agent_thread *thread = this_thread();
+    struct program_state saved;
+    if (!thread || !core_enter(&saved))
         return;
     ticker_stop(&thread->timer);
     plugin_stack_call(thread->stack, end_thread);
     thread_state()->thread = NULL;
-    core_leave(&visit);
+    agent_leave(agent, &saved);
 }
 
 static bool no_thread_is_reading(void *unused)
 {
-    for (struct thread *each = LIST_FIRST(&process.threads); each; each = LIST_NEXT(each, link))
+    for (struct agent_thread *each = process.threads; each; each = each->next)
         if (each->is_reading)
             return false;
     return true;
@@ -370,14 +356,13 @@ static void end_plugin(void *argument)
     agent_plugin_synchronize(plugin, SCOREP_METRIC_SYNCHRONIZATION_MODE_END);
     if (this_thread())
         thread_close(this_thread(), plugin, true, flags);
-    for (struct process_counters *each = STAILQ_FIRST(&process.counters); each;
-         each = STAILQ_NEXT(each, link)) {
+    for (struct process_counters *each = process.counters; each; each = each->next) {
         struct counters *counters = &each->counters;
-        counters->activity = &process.status->activity;
+        counters->activity = &agent->status->activity;
         if (counters->driver == &plugin->driver)
             counters_close(counters, counters->thread_end ? END_THREAD_GONE : flags);
     }
-    process.status->undelivered &= ~(1U << plugin->index);
+    agent->status->undelivered &= ~(1U << plugin->index);
 }
 
 /* The program's exit flushes only the files of its own libc. */
@@ -391,13 +376,12 @@ static void finalize_plugin(void *argument)
 
 static void close_rings(void)
 {
-    for (struct thread *each = LIST_FIRST(&process.threads); each; each = LIST_NEXT(each, link))
+    for (struct agent_thread *each = process.threads; each; each = each->next)
         if (!each->is_reading)
             ring_close(&each->channel.ring);
-    for (struct thread *each = LIST_FIRST(&process.spare_threads); each;
-         each = LIST_NEXT(each, link))
+    for (struct agent_thread *each = process.spare_threads; each; each = each->next)
         ring_close(&each->channel.ring);
-    if (!STAILQ_EMPTY(&process.counters))
+    if (process.counters)
         ring_close(&process.channel.ring);
 }
 
@@ -407,11 +391,11 @@ void process_abandon(void)
     plugin_threads_delete_keys();
 }
 
-/* Of those that can be ticked without harm. */
+/* Asks each thread for its last reading, but waits only for those that a signal cannot harm. */
 static bool other_threads_have_finished(void *unused)
 {
     bool is_waiting = false;
-    for (struct thread *each = LIST_FIRST(&process.threads); each; each = LIST_NEXT(each, link)) {
+    for (struct agent_thread *each = process.threads; each; each = each->next) {
         if (each == this_thread() || each->has_finished)
             continue;
         each->must_finish = true;
@@ -436,7 +420,7 @@ static void end_plugins(void)
     read_process_counters(METRIHOST_READING_LAST, 0);
     if (any_plugin_is_read_per_thread())
         poll_until(other_threads_have_finished, NULL, 200 * NS_PER_MS);
-    for (struct thread *each = LIST_FIRST(&process.threads); each; each = LIST_NEXT(each, link)) {
+    for (struct agent_thread *each = process.threads; each; each = each->next) {
         each->is_stopped = true;
         ticker_stop(&each->timer);
     }
@@ -473,8 +457,8 @@ static bool lock_for_end(void)
 
 bool process_end(enum process_ending ending)
 {
-    struct visit visit;
-    if (!core_enter(&visit))
+    struct program_state saved;
+    if (!core_enter(&saved))
         return false;
     bool is_locked = lock_for_end(), ends = is_locked && agent->pid;
     if (ends) {
@@ -485,6 +469,6 @@ bool process_end(enum process_ending ending)
     }
     if (is_locked)
         pthread_mutex_unlock(&process.lock);
-    core_leave(&visit);
+    agent_leave(agent, &saved);
     return ends;
 }

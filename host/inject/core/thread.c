@@ -6,10 +6,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "common/clock.h"
 #include "common/link.h"
 #include "inject/core/core.h"
-#include "inject/core/plugin_stack.h"
 #include "inject/core/process.h"
 #include "inject/core/ticker.h"
 
@@ -20,13 +18,13 @@ enum { TICKS_AN_INTERVAL = 4 };
 /* Regions can store samples far faster than ticks do. */
 enum { BOUNDARY_RING_CAPACITY = 512 * 1024 };
 
-struct thread *thread_new(enum link_kind kind)
+struct agent_thread *thread_new(enum link_kind kind)
 {
     size_t capacity = CHANNEL_MIN_CAPACITY;
     array_for_each (plugin, &agent_plugins)
         if (plugin->at_boundaries)
             capacity = BOUNDARY_RING_CAPACITY;
-    struct thread *thread =
+    struct agent_thread *thread =
         calloc(1, sizeof *thread + agent_plugins.count * sizeof *thread->counters);
     if (!thread)
         return NULL;
@@ -39,19 +37,19 @@ struct thread *thread_new(enum link_kind kind)
 }
 
 /* The counters that the thread reads itself, or NULL. Also notes whose turn it is. */
-static struct counters *turn_to(struct thread *thread, const struct agent_plugin *plugin)
+static struct counters *turn_to(struct agent_thread *thread, const struct agent_plugin *plugin)
 {
     atomic_store_explicit(&thread->status->plugin, plugin->index, memory_order_relaxed);
     return agent_plugin_is_postponed(plugin) ? NULL : thread->counters[plugin->index];
 }
 
-static void send_name(struct thread *thread, struct counters *counters)
+static void send_name(struct agent_thread *thread, struct counters *counters)
 {
     if (counters && counters->stream_count)
         channel_name(counters->channel, counters->streams[0].id, thread->name);
 }
 
-static void update_name(struct thread *thread)
+static void update_name(struct agent_thread *thread)
 {
     char name[sizeof thread->name] = "";
     if (prctl(PR_GET_NAME, name) < 0 || strcmp(name, thread->name) == 0)
@@ -61,27 +59,32 @@ static void update_name(struct thread *thread)
         send_name(thread, turn_to(thread, plugin));
 }
 
-/* Its events are otherwise counted from exec on, and users take its totals for such. */
+/* A bundled plugin usually counts from exec on, so users must be told when it does not. */
 static void mark_missing_start(const struct counters *counters)
 {
-    for (const struct counter *each = counters->items; each < counters->items + counters->count;
-         each++)
+    array_for_each (each, counters)
         if (each->metric->properties.mode <= SCOREP_METRIC_MODE_ACCUMULATED_NEXT)
             channel_mark(counters->channel, each->id, METRIHOST_MARK_PARTIAL,
                          "counted inside the command, so each process's start-up is left out");
 }
 
-static struct counters *add_counters(struct thread *thread, struct agent_plugin *plugin)
+void thread_add_counters(struct agent_thread *thread, struct agent_plugin *plugin)
 {
+    prctl(PR_GET_NAME, thread->name);
     bool is_own = agent_plugin_is_per_thread(plugin) && !agent_plugin_is_postponed(plugin);
     struct counters *counters = is_own ? calloc(1, sizeof *counters) : process_new_counters(plugin);
-    if (!counters)
-        return NULL;
+    if (agent_plugin_is_per_thread(plugin))
+        thread->counters[plugin->index] = counters;
+    else
+        plugin->process_counters = counters;
+    if (!counters) {
+        thread->status->unmeasured++;
+        return;
+    }
     *counters = (struct counters){
         .driver = &plugin->driver,
         .channel = is_own ? &thread->channel : counters->channel,
-        .scope = agent_plugin_is_per_thread(plugin) ? SCOREP_METRIC_PER_THREAD
-                                                    : SCOREP_METRIC_PER_PROCESS,
+        .scope = plugin->driver.plugin.info.run_per,
         .pid = link_task_id(getpid()),
         .tid = link_task_id(thread->tid),
         .activity = &thread->status->activity,
@@ -95,18 +98,6 @@ static struct counters *add_counters(struct thread *thread, struct agent_plugin 
     if (plugin->asked_for_agent && plugin->at_ticks && counters->tid == counters->pid)
         mark_missing_start(counters);
     send_name(thread, counters);
-    return counters;
-}
-
-void thread_add_counters(struct thread *thread, struct agent_plugin *plugin)
-{
-    prctl(PR_GET_NAME, thread->name);
-    struct counters *counters = add_counters(thread, plugin);
-    if (agent_plugin_is_per_thread(plugin))
-        thread->counters[plugin->index] = counters;
-    else
-        plugin->process_counters = counters;
-    thread->status->unmeasured += !counters;
 }
 
 static uint64_t tick_period(void)
@@ -114,13 +105,7 @@ static uint64_t tick_period(void)
     return MAX(agent->plan.interval_ns / TICKS_AN_INTERVAL, NS_PER_MS);
 }
 
-/* This clock needs no time-stamp counter, which the program may have forbidden. */
-static uint64_t coarse_now(void)
-{
-    return clock_read(CLOCK_MONOTONIC_COARSE);
-}
-
-void thread_start(struct thread *thread)
+void thread_start(struct agent_thread *thread)
 {
     bool wants_ticks = false;
     array_for_each (plugin, &agent_plugins)
@@ -129,7 +114,7 @@ void thread_start(struct thread *thread)
     thread->next_due_cpu_ns = thread->next_tick = UINT64_MAX;
     if (wants_ticks && agent->plan.interval_ns) {
         thread->next_due_cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) + agent->plan.interval_ns;
-        thread->next_tick = coarse_now() + tick_period();
+        thread->next_tick = clock_coarse_now() + tick_period();
         agent->use_signal_stack(plugin_stack_for_signals(thread->stack));
         thread->timer = ticker_start(tick_period());
     }
@@ -140,7 +125,7 @@ void thread_start(struct thread *thread)
     }
 }
 
-bool thread_begin_reading(struct thread *thread)
+bool thread_begin_reading(struct agent_thread *thread)
 {
     /* Both are sequentially consistent, as are process_end's store and load in the other order. */
     thread->is_reading = true;
@@ -149,13 +134,13 @@ bool thread_begin_reading(struct thread *thread)
     return thread->is_reading;
 }
 
-void thread_end_reading(struct thread *thread)
+void thread_end_reading(struct agent_thread *thread)
 {
     atomic_store_explicit(&thread->is_reading, false, memory_order_release);
 }
 
 /* How many readings have fallen due since the last call. */
-static uint64_t take_due_readings(struct thread *thread)
+static uint64_t take_due_readings(struct agent_thread *thread)
 {
     if (thread->next_due_cpu_ns == UINT64_MAX)
         return 0;
@@ -169,7 +154,7 @@ static uint64_t take_due_readings(struct thread *thread)
 
 static void read_tick(void)
 {
-    struct thread *thread = thread_state()->thread;
+    struct agent_thread *thread = thread_state()->thread;
     if (thread->must_finish) {
         thread_finish(thread);
         return;
@@ -188,37 +173,37 @@ static void read_tick(void)
     thread->rest_until = end + REST_FACTOR * (end - start);
 }
 
-static bool reading_is_due(struct thread *thread)
+static bool reading_is_due(struct agent_thread *thread)
 {
     if (thread->must_finish)
         return !thread->has_finished;
-    thread->next_tick = coarse_now() + tick_period();
+    thread->next_tick = clock_coarse_now() + tick_period();
     return clock_now() >= thread->rest_until &&
            clock_read(CLOCK_THREAD_CPUTIME_ID) >= thread->next_due_cpu_ns;
 }
 
 void thread_tick(void)
 {
-    struct thread *thread = thread_state()->thread;
-    struct visit visit;
-    if (!thread || thread->is_stopped || !core_enter(&visit))
+    struct agent_thread *thread = thread_state()->thread;
+    struct program_state saved;
+    if (!thread || thread->is_stopped || !core_enter(&saved))
         return;
     /* After vfork, the child runs on its parent's thread. */
     if (reading_is_due(thread) && agent->pid == getpid() && thread_begin_reading(thread)) {
         plugin_stack_call_undisturbed(thread->stack, read_tick);
         thread_end_reading(thread);
     }
-    core_leave(&visit);
+    agent_leave(agent, &saved);
 }
 
 void thread_tick_if_overdue(void)
 {
-    const struct thread *thread = thread_state()->thread;
-    if (!thread->is_stopped && coarse_now() >= thread->next_tick)
+    const struct agent_thread *thread = thread_state()->thread;
+    if (!thread->is_stopped && clock_coarse_now() >= thread->next_tick)
         thread_tick();
 }
 
-void thread_read_last(struct thread *thread)
+void thread_read_last(struct agent_thread *thread)
 {
     uint64_t due = take_due_readings(thread);
     array_for_each (plugin, &agent_plugins) {
@@ -231,7 +216,7 @@ void thread_read_last(struct thread *thread)
     update_name(thread);
 }
 
-void thread_close(struct thread *thread, const struct agent_plugin *plugin, bool ends_process,
+void thread_close(struct agent_thread *thread, const struct agent_plugin *plugin, bool ends_process,
                   uint16_t end_flags)
 {
     struct counters *counters = thread->counters[plugin->index];
@@ -247,7 +232,7 @@ void thread_close(struct thread *thread, const struct agent_plugin *plugin, bool
     thread->counters[plugin->index] = NULL;
 }
 
-void thread_finish(struct thread *thread)
+void thread_finish(struct agent_thread *thread)
 {
     thread_read_last(thread);
     array_for_each (plugin, &agent_plugins)
@@ -281,9 +266,9 @@ static size_t count_boundary_metrics(const struct agent_plugin *plugin, unsigned
 size_t thread_read_boundary(uint64_t time, unsigned flags, struct boundary_value *values,
                             size_t most)
 {
-    struct thread *thread = thread_state()->thread;
-    struct visit visit;
-    bool has_entered = most && thread && core_enter(&visit);
+    struct agent_thread *thread = thread_state()->thread;
+    struct program_state saved;
+    bool has_entered = most && thread && core_enter(&saved);
     bool may_read = has_entered && thread_begin_reading(thread);
     size_t count = 0;
     array_for_each (plugin, &agent_plugins) {
@@ -299,6 +284,6 @@ size_t thread_read_boundary(uint64_t time, unsigned flags, struct boundary_value
     if (may_read)
         thread_end_reading(thread);
     if (has_entered)
-        core_leave(&visit);
+        agent_leave(agent, &saved);
     return count;
 }

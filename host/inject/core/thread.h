@@ -1,15 +1,13 @@
 /* One measured thread: its counters, ring and ticks. Each call is for the calling thread. */
 #pragma once
 
-#include <sys/queue.h>
-
 #include "common/boundary.h"
 #include "common/protocol.h"
 #include "inject/core/agent_plugin.h"
 
 /* One that is gone is used again, with its ring and stacks. */
-struct thread {
-    LIST_ENTRY(thread) link;
+struct agent_thread {
+    struct agent_thread *prev, *next;
     struct channel channel;
     struct agent_status *status;
     struct plugin_stack *stack;
@@ -30,13 +28,13 @@ struct thread {
 };
 
 /* NULL if the recorder cannot be reached, or memory is short. */
-struct thread *thread_new(enum link_kind kind);
+struct agent_thread *thread_new(enum link_kind kind);
 
 /* With the process's lock. A failure is reported. */
-void thread_add_counters(struct thread *thread, struct agent_plugin *plugin);
+void thread_add_counters(struct agent_thread *thread, struct agent_plugin *plugin);
 
 /* The first readings, and the timer. */
-void thread_start(struct thread *thread);
+void thread_start(struct agent_thread *thread);
 
 /* Takes a reading, if one is due. Signal-safe, as is the next. */
 void thread_tick(void);
@@ -45,15 +43,15 @@ void thread_tick_if_overdue(void);
 boundary_read_function thread_read_boundary;
 
 /* Stop the timer first. */
-void thread_read_last(struct thread *thread);
+void thread_read_last(struct agent_thread *thread);
 
 /* The last readings and the ends of all streams but those of ASYNC plugins. */
-void thread_finish(struct thread *thread);
+void thread_finish(struct agent_thread *thread);
 
 /* Ends the streams of one plugin, and frees its counters, unless it is ASYNC. */
-void thread_close(struct thread *thread, const struct agent_plugin *plugin, bool ends_process,
+void thread_close(struct agent_thread *thread, const struct agent_plugin *plugin, bool ends_process,
                   uint16_t end_flags);
 
 /* Around calls into plugins without the process's lock. False if the process has ended. */
-bool thread_begin_reading(struct thread *thread);
-void thread_end_reading(struct thread *thread);
+bool thread_begin_reading(struct agent_thread *thread);
+void thread_end_reading(struct agent_thread *thread);

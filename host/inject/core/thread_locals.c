@@ -1,4 +1,3 @@
-#include "inject/core/thread_locals.h"
 
 #include <errno.h>
 #include <link.h>
@@ -7,8 +6,6 @@
 #include <sys/param.h>
 
 #include "inject/core/core.h"
-#include "inject/core/lookup.h"
-#include "inject/interpose.h"
 
 enum { MOST_MODULES = 64 };
 

@@ -9,7 +9,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/clock.h"
 #include "inject/core/core.h"
 
 enum { TICKER_SIGNAL = __SIGRTMIN + 1 };
