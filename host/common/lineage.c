@@ -1,4 +1,4 @@
-#include "common/lineage.h"
+#include "common/protocol.h"
 
 #include <metrihost/helpers.h>
 #include <stdio.h>

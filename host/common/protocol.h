@@ -6,9 +6,9 @@
  */
 #pragma once
 
-#include <stdint.h>
+#include <sys/types.h>
 
-#include "common/lineage.h"
+#include "common/records.h"
 
 #define LINK_VARIABLE "METRIHOST_LINK"
 #define LINK_NAME_PREFIX "metrihost-"
@@ -42,6 +42,14 @@ enum link_kind {
     /* With a memfd that cannot shrink, which holds a struct link_question. */
     LINK_QUESTION,
 };
+
+/* A task and its ancestors, with the ids that the caller's /proc has for them. */
+struct lineage {
+    int32_t processes[SHELL_MARK_MOST_PROCESSES]; /* 0 after the last */
+    char parent_name[16];
+};
+
+struct lineage lineage_of(pid_t task);
 
 /*
  * Asks for the id of a task in the recorder's PID namespace. The task is made the owner of the

@@ -141,6 +141,9 @@ enum {
 
 /* The source of the metrics that the program gives itself. */
 #define OWN_METRIC_SOURCE "program"
+/* The keys of the facts that the region library states; model/facts.h has the rest. */
+#define FACT_REGIONS_PAIR_NS "regions.pair_ns"
+#define FACT_PREFIX_META "meta."
 
 enum call_kind { CALL_REGION, CALL_PHASE, CALL_LOOP };
 

@@ -3,20 +3,19 @@ AGENT_CORE_PAPI := $(MODULE_DIR)/libmetrihost-agent-core-papi.so
 PAPI_SYMBOLS := $(MODULE_DIR)/libmetrihost-papi-symbols.so
 INSTALLED += $(MODULE_DIR)/libmetrihost-agent.so $(AGENT_CORE)
 
-AGENT_COMMON := host/inject/loader.c host/inject/agent.c host/common/clock.c host/common/link.c host/common/channel.c host/common/ring.c
+AGENT_SHARED := $(call plain_objects,host/inject/agent.c host/inject/loader.c)
 # Bound at once: the loader must not run in a signal handler, or after vfork.
-LINK_AGENT = $(LINK) -shared -Wl,-z,now,-z,defs,-z,nodelete,--version-script=$< $(filter %.o,$^) \
+LINK_AGENT = $(LINK) -shared -Wl,-z,now,-z,defs,-z,nodelete,--version-script=$< $(filter %.o %.a,$^) \
 	-ldl -Wl,--no-as-needed
 
 # Before glibc 2.34 the next forkpty is in libutil, which the program may load only later.
 $(MODULE_DIR)/libmetrihost-agent.so: host/inject/exports.map \
-		$(call plain_objects,$(sort $(wildcard host/inject/*.c) $(AGENT_COMMON) host/common/program.c))
+		$(call plain_objects,$(wildcard host/inject/*.c)) $(COMMON_ARCHIVE)
 	$(call step,LINK)
 	$(Q)$(LINK_AGENT) -lutil -o $@
 
 $(AGENT_CORE) $(AGENT_CORE_PAPI): host/inject/core/exports.map \
-		$(call plain_objects,$(wildcard host/inject/core/*.c) $(AGENT_COMMON) host/common/fail.c \
-		host/common/activity.c host/common/collect.c host/common/counters.c host/common/driver.c host/common/foreign_text.c host/common/plugin.c)
+		$(call plain_objects,$(wildcard host/inject/core/*.c)) $(AGENT_SHARED) $(COMMON_ARCHIVE)
 	$(call step,LINK)
 	$(Q)$(LINK_AGENT) $(if $(filter $(AGENT_CORE_PAPI),$@),-lpapi -lpfm) -o $@
 

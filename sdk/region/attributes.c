@@ -145,8 +145,8 @@ static int write_metadata(struct caller *caller, const char *key, const char *va
         return caller_warn(caller, EINVAL, "metadata '%s' is left out: its value is NULL", key);
     if (written++ >= MOST_METADATA)
         return caller_meets_limit(caller, LIMIT_METADATA);
-    char fact[sizeof "meta." + LONGEST_KEY];
-    snprintf(fact, sizeof fact, "meta.%s", key);
+    char fact[sizeof FACT_PREFIX_META + LONGEST_KEY];
+    snprintf(fact, sizeof fact, FACT_PREFIX_META "%s", key);
     channel_fact(&caller->channel, fact, value);
     return 0;
 }

@@ -2,7 +2,6 @@
 #include <sys/param.h>
 
 #include "common/clock.h"
-#include "model/facts.h"
 #include "paths.h"
 
 static uint64_t time_pairs(const char *name, uint64_t pairs)

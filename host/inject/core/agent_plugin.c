@@ -29,7 +29,7 @@ void agent_plugin_read_plan(void)
             *plugin = (struct agent_plugin){
                 .index = (uint32_t)agent_plugins.count++,
                 .first_token = token,
-                .source = field_of(token, PLAN_SOURCE),
+                .driver.source = field_of(token, PLAN_SOURCE),
             };
         }
         plugin->token_count++;
@@ -87,7 +87,7 @@ static bool uses_programs_libc(const struct agent_plugin *plugin)
 void agent_plugin_load(struct agent_plugin *plugin, struct activity *activity)
 {
     struct driver *driver = &plugin->driver;
-    *driver = (struct driver){.source = plugin->source, .activity = activity};
+    driver->activity = activity;
     const char *name = field_of(plugin->first_token, PLAN_NAME);
     const char *library = field_of(plugin->first_token, PLAN_LIBRARY);
     int error = 0;
@@ -119,13 +119,13 @@ static int initialize(struct agent_plugin *plugin)
 void agent_plugin_refuse(const struct agent_plugin *plugin, const char *reason)
 {
     if (agent->plan.may_refuse && !agent_refusal &&
-        asprintf(&agent_refusal, "plugin %s: %s", plugin->source, reason) < 0)
+        asprintf(&agent_refusal, "plugin %s: %s", plugin->driver.source, reason) < 0)
         agent_refusal = NULL;
 }
 
 void agent_plugin_report_failure(const struct agent_plugin *plugin, struct channel *channel)
 {
-    channel_problem(channel, METRIHOST_LOSS, plugin->source, "it failed inside %s: %s",
+    channel_problem(channel, METRIHOST_LOSS, plugin->driver.source, "it failed inside %s: %s",
                     program_invocation_short_name, fail_message());
     agent_plugin_refuse(plugin, fail_message());
 }
@@ -164,8 +164,6 @@ void agent_plugin_start(struct agent_plugin *plugin, struct channel *channel)
     }
     for (size_t i = 0; i < plugin->token_count; i++)
         add_token(plugin, plugin->first_token + i, channel);
-    for (size_t i = 0; i < driver->metric_count; i++)
-        plugin->reports_energy |= plugin_unit_is_energy(driver->metrics[i].properties.unit);
     plugin->at_boundaries |= driver->plugin.info.sync == SCOREP_METRIC_STRICTLY_SYNC;
     plugin->is_running = driver->metric_count > 0;
 }
@@ -173,8 +171,10 @@ void agent_plugin_start(struct agent_plugin *plugin, struct channel *channel)
 void agent_plugin_synchronize(struct agent_plugin *plugin, SCOREP_MetricSynchronizationMode mode)
 {
     const struct driver *driver = &plugin->driver;
-    bool is_responsible =
-        !plugin->reports_energy || agent->plan.responsible_pid == link_task_id(getpid());
+    bool is_responsible = true;
+    for (size_t i = 0; i < driver->metric_count; i++)
+        if (plugin_unit_is_energy(driver->metrics[i].properties.unit))
+            is_responsible = agent->plan.responsible_pid == link_task_id(getpid());
     if (driver->plugin.info.synchronize)
         WATCHED(driver->activity, CALLBACK_SYNCHRONIZE,
                 driver->plugin.info.synchronize(is_responsible, mode));

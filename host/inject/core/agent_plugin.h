@@ -8,7 +8,6 @@ struct agent_plugin {
     uint32_t index;
     size_t first_token; /* in the plan */
     size_t token_count;
-    const char *source;
     bool at_ticks;
     bool at_boundaries;
 
@@ -18,7 +17,6 @@ struct agent_plugin {
     bool is_the_programs; /* it is in the program's namespace, and shares its libc */
     bool is_running;
     bool asked_for_agent; /* through the extension, as a plugin that usually counts from outside */
-    bool reports_energy;
     struct counters *process_counters; /* of a per-process plugin */
 };
 
@@ -49,7 +47,8 @@ void agent_plugin_synchronize(struct agent_plugin *plugin, SCOREP_MetricSynchron
 
 /*
  * No hardware counts the joules of one process, so they are the machine's, and each thread that
- * reads them sees the same. This leaves them to the first thread of one process on the node.
+ * reads them sees the same. This leaves them to the first thread of one process on the node. The
+ * contract cannot hand `is_responsible` over, so the analysis marks a total that ends early.
  */
 void agent_plugin_drop_shared_energy(struct counters *counters);
 

@@ -115,7 +115,7 @@ static void take_step(struct agent_plugin *plugin, void (*step)(void *),
                                     : "its data was already saved");
     if (outcome == CALL_GAVE_UP)
         agent_plugin_refuse(plugin, text);
-    if (!link_report(cost, plugin->source, text))
+    if (!link_report(cost, plugin->driver.source, text))
         agent_count_absence(agent);
     agent->status->undelivered &= ~(1U << plugin->index);
     plugin->is_running = plugin->driver.initialize_called = false;

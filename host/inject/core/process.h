@@ -4,7 +4,7 @@
 #include "inject/agent.h"
 #include "inject/core/agent_plugin.h"
 
-/* As in struct core. */
+/* The members of struct core, which says what each does. */
 bool process_load(void);
 const char *process_begin(void);
 void process_abandon(void);

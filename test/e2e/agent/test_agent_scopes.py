@@ -1,4 +1,6 @@
 """What a plugin inside the target measures: the machine, a process, or one program's own data."""
+import sys
+
 import pytest
 
 from agent_runs import WORK, assert_whole, build, problems, record
@@ -39,6 +41,41 @@ def test_joules_are_not_summed_over_a_nodes_ranks(metrihost, manner):
     report = metrihost.report()
     assert totals(report)["plug"] == 10 and not metrics(report)["plug"]["partial"]
     assert printed.count("wallplug: responsible") == 1 and report["complete"]
+
+
+@pytest.mark.parametrize("is_last", [False, True], ids=["ends-first", "ends-last"])
+def test_joules_are_partial_if_their_rank_ends_before_another(metrihost, is_last):
+    options, env = wallplug(metrihost, {})
+    early = "until [ -e 0 -a -e 1 ]; do sleep 0.02; done; touch gone"
+    late = "until [ -e gone ]; do sleep 0.02; done; sleep 0.4; head -c 10 /dev/zero >> joules"
+    ranks = []
+    for rank, script in enumerate([late, early] if is_last else [early, late]):
+        ranks.append(metrihost.start(
+            "run", "-o", "run", *options, "--", "sh", "-c", f"touch {rank}; {script}",
+            env={**env, "PMI_RANK": rank, "PMI_SIZE": 2, "MPI_LOCALNRANKS": 2}))
+        if rank == 0:
+            assert any("wallplug: responsible" in line for line in ranks[0].stderr)
+    printed = "".join(rank.communicate(timeout=60)[1] for rank in ranks)
+    assert [rank.returncode for rank in ranks] == [0, 0], printed
+    plug = metrics(metrihost.report())["plug"]
+    assert (plug["total"], bool(plug["partial"])) == ((10, False) if is_last else (0, True))
+
+
+def test_joules_are_partial_if_their_thread_ends_before_its_process(metrihost):
+    options, env = wallplug(metrihost, {})
+    program = """import ctypes, threading, time
+threading.Thread(target=time.sleep, args=[0.4]).start()
+ctypes.CDLL(None).pthread_exit(None)"""
+    metrihost("run", "-o", "run", *options, "--", sys.executable, "-c", program, env=env)
+    assert "stopped before the run ended" in metrics(metrihost.report())["plug"]["partial"]
+
+
+def test_joules_are_whole_across_exec(metrihost):
+    options, env = wallplug(metrihost, {})
+    metrihost("run", "-o", "run", *options, "--", "env", "sh", "-c",
+              "sleep 0.2; head -c 7 /dev/zero >> joules; true", env=env)
+    plug = metrics(metrihost.report())["plug"]
+    assert plug["total"] == 7 and not plug["partial"]
 
 
 @pytest.mark.parametrize("kind", ["process sync", "process event"])
