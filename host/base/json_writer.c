@@ -14,8 +14,7 @@ struct json_writer json_writer_indented(FILE *stream)
 
 static void put(struct json_writer *json, const char *text, const char *end)
 {
-    for (FILE *stream = json->stream; text < end; text++)
-        putc_unlocked(*text, stream);
+    fwrite_unlocked(text, 1, (size_t)(end - text), json->stream);
 }
 
 static unsigned code_point(const char *text, size_t length)

@@ -44,7 +44,7 @@ void json_write_known(struct json_writer *json, const char *key, int64_t value);
 void json_write_double(struct json_writer *json, const char *key, double value);
 /* To 15 digits, which hides the noise of arithmetic, and with no ".0". Null unless finite. */
 void json_write_rounded(struct json_writer *json, const char *key, double value);
-/* A number that is decimal text already, from `digits` up to `end`. */
+/* A value that is JSON text already, such as a number, from `digits` up to `end`. */
 void json_write_digits(struct json_writer *json, const char *key, const char *digits,
                        const char *end);
 /* Null for NULL. Control characters are escaped, and a byte that is not UTF-8 becomes U+FFFD. */
