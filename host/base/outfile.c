@@ -21,21 +21,13 @@
 static const int fatal_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGPIPE,
                                     SIGXCPU, SIGXFSZ, SIGABRT, SIGTRAP};
 
-enum { OUTPUT, SCRATCH, TEMPORARIES };
-
-static const char *volatile unfinished[TEMPORARIES];
-
-static void remove_temporary(size_t which)
-{
-    if (unfinished[which])
-        files_remove_at(AT_FDCWD, unfinished[which]);
-    unfinished[which] = NULL;
-}
+static const char *volatile unfinished;
 
 static void remove_unfinished(void)
 {
-    remove_temporary(OUTPUT);
-    remove_temporary(SCRATCH);
+    if (unfinished)
+        files_remove_at(AT_FDCWD, unfinished);
+    unfinished = NULL;
 }
 
 static void remove_and_die(int number)
@@ -55,15 +47,14 @@ static void swap_handlers(void (*from)(int), void (*to)(int))
     }
 }
 
-static void name_temporary(struct outfile *out, size_t which)
+static void name_temporary(struct outfile *out)
 {
     static bool removed_at_exit;
     if (!removed_at_exit)
         removed_at_exit = atexit(remove_unfinished) == 0 && at_quick_exit(remove_unfinished) == 0;
     AUTO_FREE char *copy = xstrdup(out->path);
-    out->temporary =
-        xasprintf("%s/.metrihost-%d-XXXXXX", which == SCRATCH ? copy : dirname(copy), getpid());
-    unfinished[which] = out->temporary;
+    out->temporary = xasprintf("%s/.metrihost-%d-XXXXXX", dirname(copy), getpid());
+    unfinished = out->temporary;
     swap_handlers(SIG_DFL, remove_and_die);
 }
 
@@ -116,7 +107,7 @@ int outfile_open(struct outfile *out, const char *path)
     out->path = resolved(path);
     if (exists && access(path, W_OK) < 0)
         return cannot_write(out, errno);
-    name_temporary(out, OUTPUT);
+    name_temporary(out);
     int error = adopt(out, mkostemp(out->temporary, O_CLOEXEC));
     /* Some file systems have no modes; the output is no worse for that. */
     if (!error)
@@ -143,20 +134,10 @@ int outfile_open_folder(struct outfile *out, const char *path)
     if (exists && !is_empty_folder(path))
         return fail(EEXIST, "%s exists, and is no empty folder; name a new one", path);
     out->path = resolved(path);
-    name_temporary(out, OUTPUT);
+    name_temporary(out);
     if (!mkdtemp(out->temporary))
         return cannot_write(out, errno);
     chmod(out->temporary, exists ? old.st_mode & ALLPERMS : masked(0777));
-    return 0;
-}
-
-int outfile_open_scratch(struct outfile *out)
-{
-    const char *folder = getenv("TMPDIR");
-    out->path = xstrdup(folder && *folder ? folder : "/tmp");
-    name_temporary(out, SCRATCH);
-    if (!mkdtemp(out->temporary))
-        return fail(errno, "cannot make a folder in %s: %m; set TMPDIR to another", out->path);
     return 0;
 }
 
@@ -186,9 +167,8 @@ void outfile_discard(struct outfile *out)
     if (out->stream)
         fclose(out->stream);
     if (out->temporary) {
-        remove_temporary(out->temporary == unfinished[SCRATCH] ? SCRATCH : OUTPUT);
-        if (!unfinished[OUTPUT] && !unfinished[SCRATCH])
-            swap_handlers(remove_and_die, SIG_DFL);
+        remove_unfinished();
+        swap_handlers(remove_and_die, SIG_DFL);
     }
     free(out->temporary);
     free(out->path);

@@ -1,7 +1,7 @@
 /*
  * Output that appears whole or not at all. It is written under a temporary name beside its own,
  * which is removed on failure, at exit, and on a signal that would end the program.
- * For one thread, with one output and one scratch folder at a time.
+ * For one thread, with one output at a time.
  *
  *     CLEANUP(outfile_discard) struct outfile out = {0};
  *     int error = outfile_open(&out, path);
@@ -23,9 +23,6 @@ int outfile_open(struct outfile *out, const char *path);
 
 /* For a folder, which must be absent or empty. Fill out->temporary. */
 int outfile_open_folder(struct outfile *out, const char *path);
-
-/* A private folder, out->temporary, in TMPDIR, which is out->path. It is never committed. */
-int outfile_open_scratch(struct outfile *out);
 
 /* Fails if any write did; otherwise gives the output its name. */
 int outfile_commit(struct outfile *out);
