@@ -92,3 +92,62 @@ def test_the_debian_package_agrees_with_the_build(metrihost):
     needed = set(re.findall(r"^build (.*)", (SOURCE / "packages.txt").read_text(), re.M))
     listed = re.search(r"Build-Depends:(.*?)\n\w", (SOURCE / "debian/control").read_text(), re.S)
     assert needed - set(re.split(r"[,\s]+", listed[1])) == {"make", "gcc", "libc6-dev"}
+
+
+def otf2_config(folder, version):
+    script = folder / "otf2-config"
+    script.write_text(f"""#!/bin/sh
+case $1 in
+--version) echo "otf2-config: version {version}" ;;
+--cppflags) echo -I/opt/otf2/include ;;
+--ldflags) echo -L/opt/otf2/lib -Wl,-rpath -Wl,/opt/otf2/lib ;;
+--libs) echo -lotf2 -lm ;;
+esac
+""")
+    script.chmod(0o755)
+    return {"PATH": f"{folder}:{os.environ['PATH']}"}
+
+
+def otf2_pc(folder, version):
+    (folder / "otf2.pc").write_text(f"Name: otf2\nDescription: OTF2\nVersion: {version}\n"
+                                    "Cflags: -I/opt/pc/include\nLibs: -L/opt/pc/lib -lotf2\n")
+    return {"PKG_CONFIG_PATH": str(folder)}
+
+
+def commands_for_program(folder, *arguments, status=0, **env):
+    return make("--dry-run", f"BUILD={folder}/build", f"{folder}/build/tree/bin/metrihost",
+                *arguments, status=status, env={**os.environ, **env})
+
+
+def test_otf2_of_pkg_config_gets_a_run_path(folder):
+    said = commands_for_program(folder, **otf2_pc(folder, "3.1"), **otf2_config(folder, "3.0"),
+                                LIBRARY_PATH="/opt/pc/lib")
+    assert "-I/opt/pc/include" in said and "-rpath=/opt/pc/lib" in said
+    assert "/opt/otf2" not in said
+
+
+def test_otf2_config_is_asked_if_pkg_config_has_an_old_otf2(folder):
+    said = commands_for_program(folder, **otf2_pc(folder, "2.3"), **otf2_config(folder, "3.1"))
+    assert "-I/opt/otf2/include" in said and "-Wl,/opt/otf2/lib" in said
+    assert "/opt/pc" not in said
+
+
+def test_an_old_otf2_is_refused(folder):
+    otf2_config(folder, "2.3")
+    said = commands_for_program(folder, f"OTF2_CONFIG={folder}/otf2-config", status=2)
+    assert "OTF2 must be 3.0 or later; found: 2.3." in said
+
+
+@pytest.mark.parametrize("libdir", ["lib64", "/opt/tools/lib64/"])
+def test_libdir_is_kept_relative(folder, libdir):
+    said = make("--dry-run", f"BUILD={folder}", "PREFIX=/opt/tools", f"LIBDIR={libdir}")
+    assert f"{folder}/tree/lib64/metrihost/" in said and f"{folder}/tree/lib/" not in said
+
+
+def test_libdir_outside_the_prefix_is_refused():
+    assert "below PREFIX" in make("--dry-run", "PREFIX=/opt/tools", "LIBDIR=/usr/lib64", status=2)
+
+
+def test_no_path_in_the_source_ignores_libdir():
+    assert [path for path in (SOURCE / "host").rglob("*.c")
+            if '"lib/metrihost' in path.read_text()] == []
