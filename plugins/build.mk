@@ -5,7 +5,7 @@ $$(MODULE_DIR)/libmetrihost_$(1).so: $$(call objects,$$(wildcard plugins/$(1)/*.
 		$$(SDK_LIBRARY) plugins/exports.map
 	$$(call step,LINK)
 	$$(Q)$$(LINK) $$(SANITIZER) -shared -Wl,--version-script=plugins/exports.map \
-		$$(filter-out %.map,$$^) $(2) -o $$@
+		$$(filter %.o,$$^) $$(filter %.a,$$^) $(2) -o $$@
 endef
 
 # SCOREP_METRIC_PLUGIN_ENTRY declares and defines at once.

@@ -31,9 +31,9 @@ bool tasks_is_named_by(pid_t pid, const struct metrihost_target *target);
 /* Whether one of the target's pids is an ancestor, through which it is counted already. */
 bool tasks_is_below_target(pid_t pid, const struct metrihost_target *target);
 /*
- * The kernel swaps a task's counters with a new child's copies at a switch between the two, and a
- * half-built group then leaves with the child. It does not while the task has one that no child
- * inherits: this opens such a counter. Release it once the others count.
+ * At a switch between a task and a new child, the kernel swaps their perf_event contexts, and a
+ * half-built group then leaves with the child. A counter without `inherit` prevents that, and this
+ * opens one. Release it once the others count.
  */
 int tasks_pin_counters(pid_t tid);
 void tasks_release_pin(int pin);

@@ -7,14 +7,9 @@
 /* A gap is material beyond 2%, and beyond what one small process uses to start and to exit. */
 enum { MATERIAL_PARTS = 50, LEAST_GAP_NS = 5000000, LEAST_GAP_SWITCHES = 20 };
 
-static uint64_t to_ns(struct timeval time)
-{
-    return time.tv_sec * 1000000000ULL + time.tv_usec * 1000ULL;
-}
-
 static uint64_t cpu_ns(const struct rusage *usage)
 {
-    return to_ns(usage->ru_utime) + to_ns(usage->ru_stime);
+    return timeval_ns(usage->ru_utime) + timeval_ns(usage->ru_stime);
 }
 
 static uint64_t switches(const struct rusage *usage)
@@ -27,7 +22,7 @@ static bool falls_short(uint64_t seen, uint64_t all, uint64_t excused)
     return seen + all / MATERIAL_PARTS + excused < all;
 }
 
-/* Then the counters last for a part of one exec. */
+/* If the command itself is set-user-ID, the counters run only for a part of its exec. */
 static bool lost_command(struct counted_total total, const struct rusage *usage)
 {
     const uint64_t shortest_program_ns = 100000;
@@ -43,7 +38,7 @@ static uint64_t unseen_work_ns(const struct rusage *usage)
     const uint64_t ns_per_fault = 3000, ns_per_switch = 25000;
     uint64_t work_ns =
         (usage->ru_minflt + usage->ru_majflt) * ns_per_fault + switches(usage) * ns_per_switch;
-    uint64_t most_ns = MAX(work_ns, to_ns(usage->ru_stime));
+    uint64_t most_ns = MAX(work_ns, timeval_ns(usage->ru_stime));
     return MIN(most_ns, cpu_ns(usage) / 2);
 }
 

@@ -24,7 +24,7 @@ static int add_threads(struct tasks *tasks, pid_t pid)
             continue;
         struct target_task *task = APPEND(tasks->items, tasks->count);
         if (task)
-            *task = (struct target_task){pid, (pid_t)strtol(entry->d_name, NULL, 10)};
+            *task = (struct target_task){.pid = pid, .tid = (pid_t)strtol(entry->d_name, NULL, 10)};
         else
             error = -1;
     }
@@ -51,15 +51,11 @@ static int add_children(struct tasks *tasks, struct target_task parent)
 
 pid_t tasks_parent_of(pid_t pid)
 {
-    char path[PATH_SIZE], text[128] = "";
-    snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    FILE *file = fopen(path, "re");
-    if (!file)
+    char text[128];
+    if (metrihost_read_text(text, sizeof text, "/proc/%d/stat", pid))
         return 0;
-    size_t length = fread(text, 1, sizeof text - 1, file);
-    fclose(file);
     /* "PID (NAME) STATE PARENT ...", where the name may hold anything. */
-    const char *name_end = memrchr(text, ')', length);
+    const char *name_end = strrchr(text, ')');
     return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
 }
 

@@ -13,7 +13,7 @@
 static int read_unless_asleep(struct sensor *sensor, int64_t *reading)
 {
     if (!gpu_chip_is_asleep(sensor))
-        return ATTRIBUTE_ACCESS.read(sensor, reading);
+        return attribute_read(sensor, reading);
     *reading = 0;
     return 0;
 }
@@ -115,9 +115,8 @@ static struct sensor *add_missing_sensor(const struct gpu_chip *gpu)
 
 void amdgpus_settle(struct gpu_chip *gpus, size_t count)
 {
-    static struct sensor_access access;
-    access = ATTRIBUTE_ACCESS;
-    access.read = read_unless_asleep;
+    static const struct sensor_access access = {
+        .open = attribute_open, .read = read_unless_asleep, .close = attribute_close};
 
     struct gpu_list usable = {0};
     find_usable(&usable, gpus, count);

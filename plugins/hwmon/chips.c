@@ -3,7 +3,6 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
-#include <glob.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -80,20 +79,6 @@ static void make_word(char *text)
             *text = '_';
 }
 
-static int by_version(const void *a, const void *b)
-{
-    return strverscmp(*(char *const *)a, *(char *const *)b);
-}
-
-/* Sorted so that 2 comes before 10. The caller calls globfree. */
-static glob_t find_paths(const char *pattern)
-{
-    glob_t paths = {0};
-    if (glob(pattern, GLOB_NOSORT | GLOB_BRACE, NULL, &paths) == 0)
-        qsort(paths.gl_pathv, paths.gl_pathc, sizeof *paths.gl_pathv, by_version);
-    return paths;
-}
-
 static void read_label(struct input_file *input)
 {
     char *label = input->label;
@@ -126,7 +111,7 @@ static int open_unless_faulty(struct sensor *sensor)
     if (metrihost_read_u64(&fault, "%.*s_fault", stem_length, path) == 0 && fault)
         return metrihost_fail("its chip reports a fault in %.*s_fault; check the sensor",
                               stem_length, path);
-    return ATTRIBUTE_ACCESS.open(sensor);
+    return attribute_open(sensor);
 }
 
 static uint64_t least_period_ns(const struct chip *chip, const struct sensor_quantity *quantity)
@@ -141,9 +126,8 @@ static uint64_t least_period_ns(const struct chip *chip, const struct sensor_qua
 static void add_sensor(struct chip *chip, const struct input_file *input,
                        const struct sensor_quantity *quantity)
 {
-    static struct sensor_access access;
-    access = ATTRIBUTE_ACCESS;
-    access.open = open_unless_faulty;
+    static const struct sensor_access access = {
+        .open = open_unless_faulty, .read = attribute_read, .close = attribute_close};
 
     const char *suffix = quantity == &INTEGRAL ? "/energy" : "";
     char name[NAME_SIZE], alias[NAME_SIZE];
@@ -209,10 +193,7 @@ static void add_chip(struct chip *chip)
 {
     static const char *const PLACES[] = {"", "/device"};
     for (size_t place = 0, found = 0; place < 2 && !found; place++) {
-        char pattern[PATH_MAX];
-        snprintf(pattern, sizeof pattern, "%s%s/{*_input,power*_average}", chip->folder,
-                 PLACES[place]);
-        glob_t files = find_paths(pattern);
+        glob_t files = find_paths("%s%s/{*_input,power*_average}", chip->folder, PLACES[place]);
         for (; found < files.gl_pathc; found++)
             add_input(chip, files.gl_pathv[found]);
         globfree(&files);

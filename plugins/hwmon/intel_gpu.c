@@ -1,7 +1,6 @@
 /* i915 and xe have a chip only for a discrete GPU. Its first counter covers the most of the card.
  */
 #include <errno.h>
-#include <glob.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,25 +17,16 @@ static const struct sensor_quantity COUNTER = ENERGY_QUANTITY(
 static int read_unless_asleep(struct sensor *sensor, int64_t *reading)
 {
     if (!sensor->counter.started || !gpu_chip_is_asleep(sensor))
-        return ATTRIBUTE_ACCESS.read(sensor, reading);
+        return attribute_read(sensor, reading);
     *reading = sensor->counter.reading_uj;
     return 0;
-}
-
-static glob_t find_in_device(const struct gpu_chip *gpu, const char *files)
-{
-    char pattern[PATH_MAX];
-    snprintf(pattern, sizeof pattern, "%s/device/%s", gpu->folder, files);
-    glob_t paths = {0};
-    glob(pattern, GLOB_NOSORT | GLOB_BRACE, NULL, &paths);
-    return paths;
 }
 
 /* A device cgroup answers EPERM; a file's own mode, EACCES. */
 static bool is_outside_cgroup(const struct gpu_chip *gpu)
 {
     char path[PATH_MAX] = "";
-    glob_t nodes = find_in_device(gpu, "drm/renderD*");
+    glob_t nodes = find_paths("%s/device/drm/renderD*", gpu->folder);
     if (nodes.gl_pathc)
         snprintf(path, sizeof path, "/dev/dri/%s", basename(nodes.gl_pathv[0]));
     globfree(&nodes);
@@ -50,7 +40,7 @@ static size_t count_numbers(const struct gpu_chip *gpu)
     if (visible_variable("ZE_FLAT_DEVICE_HIERARCHY", hierarchy) &&
         strcmp(hierarchy, "COMPOSITE") == 0)
         return 1;
-    glob_t tiles = find_in_device(gpu, "{tile[0-9]*,drm/card*/gt/gt[0-9]*}");
+    glob_t tiles = find_paths("%s/device/{tile[0-9]*,drm/card*/gt/gt[0-9]*}", gpu->folder);
     size_t count = MAX(tiles.gl_pathc, 1);
     globfree(&tiles);
     return count;
@@ -69,9 +59,8 @@ static bool mask_has(const char *mask, size_t first, size_t count)
 
 void intel_gpus_settle(struct gpu_chip *gpus, size_t count)
 {
-    static struct sensor_access access;
-    access = ATTRIBUTE_ACCESS;
-    access.read = read_unless_asleep;
+    static const struct sensor_access access = {
+        .open = attribute_open, .read = read_unless_asleep, .close = attribute_close};
 
     char mask[VARIABLE_SIZE];
     bool is_masked = visible_variable("ZE_AFFINITY_MASK", mask) && mask[0];

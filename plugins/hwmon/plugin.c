@@ -10,9 +10,7 @@ static bool may_be_ours(const char *token)
 {
     if (strcmp(token, ENERGY_TOKEN) != 0)
         return hwmon_is_kind(token) || strpbrk(token, "/*?");
-    enum cpu_counters counters = machine_cpu_counters();
-    return (counters != CPU_COUNTERS_RAPL && counters != CPU_COUNTERS_NONE) ||
-           machine_has_gpu_chips();
+    return hwmon_stands_for_cpus() || machine_has_gpu_chips();
 }
 
 static void discover(const char *token)
@@ -36,8 +34,10 @@ static void explain_absence(const char *token)
 
 static int32_t initialize(void)
 {
-    static const char *const usual_tokens[] = {"temperature", "fan", "frequency", NULL};
-    static const struct provider provider = {"hwmon", discover, explain_absence, usual_tokens,
+    static const struct provider provider = {.name = "hwmon",
+                                             .discover = discover,
+                                             .explain_absence = explain_absence,
+                                             .usual_tokens = {"temperature", "fan", "frequency"},
                                              .has_slow_devices = true};
     sought = false;
     return async_initialize(&provider);
@@ -52,5 +52,5 @@ SCOREP_METRIC_PLUGIN_ENTRY(metrihost_hwmon)
 
 METRIHOST_EXTENSION_ENTRY(metrihost_hwmon)
 {
-    return polled_extension();
+    return meter_extension();
 }

@@ -27,7 +27,7 @@ static struct async_state {
 /* The host's clock has no stated unit, so times go by the line through BEGIN and now. */
 static uint64_t host_time(uint64_t monotonic_ns)
 {
-    uint64_t now_ns = metrihost_clock_ns(CLOCK_MONOTONIC), now = host_clock();
+    uint64_t now_ns = monotonic_now(), now = host_clock();
     if (monotonic_ns <= state.begin_ns)
         return state.begin_time;
     double share = (double)(now_ns - MIN(monotonic_ns, now_ns)) / (now_ns - state.begin_ns);
@@ -86,9 +86,9 @@ static void begin(void)
     state.running = true;
     catalog_report_caveats();
     state.begin_time = host_clock();
-    state.begin_ns = metrihost_clock_ns(CLOCK_MONOTONIC);
+    state.begin_ns = monotonic_now();
     devices_begin(state.interval_ns, take);
-    state.overhang_ns = metrihost_clock_ns(CLOCK_MONOTONIC) - state.begin_ns;
+    state.overhang_ns = monotonic_now() - state.begin_ns;
     mark_after_first_readings();
 }
 
@@ -97,7 +97,7 @@ static void end(void)
     if (!state.running)
         return;
     state.running = false;
-    uint64_t end_ns = metrihost_clock_ns(CLOCK_MONOTONIC);
+    uint64_t end_ns = monotonic_now();
     devices_end();
     catalog_for_each (sensor)
         if (sensor->quantity->shape == SHAPE_COUNTER && sensor->last_ns > end_ns)

@@ -23,7 +23,7 @@ struct attribute_sensor {
     char path[];
 };
 
-static void attribute_close(struct sensor *sensor)
+void attribute_close(struct sensor *sensor)
 {
     struct attribute_sensor *attribute = (struct attribute_sensor *)sensor;
     if (attribute->fd >= 0)
@@ -45,7 +45,7 @@ static int pread_signed(int fd, int64_t *number)
     return 0;
 }
 
-static int attribute_read(struct sensor *sensor, int64_t *reading)
+int attribute_read(struct sensor *sensor, int64_t *reading)
 {
     struct attribute_sensor *attribute = (struct attribute_sensor *)sensor;
     if (attribute->fd < 0)
@@ -61,7 +61,7 @@ static int attribute_read(struct sensor *sensor, int64_t *reading)
     return error;
 }
 
-static int attribute_open(struct sensor *sensor)
+int attribute_open(struct sensor *sensor)
 {
     struct attribute_sensor *attribute = (struct attribute_sensor *)sensor;
     struct statfs filesystem;
@@ -80,9 +80,6 @@ static int attribute_open(struct sensor *sensor)
                           error == -EINVAL ? "it gives no number" : strerror(-error));
 }
 
-const struct sensor_access ATTRIBUTE_ACCESS = {
-    .open = attribute_open, .read = attribute_read, .close = attribute_close};
-
 const char *attribute_path(const struct sensor *sensor)
 {
     return ((const struct attribute_sensor *)sensor)->path;
@@ -91,9 +88,11 @@ const char *attribute_path(const struct sensor *sensor)
 struct sensor *attribute_sensor_new(const struct sensor_quantity *quantity, const char *name,
                                     const char *path, const char *remedy_files)
 {
+    static const struct sensor_access access = {
+        .open = attribute_open, .read = attribute_read, .close = attribute_close};
     size_t path_size = strlen(path) + 1;
     struct attribute_sensor *attribute = (struct attribute_sensor *)sensor_new(
-        sizeof *attribute + path_size, &ATTRIBUTE_ACCESS, quantity, name);
+        sizeof *attribute + path_size, &access, quantity, name);
     if (!attribute)
         return NULL;
     attribute->fd = -1;

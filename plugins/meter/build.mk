@@ -10,3 +10,5 @@ $(METER_LIBRARY): $(call objects,$(wildcard plugins/meter/*.c plugins/support/*.
 METER_LINK := $(SDK_LIBRARY) -ldl -z nodelete
 $(foreach name,$(METER_PLUGINS),$(eval $(call plugin,$(name),$(METER_LINK))))
 $(METER_PLUGINS:%=$(MODULE_DIR)/libmetrihost_%.so): $(METER_LIBRARY)
+
+$(BUILD)/unit/test_energy_counter: $(call objects,plugins/meter/energy_counter.c)

@@ -21,7 +21,7 @@ static struct catalog {
     struct sensor *first, *last;
     struct sensor **counters;
     int32_t counter_count;
-    bool total_asked, out_of_memory, lacks_hardware;
+    bool total_asked, lacks_memory, lacks_hardware;
 } catalog;
 
 void catalog_connect(const struct metrihost_host *host, const struct metrihost_target *target)
@@ -72,7 +72,7 @@ size_t catalog_disown_busy_sensors(void)
 void catalog_add(struct sensor *sensor)
 {
     if (!sensor) {
-        catalog.out_of_memory = true;
+        catalog.lacks_memory = true;
         return;
     }
     *(catalog.last ? &catalog.last->next : &catalog.first) = sensor;
@@ -145,14 +145,14 @@ static bool can_measure(const char *token)
     catalog_for_each (sensor) {
         if (!serves(token, sensor))
             continue;
-        if (sensor_probe(sensor) && !catalog.out_of_memory)
+        if (sensor_probe(sensor) && !catalog.lacks_memory)
             return true;
         if (!refused && !(is_total(token) && sensor->role == ROLE_APART))
             refused = sensor;
     }
     metrihost_fail_clear();
-    if (catalog.out_of_memory)
-        metrihost_fail("out of memory");
+    if (catalog.lacks_memory)
+        out_of_memory();
     else if (refused)
         metrihost_fail("%s", refused->why_not);
     else
@@ -227,7 +227,7 @@ SCOREP_Metric_Plugin_MetricProperties *catalog_get_event_info(char *token)
     SCOREP_Metric_Plugin_MetricProperties *properties = metrihost_properties_new();
     if (can_measure(token)) {
         catalog.total_asked |= is_total(token);
-        catalog.out_of_memory = add_properties(&properties, token) != 0;
+        catalog.lacks_memory = add_properties(&properties, token) != 0;
         if (is_total(token))
             report_lack();
     } else if (!catalog.host) {
@@ -244,11 +244,11 @@ int32_t catalog_add_counter(char *name)
     if (added ? !sensor_probe(added) : !is_total(name) || !catalog.total_asked)
         return metrihost_fail("'%s' is no metric that get_event_info gave", name);
     struct sensor **counters =
-        catalog.out_of_memory
+        catalog.lacks_memory
             ? NULL
             : reallocarray(catalog.counters, catalog.counter_count + 1, sizeof *counters);
     if (!counters)
-        return metrihost_fail("out of memory");
+        return out_of_memory();
 
     catalog_for_each (sensor)
         sensor->active |= added ? sensor == added : in_total(sensor) && sensor_probe(sensor);
@@ -331,9 +331,11 @@ uint64_t catalog_period_ns(void)
 static void list_one(const struct metrihost_lister *lister, const char *name,
                      const struct sensor_quantity *quantity, const char *why_not)
 {
-    lister->add(lister,
-                &(struct metrihost_listing){sizeof(struct metrihost_listing), name,
-                                            quantity->description, quantity->unit, why_not});
+    lister->add(lister, &(struct metrihost_listing){.size = sizeof(struct metrihost_listing),
+                                                    .name = name,
+                                                    .description = quantity->description,
+                                                    .unit = quantity->unit,
+                                                    .why_not = why_not});
 }
 
 static bool is_wanted_in_list(const struct sensor *sensor, const void *context)

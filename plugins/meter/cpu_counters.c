@@ -1,6 +1,5 @@
 #include "meter.h"
 
-#include <glob.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -45,27 +44,17 @@ static void count_chip(struct chip_counts *counts, const char *folder)
 static struct chip_counts count_chips(void)
 {
     struct chip_counts counts = {0};
-    glob_t folders = {0};
-    glob(HWMON_FOLDER "/hwmon*", GLOB_NOSORT, NULL, &folders);
+    glob_t folders = find_paths(HWMON_FOLDER "/hwmon*");
     for (size_t i = 0; i < folders.gl_pathc; i++)
         count_chip(&counts, folders.gl_pathv[i]);
     globfree(&folders);
     return counts;
 }
 
-static bool has_rapl(void)
-{
-    if (access(PMU_FOLDER "/power/events/energy-pkg", F_OK) == 0)
-        return true;
-    glob_t zones = {0};
-    bool found = glob(POWERCAP_FOLDER "/intel-rapl*:*", GLOB_NOSORT, NULL, &zones) == 0;
-    globfree(&zones);
-    return found;
-}
-
 enum cpu_counters machine_cpu_counters(void)
 {
-    if (has_rapl())
+    if (access(PMU_FOLDER "/power/events/energy-pkg", F_OK) == 0 ||
+        count_paths(POWERCAP_FOLDER "/intel-rapl*:*") > 0)
         return CPU_COUNTERS_RAPL;
     struct chip_counts counts = count_chips();
     if (counts.socket_sensors)
@@ -74,6 +63,12 @@ enum cpu_counters machine_cpu_counters(void)
         return CPU_COUNTERS_APU;
     /* Nothing says what each of several meters covers. */
     return counts.power_meters == 1 ? CPU_COUNTERS_POWER_METER : CPU_COUNTERS_NONE;
+}
+
+bool hwmon_stands_for_cpus(void)
+{
+    enum cpu_counters counters = machine_cpu_counters();
+    return counters != CPU_COUNTERS_RAPL && counters != CPU_COUNTERS_NONE;
 }
 
 bool machine_has_gpu_chips(void)

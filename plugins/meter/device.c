@@ -1,7 +1,6 @@
 #include "internal.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -34,24 +33,6 @@ static struct devices {
                  const struct sensor_reading *reading); /* NULL outside a run */
     bool ending;
 } devices;
-
-static uint64_t now_ns(void)
-{
-    return metrihost_clock_ns(CLOCK_MONOTONIC);
-}
-
-static void init_condition(pthread_cond_t *condition)
-{
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(condition, &monotonic);
-}
-
-static void wait_until(pthread_cond_t *condition, uint64_t ns)
-{
-    pthread_cond_timedwait(condition, &lock, &(struct timespec){ns / SECOND_NS, ns % SECOND_NS});
-}
 
 static void begin_call(struct sensor *sensor)
 {
@@ -90,7 +71,7 @@ static bool sample(const struct device_thread *device, struct sensor *sensor)
 {
     struct sensor_reading readings[MOST_HISTORY];
     size_t count = 1;
-    uint64_t began_ns = now_ns();
+    uint64_t began_ns = monotonic_now();
     bool is_owed = sensor->owed_since_ns != 0;
     begin_call(sensor);
     if (sensor->access->read_history)
@@ -102,7 +83,7 @@ static bool sample(const struct device_thread *device, struct sensor *sensor)
 
     for (size_t i = 0; i < count && devices.take; i++)
         devices.take(sensor, &readings[i]);
-    sensor->answered_ns = now_ns();
+    sensor->answered_ns = monotonic_now();
     if (sensor->owed_since_ns <= began_ns)
         sensor->owed_since_ns = 0;
     uint64_t period_ns = sensor_sampling_period_ns(sensor, devices.interval_ns);
@@ -119,15 +100,15 @@ static uint64_t due_ns(const struct sensor *sensor)
 
 static void make_pass(struct device_thread *device)
 {
-    device->pass_began_ns = now_ns();
+    device->pass_began_ns = monotonic_now();
     catalog_for_each (sensor) {
-        if (sensor->device != device->number || due_ns(sensor) > now_ns())
+        if (sensor->device != device->number || due_ns(sensor) > monotonic_now())
             continue;
         if (!(sensor->wants_probe ? probe(device, sensor) : sample(device, sensor)))
             return;
         pthread_cond_signal(&devices.answered);
     }
-    device->last_pass_ns = now_ns() - device->pass_began_ns;
+    device->last_pass_ns = monotonic_now() - device->pass_began_ns;
     device->longest_pass_ns = MAX(device->longest_pass_ns, device->last_pass_ns);
     device->pass_began_ns = NEVER;
 }
@@ -141,10 +122,10 @@ static void *run(void *argument)
         catalog_for_each (sensor)
             if (sensor->device == device->number)
                 next_ns = MIN(next_ns, due_ns(sensor));
-        if (next_ns <= now_ns())
+        if (next_ns <= monotonic_now())
             make_pass(device);
         else
-            wait_until(&device->wake, next_ns);
+            condition_wait_until(&device->wake, &lock, next_ns);
     }
     pthread_mutex_unlock(&lock);
     free(device);
@@ -159,29 +140,24 @@ static struct device_thread *find_device(const struct sensor *sensor)
     return device;
 }
 
-/* Returns 0 or an errno. */
+/* Returns 0, or -1 and explains. */
 static int start_device(unsigned number)
 {
     struct device_thread *device = malloc(sizeof *device);
     if (!device)
-        return ENOMEM;
+        return out_of_memory();
     *device =
         (struct device_thread){.number = number, .pass_began_ns = NEVER, .next = devices.first};
-    init_condition(&device->wake);
+    condition_init(&device->wake);
 
-    sigset_t all, mask;
     pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &mask);
-    int error = pthread_create(&thread, NULL, run, device);
-    pthread_sigmask(SIG_SETMASK, &mask, NULL);
-    if (error) {
+    if (quiet_thread_create(&thread, run, device)) {
         free(device);
-        return error;
+        return -1;
     }
     pthread_detach(thread);
     if (!devices.first)
-        init_condition(&devices.answered);
+        condition_init(&devices.answered);
     devices.first = device;
     devices.process = getpid();
     return 0;
@@ -191,8 +167,7 @@ static int start_device(unsigned number)
 static int wake_device(const struct sensor *sensor)
 {
     struct device_thread *device = find_device(sensor);
-    int error = device ? pthread_cond_signal(&device->wake) : start_device(sensor->device);
-    return error ? metrihost_fail("cannot start a thread to read it: %s", strerror(error)) : 0;
+    return device ? pthread_cond_signal(&device->wake) : start_device(sensor->device);
 }
 
 /* Until when the run waits for what it asked of this sensor; 0 if it does not. */
@@ -210,13 +185,13 @@ static uint64_t deadline_ns(const struct sensor *sensor, uint64_t asked_ns)
 
 static void await_answers(void)
 {
-    for (uint64_t asked_ns = now_ns();;) {
+    for (uint64_t asked_ns = monotonic_now();;) {
         uint64_t until_ns = 0;
         catalog_for_each (sensor)
             until_ns = MAX(until_ns, deadline_ns(sensor, asked_ns));
-        if (until_ns <= now_ns())
+        if (until_ns <= monotonic_now())
             return;
-        wait_until(&devices.answered, until_ns);
+        condition_wait_until(&devices.answered, &lock, until_ns);
     }
 }
 
@@ -240,7 +215,7 @@ void devices_probe(bool (*is_meant)(const struct sensor *sensor, const void *con
 
 static void read_all_now(void)
 {
-    uint64_t asked_ns = now_ns();
+    uint64_t asked_ns = monotonic_now();
     catalog_for_each (sensor) {
         if (!sensor->active)
             continue;
@@ -265,7 +240,7 @@ void devices_begin(uint64_t interval_ns,
 /* What is known of a sensor whose last reading is overdue. */
 static void stand_in_for(struct sensor *sensor, const struct device_thread *device)
 {
-    uint64_t end_ns = now_ns();
+    uint64_t end_ns = monotonic_now();
     struct sensor_reading reading = {.value = sensor->microwatts, .when = {end_ns, end_ns}};
     uint64_t usual_ns =
         sensor_sampling_period_ns(sensor, devices.interval_ns) + 2 * device->longest_pass_ns;

@@ -1,11 +1,7 @@
 /* Turns the readings of a hardware energy counter into joules used, or says why it cannot. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#define MILLISECOND_NS UINT64_C(1000000)
-#define SECOND_NS UINT64_C(1000000000)
+#include "../support/support.h"
 
 /* Values of `range_uj` for counters whose every fall is a fault. */
 #define RANGE_UNKNOWN UINT64_C(0)

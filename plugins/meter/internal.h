@@ -21,7 +21,7 @@ void devices_probe(bool (*is_meant)(const struct sensor *sensor, const void *con
  */
 void devices_begin(uint64_t interval_ns,
                    void (*take)(struct sensor *sensor, const struct sensor_reading *reading));
-/* Likewise the last readings. After it, `take` is not called again. */
+/* Waits for the last readings. After it, `take` is not called again. */
 void devices_end(void);
 
 /* Ends the threads without waiting. False if one is still in a call to its hardware. */

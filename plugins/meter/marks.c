@@ -4,8 +4,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
-/* In a run of under this many times the doubt about its ends, a figure can be off by over 1%. */
+/* The ends of a run shorter than this many steps of its counter leave over 1% in doubt. */
 enum { SHORT_RUN = 100 };
 /* A level's failures are mere missed samples up to this time, or a tenth of the run. */
 static const uint64_t BRIEF_FAILURE_NS = 250 * MILLISECOND_NS;
@@ -55,19 +56,20 @@ void mark_after_first_readings(void)
 
 static void mark_if_short(const struct sensor *sensor, uint64_t update_ns, uint64_t overhang_ns)
 {
-    uint64_t doubt_ns = update_ns + overhang_ns;
-    if (sensor->last_ns - sensor->first_ns < SHORT_RUN * doubt_ns)
-        catalog_mark(sensor, METRIHOST_MARK_ESTIMATE,
-                     "off by up to the energy of %" PRIu64 " ms, over 1%% of the run, as the "
-                     "counter advances every %" PRIu64 " ms",
-                     milliseconds(doubt_ns), milliseconds(update_ns));
+    uint64_t doubt_ns = update_ns + overhang_ns, run_ns = sensor->last_ns - sensor->first_ns;
+    if (run_ns >= SHORT_RUN * doubt_ns)
+        return;
+    uint64_t tenths_needed = howmany(SHORT_RUN * doubt_ns, SECOND_NS / 10);
+    catalog_mark(sensor, METRIHOST_MARK_ESTIMATE,
+                 "+/- %" PRIu64 "%%: the run is short for this counter; run for %g s or more",
+                 howmany(100 * doubt_ns, run_ns), tenths_needed / 10.0);
 }
 
 static void judge_counter(struct sensor *sensor, uint64_t overhang_ns)
 {
     const struct pace *pace = &sensor->pace;
     uint64_t stated_ns = sensor->quantity->update_ns;
-    bool is_brief = sensor->last_ns - sensor->first_ns < 2 * (stated_ns ?: SECOND_NS);
+    bool is_brief = sensor->last_ns - sensor->first_ns < 2 * (stated_ns ? stated_ns : SECOND_NS);
     if (sensor->value == 0)
         sensor_invalidate(sensor, "unavailable: the counter never moved, %s",
                           is_brief ? "perhaps because the run was too short"

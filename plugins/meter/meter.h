@@ -16,7 +16,7 @@ struct provider {
     /* The token means no sensor. Calls metrihost_fail if it is nonetheless the plugin's own. */
     void (*explain_absence)(const char *token);
     /* Tokens, ended by NULL, that `list` shows with the reason if they mean no sensor. */
-    const char *const *usual_tokens;
+    const char *usual_tokens[4];
     bool has_slow_devices; /* so they are probed side by side, each on its own thread */
 };
 
@@ -65,11 +65,11 @@ uint64_t catalog_period_ns(void);
 /* Tells the host; call it on the host's thread. A NULL sensor stands for `energy`. */
 void catalog_mark(const struct sensor *sensor, enum metrihost_mark mark, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-/* Likewise, something that spoils no figure. */
+/* These three also belong on the host's thread. A warning is for what spoils no figure. */
 void catalog_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* Likewise: what is known before the run, and what the total holds and leaves out. */
+/* Reports what is known before the run, and what the total holds and leaves out. */
 void catalog_report_caveats(void);
-/* Likewise: the sensors that have become invalid. */
+/* Marks the sensors that have become invalid. */
 void catalog_report_faults(void);
 
 /* The tables of a plugin whose sensors the host reads on its own ticks. */
@@ -77,9 +77,8 @@ void catalog_report_faults(void);
 /* The plugin adds `initialize`, which calls catalog_initialize. */
 SCOREP_Metric_Plugin_Info polled_info(void);
 
-/* For async_info too. The plugin may add a least period. max_period_ns shrinks as counters are
- * added. */
-struct metrihost_extension *polled_extension(void);
+/* For plugins of both kinds, which may adjust it. max_period_ns shrinks as counters are added. */
+struct metrihost_extension *meter_extension(void);
 
 /* The table of a plugin that reads its sensors by itself, and keeps the samples for the host. */
 
@@ -106,6 +105,7 @@ enum cpu_counters {
 };
 
 enum cpu_counters machine_cpu_counters(void);
+bool hwmon_stands_for_cpus(void);
 bool machine_has_gpu_chips(void);
 /* Whether an amdgpu chip's power is that of a package which also holds the CPU. */
 bool amdgpu_is_apu(const char *chip_folder);

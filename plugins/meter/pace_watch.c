@@ -1,6 +1,5 @@
 #include "internal.h"
 
-#include <signal.h>
 #include <unistd.h>
 
 static const uint64_t PERIOD_NS = 10 * MILLISECOND_NS;
@@ -45,12 +44,8 @@ void pace_watch_start(pthread_mutex_t *lock)
 {
     if (catalog_target()->interval_ns <= PERIOD_NS)
         return;
-    sigset_t all, mask;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &mask);
     watch.stopped = false;
-    watch.started = pthread_create(&watch.thread, NULL, run, lock) == 0;
-    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    watch.started = quiet_thread_create(&watch.thread, run, lock) == 0;
 }
 
 void pace_watch_stop(void)

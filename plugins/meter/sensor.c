@@ -68,10 +68,10 @@ static bool may_pass(int error)
 
 static struct sensor_reading read_once(struct sensor *sensor)
 {
-    struct sensor_reading reading = {.when.before_ns = metrihost_clock_ns(CLOCK_MONOTONIC)};
+    struct sensor_reading reading = {.when.before_ns = monotonic_now()};
     reading.error = sensor->access->read(sensor, &reading.value);
     reading.boot_ns = metrihost_clock_ns(CLOCK_BOOTTIME);
-    reading.when.after_ns = metrihost_clock_ns(CLOCK_MONOTONIC);
+    reading.when.after_ns = monotonic_now();
     if (!reading.error && reading.value < 0 && sensor_is_energy(sensor))
         reading.error = -EINVAL;
     return reading;

@@ -3,8 +3,6 @@
 
 #include <stdatomic.h>
 
-#include "../support/support.h"
-
 #include "energy_counter.h"
 
 enum { NAME_SIZE = 128, REASON_SIZE = 400, IDENTITY_SIZE = 96, MOST_HISTORY = 256 };
@@ -24,15 +22,15 @@ struct sensor_quantity {
     int exponent;
     enum shape shape;
     uint64_t update_ns; /* how often the hardware advances a counter; 0 if unknown */
-    /* Of a level, in the unit of its readings: what lies outside is garbage. Both 0 for no bound.
-     */
+    /* A level's readings outside these bounds are garbage. Both are 0 for no bound. */
     int64_t lowest, highest;
     bool is_power; /* a level in microwatts, which the sensor's most_watts bounds */
 };
 
-#define ENERGY_QUANTITY(kind, description, shape, update_ns)                                       \
+#define ENERGY_QUANTITY(token, text, its_shape, step_ns)                                           \
     {                                                                                              \
-        kind, description, "J", -6, shape, update_ns                                               \
+        .kind = (token), .description = (text), .unit = "J", .exponent = -6, .shape = (its_shape), \
+        .update_ns = (step_ns)                                                                     \
     }
 
 /* What the token `energy` does with a sensor. */
@@ -153,7 +151,9 @@ struct sensor *attribute_sensor_new(const struct sensor_quantity *quantity, cons
                                     const char *path, const char *remedy_files);
 
 /* For a plugin that wraps the access of such a sensor. */
-extern const struct sensor_access ATTRIBUTE_ACCESS;
+int attribute_open(struct sensor *sensor);
+int attribute_read(struct sensor *sensor, int64_t *reading);
+void attribute_close(struct sensor *sensor);
 const char *attribute_path(const struct sensor *sensor);
 
 /* metrihost_fail for a lack of permission: adds how to record as root instead. */

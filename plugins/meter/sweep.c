@@ -40,9 +40,9 @@ static bool any_lacks_reading(void)
 /* The wait for one sensor must not be billed to the others: at the start, all are read again. */
 static void sweep_patiently(bool at_start)
 {
-    uint64_t begin_ns = metrihost_clock_ns(CLOCK_MONOTONIC);
+    uint64_t begin_ns = monotonic_now();
     sweep_tick(NULL);
-    overhang_ns = MAX(at_start ? 0 : overhang_ns, metrihost_clock_ns(CLOCK_MONOTONIC) - begin_ns);
+    overhang_ns = MAX(at_start ? 0 : overhang_ns, monotonic_now() - begin_ns);
     for (unsigned attempt = 1; any_lacks_reading() && sensor_wait_to_retry(attempt); attempt++)
         catalog_for_each (sensor)
             if (at_start ? sensor->active : lacks_reading(sensor))

@@ -128,7 +128,7 @@ static size_t read_power_samples(struct sensor *sensor, struct sensor_reading *r
     int status = nvml.samples(gpu->device, NVML_TOTAL_POWER_SAMPLES, gpu->seen_us, &value_type,
                               &count, samples);
     uint64_t wall_ns = metrihost_clock_ns(CLOCK_REALTIME);
-    uint64_t now_ns = metrihost_clock_ns(CLOCK_MONOTONIC);
+    uint64_t now_ns = monotonic_now();
     if (status != NVML_SUCCESS && status != NVML_NOT_FOUND) {
         gpu->failure = status;
         readings[0] = (struct sensor_reading){.error = -EIO, .when = {now_ns, now_ns}};

@@ -41,8 +41,10 @@ static void explain_absence(const char *token)
 
 static int32_t initialize(void)
 {
-    static const char *const usual_tokens[] = {"gpu", NULL};
-    static const struct provider provider = {"nvml", discover, explain_absence, usual_tokens};
+    static const struct provider provider = {.name = "nvml",
+                                             .discover = discover,
+                                             .explain_absence = explain_absence,
+                                             .usual_tokens = {"gpu"}};
     return async_initialize(&provider);
 }
 
@@ -63,16 +65,7 @@ SCOREP_METRIC_PLUGIN_ENTRY(metrihost_nvml)
 
 METRIHOST_EXTENSION_ENTRY(metrihost_nvml)
 {
-    static const struct metrihost_extension extension = {
-        .size = sizeof extension,
-        .flags = METRIHOST_PLUGIN_DRAIN_EARLY,
-        .default_tokens = ENERGY_TOKEN,
-        .shared_token = ENERGY_TOKEN,
-        .connect = catalog_connect,
-        .explain = metrihost_explain,
-        .describe = catalog_describe,
-        .list = catalog_list,
-        .identify = catalog_identify,
-    };
-    return &extension;
+    struct metrihost_extension *extension = meter_extension();
+    extension->max_period_ns = 0; /* its own threads read the counters often enough */
+    return extension;
 }

@@ -1,6 +1,5 @@
 #include "plugin.h"
 
-#include <glob.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -66,7 +65,7 @@ static enum event_reach reach_of(int component)
         "vmware",
     };
     const char *name = PAPI_get_component_info(component)->name;
-    for (size_t i = 0; i < sizeof machine_wide / sizeof *machine_wide; i++)
+    for (size_t i = 0; i < LENGTH(machine_wide); i++)
         if (!strcmp(machine_wide[i], name))
             return REACH_MACHINE;
     return component == CPU_COMPONENT || !strcmp(name, "appio") ? REACH_THREAD : REACH_PROCESS;
@@ -114,20 +113,11 @@ static enum event_result refuse(const struct papi_event *event, int result)
     return EVENT_REFUSED;
 }
 
-/* Intel's hybrid CPUs and Arm's big.LITTLE have a PMU for each kind, which lists its CPUs. */
-static bool has_several_kinds_of_core(void)
-{
-    glob_t lists = {0};
-    glob("/sys/bus/event_source/devices/*/cpus", GLOB_NOSORT, NULL, &lists);
-    bool several = lists.gl_pathc > 1;
-    globfree(&lists);
-    return several;
-}
-
 /* Why an event that would open would still give a wrong number, or NULL. */
 static const char *objection(enum nature nature, int asked)
 {
-    if (nature == HARDWARE && has_several_kinds_of_core())
+    /* Intel's hybrid CPUs and Arm's big.LITTLE have a PMU with a `cpus` file for each kind. */
+    if (nature == HARDWARE && count_paths("/sys/bus/event_source/devices/*/cpus") > 1)
         return "PAPI would count only one kind of this CPU's cores; ask for the event by perf's "
                "name";
     if (nature == KERNEL_ONLY && asked >= 0 && !(asked & PAPI_DOM_KERNEL))

@@ -5,12 +5,14 @@ static int point_at(int set, struct attachment where)
 {
     if (where.kind == ATTACH_TASK) {
         PAPI_option_t inherit = {.inherit = {.eventset = set, .inherit = PAPI_INHERIT_ALL}};
-        return PAPI_set_opt(PAPI_INHERIT, &inherit) ?: PAPI_attach(set, where.id);
+        int result = PAPI_set_opt(PAPI_INHERIT, &inherit);
+        return result ? result : PAPI_attach(set, where.id);
     }
     if (where.kind == ATTACH_CPU) {
         PAPI_option_t all = {.granularity = {.eventset = set, .granularity = PAPI_GRN_SYS}};
         PAPI_option_t cpu = {.cpu = {.eventset = set, .cpu_num = where.id}};
-        return PAPI_set_opt(PAPI_GRANUL, &all) ?: PAPI_set_opt(PAPI_CPU_ATTACH, &cpu);
+        int result = PAPI_set_opt(PAPI_GRANUL, &all);
+        return result ? result : PAPI_set_opt(PAPI_CPU_ATTACH, &cpu);
     }
     return PAPI_OK;
 }
@@ -18,10 +20,14 @@ static int point_at(int set, struct attachment where)
 static int create_set(int *set, int component, struct attachment where)
 {
     *set = PAPI_NULL;
-    return PAPI_create_eventset(set)
-               ?: PAPI_assign_eventset_component(*set, component)
-               ?: point_at(*set, where)
-               ?: where.multiplexed ? PAPI_set_multiplex(*set) : PAPI_OK;
+    int result = PAPI_create_eventset(set);
+    if (!result)
+        result = PAPI_assign_eventset_component(*set, component);
+    if (!result)
+        result = point_at(*set, where);
+    if (!result && where.multiplexed)
+        result = PAPI_set_multiplex(*set);
+    return result;
 }
 
 static void destroy_set(int *set)
@@ -42,11 +48,12 @@ static int set_preset_domain(int set, const struct papi_event *events, int event
     return PAPI_OK;
 }
 
-static int add_events(struct event_set *event_set, const struct papi_event *events, int event_count,
-                      int component)
+static int create_filled_set(struct event_set *event_set, const struct papi_event *events,
+                             int event_count, int component, struct attachment where)
 {
-    int result = component == CPU_COMPONENT ? set_preset_domain(event_set->set, events, event_count)
-                                            : PAPI_OK;
+    int result = create_set(&event_set->set, component, where);
+    if (!result && component == CPU_COMPONENT)
+        result = set_preset_domain(event_set->set, events, event_count);
     for (int i = 0; i < event_count && !result; i++) {
         if (events[i].component != component)
             continue;
@@ -61,9 +68,9 @@ int event_set_open(struct event_set *event_set, const struct papi_event *events,
 {
     *event_set = (struct event_set){.multiplexed = where.multiplexed};
     descriptors_watch(&event_set->descriptors);
-    int result = create_set(&event_set->set, component, where)
-                     ?: add_events(event_set, events, event_count, component)
-                     ?: PAPI_start(event_set->set);
+    int result = create_filled_set(event_set, events, event_count, component, where);
+    if (!result)
+        result = PAPI_start(event_set->set);
     if (result)
         destroy_set(&event_set->set);
     descriptors_collect(&event_set->descriptors);
@@ -86,8 +93,8 @@ void event_set_close(struct event_set *event_set)
 int event_set_try(const struct papi_event *events, int event_count, int component)
 {
     struct event_set event_set = {0};
-    int result = create_set(&event_set.set, component, (struct attachment){ATTACH_CALLER})
-                     ?: add_events(&event_set, events, event_count, component);
+    int result = create_filled_set(&event_set, events, event_count, component,
+                                   (struct attachment){ATTACH_CALLER});
     destroy_set(&event_set.set);
     return result;
 }

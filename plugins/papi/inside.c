@@ -138,7 +138,7 @@ static int start_thread_sets(const struct papi_event *events, int event_count)
         components += event_set_is_first_of_component(events, i);
     struct thread_sets *own = calloc(1, sizeof *own + components * sizeof *own->sets);
     if (!own)
-        return metrihost_fail("out of memory");
+        return out_of_memory();
     if (open_sets(own, events, event_count)) {
         close_thread_sets(own);
         return -1;

@@ -71,7 +71,7 @@ static int open_for_tasks(const struct metrihost_target *target)
     if (!result && tasks_have_grown(&tasks, target))
         state.why_partial = TASKS_KEPT_STARTING;
     free(tasks.items);
-    return result ?: state.set_count ? PAPI_OK : PAPI_ESYS;
+    return !result && state.set_count == 0 ? PAPI_ESYS : result;
 }
 
 static int open_for_cpus(void)
@@ -141,7 +141,10 @@ static void mark_fall(int id, long long count)
 static void mark_shortfall(int id, long long count)
 {
     const struct papi_event *event = &state.events[id];
-    struct counted_total total = {event->perf_type, event->perf_config, event->with_kernel, count};
+    struct counted_total total = {.type = event->perf_type,
+                                  .config = event->perf_config,
+                                  .with_kernel = event->with_kernel,
+                                  .count = count};
     if (event->component != CPU_COMPONENT || event->level)
         return;
     if (state.why_partial)

@@ -60,7 +60,7 @@ const char *stand_in_for_preset(const char *preset)
         {"PAPI_BR_INS", "perf::BRANCHES"},
         {"PAPI_BR_MSP", "perf::BRANCH-MISSES"},
     };
-    for (size_t i = 0; i < sizeof twins / sizeof *twins; i++)
+    for (size_t i = 0; i < LENGTH(twins); i++)
         if (!strcasecmp(twins[i].preset, preset))
             return twins[i].generic;
     return NULL;

@@ -43,8 +43,8 @@ static bool may_fork_meanwhile(const struct opening *opening)
 }
 
 /*
- * A child's copy of a half-built group makes the group unreadable for as long as it lives. And if a
- * task exits meanwhile, only a new leader's error says so.
+ * A child that inherits a half-built group makes read(2) fail with ECHILD for as long as it lives.
+ * And if the task exits meanwhile, only opening a new leader gives ESRCH. Both need another try.
  */
 static int open_group(struct opening *opening, struct open_group *group)
 {
@@ -144,8 +144,9 @@ static bool allocate(struct counter_sets *sets, struct counter_set *set)
         struct open_group *group = APPEND(set->groups, set->group_count);
         if (!group)
             return false;
-        *group = (struct open_group){spec, calloc(spec->count, sizeof(int)),
-                                     calloc(1, group_reading_size(spec->count))};
+        *group = (struct open_group){.spec = spec,
+                                     .fds = calloc(spec->count, sizeof(int)),
+                                     .reading = calloc(1, group_reading_size(spec->count))};
         if (!group->fds || !group->reading)
             return false;
         set->descriptors += spec->count;
@@ -295,7 +296,7 @@ static void add_readings(const struct counter_set *set, struct event_reading *re
     }
 }
 
-/* The time for which the software events of a task and its heirs have run; 0 if there are none. */
+/* The time_running of the software group, which never waits for a PMU; 0 if there is none. */
 static uint64_t time_kept(const struct counter_set *set)
 {
     const struct open_group *last = set->group_count ? &set->groups[set->group_count - 1] : NULL;

@@ -8,8 +8,8 @@
 #include "scaling.h"
 
 /*
- * Room for more descriptors than `ulimit -n`, which limits a table and not a process. A descriptor
- * table is a thread with a table of its own. Whatever touches its descriptors runs there.
+ * RLIMIT_NOFILE limits a descriptor table, not a process. So further counters go to threads that
+ * have called unshare(CLONE_FILES). Every call on such a descriptor must run on its thread.
  */
 struct fd_table_thread;
 
@@ -19,7 +19,7 @@ struct fd_table_threads {
     size_t count;
 };
 
-/* A descriptor table with room for that many more; or NULL, and explains. */
+/* Returns a table with room for that many more descriptors; or NULL, and explains. */
 struct fd_table_thread *fd_table_threads_reserve(struct fd_table_threads *fd_tables,
                                                  size_t descriptors);
 void fd_table_thread_release(struct fd_table_thread *fd_table, size_t descriptors);
@@ -28,10 +28,7 @@ void fd_table_thread_run(struct fd_table_thread *fd_table, void (*job)(void *arg
                          void *argument);
 void fd_table_threads_free(struct fd_table_threads *fd_tables);
 
-/* pthread_create, for a thread that takes none of the program's signals. */
-int quiet_thread_create(pthread_t *thread, void *(*run)(void *argument), void *argument);
-
-/* A plan's counters, opened on tasks or CPUs. */
+/* One perf_event group, as opened from its spec. */
 struct open_group {
     const struct group_spec *spec;
     int *fds;
@@ -48,8 +45,7 @@ struct counter_set {
     struct scaling *scalings; /* by event */
     int *extra_fds;           /* for `equip` to fill; closed with the counter set */
     size_t extra_count;
-    /* A task may be counted on each CPU apart. The first counter set then speaks for all its parts.
-     */
+    /* Under --per-thread a task has a set on each CPU. The first holds the sum of the list. */
     struct counter_set *next_part;
     bool is_later_part;
     void *owner; /* for the caller to use */
@@ -62,8 +58,7 @@ struct counter_sets {
     const struct group_plan *plan;
     struct perf_event_attr style; /* see group_spec_open; for tasks only */
     bool whole_system;
-    /* Runs on the descriptor table of a task's new counter set, before it counts. Returns 0 or a
-     * negative errno. */
+    /* Called on the fd table thread of a task's new set, before it is enabled. Returns -errno. */
     int (*equip)(struct counter_set *set, void *context);
     void *context;
     size_t extra_fds;
@@ -85,16 +80,16 @@ int counter_sets_open_cpus(struct counter_sets *sets);
 void counter_sets_close(struct counter_sets *sets, struct counter_set *set);
 void counter_sets_close_all(struct counter_sets *sets);
 
-/* Reading is in two steps. The first asks the kernel, and tries hard for a `last` reading. */
+/* Fetching calls read(2) on each group leader. For a `last` reading it retries ECHILD. */
 void counter_sets_fetch(struct counter_sets *sets, bool last);
 void counter_set_fetch(struct counter_set *set);
-/* What was fetched, as it is, for each event. */
+/* Sets `readings`, one for each event, to the unscaled counts that were fetched. */
 void counter_set_readings(const struct counter_set *set, struct event_reading *readings,
                           size_t event_count);
 /* Adds what was fetched to `sums`, one for each event. Neither step allocates. */
 void counter_set_add_up(const struct counter_sets *sets, struct counter_set *set, bool last,
                         struct event_sum *sums);
-/* Time in which a counter has not run so far is before the run, and no multiplexing. */
+/* For -p: time_enabled that passed while we were attaching must not pass for multiplexing. */
 void counter_sets_excuse_past(struct counter_sets *sets);
-/* Both steps, for every counter set. */
+/* Fetches and adds up every set. */
 void counter_sets_read(struct counter_sets *sets, bool last, struct event_sum *sums);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <sched.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,16 +21,6 @@ struct fd_table_thread {
     void (*job)(void *argument); /* NULL ends the thread */
     void *argument;
 };
-
-int quiet_thread_create(pthread_t *thread, void *(*run)(void *argument), void *argument)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(thread, NULL, run, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return error ? metrihost_fail("cannot start a thread: %s", strerror(error)) : 0;
-}
 
 static void wait_for(sem_t *semaphore)
 {

@@ -23,7 +23,7 @@ size_t group_reading_size(size_t members)
 int kernel_open(struct perf_event_attr attr, struct place place, int leader)
 {
     attr.size = sizeof attr;
-    /* Linux 5.10 leaves a follower's own count out of its exit record if that is of the group. */
+    /* With PERF_FORMAT_GROUP, Linux 5.10 leaves a follower's count out of its PERF_RECORD_READ. */
     attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
                        (leader < 0 ? PERF_FORMAT_GROUP : 0);
     long fd =

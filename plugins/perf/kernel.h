@@ -14,7 +14,7 @@ struct place {
 
 #define CALLING_THREAD ((struct place){0, -1})
 
-/* What a leader gives: its whole group. A follower gives its own count in place of `count`. */
+/* The read_format of a leader, with PERF_FORMAT_GROUP. A follower's `count` is its own value. */
 struct group_reading {
     uint64_t count, enabled_ns, running_ns;
     uint64_t values[];

@@ -1,6 +1,5 @@
 #include "plugin.h"
 
-#include <dirent.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,14 +15,16 @@ static void list_name(const struct event_listing *listing, const char *name, boo
     const struct metrihost_lister *lister = listing->lister;
     if (!lister->wanted(lister, name))
         return;
-    struct metrihost_listing line = {sizeof line, name, "", "#"};
+    struct metrihost_listing line = {
+        .size = sizeof line, .name = name, .description = "", .unit = "#"};
     struct events events = {0};
     enum lookup result = names_parse(&events, name);
     if (result == LOOKUP_FOUND) {
         struct event *event = &events.items[0];
         result = probe_event(listing->prober, event);
-        line =
-            (struct metrihost_listing){sizeof line, event->name, event->description, event->unit};
+        line.name = event->name;
+        line.description = event->description;
+        line.unit = event->unit;
     }
     line.why_not = result ? metrihost_explain() : NULL;
     if (result == LOOKUP_FOUND || (result == LOOKUP_FAILED && !only_if_countable))
@@ -70,18 +71,15 @@ static bool name_family(char family[NAME_MAX + 1], const struct pmus *all, size_
 static void list_aliases(const struct event_listing *listing, const struct pmu *pmu,
                          const char *family)
 {
-    char text[PATH_MAX];
-    snprintf(text, sizeof text, "%s/events", pmu->folder);
-    struct dirent **entries;
-    int count = scandir(text, &entries, NULL, versionsort);
-    for (int i = 0; i < count; i++) {
-        snprintf(text, sizeof text, "%s/%s/", family, entries[i]->d_name);
-        if (terms_is_alias(entries[i]->d_name))
-            list_name(listing, text, false);
-        free(entries[i]);
+    glob_t files = find_paths("%s/events/*", pmu->folder);
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        const char *alias = basename(files.gl_pathv[i]);
+        char name[PATH_MAX];
+        snprintf(name, sizeof name, "%s/%s/", family, alias);
+        if (terms_is_alias(alias))
+            list_name(listing, name, false);
     }
-    if (count >= 0)
-        free(entries);
+    globfree(&files);
 }
 
 /* Servers have hundreds of uncore events, and the cores' repeat the generic ones. */

@@ -37,7 +37,7 @@ static void copy_out(const struct mmap_buffer *buffer, uint64_t position, void *
     memcpy((char *)to + before_wrap, data, length - before_wrap);
 }
 
-/* Pairs with the kernel's release: the records before the head are whole. */
+/* Pairs with the kernel's store to data_head: the records before it are whole. */
 static uint64_t load_head(const struct mmap_buffer *buffer)
 {
     return __atomic_load_n(&buffer->control->data_head, __ATOMIC_ACQUIRE);
@@ -73,7 +73,7 @@ bool mmap_buffer_drain(struct mmap_buffer *buffer,
     }
     if (tail == start)
         return true;
-    /* The kernel owns up to a loss only with the next record, and there may be none. */
+    /* PERF_RECORD_LOST comes only before the next record, so a nearly full ring is a loss too. */
     whole &= load_head(buffer) - start + 2 * longest < buffer->size;
     __atomic_store_n(&buffer->control->data_tail, tail, __ATOMIC_RELEASE);
     return whole;

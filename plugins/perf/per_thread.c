@@ -1,13 +1,13 @@
-#include "per_thread.h"
+#include "thread_table.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 
 /*
- * To be woken by the kernel would cost the target an interrupt for each task event, so the reader
- * looks by itself: often while threads come and go, and ever less often while they do not.
+ * A wakeup_events of 1 would cost the target an interrupt for each record, so the reader polls:
+ * often while threads come and go, and ever less often while they do not.
  */
-enum { SHORTEST_REST_NS = 1000000, LONGEST_REST_NS = 5000000, SECOND_NS = 1000000000 };
+enum { SHORTEST_REST_NS = 1000000, LONGEST_REST_NS = 5000000 };
 
 struct per_thread {
     const struct metrihost_host *host;
@@ -32,10 +32,9 @@ static size_t take_task_events(struct per_thread *threads, uint64_t until)
 /* False once the reader is to stop. */
 static bool rest_until(struct per_thread *threads, uint64_t deadline)
 {
-    const struct timespec until = {deadline / SECOND_NS, deadline % SECOND_NS};
     pthread_mutex_lock(&threads->lock);
     if (threads->reader_runs)
-        pthread_cond_timedwait(&threads->stopping, &threads->lock, &until);
+        condition_wait_until(&threads->stopping, &threads->lock, deadline);
     bool goes_on = threads->reader_runs;
     pthread_mutex_unlock(&threads->lock);
     return goes_on;
@@ -44,17 +43,17 @@ static bool rest_until(struct per_thread *threads, uint64_t deadline)
 static void *run_reader(void *argument)
 {
     struct per_thread *threads = argument;
-    uint64_t interval = threads->interval_ns, next_tick = task_watch_now() + interval;
+    uint64_t interval = threads->interval_ns, next_tick = monotonic_now() + interval;
     uint64_t rest_ns = SHORTEST_REST_NS, deadline;
     do {
-        uint64_t now = task_watch_now();
+        uint64_t now = monotonic_now();
         bool is_busy = take_task_events(threads, now) > 0;
         rest_ns = is_busy ? SHORTEST_REST_NS : MIN(2 * rest_ns, LONGEST_REST_NS);
         thread_table_give_up_on_counts(threads->table, now);
         bool is_behind = !thread_table_open_timelines(threads->table, now);
         if (now >= next_tick) {
             thread_table_tick(threads->table);
-            next_tick += ((task_watch_now() - next_tick) / interval + 1) * interval;
+            next_tick += ((monotonic_now() - next_tick) / interval + 1) * interval;
         }
         deadline = is_behind ? now : MIN(now + rest_ns, next_tick);
     } while (rest_until(threads, deadline));
@@ -80,11 +79,9 @@ struct per_thread *per_thread_new(const struct metrihost_host *host, uint64_t in
         out_of_memory();
         return NULL;
     }
-    *threads = (struct per_thread){host, interval_ns, thread_table_new(host, totals)};
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&threads->stopping, &monotonic);
+    *threads = (struct per_thread){
+        .host = host, .interval_ns = interval_ns, .table = thread_table_new(host, totals)};
+    condition_init(&threads->stopping);
     pthread_mutex_init(&threads->lock, NULL);
     if (threads->table)
         threads->watch = task_watch_new(totals, cpus);
@@ -112,7 +109,7 @@ void per_thread_start(struct per_thread *threads)
 void per_thread_finish(struct per_thread *threads)
 {
     stop_reader(threads);
-    take_task_events(threads, task_watch_now());
+    take_task_events(threads, monotonic_now());
     thread_table_end(threads->table, task_watch_has_lost(threads->watch));
 }
 

@@ -8,9 +8,9 @@
 #include "../counting/counting.h"
 #include "counter_set.h"
 
-/* The buffer into which the kernel writes an event's records. */
-enum { RING_LONGEST_RECORD = 1152 }; /* the exit of a member of the longest group */
+enum { RING_LONGEST_RECORD = 1152 }; /* the PERF_RECORD_READ of the longest group's leader */
 
+/* The pages into which the kernel writes an event's records. */
 struct mmap_buffer {
     struct perf_event_mmap_page *control;
     size_t size;
@@ -25,20 +25,23 @@ bool mmap_buffer_drain(struct mmap_buffer *buffer,
                        bool (*take)(const struct perf_event_header *, void *context),
                        void *context);
 
-/*
- * Has the kernel tell when threads start and end, and what each had counted. The counts are those
- * of the very counters that give the totals, so they add up, and need no more of the PMU.
- */
 enum { THREAD_NAME_SIZE = 16 };
 
+/* A record of the kernel's about one thread, decoded. */
 struct task_event {
-    enum { TASK_STARTED, TASK_NAMED, TASK_EXEC, TASK_EXITED, TASK_COUNTED } kind;
-    uint64_t time;
+    enum {
+        TASK_STARTED, /* PERF_RECORD_FORK */
+        TASK_NAMED,   /* PERF_RECORD_COMM */
+        TASK_EXEC,    /* the same, with PERF_RECORD_MISC_COMM_EXEC */
+        TASK_EXITED,  /* PERF_RECORD_EXIT */
+        TASK_COUNTED, /* PERF_RECORD_READ: the exit count of one inherited counter */
+    } kind;
+    uint64_t time; /* of CLOCK_MONOTONIC */
     pid_t pid, tid;
     union {
         pid_t parent_tid;            /* STARTED */
         char name[THREAD_NAME_SIZE]; /* NAMED, EXEC */
-        struct { /* COUNTED: once for each counter that it inherited, after EXITED */
+        struct {                     /* COUNTED */
             const struct counter_set *set;
             size_t event;
             struct raw_count raw;
@@ -49,25 +52,20 @@ struct task_event {
 struct task_watch;
 
 /*
- * Call before any counter set is opened. The kernel reports only from counters that are bound to a
- * CPU, so then open one for each of the tasks on each CPU, CPU by CPU. Of the tasks themselves
- * there are all task events but COUNTED, and most kernels from 5.13 to 6.18 give that of no thread.
- * Returns NULL, and explains, on failure.
+ * Sets inherit_stat on `totals`, and gives each of its sets rings. Call it before any set is
+ * opened. The kernel maps no ring for an inherited counter with cpu -1, so then open a set for each
+ * task on each CPU, CPU by CPU. Returns NULL, and explains, on failure.
  */
 struct task_watch *task_watch_new(struct counter_sets *totals, const struct cpus *cpus);
 /* Takes NULL too. */
 void task_watch_free(struct task_watch *watch);
 
-/* The clock of the task events. */
-uint64_t task_watch_now(void);
 /* The new task events up to `until`, oldest first, valid until the next call. */
 const struct task_event *task_watch_collect(struct task_watch *watch, uint64_t until,
                                             size_t *count);
 bool task_watch_has_lost(const struct task_watch *watch);
 
-/* Counters of single threads: the inherited ones tell a thread's share only at its exit. */
-
-/* Begins as zeros. Each timeline is one of `counter sets`. */
+/* Counters of single threads, since inherited ones tell a thread's part only when it exits. */
 struct timelines {
     const struct event **followed; /* by event of the totals; NULL for one that has no timelines */
     struct group_plan plan;
@@ -93,34 +91,7 @@ void timelines_sum(const struct timelines *timelines, struct counter_set *timeli
 
 void timelines_report(const struct timelines *timelines, const struct metrihost_host *host);
 
-/*
- * The target's threads, and what the host is told of each. A thread's totals come from the kernel
- * when it exits, or else from its timeline. For one thread at a time.
- */
-struct thread_table;
-
-/* `totals` must outlive the result. NULL comes with an explanation. */
-struct thread_table *thread_table_new(const struct metrihost_host *host,
-                                      struct counter_sets *totals);
-/* Takes NULL too. */
-void thread_table_free(struct thread_table *table);
-/* Opens a counter set among `totals`; with a task's first, its timeline. Returns as
- * counter_sets_open does. */
-int thread_table_open_root(struct thread_table *table, struct target_task task, int cpu);
-
-/* Right after the first reading of `totals`. */
-void thread_table_begin(struct thread_table *table);
-void thread_table_take(struct thread_table *table, const struct task_event *event);
-/* Ends the threads that exited a while ago, and whose counts have not come. */
-void thread_table_give_up_on_counts(struct thread_table *table, uint64_t now);
-/* Returns false after a millisecond, so that task events do not wait for a crowd of threads. */
-bool thread_table_open_timelines(struct thread_table *table, uint64_t now);
-void thread_table_tick(struct thread_table *table);
-/* Right after the last reading of `totals`, and the last task events. */
-void thread_table_end(struct thread_table *table, bool lost);
-
-/* --per-thread: a thread of our own that takes the kernel's task events, and ticks the timelines.
- */
+/* The thread that takes the task events, and reads the timelines at each tick. */
 struct per_thread;
 
 /* `totals` has no counter set yet, and must outlive the result. NULL comes with an explanation. */

@@ -1,11 +1,9 @@
 #include "event.h"
 
-#include <dirent.h>
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define DEVICES "/sys/bus/event_source/devices"
 
@@ -60,28 +58,15 @@ static const struct pmu *find_or_load(const char *name)
     return pmu;
 }
 
-static int is_listed(const struct dirent *entry)
+/* `pattern` begins with the names of the PMUs, and may go on to a file that they must have. */
+static void load_each(const char *pattern)
 {
-    return entry->d_name[0] != '.';
-}
-
-static int has_own_cpus(const struct dirent *entry)
-{
-    char path[sizeof DEVICES + sizeof entry->d_name + sizeof "/cpus"];
-    snprintf(path, sizeof path, DEVICES "/%s/cpus", entry->d_name);
-    return is_listed(entry) && access(path, F_OK) == 0;
-}
-
-static void load_each(int (*is_wanted)(const struct dirent *entry))
-{
-    struct dirent **entries;
-    int count = scandir(DEVICES, &entries, is_wanted, versionsort);
-    for (int i = 0; i < count; i++) {
-        find_or_load(entries[i]->d_name);
-        free(entries[i]);
+    glob_t paths = find_paths(DEVICES "/%s", pattern);
+    for (size_t i = 0; i < paths.gl_pathc; i++) {
+        char *name = paths.gl_pathv[i] + sizeof DEVICES;
+        find_or_load(strsep(&name, "/"));
     }
-    if (count >= 0)
-        free(entries);
+    globfree(&paths);
 }
 
 static void find_cores(void)
@@ -91,7 +76,7 @@ static void find_cores(void)
     if (usual) {
         add(&known.cores, usual);
     } else {
-        load_each(has_own_cpus);
+        load_each("*/cpus");
         for (size_t i = 0; i < known.loaded.count; i++) {
             const struct pmu *pmu = known.loaded.items[i];
             if (pmu->kind == PMU_HYBRID && pmu->cpus.end > 0)
@@ -112,7 +97,7 @@ const struct pmus *pmu_cores(void)
 const struct pmus *pmu_all(void)
 {
     if (!known.all_loaded)
-        load_each(is_listed);
+        load_each("*");
     known.all_loaded = true;
     pmu_cores();
     return &known.loaded;

@@ -32,15 +32,14 @@ void reading_add(struct event_reading *reading, const struct raw_count *raw, boo
 {
     uint64_t enabled_ns = reading->raw.enabled_ns;
     raw_add(&reading->raw, raw);
-    /* Each of a task's groups sees all of its time. In the shortest, all the others were on too. */
+    /* Each of a task's groups has its whole time_enabled. All were enabled in the shortest. */
     if (of_task && reading->parts > 0)
         reading->raw.enabled_ns = MIN(enabled_ns, raw->enabled_ns);
     reading->of_task = of_task;
     reading->parts++;
 }
 
-/* Before Linux 6.2, hardware and software events have clocks of their own, which differ a little.
- */
+/* Before Linux 6.2, hardware and software events have separate contexts, whose clocks differ. */
 void reading_correct_time(struct event_reading *reading, uint64_t task_ns)
 {
     const uint64_t tolerance_parts = 50;

@@ -6,6 +6,7 @@
 
 #include "event.h"
 
+/* A value with the kernel's time_enabled and time_running. */
 struct raw_count {
     uint64_t count, enabled_ns, running_ns;
 };
@@ -35,7 +36,7 @@ void raw_add(struct raw_count *raw, const struct raw_count *other);
 /* Stops at zero. What is left of a count that always ran has always run. */
 void raw_subtract(struct raw_count *raw, const struct raw_count *other);
 void reading_add(struct event_reading *reading, const struct raw_count *raw, bool of_task);
-/* For a share of a task that is known to have run for at least `task_ns`. */
+/* Raises time_enabled to `task_ns`, the time for which the task is known to have run. */
 void reading_correct_time(struct event_reading *reading, uint64_t task_ns);
 
 /* From now on, overlooks the time up to this reading in which the counter did not run. */

@@ -194,8 +194,11 @@ static void judge_reach(const struct target_counters *counters, size_t index)
 {
     const struct perf_event_attr *attr = &counters->events[index]->encodings[0].attr;
     const struct event_sum *sum = &counters->sums[index];
-    struct counted_total total = {attr->type, attr->config, !attr->exclude_kernel, sum->count,
-                                  sum->enabled_ns};
+    struct counted_total total = {.type = attr->type,
+                                  .config = attr->config,
+                                  .with_kernel = !attr->exclude_kernel,
+                                  .count = sum->count,
+                                  .seen_ns = sum->enabled_ns};
     if (counters->why_partial)
         mark(counters, index, METRIHOST_MARK_PARTIAL, counters->why_partial);
     else if (counters->command_ended && !sum->unread && !counters->events[index]->is_level)

@@ -16,8 +16,8 @@ enum {
 };
 
 enum { EXTRA_FDS = 3 }; /* of a counter set: two anchors and a tracker */
-enum { SECOND_NS = 1000000000 };
 
+/* PERF_RECORD_FORK and PERF_RECORD_EXIT. */
 struct task_record {
     struct perf_event_header header;
     uint32_t pid, parent_pid, tid, parent_tid;
@@ -30,26 +30,26 @@ struct thread_record {
     uint64_t body[];
 };
 
-/* The end of every record, as `recording_style` asks for it. */
+/* The kernel's struct sample_id, for the sample_type that recording_style sets. */
 struct record_end {
     uint64_t time, id;
 };
 
-/* A counter that writes to a ring. */
+/* A counter that writes to a ring, and its PERF_EVENT_IOC_ID. */
 struct ring_writer {
     uint64_t id;
     const struct counter_set *set;
 };
 
 /*
- * The ring of one event on one CPU. A ring bears only one writer at a time, but an exiting thread
- * writes to those of all CPUs, under a lock for each counter. So events never share one. Tasks do,
- * or -p would run out of locked memory.
+ * The mmap buffer of one event on one CPU. It is safe for only one writer at a time, but an exiting
+ * thread writes a PERF_RECORD_READ to those of all CPUs, holding a lock for each counter. So events
+ * never share one. Tasks do, by PERF_EVENT_IOC_SET_OUTPUT, or -p would run out of locked memory.
  */
 struct event_ring {
     struct mmap_buffer buffer;
-    int fd;                            /* of the first writer, on its descriptor table */
-    const struct group_member *member; /* NULL for the starts, names and ends of threads */
+    int fd;                            /* of the first writer, in its fd table */
+    const struct group_member *member; /* NULL in the ring of FORK, COMM and EXIT records */
     bool leads;                        /* its group */
     struct ring_writer *writers;       /* by rising id */
     size_t writer_count;
@@ -68,11 +68,6 @@ struct task_watch {
     bool lost;
 };
 
-uint64_t task_watch_now(void)
-{
-    return metrihost_clock_ns(CLOCK_MONOTONIC);
-}
-
 /* The kernel stamps records with the machine's clock, whatever our time namespace. */
 static int64_t read_clock_offset(void)
 {
@@ -80,7 +75,7 @@ static int64_t read_clock_offset(void)
     if (metrihost_read_text(text, sizeof text, "/proc/self/timens_offsets"))
         return 0;
     int64_t seconds = strtoll(text + strcspn(text, " "), &end, 10);
-    return seconds * SECOND_NS + strtoll(end, NULL, 10);
+    return seconds * (int64_t)SECOND_NS + strtoll(end, NULL, 10);
 }
 
 static struct perf_event_attr recording_style(struct perf_event_attr attr)
@@ -144,9 +139,9 @@ static int open_extra(struct counter_set *set, struct perf_event_attr attr)
 }
 
 /*
- * A counter that is not inherited keeps the kernel from swapping the task's counters with a
- * child's, which would mix up their counts. It never counts. Before Linux 6.2, hardware and
- * software events are swapped apart, so each needs one.
+ * perf_event_context_sched_out swaps the contexts of a task and a child that has cloned all its
+ * counters, which would mix up their counts. An anchor, a disabled counter without `inherit`,
+ * prevents that. Before Linux 6.2, hardware and software events have separate contexts.
  */
 static int open_anchors(struct counter_set *set)
 {
@@ -190,9 +185,9 @@ static int equip(struct counter_set *set, void *context)
 }
 
 /*
- * At a switch between two related threads, the kernel leaves the counters running and swaps their
- * values, pairing them by position. Multiplexing reorders them, so counts of different events mix.
- * From Linux 6.12 on, PERF_SAMPLE_READ turns that short cut off.
+ * With inherit_stat, a switch between two sibling threads leaves the counters running, and
+ * perf_event_sync_stat swaps their values, pairing them by position. Multiplexing reorders them, so
+ * counts of different events mix. From Linux 6.12 on, PERF_SAMPLE_READ turns that short cut off.
  */
 static int forbid_swapping(struct perf_event_attr *style)
 {
@@ -218,8 +213,7 @@ static size_t lockable_on_each(size_t cpu_count)
     return (kib << 10) + limit.rlim_cur / cpu_count;
 }
 
-/* Half of what may be locked is left for the rings' first pages, and for those of other descriptor
- * tables. */
+/* Half of what may be locked is left for the control pages, and for other fd tables' rings. */
 static size_t size_of_rings(const struct group_plan *plan, size_t cpu_count)
 {
     size_t rings = 1; /* on each CPU */
@@ -309,7 +303,7 @@ static bool decode(struct task_event *event, const struct event_ring *ring,
            decode_count(event, ring, record, id);
 }
 
-/* Whatever led to a record up to `until` is in its ring by now. Later ones wait for theirs. */
+/* Records after `until` stay in the ring: an earlier one may yet appear in another ring. */
 static bool take_record(const struct perf_event_header *header, void *context)
 {
     struct task_watch *watch = context;
@@ -317,7 +311,7 @@ static bool take_record(const struct perf_event_header *header, void *context)
         return true;
     const struct record_end *end = (const void *)((const char *)header + header->size);
     struct task_event event = {.time = end[-1].time + watch->clock_offset};
-    if (event.time > watch->until && event.time <= task_watch_now() + SECOND_NS)
+    if (event.time > watch->until && event.time <= monotonic_now() + SECOND_NS)
         return false;
     if (!decode(&event, watch->draining, header, end[-1].id))
         return true;

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -72,18 +71,6 @@ static enum lookup set_term(struct draft *draft, const char *term, const char *t
         return place_bits(draft, term, format, value);
     *whole = value;
     return LOOKUP_FOUND;
-}
-
-/* The program that we are loaded into may have a locale with decimal commas. */
-static double parse_scale(const char *text)
-{
-    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
-    if (!plain)
-        return 0;
-    char *end;
-    double scale = strtod_l(text, &end, plain);
-    freelocale(plain);
-    return *end ? 0 : scale;
 }
 
 static int read_scale_and_unit(struct draft *draft, const char *alias)

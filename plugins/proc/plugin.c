@@ -95,7 +95,7 @@ static void offer(SCOREP_Metric_Plugin_MetricProperties **properties, const stru
     if (reason)
         metrihost_fail("%s", reason);
     else if (metrihost_properties_add(properties, &metric))
-        metrihost_fail("out of memory");
+        out_of_memory();
 }
 
 static SCOREP_Metric_Plugin_MetricProperties *get_event_info(char *token)
@@ -210,7 +210,7 @@ static struct usage read_and_plan_rest(void)
     struct usage usage = read_usage(state.wanted);
     uint64_t cost = metrihost_clock_ns(CLOCK_THREAD_CPUTIME_ID) - before;
     if (cost > FREE_COST_NS) {
-        uint64_t now = metrihost_clock_ns(CLOCK_MONOTONIC);
+        uint64_t now = monotonic_now();
         if (state.rest_until + SAVED_REST_NS < now)
             state.rest_until = now - SAVED_REST_NS;
         state.rest_until += (cost - FREE_COST_NS) * REST_PER_COST;
@@ -223,8 +223,8 @@ static void shape_timelines(struct usage *usage, uint8_t *flags)
     uint64_t clock_ns;
     bool has_clock =
         state.tree && state.wanted & ONLY(CPU_TIME) && tree_read_clock(state.tree, &clock_ns);
-    quantity_set left_out = shape_tick(&state.shaper, metrihost_clock_ns(CLOCK_MONOTONIC), usage,
-                                       has_clock ? &clock_ns : NULL);
+    quantity_set left_out =
+        shape_tick(&state.shaper, monotonic_now(), usage, has_clock ? &clock_ns : NULL);
     if (state.tree && tree_lacks_switches(state.tree))
         left_out |= SWITCH_COUNTS;
     for (int32_t id = 0; id < state.counter_count; id++) {
@@ -240,11 +240,11 @@ static enum metrihost_read_result read_all(enum metrihost_reading reading, uint6
                                            uint8_t *flags)
 {
     bool tick = reading == METRIHOST_READING_TICK;
-    if (tick && metrihost_clock_ns(CLOCK_MONOTONIC) < state.rest_until)
+    if (tick && monotonic_now() < state.rest_until)
         return METRIHOST_READ_SKIPPED;
     struct usage usage = tick ? read_and_plan_rest() : read_usage(state.wanted);
     if (reading == METRIHOST_READING_FIRST)
-        state.shaper = (struct tick_shaper){.now = metrihost_clock_ns(CLOCK_MONOTONIC)};
+        state.shaper = (struct tick_shaper){.now = monotonic_now()};
     if (tick)
         shape_timelines(&usage, flags);
     if (reading == METRIHOST_READING_LAST && state.tree)

@@ -365,7 +365,7 @@ bool tree_lacks_switches(const struct tree *tree)
 {
     enum { PARTS = 20 };
     static const enum usage_field signs[] = {CPU_TIME, FAULTS};
-    for (size_t i = 0; i < sizeof signs / sizeof *signs; i++) {
+    for (size_t i = 0; i < LENGTH(signs); i++) {
         uint64_t all = tree->total.of[signs[i]];
         if (usage_growth(&tree->latest.owns, &tree->first.owns, signs[i]) < all - all / PARTS)
             return true;

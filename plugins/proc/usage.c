@@ -40,11 +40,6 @@ void usage_scale_times(struct usage *usage)
     of[USER_TIME] = of[CPU_TIME] - of[SYSTEM_TIME];
 }
 
-static uint64_t timeval_ns(struct timeval time)
-{
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_usec * 1000;
-}
-
 void usage_add_rusage(struct usage *usage, const struct rusage *rusage)
 {
     usage_add(usage, CPU_TIME, timeval_ns(rusage->ru_utime) + timeval_ns(rusage->ru_stime));

@@ -52,12 +52,6 @@ static void discover(const char *token)
     }
 }
 
-static bool hwmon_stands_in(void)
-{
-    enum cpu_counters counters = machine_cpu_counters();
-    return counters != CPU_COUNTERS_RAPL && counters != CPU_COUNTERS_NONE;
-}
-
 /* For a host that takes only asynchronous plugins, such as lo2s. */
 static bool samples_by_itself(void)
 {
@@ -67,7 +61,7 @@ static bool samples_by_itself(void)
 static void explain_absence(const char *token)
 {
     bool total = strcmp(token, ENERGY_TOKEN) == 0;
-    if (!is_ours(token) || (total && hwmon_stands_in()))
+    if (!is_ours(token) || (total && hwmon_stands_for_cpus()))
         return;
     if (!catalog_sensors())
         catalog_fail_unavailable("no RAPL counters in " POWERCAP_FOLDER " or perf, as in most "
@@ -83,8 +77,8 @@ static void explain_absence(const char *token)
 
 static int32_t initialize(void)
 {
-    static const char *const usual_tokens[] = {NULL};
-    static const struct provider provider = {"rapl", discover, explain_absence, usual_tokens};
+    static const struct provider provider = {
+        .name = "rapl", .discover = discover, .explain_absence = explain_absence};
     zones_sought = cores_sought = false;
     if (samples_by_itself())
         return async_initialize(&provider);
@@ -108,7 +102,7 @@ SCOREP_METRIC_PLUGIN_ENTRY(metrihost_rapl)
 
 METRIHOST_EXTENSION_ENTRY(metrihost_rapl)
 {
-    struct metrihost_extension *extension = polled_extension();
+    struct metrihost_extension *extension = meter_extension();
     extension->min_period_ns = MILLISECOND_NS; /* the counters move no more often */
     extension->list = list;
     return extension;

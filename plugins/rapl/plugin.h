@@ -34,7 +34,6 @@ struct zone {
 struct zones {
     struct zone *items;
     size_t count;
-    bool out_of_memory;
 };
 
 /* Takes the sensor over; NULL means that memory ran out. */

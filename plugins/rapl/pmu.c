@@ -1,7 +1,6 @@
 /* perf's `power` and `power_core` PMUs: one system-wide event on each CPU of their cpumask. */
 #include <errno.h>
 #include <linux/perf_event.h>
-#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +10,6 @@
 
 #include "plugin.h"
 
-enum { MOST_CPUS = 8192 };
 /* Its unit of 2^-14 J, in the PMU's counts of 2^-32 J. A kernel that takes 2^-16 J shows less. */
 enum { SAPPHIRE_RAPIDS_DRAM_STEP = 1 << 18 };
 
@@ -100,7 +98,8 @@ static void pmu_close(struct sensor *sensor)
 static struct sensor *pmu_sensor_new(const struct sensor_quantity *quantity, const char *name,
                                      struct power_event event, int cpu)
 {
-    static const struct sensor_access access = {pmu_open, pmu_read, pmu_close};
+    static const struct sensor_access access = {
+        .open = pmu_open, .read = pmu_read, .close = pmu_close};
     struct pmu_sensor *pmu = (struct pmu_sensor *)sensor_new(sizeof *pmu, &access, quantity, name);
     if (!pmu)
         return NULL;
@@ -108,17 +107,6 @@ static struct sensor *pmu_sensor_new(const struct sensor_quantity *quantity, con
     pmu->cpu = cpu;
     pmu->fd = -1;
     return &pmu->sensor;
-}
-
-/* Under another host, the program's locale may want a decimal comma. */
-static double parse_scale(const char *text)
-{
-    locale_t c_locale = newlocale(LC_ALL_MASK, "C", NULL);
-    if (!c_locale)
-        return 0;
-    double scale = strtod_l(text, NULL, c_locale);
-    freelocale(c_locale);
-    return scale;
 }
 
 static bool find_event(const char *pmu, const char *name, struct power_event *event)
@@ -131,8 +119,9 @@ static bool find_event(const char *pmu, const char *name, struct power_event *ev
         metrihost_read_u64(&type, PMU_FOLDER "/%s/type", pmu) ||
         strncmp(code, KEY, strlen(KEY)) != 0)
         return false;
-    *event =
-        (struct power_event){type, strtoull(code + strlen(KEY), NULL, 0), parse_scale(scale) * 1e6};
+    *event = (struct power_event){.type = type,
+                                  .config = strtoull(code + strlen(KEY), NULL, 0),
+                                  .microjoules_per_count = parse_scale(scale) * 1e6};
     return event->microjoules_per_count > 0;
 }
 
@@ -143,24 +132,20 @@ static int topology(int cpu, const char *name, int otherwise)
     return error ? otherwise : (int)id;
 }
 
-/* The CPUs of a cpumask such as "0,24" or "0-15". The caller frees them. */
-static size_t find_cpus(const char *pmu, struct cpu **cpus)
+/* The CPUs of the PMU's cpumask. The caller frees them. */
+static size_t find_cpus(const char *pmu_folder, struct cpu **cpus)
 {
-    char mask[4096];
-    *cpus = NULL;
-    if (metrihost_read_text(mask, sizeof mask, PMU_FOLDER "/%s/cpumask", pmu))
-        return 0;
-    *cpus = malloc(MOST_CPUS * sizeof **cpus);
-    if (!*cpus) {
-        catalog_add(NULL);
-        return 0;
-    }
+    struct cpus mask;
     size_t count = 0;
-    for (char *next = mask; strspn(next, "0123456789"); next += *next == ',') {
-        long first = strtol(next, &next, 10);
-        long last = *next == '-' ? strtol(next + 1, &next, 10) : first;
-        for (long cpu = first; cpu <= last && count < MOST_CPUS; cpu++, count++)
-            (*cpus)[count] = (struct cpu){cpu, topology(cpu, "physical_package_id", count), NO_DIE};
+    *cpus = NULL;
+    cpus_read(&mask, pmu_folder, "cpumask");
+    for (int number = cpus_next(&mask, 0); number >= 0; number = cpus_next(&mask, number + 1)) {
+        int package = topology(number, "physical_package_id", count);
+        struct cpu *cpu = APPEND(*cpus, count);
+        if (cpu)
+            *cpu = (struct cpu){.number = number, .package = package, .die = NO_DIE};
+        else
+            catalog_add(NULL);
     }
     return count;
 }
@@ -186,7 +171,7 @@ void pmu_find_zones(struct zones *zones)
         [PART_UNCORE] = "energy-gpu",  [PART_PSYS] = "energy-psys",
     };
     struct cpu *cpus;
-    size_t count = find_cpus("power", &cpus);
+    size_t count = find_cpus(PMU_FOLDER "/power", &cpus);
     number_dies(cpus, count);
     for (enum zone_part part = 0; count && part <= PART_PSYS; part++) {
         struct power_event event;
@@ -195,8 +180,11 @@ void pmu_find_zones(struct zones *zones)
         /* The platform has one counter. */
         for (size_t i = 0; i < (part == PART_PSYS ? 1 : count); i++) {
             const char *name = part == PART_PSYS ? "psys" : "";
-            zones_add(zones, (struct zone){pmu_sensor_new(NULL, name, event, cpus[i].number), part,
-                                           cpus[i].package, cpus[i].die});
+            zones_add(zones,
+                      (struct zone){.sensor = pmu_sensor_new(NULL, name, event, cpus[i].number),
+                                    .part = part,
+                                    .package = cpus[i].package,
+                                    .die = cpus[i].die});
         }
     }
     free(cpus);
@@ -211,7 +199,7 @@ void pmu_add_cores(void)
     if (!find_event("power_core", "energy-core", &event))
         return;
     struct cpu *cpus;
-    size_t count = find_cpus("power_core", &cpus);
+    size_t count = find_cpus(PMU_FOLDER "/power_core", &cpus);
     for (size_t i = 0; i < count; i++) {
         char name[NAME_SIZE];
         snprintf(name, sizeof name, "package-%d/core-%d", cpus[i].package, cpus[i].number);

@@ -1,5 +1,4 @@
 /* /sys/class/powercap lists every zone once, as TYPE:INDEX or TYPE:INDEX:SUBINDEX. */
-#include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>
@@ -10,16 +9,6 @@
 #include "plugin.h"
 
 enum { ZONE_NAME_SIZE = 48 };
-
-static bool is_mmio(const char *entry)
-{
-    return fnmatch("intel-rapl-mmio:*", entry, 0) == 0;
-}
-
-static int is_rapl_zone(const struct dirent *entry)
-{
-    return fnmatch("intel-rapl:*", entry->d_name, 0) == 0 || is_mmio(entry->d_name);
-}
 
 /*
  * Of the zone that the first `length` characters of an entry stand for. If it cannot be read, it is
@@ -81,7 +70,7 @@ static void add_zone(struct zones *zones, const char *entry)
         read_name(subzone, entry, strlen(entry), why_unnamed);
     read_name(top, entry, subindex - entry, why_unnamed);
 
-    struct zone zone = {.die = NO_DIE, .second_route = is_mmio(entry)};
+    struct zone zone = {.die = NO_DIE, .second_route = fnmatch("intel-rapl-mmio:*", entry, 0) == 0};
     zone.part = classify(top, *subindex ? subzone : NULL, &zone);
     zone.one_core = zone.part == PART_CORE;
     if (zone.part == PART_UNNAMED && zone.second_route)
@@ -102,12 +91,8 @@ static void add_zone(struct zones *zones, const char *entry)
 
 void powercap_find_zones(struct zones *zones)
 {
-    struct dirent **entries;
-    int count = scandir(POWERCAP_FOLDER, &entries, is_rapl_zone, versionsort);
-    for (int i = 0; i < count; i++) {
-        add_zone(zones, entries[i]->d_name);
-        free(entries[i]);
-    }
-    if (count >= 0)
-        free(entries);
+    glob_t folders = find_paths(POWERCAP_FOLDER "/intel-rapl{,-mmio}:*");
+    for (size_t i = 0; i < folders.gl_pathc; i++)
+        add_zone(zones, basename(folders.gl_pathv[i]));
+    globfree(&folders);
 }

@@ -24,15 +24,13 @@ static const uint64_t FIXED_DRAM_RANGE_UJ = 65712999613;
 
 void zones_add(struct zones *zones, struct zone zone)
 {
-    struct zone *items =
-        zone.sensor ? reallocarray(zones->items, zones->count + 1, sizeof *items) : NULL;
-    if (!items) {
+    struct zone *slot = zone.sensor ? APPEND(zones->items, zones->count) : NULL;
+    if (slot) {
+        *slot = zone;
+    } else {
         sensor_free(zone.sensor);
-        zones->out_of_memory = true;
-        return;
+        catalog_add(NULL);
     }
-    zones->items = items;
-    items[zones->count++] = zone;
 }
 
 void zones_free(struct zones *zones)
@@ -194,7 +192,5 @@ void zones_publish(struct zones *zones)
             zones->items[i].sensor->role = ROLE_APART;
         catalog_add(zones->items[i].sensor);
     }
-    if (zones->out_of_memory)
-        catalog_add(NULL);
     zones->count = 0;
 }

@@ -1,6 +1,11 @@
 #include "support.h"
 
+#include <limits.h>
+#include <locale.h>
 #include <search.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,4 +43,74 @@ const char *lasting_text(const char *text)
 int out_of_memory(void)
 {
     return metrihost_fail("out of memory");
+}
+
+uint64_t monotonic_now(void)
+{
+    return metrihost_clock_ns(CLOCK_MONOTONIC);
+}
+
+uint64_t timeval_ns(struct timeval time)
+{
+    return time.tv_sec * SECOND_NS + time.tv_usec * UINT64_C(1000);
+}
+
+int quiet_thread_create(pthread_t *thread, void *(*run)(void *argument), void *argument)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error ? metrihost_fail("cannot start a thread: %s", strerror(error)) : 0;
+}
+
+void condition_init(pthread_cond_t *condition)
+{
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &monotonic);
+}
+
+void condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t ns)
+{
+    pthread_cond_timedwait(condition, lock, &(struct timespec){ns / SECOND_NS, ns % SECOND_NS});
+}
+
+static int by_version(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+glob_t find_paths(const char *pattern_format, ...)
+{
+    char pattern[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, pattern_format);
+    vsnprintf(pattern, sizeof pattern, pattern_format, arguments);
+    va_end(arguments);
+    glob_t paths = {0};
+    if (glob(pattern, GLOB_NOSORT | GLOB_BRACE, NULL, &paths) == 0)
+        qsort(paths.gl_pathv, paths.gl_pathc, sizeof *paths.gl_pathv, by_version);
+    return paths;
+}
+
+size_t count_paths(const char *pattern)
+{
+    glob_t paths = find_paths("%s", pattern);
+    size_t count = paths.gl_pathc;
+    globfree(&paths);
+    return count;
+}
+
+double parse_scale(const char *text)
+{
+    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+    if (!plain)
+        return 0;
+    char *end;
+    double scale = strtod_l(text, &end, plain);
+    freelocale(plain);
+    return *end ? 0 : scale;
 }

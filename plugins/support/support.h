@@ -1,6 +1,7 @@
 /* What all our plugins share. They may run inside a user's program, so nothing here aborts. */
 #pragma once
 
+#include <glob.h>
 #include <sched.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -19,6 +20,25 @@ const char *lasting_text(const char *text);
 
 /* Explains, and returns -1. */
 int out_of_memory(void);
+
+#define MILLISECOND_NS UINT64_C(1000000)
+#define SECOND_NS UINT64_C(1000000000)
+
+uint64_t monotonic_now(void);
+uint64_t timeval_ns(struct timeval time);
+
+/* pthread_create, with all signals blocked in the new thread. Returns 0, or -1 and explains. */
+int quiet_thread_create(pthread_t *thread, void *(*run)(void *argument), void *argument);
+/* A condition variable whose deadlines are times of CLOCK_MONOTONIC. */
+void condition_init(pthread_cond_t *condition);
+void condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t ns);
+
+/* The paths that match a pattern, which may hold {A,B}; 2 comes before 10. Call globfree. */
+glob_t find_paths(const char *pattern_format, ...) __attribute__((format(printf, 1, 2)));
+size_t count_paths(const char *pattern);
+
+/* The number in a PMU's EVENT.scale file, whatever the program's locale; 0 if it is none. */
+double parse_scale(const char *text);
 
 /* Sets of CPUs, as sysfs writes them: 0-3,8. */
 enum { MAX_CPUS = 8192 }; /* the most that Linux can be built for */

@@ -1,7 +1,6 @@
 """The perf plugin: names, privilege, targets, and simulated hardware."""
 import json
 import os
-import pathlib
 import subprocess
 import sys
 
@@ -9,14 +8,14 @@ import pytest
 from pytest import approx
 
 import pmus
-from harness import AS_USER, IS_ROOT, OWN_MOUNTS, SANITIZE, SOURCE, metrics, read_samples, totals
+from harness import AS_USER, OWN_MOUNTS, SANITIZE, SOURCE, metrics, read_samples, totals
+from perf_rights import LABEL, PARANOID, needs_kernel_counts, needs_perf, needs_root
 
-PARANOID = int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 TRACEFS = [*OWN_MOUNTS, "sh", "-c", 'mountpoint -q $0 || mount -t tracefs nodev $0; exec "$@"',
            "/sys/kernel/tracing"]
 SIX_EVENTS = ["cycles", "instructions", "branches", "branch-misses", "LLC-loads", "r01c2"]
 
-pytestmark = pytest.mark.skipif(not IS_ROOT, reason="counting in the kernel needs root")
+pytestmark = needs_perf
 at_paranoid_2 = pytest.mark.skipif(PARANOID != 2, reason="needs perf_event_paranoid 2")
 
 

@@ -10,12 +10,15 @@ from pytest import approx
 
 import machines
 import pmus
-from harness import AS_USER, IS_ROOT, assert_valid, metrics, problems, read_samples, totals
+from harness import AS_USER, assert_valid, metrics, problems, read_samples, totals
+from perf_rights import LABEL, needs_perf
 
-EVENTS = "task-clock,page-faults,context-switches,cpu-migrations"
+FAULTS, CYCLES = "page-faults" + LABEL, "cycles" + LABEL
+OF_KERNEL = [] if LABEL else ["context-switches", "cpu-migrations"]
+EVENTS = ",".join(["task-clock", FAULTS, *OF_KERNEL])
 FEW_FILES = ["prlimit", "--nofile=1024:1024"]
 
-pytestmark = pytest.mark.skipif(not IS_ROOT, reason="counting in the kernel needs root")
+pytestmark = needs_perf
 
 
 @pytest.fixture(autouse=True)
@@ -71,7 +74,7 @@ def assert_adds_up(report, *names):
             totals(report)[name], rel=0.002 if metrics(report)[name]["unit"] == "s" else 0)
 
 
-def assert_own_pages(report, count, pages, name="page-faults"):
+def assert_own_pages(report, count, pages, name=FAULTS):
     assert sorted(workers(report)) == list(range(count))
     for number, thread in workers(report).items():
         assert 0 <= thread["totals"][name] - pages * (1 + number % 4) < 16
@@ -83,9 +86,9 @@ def test_short_threads_have_exact_totals(metrihost, at_once):
     report, told = record_swarm(metrihost, 2000, at_once, 16, "tell")
     assert report["complete"] and len(report["threads"]) == 2001
     assert_own_pages(report, 2000, 16)
-    assert_adds_up(report, "task-clock", "page-faults")
+    assert_adds_up(report, "task-clock", FAULTS)
     for thread in workers(report).values():
-        assert 0 <= thread["totals"]["page-faults"] - told[thread["tid"]][0] < 10
+        assert 0 <= thread["totals"][FAULTS] - told[thread["tid"]][0] < 10
     assert 0.8 < statistics.median(thread["totals"]["task-clock"] / told[thread["tid"]][1]
                                    for thread in workers(report).values()) < 3
 
@@ -94,7 +97,7 @@ def test_threads_of_a_grandchild_do_not_mix_their_counts(metrihost):
     one_cpu = ["taskset", "-c", pmus.CPUS[0], "sh", "-c", '"$@"; exit', "sh"]
     report, _ = record_swarm(metrihost, 400, 8, 16, wrap=one_cpu)
     assert_own_pages(report, 400, 16)
-    assert_adds_up(report, "task-clock", "page-faults", "context-switches")
+    assert_adds_up(report, "task-clock", FAULTS, *OF_KERNEL)
     assert {thread["process"] for thread in report["threads"]} == {"sh", "swarm"}
 
 
@@ -111,7 +114,7 @@ def test_500_live_threads_have_timelines_within_1024_files(metrihost):
     metrihost.record("--per-thread", "-i", "200ms", "-e", EVENTS, "--", metrihost.target("burden"),
                      "threads=500", "sleep=1500", "end", before=FEW_FILES)
     samples = collections.Counter(
-        sample.location for sample in read_samples(metrihost.folder / "run")["page-faults"])
+        sample.location for sample in read_samples(metrihost.folder / "run")[FAULTS])
     assert len(samples) == 502 and min(samples.values()) > 2
 
 
@@ -119,7 +122,7 @@ def test_a_thread_that_outlives_a_tick_has_a_timeline(metrihost):
     report = metrihost.record("--per-thread", "-i", "5ms", "-e", EVENTS, "--",
                               metrihost.target("burden"), "threads=2", "sleep=150", "touch=1000",
                               "sleep=150", "end")
-    samples = read_samples(metrihost.folder / "run")["page-faults"]
+    samples = read_samples(metrihost.folder / "run")[FAULTS]
     timelines = {}
     for sample in samples:
         if sample.scope is sample.location:
@@ -134,7 +137,7 @@ def test_what_a_thread_did_before_its_timeline_is_not_put_at_its_end(metrihost):
     metrihost.record("--per-thread", "-i", "5ms", "-e", EVENTS, "--", metrihost.target("burden"),
                      "threads=2", "touch=20", "sleep=300", "end")
     timelines = collections.defaultdict(list)
-    for sample in read_samples(metrihost.folder / "run")["page-faults"]:
+    for sample in read_samples(metrihost.folder / "run")[FAULTS]:
         if sample.scope is sample.location:
             timelines[sample.location].append(sample.value)
     for values in sorted(timelines.values(), key=max)[:2]:
@@ -145,8 +148,8 @@ def test_a_thread_may_call_exec(metrihost):
     report, _ = record_swarm(metrihost, 1, 1, 500, "exec")
     by_name = {thread["name"]: thread for thread in report["threads"]}
     assert sorted(by_name) == ["swarm", "true"] and report["problems"] == []
-    assert by_name["true"]["totals"]["page-faults"] > 500
-    assert_adds_up(report, "page-faults")
+    assert by_name["true"]["totals"][FAULTS] > 500
+    assert_adds_up(report, FAULTS)
 
 
 @pytest.mark.parametrize("orphans", [1, 2])
@@ -158,9 +161,9 @@ def test_processes_that_outlive_the_command_are_exact_or_marked(metrihost, orpha
     assert len(report["threads"]) == 1 + orphans
     if orphans == 1:
         assert not marked
-        assert_adds_up(report, "page-faults")
+        assert_adds_up(report, FAULTS)
     else:
-        assert [bool(thread["marks"]["page-faults"]["partial"]) for thread in marked] == [True] * 2
+        assert [bool(thread["marks"][FAULTS]["partial"]) for thread in marked] == [True] * 2
         assert "still running" in report["problems"][0]["text"]
 
 
@@ -168,11 +171,17 @@ def test_lost_records_are_reported_and_no_total_is_wrong(metrihost):
     recorder_stopped = ["sh", "-c", 'kill -STOP $PPID; "$@"; kill -CONT $PPID', "sh"]
     report, _ = record_swarm(metrihost, 6000, 1, 2, wrap=recorder_stopped, status=125)
     assert not report["complete"] and "faster than" in report["problems"][0]["text"]
-    assert 30000 < totals(report)["page-faults"] < 32000
-    assert 1000 < len(workers(report)) < 6000
+    assert 30000 < totals(report)[FAULTS] < 32000
+    exact = 0
     for number, thread in workers(report).items():
-        faults = thread["totals"]["page-faults"]
-        assert faults is None or faults >= 2 * (1 + number % 4) or thread["marks"]["page-faults"]
+        faults, pages = thread["totals"][FAULTS], 2 * (1 + number % 4)
+        if "marks" in thread:
+            assert thread["marks"][FAULTS]["partial"]
+            assert faults is None or faults < pages + 16
+        else:
+            assert pages <= faults < pages + 16
+            exact += 1
+    assert 1000 < exact <= len(workers(report)) < 6000
 
 
 def test_time_on_another_cpu_is_not_taken_for_a_loss(metrihost):
@@ -191,17 +200,17 @@ def test_little_locked_memory_is_enough(metrihost):
 def test_a_kernel_that_hands_over_no_counts_gives_marked_totals(metrihost):
     """As most do from 5.13 to 6.18."""
     report = metrihost.record(
-        "--per-thread", "-e", "page-faults", "--", metrihost.target("burden"),
+        "--per-thread", "-e", FAULTS, "--", metrihost.target("burden"),
         *"threads=2 sleep=400 touch=1000 end sleep=1200".split(),
         before=pmus.plain(metrihost, no_exit_counts=1).before)
     marked = [thread for thread in report["threads"] if "marks" in thread]
-    assert [thread["totals"]["page-faults"] for thread in marked] == [approx(1000, abs=10)] * 2
-    assert not metrics(report)["page-faults"]["partial"]
+    assert [thread["totals"][FAULTS] for thread in marked] == [approx(1000, abs=10)] * 2
+    assert not metrics(report)[FAULTS]["partial"]
     assert ["did not hand over" in text for text in problems(report, "warning")] == [True]
 
 
 def test_an_only_child_is_exact_on_such_a_kernel(metrihost):
-    report, _ = record_swarm(metrihost, 1, 1, 500, events="page-faults",
+    report, _ = record_swarm(metrihost, 1, 1, 500, events=FAULTS,
                              before=pmus.plain(metrihost, no_exit_counts=1).before)
     assert_own_pages(report, 1, 500)
 
@@ -218,7 +227,7 @@ def test_thread_times_follow_a_time_namespace(metrihost):
     report, _ = record_swarm(metrihost, 4, 1, 16,
                              before=machines.Machine(metrihost, clock_offset=-20).before)
     assert_own_pages(report, 4, 16)
-    times = [sample.time for sample in read_samples(metrihost.folder / "run")["page-faults"]]
+    times = [sample.time for sample in read_samples(metrihost.folder / "run")[FAULTS]]
     assert max(times) - min(times) < (report["seconds"] + 5) * 1e9
 
 
@@ -226,11 +235,11 @@ def test_thread_times_follow_a_time_namespace(metrihost):
 def test_timelines_never_cause_multiplexing(metrihost, counters, has_timelines):
     machine = pmus.plain(metrihost, counters=counters, old_kernel=1)
     report, _ = record_swarm(metrihost, 4, 4, 500, "linger", before=machine.before,
-                             events="task-clock,page-faults,cycles,instructions")
+                             events=f"task-clock,{FAULTS},cycles,instructions")
     assert_own_pages(report, 4, 500)
-    assert not metrics(report)["cycles"]["estimate"]
+    assert not metrics(report)[CYCLES]["estimate"]
     for thread in report["threads"]:
-        assert thread["totals"]["cycles"] == approx(thread["totals"]["task-clock"] * 1e9, rel=0.05)
+        assert thread["totals"][CYCLES] == approx(thread["totals"]["task-clock"] * 1e9, rel=0.05)
     assert ("no timelines" in str(report["problems"])) != has_timelines
 
 
@@ -238,7 +247,7 @@ def test_threads_of_a_hybrid_cpu_are_not_estimates(metrihost):
     machine = pmus.hybrid(metrihost, shares=f"{pmus.CORE}=0.25,{pmus.ATOM}=0.75")
     report, _ = record_swarm(metrihost, 40, 4, 100, events="task-clock,cycles",
                              before=machine.before)
-    assert report["problems"] == [] and not metrics(report)["cycles"]["estimate"]
+    assert report["problems"] == [] and not metrics(report)[CYCLES]["estimate"]
     assert not any("marks" in thread for thread in report["threads"])
     assert_adds_up(report, "task-clock")
 
@@ -255,11 +264,11 @@ def test_attaching_to_500_threads_of_a_child_within_1024_files(metrihost, per_th
     swarm = metrihost.target("swarm")
     with running("sh", "-c", f"{swarm} 1000 500 16 gate; exit") as target:
         report = record_gated(metrihost, target, "-e", EVENTS, *per_thread, before=FEW_FILES)
-    assert 40000 <= totals(report)["page-faults"] < 43000
-    assert not metrics(report)["page-faults"]["partial"]
+    assert 40000 <= totals(report)[FAULTS] < 43000
+    assert not metrics(report)[FAULTS]["partial"]
     if per_thread:
         assert_own_pages(report, 1000, 16)
-        assert_adds_up(report, "page-faults")
+        assert_adds_up(report, FAULTS)
 
 
 @pytest.mark.parametrize("per_thread", [[], ["--per-thread"]], ids=["whole", "per-thread"])
@@ -268,5 +277,5 @@ def test_attaching_to_a_storm_of_threads(metrihost, per_thread):
         for attempt in range(3 if per_thread else 15):
             report = metrihost.record("-p", target.pid, "--duration", "100ms", "-e", EVENTS,
                                       *per_thread, output=str(attempt))
-            assert totals(report)["page-faults"] > 0 and report["complete"]
-            assert not metrics(report)["page-faults"]["estimate"]
+            assert totals(report)[FAULTS] > 0 and report["complete"]
+            assert not metrics(report)[FAULTS]["estimate"]

@@ -127,11 +127,12 @@ def test_a_missing_first_or_last_reading_makes_it_partial(metrihost, readings, e
 
 
 def test_a_run_of_under_a_hundred_updates_is_an_estimate(metrihost):
-    assert "energy of 1 ms" in replay(metrihost, [0, 9000], seconds=0.09).marks[PACKAGE]["estimate"]
+    assert replay(metrihost, [0, 9000], seconds=0.09).marks[PACKAGE]["estimate"] == (
+        "+/- 2%: the run is short for this counter; run for 0.1 s or more")
     assert not replay(metrihost, [0, 9000], seconds=0.1).marks
 
 
-@pytest.mark.parametrize("ticks, reason", [(8, "only once"), (25, "energy of 1000 ms"), (1001, "")])
+@pytest.mark.parametrize("ticks, reason", [(8, "only once"), (25, "run for 100 s"), (1001, "")])
 def test_rapl_that_a_hypervisor_advances_once_a_second(metrihost, ticks, reason):
     host = replay(metrihost, [(tick + 5) // 10 * 10**8 for tick in range(ticks)], seconds=0.1)
     assert reason in host.marks[PACKAGE]["estimate"] if reason else not host.marks

@@ -1,4 +1,6 @@
 """The hwmon plugin, on simulated sensor chips."""
+import math
+
 import pytest
 
 import machines
@@ -102,7 +104,8 @@ def test_a_short_run_on_a_slow_counter_is_an_estimate_with_a_true_bound(machine,
                                                                         phase_ms):
     found, error_ms = sensor_marks(machine, update_ms, run_ms, phase_ms)
     bound_ms = max(update_ms, 10)
-    assert f"energy of {bound_ms} ms" in found["estimate"] and error_ms <= bound_ms
+    assert f"+/- {math.ceil(100 * bound_ms / run_ms)}%" in found["estimate"]
+    assert error_ms <= bound_ms
 
 
 def test_a_run_of_a_hundred_updates_has_no_mark(machine):
@@ -146,4 +149,4 @@ def test_grace_hopper_adds_the_cpu_and_the_gpu_but_not_the_module(machine):
     assert set(domains(report)) == {cpu, "gpu0"}
     assert domains(report)[cpu][0] == pytest.approx(100 * report["seconds"], rel=0.3)
     assert list(marks(machine)) == ["estimate"]
-    assert all(word in marks(machine)["estimate"] for word in ("integrated", "every 100 ms"))
+    assert all(word in marks(machine)["estimate"] for word in ("integrated", "short for this counter"))

@@ -30,9 +30,9 @@ def test_each_gpu_is_a_line_of_its_own_and_part_of_the_total(node):
     assert domains(report) == {"package-0": (30, True), "gpu0": (200, True), "gpu1": (75.5, True)}
     assert_total(report, 305.5)
     assert list(marks(node)) == ["estimate"]
-    bound_ms = re.search(r"gpu1: off by up to the energy of (\d+) ms, .* every 100 ms",
-                         marks(node)["estimate"])[1]
-    assert int(bound_ms) >= 100 + 3.9
+    percent, seconds = re.search(r"gpu1: \+/- (\d+)%: the run is short .* run for (\S+) s",
+                                 marks(node)["estimate"]).groups()
+    assert int(percent) >= 5 and float(seconds) >= 100 * (0.1 + 0.0039)
     assert stored(node)[0]["nvml.gpu1"] == "Simulated GPU, GPU-00000001-5eed"
 
 

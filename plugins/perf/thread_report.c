@@ -1,0 +1,125 @@
+/* What the host is told of each thread. */
+#include "thread_table.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+void thread_table_clear_sums(struct thread_table *table, bool unread)
+{
+    for (size_t i = 0; i < table->event_count; i++)
+        table->sums[i] = (struct event_sum){.unread = unread};
+}
+
+void thread_table_set_sum(struct thread_table *table, size_t event,
+                          const struct event_reading *reading)
+{
+    table->sums[event] = (struct event_sum){.unread = reading->parts == 0};
+    scaling_add(&(struct scaling){0}, reading, table->totals->plan->events[event], true,
+                &table->sums[event]);
+}
+
+void thread_report(struct thread_table *table, struct counted_thread *thread,
+                   const struct event_sum *sums, uint64_t time, bool is_end)
+{
+    const struct metrihost_host *host = table->host;
+    for (size_t i = 0; i < table->event_count; i++) {
+        table->values[i] = sum_value(&sums[i], table->totals->plan->events[i], &table->flags[i]);
+        if (sums[i].fall && !is_end)
+            table->flags[i] = METRIHOST_VALUE_MISSING;
+    }
+    thread->latest = MAX(time, thread->latest);
+    (is_end ? host->thread_end : host->thread_values)(host, thread->handle, thread->latest,
+                                                      table->values, table->flags);
+}
+
+/* A thread's exit counts exceed its timeline by what it did before the timeline was opened. */
+void thread_report_head_start(struct thread_table *table, const struct counted_thread *thread)
+{
+    for (size_t i = 0; i < table->event_count; i++) {
+        const struct event_sum *timeline_sums = &thread->timeline_sums[i];
+        uint64_t all = thread->exit_counts[i].raw.count;
+        bool known = !timeline_sums->unread && !timeline_sums->scaled &&
+                     !table->timelines.followed[i]->scale;
+        table->values[i] = known && all > timeline_sums->count ? all - timeline_sums->count : 0;
+        table->flags[i] = METRIHOST_VALUE_MISSING | METRIHOST_VALUE_HEAD_START;
+    }
+    table->host->thread_values(table->host, thread->handle, thread->latest, table->values,
+                               table->flags);
+}
+
+void thread_set_name(const struct thread_table *table, struct counted_thread *thread,
+                     const char *name)
+{
+    snprintf(thread->name, sizeof thread->name, "%s", name);
+    table->host->thread_name(table->host, thread->handle, thread->name);
+}
+
+/* The first values are those in table->sums. */
+void thread_begin(struct thread_table *table, struct counted_thread *thread, uint64_t time,
+                  const char *name)
+{
+    thread->handle = table->host->thread_begin(table->host, thread->pid, thread->tid, time);
+    if (*name)
+        thread_set_name(table, thread, name);
+    thread_report(table, thread, table->sums, time, false);
+}
+
+void thread_close_timeline(struct thread_table *table, struct counted_thread *thread)
+{
+    if (!thread->timeline)
+        return;
+    counter_set_fetch(thread->timeline);
+    timelines_sum(&table->timelines, thread->timeline, true, thread->timeline_sums);
+    timelines_close(&table->timelines, thread->timeline);
+    thread->timeline = NULL;
+    thread->had_timeline = true;
+}
+
+/* Ends it with table->sums, but not below its timeline, which is another counter. */
+void thread_end_exact(struct thread_table *table, struct counted_thread *thread, uint64_t now)
+{
+    thread_close_timeline(table, thread);
+    for (size_t i = 0; thread->was_ticked && i < table->event_count; i++)
+        table->sums[i].count = MAX(table->sums[i].count, thread->timeline_sums[i].count);
+    thread_report(table, thread, table->sums, thread_end_time(thread, now), true);
+    thread_drop(table, thread);
+}
+
+/* Gives the timeline's last values, then a missing total, which the host marks as partial. */
+void thread_end_inexact(struct thread_table *table, struct counted_thread *thread, uint64_t now)
+{
+    thread_close_timeline(table, thread);
+    if (thread->had_timeline)
+        thread_report(table, thread, thread->timeline_sums, thread_end_time(thread, now), false);
+    thread_table_clear_sums(table, true);
+    thread_report(table, thread, table->sums, thread_end_time(thread, now), true);
+    ++*(thread->exit_time ? &table->without_exit_counts : &table->outliving);
+    thread_drop(table, thread);
+}
+
+static void warn_of_inexact(const struct metrihost_host *host, size_t count, const char *cause)
+{
+    char text[320];
+    snprintf(text, sizeof text,
+             "%s: the totals of %zu of them lack their first milliseconds, or are unknown. The "
+             "run's totals are whole",
+             cause, count);
+    if (count > 0)
+        host->problem(host, METRIHOST_WARNING, text);
+}
+
+void thread_table_report_problems(const struct thread_table *table)
+{
+    const struct metrihost_host *host = table->host;
+    if (table->lost) {
+        host->problem(host, METRIHOST_LOSS,
+                      "threads started or ended faster than their records could be taken: some "
+                      "threads or their totals are missing. The run's totals are whole");
+    } else {
+        warn_of_inexact(host, table->outliving, "threads were still running at the end");
+        warn_of_inexact(host, table->without_exit_counts,
+                        "the kernel did not hand over the counts of threads as they exited (most "
+                        "from Linux 5.13 to 6.18 never do)");
+    }
+    timelines_report(&table->timelines, host);
+}
