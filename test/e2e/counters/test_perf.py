@@ -44,6 +44,7 @@ def test_threads_and_children_are_counted(metrihost, workers):
     assert counted["task-clock"] > 0.058
 
 
+@needs_kernel_counts
 def test_aliases_and_modifiers_keep_the_typed_name(metrihost):
     report = count(metrihost, "faults,faults:u,faults:k,cs,{minor-faults,cpu-clock}:u",
                    "touch=500", "naps=20")
@@ -62,6 +63,7 @@ def test_readings_survive_a_storm_of_threads(metrihost):
     assert faults == sorted(faults)
 
 
+@needs_root
 def test_tracepoints_count_exactly(metrihost):
     report = count(metrihost, "syscalls:sys_enter_writ*", "write=77", before=TRACEFS)
     assert totals(report) == {"syscalls:sys_enter_write": 77, "syscalls:sys_enter_writev": 0}
@@ -101,6 +103,7 @@ def test_a_machine_without_counters_says_so(metrihost):
     assert "no hardware counters" in refusal(metrihost, "-e", "cycles", before=machine.before)
 
 
+@needs_kernel_counts
 def test_events_are_encoded_as_the_kernel_defines(metrihost):
     machine = pmus.plain(metrihost, {"mem-loads": "event=0xcd,umask=0x1,ldlat=3"}, counters=16)
     machine.environment["LIBPFM_FORCE_PMU"] = "skx"
@@ -122,6 +125,7 @@ def test_events_are_encoded_as_the_kernel_defines(metrihost):
             for event in machine.opened(inherit=1)] == list(expected.values())
 
 
+@needs_kernel_counts
 def test_native_names_go_through_libpfm(metrihost):
     machine = pmus.plain(metrihost)
     machine.environment["LIBPFM_FORCE_PMU"] = "skx"
@@ -133,6 +137,7 @@ def test_native_names_go_through_libpfm(metrihost):
         "skx::MEM_LOAD_RETIRED:L3_MISS"]["why_not"]
 
 
+@needs_root
 def test_a_native_event_keeps_all_three_of_its_codes(metrihost):
     machine = pmus.plain(metrihost).add("uncore_cbox_0", pmus.UNCORE, cpumask=pmus.CPUS[0])
     machine.environment["LIBPFM_FORCE_PMU"] = "hswep_unc_cbo0"
@@ -185,15 +190,15 @@ def test_counters_that_forget_their_wait_are_still_scaled(metrihost, options):
 def test_a_weak_group_is_broken_up(metrihost):
     report = count(metrihost, "{cycles,instructions,branches}:W",
                    before=pmus.plain(metrihost, counters=2).before)
-    assert metrics(report)["branches"]["coverage"] == approx(2 / 3, abs=0.01)
+    assert metrics(report)["branches" + LABEL]["coverage"] == approx(2 / 3, abs=0.01)
 
 
 def test_a_group_that_never_runs_has_no_total(metrihost):
     machine = pmus.plain(metrihost, counters=2, taken=1)
     report = count(metrihost, "{cycles,instructions,task-clock}", before=machine.before,
                    status=None)
-    assert totals(report)["cycles"] is None and totals(report)["task-clock"] > 0.029
-    assert "never got a hardware counter" in metrics(report)["cycles"]["invalid"]
+    assert totals(report)["cycles" + LABEL] is None and totals(report)["task-clock"] > 0.029
+    assert "never got a hardware counter" in metrics(report)["cycles" + LABEL]["invalid"]
 
 
 def test_a_hybrid_cpu_counts_on_both_kinds_of_core(metrihost):
@@ -221,10 +226,11 @@ def test_libpfms_generic_names_count_on_both_kinds_of_core(metrihost):
 
 def test_an_event_that_one_kind_of_core_lacks_is_partial(metrihost):
     machine = pmus.hybrid(metrihost, shares=f"{pmus.CORE}=0.25", absent=pmus.ATOM)
-    cycles = metrics(count(metrihost, "cycles", before=machine.before))["cycles"]
+    cycles = metrics(count(metrihost, "cycles", before=machine.before))["cycles" + LABEL]
     assert "one kind of core" in cycles["partial"] and not cycles.get("estimate")
 
 
+@needs_root
 def test_each_cpu_of_a_hybrid_machine_gets_its_own_kind(metrihost):
     machine = pmus.hybrid(metrihost)
     metrihost.record("-a", "--duration", "20ms", "-e", "cycles", before=machine.before)
@@ -232,6 +238,7 @@ def test_each_cpu_of_a_hybrid_machine_gets_its_own_kind(metrihost):
         (pmus.CORE, pmus.CPUS[0]), *((pmus.ATOM, cpu) for cpu in pmus.CPUS[1:])}
 
 
+@needs_root
 def test_uncore_boxes_are_opened_on_their_cpumask_and_scaled(metrihost):
     machine, cpus = pmus.plain(metrihost), {pmus.CPUS[0], pmus.CPUS[-1]}
     events = {"reads": "event=4,umask=3", "reads.scale": "2.5e-9", "reads.unit": "MiB"}
@@ -288,6 +295,7 @@ def test_an_ordinary_user_is_told_the_remedy(metrihost, arguments, level):
 @pytest.mark.parametrize("script, mark", [
     ("exec $1 spin=200", "partial"), ("$0 spin=600; $1 spin=150", "partial"), (None, "invalid")],
     ids=["most", "a fifth", "the command"])
+@needs_root
 def test_totals_without_a_setuid_program_are_marked(metrihost, script, mark):
     program, as_user = pmus.setuid_copy(metrihost, "burden")
     shell = ["sh", "-c", script, metrihost.target("burden"), program]
@@ -298,6 +306,7 @@ def test_totals_without_a_setuid_program_are_marked(metrihost, script, mark):
         assert "set-user-ID" in metric[mark]
 
 
+@needs_kernel_counts
 def test_a_material_gap_to_getrusage_is_marked(metrihost):
     clock, switches, faults, cpu_time = count(metrihost, "task-clock,cs,faults,cpu-time",
                                               "children=300", "end")["metrics"]
@@ -319,11 +328,12 @@ def test_a_reading_that_counts_threads_twice_does_not_lose_the_total(metrihost):
 
 
 def test_children_that_the_kernel_does_not_list_make_a_total_partial(metrihost):
-    report = metrihost.record("-p", os.getpid(), "--duration", "10ms", "-e", "faults",
+    report = metrihost.record("-p", os.getpid(), "--duration", "10ms", "-e", "faults:u",
                               env={"LD_PRELOAD": metrihost.mock("no_children")})
-    assert "children" in metrics(report)["faults"]["partial"]
+    assert "children" in metrics(report)["faults:u"]["partial"]
 
 
+@needs_root
 def test_the_whole_system_is_counted_on_each_cpu(metrihost):
     report = metrihost.record("-a", "-e", "cpu-clock,task-clock,faults", "--",
                               metrihost.target("burden"), "touch=2000", "sleep=200")
@@ -339,12 +349,14 @@ def test_all_that_list_calls_countable_can_be_recorded(metrihost, user):
     assert sorted(totals(report)) == sorted(f"perf:{name}" for name in names)
 
 
+@needs_root
 def test_list_finds_tracepoints(metrihost):
     listed = listing(metrihost, "sched:sched_sw*", before=TRACEFS)
     assert not listed["sched:sched_switch"]["why_not"]
 
 
 @pytest.mark.skipif(bool(SANITIZE), reason="Python has no sanitizer runtime")
+@needs_kernel_counts
 def test_the_plain_contract_counts_the_calling_thread(metrihost):
     rises = json.loads(subprocess.check_output(
         [sys.executable, SOURCE / "test/support/plain_host.py",

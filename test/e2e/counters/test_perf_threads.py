@@ -11,7 +11,7 @@ from pytest import approx
 import machines
 import pmus
 from harness import AS_USER, assert_valid, metrics, problems, read_samples, totals
-from perf_rights import LABEL, needs_perf
+from perf_rights import LABEL, needs_perf, needs_root
 
 FAULTS, CYCLES = "page-faults" + LABEL, "cycles" + LABEL
 OF_KERNEL = [] if LABEL else ["context-switches", "cpu-migrations"]
@@ -191,6 +191,7 @@ def test_time_on_another_cpu_is_not_taken_for_a_loss(metrihost):
     assert not metrics(report)["task-clock"]["partial"]
 
 
+@needs_root  # to be a user whose perf_event_mlock_kb no other test is using up
 def test_little_locked_memory_is_enough(metrihost):
     report, _ = record_swarm(metrihost, 8, 4, 16, before=["prlimit", "--memlock=65536", *AS_USER],
                              events="task-clock,cpu-clock,faults:u,minor-faults:u")

@@ -149,4 +149,4 @@ def test_grace_hopper_adds_the_cpu_and_the_gpu_but_not_the_module(machine):
     assert set(domains(report)) == {cpu, "gpu0"}
     assert domains(report)[cpu][0] == pytest.approx(100 * report["seconds"], rel=0.3)
     assert list(marks(machine)) == ["estimate"]
-    assert all(word in marks(machine)["estimate"] for word in ("integrated", "short for this counter"))
+    assert all(word in marks(machine)["estimate"] for word in ("integrated", "is short"))
