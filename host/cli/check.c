@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/parse.h"
+#include "base/quantity.h"
 #include "check/check.h"
 #include "cli/command.h"
 #include "common/clock.h"

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/json_writer.h"
-#include "base/parse.h"
 #include "base/quantity.h"
 #include "base/wait.h"
 #include "cli/command.h"

@@ -9,7 +9,7 @@
 
 #include <metrihost/extension.h>
 
-#include "base/parse.h"
+#include "base/quantity.h"
 #include "base/wait.h"
 #include "cli/command.h"
 #include "cli/live_line.h"

@@ -9,9 +9,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "base/checksum.h"
-#include "base/environment.h"
 #include "base/files.h"
+#include "base/process.h"
+#include "base/text.h"
 #include "common/fail.h"
 #include "common/program.h"
 #include "record/bundled.h"

@@ -26,50 +26,37 @@ static void open_channel(struct bundled_plugin *plugin, struct channel *channel,
     channel->context = plugin;
 }
 
-static int load(void *context)
-{
-    struct bundled_plugin *plugin = context;
-    int error;
-    WATCHED(&plugin->thread.activity, CALLBACK_CONSTRUCTOR,
-            error = bundled_load(&plugin->hosted.driver.plugin, plugin->index));
-    return error;
-}
-
 struct bundled_plugin *bundled_plugin_new(struct session *session, size_t index)
 {
     struct bundled_plugin *plugin = xcalloc(1, sizeof *plugin);
     plugin->session = session;
-    plugin->index = index;
     plugin->journal = session->journal;
     plugin->is_optional = true;
-    plugin->hosted.target = session->target;
-    plugin->hosted.driver.source = bundled_kinds[index].source;
-    plugin->hosted.driver.activity = &plugin->thread.activity;
+    plugin->thread.hosted.target = session->target;
     pthread_mutex_init(&plugin->journal_lock, NULL);
-    open_channel(plugin, &plugin->hosted.channel, CHANNEL_MIN_CAPACITY);
-    plugin_thread_start(&plugin->thread, bundled_kinds[index].source,
-                        session->options->plugin_timeout_ns, plugin);
-    if (plugin_thread_call(&plugin->thread, load))
+    open_channel(plugin, &plugin->thread.hosted.channel, CHANNEL_MIN_CAPACITY);
+    if (plugin_thread_start(&plugin->thread, index, session->options->plugin_timeout_ns))
         plugin->why_not = xstrdup(fail_message());
     return plugin;
 }
 
 static int note_refusal(struct bundled_plugin *plugin, int error)
 {
-    plugin->lacks_hardware = error && driver_lacks_hardware(&plugin->hosted.driver);
+    plugin->lacks_hardware = error && driver_lacks_hardware(&plugin->thread.hosted.driver);
     return error;
 }
 
 static int initialize(void *context)
 {
     struct bundled_plugin *plugin = context;
-    return note_refusal(plugin, hosted_initialize(&plugin->hosted, &plugin->hosted.target));
+    return note_refusal(plugin,
+                        hosted_initialize(&plugin->thread.hosted, &plugin->thread.hosted.target));
 }
 
 static int add_offered(void *context)
 {
     struct bundled_plugin *plugin = context;
-    struct driver *driver = &plugin->hosted.driver;
+    struct driver *driver = &plugin->thread.hosted.driver;
     int error = driver_add_token(driver, plugin->offered.token, plugin->offered.label);
     plugin->offered_needs_agent = !error && driver_needs_agent(driver, plugin->offered.token);
     if (plugin->offered_needs_agent)
@@ -84,7 +71,7 @@ static struct event_request copy_event(const struct event_request *event)
 
 int bundled_plugin_offer(struct bundled_plugin *plugin, const struct event_request *event)
 {
-    const struct driver *driver = &plugin->hosted.driver;
+    const struct driver *driver = &plugin->thread.hosted.driver;
     if (!plugin->why_not && !driver->initialize_called &&
         plugin_thread_call(&plugin->thread, initialize))
         plugin->why_not = xstrdup(fail_message());
@@ -116,21 +103,21 @@ int bundled_plugin_offer(struct bundled_plugin *plugin, const struct event_reque
 /* The contract has no way to remove a counter, and only a counter tells what it measures. */
 static int restart_with(struct bundled_plugin *plugin, const bool *is_kept)
 {
-    hosted_finalize(&plugin->hosted);
+    hosted_finalize(&plugin->thread.hosted);
     int error = initialize(plugin);
     for (size_t i = 0; !error && i < plugin->tokens.count; i++) {
         const struct event_request *event = &plugin->tokens.items[i];
         if (is_kept[i])
-            error = driver_add_token(&plugin->hosted.driver, event->token, event->label);
+            error = driver_add_token(&plugin->thread.hosted.driver, event->token, event->label);
     }
-    return error ? error : hosted_add_counters(&plugin->hosted, plugin->is_optional);
+    return error ? error : hosted_add_counters(&plugin->thread.hosted, plugin->is_optional);
 }
 
 static int start(void *context)
 {
     struct bundled_plugin *plugin = context;
-    const struct counters *counters = &plugin->hosted.counters;
-    int error = hosted_add_counters(&plugin->hosted, plugin->is_optional);
+    const struct counters *counters = &plugin->thread.hosted.counters;
+    int error = hosted_add_counters(&plugin->thread.hosted, plugin->is_optional);
     if (error)
         return error;
     AUTO_FREE bool *is_kept = xcalloc(plugin->tokens.count, sizeof *is_kept);
@@ -143,18 +130,18 @@ static int start(void *context)
     }
     if (!keeps_all && (error = restart_with(plugin, is_kept)))
         return error;
-    return counters->count ? hosted_start(&plugin->hosted) : 0;
+    return counters->count ? hosted_start(&plugin->thread.hosted) : 0;
 }
 
 int bundled_plugin_start(struct bundled_plugin *plugin)
 {
-    enum scope scope = scope_decode(counters_scope_of(&plugin->hosted.driver.plugin));
+    enum scope scope = scope_decode(counters_scope_of(&plugin->thread.hosted.driver.plugin));
     plugin->keeps_host = session_covers(plugin->session, SCOPE_HOST);
     plugin->keeps_rest = session_covers(plugin->session, scope);
     if (scope == SCOPE_HOST && !plugin->keeps_host)
         return 0;
-    if (plugin->hosted.target.per_thread)
-        open_channel(plugin, &plugin->hosted.thread_channel, THREAD_CHANNEL_CAPACITY);
+    if (plugin->thread.hosted.target.per_thread)
+        open_channel(plugin, &plugin->thread.hosted.thread_channel, THREAD_CHANNEL_CAPACITY);
     return plugin_thread_call(&plugin->thread, start);
 }
 
@@ -169,31 +156,20 @@ void bundled_plugin_report_loss(struct bundled_plugin *plugin, enum metrihost_se
     pthread_mutex_unlock(&plugin->journal_lock);
 
     struct session *session = plugin->session;
-    journal_abandon_channel(session->journal, &plugin->hosted.channel);
-    journal_abandon_channel(session->journal, &plugin->hosted.thread_channel);
+    journal_abandon_channel(session->journal, &plugin->thread.hosted.channel);
+    journal_abandon_channel(session->journal, &plugin->thread.hosted.thread_channel);
     channel_problem(&session->channel, severity, plugin->thread.source, "the plugin %s; %s",
                     plugin->thread.loss, cost);
-}
-
-static int finalize(void *context)
-{
-    struct bundled_plugin *plugin = context;
-    hosted_finalize(&plugin->hosted);
-    return 0;
 }
 
 void bundled_plugin_free(struct bundled_plugin *plugin)
 {
     if (!plugin)
         return;
-    plugin_thread_order(&plugin->thread, finalize);
-    /* The message of an error that is on its way up must outlast this. */
-    AUTO_FREE char *message = xstrdup(fail_message());
-    if (plugin_thread_await(&plugin->thread))
-        fail(0, "%s", message);
-    bundled_plugin_report_loss(plugin, METRIHOST_WARNING, "no data is lost");
-    if (!plugin_thread_end(&plugin->thread))
+    if (!plugin_thread_end(&plugin->thread)) {
+        bundled_plugin_report_loss(plugin, METRIHOST_WARNING, "no data is lost");
         return;
+    }
     array_for_each (token, &plugin->tokens)
         event_request_free(token);
     free(plugin->tokens.items);

@@ -5,13 +5,11 @@
 #include "record/plugin_thread.h"
 #include "record/session.h"
 
-/* The context of its thread's tasks, which never look at `session`. */
+/* Its thread's tasks never look at `session`. */
 struct bundled_plugin {
-    struct source source; /* first, so that its address is ours */
+    struct plugin_thread thread; /* first, so that its address is ours */
+    struct source source;
     struct session *session;
-    size_t index; /* of record/bundled.h */
-    struct hosted hosted;
-    struct plugin_thread thread;
     pthread_mutex_t journal_lock;
     struct journal *journal; /* NULL once the plugin is given up */
 

@@ -1,7 +1,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "base/thread.h"
+#include "base/process.h"
 #include "record/watch.h"
 
 static void *serve(void *context)

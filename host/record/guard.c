@@ -1,7 +1,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "base/thread.h"
+#include "base/process.h"
 #include "base/wait.h"
 #include "record/relay.h"
 

@@ -11,9 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/environment.h"
 #include "base/files.h"
 #include "base/memory.h"
+#include "base/process.h"
 #include "common/fail.h"
 #include "common/program.h"
 

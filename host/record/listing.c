@@ -4,16 +4,13 @@
 #include <string.h>
 
 #include "common/fail.h"
-#include "common/hosted.h"
 #include "record/bundled.h"
 #include "record/plugin_thread.h"
 
-/* The context of one plugin's thread. */
+/* Its plugin's channel has no ring, so whatever the plugin tells the host is dropped. */
 struct list_task {
-    struct metrihost_lister lister; /* first, so that its address is ours */
-    struct plugin_thread thread;
-    struct hosted hosted;
-    size_t index;
+    struct plugin_thread thread; /* first, so that its address is ours */
+    struct metrihost_lister lister;
     const char *pattern;
     bool names_only; /* collect the names that are asked about, and have none probed */
     struct listing found;
@@ -36,7 +33,7 @@ static bool fits_pattern(const char *pattern, const char *source, const char *na
 
 static bool is_wanted(const struct metrihost_lister *lister, const char *name)
 {
-    struct list_task *task = (struct list_task *)lister;
+    struct list_task *task = CONTAINER_OF(lister, struct list_task, lister);
     /* The time-out is for one name, not for thousands of tracepoints. */
     activity_enter(&task->thread.activity, CALLBACK_EXTENSION);
     if (task->names_only)
@@ -46,8 +43,8 @@ static bool is_wanted(const struct metrihost_lister *lister, const char *name)
 
 static void add_entry(const struct metrihost_lister *lister, const struct metrihost_listing *entry)
 {
-    struct list_task *task = (struct list_task *)lister;
-    const char *shared_token = task->hosted.driver.plugin.extension.shared_token;
+    struct list_task *task = CONTAINER_OF(lister, struct list_task, lister);
+    const char *shared_token = task->thread.hosted.driver.plugin.extension.shared_token;
     if (is_wanted(lister, entry->name))
         *array_push(&task->found) = (struct listed){
             .name = xstrdup(entry->name),
@@ -59,30 +56,15 @@ static void add_entry(const struct metrihost_lister *lister, const struct metrih
         };
 }
 
-static bool discard(struct channel *channel)
-{
-    return false;
-}
-
 static int collect_entries(void *context)
 {
     static const struct metrihost_target self = {.size = sizeof self};
     struct list_task *task = context;
-    struct driver *driver = &task->hosted.driver;
-    int error;
-    WATCHED(driver->activity, CALLBACK_CONSTRUCTOR,
-            error = bundled_load(&driver->plugin, task->index));
-    if (!error)
-        error = hosted_initialize(&task->hosted, &self);
+    struct driver *driver = &task->thread.hosted.driver;
+    int error = hosted_initialize(&task->thread.hosted, &self);
     if (!error && driver->plugin.extension.list)
         WATCHED(driver->activity, CALLBACK_EXTENSION, driver->plugin.extension.list(&task->lister));
     return error;
-}
-
-static int finalize(void *context)
-{
-    hosted_finalize(&((struct list_task *)context)->hosted);
-    return 0;
 }
 
 static void free_listed(struct listed *listed)
@@ -119,16 +101,12 @@ static void list_plugin(struct listing *listing, size_t index, const char *patte
         .wanted = is_wanted,
         .add = add_entry,
     };
-    task->index = index;
     task->pattern = pattern;
     task->names_only = names_only;
-    /* With no ring, whatever the plugin tells the host goes nowhere. */
-    task->hosted.channel.make_room = discard;
-    task->hosted.driver.activity = &task->thread.activity;
-    plugin_thread_start(&task->thread, source, timeout_ns, task);
 
     AUTO_FREE char *all = xasprintf("%s:*", source);
-    if (plugin_thread_call(&task->thread, collect_entries) == 0) {
+    if (plugin_thread_start(&task->thread, index, timeout_ns) == 0 &&
+        plugin_thread_call(&task->thread, collect_entries) == 0) {
         array_for_each (listed, &task->found) {
             if (listed->is_shared && !listed->why_not && listing_serves(listing, listed->name))
                 free_listed(listed);
@@ -145,7 +123,6 @@ static void list_plugin(struct listing *listing, size_t index, const char *patte
             .why_not = xstrdup(fail_message()),
         };
     }
-    plugin_thread_call(&task->thread, finalize);
     if (plugin_thread_end(&task->thread)) {
         free(task->found.items);
         free(task);

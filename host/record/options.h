@@ -6,7 +6,6 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "job/ranks.h"
 
 enum { ANY_SOURCE = -1 }; /* as bundled_find gives for a name that is no source */
 

@@ -5,40 +5,61 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "base/thread.h"
+#include "base/process.h"
 #include "base/wait.h"
 #include "common/fail.h"
+#include "record/bundled.h"
 
 static bool any_used, any_lost;
 
 static void run_task(struct plugin_thread *thread)
 {
-    thread->error = thread->task(thread->context);
+    thread->error = thread->task(thread);
     if (thread->error)
         thread->message = xstrdup(fail_message());
     sem_post(&thread->done);
 }
 
+static int load(void *context)
+{
+    struct plugin_thread *thread = context;
+    int error;
+    WATCHED(&thread->activity, CALLBACK_CONSTRUCTOR,
+            error = bundled_load(&thread->hosted.driver.plugin, thread->index));
+    return error;
+}
+
+static int finalize(void *context)
+{
+    struct plugin_thread *thread = context;
+    hosted_finalize(&thread->hosted);
+    return 0;
+}
+
 static void *serve(void *context)
 {
     struct plugin_thread *thread = context;
-    while (TEMP_FAILURE_RETRY(sem_wait(&thread->ordered)) == 0 && thread->task)
+    for (bool is_last = false; !is_last && TEMP_FAILURE_RETRY(sem_wait(&thread->ordered)) == 0;) {
+        is_last = thread->task == finalize;
         run_task(thread);
+    }
     return NULL;
 }
 
-void plugin_thread_start(struct plugin_thread *thread, const char *source, uint64_t timeout_ns,
-                         void *context)
+int plugin_thread_start(struct plugin_thread *thread, size_t index, uint64_t timeout_ns)
 {
-    *thread =
-        (struct plugin_thread){.source = source, .timeout_ns = timeout_ns, .context = context};
+    thread->index = index;
+    thread->source = thread->hosted.driver.source = bundled_kinds[index].source;
+    thread->hosted.driver.activity = &thread->activity;
+    thread->timeout_ns = timeout_ns;
     any_used = true;
     sem_init(&thread->ordered, 0, 0);
     sem_init(&thread->done, 0, 0);
     thread->start_errno = thread_start(&thread->id, serve, thread);
+    return plugin_thread_call(thread, load);
 }
 
-void plugin_thread_order(struct plugin_thread *thread, int (*task)(void *context))
+void plugin_thread_order(struct plugin_thread *thread, int (*task)(void *thread))
 {
     if (thread->loss)
         return;
@@ -88,7 +109,7 @@ int plugin_thread_await(struct plugin_thread *thread)
     return thread->error ? fail(-thread->error, "%s", message) : 0;
 }
 
-int plugin_thread_call(struct plugin_thread *thread, int (*task)(void *context))
+int plugin_thread_call(struct plugin_thread *thread, int (*task)(void *thread))
 {
     plugin_thread_order(thread, task);
     return plugin_thread_await(thread);
@@ -96,12 +117,14 @@ int plugin_thread_call(struct plugin_thread *thread, int (*task)(void *context))
 
 bool plugin_thread_end(struct plugin_thread *thread)
 {
-    if (thread->loss)
+    /* The message of an error that is on its way up must outlast this. */
+    AUTO_FREE char *message = xstrdup(fail_message());
+    if (plugin_thread_call(thread, finalize)) {
+        fail(0, "%s", message);
         return false;
-    if (!thread->start_errno) {
-        plugin_thread_order(thread, NULL);
-        pthread_join(thread->id, NULL);
     }
+    if (!thread->start_errno)
+        pthread_join(thread->id, NULL);
     return true;
 }
 

@@ -25,7 +25,7 @@ static struct bundled_plugin *get_plugin(struct resolution *resolution, size_t i
 
 static bool shares(const struct bundled_plugin *plugin, const char *token)
 {
-    const char *shared = plugin->hosted.driver.plugin.extension.shared_token;
+    const char *shared = plugin->thread.hosted.driver.plugin.extension.shared_token;
     return shared && strcmp(shared, token) == 0;
 }
 
@@ -184,7 +184,8 @@ static void resolve_defaults(struct resolution *resolution)
     for (size_t i = 0; i < BUNDLED_COUNT; i++) {
         if (bundled_kinds[i].heavy)
             continue;
-        const char *list = get_plugin(resolution, i)->hosted.driver.plugin.extension.default_tokens;
+        const char *list =
+            get_plugin(resolution, i)->thread.hosted.driver.plugin.extension.default_tokens;
         CLEANUP(strings_free) struct strings tokens = {0};
         strings_split(&tokens, list ? list : "", ",");
         array_for_each (token, &tokens) {

@@ -5,20 +5,22 @@
 
 static struct bundled_plugin *plugin_of(struct source *source)
 {
-    return (struct bundled_plugin *)source;
+    return CONTAINER_OF(source, struct bundled_plugin, source);
 }
 
 /* The tasks of the plugin's thread. */
 
 static int take_first(void *context)
 {
-    hosted_begin(&plugin_of(context)->hosted);
+    struct plugin_thread *thread = context;
+    hosted_begin(&thread->hosted);
     return 0;
 }
 
 static int take_first_again(void *context)
 {
-    hosted_renew_first(&plugin_of(context)->hosted);
+    struct plugin_thread *thread = context;
+    hosted_renew_first(&thread->hosted);
     return 0;
 }
 
@@ -30,7 +32,8 @@ static void tick(void *context, uint64_t now)
 static int sample_to_end(void *context)
 {
     struct bundled_plugin *plugin = context;
-    struct hosted *hosted = &plugin->hosted;
+    struct hosted *hosted = &plugin->thread.hosted;
+    hosted_store_first(hosted);
     schedule_run(&plugin->schedule, tick, hosted);
     if (!plugin->keeps_run_ticks && !plugin_is_async(&hosted->driver.plugin))
         counters_count_missed(&hosted->counters, plugin->schedule.missed_ticks);
@@ -55,7 +58,7 @@ static struct reading_time await_first(struct source *source)
 {
     struct bundled_plugin *plugin = plugin_of(source);
     if (plugin_thread_await(&plugin->thread) == 0)
-        return plugin->hosted.first;
+        return plugin->thread.hosted.first;
     bundled_plugin_report_loss(plugin, METRIHOST_LOSS, "its metrics are lost");
     return (struct reading_time){0};
 }
@@ -110,7 +113,7 @@ static int start_plugin(struct bundled_plugin *plugin)
 {
     int error = bundled_plugin_start(plugin);
     if (!error)
-        return plugin->hosted.counters.count > 0;
+        return plugin->thread.hosted.counters.count > 0;
     const char *source = plugin->thread.source;
     if (!plugin->thread.loss && !plugin->is_optional)
         return fail_context(error, "%s", source);
@@ -144,7 +147,7 @@ static void add_source(struct session *session, struct bundled_plugin *plugin)
         .finish = finish,
         .free = free_source,
     };
-    struct hosted *hosted = &plugin->hosted;
+    struct hosted *hosted = &plugin->thread.hosted;
     bool is_slow = hosted->driver.plugin.extension.flags & METRIHOST_PLUGIN_SLOW ||
                    plugin_is_async(&hosted->driver.plugin);
     plugin->source = (struct source){
@@ -163,8 +166,8 @@ static void add_source(struct session *session, struct bundled_plugin *plugin)
 
 static bool ticks_at_interval(const struct bundled_plugin *plugin)
 {
-    return !plugin_is_async(&plugin->hosted.driver.plugin) &&
-           plugin->schedule.period_ns == plugin->hosted.target.interval_ns;
+    return !plugin_is_async(&plugin->thread.hosted.driver.plugin) &&
+           plugin->schedule.period_ns == plugin->thread.hosted.target.interval_ns;
 }
 
 int sampling_prepare(struct session *session)

@@ -12,9 +12,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/environment.h"
 #include "base/files.h"
 #include "base/memory.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "base/wait.h"
 #include "common/clock.h"

@@ -23,16 +23,11 @@ struct instance {
 };
 
 static struct trial_page *page;
-static struct hosted hosted;
+static struct hosted hosted; /* its channels have no ring, so what the driver stores is dropped */
 static struct driver *const driver = &hosted.driver;
 static struct counters second_counters;
 static struct instance first, second;
 static uint64_t timings[MOST_TIMINGS];
-
-static bool discard(struct channel *channel)
-{
-    return false;
-}
 
 static int initialize(void)
 {
@@ -323,8 +318,6 @@ void worker_trial(const struct worker_request *request)
     page = (struct trial_page *)request->status;
     inspect_start(page);
     driver->activity = &request->status->activity;
-    /* With no ring, what the driver would store goes nowhere. */
-    hosted.channel.make_room = hosted.thread_channel.make_room = discard;
 
     int error = worker_load(request, &driver->plugin);
     if (!error)
