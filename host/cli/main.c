@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,6 +66,12 @@ int main(int argc, char **argv)
         print_help(stderr);
         return EXIT_USAGE;
     }
+    /*
+     * glibc reserves 64 MiB for each thread's arena, over 300 MiB in a default run. Under `ulimit
+     * -v` that leaves no room to map the rings of the command's threads, and their regions are
+     * lost.
+     */
+    mallopt(M_ARENA_MAX, 1);
     int status = dispatch(argc - 1, argv + 1);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         perror("metrihost: cannot write to standard output");
