@@ -25,11 +25,11 @@ static const struct command_option options[] = {
 /* Returns 0, or an exit status with the complaint printed. */
 static int parse_request(int argc, char **argv, struct export_request *request)
 {
-    const char *from = NULL, *to = NULL;
+    const char *from = NULL, *to = NULL, *format = NULL;
     for (int key; (key = command_next_option(&export_command, argc, argv)) != OPTIONS_DONE;) {
         switch (key) {
         case 'f':
-            request->format = optarg;
+            format = optarg;
             break;
         case 'o':
             request->output = optarg;
@@ -58,13 +58,7 @@ static int parse_request(int argc, char **argv, struct export_request *request)
     request->input = argv[optind];
     if (!request->output || !*request->output)
         return command_misused(&export_command, "name the output with -o; -o - is standard output");
-    if (!request->format)
-        request->format = export_format_of(request->output);
-    if (!request->format)
-        return command_misused(
-            &export_command,
-            "choose a --format: csv, json, paje, perfetto or ctf; `report --html` makes a page");
-    if (export_check_format(request->format) || window_parse(from, to, &request->options.window))
+    if (export_choose_format(request, format) || window_parse(from, to, &request->options.window))
         return command_misused(&export_command, "%s", fail_message());
     return 0;
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/csv_text.h"
+#include "base/text.h"
 #include "export/decimal_value.h"
 #include "export/exporter.h"
 
@@ -50,11 +50,12 @@ static char *last_cells(struct export_owner owner)
     return xasprintf(",%s,%" PRIu64 "\n", process, owner.location);
 }
 
-static char *put_times(char *at, const struct csv *csv, uint64_t time)
+/* Two cells: the seconds between `from` and `to`, and `ns`. */
+static char *put_times(char *at, uint64_t from, uint64_t to, uint64_t ns)
 {
-    at = decimal_seconds(at, csv->job->origin, time);
+    at = decimal_seconds(at, from, to);
     *at++ = ',';
-    return decimal_unsigned(at, time);
+    return decimal_unsigned(at, ns);
 }
 
 static int begin(const struct export_job *job, void **state)
@@ -106,7 +107,7 @@ static char *put_values(char *start, const struct metric *metric, union value va
 static int write_sample(void *state, const struct trace_sample *sample)
 {
     struct csv *csv = state;
-    char *after_times = put_times(csv->row, csv, sample->time);
+    char *after_times = put_times(csv->row, csv->job->origin, sample->time, sample->time);
     for (size_t i = 0; i < sample->count; i++) {
         const struct fixed_cells *cells = &csv->series.items[sample->series[i]->index];
         char *at = mempcpy(after_times, cells->before, cells->before_size);
@@ -119,39 +120,27 @@ static int write_sample(void *state, const struct trace_sample *sample)
     return 0;
 }
 
-/* `duration` is the cells `value` and `stored`. */
-static void write_call(struct csv *csv, const struct export_call *call, const char *duration)
+static int leave(void *state, const struct export_call *call, uint64_t time)
 {
+    struct csv *csv = state;
     static const char *const qualities[2][2] = {{"", "open"}, {"partial", "partial open"}};
     if (!csv->thread) {
         struct export_owner owner = exporter_thread_owner(call->location);
         csv->thread = owner_cells(SCOPE_THREAD, owner);
         csv->last = last_cells(owner);
     }
+    char duration[2 * DECIMAL_SIZE] = ","; /* the cells `value` and `stored` */
+    if (call->ending != NEVER_ENDED)
+        *put_times(duration, call->entered, time, time - call->entered) = '\0';
     char times[2 * DECIMAL_SIZE], depth[DECIMAL_SIZE];
-    *put_times(times, csv, call->entered) = '\0';
+    *put_times(times, csv->job->origin, call->entered, call->entered) = '\0';
     *decimal_unsigned(depth, call->depth) = '\0';
     AUTO_FREE char *object = call->attribute_count ? exporter_attributes(call) : NULL;
     AUTO_FREE char *attributes = object ? csv_text(object) : NULL;
     exporter_put(csv->job->stream, times, ",region,", csv->regions.items[call->region->index],
                  ",s,", duration, ",1e-9,,", csv->thread, ",",
-                 qualities[call->partial][call->is_open], ",,", depth, ",",
+                 qualities[call->partial][call->ending != ENDED_BY_LEAVE], ",,", depth, ",",
                  attributes ? attributes : "", csv->last, NULL);
-}
-
-static int leave(void *state, const struct export_call *call, uint64_t time)
-{
-    char duration[2 * DECIMAL_SIZE];
-    char *at = decimal_seconds(duration, call->entered, time);
-    *at++ = ',';
-    *decimal_unsigned(at, time - call->entered) = '\0';
-    write_call(state, call, duration);
-    return 0;
-}
-
-static int never_left(void *state, const struct export_call *call)
-{
-    write_call(state, call, ",");
     return 0;
 }
 
@@ -174,8 +163,7 @@ static void free_csv(void *state)
     }
     free(csv->series.items);
     strings_free(&csv->regions);
-    free(csv->thread);
-    free(csv->last);
+    end_location(csv);
     free(csv->row);
     free(csv);
 }
@@ -185,7 +173,6 @@ const struct exporter csv_exporter = {
     .series = add_series,
     .sample = write_sample,
     .leave = leave,
-    .never_left = never_left,
     .end_location = end_location,
     .free = free_csv,
 };

@@ -1,7 +1,8 @@
-#include "export/derived.h"
-
+/* Derived metrics as series of an export. */
 #include <stdlib.h>
 #include <sys/param.h>
+
+#include "export/walk.h"
 
 enum { MOST_INTERVALS = 4096 };
 

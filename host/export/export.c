@@ -13,52 +13,53 @@
 #include "common/fail.h"
 #include "export/walk.h"
 
-struct format {
+struct export_format {
     const char *name;
     const char *extensions[3];
     const struct exporter *built_in; /* or else a module, so that its library costs nothing */
     const char *packages;            /* that the module needs to be built */
 };
 
-static const struct format formats[] = {
-    {"csv", {"*.csv"}, &csv_exporter},
-    {"json", {"*.json"}, &json_exporter},
-    {"paje", {"*.trace", "*.paje"}, &paje_exporter},
+extern const struct exporter csv_exporter, json_exporter, paje_exporter;
+
+static const struct export_format formats[] = {
+    {"csv", {"*.csv"}, .built_in = &csv_exporter},
+    {"json", {"*.json"}, .built_in = &json_exporter},
+    {"paje", {"*.trace", "*.paje"}, .built_in = &paje_exporter},
     {"perfetto",
      {"*.pftrace", "*.perfetto-trace"},
-     NULL,
-     "libprotobuf-c-dev and protobuf-c-compiler"},
-    {"ctf", {"*.ctf"}, NULL, "libbabeltrace2-dev"},
+     .packages = "libprotobuf-c-dev and protobuf-c-compiler"},
+    {"ctf", {"*.ctf"}, .packages = "libbabeltrace2-dev"},
 };
 
-static const struct format *find_format(const char *name)
+static bool has_extension(const struct export_format *format, const char *path)
 {
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (strcasecmp(name, formats[i].name) == 0)
-            return &formats[i];
-    return NULL;
+    for (const char *const *extension = format->extensions; *extension; extension++)
+        if (fnmatch(*extension, path, FNM_CASEFOLD) == 0)
+            return true;
+    return false;
 }
 
-int export_check_format(const char *format)
+int export_choose_format(struct export_request *request, const char *name)
 {
-    if (find_format(format))
-        return 0;
-    if (strcasecmp(format, "html") == 0)
+    CLEANUP(strings_free) struct strings names = {0};
+    for (const struct export_format *format = formats; format < formats + COUNT_OF(formats);
+         format++) {
+        request->format = format;
+        if (name ? strcasecmp(name, format->name) == 0 : has_extension(format, request->output))
+            return 0;
+        strings_add(&names, format->name);
+    }
+    AUTO_FREE char *all = strings_join(&names, ", ");
+    if (!name)
+        return fail(EINVAL, "choose a --format: %s; `report --html` makes a page", all);
+    if (strcasecmp(name, "html") == 0)
         return fail(EINVAL, "for HTML, use `metrihost report DIR --html FILE`");
-    return fail(EINVAL, "unknown format '%s'; there are csv, json, paje, perfetto and ctf", format);
-}
-
-const char *export_format_of(const char *path)
-{
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        for (const char *const *extension = formats[i].extensions; *extension; extension++)
-            if (fnmatch(*extension, path, FNM_CASEFOLD) == 0)
-                return formats[i].name;
-    return NULL;
+    return fail(EINVAL, "unknown format '%s'; there are %s", name, all);
 }
 
 /* NULL on failure. A module stays loaded: GLib, which babeltrace uses, cannot be unloaded. */
-static const struct exporter *load_exporter(const struct format *format)
+static const struct exporter *load_exporter(const struct export_format *format)
 {
     if (format->built_in)
         return format->built_in;
@@ -129,7 +130,7 @@ static int open_output(struct outfile *out, const struct export_request *request
                        const struct exporter *exporter)
 {
     if (exporter->writes_folder && strcmp(request->output, "-") == 0)
-        return fail(EINVAL, "%s is written as a folder; name one with -o", request->format);
+        return fail(EINVAL, "%s is written as a folder; name one with -o", request->format->name);
     if (exporter->writes_folder)
         return outfile_open_folder(out, request->output);
     int error = outfile_spare_input(request->output, request->input);
@@ -139,7 +140,7 @@ static int open_output(struct outfile *out, const struct export_request *request
         return error;
     if (exporter->is_binary && isatty(fileno(out->stream)))
         return fail(EINVAL, "%s is binary, and not for a terminal; name a file with -o",
-                    request->format);
+                    request->format->name);
     static char buffer[64 * 1024];
     setvbuf(out->stream, buffer, _IOFBF, sizeof buffer);
     return 0;
@@ -203,10 +204,7 @@ static int write_export(const struct export_request *request, const struct store
 
 int export_trace(const struct export_request *request, struct strings *warnings)
 {
-    const struct format *format = find_format(request->format);
-    if (!format)
-        return export_check_format(request->format);
-    const struct exporter *exporter = load_exporter(format);
+    const struct exporter *exporter = load_exporter(request->format);
     if (!exporter)
         return -ENOEXEC;
     CLEANUP(export_derived_free) struct export_derived derived = {0};

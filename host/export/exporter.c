@@ -51,8 +51,9 @@ char *exporter_reasons(const struct quality *quality)
     return list_marks(quality, true);
 }
 
-void exporter_write_value(struct json_writer *json, const char *key, enum value_type type,
-                          union value value)
+/* As it is stored. JSON has no NaN and no infinity, so those are texts. */
+static void write_value(struct json_writer *json, const char *key, enum value_type type,
+                        union value value)
 {
     if (type == TYPE_STRING) {
         json_write_text(json, key, value.s);
@@ -73,7 +74,7 @@ void exporter_write_attributes(struct json_writer *json, const char *key,
     json_begin_object(json, key);
     for (size_t i = 0; i < call->attribute_count; i++) {
         const struct trace_attribute *attribute = &call->attributes[i];
-        exporter_write_value(json, attribute->name, attribute->type, attribute->value);
+        write_value(json, attribute->name, attribute->type, attribute->value);
     }
     json_end_object(json);
 }

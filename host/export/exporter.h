@@ -1,8 +1,9 @@
-/* What a format implements. export/export.c walks the trace, filters it, and calls these. */
+/* What a format implements. export/walk.c walks the trace, filters it, and calls these. */
 #pragma once
 
 #include <stdio.h>
 
+#include "base/decimal.h"
 #include "base/json_writer.h"
 #include "job/stored_job.h"
 
@@ -13,7 +14,6 @@ struct export_job {
     uint64_t from, to; /* trace times. A call that overlaps them is passed on whole */
     FILE *stream;      /* unless the format writes a folder */
     const char *folder;
-    void *context; /* of an exporter that writes a part of something larger */
 };
 
 /* One call of a region. */
@@ -21,9 +21,9 @@ struct export_call {
     const struct trace_location *location;
     const struct trace_region *region;
     uint64_t entered;
-    size_t depth; /* 0 for the outermost */
-    bool partial; /* the thread made calls of this region that the trace leaves out */
-    bool is_open; /* it has no Leave of its own; known once it ends */
+    size_t depth;             /* 0 for the outermost */
+    bool partial;             /* the thread made calls of this region that the trace leaves out */
+    enum trace_ending ending; /* known once it ends */
     size_t attribute_count;
     const struct trace_attribute *attributes;
 };
@@ -44,9 +44,8 @@ struct exporter {
     /* Needed. The sample has only the metrics that were asked for. */
     int (*sample)(void *state, const struct trace_sample *sample);
     int (*enter)(void *state, const struct export_call *call);
+    /* Needed. For a call that is NEVER_ENDED, `time` is that of its thread's last record. */
     int (*leave)(void *state, const struct export_call *call, uint64_t time);
-    /* In place of `leave`, for a call that is still open at the end of its thread. */
-    int (*never_left)(void *state, const struct export_call *call);
     int (*end_location)(void *state);
     int (*finish)(void *state);
     /* Needed. */
@@ -55,15 +54,10 @@ struct exporter {
     const char *(*explain)(void);
 };
 
-extern const struct exporter csv_exporter, json_exporter, paje_exporter;
 /* The one symbol of a module. */
 extern const struct exporter metrihost_exporter __attribute__((visibility("default")));
 
 /* What the formats say alike. The caller frees each `char *`. */
-
-/* As it is stored. JSON has no NaN and no infinity, so those are texts. */
-void exporter_write_value(struct json_writer *json, const char *key, enum value_type type,
-                          union value value);
 
 /* What to multiply a stored value by: "1", "1e-9", "1024". */
 char *exporter_scale(const struct metric *metric);

@@ -7,13 +7,20 @@
 
 enum { EXPORT_FORMAT = 1 };
 
+/* Samples are most of the output, so all that stays the same in a series is written only once. */
+struct json_series {
+    const struct trace_series *series;
+    char *row; /* the start of a sample's object, and room for the numbers that follow */
+    size_t start_size;
+};
+
 struct json_export {
     const struct export_job *job;
     struct json_writer json;
     bool in_regions;
-    ARRAY(const struct trace_series *) series; /* by index; NULL for one that had no sample */
-    const struct trace_location *thread;       /* of the call before */
-    struct export_owner owner;                 /* of that thread */
+    ARRAY(struct json_series) series;    /* by index; zeroed for one that had no sample */
+    const struct trace_location *thread; /* of the call before */
+    struct export_owner owner;           /* of that thread */
 };
 
 static void write_owner(struct json_writer *json, struct export_owner owner)
@@ -100,43 +107,44 @@ static int add_series(void *state, const struct trace_series *series, uint64_t t
     struct json_export *out = state;
     while (out->series.count <= series->index)
         (void)array_push(&out->series);
-    out->series.items[series->index] = series;
+    struct json_series *added = &out->series.items[series->index];
+    added->series = series;
+    struct json_writer json = {.stream = xopen_memstream(&added->row, &added->start_size)};
+    json_begin_object(&json, NULL);
+    json_write_integer(&json, "series", series->index);
+    json_write_text(&json, "metric", series->metric->name);
+    if (fclose(json.stream) != 0)
+        out_of_memory();
+    added->row = xreallocarray(added->row, added->start_size + 6 * DECIMAL_SIZE, 1);
     return 0;
 }
 
-static void write_times(struct json_export *out, uint64_t time)
+/* JSON has no NaN and no infinity: `value` is then null, and `stored` a text. */
+static char *put_values(char *at, const struct metric *metric, union value value)
 {
-    char text[DECIMAL_SIZE];
-    json_write_digits(&out->json, "time_s", text, decimal_seconds(text, out->job->origin, time));
-    json_write_integer(&out->json, "time_ns", time);
-}
-
-static void write_scaled(struct json_writer *json, const struct metric *metric, union value value)
-{
-    char text[DECIMAL_SIZE];
-    const char *end = decimal_scaled(text, metric, value);
-    bool is_finite = end[-1] <= '9'; /* not "NaN" or "Inf" */
-    if (is_finite)
-        json_write_digits(json, "value", text, end);
-    else
-        json_write_null(json, "value");
+    char *scaled = stpcpy(at, ",\"value\":");
+    char *end = decimal_scaled(scaled, metric, value);
+    bool is_finite = end[-1] <= '9';
+    at = stpcpy(is_finite ? end : stpcpy(scaled, "null"), ",\"stored\":");
+    if (is_finite && metric->exponent == 0)
+        return mempcpy(at, scaled, (size_t)(end - scaled));
+    if (metric->type != TYPE_DOUBLE || isfinite(value.d))
+        return decimal_stored(at, metric->type, value);
+    return stpcpy(decimal_stored(stpcpy(at, "\""), metric->type, value), "\"");
 }
 
 static int write_sample(void *state, const struct trace_sample *sample)
 {
     struct json_export *out = state;
-    struct json_writer *json = &out->json;
+    char times[3 * DECIMAL_SIZE];
+    char *end = decimal_seconds(stpcpy(times, ",\"time_s\":"), out->job->origin, sample->time);
+    end = decimal_unsigned(stpcpy(end, ",\"time_ns\":"), sample->time);
     for (size_t i = 0; i < sample->count; i++) {
-        const struct metric *metric = sample->series[i]->metric;
-        json_begin_object(json, NULL);
-        json_write_integer(json, "series", sample->series[i]->index);
-        json_write_text(json, "metric", metric->name);
-        write_times(out, sample->time);
-        write_scaled(json, metric, sample->values[i]);
-        exporter_write_value(json, "stored", metric->type, sample->values[i]);
-        if (sample->restart)
-            json_write_bool(json, "restart", true);
-        json_end_object(json);
+        const struct json_series *series = &out->series.items[sample->series[i]->index];
+        char *at = mempcpy(series->row + series->start_size, times, (size_t)(end - times));
+        at = put_values(at, sample->series[i]->metric, sample->values[i]);
+        at = stpcpy(at, sample->restart ? ",\"restart\":true}" : "}");
+        json_write_digits(&out->json, NULL, series->row, at);
     }
     return 0;
 }
@@ -150,15 +158,15 @@ static void begin_regions(struct json_export *out)
     json_end_array(&out->json);
     json_begin_array(&out->json, "series");
     array_for_each (series, &out->series)
-        if (*series)
-            write_series(&out->json, *series);
+        if (series->series)
+            write_series(&out->json, series->series);
     json_end_array(&out->json);
     json_begin_array(&out->json, "regions");
 }
 
-/* `left` is NULL if it is unknown. */
-static int write_call(struct json_export *out, const struct export_call *call, const uint64_t *left)
+static int leave(void *state, const struct export_call *call, uint64_t time)
 {
+    struct json_export *out = state;
     struct json_writer *json = &out->json;
     begin_regions(out);
     if (out->thread != call->location)
@@ -166,30 +174,23 @@ static int write_call(struct json_export *out, const struct export_call *call, c
     out->thread = call->location;
     json_begin_object(json, NULL);
     json_write_text(json, "name", call->region->name);
-    write_times(out, call->entered);
-    if (left)
-        json_write_integer(json, "duration_ns", *left - call->entered);
+    char seconds[DECIMAL_SIZE];
+    json_write_digits(json, "time_s", seconds,
+                      decimal_seconds(seconds, out->job->origin, call->entered));
+    json_write_integer(json, "time_ns", call->entered);
+    if (call->ending != NEVER_ENDED)
+        json_write_integer(json, "duration_ns", time - call->entered);
     else
         json_write_null(json, "duration_ns");
     json_write_integer(json, "depth", call->depth);
     if (call->partial)
         json_write_bool(json, "partial", true);
-    if (call->is_open)
+    if (call->ending != ENDED_BY_LEAVE)
         json_write_bool(json, "open", true);
     exporter_write_attributes(json, "attributes", call);
     write_owner(json, out->owner);
     json_end_object(json);
     return 0;
-}
-
-static int leave(void *state, const struct export_call *call, uint64_t time)
-{
-    return write_call(state, call, &time);
-}
-
-static int never_left(void *state, const struct export_call *call)
-{
-    return write_call(state, call, NULL);
 }
 
 static int finish(void *state)
@@ -204,6 +205,8 @@ static int finish(void *state)
 static void free_json(void *state)
 {
     struct json_export *out = state;
+    array_for_each (series, &out->series)
+        free(series->row);
     free(out->series.items);
     free(out);
 }
@@ -214,7 +217,6 @@ const struct exporter json_exporter = {
     .series = add_series,
     .sample = write_sample,
     .leave = leave,
-    .never_left = never_left,
     .finish = finish,
     .free = free_json,
 };

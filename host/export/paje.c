@@ -7,8 +7,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/checksum.h"
 #include "base/decimal.h"
+#include "base/text.h"
 #include "common/clock.h"
 #include "export/exporter.h"
 
@@ -239,14 +239,9 @@ static int enter(void *state, const struct export_call *call)
 static int leave(void *state, const struct export_call *call, uint64_t time)
 {
     struct paje *paje = state;
-    put_event(paje, "7", time);
+    put_event(paje, "7", call->ending == NEVER_ENDED ? paje->latest : time);
     fprintf(paje->job->stream, " t%zu R\n", call->location->index);
     return 0;
-}
-
-static int never_left(void *state, const struct export_call *call)
-{
-    return leave(state, call, ((struct paje *)state)->latest);
 }
 
 static int end_location(void *state)
@@ -292,7 +287,6 @@ const struct exporter paje_exporter = {
     .sample = write_sample,
     .enter = enter,
     .leave = leave,
-    .never_left = never_left,
     .end_location = end_location,
     .finish = finish,
     .free = free_paje,

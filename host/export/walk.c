@@ -22,9 +22,9 @@ struct walk {
     bool samples, regions; /* what this pass is for */
 
     ARRAY(bool) announced; /* by series */
-    /* Room for the wanted part of any sample. */
-    const struct trace_series **series;
-    union value *values;
+    /* Room for the wanted part of any sample: OTF2 counts a record's values in one byte. */
+    const struct trace_series *series[UINT8_MAX];
+    union value values[UINT8_MAX];
 
     /* Of the current location. */
     struct thinned_region *thinned;
@@ -102,7 +102,7 @@ static void copy_attributes(struct export_call *call, const struct trace_boundar
         return;
     struct trace_attribute *copies = xcalloc(boundary->attribute_count, sizeof *copies);
     for (size_t i = 0; i < boundary->attribute_count; i++)
-        if (!text_starts_with(boundary->attributes[i].name, "metrihost::"))
+        if (!text_starts_with(boundary->attributes[i].name, PROPERTY_PREFIX))
             copies[call->attribute_count++] = boundary->attributes[i];
     call->attributes = copies;
 }
@@ -139,17 +139,11 @@ static void drop_innermost(struct walk *walk)
 static int on_leave(void *context, const struct trace_boundary *boundary)
 {
     struct walk *walk = context;
-    const struct exporter *exporter = walk->exporter;
     struct export_call *call = &walk->open.items[walk->open.count - 1];
-    call->is_open = boundary->ending != ENDED_BY_LEAVE;
-    bool has_end = boundary->ending != NEVER_ENDED;
+    call->ending = boundary->ending;
     int error = boundary->time >= walk->plan->job.from ? pass_on_open_calls(walk) : 0;
-    if (!error && walk->passed_on == walk->open.count) {
-        if (has_end && exporter->leave)
-            error = checked(walk, exporter->leave(walk->state, call, boundary->time));
-        else if (!has_end && exporter->never_left)
-            error = checked(walk, exporter->never_left(walk->state, call));
-    }
+    if (!error && walk->passed_on == walk->open.count)
+        error = checked(walk, walk->exporter->leave(walk->state, call, boundary->time));
     drop_innermost(walk);
     return error;
 }
@@ -191,8 +185,6 @@ static int read_once(struct walk *walk, struct trace *trace, bool samples, bool 
 {
     walk->samples = samples;
     walk->regions = regions;
-    if (!samples && !regions)
-        return 0;
     return trace_read(trace, &(struct trace_visitor){.context = walk,
                                                      .wants = wants_location,
                                                      .wants_attributes = true,
@@ -211,11 +203,15 @@ static int feed_derived(struct walk *walk, struct derived_series *derived, size_
     int error = 0;
     for (size_t i = 0; i < derived->timeline->count && !error; i++) {
         union value value = {.d = derived->timeline->buckets[i].mean};
-        error = on_sample(walk, &(struct trace_sample){timeline_time(derived->timeline, i),
-                                                       &derived->location, derived->metric_class, 1,
-                                                       &series, &value});
+        struct trace_sample sample = {.time = timeline_time(derived->timeline, i),
+                                      .location = &derived->location,
+                                      .metric_class = derived->metric_class,
+                                      .count = 1,
+                                      .series = &series,
+                                      .values = &value};
+        error = on_sample(walk, &sample);
     }
-    return error ?: end_location(walk, &derived->location);
+    return error ? error : end_location(walk, &derived->location);
 }
 
 static int feed(struct walk *walk, struct trace *trace)
@@ -224,12 +220,12 @@ static int feed(struct walk *walk, struct trace *trace)
     bool regions = walk->plan->regions && trace->regions.count > 0;
     int error = checked(walk, exporter->begin(&walk->plan->job, &walk->state));
     if (!error)
-        error = read_once(walk, trace, walk->plan->metrics, regions && !exporter->samples_first);
+        error = read_once(walk, trace, true, regions && !exporter->samples_first);
     /* Only now are all of the trace's own series known. */
     for (size_t i = 0; i < walk->plan->derived.count && !error; i++)
         error = feed_derived(walk, &walk->plan->derived.items[i], trace->series.count + i);
-    if (!error)
-        error = read_once(walk, trace, false, regions && exporter->samples_first);
+    if (!error && regions && exporter->samples_first)
+        error = read_once(walk, trace, false, true);
     if (!error && exporter->finish)
         error = checked(walk, exporter->finish(walk->state));
     exporter->free(walk->state);
@@ -238,14 +234,7 @@ static int feed(struct walk *walk, struct trace *trace)
 
 int export_walk(struct trace *trace, const struct export_plan *plan, struct export_outcome *outcome)
 {
-    /* OTF2 counts a record's values in one byte. */
-    const struct trace_series *series[UINT8_MAX];
-    union value values[UINT8_MAX];
-    struct walk walk = {.plan = plan,
-                        .exporter = plan->exporter,
-                        .outcome = outcome,
-                        .series = series,
-                        .values = values};
+    struct walk walk = {.plan = plan, .exporter = plan->exporter, .outcome = outcome};
     int error = feed(&walk, trace);
     while (walk.open.count > 0)
         drop_innermost(&walk);

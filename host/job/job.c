@@ -12,7 +12,6 @@
 #include "base/files.h"
 #include "common/fail.h"
 #include "job/node.h"
-#include "job/node_join.h"
 #include "record/folder.h"
 
 /*
@@ -41,30 +40,42 @@ static int open_tally(const struct job_paths *paths)
                 0666);
 }
 
-static bool is_last_to_finish(const struct job_paths *paths, const struct rank *rank)
+static bool is_last_to_finish(const struct job_paths *paths, const struct job_part *part)
 {
     CLEANUP(files_close) int fd = open_tally(paths);
-    return fd >= 0 && write(fd, ".", 1) == 1 && lseek(fd, 0, SEEK_CUR) == (off_t)rank->job_size &&
+    return fd >= 0 && write(fd, ".", 1) == 1 && lseek(fd, 0, SEEK_CUR) == (off_t)part->ranks &&
            unlink(paths->tally) == 0;
 }
 
-static bool has_no_ranks(const char *job_folder)
+/* Whether it is a folder, and no name in it passes `is_wanted`. */
+static bool has_none(const char *folder, bool (*is_wanted)(const char *name))
 {
-    DIR *listing = opendir(job_folder);
+    DIR *listing = opendir(folder);
     if (!listing)
         return false;
     const struct dirent *entry;
-    while ((entry = readdir(listing)) && !text_starts_with(entry->d_name, "rank-"))
+    while ((entry = readdir(listing)) && !is_wanted(entry->d_name))
         continue;
     closedir(listing);
     return !entry;
+}
+
+static bool is_rank(const char *name)
+{
+    return text_starts_with(name, "rank-");
+}
+
+static bool is_content(const char *name)
+{
+    return strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && strcmp(name, NEW_NAME) != 0;
 }
 
 /* Emptying a failed job's folder with a shell's wildcard leaves the hidden tally. */
 static bool has_stale_tally(const struct job_paths *paths)
 {
     struct stat tally;
-    return lstat(paths->tally, &tally) == 0 && tally.st_size > 0 && has_no_ranks(paths->folder);
+    return lstat(paths->tally, &tally) == 0 && tally.st_size > 0 &&
+           has_none(paths->folder, is_rank);
 }
 
 /* A larger job finds no folders of its highest ranks there, but must not add them either. */
@@ -80,7 +91,7 @@ static void mark_as_new(const struct job_paths *paths)
     mknod(paths->is_new, S_IFREG | 0666, 0);
 }
 
-static int enter_folder(const struct job_paths *paths, const struct rank *rank)
+static int enter_folder(const struct job_paths *paths, const struct job_part *part)
 {
     bool is_new = access(paths->folder, F_OK) < 0;
     int error = files_make_folders(paths->folder);
@@ -89,7 +100,7 @@ static int enter_folder(const struct job_paths *paths, const struct rank *rank)
     if (is_new)
         mark_as_new(paths);
     bool is_stale = has_stale_tally(paths);
-    if (rank->number != 0 && !is_stale)
+    if (part->rank != 0 && !is_stale)
         return 0;
     CLEANUP(files_close) int fd = open_tally(paths);
     if (fd < 0 || (is_stale && ftruncate(fd, 0) < 0))
@@ -98,65 +109,55 @@ static int enter_folder(const struct job_paths *paths, const struct rank *rank)
 }
 
 /* What a job that could not start has made would only be in the next attempt's way. */
-static void undo_start(const struct job_paths *paths, const struct rank *rank, bool ended_node)
+static void undo_start(const struct job_paths *paths, const struct job_part *part, bool ended_node)
 {
-    if (rank->number == 0)
+    if (part->rank == 0)
         unlink(paths->tally);
-    if (ended_node && has_no_ranks(paths->folder)) {
+    if (ended_node && has_none(paths->folder, is_rank)) {
         AUTO_FREE char *node_folder = node_folder_in(paths->folder);
         files_remove_at(AT_FDCWD, node_folder);
     }
 }
 
-static bool holds_only_the_mark(const struct job_paths *paths)
-{
-    DIR *listing = opendir(paths->folder);
-    if (!listing)
-        return false;
-    const struct dirent *entry;
-    while ((entry = readdir(listing)) &&
-           (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
-            strcmp(entry->d_name, NEW_NAME) == 0))
-        continue;
-    closedir(listing);
-    return !entry;
-}
-
 static void remove_if_new(const struct job_paths *paths)
 {
-    if (holds_only_the_mark(paths) && unlink(paths->is_new) == 0 && rmdir(paths->folder) < 0)
+    if (has_none(paths->folder, is_content) && unlink(paths->is_new) == 0 &&
+        rmdir(paths->folder) < 0)
         mark_as_new(paths); /* for the rank that has just come in */
 }
 
-static int run_rank(const struct record_options *given, const struct rank *rank,
+static int run_rank(const struct record_options *given, const struct job_part *part,
                     const struct job_paths *paths, struct record_result *result)
 {
-    struct job_role job;
-    job_role_init(&job, rank, NULL);
+    struct job_role job = job_role_for(part);
+    job.hooks.add_sources = node_client_prepare;
     struct record_options options = *given;
     options.job_hooks = &job.hooks;
     options.folder = paths->rank_folder;
-    if (rank->number != 0) {
+    if (part->rank != 0) {
         options.live = NULL;
         options.tell = NULL;
     }
-    int error = enter_folder(paths, rank)
-                    ?: node_join(&options, paths->folder) ?: record_run(&options, result);
+    int error = enter_folder(paths, part);
+    if (!error)
+        error = node_join(&options, paths->folder);
+    if (!error)
+        error = record_run(&options, result);
     bool ended_node = job.hooks.connection >= 0 && node_client_finish(&job, &result->losses);
     files_close(&job.hooks.connection);
     if (!result->started)
-        undo_start(paths, rank, ended_node);
+        undo_start(paths, part, ended_node);
     return error;
 }
 
-int job_run(const struct record_options *options, const struct rank *rank,
-            struct record_result *result)
+int job_record(const struct record_options *options, const struct job_part *part,
+               struct record_result *result)
 {
     *result = (struct record_result){0};
     CLEANUP(free_paths) struct job_paths paths;
-    paths.folder =
-        options->folder ? xstrdup(options->folder) : run_folder_name(options, rank->job_id);
-    paths.rank_folder = xasprintf("%s/rank-%" PRIu64, paths.folder, rank->number);
+    paths.folder = options->folder ? xstrdup(options->folder)
+                                   : run_folder_name(options, part->job_id ? part->job_id : "");
+    paths.rank_folder = xasprintf("%s/rank-%" PRId64, paths.folder, part->rank);
     paths.tally = xasprintf("%s/" TALLY_NAME, paths.folder);
     paths.is_new = xasprintf("%s/" NEW_NAME, paths.folder);
     if (holds_another_run(&paths))
@@ -165,17 +166,17 @@ int job_run(const struct record_options *options, const struct rank *rank,
                     "folder with -o",
                     paths.folder);
 
-    int error = run_rank(options, rank, &paths, result);
+    int error = run_rank(options, part, &paths, result);
     if (result->started)
         unlink(paths.is_new);
     else
         remove_if_new(&paths);
-    if (!error && !rank->job_size && rank->number == 0 && options->tell) {
+    if (!error && !part->ranks && part->rank == 0 && options->tell) {
         AUTO_FREE char *text = xasprintf(
             "once all ranks have ended, `metrihost report %s` sums the job up", paths.folder);
         options->tell(text);
     }
     free(result->folder);
-    result->folder = !error && is_last_to_finish(&paths, rank) ? xstrdup(paths.folder) : NULL;
+    result->folder = !error && is_last_to_finish(&paths, part) ? xstrdup(paths.folder) : NULL;
     return error;
 }

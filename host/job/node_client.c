@@ -6,11 +6,10 @@
 #include "base/wait.h"
 #include "common/fail.h"
 #include "job/node.h"
-#include "model/facts.h"
 
 int node_await(const struct job_role *job, int connection)
 {
-    return wait_readable(job->rank.number == 0 ? "the node's recorder" : NULL, connection);
+    return wait_readable(job->part.rank == 0 ? "the node's recorder" : NULL, connection);
 }
 
 struct node_client {
@@ -32,7 +31,7 @@ static void begin(struct source *source)
     if (node_await(job_role_of(client->session->options), client->connection))
         return;
     AUTO_FREE char *answer = node_receive(client->connection);
-    if (!answer && job_role_of(client->session->options)->node_has_metrics)
+    if (!answer && job_role_of(client->session->options)->part.needs_node)
         report_missed_node(client->session, "their recorder had ended");
 }
 
@@ -56,15 +55,17 @@ int node_client_prepare(struct session *session)
     if (greeting && greeting[0] == NODE_FAILED)
         return fail(ENOTSUP, "%s", greeting + 1);
 
-    job->node_has_metrics = greeting ? greeting[1] != '\0' : job->node_was_recorded;
-    channel_number_fact(&session->channel, FACT_JOB_NODE_RECORDED, job->node_has_metrics);
-    if (!greeting && job->node_has_metrics)
+    job->part.needs_node = greeting ? greeting[1] != '\0' : job->node_was_recorded;
+    job_part_encode_node(&session->channel, &job->part);
+    if (!greeting && job->part.needs_node)
         report_missed_node(session, "it began after their recorder had ended");
     if (!greeting)
         return 0;
     strings_split(&session->metric_names, greeting + 1, "\n");
     struct node_client *client = xcalloc(1, sizeof *client);
-    *client = (struct node_client){{&methods, -1}, session, job->hooks.connection};
+    *client = (struct node_client){.source = {.methods = &methods, .fd = -1},
+                                   .session = session,
+                                   .connection = job->hooks.connection};
     session_add_source(session, &client->source);
     return 0;
 }
@@ -78,7 +79,7 @@ bool node_client_finish(const struct job_role *job, struct strings *losses)
         return false;
     }
     AUTO_FREE char *answer = node_receive(job->hooks.connection);
-    if (!answer && job->node_has_metrics)
+    if (!answer && job->part.needs_node)
         strings_add(losses, "metrihost: the node's recorder died; `metrihost recover` on the "
                             "job's folder saves what it had");
     if (!answer || answer[0] != NODE_FINISHED)

@@ -1,5 +1,4 @@
-#include "job/node_devices.h"
-
+/* The node's list of its ranks' GPUs, and its links to their readers: see node.h. */
 #include <ctype.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -14,12 +13,12 @@
 /* Longer than a plugin waits for its devices. */
 #define STEP_PATIENCE_NS (5 * NS_PER_S)
 
-struct device {
+struct node_device {
     char *identity;
     char *name; /* on the node: "gpu2" */
 };
 
-struct reader {
+struct reader_link {
     int socket; /* -1 once it is lost */
     struct ring ring;
     char *source;
@@ -28,8 +27,8 @@ struct reader {
 struct node_devices {
     struct source source;
     struct session *session;
-    ARRAY(struct device) known;
-    ARRAY(struct reader *) readers;
+    ARRAY(struct node_device) known;
+    ARRAY(struct reader_link *) readers;
     struct strings in_total; /* names of metrics */
     bool measuring;
 };
@@ -41,7 +40,7 @@ struct node_devices *node_devices_new(void)
     return xcalloc(1, sizeof(struct node_devices));
 }
 
-static struct device *find_device(struct node_devices *devices, const char *identity)
+static struct node_device *find_device(struct node_devices *devices, const char *identity)
 {
     array_for_each (device, &devices->known)
         if (strcmp(device->identity, identity) == 0)
@@ -58,8 +57,8 @@ static bool is_name_taken(const struct node_devices *devices, const char *name)
 }
 
 /* It keeps the name in `metric` if that is free, and else takes the lowest free number. */
-static struct device *add_device(struct node_devices *devices, const char *identity,
-                                 const char *metric)
+static struct node_device *add_device(struct node_devices *devices, const char *identity,
+                                      const char *metric)
 {
     int length = (int)strcspn(metric, "/");
     char *name = xstrndup(metric, (size_t)length);
@@ -69,8 +68,8 @@ static struct device *add_device(struct node_devices *devices, const char *ident
         free(name);
         name = xasprintf("%.*s%u", length, metric, number);
     }
-    struct device *device = array_push(&devices->known);
-    *device = (struct device){.identity = xstrdup(identity), .name = name};
+    struct node_device *device = array_push(&devices->known);
+    *device = (struct node_device){.identity = xstrdup(identity), .name = name};
     return device;
 }
 
@@ -103,12 +102,12 @@ static void add_to_total(struct node_devices *devices, const char *metric, const
     name_metric(devices->session, "energy");
 }
 
-static void order_step(const struct reader *reader)
+static void order_step(const struct reader_link *reader)
 {
     node_send(reader->socket, READER_STEP, "");
 }
 
-static void await_step(struct node_devices *devices, struct reader *reader)
+static void await_step(struct node_devices *devices, struct reader_link *reader)
 {
     enum { DRAIN_EVERY_MS = 20 };
     if (reader->socket < 0)
@@ -135,10 +134,10 @@ static void add_reader(struct node_devices *devices, const char *source, int soc
         close(socket);
         return;
     }
-    struct reader *reader = xcalloc(1, sizeof *reader);
-    *reader = (struct reader){.socket = socket,
-                              .ring = ring_over(memory, READER_RING_CAPACITY),
-                              .source = xstrdup(source)};
+    struct reader_link *reader = xcalloc(1, sizeof *reader);
+    *reader = (struct reader_link){.socket = socket,
+                                   .ring = ring_over(memory, READER_RING_CAPACITY),
+                                   .source = xstrdup(source)};
     *array_push(&devices->readers) = reader;
     journal_attach(devices->session->journal, &reader->ring);
     if (devices->measuring) {
@@ -154,7 +153,7 @@ void node_devices_claim(struct node_devices *devices, const char *claims, int so
     size_t known_before = devices->known.count;
     for (size_t i = 0; i + CLAIM_FIELDS <= fields.count; i += CLAIM_FIELDS) {
         char **claim = fields.items + i;
-        const struct device *device = find_device(devices, claim[CLAIM_IDENTITY]);
+        const struct node_device *device = find_device(devices, claim[CLAIM_IDENTITY]);
         if (!device)
             device = add_device(devices, claim[CLAIM_IDENTITY], claim[CLAIM_METRIC]);
         AUTO_FREE char *name = xasprintf("%s%s", device->name, strchrnul(claim[CLAIM_METRIC], '/'));
@@ -203,7 +202,7 @@ static void dismiss_readers(struct source *source)
 {
     struct node_devices *devices = (struct node_devices *)source;
     array_for_each (item, &devices->readers) {
-        struct reader *reader = *item;
+        struct reader_link *reader = *item;
         journal_detach(devices->session->journal, &reader->ring);
         munmap(reader->ring.memory, ring_memory_size(READER_RING_CAPACITY));
         files_close(&reader->socket);

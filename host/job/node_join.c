@@ -1,5 +1,4 @@
-#include "job/node_join.h"
-
+/* How a rank finds its node's recorder, or starts it. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -7,20 +6,18 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/utsname.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/checksum.h"
 #include "base/files.h"
+#include "base/text.h"
 #include "common/fail.h"
 #include "job/node.h"
-#include "job/node_devices.h"
 #include "record/record.h"
 
 /* Abstract, so it is local to the node and vanishes with its owner, however that ends. */
-static struct sockaddr_un node_address(const struct rank *rank, const char *node_folder)
+static struct sockaddr_un node_address(const char *job_id, const char *node_folder)
 {
-    AUTO_FREE char *key = xasprintf("%u/%s/%s", geteuid(), rank->job_id, node_folder);
+    AUTO_FREE char *key = xasprintf("%u/%s/%s", geteuid(), job_id, node_folder);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "metrihost-node-%016" PRIx64,
              checksum_of_text(key));
@@ -30,14 +27,15 @@ static struct sockaddr_un node_address(const struct rank *rank, const char *node
 _Noreturn static void record_node(const struct record_options *rank_options, const char *folder,
                                   int listener)
 {
-    /* The launcher signals a rank's process group, and waits for its output to close. */
-    setsid();
-    close(STDERR_FILENO);
     files_keep_only((int *[]){&listener}, 1);
 
-    const struct rank *rank = &job_role_of(rank_options)->rank;
-    struct job_role job;
-    job_role_init(&job, rank, node_server_new(listener, rank));
+    struct job_part part = job_role_of(rank_options)->part;
+    part.is_node = true;
+    part.rank = -1;
+    struct job_role job = job_role_for(&part);
+    job.server = node_server_new(listener, &part);
+    job.hooks.note_plugin = node_server_note_devices;
+    job.hooks.add_sources = node_server_prepare;
     struct record_options options = *rank_options;
     options.job_hooks = &job.hooks;
     options.folder = folder;
@@ -51,21 +49,6 @@ _Noreturn static void record_node(const struct record_options *rank_options, con
     int error = record_run(&options, &result);
     node_server_finish(job.server, error ? fail_message() : NULL, &result.losses);
     _exit(EXIT_SUCCESS);
-}
-
-/* As a grandchild, so that it is no child for this rank to reap. Returns 0, or -1 with errno. */
-static int start_node_recorder(const struct record_options *options, const char *folder,
-                               int listener)
-{
-    pid_t child = listen(listener, SOMAXCONN) < 0 ? -1 : fork();
-    if (child < 0)
-        return -1;
-    if (child == 0 && fork() == 0)
-        record_node(options, folder, listener);
-    if (child == 0)
-        _exit(EXIT_SUCCESS); /* if that failed, no greeting comes */
-    waitpid(child, NULL, 0);
-    return 0;
 }
 
 char *node_folder_in(const char *job_folder)
@@ -85,7 +68,7 @@ int node_join(const struct record_options *options, const char *job_folder)
         return fail(errno, "cannot use %s as a folder: %m", job_folder);
     AUTO_FREE char *key = node_folder_in(whole_path);
     AUTO_FREE char *folder = node_folder_in(job_folder);
-    struct sockaddr_un address = node_address(&job->rank, key);
+    struct sockaddr_un address = node_address(job->hooks.job_id, key);
 
     for (int try = 0, starts = 0; try < MOST_TRIES; try++) {
         CLEANUP(files_close) int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
@@ -115,8 +98,12 @@ int node_join(const struct record_options *options, const char *job_folder)
             return 0;
         } else if (starts++ == MOST_STARTS) {
             return fail(ECHILD, "the node's recorder dies as it starts; check `ulimit -a`");
-        } else if (start_node_recorder(options, folder, fd) < 0) {
-            break;
+        } else {
+            int child = listen(fd, SOMAXCONN) < 0 ? -1 : job_fork_detached();
+            if (child < 0)
+                break;
+            if (child == 0)
+                record_node(options, folder, fd);
         }
     }
     return fail(errno, "cannot start or reach the node's recorder: %m");

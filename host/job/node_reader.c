@@ -1,4 +1,4 @@
-/* The process that claims a rank's GPUs, and reads those that its node lacks: node_devices.h. */
+/* The process that claims a rank's GPUs, and reads those that its node lacks: see node.h. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -8,7 +8,6 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -16,11 +15,10 @@
 #include "common/fail.h"
 #include "common/hosted.h"
 #include "job/node.h"
-#include "job/node_devices.h"
 #include "model/facts.h"
 #include "record/bundled.h"
 
-static struct reader {
+static struct device_reader {
     struct hosted hosted;
     int connection; /* the rank's, until the claims are made */
     int socket;     /* our own, to the node */
@@ -179,9 +177,6 @@ static void read_devices(void)
 /* Writes a byte to `done` once the claims are made. Only its node, or a time-out, ends it. */
 _Noreturn static void be_reader(const struct record_options *options, int source, int done)
 {
-    /* The launcher signals a rank's process group, and waits for its output to close. */
-    setsid();
-    close(STDERR_FILENO);
     reader.connection = job_role_of(options)->hooks.connection;
     files_keep_only((int *[]){&reader.connection, &done}, 2);
     sigset_t blocked;
@@ -190,7 +185,7 @@ _Noreturn static void be_reader(const struct record_options *options, int source
     sigprocmask(SIG_SETMASK, &blocked, NULL);
     signal(SIGALRM, SIG_DFL);
     alarm((unsigned)howmany(options->plugin_timeout_ns, NS_PER_S));
-    rank_leave_cpus();
+    job_leave_cpus();
 
     if (claim(options, source) == 0 && write(done, "", 1) == 1) {
         files_close(&reader.connection);
@@ -200,21 +195,16 @@ _Noreturn static void be_reader(const struct record_options *options, int source
     _exit(EXIT_SUCCESS);
 }
 
-/* As a grandchild, so that it is no child for this rank to reap. */
 static void start_reader(const struct record_options *options, int source)
 {
     int ends[2] = {-1, -1};
-    pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
-    if (child == 0 && fork() == 0)
-        be_reader(options, source, ends[1]);
+    int child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : job_fork_detached();
     if (child == 0)
-        _exit(EXIT_SUCCESS);
+        be_reader(options, source, ends[1]);
     files_close(&ends[1]);
-    if (child > 0)
-        waitpid(child, NULL, 0);
     char byte;
     if (child < 0 ||
-        wait_readable(job_role_of(options)->rank.number ? NULL : "the GPUs' driver", ends[0]) ||
+        wait_readable(job_role_of(options)->part.rank ? NULL : "the GPUs' driver", ends[0]) ||
         read(ends[0], &byte, 1) != 1)
         node_send(job_role_of(options)->hooks.connection, RANK_LACKS,
                   "a rank's GPUs could not be listed");

@@ -9,7 +9,6 @@
 #include "base/files.h"
 #include "common/fail.h"
 #include "job/node.h"
-#include "job/node_devices.h"
 #include "model/facts.h"
 
 /* How long to wait for ranks that the launcher promised, once all the others are gone. */
@@ -35,14 +34,14 @@ static void watch_fd(const struct node_server *server, int fd)
     epoll_ctl(server->source.fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {.fd = fd}});
 }
 
-struct node_server *node_server_new(int listener, const struct rank *rank)
+struct node_server *node_server_new(int listener, const struct job_part *part)
 {
     struct node_server *server = xcalloc(1, sizeof *server);
     *server = (struct node_server){
         .source.fd = epoll_create1(EPOLL_CLOEXEC),
         .devices = node_devices_new(),
         .listener = listener,
-        .expected = rank->node_size,
+        .expected = (uint64_t)part->ranks_on_node,
         .deserted_at = clock_now(),
         .last_rank = -1,
     };
@@ -50,9 +49,9 @@ struct node_server *node_server_new(int listener, const struct rank *rank)
     return server;
 }
 
-void node_server_note_devices(struct node_server *server, const struct driver *driver)
+void node_server_note_devices(struct session *session, const struct driver *driver)
 {
-    node_devices_note(server->devices, driver);
+    node_devices_note(job_role_of(session->options)->server->devices, driver);
 }
 
 static void forget_fd(const struct node_server *server, int fd)
@@ -188,8 +187,9 @@ static void keep_for_last_word(struct source *source)
 {
 }
 
-int node_server_prepare(struct node_server *server, struct session *session)
+int node_server_prepare(struct session *session)
 {
+    struct node_server *server = job_role_of(session->options)->server;
     enum { LOOK_EVERY_MS = 250 };
     static const struct source_methods methods = {
         .run = run, .attend = attend, .free = keep_for_last_word};

@@ -1,19 +1,18 @@
-/* Tells from a launcher's variables whether this process is one rank of a parallel job. */
+/* The old names of job/job.h, until their users have changed. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "model/job_part.h"
 
 struct rank {
-    const char *launcher;
-    uint64_t number;
-    uint64_t job_size;  /* 0 if unknown */
-    uint64_t node_size; /* ranks on this node; 0 if unknown */
-    char job_id[128];   /* fit for a file's name; "" if unknown */
+    struct job_part part;
+    uint64_t number, job_size;
 };
 
-/* Returns 1 for a rank of a job with more than one, 0 for anything else, or an error. */
-int rank_detect(struct rank *rank);
-
-/* Moves this thread, and those it starts, off the CPUs that it was bound to, if others are open. */
-void rank_leave_cpus(void);
+#define rank_detect(r)                                                                             \
+    ({                                                                                             \
+        int is = job_detect(&(r)->part);                                                           \
+        (r)->number = (uint64_t)(r)->part.rank;                                                    \
+        (r)->job_size = (uint64_t)(r)->part.ranks;                                                 \
+        is;                                                                                        \
+    })
+#define job_run(options, r, result) job_record(options, &(r)->part, result)

@@ -1,47 +1,59 @@
+/* What a rank, a node's recorder and a reader of GPUs have in common. */
+#include <limits.h>
+#include <sched.h>
+#include <stdlib.h>
 #include <sys/timex.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "job/node.h"
-#include "model/facts.h"
+
+void job_leave_cpus(void)
+{
+    enum { MOST_CPUS = 8192 };
+    unsigned long cpus[MOST_CPUS / CHAR_BIT / sizeof(unsigned long)];
+    if (sched_getaffinity(0, sizeof cpus, (cpu_set_t *)cpus) < 0)
+        return;
+    for (size_t i = 0; i < COUNT_OF(cpus); i++)
+        cpus[i] = ~cpus[i];
+    /* The kernel keeps what the cpuset allows of these, and refuses if that is none. */
+    sched_setaffinity(0, sizeof cpus, (cpu_set_t *)cpus);
+}
+
+int job_fork_detached(void)
+{
+    pid_t child = fork();
+    if (child < 0)
+        return -1;
+    if (child > 0) {
+        waitpid(child, NULL, 0);
+        return 1;
+    }
+    if (fork() != 0)
+        _exit(EXIT_SUCCESS); /* if that failed, the caller hears nothing from the grandchild */
+    setsid();
+    close(STDERR_FILENO);
+    return 0;
+}
 
 static void record_facts(struct session *session)
 {
-    const struct rank *rank = &job_role_of(session->options)->rank;
-    struct channel *channel = &session->channel;
-    if (*rank->job_id)
-        channel_fact(channel, FACT_JOB_ID, rank->job_id);
-    channel_fact(channel, FACT_JOB_LAUNCHER, rank->launcher);
-    channel_fact(channel, FACT_JOB_PART, session_is_node(session) ? "node" : "rank");
-    if (!session_is_node(session))
-        channel_number_fact(channel, FACT_JOB_RANK, rank->number);
-    if (rank->job_size)
-        channel_number_fact(channel, FACT_JOB_RANKS, rank->job_size);
-    /* For `merge`, which lines nodes up by their wall clocks. */
+    struct job_part *part = &job_role_of(session->options)->part;
     struct timex clock = {0};
-    if (adjtimex(&clock) >= 0 && !(clock.status & STA_UNSYNC))
-        channel_number_fact(channel, FACT_JOB_CLOCK_ERROR_NS, (uint64_t)clock.maxerror * NS_PER_US);
+    bool is_synchronised = adjtimex(&clock) >= 0 && !(clock.status & STA_UNSYNC);
+    part->clock_error_ns = is_synchronised ? clock.maxerror * (int64_t)NS_PER_US : -1;
+    job_part_encode(&session->channel, part);
 }
 
-static void note_plugin(struct session *session, const struct driver *driver)
+struct job_role job_role_for(const struct job_part *part)
 {
-    node_server_note_devices(job_role_of(session->options)->server, driver);
-}
-
-static int add_server(struct session *session)
-{
-    return node_server_prepare(job_role_of(session->options)->server, session);
-}
-
-void job_role_init(struct job_role *job, const struct rank *rank, struct node_server *server)
-{
-    *job = (struct job_role){.rank = *rank, .server = server};
-    job->hooks = (struct job_hooks){
-        .job_id = job->rank.job_id,
-        .is_node = server != NULL,
-        .is_first_rank = rank->number == 0,
-        .connection = -1,
-        .after_fork = rank_leave_cpus,
-        .record_facts = record_facts,
-        .note_plugin = server ? note_plugin : NULL,
-        .add_sources = server ? add_server : node_client_prepare,
+    return (struct job_role){
+        .part = *part,
+        .hooks = {.job_id = part->job_id ? part->job_id : "",
+                  .is_node = part->is_node,
+                  .is_first_rank = part->rank == 0,
+                  .connection = -1,
+                  .after_fork = job_leave_cpus,
+                  .record_facts = record_facts},
     };
 }

@@ -6,29 +6,29 @@
 
 #include "common/clock.h"
 
-struct member {
+struct ctf_member {
     const char *name;
     enum value_type type;
 };
 
-static const struct member owner_members[] = {
+static const struct ctf_member owner_members[] = {
     [OWNER_HOST] = {"hostname", TYPE_STRING},    [OWNER_RANK] = {"rank", TYPE_INT64},
     [OWNER_PID] = {"pid", TYPE_INT64},           [OWNER_PROCESS] = {"procname", TYPE_STRING},
     [OWNER_TID] = {"tid", TYPE_INT64},           [OWNER_THREAD] = {"thread", TYPE_STRING},
     [OWNER_LOCATION] = {"location", TYPE_INT64},
 };
-static const struct member sample_members[] = {
+static const struct ctf_member sample_members[] = {
     [SAMPLE_SCOPE] = {"scope", TYPE_STRING},
     [SAMPLE_QUALITY] = {"quality", TYPE_STRING},
     [SAMPLE_RESTART] = {"restart", TYPE_UINT64},
 };
-static const struct member series_members[] = {
+static const struct ctf_member series_members[] = {
     [SERIES_FIELD] = {"field", TYPE_STRING},     [SERIES_METRIC] = {"metric", TYPE_STRING},
     [SERIES_UNIT] = {"unit", TYPE_STRING},       [SERIES_SCALE] = {"scale", TYPE_DOUBLE},
     [SERIES_MODE] = {"mode", TYPE_STRING},       [SERIES_SCOPE] = {"scope", TYPE_STRING},
     [SERIES_QUALITY] = {"quality", TYPE_STRING},
 };
-static const struct member call_members[] = {
+static const struct ctf_member call_members[] = {
     [CALL_NAME] = {"name", TYPE_STRING},
     [CALL_DEPTH] = {"depth", TYPE_UINT64},
     [CALL_QUALITY] = {"quality", TYPE_STRING},
@@ -42,7 +42,7 @@ static void done(int status)
         out_of_memory();
 }
 
-static bt_field_class *new_structure(bt_trace_class *trace, const struct member *members,
+static bt_field_class *new_structure(bt_trace_class *trace, const struct ctf_member *members,
                                      size_t count)
 {
     static bt_field_class *(*const create[])(bt_trace_class *) = {
@@ -61,7 +61,7 @@ static bt_field_class *new_structure(bt_trace_class *trace, const struct member 
 }
 
 static bt_event_class *add_event(struct classes *classes, const char *name,
-                                 const struct member *members, size_t count)
+                                 const struct ctf_member *members, size_t count)
 {
     bt_event_class *event = must(bt_event_class_create(classes->stream));
     bt_field_class *payload = new_structure(bt_trace_borrow_class(classes->trace), members, count);
@@ -156,14 +156,14 @@ bt_event_class *classes_of_sample(struct classes *classes, const struct trace_sa
     struct sample_class *added = array_push(&classes->samples[index]);
     added->metrics = xcalloc(sample->count, sizeof *added->metrics);
     CLEANUP(strings_free) struct strings names = {0};
-    AUTO_FREE struct member *members = xcalloc(sample->count, sizeof *members);
+    AUTO_FREE struct ctf_member *members = xcalloc(sample->count, sizeof *members);
     for (size_t i = 0; i < sample->count; i++) {
         const struct metric *metric = added->metrics[i] = sample->series[i]->metric;
         const char *field = classes->fields.items[metric->index];
         /* Another tool's class may have one metric twice. */
         AUTO_FREE char *again = xasprintf("_%zu_%s", i, field);
         strings_add(&names, strings_contain(&names, field) ? again : field);
-        members[i] = (struct member){names.items[i], metric->type};
+        members[i] = (struct ctf_member){names.items[i], metric->type};
     }
     AUTO_FREE char *name = xasprintf("metrihost:sample_%zu", number);
     bt_event_class *event = add_event(classes, name, members, sample->count);

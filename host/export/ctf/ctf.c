@@ -214,7 +214,7 @@ static int enter(void *state, const struct export_call *call)
 static int leave(void *state, const struct export_call *call, uint64_t time)
 {
     struct ctf *ctf = state;
-    return write_boundary(ctf, call, ctf->classes.leave, time);
+    return call->ending == NEVER_ENDED ? 0 : write_boundary(ctf, call, ctf->classes.leave, time);
 }
 
 static int begin(const struct export_job *job, void **state)

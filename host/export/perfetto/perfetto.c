@@ -19,7 +19,7 @@ enum track_kind {
     TRACK_KINDS
 };
 
-struct host {
+struct host_track {
     const char *name;
     uint64_t track;
     UT_hash_handle hh;
@@ -27,7 +27,7 @@ struct host {
 
 struct perfetto {
     const struct export_job *job;
-    struct host *hosts;
+    struct host_track *hosts;
     bool *described; /* by uuid, for threads, processes and runs */
     /* Perfetto takes a trace for one machine's, and would mix up the equal pids of two. */
     bool one_host;
@@ -99,11 +99,12 @@ static bool is_new(struct perfetto *out, uint64_t uuid)
 
 static uint64_t host_track(struct perfetto *out, const char *name)
 {
-    struct host *host;
+    struct host_track *host;
     HASH_FIND_STR(out->hosts, name, host);
     if (!host) {
         host = xcalloc(1, sizeof *host);
-        *host = (struct host){name, uuid_of(TRACK_HOST, HASH_COUNT(out->hosts))};
+        *host =
+            (struct host_track){.name = name, .track = uuid_of(TRACK_HOST, HASH_COUNT(out->hosts))};
         HASH_ADD_KEYPTR(hh, out->hosts, name, strlen(name), host);
         write_group(out, *name ? name : "host", host->track, 0);
     }
@@ -291,6 +292,8 @@ static int enter(void *state, const struct export_call *call)
 
 static int leave(void *state, const struct export_call *call, uint64_t time)
 {
+    if (call->ending == NEVER_ENDED)
+        return 0;
     Perfetto__TrackEvent event = PERFETTO__TRACK_EVENT__INIT;
     write_event(state, &event, PERFETTO__TRACK_EVENT__TYPE__TYPE_SLICE_END,
                 uuid_of(TRACK_THREAD, call->location->index), time);

@@ -1,11 +1,8 @@
-#include "job/ranks.h"
-
+/* Tells from a launcher's variables whether this process is one rank of a parallel job. */
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,8 +11,9 @@
 
 #include "base/files.h"
 #include "base/memory.h"
-#include "base/parse.h"
+#include "base/quantity.h"
 #include "common/fail.h"
+#include "job/job.h"
 
 enum { MOST_RANKS = 1 << 24 };
 
@@ -23,9 +21,11 @@ struct launcher {
     const char *name;
     const char *rank, *job_size, *node_size; /* variables */
     const char *id[2];                       /* variables that together name the job */
-    void (*complete)(struct rank *rank);
+    void (*complete)(struct job_part *part);
     bool (*is_imitated)(void); /* whether another launcher has set its rank variable */
 };
+
+static char job_id[128]; /* fit for a file's name */
 
 static const char *variable(const char *name)
 {
@@ -33,13 +33,13 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-static void add_to_id(struct rank *rank, const char *text)
+static void add_to_id(const char *text)
 {
-    size_t length = strlen(rank->job_id);
+    size_t length = strlen(job_id);
     if (!text)
         return;
-    snprintf(rank->job_id + length, sizeof rank->job_id - length, "%s%s", length ? "." : "", text);
-    for (char *c = rank->job_id; *c; c++)
+    snprintf(job_id + length, sizeof job_id - length, "%s%s", length ? "." : "", text);
+    for (char *c = job_id; *c; c++)
         if (!isalnum((unsigned char)*c) && *c != '.')
             *c = '-';
 }
@@ -54,7 +54,7 @@ static bool is_typed_in_a_slurm_shell(void)
 }
 
 /* SLURM_STEP_TASKS_PER_NODE is a list by node, with runs written as in "2(x3),1". */
-static uint64_t slurm_tasks_on_node(void)
+static int64_t slurm_tasks_on_node(void)
 {
     const char *list = variable("SLURM_STEP_TASKS_PER_NODE"), *node = variable("SLURM_NODEID");
     unsigned long skip = node ? strtoul(node, NULL, 10) : 0;
@@ -63,7 +63,7 @@ static uint64_t slurm_tasks_on_node(void)
         unsigned long tasks = strtoul(list, &end, 10);
         unsigned long nodes = strncmp(end, "(x", 2) == 0 ? strtoul(end + 2, &end, 10) : 1;
         if (skip < nodes)
-            return tasks;
+            return (int64_t)tasks;
         skip -= nodes;
         list = end + strspn(end, "),");
     }
@@ -71,21 +71,21 @@ static uint64_t slurm_tasks_on_node(void)
 }
 
 /* A script submitted from inside a step inherits its variables, except the list of local tasks. */
-static bool is_step_stale(const struct rank *rank)
+static bool is_step_stale(const struct job_part *part)
 {
-    return rank->node_size > 1 && strcmp(variable("SLURM_GTIDS") ?: "", "0") == 0;
+    const char *local_tasks = variable("SLURM_GTIDS");
+    return part->ranks_on_node > 1 && local_tasks && strcmp(local_tasks, "0") == 0;
 }
 
-static void complete_slurm(struct rank *rank)
+static void complete_slurm(struct job_part *part)
 {
-    rank->node_size = slurm_tasks_on_node();
-    if (is_step_stale(rank) || is_typed_in_a_slurm_shell())
-        rank->job_size = 1;
+    part->ranks_on_node = slurm_tasks_on_node();
+    if (is_step_stale(part) || is_typed_in_a_slurm_shell())
+        part->ranks = 1;
 }
 
-/* MPICH's Hydra names the job in no variable, but each node's proxy is told where mpiexec listens.
- */
-static void find_hydra_job(struct rank *rank)
+/* Hydra names the job in no variable, but each node's proxy is told where mpiexec listens. */
+static void find_hydra_job(void)
 {
     static const char option[] = "--control-port";
     const char *pmi_fd = variable("PMI_FD");
@@ -98,32 +98,32 @@ static void find_hydra_job(struct rank *rank)
     char words[1024] = "";
     ssize_t length = fd < 0 ? -1 : read(fd, words, sizeof words - 1);
     const char *found = length > 0 ? memmem(words, (size_t)length, option, sizeof option) : NULL;
-    add_to_id(rank, found ? found + sizeof option : NULL);
+    add_to_id(found ? found + sizeof option : NULL);
 }
 
 /* srun sets the PMI variables too, without Hydra's. */
-static void complete_pmi(struct rank *rank)
+static void complete_pmi(struct job_part *part)
 {
     if (!variable("MPI_LOCALNRANKS") && variable("SLURM_STEP_TASKS_PER_NODE")) {
-        rank->launcher = "slurm";
-        add_to_id(rank, variable("SLURM_STEP_ID"));
-        complete_slurm(rank);
+        part->launcher = "slurm";
+        add_to_id(variable("SLURM_STEP_ID"));
+        complete_slurm(part);
     } else if (variable("I_MPI_HYDRA_UUID")) {
-        add_to_id(rank, variable("I_MPI_HYDRA_UUID"));
+        add_to_id(variable("I_MPI_HYDRA_UUID"));
     } else {
-        find_hydra_job(rank);
+        find_hydra_job();
     }
 }
 
 /* A batch script has SLURM_PROCID and SLURM_NTASKS too, but it is no step. */
-static void complete_srun(struct rank *rank)
+static void complete_srun(struct job_part *part)
 {
     const char *step_size = variable("SLURM_STEP_NUM_TASKS");
     if (step_size)
-        rank->job_size = strtoul(step_size, NULL, 10);
+        part->ranks = strtol(step_size, NULL, 10);
     else if (!variable("SLURM_STEP_ID") && !variable("SLURM_STEP_TASKS_PER_NODE"))
-        rank->job_size = 1;
-    complete_slurm(rank);
+        part->ranks = 1;
+    complete_slurm(part);
 }
 
 /* Slurm's plugin mpi/cray_shasta sets most of PALS's variables, for Cray's MPI. */
@@ -134,82 +134,60 @@ static bool is_pals_from_srun(void)
 
 /* Slurm is last: ranks of the other launchers inherit its variables from the batch script. */
 static const struct launcher launchers[] = {
-    {"manual", "METRIHOST_RANK"},
-    {"openmpi",
-     "OMPI_COMM_WORLD_RANK",
-     "OMPI_COMM_WORLD_SIZE",
-     "OMPI_COMM_WORLD_LOCAL_SIZE",
-     {"SLURM_JOB_ID", "PMIX_NAMESPACE"}},
-    {"flux", "FLUX_TASK_RANK", "FLUX_JOB_SIZE", NULL, {"FLUX_JOB_ID"}},
-    {"pals",
-     "PALS_RANKID",
-     "PMI_SIZE",
-     "PALS_LOCAL_SIZE",
-     {"PALS_APID"},
-     .is_imitated = is_pals_from_srun},
-    {"hydra", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", {"SLURM_JOB_ID"}, complete_pmi},
-    {"hydra", "PMI_ID", "PMI_SIZE", "MPI_LOCALNRANKS", {"PMI_PORT"}},
-    {"slurm",
-     "SLURM_PROCID",
-     "SLURM_NTASKS",
-     NULL,
-     {"SLURM_JOB_ID", "SLURM_STEP_ID"},
-     complete_srun},
+    // clang-format off
+    {.name = "manual", .rank = "METRIHOST_RANK"},
+    {.name = "openmpi", .rank = "OMPI_COMM_WORLD_RANK", .job_size = "OMPI_COMM_WORLD_SIZE",
+     .node_size = "OMPI_COMM_WORLD_LOCAL_SIZE", .id = {"SLURM_JOB_ID", "PMIX_NAMESPACE"}},
+    {.name = "flux", .rank = "FLUX_TASK_RANK", .job_size = "FLUX_JOB_SIZE", .id = {"FLUX_JOB_ID"}},
+    {.name = "pals", .rank = "PALS_RANKID", .job_size = "PMI_SIZE", .node_size = "PALS_LOCAL_SIZE",
+     .id = {"PALS_APID"}, .is_imitated = is_pals_from_srun},
+    {.name = "hydra", .rank = "PMI_RANK", .job_size = "PMI_SIZE", .node_size = "MPI_LOCALNRANKS",
+     .id = {"SLURM_JOB_ID"}, .complete = complete_pmi},
+    {.name = "hydra", .rank = "PMI_ID", .job_size = "PMI_SIZE", .node_size = "MPI_LOCALNRANKS",
+     .id = {"PMI_PORT"}},
+    {.name = "slurm", .rank = "SLURM_PROCID", .job_size = "SLURM_NTASKS",
+     .id = {"SLURM_JOB_ID", "SLURM_STEP_ID"}, .complete = complete_srun},
+    // clang-format on
 };
 
-static int read_number(const char *name, uint64_t *number)
+static int read_number(const char *name, int64_t *number)
 {
     const char *text = variable(name);
-    int error = text ? parse_count(text, 0, MOST_RANKS, number) : 0;
+    int error = text ? parse_count(text, 0, MOST_RANKS, (uint64_t *)number) : 0;
     return error ? fail_context(error, "%s", name) : 0;
 }
 
-/* The user's word counts, whatever the launcher. */
-static int read_overrides(struct rank *rank)
-{
-    const char *job = variable("METRIHOST_JOB");
-    if (job)
-        rank->job_id[0] = '\0';
-    add_to_id(rank, job);
-    return read_number("METRIHOST_RANKS", &rank->job_size)
-               ?: read_number("METRIHOST_RANKS_ON_NODE", &rank->node_size);
-}
-
-int rank_detect(struct rank *rank)
+int job_detect(struct job_part *part)
 {
     const struct launcher *launcher = launchers;
     while (!variable(launcher->rank) || (launcher->is_imitated && launcher->is_imitated()))
         if (++launcher == launchers + COUNT_OF(launchers))
             return 0;
 
-    *rank = (struct rank){.launcher = launcher->name};
+    *part = (struct job_part){.launcher = launcher->name};
+    job_id[0] = '\0';
     int error;
-    if ((error = read_number(launcher->rank, &rank->number)) ||
-        (error = read_number(launcher->job_size, &rank->job_size)) ||
-        (error = read_number(launcher->node_size, &rank->node_size)))
+    if ((error = read_number(launcher->rank, &part->rank)) ||
+        (error = read_number(launcher->job_size, &part->ranks)) ||
+        (error = read_number(launcher->node_size, &part->ranks_on_node)))
         return error;
-    add_to_id(rank, variable(launcher->id[0]));
-    add_to_id(rank, variable(launcher->id[1]));
+    add_to_id(variable(launcher->id[0]));
+    add_to_id(variable(launcher->id[1]));
     if (launcher->complete)
-        launcher->complete(rank);
-    if ((error = read_overrides(rank)))
-        return error;
-    if (rank->job_size > 1 && rank->number >= rank->job_size)
-        return fail(ERANGE,
-                    "%s is not below the job's size, %" PRIu64
-                    "; if no launcher started this, set METRIHOST_RANKS=1",
-                    launcher->rank, rank->job_size);
-    return rank->job_size != 1;
-}
+        launcher->complete(part);
 
-void rank_leave_cpus(void)
-{
-    enum { MOST_CPUS = 8192 };
-    unsigned long cpus[MOST_CPUS / CHAR_BIT / sizeof(unsigned long)];
-    if (sched_getaffinity(0, sizeof cpus, (cpu_set_t *)cpus) < 0)
-        return;
-    for (size_t i = 0; i < COUNT_OF(cpus); i++)
-        cpus[i] = ~cpus[i];
-    /* The kernel keeps what the cpuset allows of these, and refuses if that is none. */
-    sched_setaffinity(0, sizeof cpus, (cpu_set_t *)cpus);
+    /* The user's word counts, whatever the launcher. */
+    if (variable("METRIHOST_JOB"))
+        job_id[0] = '\0';
+    add_to_id(variable("METRIHOST_JOB"));
+    if ((error = read_number("METRIHOST_RANKS", &part->ranks)) ||
+        (error = read_number("METRIHOST_RANKS_ON_NODE", &part->ranks_on_node)))
+        return error;
+    if (part->ranks > 1 && part->rank >= part->ranks)
+        return fail(ERANGE,
+                    "%s is not below the job's size, %" PRId64
+                    "; if no launcher started this, set METRIHOST_RANKS=1",
+                    launcher->rank, part->ranks);
+    part->job_id = *job_id ? job_id : NULL;
+    return part->ranks != 1;
 }
