@@ -7,7 +7,6 @@
 
 struct measuring {
     struct summary_builder *builder;
-    struct archive *archive;
     struct thread_totals thread_totals;
 
     struct part *part;
@@ -24,7 +23,7 @@ struct measuring {
 
 static size_t metric_of(const struct measuring *pass, const struct trace_series *series)
 {
-    return pass->archive->metrics[series->metric->index];
+    return pass->builder->metric_of[series->metric->index];
 }
 
 static struct grid *join_grid(struct measuring *pass, const struct trace_series *series)
@@ -60,7 +59,7 @@ static void start_tallies(struct measuring *pass)
         const struct trace_series *series = pass->location->series.items[pass->tallies.count];
         struct grid *grid = join_grid(pass, series);
         struct tally *tally = array_push(&pass->tallies);
-        tally_start(tally, series, &pass->builder->span, !trace_is_ours(pass->archive->trace));
+        tally_start(tally, series, &pass->builder->span, pass->builder->summary->foreign);
         tally->grid = grid;
         tally->interval_ns = pass->builder->summary->interval_ns;
         if (series->energy != ENERGY_NONE)
@@ -68,23 +67,23 @@ static void start_tallies(struct measuring *pass)
     }
 }
 
-static uint64_t note_time(struct measuring *pass, uint64_t time)
+static void note_time(struct measuring *pass, uint64_t time)
 {
-    pass->last = time + (uint64_t)pass->archive->shift;
     if (!pass->has_records)
-        pass->first = pass->last;
+        pass->first = time;
     pass->has_records = true;
-    return pass->last;
+    pass->last = time;
 }
 
 static int on_sample(void *context, const struct trace_sample *sample)
 {
     struct measuring *pass = context;
-    uint64_t time = pass->last_sample = note_time(pass, sample->time);
+    note_time(pass, sample->time);
+ pass->last_sample = sample->time;
     if (pass->tallies.count < pass->location->series.count)
         start_tallies(pass);
     for (size_t i = 0; i < sample->count; i++)
-        tally_add(&pass->tallies.items[sample->series[i]->slot], time, sample->values[i],
+        tally_add(&pass->tallies.items[sample->series[i]->slot], sample->time, sample->values[i],
                   sample->restart);
     return 0;
 }
@@ -182,7 +181,7 @@ static int on_end(void *context, const struct trace_location *location)
     struct measuring *pass = context;
     struct call_tree *tree = pass->builder->tree;
     if (tree->in_thread.count) {
-        struct region_thread thread = {.location = location->index};
+        struct region_thread thread = {.location = location};
         array_for_each (node, &tree->in_thread)
             thread.has_children |= (*node)->has_children;
         *array_push(&pass->part->region_threads) = thread;
@@ -215,48 +214,45 @@ static int measure_part(struct measuring *pass)
         .end_location = on_end,
         .progress = {on_progress, pass},
     };
-    size_t count;
-    const struct trace_location *const *locations =
-        part_locations(pass->builder, pass->part, &count);
-    int error = trace_read_some(pass->archive->trace, locations, count, &visitor);
+    const struct location_list *locations = &pass->builder->locations[pass->part->run];
+    int error = trace_read_some(pass->builder->trace, locations->items, locations->count, &visitor);
     run_power_finish(&pass->power, pass->builder);
     if (error)
         return error;
-    pass->builder->summary->records += trace_records_read(pass->archive->trace);
+    pass->builder->summary->records += trace_records_read(pass->builder->trace);
     totals_add_run(pass->builder, pass->part, pass->sums);
     thread_totals_end_run(&pass->thread_totals, pass->part);
     call_tree_end_run(pass->builder->tree, pass->part->label);
     return 0;
 }
 
-/* The parts of an archive follow each other, in the order of its runs. */
-static int measure_archive(struct summary_builder *builder, struct archive *archive,
-                           struct part *parts)
+int measure(struct summary_builder *builder)
 {
     struct measuring pass = {
         .builder = builder,
-        .archive = archive,
         .sums = xcalloc(builder->measured, sizeof *pass.sums),
         .walk = {.tree = builder->tree,
                  .grows = true,
-                 .names = archive->regions,
-                 .shift = (uint64_t)archive->shift,
+                 .names = builder->region_names,
                  .span = builder->span,
                  .context = &pass,
                  .read = read_at_boundary,
                  .finish = count_call},
     };
-    thread_totals_start(&pass.thread_totals, builder, archive->trace);
+    thread_totals_start(&pass.thread_totals, builder);
     int error = 0;
-    for (pass.part = parts; pass.part < parts + archive->run_count && !error; pass.part++)
+    for (size_t i = 0; i < builder->parts.count && !error; i++) {
+        pass.part = &builder->parts.items[i];
         error = measure_part(&pass);
+    }
+    totals_finish(builder);
     if (pass.walk.was_too_deep)
         builder_problem(builder, METRIHOST_NOTE, "regions",
                         texts_format(&builder->summary->texts,
                                      "calls more than %d deep count as part of their callers",
                                      CALL_WALK_DEEPEST),
                         NULL);
-    array_for_each (warning, &archive->trace->warnings)
+    array_for_each (warning, &builder->trace->warnings)
         builder_problem(builder, METRIHOST_WARNING, "trace", *warning, NULL);
     drop_tallies(&pass);
     thread_totals_free(&pass.thread_totals);
@@ -264,20 +260,4 @@ static int measure_archive(struct summary_builder *builder, struct archive *arch
     free(pass.tallies.items);
     free(pass.sums);
     return error;
-}
-
-int measure(struct summary_builder *builder)
-{
-    struct part *parts = builder->parts.items;
-    array_for_each (archive, &builder->archives) {
-        int error = archive_open(builder, archive);
-        if (!error)
-            error = measure_archive(builder, archive, parts);
-        archive_release(builder, archive);
-        if (error)
-            return error;
-        parts += archive->run_count;
-    }
-    totals_finish(builder);
-    return 0;
 }

@@ -24,20 +24,19 @@ void energy_mark_early_ends(const struct summary_builder *builder, const struct 
 /* Makes the total of a run's window the sum of its domains, each cut at the edges. */
 void energy_cut_total(const struct summary_builder *builder, struct sum *sums);
 
-/* threads.c: gathers the threads and processes of one archive. */
+/* threads.c: gathers the threads and processes of each run. */
 struct thread_totals {
     struct summary_builder *builder;
-    struct thread_totals_entry **threads, **processes; /* by their indexes in the trace */
-    ARRAY(struct thread_totals_entry *) waiting;
+    struct thread_entry **threads, **processes; /* by their indexes in the trace */
+    ARRAY(struct thread_entry *) waiting;
 };
 
-void thread_totals_start(struct thread_totals *thread_totals, struct summary_builder *builder,
-                         const struct trace *trace);
-void thread_totals_add_thread(struct thread_totals *thread_totals,
+void thread_totals_start(struct thread_totals *totals, struct summary_builder *builder);
+void thread_totals_add_thread(struct thread_totals *totals,
                               const struct trace_location *thread, uint64_t first, uint64_t last);
-void thread_totals_add_series(struct thread_totals *thread_totals,
+void thread_totals_add_series(struct thread_totals *totals,
                               const struct trace_series *series, size_t metric,
                               const struct sum *sum);
 /* Moves those of a run into the summary. */
-void thread_totals_end_run(struct thread_totals *thread_totals, const struct part *part);
-void thread_totals_free(struct thread_totals *thread_totals);
+void thread_totals_end_run(struct thread_totals *totals, const struct part *part);
+void thread_totals_free(struct thread_totals *totals);

@@ -92,20 +92,18 @@ static int build(struct summary_builder *builder)
 
 static void builder_free(struct summary_builder *builder)
 {
-    array_for_each (archive, &builder->archives) {
-        archive_close(archive);
-        free(archive->metrics);
-    }
+    for (size_t i = 0; builder->trace && i < builder->trace->runs.count; i++)
+        free(builder->locations[i].items);
     array_for_each (part, &builder->parts)
         free(part->region_threads.items);
     array_for_each (formula, &builder->formulas)
         formula_free(formula);
     for (size_t i = 0; i < builder->measured; i++)
         free(builder->running[i].grid);
-    array_for_each (metric, &builder->defined)
-        free(*metric);
-    free(builder->defined.items);
-    free(builder->archives.items);
+    trace_close(&builder->trace);
+    free(builder->locations);
+    free(builder->metric_of);
+    free(builder->region_names);
     free(builder->parts.items);
     free(builder->formulas.items);
     free(builder->running);

@@ -74,7 +74,7 @@ struct thread_summary {
     const char *name, *process, *host;
     uint64_t first, last; /* trace times of its records */
     ARRAY(struct thread_metric) metrics;
-    size_t archive, location; /* private */
+    size_t location; /* private */
 };
 
 struct thread_list {
@@ -203,3 +203,10 @@ int summary_region(const struct summary *summary, const char *name, struct regio
 
 /* Parses --from and --to, either of which may be NULL. */
 int window_parse(const char *from, const char *to, struct window *window);
+
+/* A pool that keeps each text once, so that equal ones have one address. NULL stays NULL.
+ */
+const char *texts_keep(struct texts **pool, const char *text);
+const char *texts_format(struct texts **pool, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+void texts_free(struct texts **pool);

@@ -1,11 +1,9 @@
 #include "analysis/summary_builder.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/clock.h"
-#include "common/fail.h"
 
 const char *builder_keep(struct summary_builder *builder, const char *text)
 {
@@ -28,83 +26,57 @@ void builder_problem(struct summary_builder *builder, enum metrihost_severity se
     *array_push(&builder->summary->problems) = added;
 }
 
-static void sort_locations(struct archive *archive)
+/* Metrics that share a name add up, though their scales may differ. */
+static size_t list_metric(struct summary_builder *builder, const struct metric *metric)
 {
-    const struct trace *trace = archive->trace;
-    /* Counted two places up, so that filling leaves each run's start in its own place. */
-    size_t *starts = archive->run_starts = xcalloc(trace->runs.count + 2, sizeof *starts);
-    array_for_each (location, &trace->locations)
-        starts[(*location)->run->index + 2]++;
-    for (size_t i = 2; i < trace->runs.count + 2; i++)
-        starts[i] += starts[i - 1];
-    archive->locations = xcalloc(trace->locations.count, sizeof *archive->locations);
-    /* Threads last: a metric that has a wider series then needs no timeline of theirs. */
-    for (int threads = 0; threads <= 1; threads++)
-        array_for_each (location, &trace->locations)
-            if ((*location)->is_thread == threads)
-                archive->locations[starts[(*location)->run->index + 1]++] = *location;
-}
-
-int archive_open(struct summary_builder *builder, struct archive *archive)
-{
-    if (archive->run_starts)
-        return 0;
-    int error = archive->trace ? 0 : trace_open(archive->path, &archive->trace);
-    if (error)
-        return error;
-    const struct trace *trace = archive->trace;
-    if (archive->metrics &&
-        (trace->metrics.count != archive->metric_count || trace->runs.count != archive->run_count))
-        return fail(ESTALE, "%s changed while it was being read", archive->path);
-    archive->metric_count = trace->metrics.count;
-    archive->run_count = trace->runs.count;
-    sort_locations(archive);
-    archive->regions = xcalloc(trace->regions.count, sizeof *archive->regions);
-    array_for_each (region, &trace->regions)
-        archive->regions[(*region)->index] = builder_keep(builder, (*region)->name);
-    return 0;
+    struct summary *summary = builder->summary;
+    const char *name = builder_keep(builder, metric->name);
+    array_for_each (known, &summary->metrics)
+        if (known->definition.name == name) {
+            known->definition.is_peak |= metric->is_peak;
+            known->is_peak |= metric->is_peak; /* OLD */
+            return known->definition.index;
+        }
+    struct metric definition = *metric;
+    definition.index = summary->metrics.count;
+    definition.name = name;
+    definition.stored_name = builder_keep(builder, metric->stored_name);
+    definition.description = builder_keep(builder, metric->description);
+    definition.unit = builder_keep(builder, metric->unit);
+    definition.origin.source = builder_keep(builder, metric->origin.source);
+    *array_push(&summary->metrics) = (struct metric_summary){
+        .definition = definition,
+        .name = name, /* OLD */
+        .unit = definition.unit, /* OLD */
+        .description = definition.description, /* OLD */
+        .source = "", /* OLD */
+        .is_peak = metric->is_peak, /* OLD */
+        .plugin = "",
+        .kind = metric->mode == MODE_ABSOLUTE ? METRIC_GAUGE : METRIC_COUNTER,
+        .figures = figures_unknown(),
+    };
+    return definition.index;
 }
 
 void builder_take_trace(struct summary_builder *builder, struct trace *trace)
 {
-    struct archive *archive = array_push(&builder->archives);
-    archive->trace = trace;
-    archive_open(builder, archive);
-    builder->has_regions = trace->regions.count > 0;
-    metrics_collect(builder, archive);
-    metrics_list(builder);
-}
-
-void archive_close(struct archive *archive)
-{
-    if (!archive->trace)
-        return;
-    trace_close(&archive->trace);
-    free(archive->locations);
-    free(archive->run_starts);
-    free(archive->regions);
-    archive->locations = NULL;
-    archive->run_starts = NULL;
-    archive->regions = NULL;
-}
-
-void archive_release(struct summary_builder *builder, struct archive *archive)
-{
-    if (builder->archives.count > 1)
-        archive_close(archive);
-}
-
-const struct trace_location *const *part_locations(const struct summary_builder *builder,
-                                                   const struct part *part, size_t *count)
-{
-    const struct archive *archive = &builder->archives.items[part->archive];
-    *count = archive->run_starts[part->run + 1] - archive->run_starts[part->run];
-    return archive->locations + archive->run_starts[part->run];
+    builder->trace = trace;
+    builder->metric_of = xcalloc(trace->metrics.count, sizeof *builder->metric_of);
+    array_for_each (metric, &trace->metrics)
+        builder->metric_of[(*metric)->index] = list_metric(builder, *metric);
+    builder->region_names = xcalloc(trace->regions.count, sizeof *builder->region_names);
+    array_for_each (region, &trace->regions)
+        builder->region_names[(*region)->index] = builder_keep(builder, (*region)->name);
+    builder->locations = xcalloc(trace->runs.count, sizeof *builder->locations);
+    /* Threads last: a metric that has a wider series then needs no timeline of theirs. */
+    for (int threads = 0; threads <= 1; threads++)
+        array_for_each (location, &trace->locations)
+            if ((*location)->is_thread == threads)
+                *array_push(&builder->locations[(*location)->run->index]) = *location;
 }
 
 struct series_reading {
     series_callback *add;
-    uint64_t shift;
     size_t slots;
     void **states; /* by trace_series.slot */
 };
@@ -115,24 +87,23 @@ static int on_sample(void *context, const struct trace_sample *sample)
     for (size_t i = 0; i < sample->count; i++) {
         size_t slot = sample->series[i]->slot;
         if (slot < reading->slots && reading->states[slot])
-            reading->add(reading->states[slot], sample->time + reading->shift, sample->values[i],
+            reading->add(reading->states[slot], sample->time, sample->values[i],
                          sample->restart);
     }
     return 0;
 }
 
-int series_read(const struct series_sink *sinks, size_t count, series_callback *add)
+int series_read(struct trace *trace, const struct series_sink *sinks, size_t count, series_callback *add)
 {
     int error = 0;
     for (size_t i = 0; i < count && !error;) {
-        const struct archive *archive = sinks[i].archive;
         const struct trace_location *location = sinks[i].series->location;
         AUTO_FREE void **states = xcalloc(location->series.count, sizeof *states);
         for (; i < count && sinks[i].series->location == location; i++)
             states[sinks[i].series->slot] = sinks[i].state;
-        struct series_reading reading = {add, (uint64_t)archive->shift, location->series.count,
+        struct series_reading reading = {add, location->series.count,
                                          states};
-        error = trace_read_some(archive->trace, &location, 1,
+        error = trace_read_some(trace, &location, 1,
                                 &(struct trace_visitor){.context = &reading, .sample = on_sample});
     }
     return error;
@@ -146,7 +117,7 @@ double part_seconds(const struct summary_builder *builder, const struct part *pa
 
 void builder_progress(const struct summary_builder *builder, double of_totals, double of_regions)
 {
-    double first = builder->has_regions ? 1.0 / 3 : 1;
+    double first = builder->trace->regions.count ? 1.0 / 3 : 1;
     const struct trace_progress *progress = &builder->options->progress;
     if (progress->report)
         progress->report(progress->context, first * of_totals + (1 - first) * fmin(of_regions, 1));

@@ -1,4 +1,4 @@
-#include "analysis/summary_builder.h"
+#include "analysis/summary.h"
 
 #include <stdarg.h>
 #include <stdio.h>

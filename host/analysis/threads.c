@@ -10,7 +10,8 @@ struct metric_sum {
     struct sum sum;
 };
 
-struct thread_totals_entry {
+struct thread_entry {
+    struct thread_entry **slot; /* that points to it */
     const struct trace_location *thread; /* NULL for a process */
     const struct trace_process *process;
     bool seen; /* then `first` and `last` are set */
@@ -18,51 +19,42 @@ struct thread_totals_entry {
     ARRAY(struct metric_sum) sums;
 };
 
-void thread_totals_start(struct thread_totals *thread_totals, struct summary_builder *builder,
-                         const struct trace *trace)
+void thread_totals_start(struct thread_totals *totals, struct summary_builder *builder)
 {
-    *thread_totals = (struct thread_totals){
+    *totals = (struct thread_totals){
         .builder = builder,
-        .threads = xcalloc(trace->locations.count, sizeof *thread_totals->threads),
-        .processes = xcalloc(trace->processes.count, sizeof *thread_totals->processes),
+        .threads = xcalloc(builder->trace->locations.count, sizeof *totals->threads),
+        .processes = xcalloc(builder->trace->processes.count, sizeof *totals->processes),
     };
 }
 
-static struct thread_totals_entry **slot_of(struct thread_totals *thread_totals,
+static struct thread_entry *entry_of(struct thread_totals *totals,
                                             const struct trace_location *thread,
                                             const struct trace_process *process)
 {
-    return thread ? &thread_totals->threads[thread->index]
-                  : &thread_totals->processes[process->index];
-}
-
-static struct thread_totals_entry *entry_of(struct thread_totals *thread_totals,
-                                            const struct trace_location *thread,
-                                            const struct trace_process *process)
-{
-    struct thread_totals_entry **slot = slot_of(thread_totals, thread, process);
+    struct thread_entry **slot = thread ? &totals->threads[thread->index] : &totals->processes[process->index];
     if (!*slot) {
         *slot = xcalloc(1, sizeof **slot);
-        **slot = (struct thread_totals_entry){.thread = thread, .process = process};
-        *array_push(&thread_totals->waiting) = *slot;
+        **slot = (struct thread_entry){.slot = slot, .thread = thread, .process = process};
+        *array_push(&totals->waiting) = *slot;
     }
     return *slot;
 }
 
-static void note_life(struct thread_totals_entry *entry, uint64_t first, uint64_t last)
+static void note_life(struct thread_entry *entry, uint64_t first, uint64_t last)
 {
     entry->first = !entry->seen || first < entry->first ? first : entry->first;
     entry->last = !entry->seen || last > entry->last ? last : entry->last;
     entry->seen = true;
 }
 
-void thread_totals_add_thread(struct thread_totals *thread_totals,
+void thread_totals_add_thread(struct thread_totals *totals,
                               const struct trace_location *thread, uint64_t first, uint64_t last)
 {
-    note_life(entry_of(thread_totals, thread, thread->process), first, last);
+    note_life(entry_of(totals, thread, thread->process), first, last);
 }
 
-static void add_sum(struct thread_totals_entry *entry, size_t metric, const struct sum *sum)
+static void add_sum(struct thread_entry *entry, size_t metric, const struct sum *sum)
 {
     struct metric_sum *found = NULL;
     array_for_each (known, &entry->sums)
@@ -76,18 +68,18 @@ static void add_sum(struct thread_totals_entry *entry, size_t metric, const stru
         note_life(entry, sum->first, sum->last);
 }
 
-void thread_totals_add_series(struct thread_totals *thread_totals,
+void thread_totals_add_series(struct thread_totals *totals,
                               const struct trace_series *series, size_t metric,
                               const struct sum *sum)
 {
     if (series->thread)
-        add_sum(entry_of(thread_totals, series->thread, series->process), metric, sum);
+        add_sum(entry_of(totals, series->thread, series->process), metric, sum);
     if (series->process)
-        add_sum(entry_of(thread_totals, NULL, series->process), metric, sum);
+        add_sum(entry_of(totals, NULL, series->process), metric, sum);
 }
 
 static void list_metrics(const struct summary_builder *builder,
-                         const struct thread_totals_entry *entry, struct thread_summary *thread)
+                         const struct thread_entry *entry, struct thread_summary *thread)
 {
     const struct summary *summary = builder->summary;
     array_for_each (sum, &entry->sums)
@@ -104,7 +96,7 @@ static void list_metrics(const struct summary_builder *builder,
             *array_push(&thread->metrics) = (struct thread_metric){i, figures[i]};
 }
 
-static void publish(struct summary_builder *builder, const struct thread_totals_entry *entry,
+static void publish(struct summary_builder *builder, const struct thread_entry *entry,
                     const struct part *part)
 {
     const struct span *span = &builder->span;
@@ -121,7 +113,6 @@ static void publish(struct summary_builder *builder, const struct thread_totals_
         .host = builder_keep(builder, entry->thread ? entry->thread->host : process->host),
         .first = span_clamp(span, entry->first),
         .last = span_clamp(span, entry->last),
-        .archive = part->archive,
         .location = entry->thread ? entry->thread->index : 0,
     };
     list_metrics(builder, entry, &thread);
@@ -131,25 +122,25 @@ static void publish(struct summary_builder *builder, const struct thread_totals_
 }
 
 /* `part` is NULL to discard them. */
-void thread_totals_end_run(struct thread_totals *thread_totals, const struct part *part)
+void thread_totals_end_run(struct thread_totals *totals, const struct part *part)
 {
-    array_for_each (at, &thread_totals->waiting) {
-        struct thread_totals_entry *entry = *at;
+    array_for_each (at, &totals->waiting) {
+        struct thread_entry *entry = *at;
         if (part)
-            publish(thread_totals->builder, entry, part);
-        *slot_of(thread_totals, entry->thread, entry->process) = NULL;
+            publish(totals->builder, entry, part);
+        *entry->slot = NULL;
         free(entry->sums.items);
         free(entry);
     }
-    thread_totals->waiting.count = 0;
+    totals->waiting.count = 0;
 }
 
-void thread_totals_free(struct thread_totals *thread_totals)
+void thread_totals_free(struct thread_totals *totals)
 {
-    thread_totals_end_run(thread_totals, NULL);
-    free(thread_totals->waiting.items);
-    free(thread_totals->threads);
-    free(thread_totals->processes);
+    thread_totals_end_run(totals, NULL);
+    free(totals->waiting.items);
+    free(totals->threads);
+    free(totals->processes);
 }
 
 /* The first counter of time that threads have, or else their first counter. */
@@ -193,8 +184,6 @@ static int compare_busyness(const void *left, const void *right, void *summary)
     double x = busyness(summary, a), y = busyness(summary, b);
     if (x != y)
         return x > y ? -1 : 1;
-    if (a->archive != b->archive)
-        return a->archive < b->archive ? -1 : 1;
     return a->location != b->location ? (a->location < b->location ? -1 : 1)
                                       : (a->pid > b->pid) - (a->pid < b->pid);
 }
@@ -210,31 +199,29 @@ static void add_value(void *tally, uint64_t time, union value value, bool restar
     tally_add(tally, time, value, restart);
 }
 
-static int plot_thread(struct summary_builder *builder, struct archive *archive,
-                       struct thread_summary *thread)
+static int plot_thread(struct summary_builder *builder, struct thread_summary *thread)
 {
-    int error = archive_open(builder, archive);
-    if (error || !thread->metrics.items)
-        return error;
+    if (!thread->metrics.items)
+        return 0;
     AUTO_FREE struct tally *tallies = xcalloc(thread->metrics.count, sizeof *tallies);
     AUTO_FREE struct series_sink *sinks = xcalloc(thread->metrics.count, sizeof *sinks);
     size_t count = 0;
     /* Other tools keep a thread's samples on locations of their own. */
-    array_for_each (at, &archive->trace->series) {
+    array_for_each (at, &builder->trace->series) {
         const struct trace_series *series = *at;
         if (!series->thread || series->thread->index != thread->location)
             continue;
         const struct thread_metric *metric =
-            summary_thread_metric(thread, archive->metrics[series->metric->index]);
+            summary_thread_metric(thread, builder->metric_of[series->metric->index]);
         struct tally *tally = metric ? &tallies[metric - thread->metrics.items] : NULL;
         if (!tally || tally->series || metric->figures.quality.invalid)
             continue;
-        tally_start(tally, series, &builder->span, !trace_is_ours(archive->trace));
+        tally_start(tally, series, &builder->span, builder->summary->foreign);
         tally->grid = grid_new(&builder->span, builder->options->thread_buckets);
         tally->interval_ns = builder->summary->interval_ns;
-        sinks[count++] = (struct series_sink){archive, series, tally};
+        sinks[count++] = (struct series_sink){series, tally};
     }
-    error = series_read(sinks, count, add_value);
+    int error = series_read(builder->trace, sinks, count, add_value);
     for (size_t i = 0; i < count; i++) {
         struct tally *tally = sinks[i].state;
         tally_finish(tally);
@@ -252,14 +239,8 @@ int threads_finish(struct summary_builder *builder)
     sort_by_busyness(summary, &summary->processes);
 
     size_t wanted = builder->options->thread_buckets ? builder->options->busy_threads : 0;
-    array_for_each (thread, &summary->threads) {
-        if (wanted-- == 0)
-            break;
-        struct archive *archive = &builder->archives.items[thread->archive];
-        int error = plot_thread(builder, archive, thread);
-        archive_release(builder, archive);
-        if (error)
-            return error;
-    }
-    return 0;
+    int error = 0;
+    for (size_t i = 0; i < wanted && i < summary->threads.count && !error; i++)
+        error = plot_thread(builder, &summary->threads.items[i]);
+    return error;
 }

@@ -8,6 +8,16 @@
 
 enum { REPORT_FORMAT = 1 };
 
+/* Begins an object that exists, and writes null for one that does not. Returns `exists`. */
+static bool begin_if(struct json_writer *json, const char *key, bool exists)
+{
+    if (exists)
+        json_begin_object(json, key);
+    else
+        json_write_null(json, key);
+    return exists;
+}
+
 static void write_seconds(struct json_writer *json, const char *key, int64_t ns)
 {
     json_write_double(json, key, ns < 0 ? NAN : (double)ns / NS_PER_S);
@@ -38,11 +48,8 @@ static void write_marks(struct json_writer *json, const struct quality *quality)
 
 static void write_spread(struct json_writer *json, const char *key, const struct spread *spread)
 {
-    if (spread->count == 0) {
-        json_write_null(json, key);
+    if (!begin_if(json, key, spread->count > 0))
         return;
-    }
-    json_begin_object(json, key);
     json_write_integer(json, "count", spread->count);
     json_write_double(json, "min", spread->min);
     json_write_double(json, "mean", spread->mean);
@@ -138,11 +145,8 @@ static void write_thread(struct json_writer *json, const struct summary *summary
 
 static void write_energy(struct json_writer *json, const struct energy_summary *energy)
 {
-    if (!energy->measured) {
-        json_write_null(json, "energy");
+    if (!begin_if(json, "energy", energy->measured))
         return;
-    }
-    json_begin_object(json, "energy");
     json_write_double(json, "joules", energy->joules);
     json_write_bool(json, "valid", energy->valid);
     json_write_double(json, "mean_watts", energy->mean_watts);
@@ -217,11 +221,8 @@ static void write_region_figures(struct json_writer *json, const struct summary 
 static void write_focus(struct json_writer *json, const struct summary *summary)
 {
     struct region_summary sum;
-    if (summary_region(summary, summary->region, &sum) != 0) {
-        json_write_null(json, "region");
+    if (!begin_if(json, "region", summary_region(summary, summary->region, &sum) == 0))
         return;
-    }
-    json_begin_object(json, "region");
     json_write_text(json, "name", summary->region);
     write_region_figures(json, summary, &sum);
     json_end_object(json);
@@ -241,11 +242,8 @@ static void write_problem(struct json_writer *json, const struct problem *proble
 
 static void write_failure(struct json_writer *json, const struct job_failure *failure)
 {
-    if (!failure->label) {
-        json_write_null(json, "failure");
+    if (!begin_if(json, "failure", failure->label))
         return;
-    }
-    json_begin_object(json, "failure");
     json_write_text(json, "at", failure->label);
     json_write_known(json, "rank", failure->rank);
     json_write_text(json, "host", failure->host);
@@ -255,11 +253,8 @@ static void write_failure(struct json_writer *json, const struct job_failure *fa
 
 static void write_job(struct json_writer *json, const struct job_summary *job)
 {
-    if (job->ranks == 0) {
-        json_write_null(json, "job");
+    if (!begin_if(json, "job", job->ranks > 0))
         return;
-    }
-    json_begin_object(json, "job");
     json_write_text(json, "id", job->id);
     json_write_text(json, "launcher", job->launcher);
     json_write_integer(json, "ranks", job->ranks);
@@ -296,11 +291,8 @@ static char *describe_start(const struct summary *summary)
 
 static void write_window(struct json_writer *json, const struct summary *summary)
 {
-    if (!summary->windowed) {
-        json_write_null(json, "window");
+    if (!begin_if(json, "window", summary->windowed))
         return;
-    }
-    json_begin_object(json, "window");
     write_seconds(json, "from", (int64_t)(summary->from - summary->started));
     write_seconds(json, "to", (int64_t)(summary->to - summary->started));
     json_end_object(json);

@@ -137,7 +137,6 @@ struct call_walk {
     struct call_tree *tree;
     bool grows; /* the tree; otherwise calls that it has no node for are passed over */
     const char *const *names; /* by trace_region.index */
-    uint64_t shift;           /* puts the trace's times on the span's clock */
     struct span span;
     void *context;
     /* Optional. Gives the values at a moment, NaN where unknown, and returns how many. */

@@ -31,7 +31,7 @@ int call_walk_enter(void *context, const struct trace_boundary *boundary)
         frame->node = call_tree_child(walk->tree, parent, name);
     else
         frame->node = parent ? call_tree_find(walk->tree, parent, name) : NULL;
-    frame->begin = boundary->time + walk->shift;
+    frame->begin = boundary->time;
     frame->readings = read_at(walk, frame->begin, frame->values);
     return 0;
 }
@@ -63,7 +63,7 @@ int call_walk_leave(void *context, const struct trace_boundary *boundary)
     if (walk->too_deep)
         walk->too_deep--;
     else
-        pop(walk, boundary->time + walk->shift, boundary->ending != ENDED_BY_LEAVE);
+        pop(walk, boundary->time, boundary->ending != ENDED_BY_LEAVE);
     return 0;
 }
 

@@ -15,17 +15,13 @@ static enum scope sharing_scope(const struct trace_series *series)
     return series->scope < SCOPE_HOST ? SCOPE_RUN : SCOPE_HOST;
 }
 
-void cost_curves_list(struct cost_curves *curves, const struct archive *archive,
-                      const struct trace_location *const *locations, size_t count)
+void cost_curves_list(struct cost_curves *curves, const struct summary_builder *builder, const struct trace_location *location)
 {
-    for (size_t i = 0; i < count; i++)
-        array_for_each (series, &locations[i]->series) {
-            size_t metric = archive->metrics[(*series)->metric->index];
-            if (curves->wanted[metric] && !(*series)->part &&
-                sharing_scope(*series) == curves->scope)
-                *array_push(curves) = (struct cost_curve){
-                    .curve.series = *series, .metric = metric, .archive = archive, .among = curves};
-        }
+    array_for_each (series, &location->series) {
+        size_t metric = builder->metric_of[(*series)->metric->index];
+        if (curves->wanted[metric] && !(*series)->part && sharing_scope(*series) == curves->scope)
+            *array_push(curves) = (struct cost_curve){.curve.series = *series, .metric = metric, .among = curves};
+    }
 }
 
 static bool makes_energy(const struct cost_curve *counter)
@@ -51,7 +47,7 @@ static void add_value(void *curve, uint64_t time, union value value, bool restar
     curve_add(curve, time, value, restart);
 }
 
-int cost_curves_read(struct cost_curves *curves)
+int cost_curves_read(struct cost_curves *curves, struct trace *trace)
 {
     bool has_domain = false;
     array_for_each (counter, curves)
@@ -62,8 +58,8 @@ int cost_curves_read(struct cost_curves *curves)
     AUTO_FREE struct series_sink *sinks = xcalloc(curves->count, sizeof *sinks);
     array_for_each (counter, curves)
         sinks[counter - curves->items] =
-            (struct series_sink){counter->archive, counter->curve.series, &counter->curve};
-    return series_read(sinks, curves->count, add_value);
+            (struct series_sink){counter->curve.series, &counter->curve};
+    return series_read(trace, sinks, curves->count, add_value);
 }
 
 static bool can_be_shared(const struct cost_curve *counter)

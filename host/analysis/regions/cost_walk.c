@@ -15,7 +15,7 @@ void cost_walk_free(struct cost_walk *walk)
 static bool covers_thread(const struct cost_walk *walk, const struct cost_curve *counter)
 {
     const struct trace_series *series = counter->curve.series;
-    if (counter->curve.points.count < 2 || (walk->entry->has_children && series->scope < SCOPE_RUN))
+    if (counter->curve.points.count < 2 || (walk->has_children && series->scope < SCOPE_RUN))
         return false;
     switch (series->scope) {
     case SCOPE_THREAD:
@@ -54,7 +54,7 @@ static int on_cpu_time(void *context, const struct trace_boundary *boundary)
         const struct trace_attribute *attribute = &boundary->attributes[i];
         if (attribute->type == TYPE_INT64 && strcmp(attribute->name, CALL_CPU_ATTRIBUTE) == 0)
             curve_add_point(&walk->cpu,
-                            (struct curve_point){boundary->time + (uint64_t)walk->archive->shift,
+                            (struct curve_point){boundary->time,
                                                  (double)attribute->value.i});
     }
     return 0;
@@ -70,7 +70,7 @@ static int read_cpu_time(struct cost_walk *walk)
     }
     struct trace_visitor visitor = {
         .context = walk, .enter = on_cpu_time, .leave = on_cpu_time, .wants_attributes = true};
-    return shares_any ? trace_read_some(walk->archive->trace, &walk->thread, 1, &visitor) : 0;
+    return shares_any ? trace_read_some(walk->builder->trace, &walk->thread, 1, &visitor) : 0;
 }
 
 int cost_walk_calls(struct cost_walk *walk, void (*finish)(void *walk, const struct call *call))
@@ -80,12 +80,11 @@ int cost_walk_calls(struct cost_walk *walk, void (*finish)(void *walk, const str
         return error;
     const struct summary_builder *builder = walk->builder;
     walk->calls = (struct call_walk){.tree = builder->tree,
-                                     .names = walk->archive->regions,
-                                     .shift = (uint64_t)walk->archive->shift,
+                                     .names = builder->region_names,
                                      .span = builder->span,
                                      .context = walk,
                                      .finish = finish};
-    return trace_read_some(walk->archive->trace, &walk->thread, 1,
+    return trace_read_some(walk->builder->trace, &walk->thread, 1,
                            &(struct trace_visitor){.context = &walk->calls,
                                                    .enter = call_walk_enter,
                                                    .leave = call_walk_leave,

@@ -16,7 +16,7 @@ struct costing {
     /* The host and the run in hand. */
     struct part *const *parts;
     size_t part_count;
-    const struct part *part;
+    struct part *part;
     struct cost_curves *of_host, *of_run;
 };
 
@@ -39,16 +39,9 @@ static void on_progress(void *context, double done)
     builder_progress(costing->builder, 1, (costing->walks_done + done) / costing->walks);
 }
 
-static struct cost_walk walk_of(struct costing *costing, const struct part *part,
-                                const struct region_thread *entry)
+static struct cost_walk walk_of(struct costing *costing, const struct region_thread *entry)
 {
-    const struct archive *archive = &costing->builder->archives.items[part->archive];
-    return (struct cost_walk){.builder = costing->builder,
-                              .terms = &costing->terms,
-                              .progress = {on_progress, costing},
-                              .archive = archive,
-                              .entry = entry,
-                              .thread = archive->trace->locations.items[entry->location]};
+    return (struct cost_walk){.builder = costing->builder, .terms = &costing->terms, .progress = {on_progress, costing}, .has_children = entry->has_children, .thread = entry->location};
 }
 
 static int claim_shares(struct costing *costing, const struct part *part)
@@ -58,7 +51,7 @@ static int claim_shares(struct costing *costing, const struct part *part)
         if (!takes_part(costing, &part->region_threads.items[i]))
             continue;
         CLEANUP(cost_walk_free)
-        struct cost_walk walk = walk_of(costing, part, &part->region_threads.items[i]);
+        struct cost_walk walk = walk_of(costing, &part->region_threads.items[i]);
         if (part == costing->part)
             cost_walk_choose_among(&walk, costing->of_run);
         cost_walk_choose_among(&walk, costing->of_host);
@@ -70,14 +63,13 @@ static int claim_shares(struct costing *costing, const struct part *part)
 
 /* Returns false if the parts have only one thread with regions. */
 static bool share_among(const struct costing *costing, struct cost_curves *curves,
-                        const struct part *const *parts, size_t count)
+                        struct part *const *parts, size_t count)
 {
     uint64_t threads = 0, records = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct trace *trace = costing->builder->archives.items[parts[i]->archive].trace;
         threads += count_threads(costing, parts[i]);
         array_for_each (entry, &parts[i]->region_threads)
-            records += trace->locations.items[entry->location]->records;
+            records += entry->location->records;
     }
     if (threads > 1)
         cost_curves_share(curves, records);
@@ -87,7 +79,7 @@ static bool share_among(const struct costing *costing, struct cost_curves *curve
 /* Of the run in hand, and of its host unless that is done. It takes a walk through the threads. */
 static int divide_curves(struct costing *costing)
 {
-    const struct part *const *parts = (const struct part *const *)costing->parts;
+    struct part *const *parts = costing->parts;
     bool run_is_shared = share_among(costing, costing->of_run, &costing->part, 1);
     bool host_is_shared = !costing->of_host->is_divided && costing->of_host->count &&
                           share_among(costing, costing->of_host, parts, costing->part_count);
@@ -130,11 +122,11 @@ static void solve_fits(const struct costing *costing, const struct cost_curves *
 
 static int cost_thread(struct costing *costing, const struct region_thread *entry)
 {
-    CLEANUP(cost_walk_free) struct cost_walk walk = walk_of(costing, costing->part, entry);
+    CLEANUP(cost_walk_free) struct cost_walk walk = walk_of(costing, entry);
     CLEANUP(cost_curves_free)
     struct cost_curves own = {.scope = SCOPE_THREAD, .wanted = costing->wanted, .is_divided = true};
-    cost_curves_list(&own, walk.archive, &walk.thread, 1);
-    int error = cost_curves_read(&own);
+    cost_curves_list(&own, costing->builder, walk.thread);
+    int error = cost_curves_read(&own, costing->builder->trace);
     cost_walk_choose_among(&walk, &own);
     cost_walk_choose_among(&walk, costing->of_run);
     cost_walk_choose_among(&walk, costing->of_host);
@@ -148,29 +140,20 @@ static int cost_thread(struct costing *costing, const struct region_thread *entr
     return error;
 }
 
-static int list_part(struct summary_builder *builder, const struct part *part,
-                     struct cost_curves *curves)
+static void list_part(const struct summary_builder *builder, const struct part *part, struct cost_curves *curves)
 {
-    struct archive *archive = &builder->archives.items[part->archive];
-    int error = archive_open(builder, archive);
-    if (error)
-        return error;
-    trace_rest(archive->trace); /* a host has hundreds of ranks */
-    size_t count;
-    const struct trace_location *const *locations = part_locations(builder, part, &count);
-    cost_curves_list(curves, archive, locations, count);
-    return 0;
+    array_for_each (location, &builder->locations[part->run])
+        cost_curves_list(curves, builder, *location);
 }
 
-static int cost_part(struct costing *costing, const struct part *part)
+static int cost_part(struct costing *costing, struct part *part)
 {
     CLEANUP(cost_curves_free)
     struct cost_curves of_run = {.scope = SCOPE_RUN, .wanted = costing->wanted};
     costing->part = part;
     costing->of_run = &of_run;
-    int error = list_part(costing->builder, part, &of_run);
-    if (!error)
-        error = cost_curves_read(&of_run);
+    list_part(costing->builder, part, &of_run);
+ int error = cost_curves_read(&of_run, costing->builder->trace);
     for (size_t i = 0; i < part->region_threads.count && !error; i++)
         if (takes_part(costing, &part->region_threads.items[i]))
             error = cost_thread(costing, &part->region_threads.items[i]);
@@ -189,11 +172,9 @@ static int cost_host(struct costing *costing, struct part *const *parts, size_t 
     bool has_regions = false;
     for (size_t i = 0; i < count; i++)
         has_regions |= count_threads(costing, parts[i]) > 0;
-    int error = 0;
-    for (size_t i = 0; i < count && has_regions && !error; i++)
-        error = list_part(costing->builder, parts[i], &of_host);
-    if (!error)
-        error = cost_curves_read(&of_host);
+    for (size_t i = 0; i < count && has_regions; i++)
+        list_part(costing->builder, parts[i], &of_host);
+    int error = cost_curves_read(&of_host, costing->builder->trace);
     for (size_t i = 0; i < count && !error; i++)
         if (count_threads(costing, parts[i]))
             error = cost_part(costing, parts[i]);
@@ -239,8 +220,7 @@ int region_costs_estimate(struct summary_builder *builder)
             costing.of_shells = of_shells;
             error = cost_host(&costing, parts, count);
         }
-        for (; count > 0; count--, parts++)
-            archive_release(builder, &builder->archives.items[(*parts)->archive]);
+        parts += count;
     }
     terms_apply_corrections(builder->tree);
     return error;

@@ -8,7 +8,6 @@
 struct cost_curve {
     struct curve curve;
     size_t metric; /* of the summary */
-    const struct archive *archive;
     const struct cost_curves *among;
     /* The stored energy jumps when a slow domain is read, so its domains' curves are added. */
     bool is_sum;
@@ -26,10 +25,8 @@ struct cost_curves {
     bool is_divided;               /* among the threads that use them */
 };
 
-/* Adds the series of some locations of an open archive. */
-void cost_curves_list(struct cost_curves *curves, const struct archive *archive,
-                      const struct trace_location *const *locations, size_t count);
-int cost_curves_read(struct cost_curves *curves);
+void cost_curves_list(struct cost_curves *curves, const struct summary_builder *builder, const struct trace_location *location);
+int cost_curves_read(struct cost_curves *curves, struct trace *trace);
 /* Readies them for the claims of threads, which have about so many records. */
 void cost_curves_share(struct cost_curves *curves, uint64_t records);
 /* After the claims, if there were any. */
@@ -41,8 +38,7 @@ struct cost_walk {
     const struct summary_builder *builder;
     const struct terms *terms;
     struct trace_progress progress;
-    const struct archive *archive;
-    const struct region_thread *entry;
+    bool has_children; /* its regions cover its child processes */
     const struct trace_location *thread;
     ARRAY(struct cost_curve *) chosen;           /* one for each metric */
     const struct shares *shares[SCOPE_ONCE + 1]; /* of those, by scope */
