@@ -1,7 +1,6 @@
 /* Derived metrics, over totals and over the buckets of the timelines. */
 #include "analysis/summary_builder.h"
 
-#include <stdlib.h>
 
 #include "common/fail.h"
 
@@ -32,8 +31,6 @@ static int add_formula(struct summary_builder *builder, const char *definition,
 int derive_parse(struct summary_builder *builder)
 {
     const struct strings *asked = &builder->options->derive;
-    if (builder->stored_formulas.count + asked->count == 0)
-        return 0;
     CLEANUP(strings_free) struct strings names = {0};
     array_for_each (metric, &builder->summary->metrics)
         strings_add(&names, metric->definition.name);
@@ -88,20 +85,9 @@ void derive_figures(const struct summary_builder *builder, struct figures *figur
     }
 }
 
-/* Whether it is a peak, or made of peaks alone. A formula's inputs come before it. */
-static bool is_one_number(const struct summary_builder *builder, size_t index, const bool *earlier)
-{
-    if (index < builder->measured)
-        return builder->summary->metrics.items[index].definition.is_peak;
-    array_for_each (input, &builder->formulas.items[index - builder->measured].inputs)
-        if (!earlier[*input])
-            return false;
-    return true;
-}
-
 /* A counter's buckets hold rates: what it would count in one second. */
 static void derive_timeline(struct summary_builder *builder, const struct formula *formula,
-                            struct metric_summary *metric, double *values, bool has_extremes)
+                            struct metric_summary *metric, bool has_extremes)
 {
     const struct metric_summary *metrics = builder->summary->metrics.items;
     array_for_each (input, &formula->inputs)
@@ -112,6 +98,7 @@ static void derive_timeline(struct summary_builder *builder, const struct formul
     struct timeline *timeline = &metric->timeline;
     *timeline = metrics[formula->inputs.items[0]].timeline;
     timeline->buckets = xcalloc(timeline->count, sizeof *timeline->buckets);
+    AUTO_FREE double *values = xcalloc(builder->summary->metrics.count, sizeof *values);
     struct spread spread = {0};
     for (size_t i = 0; i < timeline->count; i++) {
         array_for_each (input, &formula->inputs)
@@ -136,16 +123,18 @@ void derive_metrics(struct summary_builder *builder)
     if (builder->formulas.count == 0)
         return;
     AUTO_FREE struct figures *figures = xcalloc(summary->metrics.count, sizeof *figures);
-    for (size_t i = 0; i < builder->measured; i++)
+    /* A formula of peaks alone is one number too. A formula's inputs come before it. */
+    AUTO_FREE bool *varies = xcalloc(summary->metrics.count, sizeof *varies);
+    for (size_t i = 0; i < builder->measured; i++) {
         figures[i] = summary->metrics.items[i].figures;
+        varies[i] = !summary->metrics.items[i].definition.is_peak;
+    }
     derive_figures(builder, figures, summary->seconds);
-    AUTO_FREE double *values = xcalloc(summary->metrics.count, sizeof *values);
-    AUTO_FREE bool *one_number = xcalloc(summary->metrics.count, sizeof *one_number);
-    for (size_t i = 0; i < summary->metrics.count; i++)
-        one_number[i] = is_one_number(builder, i, one_number);
     for (size_t i = builder->measured; i < summary->metrics.count; i++) {
+        const struct formula *formula = &builder->formulas.items[i - builder->measured];
+        array_for_each (input, &formula->inputs)
+            varies[i] |= varies[*input];
         summary->metrics.items[i].figures = figures[i];
-        derive_timeline(builder, &builder->formulas.items[i - builder->measured],
-                        &summary->metrics.items[i], values, !one_number[i]);
+        derive_timeline(builder, formula, &summary->metrics.items[i], varies[i]);
     }
 }

@@ -256,7 +256,7 @@ int measure(struct summary_builder *builder)
         builder_problem(builder, METRIHOST_WARNING, "trace", *warning, NULL);
     drop_tallies(&pass);
     thread_totals_free(&pass.thread_totals);
-    call_walk_free(&pass.walk);
+    free(pass.walk.frames);
     free(pass.tallies.items);
     free(pass.sums);
     return error;

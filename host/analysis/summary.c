@@ -126,9 +126,10 @@ int summary_read(const char *path, const struct summary_options *options, struct
         .job.imbalance = NAN,
     };
     summary->path = texts_keep(&summary->texts, path);
-    struct summary_builder builder = {.summary = summary,
-                                      .options = options ? options : &defaults,
-                                      .tree = call_tree_new(options ? options->region : NULL)};
+    if (!options)
+        options = &defaults;
+    struct call_tree tree = {.focus = options->region};
+    struct summary_builder builder = {.summary = summary, .options = options, .tree = &tree};
     int error = build(&builder);
     builder_free(&builder);
     if (error)

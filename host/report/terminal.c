@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -340,7 +339,7 @@ static void print_recording(const struct sheet *sheet)
         add_text(&parts, "%s of metrihost's own CPU time",
                  sheet_seconds((double)summary->own_cpu_ns / NS_PER_S).text);
     if (sheet->full && !isnan(summary->energy.peak_seconds))
-        add_text(&parts, "peak power is averaged over %s",
+        add_text(&parts, "peak power over %s",
                  setting(summary->energy.peak_seconds).text);
     print_list(sheet, STYLE_DIM, &parts);
 }

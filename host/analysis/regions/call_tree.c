@@ -21,13 +21,6 @@ bool region_is_named(const struct region_summary *region, const char *name)
     return strcmp(region->name, name) == 0 || has_path(region, name, strlen(name));
 }
 
-struct call_tree *call_tree_new(const char *focus)
-{
-    struct call_tree *tree = xcalloc(1, sizeof *tree);
-    tree->focus = focus;
-    return tree;
-}
-
 static void free_node(struct call_node *node)
 {
     free(node->costs.items);
@@ -41,7 +34,6 @@ void call_tree_free(struct call_tree *tree)
     HASH_FREE(tree->nodes, free_node);
     free(tree->in_thread.items);
     free(tree->in_run.items);
-    free(tree);
 }
 
 struct call_node *call_tree_find(struct call_tree *tree, struct call_node *parent, const char *name)
@@ -76,7 +68,7 @@ struct call_node *call_tree_child(struct call_tree *tree, struct call_node *pare
         !tree->focus || parent->in_focus || region_is_named(node->summary, tree->focus);
     HASH_ADD(hh, tree->nodes, key, sizeof node->key, node);
     *(parent->last_child ? &parent->last_child->sibling : &parent->first_child) = node;
-    return parent->last_child = node;
+    return tree->newest = parent->last_child = node;
 }
 
 struct call_node *call_tree_next(const struct call_node *node)

@@ -70,15 +70,16 @@ struct call_node {
     struct region_summary *summary; /* NULL at the top. Once it is shown, the summary owns it. */
 };
 
+/* Set `focus`; the rest starts as zero. */
 struct call_tree {
     struct call_node top;
     struct call_node *nodes; /* the hash table; parents come before their children */
+    struct call_node *newest;
     ARRAY(struct call_node *) in_thread, in_run;
     const char *focus; /* the region that was asked for, or NULL */
     uint64_t focus_ns; /* the most that one thread spent in it */
 };
 
-struct call_tree *call_tree_new(const char *focus);
 void call_tree_free(struct call_tree *tree);
 
 /* NULL if there is none. */
@@ -143,7 +144,7 @@ struct call_walk {
     size_t (*read)(void *context, uint64_t time, double values[CALL_WALK_READINGS]);
     void (*finish)(void *context, const struct call *call);
 
-    struct call_frame *frames;
+    struct call_frame *frames; /* the caller frees them */
     size_t depth, room, too_deep;
     bool was_too_deep;
 };
@@ -151,4 +152,3 @@ struct call_walk {
 /* These fit a trace_visitor, and cannot fail. */
 int call_walk_enter(void *walk, const struct trace_boundary *boundary);
 int call_walk_leave(void *walk, const struct trace_boundary *boundary);
-void call_walk_free(struct call_walk *walk);

@@ -67,7 +67,3 @@ int call_walk_leave(void *context, const struct trace_boundary *boundary)
     return 0;
 }
 
-void call_walk_free(struct call_walk *walk)
-{
-    free(walk->frames);
-}

@@ -9,7 +9,7 @@ void cost_walk_free(struct cost_walk *walk)
     free(walk->chosen.items);
     free(walk->batched.items);
     curve_free(&walk->cpu);
-    call_walk_free(&walk->calls);
+    free(walk->calls.frames);
 }
 
 static bool covers_thread(const struct cost_walk *walk, const struct cost_curve *counter)

@@ -58,9 +58,7 @@ static void list_region(struct summary *summary, struct call_node *node)
 /* Children come after their parents in the table, so this goes from the leaves up. */
 static void sum_upwards(struct call_tree *tree)
 {
-    UT_hash_handle *handle = tree->nodes ? tree->nodes->hh.tbl->tail : NULL;
-    struct call_node *node = handle ? ELMT_FROM_HH(handle->tbl, handle) : NULL;
-    for (; node; node = node->hh.prev) {
+    for (struct call_node *node = tree->newest; node; node = node->hh.prev) {
         node->is_shown |= node->calls.count > 0;
         node->key.parent->is_shown |= node->is_shown;
         node->key.parent->overhead_ns += node->overhead_ns;

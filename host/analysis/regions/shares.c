@@ -1,7 +1,6 @@
 #include "analysis/regions/curve.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <sys/param.h>
 
 #include "common/clock.h"
