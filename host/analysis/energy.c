@@ -99,7 +99,7 @@ void run_power_add(struct run_power *run, const struct trace_series *series,
         return;
     *array_push(&run->domains) = *power;
     /* Unless its plugin knows better, a counter may advance no more often than it is read. */
-    double step = strcmp(series->source, "rapl") == 0 ? 0 : power_step(power); /* OLD */
+    double step = series->update_ns ? (double)series->update_ns / NS_PER_S : power_step(power);
     run->coarsest = fmax(run->coarsest, step);
 }
 
