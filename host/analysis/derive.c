@@ -1,7 +1,6 @@
 /* Derived metrics, over totals and over the buckets of the timelines. */
 #include "analysis/summary_builder.h"
 
-
 #include "common/fail.h"
 
 static int add_formula(struct summary_builder *builder, const char *definition,

@@ -79,7 +79,7 @@ static int on_sample(void *context, const struct trace_sample *sample)
 {
     struct measuring *pass = context;
     note_time(pass, sample->time);
- pass->last_sample = sample->time;
+    pass->last_sample = sample->time;
     if (pass->tallies.count < pass->location->series.count)
         start_tallies(pass);
     for (size_t i = 0; i < sample->count; i++)

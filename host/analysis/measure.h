@@ -32,11 +32,10 @@ struct thread_totals {
 };
 
 void thread_totals_start(struct thread_totals *totals, struct summary_builder *builder);
-void thread_totals_add_thread(struct thread_totals *totals,
-                              const struct trace_location *thread, uint64_t first, uint64_t last);
-void thread_totals_add_series(struct thread_totals *totals,
-                              const struct trace_series *series, size_t metric,
-                              const struct sum *sum);
+void thread_totals_add_thread(struct thread_totals *totals, const struct trace_location *thread,
+                              uint64_t first, uint64_t last);
+void thread_totals_add_series(struct thread_totals *totals, const struct trace_series *series,
+                              size_t metric, const struct sum *sum);
 /* Moves those of a run into the summary. */
 void thread_totals_end_run(struct thread_totals *totals, const struct part *part);
 void thread_totals_free(struct thread_totals *totals);

@@ -46,11 +46,11 @@ static size_t list_metric(struct summary_builder *builder, const struct metric *
     definition.origin.source = builder_keep(builder, metric->origin.source);
     *array_push(&summary->metrics) = (struct metric_summary){
         .definition = definition,
-        .name = name, /* OLD */
-        .unit = definition.unit, /* OLD */
+        .name = name,                          /* OLD */
+        .unit = definition.unit,               /* OLD */
         .description = definition.description, /* OLD */
-        .source = "", /* OLD */
-        .is_peak = metric->is_peak, /* OLD */
+        .source = "",                          /* OLD */
+        .is_peak = metric->is_peak,            /* OLD */
         .plugin = "",
         .kind = metric->mode == MODE_ABSOLUTE ? METRIC_GAUGE : METRIC_COUNTER,
         .figures = figures_unknown(),
@@ -87,13 +87,13 @@ static int on_sample(void *context, const struct trace_sample *sample)
     for (size_t i = 0; i < sample->count; i++) {
         size_t slot = sample->series[i]->slot;
         if (slot < reading->slots && reading->states[slot])
-            reading->add(reading->states[slot], sample->time, sample->values[i],
-                         sample->restart);
+            reading->add(reading->states[slot], sample->time, sample->values[i], sample->restart);
     }
     return 0;
 }
 
-int series_read(struct trace *trace, const struct series_sink *sinks, size_t count, series_callback *add)
+int series_read(struct trace *trace, const struct series_sink *sinks, size_t count,
+                series_callback *add)
 {
     int error = 0;
     for (size_t i = 0; i < count && !error;) {
@@ -101,8 +101,7 @@ int series_read(struct trace *trace, const struct series_sink *sinks, size_t cou
         AUTO_FREE void **states = xcalloc(location->series.count, sizeof *states);
         for (; i < count && sinks[i].series->location == location; i++)
             states[sinks[i].series->slot] = sinks[i].state;
-        struct series_reading reading = {add, location->series.count,
-                                         states};
+        struct series_reading reading = {add, location->series.count, states};
         error = trace_read_some(trace, &location, 1,
                                 &(struct trace_visitor){.context = &reading, .sample = on_sample});
     }

@@ -14,7 +14,7 @@ struct part {
     size_t run;
     const char *host;
     const char *label; /* in a job: "rank 3", or the host */
-    int64_t rank;            /* -1 if it is none */
+    int64_t rank;      /* -1 if it is none */
     bool is_node, recovered;
     uint64_t started, ended;
     int64_t exit_status, signal;
@@ -41,8 +41,8 @@ struct summary_builder {
     const struct summary_options *options;
     struct span span;
     struct trace *trace;
-    size_t *metric_of; /* by metric.index: which of the summary's it is */
-    const char **region_names; /* by trace_region.index; pooled */
+    size_t *metric_of;               /* by metric.index: which of the summary's it is */
+    const char **region_names;       /* by trace_region.index; pooled */
     struct location_list *locations; /* by trace_run.index */
     ARRAY(struct part) parts;
     bool is_job;
@@ -77,7 +77,8 @@ struct series_sink {
 };
 typedef void series_callback(void *state, uint64_t time, union value value, bool restart);
 /* Neighbours on one location are read in one pass. */
-int series_read(struct trace *trace, const struct series_sink *sinks, size_t count, series_callback *add);
+int series_read(struct trace *trace, const struct series_sink *sinks, size_t count,
+                series_callback *add);
 double part_seconds(const struct summary_builder *builder, const struct part *part);
 /* Sorted by host, and ended by NULL. The caller frees the array. */
 struct part **parts_by_host(const struct summary_builder *builder);

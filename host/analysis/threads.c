@@ -11,7 +11,7 @@ struct metric_sum {
 };
 
 struct thread_entry {
-    struct thread_entry **slot; /* that points to it */
+    struct thread_entry **slot;          /* that points to it */
     const struct trace_location *thread; /* NULL for a process */
     const struct trace_process *process;
     bool seen; /* then `first` and `last` are set */
@@ -29,10 +29,11 @@ void thread_totals_start(struct thread_totals *totals, struct summary_builder *b
 }
 
 static struct thread_entry *entry_of(struct thread_totals *totals,
-                                            const struct trace_location *thread,
-                                            const struct trace_process *process)
+                                     const struct trace_location *thread,
+                                     const struct trace_process *process)
 {
-    struct thread_entry **slot = thread ? &totals->threads[thread->index] : &totals->processes[process->index];
+    struct thread_entry **slot =
+        thread ? &totals->threads[thread->index] : &totals->processes[process->index];
     if (!*slot) {
         *slot = xcalloc(1, sizeof **slot);
         **slot = (struct thread_entry){.slot = slot, .thread = thread, .process = process};
@@ -48,8 +49,8 @@ static void note_life(struct thread_entry *entry, uint64_t first, uint64_t last)
     entry->seen = true;
 }
 
-void thread_totals_add_thread(struct thread_totals *totals,
-                              const struct trace_location *thread, uint64_t first, uint64_t last)
+void thread_totals_add_thread(struct thread_totals *totals, const struct trace_location *thread,
+                              uint64_t first, uint64_t last)
 {
     note_life(entry_of(totals, thread, thread->process), first, last);
 }
@@ -68,9 +69,8 @@ static void add_sum(struct thread_entry *entry, size_t metric, const struct sum 
         note_life(entry, sum->first, sum->last);
 }
 
-void thread_totals_add_series(struct thread_totals *totals,
-                              const struct trace_series *series, size_t metric,
-                              const struct sum *sum)
+void thread_totals_add_series(struct thread_totals *totals, const struct trace_series *series,
+                              size_t metric, const struct sum *sum)
 {
     if (series->thread)
         add_sum(entry_of(totals, series->thread, series->process), metric, sum);
@@ -78,8 +78,8 @@ void thread_totals_add_series(struct thread_totals *totals,
         add_sum(entry_of(totals, NULL, series->process), metric, sum);
 }
 
-static void list_metrics(const struct summary_builder *builder,
-                         const struct thread_entry *entry, struct thread_summary *thread)
+static void list_metrics(const struct summary_builder *builder, const struct thread_entry *entry,
+                         struct thread_summary *thread)
 {
     const struct summary *summary = builder->summary;
     array_for_each (sum, &entry->sums)

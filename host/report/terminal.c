@@ -253,7 +253,7 @@ static void print_whose_levels(const struct sheet *sheet)
     const char *whose = of_ranks ? "rank" : "node";
     fputc('\n', sheet->screen.out);
     screen_paragraph(&sheet->screen, STYLE_DIM, "",
-                     "A level is the average for one %s, not the sum over all",
+                     "Levels are of one %s on average, not their sum",
                      of_ranks && of_nodes ? "rank or node" : whose);
 }
 
@@ -339,8 +339,7 @@ static void print_recording(const struct sheet *sheet)
         add_text(&parts, "%s of metrihost's own CPU time",
                  sheet_seconds((double)summary->own_cpu_ns / NS_PER_S).text);
     if (sheet->full && !isnan(summary->energy.peak_seconds))
-        add_text(&parts, "peak power over %s",
-                 setting(summary->energy.peak_seconds).text);
+        add_text(&parts, "peak power over %s", setting(summary->energy.peak_seconds).text);
     print_list(sheet, STYLE_DIM, &parts);
 }
 

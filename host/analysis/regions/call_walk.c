@@ -66,4 +66,3 @@ int call_walk_leave(void *context, const struct trace_boundary *boundary)
         pop(walk, boundary->time, boundary->ending != ENDED_BY_LEAVE);
     return 0;
 }
-

@@ -15,12 +15,14 @@ static enum scope sharing_scope(const struct trace_series *series)
     return series->scope < SCOPE_HOST ? SCOPE_RUN : SCOPE_HOST;
 }
 
-void cost_curves_list(struct cost_curves *curves, const struct summary_builder *builder, const struct trace_location *location)
+void cost_curves_list(struct cost_curves *curves, const struct summary_builder *builder,
+                      const struct trace_location *location)
 {
     array_for_each (series, &location->series) {
         size_t metric = builder->metric_of[(*series)->metric->index];
         if (curves->wanted[metric] && !(*series)->part && sharing_scope(*series) == curves->scope)
-            *array_push(curves) = (struct cost_curve){.curve.series = *series, .metric = metric, .among = curves};
+            *array_push(curves) =
+                (struct cost_curve){.curve.series = *series, .metric = metric, .among = curves};
     }
 }
 

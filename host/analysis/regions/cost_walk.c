@@ -54,8 +54,7 @@ static int on_cpu_time(void *context, const struct trace_boundary *boundary)
         const struct trace_attribute *attribute = &boundary->attributes[i];
         if (attribute->type == TYPE_INT64 && strcmp(attribute->name, CALL_CPU_ATTRIBUTE) == 0)
             curve_add_point(&walk->cpu,
-                            (struct curve_point){boundary->time,
-                                                 (double)attribute->value.i});
+                            (struct curve_point){boundary->time, (double)attribute->value.i});
     }
     return 0;
 }

@@ -41,7 +41,11 @@ static void on_progress(void *context, double done)
 
 static struct cost_walk walk_of(struct costing *costing, const struct region_thread *entry)
 {
-    return (struct cost_walk){.builder = costing->builder, .terms = &costing->terms, .progress = {on_progress, costing}, .has_children = entry->has_children, .thread = entry->location};
+    return (struct cost_walk){.builder = costing->builder,
+                              .terms = &costing->terms,
+                              .progress = {on_progress, costing},
+                              .has_children = entry->has_children,
+                              .thread = entry->location};
 }
 
 static int claim_shares(struct costing *costing, const struct part *part)
@@ -140,7 +144,8 @@ static int cost_thread(struct costing *costing, const struct region_thread *entr
     return error;
 }
 
-static void list_part(const struct summary_builder *builder, const struct part *part, struct cost_curves *curves)
+static void list_part(const struct summary_builder *builder, const struct part *part,
+                      struct cost_curves *curves)
 {
     array_for_each (location, &builder->locations[part->run])
         cost_curves_list(curves, builder, *location);
@@ -153,7 +158,7 @@ static int cost_part(struct costing *costing, struct part *part)
     costing->part = part;
     costing->of_run = &of_run;
     list_part(costing->builder, part, &of_run);
- int error = cost_curves_read(&of_run, costing->builder->trace);
+    int error = cost_curves_read(&of_run, costing->builder->trace);
     for (size_t i = 0; i < part->region_threads.count && !error; i++)
         if (takes_part(costing, &part->region_threads.items[i]))
             error = cost_thread(costing, &part->region_threads.items[i]);

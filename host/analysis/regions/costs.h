@@ -25,7 +25,8 @@ struct cost_curves {
     bool is_divided;               /* among the threads that use them */
 };
 
-void cost_curves_list(struct cost_curves *curves, const struct summary_builder *builder, const struct trace_location *location);
+void cost_curves_list(struct cost_curves *curves, const struct summary_builder *builder,
+                      const struct trace_location *location);
 int cost_curves_read(struct cost_curves *curves, struct trace *trace);
 /* Readies them for the claims of threads, which have about so many records. */
 void cost_curves_share(struct cost_curves *curves, uint64_t records);
