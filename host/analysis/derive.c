@@ -14,10 +14,6 @@ static int add_formula(struct summary_builder *builder, const char *definition,
     *array_push(&builder->formulas) = formula;
     *array_push(&builder->summary->metrics) = (struct metric_summary){
         .definition = {.name = builder_keep(builder, formula.name), .unit = "", .description = ""},
-        .name = builder_keep(builder, formula.name), /* OLD */
-        .unit = "",                                  /* OLD */
-        .description = "",                           /* OLD */
-        .source = "",                                /* OLD */
         .plugin = "",
         .kind = METRIC_DERIVED,
         .formula = builder_keep(builder, formula.expression),

@@ -46,7 +46,6 @@ static struct grid *join_grid(struct measuring *pass, const struct trace_series 
         metric->scope = series->scope;
         metric->energy = series->energy;
         metric->plugin = builder_keep(builder, series->source);
-        metric->source = metric->plugin; /* OLD */
     }
     if (running->grid)
         grid_join(running->grid);

@@ -4,7 +4,7 @@
 
 #include "analysis/regions/call_tree.h"
 #include "analysis/summary_builder.h"
-#include "base/parse.h"
+#include "base/quantity.h"
 #include "common/clock.h"
 #include "common/fail.h"
 
@@ -178,13 +178,5 @@ const struct metric_summary *summary_metric(const struct summary *summary, const
     array_for_each (metric, &summary->metrics)
         if (strcmp(metric->definition.name, name) == 0)
             return metric;
-    return NULL;
-}
-
-const char *summary_fact(const struct summary *summary, const char *key)
-{
-    array_for_each (fact, &summary->facts)
-        if (strcmp(fact->key, key) == 0)
-            return fact->value;
     return NULL;
 }

@@ -50,10 +50,8 @@ struct spread {
 enum metric_kind { METRIC_COUNTER, METRIC_GAUGE, METRIC_DERIVED };
 
 struct metric_summary {
-    struct metric definition;                       /* of a derived metric, the texts alone */
-    const char *name, *unit, *description, *source; /* OLD */
-    bool is_peak;                                   /* OLD */
-    const char *plugin;                             /* "" if unknown */
+    struct metric definition; /* of a derived metric, the texts alone */
+    const char *plugin;       /* "" if unknown */
     enum metric_kind kind;
     const char *formula; /* NULL unless derived */
     enum scope scope;    /* of the series that make the figures */
@@ -188,11 +186,10 @@ int summary_read(const char *path, const struct summary_options *options, struct
 /* For CLEANUP; takes NULL. */
 void summary_free(struct summary **summary);
 
-/* These give NULL if there is none. */
+/* Both give NULL if there is none. */
 const struct metric_summary *summary_metric(const struct summary *summary, const char *name);
 const struct thread_metric *summary_thread_metric(const struct thread_summary *thread,
                                                   size_t metric);
-const char *summary_fact(const struct summary *summary, const char *key);
 
 /*
  * Sums the regions that `name` stands for: a path from a root, "main/solve", or else every

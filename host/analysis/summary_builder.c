@@ -34,7 +34,6 @@ static size_t list_metric(struct summary_builder *builder, const struct metric *
     array_for_each (known, &summary->metrics)
         if (known->definition.name == name) {
             known->definition.is_peak |= metric->is_peak;
-            known->is_peak |= metric->is_peak; /* OLD */
             return known->definition.index;
         }
     struct metric definition = *metric;
@@ -46,11 +45,6 @@ static size_t list_metric(struct summary_builder *builder, const struct metric *
     definition.origin.source = builder_keep(builder, metric->origin.source);
     *array_push(&summary->metrics) = (struct metric_summary){
         .definition = definition,
-        .name = name,                          /* OLD */
-        .unit = definition.unit,               /* OLD */
-        .description = definition.description, /* OLD */
-        .source = "",                          /* OLD */
-        .is_peak = metric->is_peak,            /* OLD */
         .plugin = "",
         .kind = metric->mode == MODE_ABSOLUTE ? METRIC_GAUGE : METRIC_COUNTER,
         .figures = figures_unknown(),
