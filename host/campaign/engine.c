@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "campaign/machine.h"
+#include "campaign/entry.h"
 #include "campaign/plan.h"
 #include "campaign/runner.h"
 #include "common/clock.h"

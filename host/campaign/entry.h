@@ -17,7 +17,7 @@ enum log_kind {
     ENTRY_IDLE,
     ENTRY_WARMUP,
     ENTRY_RUN,
-    ENTRY_START,
+    ENTRY_START, /* from here on, an entry describes the machine and no run */
     ENTRY_PAUSE,
     ENTRY_END,
 };
@@ -93,3 +93,19 @@ void entry_encode(struct json_writer *json, const struct log_entry *entry);
 void entry_encode_run(struct json_writer *json, const struct log_entry *entry);
 /* False if the line is damaged. Call entry_free either way. */
 bool entry_decode(const char *line, struct log_entry *entry);
+
+/* machine.c: what about a machine can change its results. */
+
+/*
+ * Gives the entry what should stay the same throughout a campaign: hardware, settings, the
+ * variables on an allow-list, and checksums of `programs`. What cannot be read is left out.
+ * Also gives it what is expected to move: the load, and the batch job.
+ */
+void machine_describe(struct log_entry *entry, const struct strings *programs);
+/* Adds only "program NAME" and its checksum, for each of `programs` that is a file or on PATH. */
+void machine_add_programs(struct log_entry *entry, const struct strings *programs);
+
+/* A descriptor for machine_celsius, or -1 if the processor has no thermometer. */
+int machine_open_thermometer(void);
+/* NaN if unknown. */
+double machine_celsius(int thermometer);

@@ -9,10 +9,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/checksum.h"
 #include "base/files.h"
 #include "base/stored_json.h"
-#include "campaign/machine.h"
+#include "base/text.h"
+#include "campaign/entry.h"
 #include "common/clock.h"
 #include "common/fail.h"
 

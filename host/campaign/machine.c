@@ -1,4 +1,4 @@
-#include "campaign/machine.h"
+#include "campaign/entry.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -14,9 +14,9 @@
 
 #include <metrihost/helpers.h>
 
-#include "base/checksum.h"
 #include "base/files.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "common/program.h"
 
 #define CPUS "/sys/devices/system/cpu/"

@@ -193,14 +193,12 @@ static int add_configuration(struct expansion *expansion, const struct variant *
     struct given cleanup = own_or_common(variant->cleanup, common->cleanup);
     struct given launcher = own_or_common(variant->launcher, common->launcher);
     const struct assignments *own = &variant->environment, none = {0};
-    error = fill_script(expansion, prepare, &made->prepare);
-    if (!error)
-        error = fill_script(expansion, cleanup, &made->cleanup);
-    if (!error)
-        error = fill_script(expansion, launcher, &made->launcher);
-    if (!error)
-        error = fill_environment(expansion, &common->environment, own, &made->environment);
-    return error ? error : fill_environment(expansion, own, &none, &made->environment);
+    if ((error = fill_script(expansion, prepare, &made->prepare)) ||
+        (error = fill_script(expansion, cleanup, &made->cleanup)) ||
+        (error = fill_script(expansion, launcher, &made->launcher)) ||
+        (error = fill_environment(expansion, &common->environment, own, &made->environment)))
+        return error;
+    return fill_environment(expansion, own, &none, &made->environment);
 }
 
 static bool has_configuration(const struct plan *plan, const char *name)

@@ -6,10 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/parse.h"
+#include "base/quantity.h"
 #include "base/stored_json.h"
 #include "campaign/entry.h"
-#include "campaign/random.h"
+#include "campaign/statistics.h"
 #include "campaign/template.h"
 #include "common/clock.h"
 #include "common/fail.h"

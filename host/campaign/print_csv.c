@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "base/csv_text.h"
+#include "base/text.h"
 #include "campaign/print.h"
 
 struct csv_sheet {

@@ -1,4 +1,4 @@
-#include "campaign/random.h"
+#include "campaign/statistics.h"
 
 /* SplitMix64 (Steele, Lea and Flood, 2014). */
 static uint64_t next(struct random *random)

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "campaign/machine.h"
+#include "campaign/entry.h"
 #include "campaign/outcome.h"
 #include "campaign/supervisor.h"
 #include "common/clock.h"
@@ -79,14 +79,7 @@ static int open_errors(struct runner *runner, int flags)
     return runner->errors < 0 ? -errno : 0;
 }
 
-static int make_errors(struct runner *runner)
-{
-    unlink(runner->errors_path);
-    int error = open_errors(runner, O_CREAT);
-    return error ? fail(-error, "cannot write %s: %m", runner->errors_path) : 0;
-}
-
-/* A new file is a tenth of our cost of a run. The lock shows whether a process has the old one.
+/* Making a file is a tenth of our cost of a run, so it is reused unless a process still locks it.
  */
 static void release_errors(struct runner *runner, bool may_serve_again)
 {
@@ -102,8 +95,13 @@ static int execute(struct runner *runner, struct child child, bool shown, const 
                    struct finished *finished)
 {
     int error = folder_check_in_place(runner->folder);
-    if (error || (runner->errors < 0 && (error = make_errors(runner))))
+    if (error)
         return error;
+    if (runner->errors < 0) {
+        unlink(runner->errors_path);
+        if (open_errors(runner, O_CREAT))
+            return fail(errno, "cannot write %s: %m", runner->errors_path);
+    }
     flock(runner->errors, child.may_leave_processes ? LOCK_UN : LOCK_EX);
     /* Standard output is for the results. */
     child.output = shown ? STDERR_FILENO : -1;
@@ -188,20 +186,11 @@ static void add_launcher(struct strings *words, const struct configuration *conf
     add_each(words, NULL, &configuration->environment);
 }
 
-static bool asks_for_energy(const struct plan *plan)
-{
-    CLEANUP(strings_free) struct strings names = {0};
-    array_for_each (list, &plan->events)
-        strings_split(&names, *list, ", ");
-    return strings_contain(&names, "energy");
-}
-
 static void add_what_to_measure(struct strings *words, const struct runner *runner)
 {
     const struct plan *plan = runner->plan;
-    /* `run` records energy by itself only if it is asked for nothing. */
-    if (plan_chooses_metrics(plan) && runner->energy_source == SOURCE_TOTAL &&
-        !asks_for_energy(plan))
+    /* `run` records energy by itself only if it is asked for nothing. Asking twice is harmless. */
+    if (plan_chooses_metrics(plan) && runner->energy_source == SOURCE_TOTAL)
         strings_split(words, "-e energy", " ");
     add_each(words, "-e", &plan->events);
     add_each(words, "--plugin", &plan->plugins);
@@ -334,9 +323,9 @@ static int add_outcome(struct runner *runner, enum runner_purpose purpose, const
         entry_exclude(entry, RUN_INVALID, "%s", fail_message());
     else
         add_figures(runner, purpose, summary, entry);
-    /* The losses that this status stands for were weighed with the figures. */
-    bool is_weighed = ending.status == RECORDER_TROUBLE && !error && !summary->complete;
-    if (ending.status && !is_weighed) {
+    /* The recorder exits with this status after any loss, and outcome_add has judged those. */
+    bool is_judged = ending.status == RECORDER_TROUBLE && !error && !summary->complete;
+    if (ending.status && !is_judged) {
         AUTO_FREE char *reason = describe_failure(finished);
         entry_exclude(entry, RUN_INVALID, "%s", reason);
     }

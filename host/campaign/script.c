@@ -42,7 +42,7 @@ struct shell_function {
 };
 
 /* Of a function that the script defines. */
-struct shell_call {
+struct shell_function_call {
     const char *at;
     struct excerpt body;
 };
@@ -68,7 +68,7 @@ struct shell_parser {
     struct edits edits;             /* the revocable ones are checks */
     ARRAY(struct excerpt) heredocs; /* the delimiters of those that begin on the next line */
     ARRAY(struct shell_function) functions;
-    ARRAY(struct shell_call) calls;
+    ARRAY(struct shell_function_call) calls;
 };
 
 static void parse_list(struct shell_parser *parser);
@@ -350,7 +350,7 @@ static void note_call(struct shell_parser *parser, struct excerpt name)
     array_for_each (function, &parser->functions) {
         if (length && function->name.begin + length == function->name.end &&
             memcmp(function->name.begin, name.begin, length) == 0) {
-            *array_push(&parser->calls) = (struct shell_call){name.begin, function->body};
+            *array_push(&parser->calls) = (struct shell_function_call){name.begin, function->body};
             return;
         }
     }

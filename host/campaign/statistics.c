@@ -75,17 +75,24 @@ static struct moments moments_of(struct sample a, struct sample b)
 struct mean statistics_mean(struct sample sample, double confidence)
 {
     struct moments m = moments_of(sample, sample);
-    if (m.count < 2)
-        return (struct mean){m.count, m.count ? m.a : NAN, NAN, NAN, NAN};
-    double error = sqrt(m.var_a + sample.shared_error * sample.shared_error);
-    double reach = statistics_student(confidence, m.count - 1) * error;
-    return (struct mean){m.count, m.a, sqrt(m.var_a * (double)m.count), m.a - reach, m.a + reach};
+    double mean = m.count ? m.a : NAN, reach = NAN;
+    if (m.count > 1)
+        reach = statistics_student(confidence, m.count - 1) *
+                sqrt(m.var_a + sample.shared_error * sample.shared_error);
+    return (struct mean){.count = m.count,
+                         .value = mean,
+                         .deviation = sqrt(m.var_a * (double)m.count),
+                         .low = mean - reach,
+                         .high = mean + reach};
 }
 
 static struct ratio without_interval(struct moments m)
 {
-    return (struct ratio){m.count, m.a > 0 ? m.b / m.a : NAN, NAN, NAN,
-                          m.count < 2 ? VERDICT_TOO_FEW : VERDICT_UNBOUNDED};
+    return (struct ratio){.count = m.count,
+                          .value = m.a > 0 ? m.b / m.a : NAN,
+                          .low = NAN,
+                          .high = NAN,
+                          .verdict = m.count < 2 ? VERDICT_TOO_FEW : VERDICT_UNBOUNDED};
 }
 
 static struct ratio with_interval(size_t count, double value, double low, double high)

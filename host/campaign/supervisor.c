@@ -14,9 +14,9 @@
 
 #include <metrihost/helpers.h>
 
-#include "base/environment.h"
 #include "base/files.h"
 #include "base/memory.h"
+#include "base/process.h"
 #include "common/clock.h"
 #include "common/fail.h"
 

@@ -1,4 +1,4 @@
-#include "cli/campaign_progress.h"
+#include "cli/campaigns.h"
 
 #include <inttypes.h>
 #include <math.h>

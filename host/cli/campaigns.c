@@ -12,7 +12,6 @@
 #include "campaign/print.h"
 #include "campaign/runner.h"
 #include "campaign/template.h"
-#include "cli/campaign_progress.h"
 #include "common/fail.h"
 #include "report/report.h"
 
@@ -131,8 +130,12 @@ static void fill_standard_descriptors(void)
     files_close(&fd);
 }
 
-static int run_or_show(struct plan *plan, const struct campaigns_options *options)
+int campaigns_run(struct plan *plan, const struct campaigns_options *given)
 {
+    /* No shell has seen the folder of a campaign file, or of --output=~/results. */
+    AUTO_FREE char *path = template_expand_tilde(given->output);
+    struct campaigns_options expanded = *given, *options = &expanded;
+    expanded.output = path;
     fill_standard_descriptors();
     if (options->dry_run)
         return show_plan(plan, options);
@@ -155,15 +158,6 @@ static int run_or_show(struct plan *plan, const struct campaigns_options *option
         fprintf(stderr, "metrihost: %zu of %zu runs failed or are invalid\n", results.excluded,
                 results.runs);
     return results.excluded ? EXIT_FAILURE : status;
-}
-
-int campaigns_run(struct plan *plan, const struct campaigns_options *options)
-{
-    /* No shell has seen the folder of a campaign file, or of --output=~/results. */
-    AUTO_FREE char *folder = template_expand_tilde(options->output);
-    struct campaigns_options expanded = *options;
-    expanded.output = folder;
-    return run_or_show(plan, &expanded);
 }
 
 static int write_page(const struct results *results, const char *path)

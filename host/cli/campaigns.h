@@ -1,7 +1,7 @@
 /* What `compare`, `campaign` and `report` share: running a plan, and giving its results. */
 #pragma once
 
-#include "campaign/plan.h"
+#include "campaign/engine.h"
 #include "cli/command.h"
 
 enum { OPTION_JSON = OPTION_LONG, OPTION_DRY_RUN, OPTION_SHOW_OUTPUT, OPTION_AFTER_SHARED };
@@ -30,3 +30,17 @@ int campaigns_run(struct plan *plan, const struct campaigns_options *options);
 int campaigns_report(const char *folder, bool json, const char *html_path);
 
 bool campaigns_is_folder(const char *path);
+
+/* campaign_progress.c: a bar on a terminal, and a line for each step in a log. */
+
+struct campaign_progress {
+    bool quiet, as_bar, shown;
+    size_t done, total;
+    struct strings waits_told;
+};
+
+struct campaign_progress campaign_progress_begin(const struct plan *plan, size_t done,
+                                                 const struct campaigns_options *options);
+/* Fits engine_options.watch. */
+void campaign_progress_show(void *progress, const struct step *step);
+void campaign_progress_end(struct campaign_progress *progress);
