@@ -215,7 +215,7 @@ def test_a_user_who_can_read_only_the_gpus_gets_marked_results(metrihost, machin
     results = compare(metrihost, *QUICK, "--runs", 2, old, new, before=[*machine.before, *AS_USER])
     energy = comparison(results, "energy")
     assert energy["ratio"] == 0.5 and energy["text"].endswith("(from partial figures)")
-    assert all(word in results["metrics"][0]["note"] for word in ("permission", "every 100 ms"))
+    assert all(word in results["metrics"][0]["note"] for word in ("permission", "is short"))
 
 
 def test_idle_power_leaves_out_the_time_that_reading_gpus_takes(metrihost):
