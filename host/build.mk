@@ -25,8 +25,8 @@ HOST_FLAGS := $(shell $(OTF2_CONFIG) --cppflags)
 HOST_LIBS := $(shell $(OTF2_CONFIG) --ldflags) $(shell $(OTF2_CONFIG) --libs)
 endif
 endif
-HOST_FLAGS += -Ihost $(call package_flags,json-c)
-HOST_LIBS += $(call package_libs,json-c) -lm -ldl
+HOST_FLAGS += -Ihost
+HOST_LIBS += -lm -ldl
 
 ifeq ($(call have_package,yaml-0.1),yes)
 HOST_FLAGS += $(call package_flags,yaml-0.1)
@@ -39,7 +39,6 @@ endif
 
 MISSING += $(if $(call have_header,stdio.h),,gcc libc6-dev)
 MISSING += $(if $(shell command -v $(PKG_CONFIG)),,pkg-config)
-MISSING += $(if $(call have_package,json-c),,libjson-c-dev)
 MISSING += $(if $(call have_header,uthash.h),,uthash-dev)
 LINT_FLAGS += $(HOST_FLAGS)
 INSTALLED += $(TREE)/bin/metrihost

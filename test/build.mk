@@ -23,6 +23,9 @@ $(BUILD)/unit/%: test/unit/%.c $(HOST_ARCHIVE)
 	$(Q)$(COMPILE) $(SANITIZER) $(HOST_FLAGS) -I. $< $(filter %.o,$^) $(HOST_ARCHIVE) \
 		$(PART_LIBS) $(HOST_LIBS) -lcmocka -o $@
 
+# These compare our JSON code with json-c's.
+$(BUILD)/unit/test_json $(BUILD)/unit/test_json_writer: private PART_LIBS += -ljson-c
+
 $(BUILD)/fixtures/targets/%: test/fixtures/targets/%.c
 	$(call step,CC)
 	$(Q)$(COMPILE) $< $(PART_LIBS) -o $@

@@ -9,7 +9,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/json.h"
 #include "base/json_writer.h"
 #include "base/memory.h"
 
@@ -22,9 +21,6 @@ void stored_json_free(struct json_object **object);
 
 /* NULL if the member is absent or null. */
 struct json_object *stored_json_member(struct json_object *object, const char *key);
-/* The same, and NULL too if it is of another type. */
-struct json_object *stored_json_object(struct json_object *object, const char *key);
-struct json_object *stored_json_array(struct json_object *object, const char *key);
 /* NULL if there is no such string. */
 const char *stored_json_text(struct json_object *object, const char *key);
 /* NaN if there is no such number. */

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include <cmocka.h>
-#include <json.h>
+#include <json-c/json.h>
 
 #include "base/json_writer.h"
 

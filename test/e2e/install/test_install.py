@@ -82,8 +82,8 @@ def test_a_moved_prefix_works(folder, name):
 
 def test_make_names_what_is_missing(folder):
     nothing = {**os.environ, "PKG_CONFIG_LIBDIR": str(folder), "PKG_CONFIG_PATH": ""}
-    said = make(f"BUILD={folder}/build", status=2, env=nothing)
-    assert "Missing: libopen-trace-format2-dev libjson-c-dev." in said
+    said = make(f"BUILD={folder}/build", "OTF2_CONFIG=absent", status=2, env=nothing)
+    assert "Missing: libopen-trace-format2-dev. OTF2 must be 3.0 or later; found: none." in said
 
 
 def test_the_debian_package_agrees_with_the_build(metrihost):
