@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/records.h" /* has the keys that the region library states */
+
 #define FACT_ROLE "role"
 #define FACT_VERSION "version"
 #define FACT_TARGET "target"
@@ -39,12 +41,10 @@
 #define FACT_MACHINE_HOSTNAME "machine.hostname"
 #define FACT_MACHINE_KERNEL "machine.kernel"
 #define FACT_RAPL_ROUTE "rapl.route"
-#define FACT_REGIONS_PAIR_NS "regions.pair_ns"
 
 #define FACT_SUFFIX_UPDATE_NS ".update_ns" /* after the name of a plugin */
 #define FACT_PREFIX_JOB "job."
 #define FACT_PREFIX_MACHINE "machine."
-#define FACT_PREFIX_META "meta."
 #define FACT_PREFIX_REGIONS "regions."
 /*
  * A metric's name follows, and the value is its source. A rank uses that GPU, so it counts towards

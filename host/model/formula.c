@@ -28,13 +28,13 @@ struct formula_step {
     size_t metric;
 };
 
-static const struct function {
+static const struct formula_function {
     const char *name;
     enum operation operation;
     int arguments;
 } functions[] = {{"abs", ABS, 1}, {"min", MIN, 2}, {"max", MAX, 2}};
 
-struct parser {
+struct formula_parser {
     const char *definition, *at;
     const struct strings *metrics;
     struct formula *formula;
@@ -56,7 +56,7 @@ static bool continues_character(char byte)
 
 /* Fails with the reason, the text around `where`, and a caret below that place. */
 __attribute__((format(printf, 4, 5))) static int
-fail_at(const struct parser *parser, const char *where, int code, const char *format, ...)
+fail_at(const struct formula_parser *parser, const char *where, int code, const char *format, ...)
 {
     enum { CONTEXT = 60 };
     char reason[512];
@@ -103,7 +103,8 @@ static bool stands_at(const char *text, const char *name, size_t length)
 }
 
 /* The longest name at `text` of at most `limit` bytes. */
-static struct match match_metric(const struct parser *parser, const char *text, size_t limit)
+static struct match match_metric(const struct formula_parser *parser, const char *text,
+                                 size_t limit)
 {
     struct match best = {0};
     for (size_t i = 0; i < parser->metrics->count; i++) {
@@ -120,12 +121,12 @@ static struct match match_metric(const struct parser *parser, const char *text, 
     return best;
 }
 
-static void emit(struct parser *parser, struct formula_step step)
+static void emit(struct formula_parser *parser, struct formula_step step)
 {
     *array_push(&parser->formula->steps) = step;
 }
 
-static void emit_metric(struct parser *parser, struct match match)
+static void emit_metric(struct formula_parser *parser, struct match match)
 {
     emit(parser, (struct formula_step){METRIC, .metric = match.metric});
     parser->user_only |= match.user_only;
@@ -135,13 +136,13 @@ static void emit_metric(struct parser *parser, struct match match)
     *array_push(&parser->formula->inputs) = match.metric;
 }
 
-static char peek(struct parser *parser)
+static char peek(struct formula_parser *parser)
 {
     parser->at += strspn(parser->at, BLANKS);
     return *parser->at;
 }
 
-static int expect(struct parser *parser, char wanted)
+static int expect(struct formula_parser *parser, char wanted)
 {
     if (peek(parser) != wanted)
         return fail_at(parser, parser->at, EINVAL, "expected '%c'", wanted);
@@ -149,7 +150,7 @@ static int expect(struct parser *parser, char wanted)
     return 0;
 }
 
-static int fail_unknown(const struct parser *parser, const char *name, size_t length)
+static int fail_unknown(const struct formula_parser *parser, const char *name, size_t length)
 {
     AUTO_FREE char *word = xstrndup(name, length);
     const char *close = text_suggest(word, parser->metrics);
@@ -160,7 +161,7 @@ static int fail_unknown(const struct parser *parser, const char *name, size_t le
                    word);
 }
 
-static int parse_quoted(struct parser *parser)
+static int parse_quoted(struct formula_parser *parser)
 {
     const char *name = parser->at + 1, *end = strchr(name, *parser->at);
     if (!end)
@@ -175,7 +176,7 @@ static int parse_quoted(struct parser *parser)
 }
 
 /* With metrics a, b and a/b, the text a/b could mean either. */
-static int check_one_reading(const struct parser *parser, size_t length)
+static int check_one_reading(const struct formula_parser *parser, size_t length)
 {
     const char *name = parser->at;
     for (size_t left = 1; left + 1 < length; left++) {
@@ -191,7 +192,7 @@ static int check_one_reading(const struct parser *parser, size_t length)
     return 0;
 }
 
-static int parse_number(struct parser *parser)
+static int parse_number(struct formula_parser *parser)
 {
     char *end;
     double number = strtod(parser->at, &end);
@@ -204,10 +205,10 @@ static int parse_number(struct parser *parser)
     return 0;
 }
 
-static int parse_sum(struct parser *parser);
+static int parse_sum(struct formula_parser *parser);
 
 /* From an opening bracket to its closing one. */
-static int parse_brackets(struct parser *parser, int arguments)
+static int parse_brackets(struct formula_parser *parser, int arguments)
 {
     if (++parser->depth > FORMULA_MAX_DEPTH)
         return fail_at(parser, parser->at, EINVAL,
@@ -215,15 +216,16 @@ static int parse_brackets(struct parser *parser, int arguments)
                        FORMULA_MAX_DEPTH);
     int error = 0;
     for (int i = 0; i < arguments && !error; i++)
-        error = expect(parser, i ? ',' : '(') ?: parse_sum(parser);
+        if (!(error = expect(parser, i ? ',' : '(')))
+            error = parse_sum(parser);
     parser->depth--;
-    return error ?: expect(parser, ')');
+    return error ? error : expect(parser, ')');
 }
 
-static int parse_call(struct parser *parser, size_t length)
+static int parse_call(struct formula_parser *parser, size_t length)
 {
-    for (const struct function *function = functions; function < functions + COUNT_OF(functions);
-         function++) {
+    for (const struct formula_function *function = functions;
+         function < functions + COUNT_OF(functions); function++) {
         if (strlen(function->name) != length || strncmp(function->name, parser->at, length) != 0)
             continue;
         parser->at += length;
@@ -234,7 +236,7 @@ static int parse_call(struct parser *parser, size_t length)
     return fail_at(parser, parser->at, EINVAL, "no such function; there are abs, min and max");
 }
 
-static int parse_name(struct parser *parser)
+static int parse_name(struct formula_parser *parser)
 {
     const char *at = parser->at;
     size_t word = word_length(at);
@@ -259,7 +261,7 @@ static int parse_name(struct parser *parser)
     return fail_unknown(parser, at, word);
 }
 
-static int parse_operand(struct parser *parser)
+static int parse_operand(struct formula_parser *parser)
 {
     char first = peek(parser);
     if (first == '(')
@@ -271,7 +273,7 @@ static int parse_operand(struct parser *parser)
     return parse_name(parser);
 }
 
-static int parse_signed(struct parser *parser)
+static int parse_signed(struct formula_parser *parser)
 {
     bool negative = false;
     while (peek(parser) == '-' || *parser->at == '+')
@@ -282,7 +284,7 @@ static int parse_signed(struct parser *parser)
     return error;
 }
 
-static int parse_product(struct parser *parser)
+static int parse_product(struct formula_parser *parser)
 {
     int error = parse_signed(parser);
     while (!error && (peek(parser) == '*' || *parser->at == '/')) {
@@ -293,7 +295,7 @@ static int parse_product(struct parser *parser)
     return error;
 }
 
-static int parse_sum(struct parser *parser)
+static int parse_sum(struct formula_parser *parser)
 {
     int error = parse_product(parser);
     while (!error && (peek(parser) == '+' || *parser->at == '-')) {
@@ -304,7 +306,7 @@ static int parse_sum(struct parser *parser)
     return error;
 }
 
-static int expect_end(struct parser *parser)
+static int expect_end(struct formula_parser *parser)
 {
     switch (peek(parser)) {
     case '\0':
@@ -320,7 +322,7 @@ static int expect_end(struct parser *parser)
     }
 }
 
-static int parse_definition(struct parser *parser)
+static int parse_definition(struct formula_parser *parser)
 {
     if (strlen(parser->definition) > FORMULA_MAX_LENGTH)
         return fail_at(parser, parser->definition + FORMULA_MAX_LENGTH, EINVAL,
@@ -339,8 +341,8 @@ static int parse_definition(struct parser *parser)
 
     struct formula *formula = parser->formula;
     formula->expression = xstrdup(parser->at);
-    int error = parse_sum(parser) ?: expect_end(parser);
-    if (error)
+    int error = parse_sum(parser);
+    if (error || (error = expect_end(parser)))
         return error;
     formula->name = xasprintf("%.*s%s", (int)length, name, parser->user_only ? USER_LABEL : "");
     if (!strcmp(formula->name, SECONDS) || strings_contain(parser->metrics, formula->name))
@@ -352,7 +354,8 @@ static int parse_definition(struct parser *parser)
 int formula_parse(struct formula *formula, const char *definition, const struct strings *metrics)
 {
     *formula = (struct formula){0};
-    struct parser parser = {definition, definition, metrics, formula};
+    struct formula_parser parser = {
+        .definition = definition, .at = definition, .metrics = metrics, .formula = formula};
     int error = parse_definition(&parser);
     if (error)
         formula_free(formula);

@@ -4,7 +4,6 @@
 
 #include "base/files.h"
 #include "common/fail.h"
-#include "trace/convert/archive_calls.h"
 
 OTF2_StringRef archive_string(struct archive_writer *archive, const char *text)
 {

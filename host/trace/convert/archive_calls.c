@@ -1,4 +1,4 @@
-#include "trace/convert/archive_calls.h"
+#include "trace/convert/archive.h"
 
 #include <string.h>
 #include <sys/param.h>

@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "model/series.h"
-#include "trace/convert/archive_calls.h"
+#include "trace/convert/archive.h"
 #include "trace/convert/progress.h"
 
 enum { ROOT_NODE, HOST_NODE };

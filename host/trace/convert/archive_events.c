@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "trace/convert/archive_calls.h"
+#include "trace/convert/archive.h"
 #include "trace/convert/progress.h"
 
 enum { MOST_SUBSETS = 4 };
@@ -18,7 +18,6 @@ struct subset {
 /* How one stream of the location in hand is written. */
 struct stream_writer {
     const struct recorded_stream *stream;
-    OTF2_Type types[STREAM_MAX_METRICS];
     OTF2_MetricRef whole;
     OTF2_MetricRef single[STREAM_MAX_METRICS]; /* defined when first needed */
     struct subset subsets[MOST_SUBSETS];       /* the first that occur */
@@ -75,54 +74,28 @@ static OTF2_MetricRef define_ref(struct location_writer *writer,
     return (OTF2_MetricRef)archive->metric_refs.count - 1;
 }
 
-static void write_single(struct location_writer *writer, struct stream_writer *out, uint64_t time,
-                         size_t column, uint64_t value, bool restarts)
+/* The same, remembered. OTF2_UNDEFINED_METRIC for a subset past MOST_SUBSETS; one column never is.
+ */
+static OTF2_MetricRef find_ref(struct location_writer *writer, struct stream_writer *out,
+                               const uint8_t *columns, size_t count)
 {
-    if (out->single[column] == OTF2_UNDEFINED_METRIC)
-        out->single[column] = out->stream->column_count == 1
-                                  ? out->whole
-                                  : define_ref(writer, out->stream, &(uint8_t){(uint8_t)column}, 1);
-    if (restarts)
-        OTF2_AttributeList_AddUint8(writer->attributes, ARCHIVE_RESTART_ATTRIBUTE, 1);
-    OTF2_EvtWriter_Metric(writer->otf2, writer->attributes, time, out->single[column], 1,
-                          &out->types[column], &(OTF2_MetricValue){.unsigned_int = value});
-}
-
-static const struct subset *find_subset(struct location_writer *writer, struct stream_writer *out,
-                                        const uint8_t *columns, size_t count)
-{
+    if (count == out->stream->column_count)
+        return out->whole;
+    if (count == 1) {
+        if (out->single[*columns] == OTF2_UNDEFINED_METRIC)
+            out->single[*columns] = define_ref(writer, out->stream, columns, 1);
+        return out->single[*columns];
+    }
     struct subset *subset = out->subsets;
     for (; subset < out->subsets + out->subset_count; subset++)
         if (subset->count == count && memcmp(subset->columns, columns, count) == 0)
-            return subset;
+            return subset->ref;
     if (out->subset_count == MOST_SUBSETS)
-        return NULL;
+        return OTF2_UNDEFINED_METRIC;
     out->subset_count++;
     memcpy(subset->columns, columns, count);
     subset->count = count;
-    subset->ref = define_ref(writer, out->stream, columns, count);
-    return subset;
-}
-
-/* Writes the values that are there as one record, unless they need a class too many. */
-static bool write_subset(struct location_writer *writer, struct stream_writer *out, uint64_t time,
-                         const uint64_t *all_values, const uint8_t *flags)
-{
-    uint8_t columns[STREAM_MAX_METRICS];
-    OTF2_Type types[STREAM_MAX_METRICS];
-    OTF2_MetricValue values[STREAM_MAX_METRICS];
-    uint8_t count = 0;
-    for (size_t i = 0; i < out->stream->column_count; i++) {
-        if (flags[i] & METRIHOST_VALUE_MISSING)
-            continue;
-        columns[count] = (uint8_t)i;
-        types[count] = out->types[i];
-        values[count++].unsigned_int = all_values[i];
-    }
-    const struct subset *subset = count > 1 ? find_subset(writer, out, columns, count) : NULL;
-    if (subset)
-        OTF2_EvtWriter_Metric(writer->otf2, NULL, time, subset->ref, count, types, values);
-    return subset;
+    return subset->ref = define_ref(writer, out->stream, columns, count);
 }
 
 /* A counter that lags catches up in its last value. After a short step, that would be a spike. */
@@ -132,42 +105,43 @@ static bool is_too_near_the_end(const struct recorded_stream *stream, uint64_t t
            time + METRIHOST_LAG_SPAN_NS > stream->end;
 }
 
+/* A sample that lacks values is one record of a smaller class, or else a record for each value. */
 static void write_sample(struct location_writer *writer, struct stream_writer *out,
                          const struct record_timed *sample)
 {
-    size_t count = out->stream->column_count;
-    uint8_t flags[STREAM_MAX_METRICS];
-    uint8_t any_flag = 0;
-    uint64_t values[STREAM_MAX_METRICS];
+    const struct recorded_stream *stream = out->stream;
     bool is_inner = out->has_begun && !(sample->header.flags & SAMPLE_LAST);
     out->has_begun = true;
-    for (size_t i = 0; i < count; i++) {
-        values[i] =
-            sample_values(sample)[i].u + (is_inner ? out->stream->columns[i].head_start : 0);
-        flags[i] = out->stream->columns[i].is_shadowed ? METRIHOST_VALUE_MISSING
-                                                       : sample_flags(sample, count, i);
-        if (is_inner && is_too_near_the_end(out->stream, sample->time, flags[i]))
-            flags[i] = METRIHOST_VALUE_MISSING;
-        if (!(flags[i] & METRIHOST_VALUE_MISSING)) {
-            const struct stream_writer **last =
-                &writer->last_writers[out->stream->columns[i].metric->index];
-            flags[i] |= *last && *last != out ? METRIHOST_VALUE_RESTART : 0;
-            *last = out;
-        }
-        any_flag |= flags[i];
+
+    uint8_t columns[STREAM_MAX_METRICS], count = 0;
+    OTF2_Type types[STREAM_MAX_METRICS];
+    OTF2_MetricValue values[STREAM_MAX_METRICS];
+    bool restarts[STREAM_MAX_METRICS], any_restarts = false;
+    for (size_t i = 0; i < stream->column_count; i++) {
+        const struct recorded_column *column = &stream->columns[i];
+        uint8_t flags = sample_flags(sample, stream->column_count, i);
+        if (column->is_shadowed || flags & METRIHOST_VALUE_MISSING ||
+            (is_inner && is_too_near_the_end(stream, sample->time, flags)))
+            continue;
+        const struct stream_writer **last = &writer->last_writers[column->metric->index];
+        restarts[count] = flags & METRIHOST_VALUE_RESTART || (*last && *last != out);
+        any_restarts |= restarts[count];
+        *last = out;
+        columns[count] = (uint8_t)i;
+        types[count] = value_otf2_types[column->metric->type];
+        values[count++].unsigned_int =
+            sample_values(sample)[i].u + (is_inner ? column->head_start : 0);
     }
-    if (count && !(any_flag & (METRIHOST_VALUE_MISSING | METRIHOST_VALUE_RESTART))) {
-        OTF2_EvtWriter_Metric(writer->otf2, NULL, sample->time, out->whole, (uint8_t)count,
-                              out->types, (const OTF2_MetricValue *)values);
-        return;
+    OTF2_MetricRef ref =
+        count && !any_restarts ? find_ref(writer, out, columns, count) : OTF2_UNDEFINED_METRIC;
+    if (ref != OTF2_UNDEFINED_METRIC)
+        OTF2_EvtWriter_Metric(writer->otf2, NULL, sample->time, ref, count, types, values);
+    for (size_t i = 0; ref == OTF2_UNDEFINED_METRIC && i < count; i++) {
+        if (restarts[i])
+            OTF2_AttributeList_AddUint8(writer->attributes, ARCHIVE_RESTART_ATTRIBUTE, 1);
+        OTF2_EvtWriter_Metric(writer->otf2, writer->attributes, sample->time,
+                              find_ref(writer, out, &columns[i], 1), 1, &types[i], &values[i]);
     }
-    if (!(any_flag & METRIHOST_VALUE_RESTART) &&
-        write_subset(writer, out, sample->time, values, flags))
-        return;
-    for (size_t i = 0; i < count; i++)
-        if (!(flags[i] & METRIHOST_VALUE_MISSING))
-            write_single(writer, out, sample->time, i, values[i],
-                         flags[i] & METRIHOST_VALUE_RESTART);
 }
 
 static int write_record(void *context, void *stream_writer, const struct record_timed *record)
@@ -189,7 +163,6 @@ static void start_stream(struct location_writer *writer, struct stream_writer *o
     uint8_t columns[STREAM_MAX_METRICS];
     for (size_t i = 0; i < stream->column_count; i++) {
         columns[i] = (uint8_t)i;
-        out->types[i] = value_otf2_types[stream->columns[i].metric->type];
         out->single[i] = OTF2_UNDEFINED_METRIC;
         writer->last_writers[stream->columns[i].metric->index] = NULL;
     }
@@ -228,7 +201,8 @@ static int write_location(struct location_writer *writer, struct layout_location
         if ((*stream)->caller)
             lanes[lane_count++] = (*stream)->lane;
     writer->otf2 = OTF2_Archive_GetEvtWriter(archive->otf2, otf2_write_file_id(writer->id));
-    writer->calls = (struct call_writer){archive, writer->otf2, writer->attributes};
+    writer->calls = (struct call_writer){
+        .archive = archive, .otf2 = writer->otf2, .attributes = writer->attributes};
     int error = archive_calls_close(archive->recording, location);
     if (!error)
         error = spool_replay(&archive->recording->spool, lanes, count, write_record, writer);

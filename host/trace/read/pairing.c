@@ -1,5 +1,4 @@
-#include "trace/read/pairing.h"
-
+/* Pairs Enter and Leave records into nested calls. */
 #include "trace/read/reader_internal.h"
 
 /* How many open calls a Leave can end. Unbounded, stray Leaves would take quadratic time. */
@@ -71,9 +70,4 @@ int pairing_end(struct pairing *pairing, const struct trace_location *location, 
     return unwind_to(
         pairing, 0,
         (struct trace_boundary){.time = time, .location = location, .ending = NEVER_ENDED});
-}
-
-void pairing_free(struct pairing *pairing)
-{
-    free(pairing->open);
 }

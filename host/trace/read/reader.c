@@ -10,8 +10,9 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "base/parse.h"
+#include "base/quantity.h"
 #include "common/fail.h"
+#include "trace/journal.h"
 #include "trace/libotf2.h"
 #include "trace/read/metric_names.h"
 
@@ -27,7 +28,7 @@ static bool is_anchor_name(const char *path)
 
 static int refuse_unfinished(const char *folder)
 {
-    AUTO_FREE char *path = xasprintf("%s/journal", folder);
+    AUTO_FREE char *path = xasprintf("%s/" JOURNAL_NAME, folder);
     CLEANUP(files_close) int journal = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (journal < 0 && (errno == ENOENT || access(path, F_OK) != 0))
         return 0;
@@ -83,9 +84,8 @@ static int find_anchor_in(const char *folder, const char **anchor)
     }
     CLEANUP(strings_free) struct strings anchors = {0};
     CLEANUP(strings_free) struct strings parts = {0};
-    int error = list_folder(folder, select_anchor, &anchors)
-                    ?: list_folder(folder, select_job_part, &parts);
-    if (error)
+    int error = list_folder(folder, select_anchor, &anchors);
+    if (error || (error = list_folder(folder, select_job_part, &parts)))
         return reader_cannot_read(folder, -error);
     if (parts.count)
         return fail(EINVAL, "%s is a job's folder. Give one of its runs, such as %s", folder,
@@ -109,7 +109,8 @@ static int find_anchor(const char *path, const char **anchor)
         while (length > 1 && path[length - 1] == '/')
             length--;
         AUTO_FREE char *folder = xstrndup(path, length);
-        return refuse_unfinished(folder) ?: find_anchor_in(folder, anchor);
+        int error = refuse_unfinished(folder);
+        return error ? error : find_anchor_in(folder, anchor);
     }
     if (!S_ISREG(status.st_mode) || !is_anchor_name(path))
         return fail(EINVAL, "%s is no trace. Give a run's folder, or an .otf2 file", path);
@@ -134,8 +135,6 @@ void trace_rest(struct trace *trace)
     if (trace->reader->otf2)
         OTF2_Reader_Close(trace->reader->otf2);
     trace->reader->otf2 = NULL;
-    trace->reader->global = NULL;
-    trace->reader->events = NULL;
 }
 
 static int read_format(struct trace *trace)
@@ -238,9 +237,4 @@ void trace_close(struct trace **address)
     free((char *)trace->creator);
     free(trace);
     *address = NULL;
-}
-
-bool trace_run_is_node(const struct trace_run *run)
-{
-    return strcmp(facts_text(&run->facts, FACT_JOB_PART) ?: "", "node") == 0;
 }

@@ -192,9 +192,6 @@ static inline bool trace_is_ours(const struct trace *trace)
     return trace->format > 0;
 }
 
-/* Whether it holds the per-host metrics of a job. */
-bool trace_run_is_node(const struct trace_run *run);
-
 static inline bool trace_run_is_merged(const struct trace_run *run)
 {
     return facts_text(&run->facts, FACT_JOB_CLOCK_OFFSET_NS);

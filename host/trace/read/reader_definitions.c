@@ -6,8 +6,6 @@
 #include "common/clock.h"
 #include "trace/libotf2.h"
 
-#define OUR_PREFIX "metrihost::"
-
 static const char *const kind_names[DEF_KINDS] = {
     "string", "attribute", "system tree node", "location group", "location",
     "region", "group",     "metric member",    "metric",
@@ -90,18 +88,16 @@ static OTF2_CallbackCode on_clock(void *loading, uint64_t resolution, uint64_t o
 
 static OTF2_CallbackCode on_string(void *loading, OTF2_StringRef id, const char *text)
 {
-    if (is_repeat(loading, DEF_STRING, id))
-        return outcome(loading);
-    define(loading, DEF_STRING, id, text_as_utf8(text));
+    if (!is_repeat(loading, DEF_STRING, id))
+        define(loading, DEF_STRING, id, text_as_utf8(text));
     return outcome(loading);
 }
 
 static OTF2_CallbackCode on_attribute(void *loading, OTF2_AttributeRef id, OTF2_StringRef name,
                                       OTF2_StringRef description, OTF2_Type type)
 {
-    if (is_repeat(loading, DEF_ATTRIBUTE, id))
-        return outcome(loading);
-    define(loading, DEF_ATTRIBUTE, id, string(loading, name));
+    if (!is_repeat(loading, DEF_ATTRIBUTE, id))
+        define(loading, DEF_ATTRIBUTE, id, string(loading, name));
     return outcome(loading);
 }
 
@@ -210,24 +206,18 @@ static OTF2_CallbackCode on_member(void *context, OTF2_MetricMemberRef id, OTF2_
         .stored_name = string(loading, name),
         .description = string(loading, description),
         .unit = string(loading, unit),
-        .mode = mode & OTF2_METRIC_VALUE_MASK,
-        .timing = (mode & OTF2_METRIC_TIMING_MASK) >> 4,
-        .type = reader_value_type(type),
-        .base = base == OTF2_BASE_BINARY ? 2 : 10,
         .exponent = exponent,
         .counts_from_zero = quirks_counts_from_zero(loading->trace, source),
     };
-    metric.is_peak = quirks_is_peak(loading->trace, &metric, "");
-    if (type != OTF2_TYPE_UINT64 && type != OTF2_TYPE_INT64 && type != OTF2_TYPE_DOUBLE)
+    bool is_known = metric_from_otf2(&metric, (struct member_format){mode, type, base});
+    metric.is_peak = is_known && quirks_is_peak(loading->trace, &metric, "");
+    if (type != value_otf2_types[metric.type])
         note_error(loading, reader_flaw(loading->trace, "such values are read as 64 bits",
                                         "metric member %u has a type that is not for metrics", id));
-    if (metric.mode > MODE_RELATIVE || metric.timing > TIMING_NEXT || base > OTF2_BASE_DECIMAL) {
+    if (!is_known)
         note_error(loading,
                    reader_flaw(loading->trace, "such metrics are shown as levels",
                                "metric member %u has a mode or base that OTF2 does not know", id));
-        metric.mode = MODE_ABSOLUTE;
-        metric.timing = TIMING_POINT;
-    }
     define(loading, DEF_MEMBER, id, metric.name)->member =
         model_add_metric(loading->trace, &metric);
     return outcome(loading);
@@ -273,20 +263,6 @@ static OTF2_CallbackCode on_instance(void *loading, OTF2_MetricRef id, OTF2_Metr
     return outcome(loading);
 }
 
-/* The key of one of our properties, without the number of a repeated one. NULL for others'. */
-static const char *our_key(struct loading *loading, OTF2_StringRef name)
-{
-    static const char *const repeated[] = {"argument", "formula", "problem", "series", "call"};
-    const char *key = string(loading, name);
-    if (!text_starts_with(key, OUR_PREFIX))
-        return NULL;
-    key += strlen(OUR_PREFIX);
-    for (size_t i = 0; i < COUNT_OF(repeated); i++)
-        if (text_starts_with(key, repeated[i]) && key[strlen(repeated[i])] == '#')
-            return repeated[i];
-    return key;
-}
-
 static int64_t task_id(struct loading *loading, OTF2_Type type, OTF2_AttributeValue value)
 {
     switch (type) {
@@ -307,16 +283,16 @@ static OTF2_CallbackCode on_group_property(void *loading, OTF2_LocationGroupRef 
                                            OTF2_StringRef name, OTF2_Type type,
                                            OTF2_AttributeValue value)
 {
-    const char *key = our_key(loading, name);
+    const char *key = property_key(string(loading, name));
     struct definition *group = key ? require(loading, DEF_GROUP, id) : NULL;
     if (!group)
         return outcome(loading);
-    if (strcmp(key, "pid") == 0) {
+    if (strcmp(key, PROPERTY_PID) == 0) {
         group->group.pid = task_id(loading, type, value);
     } else if (type == OTF2_TYPE_STRING) {
         const char *text = string(loading, value.stringRef);
         *array_push(&group->group.facts) = (struct fact){key, text};
-        group->group.is_run |= strcmp(key, "role") == 0 && strcmp(text, "run") == 0;
+        group->group.is_run |= strcmp(key, FACT_ROLE) == 0 && strcmp(text, "run") == 0;
     }
     return outcome(loading);
 }
@@ -325,24 +301,24 @@ static OTF2_CallbackCode on_location_property(void *loading, OTF2_LocationRef id
                                               OTF2_StringRef name, OTF2_Type type,
                                               OTF2_AttributeValue value)
 {
-    const char *key = our_key(loading, name);
+    const char *key = property_key(string(loading, name));
     struct definition *found = key ? require(loading, DEF_LOCATION, id) : NULL;
     if (!found)
         return outcome(loading);
     struct location_definition *location = &found->location;
-    if (strcmp(key, "tid") == 0)
+    if (strcmp(key, PROPERTY_TID) == 0)
         location->model->tid = task_id(loading, type, value);
-    else if (type == OTF2_TYPE_STRING && strcmp(key, "series") == 0)
+    else if (type == OTF2_TYPE_STRING && strcmp(key, PROPERTY_SERIES) == 0)
         *array_push(&location->notes) = require(loading, DEF_STRING, value.stringRef);
-    else if (type == OTF2_TYPE_STRING && strcmp(key, "call") == 0)
+    else if (type == OTF2_TYPE_STRING && strcmp(key, PROPERTY_CALL) == 0)
         *array_push(&location->model->calls) = string(loading, value.stringRef);
     return outcome(loading);
 }
 
 /* Each stage refers only to those before it. */
-enum stage { STRINGS, NAMED_THINGS, GROUPS_AND_CLASSES, LOCATIONS, PROPERTIES, STAGES };
+enum definition_stage { STRINGS, NAMED_THINGS, GROUPS_AND_CLASSES, LOCATIONS, PROPERTIES, STAGES };
 
-static void set_callbacks(OTF2_GlobalDefReaderCallbacks *callbacks, enum stage stage)
+static void set_callbacks(OTF2_GlobalDefReaderCallbacks *callbacks, enum definition_stage stage)
 {
     switch (stage) {
     case STRINGS:
@@ -373,25 +349,24 @@ static void set_callbacks(OTF2_GlobalDefReaderCallbacks *callbacks, enum stage s
 }
 
 /* One pass over the file, for the stages from `first` up to `end`. */
-static int read_stages(struct trace *trace, const char *path, uint64_t size, enum stage first,
-                       enum stage end)
+static int read_stages(struct trace *trace, const char *path, uint64_t size,
+                       enum definition_stage first, enum definition_stage end)
 {
     OTF2_Reader *otf2 = trace->reader->otf2;
-    if (trace->reader->global)
-        OTF2_Reader_CloseGlobalDefReader(otf2, trace->reader->global);
     otf2_error_reset();
-    OTF2_GlobalDefReader *reader = trace->reader->global = OTF2_Reader_GetGlobalDefReader(otf2);
+    OTF2_GlobalDefReader *reader = OTF2_Reader_GetGlobalDefReader(otf2);
     if (!reader)
         return reader_library_failed(trace->path, path, "cannot be read");
     struct loading loading = {.trace = trace};
     OTF2_GlobalDefReaderCallbacks *callbacks = must(OTF2_GlobalDefReaderCallbacks_New());
-    for (enum stage stage = first; stage < end; stage++)
+    for (enum definition_stage stage = first; stage < end; stage++)
         set_callbacks(callbacks, stage);
     OTF2_GlobalDefReader_SetCallbacks(reader, callbacks, &loading);
     OTF2_GlobalDefReaderCallbacks_Delete(callbacks);
     /* The size bounds the reading, which a damaged file can send round in circles. */
     OTF2_ErrorCode code =
         OTF2_Reader_ReadGlobalDefinitions(otf2, reader, size, &trace->definitions);
+    OTF2_Reader_CloseGlobalDefReader(otf2, reader);
     if (loading.error)
         return loading.error;
     if (code != OTF2_SUCCESS || trace->definitions >= size)
@@ -420,8 +395,8 @@ int definitions_read(struct trace *trace)
     uint64_t size = 0;
     int error = reader_check_file(trace->path, path, &size);
     /* OTF2 wants each thing defined before it is used. Only our own traces are trusted in that. */
-    enum stage step = trace_is_ours(trace) ? STAGES : 1;
-    for (enum stage stage = STRINGS; stage < STAGES && !error; stage += step)
+    enum definition_stage step = trace_is_ours(trace) ? STAGES : 1;
+    for (enum definition_stage stage = STRINGS; stage < STAGES && !error; stage += step)
         error = read_stages(trace, path, size, stage, stage + step);
     return error ? error : check_whole(trace);
 }

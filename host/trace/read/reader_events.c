@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 
 #include "trace/libotf2.h"
-#include "trace/read/pairing.h"
 
 enum {
     RECORDS_A_STEP = 1 << 16, /* between reports of progress */
@@ -17,7 +16,7 @@ enum {
     ROUNDING_TICKS = 2,
 };
 
-struct reading {
+struct event_reader {
     struct trace *trace;
     const struct trace_visitor *visitor;
     OTF2_EvtReaderCallbacks *callbacks;
@@ -33,25 +32,26 @@ struct reading {
     struct pairing pairing;
 };
 
-static OTF2_CallbackCode stop_on(struct reading *reading, int error)
+static OTF2_CallbackCode stop_on(struct event_reader *reading, int error)
 {
     reading->error = error;
     return error ? OTF2_CALLBACK_INTERRUPT : OTF2_CALLBACK_SUCCESS;
 }
 
-static int flawed_record(struct reading *reading, uint64_t position, const char *flaw,
+static int flawed_record(struct event_reader *reading, uint64_t position, const char *flaw,
                          const char *handling)
 {
     return reader_flaw(reading->trace, handling, "record %" PRIu64 " of location %" PRIu64 " %s",
                        position, reading->id, flaw);
 }
 
-static OTF2_CallbackCode pass_over(struct reading *reading, uint64_t position, const char *flaw)
+static OTF2_CallbackCode pass_over(struct event_reader *reading, uint64_t position,
+                                   const char *flaw)
 {
     return stop_on(reading, flawed_record(reading, position, flaw, "such records are left out"));
 }
 
-static inline int advance_to(struct reading *reading, uint64_t ticks, uint64_t position)
+static inline int advance_to(struct event_reader *reading, uint64_t ticks, uint64_t position)
 {
     if (ticks >= reading->ticks)
         reading->ticks = ticks;
@@ -61,7 +61,7 @@ static inline int advance_to(struct reading *reading, uint64_t ticks, uint64_t p
     return 0;
 }
 
-static inline uint64_t time_now(const struct reading *reading)
+static inline uint64_t time_now(const struct event_reader *reading)
 {
     const struct trace_reader *reader = reading->trace->reader;
     return reader_nanoseconds(reader, reading->ticks) + reader->archive->shift;
@@ -71,45 +71,28 @@ static inline uint64_t time_now(const struct reading *reading)
 static bool convert_value(const struct trace_reader *reader, OTF2_Type type,
                           OTF2_AttributeValue from, struct trace_attribute *to)
 {
-    switch (type) {
-    case OTF2_TYPE_UINT8:
-    case OTF2_TYPE_UINT16:
-    case OTF2_TYPE_UINT32:
-    case OTF2_TYPE_UINT64:
-        to->type = TYPE_UINT64;
-        to->value.u = type == OTF2_TYPE_UINT8    ? from.uint8
-                      : type == OTF2_TYPE_UINT16 ? from.uint16
-                      : type == OTF2_TYPE_UINT32 ? from.uint32
-                                                 : from.uint64;
-        return true;
-    case OTF2_TYPE_INT8:
-    case OTF2_TYPE_INT16:
-    case OTF2_TYPE_INT32:
-    case OTF2_TYPE_INT64:
-        to->type = TYPE_INT64;
-        to->value.i = type == OTF2_TYPE_INT8    ? from.int8
-                      : type == OTF2_TYPE_INT16 ? from.int16
-                      : type == OTF2_TYPE_INT32 ? from.int32
-                                                : from.int64;
-        return true;
-    case OTF2_TYPE_FLOAT:
-    case OTF2_TYPE_DOUBLE:
-        to->type = TYPE_DOUBLE;
-        to->value.d = type == OTF2_TYPE_FLOAT ? from.float32 : from.float64;
-        return true;
-    case OTF2_TYPE_STRING: {
+    if (type == OTF2_TYPE_STRING) {
         const struct definition *string = definition_find(reader, DEF_STRING, from.stringRef);
         to->type = TYPE_STRING;
         to->value.s = string ? string->name : "";
         return true;
     }
-    default:
+    if (type < OTF2_TYPE_UINT8 || type > OTF2_TYPE_DOUBLE)
         return false;
-    }
+    const union value widened[] = {
+        [OTF2_TYPE_UINT8].u = from.uint8,        [OTF2_TYPE_UINT16].u = from.uint16,
+        [OTF2_TYPE_UINT32].u = from.uint32,      [OTF2_TYPE_UINT64].u = from.uint64,
+        [OTF2_TYPE_INT8].i = (int64_t)from.int8, [OTF2_TYPE_INT16].i = from.int16,
+        [OTF2_TYPE_INT32].i = from.int32,        [OTF2_TYPE_INT64].i = from.int64,
+        [OTF2_TYPE_FLOAT].d = from.float32,      [OTF2_TYPE_DOUBLE].d = from.float64,
+    };
+    to->type = value_type_from_otf2(type);
+    to->value = widened[type];
+    return true;
 }
 
 /* Fills reading->attributes, and returns how many there are. */
-static size_t convert_attributes(struct reading *reading, const OTF2_AttributeList *list,
+static size_t convert_attributes(struct event_reader *reading, const OTF2_AttributeList *list,
                                  uint32_t listed)
 {
     const struct trace_reader *reader = reading->trace->reader;
@@ -131,26 +114,25 @@ static size_t convert_attributes(struct reading *reading, const OTF2_AttributeLi
     return count;
 }
 
-static inline size_t read_attributes(struct reading *reading, const OTF2_AttributeList *list)
+static inline size_t read_attributes(struct event_reader *reading, const OTF2_AttributeList *list)
 {
     uint32_t listed = OTF2_AttributeList_GetNumberOfElements(list);
     return listed ? convert_attributes(reading, list, listed) : 0;
 }
 
-static bool is_restart(struct reading *reading, const OTF2_AttributeList *list)
+static bool is_restart(struct event_reader *reading, const OTF2_AttributeList *list)
 {
     size_t count = read_attributes(reading, list);
     for (size_t i = 0; i < count; i++)
-        if (strcmp(reading->attributes[i].name, "metrihost::restart") == 0)
+        if (strcmp(reading->attributes[i].name, PROPERTY_PREFIX PROPERTY_RESTART) == 0)
             return true;
     return false;
 }
 
 static bool has_types(const struct trace_class *metric_class, const OTF2_Type *types)
 {
-    static const OTF2_Type stored_as[] = {OTF2_TYPE_UINT64, OTF2_TYPE_INT64, OTF2_TYPE_DOUBLE};
     for (size_t i = 0; i < metric_class->metrics.count; i++)
-        if (types[i] != stored_as[metric_class->metrics.items[i]->type])
+        if (types[i] != value_otf2_types[metric_class->metrics.items[i]->type])
             return false;
     return true;
 }
@@ -172,7 +154,7 @@ static bool retype(union value *value, enum value_type from, enum value_type to)
     return fits || from == to;
 }
 
-static OTF2_CallbackCode pass_retyped(struct reading *reading, uint64_t position,
+static OTF2_CallbackCode pass_retyped(struct event_reader *reading, uint64_t position,
                                       struct trace_sample sample, const OTF2_Type *types)
 {
     int error = flawed_record(reading, position, "has values of another type than their metric's",
@@ -182,7 +164,7 @@ static OTF2_CallbackCode pass_retyped(struct reading *reading, uint64_t position
     union value values[UINT8_MAX];
     for (size_t i = 0; i < sample.count; i++) {
         values[i] = sample.values[i];
-        if (!retype(&values[i], reader_value_type(types[i]), sample.series[i]->metric->type))
+        if (!retype(&values[i], value_type_from_otf2(types[i]), sample.series[i]->metric->type))
             return pass_over(reading, position, "has a value that its metric cannot hold");
     }
     sample.values = values;
@@ -194,7 +176,7 @@ static OTF2_CallbackCode on_metric(OTF2_LocationRef location, OTF2_TimeStamp tic
                                    OTF2_MetricRef id, uint8_t count, const OTF2_Type *types,
                                    const OTF2_MetricValue *values)
 {
-    struct reading *reading = context;
+    struct event_reader *reading = context;
     int error = advance_to(reading, ticks, position);
     if (error || !reading->visitor->sample)
         return stop_on(reading, error);
@@ -224,7 +206,7 @@ static OTF2_CallbackCode on_metric(OTF2_LocationRef location, OTF2_TimeStamp tic
 }
 
 static inline OTF2_CallbackCode
-pass_boundary(struct reading *reading, uint64_t ticks, uint64_t position,
+pass_boundary(struct event_reader *reading, uint64_t ticks, uint64_t position,
               const OTF2_AttributeList *attributes, OTF2_RegionRef id,
               int (*pair)(struct pairing *, const struct trace_boundary *))
 {
@@ -280,14 +262,14 @@ static OTF2_EvtReaderCallbacks *new_callbacks(const struct trace *trace,
     return callbacks;
 }
 
-static char *location_file(const struct reading *reading, const char *suffix)
+static char *location_file(const struct event_reader *reading, const char *suffix)
 {
     return xasprintf("%s/%" PRIu64 ".%s", reading->trace->reader->archive->folder, reading->id,
                      suffix);
 }
 
 /* libotf2 keeps the mapping tables and clock offsets that it meets here, and applies them. */
-static int read_local_definitions(struct reading *reading)
+static int read_local_definitions(struct event_reader *reading)
 {
     struct trace *trace = reading->trace;
     AUTO_FREE char *path = location_file(reading, "def");
@@ -312,7 +294,7 @@ static int read_local_definitions(struct reading *reading)
     return read && count < size ? 0 : reader_library_failed(trace->path, path, "cannot be read");
 }
 
-static void report_progress(const struct reading *reading)
+static void report_progress(const struct event_reader *reading)
 {
     const struct trace_progress *progress = &reading->visitor->progress;
     double done = (double)reading->trace->reader->records_read / reading->records_expected;
@@ -321,11 +303,11 @@ static void report_progress(const struct reading *reading)
 }
 
 /* No file has as many records as bytes: that ends a reading which damage sent round in circles. */
-static int read_records(struct reading *reading, const char *path, uint64_t size)
+static int read_records(struct event_reader *reading, const char *path, uint64_t size)
 {
     struct trace *trace = reading->trace;
     OTF2_Reader *otf2 = trace->reader->otf2;
-    OTF2_EvtReader *events = trace->reader->events = OTF2_Reader_GetEvtReader(otf2, reading->id);
+    OTF2_EvtReader *events = OTF2_Reader_GetEvtReader(otf2, reading->id);
     if (!events)
         return reader_library_failed(trace->path, path, "cannot be read");
     OTF2_EvtReader_SetCallbacks(events, reading->callbacks, reading);
@@ -340,6 +322,7 @@ static int read_records(struct reading *reading, const char *path, uint64_t size
         trace->reader->records_read += step;
         report_progress(reading);
     } while (code == OTF2_SUCCESS && step == RECORDS_A_STEP && count < size);
+    OTF2_Reader_CloseEvtReader(otf2, events);
 
     if (reading->error)
         return reading->error;
@@ -353,7 +336,7 @@ static int read_records(struct reading *reading, const char *path, uint64_t size
     return 0;
 }
 
-static int read_files(struct reading *reading)
+static int read_files(struct event_reader *reading)
 {
     struct trace *trace = reading->trace;
     struct trace_reader *reader = trace->reader;
@@ -371,17 +354,12 @@ static int read_files(struct reading *reading)
         OTF2_Reader_OpenDefFiles(reader->otf2);
         OTF2_Reader_OpenEvtFiles(reader->otf2);
     }
-    if (reader->global)
-        OTF2_Reader_CloseGlobalDefReader(reader->otf2, reader->global);
-    if (reader->events)
-        OTF2_Reader_CloseEvtReader(reader->otf2, reader->events);
-    reader->global = NULL;
-    reader->events = NULL;
     otf2_error_reset();
-    return read_local_definitions(reading) ?: read_records(reading, path, size);
+    error = read_local_definitions(reading);
+    return error ? error : read_records(reading, path, size);
 }
 
-static int read_location(struct reading *reading, const struct trace_location *location)
+static int read_location(struct event_reader *reading, const struct trace_location *location)
 {
     const struct trace_visitor *visitor = reading->visitor;
     if (visitor->wants && !visitor->wants(visitor->context, location))
@@ -406,7 +384,7 @@ static int read_location(struct reading *reading, const struct trace_location *l
 int trace_read_some(struct trace *trace, const struct trace_location *const *locations,
                     size_t count, const struct trace_visitor *visitor)
 {
-    struct reading reading = {
+    struct event_reader reading = {
         .trace = trace,
         .visitor = visitor,
         .callbacks = new_callbacks(trace, visitor),
@@ -423,7 +401,7 @@ int trace_read_some(struct trace *trace, const struct trace_location *const *loc
     trace_rest(trace);
     OTF2_EvtReaderCallbacks_Delete(reading.callbacks);
     free(reading.attributes);
-    pairing_free(&reading.pairing);
+    free(reading.pairing.open);
     return error;
 }
 

@@ -7,39 +7,32 @@
 #include <stdarg.h>
 
 /* One warning stands for all flaws that are handled alike. */
-__attribute__((format(printf, 3, 0))) static void
-warn_once(struct trace *trace, const char *handling, const char *format, va_list arguments)
+void reader_warn(struct trace *trace, const char *handling, const char *format, ...)
 {
     struct strings *handlings = &trace->reader->handlings;
     if (strings_contain(handlings, handling))
         return;
     strings_add(handlings, handling);
+    va_list arguments;
+    va_start(arguments, format);
     AUTO_FREE char *flaw = xvasprintf(format, arguments);
+    va_end(arguments);
     AUTO_FREE char *warning = xasprintf("%s; %s", flaw, handling);
     strings_add(&trace->warnings, warning);
 }
 
-void reader_warn(struct trace *trace, const char *handling, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    warn_once(trace, handling, format, arguments);
-    va_end(arguments);
-}
-
 int reader_flaw(struct trace *trace, const char *handling, const char *format, ...)
 {
+    if (strings_contain(&trace->reader->handlings, handling))
+        return 0;
     va_list arguments;
     va_start(arguments, format);
-    int error = 0;
-    if (trace_is_ours(trace)) {
-        AUTO_FREE char *flaw = xvasprintf(format, arguments);
-        error = reader_damaged(trace->path, "%s", flaw);
-    } else {
-        warn_once(trace, handling, format, arguments);
-    }
+    AUTO_FREE char *flaw = xvasprintf(format, arguments);
     va_end(arguments);
-    return error;
+    if (trace_is_ours(trace))
+        return reader_damaged(trace->path, "%s", flaw);
+    reader_warn(trace, handling, "%s", flaw);
+    return 0;
 }
 
 struct extent {
@@ -63,8 +56,8 @@ static int on_boundary(void *extent, const struct trace_boundary *boundary)
     return widen(extent, boundary->time);
 }
 
-/* EZTrace states the span of rank 0 alone. Finding out costs a reading, so sound traces are spared.
- */
+/* EZTrace states the span of rank 0 alone. The true span costs a pass, so only flawed traces get
+ * one. */
 int reader_mend_span(struct trace *trace)
 {
     bool is_stated = trace->end > trace->start;

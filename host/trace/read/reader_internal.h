@@ -64,7 +64,7 @@ struct definition {
         struct metric_definition metric;
         const struct trace_region *region;
         const struct metric *member;
-        struct note *note; /* of a string that is a note on a series, once it is parsed */
+        struct parsed_note *note; /* of a string that is a note on a series, once it is parsed */
     };
 };
 
@@ -97,12 +97,6 @@ struct trace_reader {
     bool trusts_span;       /* that another tool states in its clock properties */
     OTF2_Reader *otf2;      /* NULL between readings */
     unsigned locations_met; /* by `otf2` */
-    /*
-     * Each stays open until the next file is read, which then gets its chunk. Freed any earlier,
-     * that is cut up for small things, and a new one costs a short run 64 page faults.
-     */
-    OTF2_GlobalDefReader *global;
-    OTF2_EvtReader *events;
 };
 
 /* reader.c */
@@ -115,14 +109,6 @@ static inline uint64_t reader_nanoseconds(const struct trace_reader *reader, uin
     if (reader->archive->ticks_per_second == second)
         return ticks;
     return (uint64_t)((unsigned __int128)ticks * second / reader->archive->ticks_per_second);
-}
-
-/* A metric's value has 64 bits, even where its writer names a narrower type. */
-static inline enum value_type reader_value_type(OTF2_Type type)
-{
-    if (type == OTF2_TYPE_DOUBLE || type == OTF2_TYPE_FLOAT)
-        return TYPE_DOUBLE;
-    return type >= OTF2_TYPE_INT8 && type <= OTF2_TYPE_INT64 ? TYPE_INT64 : TYPE_UINT64;
 }
 
 /* reader_flaws.c. `handling` says what is done about all such flaws. */
@@ -180,3 +166,21 @@ int series_find_metrics(struct trace *trace);
 int series_bind(struct trace *trace, struct metric_definition *metric,
                 const struct trace_location *location);
 void series_free(struct trace *trace);
+
+/*
+ * pairing.c: the one rule by which a location's Enter and Leave records become nested calls. Set
+ * `trace` and `visitor`, and free `open` after the last location.
+ */
+struct pairing {
+    struct trace *trace;
+    const struct trace_visitor *visitor;
+    const struct trace_region **open; /* outermost first */
+    size_t depth, room;
+};
+
+/* These pass balanced boundaries on to the visitor, and return what that does. */
+int pairing_enter(struct pairing *pairing, const struct trace_boundary *enter);
+/* It ends the calls inside its own as well. One that has no Enter is passed over. */
+int pairing_leave(struct pairing *pairing, const struct trace_boundary *leave);
+/* Ends the calls that are open at `time`, that of the location's last record. */
+int pairing_end(struct pairing *pairing, const struct trace_location *location, uint64_t time);

@@ -11,8 +11,7 @@ struct metric_name {
 
 bool model_same_meaning(const struct metric *a, const struct metric *b)
 {
-    return strcmp(a->unit, b->unit) == 0 && a->mode == b->mode && a->timing == b->timing &&
-           a->type == b->type && a->base == b->base && a->exponent == b->exponent;
+    return strcmp(a->unit, b->unit) == 0 && metric_same_format(a, b);
 }
 
 static struct metric_name *find_name(const struct trace *trace, const char *name)
@@ -130,7 +129,9 @@ static const char *host_of(const struct definition *group)
 {
     const struct definition *node = group ? group->group.node : NULL;
     const struct definition *host = model_host_node(node);
-    return host ? host->name : node ? node->name : "";
+    if (host)
+        return host->name;
+    return node ? node->name : "";
 }
 
 static struct trace_run *add_run(struct trace *trace, struct definition *group)

@@ -2,9 +2,10 @@
 #include "trace/read/reader_internal.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 #include "base/stored_json.h"
+#include "model/job_part.h"
+#include "model/series.h"
 
 /* Notes know a series by name, scope and pid. Other tools may repeat a name: there, ids count. */
 struct series_key {
@@ -51,9 +52,9 @@ static struct trace_series *find_series(struct trace *trace, struct series_key k
 
 static void scope_to_location(struct trace_series *series, const struct trace_location *location)
 {
-    series->scope = location->is_thread ? SCOPE_THREAD
-                    : location->process ? SCOPE_PROCESS
-                                        : SCOPE_RUN;
+    series->scope = location->process ? SCOPE_PROCESS : SCOPE_RUN;
+    if (location->is_thread)
+        series->scope = SCOPE_THREAD;
     series->thread = location->is_thread ? location : NULL;
     series->process = location->process;
     series->host = location->host;
@@ -144,67 +145,53 @@ static const char *keep_text(struct trace *trace, const char *text)
     return texts->items[texts->count - 1];
 }
 
-static enum energy_role parse_energy(const char *name)
-{
-    static const char *const names[] = {"", "in_total", "apart", "total"};
-    for (size_t i = 0; name && i < COUNT_OF(names); i++)
-        if (strcmp(name, names[i]) == 0)
-            return (enum energy_role)i;
-    return ENERGY_NONE;
-}
-
-struct note {
-    struct trace_series series; /* but for its place */
-    int64_t pid;
-    bool is_peak;
+struct parsed_note {
+    struct series_note note; /* its texts are the reader's */
+    const struct metric *metric;
 };
 
-static bool parse_note(struct trace *trace, const char *text, struct note *parsed)
+static bool parse_note(struct trace *trace, const char *text, struct parsed_note *parsed)
 {
-    CLEANUP(stored_json_free) struct json_object *note = stored_json_parse(text);
-    const char *name = stored_json_text(note, "metric");
-    struct trace_series *series = &parsed->series;
-    parsed->pid = (int64_t)stored_json_count(note, "pid");
-    *series = (struct trace_series){
-        .metric = name ? model_find_metric(trace, name) : NULL,
-        .source = keep_text(trace, stored_json_text(note, "source")) ?: "",
-        .energy = parse_energy(stored_json_text(note, "energy")),
-        .quality = {.estimate = keep_text(trace, stored_json_text(note, "estimate")),
-                    .partial = keep_text(trace, stored_json_text(note, "partial")),
-                    .invalid = keep_text(trace, stored_json_text(note, "invalid")),
-                    .coverage = stored_json_number(note, "coverage"),
-                    .missed = stored_json_count(note, "missed")},
-    };
-    parsed->is_peak = stored_json_count(note, "peak") != 0;
-    return series->metric && scope_from_name(stored_json_text(note, "scope"), &series->scope);
+    CLEANUP(stored_json_free) struct json_object *object = stored_json_parse(text);
+    struct series_note *note = &parsed->note;
+    if (!series_note_decode(object, note))
+        return false;
+    parsed->metric = model_find_metric(trace, note->metric);
+    note->metric = NULL;
+    note->source = note->source ? keep_text(trace, note->source) : "";
+    note->quality.estimate = keep_text(trace, note->quality.estimate);
+    note->quality.partial = keep_text(trace, note->quality.partial);
+    note->quality.invalid = keep_text(trace, note->quality.invalid);
+    return parsed->metric;
 }
 
 /* Thousands of threads have the same few notes, so each is parsed once. */
 static int read_note(struct trace *trace, const struct trace_location *location,
                      struct definition *text)
 {
-    struct note *note = text->note;
-    if (!note) {
-        note = text->note = xcalloc(1, sizeof *note);
-        if (!parse_note(trace, text->name, note))
+    if (!text->note) {
+        text->note = xcalloc(1, sizeof *text->note);
+        if (!parse_note(trace, text->name, text->note))
             return reader_damaged(trace->path,
                                   "a note on location %" PRIu64 " names no metric and scope",
                                   location->id);
     }
-    struct trace_series shape = note->series;
-    shape.location = location;
-    shape.host = location->host;
+    const struct series_note *note = &text->note->note;
+    struct trace_series shape = {.metric = text->note->metric,
+                                 .location = location,
+                                 .scope = note->scope,
+                                 .host = location->host};
     if (shape.scope == SCOPE_THREAD)
         scope_to_location(&shape, location);
     struct trace_series *series = find_series(trace, noted_key(trace, &shape, note->pid), &shape);
-    series->source = shape.source;
-    series->energy = shape.energy;
+    series->source = note->source;
+    series->energy = note->energy;
     if (shape.scope >= SCOPE_RUN) {
-        AUTO_FREE char *key = xasprintf("%s" FACT_SUFFIX_UPDATE_NS, shape.source);
+        AUTO_FREE char *key = xasprintf("%s" FACT_SUFFIX_UPDATE_NS, note->source);
         series->update_ns = (uint64_t)facts_number(&location->run->facts, key,
-                                                   (int64_t)quirks_update_ns(shape.source));
+                                                   (int64_t)quirks_update_ns(note->source));
     }
-    series->quality = shape.quality;
+    series->quality = note->quality;
     ((struct series_entry *)series)->is_peak = note->is_peak;
     return 0;
 }
@@ -242,7 +229,7 @@ static void separate_origins(struct trace *trace)
         struct trace_series *series = &entry->series;
         if (run != series->location->run) {
             run = series->location->run;
-            is_node = trace_run_is_node(run);
+            is_node = job_part_decode(&run->facts).is_node;
         }
         struct metric *metric =
             model_metric_from(trace, series->metric,

@@ -1,1 +1,0 @@
-#include "trace/libotf2.h"
