@@ -49,7 +49,7 @@ bool channel_record(struct channel *channel, struct record_header *header, size_
     return put(channel, parts, count, true);
 }
 
-static bool put_sample(struct channel *channel, const struct channel_sample *sample, bool may_wait)
+bool channel_sample(struct channel *channel, const struct channel_sample *sample)
 {
     if (sample->stream == CHANNEL_NO_ID)
         return false;
@@ -69,7 +69,7 @@ static bool put_sample(struct channel *channel, const struct channel_sample *sam
         part(sample->values, sample->count * sizeof *sample->values),
         part(sample->flags, any_flag ? sample->count : 0),
     };
-    return put(channel, parts, 3, may_wait);
+    return put(channel, parts, 3, !sample->must_not_wait);
 }
 
 bool channel_has_room(const struct channel *channel, size_t size)
@@ -81,16 +81,6 @@ size_t channel_sample_size(size_t count)
 {
     return sizeof(struct record_timed) + count * sizeof(uint64_t) +
            roundup(count, RECORD_ALIGNMENT);
-}
-
-bool channel_try_sample(struct channel *channel, const struct channel_sample *sample)
-{
-    return put_sample(channel, sample, false);
-}
-
-bool channel_sample(struct channel *channel, const struct channel_sample *sample)
-{
-    return put_sample(channel, sample, true);
 }
 
 uint32_t channel_metric(struct channel *channel, const char *source,

@@ -40,6 +40,7 @@ struct channel_sample {
     uint32_t count;
     const uint64_t *values;
     const uint8_t *flags; /* may be NULL */
+    bool must_not_wait;   /* a full ring then drops it */
 };
 
 /* Whether `size` bytes fit now; for more than the ring holds, whether it is empty. */
@@ -47,10 +48,7 @@ bool channel_has_room(const struct channel *channel, size_t size);
 /* The most that a sample of `count` values takes. */
 size_t channel_sample_size(size_t count);
 
-/* This never waits; false means that the ring is full. */
-bool channel_try_sample(struct channel *channel, const struct channel_sample *sample);
-
-/* The rest wait for room. */
+/* These wait for room. */
 bool channel_sample(struct channel *channel, const struct channel_sample *sample);
 /* No text of `properties` may be NULL. `key` is the plugin's id, by which marks name the metric. */
 uint32_t channel_metric(struct channel *channel, const char *source,

@@ -16,17 +16,15 @@ bool collect_is_at_events(const struct counters *counters)
 static void store(struct counters *counters, size_t index, uint64_t time, uint64_t value)
 {
     struct counter *counter = &counters->items[index];
-    /* Once the consumer has failed us, do not wait for it again with each sample. */
-    bool may_wait = !counter->is_blocked;
     counter_add_unsent(counter, &value, &(uint8_t){0});
     struct channel_sample sample = {
         .stream = counters->streams[index].id,
         .time = time,
         .count = 1,
         .values = &value,
+        .must_not_wait = counter->is_blocked, /* or each sample would wait for a stuck consumer */
     };
-    bool stored = may_wait ? channel_sample(counters->channel, &sample)
-                           : channel_try_sample(counters->channel, &sample);
+    bool stored = channel_sample(counters->channel, &sample);
     counter_keep_unsent(counter, value, 0, stored);
     counter->is_blocked = !stored;
     counter->unstored += !stored;

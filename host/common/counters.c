@@ -211,9 +211,9 @@ static void store(struct counters *counters, struct counter_stream *stream,
         .count = (uint32_t)stream->count,
         .values = values,
         .flags = flags,
+        .must_not_wait = !may_wait,
     };
-    bool stored = may_wait ? channel_sample(counters->channel, &sample)
-                           : channel_try_sample(counters->channel, &sample);
+    bool stored = channel_sample(counters->channel, &sample);
     stream->missed = stored ? 0 : stream->missed + 1;
     for (size_t i = 0; i < stream->count; i++)
         counter_keep_unsent(&items[i], values[i], flags[i], stored);

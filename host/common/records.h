@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <metrihost/extension.h>
 #include <stdint.h>
 
 #define JOURNAL_MAGIC "MHJOURNL"
@@ -77,8 +78,8 @@ struct record_metric {
     uint8_t base;
 };
 
-/* The first three are those of enum metrihost_mark. */
-enum note_kind { NOTE_ESTIMATE, NOTE_PARTIAL, NOTE_INVALID, NOTE_COVERAGE };
+/* A note holds a mark, or else this: the share of the time for which a metric was counted. */
+enum { NOTE_COVERAGE = METRIHOST_MARK_INVALID + 1 };
 
 /* Holds for the metric in each of the producer's streams. Tail: reason. */
 struct record_note {
@@ -251,9 +252,3 @@ struct record_shell_mark {
     int32_t
         processes[SHELL_MARK_MOST_PROCESSES]; /* its own, then its ancestors; 0 after the last */
 };
-
-/* Former names. */
-#define RECORD_MARK RECORD_SHELL_MARK
-#define record_mark record_shell_mark
-#define MARK_END SHELL_MARK_END
-#define MARK_MOST_PROCESSES SHELL_MARK_MOST_PROCESSES

@@ -11,9 +11,9 @@
 #include <dlfcn.h>
 #include <threads.h>
 
+#include "common/agent_plan.h"
 #include "common/boundary.h"
 #include "common/clock.h"
-#include "inject/plan.h"
 
 enum { SIGNAL_STACK_SIZE = 256 * 1024 };
 
@@ -23,6 +23,21 @@ struct thread_state {
     bool is_in_agent;            /* or in a plugin; always, on a plugin's own thread */
     struct limited_call *limited_call;
     struct tls_blocks *tls_blocks;
+};
+
+/* What the recorder has asked for. */
+struct agent_plan {
+    char *variable; /* NAME=VALUE, to pass on; NULL if the agent is idle */
+    const char *agent;
+    const char *folder;
+    const char *link;
+    uint64_t interval_ns;
+    uint64_t timeout_ns;
+    long responsible_pid;
+    char **tokens; /* enum plan_token_field, for each */
+    size_t token_count;
+    bool recorder_was_stuck;
+    bool may_refuse; /* the command's first program has yet to reach its main */
 };
 
 /* One for each program. It outlives the cores, since the child of a fork may load a new one. */

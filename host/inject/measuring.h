@@ -25,6 +25,18 @@ bool measuring_end(enum process_ending ending);
 /* False too in a child of vfork or clone, which must not touch its parent's rings. */
 bool measuring_is_on(void);
 
+/* plan.c */
+
+/* False if there is no plan for this agent. */
+bool plan_read(struct agent_plan *plan);
+
+/* Whether `text`, the variable or its value, is this plan and not that of another metrihost. */
+bool plan_is_in(const struct agent_plan *plan, const char *text);
+
+/* PLAN_IS_STUCK, in such a text. */
+bool plan_says_stuck(const char *text);
+void plan_set_stuck(char *text, bool is_stuck);
+
 /* lifetime.c. Where the agent learns that a program or a thread begins or ends. */
 
 /* Whether the caller is the only thread of the process, those of plugins included. */

@@ -1,4 +1,4 @@
-#include "inject/plan.h"
+#include "inject/measuring.h"
 
 #include <dlfcn.h>
 #include <stdio.h>

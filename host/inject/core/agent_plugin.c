@@ -7,7 +7,6 @@
 
 #include "common/fail.h"
 #include "common/link.h"
-#include "inject/core/core.h"
 #include "inject/loader.h"
 
 struct agent_plugins agent_plugins;

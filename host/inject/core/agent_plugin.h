@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/counters.h"
-#include "inject/plan.h"
+#include "inject/core/core.h"
 
 struct agent_plugin {
     uint32_t index;

@@ -10,7 +10,6 @@
 #include <utlist.h>
 
 #include "common/link.h"
-#include "inject/core/core.h"
 #include "inject/core/thread.h"
 #include "inject/core/ticker.h"
 #include "inject/loader.h"

@@ -1,7 +1,6 @@
 /* The measuring of one process, from BEGIN to END, and of its threads as they come and go. */
 #pragma once
 
-#include "inject/agent.h"
 #include "inject/core/agent_plugin.h"
 
 /* The members of struct core, which says what each does. */
