@@ -121,7 +121,7 @@ static int execute(struct runner *runner, struct child child, bool shown, const 
 
 static char *describe_failure(const struct finished *finished)
 {
-    const char *said = finished->complaint;
+    const char *said = or_empty(finished->complaint);
     return xasprintf("exit status %d%s%s", finished->ending.status, *said ? ": " : "", said);
 }
 
@@ -329,7 +329,7 @@ static int add_outcome(struct runner *runner, enum runner_purpose purpose, const
         AUTO_FREE char *reason = describe_failure(finished);
         entry_exclude(entry, RUN_INVALID, "%s", reason);
     }
-    if (purpose == FOR_TOTAL_PROBE && *finished->details)
+    if (purpose == FOR_TOTAL_PROBE && *or_empty(finished->details))
         entry->no_energy = entry_keep(entry, finished->details);
     entry->left_processes = ending.left_processes;
     return 0;
