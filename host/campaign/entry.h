@@ -1,7 +1,7 @@
 /* One line of a campaign's log: a run with its values, or the state of the machine between runs. */
 #pragma once
 
-#include "analysis/summary_builder.h"
+#include "analysis/summary.h"
 #include "base/json_writer.h"
 #include "base/memory.h"
 #include "base/text.h"
