@@ -31,7 +31,7 @@ struct metric_origin {
 /* Members that agree in name, unit, mode, type, scale and origin are one metric. */
 struct metric {
     size_t index;            /* among the metrics of its recording or trace */
-    const char *name;        /* shared only by metrics that add up; see metric_names.h */
+    const char *name;        /* shared only by metrics that add up */
     const char *stored_name; /* in the journal, or of the OTF2 member */
     const char *description, *unit;
     struct metric_origin origin;

@@ -3,7 +3,7 @@
 #include "common/clock.h"
 #include "model/series.h"
 #include "trace/convert/archive.h"
-#include "trace/convert/progress.h"
+#include "trace/convert/finish.h"
 
 enum { ROOT_NODE, HOST_NODE };
 

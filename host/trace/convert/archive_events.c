@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "trace/convert/archive.h"
-#include "trace/convert/progress.h"
+#include "trace/convert/finish.h"
 
 enum { MOST_SUBSETS = 4 };
 

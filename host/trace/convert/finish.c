@@ -11,7 +11,6 @@
 
 #include "base/files.h"
 #include "common/fail.h"
-#include "trace/convert/progress.h"
 #include "trace/convert/recording.h"
 #include "trace/journal.h"
 #include "trace/libotf2.h"

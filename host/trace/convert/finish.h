@@ -1,6 +1,8 @@
 /* Turns a journal into the archive. The end of a run and `recover` are both this. */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/text.h"
 
 /*
@@ -15,3 +17,21 @@ void finish_show_with(void (*show)(double done));
 
 /* The same as finish_journal for the run in `folder`, unless it is still being recorded. */
 int finish_abandoned(const char *folder);
+
+/* For the steps of the one conversion of this process: how far it has come. See progress.c. */
+enum conversion_stage {
+    STAGE_READING,
+    STAGE_EVENTS,
+    STAGE_DEFINITIONS,
+    STAGE_SYNCING,
+    STAGE_COUNT,
+};
+
+/* Work is counted in records. A file, or the definitions of a location, take about this many. */
+enum { WORK_OF_A_FILE = 1000 };
+
+void conversion_begin(void);
+void conversion_enter(enum conversion_stage stage, uint64_t work);
+/* Fails with -EINTR as wait_check does. Cheap enough to call for each record. */
+int conversion_advance(uint64_t work);
+void conversion_end(void);

@@ -7,7 +7,7 @@
 
 #include "common/fail.h"
 #include "trace/convert/decoder.h"
-#include "trace/convert/progress.h"
+#include "trace/convert/finish.h"
 #include "trace/journal.h"
 
 enum { TYPICAL_RECORD_SIZE = 32 };

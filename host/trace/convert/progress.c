@@ -1,9 +1,8 @@
-#include "trace/convert/progress.h"
+#include "trace/convert/finish.h"
 
 #include <sys/param.h>
 
 #include "base/wait.h"
-#include "trace/convert/finish.h"
 
 enum { WORK_BETWEEN_LOOKS = 16 * 1024 };
 

@@ -9,7 +9,7 @@
 
 #include "base/files.h"
 #include "common/fail.h"
-#include "trace/convert/progress.h"
+#include "trace/convert/finish.h"
 
 /* The share for each lane keeps extents long when there are thousands of lanes. */
 enum { BUDGET = 96 * 1024, BUDGET_PER_LANE = 2 * 1024 };

@@ -1,5 +1,4 @@
-#include "trace/read/metric_names.h"
-
+/* Which metrics of several runs are one, and names that tell the others apart. */
 #include "trace/read/reader_internal.h"
 
 bool metric_origins_agree(const struct metric_origin *a, const struct metric_origin *b)
@@ -21,11 +20,6 @@ static bool are_alike(const struct metric *a, const struct metric *b)
 {
     return strcmp(a->unit, b->unit) == 0 && is_level(a) == is_level(b) &&
            metric_origins_agree(&a->origin, &b->origin);
-}
-
-bool metrics_are_one(const struct metric *a, const struct metric *b)
-{
-    return strcmp(a->stored_name, b->stored_name) == 0 && are_alike(a, b);
 }
 
 static const char *source_of(const struct metric *metric)

@@ -14,7 +14,6 @@
 #include "common/fail.h"
 #include "trace/journal.h"
 #include "trace/libotf2.h"
-#include "trace/read/metric_names.h"
 
 #define ANCHOR_SUFFIX ".otf2"
 

@@ -159,6 +159,14 @@ uint64_t quirks_update_ns(const char *source);
 /* Whether one name means the same from both plugins. */
 bool quirks_sources_agree(const char *a, const char *b);
 
+/* metric_names.c. An unknown origin agrees with any. */
+bool metric_origins_agree(const struct metric_origin *a, const struct metric_origin *b);
+/*
+ * Sets each `name`. Of those with one stored name, one keeps it and the others become SOURCE:NAME,
+ * as within a run. The result does not depend on their order. New names go into `texts`.
+ */
+void metric_names_assign(struct metric *const *metrics, size_t count, struct strings *texts);
+
 /* reader_series.c */
 int series_read_notes(struct trace *trace);
 /* Once the notes of all archives are read. */

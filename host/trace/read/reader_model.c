@@ -1,8 +1,6 @@
 /* Turns definitions into metrics, runs, processes and threads. */
 #include "trace/read/reader_internal.h"
 
-#include "trace/read/metric_names.h"
-
 /* The metrics of one name: more than one only if they differ in origin, unit, mode or the like. */
 struct metric_name {
     UT_hash_handle hh;
