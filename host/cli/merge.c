@@ -7,7 +7,7 @@
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "common/fail.h"
-#include "job/merge.h"
+#include "job/stored_job.h"
 
 static const struct command_option option_table[] = {
     {"output", 'o', "OUT", "a new or empty folder for the one archive"},

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "export/decimal_value.h"
 #include "export/exporter.h"
 
 #define HEADER                                                                                     \
@@ -125,9 +124,8 @@ static int leave(void *state, const struct export_call *call, uint64_t time)
     struct csv *csv = state;
     static const char *const qualities[2][2] = {{"", "open"}, {"partial", "partial open"}};
     if (!csv->thread) {
-        struct export_owner owner = exporter_thread_owner(call->location);
-        csv->thread = owner_cells(SCOPE_THREAD, owner);
-        csv->last = last_cells(owner);
+        csv->thread = owner_cells(SCOPE_THREAD, *call->owner);
+        csv->last = last_cells(*call->owner);
     }
     char duration[2 * DECIMAL_SIZE] = ","; /* the cells `value` and `stored` */
     if (call->ending != NEVER_ENDED)

@@ -1,4 +1,5 @@
-#include "export/decimal_value.h"
+/* A trace's values as decimal text. */
+#include "export/exporter.h"
 
 enum { MOST_SHIFT = 1000 };
 

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "export/decimal_value.h"
 
 char *exporter_scale(const struct metric *metric)
 {

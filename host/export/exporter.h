@@ -16,9 +16,18 @@ struct export_job {
     const char *folder;
 };
 
+/* Whose a sample or a call is. Unknown numbers are -1, and unknown texts are empty. */
+struct export_owner {
+    const char *host, *process, *thread; /* `thread` may also be a part of a host */
+    int64_t rank, pid, tid;
+    /* OTF2's id, or UINT64_MAX. Other tools may give two threads the same names, and no tid. */
+    uint64_t location;
+};
+
 /* One call of a region. */
 struct export_call {
     const struct trace_location *location;
+    const struct export_owner *owner; /* of that location */
     const struct trace_region *region;
     uint64_t entered;
     size_t depth;             /* 0 for the outermost */
@@ -59,6 +68,11 @@ extern const struct exporter metrihost_exporter __attribute__((visibility("defau
 
 /* What the formats say alike. The caller frees each `char *`. */
 
+/* In the manner of base/decimal.h. */
+char *decimal_stored(char *at, enum value_type type, union value value);
+/* In the metric's unit. Exact, but for powers of 2 that make a fraction or pass 64 bits. */
+char *decimal_scaled(char *at, const struct metric *metric, union value value);
+
 /* What to multiply a stored value by: "1", "1e-9", "1024". */
 char *exporter_scale(const struct metric *metric);
 /* As OTF2 names it: "accumulated_start", "absolute_point". */
@@ -71,14 +85,6 @@ char *exporter_reasons(const struct quality *quality);
 void exporter_write_attributes(struct json_writer *json, const char *key,
                                const struct export_call *call);
 char *exporter_attributes(const struct export_call *call);
-
-/* Whose a sample or a call is. Unknown numbers are -1, and unknown texts are empty. */
-struct export_owner {
-    const char *host, *process, *thread; /* `thread` may also be a part of a host */
-    int64_t rank, pid, tid;
-    /* OTF2's id, or UINT64_MAX. Other tools may give two threads the same names, and no tid. */
-    uint64_t location;
-};
 
 struct export_owner exporter_series_owner(const struct trace_series *series);
 struct export_owner exporter_thread_owner(const struct trace_location *thread);

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "export/decimal_value.h"
 #include "export/exporter.h"
 
 enum { EXPORT_FORMAT = 1 };
@@ -18,9 +17,7 @@ struct json_export {
     const struct export_job *job;
     struct json_writer json;
     bool in_regions;
-    ARRAY(struct json_series) series;    /* by index; zeroed for one that had no sample */
-    const struct trace_location *thread; /* of the call before */
-    struct export_owner owner;           /* of that thread */
+    ARRAY(struct json_series) series; /* by index; zeroed for one that had no sample */
 };
 
 static void write_owner(struct json_writer *json, struct export_owner owner)
@@ -169,9 +166,6 @@ static int leave(void *state, const struct export_call *call, uint64_t time)
     struct json_export *out = state;
     struct json_writer *json = &out->json;
     begin_regions(out);
-    if (out->thread != call->location)
-        out->owner = exporter_thread_owner(call->location);
-    out->thread = call->location;
     json_begin_object(json, NULL);
     json_write_text(json, "name", call->region->name);
     char seconds[DECIMAL_SIZE];
@@ -188,7 +182,7 @@ static int leave(void *state, const struct export_call *call, uint64_t time)
     if (call->ending != ENDED_BY_LEAVE)
         json_write_bool(json, "open", true);
     exporter_write_attributes(json, "attributes", call);
-    write_owner(json, out->owner);
+    write_owner(json, *call->owner);
     json_end_object(json);
     return 0;
 }

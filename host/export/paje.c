@@ -224,9 +224,8 @@ static int enter(void *state, const struct export_call *call)
     FILE *out = paje->job->stream;
     if (paje->thread != call->location) {
         paje->thread = call->location;
-        struct export_owner owner = exporter_thread_owner(call->location);
-        AUTO_FREE char *name = thread_name(owner);
-        size_t parent = open_owner(paje, SCOPE_THREAD, owner);
+        AUTO_FREE char *name = thread_name(*call->owner);
+        size_t parent = open_owner(paje, SCOPE_THREAD, *call->owner);
         fprintf(out, "4 0 t%zu T g%zu", call->location->index, parent);
         put_name(out, name);
         fputc('\n', out);

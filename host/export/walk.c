@@ -27,6 +27,7 @@ struct walk {
     union value values[UINT8_MAX];
 
     /* Of the current location. */
+    struct export_owner owner;
     struct thinned_region *thinned;
     ARRAY(struct export_call) open; /* outermost first; each owns its attributes */
     size_t passed_on;               /* how many of those the exporter has seen */
@@ -119,6 +120,7 @@ static int on_enter(void *context, const struct trace_boundary *boundary)
     struct walk *walk = context;
     struct export_call call = {
         .location = boundary->location,
+        .owner = &walk->owner,
         .region = boundary->region,
         .entered = boundary->time,
         .depth = walk->open.count,
@@ -154,6 +156,7 @@ static int begin_location(void *context, const struct trace_location *location)
     HASH_FREE(walk->thinned, free);
     if (!walk->regions)
         return 0;
+    walk->owner = exporter_thread_owner(location);
     array_for_each (text, &location->calls) {
         CLEANUP(stored_json_free) struct json_object *node = stored_json_parse(*text);
         const char *name = stored_json_text(node, "name");

@@ -1,5 +1,7 @@
-#include "job/merge.h"
-
+/*
+ * Makes one archive of a job's runs. Event files are copied as they are: each location gets mapping
+ * tables for the unified definitions, and a clock offset.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>

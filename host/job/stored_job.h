@@ -51,3 +51,6 @@ void stored_job_find_faults(struct stored_job *job);
 int stored_job_check(const struct stored_job *job, bool allow_missing);
 /* Whether it was not recovered, and lost nothing. */
 bool run_is_complete(const struct trace_run *run);
+
+/* merge.c. Makes one archive of a surveyed job, in an empty folder. */
+int merge_write(const struct stored_job *job, const char *folder, struct trace_progress progress);

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "export/decimal_value.h"
+#include "export/exporter.h"
 
 static const char *text_of(double number)
 {

@@ -24,7 +24,7 @@ struct ctf {
     uint64_t time; /* of the last one */
 
     /* Finding an owner means searching facts, and the same one mostly comes again. */
-    const void *owned;
+    const struct trace_series *owned;
     struct export_owner owner;
 };
 
@@ -101,21 +101,21 @@ static int make_room(struct ctf *ctf, const struct trace_location *location, uin
     return error;
 }
 
-/* Follows make_room, and is of ctf->owner. */
-static bt_message *new_event(struct ctf *ctf, const bt_event_class *kind, bt_field **payload)
+/* Follows make_room. */
+static bt_message *new_event(struct ctf *ctf, const struct export_owner *owner,
+                             const bt_event_class *kind, bt_field **payload)
 {
     bt_message *message = must(bt_message_event_create_with_packet_and_default_clock_snapshot(
         sink_iterator(ctf->sink), kind, ctf->packet, ctf->time));
     bt_event *event = bt_message_event_borrow_event(message);
     bt_field *context = bt_event_borrow_common_context_field(event);
-    set_text(context, OWNER_HOST, ctf->owner.host);
-    bt_field_integer_signed_set_value(member(context, OWNER_RANK), ctf->owner.rank);
-    bt_field_integer_signed_set_value(member(context, OWNER_PID), ctf->owner.pid);
-    set_text(context, OWNER_PROCESS, ctf->owner.process);
-    bt_field_integer_signed_set_value(member(context, OWNER_TID), ctf->owner.tid);
-    set_text(context, OWNER_THREAD, ctf->owner.thread);
-    bt_field_integer_signed_set_value(member(context, OWNER_LOCATION),
-                                      (int64_t)ctf->owner.location);
+    set_text(context, OWNER_HOST, owner->host);
+    bt_field_integer_signed_set_value(member(context, OWNER_RANK), owner->rank);
+    bt_field_integer_signed_set_value(member(context, OWNER_PID), owner->pid);
+    set_text(context, OWNER_PROCESS, owner->process);
+    bt_field_integer_signed_set_value(member(context, OWNER_TID), owner->tid);
+    set_text(context, OWNER_THREAD, owner->thread);
+    bt_field_integer_signed_set_value(member(context, OWNER_LOCATION), (int64_t)owner->location);
     *payload = bt_event_borrow_payload_field(event);
     return message;
 }
@@ -126,7 +126,7 @@ static bt_message *new_series_event(struct ctf *ctf, const struct trace_series *
     if (ctf->owned != series)
         ctf->owner = exporter_series_owner(series);
     ctf->owned = series;
-    return new_event(ctf, kind, payload);
+    return new_event(ctf, &ctf->owner, kind, payload);
 }
 
 static int describe_series(void *state, const struct trace_series *series, uint64_t time)
@@ -190,11 +190,8 @@ static int write_boundary(struct ctf *ctf, const struct export_call *call,
     int error = make_room(ctf, call->location, time);
     if (error)
         return error;
-    if (ctf->owned != call->location)
-        ctf->owner = exporter_thread_owner(call->location);
-    ctf->owned = call->location;
     bt_field *payload;
-    bt_message *message = new_event(ctf, kind, &payload);
+    bt_message *message = new_event(ctf, call->owner, kind, &payload);
     set_text(payload, CALL_NAME, call->region->name);
     bt_field_integer_unsigned_set_value(member(payload, CALL_DEPTH), call->depth);
     if (kind == ctf->classes.enter) {

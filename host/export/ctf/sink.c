@@ -251,7 +251,8 @@ int sink_put(struct sink *sink, const bt_message *message)
 int sink_finish(struct sink *sink)
 {
     BT_GRAPH_PUT_REF_AND_RESET(sink->graph);
-    return store_metadata(sink) ?: move_files_up(sink);
+    int error = store_metadata(sink);
+    return error ? error : move_files_up(sink);
 }
 
 bool sink_is_broken(const struct sink *sink)
