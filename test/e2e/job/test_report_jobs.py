@@ -113,7 +113,7 @@ def test_a_level_says_that_it_is_of_one_rank(metrihost, folder):
     with archive(folder / "run") as written:
         for rank in range(2):
             written.run(job__rank=rank).series("rss", ramp(0, first=rank), mode="ABSOLUTE_POINT")
-    assert "average for one rank, not the sum" in metrihost("report", "run").stdout
+    assert "of one rank on average, not their sum" in metrihost("report", "run").stdout
 
 
 def test_the_first_failure_is_named(metrihost, folder, merged):
