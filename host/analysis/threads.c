@@ -103,13 +103,14 @@ static void publish(struct summary_builder *builder, const struct thread_entry *
     if (entry->seen && ((span->cut_from && entry->last <= span->from) ||
                         (span->cut_to && entry->first >= span->to)))
         return;
-    const struct trace_process *process = entry->process;
+    static const struct trace_process unknown = {.name = "", .pid = -1, .mpi_rank = -1};
+    const struct trace_process *process = entry->process ? entry->process : &unknown;
     struct thread_summary thread = {
-        .pid = process ? process->pid : -1,
+        .pid = process->pid,
         .tid = entry->thread ? entry->thread->tid : -1,
-        .rank = process && process->mpi_rank >= 0 ? process->mpi_rank : part->rank,
+        .rank = process->mpi_rank >= 0 ? process->mpi_rank : part->rank,
         .name = builder_keep(builder, entry->thread ? entry->thread->name : process->name),
-        .process = builder_keep(builder, process ? process->name : ""),
+        .process = builder_keep(builder, process->name),
         .host = builder_keep(builder, entry->thread ? entry->thread->host : process->host),
         .first = span_clamp(span, entry->first),
         .last = span_clamp(span, entry->last),

@@ -31,9 +31,9 @@ struct lanes {
     ARRAY(const char *) names;
 
     /* Of the thread that is being read. */
-    struct lane_thread thread; /* has no location until it has a call */
-    struct strings untraced;   /* the regions that have calls without records */
-    ARRAY(uint64_t) entered;   /* when each open call began */
+    struct lane_thread thread;       /* has no location until it has a call */
+    struct strings untraced;         /* the regions that have calls without records */
+    ARRAY(struct lane_span) entered; /* the open calls */
     struct lane_span last[MOST_DEPTH];
 };
 
@@ -61,7 +61,8 @@ static void write_last(struct lanes *lanes, size_t depth)
 static int on_enter(void *context, const struct trace_boundary *boundary)
 {
     struct lanes *lanes = context;
-    *array_push(&lanes->entered) = boundary->time;
+    *array_push(&lanes->entered) =
+        (struct lane_span){.from = boundary->time, .calls = 1, .region = boundary->region};
     return 0;
 }
 
@@ -69,7 +70,8 @@ static int on_leave(void *context, const struct trace_boundary *boundary)
 {
     struct lanes *lanes = context;
     size_t depth = --lanes->entered.count;
-    struct lane_span next = {lanes->entered.items[depth], boundary->time, 1, boundary->region};
+    struct lane_span next = lanes->entered.items[depth];
+    next.to = boundary->time;
     if (next.to < lanes->summary->from || next.from > lanes->summary->to)
         return 0;
     lanes->thread.location = boundary->location;
