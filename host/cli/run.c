@@ -271,12 +271,12 @@ static void end_without_memory(void)
 
 static int run(const struct invocation *invocation)
 {
-    struct rank rank;
-    int is_rank = rank_detect(&rank);
+    struct job_part part;
+    int is_rank = job_detect(&part);
     if (is_rank < 0)
         return command_fail(EXIT_TROUBLE);
     if (is_rank)
-        live_line_label(&rank);
+        live_line_name_rank(&part);
     else
         offer_calling_user(invocation);
     at_quick_exit(end_without_memory);
@@ -284,7 +284,7 @@ static int run(const struct invocation *invocation)
         wait_tell_with(command_tell);
         finish_show_with(progress_show_writing);
     }
-    int error = is_rank ? job_run(&invocation->record, &rank, &result)
+    int error = is_rank ? job_record(&invocation->record, &part, &result)
                         : record_run(&invocation->record, &result);
     live_line_clear();
     if (!result.started) {

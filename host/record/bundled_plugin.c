@@ -57,7 +57,12 @@ static int add_offered(void *context)
 {
     struct bundled_plugin *plugin = context;
     struct driver *driver = &plugin->thread.hosted.driver;
-    int error = driver_add_token(driver, plugin->offered.token, plugin->offered.label);
+    /* In the same task, as each one costs two context switches. */
+    int error = plugin->is_initialized ? 0 : initialize(plugin);
+    if (error)
+        return error;
+    plugin->is_initialized = true;
+    error = driver_add_token(driver, plugin->offered.token, plugin->offered.label);
     plugin->offered_needs_agent = !error && driver_needs_agent(driver, plugin->offered.token);
     if (plugin->offered_needs_agent)
         driver_drop_token(driver);
@@ -72,16 +77,13 @@ static struct event_request copy_event(const struct event_request *event)
 int bundled_plugin_offer(struct bundled_plugin *plugin, const struct event_request *event)
 {
     const struct driver *driver = &plugin->thread.hosted.driver;
-    if (!plugin->why_not && !driver->initialize_called &&
-        plugin_thread_call(&plugin->thread, initialize))
-        plugin->why_not = xstrdup(fail_message());
     if (plugin->why_not)
         return fail(ENODEV, "%s", plugin->why_not);
 
     event_request_free(&plugin->offered);
     plugin->offered = copy_event(event);
     int error = plugin_thread_call(&plugin->thread, add_offered);
-    if (plugin->thread.loss) {
+    if (plugin->thread.loss || !plugin->is_initialized) {
         plugin->why_not = xstrdup(fail_message());
         return fail(ENODEV, "%s", plugin->why_not);
     }

@@ -16,6 +16,7 @@ struct bundled_plugin {
     char *why_not;       /* NULL unless loading or initialising failed */
     bool lacks_hardware; /* the cause of the latest refusal */
     bool is_optional;    /* nothing was asked of it by name */
+    bool is_initialized;
     bool is_loss_reported;
     ARRAY(struct event_request) tokens; /* as the driver numbers them */
     struct event_request offered;

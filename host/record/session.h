@@ -9,7 +9,7 @@
 
 struct source;
 
-/* Called on the main thread, in this order. Any may be NULL. */
+/* Called on the main thread, in this order. Any but `free` may be NULL. */
 struct source_methods {
     /* Take or order BEGIN and the first reading. */
     void (*begin)(struct source *source);
