@@ -28,12 +28,6 @@ void live_line_name_rank(const struct job_part *part)
         snprintf(label, sizeof label, ", rank %" PRId64, part->rank);
 }
 
-void live_line_label(const struct rank *rank)
-{
-    live_line_name_rank(
-        &(struct job_part){.rank = (int64_t)rank->number, .ranks = (int64_t)rank->job_size});
-}
-
 void live_line_clear(void)
 {
     if (is_drawn)
