@@ -1,10 +1,6 @@
 /* What the plugins that count tasks share: perf, papi and proc. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <sys/types.h>
-
 #include "../support/support.h"
 
 /* The threads of running processes, and of the processes below them, from /proc. */

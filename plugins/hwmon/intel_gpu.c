@@ -1,5 +1,4 @@
-/* i915 and xe have a chip only for a discrete GPU. Its first counter covers the most of the card.
- */
+/* i915 and xe have a chip only for a discrete GPU. Its first counter covers the most. */
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>

@@ -45,9 +45,7 @@ static int32_t initialize(void)
 
 SCOREP_METRIC_PLUGIN_ENTRY(metrihost_hwmon)
 {
-    SCOREP_Metric_Plugin_Info info = async_info();
-    info.initialize = initialize;
-    return info;
+    return async_info(initialize);
 }
 
 METRIHOST_EXTENSION_ENTRY(metrihost_hwmon)

@@ -1,8 +1,6 @@
 /* The parts of the hwmon plugin. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "../meter/meter.h"
 
 /* Each adds sensors to the catalog. */

@@ -22,6 +22,7 @@ static struct async_state {
     struct kept_samples *series;
     int32_t series_count;
     bool running;
+    void (*shut_down)(void);
 } state;
 
 /* The host's clock has no stated unit, so times go by the line through BEGIN and now. */
@@ -137,6 +138,7 @@ static void set_clock_function(uint64_t (*clock)(void))
 int32_t async_initialize(const struct provider *provider)
 {
     catalog_initialize(provider);
+    state.shut_down = provider->shut_down;
     state.interval_ns = catalog_target()->interval_ns;
     if (catalog_is_connected())
         return 0;
@@ -149,28 +151,24 @@ int32_t async_initialize(const struct provider *provider)
     return error;
 }
 
-bool async_finalize(void)
+static void finalize(void)
 {
-    bool all_idle = devices_dismiss();
+    if (devices_dismiss() && state.shut_down)
+        state.shut_down();
     for (int32_t id = 0; id < state.series_count; id++)
         metrihost_buffer_free(&state.series[id].buffer);
     free(state.series);
     state = (struct async_state){0};
     catalog_finalize();
-    return all_idle;
 }
 
-static void finalize(void)
-{
-    async_finalize();
-}
-
-SCOREP_Metric_Plugin_Info async_info(void)
+SCOREP_Metric_Plugin_Info async_info(int32_t (*initialize)(void))
 {
     return (SCOREP_Metric_Plugin_Info){
         .plugin_version = SCOREP_METRIC_PLUGIN_VERSION,
         .run_per = SCOREP_METRIC_PER_HOST,
         .sync = SCOREP_METRIC_ASYNC,
+        .initialize = initialize,
         .finalize = finalize,
         .get_event_info = catalog_get_event_info,
         .add_counter = catalog_add_counter,

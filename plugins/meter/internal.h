@@ -1,9 +1,6 @@
 /* How sensors are read and judged. For this folder only. */
 #pragma once
 
-#include <pthread.h>
-#include <stdint.h>
-
 #include "meter.h"
 
 /*

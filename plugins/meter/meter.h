@@ -1,8 +1,6 @@
 /* What the energy plugins share: rapl, hwmon and nvml. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "sensor.h"
 
 /* A plugin's sensors: which there are, which a token means, and which the host has added. */
@@ -17,6 +15,8 @@ struct provider {
     void (*explain_absence)(const char *token);
     /* Tokens, ended by NULL, that `list` shows with the reason if they mean no sensor. */
     const char *usual_tokens[4];
+    /* May be NULL. Called by finalize, unless a thread is still in a call to the hardware. */
+    void (*shut_down)(void);
     bool has_slow_devices; /* so they are probed side by side, each on its own thread */
 };
 
@@ -72,23 +72,17 @@ void catalog_report_caveats(void);
 /* Marks the sensors that have become invalid. */
 void catalog_report_faults(void);
 
-/* The tables of a plugin whose sensors the host reads on its own ticks. */
-
-/* The plugin adds `initialize`, which calls catalog_initialize. */
-SCOREP_Metric_Plugin_Info polled_info(void);
+/* For sensors that the host reads on its own ticks. `initialize` calls catalog_initialize. */
+SCOREP_Metric_Plugin_Info polled_info(int32_t (*initialize)(void));
 
 /* For plugins of both kinds, which may adjust it. max_period_ns shrinks as counters are added. */
 struct metrihost_extension *meter_extension(void);
 
-/* The table of a plugin that reads its sensors by itself, and keeps the samples for the host. */
-
-/* The plugin adds `initialize`, which calls async_initialize. */
-SCOREP_Metric_Plugin_Info async_info(void);
+/* For sensors that threads of the plugin read. `initialize` calls async_initialize. */
+SCOREP_Metric_Plugin_Info async_info(int32_t (*initialize)(void));
 
 /* Returns 0, or -1 if the option INTERVAL is bad. */
 int32_t async_initialize(const struct provider *provider);
-/* The table's `finalize`. False if a thread is still in a call to the hardware. */
-bool async_finalize(void);
 
 /* What stands for the CPUs in the total. The three plugins must agree on it. */
 #define POWERCAP_FOLDER "/sys/class/powercap"

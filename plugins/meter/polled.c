@@ -117,12 +117,13 @@ static void finalize(void)
     catalog_finalize();
 }
 
-SCOREP_Metric_Plugin_Info polled_info(void)
+SCOREP_Metric_Plugin_Info polled_info(int32_t (*initialize)(void))
 {
     return (SCOREP_Metric_Plugin_Info){
         .plugin_version = SCOREP_METRIC_PLUGIN_VERSION,
         .run_per = SCOREP_METRIC_PER_HOST,
         .sync = SCOREP_METRIC_SYNC,
+        .initialize = initialize,
         .finalize = finalize,
         .get_event_info = catalog_get_event_info,
         .add_counter = add_counter,

@@ -44,23 +44,15 @@ static int32_t initialize(void)
     static const struct provider provider = {.name = "nvml",
                                              .discover = discover,
                                              .explain_absence = explain_absence,
-                                             .usual_tokens = {"gpu"}};
-    return async_initialize(&provider);
-}
-
-static void finalize(void)
-{
-    if (async_finalize())
-        library_close();
+                                             .usual_tokens = {"gpu"},
+                                             .shut_down = library_close};
     plugin = (struct nvml_state){0};
+    return async_initialize(&provider);
 }
 
 SCOREP_METRIC_PLUGIN_ENTRY(metrihost_nvml)
 {
-    SCOREP_Metric_Plugin_Info info = async_info();
-    info.initialize = initialize;
-    info.finalize = finalize;
-    return info;
+    return async_info(initialize);
 }
 
 METRIHOST_EXTENSION_ENTRY(metrihost_nvml)

@@ -1,8 +1,6 @@
 /* The parts of the nvml plugin. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "../meter/meter.h"
 
 /* The few calls of NVIDIA's management library that we use, bound at run time. */

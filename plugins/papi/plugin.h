@@ -2,8 +2,6 @@
 #pragma once
 
 #include <papi.h>
-#include <stdbool.h>
-#include <stdint.h>
 
 #include "../counting/counting.h"
 

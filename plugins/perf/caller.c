@@ -77,12 +77,6 @@ static void guard_against_fork(void)
     pthread_atfork(take_lock, drop_lock, drop_lock);
 }
 
-static void free_callers(void)
-{
-    while (!LIST_EMPTY(&callers))
-        free_caller(LIST_FIRST(&callers));
-}
-
 static struct calling_thread *this_caller(void)
 {
     if (!has_key && pthread_key_create(&key, thread_ends) != 0)
@@ -185,6 +179,7 @@ void caller_close_all(void)
     if (has_key)
         pthread_key_delete(key);
     has_key = false;
-    free_callers();
+    while (!LIST_EMPTY(&callers))
+        free_caller(LIST_FIRST(&callers));
     drop_lock();
 }

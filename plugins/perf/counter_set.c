@@ -231,6 +231,8 @@ static void close_job(void *argument)
 
 void counter_sets_close(struct counter_sets *sets, struct counter_set *set)
 {
+    if (!set)
+        return;
     sets->items[set->index] = sets->items[--sets->count];
     sets->items[set->index]->index = set->index;
     fd_table_thread_run(set->fd_table, close_job, set);

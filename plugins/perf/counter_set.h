@@ -1,9 +1,6 @@
 /* A plan's counters, opened on tasks or CPUs. */
 #pragma once
 
-#include <pthread.h>
-#include <stddef.h>
-
 #include "plan.h"
 #include "scaling.h"
 
@@ -77,6 +74,7 @@ int counter_sets_open(struct counter_sets *sets, struct place place, struct coun
 void counter_set_add_part(struct counter_set *first, struct counter_set *part);
 /* Opens a counter set on each CPU that has anything to count. Returns 0, or -1 and explains. */
 int counter_sets_open_cpus(struct counter_sets *sets);
+/* Takes a NULL set too. */
 void counter_sets_close(struct counter_sets *sets, struct counter_set *set);
 void counter_sets_close_all(struct counter_sets *sets);
 

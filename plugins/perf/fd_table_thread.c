@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <sched.h>
 #include <semaphore.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>

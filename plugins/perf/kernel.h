@@ -1,9 +1,6 @@
 /* perf_event_open, and what its errors mean. */
 #pragma once
 
-#include <stdint.h>
-#include <sys/types.h>
-
 #include "event.h"
 
 /* A task on a CPU. -1 means any; pid 0 is the caller. */

@@ -28,8 +28,7 @@ void native_each(void (*visit)(const char *name, void *context), void *context)
 
 #include <perfmon/pfmlib.h>
 
-/* pfm_perf_encode_arg_t. Its header brings a copy of the kernel's that clashes with the real one.
- */
+/* pfm_perf_encode_arg_t, whose own header clashes with <linux/perf_event.h>. */
 struct encode_request {
     struct perf_event_attr *attr;
     char **full_name;

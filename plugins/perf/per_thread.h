@@ -2,8 +2,6 @@
 #pragma once
 
 #include <linux/perf_event.h>
-#include <stdbool.h>
-#include <stddef.h>
 
 #include "../counting/counting.h"
 #include "counter_set.h"
@@ -81,15 +79,12 @@ void timelines_free(struct timelines *timelines);
 /* For a task on which the totals are opened too. Returns as counter_sets_open does. */
 int timelines_open_root(struct timelines *timelines, pid_t tid, bool from_exec,
                         struct counter_set **opened);
-/* NULL if it fails; timelines_report then tells why. */
+/* NULL if it fails; `why_some_lack` then has the cause. */
 struct counter_set *timelines_open(struct timelines *timelines, pid_t tid);
-/* These two take NULL too. */
-void timelines_close(struct timelines *timelines, struct counter_set *timeline);
-/* Sets a sum for each event to what was fetched; `unread` where there is no counter. */
+
+/* Sets each sum to what was fetched; `unread` without a counter, or if `timeline` is NULL. */
 void timelines_sum(const struct timelines *timelines, struct counter_set *timeline, bool last,
                    struct event_sum *sums);
-
-void timelines_report(const struct timelines *timelines, const struct metrihost_host *host);
 
 /* The thread that takes the task events, and reads the timelines at each tick. */
 struct per_thread;

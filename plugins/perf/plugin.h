@@ -1,8 +1,6 @@
 /* What the entry points in plugin.c call. */
 #pragma once
 
-#include <stdint.h>
-
 #include "kernel.h"
 
 /* Finds out whether an event can be counted here, and how much of it. */

@@ -1,9 +1,6 @@
 /* From a counter's raw readings to a count that never falls, scaled up where it was multiplexed. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "event.h"
 
 /* A value with the kernel's time_enabled and time_running. */

@@ -167,8 +167,7 @@ static int open_tracker(struct task_watch *watch, struct counter_set *set)
     return fd < 0 ? fd : give_ring(watch, set, NULL, true, fd);
 }
 
-/* Rings come last, so that none refers to the counter set of a task that turns out to have ended.
- */
+/* Rings come last, so that none refers to the set of a task that turns out to have ended. */
 static int equip(struct counter_set *set, void *context)
 {
     struct task_watch *watch = context;

@@ -34,7 +34,7 @@ static int open_family(struct thread_table *table, struct target_task task, int 
         error = counter_sets_open(table->totals, (struct place){task.tid, cpu}, &totals);
     if (!error)
         return add_family(table, task, totals, timeline) ? -ENOMEM : 0;
-    timelines_close(&table->timelines, timeline);
+    counter_sets_close(&table->timelines.sets, timeline);
     return error;
 }
 

@@ -70,7 +70,7 @@ void thread_close_timeline(struct thread_table *table, struct counted_thread *th
         return;
     counter_set_fetch(thread->timeline);
     timelines_sum(&table->timelines, thread->timeline, true, thread->timeline_sums);
-    timelines_close(&table->timelines, thread->timeline);
+    counter_sets_close(&table->timelines.sets, thread->timeline);
     thread->timeline = NULL;
     thread->had_timeline = true;
 }
@@ -121,5 +121,10 @@ void thread_table_report_problems(const struct thread_table *table)
                         "the kernel did not hand over the counts of threads as they exited (most "
                         "from Linux 5.13 to 6.18 never do)");
     }
-    timelines_report(&table->timelines, host);
+    if (table->timelines.why_some_lack[0])
+        host->problem(host, METRIHOST_WARNING, table->timelines.why_some_lack);
+    if (table->timelines.lacks_hardware)
+        host->problem(host, METRIHOST_NOTE,
+                      "threads have no timelines of the hardware events, which would take twice "
+                      "the counters: count fewer to get them");
 }

@@ -56,7 +56,7 @@ void thread_drop(struct thread_table *table, struct counted_thread *thread)
     if (is_root(thread))
         return;
     move_to(thread, NULL);
-    timelines_close(&table->timelines, thread->timeline);
+    counter_sets_close(&table->timelines.sets, thread->timeline);
     free(thread);
 }
 

@@ -50,12 +50,6 @@ struct counter_set *timelines_open(struct timelines *timelines, pid_t tid)
     return timeline;
 }
 
-void timelines_close(struct timelines *timelines, struct counter_set *timeline)
-{
-    if (timeline)
-        counter_sets_close(&timelines->sets, timeline);
-}
-
 void timelines_sum(const struct timelines *timelines, struct counter_set *timeline, bool last,
                    struct event_sum *sums)
 {
@@ -63,14 +57,4 @@ void timelines_sum(const struct timelines *timelines, struct counter_set *timeli
         sums[i] = (struct event_sum){.unread = !timeline || !timelines->followed[i]};
     if (timeline)
         counter_set_add_up(&timelines->sets, timeline, last, sums);
-}
-
-void timelines_report(const struct timelines *timelines, const struct metrihost_host *host)
-{
-    if (timelines->why_some_lack[0])
-        host->problem(host, METRIHOST_WARNING, timelines->why_some_lack);
-    if (timelines->lacks_hardware)
-        host->problem(host, METRIHOST_NOTE,
-                      "threads have no timelines of the hardware events, which would take twice "
-                      "the counters: count fewer to get them");
 }

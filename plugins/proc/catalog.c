@@ -74,7 +74,7 @@ bool catalog_is_unkept(const char *name)
 {
     static const char *const unkept[] = {"ru_ixrss",  "ru_idrss",  "ru_isrss",   "ru_nswap",
                                          "ru_msgsnd", "ru_msgrcv", "ru_nsignals"};
-    for (size_t i = 0; i < sizeof unkept / sizeof *unkept; i++)
+    for (size_t i = 0; i < LENGTH(unkept); i++)
         if (!strcasecmp(unkept[i], name))
             return true;
     return false;

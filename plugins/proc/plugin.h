@@ -1,11 +1,7 @@
 /* The parts of the proc plugin. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <sys/resource.h>
-#include <sys/types.h>
 #include <time.h>
 
 #include "../counting/counting.h"
@@ -211,8 +207,7 @@ void tree_free(struct tree *tree);
 struct usage tree_read(struct tree *tree);
 /* What an inherited perf_event counter has seen of the command's CPU time. False without one. */
 bool tree_read_clock(const struct tree *tree, uint64_t *clock_ns);
-/* Whether much of the work so far was that of processes whose switches only the rusage will tell.
- */
+/* True if processes whose switches only the rusage will tell did much of the work so far. */
 bool tree_lacks_switches(const struct tree *tree);
 /* The command has exited; the next reading is the last. */
 void tree_root_ended(struct tree *tree, const struct rusage *rusage);

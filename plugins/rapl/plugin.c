@@ -32,8 +32,10 @@ static void choose_route(void)
     if (use_pmu)
         zones_learn_from(&pmu, &powercap);
     zones_publish(use_pmu ? &pmu : &powercap);
-    if (use_pmu ? pmu_readable : readable)
+    if (use_pmu ? pmu_readable : readable) {
         catalog_fact("route", use_pmu ? "perf" : "powercap");
+        catalog_fact("update_ns", "1000000"); /* how often the counters advance */
+    }
     zones_free(&powercap);
     zones_free(&pmu);
 }
@@ -95,9 +97,7 @@ static void list(const struct metrihost_lister *lister)
 
 SCOREP_METRIC_PLUGIN_ENTRY(metrihost_rapl)
 {
-    SCOREP_Metric_Plugin_Info info = samples_by_itself() ? async_info() : polled_info();
-    info.initialize = initialize;
-    return info;
+    return samples_by_itself() ? async_info(initialize) : polled_info(initialize);
 }
 
 METRIHOST_EXTENSION_ENTRY(metrihost_rapl)

@@ -1,8 +1,6 @@
 /* The parts of the rapl plugin. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "../meter/meter.h"
 
 /* Names RAPL's counters, drops those that repeat another, and picks the parts of the total. */

@@ -118,7 +118,8 @@ def test_children_and_orphans_in_pid_namespaces(metrihost):
 
 def test_the_default_run_of_a_shell_loop_is_exact_and_has_no_footnote(metrihost, kernel):
     report, lines = script(
-        metrihost, "for i in $(seq 400); do /bin/true; done; exec $0 usage", before=kernel)
+        metrihost, "$0 touch=16384; for i in $(seq 400); do /bin/true; done; exec $0 usage",
+        before=kernel)
     usage, found = json.loads(lines[0]), totals(report)
     assert found["task-clock"] == approx(usage["cpu"], rel=0.01, abs=0.002)
     assert found["task-clock"] == approx(found["user-time"] + found["system-time"], abs=0.001)

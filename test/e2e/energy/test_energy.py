@@ -27,6 +27,7 @@ def test_a_laptop_counts_neither_nested_zones_nor_its_second_route(metrihost):
     assert len(report["energy"]["domains"]) == 5
     facts = stored(machine)[0]
     assert facts["rapl.route"] == "powercap"
+    assert facts["rapl.update_ns"] == "1000000"
     assert facts["rapl.in_total"] == "package-0, package-0/dram"
     assert facts["rapl.left_out"] == "package-0/core, package-0/uncore, psys"
 
