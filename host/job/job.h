@@ -10,5 +10,3 @@ int job_detect(struct job_part *part);
 /* Like record_run. result->folder is the job's for the last rank to finish, and otherwise NULL. */
 int job_record(const struct record_options *options, const struct job_part *part,
                struct record_result *result);
-
-#include "job/ranks.h"
