@@ -147,9 +147,9 @@ def test_shares_follow_cpu_time(metrihost, folder):
 
 def test_ranks_divide_their_node_by_cpu_time(metrihost, folder):
     with archive(folder / "run") as written:
-        written.run(1, role="node").energy(ramp(100 * 10**6, 1))
+        written.run(1, job__part="node").energy(ramp(100 * 10**6, 1))
         for rank, (name, load) in enumerate([("busy", 1), ("asleep", 0)]):
-            with_cpu_time(written.run(1, rank=rank).thread(1 + rank), (name, 0, S, load))
+            with_cpu_time(written.run(1, job__rank=rank).thread(1 + rank), (name, 0, S, load))
     found = tree(metrihost.report())
     assert (found["busy"]["joules"], found["asleep"]["joules"]) == approx((100, 0), abs=0.01)
 
