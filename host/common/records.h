@@ -51,6 +51,12 @@ enum record_type {
     RECORD_CALL_TOTALS = 14,
     RECORD_CALL_STATE = 15,
     RECORD_SHELL_MARK = 16,
+    RECORD_MODULE = 32,
+    RECORD_FUNCTION = 33,
+    RECORD_CONTEXT = 34,
+    RECORD_STACK_THREAD = 35,
+    RECORD_STACK_SAMPLE = 36,
+    RECORD_STACKS_LOST = 37,
 };
 
 /* RECORD_FACT is this alone. Tail: key, value. Strings in a tail each end in NUL. */
@@ -252,3 +258,63 @@ struct record_shell_mark {
     int32_t
         processes[SHELL_MARK_MOST_PROCESSES]; /* its own, then its ancestors; 0 after the last */
 };
+
+/*
+ * Call stacks, all from one producer. It numbers modules, functions and calling contexts from 1,
+ * and defines each before it is used. A context that it has forgotten is defined anew.
+ */
+enum { STACK_DEEPEST = 1024, STACK_LONGEST_NAME = 4096 };
+
+/* RECORD_MODULE is a header alone. Tail: a file's path, or "[vdso]", "[jit]", "[unknown]". */
+
+enum { FUNCTION_UNNAMED = 1 }; /* no symbol covers it, so its name is like "libz.so.1+0x3a40" */
+
+/* Tail: name, demangled; the symbol, if that differs, or ""; source file, or "". */
+struct record_function {
+    struct record_header header;
+    uint32_t module;
+    uint32_t line; /* where it begins, or 0 */
+};
+
+/* A frame and its callers. Tail: the source file of `line`, or "" if that is the function's. */
+struct record_context {
+    struct record_header header;
+    uint32_t parent; /* 0 for the outermost frame that was found */
+    uint32_t function;
+    uint32_t line; /* of the sample or the call, or 0 */
+    uint32_t unused;
+};
+
+/* Before a thread's first sample, and after a change of name. Tail: its name; its process's. */
+struct record_stack_thread {
+    struct record_header header;
+    int32_t pid;
+    int32_t tid;
+};
+
+enum {
+    STACK_CUT = 1,       /* its outermost frames are missing */
+    STACK_IN_KERNEL = 2, /* the thread ran in the kernel; the stack leads to where it entered */
+};
+
+/* A thread's samples come in the order of their times. */
+struct record_stack_sample {
+    struct record_header header;
+    uint64_t time;
+    int32_t pid;
+    int32_t tid;
+    uint32_t context;   /* 0 if there was no stack */
+    uint32_t period_ns; /* the CPU time that it stands for */
+    uint32_t cpu;
+    uint32_t unused;
+};
+
+/* Samples that the kernel found no room for, since the last such record. */
+struct record_stacks_lost {
+    struct record_header header;
+    uint64_t time;
+    uint64_t count;
+};
+
+#define FACT_STACKS_PERIOD_NS "stacks.period_ns" /* there only if stacks were sampled */
+#define FACT_STACKS_USER_ONLY "stacks.user_only" /* "1": time in the kernel gave no samples */
