@@ -11,12 +11,12 @@ struct task_origin {
     int64_t rank; /* -1 if it is none */
 };
 
-struct process_entry {
+struct listed_process {
     struct task_process process;
     struct task_origin origin;
 };
 
-struct thread_entry {
+struct listed_thread {
     struct task_thread thread;
     struct task_origin origin;
     const char *program; /* of its process */
@@ -26,15 +26,15 @@ struct thread_entry {
 struct program_summary {
     const char *name;
     size_t processes;
-    int64_t cpu_ns;                      /* their sum; -1 if none is known */
-    const struct process_entry *slowest; /* with the most CPU time; NULL if none is known */
-    const struct process_entry *largest; /* with the highest peak; likewise */
+    int64_t cpu_ns;                       /* their sum; -1 if none is known */
+    const struct listed_process *slowest; /* with the most CPU time; NULL if none is known */
+    const struct listed_process *largest; /* with the highest peak; likewise */
 };
 
 /* Always of the whole run, whatever the window. Empty if the trace has no tasks. */
 struct task_summary {
-    ARRAY(struct process_entry) processes;  /* by run, then by start */
-    ARRAY(struct thread_entry) threads;     /* the most CPU time first */
+    ARRAY(struct listed_process) processes; /* by run, then by start */
+    ARRAY(struct listed_thread) threads;    /* the most CPU time first */
     ARRAY(struct program_summary) programs; /* likewise */
     int64_t unseen_cpu_ns; /* of processes that came and went unseen; 0 if all were seen */
 };
