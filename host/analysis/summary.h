@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analysis/tasks.h"
 #include "base/text.h"
 #include "base/timeline.h"
 #include "model/problem.h"
@@ -172,6 +173,7 @@ struct summary {
     ARRAY(struct metric_summary) metrics;
     struct thread_list threads, processes; /* the busiest first; processes have no tid */
     ptrdiff_t busy_metric;                 /* in `metrics`: what they are ranked by */
+    struct task_summary tasks;
     struct energy_summary energy;
     ARRAY(struct region_summary *) regions; /* depth first */
     const char *region;                     /* of the options */
