@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analysis/profile/profile.h"
 #include "analysis/tasks.h"
 #include "base/text.h"
 #include "base/timeline.h"
@@ -24,6 +25,7 @@ struct summary_options {
     struct strings derive; /* NAME=FORMULA, besides those in the trace */
     /* As for summary_region, or NULL. It then shares energy and counters with no other region. */
     const char *region;
+    struct profile_options profile;
     struct trace_progress progress;
 };
 
@@ -179,6 +181,7 @@ struct summary {
     const char *region;                     /* of the options */
     double region_seconds;                  /* the most that one thread spent in it, by any path */
     struct job_summary job;
+    struct profile profile;
 
     struct texts *texts; /* private */
 };
