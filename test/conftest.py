@@ -3,10 +3,11 @@ import pathlib
 import resource
 import shutil
 import tempfile
+import zlib
 
 import pytest
 
-from harness import BUILD, Metrihost
+from harness import BUILD, COMMIT, Metrihost
 
 # Mocks are preloaded before the sanitizer's runtime, and its guess at where a loaded plugin keeps
 # thread-local data can crash it.
@@ -15,6 +16,12 @@ os.environ.setdefault("ASAN_OPTIONS", "verify_asan_link_order=0:intercept_tls_ge
 resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
 for variable in [name for name in os.environ if name.startswith(("SCOREP_", "METRIHOST_RANK"))]:
     del os.environ[variable]
+
+
+def pytest_collection_modifyitems(items):
+    """TEST_SHARE=N runs one test in N. Each commit picks others."""
+    share = int(os.environ.get("TEST_SHARE", 1))
+    items[:] = [item for item in items if zlib.crc32((COMMIT + item.nodeid).encode()) % share == 0]
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,7 @@ import otf2
 
 SOURCE = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("METRIHOST_BUILD", SOURCE / "build"))
+COMMIT = subprocess.getoutput(f"git -C '{SOURCE}' rev-parse --short HEAD 2>/dev/null")
 SANITIZE = os.environ.get("METRIHOST_SANITIZE", "")
 IS_ROOT = os.geteuid() == 0
 NOBODY = 65534

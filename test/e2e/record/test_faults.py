@@ -17,11 +17,10 @@ import time
 import pytest
 
 import machines
-from harness import (IS_ROOT, SANITIZE, SOURCE, assert_valid, metrics, problems, state_of,
+from harness import (COMMIT, IS_ROOT, SANITIZE, assert_valid, metrics, problems, state_of,
                      wait_until)
 
 CASES = int(os.environ.get("FAULT_CASES", 3))
-COMMIT = subprocess.getoutput(f"git -C '{SOURCE}' rev-parse --short HEAD 2>/dev/null")
 SEED = os.environ.get("FAULT_SEED", COMMIT)
 PAGES, JOULES, STATUS = 3000, 25, 7
 MEMORY = [] if SANITIZE else ["memory"]
