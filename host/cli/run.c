@@ -144,6 +144,7 @@ static int take_option(struct invocation *invocation, int key, char **argv)
         selection_add_formula(&options->selection, optarg);
         return 0;
     case 'i':
+        options->is_interval_given = true;
         error = parse_duration(optarg, &options->interval_ns);
         if (!error && options->interval_ns < SHORTEST_INTERVAL_NS)
             return fail(ERANGE, "'%s' is too short; the shortest interval is 10us", optarg);

@@ -27,6 +27,7 @@ struct selection {
     ARRAY(struct plugin_request) plugins;
     struct strings formulas;
     struct strings warnings;
+    bool adds_to_defaults; /* a list or a set began with '+' */
 };
 
 struct region_options {
@@ -67,10 +68,12 @@ struct record_options {
     char **command;    /* may be NULL with `pids` or `system_wide` */
     ARRAY(pid_t) pids; /* running processes to measure */
     bool system_wide;
+    const char *cgroup;   /* to measure, or NULL */
     const char *user;     /* may be NULL */
     const char *folder;   /* NULL for the default */
     uint64_t duration_ns; /* 0 for no limit */
     uint64_t interval_ns;
+    bool is_interval_given;
     uint64_t plugin_timeout_ns; /* 0 for no limit */
     bool per_thread;
     bool no_signals; /* the agent may not interrupt the target to read a plugin */

@@ -35,6 +35,7 @@ enum metrihost_target_kind {
                                  the FIRST reading */
     METRIHOST_TARGET_PROCESS, /* `pids`, which are running: their threads and descendants */
     METRIHOST_TARGET_SYSTEM,  /* every CPU */
+    METRIHOST_TARGET_CGROUP,  /* all that runs in a cgroup, or below it; there are no `pids` */
 };
 
 /* The sum over the command's orphans that the host has waited for, with their own children. */
@@ -65,6 +66,11 @@ struct metrihost_target {
      */
     void (*orphans)(struct metrihost_reaped *reaped, void (*visit)(pid_t pid, void *context),
                     void *context);
+    /*
+     * For CGROUP, in the recorder; else NULL. Its folder in the v1 hierarchy of a controller, such
+     * as "cpuacct", or for "" in the v2 hierarchy. NULL if it has none there.
+     */
+    const char *(*cgroup_folder)(const char *controller);
 };
 
 /* Flags of one value. */
@@ -198,8 +204,7 @@ struct metrihost_extension {
     const char *default_tokens;
     /*
      * A token for which every plugin that names it here is asked, not only the first. If this one
-     * gives nothing but has an explanation, the total of the others is marked partial. The
-     * explanation is shown even in a default run, unless `lacks_hardware`.
+     * gives nothing but has an explanation, the total of the others is marked partial.
      */
     const char *shared_token;
 
