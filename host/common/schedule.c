@@ -3,6 +3,7 @@
 #include <linux/futex.h>
 #include <sched.h>
 #include <stddef.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -38,12 +39,20 @@ static void ask_for_short_slices(void)
     }
 }
 
+/* A short run needs close samples for a timeline at all. A multiple keeps plugins in step. */
+static uint64_t period_at(const struct schedule *schedule, uint64_t time)
+{
+    enum { PARTS_OF_THE_RUN = 10 };
+    uint64_t eased = MIN((time - schedule->start) / PARTS_OF_THE_RUN, schedule->longest_period_ns);
+    return MAX(eased / schedule->period_ns, 1) * schedule->period_ns;
+}
+
 void schedule_run(struct schedule *schedule, void (*tick)(void *context, uint64_t now),
                   void *context)
 {
     prctl(PR_SET_TIMERSLACK, 1); /* the default of 50 us would be half of a short period */
     ask_for_short_slices();
-    const uint64_t period = schedule->period_ns;
+    uint64_t period = schedule->period_ns;
     uint64_t deadline = schedule->start + period;
     for (;;) {
         sleep_until(schedule, deadline);
@@ -54,7 +63,9 @@ void schedule_run(struct schedule *schedule, void (*tick)(void *context, uint64_
             return;
         if (now < deadline)
             continue; /* woken by a signal */
-        deadline += (overslept + 1) * period;
+        deadline += overslept * period;
+        period = period_at(schedule, deadline);
+        deadline += period;
         schedule->ticks++;
         tick(context, now);
     }

@@ -9,6 +9,8 @@ struct schedule {
     _Atomic uint32_t stopped; /* a futex */
     bool in_one_process;      /* then a sleep need not pin the page */
     uint64_t period_ns;
+    /* If not 0, the period grows with the run, from period_ns up to this. */
+    uint64_t longest_period_ns;
     uint64_t start; /* the first tick is one period after this */
     /* Written by schedule_run; read them once it has returned. */
     uint64_t ticks;

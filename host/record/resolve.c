@@ -5,15 +5,13 @@
 
 #include "base/wait.h"
 #include "common/fail.h"
+#include "model/conditions.h"
 #include "model/facts.h"
 #include "record/bundled_plugin.h"
+#include "record/roles.h"
+#include "record/selection.h"
 
-/* Whether nothing was asked for by name. */
-static bool is_default(const struct resolution *resolution)
-{
-    const struct selection *selection = &resolution->session->options->selection;
-    return !selection->events.count && !selection->plugins.count;
-}
+enum request_origin { BY_DEFAULT, BY_NAME };
 
 static struct bundled_plugin *get_plugin(struct resolution *resolution, size_t index)
 {
@@ -56,12 +54,13 @@ static void add_refusal(struct answers *answers, struct bundled_plugin *plugin, 
         strings_add(&answers->remedies, reason);
 }
 
-static struct answers ask_plugins(struct resolution *resolution, const struct event_request *event)
+static struct answers ask_plugins(struct resolution *resolution, const struct event_request *event,
+                                  enum request_origin origin)
 {
     struct answers answers = {0};
     for (int i = 0; i < BUNDLED_COUNT && !wait_interruption(); i++) {
         bool is_named = event->source == i;
-        bool is_needless = is_default(resolution) || answers.served;
+        bool is_needless = origin == BY_DEFAULT || answers.served;
         if (!is_named && (event->source != ANY_SOURCE || (bundled_kinds[i].heavy && is_needless)))
             continue;
         struct bundled_plugin *plugin = get_plugin(resolution, (size_t)i);
@@ -72,7 +71,7 @@ static struct answers ask_plugins(struct resolution *resolution, const struct ev
         answers.served |= !error;
         answers.is_shared |= is_shared;
         if (!error)
-            plugin->is_optional = is_default(resolution);
+            plugin->is_optional &= origin == BY_DEFAULT;
         else if (error != -ENOENT)
             add_refusal(&answers, plugin, error != -ENODEV || is_named || is_shared);
         if (!error && !is_shared)
@@ -121,14 +120,15 @@ static char *lower_case(const char *text)
 static struct answers ask_in_either_case(struct resolution *resolution,
                                          const struct event_request *event)
 {
-    struct answers answers = ask_plugins(resolution, event);
+    struct answers answers = ask_plugins(resolution, event, BY_NAME);
     AUTO_FREE char *token = lower_case(event->token);
     if (answers.served || answers.reasons.count || strcmp(token, event->token) == 0)
         return answers;
     answers_free(&answers);
     AUTO_FREE char *label = lower_case(event->label);
-    return ask_plugins(resolution, &(struct event_request){
-                                       .token = token, .label = label, .source = event->source});
+    return ask_plugins(
+        resolution,
+        &(struct event_request){.token = token, .label = label, .source = event->source}, BY_NAME);
 }
 
 static int resolve_named(struct resolution *resolution, const struct event_request *event)
@@ -145,42 +145,46 @@ static int resolve_named(struct resolution *resolution, const struct event_reque
     return answers.served || wait_interruption() ? 0 : refuse(resolution, event, &answers);
 }
 
-/* Before the command starts, while the user can still stop it and get the permission. */
-static void tell_remedies(const struct session *session, const char *token,
-                          const struct strings *remedies)
-{
-    array_for_each (remedy, remedies) {
-        AUTO_FREE char *text = xasprintf("no %s from %s", token, *remedy);
-        if (session->options->tell)
-            session->options->tell(text);
-    }
-}
-
-/* Its lister counts a whole command best; another plugin may serve threads and regions too. */
+/* Its lister counts a whole command or cgroup best; another plugin may serve threads and regions
+ * too. */
 static bool is_served_by_lister(struct resolution *resolution, size_t lister,
                                 const struct event_request *event)
 {
     const struct session *session = resolution->session;
     struct bundled_plugin *plugin = get_plugin(resolution, lister);
-    return session->target.kind == METRIHOST_TARGET_COMMAND && !session->target.per_thread &&
-           !session->options->regions.reads_counters && !shares(plugin, event->token) &&
-           bundled_plugin_offer(plugin, event) == 0;
+    bool is_whole = session->target.kind == METRIHOST_TARGET_COMMAND ||
+                    session->target.kind == METRIHOST_TARGET_CGROUP;
+    return is_whole && !session->target.per_thread && !session->options->regions.reads_counters &&
+           !shares(plugin, event->token) && bundled_plugin_offer(plugin, event) == 0;
 }
 
-static bool resolve_default(struct resolution *resolution, size_t lister, char *token)
+/* Nobody asked for it, so it is no problem of the run; but a report can say why it is not there. */
+static void record_absence(struct session *session, const char *token,
+                           const struct answers *answers)
+{
+    const struct strings *causes = answers->remedies.count ? &answers->remedies : &answers->reasons;
+    if (!causes->count)
+        return;
+    AUTO_FREE char *key = xasprintf(FACT_PREFIX_ABSENT "%s", token);
+    AUTO_FREE char *why = strings_join(causes, "; ");
+    channel_fact(&session->channel, key, why);
+}
+
+static void resolve_default(struct resolution *resolution, size_t lister, char *token)
 {
     const struct event_request event = {.token = token, .label = token, .source = ANY_SOURCE};
     if (is_served_by_lister(resolution, lister, &event))
-        return true;
-    CLEANUP(answers_free) struct answers answers = ask_plugins(resolution, &event);
-    if (answers.is_shared)
-        tell_remedies(resolution->session, token, &answers.remedies);
-    return answers.served;
+        return;
+    CLEANUP(answers_free) struct answers answers = ask_plugins(resolution, &event, BY_DEFAULT);
+    if (!answers.served)
+        record_absence(resolution->session, token, &answers);
 }
 
 static void resolve_defaults(struct resolution *resolution)
 {
-    CLEANUP(strings_free) struct strings asked = {0}, missing = {0};
+    CLEANUP(strings_free) struct strings asked = {0};
+    array_for_each (event, &resolution->session->options->selection.events)
+        strings_add(&asked, event->token);
     for (size_t i = 0; i < BUNDLED_COUNT; i++) {
         if (bundled_kinds[i].heavy)
             continue;
@@ -192,25 +196,24 @@ static void resolve_defaults(struct resolution *resolution)
             if (strings_contain(&asked, *token))
                 continue;
             strings_add(&asked, *token);
-            if (!resolve_default(resolution, i, *token))
-                strings_add(&missing, *token);
+            resolve_default(resolution, i, *token);
         }
-    }
-    if (missing.count && !session_is_node(resolution->session)) {
-        AUTO_FREE char *names = strings_join(&missing, ", ");
-        channel_problem(&resolution->session->channel, METRIHOST_NOTE, "metrihost",
-                        "unavailable here: %s (`metrihost list` says why)", names);
     }
 }
 
 int resolve_events(struct resolution *resolution)
 {
-    if (is_default(resolution))
+    if (selection_has_defaults(&resolution->session->options->selection))
         resolve_defaults(resolution);
     int error = 0;
     array_for_each (event, &resolution->session->options->selection.events)
         if (!error)
             error = resolve_named(resolution, event);
+    for (size_t i = 0; !error && i < BUNDLED_COUNT; i++) {
+        const struct bundled_plugin *plugin = resolution->plugins[i];
+        if (plugin && !plugin->thread.loss)
+            roles_record(&resolution->session->channel, &plugin->thread.hosted.driver);
+    }
     return error;
 }
 

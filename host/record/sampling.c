@@ -3,6 +3,9 @@
 #include "common/fail.h"
 #include "record/bundled_plugin.h"
 
+/* For the default counts of the target, unless the user gave an interval. */
+#define EASED_PERIOD_NS (100 * NS_PER_MS)
+
 static struct bundled_plugin *plugin_of(struct source *source)
 {
     return CONTAINER_OF(source, struct bundled_plugin, source);
@@ -154,6 +157,9 @@ static void add_source(struct session *session, struct bundled_plugin *plugin)
         .methods = &methods, .fd = -1, .pace = is_slow ? SOURCE_SLOW : SOURCE_QUICK};
     plugin->schedule.in_one_process = true;
     plugin->schedule.period_ns = hosted_period(hosted);
+    bool follows_target = hosted->driver.plugin.extension.flags & METRIHOST_PLUGIN_FOLLOWS_TARGET;
+    if (follows_target && plugin->is_optional && !session->options->is_interval_given)
+        plugin->schedule.longest_period_ns = EASED_PERIOD_NS;
     uint64_t sample_period = plugin_period(&hosted->driver.plugin, session->options->interval_ns);
     journal_enlarge_channel(session->journal, &hosted->channel,
                             session_ring_capacity(sample_period, hosted->counters.count));

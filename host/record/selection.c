@@ -50,9 +50,18 @@ static size_t event_length(const char *text)
     return (size_t)(at - text);
 }
 
+static const char *take_plus(struct selection *selection, const char *argument)
+{
+    if (*argument != '+')
+        return argument;
+    selection->adds_to_defaults = true;
+    return argument + 1;
+}
+
 int selection_add_events(struct selection *selection, const char *list)
 {
     static const char separators[] = ", \t\r\n\f\v";
+    list = take_plus(selection, list);
     if (!list[strspn(list, separators)])
         return fail(EINVAL, "the list of events is empty; `metrihost list` shows their names");
     while (*(list += strspn(list, separators))) {
@@ -77,7 +86,7 @@ void selection_add_formula(struct selection *selection, const char *definition)
 int selection_add_set(struct selection *selection, const char *name)
 {
     CLEANUP(set_free) struct set set = {0};
-    int error = set_load(&set, name);
+    int error = set_load(&set, take_plus(selection, name));
     array_for_each (list, &set.events)
         error = error ? error : selection_add_events(selection, *list);
     array_for_each (formula, &set.formulas)
@@ -212,6 +221,11 @@ int selection_add_environment(struct selection *selection)
         }
     }
     return 0;
+}
+
+bool selection_has_defaults(const struct selection *selection)
+{
+    return selection->adds_to_defaults || (!selection->events.count && !selection->plugins.count);
 }
 
 void selection_complete(struct selection *selection)

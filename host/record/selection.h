@@ -3,16 +3,19 @@
 
 #include "record/options.h"
 
-/* The argument of -e. */
+/* The argument of -e. With a '+' before it, it adds to the defaults. */
 int selection_add_events(struct selection *selection, const char *list);
 /* The argument of --plugin: NAME|PATH[=TOKEN]. */
 int selection_add_plugin(struct selection *selection, const char *argument);
 void selection_add_formula(struct selection *selection, const char *definition);
-/* The argument of --set. */
+/* The argument of --set, which may have such a '+' too. */
 int selection_add_set(struct selection *selection, const char *name);
 
 /* Adds what the SCOREP_METRIC_* variables ask for. */
 int selection_add_environment(struct selection *selection);
+
+/* Whether the run has the default metrics: nothing was named, or something with a '+'. */
+bool selection_has_defaults(const struct selection *selection);
 
 /* Gives each plugin that has no token those of its variable, or else "*". */
 void selection_complete(struct selection *selection);
