@@ -17,6 +17,7 @@ struct layout_location {
     enum scope scope;
     uint32_t process_group; /* for SCOPE_THREAD and SCOPE_PROCESS */
     const char *name;       /* may be NULL */
+    bool has_stacks;        /* of any threads, in its one stream */
     uint64_t event_count;
 };
 
