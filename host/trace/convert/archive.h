@@ -27,6 +27,7 @@ struct archive_writer {
     ARRAY(OTF2_MetricRef) class_refs;
     struct otf2_strings strings;
     struct archive_attribute *attributes; /* the program's, as a hash table */
+    struct archive_generator *generators; /* of stack samples, likewise */
     unsigned repeats;        /* numbered properties so far, of the definition in hand */
     struct json_writer json; /* of the property in hand */
     char *json_text;
@@ -56,6 +57,10 @@ struct archive_attribute {
     UT_hash_handle hh;
 };
 
+/* Finds or adds one. `type` is an enum attribute_type. */
+OTF2_AttributeRef archive_attribute_ref(struct archive_writer *archive, const char *name,
+                                        uint32_t type);
+
 /* archive_calls.c writes the regions of one location: balanced, whatever the records lack. */
 struct call_writer {
     struct archive_writer *archive;
@@ -76,3 +81,9 @@ void archive_calls_write(struct call_writer *writer, struct recorded_caller *cal
 void archive_calls_define_trees(struct archive_writer *archive, OTF2_LocationRef id);
 /* The regions and attributes that the events name. */
 void archive_calls_define(struct archive_writer *archive);
+
+/* archive_stacks.c. The sampled functions are the regions after those of the program. */
+int archive_stacks_write(struct archive_writer *archive, OTF2_EvtWriter *otf2,
+                         OTF2_AttributeList *attributes, const struct recorded_stream *stream);
+void archive_stacks_define(struct archive_writer *archive);
+void archive_stacks_free(struct archive_writer *archive);

@@ -33,6 +33,7 @@ struct recorded_stream {
     size_t index;
     struct lane *lane;
     struct recorded_caller *caller; /* if its lane holds the boundaries of regions */
+    bool has_stacks;                /* its lane holds struct spooled_stack */
     size_t column_count;
     struct recorded_column columns[];
 };
@@ -50,6 +51,7 @@ struct recording {
     struct recorded_region *regions;
     struct recorded_caller *callers;
     ARRAY(struct shell_mark) shell_marks;
+    struct recorded_stacks *stacks; /* NULL if it has none */
 };
 
 /* The folder takes the spool's scratch file. */

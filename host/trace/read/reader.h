@@ -15,6 +15,7 @@
 #include "model/metric.h"
 #include "model/quality.h"
 #include "model/scope.h"
+#include "trace/read/stacks.h"
 
 /* One recording. A merged archive has many; another tool's has one, with no facts. */
 struct trace_run {
@@ -88,6 +89,8 @@ struct trace {
     ARRAY(struct metric *) metrics;
     ARRAY(struct trace_class *) classes;
     ARRAY(struct trace_region *) regions;
+    ARRAY(struct trace_function *) functions;
+    ARRAY(struct trace_context *) contexts;
     /* Those with notes are here from the start. Any other is added at its first sample. */
     ARRAY(struct trace_series *) series;
     struct strings warnings;     /* of flaws that were read past; a reading may add more */
@@ -140,6 +143,7 @@ struct trace_visitor {
     int (*sample)(void *context, const struct trace_sample *sample);
     int (*enter)(void *context, const struct trace_boundary *boundary);
     int (*leave)(void *context, const struct trace_boundary *boundary);
+    int (*stack)(void *context, const struct trace_stack *stack);
     int (*end_location)(void *context, const struct trace_location *location);
     /* Whether to read a location at all. */
     bool (*wants)(void *context, const struct trace_location *location);
