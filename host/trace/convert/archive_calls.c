@@ -61,8 +61,8 @@ static OTF2_StringRef foreign_string(struct archive_writer *archive, const char 
     return archive_string(archive, valid);
 }
 
-static OTF2_AttributeRef attribute_ref(struct archive_writer *archive, const char *name,
-                                       uint32_t type)
+OTF2_AttributeRef archive_attribute_ref(struct archive_writer *archive, const char *name,
+                                        uint32_t type)
 {
     struct attribute_key key = {foreign_string(archive, name), type};
     struct archive_attribute *attribute;
@@ -79,7 +79,7 @@ static void list_attributes(struct call_writer *writer, const struct record_boun
     for (int i = 0; i < MOST_ATTRIBUTES && (attribute = calls_next_attribute(boundary, attribute));
          i++) {
         const char *name = (const char *)(attribute + 1);
-        OTF2_AttributeRef ref = attribute_ref(writer->archive, name, attribute->type);
+        OTF2_AttributeRef ref = archive_attribute_ref(writer->archive, name, attribute->type);
         OTF2_AttributeValue value = {.uint64 = attribute->bits};
         if (attribute->type == ATTRIBUTE_STRING)
             value.stringRef = foreign_string(writer->archive, name + strlen(name) + 1);
@@ -169,7 +169,7 @@ void archive_calls_write(struct call_writer *writer, struct recorded_caller *cal
         if (has_timeline && writer->top && caller->cpu_ns)
             OTF2_AttributeList_AddInt64(
                 writer->attributes,
-                attribute_ref(writer->archive, CALL_CPU_ATTRIBUTE, ATTRIBUTE_INT64),
+                archive_attribute_ref(writer->archive, CALL_CPU_ATTRIBUTE, ATTRIBUTE_INT64),
                 (int64_t)caller->cpu_ns);
         if (has_timeline)
             unwind(writer, 0, record->time);

@@ -184,7 +184,7 @@ static int write_local_definitions(const struct archive_writer *archive, OTF2_Lo
     return otf2_write_name_file(archive->folder_fd, id, "def");
 }
 
-static int write_location(struct location_writer *writer, struct layout_location *location)
+static int write_streams(struct location_writer *writer, const struct layout_location *location)
 {
     struct archive_writer *archive = writer->archive;
     size_t count = location->streams.count;
@@ -200,12 +200,21 @@ static int write_location(struct location_writer *writer, struct layout_location
     array_for_each (stream, &location->streams)
         if ((*stream)->caller)
             lanes[lane_count++] = (*stream)->lane;
-    writer->otf2 = OTF2_Archive_GetEvtWriter(archive->otf2, otf2_write_file_id(writer->id));
     writer->calls = (struct call_writer){
         .archive = archive, .otf2 = writer->otf2, .attributes = writer->attributes};
     int error = archive_calls_close(archive->recording, location);
-    if (!error)
-        error = spool_replay(&archive->recording->spool, lanes, count, write_record, writer);
+    return error ? error
+                 : spool_replay(&archive->recording->spool, lanes, count, write_record, writer);
+}
+
+static int write_location(struct location_writer *writer, struct layout_location *location)
+{
+    struct archive_writer *archive = writer->archive;
+    writer->otf2 = OTF2_Archive_GetEvtWriter(archive->otf2, otf2_write_file_id(writer->id));
+    int error = location->has_stacks
+                    ? archive_stacks_write(archive, writer->otf2, writer->attributes,
+                                           location->streams.items[0])
+                    : write_streams(writer, location);
     if (error)
         return error;
     OTF2_EvtWriter_GetNumberOfEvents(writer->otf2, &location->event_count);

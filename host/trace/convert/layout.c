@@ -91,17 +91,20 @@ static void place(struct planner *planner, struct recorded_stream *stream)
     location->scope = stream->scope;
     if (stream->scope <= SCOPE_PROCESS)
         location->process_group = place_in_process(planner, stream);
-    if (stream->scope != SCOPE_THREAD)
+    location->has_stacks = stream->has_stacks;
+    if (stream->scope != SCOPE_THREAD && !stream->has_stacks)
         location->name = stream->column_count ? stream->columns->metric->origin.source : NULL;
     else if (stream->name)
         location->name = stream->name;
 }
 
-/* The wide scopes as they were defined, then threads and processes as they began. */
+/* The wide scopes as they were defined, then threads and processes as they began, then stacks. */
 static int in_location_order(const void *left, const void *right)
 {
     const struct recorded_stream *a = *(struct recorded_stream *const *)left;
     const struct recorded_stream *b = *(struct recorded_stream *const *)right;
+    if (a->has_stacks != b->has_stacks)
+        return a->has_stacks - b->has_stacks;
     uint64_t a_time = a->scope <= SCOPE_PROCESS ? a->begin : 0;
     uint64_t b_time = b->scope <= SCOPE_PROCESS ? b->begin : 0;
     if (a_time != b_time)

@@ -222,6 +222,7 @@ void trace_close(struct trace **address)
         return;
     trace_rest(trace);
     series_free(trace);
+    stacks_free_model(trace);
     model_free(trace);
     for (size_t i = 0; i < trace->reader->archive_count; i++) {
         struct archive_reader *archive = &trace->reader->archives[i];

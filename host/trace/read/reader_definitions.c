@@ -7,8 +7,18 @@
 #include "trace/libotf2.h"
 
 static const char *const kind_names[DEF_KINDS] = {
-    "string", "attribute", "system tree node", "location group", "location",
-    "region", "group",     "metric member",    "metric",
+    "string",
+    "attribute",
+    "system tree node",
+    "location group",
+    "location",
+    "region",
+    "group",
+    "metric member",
+    "metric",
+    "source code location",
+    "calling context",
+    "interrupt generator",
 };
 
 struct loading {
@@ -50,6 +60,13 @@ static struct definition *require(struct loading *loading, enum definition_kind 
 static const char *string(struct loading *loading, OTF2_StringRef id)
 {
     const struct definition *found = refer(loading, DEF_STRING, id);
+    return found ? found->name : "";
+}
+
+/* For a text that tools are known to leave undefined, and that is no loss. */
+static const char *string_or_empty(const struct trace *trace, OTF2_StringRef id)
+{
+    const struct definition *found = definition_find(trace->reader, DEF_STRING, id);
     return found ? found->name : "";
 }
 
@@ -171,9 +188,76 @@ static OTF2_CallbackCode on_region(void *loading, OTF2_RegionRef id, OTF2_String
     if (is_repeat(loading, DEF_REGION, id))
         return outcome(loading);
     struct trace *trace = ((struct loading *)loading)->trace;
-    const struct trace_region *region = model_add_region(trace, string(loading, name));
-    define(loading, DEF_REGION, id, region->name)->region = region;
+    const char *text = string(loading, name);
+    bool is_ours = trace_is_ours(trace);
+    struct region_definition *region = &define(loading, DEF_REGION, id, text)->region;
+    region->is_sampled = paradigm == OTF2_PARADIGM_SAMPLING;
+    /* Other tools may enter a sampled function, and have any region in a calling context. */
+    if (!is_ours || !region->is_sampled)
+        region->model = model_add_region(trace, text);
+    if (is_ours && !region->is_sampled)
+        return outcome(loading);
+    region->function = xcalloc(1, sizeof *region->function);
+    *region->function = (struct trace_function){
+        .name = text,
+        .symbol = string_or_empty(trace, canonical_name),
+        .module = is_ours ? string(loading, description) : "",
+        .file = string_or_empty(trace, file),
+        .line = first_line,
+    };
     return outcome(loading);
+}
+
+static OTF2_CallbackCode on_line(void *loading, OTF2_SourceCodeLocationRef id, OTF2_StringRef file,
+                                 uint32_t line)
+{
+    if (!is_repeat(loading, DEF_LINE, id))
+        define(loading, DEF_LINE, id, string(loading, file))->line = line;
+    return outcome(loading);
+}
+
+static OTF2_CallbackCode on_context(void *context, OTF2_CallingContextRef id,
+                                    OTF2_RegionRef region_id, OTF2_SourceCodeLocationRef line_id,
+                                    OTF2_CallingContextRef parent_id)
+{
+    struct loading *loading = context;
+    struct definition *region = require(loading, DEF_REGION, region_id);
+    if (!region || is_repeat(loading, DEF_CONTEXT, id))
+        return outcome(loading);
+    if (!region->region.function) {
+        note_error(loading, reader_flaw(loading->trace, "such definitions are passed over",
+                                        "calling context %u is of no sampled function", id));
+        return outcome(loading);
+    }
+    const struct definition *line = refer(loading, DEF_LINE, line_id);
+    const struct definition *parent = refer(loading, DEF_CONTEXT, parent_id);
+    struct trace_context frame = {.parent = parent ? parent->context : NULL,
+                                  .file = line ? line->name : "",
+                                  .line = line ? line->line : 0};
+    define(loading, DEF_CONTEXT, id, "")->context =
+        stacks_add_context(loading->trace, &region->region, frame);
+    return outcome(loading);
+}
+
+static OTF2_CallbackCode on_generator(void *loading, OTF2_InterruptGeneratorRef id,
+                                      OTF2_StringRef name, OTF2_InterruptGeneratorMode mode,
+                                      OTF2_Base base, int64_t exponent, uint64_t period)
+{
+    if (!is_repeat(loading, DEF_GENERATOR, id))
+        define(loading, DEF_GENERATOR, id, "")->period_ns =
+            stacks_period_ns(string(loading, name), mode, base, exponent, period);
+    return outcome(loading);
+}
+
+/* lo2s has a group of regions for each library. */
+static void name_module(struct trace *trace, const char *module, const uint64_t *regions,
+                        uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        const struct definition *found = definition_find(trace->reader, DEF_REGION, regions[i]);
+        if (found && found->region.is_sampled)
+            found->region.function->module = module;
+    }
 }
 
 static OTF2_CallbackCode on_set(void *loading, OTF2_GroupRef id, OTF2_StringRef name,
@@ -183,6 +267,8 @@ static OTF2_CallbackCode on_set(void *loading, OTF2_GroupRef id, OTF2_StringRef 
     if (is_repeat(loading, DEF_SET, id))
         return outcome(loading);
     define(loading, DEF_SET, id, string(loading, name));
+    if (type == OTF2_GROUP_TYPE_REGIONS && paradigm == OTF2_PARADIGM_COMPILER)
+        name_module(((struct loading *)loading)->trace, string(loading, name), members, count);
     /* This lists a location for each rank of MPI_COMM_WORLD, in order. */
     bool lists_ranks = type == OTF2_GROUP_TYPE_COMM_LOCATIONS && paradigm == OTF2_PARADIGM_MPI;
     for (uint32_t rank = 0; lists_ranks && rank < count; rank++) {
@@ -329,11 +415,14 @@ static void set_callbacks(OTF2_GlobalDefReaderCallbacks *callbacks, enum definit
         OTF2_GlobalDefReaderCallbacks_SetAttributeCallback(callbacks, on_attribute);
         OTF2_GlobalDefReaderCallbacks_SetSystemTreeNodeCallback(callbacks, on_node);
         OTF2_GlobalDefReaderCallbacks_SetRegionCallback(callbacks, on_region);
+        OTF2_GlobalDefReaderCallbacks_SetSourceCodeLocationCallback(callbacks, on_line);
+        OTF2_GlobalDefReaderCallbacks_SetInterruptGeneratorCallback(callbacks, on_generator);
         OTF2_GlobalDefReaderCallbacks_SetMetricMemberCallback(callbacks, on_member);
         break;
     case GROUPS_AND_CLASSES:
         OTF2_GlobalDefReaderCallbacks_SetSystemTreeNodeDomainCallback(callbacks, on_domain);
         OTF2_GlobalDefReaderCallbacks_SetLocationGroupCallback(callbacks, on_group);
+        OTF2_GlobalDefReaderCallbacks_SetCallingContextCallback(callbacks, on_context);
         OTF2_GlobalDefReaderCallbacks_SetMetricClassCallback(callbacks, on_class);
         break;
     case LOCATIONS:

@@ -30,6 +30,7 @@ struct event_reader {
     struct trace_attribute *attributes;
     size_t attribute_room;
     struct pairing pairing;
+    struct trace_stack stack; /* the last of the location */
 };
 
 static OTF2_CallbackCode stop_on(struct event_reader *reading, int error)
@@ -207,17 +208,16 @@ static OTF2_CallbackCode on_metric(OTF2_LocationRef location, OTF2_TimeStamp tic
 
 static inline OTF2_CallbackCode
 pass_boundary(struct event_reader *reading, uint64_t ticks, uint64_t position,
-              const OTF2_AttributeList *attributes, OTF2_RegionRef id,
+              const OTF2_AttributeList *attributes, const struct trace_region *region,
               int (*pair)(struct pairing *, const struct trace_boundary *))
 {
-    const struct definition *region = definition_find(reading->trace->reader, DEF_REGION, id);
     if (!region)
         return pass_over(reading, position, "names no region that is defined");
     int error = advance_to(reading, ticks, position);
     if (error)
         return stop_on(reading, error);
     struct trace_boundary boundary = {
-        .time = time_now(reading), .location = reading->location, .region = region->region};
+        .time = time_now(reading), .location = reading->location, .region = region};
     if (reading->visitor->wants_attributes) {
         boundary.attribute_count = read_attributes(reading, attributes);
         boundary.attributes = reading->attributes;
@@ -225,18 +225,79 @@ pass_boundary(struct event_reader *reading, uint64_t ticks, uint64_t position,
     return stop_on(reading, pair(&reading->pairing, &boundary));
 }
 
+static inline const struct trace_region *find_region(const struct event_reader *reading,
+                                                     OTF2_RegionRef id)
+{
+    const struct definition *found = definition_find(reading->trace->reader, DEF_REGION, id);
+    return found ? found->region.model : NULL;
+}
+
 static OTF2_CallbackCode on_enter(OTF2_LocationRef location, OTF2_TimeStamp ticks,
                                   uint64_t position, void *context, OTF2_AttributeList *attributes,
                                   OTF2_RegionRef region)
 {
-    return pass_boundary(context, ticks, position, attributes, region, pairing_enter);
+    return pass_boundary(context, ticks, position, attributes, find_region(context, region),
+                         pairing_enter);
 }
 
 static OTF2_CallbackCode on_leave(OTF2_LocationRef location, OTF2_TimeStamp ticks,
                                   uint64_t position, void *context, OTF2_AttributeList *attributes,
                                   OTF2_RegionRef region)
 {
-    return pass_boundary(context, ticks, position, attributes, region, pairing_leave);
+    return pass_boundary(context, ticks, position, attributes, find_region(context, region),
+                         pairing_leave);
+}
+
+static OTF2_CallbackCode pass_context(struct event_reader *reading, uint64_t ticks,
+                                      uint64_t position, const OTF2_AttributeList *attributes,
+                                      OTF2_CallingContextRef id,
+                                      int (*pair)(struct pairing *, const struct trace_boundary *))
+{
+    const struct definition *found = definition_find(reading->trace->reader, DEF_CONTEXT, id);
+    if (!found)
+        return pass_over(reading, position, "names no calling context that is defined");
+    if (!found->context->region)
+        return OTF2_CALLBACK_SUCCESS;
+    return pass_boundary(reading, ticks, position, attributes, found->context->region, pair);
+}
+
+/* With unwinding on, Score-P writes these two in place of Enter and Leave. */
+static OTF2_CallbackCode on_context_enter(OTF2_LocationRef location, OTF2_TimeStamp ticks,
+                                          uint64_t position, void *context,
+                                          OTF2_AttributeList *attributes, OTF2_CallingContextRef id,
+                                          uint32_t unwind_distance)
+{
+    return pass_context(context, ticks, position, attributes, id, pairing_enter);
+}
+
+static OTF2_CallbackCode on_context_leave(OTF2_LocationRef location, OTF2_TimeStamp ticks,
+                                          uint64_t position, void *context,
+                                          OTF2_AttributeList *attributes, OTF2_CallingContextRef id)
+{
+    return pass_context(context, ticks, position, attributes, id, pairing_leave);
+}
+
+static OTF2_CallbackCode on_stack(OTF2_LocationRef location, OTF2_TimeStamp ticks,
+                                  uint64_t position, void *context, OTF2_AttributeList *attributes,
+                                  OTF2_CallingContextRef id, uint32_t unwind_distance,
+                                  OTF2_InterruptGeneratorRef generator_id)
+{
+    struct event_reader *reading = context;
+    const struct trace_reader *reader = reading->trace->reader;
+    const struct definition *found = definition_find(reader, DEF_CONTEXT, id);
+    if (!found)
+        return pass_over(reading, position, "names no calling context that is defined");
+    int error = advance_to(reading, ticks, position);
+    if (error)
+        return stop_on(reading, error);
+    const struct definition *generator = definition_find(reader, DEF_GENERATOR, generator_id);
+    struct trace_stack *stack = &reading->stack;
+    stack->time = time_now(reading);
+    stack->period_ns = generator ? generator->period_ns : 0;
+    stack->context = found->context;
+    size_t count = read_attributes(reading, attributes);
+    stacks_take_attributes(reading->trace, stack, reading->attributes, count);
+    return stop_on(reading, reading->visitor->stack(reading->visitor->context, stack));
 }
 
 /* Other tools' records of a kind that this libotf2 does not know are passed over. We write none. */
@@ -256,7 +317,11 @@ static OTF2_EvtReaderCallbacks *new_callbacks(const struct trace *trace,
     if (visitor->enter || visitor->leave) {
         OTF2_EvtReaderCallbacks_SetEnterCallback(callbacks, on_enter);
         OTF2_EvtReaderCallbacks_SetLeaveCallback(callbacks, on_leave);
+        OTF2_EvtReaderCallbacks_SetCallingContextEnterCallback(callbacks, on_context_enter);
+        OTF2_EvtReaderCallbacks_SetCallingContextLeaveCallback(callbacks, on_context_leave);
     }
+    if (visitor->stack)
+        OTF2_EvtReaderCallbacks_SetCallingContextSampleCallback(callbacks, on_stack);
     if (trace_is_ours(trace))
         OTF2_EvtReaderCallbacks_SetUnknownCallback(callbacks, on_unknown);
     return callbacks;
@@ -370,6 +435,7 @@ static int read_location(struct event_reader *reading, const struct trace_locati
     reading->location = location;
     reading->id = location->id - reader->archive->first_location;
     reading->ticks = 0;
+    reading->stack = (struct trace_stack){.location = location};
     int error = visitor->begin_location ? visitor->begin_location(visitor->context, location) : 0;
     if (!error)
         error = read_files(reading);

@@ -56,6 +56,11 @@ static int on_boundary(void *extent, const struct trace_boundary *boundary)
     return widen(extent, boundary->time);
 }
 
+static int on_stack(void *extent, const struct trace_stack *stack)
+{
+    return widen(extent, stack->time);
+}
+
 /* EZTrace states the span of rank 0 alone. The true span costs a pass, so only flawed traces get
  * one. */
 int reader_mend_span(struct trace *trace)
@@ -68,7 +73,8 @@ int reader_mend_span(struct trace *trace)
     int error = trace_read(trace, &(struct trace_visitor){.context = &extent,
                                                           .sample = on_sample,
                                                           .enter = on_boundary,
-                                                          .leave = on_boundary});
+                                                          .leave = on_boundary,
+                                                          .stack = on_stack});
     if (error || extent.first > extent.last)
         return error;
     if (is_stated) {

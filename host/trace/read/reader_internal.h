@@ -17,6 +17,9 @@ enum definition_kind {
     DEF_SET, /* what OTF2 calls a Group */
     DEF_MEMBER,
     DEF_METRIC, /* a class or an instance */
+    DEF_LINE,   /* a SourceCodeLocation */
+    DEF_CONTEXT,
+    DEF_GENERATOR,
     DEF_KINDS,
 };
 
@@ -53,6 +56,13 @@ struct metric_definition {
     const struct trace_series **series;
 };
 
+struct region_definition {
+    const struct trace_region *model; /* NULL for one of our sampled functions */
+    struct trace_function *function;  /* which it owns; NULL for one of our marked regions */
+    bool is_sampled;
+    bool is_listed; /* in trace.functions, since a context names it */
+};
+
 /* Only as much of the union is allocated as its kind uses. */
 struct definition {
     uint64_t id;
@@ -62,7 +72,10 @@ struct definition {
         struct group_definition group;
         struct location_definition location;
         struct metric_definition metric;
-        const struct trace_region *region;
+        struct region_definition region;
+        const struct trace_context *context;
+        uint32_t line; /* its name is the file */
+        uint64_t period_ns;
         const struct metric *member;
         struct parsed_note *note; /* of a string that is a note on a series, once it is parsed */
     };
@@ -91,6 +104,7 @@ struct trace_reader {
     struct shared_region *regions; /* by name, if there are several archives */
     struct metric_name *metric_names;
     struct series_entry *series;
+    struct known_thread *threads;
     struct strings texts;     /* copied from notes, and the names of metrics that clash */
     struct strings handlings; /* of the flaws that have a warning */
     uint64_t records_read;
@@ -152,9 +166,22 @@ const struct definition *model_host_node(const struct definition *node);
 void model_link(struct trace *trace);
 void model_free(struct trace *trace);
 
+/* reader_stacks.c. `context` has its parent, file and line. */
+const struct trace_context *stacks_add_context(struct trace *trace,
+                                               struct region_definition *region,
+                                               struct trace_context context);
+/* Of an InterruptGenerator; 0 if it does not go by time. */
+uint64_t stacks_period_ns(const char *generator, OTF2_InterruptGeneratorMode mode, OTF2_Base base,
+                          int64_t exponent, uint64_t period);
+/* Sets `thread` and `is_cut`. `stack` is as the location's last sample left it. */
+void stacks_take_attributes(struct trace *trace, struct trace_stack *stack,
+                            const struct trace_attribute *attributes, size_t count);
+void stacks_free_model(struct trace *trace);
+
 /* reader_quirks.c: what a trace's writer knew, and did not store. */
 bool quirks_is_peak(const struct trace *trace, const struct metric *metric, const char *source);
 bool quirks_counts_from_zero(const struct trace *trace, OTF2_MetricType type);
+bool quirks_counts_nanoseconds(const char *generator);
 uint64_t quirks_update_ns(const char *source);
 /* Whether one name means the same from both plugins. */
 bool quirks_sources_agree(const char *a, const char *b);

@@ -24,6 +24,12 @@ bool quirks_counts_from_zero(const struct trace *trace, OTF2_MetricType type)
            text_starts_with(trace->creator, "lo2s");
 }
 
+/* Score-P calls every perf event a count, the kernel's two clocks included. */
+bool quirks_counts_nanoseconds(const char *generator)
+{
+    return strstr(generator, "cpu-clock") || strstr(generator, "task-clock");
+}
+
 /* 0.2.0 had no fact `rapl.update_ns`. */
 uint64_t quirks_update_ns(const char *source)
 {

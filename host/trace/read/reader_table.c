@@ -19,11 +19,13 @@ struct definition *definition_find(const struct trace_reader *reader, enum defin
     return found ? found->definition : NULL;
 }
 
-/* A trace can have millions of strings and regions, which need one pointer each. */
+/* A trace can have millions of strings, regions and contexts, which need little room. */
 static size_t size_of(enum definition_kind kind)
 {
-    if (kind == DEF_STRING || kind == DEF_REGION)
-        return offsetof(struct definition, region) + sizeof(void *);
+    if (kind == DEF_STRING || kind == DEF_CONTEXT)
+        return offsetof(struct definition, context) + sizeof(void *);
+    if (kind == DEF_REGION)
+        return offsetof(struct definition, region) + sizeof(struct region_definition);
     return sizeof(struct definition);
 }
 
@@ -47,6 +49,8 @@ static void free_definition(enum definition_kind kind, struct definition *defini
         free((char *)definition->name);
         free(definition->note);
     }
+    if (kind == DEF_REGION)
+        free(definition->region.function);
     if (kind == DEF_GROUP)
         free(definition->group.facts.items);
     if (kind == DEF_LOCATION)
