@@ -54,6 +54,7 @@ int archive_write(int folder_fd, struct recording *recording)
     otf2_strings_free(&archive.strings);
     free(archive.json_text);
     HASH_FREE(archive.attributes, free);
+    archive_stacks_free(&archive);
     layout_free(&archive.layout);
     return error;
 }

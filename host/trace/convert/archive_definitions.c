@@ -122,7 +122,8 @@ static void define_location(struct archive_writer *archive, OTF2_LocationRef id,
     archive->repeats = 0;
     OTF2_GlobalDefWriter_WriteLocation(
         archive->strings.writer, id, archive_string(archive, location->name),
-        is_thread ? OTF2_LOCATION_TYPE_CPU_THREAD : OTF2_LOCATION_TYPE_METRIC,
+        is_thread || location->has_stacks ? OTF2_LOCATION_TYPE_CPU_THREAD
+                                          : OTF2_LOCATION_TYPE_METRIC,
         location->event_count, is_thread ? location->process_group : LAYOUT_RUN_GROUP);
     if (is_thread) {
         AUTO_FREE char *tid = xasprintf("%d", location->streams.items[0]->tid);
@@ -192,6 +193,7 @@ int archive_write_definitions(struct archive_writer *archive)
                                         archive_string(archive, "The value is a new baseline"),
                                         OTF2_TYPE_UINT8);
     archive_calls_define(archive);
+    archive_stacks_define(archive);
     OTF2_Archive_CloseGlobalDefWriter(archive->otf2, archive->strings.writer);
     return 0;
 }

@@ -27,6 +27,12 @@
     ROW(RECORD_LEAVE, struct record_boundary, 0, decode_boundary)                                  \
     ROW(RECORD_CALL_TOTALS, struct record_call_totals, 0, decode_call_totals)                      \
     ROW(RECORD_CALL_STATE, struct record_header, 0, decode_call_state)                             \
+    ROW(RECORD_MODULE, struct record_header, 1, decode_module)                                     \
+    ROW(RECORD_FUNCTION, struct record_function, 3, decode_function)                               \
+    ROW(RECORD_CONTEXT, struct record_context, 1, decode_context)                                  \
+    ROW(RECORD_STACK_THREAD, struct record_stack_thread, 2, decode_stack_thread)                   \
+    ROW(RECORD_STACK_SAMPLE, struct record_stack_sample, 0, decode_stack_sample)                   \
+    ROW(RECORD_STACKS_LOST, struct record_stacks_lost, 0, decode_stacks_lost)                      \
     ROW(RECORD_SHELL_MARK, struct record_shell_mark, 2, decode_shell_mark)
 
 enum { RECORD_MOST_TEXTS = 4 };

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "trace/convert/calls.h"
+#include "trace/convert/stacks.h"
 
 struct recorded_text {
     UT_hash_handle hh;
@@ -36,6 +37,7 @@ void recording_free(struct recording *recording)
     free(recording->streams.items);
     HASH_FREE(recording->texts, free_text);
     calls_free(recording);
+    stacks_free(recording->stacks);
     spool_free(&recording->spool);
 }
 
