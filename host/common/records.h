@@ -57,6 +57,7 @@ enum record_type {
     RECORD_STACK_THREAD = 35,
     RECORD_STACK_SAMPLE = 36,
     RECORD_STACKS_LOST = 37,
+    RECORD_FUNCTION_NAME = 38,
 };
 
 /* RECORD_FACT is this alone. Tail: key, value. Strings in a tail each end in NUL. */
@@ -274,6 +275,13 @@ struct record_function {
     struct record_header header;
     uint32_t module;
     uint32_t line; /* where it begins, or 0 */
+};
+
+/* Names a FUNCTION_UNNAMED after all: a JVM writes its perf map when it exits. Tail: name. */
+struct record_function_name {
+    struct record_header header;
+    uint32_t function;
+    uint32_t unused;
 };
 
 /* A frame and its callers. Tail: the source file of `line`, or "" if that is the function's. */
