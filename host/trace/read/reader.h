@@ -83,6 +83,7 @@ struct trace {
     int64_t wall_offset; /* add to a time for nanoseconds since 1970 */
     uint64_t records;    /* the sum over the locations' definitions */
     uint64_t definitions;
+    uint64_t stack_period_ns;       /* the longest; 0 if no stack was sampled by time */
     ARRAY(struct trace_run *) runs; /* at least one */
     ARRAY(struct trace_process *) processes;
     ARRAY(struct trace_location *) locations;
