@@ -55,6 +55,7 @@ struct exporter {
     int (*enter)(void *state, const struct export_call *call);
     /* Needed. For a call that is NEVER_ENDED, `time` is that of its thread's last record. */
     int (*leave)(void *state, const struct export_call *call, uint64_t time);
+    int (*stack)(void *state, const struct trace_stack *stack);
     int (*end_location)(void *state);
     int (*finish)(void *state);
     /* Needed. */

@@ -96,6 +96,15 @@ static int on_sample(void *context, const struct trace_sample *sample)
     return checked(walk, walk->exporter->sample(walk->state, &part));
 }
 
+static int on_stack(void *context, const struct trace_stack *stack)
+{
+    struct walk *walk = context;
+    if (stack->time < walk->plan->job.from || stack->time > walk->plan->job.to)
+        return 0;
+    walk->outcome->records++;
+    return checked(walk, walk->exporter->stack(walk->state, stack));
+}
+
 /* Those that the recorder adds for its own analysis are not the program's. */
 static void copy_attributes(struct export_call *call, const struct trace_boundary *boundary)
 {
@@ -188,6 +197,7 @@ static int read_once(struct walk *walk, struct trace *trace, bool samples, bool 
 {
     walk->samples = samples;
     walk->regions = regions;
+    bool stacks = samples && walk->plan->stacks && walk->exporter->stack;
     return trace_read(trace, &(struct trace_visitor){.context = walk,
                                                      .wants = wants_location,
                                                      .wants_attributes = true,
@@ -195,6 +205,7 @@ static int read_once(struct walk *walk, struct trace *trace, bool samples, bool 
                                                      .sample = samples ? on_sample : NULL,
                                                      .enter = regions ? on_enter : NULL,
                                                      .leave = regions ? on_leave : NULL,
+                                                     .stack = stacks ? on_stack : NULL,
                                                      .end_location = end_location,
                                                      .progress = walk->plan->progress});
 }

@@ -27,7 +27,7 @@ struct export_plan {
     const struct exporter *exporter;
     struct export_job job;
     const bool *metrics; /* by index: whether it is wanted */
-    bool regions;
+    bool regions, stacks;
     struct export_derived derived;
     struct trace_progress progress;
 };

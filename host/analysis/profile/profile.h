@@ -19,29 +19,19 @@ struct profile_options {
     bool counters;        /* divide the counters among functions, and not only the energy */
 };
 
+/* Parses --pid, or else --rank. */
+int profile_choose(struct profile_options *options, bool is_rank, const char *text);
+
+static inline bool profile_is_asked_for(const struct profile_options *options)
+{
+    return options->has_pid || options->has_rank || options->function;
+}
+
 /* What some samples stand for. `counts` has one for each of profile.counters, or is NULL. */
 struct profile_cost {
     uint64_t samples;
     double seconds, joules;
     double *counts;
-};
-
-struct profile_function {
-    size_t index; /* in profile.functions */
-    const char *name, *symbol;
-    const char *module, *module_path, *file; /* "" if unknown */
-    uint32_t line;                           /* 0 if unknown */
-    struct profile_cost self, total;         /* a recursive call is in `total` once */
-};
-
-/* A node of the call tree. */
-struct profile_node {
-    struct profile_function *function;
-    struct profile_node *parent; /* NULL for a root */
-    const char *file;            /* with `line`, only if the options ask for lines */
-    uint32_t line;
-    size_t depth;
-    struct profile_cost self, total;
 };
 
 /* A library, an MPI call, a caller or a source line, with the samples that fell to it. */
@@ -57,6 +47,25 @@ struct profile_shares {
     size_t count;
 };
 
+struct profile_function {
+    size_t index; /* in profile.functions */
+    const char *name, *symbol;
+    const char *module, *module_path, *file; /* "" if unknown */
+    uint32_t line;                           /* 0 if unknown */
+    struct profile_cost self, total;         /* a recursive call is in `total` once */
+    struct profile_shares callers;           /* they divide `total` */
+};
+
+/* A node of the call tree. */
+struct profile_node {
+    struct profile_function *function;
+    struct profile_node *parent; /* NULL for a root */
+    const char *file;            /* with `line`, only if the options ask for lines */
+    uint32_t line;
+    size_t depth;
+    struct profile_cost self, total;
+};
+
 /* A rank; or, where one run holds the whole launcher, a process that uses MPI. */
 struct mpi_waiting {
     int64_t rank, pid; /* one of them is -1 */
@@ -69,11 +78,11 @@ struct mpi_waiting {
 /* A thread of an OpenMP team. */
 struct barrier_waiting {
     int64_t rank, pid, tid;
-    const char *label; /* "thread 4712", "thread 4712 of rank 3" */
-    uint64_t samples;
-    double seconds;         /* sampled, and asleep */
-    double barrier_seconds; /* spinning, and asleep */
-    double asleep_seconds;  /* off the CPU while another thread of its team computed */
+    const char *label;                 /* "thread 4712", "thread 4712 of rank 3" */
+    uint64_t samples, barrier_samples; /* with those that sleeping stands for */
+    double seconds;                    /* sampled, and asleep */
+    double barrier_seconds;            /* spinning, and asleep */
+    double asleep_seconds;             /* off the CPU while another thread of its team computed */
 };
 
 struct profile {
@@ -84,18 +93,19 @@ struct profile {
     uint64_t cut, without_stack; /* among all.samples */
     uint64_t lost;               /* in the whole of the chosen runs */
     bool user_only;              /* time in the kernel gave no samples */
+    bool is_narrowed;            /* to a process, rank or region; `idle` then does not apply */
     bool region_is_partial;      /* some of the region's calls are not in the timeline */
     double unsampled_seconds;    /* CPU time that no sample stands for; NaN if unknown */
 
     bool has_energy;          /* if not, all joules are NaN */
-    double share_seconds;     /* the mean length of the intervals whose energy was divided */
+    double interval_seconds;  /* the mean length of the intervals whose energy was divided */
     struct profile_cost idle; /* the joules and counts of the time in which nothing was sampled */
     ARRAY(size_t) counters;   /* in summary.metrics */
 
-    ARRAY(struct profile_function *) functions;    /* by self time, the largest first */
-    ARRAY(struct profile_node *) nodes;            /* a parent comes before its children */
-    struct profile_shares modules;                 /* by self time */
-    struct profile_shares callers, callees, lines; /* of options.function */
+    ARRAY(struct profile_function *) functions; /* by self time, the largest first */
+    ARRAY(struct profile_node *) nodes;         /* depth first */
+    struct profile_shares modules;              /* by self time */
+    struct profile_shares callees, lines;       /* of options.function */
 
     ARRAY(struct mpi_waiting) ranks;       /* in order; empty unless MPI was seen */
     ARRAY(struct barrier_waiting) threads; /* by rank, pid and tid */
@@ -115,8 +125,7 @@ static inline double profile_error(uint64_t part, uint64_t whole)
     return z * sqrt(share * (1 - share) / trials);
 }
 
-/* Those that call `function` directly, with the samples under those calls. Free `items`. */
-struct profile_shares profile_callers(const struct profile *profile,
-                                      const struct profile_function *function);
-
+struct summary_builder;
+/* The step of summary_read that fills it in, once the totals and the regions are known. */
+int profile_read(struct summary_builder *summary);
 void profile_free(struct profile *profile);

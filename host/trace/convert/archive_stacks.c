@@ -85,15 +85,17 @@ int archive_stacks_write(struct archive_writer *archive, OTF2_EvtWriter *otf2,
 }
 
 static void define_function(struct archive_writer *archive, OTF2_RegionRef id,
-                            const struct function_key *function)
+                            const struct recorded_function *recorded)
 {
-    OTF2_StringRef name = archive_string(archive, function->name);
-    OTF2_StringRef symbol = archive_string(archive, function->symbol);
+    const struct function_key *function = &recorded->key;
+    const char *later_name = recorded->later_name;
+    OTF2_StringRef name = archive_string(archive, later_name ? later_name : function->name);
+    OTF2_StringRef symbol = later_name ? name : archive_string(archive, function->symbol);
     OTF2_StringRef module = archive_string(archive, function->module);
     OTF2_StringRef file = archive_string(archive, function->file);
     OTF2_GlobalDefWriter_WriteRegion(archive->strings.writer, id, name, symbol, module,
                                      OTF2_REGION_ROLE_FUNCTION, OTF2_PARADIGM_SAMPLING,
-                                     OTF2_REGION_FLAG_NONE, file, (uint32_t)function->line, 0);
+                                     OTF2_REGION_FLAG_NONE, file, function->line, 0);
 }
 
 struct defined_line {
@@ -130,7 +132,7 @@ void archive_stacks_define(struct archive_writer *archive)
     OTF2_GlobalDefWriter *otf2 = archive->strings.writer;
     OTF2_RegionRef first = HASH_COUNT(archive->recording->regions);
     for (const struct recorded_function *at = stacks->functions; at; at = at->hh.next)
-        define_function(archive, first + at->index, &at->key);
+        define_function(archive, first + at->index, at);
 
     struct defined_line *lines = NULL;
     for (const struct recorded_context *at = stacks->contexts; at; at = at->hh.next)

@@ -37,8 +37,8 @@ static const char *kept_text(struct decoder *decoder, size_t index)
     return recording_text(decoder->recording, "%.*s", STACK_LONGEST_NAME, decoder->texts[index]);
 }
 
-static const struct recorded_function *find_function(struct recorded_stacks *stacks,
-                                                     struct function_key key)
+static struct recorded_function *find_function(struct recorded_stacks *stacks,
+                                               struct function_key key)
 {
     uint32_t count = HASH_COUNT(stacks->functions);
     struct recorded_function *function;
@@ -79,7 +79,18 @@ int decode_function(struct decoder *decoder, const struct record_function *recor
                                .module = stacks->module_ids.items[record->module - 1],
                                .file = kept_text(decoder, 2),
                                .line = record->line};
+    if (record->header.flags & FUNCTION_UNNAMED)
+        key.unnamed_id = (uint32_t)stacks->function_ids.count + 1;
     *array_push(&stacks->function_ids) = find_function(stacks, key);
+    return 0;
+}
+
+int decode_function_name(struct decoder *decoder, const struct record_function_name *record)
+{
+    struct recorded_stacks *stacks = stacks_of(decoder);
+    if (!stacks || record->function - 1 >= stacks->function_ids.count)
+        return -EBADMSG;
+    stacks->function_ids.items[record->function - 1]->later_name = kept_text(decoder, 0);
     return 0;
 }
 

@@ -10,8 +10,10 @@
 struct recorded_function {
     struct function_key {
         const char *name, *symbol, *module, *file;
-        uint64_t line;
+        uint32_t line;
+        uint32_t unnamed_id; /* keeps those apart that may yet get different names */
     } key;
+    const char *later_name; /* or NULL */
     uint32_t index;
     UT_hash_handle hh;
 };
@@ -52,7 +54,7 @@ struct recorded_stacks {
     uint32_t producer;
     /* By the producer's ids, less one. */
     ARRAY(const char *) module_ids;
-    ARRAY(const struct recorded_function *) function_ids;
+    ARRAY(struct recorded_function *) function_ids;
     ARRAY(const struct recorded_context *) context_ids;
     /* Hash tables, in the order of their indexes. */
     struct recorded_function *functions;
@@ -66,3 +68,5 @@ struct recorded_stacks {
 
 /* Takes NULL. */
 void stacks_free(struct recorded_stacks *stacks);
+struct decoder;
+int decode_function_name(struct decoder *decoder, const struct record_function_name *record);

@@ -2,6 +2,7 @@
 #include "trace/read/reader_internal.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "common/clock.h"
 #include "trace/libotf2.h"
@@ -243,9 +244,12 @@ static OTF2_CallbackCode on_generator(void *loading, OTF2_InterruptGeneratorRef 
                                       OTF2_StringRef name, OTF2_InterruptGeneratorMode mode,
                                       OTF2_Base base, int64_t exponent, uint64_t period)
 {
-    if (!is_repeat(loading, DEF_GENERATOR, id))
-        define(loading, DEF_GENERATOR, id, "")->period_ns =
-            stacks_period_ns(string(loading, name), mode, base, exponent, period);
+    if (is_repeat(loading, DEF_GENERATOR, id))
+        return outcome(loading);
+    struct trace *trace = ((struct loading *)loading)->trace;
+    uint64_t ns = stacks_period_ns(string(loading, name), mode, base, exponent, period);
+    define(loading, DEF_GENERATOR, id, "")->period_ns = ns;
+    trace->stack_period_ns = MAX(trace->stack_period_ns, ns);
     return outcome(loading);
 }
 

@@ -1,0 +1,369 @@
+/* The sections on call stacks: functions, their callers and counters, and waiting. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "report/functions.h"
+
+enum {
+    FEWEST_SAMPLES = 20, /* below which the summary after a run says nothing of functions */
+    BRIEF_FUNCTIONS = 4,
+    FULL_FUNCTIONS = 15,
+    INCLUSIVE_FUNCTIONS = 10,
+    FUNCTIONS_WITH_CALLERS = 5,
+    FULL_SHARES = 12,
+    MOST_WAITING = 16,
+    COUNTERS_A_TABLE = 4,
+};
+
+static struct quantity percent_of(uint64_t part, uint64_t whole)
+{
+    return quantity_percent(100 * (double)part / (double)whole);
+}
+
+static void add_share(struct sheet *sheet, uint64_t part, uint64_t whole)
+{
+    sheet_plain(sheet, percent_of(part, whole));
+    table_add_figure(&sheet->table, STYLE_DIM, "",
+                     quantity_percent(100 * profile_error(part, whole)));
+}
+
+static void add_time(struct sheet *sheet, enum style style, uint64_t samples, double seconds)
+{
+    bool is_timed = !isnan(sheet->summary->profile.all.seconds);
+    table_add_figure(&sheet->table, style, "",
+                     is_timed ? sheet_seconds(seconds) : sheet_count(samples));
+}
+
+static void add_joules(struct sheet *sheet, double joules)
+{
+    table_add_figure(&sheet->table, STYLE_PLAIN, "~", quantity_of(joules, "J"));
+}
+
+/* A function with no symbol is named after its module already. */
+static void add_name(struct sheet *sheet, const struct profile_function *function)
+{
+    if (sheet->full && !text_starts_with(function->name, function->module))
+        table_add_row(&sheet->table, "%s  (%s)", function->name, function->module);
+    else
+        table_add_row(&sheet->table, "%s", function->name);
+}
+
+static char *describe_choice(const struct summary *summary)
+{
+    const struct profile_options *options = &summary->profile.options;
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = xopen_memstream(&text, &size);
+    fputs("Functions", out);
+    if (options->has_pid)
+        fprintf(out, " of process %" PRId64, options->pid);
+    if (options->has_rank)
+        fprintf(out, " of rank %" PRId64, options->rank);
+    if (summary->region)
+        fprintf(out, " in %s", summary->region);
+    fclose(out);
+    return text;
+}
+
+static void add_idle_energy(struct sheet *sheet)
+{
+    const struct profile *profile = &sheet->summary->profile;
+    double least = sheet->full ? 0 : profile->all.joules / 100;
+    if (!(profile->idle.joules > least))
+        return;
+    table_add_row(&sheet->table,
+                  profile->user_only ? "(idle, or in the kernel)" : "(nothing of it ran)");
+    for (int column = 0; column < 4; column++)
+        table_add_text(&sheet->table, STYLE_PLAIN, "");
+    add_joules(sheet, profile->idle.joules);
+}
+
+static void print_self(struct sheet *sheet)
+{
+    const struct profile *profile = &sheet->summary->profile;
+    AUTO_FREE char *title = describe_choice(sheet->summary);
+    table_add_heading(&sheet->table, title,
+                      TITLES(isnan(profile->all.seconds) ? "samples" : "self", "share", "+/-",
+                             "inclusive", profile->has_energy ? "self energy" : NULL));
+    size_t count = MIN(profile->functions.count, sheet->full ? FULL_FUNCTIONS : BRIEF_FUNCTIONS);
+    for (size_t i = 0; i < count && profile->functions.items[i]->self.samples; i++) {
+        const struct profile_function *function = profile->functions.items[i];
+        if (!sheet->full && i > 0 && profile_share(profile, function->self.samples) < 0.02)
+            break;
+        add_name(sheet, function);
+        add_time(sheet, STYLE_BOLD, function->self.samples, function->self.seconds);
+        add_share(sheet, function->self.samples, profile->all.samples);
+        add_time(sheet, STYLE_PLAIN, function->total.samples, function->total.seconds);
+        if (profile->has_energy)
+            add_joules(sheet, function->self.joules);
+    }
+    add_idle_energy(sheet);
+    sheet_flush(sheet);
+}
+
+/* "a 70%, b 25%": the largest, as far as `columns` go. The caller frees it. */
+static char *list_shares(const struct profile_shares *shares, uint64_t whole, size_t columns)
+{
+    CLEANUP(strings_free) struct strings parts = {0};
+    size_t used = 0;
+    array_for_each (share, shares) {
+        double percent = 100 * (double)share->samples / (double)whole;
+        AUTO_FREE char *part =
+            xasprintf("%s %.0f%%", *share->name ? share->name : "unknown", percent);
+        used += strlen(part) + strlen(", ");
+        if (parts.count && (percent < 1 || used > columns))
+            break;
+        strings_add(&parts, part);
+    }
+    return strings_join(&parts, ", ");
+}
+
+static void print_libraries(struct sheet *sheet)
+{
+    enum { BRIEF_COLUMNS = 66, FULL_COLUMNS = 200 };
+    const struct profile *profile = &sheet->summary->profile;
+    if (profile->modules.count == 1 && !*profile->modules.items->name)
+        return;
+    AUTO_FREE char *list = list_shares(&profile->modules, profile->all.samples,
+                                       sheet->full ? FULL_COLUMNS : BRIEF_COLUMNS);
+    screen_paragraph(&sheet->screen, STYLE_PLAIN, "By library: ", "%s", list);
+}
+
+__attribute__((format(printf, 2, 3))) static void add_part(struct strings *parts,
+                                                           const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    strings_add(parts, text);
+}
+
+/* After a run, only what is large enough to bend the shares. */
+static void print_sampling(struct sheet *sheet)
+{
+    const struct profile *profile = &sheet->summary->profile;
+    uint64_t least = sheet->full ? 0 : profile->all.samples / 20;
+    CLEANUP(strings_free) struct strings parts = {0};
+    if (sheet->full)
+        add_part(&parts, "%s sample%s", sheet_count(profile->all.samples).text,
+                 profile->all.samples == 1 ? "" : "s");
+    if (profile->lost > least)
+        add_part(&parts, "%s samples were lost", sheet_count(profile->lost).text);
+    if (profile->cut > least)
+        add_part(&parts, "%s lack their outer frames",
+                 percent_of(profile->cut, profile->all.samples).text);
+    double unsampled = profile->unsampled_seconds;
+    if (unsampled >
+        fmax(profile->all.seconds / (sheet->full ? 50 : 10), 5 * profile->period_seconds))
+        add_part(&parts, "%s more of CPU time has no stack (%s)", sheet_seconds(unsampled).text,
+                 profile->user_only ? "system time, short processes"
+                                    : "short threads and processes");
+    if (profile->region_is_partial)
+        add_part(&parts, "the region's calls that are not in the timeline are left out");
+    if (profile->has_energy)
+        add_part(
+            &parts, "~ estimate: the energy of each %s is divided among its samples",
+            quantity_trimmed(sheet_seconds(ceil(1000 * profile->interval_seconds) / 1000)).text);
+    AUTO_FREE char *text = strings_join(&parts, "; ");
+    if (parts.count)
+        screen_paragraph(&sheet->screen, STYLE_DIM, "Stacks: ", "%s", text);
+}
+
+static int compare_inclusive(const void *left, const void *right)
+{
+    const struct profile_function *a = *(struct profile_function *const *)left;
+    const struct profile_function *b = *(struct profile_function *const *)right;
+    if (a->total.samples != b->total.samples)
+        return a->total.samples > b->total.samples ? -1 : 1;
+    return a->index < b->index ? -1 : 1;
+}
+
+/* A function that passes all its time on to one other, as _start does, says nothing new. */
+static bool *find_pass_throughs(const struct profile *profile)
+{
+    bool *passes = xcalloc(profile->functions.count, sizeof *passes);
+    array_for_each (node, &profile->nodes) {
+        const struct profile_function *caller = (*node)->parent ? (*node)->parent->function : NULL;
+        if (caller && caller != (*node)->function &&
+            (double)(*node)->total.samples > 0.97 * (double)caller->total.samples)
+            passes[caller->index] = true;
+    }
+    return passes;
+}
+
+static void print_inclusive(struct sheet *sheet)
+{
+    const struct profile *profile = &sheet->summary->profile;
+    AUTO_FREE bool *passes = find_pass_throughs(profile);
+    AUTO_FREE struct profile_function **sorted = xcalloc(profile->functions.count, sizeof *sorted);
+    size_t count = 0;
+    array_for_each (function, &profile->functions)
+        if (!passes[(*function)->index] && (*function)->total.samples > (*function)->self.samples)
+            sorted[count++] = *function;
+    if (count == 0)
+        return;
+    qsort(sorted, count, sizeof *sorted, compare_inclusive);
+    table_add_heading(&sheet->table, "With what they call",
+                      TITLES("inclusive", "share", "+/-", profile->has_energy ? "energy" : NULL));
+    for (size_t i = 0; i < MIN(count, INCLUSIVE_FUNCTIONS); i++) {
+        add_name(sheet, sorted[i]);
+        add_time(sheet, STYLE_BOLD, sorted[i]->total.samples, sorted[i]->total.seconds);
+        add_share(sheet, sorted[i]->total.samples, profile->all.samples);
+        if (profile->has_energy)
+            add_joules(sheet, sorted[i]->total.joules);
+    }
+    sheet_flush(sheet);
+}
+
+static void add_shares(struct sheet *sheet, const struct profile_shares *shares, const char *indent,
+                       size_t most)
+{
+    for (size_t i = 0; i < MIN(shares->count, most); i++) {
+        const struct profile_share *share = &shares->items[i];
+        table_add_row(&sheet->table, "%s%s", indent, share->name);
+        add_time(sheet, STYLE_PLAIN, share->samples, share->seconds);
+        add_share(sheet, share->samples, sheet->summary->profile.all.samples);
+    }
+}
+
+static void print_callers(struct sheet *sheet)
+{
+    enum { CALLERS_OF_EACH = 3 };
+    const struct profile *profile = &sheet->summary->profile;
+    const char *asked = profile->options.function;
+    array_for_each (at, &profile->functions) {
+        const struct profile_function *function = *at;
+        bool is_shown = asked ? function->name == asked
+                              : function->index < FUNCTIONS_WITH_CALLERS &&
+                                    function->self.samples && function->callers.count;
+        if (!is_shown)
+            continue;
+        if (sheet->table.rows.count == 0)
+            table_add_heading(&sheet->table, "Callers", TITLES("inclusive", "share", "+/-"));
+        add_name(sheet, function);
+        add_time(sheet, STYLE_BOLD, function->total.samples, function->total.seconds);
+        add_share(sheet, function->total.samples, profile->all.samples);
+        add_shares(sheet, &function->callers, "  from ", asked ? FULL_SHARES : CALLERS_OF_EACH);
+    }
+    if (profile->callees.count)
+        table_add_heading(&sheet->table, "It calls", TITLES("inclusive", "share", "+/-"));
+    add_shares(sheet, &profile->callees, "", FULL_SHARES);
+    if (profile->lines.count)
+        table_add_heading(&sheet->table, "Its lines", TITLES("self", "share", "+/-"));
+    add_shares(sheet, &profile->lines, "", FULL_SHARES);
+    sheet_flush(sheet);
+}
+
+static double count_of(const struct profile_cost *cost, size_t column)
+{
+    return cost->counts ? cost->counts[column] : 0;
+}
+
+static void add_counts(struct sheet *sheet, const struct profile_cost *cost, size_t first,
+                       size_t end)
+{
+    const struct summary *summary = sheet->summary;
+    for (size_t i = first; i < end; i++) {
+        const char *unit =
+            summary->metrics.items[summary->profile.counters.items[i]].definition.unit;
+        table_add_figure(&sheet->table, STYLE_PLAIN, "~",
+                         quantity_rough(round(count_of(cost, i)), unit));
+    }
+}
+
+/* Whether it has a tenth of any of these counters. */
+static bool counts_much(const struct profile *profile, const struct profile_cost *cost,
+                        size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++)
+        if (count_of(cost, i) > (count_of(&profile->all, i) + count_of(&profile->idle, i)) / 10)
+            return true;
+    return false;
+}
+
+static void print_counters(struct sheet *sheet, size_t first, size_t end)
+{
+    const struct summary *summary = sheet->summary;
+    const struct profile *profile = &summary->profile;
+    const char *titles[COUNTERS_A_TABLE + 1] = {0};
+    for (size_t i = first; i < end; i++)
+        titles[i - first] = summary->metrics.items[profile->counters.items[i]].definition.name;
+    table_add_heading(&sheet->table, "Estimated, self", titles);
+    array_for_each (function, &profile->functions) {
+        const struct profile_cost *self = &(*function)->self;
+        if (((*function)->index < 3 && self->samples) || counts_much(profile, self, first, end)) {
+            table_add_row(&sheet->table, "%s", (*function)->name);
+            add_counts(sheet, self, first, end);
+        }
+    }
+    if (!profile->is_narrowed && counts_much(profile, &profile->idle, first, end)) {
+        table_add_row(&sheet->table, "(no sample then)");
+        add_counts(sheet, &profile->idle, first, end);
+    }
+    sheet_flush(sheet);
+}
+
+static void add_rest(struct sheet *sheet, size_t count)
+{
+    if (count > MOST_WAITING)
+        table_add_row(&sheet->table, "and %zu more; --json has all", count - MOST_WAITING);
+    sheet_flush(sheet);
+}
+
+static void print_mpi(struct sheet *sheet)
+{
+    enum { CALL_COLUMNS = 36 };
+    const struct profile *profile = &sheet->summary->profile;
+    table_add_heading(&sheet->table, "In MPI", TITLES("time", "share", "+/-", "calls"));
+    for (size_t i = 0; i < MIN(profile->ranks.count, MOST_WAITING); i++) {
+        const struct mpi_waiting *rank = &profile->ranks.items[i];
+        uint64_t samples = 0;
+        array_for_each (call, &rank->calls)
+            samples += call->samples;
+        table_add_row(&sheet->table, "%s", rank->label);
+        add_time(sheet, STYLE_BOLD, samples, rank->mpi_seconds);
+        add_share(sheet, samples, rank->samples);
+        AUTO_FREE char *calls = list_shares(&rank->calls, rank->samples, CALL_COLUMNS);
+        table_add_text(&sheet->table, STYLE_PLAIN, calls);
+    }
+    add_rest(sheet, profile->ranks.count);
+}
+
+static void print_barriers(struct sheet *sheet)
+{
+    const struct profile *profile = &sheet->summary->profile;
+    table_add_heading(&sheet->table, "In OpenMP barriers",
+                      TITLES("time", "share", "+/-", "asleep"));
+    for (size_t i = 0; i < MIN(profile->threads.count, MOST_WAITING); i++) {
+        const struct barrier_waiting *thread = &profile->threads.items[i];
+        table_add_row(&sheet->table, "%s", thread->label);
+        add_time(sheet, STYLE_BOLD, thread->barrier_samples, thread->barrier_seconds);
+        add_share(sheet, thread->barrier_samples, thread->samples);
+        sheet_plain(sheet, sheet_seconds(thread->asleep_seconds));
+    }
+    add_rest(sheet, profile->threads.count);
+}
+
+void sheet_functions(struct sheet *sheet)
+{
+    const struct profile *profile = &sheet->summary->profile;
+    if (profile->all.samples < (sheet->full ? 1 : FEWEST_SAMPLES))
+        return;
+    print_self(sheet);
+    print_libraries(sheet);
+    print_sampling(sheet);
+    if (!sheet->full || (profile->all.samples < FEWEST_SAMPLES && !profile->options.function))
+        return;
+    if (!profile->options.function)
+        print_inclusive(sheet);
+    print_callers(sheet);
+    for (size_t i = 0; i < profile->counters.count; i += COUNTERS_A_TABLE)
+        print_counters(sheet, i, MIN(i + COUNTERS_A_TABLE, profile->counters.count));
+    if (profile->ranks.count)
+        print_mpi(sheet);
+    if (profile->threads.count)
+        print_barriers(sheet);
+}
