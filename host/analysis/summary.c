@@ -87,6 +87,8 @@ static int build(struct summary_builder *builder)
         error = region_costs_estimate(builder);
     if (!error)
         region_costs_list(builder);
+    if (!error)
+        error = profile_read(builder);
     return error;
 }
 
@@ -159,6 +161,7 @@ void summary_free(struct summary **address)
         free((*region)->metrics.items);
         free(*region);
     }
+    profile_free(&summary->profile);
     free_threads(&summary->threads);
     free_threads(&summary->processes);
     strings_free(&summary->command);

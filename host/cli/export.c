@@ -7,10 +7,18 @@
 #include "common/fail.h"
 #include "export/export.h"
 
-enum { OPTION_REGIONS = OPTION_LONG, OPTION_FROM, OPTION_TO, OPTION_DERIVE };
+enum {
+    OPTION_REGIONS = OPTION_LONG,
+    OPTION_FROM,
+    OPTION_TO,
+    OPTION_DERIVE,
+    OPTION_REGION,
+    OPTION_PID,
+    OPTION_RANK
+};
 
 static const struct command_option options[] = {
-    {"format", 'f', "FORMAT", "csv, json, paje, perfetto or ctf; default: by OUT's extension"},
+    {"format", 'f', "FORMAT", "csv, json, paje, perfetto, ctf, folded or pprof; or by OUT"},
     {"output", 'o', "OUT", "a file, or - for standard output; for ctf, a new folder"},
     {"metric", 'm', "LIST", "only these metrics: names or glob patterns; repeatable",
      .is_repeatable = true},
@@ -19,6 +27,9 @@ static const struct command_option options[] = {
     {"to", OPTION_TO, "TIME", "leave out what came after"},
     {"derive", OPTION_DERIVE, "NAME=FORMULA", "compute a metric from others; repeatable",
      .is_repeatable = true},
+    {"region", OPTION_REGION, "NAME", "folded, pprof: only the stacks in this region"},
+    {"pid", OPTION_PID, "PID", "folded, pprof: only this process's stacks"},
+    {"rank", OPTION_RANK, "RANK", "folded, pprof: only this rank's stacks"},
     {0},
 };
 
@@ -48,6 +59,14 @@ static int parse_request(int argc, char **argv, struct export_request *request)
             break;
         case OPTION_DERIVE:
             strings_add(&request->options.derive, optarg);
+            break;
+        case OPTION_REGION:
+            request->options.region = optarg;
+            break;
+        case OPTION_PID:
+        case OPTION_RANK:
+            if (profile_choose(&request->options.profile, key == OPTION_RANK, optarg) != 0)
+                return command_fail(EXIT_USAGE);
             break;
         default:
             return EXIT_USAGE;
@@ -96,6 +115,7 @@ const struct command export_command = {
     .examples = "metrihost export run -o run.csv\n"
                 "metrihost export run --format json -o - --metric energy --from 2s --to 5s\n"
                 "metrihost export run --format perfetto -o run.pftrace\n"
+                "metrihost export run --format pprof -o run.pprof\n"
                 "metrihost export run --format ctf -o run.ctf",
     .main = export_main,
 };

@@ -7,7 +7,16 @@
 #include "cli/progress.h"
 #include "report/report.h"
 
-enum { OPTION_HTML = OPTION_AFTER_SHARED, OPTION_FROM, OPTION_TO, OPTION_DERIVE, OPTION_REGION };
+enum {
+    OPTION_HTML = OPTION_AFTER_SHARED,
+    OPTION_FROM,
+    OPTION_TO,
+    OPTION_DERIVE,
+    OPTION_REGION,
+    OPTION_PID,
+    OPTION_RANK,
+    OPTION_FUNCTION
+};
 
 struct report_request {
     const char *path, *html, *from, *to;
@@ -43,6 +52,14 @@ static int parse(int argc, char **argv, struct report_request *request)
         case OPTION_REGION:
             request->options.region = optarg;
             break;
+        case OPTION_PID:
+        case OPTION_RANK:
+            if (profile_choose(&request->options.profile, key == OPTION_RANK, optarg) != 0)
+                return command_fail(EXIT_USAGE);
+            break;
+        case OPTION_FUNCTION:
+            request->options.profile.function = optarg;
+            break;
         default:
             return EXIT_USAGE;
         }
@@ -61,6 +78,7 @@ static int parse(int argc, char **argv, struct report_request *request)
 static int report_trace(struct report_request *request)
 {
     request->options.buckets = TERMINAL_BUCKETS;
+    request->options.profile.counters = true;
     if (request->html)
         html_ask(&request->options);
     struct progress_line line;
@@ -82,7 +100,8 @@ static int report_trace(struct report_request *request)
 
 static int report_campaign(const struct report_request *request)
 {
-    if (request->from || request->to || request->options.derive.count || request->options.region)
+    if (request->from || request->to || request->options.derive.count || request->options.region ||
+        profile_is_asked_for(&request->options.profile))
         return command_misused(&report_command,
                                "%s is a campaign, and takes only --json and --html. The other "
                                "options are for one of its runs",
@@ -111,7 +130,11 @@ const struct command report_command = {
             {"to", OPTION_TO, "TIME", "leave out what came after"},
             {"derive", OPTION_DERIVE, "NAME=FORMULA", "compute a metric from others; repeatable",
              .is_repeatable = true},
-            {"region", OPTION_REGION, "NAME", "give this region all energy used while it ran"},
+            {"region", OPTION_REGION, "NAME",
+             "this region's functions, and all energy used while it ran"},
+            {"pid", OPTION_PID, "PID", "only this process's functions"},
+            {"rank", OPTION_RANK, "RANK", "only this rank's functions"},
+            {"function", OPTION_FUNCTION, "NAME", "this function's callers, callees and lines"},
             {0},
         },
     .examples = "metrihost report run\n"

@@ -11,13 +11,15 @@
 #include "base/outfile.h"
 #include "base/quantity.h"
 #include "common/fail.h"
+#include "export/profile_formats.h"
 #include "export/walk.h"
 
 struct export_format {
     const char *name;
     const char *extensions[3];
-    const struct exporter *built_in; /* or else a module, so that its library costs nothing */
-    const char *packages;            /* that the module needs to be built */
+    const struct exporter *built_in;      /* or else a module, so that its library costs nothing */
+    const char *packages;                 /* that the module needs to be built */
+    const struct profile_format *profile; /* in place of an exporter */
 };
 
 extern const struct exporter csv_exporter, json_exporter, paje_exporter;
@@ -30,6 +32,8 @@ static const struct export_format formats[] = {
      {"*.pftrace", "*.perfetto-trace"},
      .packages = "libprotobuf-c-dev and protobuf-c-compiler"},
     {"ctf", {"*.ctf"}, .packages = "libbabeltrace2-dev"},
+    {"folded", {"*.folded"}, .profile = &folded_format},
+    {"pprof", {"*.pprof"}, .profile = &pprof_format},
 };
 
 static bool has_extension(const struct export_format *format, const char *path)
@@ -192,6 +196,7 @@ static int write_export(const struct export_request *request, const struct store
     plan.job.to = window->to ? time_after(origin, window->to) : UINT64_MAX;
     plan.metrics = wanted;
     plan.regions = request->regions || request->metrics.count == 0;
+    plan.stacks = !request->regions && request->metrics.count == 0;
     if (!out.stream || !isatty(fileno(out.stream)))
         plan.progress = request->options.progress;
     struct export_outcome outcome = {0};
@@ -204,6 +209,10 @@ static int write_export(const struct export_request *request, const struct store
 
 int export_trace(const struct export_request *request, struct strings *warnings)
 {
+    if (request->format->profile)
+        return export_profile(request, request->format->profile, warnings);
+    if (request->options.region || profile_is_asked_for(&request->options.profile))
+        return fail(EINVAL, "--region, --pid and --rank are for the formats folded and pprof");
     const struct exporter *exporter = load_exporter(request->format);
     if (!exporter)
         return -ENOEXEC;

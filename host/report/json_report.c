@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "common/clock.h"
+#include "report/functions.h"
 
 enum { REPORT_FORMAT = 1 };
 
@@ -348,6 +349,7 @@ void json_report(struct json_writer *json, const char *key, const struct summary
     json_end_array(json);
     if (summary->region)
         write_focus(json, summary);
+    json_functions(json, summary);
     write_job(json, &summary->job);
     json_begin_array(json, "problems");
     array_for_each (problem, &summary->problems)

@@ -29,6 +29,7 @@
     ROW(RECORD_CALL_STATE, struct record_header, 0, decode_call_state)                             \
     ROW(RECORD_MODULE, struct record_header, 1, decode_module)                                     \
     ROW(RECORD_FUNCTION, struct record_function, 3, decode_function)                               \
+    ROW(RECORD_FUNCTION_NAME, struct record_function_name, 1, decode_function_name)                \
     ROW(RECORD_CONTEXT, struct record_context, 1, decode_context)                                  \
     ROW(RECORD_STACK_THREAD, struct record_stack_thread, 2, decode_stack_thread)                   \
     ROW(RECORD_STACK_SAMPLE, struct record_stack_sample, 0, decode_stack_sample)                   \
