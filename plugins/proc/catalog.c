@@ -1,5 +1,6 @@
 #include "plugin.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -8,6 +9,7 @@ const struct entry catalog[] = {
     {"task-clock", CPU_TIME},
     {"user-time", USER_TIME},
     {"system-time", SYSTEM_TIME},
+    {"queue-time", QUEUE_TIME},
     {"page-faults", FAULTS},
     {"minor-faults", MINOR_FAULTS},
     {"major-faults", MAJOR_FAULTS},
@@ -16,6 +18,8 @@ const struct entry catalog[] = {
     {"involuntary-switches", INVOLUNTARY_SWITCHES},
     {"rss", RESIDENT},
     {"peak-rss", PEAK_RESIDENT},
+    {"pss", FOOTPRINT},
+    {"peak-pss", PEAK_FOOTPRINT},
     {"io-read", BYTES_READ},
     {"io-write", BYTES_WRITTEN},
     {"read-calls", READ_CALLS},
@@ -24,6 +28,11 @@ const struct entry catalog[] = {
     {"disk-write", DISK_WRITTEN},
     {"threads", THREADS},
     {"processes", PROCESSES},
+    {"net-receive", NET_RECEIVED},
+    {"net-send", NET_SENT},
+    {"each-cpu", TIME_OF_A_CPU, ENTRY_EACH_CPU},
+    {"throttled-time", THROTTLED_TIME},
+    {"charged-memory", CHARGED},
     {"faults", FAULTS, ENTRY_ALIAS},
     {"cs", SWITCHES, ENTRY_ALIAS},
     {"ru_utime", USER_TIME, ENTRY_RUSAGE},
@@ -56,14 +65,34 @@ static const struct {
     [BYTES_WRITTEN] = {"B", "Data passed by write and its kin, cached or not"},
     [READ_CALLS] = {"#", "Calls of read and its kin"},
     [WRITE_CALLS] = {"#", "Calls of write and its kin"},
+    [QUEUE_TIME] = {"s", "Time that runnable threads waited for a CPU"},
+    [THROTTLED_TIME] = {"s", "Time held back by the CPU quota, with --cgroup"},
+    [NET_RECEIVED] = {"B", "Data that the machine's network devices received"},
+    [NET_SENT] = {"B", "Data that the machine's network devices sent"},
+    [TIME_OF_A_CPU] = {"s", "Time in which a CPU was busy, with -a"},
+    [FOOTPRINT] = {"B", "Resident memory, with shared pages counted once"},
+    [PEAK_FOOTPRINT] = {"B", "Most resident memory at any time, with shared pages counted once"},
+    [CHARGED] = {"B", "Memory and file cache that count towards the limit, with --cgroup"},
     [RESIDENT] = {"B", "Resident memory, summed over processes"},
     [PEAK_RESIDENT] = {"B", "Most resident memory that any one process has had"},
     [THREADS] = {"#", "Live threads"},
     [PROCESSES] = {"#", "Live processes"},
 };
 
+int catalog_cpu_of(const char *name)
+{
+    uint64_t cpu;
+    if (strncmp(name, "cpu", 3) != 0 || !procfile_numbers(name + 3, &cpu, 1) || cpu >= MAX_CPUS)
+        return -1;
+    char proper[32];
+    snprintf(proper, sizeof proper, CPU_NAME_FORMAT, (int)cpu);
+    return strcmp(name, proper) == 0 ? (int)cpu : -1;
+}
+
 const struct entry *catalog_find(const char *name)
 {
+    if (catalog_cpu_of(name) >= 0)
+        name = "each-cpu";
     for (const struct entry *entry = catalog; entry->name; entry++)
         if (!(entry->kind == ENTRY_RUSAGE ? strcasecmp : strcmp)(entry->name, name))
             return entry;

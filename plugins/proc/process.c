@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -26,6 +27,9 @@ enum {
 };
 
 enum { PF_FORKNOEXEC = 0x40 };
+
+/* Switches, since schedstat is the cheap way to know which threads have run. */
+enum { NEEDS_SCHEDSTAT = ONLY(QUEUE_TIME) | SWITCH_COUNTS };
 
 struct stat_line {
     char state;
@@ -69,6 +73,7 @@ static void add_thread(pid_t tid, void *context)
 static void release_thread(struct proc_thread *thread)
 {
     procfile_close(&thread->status);
+    procfile_close(&thread->schedstat);
     procfile_close(&thread->children);
     thread->tid = 0;
 }
@@ -124,7 +129,21 @@ static void take_faults(struct proc_process *process, const uint64_t *field)
               field[STAT_CHILD_MINOR] + field[STAT_CHILD_MAJOR]);
 }
 
-static void take_times(struct proc_process *process, const uint64_t *field, quantity_set wanted)
+/* It needs no permission, and is not rounded to 10 ms. 0 if it cannot be read. */
+static uint64_t read_cpu_clock(const struct proc_process *process)
+{
+    struct timespec time;
+    if (!process->cpu_clock || clock_gettime(process->cpu_clock, &time))
+        return 0;
+    return (uint64_t)time.tv_sec * SECOND_NS + time.tv_nsec;
+}
+
+bool process_has_run(const struct proc_process *process)
+{
+    return !process->clock_ns || read_cpu_clock(process) != process->clock_ns;
+}
+
+static void take_times(struct proc_process *process, const uint64_t *field)
 {
     uint64_t user = usage_ticks_to_ns(field[STAT_USER]);
     uint64_t system = usage_ticks_to_ns(field[STAT_SYSTEM]);
@@ -132,13 +151,7 @@ static void take_times(struct proc_process *process, const uint64_t *field, quan
     uint64_t child_system = usage_ticks_to_ns(field[STAT_CHILD_SYSTEM]);
     set_count(process, USER_TIME, user, child_user);
     set_count(process, SYSTEM_TIME, system, child_system);
-
-    /* The clock needs no permission, and is not rounded to 10 ms. */
-    uint64_t cpu = user + system;
-    struct timespec time;
-    if (wanted & SPAN(CPU_TIME, SYSTEM_TIME) && process->cpu_clock &&
-        !clock_gettime(process->cpu_clock, &time))
-        cpu = (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+    uint64_t cpu = process->clock_ns ? process->clock_ns : user + system;
     set_count(process, CPU_TIME, cpu, child_user + child_system);
 }
 
@@ -183,6 +196,50 @@ static void take_switches(struct proc_process *process, struct proc_thread *thre
     thread->involuntary = involuntary;
 }
 
+bool process_has_schedstat(void)
+{
+    static enum { UNASKED, NO, YES } answer;
+    if (answer == UNASKED) {
+        /* With the statistics turned off, older kernels give zeros. The third field counts turns.
+         */
+        const char *text = procfile_read(NULL, "/proc/thread-self/schedstat");
+        uint64_t fields[3];
+        answer = text && procfile_numbers(text, fields, 3) == 3 && fields[2] ? YES : NO;
+    }
+    return answer == YES;
+}
+
+/* Returns false if the thread has not run since the reading before, or has ended. */
+static bool read_schedstat(struct proc_process *process, struct proc_thread *thread,
+                           bool count_step)
+{
+    if (!process_has_schedstat())
+        return true;
+    const char *text = read_thread_file(process, thread, &thread->schedstat, "schedstat");
+    uint64_t fields[2];
+    if (!text || procfile_numbers(text, fields, 2) < 2)
+        return thread->tid != 0;
+    struct schedule_times before = thread->times, now = {fields[0], fields[1]};
+    if (count_step) {
+        process->times.ran_ns += MAX(now.ran_ns, before.ran_ns) - before.ran_ns;
+        process->times.queued_ns += MAX(now.queued_ns, before.queued_ns) - before.queued_ns;
+    }
+    thread->times = now;
+    return !now.ran_ns || now.ran_ns != before.ran_ns;
+}
+
+static bool take_memory(struct proc_process *process, pid_t tid, const char *status)
+{
+    if (!usage_parse_memory(&process->own, status))
+        return false;
+    uint64_t kib;
+    uint64_t resident = process->own.of[RESIDENT];
+    process->anonymous =
+        procfile_find(status, "RssAnon:", &kib) ? MIN(kib * KIB, resident) : resident;
+    process->memory_tid = tid;
+    return true;
+}
+
 /* Any live thread tells the memory of all. The first thread may have exited before the others. */
 static void read_threads(struct proc_process *process, quantity_set wanted)
 {
@@ -190,15 +247,21 @@ static void read_threads(struct proc_process *process, quantity_set wanted)
     /* A thread that calls exec ends the others, and brings its counts to the first one's id. */
     bool maybe_swapped = process->live_threads == 1 && process->thread_count > 1;
 
-    for (size_t i = 0; i < process->thread_count && (needs_memory || wanted & SWITCH_COUNTS); i++) {
+    for (size_t i = 0; i < process->thread_count && (needs_memory || wanted & NEEDS_SCHEDSTAT);
+         i++) {
         struct proc_thread *thread = &process->threads[i];
+        bool count_step = !maybe_swapped || thread->tid != process->pid;
+        bool has_run = wanted & NEEDS_SCHEDSTAT && read_schedstat(process, thread, count_step);
+        bool needs_switches = has_run && wanted & SWITCH_COUNTS;
+        if (!thread->tid || (!needs_memory && !needs_switches))
+            continue;
         const char *status = read_thread_file(process, thread, &thread->status, "status");
         if (!status)
             continue;
         if (needs_memory)
-            needs_memory = !usage_parse_memory(&process->own, status);
-        if (wanted & SWITCH_COUNTS)
-            take_switches(process, thread, status, !maybe_swapped || thread->tid != process->pid);
+            needs_memory = !take_memory(process, thread->tid, status);
+        if (needs_switches)
+            take_switches(process, thread, status, count_step);
     }
     forget_released_threads(process);
 }
@@ -224,8 +287,10 @@ static enum process_state read_stat(struct proc_process *process, struct stat_li
 enum process_state process_read(struct proc_process *process, quantity_set wanted, bool new_tasks)
 {
     process->own.known &= ~ALL_LEVELS;
+    uint64_t clock_ns = read_cpu_clock(process);
     struct stat_line line;
     enum process_state state = read_stat(process, &line);
+    process->clock_ns = state == PROCESS_READ ? clock_ns : 0;
     if (state == PROCESS_UNREADABLE)
         process->refused = ALL_COUNTS;
     if (state != PROCESS_READ)
@@ -237,7 +302,7 @@ enum process_state process_read(struct proc_process *process, quantity_set wante
     process->before_exec = line.field[STAT_FLAGS] & PF_FORKNOEXEC;
     process->live_threads = line.field[STAT_THREADS] - (line.state == 'Z');
     take_faults(process, line.field);
-    take_times(process, line.field, wanted);
+    take_times(process, line.field);
     if (wanted & IO_COUNTS)
         read_io(process);
 
@@ -253,6 +318,12 @@ void process_settle(struct proc_process *process, quantity_set wanted, const str
 {
     process->own.known &= ~ALL_LEVELS;
     process->live_threads = 0;
+
+    /* The first thread's file lasts until the process is reaped. */
+    for (size_t i = 0; i < process->thread_count; i++)
+        if (process->threads[i].tid == process->pid && wanted & NEEDS_SCHEDSTAT)
+            read_schedstat(process, &process->threads[i], true);
+    forget_released_threads(process);
 
     struct usage last = {0};
     usage_add_rusage(&last, rusage);

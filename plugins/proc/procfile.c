@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +14,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_KEPT = 256,
+    MOST_KEPT = 2048,
     /* The kernel fills a page of whole lines for each read, so one this short was the last. */
     SHORT_READ = 2048,
     LEAST_ROOM = 8192,
@@ -43,7 +44,7 @@ __attribute__((format(printf, 2, 0))) static int borrow(struct procfile *file,
 {
     if (file && file->open)
         return file->fd;
-    char path[64];
+    char path[PATH_MAX];
     vsnprintf(path, sizeof path, path_format, arguments);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd >= 0 && file && may_keep) {

@@ -29,7 +29,7 @@ quantity_set shape_tick(struct tick_shaper *shaper, uint64_t now, struct usage *
 {
     uint64_t step_ns = now - shaper->now;
     shaper->now = now;
-    quantity_set coarse = SPAN(CPU_TIME, SYSTEM_TIME);
+    quantity_set coarse = SPAN(CPU_TIME, SYSTEM_TIME) | ONLY(TIME_OF_A_CPU);
     if (clock_ns) {
         usage->of[CPU_TIME] = pace_cpu_time(shaper, step_ns, usage->of[CPU_TIME], *clock_ns);
         coarse &= ~ONLY(CPU_TIME);

@@ -18,7 +18,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/queue.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -26,32 +25,36 @@ enum {
     PID_LIMIT = 1 << 22, /* the kernel's PID_MAX_LIMIT */
     /* What our fork may touch between the first reading and its exec. */
     FORK_GROWTH = 256 * KIB,
+    /* A bound this low is as good as the figure: the smallest programs have over 1 MiB. */
+    NEGLIGIBLE_PEAK = 3 * KIB * KIB,
     SHORTEST_TIMELINE = 10, /* readings */
 };
 
-struct tree_member {
-    struct proc_process process;
-    bool adrift; /* its parent is outside the tree */
-    TAILQ_ENTRY(tree_member) link;
-};
+/* Reclaim changes the memory of a process that does not run. */
+#define LONGEST_UNREAD_NS (10 * SECOND_NS)
 
 struct sums {
     struct usage wholes, owns;
+    struct schedule_times times;
 };
 
 struct tree {
     const struct metrihost_target *target;
     quantity_set wanted;
-    TAILQ_HEAD(, tree_member) members; /* ancestors first */
-    uint8_t *member_bits;              /* by pid */
-    struct tree_member *root;          /* the command, or NULL */
+    pid_t recorder;
+    struct tree_members members;
+    uint8_t *member_bits;     /* by pid */
+    struct tree_member *root; /* the command, or NULL */
 
     bool root_ended;
     uint64_t readings;
+    uint64_t now;     /* of this reading */
+    bool is_thorough; /* this reading passes over no process */
     uint64_t fork_peak, rusage_peak;
     struct usage reaped; /* orphans that the host has waited for */
     struct sums departed, first, latest;
     struct usage total;
+    struct footprint footprint;
     struct tree_doubts doubts;
     int clock; /* or -1 */
 
@@ -69,7 +72,7 @@ static void admit(pid_t pid, void *context)
 {
     struct tree *tree = context;
     /* With -p, the recorder itself can be a descendant. */
-    if (pid >= PID_LIMIT || is_member(tree, pid) || pid == getpid())
+    if (pid >= PID_LIMIT || is_member(tree, pid) || pid == tree->recorder)
         return;
     struct tree_member *member = calloc(1, sizeof *member);
     if (!member) {
@@ -98,6 +101,7 @@ struct tree *tree_new(const struct metrihost_target *target, quantity_set wanted
     TAILQ_INIT(&tree->members);
     tree->wanted = wanted;
     tree->target = target;
+    tree->recorder = getpid();
     tree->clock = -1;
     /* Mapped, so that only the pages with members in them are ever touched. */
     void *bits = mmap(NULL, PID_LIMIT / CHAR_BIT, PROT_READ | PROT_WRITE,
@@ -173,10 +177,18 @@ static void admit_if_child(pid_t pid, void *context)
         admit(pid, tree);
 }
 
+static void add_times(struct schedule_times *sum, const struct schedule_times *part)
+{
+    sum->ran_ns += part->ran_ns;
+    sum->queued_ns += part->queued_ns;
+}
+
 static void note_departure(struct tree *tree, struct tree_member *member)
 {
     const struct proc_process *process = &member->process;
     usage_add_counts(&tree->departed.owns, &process->own);
+    add_times(&tree->departed.times, &process->times);
+    footprint_note_departure(&tree->footprint, member);
     if (member->adrift) {
         usage_add_counts(&tree->departed.wholes, &process->whole);
         if (process->live_threads)
@@ -187,16 +199,35 @@ static void note_departure(struct tree *tree, struct tree_member *member)
     dismiss(tree, member);
 }
 
+static bool has_measured_parent(const struct tree *tree, const struct proc_process *process)
+{
+    return is_member(tree, process->parent) ||
+           (tree->target->orphans && process->parent == tree->recorder);
+}
+
+static bool is_unchanged(const struct tree *tree, const struct tree_member *member)
+{
+    return !tree->is_thorough && tree->now - member->read_at < LONGEST_UNREAD_NS &&
+           (member->adrift || has_measured_parent(tree, &member->process)) &&
+           !process_has_run(&member->process);
+}
+
 /* False if the process is gone. */
 static bool read_member(struct tree *tree, struct tree_member *member, bool new_tasks)
 {
     struct proc_process *process = &member->process;
+    member->owes_listing |= new_tasks;
+    if (is_unchanged(tree, member))
+        return true;
+    new_tasks = member->owes_listing;
+    member->owes_listing = false;
+    member->read_at = tree->now;
+
     enum process_state state = process_read(process, tree->wanted, new_tasks);
     if (state == PROCESS_UNREADABLE) {
-        tree->doubts.gaps[GAP_UNREADABLE] |= ALL_LEVELS;
+        tree->doubts.gaps[GAP_UNREADABLE] |= ALL_LEVELS | FOOTPRINT_LEVELS;
     } else if (state == PROCESS_READ) {
-        bool adopted = tree->target->orphans && process->parent == getpid();
-        member->adrift = !adopted && !is_member(tree, process->parent);
+        member->adrift = !has_measured_parent(tree, process);
         if (new_tasks && tree->has_children_files)
             process_list_children(process, admit, tree);
     }
@@ -245,6 +276,7 @@ static struct sums sum_counts(const struct tree *tree)
     TAILQ_FOREACH (member, &tree->members, link) {
         usage_add_counts(&sums.owns, &member->process.own);
         usage_add_counts(&sums.wholes, &member->process.whole);
+        add_times(&sums.times, &member->process.times);
     }
     return sums;
 }
@@ -266,6 +298,8 @@ static void update_counts(struct tree *tree)
         if (tree->root_ended && tree->total.of[quantity] > wholes + wholes / 100 + 1)
             tree->doubts.gaps[GAP_UNWAITED] |= ALL_COUNTS;
     }
+    if (process_has_schedstat())
+        usage_set(&tree->total, QUEUE_TIME, sums.times.queued_ns - tree->first.times.queued_ns);
 }
 
 static void add_levels(struct usage *total, const struct proc_process *process)
@@ -306,7 +340,8 @@ static void settle_peak(struct tree *tree)
     if (tree->rusage_peak <= total->of[PEAK_RESIDENT])
         return;
     usage_set(total, PEAK_RESIDENT, tree->rusage_peak);
-    tree->doubts.peak_is_bound = tree->rusage_peak <= tree->fork_peak + FORK_GROWTH;
+    tree->doubts.peak_is_bound =
+        tree->rusage_peak > NEGLIGIBLE_PEAK && tree->rusage_peak <= tree->fork_peak + FORK_GROWTH;
 }
 
 /*
@@ -327,8 +362,10 @@ static void settle_cpu_time(struct tree *tree)
         usage_raise(&tree->total, CPU_TIME, clock_ns);
 }
 
-struct usage tree_read(struct tree *tree)
+struct usage tree_read(struct tree *tree, enum metrihost_reading reading)
 {
+    tree->now = monotonic_now();
+    tree->is_thorough = reading != METRIHOST_READING_TICK;
     /* A held fork has no children yet. */
     bool new_tasks = (!tree->root || tree->readings) && !tree->root_ended && poll_new_tasks(tree);
     read_orphans(tree, new_tasks || tree->root_ended);
@@ -344,6 +381,13 @@ struct usage tree_read(struct tree *tree)
     }
     tree->readings++;
     return tree->total;
+}
+
+void tree_read_footprint(struct tree *tree, struct usage *usage)
+{
+    bool is_held = tree->root && tree->root->process.before_exec && !tree->root_ended;
+    if (!is_held)
+        footprint_read(&tree->footprint, &tree->members, usage);
 }
 
 void tree_root_ended(struct tree *tree, const struct rusage *rusage)
@@ -373,10 +417,33 @@ bool tree_lacks_switches(const struct tree *tree)
     return false;
 }
 
+/* Whether the threads that we could not follow matter, had they waited as the others did. */
+static bool lacks_queue_time(const struct tree *tree, uint64_t seen_ns)
+{
+    enum { PARTS = 10, LEAST_NS = 100000000 };
+    uint64_t cpu_ns = tree->total.of[CPU_TIME], queued_ns = tree->total.of[QUEUE_TIME];
+    if (queued_ns < LEAST_NS || seen_ns + cpu_ns / PARTS >= cpu_ns)
+        return false;
+    double lacking_ns = (double)queued_ns * (double)(cpu_ns - seen_ns) / (double)MAX(seen_ns, 1);
+    return MIN(lacking_ns, (double)cpu_ns) > (double)(LEAST_NS + cpu_ns / PARTS);
+}
+
+/* Whether all CPU time is of threads that readings saw, give or take a kernel's tick or two. */
+static bool saw_all_tasks(const struct tree *tree, uint64_t seen_ns)
+{
+    enum { PARTS = 100, LEAST_NS = 10000000 };
+    uint64_t cpu_ns = tree->total.of[CPU_TIME];
+    return process_has_schedstat() && seen_ns + cpu_ns / PARTS + LEAST_NS >= cpu_ns;
+}
+
 struct tree_doubts tree_doubts(const struct tree *tree)
 {
     struct tree_doubts doubts = tree->doubts;
-    if (!tree->root_ended)
+    doubts.seen_cpu_ns = tree->latest.times.ran_ns - tree->first.times.ran_ns;
+    doubts.footprint_is_unsure = footprint_is_unsure(&tree->footprint);
+    if (lacks_queue_time(tree, doubts.seen_cpu_ns))
+        doubts.gaps[GAP_SHORT_TASKS] = ONLY(QUEUE_TIME);
+    if (!tree->root_ended && !saw_all_tasks(tree, doubts.seen_cpu_ns))
         doubts.gaps[GAP_ENDED_TASKS] |= SWITCH_COUNTS;
     uint64_t seen = tree->latest.owns.of[SWITCHES], all = tree->total.of[SWITCHES];
     doubts.switches_come_late = tree->wanted & SWITCH_COUNTS &&

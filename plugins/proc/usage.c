@@ -30,6 +30,24 @@ uint64_t usage_growth(const struct usage *now, const struct usage *first, enum u
     return now->of[quantity] > first->of[quantity] ? now->of[quantity] - first->of[quantity] : 0;
 }
 
+struct usage baseline_apply(struct baseline *baseline, const struct usage *now)
+{
+    struct usage *total = &baseline->total;
+    if (!baseline->first.known)
+        baseline->first = *now;
+    for (enum usage_field quantity = 0; quantity < FIRST_LEVEL; quantity++)
+        if (baseline->first.known & ONLY(quantity))
+            usage_raise(total, quantity, usage_growth(now, &baseline->first, quantity));
+    if (now->known & ONLY(FOOTPRINT))
+        usage_raise(total, PEAK_FOOTPRINT, now->of[FOOTPRINT]);
+
+    struct usage result = *total;
+    for (enum usage_field quantity = FIRST_LEVEL; quantity < QUANTITY_COUNT; quantity++)
+        if (now->known & ONLY(quantity))
+            usage_set(&result, quantity, now->of[quantity]);
+    return result;
+}
+
 void usage_scale_times(struct usage *usage)
 {
     uint64_t *of = usage->of, both = of[USER_TIME] + of[SYSTEM_TIME];

@@ -118,7 +118,7 @@ def test_children_are_found_on_a_kernel_that_does_not_list_them(metrihost):
 
 def test_many_tasks_fit_few_descriptors_and_thin_the_samples(metrihost):
     report, _ = burden(metrihost, "threads,proc:context-switches",
-                       "children=20 threads=25 sleep=2500 end end", "-i", "1ms",
+                       f"children=20 threads=25 {'sleep=100 ' * 25} end end", "-i", "1ms",
                        before=["prlimit", "--nofile=64"])
     threads = timeline(metrihost, "threads")
     assert max(threads) == 521
@@ -134,7 +134,7 @@ def test_running_process_counts_from_the_attach(metrihost):
         found = by_name(metrihost.record("-e", COUNTS + ",rss", "-p", process.pid,
                                          "--duration", "100ms"))
     assert found["page-faults"]["total"] < 50
-    assert found["context-switches"]["partial"]
+    assert not found["context-switches"]["partial"], "no thread has ended"
     assert min(timeline(metrihost, "rss")) > 80_000_000
 
 

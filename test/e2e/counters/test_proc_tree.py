@@ -124,7 +124,7 @@ def test_the_default_run_of_a_shell_loop_is_exact_and_has_no_footnote(metrihost,
     assert found["task-clock"] == approx(usage["cpu"], rel=0.01, abs=0.002)
     assert found["task-clock"] == approx(found["user-time"] + found["system-time"], abs=0.001)
     assert found["context-switches"] == approx(usage["switches"], rel=0.01)
-    assert not marks(report)
+    assert set(marks(report)) <= {"queue-time"}  # the children's, on a busy machine
     assert not [problem for problem in report["problems"] if problem["source"] == "proc"]
 
 
