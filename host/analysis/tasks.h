@@ -14,6 +14,7 @@ struct task_origin {
 struct listed_process {
     struct task_process process;
     struct task_origin origin;
+    bool has_metrics; /* it is in summary.processes too */
 };
 
 struct listed_thread {
@@ -26,9 +27,9 @@ struct listed_thread {
 struct program_summary {
     const char *name;
     size_t processes;
-    int64_t cpu_ns;                       /* their sum; -1 if none is known */
-    const struct listed_process *slowest; /* with the most CPU time; NULL if none is known */
-    const struct listed_process *largest; /* with the highest peak; likewise */
+    int64_t cpu_ns, guessed_ns;           /* their sums */
+    const struct listed_process *slowest; /* with the most CPU time */
+    const struct listed_process *largest; /* with the highest peak; NULL if none is known */
 };
 
 /* Always of the whole run, whatever the window. Empty if the trace has no tasks. */
@@ -36,5 +37,12 @@ struct task_summary {
     ARRAY(struct listed_process) processes; /* by run, then by start */
     ARRAY(struct listed_thread) threads;    /* the most CPU time first */
     ARRAY(struct program_summary) programs; /* likewise */
-    int64_t unseen_cpu_ns; /* of processes that came and went unseen; 0 if all were seen */
+    bool may_lack_some;    /* processes, which came and went between two looks at /proc */
+    int64_t unseen_cpu_ns; /* the run's CPU time that no process accounts for; -1 if unknown */
 };
+
+struct summary_builder;
+
+/* A step of summary_read, after threads_finish. */
+void tasks_read(struct summary_builder *builder);
+void tasks_free(struct task_summary *tasks);

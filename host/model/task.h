@@ -8,6 +8,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+struct channel;
+struct json_object;
+struct json_writer;
+struct record_process;
+struct record_thread;
+
 /* Where a task's time went, in nanoseconds. It slept for the rest of its life. */
 struct task_times {
     int64_t cpu;          /* on a CPU */
@@ -24,11 +30,12 @@ struct task_process {
     bool outlived;         /* it was still running when the command ended */
     int64_t threads;       /* that it had in all */
     int64_t cpu_ns;        /* of its threads, without its children */
+    int64_t guessed_ns;    /* what `cpu_ns` may lack; in a summary, what of it is an estimate */
     int64_t peak_bytes;    /* resident */
     int64_t read_bytes, written_bytes; /* from and to storage */
 };
 
-/* Only threads that lived long enough to be looked at are recorded. */
+/* Only threads that were busy or long-lived are recorded. */
 struct task_thread {
     int32_t pid, tid;
     const char *name;
@@ -40,3 +47,24 @@ struct task_thread {
     int32_t cpu;  /* on which it was found most often, or -1 */
     int32_t node; /* the NUMA node of that CPU, or -1 */
 };
+
+/*
+ * In the journal and in the archive, times count from the run's start, so a merge leaves them
+ * alone. The functions that take `started` convert; the others pass them on as they are.
+ */
+
+/* A later record with the same `id` replaces the earlier. */
+void task_process_record(struct channel *channel, uint32_t id, const struct task_process *process,
+                         uint64_t started);
+void task_thread_record(struct channel *channel, uint32_t id, const struct task_thread *thread,
+                        uint64_t started);
+struct task_process task_process_from_record(const struct record_process *record,
+                                             const char *const *texts);
+struct task_thread task_thread_from_record(const struct record_thread *record,
+                                           const char *const *texts);
+
+/* As an object in the open array. */
+void task_process_encode(struct json_writer *json, const struct task_process *process);
+void task_thread_encode(struct json_writer *json, const struct task_thread *thread);
+struct task_process task_process_decode(struct json_object *object, uint64_t started);
+struct task_thread task_thread_decode(struct json_object *object, uint64_t started);
