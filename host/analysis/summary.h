@@ -75,7 +75,8 @@ struct thread_summary {
     const char *name, *process, *host;
     uint64_t first, last; /* trace times of its records */
     ARRAY(struct thread_metric) metrics;
-    size_t location; /* private */
+    const struct listed_process *listed; /* of a process, if summary.tasks has it */
+    size_t location;                     /* private */
 };
 
 struct thread_list {

@@ -58,6 +58,8 @@ enum record_type {
     RECORD_STACK_SAMPLE = 36,
     RECORD_STACKS_LOST = 37,
     RECORD_FUNCTION_NAME = 38,
+    RECORD_PROCESS = 39,
+    RECORD_THREAD = 40,
 };
 
 /* RECORD_FACT is this alone. Tail: key, value. Strings in a tail each end in NUL. */
@@ -326,3 +328,30 @@ struct record_stacks_lost {
 
 #define FACT_STACKS_PERIOD_NS "stacks.period_ns" /* there only if stacks were sampled */
 #define FACT_STACKS_USER_ONLY "stacks.user_only" /* "1": time in the kernel gave no samples */
+
+/*
+ * Processes and threads, as in model/task.h. Only the recorder writes them. It numbers each kind
+ * from 0, and a later record with the same id replaces the earlier. Times count from FACT_STARTED.
+ */
+enum { PROCESS_OUTLIVED = 1, PROCESS_HAS_ARGUMENTS = 2 };
+
+/* Tail: name, arguments. */
+struct record_process {
+    struct record_header header;
+    uint32_t id;
+    int32_t pid, parent;
+    uint32_t threads;
+    uint64_t start, end;
+    int64_t cpu_ns, guessed_ns;
+    int64_t peak_bytes, read_bytes, written_bytes;
+};
+
+/* Tail: name, allowed CPUs, used CPUs. */
+struct record_thread {
+    struct record_header header;
+    uint32_t id;
+    int32_t pid, tid;
+    int16_t cpu, node;
+    uint64_t start, end, seen;
+    int64_t cpu_ns, user_ns, system_ns, queue_ns, blocked_ns;
+};

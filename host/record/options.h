@@ -76,7 +76,8 @@ struct record_options {
     bool is_interval_given;
     uint64_t plugin_timeout_ns; /* 0 for no limit */
     bool per_thread;
-    bool no_signals; /* the agent may not interrupt the target to read a plugin */
+    bool whole_arguments; /* of each process, not only those that name files */
+    bool no_signals;      /* the agent may not interrupt the target to read a plugin */
     struct selection selection;
     struct region_options regions;
     struct job_hooks *job_hooks; /* NULL outside a job */

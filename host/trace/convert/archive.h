@@ -44,6 +44,9 @@ const char *archive_end_json(struct archive_writer *archive);
 void archive_define_location_property(struct archive_writer *archive, OTF2_LocationRef location,
                                       const char *key, OTF2_StringRef value);
 
+/* tasks.c: the text of the next FACT_TASKS, or NULL after the last. `done` begins as 0. */
+const char *archive_next_tasks(struct archive_writer *archive, size_t *done);
+
 int archive_write_events(struct archive_writer *archive);
 int archive_write_definitions(struct archive_writer *archive);
 

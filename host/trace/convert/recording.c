@@ -35,6 +35,8 @@ void recording_free(struct recording *recording)
     free(recording->problems.items);
     free(recording->metrics.items);
     free(recording->streams.items);
+    free(recording->processes.items);
+    free(recording->threads.items);
     HASH_FREE(recording->texts, free_text);
     calls_free(recording);
     stacks_free(recording->stacks);

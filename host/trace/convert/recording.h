@@ -6,6 +6,7 @@
 #include "model/problem.h"
 #include "model/quality.h"
 #include "model/scope.h"
+#include "model/task.h"
 #include "trace/convert/spool.h"
 
 /* The source of the problems that conversion finds. */
@@ -45,6 +46,8 @@ struct recording {
     ARRAY(struct problem) problems;
     ARRAY(struct metric *) metrics;
     ARRAY(struct recorded_stream *) streams;
+    ARRAY(struct task_process) processes; /* their times count from the start, as do the next */
+    ARRAY(struct task_thread) threads;
     struct spool spool;
     struct recorded_text *texts; /* a hash table, as are the next two */
     /* See calls.h. */
