@@ -46,6 +46,8 @@ static void read_facts(struct summary_builder *builder, const struct part *part,
         } else if (strcmp(fact->key, FACT_FORMULA) == 0) {
             if (!strings_contain(&builder->stored_formulas, fact->value))
                 strings_add(&builder->stored_formulas, fact->value);
+        } else if (strcmp(fact->key, FACT_TASKS) == 0) {
+            continue; /* see tasks_read */
         } else if (strcmp(fact->key, FACT_ARGUMENT) == 0) {
             if (describes)
                 strings_add(&summary->command, fact->value);

@@ -77,6 +77,7 @@ static int build(struct summary_builder *builder)
         error = threads_finish(builder);
     if (error)
         return error;
+    tasks_read(builder);
     if (builder->is_job)
         job_finish(builder);
     energy_finish(builder);
@@ -164,6 +165,7 @@ void summary_free(struct summary **address)
     profile_free(&summary->profile);
     free_threads(&summary->threads);
     free_threads(&summary->processes);
+    tasks_free(&summary->tasks);
     strings_free(&summary->command);
     free(summary->facts.items);
     free(summary->problems.items);

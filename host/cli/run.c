@@ -31,6 +31,7 @@
 enum {
     PLUGIN = OPTION_LONG,
     PER_THREAD,
+    ARGUMENTS,
     DERIVE,
     SET,
     DURATION,
@@ -55,6 +56,7 @@ static const struct command_option option_table[] = {
     {"interval", 'i', "TIME", "between samples, such as 100us or 2.5s (default 10ms)"},
     {"output", 'o', "DIR", "a new or empty folder (default: named after the command)"},
     {"per-thread", PER_THREAD, NULL, "a timeline and totals for every thread too"},
+    {"arguments", ARGUMENTS, NULL, "store whole command lines of processes, not only files"},
     {"pid", 'p', "LIST", "measure running processes instead, with commas between",
      .is_repeatable = true},
     {"all", 'a', NULL, "measure the whole machine instead"},
@@ -154,6 +156,9 @@ static int take_option(struct invocation *invocation, int key, char **argv)
         return 0;
     case PER_THREAD:
         options->per_thread = true;
+        return 0;
+    case ARGUMENTS:
+        options->whole_arguments = true;
         return 0;
     case 'p':
         return add_pids(options, optarg);

@@ -10,6 +10,7 @@
 #include "model/facts.h"
 #include "model/formula.h"
 #include "record/folder.h"
+#include "record/processes/processes.h"
 #include "record/ring_server.h"
 #include "record/selection.h"
 #include "record/target.h"
@@ -112,6 +113,8 @@ static int prepare(struct recorder *recorder)
         error = regions_prepare(session);
     if (!error && session->inside.count)
         error = agent_prepare(session);
+    if (!error)
+        processes_prepare(session);
     return error ? error : check_formulas(session);
 }
 

@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "report/functions.h"
+#include "report/json_tasks.h"
 
 enum { REPORT_FORMAT = 1 };
 
@@ -141,6 +142,8 @@ static void write_thread(struct json_writer *json, const struct summary *summary
     write_seconds(json, "seconds",
                   thread->last > thread->first ? (int64_t)(thread->last - thread->first) : -1);
     write_thread_metrics(json, summary->metrics.items, thread);
+    if (thread->listed)
+        json_process_members(json, summary, &thread->listed->process);
     json_end_object(json);
 }
 
@@ -337,7 +340,9 @@ void json_report(struct json_writer *json, const char *key, const struct summary
     json_begin_array(json, "processes");
     array_for_each (process, &summary->processes)
         write_thread(json, summary, process, true);
+    json_other_processes(json, summary);
     json_end_array(json);
+    json_tasks(json, summary);
     write_energy(json, &summary->energy);
     json_begin_array(json, "regions");
     array_for_each (region, &summary->regions) {

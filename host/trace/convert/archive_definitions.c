@@ -65,6 +65,9 @@ static void define_run(struct archive_writer *archive)
         problem_encode(archive_begin_json(archive), problem);
         define_group_property(archive, LAYOUT_RUN_GROUP, FACT_PROBLEM, archive_end_json(archive));
     }
+    size_t done = 0;
+    for (const char *tasks; (tasks = archive_next_tasks(archive, &done));)
+        define_group_property(archive, LAYOUT_RUN_GROUP, FACT_TASKS, tasks);
 }
 
 static void define_process(struct archive_writer *archive, OTF2_LocationGroupRef group,

@@ -20,6 +20,8 @@
     ROW(RECORD_NAME, struct record_name, 1, decode_name)                                           \
     ROW(RECORD_SAMPLE, struct record_timed, 0, decode_sample)                                      \
     ROW(RECORD_END, struct record_timed, 0, decode_end)                                            \
+    ROW(RECORD_PROCESS, struct record_process, 2, decode_process)                                  \
+    ROW(RECORD_THREAD, struct record_thread, 3, decode_thread)                                     \
     ROW(RECORD_CALLER, struct record_caller, 0, decode_caller)                                     \
     ROW(RECORD_CALL_PATH, struct record_call_path, 1, decode_call_path)                            \
     ROW(RECORD_CALL_COUNTER, struct record_call_counter, 1, decode_call_counter)                   \
