@@ -242,6 +242,7 @@ enum {
     LEAVE_UNMATCHED = 1, /* RECORD_LEAVE: the program never ended this call */
     STATE_FINAL = 1,     /* RECORD_CALL_STATE: no more totals follow */
     SHELL_MARK_END = 1,  /* RECORD_SHELL_MARK: an end, not a begin */
+    PATH_CONTINUES = 1,  /* RECORD_CALL_PATH: its calls continue others; see sdk/region/adapter.h */
 };
 
 /* Ends before the values that are not in use. */

@@ -35,6 +35,7 @@ struct region_options {
     struct strings included;
     struct strings excluded;
     bool reads_counters;
+    bool takes_markers; /* those of other tools */
 };
 
 struct driver;
