@@ -31,6 +31,19 @@ struct merger {
     struct unifier unifier;
 };
 
+int merge_copy_file(const char *from, const char *to, uint64_t size)
+{
+    CLEANUP(files_close) int source = open(from, O_RDONLY | O_CLOEXEC);
+    CLEANUP(files_close) int copy = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    while (size > 0) {
+        ssize_t copied = source < 0 || copy < 0 ? -1 : sendfile(copy, source, NULL, size);
+        if (copied <= 0)
+            return fail(copied ? errno : EIO, "cannot copy %s: %m", from);
+        size -= (uint64_t)copied;
+    }
+    return 0;
+}
+
 static int copy_events(const struct merger *merger, const struct job_run *run, size_t own_id,
                        uint32_t id)
 {
@@ -46,17 +59,7 @@ static int copy_events(const struct merger *merger, const struct job_run *run, s
     AUTO_FREE char *to = xasprintf("%s/traces/%" PRIu32 ".evt", merger->folder, id);
     uint64_t size = 0;
     int error = reader_check_file(run->anchor, from, &size);
-    if (error)
-        return error;
-    CLEANUP(files_close) int source = open(from, O_RDONLY | O_CLOEXEC);
-    CLEANUP(files_close) int copy = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    while (size > 0) {
-        ssize_t copied = source < 0 || copy < 0 ? -1 : sendfile(copy, source, NULL, size);
-        if (copied <= 0)
-            return fail(copied ? errno : EIO, "cannot copy %s: %m", from);
-        size -= (uint64_t)copied;
-    }
-    return 0;
+    return error ? error : merge_copy_file(from, to, size);
 }
 
 static void write_local_definitions(OTF2_Archive *archive, const struct unifier *unifier,

@@ -54,3 +54,5 @@ bool run_is_complete(const struct trace_run *run);
 
 /* merge.c. Makes one archive of a surveyed job, in an empty folder. */
 int merge_write(const struct stored_job *job, const char *folder, struct trace_progress progress);
+/* Copies `size` bytes into a new file. */
+int merge_copy_file(const char *from, const char *to, uint64_t size);

@@ -109,8 +109,8 @@ static OTF2_FlushType always_flush(void *data, OTF2_FileType type, OTF2_Location
     return OTF2_FLUSH;
 }
 
-int otf2_write(const char *folder, size_t definition_room,
-               int (*fill)(OTF2_Archive *archive, void *context), void *context)
+int otf2_write_foreign(const char *folder, uint64_t event_chunk_size,
+                       uint64_t definition_chunk_size, otf2_filler *fill, void *context)
 {
     static const OTF2_FlushCallbacks flushing = {.otf2_pre_flush = always_flush};
     static const OTF2_MemoryCallbacks memory = {allocate_chunk, free_chunk};
@@ -127,19 +127,37 @@ int otf2_write(const char *folder, size_t definition_room,
     }
     escape_point = &escape;
 
-    OTF2_Archive *archive = must(OTF2_Archive_Open(
-        folder, "traces", OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_MIN,
-        MAX(definition_room, OTF2_CHUNK_SIZE_MIN), OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE));
+    OTF2_Archive *archive =
+        must(OTF2_Archive_Open(folder, "traces", OTF2_FILEMODE_WRITE, event_chunk_size,
+                               definition_chunk_size, OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE));
     OTF2_Archive_SetFlushCallbacks(archive, &flushing, NULL);
     OTF2_Archive_SetMemoryCallbacks(archive, &memory, NULL);
     OTF2_Archive_SetSerialCollectiveCallbacks(archive);
-    OTF2_Archive_SetCreator(archive, "metrihost " METRIHOST_VERSION);
-    OTF2_Archive_SetProperty(archive, "METRIHOST::FORMAT", "1", true);
     int error = fill(archive, context);
     if (!error)
         OTF2_Archive_Close(archive);
     otf2_error_reset();
     return error;
+}
+
+struct own_content {
+    otf2_filler *fill;
+    void *context;
+};
+
+static int fill_as_ours(OTF2_Archive *archive, void *context)
+{
+    const struct own_content *content = context;
+    OTF2_Archive_SetCreator(archive, "metrihost " METRIHOST_VERSION);
+    OTF2_Archive_SetProperty(archive, "METRIHOST::FORMAT", "1", true);
+    return content->fill(archive, content->context);
+}
+
+int otf2_write(const char *folder, size_t definition_room, otf2_filler *fill, void *context)
+{
+    return otf2_write_foreign(folder, OTF2_CHUNK_SIZE_MIN,
+                              MAX(definition_room, OTF2_CHUNK_SIZE_MIN), fill_as_ours,
+                              &(struct own_content){.fill = fill, .context = context});
 }
 
 enum { OWN_FILE_IDS = 256 };

@@ -18,13 +18,17 @@ enum { OTF2_EMPTY_FILE_SIZE = 20 };
 /* The size of an open .def or .evt file, 0 if it lacks its end, or a negative errno. */
 int64_t otf2_whole_size(int fd);
 
+typedef int otf2_filler(OTF2_Archive *archive, void *context);
+
 /*
  * Creates `folder`/traces.otf2 and its companions, with `fill` writing the content. `fill` need
  * not check OTF2's results: an error there leaves it by longjmp, and is returned from here.
  * A definition may take `definition_room` bytes, and always 255 KiB.
  */
-int otf2_write(const char *folder, size_t definition_room,
-               int (*fill)(OTF2_Archive *archive, void *context), void *context);
+int otf2_write(const char *folder, size_t definition_room, otf2_filler *fill, void *context);
+/* The same for an archive in another tool's form, whose creator is for `fill` to set. */
+int otf2_write_foreign(const char *folder, uint64_t event_chunk_size,
+                       uint64_t definition_chunk_size, otf2_filler *fill, void *context);
 
 /*
  * For each writer, OTF2 searches all the locations that it has seen. But a location's files hold
