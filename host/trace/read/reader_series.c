@@ -100,6 +100,12 @@ static bool scope_to_instance(const struct trace *trace, struct trace_series *se
     return true;
 }
 
+/* In another tool's trace, the locations that `merge --scorep` added. Their notes have no pid. */
+static bool has_notes(const struct trace *trace, const struct trace_location *location)
+{
+    return definition_find(trace->reader, DEF_LOCATION, location->id)->location.notes.count > 0;
+}
+
 int series_bind(struct trace *trace, struct metric_definition *metric,
                 const struct trace_location *location)
 {
@@ -124,6 +130,8 @@ int series_bind(struct trace *trace, struct metric_definition *metric,
                                  metric->is_instance ? metric->scope_kind + 1u : 0, metric->scope};
         if (trace_is_ours(trace))
             key = noted_key(trace, &shape, shape.process ? shape.process->pid : -1);
+        else if (has_notes(trace, location))
+            key = noted_key(trace, &shape, 0);
         struct trace_series *series = find_series(trace, key, &shape);
         /* A note gave it the first member of that name, or that member for its origin. */
         if (!model_same_meaning(series->metric, shape.metric))
@@ -193,6 +201,8 @@ static int read_note(struct trace *trace, const struct trace_location *location,
     }
     series->quality = note->quality;
     ((struct series_entry *)series)->is_peak = note->is_peak;
+    if (!trace_is_ours(trace))
+        trace->metrics.items[shape.metric->index]->is_peak |= note->is_peak;
     return 0;
 }
 
@@ -244,8 +254,6 @@ static void separate_origins(struct trace *trace)
 
 int series_read_notes(struct trace *trace)
 {
-    if (!trace_is_ours(trace))
-        return 0;
     array_for_each (at, &trace->reader->archive->definitions[DEF_LOCATION])
         array_for_each (note, &(*at)->location.notes) {
             int error = read_note(trace, (*at)->location.model, *note);
