@@ -4,8 +4,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "export/exporter.h"
-#include "perfetto.pb-c.h"
+#include "export/perfetto/stacks.h"
 
 enum { SEQUENCE = 1, SEQ_INCREMENTAL_STATE_CLEARED = 1 };
 
@@ -31,6 +30,7 @@ struct perfetto {
     bool *described; /* by uuid, for threads, processes and runs */
     /* Perfetto takes a trace for one machine's, and would mix up the equal pids of two. */
     bool one_host;
+    struct perfetto_stacks stacks;
     uint8_t *packed;
     size_t packed_size;
 };
@@ -40,8 +40,9 @@ static uint64_t uuid_of(enum track_kind kind, size_t index)
     return index * TRACK_KINDS + kind;
 }
 
-static void write_packet(struct perfetto *out, Perfetto__TracePacket *packet)
+static void write_packet(void *state, Perfetto__TracePacket *packet)
 {
+    struct perfetto *out = state;
     packet->has_trusted_packet_sequence_id = true;
     packet->trusted_packet_sequence_id = SEQUENCE;
     Perfetto__Trace trace = PERFETTO__TRACE__INIT;
@@ -300,6 +301,12 @@ static int leave(void *state, const struct export_call *call, uint64_t time)
     return 0;
 }
 
+static int write_stack(void *state, const struct trace_stack *stack)
+{
+    perfetto_stacks_write(&((struct perfetto *)state)->stacks, stack);
+    return 0;
+}
+
 static Perfetto__ClockSnapshot__Clock clock_at(Perfetto__BuiltinClock id, uint64_t time)
 {
     Perfetto__ClockSnapshot__Clock clock = PERFETTO__CLOCK_SNAPSHOT__CLOCK__INIT;
@@ -344,6 +351,8 @@ static int begin(const struct export_job *job, void **state)
     out->one_host = true;
     array_for_each (run, &trace->runs)
         out->one_host &= strcmp((*run)->host, trace->runs.items[0]->host) == 0;
+    out->stacks = (struct perfetto_stacks){
+        .trace = trace, .one_host = out->one_host, .write = write_packet, .context = out};
     write_clocks(out);
     return 0;
 }
@@ -352,6 +361,7 @@ static void free_perfetto(void *state)
 {
     struct perfetto *out = state;
     HASH_FREE(out->hosts, free);
+    perfetto_stacks_free(&out->stacks);
     free(out->described);
     free(out->packed);
     free(out);
@@ -365,5 +375,6 @@ const struct exporter metrihost_exporter = {
     .sample = write_sample,
     .enter = enter,
     .leave = leave,
+    .stack = write_stack,
     .free = free_perfetto,
 };
