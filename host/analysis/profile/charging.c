@@ -46,13 +46,13 @@ static void add_series(struct profile_builder *builder, const struct trace_serie
         *array_push(&builder->counters) = counter;
 }
 
-/* About a sample's period, as far as memory allows. Readings every 10 ms may lie 8 ms apart. */
-static uint64_t least_interval(const struct profile_builder *builder, size_t series_count)
+/* A sample's period, as far as memory allows. An interval can be two thirds of this. */
+static uint64_t wanted_interval(const struct profile_builder *builder, size_t series_count)
 {
     const struct span *span = &builder->summary->span;
     uint64_t period = builder->period_ns ? builder->period_ns : 10 * NS_PER_MS;
     uint64_t most = MAX(MOST_INTERVALS / series_count, LEAST_INTERVALS);
-    return MAX(period - period / 3, (span->to - span->from) / most);
+    return MAX(period, (span->to - span->from) / most * 3 / 2);
 }
 
 int charging_read(struct profile_builder *builder, struct part *const *parts, size_t count)
@@ -67,7 +67,7 @@ int charging_read(struct profile_builder *builder, struct part *const *parts, si
     AUTO_FREE struct series_sink *sinks = xcalloc(builder->counters.count, sizeof *sinks);
     for (size_t i = 0; i < builder->counters.count; i++) {
         struct intervals *intervals = &builder->counters.items[i].intervals;
-        intervals->least_ns = least_interval(builder, of_kind[intervals->is_energy]);
+        intervals->wanted_ns = wanted_interval(builder, of_kind[intervals->is_energy]);
         sinks[i] = (struct series_sink){.series = intervals->series, .state = intervals};
     }
     int error =

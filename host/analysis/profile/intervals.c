@@ -23,8 +23,8 @@ static void add_step(struct intervals *intervals, uint64_t begin, uint64_t end, 
             begin < end ? amount * (double)(to - from) / (double)(end - begin) : amount;
     /* An energy counter that stands still is only read faster than it advances. */
     bool is_stale = intervals->is_energy && intervals->held == 0;
-    if (!is_stale &&
-        to - intervals->list.items[intervals->list.count - 1].end >= intervals->least_ns)
+    uint64_t length = to - intervals->list.items[intervals->list.count - 1].end;
+    if (!is_stale && length + (to - from) / 2 >= intervals->wanted_ns)
         close_interval(intervals, to);
 }
 

@@ -16,7 +16,7 @@ struct interval {
 struct intervals {
     const struct trace_series *series;
     struct span span;
-    uint64_t least_ns;  /* readings that lie closer are joined */
+    uint64_t wanted_ns; /* readings are joined into intervals of about this length */
     uint64_t period_ns; /* of the stack samples, which is then a sample's weight; 0 if unknown */
     bool is_energy;     /* it also advances while the program does not run */
 

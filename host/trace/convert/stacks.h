@@ -68,5 +68,3 @@ struct recorded_stacks {
 
 /* Takes NULL. */
 void stacks_free(struct recorded_stacks *stacks);
-struct decoder;
-int decode_function_name(struct decoder *decoder, const struct record_function_name *record);
