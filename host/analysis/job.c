@@ -11,6 +11,7 @@ static struct node_summary sum_node(struct part *const *parts, size_t count)
     for (size_t i = 0; i < count; i++) {
         const struct figures *energy = &parts[i]->energy;
         node.ranks += !parts[i]->is_node;
+        node.peak_bytes += parts[i]->is_node ? 0 : parts[i]->footprint_bytes;
         quality_add(&node.quality, &energy->quality);
         if (isnan(energy->total))
             continue;

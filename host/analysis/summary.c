@@ -134,6 +134,8 @@ int summary_read(const char *path, const struct summary_options *options, struct
     struct call_tree tree = {.focus = options->region};
     struct summary_builder builder = {.summary = summary, .options = options, .tree = &tree};
     int error = build(&builder);
+    if (!error)
+        diagnosis_finish(&builder);
     builder_free(&builder);
     if (error)
         summary_free(&summary);
@@ -173,6 +175,7 @@ void summary_free(struct summary **address)
     free(summary->energy.domains.items);
     free(summary->regions.items);
     free(summary->job.nodes.items);
+    diagnosis_free(&summary->diagnosis);
     texts_free(&summary->texts);
     free(summary);
     *address = NULL;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analysis/diagnosis/diagnosis.h"
 #include "analysis/profile/profile.h"
 #include "analysis/tasks.h"
 #include "base/text.h"
@@ -133,7 +134,8 @@ struct node_summary {
     const char *host;
     size_t ranks;
     double joules, mean_watts;
-    struct quality quality;
+    struct quality quality; /* of the energy */
+    double peak_bytes;      /* the sum of its ranks' footprints, each at its peak */
 };
 
 /* The rank that failed first. A launcher then ends the others, so theirs are not the cause. */
@@ -183,6 +185,7 @@ struct summary {
     double region_seconds;                  /* the most that one thread spent in it, by any path */
     struct job_summary job;
     struct profile profile;
+    struct diagnosis diagnosis;
 
     struct texts *texts; /* private */
 };
@@ -192,8 +195,10 @@ int summary_read(const char *path, const struct summary_options *options, struct
 /* For CLEANUP; takes NULL. */
 void summary_free(struct summary **summary);
 
-/* Both give NULL if there is none. */
+/* These give NULL if there is none. */
 const struct metric_summary *summary_metric(const struct summary *summary, const char *name);
+/* The one that a ROLE_* fact names. */
+const struct metric_summary *summary_role(const struct summary *summary, const char *role);
 const struct thread_metric *summary_thread_metric(const struct thread_summary *thread,
                                                   size_t metric);
 

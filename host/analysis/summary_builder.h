@@ -21,6 +21,8 @@ struct part {
     double pair_ns;                             /* what a region's begin and end cost */
     ARRAY(struct region_thread) region_threads; /* those that have regions */
     struct figures energy;
+    double cpu_seconds, queue_seconds;
+    double footprint_bytes, peak_bytes; /* at their peaks: shared pages divided, and whole */
 };
 
 /* A metric's sum over all runs so far. */
@@ -103,6 +105,11 @@ struct figures *derive_blank_figures(const struct summary_builder *builder);
 /* Fills in those of the derived metrics. */
 void derive_figures(const struct summary_builder *builder, struct figures *figures, double seconds);
 void derive_metrics(struct summary_builder *builder);
+
+/* diagnosis/. `sums` are the part's, for each measured metric. */
+void ranks_take_totals(const struct summary *summary, struct part *part, const struct sum *sums);
+void ranks_finish(struct summary_builder *builder);
+void diagnosis_finish(struct summary_builder *builder);
 
 /* energy.c */
 void energy_finish(struct summary_builder *builder);

@@ -21,6 +21,7 @@ void totals_add_run(struct summary_builder *builder, struct part *part, struct s
     energy_mark_early_ends(builder, part, sums);
     if (builder->summary->windowed)
         energy_cut_total(builder, sums);
+    ranks_take_totals(builder->summary, part, sums);
     if (builder->is_job)
         add_to_spreads(builder, part, sums);
     for (size_t i = 0; i < builder->measured; i++) {

@@ -22,6 +22,7 @@
 #define FACT_OWN_CPU_NS "own_cpu_ns"
 #define FACT_FINISHED "finished"
 #define FACT_RECOVERED "recovered"
+#define FACT_BESIDE_DEFAULTS "beside_defaults"
 #define FACT_FORMULA "formula"
 #define FACT_PROBLEM "problem"
 #define FACT_TASKS "tasks"

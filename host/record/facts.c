@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "model/facts.h"
+#include "record/selection.h"
 #include "record/target.h"
 
 static void record_cpu_name(struct channel *channel)
@@ -33,6 +34,16 @@ static void record_machine(struct channel *channel)
     record_cpu_name(channel);
 }
 
+static void record_named_events(struct channel *channel, const struct selection *selection)
+{
+    CLEANUP(strings_free) struct strings labels = {0};
+    array_for_each (event, &selection->events)
+        strings_add(&labels, event->label);
+    AUTO_FREE char *lines = strings_join(&labels, "\n");
+    if (selection_has_defaults(selection))
+        channel_fact(channel, FACT_BESIDE_DEFAULTS, lines);
+}
+
 void session_record_facts(struct session *session)
 {
     const struct record_options *options = session->options;
@@ -45,6 +56,7 @@ void session_record_facts(struct session *session)
         channel_fact(channel, FACT_ARGUMENT, *word);
     channel_number_fact(channel, FACT_INTERVAL_NS, options->interval_ns);
     if (!session_is_node(session)) {
+        record_named_events(channel, &options->selection);
         array_for_each (formula, &options->selection.formulas)
             channel_fact(channel, FACT_FORMULA, *formula);
         array_for_each (warning, &options->selection.warnings)

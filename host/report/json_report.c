@@ -147,11 +147,13 @@ static void write_thread(struct json_writer *json, const struct summary *summary
     json_end_object(json);
 }
 
-static void write_energy(struct json_writer *json, const struct energy_summary *energy)
+static void write_energy(struct json_writer *json, const struct energy_summary *energy,
+                         double own_joules)
 {
     if (!begin_if(json, "energy", energy->measured))
         return;
     json_write_double(json, "joules", energy->joules);
+    json_write_double(json, "own_joules", own_joules);
     json_write_bool(json, "valid", energy->valid);
     json_write_double(json, "mean_watts", energy->mean_watts);
     json_write_double(json, "peak_watts", energy->peak_watts);
@@ -274,6 +276,7 @@ static void write_job(struct json_writer *json, const struct job_summary *job)
         json_write_integer(json, "ranks", node->ranks);
         json_write_double(json, "joules", node->joules);
         json_write_double(json, "mean_watts", node->mean_watts);
+        json_write_double(json, "peak_bytes", node->peak_bytes);
         write_marks(json, &node->quality);
         json_end_object(json);
     }
@@ -329,6 +332,7 @@ void json_report(struct json_writer *json, const char *key, const struct summary
 {
     json_begin_object(json, key);
     write_run(json, summary);
+    json_diagnosis(json, &summary->diagnosis);
     json_begin_array(json, "metrics");
     array_for_each (metric, &summary->metrics)
         write_metric(json, metric);
@@ -343,7 +347,7 @@ void json_report(struct json_writer *json, const char *key, const struct summary
     json_other_processes(json, summary);
     json_end_array(json);
     json_tasks(json, summary);
-    write_energy(json, &summary->energy);
+    write_energy(json, &summary->energy, summary->diagnosis.own_joules);
     json_begin_array(json, "regions");
     array_for_each (region, &summary->regions) {
         json_begin_object(json, NULL);

@@ -17,6 +17,7 @@ void terminal_report(FILE *out, const struct summary *summary, enum terminal_det
 
 /* docs/reports.md lists the keys. */
 void json_report(struct json_writer *json, const char *key, const struct summary *summary);
+void json_diagnosis(struct json_writer *json, const struct diagnosis *diagnosis);
 
 /* Asks for the timelines that html_report draws. */
 void html_ask(struct summary_options *options);

@@ -12,6 +12,7 @@ struct sheet {
     struct screen screen;
     const struct summary *summary;
     bool full;
+    bool quiet; /* the brief form of a run with the default metrics */
     struct table table;
     struct strings notes; /* numbered from 1, and printed after the section that has them */
     size_t notes_printed;
@@ -31,6 +32,14 @@ void sheet_flush(struct sheet *sheet);
 struct quantity sheet_value(const struct metric_summary *metric, const struct figures *figures);
 struct quantity sheet_seconds(double seconds);
 struct quantity sheet_count(uint64_t count);
+
+/* terminal_diagnosis.c */
+void sheet_time_split(struct sheet *sheet);
+void sheet_ranks(struct sheet *sheet);
+void sheet_findings(const struct sheet *sheet);
+
+/* terminal_programs.c */
+void sheet_programs(struct sheet *sheet);
 
 /* terminal_regions.c */
 void sheet_regions(struct sheet *sheet);

@@ -3,6 +3,8 @@
 #include <time.h>
 
 #include "common/clock.h"
+#include "model/roles.h"
+#include "report/functions.h"
 #include "report/sheet.h"
 
 enum {
@@ -201,15 +203,83 @@ static void add_energy(struct sheet *sheet)
         if (metric->energy == ENERGY_IN_TOTAL)
             add_metric(sheet, metric, "+ ");
     array_for_each (metric, &summary->metrics)
-        if (metric->energy == ENERGY_APART) {
+        if (metric->energy == ENERGY_APART && !sheet->quiet) {
             add_metric(sheet, metric, "  ");
             sheet_note(sheet, "not added to the total, which is the sum of the domains with a +");
         }
-    if (energy->valid) {
+    if (energy->valid && !sheet->quiet) {
         table_add_row(&sheet->table, "energy x delay");
         sheet_figure(sheet, STYLE_PLAIN, quantity_of(energy->delay_product, "J s"),
                      &energy->quality);
     }
+}
+
+static bool was_named(const struct summary *summary, const struct metric_summary *metric)
+{
+    CLEANUP(strings_free) struct strings names = {0};
+    strings_split(&names, facts_text(&summary->facts, FACT_BESIDE_DEFAULTS), "\n");
+    return strings_contain(&names, metric->definition.name);
+}
+
+/* The quiet form has a few lines for all the defaults that have a role. */
+static bool is_left_to_report(const struct sheet *sheet, const struct metric_summary *metric)
+{
+    if (!sheet->quiet || was_named(sheet->summary, metric))
+        return false;
+    array_for_each (fact, &sheet->summary->facts)
+        if (text_starts_with(fact->key, "role.") &&
+            strcmp(fact->value, metric->definition.name) == 0)
+            return true;
+    return false;
+}
+
+static void add_usage_row(struct sheet *sheet, const char *label, const char *role,
+                          const char *timeline_role, double least)
+{
+    const struct metric_summary *metric = summary_role(sheet->summary, role);
+    const struct metric_summary *drawn = summary_role(sheet->summary, timeline_role);
+    if (!metric || metric->figures.total < least)
+        return;
+    struct table_row *row = table_add_row(&sheet->table, "%s", label);
+    if (drawn && drawn->timeline.count && drawn->figures.samples >= FEWEST_SAMPLES_DRAWN)
+        row->timeline = &drawn->timeline;
+    sheet_figure(sheet, STYLE_BOLD, sheet_value(metric, &metric->figures),
+                 &metric->figures.quality);
+    if (!isnan(metric->figures.rate))
+        sheet_plain(sheet, quantity_rate(metric->figures.rate, metric->definition.unit));
+}
+
+/* The sum over its ranks is what a node must hold. */
+static void add_node_memory(struct sheet *sheet)
+{
+    double fullest = NAN;
+    array_for_each (node, &sheet->summary->job.nodes)
+        fullest = fmax(fullest, node->peak_bytes);
+    if (isnan(fullest))
+        return;
+    table_add_row(&sheet->table, "peak memory of a node");
+    table_add_figure(&sheet->table, STYLE_BOLD, "", quantity_of(fullest, "B"));
+}
+
+static void add_usage(struct sheet *sheet)
+{
+    const double notable_bytes = 1 << 20; /* loading any program reads less */
+    const struct summary *summary = sheet->summary;
+    table_add_heading(&sheet->table, "Usage", TITLES("total", "rate"));
+    add_usage_row(sheet, "CPU time", ROLE_CPU_TIME, ROLE_CPU_TIME, 0);
+    if (summary->job.ranks)
+        add_node_memory(sheet);
+    else if (summary_role(summary, ROLE_PEAK_MEMORY))
+        add_usage_row(sheet, "peak memory", ROLE_PEAK_MEMORY, ROLE_MEMORY, 0);
+    else
+        add_usage_row(sheet, "largest process", ROLE_PEAK_RSS, ROLE_RSS, 0);
+    bool has_calls = summary_role(summary, ROLE_IO_READ);
+    const char *read = has_calls ? ROLE_IO_READ : ROLE_DISK_READ;
+    const char *written = has_calls ? ROLE_IO_WRITE : ROLE_DISK_WRITE;
+    add_usage_row(sheet, "read", read, read, notable_bytes);
+    add_usage_row(sheet, "written", written, written, notable_bytes);
+    add_usage_row(sheet, "received", ROLE_NET_RECEIVE, ROLE_NET_RECEIVE, notable_bytes);
+    add_usage_row(sheet, "sent", ROLE_NET_SEND, ROLE_NET_SEND, notable_bytes);
 }
 
 enum section { COUNTERS, LEVELS, PEAKS, DERIVED };
@@ -227,6 +297,8 @@ static void add_metrics(struct sheet *sheet, enum section section, const char *n
 {
     bool has_heading = false;
     array_for_each (metric, &sheet->summary->metrics) {
+        if (is_left_to_report(sheet, metric))
+            continue;
         /* Other tools define metrics that they never sample. */
         bool is_unused =
             sheet->summary->foreign && !metric->figures.samples && !metric->timeline.count;
@@ -347,16 +419,24 @@ static void print_sheet(struct sheet *sheet)
 {
     print_title(sheet);
     print_outcome(sheet);
+    if (sheet->quiet)
+        add_usage(sheet);
     add_energy(sheet);
     add_metrics(sheet, COUNTERS, "Counters", TITLES("total", "rate"));
     add_metrics(sheet, LEVELS, "Levels", TITLES("mean", "min", "max"));
     add_metrics(sheet, PEAKS, "Peaks", TITLES("highest"));
     add_metrics(sheet, DERIVED, "Derived", TITLES("overall", "min", "max"));
     sheet_flush(sheet);
-    print_whose_levels(sheet);
+    if (!sheet->quiet)
+        print_whose_levels(sheet);
+    sheet_time_split(sheet);
+    sheet_ranks(sheet);
     sheet_job(sheet);
+    sheet_programs(sheet);
     sheet_threads(sheet);
     sheet_regions(sheet);
+    sheet_functions(sheet);
+    sheet_findings(sheet);
     print_problems(sheet);
     fputc('\n', sheet->screen.out);
     if (sheet->full)
@@ -364,7 +444,8 @@ static void print_sheet(struct sheet *sheet)
     const char *alignment = facts_text(&sheet->summary->facts, FACT_JOB_ALIGNMENT);
     if (alignment)
         screen_paragraph(&sheet->screen, STYLE_DIM, "Clocks: ", "%s", alignment);
-    print_recording(sheet);
+    if (!sheet->quiet || sheet->summary->missed_ticks > sheet->summary->ticks / 10)
+        print_recording(sheet);
     screen_paragraph(&sheet->screen, STYLE_DIM, "Trace: ", "%s", sheet->summary->path);
     fputc('\n', sheet->screen.out);
 }
@@ -374,6 +455,8 @@ void terminal_report(FILE *out, const struct summary *summary, enum terminal_det
 {
     struct sheet sheet = {
         .screen = screen_for(out), .summary = summary, .full = detail == TERMINAL_FULL};
+    sheet.quiet = !sheet.full && facts_text(&summary->facts, FACT_BESIDE_DEFAULTS) &&
+                  summary_role(summary, ROLE_CPU_TIME);
     AUTO_FREE char *text = NULL;
     size_t size = 0;
     sheet.screen.out = xopen_memstream(&text, &size);

@@ -114,12 +114,13 @@ static void print_nodes(struct sheet *sheet)
     if (count > most)
         qsort(nodes, count, sizeof *nodes, compare_nodes);
     table_add_heading(&sheet->table, count > most ? "Hungriest nodes" : "Nodes",
-                      TITLES("energy", "mean", "ranks"));
+                      TITLES("energy", "mean", "ranks", "memory"));
     for (size_t i = 0; i < count && i < most; i++) {
         table_add_row(&sheet->table, "%s", nodes[i]->host);
         sheet_figure(sheet, STYLE_PLAIN, quantity_of(nodes[i]->joules, "J"), &nodes[i]->quality);
         sheet_plain(sheet, quantity_of(nodes[i]->mean_watts, "W"));
         sheet_plain(sheet, sheet_count(nodes[i]->ranks));
+        sheet_plain(sheet, quantity_of(nodes[i]->peak_bytes, "B"));
     }
     table_print(&sheet->table, &sheet->screen);
     print_more(sheet, count, most);
@@ -149,9 +150,11 @@ void sheet_job(struct sheet *sheet)
     const struct job_summary *job = &sheet->summary->job;
     if (job->ranks == 0)
         return;
-    if (sheet->summary->energy.measured)
+    bool has_memory = job->nodes.count && !isnan(job->nodes.items[0].peak_bytes);
+    if (sheet->quiet ? sheet->summary->energy.measured && job->nodes.count > 1
+                     : sheet->summary->energy.measured || has_memory)
         print_nodes(sheet);
-    if (job->seconds.count > 1) {
+    if (job->seconds.count > 1 && !sheet->quiet) {
         table_add_heading(&sheet->table, "Over ranks", SPREAD_TITLES);
         table_add_row(&sheet->table, "elapsed time");
         sheet_spread(sheet, &job->seconds, "s");

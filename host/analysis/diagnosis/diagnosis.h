@@ -1,0 +1,59 @@
+/* Where a run's time went, how its ranks compare, and what slowed it. Unknown is NaN. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "analysis/tasks.h"
+
+/* Seconds, summed over threads. */
+struct time_split {
+    double computing, kernel, queued, blocked, asleep;
+};
+
+struct rank_summary {
+    int64_t rank;
+    const char *label, *host;
+    double seconds, cpu_seconds, queue_seconds, mpi_seconds, peak_bytes;
+    int64_t exit_status, signal; /* -1 if unknown */
+    bool is_outlier;             /* it computes or holds far more or less than the median rank */
+};
+
+enum finding_kind {
+    FINDING_CPU_STARVED,
+    FINDING_SHARED_CPU,
+    FINDING_OVERSUBSCRIBED,
+    FINDING_IO_WAIT,
+    FINDING_PAGING,
+    FINDING_SERIAL,
+    FINDING_IMBALANCE,
+    FINDING_BUSY_MACHINE,
+    FINDING_OUTLIVED,
+};
+
+struct run_finding {
+    enum finding_kind kind;
+    const char *text;
+    double seconds; /* of the run's elapsed time that is at stake */
+};
+
+enum { MOST_FINDINGS = 3 };
+
+/* Of a window, only the ranks. */
+struct diagnosis {
+    bool has_times;
+    struct time_split times;
+    ARRAY(struct rank_summary) ranks;   /* of a job, in order */
+    ARRAY(struct run_finding) findings; /* the costliest first */
+    double own_joules;                  /* the energy times the target's share of busy CPU time */
+};
+
+/* "cpu-starved" */
+const char *finding_kind_name(enum finding_kind kind);
+
+struct time_split thread_time_split(const struct task_thread *thread);
+double time_split_sum(const struct time_split *split);
+/* Whether it ran or wanted to for a fifth of a run of `seconds`. */
+bool thread_is_busy(const struct task_thread *thread, double seconds);
+
+void diagnosis_free(struct diagnosis *diagnosis);
