@@ -234,7 +234,8 @@ static int take_turn(struct engine *engine, struct step step)
     CLEANUP(entry_free) struct log_entry entry = entry_new(counts ? ENTRY_RUN : ENTRY_WARMUP);
     AUTO_FREE char *trace = counts ? xasprintf("runs/%06zu", step.number) : xstrdup("trial");
     entry.number = step.number;
-    entry.block = (step.number - 1) / engine->plan->configurations.count + 1;
+    entry.block = counts ? order_block(engine->plan, step.number - 1) + 1
+                         : (step.number - 1) / engine->plan->configurations.count + 1;
     int error = prepare(engine, configuration);
     if (!error)
         error = cool_and_record(engine, step, counts ? FOR_RESULT : FOR_WARMUP, configuration,

@@ -19,6 +19,13 @@ static const char *const kind_names[] = {
 static const char *const status_names[] = {
     [RUN_OK] = "ok", [RUN_FAILED] = "failed", [RUN_TIMEOUT] = "timeout", [RUN_INVALID] = "invalid"};
 
+/* The columns that runs.csv has besides the metrics. */
+static const char *const reserved_names[] = {
+    "energy",  "seconds",       "power",   "energy_delay", "net_energy",  "run",
+    "block",   "status",        "reason",  "trace",        "outlier",     "started",
+    "session", "configuration", "celsius", "command",      "exit_status", "inexact",
+};
+
 struct log_entry entry_new(enum log_kind kind)
 {
     return (struct log_entry){.kind = kind,
@@ -26,6 +33,8 @@ struct log_entry entry_new(enum log_kind kind)
                               .celsius = NAN,
                               .watts = NAN,
                               .own_cpu_seconds = NAN,
+                              .other_cpu_seconds = NAN,
+                              .own_joules = NAN,
                               .load = NAN};
 }
 
@@ -34,6 +43,7 @@ void entry_free(struct log_entry *entry)
     free(entry->values.items);
     free(entry->batch_job.items);
     free(entry->machine.items);
+    free(entry->settings.items);
     strings_free(&entry->warnings);
     texts_free(&entry->texts);
 }
@@ -73,6 +83,14 @@ double entry_number(const struct log_entry *entry, const char *name)
 {
     const struct run_value *value = entry_value(entry, name);
     return value ? value->number : NAN;
+}
+
+bool entry_reserves(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(reserved_names); i++)
+        if (strcmp(name, reserved_names[i]) == 0)
+            return true;
+    return false;
 }
 
 bool entry_lacks_energy(const struct log_entry *entry)
@@ -150,6 +168,20 @@ static void encode_if_set(struct json_writer *json, const char *key, const char 
         json_write_text(json, key, text);
 }
 
+static void encode_if_known(struct json_writer *json, const char *key, double number)
+{
+    if (!isnan(number))
+        json_write_rounded(json, key, number);
+}
+
+static void encode_facts(struct json_writer *json, const char *key, const struct facts *facts)
+{
+    json_begin_object(json, key);
+    array_for_each (fact, facts)
+        json_write_text(json, fact->key, fact->value);
+    json_end_object(json);
+}
+
 static const char *key_of_number(enum log_kind kind)
 {
     return kind == ENTRY_IDLE ? "after_run" : kind_names[kind];
@@ -180,8 +212,13 @@ void entry_encode_run(struct json_writer *json, const struct log_entry *entry)
         json_write_strings(json, "warnings", &entry->warnings);
     if (entry->nodes)
         json_write_integer(json, "nodes", entry->nodes);
-    if (!isnan(entry->own_cpu_seconds))
-        json_write_rounded(json, "own_cpu_seconds", entry->own_cpu_seconds);
+    encode_if_known(json, "own_cpu_seconds", entry->own_cpu_seconds);
+    encode_if_known(json, "other_cpu_seconds", entry->other_cpu_seconds);
+    encode_if_known(json, "own_joules", entry->own_joules);
+    if (entry->is_busy)
+        json_write_bool(json, "busy_machine", true);
+    if (entry->settings.count)
+        encode_facts(json, "settings", &entry->settings);
     if (entry->left_processes)
         json_write_bool(json, "left_processes", true);
     encode_if_set(json, "trace", entry->trace);
@@ -196,6 +233,7 @@ void entry_encode(struct json_writer *json, const struct log_entry *entry)
         json_begin_object(json, "units");
         array_for_each (value, &entry->values)
             json_write_text(json, value->name, value->unit);
+        json_end_object(json);
     } else {
         encode_if_set(json, "no_energy", entry->no_energy);
         json_write_text(json, "started", entry->started);
@@ -203,11 +241,8 @@ void entry_encode(struct json_writer *json, const struct log_entry *entry)
         json_write_rounded(json, "load", entry->load);
         array_for_each (fact, &entry->batch_job)
             json_write_text(json, fact->key, fact->value);
-        json_begin_object(json, "machine");
-        array_for_each (fact, &entry->machine)
-            json_write_text(json, fact->key, fact->value);
+        encode_facts(json, "machine", &entry->machine);
     }
-    json_end_object(json);
     json_end_object(json);
 }
 
@@ -236,14 +271,13 @@ static void decode_values(struct json_object *json, struct log_entry *entry)
     }
 }
 
-static void decode_machine(struct json_object *json, struct log_entry *entry)
+static void decode_facts(struct json_object *json, struct log_entry *entry, struct facts *facts)
 {
-    struct json_object *machine = stored_json_member(json, "machine");
     const char *key;
-    for (size_t i = 0; (key = stored_json_key_at(machine, i)); i++) {
-        const char *value = entry_keep(entry, stored_json_text(machine, key));
+    for (size_t i = 0; (key = stored_json_key_at(json, i)); i++) {
+        const char *value = entry_keep(entry, stored_json_text(json, key));
         if (value)
-            *array_push(&entry->machine) = (struct fact){entry_keep(entry, key), value};
+            *array_push(facts) = (struct fact){entry_keep(entry, key), value};
     }
 }
 
@@ -273,10 +307,14 @@ bool entry_decode(const char *line, struct log_entry *entry)
     if (isnan(entry->watts))
         entry->watts = entry_number(entry, VALUE_ENERGY) / entry_number(entry, VALUE_SECONDS);
     entry->own_cpu_seconds = stored_json_number(json, "own_cpu_seconds");
+    entry->other_cpu_seconds = stored_json_number(json, "other_cpu_seconds");
+    entry->own_joules = stored_json_number(json, "own_joules");
+    entry->is_busy = stored_json_count(json, "busy_machine");
     entry->nodes = stored_json_count(json, "nodes");
     entry->left_processes = stored_json_count(json, "left_processes");
     stored_json_strings(json, "warnings", &entry->warnings);
     entry->no_energy = entry_keep(entry, stored_json_text(json, "no_energy"));
-    decode_machine(json, entry);
+    decode_facts(stored_json_member(json, "machine"), entry, &entry->machine);
+    decode_facts(stored_json_member(json, "settings"), entry, &entry->settings);
     return true;
 }

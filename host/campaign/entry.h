@@ -47,7 +47,11 @@ struct log_entry {
     const char *meter; /* the domains that the energy covers, and how they were read */
     double watts;      /* if idle */
     double own_cpu_seconds;
-    uint64_t nodes; /* 0 unless it was a job */
+    double other_cpu_seconds; /* that other processes used meanwhile */
+    double own_joules;        /* the command's share of the energy, by CPU time */
+    bool is_busy;             /* they used enough to matter */
+    struct facts settings;    /* of the machine that the plan sets, as they were read back */
+    uint64_t nodes;           /* 0 unless it was a job */
     bool left_processes;
     struct strings warnings;
 
@@ -77,6 +81,8 @@ void entry_set_value(struct log_entry *entry, struct run_value value);
 const struct run_value *entry_value(const struct log_entry *entry, const char *name);
 /* NaN if there is no such value. */
 double entry_number(const struct log_entry *entry, const char *name);
+/* Whether the results use this name, so that no metric can have it. */
+bool entry_reserves(const char *name);
 /* Whether energy was measured in the run, but has no usable figure. */
 bool entry_lacks_energy(const struct log_entry *entry);
 /* Keeps the run out of the results. The first reason holds. */

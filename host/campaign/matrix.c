@@ -400,11 +400,10 @@ int matrix_expand(const struct matrix *matrix, struct plan *plan)
         error = check_all_used(&expansion);
     if (!error)
         error = assign_baselines(&expansion);
+    if (!error)
+        error = order_complete(plan);
     if (error)
         return error;
-    if (plan_total_runs(plan) > PLAN_MOST_RUNS)
-        return fail(E2BIG, "this makes %zu runs, and the limit is %d; ask for fewer",
-                    plan_total_runs(plan), PLAN_MOST_RUNS);
     plan_group_by_idle(plan);
     if (expansion.needs_shell)
         put_all_through_shell(&expansion);

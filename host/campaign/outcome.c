@@ -6,13 +6,6 @@
 
 #include "common/fail.h"
 
-/* The columns that runs.csv has besides the metrics. */
-static const char *const reserved_names[] = {
-    "energy",  "seconds",       "power",   "energy_delay", "net_energy",  "run",
-    "block",   "status",        "reason",  "trace",        "outlier",     "started",
-    "session", "configuration", "celsius", "command",      "exit_status", "inexact",
-};
-
 struct outcome {
     struct log_entry *entry;
     const struct summary *summary;
@@ -45,10 +38,7 @@ static const char *prefix_of(const struct metric_summary *metric)
         return "max:";
     if (metric->kind == METRIC_GAUGE)
         return "mean:";
-    for (size_t i = 0; i < COUNT_OF(reserved_names); i++)
-        if (strcmp(metric->definition.name, reserved_names[i]) == 0)
-            return "metric:";
-    return "";
+    return entry_reserves(metric->definition.name) ? "metric:" : "";
 }
 
 static void add_metric(const struct outcome *outcome, const struct metric_summary *metric,

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fnmatch.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -78,6 +79,9 @@ void plan_free(struct plan *plan)
     array_for_each (configuration, &plan->configurations)
         configuration_free(configuration);
     free(plan->configurations.items);
+    array_for_each (stage, &plan->stages)
+        free(stage->members.items);
+    free(plan->stages.items);
     strings_free(&plan->programs);
     *plan = (struct plan){0};
 }
@@ -238,7 +242,10 @@ bool plan_chooses_metrics(const struct plan *plan)
 
 size_t plan_total_runs(const struct plan *plan)
 {
-    return plan->runs * plan->configurations.count;
+    size_t runs = 0;
+    array_for_each (stage, &plan->stages)
+        runs += stage->blocks * stage->members.count;
+    return runs;
 }
 
 size_t plan_comparisons(const struct plan *plan)
@@ -255,6 +262,21 @@ const char *configuration_value(const struct configuration *configuration, const
         if (strcmp(configuration->parameters.items[i], parameter) == 0)
             return configuration->values.items[i];
     return NULL;
+}
+
+double configuration_number(const struct configuration *configuration, const char *parameter)
+{
+    static const struct {
+        const char *unit;
+        double scale;
+    } units[] = {{"", 1}, {"Hz", 1}, {"kHz", 1e3}, {"MHz", 1e6}, {"GHz", 1e9}, {"W", 1}};
+    const char *text = or_empty(configuration_value(configuration, parameter));
+    char *unit;
+    double number = strtod(text, &unit);
+    for (size_t i = 0; unit > text && isfinite(number) && i < COUNT_OF(units); i++)
+        if (strcasecmp(unit + strspn(unit, " "), units[i].unit) == 0)
+            return number * units[i].scale;
+    return NAN;
 }
 
 void configuration_encode_parameters(struct json_writer *json,
@@ -308,6 +330,21 @@ static void encode_configuration(struct json_writer *json,
     json_end_object(json);
 }
 
+static void encode_stages(struct json_writer *json, const struct plan *plan)
+{
+    json_begin_array(json, "stages");
+    array_for_each (stage, &plan->stages) {
+        json_begin_object(json, NULL);
+        json_write_integer(json, "blocks", stage->blocks);
+        json_begin_array(json, "configurations");
+        array_for_each (member, &stage->members)
+            json_write_integer(json, NULL, *member);
+        json_end_array(json);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 void plan_encode(struct json_writer *json, const struct plan *plan, enum drawn_seed seed)
 {
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
@@ -321,6 +358,8 @@ void plan_encode(struct json_writer *json, const struct plan *plan, enum drawn_s
     array_for_each (configuration, &plan->configurations)
         encode_configuration(json, configuration);
     json_end_array(json);
+    if (plan->stages.count > 1)
+        encode_stages(json, plan);
 }
 
 static char *copy_of_text(struct json_object *json, const char *key)
@@ -349,6 +388,26 @@ static bool decode_configuration(struct json_object *json, struct configuration 
     return true;
 }
 
+static bool decode_stage(struct json_object *json, struct plan *plan)
+{
+    struct json_object *members = stored_json_member(json, "configurations");
+    size_t count = plan->configurations.count;
+    AUTO_FREE bool *is_member = xcalloc(count, sizeof *is_member);
+    struct plan_stage *stage = array_push(&plan->stages);
+    stage->blocks = stored_json_count(json, "blocks");
+    if (!stage->blocks || stage->blocks > PLAN_MOST_RUNS)
+        return false;
+    plan->blocks += stage->blocks;
+    for (size_t i = 0; i < stored_json_length(members); i++) {
+        size_t member = stored_json_count(stored_json_at(members, i), NULL);
+        if (member >= count || is_member[member])
+            return false;
+        is_member[member] = true;
+        *array_push(&stage->members) = member;
+    }
+    return stage->members.count > 0;
+}
+
 int plan_decode(struct json_object *json, struct plan *plan)
 {
     struct json_object *list = stored_json_member(json, "configurations");
@@ -366,7 +425,10 @@ int plan_decode(struct json_object *json, struct plan *plan)
         sound = decode_configuration(stored_json_at(list, i), configuration) &&
                 configuration->baseline < count;
     }
-    if (!sound)
+    struct json_object *stages = stored_json_member(json, "stages");
+    for (size_t i = 0; sound && i < stored_json_length(stages); i++)
+        sound = decode_stage(stored_json_at(stages, i), plan);
+    if (!sound || order_complete(plan))
         return fail(EINVAL, "the plan is damaged; restore it from a copy");
     plan_group_by_idle(plan);
     return 0;

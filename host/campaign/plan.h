@@ -22,6 +22,12 @@ struct configuration {
     char *prepare, *cleanup, *launcher; /* scripts for sh, or NULL */
 };
 
+/* Blocks that have the same configurations. A plan has one stage, and more if it was extended. */
+struct plan_stage {
+    size_t blocks;
+    ARRAY(size_t) members; /* in plan.configurations */
+};
+
 struct plan {
     uint64_t runs, warmup, seed;
     bool seed_given, interval_given, plugin_timeout_given;
@@ -31,6 +37,8 @@ struct plan {
     bool per_thread, no_energy;
     char *region, *setup, *user; /* or NULL */
     ARRAY(struct configuration) configurations;
+    ARRAY(struct plan_stage) stages;
+    size_t blocks;           /* of all stages; more than `runs` once a configuration was added */
     struct strings programs; /* the files that the commands start with, as they name them */
 };
 
@@ -57,6 +65,8 @@ size_t plan_total_runs(const struct plan *plan);
 size_t plan_comparisons(const struct plan *plan);
 /* NULL if the configuration has no such parameter. */
 const char *configuration_value(const struct configuration *configuration, const char *parameter);
+/* NaN unless the value is a number. One such as 1.2GHz or 45W comes in hertz or watts. */
+double configuration_number(const struct configuration *configuration, const char *parameter);
 /* Writes them as the member "parameters". */
 void configuration_encode_parameters(struct json_writer *json,
                                      const struct configuration *configuration);
@@ -77,7 +87,10 @@ char *plan_difference(struct json_object *before, struct json_object *now);
 int plan_file_read(const char *path, struct plan *plan, char **output);
 int plan_file_parse(const char *bytes, size_t size, struct plan *plan, char **output);
 
-/* order.c: each block of runs has every configuration once, shuffled by the seed. */
+/* order.c: each block of runs has every member of its stage once, shuffled by the seed. */
+
+/* Adds stages until each configuration shares `runs` blocks with its baseline. */
+int order_complete(struct plan *plan);
 
 struct order {
     const struct plan *plan;
@@ -88,8 +101,11 @@ struct order {
 struct order order_new(const struct plan *plan);
 void order_free(struct order *order);
 
-/* The configuration of a run. Both count from 0. */
+/* The configuration and the block of a run. All count from 0. */
 size_t order_configuration(struct order *order, size_t run);
+size_t order_block(const struct plan *plan, size_t run);
+/* Whether the configuration is in this block or a later one. */
+bool order_runs_again(const struct plan *plan, size_t block, size_t configuration);
 
 /* Whether idle power and the machine's state are taken again before this run. */
 bool order_pauses_before(const struct plan *plan, size_t run);

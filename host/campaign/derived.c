@@ -1,0 +1,93 @@
+#include "campaign/derived.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/fail.h"
+#include "model/formula.h"
+
+/* What a formula may name, side by side. */
+struct operands {
+    struct strings names;
+    ARRAY(double) numbers;
+    ARRAY(struct quality) qualities;
+};
+
+static void operands_free(struct operands *operands)
+{
+    strings_free(&operands->names);
+    free(operands->numbers.items);
+    free(operands->qualities.items);
+}
+
+static void add_operand(struct operands *operands, const char *name, double number,
+                        struct quality quality)
+{
+    if (strings_contain(&operands->names, name))
+        return;
+    strings_add(&operands->names, name);
+    *array_push(&operands->numbers) = number;
+    *array_push(&operands->qualities) = quality;
+}
+
+/* The value "mean:rss" is also "rss", as in the formulas of a run. */
+static void add_values(struct operands *operands, const struct log_entry *run)
+{
+    static const char *const prefixes[] = {"", "mean:", "max:", "metric:"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        array_for_each (value, &run->values)
+            if (text_starts_with(value->name, prefixes[i]) &&
+                strcmp(value->name, VALUE_SECONDS) != 0)
+                add_operand(operands, value->name + strlen(prefixes[i]), value->number,
+                            value->quality);
+}
+
+/* One that only other configurations have is unknown, which is no error. */
+static void add_parameters(struct operands *operands, const struct plan *plan,
+                           const struct configuration *configuration)
+{
+    array_for_each (other, &plan->configurations)
+        array_for_each (name, &other->parameters)
+            if (!strings_contain(&operands->names, *name))
+                add_operand(operands, *name, configuration_number(configuration, *name),
+                            QUALITY_EXACT);
+}
+
+static int add_formula(struct log_entry *run, struct operands *operands, const char *definition)
+{
+    CLEANUP(formula_free) struct formula formula = {0};
+    int error = formula_parse(&formula, definition, &operands->names);
+    if (error)
+        return error;
+    struct run_value value = {.name = formula.name, .unit = "", .quality = QUALITY_EXACT};
+    value.number =
+        formula_evaluate(&formula, operands->numbers.items, entry_number(run, VALUE_SECONDS));
+    array_for_each (input, &formula.inputs)
+        quality_add(&value.quality, &operands->qualities.items[*input]);
+    add_operand(operands, formula.name, value.number, value.quality);
+    AUTO_FREE char *name =
+        xasprintf("%s%s", entry_reserves(formula.name) ? "metric:" : "", formula.name);
+    value.name = name;
+    entry_set_value(run, value);
+    return 0;
+}
+
+int derived_add(struct log_entry *run, const struct plan *plan,
+                const struct configuration *configuration, const struct strings *formulas)
+{
+    if (!formulas->count)
+        return 0;
+    CLEANUP(operands_free) struct operands operands = {0};
+    add_values(&operands, run);
+    add_parameters(&operands, plan, configuration);
+    AUTO_FREE char *cause = NULL;
+    int first_error = 0;
+    array_for_each (definition, formulas) {
+        int error = add_formula(run, &operands, *definition);
+        if (error && !first_error) {
+            first_error = error;
+            cause = xstrdup(fail_message());
+        }
+    }
+    return first_error ? fail(-first_error, "%s", cause) : 0;
+}
