@@ -21,6 +21,8 @@ void stored_call_encode(struct json_writer *json, const struct stored_call *call
         json_write_bool(json, "open", true);
     if (call->has_children)
         json_write_bool(json, "children", true);
+    if (call->continues)
+        json_write_bool(json, "continues", true);
     if (!counter_count)
         return;
     json_begin_object(json, "counters");
@@ -43,6 +45,7 @@ struct stored_call stored_call_decode(struct json_object *object)
         .untraced = stored_json_count(object, "untraced"),
         .is_open = stored_json_count(object, "open"),
         .has_children = stored_json_count(object, "children"),
+        .continues = stored_json_count(object, "continues"),
     };
 }
 

@@ -16,6 +16,7 @@ struct stored_call {
     uint64_t untraced; /* calls that have no Enter and Leave */
     bool is_open;      /* a call never ended, and was closed with its thread */
     bool has_children; /* it covers the thread's child processes too */
+    bool continues;    /* `calls` are continuations of calls that another node counts */
 };
 
 /* The scaled, inclusive total of a metric that was read at the boundaries of every call. */

@@ -32,7 +32,9 @@ struct path {
     uint16_t length;
     uint16_t id;
     uint16_t parent;
-    bool is_left_out;     /* by a filter or the depth limit */
+    bool is_left_out; /* by a filter or the depth limit */
+    uint8_t kind : 7;
+    bool continues : 1;   /* it holds the continuations of calls that count elsewhere */
     uint64_t next_traced; /* see timeline.h */
     const struct metrihost_name *name;
     uint32_t depth;
@@ -54,6 +56,7 @@ struct frame {
     uint8_t state;
     bool has_iteration;
     int64_t iteration;
+    uint64_t tag; /* see adapter.h; else 0 */
 };
 
 struct attribute {
@@ -148,6 +151,10 @@ int caller_meets_limit(struct caller *caller, enum limit limit) __attribute__((c
 
 /* Notes a record that found no room. Returns `written`. */
 bool caller_wrote(struct caller *caller, bool written);
+
+/* own_metrics.c. So that the amounts between traced boundaries are exact, though samples are few.
+ */
+void own_metrics_flush(struct caller *caller);
 
 /* overhead.c. Times a begin and end, as a fact of the run. The thread must have no open call. */
 void overhead_record(struct caller *caller);

@@ -21,6 +21,15 @@ static bool write_sample(struct caller *caller, struct call_value *latest, uint6
     return true;
 }
 
+void own_metrics_flush(struct caller *caller)
+{
+    for (uint32_t i = 0; i < caller->metric_count; i++) {
+        struct call_value *latest = &caller->table->state.values[i];
+        if (latest->time && !caller->metrics[i].is_gauge)
+            write_sample(caller, latest, latest->time);
+    }
+}
+
 static int add_metric(struct caller *caller, const char *text, const char *unit, bool is_gauge)
 {
     if (caller->metric_count == CALL_MOST_VALUES)

@@ -7,6 +7,10 @@
 struct path *paths_add(struct caller *caller, uint16_t *bucket, const char *text, size_t length,
                        enum call_kind kind) __attribute__((cold));
 
+/* The path below the innermost call on which a call of this name goes on, or caller->unknown. */
+struct path *paths_continued(struct caller *caller, const struct metrihost_name *name,
+                             enum call_kind kind);
+
 FAST_PATH bool path_is_named(const struct path *path, const char *text, size_t length,
                              struct name_ends ends)
 {

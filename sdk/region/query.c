@@ -39,7 +39,7 @@ static struct call_totals sum_calls(struct caller *caller, const char *name)
         const struct path *path = &caller->paths[id];
         if (!path_is_named(path, name, length, ends))
             continue;
-        sum.calls += path->totals.calls;
+        sum.calls += path->continues ? 0 : path->totals.calls;
         if (!is_recursive(caller, path))
             sum.ns += path->totals.ns + (path->totals.begun ? now - path->totals.begun : 0);
     }

@@ -1,81 +1,26 @@
-/* Begin and end. The common case takes no lock, makes no system call and writes no record. */
-#include <errno.h>
+/* Begin and end. */
 #include <metrihost/region.h>
-#include <sys/param.h>
 
-#include "paths.h"
-#include "timeline.h"
+#include "frames.h"
 
 /* How much of a name goes into a warning. */
 #define SHOWN(length) ((int)MIN(length, 100))
 
-/* In order, for the recorder, which may read the totals at any moment. */
-#define PUBLISH(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELEASE)
-
-static atomic_bool is_disabled;
+atomic_bool frames_are_disabled;
 
 void metrihost_disable(void)
 {
     if (!caller_of_thread)
         caller_create(); /* the first one times a call, which must count */
-    is_disabled = true;
+    frames_are_disabled = true;
 }
 
 void metrihost_enable(void)
 {
-    is_disabled = false;
+    frames_are_disabled = false;
 }
 
-FAST_PATH int push(struct caller *caller, struct path *path, const int64_t *iteration)
-{
-    if (unlikely(caller->top == &caller->frames[CALL_DEEPEST])) {
-        caller->too_deep++;
-        return caller_meets_limit(caller, LIMIT_DEPTH);
-    }
-    struct frame *frame = ++caller->top;
-    frame->path = path;
-    if (unlikely(path->is_left_out || atomic_load_explicit(&is_disabled, memory_order_relaxed))) {
-        frame->scope = frame[-1].scope;
-        frame->state = FRAME_LEFT_OUT;
-        return path == &caller->unknown ? -EINVAL : 0;
-    }
-    frame->scope = path->id;
-    frame->state = FRAME_COUNTED;
-    frame->has_iteration = iteration;
-    if (iteration)
-        frame->iteration = *iteration;
-
-    uint64_t now = fast_clock_now(&caller->clock);
-    PUBLISH(path->totals.calls, path->totals.calls + 1);
-    PUBLISH(path->totals.begun, now);
-    if (unlikely(now >= path->next_traced))
-        timeline_offer(caller);
-    if (unlikely(caller->read_count))
-        counters_begin(caller);
-    return 0;
-}
-
-FAST_PATH void pop(struct caller *caller, uint16_t flags)
-{
-    const struct frame *frame = caller->top;
-    if (likely(frame->state != FRAME_LEFT_OUT)) {
-        struct call_totals *totals = &frame->path->totals;
-        uint64_t now = fast_clock_now(&caller->clock);
-        uint64_t ns = now - totals->begun;
-        if (unlikely(frame->state == FRAME_TRACED || ns >= TIMELINE_LONG_CALL_NS))
-            timeline_leave(caller, now, flags);
-        if (unlikely(caller->read_count))
-            counters_end(caller, now);
-        PUBLISH(totals->begun, 0);
-        PUBLISH(totals->ns, totals->ns + ns);
-        PUBLISH(totals->min_ns, MIN(totals->min_ns, ns));
-        PUBLISH(totals->max_ns, MAX(totals->max_ns, ns));
-    }
-    caller->top--;
-}
-
-/* An end that does not name the innermost call. */
-__attribute__((cold)) static int end_another(struct caller *caller, const char *text, size_t length)
+int frames_end_another(struct caller *caller, const char *text, size_t length)
 {
     if (caller->too_deep) {
         caller->too_deep--;
@@ -85,10 +30,7 @@ __attribute__((cold)) static int end_another(struct caller *caller, const char *
         caller->top--;
         return 0;
     }
-    struct frame *frame = caller->top;
-    while (frame > caller->frames &&
-           !(length && path_is_named(frame->path, text, length, name_ends(text, length))))
-        frame--;
+    const struct frame *frame = frames_find(caller, text, length);
     if (frame == caller->frames)
         return caller_ends_inherited_call()
                    ? 0
@@ -97,8 +39,8 @@ __attribute__((cold)) static int end_another(struct caller *caller, const char *
 
     const struct metrihost_name *inner = caller->top->path->name;
     while (caller->top > frame)
-        pop(caller, LEAVE_UNMATCHED);
-    pop(caller, 0);
+        frames_pop(caller, LEAVE_UNMATCHED);
+    frames_pop(caller, 0);
     return caller_warn(caller, EPROTO,
                        "'%.*s' was still open at the end of '%.*s', and ended there",
                        SHOWN(inner->length), inner->text, SHOWN(length), text);
@@ -107,15 +49,15 @@ __attribute__((cold)) static int end_another(struct caller *caller, const char *
 FAST_PATH int begin_text(struct caller *caller, const char *text, size_t length,
                          enum call_kind kind, const int64_t *iteration)
 {
-    return push(caller, paths_by_text(caller, text, length, kind), iteration);
+    return frames_push(caller, paths_by_text(caller, text, length, kind), iteration, 0);
 }
 
 FAST_PATH int end_text(struct caller *caller, const char *text, size_t length)
 {
     if (unlikely(caller->too_deep || !length ||
                  !path_is_named(caller->top->path, text, length, name_ends(text, length))))
-        return end_another(caller, text, length);
-    pop(caller, 0);
+        return frames_end_another(caller, text, length);
+    frames_pop(caller, 0);
     return 0;
 }
 
@@ -186,7 +128,9 @@ metrihost_handle metrihost_handle_for(const char *name)
 int metrihost_begin_handle(metrihost_handle handle)
 {
     struct caller *caller = handle ? caller_take() : NULL;
-    return caller ? caller_release(caller, push(caller, paths_by_handle(caller, handle), NULL)) : 0;
+    if (!caller)
+        return 0;
+    return caller_release(caller, frames_push(caller, paths_by_handle(caller, handle), NULL, 0));
 }
 
 int metrihost_end_handle(metrihost_handle handle)
@@ -195,8 +139,8 @@ int metrihost_end_handle(metrihost_handle handle)
     if (!caller)
         return 0;
     if (unlikely(caller->too_deep || caller->top->path->name != handle))
-        return caller_release(caller, end_another(caller, handle->text, handle->length));
-    pop(caller, 0);
+        return caller_release(caller, frames_end_another(caller, handle->text, handle->length));
+    frames_pop(caller, 0);
     return caller_release(caller, 0);
 }
 
@@ -209,6 +153,6 @@ metrihost_handle metrihost_begin_scope(const char *name, const int64_t *iteratio
     name = name ? name : "";
     struct path *path =
         paths_by_text(caller, name, strlen(name), iteration ? CALL_LOOP : CALL_REGION);
-    caller_release(caller, push(caller, path, iteration));
+    caller_release(caller, frames_push(caller, path, iteration, 0));
     return path->name ? path->name : &nameless;
 }

@@ -44,6 +44,7 @@ void timeline_offer(struct caller *caller)
     if ((take(&caller->next_traced, now, THREAD_PERIOD_NS, THREAD_BURST) && process_allows(now)) ||
         path->totals.calls == 1) {
         timeline_allows(&path->next_traced, now);
+        own_metrics_flush(caller);
         timeline_enter(caller);
     } else {
         path->next_traced = now + RETRY_NS;
@@ -80,6 +81,7 @@ void timeline_leave(struct caller *caller, uint64_t now, uint16_t flags)
     timeline_enter(caller);
     if (caller->top->state != FRAME_TRACED)
         return;
+    own_metrics_flush(caller);
     struct path *path = caller->top->path;
     struct boundary out;
     out.record =

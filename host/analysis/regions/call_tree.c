@@ -80,7 +80,7 @@ struct call_node *call_tree_next(const struct call_node *node)
     return node ? node->sibling : NULL;
 }
 
-static void calls_add(struct calls *calls, const struct calls *more)
+void calls_add(struct calls *calls, const struct calls *more)
 {
     if (calls->count == 0 || more->min_ns < calls->min_ns)
         calls->min_ns = more->min_ns;

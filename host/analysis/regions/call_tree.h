@@ -55,7 +55,9 @@ struct call_node {
     uint8_t term;      /* see fit.h; TERM_OUTSIDE if it has none of its own */
 
     struct calls calls;
-    double overhead_ns; /* of its own begins and ends */
+    bool has_continuations; /* among `calls`: on a worker, or after the parent's end */
+    struct calls begun;     /* `calls` without those, from the stored trees */
+    double overhead_ns;     /* of its own begins and ends */
     uint64_t longest_thread_ns;
     uint64_t long_calls_ns; /* in calls of a sampling interval or more */
     ARRAY(struct cost) costs;
@@ -79,6 +81,8 @@ struct call_tree {
     const char *focus; /* the region that was asked for, or NULL */
     uint64_t focus_ns; /* the most that one thread spent in it */
 };
+
+void calls_add(struct calls *calls, const struct calls *more);
 
 void call_tree_free(struct call_tree *tree);
 

@@ -41,12 +41,13 @@ static void list_region(struct summary *summary, struct call_node *node)
     for (const struct call_node *child = node->first_child; child; child = child->sibling)
         inside += child->calls.ns;
     struct region_summary *region = node->summary;
-    region->calls = calls->count;
+    const struct calls *begun = node->has_continuations ? &node->begun : calls;
+    region->calls = begun->count;
     region->seconds = seconds_of(calls->ns);
     region->exclusive_seconds = seconds_of(calls->ns > inside ? calls->ns - inside : 0);
-    region->min_seconds = calls->count ? seconds_of(calls->min_ns) : NAN;
-    region->mean_seconds = calls->count ? region->seconds / (double)calls->count : NAN;
-    region->max_seconds = calls->count ? seconds_of(calls->max_ns) : NAN;
+    region->min_seconds = begun->count ? seconds_of(begun->min_ns) : NAN;
+    region->mean_seconds = begun->count ? seconds_of(begun->ns) / (double)begun->count : NAN;
+    region->max_seconds = begun->count ? seconds_of(begun->max_ns) : NAN;
     region->elapsed_seconds = seconds_of(node->longest_thread_ns);
     region->percent = 100 * region->elapsed_seconds / summary->seconds;
     region->overhead_seconds = node->overhead_ns / NS_PER_S;
@@ -106,6 +107,11 @@ static void add_metrics(const struct summary *summary, struct region_summary *su
 static void add_region(const struct summary *summary, struct region_summary *sum,
                        const struct region_summary *region)
 {
+    if (!sum->calls)
+        sum->mean_seconds = region->mean_seconds;
+    else if (region->calls)
+        sum->mean_seconds += (region->mean_seconds - sum->mean_seconds) * (double)region->calls /
+                             (double)(sum->calls + region->calls);
     sum->calls += region->calls;
     sum->untraced += region->untraced;
     sum->open |= region->open;
@@ -115,7 +121,6 @@ static void add_region(const struct summary *summary, struct region_summary *sum
     sum->exclusive_seconds += region->exclusive_seconds;
     sum->min_seconds = fmin(sum->min_seconds, region->min_seconds);
     sum->max_seconds = fmax(sum->max_seconds, region->max_seconds);
-    sum->mean_seconds = sum->seconds / (double)sum->calls;
     sum->overhead_seconds += region->overhead_seconds;
     sum->joules += region->joules;
     sum->joules_bound += region->joules_bound;

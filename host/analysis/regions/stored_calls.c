@@ -20,6 +20,9 @@ static void read_figures(struct summary_builder *builder, struct call_node *node
 {
     struct calls calls = {call->calls, call->ns, call->min_ns, call->max_ns};
     call_tree_count(builder->tree, node, &calls);
+    node->has_continuations |= call->continues;
+    if (!call->continues && call->calls)
+        calls_add(&node->begun, &calls);
     node->summary->open |= call->is_open;
     for (size_t i = 0; i < builder->measured; i++) {
         double total =

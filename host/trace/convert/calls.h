@@ -24,6 +24,7 @@ struct recorded_path {
     uint64_t entered;       /* the time of its last Enter so far */
     uint64_t traced;
     bool was_left_open;
+    bool continues; /* see PATH_CONTINUES */
 };
 
 struct recorded_counter {

@@ -46,7 +46,11 @@ int decode_call_path(struct decoder *decoder, const struct record_call_path *rec
     if (!caller || record->kind > CALL_LOOP || strlen(name) > CALL_LONGEST_NAME)
         return -EBADMSG;
     const struct recorded_region *region = calls_region(decoder->recording, name, record->kind);
-    return calls_define_path(caller, record->parent, region) ? 0 : -EBADMSG;
+    if (!calls_define_path(caller, record->parent, region))
+        return -EBADMSG;
+    calls_path(caller, caller->defined_count - 1)->continues =
+        record->header.flags & PATH_CONTINUES;
+    return 0;
 }
 
 int decode_call_counter(struct decoder *decoder, const struct record_call_counter *record)
