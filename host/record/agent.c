@@ -4,21 +4,17 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/files.h"
-#include "base/process.h"
 #include "base/text.h"
 #include "common/fail.h"
 #include "common/program.h"
 #include "record/bundled.h"
+#include "record/preload.h"
 #include "record/ring_server.h"
-
-/* The loader splits LD_PRELOAD at the first two, and expands the last. There is no escape. */
-#define UNSAFE_IN_PRELOAD " :$"
 
 /* A request's token holds "TOKEN<separator>LABEL" if it is for the boundaries. */
 void agent_read_at_boundaries(struct session *session, const struct plugin *plugin,
@@ -41,33 +37,6 @@ static int check_target(const struct session *session)
                     "nothing can be preloaded into %s, which is %s; measure an ordinary, "
                     "dynamically linked build, or use -e with --per-thread",
                     path, obstacle);
-    return 0;
-}
-
-/*
- * Gives the agent a second name that LD_PRELOAD can hold. The link stays: programs that outlive the
- * run still load it, and nobody else may take its name.
- */
-static int link_agent(char **agent)
-{
-    AUTO_FREE char *folder = xasprintf("/tmp/metrihost-%u", geteuid());
-    struct stat status, file;
-    if (mkdir(folder, 0755) == 0)
-        chmod(folder, 0755); /* for --user, whatever the umask */
-    if (lstat(folder, &status) < 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
-        status.st_mode & 022 || stat(*agent, &file) < 0)
-        return fail(EPERM,
-                    "LD_PRELOAD cannot hold the path '%s', and %s is not a folder of yours alone; "
-                    "install metrihost in a path without spaces or colons",
-                    *agent, folder);
-    char *link = xasprintf("%s/agent-%jx-%jx-%jx.so", folder, (uintmax_t)file.st_dev,
-                           (uintmax_t)file.st_ino, (uintmax_t)status.st_ino);
-    AUTO_FREE char *real = *agent;
-    *agent = link;
-    /* Replaced in one step, since the tree may have moved and other runs may be starting. */
-    AUTO_FREE char *draft = xasprintf("%s.%d", link, getpid());
-    if (symlink(real, draft) < 0 || rename(draft, link) < 0)
-        return fail(errno, "cannot make %s: %m", link);
     return 0;
 }
 
@@ -133,15 +102,6 @@ static bool claim_responsibility(const struct record_options *options)
     return false;
 }
 
-static void prepend_to_variable(struct session *session, const char *name, const char *value)
-{
-    const char *theirs = environment_get(name);
-    if (theirs && *theirs)
-        session_setenv(session, "%s=%s:%s", name, value, theirs);
-    else
-        session_setenv(session, "%s=%s", name, value);
-}
-
 static void add_variables(struct session *session, const char *agent)
 {
     const struct record_options *options = session->options;
@@ -163,9 +123,9 @@ static void add_variables(struct session *session, const char *agent)
     session_setenv(session, PLAN_VARIABLE "=%s" PLAN_SEPARATOR, fields);
     /* The agent comes first, to see calls that another preloaded library takes. It passes all on.
      */
-    prepend_to_variable(session, "LD_PRELOAD", agent);
+    preload_prepend(session, "LD_PRELOAD", agent);
     /* Static TLS for the plugins' namespaces, or they take what the program's dlopen may need. */
-    prepend_to_variable(session, "GLIBC_TUNABLES", "glibc.rtld.nns=8");
+    preload_prepend(session, "GLIBC_TUNABLES", "glibc.rtld.nns=8");
 }
 
 int agent_prepare(struct session *session)
@@ -176,10 +136,9 @@ int agent_prepare(struct session *session)
                             source_of(session->inside.items));
     if (session->inside.count > PLAN_MOST_PLUGINS)
         return fail(E2BIG, "at most %d plugins can run inside the command", PLAN_MOST_PLUGINS);
-    AUTO_FREE char *agent = files_module("libmetrihost-agent.so");
-    if (access(agent, R_OK) < 0)
-        return fail(errno, "cannot read %s: %m; install metrihost again", agent);
-    if (strpbrk(agent, UNSAFE_IN_PRELOAD) && (error = link_agent(&agent)))
+    AUTO_FREE char *agent = NULL;
+    error = preload_locate("libmetrihost-agent.so", &agent);
+    if (error)
         return error;
 
     add_variables(session, agent);
