@@ -10,12 +10,16 @@
 
 #include "base/files.h"
 #include "common/fail.h"
+#include "model/conditions.h"
 #include "model/facts.h"
 #include "record/launch.h"
 
 #ifndef SYS_pidfd_open
 #define SYS_pidfd_open 434
 #endif
+
+/* One for the process, as plugins ask for it through a plain function. */
+static struct cgroup cgroup;
 
 static bool is_number(const char *word)
 {
@@ -24,8 +28,12 @@ static bool is_number(const char *word)
 
 const char *target_contradiction(const struct record_options *options)
 {
-    if (!options->command && !options->pids.count && !options->system_wide)
+    if (!options->command && !options->pids.count && !options->system_wide && !options->cgroup)
         return "nothing to measure; give a command after --, or -p PID, or -a";
+    if (options->cgroup && (options->pids.count || options->system_wide))
+        return "--cgroup excludes -p and -a";
+    if (options->cgroup && options->per_thread)
+        return "--per-thread needs a command or -p, not --cgroup";
     if (options->pids.count && options->system_wide)
         return "-p and -a exclude each other";
     if (options->pids.count && options->command && is_number(options->command[0]))
@@ -41,6 +49,8 @@ char *target_subject(const struct record_options *options)
 {
     if (options->pids.count)
         return xasprintf("pid%d", options->pids.items[0]);
+    if (options->cgroup && !options->command)
+        return xstrdup("cgroup");
     return xstrdup(options->command ? options->command[0] : "system");
 }
 
@@ -59,6 +69,46 @@ static int attach(struct session *session, pid_t pid)
     return 0;
 }
 
+const struct cgroup *target_cgroup(void)
+{
+    return &cgroup;
+}
+
+static const char *folder_of_cgroup(const char *controller)
+{
+    const struct cgroup_folder *folder = cgroup_folder(&cgroup, controller);
+    return folder ? folder->path : NULL;
+}
+
+struct cgroup_watch {
+    struct source source;
+    struct session *session;
+};
+
+static void end_if_removed(struct source *source)
+{
+    struct session *session = ((struct cgroup_watch *)source)->session;
+    array_for_each (folder, &cgroup)
+        if (access(folder->path, F_OK) == 0)
+            return;
+    session->is_over = true;
+}
+
+static void free_watch(struct source *source)
+{
+    free(source);
+}
+
+static int open_cgroup(struct session *session)
+{
+    static const struct source_methods methods = {.attend = end_if_removed, .free = free_watch};
+    struct cgroup_watch *watch = xcalloc(1, sizeof *watch);
+    *watch = (struct cgroup_watch){.source = {.methods = &methods, .fd = -1}, .session = session};
+    session_add_source(session, &watch->source);
+    session->target.cgroup_folder = folder_of_cgroup;
+    return cgroup_of_name(&cgroup, session->options->cgroup);
+}
+
 int target_open(struct session *session, pid_t command)
 {
     const struct record_options *options = session->options;
@@ -75,6 +125,9 @@ int target_open(struct session *session, pid_t command)
         /* Plugins need some target, though a node's run keeps only what measures the machine. */
         target->kind = METRIHOST_TARGET_PROCESS;
         target->pids[target->pid_count++] = getpid();
+    } else if (options->cgroup) {
+        target->kind = METRIHOST_TARGET_CGROUP;
+        error = open_cgroup(session);
     } else if (options->pids.count) {
         target->kind = METRIHOST_TARGET_PROCESS;
         for (size_t i = 0; !error && i < options->pids.count; i++)
@@ -94,11 +147,14 @@ void target_record_facts(struct session *session)
         [METRIHOST_TARGET_COMMAND] = "command",
         [METRIHOST_TARGET_PROCESS] = "process",
         [METRIHOST_TARGET_SYSTEM] = "system",
+        [METRIHOST_TARGET_CGROUP] = "cgroup",
     };
     const struct metrihost_target *target = &session->target;
     unsigned kind = session_is_node(session) ? METRIHOST_TARGET_SYSTEM : target->kind;
     channel_fact(&session->channel, FACT_TARGET, names[kind]);
-    if (kind == METRIHOST_TARGET_SYSTEM)
+    if (kind == METRIHOST_TARGET_CGROUP)
+        channel_fact(&session->channel, FACT_TARGET_CGROUP, session->options->cgroup);
+    if (kind == METRIHOST_TARGET_SYSTEM || kind == METRIHOST_TARGET_CGROUP)
         return;
     AUTO_FREE char *list = xasprintf("%d", target->pid);
     for (uint32_t i = 1; i < target->pid_count; i++) {
@@ -132,4 +188,5 @@ void target_close(struct session *session)
     array_for_each (process, &session->attached)
         files_close(&process->fd);
     free(session->attached.items);
+    cgroup_free(&cgroup);
 }

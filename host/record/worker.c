@@ -111,7 +111,9 @@ static int start(struct worker *worker, const struct plugin_request *request)
         return error;
     worker->page = (struct worker_page *)worker->process.status;
     worker->page->target = worker->session->target;
-    worker->page->target.orphans = NULL; /* an address in this process */
+    /* These are addresses in this process. */
+    worker->page->target.orphans = NULL;
+    worker->page->target.cgroup_folder = NULL;
     for (size_t i = 0; i < WORKER_RING_COUNT; i++) {
         worker->rings[i] =
             ring_over((char *)worker->page + WORKER_RING_OFFSET(i), WORKER_RING_CAPACITY);

@@ -22,6 +22,8 @@ static struct outside_state {
 
 int outside_reaches(const struct metrihost_target *target)
 {
+    if (target->kind == METRIHOST_TARGET_CGROUP)
+        return PAPI_ENOSUPP;
     return event_set_try_attachment(target->kind == METRIHOST_TARGET_SYSTEM
                                         ? (struct attachment){ATTACH_CPU, 0}
                                         : (struct attachment){ATTACH_TASK, target->pid});

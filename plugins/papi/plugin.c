@@ -66,7 +66,7 @@ static int check_reach(const struct papi_event *event)
                               "the whole machine, run "
                               "`sudo sysctl kernel.perf_event_paranoid=0`");
     return metrihost_fail("here PAPI can count it only inside a command that metrihost starts; "
-                          "with -p or -a, ask for the event by perf's name");
+                          "with -p, -a or --cgroup, ask for the event by perf's name");
 }
 
 /* `event` is the one after the last offered. */

@@ -1,0 +1,42 @@
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/conditions.h"
+#include "record/conditions.h"
+
+/* No others: an environment can hold secrets. */
+static const char *const patterns[] = {"OMP_*", "GOMP_*", "KMP_*", "*_NUM_THREADS"};
+
+static bool is_of_threading(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (fnmatch(patterns[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
+void conditions_record_environment(struct channel *channel, pid_t pid)
+{
+    enum { MOST_VARIABLES = 64, LONGEST_VALUE = 4096 };
+    AUTO_FREE char *path = xasprintf("/proc/%d/environ", pid);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return;
+    CLEANUP(strings_free) struct strings names = {0};
+    AUTO_FREE char *entry = NULL;
+    for (size_t size = 0;
+         names.count < MOST_VARIABLES && getdelim(&entry, &size, '\0', file) > 0;) {
+        char *value = entry + strspn(entry, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+        if (*value != '=')
+            continue;
+        *value++ = '\0';
+        if (!is_of_threading(entry) || strings_contain(&names, entry))
+            continue;
+        strings_add(&names, entry);
+        value[strnlen(value, LONGEST_VALUE)] = '\0';
+        AUTO_FREE char *key = xasprintf(FACT_PREFIX_ENVIRONMENT "%s", entry);
+        channel_fact(channel, key, value);
+    }
+    fclose(file);
+}

@@ -1,0 +1,67 @@
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/process.h"
+#include "model/facts.h"
+#include "record/conditions.h"
+
+enum { PATIENCE_MS = 2000, LONGEST_ANSWER = 128 * 1024 };
+
+/* Returns its id, or 0. */
+static pid_t start_helper(int output)
+{
+    AUTO_FREE char *program = files_module("topology");
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    pid_t pid;
+    if (posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) != 0 ||
+        posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0) != 0 ||
+        posix_spawn(&pid, program, &actions, NULL, (char *[]){program, NULL},
+                    environment_given()) != 0)
+        pid = 0;
+    posix_spawn_file_actions_destroy(&actions);
+    return pid;
+}
+
+static void read_answer(int input, char *text, size_t size)
+{
+    while (size > 1 && poll(&(struct pollfd){.fd = input, .events = POLLIN}, 1, PATIENCE_MS) == 1) {
+        ssize_t length = read(input, text, size - 1);
+        if (length <= 0)
+            return;
+        text += length;
+        size -= (size_t)length;
+    }
+}
+
+void conditions_record_topology(struct channel *channel)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return;
+    CLEANUP(files_close) int input = ends[0];
+    pid_t helper = start_helper(ends[1]);
+    close(ends[1]);
+    if (!helper)
+        return;
+    AUTO_FREE char *answer = xcalloc(LONGEST_ANSWER, 1);
+    read_answer(input, answer, LONGEST_ANSWER);
+    kill(helper, SIGKILL);
+    waitpid(helper, NULL, 0);
+
+    for (char *line = answer, *end; (end = strchr(line, '\n')); line = end + 1) {
+        *end = '\0';
+        char *value = strchr(line, '=');
+        if (!value || !text_starts_with(line, FACT_PREFIX_MACHINE))
+            continue;
+        *value++ = '\0';
+        channel_fact(channel, line, value);
+    }
+}
