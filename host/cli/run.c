@@ -42,6 +42,7 @@ enum {
     REGION_INCLUDE,
     REGION_EXCLUDE,
     REGION_DEPTH,
+    MARKERS,
     LIVE
 };
 
@@ -65,6 +66,7 @@ static const struct command_option option_table[] = {
     {"no-signals", NO_SIGNALS, NULL, "read plugins inside the command only at starts and ends"},
     {"plugin-timeout", PLUGIN_TIMEOUT, "TIME",
      "give up on a plugin's call (default 10s; 0: never)"},
+    {"markers", MARKERS, NULL, "take NVTX, Kokkos, OpenMP and other markers as regions"},
     {"region-counters", REGION_COUNTERS, NULL,
      "read each thread's counters at regions' boundaries"},
     {"region-include", REGION_INCLUDE, "LIST",
@@ -177,6 +179,9 @@ static int take_option(struct invocation *invocation, int key, char **argv)
         return 0;
     case NO_SIGNALS:
         options->no_signals = true;
+        return 0;
+    case MARKERS:
+        options->regions.takes_markers = true;
         return 0;
     case REGION_COUNTERS:
         options->regions.reads_counters = true;

@@ -10,6 +10,7 @@
 #include "model/facts.h"
 #include "model/formula.h"
 #include "record/folder.h"
+#include "record/markers.h"
 #include "record/processes/processes.h"
 #include "record/ring_server.h"
 #include "record/selection.h"
@@ -111,6 +112,8 @@ static int prepare(struct recorder *recorder)
         error = ring_server_prepare(session);
     if (!error)
         error = regions_prepare(session);
+    if (!error)
+        error = markers_prepare(session);
     if (!error && session->inside.count)
         error = agent_prepare(session);
     if (!error)
