@@ -34,6 +34,7 @@ enum {
     ARGUMENTS,
     DERIVE,
     SET,
+    CGROUP,
     DURATION,
     USER,
     PLUGIN_TIMEOUT,
@@ -47,11 +48,10 @@ enum {
 };
 
 static const struct command_option option_table[] = {
-    {"event", 'e', "LIST", "what to measure, with commas between; see `metrihost list`",
-     .is_repeatable = true},
+    {"event", 'e', "LIST", "what to measure; +LIST adds to the defaults", .is_repeatable = true},
     {"plugin", PLUGIN, "NAME[=TOKEN]", "a Score-P plugin, by name or path; one token each time",
      .is_repeatable = true},
-    {"set", SET, "NAME", "a named set of events and formulas, or the path of one",
+    {"set", SET, "NAME", "a set of events and formulas, or its path; +NAME adds",
      .is_repeatable = true},
     {"derive", DERIVE, "NAME=FORMULA", "a metric computed from others", .is_repeatable = true},
     {"interval", 'i', "TIME", "between samples, such as 100us or 2.5s (default 10ms)"},
@@ -61,6 +61,7 @@ static const struct command_option option_table[] = {
     {"pid", 'p', "LIST", "measure running processes instead, with commas between",
      .is_repeatable = true},
     {"all", 'a', NULL, "measure the whole machine instead"},
+    {"cgroup", CGROUP, "PATH", "measure a container, service or job step instead"},
     {"duration", DURATION, "TIME", "stop measuring after this long; a command runs on"},
     {"user", USER, "[NAME]", "run the command as this user, or as the one who called sudo"},
     {"no-signals", NO_SIGNALS, NULL, "read plugins inside the command only at starts and ends"},
@@ -166,6 +167,9 @@ static int take_option(struct invocation *invocation, int key, char **argv)
         return add_pids(options, optarg);
     case 'a':
         options->system_wide = true;
+        return 0;
+    case CGROUP:
+        options->cgroup = optarg;
         return 0;
     case DURATION:
         error = parse_duration(optarg, &options->duration_ns);

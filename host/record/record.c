@@ -9,6 +9,7 @@
 #include "common/fail.h"
 #include "model/facts.h"
 #include "model/formula.h"
+#include "record/conditions.h"
 #include "record/folder.h"
 #include "record/markers.h"
 #include "record/processes/processes.h"
@@ -118,6 +119,8 @@ static int prepare(struct recorder *recorder)
         error = agent_prepare(session);
     if (!error)
         processes_prepare(session);
+    if (!error)
+        conditions_prepare(session);
     return error ? error : check_formulas(session);
 }
 

@@ -211,17 +211,21 @@ int decoder_take_block(struct decoder *decoder, const struct journal_block *bloc
     return 0;
 }
 
-static void end_producer(struct producer *producer)
+static void settle_qualities(const struct decoder *decoder, struct producer *producer)
 {
     array_for_each (stream, &producer->streams) {
         for (size_t i = 0; i < (*stream)->column_count; i++) {
             struct recorded_column *column = &(*stream)->columns[i];
             column->quality = column_quality(column);
-            if (!(*stream)->end)
+            if (!(*stream)->end && !decoder->recording->is_snapshot)
                 quality_mark(&column->quality, METRIHOST_MARK_PARTIAL,
                              "its last reading never came");
         }
     }
+}
+
+static void free_producer(struct producer *producer)
+{
     HASH_FREE(producer->notes, free);
     free(producer->metrics.items);
     free(producer->streams.items);
@@ -230,5 +234,7 @@ static void end_producer(struct producer *producer)
 
 void decoder_end(struct decoder *decoder)
 {
-    HASH_FREE(decoder->producers, end_producer);
+    for (struct producer *producer = decoder->producers; producer; producer = producer->hh.next)
+        settle_qualities(decoder, producer);
+    HASH_FREE(decoder->producers, free_producer);
 }

@@ -41,7 +41,8 @@ struct recorded_stream {
 
 struct recording {
     struct journal_header header;
-    uint64_t latest; /* no record is later */
+    uint64_t latest;  /* no record is later */
+    bool is_snapshot; /* the run is still going, so its streams have no end yet */
     struct facts facts;
     ARRAY(struct problem) problems;
     ARRAY(struct metric *) metrics;
