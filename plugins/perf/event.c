@@ -70,3 +70,10 @@ bool encoding_is_software(const struct encoding *encoding)
 {
     return encoding->attr.type == PERF_TYPE_SOFTWARE || encoding->attr.type == PERF_TYPE_TRACEPOINT;
 }
+
+bool event_is_cpu_time(const struct event *event)
+{
+    const struct perf_event_attr *attr = &event->encodings[0].attr;
+    return attr->type == PERF_TYPE_SOFTWARE &&
+           (attr->config == PERF_COUNT_SW_TASK_CLOCK || attr->config == PERF_COUNT_SW_CPU_CLOCK);
+}

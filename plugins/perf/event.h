@@ -90,6 +90,8 @@ bool event_is_machine_wide(const struct event *event);
 /* True if a hybrid CPU has a kind of core that does not count it. */
 bool event_misses_cores(const struct event *event);
 bool event_is_software(const struct event *event);
+/* task-clock or cpu-clock. */
+bool event_is_cpu_time(const struct event *event);
 bool encoding_is_software(const struct encoding *encoding);
 
 /* From what the user typed to events. Reads sysfs, but opens no counter. */

@@ -22,11 +22,10 @@ struct per_thread {
 
 static size_t take_task_events(struct per_thread *threads, uint64_t until)
 {
-    size_t count;
-    const struct task_event *events = task_watch_collect(threads->watch, until, &count);
-    for (size_t i = 0; i < count; i++)
-        thread_table_take(threads->table, &events[i]);
-    return count;
+    struct task_events events =
+        task_watch_collect(threads->watch, until, thread_table_wants_switches(threads->table));
+    thread_table_take(threads->table, &events, until);
+    return events.count;
 }
 
 /* False once the reader is to stop. */

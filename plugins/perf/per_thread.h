@@ -23,12 +23,17 @@ bool mmap_buffer_drain(struct mmap_buffer *buffer,
                        bool (*take)(const struct perf_event_header *, void *context),
                        void *context);
 
+/* exit_counts.c: most from Linux 5.13 to 6.18 do not. */
+bool kernel_gives_exit_counts(void);
+
 enum { THREAD_NAME_SIZE = 16 };
 
 /* A record of the kernel's about one thread, decoded. */
 struct task_event {
     enum {
         TASK_STARTED, /* PERF_RECORD_FORK */
+        TASK_RESUMED, /* PERF_RECORD_SWITCH */
+        TASK_PAUSED,  /* the same, with PERF_RECORD_MISC_SWITCH_OUT */
         TASK_NAMED,   /* PERF_RECORD_COMM */
         TASK_EXEC,    /* the same, with PERF_RECORD_MISC_COMM_EXEC */
         TASK_EXITED,  /* PERF_RECORD_EXIT */
@@ -58,9 +63,19 @@ struct task_watch *task_watch_new(struct counter_sets *totals, const struct cpus
 /* Takes NULL too. */
 void task_watch_free(struct task_watch *watch);
 
-/* The new task events up to `until`, oldest first, valid until the next call. */
-const struct task_event *task_watch_collect(struct task_watch *watch, uint64_t until,
-                                            size_t *count);
+/* Oldest first, and valid until the next are collected. */
+struct task_events {
+    const struct task_event *items;
+    size_t count;
+    bool has_switches; /* none is missing */
+};
+
+/*
+ * The new task events up to `until`. Switches are recorded only if CPU time is counted and the
+ * kernel gives no exit counts, and are kept only if they are wanted or a thread has started.
+ */
+struct task_events task_watch_collect(struct task_watch *watch, uint64_t until,
+                                      bool wants_switches);
 bool task_watch_has_lost(const struct task_watch *watch);
 
 /* Counters of single threads, since inherited ones tell a thread's part only when it exits. */

@@ -15,7 +15,7 @@ enum {
     LARGEST_RING = 256 << 10, /* some 2,000 threads that end at once */
 };
 
-enum { EXTRA_FDS = 3 }; /* of a counter set: two anchors and a tracker */
+enum { EXTRA_FDS = 3 }; /* of a counter set: two anchors and a tracker; one more for switches */
 
 /* PERF_RECORD_FORK and PERF_RECORD_EXIT. */
 struct task_record {
@@ -51,6 +51,7 @@ struct event_ring {
     int fd;                            /* of the first writer, in its fd table */
     const struct group_member *member; /* NULL in the ring of FORK, COMM and EXIT records */
     bool leads;                        /* its group */
+    bool has_switches;                 /* and nothing else */
     struct ring_writer *writers;       /* by rising id */
     size_t writer_count;
 };
@@ -59,12 +60,14 @@ struct task_watch {
     struct counter_sets *totals;
     struct event_ring *rings;
     size_t ring_count, ring_size;
+    bool records_switches;
 
     int64_t clock_offset;
     uint64_t until;
     const struct event_ring *draining;
     struct task_event *events;
     size_t event_count;
+    bool keeps_switches;
     bool lost;
 };
 
@@ -87,14 +90,15 @@ static struct perf_event_attr recording_style(struct perf_event_attr attr)
 }
 
 static struct event_ring *find_ring(const struct task_watch *watch, const struct counter_set *set,
-                                    const struct group_member *member)
+                                    const struct event_ring *like)
 {
     for (size_t i = watch->ring_count; i-- > 0;) {
         struct event_ring *ring = &watch->rings[i];
         const struct counter_set *first = ring->writers[0].set;
         if (first->place.cpu != set->place.cpu)
             break;
-        if (first->fd_table == set->fd_table && ring->member == member)
+        if (first->fd_table == set->fd_table && ring->member == like->member &&
+            ring->has_switches == like->has_switches)
             return ring;
     }
     return NULL;
@@ -108,16 +112,17 @@ static size_t ring_size_for(const struct task_watch *watch, const struct counter
 }
 
 static int give_ring(struct task_watch *watch, const struct counter_set *set,
-                     const struct group_member *member, bool leads, int fd)
+                     struct event_ring wanted)
 {
-    struct event_ring *ring = find_ring(watch, set, member);
+    int fd = wanted.fd;
+    struct event_ring *ring = find_ring(watch, set, &wanted);
     if (ring && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd))
         return -errno;
     if (!ring) {
         ring = APPEND(watch->rings, watch->ring_count);
         if (!ring)
             return -ENOMEM;
-        *ring = (struct event_ring){.fd = fd, .member = member, .leads = leads};
+        *ring = wanted;
         int error = mmap_buffer_map(&ring->buffer, fd, ring_size_for(watch, set));
         if (error)
             return error;
@@ -164,7 +169,17 @@ static int open_tracker(struct task_watch *watch, struct counter_set *set)
     attr.task = attr.comm = attr.comm_exec = attr.inherit = 1;
     attr.disabled = attr.enable_on_exec = watch->totals->style.enable_on_exec;
     int fd = open_extra(set, attr);
-    return fd < 0 ? fd : give_ring(watch, set, NULL, true, fd);
+    return fd < 0 ? fd : give_ring(watch, set, (struct event_ring){.fd = fd});
+}
+
+static int open_switch_tracker(struct task_watch *watch, struct counter_set *set)
+{
+    struct perf_event_attr attr = recording_style(kernel_dummy.attr);
+    attr.sample_type |= PERF_SAMPLE_TID; /* so that the record is a thread_record */
+    attr.context_switch = attr.inherit = 1;
+    attr.disabled = attr.enable_on_exec = watch->totals->style.enable_on_exec;
+    int fd = open_extra(set, attr);
+    return fd < 0 ? fd : give_ring(watch, set, (struct event_ring){.fd = fd, .has_switches = true});
 }
 
 /* Rings come last, so that none refers to the set of a task that turns out to have ended. */
@@ -174,11 +189,16 @@ static int equip(struct counter_set *set, void *context)
     int error = open_anchors(set);
     if (!error)
         error = open_tracker(watch, set);
+    if (!error && watch->records_switches)
+        error = open_switch_tracker(watch, set);
     for (size_t i = 0; i < set->group_count; i++) {
         const struct open_group *group = &set->groups[i];
         for (size_t j = 0; !error && j < group->spec->count; j++)
             if (group->spec->members[j].event != NO_EVENT)
-                error = give_ring(watch, set, &group->spec->members[j], j == 0, group->fds[j]);
+                error = give_ring(watch, set,
+                                  (struct event_ring){.fd = group->fds[j],
+                                                      .member = &group->spec->members[j],
+                                                      .leads = j == 0});
     }
     return error;
 }
@@ -213,14 +233,23 @@ static size_t lockable_on_each(size_t cpu_count)
 }
 
 /* Half of what may be locked is left for the control pages, and for other fd tables' rings. */
-static size_t size_of_rings(const struct group_plan *plan, size_t cpu_count)
+static size_t size_of_rings(const struct task_watch *watch, size_t cpu_count)
 {
-    size_t rings = 1; /* on each CPU */
+    const struct group_plan *plan = watch->totals->plan;
+    size_t rings = 1 + watch->records_switches; /* on each CPU */
     for (size_t i = 0; i < plan->count; i++)
         rings += plan->specs[i].count;
     size_t wanted = MAX(LEAST_RING, MIN(RINGS_BUDGET / cpu_count / rings, LARGEST_RING));
     size_t allowed = lockable_on_each(cpu_count) / 2 / rings;
     return MIN(wanted, allowed);
+}
+
+static bool counts_cpu_time(const struct group_plan *plan)
+{
+    for (size_t i = 0; i < plan->event_count; i++)
+        if (event_is_cpu_time(plan->events[i]))
+            return true;
+    return false;
 }
 
 struct task_watch *task_watch_new(struct counter_sets *totals, const struct cpus *cpus)
@@ -235,11 +264,12 @@ struct task_watch *task_watch_new(struct counter_sets *totals, const struct cpus
         return NULL;
     }
     watch->totals = totals;
-    watch->ring_size = size_of_rings(totals->plan, cpus_count(cpus));
+    watch->records_switches = counts_cpu_time(totals->plan) && !kernel_gives_exit_counts();
+    watch->ring_size = size_of_rings(watch, cpus_count(cpus));
     watch->clock_offset = read_clock_offset();
     totals->equip = equip;
     totals->context = watch;
-    totals->extra_fds = EXTRA_FDS;
+    totals->extra_fds = EXTRA_FDS + watch->records_switches;
     return watch;
 }
 
@@ -292,6 +322,10 @@ static bool decode(struct task_event *event, const struct event_ring *ring,
     const struct thread_record *record = (const void *)header;
     event->pid = (pid_t)record->pid;
     event->tid = (pid_t)record->tid;
+    if (header->type == PERF_RECORD_SWITCH) {
+        event->kind = header->misc & PERF_RECORD_MISC_SWITCH_OUT ? TASK_PAUSED : TASK_RESUMED;
+        return true;
+    }
     if (header->type == PERF_RECORD_COMM) {
         event->kind = header->misc & PERF_RECORD_MISC_COMM_EXEC ? TASK_EXEC : TASK_NAMED;
         strncpy(event->name, (const char *)record->body, sizeof event->name - 1);
@@ -312,8 +346,10 @@ static bool take_record(const struct perf_event_header *header, void *context)
     struct task_event event = {.time = end[-1].time + watch->clock_offset};
     if (event.time > watch->until && event.time <= monotonic_now() + SECOND_NS)
         return false;
-    if (!decode(&event, watch->draining, header, end[-1].id))
+    if ((watch->draining->has_switches && !watch->keeps_switches) ||
+        !decode(&event, watch->draining, header, end[-1].id))
         return true;
+    watch->keeps_switches |= event.kind == TASK_STARTED;
     struct task_event *kept = APPEND(watch->events, watch->event_count);
     if (kept)
         *kept = event;
@@ -328,18 +364,29 @@ static int compare_task_events(const void *left, const void *right)
                               : (int)a->kind - (int)b->kind;
 }
 
-const struct task_event *task_watch_collect(struct task_watch *watch, uint64_t until, size_t *count)
+/* Returns whether no record was lost. */
+static bool drain_rings(struct task_watch *watch, bool of_switches)
+{
+    bool whole = true;
+    for (size_t i = 0; i < watch->ring_count; i++) {
+        watch->draining = &watch->rings[i];
+        if (watch->rings[i].has_switches == of_switches)
+            whole &= mmap_buffer_drain(&watch->rings[i].buffer, take_record, watch);
+    }
+    return whole;
+}
+
+struct task_events task_watch_collect(struct task_watch *watch, uint64_t until, bool wants_switches)
 {
     watch->until = until;
     watch->event_count = 0;
-    for (size_t i = 0; i < watch->ring_count; i++) {
-        watch->draining = &watch->rings[i];
-        watch->lost |= !mmap_buffer_drain(&watch->rings[i].buffer, take_record, watch);
-    }
+    watch->keeps_switches = wants_switches;
+    watch->lost |= !drain_rings(watch, false);
+    bool has_switches = watch->records_switches && drain_rings(watch, true);
     if (watch->event_count > 1)
         qsort(watch->events, watch->event_count, sizeof *watch->events, compare_task_events);
-    *count = watch->event_count;
-    return watch->events;
+    return (struct task_events){
+        .items = watch->events, .count = watch->event_count, .has_switches = has_switches};
 }
 
 bool task_watch_has_lost(const struct task_watch *watch)

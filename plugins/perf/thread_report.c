@@ -85,25 +85,52 @@ void thread_end_exact(struct thread_table *table, struct counted_thread *thread,
     thread_drop(table, thread);
 }
 
-/* Gives the timeline's last values, then a missing total, which the host marks as partial. */
+/* Sets table->sums, and `exit_counts` in their place. Returns how many events are CPU times. */
+static size_t add_head_to_cpu_times(struct thread_table *table, struct counted_thread *thread,
+                                    uint64_t now)
+{
+    uint64_t head = thread->head.ns, since = thread->head.running_since;
+    if (since && !thread->had_timeline && !thread->exit_time)
+        head += now - MIN(now, since);
+    size_t count = 0;
+    for (size_t i = 0; i < table->event_count; i++) {
+        thread->exit_counts[i].raw.count = 0;
+        if (!event_is_cpu_time(table->totals->plan->events[i]) || thread->timeline_sums[i].unread)
+            continue;
+        thread->exit_counts[i].raw.count = head + thread->timeline_sums[i].count;
+        table->sums[i] = (struct event_sum){.count = thread->exit_counts[i].raw.count};
+        count++;
+    }
+    if (thread->was_ticked)
+        thread_report_head_start(table, thread);
+    return count;
+}
+
+/* Gives the timeline's last values, then totals. The host marks a missing one as partial. */
 void thread_end_inexact(struct thread_table *table, struct counted_thread *thread, uint64_t now)
 {
     thread_close_timeline(table, thread);
     if (thread->had_timeline)
         thread_report(table, thread, thread->timeline_sums, thread_end_time(thread, now), false);
     thread_table_clear_sums(table, true);
+    size_t whole = thread->head.is_known ? add_head_to_cpu_times(table, thread, now) : 0;
     thread_report(table, thread, table->sums, thread_end_time(thread, now), true);
-    ++*(thread->exit_time ? &table->without_exit_counts : &table->outliving);
+    if (whole < table->event_count) {
+        ++*(thread->exit_time ? &table->without_exit_counts : &table->outliving);
+        table->with_cpu_time += whole > 0;
+    }
     thread_drop(table, thread);
 }
 
-static void warn_of_inexact(const struct metrihost_host *host, size_t count, const char *cause)
+static void warn_of_inexact(const struct thread_table *table, size_t count, const char *cause)
 {
+    const struct metrihost_host *host = table->host;
+    bool have_cpu_time = table->with_cpu_time == table->outliving + table->without_exit_counts;
     char text[320];
     snprintf(text, sizeof text,
-             "%s: the totals of %zu of them lack their first milliseconds, or are unknown. The "
-             "run's totals are whole",
-             cause, count);
+             "%s: the totals of %zu of them lack their first milliseconds, or are unknown. %s "
+             "totals are whole",
+             cause, count, have_cpu_time ? "Their CPU times and the run's" : "The run's");
     if (count > 0)
         host->problem(host, METRIHOST_WARNING, text);
 }
@@ -116,8 +143,8 @@ void thread_table_report_problems(const struct thread_table *table)
                       "threads started or ended faster than their records could be taken: some "
                       "threads or their totals are missing. The run's totals are whole");
     } else {
-        warn_of_inexact(host, table->outliving, "threads were still running at the end");
-        warn_of_inexact(host, table->without_exit_counts,
+        warn_of_inexact(table, table->outliving, "threads were still running at the end");
+        warn_of_inexact(table, table->without_exit_counts,
                         "the kernel did not hand over the counts of threads as they exited (most "
                         "from Linux 5.13 to 6.18 never do)");
     }

@@ -91,14 +91,26 @@ static void on_started(struct thread_table *table, const struct task_event *even
         thread_end_inexact(table, same_tid, event->time);
     struct counted_thread *thread =
         begin_descendant(table, event, thread_find(table, event->parent_tid));
-    if (thread && table->timelines.plan.count > 0)
-        move_to(thread, &table->young);
+    if (!thread || table->timelines.plan.count == 0)
+        return;
+    move_to(thread, &table->young);
+    thread->head.is_known = table->has_switches;
+    thread->head.end = UINT64_MAX;
+}
+
+static void pause_head(struct counted_thread *thread, uint64_t time)
+{
+    uint64_t since = thread->head.running_since, until = MIN(time, thread->head.end);
+    if (since && until > since)
+        thread->head.ns += until - since;
+    thread->head.running_since = 0;
 }
 
 static void on_exited(struct thread_table *table, const struct task_event *event,
                       struct counted_thread *thread)
 {
     thread->exit_time = event->time;
+    pause_head(thread, event->time);
     if (is_root(thread)) {
         thread_drop(table, thread);
         return;
@@ -153,7 +165,7 @@ static struct counted_thread *find_exec_caller(struct thread_table *table, pid_t
     return thread;
 }
 
-void thread_table_take(struct thread_table *table, const struct task_event *event)
+static void take_event(struct thread_table *table, const struct task_event *event)
 {
     struct counted_thread *thread = thread_find(table, event->tid);
     if (event->kind == TASK_EXEC && (!thread || thread->exit_time))
@@ -164,8 +176,38 @@ void thread_table_take(struct thread_table *table, const struct task_event *even
         on_counted(table, event, thread);
     else if (thread && event->kind == TASK_EXITED)
         on_exited(table, event, thread);
+    else if (thread && event->kind == TASK_RESUMED)
+        thread->head.running_since = event->time;
+    else if (thread && event->kind == TASK_PAUSED)
+        pause_head(thread, event->time);
     else if (thread)
         thread_set_name(table, thread, event->name);
+}
+
+bool thread_table_wants_switches(const struct thread_table *table)
+{
+    return !TAILQ_EMPTY(&table->young) || !TAILQ_EMPTY(&table->switching);
+}
+
+void thread_table_take(struct thread_table *table, const struct task_events *events, uint64_t until)
+{
+    struct counted_thread *thread, *next;
+    table->has_switches = events->has_switches;
+    if (!events->has_switches) {
+        TAILQ_FOREACH (thread, &table->young, link)
+            thread->head.is_known = false;
+        TAILQ_FOREACH (thread, &table->switching, link)
+            thread->head.is_known = false;
+    }
+    for (size_t i = 0; i < events->count; i++)
+        take_event(table, &events->items[i]);
+    for (thread = TAILQ_FIRST(&table->switching); thread; thread = next) {
+        next = TAILQ_NEXT(thread, link);
+        if (thread->head.is_known && thread->head.end > until)
+            continue;
+        pause_head(thread, until);
+        move_to(thread, NULL);
+    }
 }
 
 void thread_table_give_up_on_counts(struct thread_table *table, uint64_t now)
@@ -181,8 +223,10 @@ bool thread_table_open_timelines(struct thread_table *table, uint64_t now)
     const uint64_t limit_ns = 1000000;
     struct counted_thread *thread;
     while ((thread = TAILQ_FIRST(&table->young)) && thread->latest + GRACE_NS <= now) {
-        move_to(thread, NULL);
+        move_to(thread, &table->switching);
         thread->timeline = timelines_open(&table->timelines, thread->tid);
+        if (thread->timeline)
+            thread->head.end = monotonic_now();
         if (monotonic_now() > now + limit_ns)
             return false;
     }
@@ -216,6 +260,7 @@ struct thread_table *thread_table_new(const struct metrihost_host *host,
         .totals = totals,
         .event_count = count,
         .young = TAILQ_HEAD_INITIALIZER(table->young),
+        .switching = TAILQ_HEAD_INITIALIZER(table->switching),
         .exited = TAILQ_HEAD_INITIALIZER(table->exited),
         .readings = calloc(count, sizeof *table->readings),
         .sums = calloc(count, sizeof *table->sums),

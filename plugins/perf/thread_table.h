@@ -24,7 +24,14 @@ struct counted_thread {
     struct counter_set *timeline;
     bool had_timeline, was_ticked;
     struct event_sum *timeline_sums; /* by event, once its timeline is closed */
-    struct thread_queue *queue;      /* that it waits in, if any */
+    /* Its CPU time before its timeline, from switch records. */
+    struct {
+        bool is_known;
+        uint64_t ns;
+        uint64_t running_since; /* or 0 */
+        uint64_t end;           /* when the timeline was opened, or UINT64_MAX */
+    } head;
+    struct thread_queue *queue; /* that it waits in, if any */
     TAILQ_ENTRY(counted_thread) link;
     UT_hash_handle hh;
     size_t exit_records;
@@ -50,8 +57,10 @@ struct thread_table {
     struct family **families;
     size_t family_count;
     struct counted_thread *by_tid;
-    /* Oldest first: the threads that wait for a timeline, and for their exit counts. */
-    struct thread_queue young, exited;
+    /* Oldest first: those that wait for a timeline, for the last switches before it, and for their
+     * exit counts. */
+    struct thread_queue young, switching, exited;
+    bool has_switches; /* the task events in hand */
 
     struct event_reading *readings; /* these four are scratch, by event */
     struct event_sum *sums;
@@ -61,6 +70,7 @@ struct thread_table {
     bool lost;                             /* the rings overflowed, or memory ran out */
     bool has_untracked_child;              /* a thread appeared whose parent is not in the table */
     size_t outliving, without_exit_counts; /* the threads that ended inexact, by cause */
+    size_t with_cpu_time;                  /* how many of those have all their CPU time */
 };
 
 /* `totals` must outlive the result. NULL comes with an explanation. */
@@ -73,7 +83,10 @@ int thread_table_open_root(struct thread_table *table, struct target_task task, 
 
 /* Call it right after the first reading of `totals`. */
 void thread_table_begin(struct thread_table *table);
-void thread_table_take(struct thread_table *table, const struct task_event *event);
+bool thread_table_wants_switches(const struct thread_table *table);
+/* `events` are all up to `until`. */
+void thread_table_take(struct thread_table *table, const struct task_events *events,
+                       uint64_t until);
 /* Ends the threads that exited a while ago, and whose PERF_RECORD_READs have not come. */
 void thread_table_give_up_on_counts(struct thread_table *table, uint64_t now);
 /* Returns false after a millisecond, so that the rings do not fill meanwhile. */
