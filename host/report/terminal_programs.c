@@ -6,8 +6,6 @@
 #include "common/clock.h"
 #include "report/sheet.h"
 
-void sheet_programs(struct sheet *sheet);
-
 enum { BRIEF_PROGRAMS = 3, FULL_PROGRAMS = 20, ARGUMENTS_SHOWN = 36 };
 
 static struct quantity cpu_time(int64_t ns)

@@ -8,9 +8,6 @@
 /* A property holds many tasks, so that the facts stay few, and must fit into an OTF2 chunk. */
 enum { PROPERTY_BYTES = 32 << 10, BYTES_OF_A_TASK = 256, LONGEST_TEXT = 32 << 10 };
 
-int decode_process(struct decoder *decoder, const struct record_process *record);
-int decode_thread(struct decoder *decoder, const struct record_thread *record);
-
 static void keep_texts(struct decoder *decoder, const char **texts, size_t count)
 {
     for (size_t i = 0; i < count; i++)
