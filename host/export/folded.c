@@ -17,15 +17,13 @@ static char *frame_name(const char *name)
 static void write_folded(FILE *out, const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
-    CLEANUP(strings_free) struct strings names = {0};
-    array_for_each (function, &profile->functions) {
-        AUTO_FREE char *name = frame_name((*function)->name);
-        strings_add(&names, name);
-    }
+    AUTO_FREE char **names = xcalloc(profile->functions.count, sizeof *names);
+    array_for_each (function, &profile->functions)
+        names[(*function)->index] = frame_name((*function)->name);
     AUTO_FREE const char **path = xcalloc(profile->nodes.count, sizeof *path);
     array_for_each (at, &profile->nodes) {
         const struct profile_node *node = *at;
-        path[node->depth] = names.items[node->function->index];
+        path[node->depth] = names[node->function->index];
         if (node->self.samples == 0)
             continue;
         for (size_t i = 0; i <= node->depth; i++) {
@@ -34,6 +32,8 @@ static void write_folded(FILE *out, const struct summary *summary)
         }
         fprintf(out, "%" PRIu64 "\n", node->self.samples);
     }
+    for (size_t i = 0; i < profile->functions.count; i++)
+        free(names[i]);
 }
 
 const struct profile_format folded_format = {.write = write_folded};
