@@ -123,6 +123,20 @@ struct export_owner exporter_thread_owner(const struct trace_location *thread)
     return owner_of(thread->run, thread->host, thread->process, thread);
 }
 
+void exporter_write_owner(struct json_writer *json, struct export_owner owner)
+{
+    json_write_nonempty(json, "host", owner.host);
+    json_write_known(json, "rank", owner.rank);
+    json_write_known(json, "pid", owner.pid);
+    json_write_nonempty(json, "process", owner.process);
+    json_write_known(json, "tid", owner.tid);
+    json_write_nonempty(json, "thread", owner.thread);
+    if (owner.location == UINT64_MAX)
+        json_write_null(json, "location");
+    else
+        json_write_integer(json, "location", owner.location);
+}
+
 void exporter_put(FILE *stream, ...)
 {
     va_list texts;

@@ -53,7 +53,7 @@ struct exporter {
     /* Needed. The sample has only the metrics that were asked for. */
     int (*sample)(void *state, const struct trace_sample *sample);
     int (*enter)(void *state, const struct export_call *call);
-    /* Needed. For a call that is NEVER_ENDED, `time` is that of its thread's last record. */
+    /* Needed for calls. For one that is NEVER_ENDED, `time` is its thread's last record's. */
     int (*leave)(void *state, const struct export_call *call, uint64_t time);
     int (*stack)(void *state, const struct trace_stack *stack);
     int (*end_location)(void *state);
@@ -89,6 +89,9 @@ char *exporter_attributes(const struct export_call *call);
 
 struct export_owner exporter_series_owner(const struct trace_series *series);
 struct export_owner exporter_thread_owner(const struct trace_location *thread);
+
+/* As members of the open object. */
+void exporter_write_owner(struct json_writer *json, struct export_owner owner);
 
 /* Writes each text up to a NULL, at a fraction of the cost of fprintf. */
 void exporter_put(FILE *stream, ...) __attribute__((sentinel));

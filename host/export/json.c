@@ -20,20 +20,6 @@ struct json_export {
     ARRAY(struct json_series) series; /* by index; zeroed for one that had no sample */
 };
 
-static void write_owner(struct json_writer *json, struct export_owner owner)
-{
-    json_write_nonempty(json, "host", owner.host);
-    json_write_known(json, "rank", owner.rank);
-    json_write_known(json, "pid", owner.pid);
-    json_write_nonempty(json, "process", owner.process);
-    json_write_known(json, "tid", owner.tid);
-    json_write_nonempty(json, "thread", owner.thread);
-    if (owner.location == UINT64_MAX)
-        json_write_null(json, "location");
-    else
-        json_write_integer(json, "location", owner.location);
-}
-
 static void write_run(struct json_writer *json, const struct trace_run *run)
 {
     json_begin_object(json, NULL);
@@ -70,7 +56,7 @@ static void write_series(struct json_writer *json, const struct trace_series *se
     json_write_integer(json, "base", metric->base);
     json_write_integer(json, "exponent", metric->exponent);
     json_write_text(json, "scope", scope_name(series->scope));
-    write_owner(json, exporter_series_owner(series));
+    exporter_write_owner(json, exporter_series_owner(series));
     json_write_integer(json, "missed", series->quality.missed);
     json_write_double(json, "coverage", series->quality.coverage);
     json_write_nonempty(json, "quality", reasons);
@@ -182,7 +168,7 @@ static int leave(void *state, const struct export_call *call, uint64_t time)
     if (call->ending != ENDED_BY_LEAVE)
         json_write_bool(json, "open", true);
     exporter_write_attributes(json, "attributes", call);
-    write_owner(json, *call->owner);
+    exporter_write_owner(json, *call->owner);
     json_end_object(json);
     return 0;
 }
