@@ -235,6 +235,7 @@ static void define_call(struct archive_writer *archive, OTF2_LocationRef locatio
         .untraced = path->totals.calls - MIN(path->traced, path->totals.calls),
         .is_open = path->was_left_open,
         .has_children = caller->is_shell,
+        .continues = path->continues,
     };
     struct stored_counter counters[CALL_MOST_COUNTERS];
     size_t count =
