@@ -12,6 +12,7 @@
 #include "record/conditions.h"
 #include "record/folder.h"
 #include "record/markers.h"
+#include "record/other_clocks.h"
 #include "record/processes/processes.h"
 #include "record/ring_server.h"
 #include "record/selection.h"
@@ -96,6 +97,7 @@ static int prepare(struct recorder *recorder)
         return error;
     journal_open_channel(session->journal, &session->channel, OWN_CHANNEL_CAPACITY);
     session_record_facts(session);
+    other_clocks_prepare(session);
 
     error = sampling_prepare(session);
     array_for_each (request, &session->options->selection.plugins)
