@@ -86,9 +86,10 @@ static void write_stacks(struct json_writer *json, const struct summary *summary
                     profile->has_energy || profile->counters.count
                         ? "each interval's joules and counts are divided among its samples"
                         : NULL);
-    json_write_text(json, "partial",
-                    profile->region_is_partial ? "some calls of the region are not in the timeline"
-                                               : NULL);
+    const char *partial = profile->has_energy ? summary->energy.quality.partial : NULL;
+    if (profile->region_is_partial)
+        partial = "some calls of the region are not in the timeline";
+    json_write_text(json, "partial", partial);
     if (!profile->is_narrowed)
         write_counts(json, "idle_metrics", summary, &profile->idle);
     write_shares(json, "modules", &profile->modules);

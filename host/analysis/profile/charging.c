@@ -137,12 +137,15 @@ void charging_settle(struct profile_builder *builder)
     }
 }
 
-void charging_charge(const struct profile_builder *builder, const struct profiled_thread *thread,
+void charging_charge(struct profile_builder *builder, const struct profiled_thread *thread,
                      const struct trace_stack *stack, struct profile_cost *cost)
 {
-    array_for_each (counter, &thread->counters)
-        charge(builder->profile, *counter,
-               intervals_part(&(*counter)->intervals, stack->time, weight_of(stack)), cost);
+    array_for_each (counter, &thread->counters) {
+        struct intervals *intervals = &(*counter)->intervals;
+        builder->has_charged_energy |= intervals->is_energy;
+        charge(builder->profile, *counter, intervals_part(intervals, stack->time, weight_of(stack)),
+               cost);
+    }
 }
 
 void charging_drop(struct profile_builder *builder)

@@ -149,6 +149,7 @@ static void finish(struct profile_builder *builder)
 {
     struct profile *profile = builder->profile;
     const struct summary *summary = builder->summary->summary;
+    profile->has_energy &= builder->has_charged_energy || !builder->nodes;
     tree_finish(builder);
     waiting_finish(builder);
     profile->period_seconds = builder->period_ns ? (double)builder->period_ns / NS_PER_S : NAN;

@@ -81,7 +81,8 @@ struct profiled_thread {
 struct profile_builder {
     struct summary_builder *summary;
     struct profile *profile;
-    uint64_t period_ns; /* 0 if unknown */
+    uint64_t period_ns;      /* 0 if unknown */
+    bool has_charged_energy; /* the chosen rank may lie on a node that measures none */
 
     struct tree_function *functions; /* a hash table, as is the next */
     struct tree_node *nodes;
@@ -117,7 +118,7 @@ int charging_read(struct profile_builder *builder, struct part *const *parts, si
 void charging_add_thread(struct profile_builder *builder, struct profiled_thread *thread);
 void charging_weigh(const struct profiled_thread *thread, const struct trace_stack *stack);
 void charging_settle(struct profile_builder *builder);
-void charging_charge(const struct profile_builder *builder, const struct profiled_thread *thread,
+void charging_charge(struct profile_builder *builder, const struct profiled_thread *thread,
                      const struct trace_stack *stack, struct profile_cost *cost);
 void charging_drop(struct profile_builder *builder);
 

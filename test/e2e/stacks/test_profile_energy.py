@@ -66,3 +66,14 @@ def test_a_counter_is_divided_too(metrihost):
     assert functions(report)["compute"]["self_metrics"] == {}
     assert functions(report)["main"]["metrics"] == approx({"faults": 1500})
     assert report["stacks"]["idle_metrics"] == {"faults": 7}
+
+
+def test_joules_are_unknown_on_a_node_that_measures_none(metrihost):
+    for rank, host in enumerate(["alpha", "beta"]):
+        journal = rank_journal(1, rank, 2, machine__hostname=host)
+        journal.busy(0, 1000, "main")
+        if host == "alpha":
+            journal.energy(lambda ms: 7)
+        journal.recover(metrihost, f"job/rank-{rank}")
+    assert "beta" in metrihost.report("job")["stacks"]["partial"]
+    assert functions(metrihost.report("job", "--rank", "1"))["main"]["joules"] is None
