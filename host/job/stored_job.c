@@ -57,7 +57,10 @@ static int add_archive(struct stored_job *job, const char *path)
     if (error)
         return error;
     if (!trace_is_ours(trace))
-        return fail(EINVAL, "%s is another tool's trace; only runs of metrihost are merged", path);
+        return fail(EINVAL,
+                    "%s is another tool's trace; only runs of metrihost are merged. For Score-P's, "
+                    "use --scorep",
+                    path);
     if (is_merged(trace))
         return fail(EINVAL, "%s is merged already; give the folders that it was made of", path);
     add_runs(job, trace);
