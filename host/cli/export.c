@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/quantity.h"
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "common/fail.h"
@@ -14,12 +15,13 @@ enum {
     OPTION_DERIVE,
     OPTION_REGION,
     OPTION_PID,
-    OPTION_RANK
+    OPTION_RANK,
+    OPTION_WIDE
 };
 
 static const struct command_option options[] = {
-    {"format", 'f', "FORMAT", "csv, json, paje, perfetto, ctf, folded or pprof; or by OUT"},
-    {"output", 'o', "OUT", "a file, or - for standard output; for ctf, a new folder"},
+    {"format", 'f', "FORMAT", "csv, json, npy, paje, perfetto, ctf, folded or pprof; or by OUT"},
+    {"output", 'o', "OUT", "a file, or - for standard output; for ctf or npy, a new folder"},
     {"metric", 'm', "LIST", "only these metrics: names or glob patterns; repeatable",
      .is_repeatable = true},
     {"regions", OPTION_REGIONS, NULL, "only the regions; with --metric, those as well"},
@@ -30,6 +32,8 @@ static const struct command_option options[] = {
     {"region", OPTION_REGION, "NAME", "folded, pprof: only the stacks in this region"},
     {"pid", OPTION_PID, "PID", "folded, pprof: only this process's stacks"},
     {"rank", OPTION_RANK, "RANK", "folded, pprof: only this rank's stacks"},
+    {"wide", OPTION_WIDE, NULL, "csv: rates and levels on one time grid, a column a metric"},
+    {"interval", 'i', "TIME", "between the rows of --wide (default: the run's)"},
     {0},
 };
 
@@ -68,6 +72,13 @@ static int parse_request(int argc, char **argv, struct export_request *request)
             if (profile_choose(&request->options.profile, key == OPTION_RANK, optarg) != 0)
                 return command_fail(EXIT_USAGE);
             break;
+        case OPTION_WIDE:
+            request->is_wide = true;
+            break;
+        case 'i':
+            if (parse_duration(optarg, &request->interval_ns) != 0)
+                return command_misused(&export_command, "--interval: %s", fail_message());
+            break;
         default:
             return EXIT_USAGE;
         }
@@ -79,7 +90,8 @@ static int parse_request(int argc, char **argv, struct export_request *request)
         return command_misused(&export_command, "name the output with -o; -o - is standard output");
     if (export_choose_format(request, format) || window_parse(from, to, &request->options.window))
         return command_misused(&export_command, "%s", fail_message());
-    return 0;
+    const char *contradiction = export_contradiction(request);
+    return contradiction ? command_misused(&export_command, "%s", contradiction) : 0;
 }
 
 static int run_export(struct export_request *request)

@@ -13,6 +13,7 @@
 #include "common/fail.h"
 #include "export/profile_formats.h"
 #include "export/walk.h"
+#include "export/wide.h"
 
 struct export_format {
     const char *name;
@@ -22,11 +23,12 @@ struct export_format {
     const struct profile_format *profile; /* in place of an exporter */
 };
 
-extern const struct exporter csv_exporter, json_exporter, paje_exporter;
+extern const struct exporter csv_exporter, json_exporter, npy_exporter, paje_exporter;
 
 static const struct export_format formats[] = {
     {"csv", {"*.csv"}, .built_in = &csv_exporter},
     {"json", {"*.json"}, .built_in = &json_exporter},
+    {"npy", {"*.npy"}, .built_in = &npy_exporter},
     {"paje", {"*.trace", "*.paje"}, .built_in = &paje_exporter},
     {"perfetto",
      {"*.pftrace", "*.perfetto-trace"},
@@ -195,16 +197,32 @@ static int write_export(const struct export_request *request, const struct store
     plan.job.from = window->from ? time_after(origin, window->from) : 0;
     plan.job.to = window->to ? time_after(origin, window->to) : UINT64_MAX;
     plan.metrics = wanted;
-    plan.regions = request->regions || request->metrics.count == 0;
+    plan.regions = plan.exporter->leave && (request->regions || request->metrics.count == 0);
     plan.stacks = !request->regions && request->metrics.count == 0;
     if (!out.stream || !isatty(fileno(out.stream)))
         plan.progress = request->options.progress;
     struct export_outcome outcome = {0};
-    error = export_walk(trace, &plan, &outcome);
+    if (request->is_wide) {
+        error = wide_write(out.stream, request, request->interval_ns, job, wanted, warnings);
+        outcome.records = trace->metrics.count;
+    } else {
+        error = export_walk(trace, &plan, &outcome);
+    }
     if (error)
         return outcome.write_failed ? fail_context(error, "cannot write %s", out.path) : error;
     warn(job, &outcome, warnings);
     return outfile_commit(&out);
+}
+
+const char *export_contradiction(const struct export_request *request)
+{
+    if (request->is_wide && request->format->built_in != &csv_exporter)
+        return "--wide is for --format csv";
+    if (request->regions && (request->is_wide || request->format->built_in == &npy_exporter))
+        return "--wide and npy have no place for regions; export those as plain csv";
+    if (request->interval_ns && !request->is_wide)
+        return "--interval needs --wide";
+    return NULL;
 }
 
 int export_trace(const struct export_request *request, struct strings *warnings)
