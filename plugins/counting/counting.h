@@ -39,6 +39,9 @@ const char *tasks_why_incomplete(void);
 /* Whether threads have started since `before` was listed, and are still there a moment later. */
 bool tasks_have_grown(const struct tasks *before, const struct metrihost_target *target);
 
+/* The folder that perf_event_open takes for a CGROUP, or NULL if it has none. */
+const char *target_cgroup_folder(const struct metrihost_target *target);
+
 /* The CPU time that inherited counters see, to hold against what /proc and the rusage say. */
 
 /*

@@ -145,6 +145,12 @@ bool tasks_have_grown(const struct tasks *before, const struct metrihost_target 
     return grew;
 }
 
+const char *target_cgroup_folder(const struct metrihost_target *target)
+{
+    const char *v1 = target->cgroup_folder("perf_event");
+    return v1 ? v1 : target->cgroup_folder("");
+}
+
 int exec_clock_open(pid_t pid, int cpu)
 {
     /* Left out for the sake of permission, the kernel's time is counted all the same. */
