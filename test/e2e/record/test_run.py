@@ -36,7 +36,7 @@ def test_totals_agree_with_getrusage(metrihost, before):
     # A hypervisor's stolen time is in task-clock but not in getrusage.
     assert found["task-clock"] == pytest.approx(expected["cpu"], rel=0.1)
     assert found["context-switches"] > 0
-    assert "page-faults" in done.stderr and "Trace: run" in done.stderr
+    assert "CPU time" in done.stderr and "Trace: run" in done.stderr
 
 
 def test_totals_are_whole_at_an_interval_longer_than_the_run(metrihost):

@@ -48,7 +48,7 @@ def test_scribbles_in_shared_memory_spoil_only_their_own_data(metrihost):
 def test_a_link_in_the_folders_place_leads_nowhere(metrihost, precious):
     done = metrihost("run", "-o", "run", *USER, "sh", "-c", "mv run moved && ln -s precious run")
     assert_valid(metrihost.folder / "moved")
-    assert "page-faults" in done.stderr
+    assert "CPU time" in done.stderr
 
 
 def test_links_inside_a_folder_that_the_command_owns_lead_nowhere(metrihost, precious):
