@@ -10,6 +10,8 @@
 
 /* On some Enters and Leaves: what the thread's CPU clock then read. */
 #define CALL_CPU_ATTRIBUTE "metrihost::cpu_ns"
+/* On the Enter of a continuation, whose call counts elsewhere. */
+#define CALL_CONTINUES_ATTRIBUTE "metrihost::continues"
 
 /* One call path. The thread clears `begun` before it adds to `ns`, so no call counts twice. */
 struct call_slot {

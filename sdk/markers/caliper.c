@@ -4,8 +4,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define NOTHING ((void)0)
-
 EXPORTED void cali_begin_region(const char *name)
 {
     CALL_REAL(cali_begin_region, NOTHING, name);

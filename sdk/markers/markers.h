@@ -60,6 +60,25 @@ static inline void marker_end_named(const char *name)
     metrihost_adapter_end_named(name, marker_trimmed_length(name));
 }
 
+static inline size_t marker_fortran_length(const char *name, size_t length)
+{
+    length = strnlen(name, length);
+    while (length && name[length - 1] == ' ')
+        length--;
+    return length;
+}
+
+static inline void marker_begin_fortran(const char *name, size_t length)
+{
+    metrihost_adapter_begin(marker_tag(TOOL_BY_NAME, 0), name, marker_fortran_length(name, length),
+                            CALL_REGION, NULL);
+}
+
+static inline void marker_end_fortran(const char *name, size_t length)
+{
+    metrihost_adapter_end_named(name, marker_fortran_length(name, length));
+}
+
 /*
  * For a function that stands before a library's own: calls that one, or gives `otherwise` if there
  * is none. A region begins after such a call and ends before one, so it lacks the library's time.
@@ -70,6 +89,8 @@ static inline void marker_end_named(const char *name)
         __typeof__(function) *address = real_address(&real);                                       \
         address ? address(__VA_ARGS__) : (otherwise);                                              \
     })
+
+#define NOTHING ((void)0)
 
 struct real_function {
     const char *name;

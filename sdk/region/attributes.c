@@ -37,6 +37,10 @@ size_t attributes_pack(const struct caller *caller, const struct frame *frame, c
         struct attribute iteration;
         fill(&iteration, "iteration", ATTRIBUTE_INT64, (uint64_t)frame->iteration, NULL);
         end = pack(end, &iteration);
+    } else if (frame->path->continues) {
+        struct attribute continues;
+        fill(&continues, CALL_CONTINUES_ATTRIBUTE, ATTRIBUTE_INT64, 1, NULL);
+        end = pack(end, &continues);
     }
     for (uint32_t i = 0; i < caller->attribute_count; i++)
         if (caller->attributes[i].since <= frame->path->totals.begun)

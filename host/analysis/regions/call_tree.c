@@ -80,7 +80,7 @@ struct call_node *call_tree_next(const struct call_node *node)
     return node ? node->sibling : NULL;
 }
 
-void calls_add(struct calls *calls, const struct calls *more)
+static void calls_add(struct calls *calls, const struct calls *more)
 {
     if (calls->count == 0 || more->min_ns < calls->min_ns)
         calls->min_ns = more->min_ns;
@@ -97,6 +97,8 @@ void call_tree_count(struct call_tree *tree, struct call_node *node, const struc
     if (node->thread_calls.count == 0)
         *array_push(&tree->in_thread) = node;
     calls_add(&node->thread_calls, calls);
+    if (!calls->are_continuations)
+        calls_add(&node->begun, calls);
 }
 
 void call_tree_end_thread(struct call_tree *tree, const char *label, double pair_ns)

@@ -12,6 +12,7 @@ enum { TRICKLE_NS = 20000000 };
 
 struct calls {
     uint64_t count, ns, min_ns, max_ns;
+    bool are_continuations; /* of calls that count elsewhere; false in a sum */
 };
 
 /* What a region used of one metric. */
@@ -55,9 +56,8 @@ struct call_node {
     uint8_t term;      /* see fit.h; TERM_OUTSIDE if it has none of its own */
 
     struct calls calls;
-    bool has_continuations; /* among `calls`: on a worker, or after the parent's end */
-    struct calls begun;     /* `calls` without those, from the stored trees */
-    double overhead_ns;     /* of its own begins and ends */
+    struct calls begun; /* `calls` without the continuations */
+    double overhead_ns; /* of its own begins and ends */
     uint64_t longest_thread_ns;
     uint64_t long_calls_ns; /* in calls of a sampling interval or more */
     ARRAY(struct cost) costs;
@@ -81,8 +81,6 @@ struct call_tree {
     const char *focus; /* the region that was asked for, or NULL */
     uint64_t focus_ns; /* the most that one thread spent in it */
 };
-
-void calls_add(struct calls *calls, const struct calls *more);
 
 void call_tree_free(struct call_tree *tree);
 
@@ -132,7 +130,8 @@ enum { CALL_WALK_DEEPEST = 1024, CALL_WALK_READINGS = 32 };
 struct call {
     struct call_node *node;
     uint64_t begin, end;
-    bool open; /* it had no Leave */
+    bool open;      /* it had no Leave */
+    bool continues; /* a call that counts elsewhere; known only to a walk that gets attributes */
     size_t readings;
     const double *moved; /* how far each of those moved in it */
 };

@@ -1,8 +1,10 @@
 #include "analysis/regions/call_tree.h"
+#include "common/call_table.h"
 
 struct call_frame {
     struct call_node *node; /* NULL if the tree has none */
     uint64_t begin;
+    bool continues;
     size_t readings;
     double values[CALL_WALK_READINGS];
 };
@@ -10,6 +12,14 @@ struct call_frame {
 static size_t read_at(const struct call_walk *walk, uint64_t time, double *values)
 {
     return walk->read ? walk->read(walk->context, span_cut(&walk->span, time), values) : 0;
+}
+
+static bool is_continuation(const struct trace_boundary *enter)
+{
+    for (size_t i = 0; i < enter->attribute_count; i++)
+        if (strcmp(enter->attributes[i].name, CALL_CONTINUES_ATTRIBUTE) == 0)
+            return true;
+    return false;
 }
 
 int call_walk_enter(void *context, const struct trace_boundary *boundary)
@@ -32,6 +42,7 @@ int call_walk_enter(void *context, const struct trace_boundary *boundary)
     else
         frame->node = parent ? call_tree_find(walk->tree, parent, name) : NULL;
     frame->begin = boundary->time;
+    frame->continues = is_continuation(boundary);
     frame->readings = read_at(walk, frame->begin, frame->values);
     return 0;
 }
@@ -44,6 +55,7 @@ static void pop(struct call_walk *walk, uint64_t time, bool open)
                         .begin = span_cut(&walk->span, frame->begin),
                         .end = span_cut(&walk->span, time),
                         .open = open,
+                        .continues = frame->continues,
                         .moved = moved};
     bool is_outside = call.begin == call.end && !span_holds(&walk->span, frame->begin);
     if (!frame->node || is_outside)

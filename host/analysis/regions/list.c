@@ -41,7 +41,7 @@ static void list_region(struct summary *summary, struct call_node *node)
     for (const struct call_node *child = node->first_child; child; child = child->sibling)
         inside += child->calls.ns;
     struct region_summary *region = node->summary;
-    const struct calls *begun = node->has_continuations ? &node->begun : calls;
+    const struct calls *begun = &node->begun;
     region->calls = begun->count;
     region->seconds = seconds_of(calls->ns);
     region->exclusive_seconds = seconds_of(calls->ns > inside ? calls->ns - inside : 0);

@@ -18,11 +18,8 @@ struct numbered {
 static void read_figures(struct summary_builder *builder, struct call_node *node,
                          const struct stored_call *call, struct json_object *object)
 {
-    struct calls calls = {call->calls, call->ns, call->min_ns, call->max_ns};
+    struct calls calls = {call->calls, call->ns, call->min_ns, call->max_ns, call->continues};
     call_tree_count(builder->tree, node, &calls);
-    node->has_continuations |= call->continues;
-    if (!call->continues && call->calls)
-        calls_add(&node->begun, &calls);
     node->summary->open |= call->is_open;
     for (size_t i = 0; i < builder->measured; i++) {
         double total =

@@ -1,6 +1,7 @@
 /* The rest of what a program needs to link without GPTL, in C and in Fortran. */
 #include "../gptl.h"
 
+#include <limits.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -79,9 +80,7 @@ struct gptl_name {
 
 static const char *from_fortran(struct gptl_name *name, const char *text, size_t length)
 {
-    length = strnlen(text, MIN(length, CALL_LONGEST_NAME));
-    while (length && text[length - 1] == ' ')
-        length--;
+    length = marker_fortran_length(text, MIN(length, CALL_LONGEST_NAME));
     *(char *)mempcpy(name->text, text, length) = '\0';
     return name->text;
 }
