@@ -120,7 +120,8 @@ static void count_call(void *context, const struct call *call)
 {
     struct measuring *pass = context;
     uint64_t ns = call->end - call->begin;
-    call_tree_count(pass->builder->tree, call->node, &(struct calls){1, ns, ns, ns});
+    call_tree_count(pass->builder->tree, call->node,
+                    &(struct calls){1, ns, ns, ns, call->continues});
     call->node->summary->open |= call->open;
     for (size_t i = 0; i < call->readings; i++) {
         const struct tally *tally = &pass->tallies.items[i];
@@ -211,6 +212,7 @@ static int measure_part(struct measuring *pass)
         .enter = on_enter,
         .leave = on_leave,
         .end_location = on_end,
+        .wants_attributes = pass->builder->summary->windowed,
         .progress = {on_progress, pass},
     };
     const struct location_list *locations = &pass->builder->locations[pass->part->run];
