@@ -218,7 +218,7 @@ int counter_sets_open_cpus(struct counter_sets *sets)
     if (cpus_online(&online))
         return -1;
     for (int cpu = cpus_next(&online, 0); cpu >= 0; cpu = cpus_next(&online, cpu + 1))
-        if (counter_sets_open(sets, (struct place){-1, cpu}, NULL))
+        if (counter_sets_open(sets, (struct place){-1, cpu, sets->cgroup}, NULL))
             return -1;
     return 0;
 }

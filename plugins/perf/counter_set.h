@@ -55,6 +55,7 @@ struct counter_sets {
     const struct group_plan *plan;
     struct perf_event_attr style; /* see group_spec_open; for tasks only */
     bool whole_system;
+    const char *cgroup; /* narrows whole_system, or NULL */
     /* Called on the fd table thread of a task's new set, before it is enabled. Returns -errno. */
     int (*equip)(struct counter_set *set, void *context);
     void *context;

@@ -1,6 +1,7 @@
 #include "kernel.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -20,12 +21,27 @@ size_t group_reading_size(size_t members)
     return sizeof(struct group_reading) + members * sizeof(uint64_t);
 }
 
+/* The folder is opened here, as the calling thread may have a table of descriptors of its own. */
+static int open_for_cgroup(struct perf_event_attr *attr, struct place place, int leader)
+{
+    int folder = open(place.cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return -errno;
+    long fd = syscall(SYS_perf_event_open, attr, folder, place.cpu, leader,
+                      PERF_FLAG_FD_CLOEXEC | PERF_FLAG_PID_CGROUP);
+    int result = fd < 0 ? -errno : (int)fd;
+    close(folder);
+    return result;
+}
+
 int kernel_open(struct perf_event_attr attr, struct place place, int leader)
 {
     attr.size = sizeof attr;
     /* With PERF_FORMAT_GROUP, Linux 5.10 leaves a follower's count out of its PERF_RECORD_READ. */
     attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
                        (leader < 0 ? PERF_FORMAT_GROUP : 0);
+    if (place.cgroup)
+        return open_for_cgroup(&attr, place, leader);
     long fd =
         syscall(SYS_perf_event_open, &attr, place.pid, place.cpu, leader, PERF_FLAG_FD_CLOEXEC);
     return fd < 0 ? -errno : (int)fd;

@@ -7,6 +7,7 @@
 struct place {
     pid_t pid;
     int cpu;
+    const char *cgroup; /* with a pid of -1: count only the tasks in this folder; or NULL */
 };
 
 #define CALLING_THREAD ((struct place){0, -1})

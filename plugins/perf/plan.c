@@ -41,6 +41,8 @@ void group_spec_close(const int *fds, size_t count)
 int group_spec_open(const struct group_spec *spec, struct place place,
                     const struct perf_event_attr *style, int *fds, size_t *failed)
 {
+    if (pmu_is(leader_of(spec)->pmu, PMU_UNCORE))
+        place.cgroup = NULL; /* it knows no tasks */
     for (size_t i = 0; i < spec->count; i++) {
         struct perf_event_attr attr = spec->members[i].encoding.attr;
         attr.inherit = style->inherit;

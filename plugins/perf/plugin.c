@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../counting/counting.h"
 #include "plugin.h"
 
 static struct {
@@ -36,6 +37,12 @@ static int32_t initialize(void)
         plugin.prober.place.pid = plugin.target->pid;
     if (target_kind() == METRIHOST_TARGET_SYSTEM)
         plugin.prober.place = (struct place){-1, sched_getcpu()};
+    if (target_kind() == METRIHOST_TARGET_CGROUP) {
+        plugin.prober.place =
+            (struct place){-1, sched_getcpu(), target_cgroup_folder(plugin.target)};
+        if (!plugin.prober.place.cgroup)
+            return metrihost_fail("the cgroup is not in the hierarchy that has perf_event");
+    }
     return 0;
 }
 

@@ -102,6 +102,10 @@ static int open_counters(struct target_counters *counters)
         return open_tasks(counters, &(struct tasks){&command, 1});
     case METRIHOST_TARGET_PROCESS:
         return attach(counters);
+    case METRIHOST_TARGET_CGROUP:
+        sets->cgroup = target_cgroup_folder(counters->target);
+        sets->whole_system = true;
+        return 0;
     case METRIHOST_TARGET_SYSTEM:
         sets->whole_system = true;
         return 0;
