@@ -76,6 +76,8 @@ struct record_options {
     uint64_t interval_ns;
     bool is_interval_given;
     uint64_t plugin_timeout_ns; /* 0 for no limit */
+    uint64_t stacks_hz;         /* 0 unless the user asked for stacks */
+    bool no_stacks;
     bool per_thread;
     bool whole_arguments; /* of each process, not only those that name files */
     bool no_signals;      /* the agent may not interrupt the target to read a plugin */
