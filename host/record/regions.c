@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/files.h"
 #include "common/fail.h"
 #include "common/region_filter.h"
 #include "record/session.h"
@@ -25,6 +26,9 @@ int regions_prepare(struct session *session)
         session_setenv(session, REGION_COUNTERS_VARIABLE "=1");
     if (options->depth)
         session_setenv(session, REGION_DEPTH_VARIABLE "=%u", (unsigned)options->depth);
+    /* For the Python package, which pip may have installed anywhere. */
+    AUTO_FREE char *library = files_installed(METRIHOST_LIBDIR "/libmetrihost.so.1");
+    session_setenv(session, "METRIHOST_LIBRARY=%s", library);
     pass_patterns(session, REGION_INCLUDE_VARIABLE, &options->included);
     pass_patterns(session, REGION_EXCLUDE_VARIABLE, &options->excluded);
     return 0;
