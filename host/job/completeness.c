@@ -8,6 +8,7 @@
 #include "base/stored_json.h"
 #include "common/fail.h"
 #include "job/stored_job.h"
+#include "model/conditions.h"
 #include "model/problem.h"
 
 enum { MOST_NAMED = 32 };
@@ -138,7 +139,8 @@ int stored_job_check(const struct stored_job *job, bool allow_missing)
 
 bool run_is_complete(const struct trace_run *run)
 {
-    bool complete = facts_number(&run->facts, FACT_RECOVERED, 0) != 1;
+    bool complete = facts_number(&run->facts, FACT_RECOVERED, 0) != 1 &&
+                    !facts_text(&run->facts, FACT_SNAPSHOT);
     array_for_each (fact, &run->facts) {
         if (strcmp(fact->key, FACT_PROBLEM) != 0)
             continue;

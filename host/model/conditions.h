@@ -24,6 +24,7 @@
 #define FACT_ALLOWED_CPUS "allowed_cpus"
 #define FACT_ALLOWED_CPU_COUNT "allowed_cpu_count"
 #define FACT_TARGET_CGROUP "target_cgroup"
+#define FACT_SNAPSHOT "snapshot"
 
 /* The proc plugin states this one. */
 #define FACT_QUEUE_SEEN_CPU_NS "proc.queue_seen_cpu_ns"

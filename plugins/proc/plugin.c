@@ -97,15 +97,14 @@ static const char *why_not_of_cgroup(quantity_set quantity)
 static const char *why_not(const struct entry *entry)
 {
     quantity_set quantity = ONLY(entry->quantity);
-    bool is_listing = state.host && state.kind == METRIHOST_TARGET_SELF;
     if (quantity & NET_COUNTS && state.host)
         return access("/proc/net/dev", R_OK) ? "/proc/net/dev is closed to this user" : NULL;
     if (quantity & ONLY(TIME_OF_A_CPU))
-        return state.kind == METRIHOST_TARGET_SYSTEM || is_listing ? NULL : "it needs -a";
+        return state.kind == METRIHOST_TARGET_SYSTEM ? NULL : "it needs -a";
     if (state.kind == METRIHOST_TARGET_CGROUP)
         return why_not_of_cgroup(quantity);
     if (quantity & CGROUP_QUANTITIES & ~TREE_QUANTITIES)
-        return is_listing ? NULL : "it needs --cgroup";
+        return "it needs --cgroup";
     if (state.kind == METRIHOST_TARGET_SYSTEM)
         return quantity & MACHINE_QUANTITIES
                    ? NULL

@@ -11,6 +11,7 @@
 
 #include "base/files.h"
 #include "common/fail.h"
+#include "model/conditions.h"
 #include "trace/convert/recording.h"
 #include "trace/journal.h"
 #include "trace/libotf2.h"
@@ -24,14 +25,17 @@ static void explain_early_end(struct recording *recording)
     int write_errno = recording->header.write_errno;
     if (facts_text(&recording->facts, FACT_FINISHED))
         return;
-    if (write_errno)
+    if (recording->is_snapshot)
+        recording_add_problem(recording, METRIHOST_WARNING, "metrihost",
+                              "the run is still going; this is what it has recorded so far");
+    else if (write_errno)
         recording_add_problem(recording, METRIHOST_LOSS, JOURNAL_SOURCE,
                               "it could not be written in full (%s); the trace ends early",
                               strerror(write_errno));
     else
         recording_add_problem(recording, METRIHOST_LOSS, JOURNAL_SOURCE,
                               "the recorder died; the trace ends at its last record");
-    recording_add_fact(recording, FACT_RECOVERED, "1");
+    recording_add_fact(recording, recording->is_snapshot ? FACT_SNAPSHOT : FACT_RECOVERED, "1");
     AUTO_FREE char *latest = xasprintf("%" PRIu64, recording->latest);
     if (!facts_text(&recording->facts, FACT_STARTED))
         recording_add_fact(recording, FACT_STARTED, latest);
@@ -86,14 +90,20 @@ static int write_in_private(int folder_fd, struct recording *recording)
     return error;
 }
 
+static int read_recording(int journal_fd, struct recording *recording)
+{
+    int error = journal_read(journal_fd, recording);
+    if (error || (error = shell_marks_add_callers(recording)))
+        return error;
+    explain_early_end(recording);
+    return energy_total_add(recording);
+}
+
 static int convert(int folder_fd, int journal_fd, struct strings *losses)
 {
     CLEANUP(recording_free) struct recording recording = recording_in(folder_fd);
-    int error = journal_read(journal_fd, &recording);
-    if (error || (error = shell_marks_add_callers(&recording)))
-        return error;
-    explain_early_end(&recording);
-    if ((error = energy_total_add(&recording)) || (error = otf2_write_remove(folder_fd)))
+    int error = read_recording(journal_fd, &recording);
+    if (error || (error = otf2_write_remove(folder_fd)))
         return error;
     error = files_are_private(folder_fd) ? archive_write(folder_fd, &recording)
                                          : write_in_private(folder_fd, &recording);
@@ -115,6 +125,18 @@ int finish_journal(int folder_fd, int journal_fd, struct strings *losses)
 {
     conversion_begin();
     int error = convert(folder_fd, journal_fd, losses);
+    conversion_end();
+    return error;
+}
+
+int finish_snapshot(int folder_fd, int journal_fd)
+{
+    CLEANUP(recording_free) struct recording recording = recording_in(folder_fd);
+    recording.is_snapshot = true;
+    conversion_begin();
+    int error = read_recording(journal_fd, &recording);
+    if (!error)
+        error = archive_write(folder_fd, &recording);
     conversion_end();
     return error;
 }

@@ -18,6 +18,9 @@ void finish_show_with(void (*show)(double done));
 /* The same as finish_journal for the run in `folder`, unless it is still being recorded. */
 int finish_abandoned(const char *folder);
 
+/* Writes an archive of what a live recorder's journal holds so far. Leaves the journal alone. */
+int finish_snapshot(int folder_fd, int journal_fd);
+
 /* For the steps of the one conversion of this process: how far it has come. See progress.c. */
 enum conversion_stage {
     STAGE_READING,
