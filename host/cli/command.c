@@ -14,6 +14,13 @@
 
 enum { MOST_OPTIONS = 48, HELP_COLUMN = 30 };
 
+static int argument_kind(const struct command_option *option)
+{
+    if (!option->argument)
+        return no_argument;
+    return text_starts_with(option->argument, "[=") ? optional_argument : required_argument;
+}
+
 static void print_help(const struct command *command)
 {
     printf("metrihost %s: %s\n\nUsage: metrihost %s %s\n", command->name, command->summary,
@@ -22,7 +29,9 @@ static void print_help(const struct command *command)
         puts("\nOptions:");
     for (const struct command_option *option = command->options; option && option->name; option++) {
         int width = option->key < OPTION_LONG ? printf("  -%c, ", option->key) : printf("      ");
-        width += printf("--%s %s", option->name, option->argument ? option->argument : "");
+        width +=
+            printf("--%s%s%s", option->name, argument_kind(option) == required_argument ? " " : "",
+                   option->argument ? option->argument : "");
         printf("%*s%s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 1, "", option->help);
     }
     CLEANUP(strings_free) struct strings examples = {0};
@@ -58,7 +67,7 @@ static void tell_if_given_twice(const struct command *command, int key)
     static const char *values[MOST_OPTIONS]; /* a process runs one command */
     for (size_t i = 0; command->options && command->options[i].name; i++) {
         const struct command_option *option = &command->options[i];
-        if (option->key != key || !option->argument || option->is_repeatable)
+        if (option->key != key || !optarg || option->is_repeatable)
             continue;
         if (values[i] && strcmp(values[i], optarg) != 0) {
             AUTO_FREE char *text = xasprintf("--%s takes one value: '%s' counts, and not '%s'",
@@ -77,7 +86,7 @@ int command_next_option(const struct command *command, int argc, char **argv)
     for (size_t i = 0; command->options && command->options[i].name; i++) {
         assert(i < MOST_OPTIONS);
         const struct command_option *option = &command->options[i];
-        words[i + 1] = (struct option){option->name, option->argument != NULL, NULL, option->key};
+        words[i + 1] = (struct option){option->name, argument_kind(option), NULL, option->key};
         if (option->key < OPTION_LONG) {
             *letter++ = (char)option->key;
             if (option->argument)

@@ -14,7 +14,7 @@ enum {
 struct command_option {
     const char *name;
     int key;              /* its letter, or OPTION_LONG and up */
-    const char *argument; /* as shown in the help; NULL if it takes none */
+    const char *argument; /* as shown in the help; NULL for none, "[=X]" if it may be left out */
     const char *help;
     bool is_repeatable; /* else the last value counts, and the user is told */
 };

@@ -22,6 +22,7 @@
 #include "record/record.h"
 #include "record/relay.h"
 #include "record/selection.h"
+#include "record/stacks/stacks.h"
 #include "record/target.h"
 #include "report/report.h"
 #include "trace/convert/finish.h"
@@ -32,6 +33,8 @@ enum {
     PLUGIN = OPTION_LONG,
     PER_THREAD,
     ARGUMENTS,
+    STACKS,
+    NO_STACKS,
     DERIVE,
     SET,
     CGROUP,
@@ -58,6 +61,8 @@ static const struct command_option option_table[] = {
     {"output", 'o', "DIR", "a new or empty folder (default: named after the command)"},
     {"per-thread", PER_THREAD, NULL, "a timeline and totals for every thread too"},
     {"arguments", ARGUMENTS, NULL, "store whole command lines of processes, not only files"},
+    {"stacks", STACKS, "[=HZ]", "sample call stacks (default: 99 Hz with the default metrics)"},
+    {"no-stacks", NO_STACKS, NULL, "sample no call stacks"},
     {"pid", 'p', "LIST", "measure running processes instead, with commas between",
      .is_repeatable = true},
     {"all", 'a', NULL, "measure the whole machine instead"},
@@ -162,6 +167,14 @@ static int take_option(struct invocation *invocation, int key, char **argv)
         return 0;
     case ARGUMENTS:
         options->whole_arguments = true;
+        return 0;
+    case STACKS:
+        options->no_stacks = false;
+        options->stacks_hz = STACKS_DEFAULT_HZ;
+        error = optarg ? parse_count(optarg, 1, STACKS_MOST_HZ, &options->stacks_hz) : 0;
+        return error ? fail_context(error, "--stacks") : 0;
+    case NO_STACKS:
+        options->no_stacks = true;
         return 0;
     case 'p':
         return add_pids(options, optarg);

@@ -16,6 +16,7 @@
 #include "record/processes/processes.h"
 #include "record/ring_server.h"
 #include "record/selection.h"
+#include "record/stacks/stacks.h"
 #include "record/target.h"
 #include "record/watch.h"
 #include "trace/convert/finish.h"
@@ -123,6 +124,8 @@ static int prepare(struct recorder *recorder)
         processes_prepare(session);
     if (!error)
         conditions_prepare(session);
+    if (!error)
+        error = stacks_prepare(session);
     return error ? error : check_formulas(session);
 }
 
