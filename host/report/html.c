@@ -188,6 +188,9 @@ static int write_data(struct json_writer *json, const struct summary *summary,
     struct summary shown = *summary;
     shown.threads.count = MIN(shown.threads.count, rows);
     shown.processes.count = MIN(shown.processes.count, rows);
+    shown.tasks.processes.count = 0; /* the page lists only those that have metrics */
+    shown.tasks.threads.count = MIN(shown.tasks.threads.count, rows);
+    shown.tasks.programs.count = MIN(shown.tasks.programs.count, rows);
     shown.regions.count = MIN(shown.regions.count, rows);
     shown.problems.count = MIN(shown.problems.count, MOST_ROWS);
     json_begin_object(json, NULL);
