@@ -429,10 +429,14 @@ static void print_sheet(struct sheet *sheet)
     sheet_flush(sheet);
     if (!sheet->quiet)
         print_whose_levels(sheet);
-    sheet_time_split(sheet);
+    /* In a shorter run, the kernel's ticks decide how the time is split. */
+    bool is_worth_splitting = sheet->full || sheet->summary->seconds >= 0.1;
+    if (is_worth_splitting)
+        sheet_time_split(sheet);
     sheet_ranks(sheet);
     sheet_job(sheet);
-    sheet_programs(sheet);
+    if (is_worth_splitting)
+        sheet_programs(sheet);
     sheet_threads(sheet);
     sheet_regions(sheet);
     sheet_functions(sheet);
