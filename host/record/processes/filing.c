@@ -23,6 +23,7 @@ static uint32_t take_id(struct task_filing *filing, uint32_t *ids, uint64_t now)
 void file_process(struct task_table *table, struct live_process *process, uint64_t end)
 {
     struct task_process task = process->task;
+    task.cpu_ns = MAX(task.cpu_ns, process->clock_ns);
     task.name = process->name;
     task.arguments = process->arguments;
     task.end = MAX(end, task.start);

@@ -60,6 +60,11 @@ static void find_child(pid_t pid, void *table)
     look_for_process(table, pid);
 }
 
+static int64_t clock_in_run(const struct live_process *process)
+{
+    return look_at_cpu_clock(process->pid) - process->cpu_before_ns;
+}
+
 static void look_at_process(struct task_table *table, const struct live_thread *thread,
                             const struct task_stat *stat)
 {
@@ -73,6 +78,8 @@ static void look_at_process(struct task_table *table, const struct live_thread *
         int64_t peak = task_files_peak(process->pid, thread->tid);
         process->task.peak_bytes = MAX(process->task.peak_bytes, peak);
     }
+    if (table->start && (table->must_search || table->switches_since > process->task.start))
+        process->clock_ns = MAX(process->clock_ns, clock_in_run(process));
     /* Before the start, a command is still a copy of the recorder. */
     if (!process->arguments && table->start)
         process->arguments = task_arguments(process->pid, table->keeps_whole_arguments);

@@ -25,7 +25,8 @@ struct live_process {
     size_t living;         /* threads */
     bool is_command;       /* it stays in the table to the end */
     int64_t cpu_before_ns; /* the run */
-    uint64_t looked;       /* the last round that looked at it */
+    int64_t clock_ns; /* since then, by its CPU clock, which includes threads that were not seen */
+    uint64_t looked;  /* the last round that looked at it */
     struct task_filing filing;
     UT_hash_handle hh;
 };

@@ -174,3 +174,21 @@ def test_a_job_adds_up_its_ranks_merged_or_not(metrihost):
     assert [process["rank"] for process in report["processes"]] == [0, 0, 1, 1, 1]
     assert report["programs"] == metrihost.report("job")["programs"]
     assert "true x 3" in metrihost("report", "merged").stdout
+
+
+def test_without_perf_event_short_threads_count_for_their_process(metrihost):
+    report = record_burden(metrihost, f"children=1 {20 * 'threads=1 spin=5 end '} sleep=700 end",
+                           before=[metrihost.target("no_perf_event")])
+    assert report["processes"][1]["cpu_seconds"] == approx(0.11, rel=0.2)
+
+
+@needs_perf
+def test_a_flood_of_switches_costs_no_process(metrihost):
+    report = record_burden(metrihost, "children=2 naps=6000 end children=3 spin=1 end")
+    assert counts(report) == {"burden": 6} and report["unseen_cpu_seconds"] == 0
+
+
+@needs_perf
+def test_a_thread_that_calls_exec_stays_one_process(metrihost):
+    report = metrihost.record("sh", "-c", '"$0" 1 1 0 exec; :', metrihost.target("swarm"))
+    assert counts(report) == {"sh": 1, "true": 1}
