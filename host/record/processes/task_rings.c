@@ -8,6 +8,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -81,6 +82,14 @@ static bool open_ring(struct task_rings *rings, pid_t command, struct task_ring 
     return epoll_ctl(rings->fd, EPOLL_CTL_ADD, ring.fd, &event) == 0;
 }
 
+/* The plugins open files at each reading, and matter more. */
+static bool can_spare_descriptors(size_t count)
+{
+    enum { OF_OTHERS = 32 };
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && count + OF_OTHERS <= limit.rlim_cur / 2;
+}
+
 bool task_rings_open(struct task_rings *rings, pid_t command, const cpu_set_t *cpus)
 {
     size_t size = LARGEST_RING;
@@ -90,7 +99,7 @@ bool task_rings_open(struct task_rings *rings, pid_t command, const cpu_set_t *c
         .fd = epoll_create1(EPOLL_CLOEXEC),
         .clock_offset = task_files_clock_offset(),
     };
-    bool is_open = true;
+    bool is_open = can_spare_descriptors(2 * (size_t)CPU_COUNT(cpus));
     for (int cpu = 0; cpu < CPU_SETSIZE && is_open; cpu++) {
         if (!CPU_ISSET(cpu, cpus))
             continue;
