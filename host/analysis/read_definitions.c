@@ -8,6 +8,7 @@
 #include "base/stored_json.h"
 #include "common/clock.h"
 #include "job/stored_job.h"
+#include "model/conditions.h"
 
 static void read_problem(struct summary_builder *builder, const struct part *part, const char *text)
 {
@@ -109,7 +110,7 @@ static void read_run(struct summary_builder *builder, const struct trace_run *ru
     add_fact(&summary->missed_ticks, run, FACT_MISSED_TICKS);
     add_fact(&summary->own_cpu_ns, run, FACT_OWN_CPU_NS);
     summary->recovered |= part->recovered;
-    summary->complete &= !part->recovered;
+    summary->complete &= !part->recovered && !facts_text(&run->facts, FACT_SNAPSHOT);
 }
 
 /* A failure outranks a status that is not known, and that outranks success. */

@@ -7,6 +7,7 @@
 #include "cli/progress.h"
 #include "common/fail.h"
 #include "export/export.h"
+#include "trace/snapshot.h"
 
 enum {
     OPTION_REGIONS = OPTION_LONG,
@@ -96,6 +97,13 @@ static int parse_request(int argc, char **argv, struct export_request *request)
 
 static int run_export(struct export_request *request)
 {
+    CLEANUP(snapshot_free) struct snapshot snapshot = {0};
+    if (snapshot_take(&snapshot, request->input, request->output))
+        return command_fail(EXIT_FAILURE);
+    if (snapshot.temporary)
+        fprintf(stderr, "metrihost: %s is still going; this is what it holds so far\n",
+                request->input);
+    request->input = snapshot.path;
     struct progress_line line;
     request->options.progress = progress_begin(&line, "Exporting");
     CLEANUP(strings_free) struct strings warnings = {0};

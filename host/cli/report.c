@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "report/report.h"
+#include "trace/snapshot.h"
 
 enum {
     OPTION_HTML = OPTION_AFTER_SHARED,
@@ -81,15 +82,19 @@ static int report_trace(struct report_request *request)
     request->options.profile.counters = true;
     if (request->html)
         html_ask(&request->options);
+    CLEANUP(snapshot_free) struct snapshot snapshot = {0};
+    if (snapshot_take(&snapshot, request->path, request->html))
+        return command_fail(EXIT_FAILURE);
     struct progress_line line;
     request->options.progress = progress_begin(&line, "Reading");
     CLEANUP(summary_free) struct summary *summary = NULL;
-    int error = summary_read(request->path, &request->options, &summary);
+    int error = summary_read(snapshot.path, &request->options, &summary);
     if (!error && request->html)
         error = html_report(request->html, summary, request->options.progress);
     progress_end(&line);
     if (error)
         return command_fail(EXIT_FAILURE);
+    summary->path = request->path;
     struct json_writer json = json_writer_indented(stdout);
     if (request->json)
         json_report(&json, NULL, summary);

@@ -164,7 +164,7 @@ static void warn(const struct stored_job *job, const struct export_outcome *outc
     array_for_each (run, &trace->runs)
         complete = complete && run_is_complete(*run);
     if (!complete)
-        strings_add(warnings, "the run is not complete; `metrihost report` says what was lost");
+        strings_add(warnings, "the run is not complete; `metrihost report` says why");
     AUTO_FREE char *lack = job->missing ? xasprintf("the job is without %s", job->missing) : NULL;
     if (lack)
         strings_add(warnings, lack);
