@@ -188,8 +188,8 @@ static void write_header(struct pprof *pprof)
         write_type(pprof, PROFILE_SAMPLE_TYPE, "cpu", "nanoseconds");
     if (profile->has_energy)
         write_type(pprof, PROFILE_SAMPLE_TYPE, "energy", "microjoules");
-    array_for_each (index, &profile->counters) {
-        const struct metric *metric = &summary->metrics.items[*index].definition;
+    array_for_each (counter, &profile->counters) {
+        const struct metric *metric = &summary->metrics.items[counter->metric].definition;
         const char *unit = strcmp(metric->unit, "B") == 0 ? "bytes" : metric->unit;
         write_type(pprof, PROFILE_SAMPLE_TYPE, metric->name, *unit ? unit : "count");
     }

@@ -29,11 +29,12 @@ static void write_counts(struct json_writer *json, const char *key, const struct
                          const struct profile_cost *cost)
 {
     json_begin_object(json, key);
-    for (size_t i = 0; cost->counts && i < summary->profile.counters.count; i++)
+    for (size_t i = 0; cost->counts && i < summary->profile.counters.count; i++) {
+        size_t metric = summary->profile.counters.items[i].metric;
         if (cost->counts[i] != 0)
-            json_write_rounded(
-                json, summary->metrics.items[summary->profile.counters.items[i]].definition.name,
-                cost->counts[i]);
+            json_write_rounded(json, summary->metrics.items[metric].definition.name,
+                               cost->counts[i]);
+    }
     json_end_object(json);
 }
 
@@ -92,6 +93,11 @@ static void write_stacks(struct json_writer *json, const struct summary *summary
     json_write_text(json, "partial", partial);
     if (!profile->is_narrowed)
         write_counts(json, "idle_metrics", summary, &profile->idle);
+    json_begin_array(json, "bursty_metrics");
+    array_for_each (counter, &profile->counters)
+        if (!profile_counter_is_spread(counter))
+            json_write_text(json, NULL, summary->metrics.items[counter->metric].definition.name);
+    json_end_array(json);
     write_shares(json, "modules", &profile->modules);
     if (profile->options.function) {
         write_shares(json, "callees", &profile->callees);

@@ -17,6 +17,11 @@ enum {
     COUNTERS_A_TABLE = 4,
 };
 
+static bool shows_functions(const struct sheet *sheet)
+{
+    return sheet->summary->profile.all.samples >= (sheet->full ? 1 : FEWEST_SAMPLES);
+}
+
 static struct quantity percent_of(uint64_t part, uint64_t whole)
 {
     return quantity_percent(100 * (double)part / (double)whole);
@@ -44,7 +49,10 @@ static void add_joules(struct sheet *sheet, double joules)
 /* A function with no symbol is named after its module already. */
 static void add_name(struct sheet *sheet, const struct profile_function *function)
 {
-    if (sheet->full && !text_starts_with(function->name, function->module))
+    enum { LONGEST_WITH_MODULE = 40 };
+    bool has_room = sheet->screen.width == SIZE_MAX ||
+                    strlen(function->name) + strlen(function->module) < LONGEST_WITH_MODULE;
+    if (sheet->full && has_room && !text_starts_with(function->name, function->module))
         table_add_row(&sheet->table, "%s  (%s)", function->name, function->module);
     else
         table_add_row(&sheet->table, "%s", function->name);
@@ -158,12 +166,12 @@ static void print_sampling(struct sheet *sheet)
     double unsampled = profile->unsampled_seconds;
     if (unsampled >
         fmax(profile->all.seconds / (sheet->full ? 50 : 10), 5 * profile->period_seconds))
-        add_part(&parts, "%s more of CPU time has no stack (%s)", sheet_seconds(unsampled).text,
+        add_part(&parts, "%s of CPU time has no stack (%s)", sheet_seconds(unsampled).text,
                  profile->user_only ? "system time, short processes"
                                     : "short threads and processes");
     if (profile->region_is_partial)
         add_part(&parts, "the region's calls that are not in the timeline are left out");
-    if (profile->has_energy)
+    if (profile->has_energy && shows_functions(sheet))
         add_part(
             &parts, "~ estimate: the energy of each %s is divided among its samples",
             quantity_trimmed(sheet_seconds(ceil(1000 * profile->interval_seconds) / 1000)).text);
@@ -262,48 +270,65 @@ static double count_of(const struct profile_cost *cost, size_t column)
     return cost->counts ? cost->counts[column] : 0;
 }
 
-static void add_counts(struct sheet *sheet, const struct profile_cost *cost, size_t first,
-                       size_t end)
+/* Those of profile.counters that one table has. */
+struct counter_columns {
+    size_t items[COUNTERS_A_TABLE], count;
+};
+
+static const struct metric *metric_of(const struct summary *summary, size_t column)
 {
-    const struct summary *summary = sheet->summary;
-    for (size_t i = first; i < end; i++) {
-        const char *unit =
-            summary->metrics.items[summary->profile.counters.items[i]].definition.unit;
+    return &summary->metrics.items[summary->profile.counters.items[column].metric].definition;
+}
+
+static void add_counts(struct sheet *sheet, const char *name, const struct profile_cost *cost,
+                       const struct counter_columns *columns)
+{
+    table_add_row(&sheet->table, "%s", name);
+    for (size_t i = 0; i < columns->count; i++) {
+        const char *unit = metric_of(sheet->summary, columns->items[i])->unit;
         table_add_figure(&sheet->table, STYLE_PLAIN, "~",
-                         quantity_rough(round(count_of(cost, i)), unit));
+                         quantity_rough(round(count_of(cost, columns->items[i])), unit));
     }
 }
 
 /* Whether it has a tenth of any of these counters. */
 static bool counts_much(const struct profile *profile, const struct profile_cost *cost,
-                        size_t first, size_t end)
+                        const struct counter_columns *columns)
 {
-    for (size_t i = first; i < end; i++)
-        if (count_of(cost, i) > (count_of(&profile->all, i) + count_of(&profile->idle, i)) / 10)
+    for (size_t i = 0; i < columns->count; i++)
+        if (count_of(cost, columns->items[i]) > profile->counters.items[columns->items[i]].sum / 10)
             return true;
     return false;
 }
 
-static void print_counters(struct sheet *sheet, size_t first, size_t end)
+static void print_counter_table(struct sheet *sheet, const struct counter_columns *columns)
 {
-    const struct summary *summary = sheet->summary;
-    const struct profile *profile = &summary->profile;
+    const struct profile *profile = &sheet->summary->profile;
     const char *titles[COUNTERS_A_TABLE + 1] = {0};
-    for (size_t i = first; i < end; i++)
-        titles[i - first] = summary->metrics.items[profile->counters.items[i]].definition.name;
+    for (size_t i = 0; i < columns->count; i++)
+        titles[i] = metric_of(sheet->summary, columns->items[i])->name;
     table_add_heading(&sheet->table, "Estimated, self", titles);
     array_for_each (function, &profile->functions) {
         const struct profile_cost *self = &(*function)->self;
-        if (((*function)->index < 3 && self->samples) || counts_much(profile, self, first, end)) {
-            table_add_row(&sheet->table, "%s", (*function)->name);
-            add_counts(sheet, self, first, end);
-        }
+        if (((*function)->index < 3 && self->samples) || counts_much(profile, self, columns))
+            add_counts(sheet, (*function)->name, self, columns);
     }
-    if (!profile->is_narrowed && counts_much(profile, &profile->idle, first, end)) {
-        table_add_row(&sheet->table, "(no sample then)");
-        add_counts(sheet, &profile->idle, first, end);
-    }
+    if (!profile->is_narrowed && counts_much(profile, &profile->idle, columns))
+        add_counts(sheet, "(no sample then)", &profile->idle, columns);
     sheet_flush(sheet);
+}
+
+static void print_counters(struct sheet *sheet)
+{
+    const struct profile *profile = &sheet->summary->profile;
+    for (size_t next = 0; next < profile->counters.count;) {
+        struct counter_columns columns = {0};
+        for (; next < profile->counters.count && columns.count < COUNTERS_A_TABLE; next++)
+            if (profile_counter_is_spread(&profile->counters.items[next]))
+                columns.items[columns.count++] = next;
+        if (columns.count)
+            print_counter_table(sheet, &columns);
+    }
 }
 
 static void add_rest(struct sheet *sheet, size_t count)
@@ -350,8 +375,13 @@ static void print_barriers(struct sheet *sheet)
 void sheet_functions(struct sheet *sheet)
 {
     const struct profile *profile = &sheet->summary->profile;
-    if (profile->all.samples < (sheet->full ? 1 : FEWEST_SAMPLES))
+    if (!shows_functions(sheet)) {
+        if (profile->unsampled_seconds > 2 * FEWEST_SAMPLES * profile->period_seconds) {
+            fputc('\n', sheet->screen.out);
+            print_sampling(sheet);
+        }
         return;
+    }
     print_self(sheet);
     print_libraries(sheet);
     print_sampling(sheet);
@@ -360,8 +390,7 @@ void sheet_functions(struct sheet *sheet)
     if (!profile->options.function)
         print_inclusive(sheet);
     print_callers(sheet);
-    for (size_t i = 0; i < profile->counters.count; i += COUNTERS_A_TABLE)
-        print_counters(sheet, i, MIN(i + COUNTERS_A_TABLE, profile->counters.count));
+    print_counters(sheet);
     if (profile->ranks.count)
         print_mpi(sheet);
     if (profile->threads.count)

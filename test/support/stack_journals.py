@@ -41,6 +41,7 @@ class Journal:
         self.ids = {32: {}, 33: {}, 34: {}}
         self.threads = set()
         self.counters = 0
+        self.source = "app.c"
 
     def add(self, *arguments, **options):
         self.records[STACKS].append(record(*arguments, **options))
@@ -59,7 +60,7 @@ class Journal:
             module, _, name = frame.rpartition("!")
             name, _, line = name.partition(":")
             module = self.define(32, "", texts=["/opt/" + (module or "app")])
-            function = self.define(33, "II", module, 3, texts=[name, "", "app.c"])
+            function = self.define(33, "II", module, 3, texts=[name, "", self.source])
             parent = self.define(34, "IIII", parent, function, int(line or 0), 0, texts=[""])
         return parent
 

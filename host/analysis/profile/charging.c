@@ -24,7 +24,7 @@ void charging_choose(struct profile_builder *builder)
         if (metric->kind == METRIC_COUNTER && metric->energy == ENERGY_NONE && !is_time &&
             metric->scope != SCOPE_ONCE && metric->figures.total > 0 &&
             metric->figures.samples > 2 && profile->counters.count < MOST_COUNTERS)
-            *array_push(&profile->counters) = i;
+            array_push(&profile->counters)->metric = i;
     }
 }
 
@@ -38,7 +38,7 @@ static void add_series(struct profile_builder *builder, const struct trace_serie
                       .period_ns = builder->period_ns,
                       .is_energy = profile->has_energy && series->energy == ENERGY_IN_TOTAL}};
     while (counter.column < profile->counters.count &&
-           profile->counters.items[counter.column] != metric)
+           profile->counters.items[counter.column].metric != metric)
         counter.column++;
     bool is_chosen = counter.column < profile->counters.count &&
                      series->scope == builder->summary->summary->metrics.items[metric].scope;
@@ -123,10 +123,20 @@ static void charge(const struct profile *profile, const struct charged_counter *
     cost->counts[counter->column] += amount;
 }
 
+static void note_spread(struct profile_counter *counter, const struct intervals *intervals)
+{
+    array_for_each (interval, &intervals->list) {
+        counter->sum += interval->amount;
+        counter->squares += interval->amount * interval->amount;
+    }
+}
+
 void charging_settle(struct profile_builder *builder)
 {
     struct profile *profile = builder->profile;
     array_for_each (counter, &builder->counters) {
+        if (!counter->intervals.is_energy)
+            note_spread(&profile->counters.items[counter->column], &counter->intervals);
         charge(profile, counter, intervals_settle(&counter->intervals), &profile->idle);
         size_t count = counter->intervals.list.count;
         if (!counter->intervals.is_energy || count < 2)

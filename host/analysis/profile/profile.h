@@ -85,6 +85,18 @@ struct barrier_waiting {
     double asleep_seconds;             /* off the CPU while another thread of its team computed */
 };
 
+/* A counter that is divided among the samples. */
+struct profile_counter {
+    size_t metric;       /* in summary.metrics */
+    double sum, squares; /* of its intervals */
+};
+
+/* What comes in a few bursts falls to whichever function was sampled nearby. */
+static inline bool profile_counter_is_spread(const struct profile_counter *counter)
+{
+    return counter->sum * counter->sum > 10 * counter->squares;
+}
+
 struct profile {
     bool sampled; /* if not, nothing below is set */
     struct profile_options options;
@@ -100,7 +112,7 @@ struct profile {
     bool has_energy;          /* if not, all joules are NaN */
     double interval_seconds;  /* the mean length of the intervals whose energy was divided */
     struct profile_cost idle; /* the joules and counts of the time in which nothing was sampled */
-    ARRAY(size_t) counters;   /* in summary.metrics */
+    ARRAY(struct profile_counter) counters;
 
     ARRAY(struct profile_function *) functions; /* by self time, the largest first */
     ARRAY(struct profile_node *) nodes;         /* depth first */

@@ -23,7 +23,7 @@ struct stack_meaning {
 struct tree_function {
     struct profile_function public;
     struct {
-        const char *name, *module, *file;
+        const char *name, *module;
     } key;
     struct stack_meaning meaning; /* of this frame alone */
     size_t open;                  /* how often it is on the stack of the node in hand */

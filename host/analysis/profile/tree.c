@@ -11,18 +11,16 @@ void tree_start(struct profile_builder *builder)
         builder->node_of[i] = xcalloc(trace->contexts.count, sizeof *builder->node_of[i]);
 }
 
-/* Static functions of one name differ in their files. lo2s gives the file of each inlined line. */
+/* Not by its file: one rank may have read the debug information, and another not. */
 static struct tree_function *find_function(struct profile_builder *builder,
                                            const struct trace_function *source)
 {
     struct summary_builder *summary = builder->summary;
     struct tree_function *function;
-    __typeof__(function->key) key = {
-        .name = builder_keep(summary, source->name),
-        .module = builder_keep(summary, source->module),
-        .file = summary->summary->foreign ? NULL : builder_keep(summary, source->file)};
+    __typeof__(function->key) key = {.name = builder_keep(summary, source->name),
+                                     .module = builder_keep(summary, source->module)};
     HASH_FIND_OR_ADD(builder->functions, key, key, function); // NOLINT: the key is whole
-    if (function->public.name)
+    if (function->public.name && (*function->public.file || !*source->file))
         return function;
     const char *slash = strrchr(key.module, '/');
     function->public = (struct profile_function){

@@ -68,7 +68,7 @@ def test_self_and_inclusive_time_and_what_has_no_stack(metrihost, run):
     assert report["regions"] == [] and report["threads"] == []
     text = " ".join(metrihost("report", "run").stdout.split())
     for part in ("dot (app) 630.0 ms 63.0", "By library: app 83%, libm.so.6 10%", "from solve",
-                 "4 samples were lost", "250.0 ms more of CPU time has no stack"):
+                 "4 samples were lost", "250.0 ms of CPU time has no stack"):
         assert part in text
 
 
@@ -142,6 +142,7 @@ def test_an_undefined_id_costs_only_what_follows(metrihost, bad):
 def test_a_job_has_the_same_functions_merged_or_not(metrihost):
     for rank, stacks in enumerate([["main a:1", "main b:2"], ["start c:3", "start main a:4"]]):
         journal = rank_journal(1, rank, 2)
+        journal.source = "app.c" if rank else ""
         journal.busy(0, 300, stacks[0])
         journal.busy(300, 400, stacks[1], tid=9)
         journal.recover(metrihost, f"job/rank-{rank}")
@@ -149,6 +150,7 @@ def test_a_job_has_the_same_functions_merged_or_not(metrihost):
     assert_valid(metrihost.folder / "merged")
     assert metrihost.report("job")["functions"] == metrihost.report("merged")["functions"]
     assert self_samples(metrihost.report("merged")) == {"a": 40, "c": 30, "b": 10}
+    assert functions(metrihost.report("merged"))["a"]["file"] == "app.c"
     assert self_samples(metrihost.report("merged", "--rank", "1")) == {"c": 30, "a": 10}
 
 

@@ -58,6 +58,7 @@ def test_a_counter_is_divided_too(metrihost):
     journal = Journal(1)
     journal.counter("faults", "", [(ms * MS, 5 * min(ms, 300) + 7 * (ms == 1000))
                                    for ms in range(0, 1001, 10)])
+    journal.counter("opens", "", [(ms * MS, 0.5 * (ms > 950)) for ms in range(0, 1001, 10)])
     journal.busy(0, 300, "main touch")
     journal.busy(300, 900, "main compute")
     journal.recover(metrihost)
@@ -65,7 +66,10 @@ def test_a_counter_is_divided_too(metrihost):
     assert functions(report)["touch"]["self_metrics"] == approx({"faults": 1500})
     assert functions(report)["compute"]["self_metrics"] == {}
     assert functions(report)["main"]["metrics"] == approx({"faults": 1500})
-    assert report["stacks"]["idle_metrics"] == {"faults": 7}
+    assert report["stacks"]["idle_metrics"] == {"faults": 7, "opens": 0.5}
+    assert report["stacks"]["bursty_metrics"] == ["opens"]
+    table = metrihost("report", "run").stdout.partition("Estimated, self")[2]
+    assert "faults" in table and "opens" not in table
 
 
 def test_joules_are_unknown_on_a_node_that_measures_none(metrihost):
