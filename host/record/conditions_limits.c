@@ -55,15 +55,15 @@ static uint64_t read_v2_memory(const char *folder)
     return MIN(most, high);
 }
 
-struct limit {
+struct cgroup_limit {
     uint64_t value;
     char *folder; /* that sets it; NULL if none does */
 };
 
-static struct limit find_tightest(const struct cgroup_folder *folder,
-                                  uint64_t (*read)(const char *))
+static struct cgroup_limit find_tightest(const struct cgroup_folder *folder,
+                                         uint64_t (*read)(const char *))
 {
-    struct limit tightest = {.value = NO_LIMIT};
+    struct cgroup_limit tightest = {.value = NO_LIMIT};
     if (!folder)
         return tightest;
     AUTO_FREE char *path = xstrdup(folder->path);
@@ -73,7 +73,7 @@ static struct limit find_tightest(const struct cgroup_folder *folder,
         if (value >= tightest.value)
             continue;
         free(tightest.folder);
-        tightest = (struct limit){.value = value, .folder = xstrdup(path)};
+        tightest = (struct cgroup_limit){.value = value, .folder = xstrdup(path)};
     }
     return tightest;
 }
@@ -83,14 +83,15 @@ struct throttling conditions_record_limits(struct channel *channel, const struct
 {
     const struct cgroup_folder *v2 = cgroup_folder(cgroup, "");
     const struct cgroup_folder *v1 = cgroup_folder(cgroup, "memory");
-    struct limit memory =
+    struct cgroup_limit memory =
         v1 ? find_tightest(v1, read_v1_memory) : find_tightest(v2, read_v2_memory);
     if (memory.folder)
         channel_number_fact(channel, FACT_MEMORY_LIMIT_BYTES, memory.value);
     free(memory.folder);
 
     v1 = cgroup_folder(cgroup, "cpu");
-    struct limit quota = v1 ? find_tightest(v1, read_v1_quota) : find_tightest(v2, read_v2_quota);
+    struct cgroup_limit quota =
+        v1 ? find_tightest(v1, read_v1_quota) : find_tightest(v2, read_v2_quota);
     if (!quota.folder)
         return (struct throttling){0};
     channel_number_fact(channel, FACT_CPU_QUOTA_MILLI, quota.value);

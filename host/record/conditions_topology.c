@@ -59,9 +59,10 @@ void conditions_record_topology(struct channel *channel)
     for (char *line = answer, *end; (end = strchr(line, '\n')); line = end + 1) {
         *end = '\0';
         char *value = strchr(line, '=');
-        if (!value || !text_starts_with(line, FACT_PREFIX_MACHINE))
+        if (!value)
             continue;
         *value++ = '\0';
-        channel_fact(channel, line, value);
+        AUTO_FREE char *key = xasprintf(FACT_PREFIX_MACHINE "%s", line);
+        channel_fact(channel, key, value);
     }
 }

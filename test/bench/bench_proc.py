@@ -1,23 +1,35 @@
-"""The share of a core that the proc plugin takes beside small and large process trees."""
+"""The share of a core that a default run's recorder takes beside small and large targets."""
 import json
+import os
 import subprocess
 
 from harness import BUILD
 from timing import METRIHOST, row
 
-EVENTS = "proc:task-clock,proc:page-faults,proc:context-switches,rss,peak-rss"
-TREES = {"one thread": "", "500 threads": "threads=500", "300 processes": "children=300"}
+SECONDS = 10
+GIB = (1 << 30) // os.sysconf("SC_PAGESIZE")
+TREES = {
+    "one busy thread": (f"spin={SECONDS}000", 0.3),
+    "500 threads": (f"threads=500 sleep={SECONDS}000", 1),
+    "300 processes": (f"children=300 sleep={SECONDS}000", 1),
+}
 
 
-def percent_of_a_core(run, tree):
-    subprocess.run([METRIHOST, "run", "-q", "-o", run, "-e", EVENTS, "--",
-                    BUILD / "fixtures/targets/burden", *tree.split(), "sleep=4000"], check=True)
+def percent_of_a_core(run, steps, *options):
+    subprocess.run([METRIHOST, "run", "-q", "-o", run, *options, "--",
+                    BUILD / "fixtures/targets/burden", *steps.split()], check=True)
     report = json.loads(subprocess.check_output([METRIHOST, "report", run, "--json"]))
     return 100 * report["own_cpu_seconds"] / report["seconds"]
 
 
 def main(folder):
-    for name, tree in TREES.items():
+    for name, (steps, limit) in TREES.items():
         row(f"Recorder's CPU beside {name}", "% of a core",
-            {"metrihost": percent_of_a_core(folder / name, tree)},
-            limit=2, why="1% for proc, and the ticks")
+            {"metrihost": percent_of_a_core(folder / name, steps)},
+            limit=limit, why="unnoticed on a full node")
+    small, large = (percent_of_a_core(folder / f"{pages} pages",
+                                      f"touch={pages} sleep={SECONDS}000")
+                    for pages in (GIB // 2, 4 * GIB))
+    row("Recorder's CPU beside 50 GiB, extrapolated from 0.5 and 4", "% of a core",
+        {"metrihost": large + max(large - small, 0) * 46 / 3.5, "at 4 GiB": large},
+        limit=1, why="unnoticed on a full node")
