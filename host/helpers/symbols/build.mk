@@ -15,6 +15,9 @@ $(call objects,$(SYMBOLS_SOURCES)): PART_FLAGS += $(SYMBOLS_FLAGS)
 $(MODULE_DIR)/metrihost-symbols: $(call objects,$(SYMBOLS_SOURCES)) $(HOST_ARCHIVE)
 	$(call step,LINK)
 	$(Q)$(LINK) $(SANITIZER) $^ $(SYMBOLS_LIBS) -o $@
+
+$(BUILD)/fuzz/symbols: $(call objects,$(filter-out %/main.c,$(SYMBOLS_SOURCES)))
+$(BUILD)/fuzz/symbols: private HOST_LIBS += $(SYMBOLS_LIBS)
 else
 LEFT_OUT += stacks(libdw-dev,libiberty-dev,liblzma-dev)
 endif

@@ -192,6 +192,8 @@ void elf_code_answer(struct elf_code *code, const struct symbols_question *quest
     if (!answer->is_unnamed) {
         start = symbol->address;
         name_by_symbol(symbol, answer);
+    } else if (answer->rule.kind == RULE_SIGNAL) {
+        snprintf(answer->name, sizeof answer->name, "%s+signal", module);
     } else if (is_in_plt(code->elf, address)) {
         snprintf(answer->name, sizeof answer->name, "%s+plt", module);
     } else if (start) {

@@ -162,10 +162,10 @@ void profiler_take(struct stack_profiler *profiler, const struct record_batch *b
         const struct perf_event_header *header = record->header;
         if (header->type == PERF_RECORD_SAMPLE)
             take_sample(profiler, (const struct perf_stack_sample *)header, record->time);
-        else if (header->type == PERF_RECORD_LOST)
-            count_lost(profiler, record->time, ((const struct perf_lost *)header)->count);
         else
             sampled_follow(&profiler->tasks, header, record->time + wall_offset);
+        if (header->type == PERF_RECORD_LOST)
+            count_lost(profiler, record->time, ((const struct perf_lost *)header)->count);
     }
     if (batch->dropped)
         count_lost(profiler, now, batch->dropped);

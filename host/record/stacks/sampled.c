@@ -50,6 +50,7 @@ void sampled_reread_maps(struct sampled_tasks *tasks, struct sampled_process *pr
     if (process->maps_read_at && now - process->maps_read_at < REREAD_MAPS_AFTER_NS)
         return;
     process->maps_read_at = now;
+    process->may_lack_mappings = false;
     struct mapped_codes codes = proc_maps_read(process->pid);
     array_for_each (code, &codes) {
         map(tasks, process, code, clock_read(CLOCK_REALTIME));
@@ -129,6 +130,8 @@ struct sampled_thread *sampled_thread(struct sampled_tasks *tasks, pid_t pid, pi
     struct sampled_process *process = thread->process;
     if (!process->began && !process->maps_read_at)
         look_up_process(tasks, process);
+    if (process->may_lack_mappings)
+        sampled_reread_maps(tasks, process);
     if (!*thread->name) {
         copy_name(thread->name, process->name);
         read_name(pid, tid, thread->name);
@@ -182,6 +185,12 @@ static void follow_mmap(struct sampled_tasks *tasks, const struct perf_mmap2 *re
     map(tasks, sampled_thread(tasks, record->pid, record->tid)->process, &code, wall_time);
 }
 
+static void follow_loss(struct sampled_tasks *tasks)
+{
+    for (struct sampled_process *process = tasks->processes; process; process = process->hh.next)
+        process->may_lack_mappings = true;
+}
+
 void sampled_follow(struct sampled_tasks *tasks, const struct perf_event_header *record,
                     uint64_t wall_time)
 {
@@ -193,6 +202,8 @@ void sampled_follow(struct sampled_tasks *tasks, const struct perf_event_header 
         follow_fork(tasks, (const struct perf_task *)record, wall_time);
     else if (record->type == PERF_RECORD_EXIT)
         remove_thread(tasks, ((const struct perf_task *)record)->tid);
+    else if (record->type == PERF_RECORD_LOST)
+        follow_loss(tasks);
 }
 
 struct code_module *sampled_module_at(struct sampled_tasks *tasks, struct sampled_process *process,

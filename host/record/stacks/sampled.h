@@ -11,8 +11,9 @@ struct sampled_process {
     pid_t pid;
     size_t thread_count;
     char name[TASK_NAME_SIZE];
-    uint64_t began;        /* the wall time of its fork or exec; 0 if that was before the run */
-    uint64_t maps_read_at; /* when /proc/PID/maps was last read, or 0 */
+    uint64_t began;         /* the wall time of its fork or exec; 0 if that was before the run */
+    uint64_t maps_read_at;  /* when /proc/PID/maps was last read, or 0 */
+    bool may_lack_mappings; /* records were lost since */
     struct address_space space;
     struct code_module *jit; /* NULL until it is needed */
     UT_hash_handle hh;
@@ -33,7 +34,7 @@ struct sampled_tasks {
     struct sampled_thread *threads;
 };
 
-/* Follows PERF_RECORD_MMAP2, COMM, FORK and EXIT, and passes over other records. */
+/* Follows PERF_RECORD_MMAP2, COMM, FORK, EXIT and LOST, and passes over other records. */
 void sampled_follow(struct sampled_tasks *tasks, const struct perf_event_header *record,
                     uint64_t wall_time);
 /* One that no record has told of is looked up in /proc. */

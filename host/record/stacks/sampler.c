@@ -18,6 +18,7 @@
 
 enum {
     LARGEST_STACK = 32 << 10,
+    STACKS_IN_RING = 8, /* at least; a smaller ring gets smaller stacks */
     SMALLEST_RING = 64 << 10,
     LARGEST_RING = 4 << 20,
     ALL_RINGS = 64 << 20,
@@ -26,12 +27,14 @@ enum {
     MOST_CPUS = 8192,
 };
 
-/* Rings for every rank on every CPU would not fit, so a rank takes the CPUs that it is bound to. */
+/* On a large node, rings for every rank on every CPU would not fit: a rank gets its own CPUs. */
 static void choose_cpus(struct stack_sampler *sampler, const struct sampler_plan *plan)
 {
     cpu_set_t bound[MOST_CPUS / CPU_SETSIZE];
-    bool is_bound = plan->shares_node && sched_getaffinity(0, sizeof bound, bound) == 0;
-    long count = is_bound ? MOST_CPUS : sysconf(_SC_NPROCESSORS_CONF);
+    long count = sysconf(_SC_NPROCESSORS_CONF);
+    bool is_bound = plan->shares_node && plan->begins_at_exec &&
+                    count > ALL_RINGS_OF_RANK / (STACKS_IN_RING * LARGEST_STACK) &&
+                    sched_getaffinity(plan->threads.items[0], sizeof bound, bound) == 0;
     for (int cpu = 0; cpu < count; cpu++)
         if (!is_bound || CPU_ISSET_S(cpu, sizeof bound, bound))
             *array_push(&sampler->rings) = (struct sampler_ring){.cpu = cpu, .fd = -1};
@@ -49,7 +52,8 @@ static size_t choose_ring_size(const struct stack_sampler *sampler, const struct
     size_t all = plan->shares_node ? ALL_RINGS_OF_RANK : ALL_RINGS;
     size_t most = MIN(LARGEST_RING, all / sampler->rings.count);
     size_t size = SMALLEST_RING;
-    while (2 * size <= most && (size < bytes_of_drain(plan) || size < 8 * LARGEST_STACK))
+    while (2 * size <= most &&
+           (size < bytes_of_drain(plan) || size < STACKS_IN_RING * LARGEST_STACK))
         size *= 2;
     return size;
 }
@@ -68,7 +72,7 @@ static struct perf_event_attr describe_event(const struct stack_sampler *sampler
         .sample_period = plan->period_ns,
         .sample_type = SAMPLED_FIELDS,
         .sample_regs_user = SAMPLED_REGISTERS,
-        .sample_stack_user = (uint32_t)MIN(LARGEST_STACK, sampler->ring_size / 8),
+        .sample_stack_user = (uint32_t)MIN(LARGEST_STACK, sampler->ring_size / STACKS_IN_RING),
         .disabled = 1,
         .enable_on_exec = plan->begins_at_exec,
         .inherit = 1,

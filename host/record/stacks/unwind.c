@@ -43,6 +43,14 @@ static bool pop(struct rule_machine *machine, uint64_t *value)
     return true;
 }
 
+/* An expression may leave values below its result, such as the CFA that it began with. */
+static bool pop_result(struct rule_machine *machine, uint64_t *value)
+{
+    bool has_result = pop(machine, value);
+    machine->depth = 0;
+    return has_result;
+}
+
 static uint64_t combine(enum rule_operation operation, uint64_t left, uint64_t right)
 {
     switch (operation) {
@@ -85,16 +93,16 @@ static bool take_step(struct rule_machine *machine, const struct rule_step *step
     case STEP_LOAD:
         return pop(machine, &left) && load(machine->callee, left, &right) && push(machine, right);
     case STEP_SET_CFA:
-        if (!pop(machine, &machine->cfa))
+        if (!pop_result(machine, &machine->cfa))
             return false;
         machine->caller[REGISTER_SP] = machine->cfa;
         return true;
     case STEP_SET_REGISTER:
-        return pop(machine, &machine->caller[step->reg]);
+        return pop_result(machine, &machine->caller[step->reg]);
     case STEP_RESTORE:
         return restore(machine, step->reg, machine->cfa + number);
     case STEP_RESTORE_FROM:
-        return pop(machine, &left) && restore(machine, step->reg, left);
+        return pop_result(machine, &left) && restore(machine, step->reg, left);
     default:
         return pop(machine, &right) && pop(machine, &left) &&
                push(machine, combine(step->operation, left, right));
