@@ -6,7 +6,7 @@ S = 10**9
 START = 1000 * S
 PERIOD = 10 * MS
 CUT, IN_KERNEL = 1, 2
-PER_HOST, PER_RUN = 2, 4
+PER_THREAD, PER_HOST, PER_RUN = 0, 2, 4
 IN_ENERGY_TOTAL = 1 | 2 | 4
 RECORDER, STACKS, METRICS = 0, 1, 2
 
@@ -76,6 +76,13 @@ class Journal:
         """Samples a thread from `begin` to `end`, in milliseconds."""
         for time in range(begin * MS + PERIOD // 2, end * MS, PERIOD):
             self.sample(time, stack, **whose)
+
+    def call(self, name, begin, end, pid=7, tid=None):
+        """A thread whose one call of a region lasts from `begin` to `end`, in milliseconds."""
+        self.records[len(self.records)] = [
+            record(5, "QiiII", START, pid, tid or pid, PER_THREAD, 0), record(9, "II", 0, 0),
+            record(10, "II", 0, 0, texts=[name]), record(12, "IIQ", 1, 0, START + begin * MS),
+            record(13, "IIQ", 1, 0, START + end * MS)]
 
     def counter(self, name, unit, readings, scope=PER_RUN, traits=0):
         """A running count of doubles, from pairs of a time and a value."""

@@ -100,6 +100,18 @@ def test_a_shell_s_region_holds_what_ran_meanwhile(metrihost):
     assert [region["path"] for region in report["regions"]] == [["step"]]
 
 
+def test_a_region_holds_its_thread_and_those_that_mark_none(metrihost):
+    journal = Journal(1)
+    journal.call("step", 200, 600)
+    journal.call("write", 0, 1000, tid=8)
+    for name, pid, tid in (("marks", 7, 7), ("writes", 7, 8), ("works", 7, 9), ("apart", 10, 10)):
+        journal.busy(0, 1000, name, pid=pid, tid=tid)
+    assert_valid(journal.recover(metrihost))
+    assert self_samples(metrihost.report("run", "--region", "step")) == {"marks": 40, "works": 40}
+    assert sorted(region["path"] for region in metrihost.report()["regions"]) == [
+        ["step"], ["write"]]
+
+
 def test_ten_thousand_processes_share_a_few_small_files(metrihost):
     journal = Journal(2)
     for index in range(10_000):
