@@ -208,7 +208,8 @@ def test_a_virtual_machine_says_unavailable(metrihost, lists_psys):
         machine.pmu([0], ["energy-psys"])
     assert "unavailable" in refusal(machine)
     done = metrihost("run", "-o", "run", "--", "true", before=machine.before)
-    assert "unavailable" in done.stderr and " 0 J" not in done.stderr
+    assert "unavailable" not in done.stderr and " 0 J" not in done.stderr
+    assert "unavailable" in metrihost.report()["facts"]["absent.energy"]
     assert metrihost.report()["energy"] is None
 
 
