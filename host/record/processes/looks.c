@@ -92,16 +92,21 @@ static void add_known(int64_t *sum, int64_t more)
     *sum = MAX(*sum, 0) + more;
 }
 
-static void take_counts(struct live_thread *thread, const struct task_stat *stat)
+static void take_counts(const struct task_table *table, struct live_thread *thread,
+                        const struct task_stat *stat)
 {
     struct task_process *process = &thread->process->task;
     struct task_counts counts = thread->counts;
     thread->has_queue = task_files_schedstat(process->pid, thread->tid, &counts);
     if (!thread->has_queue)
         counts.cpu_ns = MAX(counts.cpu_ns, stat->user_ns + stat->system_ns);
-    thread->counted = clock_now();
-    process->cpu_ns += counts.cpu_ns - thread->counts.cpu_ns;
-    bool has_run = counts.cpu_ns != thread->counts.cpu_ns || thread->may_differ;
+    uint64_t now = clock_now();
+    int64_t added = counts.cpu_ns - thread->counts.cpu_ns;
+    if (!thread_is_followed(table, thread) && now > thread->counted + NS_PER_MS)
+        thread->busy = MIN((double)MAX(added, 0) / (double)(now - thread->counted), 1);
+    thread->counted = now;
+    process->cpu_ns += added;
+    bool has_run = added != 0 || thread->may_differ;
     if (has_run && task_files_io(process->pid, thread->tid, &counts)) {
         add_known(&process->read_bytes, counts.read_bytes - thread->counts.read_bytes);
         add_known(&process->written_bytes, counts.written_bytes - thread->counts.written_bytes);
@@ -133,7 +138,7 @@ void look_at_thread(struct task_table *table, struct live_thread *thread)
     if (!is_there)
         return;
     int64_t cpu_before = thread->counts.cpu_ns;
-    take_counts(thread, &stat);
+    take_counts(table, thread, &stat);
     if (thread->counts.cpu_ns != cpu_before && table->start)
         thread_found_on(thread, stat.cpu);
     if (stat.state == 'D' && task_files_awaits_vfork(process->pid, thread->tid))

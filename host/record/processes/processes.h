@@ -3,5 +3,5 @@
 
 struct session;
 
-/* Adds the source. Call it after all else that maps perf_event rings: it can do without its own. */
+/* Adds the source, which does without the kernel's records if it cannot have them. */
 void processes_prepare(struct session *session);

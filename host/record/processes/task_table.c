@@ -62,6 +62,7 @@ struct live_thread *table_add_thread(struct task_table *table, struct live_proce
     thread->process = process;
     thread->start = thread->counted = start;
     thread->usual_cpu = -1;
+    thread->busy = 0.5;
     thread->may_differ = true;
     set_name(thread->name, name);
     process->living++;
@@ -82,14 +83,10 @@ bool thread_is_followed(const struct task_table *table, const struct live_thread
     return thread->is_traced && thread->counted >= table->switches_since;
 }
 
-/* As if it had gone on as before; one that was never seen is taken for half busy. */
+/* As if it had gone on as the last look found it. */
 static int64_t guess_uncounted(const struct live_thread *thread, uint64_t end)
 {
-    double busy = 0.5;
-    if (thread->counted > thread->start + NS_PER_MS)
-        busy = (double)(thread->counts.cpu_ns - thread->counts_before.cpu_ns) /
-               (double)(thread->counted - thread->start);
-    return (int64_t)(MIN(busy, 1) * (double)(end - MIN(end, thread->counted)));
+    return (int64_t)(thread->busy * (double)(end - MIN(end, thread->counted)));
 }
 
 /*

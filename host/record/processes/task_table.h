@@ -42,6 +42,7 @@ struct live_thread {
     struct task_counts counts, counts_before;
     uint64_t counted;
     bool is_queued, has_queue;
+    double busy; /* its share of a CPU between the last two looks, unless it is followed */
     int64_t user_ns,
         system_ns; /* in the run, by the kernel's ticks; they only split the CPU time */
     int64_t user_before_ns, system_before_ns;
