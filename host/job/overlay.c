@@ -57,6 +57,7 @@ struct overlay {
     struct otf2_strings strings;
     struct scorep_ids ids;
     ARRAY(const struct metric *) members; /* ours, in the order of their ids */
+    struct strings member_names;
 };
 
 static bool is_carried(void *context, const struct trace_location *location)
@@ -152,21 +153,36 @@ static bool is_same_member(const struct metric *a, const struct metric *b)
            metric_same_format(a, b);
 }
 
-static OTF2_MetricMemberRef define_member(struct overlay *overlay, const struct metric *metric)
+/* Notes know a member by its name, so no two may share one. */
+static char *unique_name(const struct overlay *overlay, const char *wanted)
+{
+    char *name = xstrdup(wanted);
+    while (strings_contain(&overlay->scorep.metric_names, name) ||
+           strings_contain(&overlay->member_names, name)) {
+        AUTO_FREE char *taken = name;
+        name = xasprintf("metrihost:%s", taken);
+    }
+    return name;
+}
+
+/* Returns its place among ours. */
+static size_t define_member(struct overlay *overlay, const struct metric *metric)
 {
     for (size_t i = 0; i < overlay->members.count; i++)
         if (is_same_member(overlay->members.items[i], metric))
-            return (OTF2_MetricMemberRef)(overlay->scorep.free_ids.member + i);
+            return i;
+    AUTO_FREE char *text = unique_name(overlay, metric->name);
+    strings_add(&overlay->member_names, text);
     *array_push(&overlay->members) = metric;
     OTF2_MetricMemberRef id = (OTF2_MetricMemberRef)overlay->ids.member++;
-    OTF2_StringRef name = otf2_strings_ref(&overlay->strings, metric->name);
+    OTF2_StringRef name = otf2_strings_ref(&overlay->strings, text);
     OTF2_StringRef description = otf2_strings_ref(&overlay->strings, metric->description);
     OTF2_StringRef unit = otf2_strings_ref(&overlay->strings, metric->unit);
     struct member_format format = metric_to_otf2(metric);
     OTF2_GlobalDefWriter_WriteMetricMember(overlay->strings.writer, id, name, description,
                                            OTF2_METRIC_TYPE_OTHER, format.mode, format.type,
                                            format.base, metric->exponent, unit);
-    return id;
+    return overlay->members.count - 1;
 }
 
 /* Takes two ids: its class's, and then its own. */
@@ -176,7 +192,8 @@ static void define_instance(struct overlay *overlay, OTF2_LocationRef recorder,
     OTF2_MetricMemberRef members[UINT8_MAX];
     uint8_t count = 0;
     array_for_each (metric, &instance->metric_class->metrics)
-        members[count++] = define_member(overlay, *metric);
+        members[count++] = (OTF2_MetricMemberRef)(overlay->scorep.free_ids.member +
+                                                  define_member(overlay, *metric));
     OTF2_MetricRef class_id = (OTF2_MetricRef)overlay->ids.metric++;
     OTF2_GlobalDefWriter_WriteMetricClass(overlay->strings.writer, class_id, count, members,
                                           OTF2_METRIC_ASYNCHRONOUS, OTF2_RECORDER_KIND_ABSTRACT);
@@ -201,7 +218,8 @@ static char *encode_note(const struct series_note *note)
 static void define_note(struct overlay *overlay, OTF2_LocationRef location,
                         const struct overlay_source *source, const struct trace_series *series)
 {
-    struct series_note note = {.metric = series->metric->name,
+    size_t member = define_member(overlay, series->metric);
+    struct series_note note = {.metric = overlay->member_names.items[member],
                                .source = series->source,
                                .scope = scope_of(source, series),
                                .quality = series->quality,
@@ -209,7 +227,6 @@ static void define_note(struct overlay *overlay, OTF2_LocationRef location,
                                .energy = series->energy};
     if (!note.quality.partial)
         note.quality.partial = overlay->lack;
-    define_member(overlay, series->metric);
     AUTO_FREE char *key = xasprintf(PROPERTY_PREFIX PROPERTY_SERIES "#%zu", series->slot);
     AUTO_FREE char *text = encode_note(&note);
     OTF2_StringRef name = otf2_strings_ref(&overlay->strings, key);
@@ -338,6 +355,7 @@ static void overlay_free(struct overlay *overlay)
     free(overlay->sources.items);
     free(overlay->traces.items);
     free(overlay->members.items);
+    strings_free(&overlay->member_names);
     free(overlay->alignment);
     free(overlay->lack);
 }

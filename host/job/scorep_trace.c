@@ -91,7 +91,10 @@ static OTF2_CallbackCode on_member(void *context, OTF2_MetricMemberRef id, OTF2_
                                    OTF2_MetricMode mode, OTF2_Type value_type, OTF2_Base base,
                                    int64_t exponent, OTF2_StringRef unit)
 {
-    return use_id(&((struct scorep_trace *)context)->free_ids.member, id);
+    struct scorep_trace *trace = context;
+    if (name < trace->texts.count)
+        strings_add(&trace->metric_names, trace->texts.items[name]);
+    return use_id(&trace->free_ids.member, id);
 }
 
 static OTF2_CallbackCode on_class(void *context, OTF2_MetricRef id, uint8_t count,
@@ -167,6 +170,7 @@ void scorep_trace_free(struct scorep_trace *trace)
     free(trace->processes.items);
     free(trace->locations.items);
     free(trace->node_names.items);
+    strings_free(&trace->metric_names);
     strings_free(&trace->texts);
 }
 

@@ -31,6 +31,7 @@ struct scorep_trace {
     OTF2_SystemTreeNodeRef root;
     ARRAY(struct scorep_process) processes;
     ARRAY(OTF2_LocationRef) locations;
+    struct strings metric_names;
     /* Both by id: Score-P counts from 0. */
     struct strings texts;
     ARRAY(OTF2_StringRef) node_names;

@@ -61,6 +61,7 @@ def write_trace(folder, resolution, processes):
             "world", group_type=otf2.GroupType.COMM_GROUP, paradigm=otf2.Paradigm.MPI,
             members=everyone.members))
         define.callpath(None, region)
+        define.metric_member("page-faults", exponent=3)
         trace._first_timestamp = min(enter + offset for _, enter, _, offset in processes)
         trace._last_timestamp = max(leave + offset for _, _, leave, offset in processes)
 
@@ -71,7 +72,7 @@ def printed(folder, *options):
 
 def test_each_timer_is_lined_up_and_a_region_gets_its_energy(metrihost):
     folder, machine = metrihost.folder, machines.server(metrihost, sockets=1, dram=False)
-    report = metrihost.record("-e", "energy,task-clock", "-i", "2ms", "--",
+    report = metrihost.record("-e", "energy,task-clock,page-faults", "-i", "2ms", "--",
                               *program(metrihost, machine, 30), before=machine.before)
     ours = read_samples(folder / "run")["energy"]
     enter, leave = json.loads((folder / "stamps").read_text())
@@ -105,6 +106,7 @@ def test_each_timer_is_lined_up_and_a_region_gets_its_energy(metrihost):
         merged = metrihost.report(both)
         assert merged["energy"]["joules"] == 30
         assert totals(merged)["task-clock"] == totals(report)["task-clock"]
+        assert totals(merged)["metrihost:page-faults"] == totals(report)["page-faults"]
         assert merged["regions"][0]["joules"] == pytest.approx(30, rel=0.05)
 
 
