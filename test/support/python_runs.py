@@ -9,7 +9,8 @@ import textwrap
 def package_path(prefix):
     """The newest, as a build may have been installed to several prefixes."""
     return max(prefix.glob("lib*/python3*/*-packages"),
-               key=lambda folder: (folder / "metrihost/__init__.py").stat().st_mtime)
+               key=lambda folder: max(file.stat().st_mtime
+                                      for file in folder.glob("metrihost/*.*")))
 
 
 def script(metrihost, text):

@@ -6,6 +6,7 @@ import dataclasses
 import math
 import os
 import pathlib
+import shutil
 import subprocess
 import tempfile
 import warnings
@@ -16,6 +17,8 @@ from . import _program
 # `run -p PID -- COMMAND` measures while the command runs. This one says when that has begun, and
 # lasts until it gets a line, or until we are gone.
 GATE = ["/bin/sh", "-c", "echo; read line; exit 0"]
+# Runs the recorder as no child of ours, which it would measure too, and prints its exit status.
+DETACH = ["/bin/sh", "-c", 'exec 3<&0; ("$@" <&3; echo $?) &', "sh"]
 
 
 @dataclasses.dataclass
@@ -61,6 +64,47 @@ def _doubts(report: dict[str, Any], wants_energy: bool) -> list[str]:
     return doubts
 
 
+def _start(folder: pathlib.Path, options: tuple[str, ...]) -> subprocess.Popen[bytes]:
+    """Returns once the first readings are taken."""
+    command = [*DETACH, _program.find(), "run", "-q", "-o", str(folder), "-p", str(os.getpid()),
+               "--no-stacks", *options, "--", *GATE]
+    # Under mpirun or srun too, the block is a run of its own and no rank of a job.
+    environment = {**os.environ, "METRIHOST_RANKS": "1"}
+    with tempfile.TemporaryFile() as said, contextlib.ExitStack() as on_failure:
+        # In a session of its own, so that Ctrl-C is the program's alone to handle.
+        shell = on_failure.enter_context(subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=said, bufsize=0,
+            env=environment, start_new_session=True))
+        assert shell.stdout
+        shell.wait()
+        line = shell.stdout.readline()
+        if line != b"\n":
+            said.seek(0)
+            raise _program.failure(line.decode().strip(), said.read())
+        on_failure.pop_all()
+    return shell
+
+
+def _stop(shell: subprocess.Popen[bytes]) -> None:
+    """Returns once the run is stored."""
+    assert shell.stdin and shell.stdout
+    with shell:
+        # Closing the pipe would not do: a forked worker may hold it too.
+        with contextlib.suppress(BrokenPipeError):
+            shell.stdin.write(b"\n")
+        shell.stdout.readline()
+
+
+def _finish(block: Measurement, folder: pathlib.Path, wants_energy: bool) -> None:
+    try:
+        _fill(block, _program.report(folder))
+        doubts = _doubts(block.report, wants_energy)
+    except _program.Error as error:  # the block's work must not be lost to this
+        doubts = [f"the block was not measured: {error}"]
+    for doubt in doubts:
+        warnings.warn(f"metrihost: {doubt}", RuntimeWarning, stacklevel=4)
+
+
 @contextlib.contextmanager
 def measure(*options: str, output: str | os.PathLike[str] | None = None) -> Iterator[Measurement]:
     """Measures this process, and the machine's energy, while the block runs.
@@ -68,30 +112,17 @@ def measure(*options: str, output: str | os.PathLike[str] | None = None) -> Iter
     `options` are those of `metrihost run`. `output` is a new folder in which to keep the run.
     """
     block = Measurement()
-    with tempfile.TemporaryDirectory(prefix="metrihost-") as scratch, \
-            tempfile.TemporaryFile() as said:
-        folder = pathlib.Path(output or pathlib.Path(scratch, "run")).absolute()
-        command = [_program.find(), "run", "-q", "-o", str(folder), "-p", str(os.getpid()),
-                   *options, "--", *GATE]
-        # Under mpirun or srun too, the block is a run of its own and no rank of a job.
-        environment = {**os.environ, "METRIHOST_RANKS": "1"}
-        # In a session of its own, so that Ctrl-C is the program's alone to handle.
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=said,
-                              bufsize=0, env=environment, start_new_session=True) as recorder:
-            assert recorder.stdin and recorder.stdout
-            if recorder.stdout.read(1) != b"\n":
-                status = recorder.wait()
-                said.seek(0)
-                raise _program.failure(status, said.read())
-            try:
-                yield block
-            finally:
-                # Closing the pipe would not do: a forked worker may hold it too.
-                recorder.communicate(b"\n")
-                try:
-                    _fill(block, _program.report(folder))
-                    doubts = _doubts(block.report, wants_energy=not options)
-                except _program.Error as error:  # the block's work must not be lost to this
-                    doubts = [f"the block was not measured: {error}"]
-                for doubt in doubts:
-                    warnings.warn(f"metrihost: {doubt}", RuntimeWarning, stacklevel=3)
+    scratch, owner = tempfile.mkdtemp(prefix="metrihost-"), os.getpid()
+    folder = pathlib.Path(output or pathlib.Path(scratch, "run")).absolute()
+    # A child of os.fork may leave the block too, and must not end its parent's measuring.
+    try:
+        shell = _start(folder, options)
+        try:
+            yield block
+        finally:
+            if os.getpid() == owner:
+                _stop(shell)
+                _finish(block, folder, wants_energy=not options)
+    finally:
+        if os.getpid() == owner:
+            shutil.rmtree(scratch, ignore_errors=True)

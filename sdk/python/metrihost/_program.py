@@ -25,7 +25,7 @@ def find() -> str:
     return path
 
 
-def failure(status: int, said: bytes) -> Error:
+def failure(status: int | str, said: bytes) -> Error:
     return Error(said.decode(errors="replace").strip() or f"metrihost ended with status {status}")
 
 

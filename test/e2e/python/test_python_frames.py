@@ -71,6 +71,18 @@ def test_what_a_run_lacks_is_an_empty_frame_or_nan(metrihost, package):
         package.load(metrihost.folder / "absent")
 
 
+def test_processes_programs_and_functions_are_the_reports(metrihost, package):
+    report = metrihost.record("--stacks=1000", "--", "sh", "-c",
+                              "for i in 1 2; do head -c 20000000 /dev/zero | sha256sum; done")
+    run = package.load(metrihost.folder / "run")
+    assert sorted(run.processes.name) == ["head", "head", "sh", "sha256sum", "sha256sum"]
+    assert run.programs.set_index("name").processes["sha256sum"] == 2
+    assert run.processes.attrs["units"]["peak_bytes"] == "B"
+    assert list(run.functions.self_seconds) == [
+        function["self_seconds"] for function in report.get("functions") or []]
+    assert run.functions.joules.isna().all() or report["energy"]
+
+
 def test_a_campaigns_runs(metrihost, package):
     metrihost("compare", "-o", "study", "--runs", "3", "--warmup", "0", "-e", "task-clock",
               "true", "sleep 0.01")

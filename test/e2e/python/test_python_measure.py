@@ -40,7 +40,7 @@ def test_each_epoch_gets_its_joules_a_token(metrihost, how):
 
 def test_counters_cover_the_block_alone_and_absent_energy_is_nan(metrihost):
     (cpu, own, joules, later), said = run_script(metrihost, """
-        import json, os, time, metrihost
+        import json, os, sys, time, metrihost
 
         def spin(seconds):
             begin = time.process_time()
@@ -51,6 +51,9 @@ def test_counters_cover_the_block_alone_and_absent_energy_is_nan(metrihost):
         hold, release = os.pipe()
         try:
             with metrihost.measure(output="kept") as block:
+                if os.fork() == 0:
+                    sys.exit()
+                os.wait()
                 begin = time.process_time()
                 spin(0.15)
                 own = time.process_time() - begin
@@ -62,10 +65,11 @@ def test_counters_cover_the_block_alone_and_absent_energy_is_nan(metrihost):
         except KeyError as error:
             print(json.dumps([block.totals["task-clock"], own, block.joules, error.args[0]]))
     """, before=machines.Machine(metrihost).before)
-    assert own * 0.9 < cpu < own + 0.08
+    assert own * 0.9 < cpu < own + 0.09
     assert math.isnan(joules) and "nothing here measures energy" in said and "script.py" in said
     assert later == "of the block"
     assert_valid(metrihost.folder / "kept")
+    assert "metrihost" not in [each["name"] for each in metrihost.report("kept")["processes"]]
 
 
 def test_a_refusal_is_raised_before_the_block_runs(package):
