@@ -376,7 +376,8 @@ void sheet_functions(struct sheet *sheet)
 {
     const struct profile *profile = &sheet->summary->profile;
     if (!shows_functions(sheet)) {
-        if (profile->unsampled_seconds > 2 * FEWEST_SAMPLES * profile->period_seconds) {
+        if (sheet->full &&
+            profile->unsampled_seconds > 2 * FEWEST_SAMPLES * profile->period_seconds) {
             fputc('\n', sheet->screen.out);
             print_sampling(sheet);
         }

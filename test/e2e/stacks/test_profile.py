@@ -245,3 +245,10 @@ def test_perfetto_gets_each_sample_with_its_stack(metrihost, run):
         r"perf_sample { pid: (\d+) tid: \d+ callstack_iid: (\d+)", text))
     assert samples[7, "main solve dot"] == 50 and samples[8, "main other"] == 20
     assert samples.total() == 100 and 'name: "thread-8"' in text
+
+
+def test_cpu_time_without_any_sample_is_shown(metrihost):
+    journal = Journal(1, role__cpu_time="cpu")
+    journal.counter("cpu", "s", [(0, 0), (1000 * MS, 0.9)])
+    journal.recover(metrihost)
+    assert "900.0 ms of CPU time has no stack" in metrihost("report", "run").stdout
