@@ -88,7 +88,9 @@ static int copy_run(const char *run, const char *copy)
 static int copy_all(struct snapshot *snapshot, const char *path)
 {
     AUTO_FREE char *real = realpath(path, NULL);
-    int error = real ? make_temporary(snapshot) : fail(errno, "%m");
+    if (!real)
+        return fail(errno, "%m");
+    int error = make_temporary(snapshot);
     if (error)
         return error;
     snapshot->path = xasprintf("%s/%s", snapshot->temporary, basename(real));

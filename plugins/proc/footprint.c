@@ -3,8 +3,9 @@
  * mmap lock. So it is read in a sweep over the tree only when the figure is in doubt, and rarely.
  *
  * Between sweeps, anonymous memory that a process gains is its own. Files and shared memory that it
- * maps may be those of the others, so only the growth of the largest mapper counts. A fork has
- * added nothing. Copies on write go unseen. All of this errs low, so it makes no false peak.
+ * maps may be those of the others, so only the growth of the largest mapper counts, and only as
+ * far as it proved new the last time. A fork has added nothing. Copies on write go unseen. All of
+ * this is meant to err low, since a figure that is too high would stay as the peak.
  */
 #include "plugin.h"
 
@@ -31,6 +32,7 @@ struct estimate {
     uint64_t bytes;
     uint64_t doubt; /* how far off it can be */
     uint64_t resident, processes, largest_mapped;
+    uint64_t mapped_growth, bytes_without_it;
 };
 
 static bool has_memory(const struct tree_member *member)
@@ -94,7 +96,10 @@ static struct estimate estimate(const struct footprint *footprint, struct tree_m
         add_member(&sum, member, page_size);
         largest_anonymous = MAX(largest_anonymous, member->process.anonymous);
     }
-    sum.bytes += excess(sum.largest_mapped, footprint->largest_mapped);
+    sum.bytes_without_it = sum.bytes;
+    sum.mapped_growth = excess(sum.largest_mapped, footprint->largest_mapped);
+    double new_share = sum.processes > 1 ? 1 - footprint->known_share : 1;
+    sum.bytes += (uint64_t)((double)sum.mapped_growth * new_share);
     sum.bytes = MIN(MAX(sum.bytes, largest_anonymous), sum.resident);
     return sum;
 }
@@ -165,7 +170,8 @@ static bool is_consistent(struct tree_members *members, uint64_t tolerated)
     return twice <= tolerated;
 }
 
-static void sweep(struct footprint *footprint, struct tree_members *members,
+/* Returns whether its figures could be used. */
+static bool sweep(struct footprint *footprint, struct tree_members *members,
                   const struct estimate *before)
 {
     struct tree_member *member;
@@ -176,7 +182,7 @@ static void sweep(struct footprint *footprint, struct tree_members *members,
     }
     footprint->swept_at = monotonic_now();
     if (before->processes > 1 && !is_consistent(members, before->bytes / TOLERATED_PARTS))
-        return;
+        return false;
 
     footprint->departed = footprint->largest_mapped = 0;
     TAILQ_FOREACH (member, members, link) {
@@ -189,6 +195,15 @@ static void sweep(struct footprint *footprint, struct tree_members *members,
             MAX(footprint->largest_mapped,
                 MAX(member->sharing.mapped, process->own.of[RESIDENT] - process->anonymous));
     }
+    return true;
+}
+
+static void learn_share(struct footprint *footprint, const struct estimate *before, uint64_t bytes)
+{
+    if (before->mapped_growth <= TOLERATED_BYTES)
+        return;
+    uint64_t new_bytes = MIN(excess(bytes, before->bytes_without_it), before->mapped_growth);
+    footprint->known_share = 1 - (double)new_bytes / (double)before->mapped_growth;
 }
 
 static void raise_peak(struct footprint *footprint, uint64_t bytes, bool is_sure)
@@ -205,9 +220,10 @@ void footprint_read(struct footprint *footprint, struct tree_members *members, s
     if (!footprint->started_at)
         footprint->started_at = footprint->swept_at = now;
     struct estimate sum = estimate(footprint, members);
-    if (is_sweep_due(footprint, &sum, now)) {
-        sweep(footprint, members, &sum);
+    if (is_sweep_due(footprint, &sum, now) && sweep(footprint, members, &sum)) {
+        struct estimate before = sum;
         sum = estimate(footprint, members);
+        learn_share(footprint, &before, sum.bytes);
     }
     if (sum.processes) {
         usage_set(usage, FOOTPRINT, sum.bytes);

@@ -269,6 +269,7 @@ TAILQ_HEAD(tree_members, tree_member); /* ancestors first */
 struct footprint {
     uint64_t started_at, swept_at;
     uint64_t largest_mapped; /* of any one process, at the latest sweep */
+    double known_share;      /* of its growth before that sweep, what others had mapped already */
     uint64_t most_discount;  /* the most that a process's pss was ever below its rss */
     uint64_t departed;       /* what those that ended since the sweep may have left to the others */
     uint64_t peak, sure_peak;

@@ -425,7 +425,7 @@ static bool lacks_queue_time(const struct tree *tree, uint64_t seen_ns)
     if (queued_ns < LEAST_NS || seen_ns + cpu_ns / PARTS >= cpu_ns)
         return false;
     double lacking_ns = (double)queued_ns * (double)(cpu_ns - seen_ns) / (double)MAX(seen_ns, 1);
-    return MIN(lacking_ns, (double)cpu_ns) > (double)(LEAST_NS + cpu_ns / PARTS);
+    return MIN(lacking_ns, (double)cpu_ns) > LEAST_NS + (double)cpu_ns / PARTS;
 }
 
 /* Whether all CPU time is of threads that readings saw, give or take a kernel's tick or two. */
