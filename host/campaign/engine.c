@@ -8,9 +8,13 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "campaign/derived.h"
 #include "campaign/entry.h"
+#include "campaign/knobs.h"
 #include "campaign/plan.h"
 #include "campaign/runner.h"
+#include "campaign/server.h"
+#include "campaign/settle.h"
 #include "common/clock.h"
 #include "common/fail.h"
 
@@ -28,8 +32,11 @@ struct engine {
     struct folder *folder;
     const struct engine_options *options;
     struct runner runner;
-    char *unclean;    /* a link that names the configuration whose clean-up is due */
-    bool meter_known; /* a run since the start had the folder's meter */
+    struct knobs knobs;
+    char *teardown_due;  /* a link that exists while the teardown is due */
+    bool formulas_known; /* they fitted a run */
+    char *unclean;       /* a link that names the configuration whose clean-up is due */
+    bool meter_known;    /* a run since the start had the folder's meter */
     size_t turns_taken, turns_left, idles_left;
     struct configuration_state *states; /* by configuration */
     uint64_t turns_ns;
@@ -58,6 +65,12 @@ static void announce_wait(void *engine, const char *what)
     announce(engine, (struct step){.kind = STEP_WAIT, .waiting_for = what}, NULL);
 }
 
+static void restore_after_kill(void *context)
+{
+    const struct engine *engine = context;
+    knobs_recover(engine->folder->path);
+}
+
 static void set_started(struct log_entry *entry)
 {
     uint64_t now = clock_read(CLOCK_REALTIME);
@@ -76,18 +89,56 @@ static int log_machine(struct engine *engine, struct log_entry *entry)
     return folder_append(engine->folder, entry);
 }
 
-static int cool_and_record(struct engine *engine, struct step step, enum runner_purpose purpose,
-                           const struct configuration *configuration, const char *trace,
-                           struct log_entry *entry)
+static int settle(struct engine *engine, struct step step)
 {
-    int error =
-        supervisor_sleep(&engine->runner.supervisor, engine->plan->cooldown_ns, "the cool-down");
+    int error = settle_wait(&engine->runner);
     /* So that the run is shown again, in place of the wait. */
     announce(engine, step, NULL);
+    return error;
+}
+
+static int record(struct engine *engine, enum runner_purpose purpose,
+                  const struct configuration *configuration, const char *trace,
+                  struct log_entry *entry)
+{
     entry->configuration = entry_keep(entry, configuration->name);
     entry->session = engine->folder->sessions;
     set_started(entry);
-    return error ? error : runner_record(&engine->runner, purpose, configuration, trace, entry);
+    int error = runner_record(&engine->runner, purpose, configuration, trace, entry);
+    if (!error)
+        knobs_record(configuration, entry);
+    return error;
+}
+
+/* The cool-down follows the server's start, which may be heavy work. */
+static int record_with_server(struct engine *engine, struct step step, const char *trace,
+                              struct log_entry *entry)
+{
+    bool counts = step.kind == STEP_RUN;
+    CLEANUP(server_stop)
+    struct server server = {
+        .runner = &engine->runner, .configuration = step.configuration, .keeps_trace = counts};
+    int error = server_start(&server, trace);
+    if (!error)
+        error = settle(engine, step);
+    if (!error)
+        error = server_begin_run(&server);
+    if (!error)
+        error = record(engine, counts ? FOR_RESULT : FOR_WARMUP, step.configuration, trace, entry);
+    return error ? error : server_end_run(&server, entry);
+}
+
+/* Only a run shows what the program counts. A slip in a formula stops the first that is good. */
+static int add_formulas(struct engine *engine, const struct configuration *configuration,
+                        struct log_entry *entry)
+{
+    int error = derived_add(entry, engine->plan, configuration, &engine->plan->derive);
+    if (entry->status != RUN_OK)
+        return 0;
+    if (error && !engine->formulas_known && !engine->folder->runs)
+        return error;
+    engine->formulas_known = true;
+    return 0;
 }
 
 static int measure_idle(struct engine *engine, const struct configuration *configuration)
@@ -96,7 +147,9 @@ static int measure_idle(struct engine *engine, const struct configuration *confi
     CLEANUP(entry_free) struct log_entry entry = entry_new(ENTRY_IDLE);
     AUTO_FREE char *trace = xasprintf("idle/%03zu", engine->folder->idles + 1);
     entry.number = engine->folder->runs;
-    int error = cool_and_record(engine, step, FOR_IDLE, configuration, trace, &entry);
+    int error = settle(engine, step);
+    if (!error)
+        error = record(engine, FOR_IDLE, configuration, trace, &entry);
     if (!error)
         error = folder_append(engine->folder, &entry);
     engine->states[configuration->idle_group].idle_is_due = false;
@@ -120,11 +173,16 @@ static bool leads_idle_group(const struct plan *plan, size_t index)
  * What `prepare` sets holds only until the clean-up, and it may not work twice without a run in
  * between. So the idle power of such a group is taken within its next turn.
  */
+static bool idles_in_turn(const struct configuration *configuration)
+{
+    return configuration->prepare || configuration->knobs.count;
+}
+
 static void ask_for_idle_in_turns(struct engine *engine)
 {
     for (size_t i = 0; i < engine->plan->configurations.count; i++)
         engine->states[i].idle_is_due =
-            takes_idle_power(engine) && engine->plan->configurations.items[i].prepare;
+            takes_idle_power(engine) && idles_in_turn(&engine->plan->configurations.items[i]);
 }
 
 static int measure_idle_groups(struct engine *engine)
@@ -133,7 +191,7 @@ static int measure_idle_groups(struct engine *engine)
     ask_for_idle_in_turns(engine);
     int error = 0;
     for (size_t i = 0; !error && takes_idle_power(engine) && i < plan->configurations.count; i++)
-        if (leads_idle_group(plan, i) && !plan->configurations.items[i].prepare)
+        if (leads_idle_group(plan, i) && !idles_in_turn(&plan->configurations.items[i]))
             error = measure_idle(engine, &plan->configurations.items[i]);
     return error;
 }
@@ -141,7 +199,9 @@ static int measure_idle_groups(struct engine *engine)
 static int pause_between_blocks(struct engine *engine, enum log_kind kind)
 {
     CLEANUP(entry_free) struct log_entry entry = entry_new(kind);
-    int error = measure_idle_groups(engine);
+    int error = knobs_restore(&engine->knobs);
+    if (!error)
+        error = measure_idle_groups(engine);
     return error ? error : log_machine(engine, &entry);
 }
 
@@ -201,7 +261,37 @@ static int prepare(struct engine *engine, const struct configuration *configurat
     if (configuration->cleanup && symlink(index, engine->unclean) < 0)
         return fail(errno, "cannot write %s: %m", engine->unclean);
     struct script script = {.what = "prepare", .text = configuration->prepare};
-    return runner_script(&engine->runner, script, configuration);
+    int error = runner_script(&engine->runner, script, configuration);
+    return error ? error : knobs_set(&engine->knobs, configuration);
+}
+
+/* It runs even if the setup failed half-way. */
+static int tear_down(struct engine *engine)
+{
+    if (readlink(engine->teardown_due, &(char){0}, 1) < 0)
+        return 0;
+    struct script script = {
+        .what = "teardown",
+        .text = engine->plan->teardown,
+        .on_failure = FAILURE_GOES_ON,
+        .timeout_ns = engine->runner.supervisor.interrupted_by ? LAST_CLEANUP_NS : 0,
+    };
+    int error = runner_script(&engine->runner, script, NULL);
+    if (error != -EINTR && error != -ETIMEDOUT)
+        unlink(engine->teardown_due);
+    return error;
+}
+
+/* A killed campaign's teardown comes first, and may fail as its clean-up may. */
+static int set_up(struct engine *engine)
+{
+    int error = tear_down(engine);
+    if (error == -EINTR)
+        return error;
+    if (engine->plan->teardown && symlink("setup", engine->teardown_due) < 0)
+        return fail(errno, "cannot write %s: %m", engine->teardown_due);
+    return runner_script(&engine->runner,
+                         (struct script){.what = "setup", .text = engine->plan->setup}, NULL);
 }
 
 /* Stops a plan that would give nothing, while it can still be mended. */
@@ -238,8 +328,9 @@ static int take_turn(struct engine *engine, struct step step)
                          : (step.number - 1) / engine->plan->configurations.count + 1;
     int error = prepare(engine, configuration);
     if (!error)
-        error = cool_and_record(engine, step, counts ? FOR_RESULT : FOR_WARMUP, configuration,
-                                trace, &entry);
+        error = record_with_server(engine, step, trace, &entry);
+    if (!error)
+        error = add_formulas(engine, configuration, &entry);
     if (!error)
         error = check_meter(engine, &entry);
     if (!error && !counts)
@@ -272,12 +363,17 @@ static int begin_session(struct engine *engine)
     AUTO_FREE char *idle = xasprintf("%s/idle", engine->folder->path);
     if (plan->setup)
         announce(engine, (struct step){.kind = STEP_SETUP}, NULL);
-    int error = files_make_folders(runs);
+    int error = knobs_recover(engine->folder->path);
+    if (!error)
+        error = files_make_folders(runs);
     if (!error)
         error = clean_up_interrupted_turn(engine);
     if (!error)
-        error = runner_script(&engine->runner,
-                              (struct script){.what = "setup", .text = plan->setup}, NULL);
+        error = set_up(engine);
+    if (!error)
+        error = settle_check(&engine->runner);
+    if (!error)
+        error = knobs_open(&engine->knobs, engine->folder->path, plan);
     if (!error && !plan->no_energy)
         error = runner_probe_energy(&engine->runner, &entry);
     if (!error)
@@ -309,17 +405,50 @@ static bool has_prospect(const struct engine *engine)
     return false;
 }
 
+static bool is_to_run(const struct engine *engine, size_t configuration)
+{
+    size_t block = order_block(engine->plan, engine->folder->runs);
+    return order_runs_again(engine->plan, block, configuration);
+}
+
+static size_t count_to_run(const struct engine *engine)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < engine->plan->configurations.count; i++)
+        count += is_to_run(engine, i);
+    return count;
+}
+
+static bool any_is_warm(const struct engine *engine)
+{
+    for (size_t i = 0; i < engine->plan->configurations.count; i++)
+        if (engine->states[i].warmed_up)
+            return true;
+    return false;
+}
+
 static int warm_up(struct engine *engine)
 {
     const struct configuration *configurations = engine->plan->configurations.items;
-    size_t count = engine->plan->configurations.count, warmups = engine->plan->warmup * count;
-    struct step step = {.kind = STEP_WARMUP, .count = warmups};
+    size_t count = engine->plan->configurations.count, in_round = count_to_run(engine);
+    struct step step = {.kind = STEP_WARMUP, .count = engine->plan->warmup * in_round};
+    uint64_t until = clock_now() + engine->plan->warmup_ns;
     int error = 0;
-    while (!error && step.number < warmups) {
-        step.configuration = &configurations[step.number++ % count];
-        error = take_turn(engine, step);
+    while (!error && (step.number < step.count ||
+                      (clock_now() < until && (!step.number || any_is_warm(engine))))) {
+        if (step.number == step.count) {
+            step.count += in_round;
+            engine->turns_left += in_round;
+        }
+        for (size_t i = 0; !error && i < count; i++) {
+            if (!is_to_run(engine, i))
+                continue;
+            step.number++;
+            step.configuration = &configurations[i];
+            error = take_turn(engine, step);
+        }
     }
-    if (error || !warmups || engine->folder->runs)
+    if (error || !step.number || engine->folder->runs)
         return error;
     /* A first run may fail for being the first, so each gets another try. */
     for (size_t i = 0; !error && i < count && !has_prospect(engine); i++) {
@@ -342,7 +471,7 @@ static int run_the_rest(struct engine *engine)
     const struct plan *plan = engine->plan;
     const struct configuration *configurations = plan->configurations.items;
     size_t first = engine->folder->runs, total = plan_total_runs(plan);
-    size_t warmups = plan->warmup * plan->configurations.count;
+    size_t warmups = plan->warmup * count_to_run(engine);
     engine->turns_left = warmups + total - first;
 
     /* A machine that resumes is as cold as one that begins. */
@@ -353,7 +482,7 @@ static int run_the_rest(struct engine *engine)
     for (size_t run = first; !error && run < total; run++) {
         if (run > first && order_pauses_before(plan, run))
             error = pause_between_blocks(engine, ENTRY_PAUSE);
-        if (run == total - plan->configurations.count)
+        if (run == total - plan->stages.items[plan->stages.count - 1].members.count)
             ask_for_idle_in_turns(engine);
         struct step step = {.kind = STEP_RUN, .number = run + 1, .count = total};
         step.configuration = &configurations[order_configuration(&order, run)];
@@ -363,18 +492,35 @@ static int run_the_rest(struct engine *engine)
     return error;
 }
 
-/* What `prepare` changed must not stay changed because the campaign stopped. */
-static int give_up(struct engine *engine, int error)
+/* Nothing that was changed must stay changed because the campaign stopped. */
+static int give_up(struct engine *engine, int error, size_t sessions_before)
 {
     AUTO_FREE char *cause = xstrdup(fail_message());
-    clean_up_interrupted_turn(engine);
+    AUTO_FREE char *unrestored = knobs_restore(&engine->knobs) ? xstrdup(fail_message()) : NULL;
+    if (engine->folder->sessions > sessions_before)
+        clean_up_interrupted_turn(engine);
+    tear_down(engine);
+    if (unrestored && strcmp(unrestored, cause) != 0)
+        return fail(-error, "%s; also, %s", cause, unrestored);
     return fail(-error, "%s", cause);
+}
+
+static int run_session(struct engine *engine)
+{
+    size_t sessions_before = engine->folder->sessions;
+    int error = begin_session(engine);
+    if (!error && engine->folder->runs < plan_total_runs(engine->plan))
+        error = run_the_rest(engine);
+    if (!error)
+        error = pause_between_blocks(engine, ENTRY_END);
+    return error ? give_up(engine, error, sessions_before) : tear_down(engine);
 }
 
 int engine_run(const struct plan *plan, struct folder *folder, const struct engine_options *options,
                int *signal)
 {
     AUTO_FREE char *unclean = xasprintf("%s/cleanup-due", folder->path);
+    AUTO_FREE char *teardown_due = xasprintf("%s/teardown-due", folder->path);
     AUTO_FREE struct configuration_state *states =
         xcalloc(plan->configurations.count, sizeof *states);
     struct engine engine = {
@@ -384,19 +530,17 @@ int engine_run(const struct plan *plan, struct folder *folder, const struct engi
         .runner = {.plan = plan,
                    .folder = folder,
                    .show_output = options->show_output,
-                   .supervisor = {.tell_wait = announce_wait, .context = &engine}},
+                   .supervisor = {.tell_wait = announce_wait,
+                                  .after_kill = restore_after_kill,
+                                  .context = &engine}},
+        .teardown_due = teardown_due,
         .unclean = unclean,
         .states = states,
     };
     int error = runner_start(&engine.runner);
     if (!error)
-        error = begin_session(&engine);
-    if (!error && folder->runs < plan_total_runs(plan)) {
-        error = run_the_rest(&engine);
-        error = error ? give_up(&engine, error) : 0;
-    }
-    if (!error)
-        error = pause_between_blocks(&engine, ENTRY_END);
+        error = run_session(&engine);
+    knobs_close(&engine.knobs);
     *signal = engine.runner.supervisor.interrupted_by;
     runner_stop(&engine.runner);
     for (size_t i = 0; i < plan->configurations.count; i++)

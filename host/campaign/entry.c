@@ -79,6 +79,17 @@ void entry_set_value(struct log_entry *entry, struct run_value value)
     *place = value;
 }
 
+void entry_add_part(struct log_entry *entry, const char *name, const struct log_entry *part)
+{
+    array_for_each (value, &part->values) {
+        struct run_value renamed = *value;
+        renamed.name = texts_format(&entry->texts, "%s:%s", name, value->name);
+        entry_set_value(entry, renamed);
+    }
+    if (part->status != RUN_OK)
+        entry_exclude(entry, part->status, "%s", part->reason);
+}
+
 double entry_number(const struct log_entry *entry, const char *name)
 {
     const struct run_value *value = entry_value(entry, name);

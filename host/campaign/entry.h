@@ -47,11 +47,12 @@ struct log_entry {
     const char *meter; /* the domains that the energy covers, and how they were read */
     double watts;      /* if idle */
     double own_cpu_seconds;
-    double other_cpu_seconds; /* that other processes used meanwhile */
-    double own_joules;        /* the command's share of the energy, by CPU time */
-    bool is_busy;             /* they used enough to matter */
-    struct facts settings;    /* of the machine that the plan sets, as they were read back */
-    uint64_t nodes;           /* 0 unless it was a job */
+    double other_cpu_seconds;        /* that other processes used meanwhile */
+    double cpu_seconds, run_seconds; /* of the whole command, even with a region; not stored */
+    double own_joules;               /* the command's share of the energy, by CPU time */
+    bool is_busy;                    /* they used enough to matter */
+    struct facts settings;           /* of the machine that the plan sets, as they were read back */
+    uint64_t nodes;                  /* 0 unless it was a job */
     bool left_processes;
     struct strings warnings;
 
@@ -77,6 +78,8 @@ const char *entry_keep(struct log_entry *entry, const char *text);
 void entry_keep_reasons(struct texts **texts, struct quality *quality);
 /* Copies the texts, and replaces a value of the same name. */
 void entry_set_value(struct log_entry *entry, struct run_value value);
+/* Adds the values of a region or a server as "NAME:VALUE". If that is excluded, so is the run. */
+void entry_add_part(struct log_entry *entry, const char *name, const struct log_entry *part);
 /* NULL if there is none. */
 const struct run_value *entry_value(const struct log_entry *entry, const char *name);
 /* NaN if there is no such value. */

@@ -233,7 +233,7 @@ static int write_plan(const struct folder *folder, const struct plan *plan)
     return 0;
 }
 
-void folder_peek_seed(const char *path, struct plan *plan)
+static void peek_seed(const char *path, struct plan *plan)
 {
     CLEANUP(stored_json_free) struct json_object *stored = NULL;
     if (!plan->seed_given && parse_plan(path, &stored) == 0) {
@@ -242,7 +242,7 @@ void folder_peek_seed(const char *path, struct plan *plan)
     }
 }
 
-static int check_same_plan(const char *path, const struct plan *plan)
+static int continue_plan(const char *path, struct plan *plan)
 {
     CLEANUP(stored_json_free) struct json_object *stored = NULL;
     int error = parse_plan(path, &stored);
@@ -250,13 +250,33 @@ static int check_same_plan(const char *path, const struct plan *plan)
         return error;
     AUTO_FREE char *text = identity_of(plan, SEED_AS_NUMBER);
     CLEANUP(stored_json_free) struct json_object *identity = stored_json_parse(text);
-    AUTO_FREE char *difference = plan_difference(stored_json_member(stored, "plan"), identity);
-    if (!difference)
-        return 0;
+    error = plan_grow_from(plan, identity, stored_json_member(stored, "plan"));
+    if (error != -EEXIST)
+        return error ? fail_context(error, "%s", path) : 0;
+    AUTO_FREE char *difference = xstrdup(fail_message());
     return fail(EEXIST,
-                "%s holds runs of another plan: %s. Change it back, or give a new folder "
-                "with -o",
+                "%s holds runs of another plan: %s. Only runs and configurations can be added. "
+                "Change it back, or give a new folder with -o",
                 path, difference);
+}
+
+int folder_peek(const char *path, struct plan *plan, size_t *runs)
+{
+    peek_seed(path, plan);
+    struct folder folder = {0};
+    if (folder_is_campaign(path))
+        folder_read_log(path, count_entry, &folder);
+    free(folder.meter);
+    *runs = folder.runs;
+    return folder.runs ? continue_plan(path, plan) : 0;
+}
+
+/* results.json marks a folder as finished, and the others would pass for those of all runs. */
+static void remove_old_results(const struct folder *folder)
+{
+    static const char *const names[] = {"results.json", "results.md", "results.tex", "runs.csv"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        unlinkat(folder->fd, names[i], 0);
 }
 
 int folder_open(struct folder *folder, const char *path, struct plan *plan)
@@ -278,15 +298,18 @@ int folder_open(struct folder *folder, const char *path, struct plan *plan)
     if (error)
         return error;
 
-    folder_peek_seed(path, plan);
+    peek_seed(path, plan);
     /* Until a run counts there is nothing to lose, so a plan that could not start can be mended. */
     if (folder->runs == 0)
         whole = 0, folder->idles = folder->sessions = 0;
-    else if ((error = check_same_plan(path, plan)))
+    else if ((error = continue_plan(path, plan)))
         return error;
     if (ftruncate(folder->log, whole) < 0)
         return fail(errno, "cannot write %s/" LOG_FILE ": %m", path);
-    return folder->runs ? 0 : write_plan(folder, plan);
+    if (folder->runs >= plan_total_runs(plan))
+        return 0;
+    remove_old_results(folder);
+    return write_plan(folder, plan);
 }
 
 int folder_append(struct folder *folder, struct log_entry *entry)

@@ -22,8 +22,9 @@ bool folder_is_campaign(const char *path);
 char *folder_default_path(const struct plan *plan);
 
 /*
- * Makes the folder, or finds where it stopped and gives `plan` its seed. Refuses one that holds
- * anything else. Call folder_close even after a failure.
+ * Makes the folder, or finds where it stopped and gives `plan` its seed and stages. Refuses one
+ * that holds anything but this plan, or one that it has grown from. Call folder_close even after a
+ * failure.
  */
 int folder_open(struct folder *folder, const char *path, struct plan *plan);
 void folder_close(struct folder *folder);
@@ -31,8 +32,8 @@ void folder_close(struct folder *folder);
 /* A command may have put another folder, or a link, in its place. */
 int folder_check_in_place(const struct folder *folder);
 
-/* Gives `plan` the seed that it would be resumed with, and changes nothing. */
-void folder_peek_seed(const char *path, struct plan *plan);
+/* Does to `plan` what folder_open would, and counts the runs that are done. Changes no file. */
+int folder_peek(const char *path, struct plan *plan, size_t *runs);
 
 /* A run counts once this has returned. */
 int folder_append(struct folder *folder, struct log_entry *entry);

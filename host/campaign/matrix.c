@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/quantity.h"
+#include "campaign/knobs.h"
 #include "campaign/script.h"
 #include "campaign/template.h"
 #include "common/fail.h"
@@ -53,6 +55,9 @@ void matrix_free(struct matrix *matrix)
     free(matrix->variants.items);
     free(matrix->parameters.items);
     free(matrix->baseline.items);
+    array_for_each (exclusion, &matrix->exclusions)
+        free(exclusion->values.items);
+    free(matrix->exclusions.items);
     *matrix = (struct matrix){0};
 }
 
@@ -160,6 +165,34 @@ static bool any_value_needs_quotes(const struct expansion *expansion)
     return false;
 }
 
+/* `ready` is a port if it is a number, and else a command. */
+static int fill_server(struct expansion *expansion, struct given server, struct given ready,
+                       struct configuration *made)
+{
+    int error = fill_script(expansion, server, &made->server);
+    if (error || !made->server)
+        return error;
+    AUTO_FREE char *text = NULL;
+    if ((error = template_text(or_empty(ready.text), bindings_of(expansion), &text)))
+        return matrix_blame(error, ready.line);
+    if (fnmatch("*[![:space:]]*", text, 0) != 0)
+        return matrix_blame(fail(EINVAL, "a server needs 'ready': its port on localhost, or a "
+                                         "command that succeeds once it serves"),
+                            server.line);
+    if (fnmatch("@(*://*|+([![:space:]]):+([0-9]))", text, FNM_EXTMATCH) == 0 && !strchr(text, ' '))
+        return matrix_blame(fail(EINVAL,
+                                 "'ready' takes the port alone, or a command such as "
+                                 "'curl -sf %.80s'",
+                                 text),
+                            ready.line);
+    if (text[strspn(text, "0123456789")])
+        return fill_script(expansion, ready, &made->ready);
+    uint64_t port = 0;
+    error = parse_count(text, 1, UINT16_MAX, &port);
+    made->port = (uint16_t)port;
+    return matrix_blame(error, ready.line);
+}
+
 /* Adds a configuration with the values that are bound now. */
 static int add_configuration(struct expansion *expansion, const struct variant *variant)
 {
@@ -196,6 +229,8 @@ static int add_configuration(struct expansion *expansion, const struct variant *
     if ((error = fill_script(expansion, prepare, &made->prepare)) ||
         (error = fill_script(expansion, cleanup, &made->cleanup)) ||
         (error = fill_script(expansion, launcher, &made->launcher)) ||
+        (error = fill_server(expansion, own_or_common(variant->server, common->server),
+                             own_or_common(variant->ready, common->ready), made)) ||
         (error = fill_environment(expansion, &common->environment, own, &made->environment)))
         return error;
     return fill_environment(expansion, own, &none, &made->environment);
@@ -213,7 +248,12 @@ static int name_last_configuration(struct expansion *expansion, const struct var
 {
     struct plan *plan = expansion->plan;
     struct configuration *made = &plan->configurations.items[plan->configurations.count - 1];
-    array_for_each (binding, &expansion->bindings) {
+    for (size_t i = 0; i < expansion->bindings.count; i++) {
+        struct binding *binding = &expansion->bindings.items[i];
+        if (expansion->matrix->parameters.items[i].is_knob) {
+            strings_add(&made->knobs, binding->name);
+            binding->used = true;
+        }
         if (binding->used) {
             strings_add(&made->parameters, binding->name);
             strings_add(&made->values, binding->value);
@@ -295,6 +335,14 @@ static int check_all_used(const struct expansion *expansion)
         for (size_t variant = 0; variant < matrix->variants.count; variant++)
             used |= expansion->layouts[variant].strides[i] > 0;
         struct given name = matrix->parameters.items[i].name;
+        CLEANUP(strings_free) struct strings knobs = {0};
+        knob_names(&knobs);
+        if (!used && strings_contain(&knobs, name.text))
+            return matrix_blame(fail(EINVAL,
+                                     "nothing uses the parameter '%s'; to set the "
+                                     "machine's own, list it under 'machine'",
+                                     name.text),
+                                name.line);
         if (!used)
             return matrix_blame(fail(EINVAL,
                                      "nothing uses the parameter '%s'; write {%s} in a command or "
@@ -317,17 +365,23 @@ static int find_index(const char *what, struct given word, const struct strings 
     return matrix_blame(matrix_refuse_unknown(what, word.text, known), word.line);
 }
 
+/* The parameters and then "command", and the values of the latter. */
+static void list_keys(const struct matrix *matrix, struct strings *keys, struct strings *variants)
+{
+    array_for_each (parameter, &matrix->parameters)
+        strings_add(keys, parameter->name.text);
+    strings_add(keys, "command");
+    array_for_each (variant, &matrix->variants)
+        strings_add(variants, own_or_common(variant->name, variant->command).text);
+}
+
 /* The value that the baseline has for each parameter, and then its variant; -1 for "the same". */
 static int resolve_baseline(const struct matrix *matrix, ptrdiff_t *fixed)
 {
     size_t parameters = matrix->parameters.count;
     CLEANUP(strings_free) struct strings keys = {0};
     CLEANUP(strings_free) struct strings variants = {0};
-    array_for_each (parameter, &matrix->parameters)
-        strings_add(&keys, parameter->name.text);
-    strings_add(&keys, "command");
-    array_for_each (variant, &matrix->variants)
-        strings_add(&variants, own_or_common(variant->name, variant->command).text);
+    list_keys(matrix, &keys, &variants);
 
     for (size_t i = 0; i <= parameters; i++)
         fixed[i] = -1;
@@ -383,6 +437,75 @@ static void put_all_through_shell(struct expansion *expansion)
     }
 }
 
+static int check_exclusions(const struct matrix *matrix, const struct strings *keys,
+                            const struct strings *variants)
+{
+    array_for_each (exclusion, &matrix->exclusions) {
+        array_for_each (assignment, &exclusion->values) {
+            ptrdiff_t key = 0;
+            int error = find_index("parameter", assignment->name, keys, &key);
+            const struct strings *values = (size_t)key < matrix->parameters.count
+                                               ? &matrix->parameters.items[key].values
+                                               : variants;
+            if (error || (error = find_index("value", assignment->value, values, &key)))
+                return error;
+        }
+    }
+    return 0;
+}
+
+/* The values of one name follow each other. */
+static bool excludes(const struct exclusion *exclusion, const struct configuration *configuration,
+                     const char *variant)
+{
+    const char *name = NULL;
+    bool matches = true;
+    array_for_each (given, &exclusion->values) {
+        if (given->name.text != name) {
+            if (!matches)
+                return false;
+            name = given->name.text;
+            matches = false;
+        }
+        const char *value =
+            strcmp(name, "command") == 0 ? variant : configuration_value(configuration, name);
+        matches |= value && strcmp(value, given->value.text) == 0;
+    }
+    return matches;
+}
+
+/* One whose baseline is left out is compared with none. */
+static int apply_exclusions(struct expansion *expansion)
+{
+    const struct matrix *matrix = expansion->matrix;
+    CLEANUP(strings_free) struct strings keys = {0}, variants = {0};
+    list_keys(matrix, &keys, &variants);
+    int error = check_exclusions(matrix, &keys, &variants);
+    if (error)
+        return error;
+    struct configuration *all = expansion->plan->configurations.items;
+    size_t count = expansion->plan->configurations.count, kept = 0;
+    AUTO_FREE size_t *places = xcalloc(count, sizeof *places);
+    for (size_t i = 0, variant = 0; i < count; i++) {
+        if (variant + 1 < variants.count && expansion->layouts[variant + 1].first == i)
+            variant++;
+        bool is_out = false;
+        array_for_each (exclusion, &matrix->exclusions)
+            is_out = is_out || excludes(exclusion, &all[i], variants.items[variant]);
+        places[i] = is_out ? SIZE_MAX : kept;
+        if (is_out)
+            configuration_free(&all[i]);
+        else
+            all[kept++] = all[i];
+    }
+    expansion->plan->configurations.count = kept;
+    for (size_t i = 0; i < kept; i++)
+        all[i].baseline = places[all[i].baseline] == SIZE_MAX ? i : places[all[i].baseline];
+    return kept ? 0
+                : matrix_blame(fail(EINVAL, "'exclude' leaves no configuration; exclude less"),
+                               matrix->exclusions.items->line);
+}
+
 int matrix_expand(const struct matrix *matrix, struct plan *plan)
 {
     size_t parameters = matrix->parameters.count;
@@ -400,12 +523,12 @@ int matrix_expand(const struct matrix *matrix, struct plan *plan)
         error = check_all_used(&expansion);
     if (!error)
         error = assign_baselines(&expansion);
+    if (!error && expansion.needs_shell)
+        put_all_through_shell(&expansion);
     if (!error)
-        error = order_complete(plan);
+        error = apply_exclusions(&expansion);
     if (error)
         return error;
     plan_group_by_idle(plan);
-    if (expansion.needs_shell)
-        put_all_through_shell(&expansion);
-    return 0;
+    return order_complete(plan);
 }

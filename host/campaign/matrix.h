@@ -19,13 +19,20 @@ struct assignments {
 };
 
 struct variant {
-    struct given name, command, prepare, cleanup, launcher;
+    struct given name, command, prepare, cleanup, launcher, server, ready;
     struct assignments environment;
 };
 
 struct parameter {
     struct given name;
     struct strings values;
+    bool is_knob; /* a setting of the machine, which every configuration has */
+};
+
+/* Leaves out the configurations that have, for each name, one of the values given for it. */
+struct exclusion {
+    struct assignments values; /* of parameters, and of "command" */
+    size_t line;
 };
 
 /* Zeroed, it is empty. */
@@ -35,6 +42,7 @@ struct matrix {
     ARRAY(struct variant) variants;
     ARRAY(struct parameter) parameters;
     struct assignments baseline; /* of parameters, and of "command" */
+    ARRAY(struct exclusion) exclusions;
 };
 
 /* Adds a configuration for each variant and each combination of the parameters that it uses. */

@@ -3,8 +3,11 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
+#include "analysis/diagnosis/rules.h"
 #include "common/fail.h"
+#include "model/roles.h"
 
 struct outcome {
     struct log_entry *entry;
@@ -56,6 +59,14 @@ static void add_metric(const struct outcome *outcome, const struct metric_summar
         add_value(outcome, name, number, metric->definition.unit, quality);
 }
 
+static void add_whole_metric(const struct outcome *outcome, const struct metric_summary *metric)
+{
+    const struct figures *figures = &metric->figures;
+    double level = metric->definition.is_peak ? figures->max : figures->mean;
+    add_metric(outcome, metric, metric->kind == METRIC_GAUGE ? level : figures->total,
+               figures->quality);
+}
+
 static void add_whole_run(const struct outcome *outcome)
 {
     const struct summary *summary = outcome->summary;
@@ -64,12 +75,8 @@ static void add_whole_run(const struct outcome *outcome)
     if (energy->measured)
         add_joules(outcome, VALUE_ENERGY, energy->valid ? energy->joules : NAN, "J",
                    energy->quality);
-    array_for_each (metric, &summary->metrics) {
-        const struct figures *figures = &metric->figures;
-        double level = metric->definition.is_peak ? figures->max : figures->mean;
-        add_metric(outcome, metric, metric->kind == METRIC_GAUGE ? level : figures->total,
-                   figures->quality);
-    }
+    array_for_each (metric, &summary->metrics)
+        add_whole_metric(outcome, metric);
 }
 
 /* The analysis gives regions their share of a total. Of a meter, they have its count. */
@@ -180,6 +187,16 @@ static void exclude_for_partial_energy(const struct outcome *outcome)
         entry_exclude(outcome->entry, RUN_INVALID, "its energy is partial: %s", partial);
 }
 
+static void judge_neighbours(struct log_entry *entry)
+{
+    double own = entry->cpu_seconds, others = entry->other_cpu_seconds;
+    double joules = entry_number(entry, VALUE_ENERGY);
+    entry->own_joules = joules * own / (own + others);
+    entry->is_busy =
+        !isnan(joules) &&
+        neighbours_matter(own, others, entry->run_seconds * (double)MAX(entry->nodes, 1));
+}
+
 void outcome_add(struct log_entry *entry, const struct summary *summary, struct outcome_rules rules)
 {
     struct outcome outcome = {.entry = entry, .summary = summary, .rules = rules};
@@ -207,4 +224,24 @@ void outcome_add(struct log_entry *entry, const struct summary *summary, struct 
         entry->own_cpu_seconds = (double)summary->own_cpu_ns / 1e9;
     /* GPUs are read in turn, over more than the run's time, so this is not energy over time. */
     entry->watts = summary->energy.mean_watts;
+    entry->cpu_seconds = summary->diagnosis.own_cpu_seconds;
+    entry->other_cpu_seconds = summary->diagnosis.other_cpu_seconds;
+    entry->run_seconds = summary->seconds;
+    judge_neighbours(entry);
+}
+
+void outcome_add_server(struct log_entry *entry, const struct summary *summary)
+{
+    CLEANUP(entry_free) struct log_entry part = entry_new(entry->kind);
+    struct outcome outcome = {.entry = &part, .summary = summary};
+    array_for_each (metric, &summary->metrics)
+        add_whole_metric(&outcome, metric);
+    entry_add_part(entry, "server", &part);
+
+    double served = summary_role_total(summary, ROLE_CPU_TIME);
+    if (served > entry->other_cpu_seconds)
+        served = entry->other_cpu_seconds;
+    entry->cpu_seconds += served;
+    entry->other_cpu_seconds -= served;
+    judge_neighbours(entry);
 }

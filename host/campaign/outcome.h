@@ -16,6 +16,9 @@ struct outcome_rules {
 void outcome_add(struct log_entry *entry, const struct summary *summary,
                  struct outcome_rules rules);
 
+/* Adds the counters of the run's server, whose work is then no longer another process's. */
+void outcome_add_server(struct log_entry *entry, const struct summary *summary);
+
 /* meter.c: the energy of a run that has no total, as on a machine with a power meter and no RAPL.
  */
 bool meter_has_total(const struct summary *summary);

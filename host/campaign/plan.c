@@ -1,5 +1,6 @@
 #include "campaign/plan.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <math.h>
@@ -9,19 +10,21 @@
 
 #include "base/quantity.h"
 #include "base/stored_json.h"
+#include "campaign/capture.h"
 #include "campaign/entry.h"
 #include "campaign/statistics.h"
 #include "campaign/template.h"
 #include "common/clock.h"
 #include "common/fail.h"
 
-enum setting_type { COUNT, DURATION, PERCENT, FLAG, TEXT, LIST };
+enum setting_type { COUNT, DURATION, PERCENT, CPU_SHARE, CELSIUS, FLAG, TEXT, LIST };
 
 static const struct setting {
     const char *name;
     enum setting_type type;
     size_t offset;
     uint64_t min, max;
+    bool is_stored_only_if_set; /* so that older plans, and their folders' names, stay the same */
 } settings[] = {
     {"runs", COUNT, offsetof(struct plan, runs), 1, PLAN_MOST_RUNS},
     {"warmup", COUNT, offsetof(struct plan, warmup), 0, PLAN_MOST_RUNS},
@@ -41,6 +44,18 @@ static const struct setting {
     {"no-energy", FLAG, offsetof(struct plan, no_energy)},
     {"region", TEXT, offsetof(struct plan, region)},
     {"setup", TEXT, offsetof(struct plan, setup)},
+    {"teardown", TEXT, offsetof(struct plan, teardown), .is_stored_only_if_set = true},
+    {"regions", LIST, offsetof(struct plan, regions), .is_stored_only_if_set = true},
+    {"capture", LIST, offsetof(struct plan, captures), .is_stored_only_if_set = true},
+    {"warmup-time", DURATION, offsetof(struct plan, warmup_ns), .is_stored_only_if_set = true},
+    {"wait-for-quiet", CPU_SHARE, offsetof(struct plan, quiet_cpus), .is_stored_only_if_set = true},
+    {"wait-for-cool", CELSIUS, offsetof(struct plan, cool_celsius), .is_stored_only_if_set = true},
+    {"wait-limit", DURATION, offsetof(struct plan, wait_limit_ns), .is_stored_only_if_set = true},
+    {"server-events", LIST, offsetof(struct plan, server_events), .is_stored_only_if_set = true},
+    {"markers", FLAG, offsetof(struct plan, markers), .is_stored_only_if_set = true},
+    {"stacks", TEXT, offsetof(struct plan, stacks), .is_stored_only_if_set = true},
+    {"ready-timeout", DURATION, offsetof(struct plan, ready_timeout_ns),
+     .is_stored_only_if_set = true},
 };
 
 struct plan plan_new(void)
@@ -54,7 +69,7 @@ struct plan plan_new(void)
                          .confidence = 0.95};
 }
 
-static void configuration_free(struct configuration *configuration)
+void configuration_free(struct configuration *configuration)
 {
     free(configuration->name);
     free(configuration->command);
@@ -65,6 +80,9 @@ static void configuration_free(struct configuration *configuration)
     free(configuration->prepare);
     free(configuration->cleanup);
     free(configuration->launcher);
+    free(configuration->server);
+    free(configuration->ready);
+    strings_free(&configuration->knobs);
 }
 
 void plan_free(struct plan *plan)
@@ -108,7 +126,7 @@ bool plan_has_setting(const char *name)
 
 bool plan_setting_is_list(const char *name)
 {
-    return setting_named(name)->type == LIST;
+    return setting_named(name)->type == LIST || strcmp(name, "region") == 0;
 }
 
 static int parse_confidence(const char *text, double *confidence)
@@ -163,6 +181,64 @@ static void lower_energy(char *list)
     }
 }
 
+static int parse_cpu_share(const char *text, double *cpus)
+{
+    char *end;
+    *cpus = strtod(text, &end) / 100;
+    if (!means_none(text) && (strcmp(end + strspn(end, " "), "%") || !(*cpus > 0 && *cpus < 1e4)))
+        return fail(EINVAL, "'%s' is no share of one CPU; write one like 10%%", text);
+    return 0;
+}
+
+static int parse_celsius(const char *text, double *celsius)
+{
+    char *end;
+    *celsius = strtod(text, &end);
+    bool has_unit = fnmatch("*( )?(?(\u00b0|deg)C)", end, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+    if (!means_none(text) && (!has_unit || !(*celsius > 0 && *celsius < 120)))
+        return fail(EINVAL, "'%s' is no temperature in degrees Celsius; write one like 50C", text);
+    return 0;
+}
+
+static int add_region(struct plan *plan, const char *name)
+{
+    /* A region's energy comes from the timeline, and its neighbours' leaks in by one interval. */
+    if (!plan->interval_given)
+        plan->interval_ns = 10 * NS_PER_MS;
+    if (!plan->region && !plan->regions.count) {
+        plan->region = xstrdup(name);
+        return 0;
+    }
+    AUTO_FREE char *first = plan->region;
+    plan->region = NULL;
+    if (first)
+        strings_add(&plan->regions, first);
+    if (strings_contain(&plan->regions, name))
+        return fail(EINVAL, "'%s' is given twice; remove one", name);
+    strings_add(&plan->regions, name);
+    return 0;
+}
+
+static int add_capture(struct plan *plan, const char *definition)
+{
+    enum { MOST_CAPTURES = 32 };
+    if (plan->captures.count == MOST_CAPTURES)
+        return fail(E2BIG, "there are over %d; capture fewer", MOST_CAPTURES);
+    strings_add(&plan->captures, definition);
+    CLEANUP(captures_free) struct captures captures = {0};
+    return captures_parse(&captures, &plan->captures);
+}
+
+/* `run` judges the rate. */
+static int set_stacks(struct plan *plan, const char *text)
+{
+    bool wanted = true, is_rate = isdigit((unsigned char)*text);
+    int error = is_rate ? 0 : parse_flag(text, &wanted);
+    free(plan->stacks);
+    plan->stacks = wanted ? xstrdup(is_rate ? text : "true") : NULL;
+    return error;
+}
+
 int plan_set(struct plan *plan, const char *name, const char *text)
 {
     const struct setting *setting = setting_named(name);
@@ -170,9 +246,14 @@ int plan_set(struct plan *plan, const char *name, const char *text)
     plan->seed_given |= field == &plan->seed;
     plan->interval_given |= field == &plan->interval_ns;
     plan->plugin_timeout_given |= field == &plan->plugin_timeout_ns;
-    /* A region's energy comes from the timeline, and its neighbours' leaks in by one interval. */
-    if (field == &plan->region && !plan->interval_given)
-        plan->interval_ns = 10 * NS_PER_MS;
+    if (field == &plan->region || field == &plan->regions)
+        return add_region(plan, text);
+    if (field == &plan->stacks)
+        return set_stacks(plan, text);
+    if (field == &plan->captures)
+        return add_capture(plan, text);
+    if (field == &plan->warmup && fnmatch("[0-9]*@(:*|[a-df-z]*)", text, FNM_EXTMATCH) == 0)
+        return parse_duration(text, &plan->warmup_ns);
     switch (setting->type) {
     case COUNT:
         return parse_amount(text, setting, field);
@@ -180,6 +261,10 @@ int plan_set(struct plan *plan, const char *name, const char *text)
         return parse_duration(means_none(text) ? "0" : text, field);
     case PERCENT:
         return parse_confidence(text, field);
+    case CPU_SHARE:
+        return parse_cpu_share(text, field);
+    case CELSIUS:
+        return parse_celsius(text, field);
     case FLAG:
         return parse_flag(text, field);
     case TEXT:
@@ -210,6 +295,9 @@ static bool idles_alike(const struct configuration *a, const struct configuratio
 {
     if (!is_same_script(a->prepare, b->prepare) || !is_same_script(a->launcher, b->launcher))
         return false;
+    array_for_each (knob, &a->knobs)
+        if (!is_same_script(configuration_value(a, *knob), configuration_value(b, *knob)))
+            return false;
     if (!a->prepare && !a->launcher)
         return true;
     bool alike = a->environment.count == b->environment.count;
@@ -264,19 +352,23 @@ const char *configuration_value(const struct configuration *configuration, const
     return NULL;
 }
 
-double configuration_number(const struct configuration *configuration, const char *parameter)
+double plan_number_of(const char *text)
 {
     static const struct {
         const char *unit;
         double scale;
     } units[] = {{"", 1}, {"Hz", 1}, {"kHz", 1e3}, {"MHz", 1e6}, {"GHz", 1e9}, {"W", 1}};
-    const char *text = or_empty(configuration_value(configuration, parameter));
     char *unit;
     double number = strtod(text, &unit);
     for (size_t i = 0; unit > text && isfinite(number) && i < COUNT_OF(units); i++)
         if (strcasecmp(unit + strspn(unit, " "), units[i].unit) == 0)
             return number * units[i].scale;
     return NAN;
+}
+
+double configuration_number(const struct configuration *configuration, const char *parameter)
+{
+    return plan_number_of(or_empty(configuration_value(configuration, parameter)));
 }
 
 void configuration_encode_parameters(struct json_writer *json,
@@ -288,10 +380,32 @@ void configuration_encode_parameters(struct json_writer *json,
     json_end_object(json);
 }
 
+static bool is_set(const void *field, enum setting_type type)
+{
+    switch (type) {
+    case COUNT:
+    case DURATION:
+        return *(const uint64_t *)field;
+    case PERCENT:
+    case CPU_SHARE:
+    case CELSIUS:
+        return *(const double *)field > 0;
+    case FLAG:
+        return *(const bool *)field;
+    case TEXT:
+        return *(char *const *)field;
+    case LIST:
+        break;
+    }
+    return ((const struct strings *)field)->count;
+}
+
 static void encode_setting(struct json_writer *json, const struct plan *plan,
                            const struct setting *setting)
 {
     const void *field = (const char *)plan + setting->offset;
+    if (setting->is_stored_only_if_set && !is_set(field, setting->type))
+        return;
     switch (setting->type) {
     case COUNT:
         json_write_integer(json, setting->name, *(const uint64_t *)field);
@@ -300,6 +414,8 @@ static void encode_setting(struct json_writer *json, const struct plan *plan,
         json_write_rounded(json, setting->name, (double)*(const uint64_t *)field / NS_PER_S);
         break;
     case PERCENT:
+    case CPU_SHARE:
+    case CELSIUS:
         json_write_rounded(json, setting->name, *(const double *)field);
         break;
     case FLAG:
@@ -327,7 +443,26 @@ static void encode_configuration(struct json_writer *json,
     json_write_text(json, "prepare", configuration->prepare);
     json_write_text(json, "cleanup", configuration->cleanup);
     json_write_text(json, "launcher", configuration->launcher);
+    if (configuration->server) {
+        json_write_text(json, "server", configuration->server);
+        if (configuration->port)
+            json_write_integer(json, "ready", configuration->port);
+        else
+            json_write_text(json, "ready", configuration->ready);
+    }
+    if (configuration->knobs.count)
+        json_write_strings(json, "machine", &configuration->knobs);
     json_end_object(json);
+}
+
+/* Those of a plan that was neither extended nor reordered follow from the rest. */
+static bool has_own_stages(const struct plan *plan)
+{
+    array_for_each (stage, &plan->stages)
+        for (size_t i = 0; i < stage->members.count; i++)
+            if (stage->members.items[i] != i)
+                return true;
+    return plan->stages.count > 1;
 }
 
 static void encode_stages(struct json_writer *json, const struct plan *plan)
@@ -358,7 +493,7 @@ void plan_encode(struct json_writer *json, const struct plan *plan, enum drawn_s
     array_for_each (configuration, &plan->configurations)
         encode_configuration(json, configuration);
     json_end_array(json);
-    if (plan->stages.count > 1)
+    if (has_own_stages(plan))
         encode_stages(json, plan);
 }
 
@@ -380,6 +515,7 @@ static bool decode_configuration(struct json_object *json, struct configuration 
     configuration->prepare = copy_of_text(json, "prepare");
     configuration->launcher = copy_of_text(json, "launcher");
     stored_json_strings(json, "environment", &configuration->environment);
+    stored_json_strings(json, "machine", &configuration->knobs);
     const char *parameter;
     for (size_t i = 0; (parameter = stored_json_key_at(parameters, i)); i++) {
         strings_add(&configuration->parameters, parameter);
@@ -416,6 +552,8 @@ int plan_decode(struct json_object *json, struct plan *plan)
     plan->seed = stored_json_count(json, "seed");
     plan->confidence = stored_json_number(json, "confidence");
     plan->region = copy_of_text(json, "region");
+    stored_json_strings(json, "regions", &plan->regions);
+    stored_json_strings(json, "capture", &plan->captures);
     stored_json_strings(json, "derive", &plan->derive);
     bool sound = count > 0 && count <= PLAN_MOST_CONFIGURATIONS && plan->runs > 0 &&
                  plan->runs <= PLAN_MOST_RUNS / count && plan->confidence > 0 &&
@@ -432,44 +570,4 @@ int plan_decode(struct json_object *json, struct plan *plan)
         return fail(EINVAL, "the plan is damaged; restore it from a copy");
     plan_group_by_idle(plan);
     return 0;
-}
-
-static char *text_of(struct json_object *value)
-{
-    char *text;
-    size_t size;
-    struct json_writer json = {.stream = xopen_memstream(&text, &size)};
-    stored_json_write(&json, NULL, value);
-    fclose(json.stream);
-    return text;
-}
-
-static char *difference_at(const char *key, struct json_object *before, struct json_object *now)
-{
-    AUTO_FREE char *old = text_of(before), *new = text_of(now);
-    if (strcmp(old, new) == 0)
-        return NULL;
-    bool are_objects = *old == '{' && *new == '{';
-    if (!are_objects && strcmp(key, "configurations") != 0)
-        return xasprintf("%s was %.200s, and is now %.200s", key, old, new);
-    size_t count = stored_json_length(now);
-    if (!are_objects && stored_json_length(before) != count)
-        return xasprintf("it had %zu configurations, and now %zu", stored_json_length(before),
-                         count);
-    char *found = NULL;
-    for (size_t i = 0; !found && i < count; i++) {
-        const char *member = stored_json_key_at(now, i);
-        if (member)
-            found =
-                difference_at(member, stored_json_member(before, member), stored_json_at(now, i));
-        else
-            found =
-                difference_at("configuration", stored_json_at(before, i), stored_json_at(now, i));
-    }
-    return found;
-}
-
-char *plan_difference(struct json_object *before, struct json_object *now)
-{
-    return difference_at("the plan", before, now);
 }

@@ -20,6 +20,9 @@ struct configuration {
     struct strings words;               /* what is measured */
     struct strings environment;         /* NAME=VALUE */
     char *prepare, *cleanup, *launcher; /* scripts for sh, or NULL */
+    char *server, *ready;               /* likewise */
+    uint16_t port;        /* on which the server is ready, in place of `ready`; or 0 */
+    struct strings knobs; /* the parameters that are settings of the machine */
 };
 
 /* Blocks that have the same configurations. A plan has one stage, and more if it was extended. */
@@ -28,16 +31,25 @@ struct plan_stage {
     ARRAY(size_t) members; /* in plan.configurations */
 };
 
+struct plan_stages {
+    struct plan_stage *items;
+    size_t count;
+};
+
 struct plan {
     uint64_t runs, warmup, seed;
     bool seed_given, interval_given, plugin_timeout_given;
     uint64_t cooldown_ns, timeout_ns, idle_ns, interval_ns, plugin_timeout_ns;
+    uint64_t warmup_ns, wait_limit_ns, ready_timeout_ns; /* 0 unless given */
     double confidence;
-    struct strings events, plugins, derive, sets;
-    bool per_thread, no_energy;
-    char *region, *setup, *user; /* or NULL */
+    double quiet_cpus, cool_celsius; /* to wait for; 0 for no wait */
+    struct strings events, plugins, derive, sets, captures, server_events;
+    struct strings regions; /* if there are several, and then `region` is NULL */
+    bool per_thread, no_energy, markers;
+    char *stacks; /* "true", or how many samples a second; NULL for none */
+    char *region, *setup, *teardown, *user; /* or NULL */
     ARRAY(struct configuration) configurations;
-    ARRAY(struct plan_stage) stages;
+    struct plan_stages stages;
     size_t blocks;           /* of all stages; more than `runs` once a configuration was added */
     struct strings programs; /* the files that the commands start with, as they name them */
 };
@@ -45,6 +57,7 @@ struct plan {
 /* With the defaults, and a fresh seed. */
 struct plan plan_new(void);
 void plan_free(struct plan *plan);
+void configuration_free(struct configuration *configuration);
 
 /* Settings have the names of a campaign file's keys. */
 void plan_setting_names(struct strings *names);
@@ -53,7 +66,8 @@ bool plan_setting_is_list(const char *name);
 /* Sets one from its text, or adds to it if it is a list. */
 int plan_set(struct plan *plan, const char *name, const char *text);
 
-/* Sets each `idle_group`: `prepare` may change idle power, and a launcher may change the nodes. */
+/* Sets each `idle_group`: `prepare` and knobs may change idle power, and a launcher may change the
+ * nodes. */
 void plan_group_by_idle(struct plan *plan);
 bool plan_has_one_idle_group(const struct plan *plan);
 
@@ -66,6 +80,7 @@ size_t plan_comparisons(const struct plan *plan);
 /* NULL if the configuration has no such parameter. */
 const char *configuration_value(const struct configuration *configuration, const char *parameter);
 /* NaN unless the value is a number. One such as 1.2GHz or 45W comes in hertz or watts. */
+double plan_number_of(const char *value);
 double configuration_number(const struct configuration *configuration, const char *parameter);
 /* Writes them as the member "parameters". */
 void configuration_encode_parameters(struct json_writer *json,
@@ -78,8 +93,12 @@ enum drawn_seed { SEED_AS_NUMBER, SEED_AS_NULL, SEED_LEFT_OUT };
 void plan_encode(struct json_writer *json, const struct plan *plan, enum drawn_seed seed);
 /* Reads what results need, which is not enough to run. `plan` must be zeroed. */
 int plan_decode(struct json_object *json, struct plan *plan);
-/* Says where two encoded plans first differ, or gives NULL. The caller frees it. */
-char *plan_difference(struct json_object *before, struct json_object *now);
+
+/*
+ * growth.c: makes `plan`, which is encoded as `now`, go on from the stored plan `before`: it gets
+ * that one's stages, and more if it has grown. Fails with the first difference of any other kind.
+ */
+int plan_grow_from(struct plan *plan, struct json_object *now, struct json_object *before);
 
 /* plan_file.c: campaign files. docs/campaigns.md lists their keys. */
 

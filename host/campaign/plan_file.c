@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "campaign/document.h"
+#include "campaign/knobs.h"
 #include "campaign/matrix.h"
 #include "campaign/script.h"
 #include "campaign/template.h"
@@ -20,7 +21,7 @@ enum {
     MOST_BYTES_READ = 4 * DOCUMENT_MOST_BYTES
 };
 
-#define VARIANT_KEYS "command prepare cleanup launcher environment"
+#define VARIANT_KEYS "command prepare cleanup launcher environment server ready"
 
 struct plan_reader {
     yaml_document_t document;
@@ -316,6 +317,10 @@ static int read_parameter(struct plan_reader *reader, struct given key, yaml_nod
 {
     if (reader->matrix.parameters.count == MOST_PARAMETERS)
         return refuse(key.line, "there are over %d parameters; use fewer", MOST_PARAMETERS);
+    array_for_each (other, &reader->matrix.parameters)
+        if (strcmp(other->name.text, key.text) == 0)
+            return refuse(key.line, "'%s' was already given on line %zu; remove one", key.text,
+                          other->name.line);
     if (strcmp(key.text, "command") == 0)
         return refuse(key.line,
                       "a parameter cannot be named 'command'; list those under 'commands'");
@@ -336,7 +341,8 @@ static int find_key(struct given key, const struct strings *known, const char **
     static const char *const usual_slips[][2] = {
         {"env", "environment"},  {"matrix", "parameters"}, {"params", "parameters"},
         {"repetitions", "runs"}, {"repeat", "runs"},       {"metrics", "events"},
-        {"cmd", "command"},      {"conclude", "cleanup"},
+        {"cmd", "command"},      {"conclude", "cleanup"},  {"captures", "capture"},
+        {"freq", "frequency"},   {"boost", "turbo"},       {"power-limit", "power-cap"},
     };
     array_for_each (name, known) {
         const char *a = key.text, *b = *name;
@@ -352,6 +358,53 @@ static int find_key(struct given key, const struct strings *known, const char **
             return refuse(key.line, "unknown key '%s'; did you mean '%s'?", key.text,
                           usual_slips[i][1]);
     return matrix_blame(matrix_refuse_unknown("key", key.text, known), key.line);
+}
+
+static int read_knob(struct plan_reader *reader, struct given key, yaml_node_t *list, void *into)
+{
+    CLEANUP(strings_free) struct strings names = {0};
+    knob_names(&names);
+    const char *name = "";
+    int error = find_key(key, &names, &name);
+    if (error)
+        return error;
+    key.text = keep(reader, xstrdup(name));
+    if ((error = read_parameter(reader, key, list, NULL)))
+        return error;
+    struct parameter *knob = &reader->matrix.parameters.items[reader->matrix.parameters.count - 1];
+    knob->is_knob = true;
+    for (size_t i = 0; !error && i < knob->values.count; i++)
+        error = knob_check_value(name, knob->values.items[i]);
+    return matrix_blame(error, key.line);
+}
+
+static int read_excluded_values(struct plan_reader *reader, struct given key, yaml_node_t *list,
+                                void *into)
+{
+    struct parameter excluded = {.name = key};
+    int error = item_count(list) ? 0 : refuse(key.line, "%s has no values; list some", key.text);
+    for (size_t i = 0; !error && i < item_count(list); i++)
+        error = add_value(reader, &excluded, item_at(reader, list, i));
+    array_for_each (value, &excluded.values)
+        *array_push((struct assignments *)into) =
+            (struct assignment){key, {keep(reader, xstrdup(*value)), key.line}};
+    strings_free(&excluded.values);
+    return error;
+}
+
+static int read_exclusions(struct plan_reader *reader, yaml_node_t *list)
+{
+    int error = 0;
+    size_t values = 0;
+    for (size_t i = 0; !error && i < item_count(list); i++) {
+        const yaml_node_t *item = item_at(reader, list, i);
+        struct exclusion *exclusion = array_push(&reader->matrix.exclusions);
+        exclusion->line = line_of(item);
+        error = read_mapping(reader, "exclude", item, read_excluded_values, &exclusion->values);
+        if (!error && (values += exclusion->values.count + 1) > MOST_PAIRS)
+            return refuse(exclusion->line, "exclude has over %d values; list fewer", MOST_PAIRS);
+    }
+    return error;
 }
 
 /* The keys that one mapping may have, and those that it had so far. */
@@ -375,6 +428,10 @@ static int read_variant_key(struct plan_reader *reader, const char *key, yaml_no
         return read_script(reader, key, value, &variant->prepare);
     if (strcmp(key, "cleanup") == 0)
         return read_script(reader, key, value, &variant->cleanup);
+    if (strcmp(key, "server") == 0)
+        return read_script(reader, key, value, &variant->server);
+    if (strcmp(key, "ready") == 0)
+        return read_script(reader, key, value, &variant->ready);
     if (value->type == YAML_SEQUENCE_NODE)
         return refuse(line_of(value),
                       "%s takes one line, as typed into a shell; to compare several, list them "
@@ -423,40 +480,46 @@ static int read_baseline(struct plan_reader *reader, yaml_node_t *value)
     return read_text(reader, "baseline", value, &assignment->value);
 }
 
-static int read_formula(struct plan_reader *reader, struct given name, yaml_node_t *value,
-                        void *into)
+static int set(struct plan_reader *reader, const char *setting, struct given value)
 {
-    struct given formula;
-    int error = read_text(reader, name.text, value, &formula);
-    if (error)
-        return error;
-    AUTO_FREE char *definition = xasprintf("%s=%s", name.text, formula.text);
-    return plan_set(reader->plan, "derive", definition);
+    int error = plan_set(reader->plan, setting, value.text);
+    return error ? matrix_blame(fail_context(error, "%s", setting), value.line) : 0;
 }
 
-/* Each is NAME=FORMULA, or NAME: FORMULA. */
-static int read_formulas(struct plan_reader *reader, yaml_node_t *value)
+static int read_definition(struct plan_reader *reader, struct given name, yaml_node_t *value,
+                           void *setting)
+{
+    struct given body;
+    int error = read_text(reader, name.text, value, &body);
+    if (error)
+        return error;
+    AUTO_FREE char *definition = xasprintf("%s=%s", name.text, body.text);
+    return set(reader, setting, (struct given){definition, body.line});
+}
+
+/* Each is NAME=TEXT, or NAME: TEXT. */
+static int read_definitions(struct plan_reader *reader, const char *setting, yaml_node_t *value)
 {
     int error = 0;
     for (size_t i = 0; !error && i < item_count(value); i++) {
         const yaml_node_t *item = item_at(reader, value, i);
         struct given definition;
         if (item->type == YAML_MAPPING_NODE)
-            error = read_mapping(reader, "derive", item, read_formula, NULL);
-        else if (!(error = read_text(reader, "derive", item, &definition)))
-            error = plan_set(reader->plan, "derive", definition.text);
+            error = read_mapping(reader, setting, item, read_definition, (void *)setting);
+        else if (!(error = read_text(reader, setting, item, &definition)))
+            error = set(reader, setting, definition);
     }
     return error;
 }
 
-static int read_setup(struct plan_reader *reader, yaml_node_t *value)
+static int read_common_script(struct plan_reader *reader, const char *setting, yaml_node_t *value)
 {
-    struct given setup;
+    struct given script;
     AUTO_FREE char *checked = NULL;
-    int error = read_script(reader, "setup", value, &setup);
+    int error = read_script(reader, setting, value, &script);
     if (!error)
-        error = matrix_blame(script_with_checks(setup.text, FAILURE_STOPS, &checked), setup.line);
-    return error ? error : plan_set(reader->plan, "setup", setup.text);
+        error = matrix_blame(script_with_checks(script.text, FAILURE_STOPS, &checked), script.line);
+    return error ? error : set(reader, setting, script);
 }
 
 static int read_output(struct plan_reader *reader, const yaml_node_t *value)
@@ -494,19 +557,16 @@ static bool is_aside(struct plan_reader *reader, struct given key, const yaml_no
 
 static int read_setting(struct plan_reader *reader, const char *name, yaml_node_t *value)
 {
-    if (strcmp(name, "derive") == 0)
-        return read_formulas(reader, value);
-    if (strcmp(name, "setup") == 0)
-        return read_setup(reader, value);
+    if (strcmp(name, "derive") == 0 || strcmp(name, "capture") == 0)
+        return read_definitions(reader, name, value);
+    if (strcmp(name, "setup") == 0 || strcmp(name, "teardown") == 0)
+        return read_common_script(reader, name, value);
     bool is_list = plan_setting_is_list(name);
     for (size_t i = 0; i < (is_list ? item_count(value) : 1); i++) {
         struct given given;
         int error = read_text(reader, name, is_list ? item_at(reader, value, i) : value, &given);
-        if (error)
+        if (error || (error = set(reader, name, given)))
             return error;
-        error = plan_set(reader->plan, name, given.text);
-        if (error)
-            return matrix_blame(fail_context(error, "%s", name), given.line);
     }
     return 0;
 }
@@ -526,6 +586,10 @@ static int read_key(struct plan_reader *reader, struct given key, yaml_node_t *v
         return read_commands(reader, value);
     if (strcmp(name, "parameters") == 0)
         return read_mapping(reader, name, value, read_parameter, NULL);
+    if (strcmp(name, "machine") == 0)
+        return read_mapping(reader, name, value, read_knob, NULL);
+    if (strcmp(name, "exclude") == 0)
+        return read_exclusions(reader, value);
     if (strcmp(name, "baseline") == 0)
         return read_baseline(reader, value);
     if (strcmp(name, "output") == 0)
@@ -562,16 +626,17 @@ static int complete_variants(struct matrix *matrix)
     return 0;
 }
 
-/* Setup belongs to no configuration, so a placeholder there would stay as it is. */
-static int check_setup(const struct plan_reader *reader)
+/* It belongs to no configuration, so a placeholder there would stay as it is. */
+static int check_common_script(const struct plan_reader *reader, const char *script,
+                               const char *key, const char *instead)
 {
     array_for_each (parameter, &reader->matrix.parameters) {
         AUTO_FREE char *placeholder = xasprintf("{%s}", parameter->name.text);
-        const char *setup = reader->plan->setup, *found = setup ? strstr(setup, placeholder) : NULL;
-        if (found && (found == setup || found[-1] != '$'))
+        const char *found = script ? strstr(script, placeholder) : NULL;
+        if (found && (found == script || found[-1] != '$'))
             return refuse(parameter->name.line,
-                          "setup runs once for all configurations and cannot use %s; use 'prepare'",
-                          placeholder);
+                          "%s runs once for all configurations and cannot use %s; use '%s'", key,
+                          placeholder, instead);
     }
     return 0;
 }
@@ -583,7 +648,8 @@ int plan_file_parse(const char *bytes, size_t size, struct plan *plan, char **ou
     if (error)
         return error;
     CLEANUP(keys_free) struct keys keys = {.variant = &reader.matrix.common};
-    strings_split(&keys.known, VARIANT_KEYS " commands parameters baseline output format", " ");
+    strings_split(&keys.known,
+                  VARIANT_KEYS " commands parameters machine exclude baseline output format", " ");
     plan_setting_names(&keys.known);
 
     error = read_mapping(&reader, "a campaign file", yaml_document_get_root_node(&reader.document),
@@ -591,7 +657,9 @@ int plan_file_parse(const char *bytes, size_t size, struct plan *plan, char **ou
     if (!error)
         error = complete_variants(&reader.matrix);
     if (!error)
-        error = check_setup(&reader);
+        error = check_common_script(&reader, plan->setup, "setup", "prepare");
+    if (!error)
+        error = check_common_script(&reader, plan->teardown, "teardown", "cleanup");
     if (!error)
         error = matrix_expand(&reader.matrix, plan);
     if (!error && reader.output.text)

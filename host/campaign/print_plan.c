@@ -11,6 +11,16 @@ enum { BLOCKS_SHOWN = 3 };
 
 #define say(screen, ...) screen_paragraph(screen, STYLE_PLAIN, "", __VA_ARGS__)
 
+static char *describe_knobs(const struct configuration *configuration)
+{
+    CLEANUP(strings_free) struct strings parts = {0};
+    array_for_each (name, &configuration->knobs) {
+        AUTO_FREE char *part = xasprintf("%s %s", *name, configuration_value(configuration, *name));
+        strings_add(&parts, part);
+    }
+    return strings_join(&parts, ", ");
+}
+
 static void write_planned(const struct screen *screen, const struct plan *plan, size_t index)
 {
     const struct configuration *configuration = &plan->configurations.items[index];
@@ -19,12 +29,17 @@ static void write_planned(const struct screen *screen, const struct plan *plan, 
                      strcmp(word[1], "-c") == 0;
     AUTO_FREE char *words = template_quote(&configuration->words);
     AUTO_FREE char *environment = template_quote(&configuration->environment);
+    AUTO_FREE char *machine = describe_knobs(configuration);
+    AUTO_FREE char *port = xasprintf("on port %u of localhost", configuration->port);
     const char *baseline = plan->configurations.items[configuration->baseline].name;
     const char *details[][2] = {
         {"   runs         ", is_script ? NULL : words},
         {"   /bin/sh runs ", is_script ? word[2] : NULL},
         {"   environment  ", *environment ? environment : NULL},
         {"   launcher     ", configuration->launcher},
+        {"   machine      ", *machine ? machine : NULL},
+        {"   server       ", configuration->server},
+        {"   ready        ", configuration->port ? port : configuration->ready},
         {"   prepare      ", configuration->prepare},
         {"   cleanup      ", configuration->cleanup},
         {"   against      ", configuration->baseline == index ? NULL : baseline},
@@ -41,17 +56,17 @@ static void write_order(const struct screen *screen, const struct plan *plan)
         say(screen, "The order is drawn at the start; give a seed to fix it.");
         return;
     }
-    size_t count = plan->configurations.count;
+    size_t count = plan->stages.items->members.count, blocks = plan->stages.items->blocks;
     CLEANUP(order_free) struct order order = order_new(plan);
     CLEANUP(strings_free) struct strings numbers = {0};
-    for (size_t run = 0; run < MIN(plan->runs, BLOCKS_SHOWN) * count; run++) {
+    for (size_t run = 0; run < MIN(blocks, BLOCKS_SHOWN) * count; run++) {
         AUTO_FREE char *number = xasprintf("%s%zu", run && run % count == 0 ? "| " : "",
                                            order_configuration(&order, run) + 1);
         strings_add(&numbers, number);
     }
     AUTO_FREE char *joined = strings_join(&numbers, " ");
     say(screen, "Order, with seed %" PRIu64 ": %s%s", plan->seed, joined,
-        plan->runs > BLOCKS_SHOWN ? " | ..." : "");
+        plan_total_runs(plan) > numbers.count ? " | ..." : "");
 }
 
 void campaign_write_plan(FILE *out, const struct plan *plan, const char *folder)
@@ -61,11 +76,26 @@ void campaign_write_plan(FILE *out, const struct plan *plan, const char *folder)
     for (size_t i = 0; i < count; i++)
         write_planned(&screen, plan, i);
     fputc('\n', out);
-    say(&screen, "%zu run%s: %" PRIu64 " of each of %zu configuration%s, after %zu warm-up%s.",
-        plan_total_runs(plan), words_plural(plan_total_runs(plan)), plan->runs, count,
-        words_plural(count), warmups, words_plural(warmups));
+    if (plan_total_runs(plan) > plan->runs * count)
+        say(&screen,
+            "%zu runs, so that each of %zu configurations shares %" PRIu64
+            " blocks with its baseline.",
+            plan_total_runs(plan), count, plan->runs);
+    else
+        say(&screen, "%zu run%s: %" PRIu64 " of each of %zu configuration%s, after %zu warm-up%s.",
+            plan_total_runs(plan), words_plural(plan_total_runs(plan)), plan->runs, count,
+            words_plural(count), warmups, words_plural(warmups));
     if (plan->setup)
         say(&screen, "Setup: %s", plan->setup);
+    if (plan->teardown)
+        say(&screen, "Teardown: %s", plan->teardown);
+    if (plan->warmup_ns)
+        say(&screen, "Warm-ups go on for %gs.", (double)plan->warmup_ns / 1e9);
+    if (plan->quiet_cpus)
+        say(&screen, "Each run waits until others use %g%% of a CPU or less.",
+            100 * plan->quiet_cpus);
+    if (plan->cool_celsius)
+        say(&screen, "Each run waits until the processor is at %g C or less.", plan->cool_celsius);
     double cooldown = (double)plan->cooldown_ns / 1e9;
     if (cooldown > 0)
         say(&screen, "Cool-down: %gs before each, %s in all.", cooldown,
@@ -74,7 +104,10 @@ void campaign_write_plan(FILE *out, const struct plan *plan, const char *folder)
         say(&screen, "Time-out: %gs.", (double)plan->timeout_ns / 1e9);
     if (plan->region)
         say(&screen, "Region: %s", plan->region);
-    const struct strings *chosen[] = {&plan->events, &plan->sets, &plan->plugins, &plan->derive};
+    array_for_each (region, &plan->regions)
+        say(&screen, "Region: %s", *region);
+    const struct strings *chosen[] = {&plan->events, &plan->sets, &plan->plugins, &plan->captures,
+                                      &plan->derive};
     for (size_t i = 0; i < COUNT_OF(chosen); i++)
         array_for_each (text, chosen[i])
             say(&screen, "Measures: %s", *text);

@@ -2,7 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
+#include <limits.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +12,9 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "campaign/derived.h"
 #include "campaign/entry.h"
+#include "campaign/invocation.h"
 #include "campaign/outcome.h"
 #include "campaign/supervisor.h"
 #include "common/clock.h"
@@ -59,6 +62,8 @@ int runner_start(struct runner *runner)
     runner->errors = -1;
     runner->thermometer = machine_open_thermometer();
     int error = supervisor_start(&runner->supervisor, folder->lock, FOLDER_GUARD_BYTE);
+    if (!error)
+        error = captures_parse(&runner->captures, &runner->plan->captures);
     return error ? error : wait_for_orphans(runner);
 }
 
@@ -69,6 +74,7 @@ void runner_stop(struct runner *runner)
         unlink(runner->errors_path);
     files_close(&runner->errors);
     files_close(&runner->thermometer);
+    captures_free(&runner->captures);
     free(runner->program);
     free(runner->errors_path);
 }
@@ -90,8 +96,37 @@ static void release_errors(struct runner *runner, bool may_serve_again)
     unlink(runner->errors_path);
 }
 
-/* Standard error is kept as `keep_as`, unless that is NULL, if the command fails. */
-static int execute(struct runner *runner, struct child child, bool shown, const char *keep_as,
+/* What becomes of a command's output. */
+struct output_use {
+    bool is_shown, is_captured;
+    const char *keep_as; /* where its standard error goes if it fails, or NULL */
+};
+
+/* A pipe would need a reader that works during the measurement. */
+static int open_nameless_file(const struct runner *runner)
+{
+    AUTO_FREE char *path = xasprintf("%s/running.stdout", runner->folder->path);
+    unlink(path);
+    int fd = open(path, O_RDWR | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return fail(errno, "cannot write %s: %m", path);
+    unlink(path);
+    return fd;
+}
+
+static void capture_from(struct runner *runner, int fd, bool is_shown)
+{
+    FILE *stream = must(fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "r"));
+    rewind(stream);
+    captures_scan(&runner->captures, stream);
+    rewind(stream);
+    char bytes[BUFSIZ];
+    for (size_t size; is_shown && (size = fread(bytes, 1, sizeof bytes, stream)) > 0;)
+        fwrite(bytes, 1, size, stderr);
+    fclose(stream);
+}
+
+static int execute(struct runner *runner, struct child child, struct output_use use,
                    struct finished *finished)
 {
     int error = folder_check_in_place(runner->folder);
@@ -103,18 +138,26 @@ static int execute(struct runner *runner, struct child child, bool shown, const 
             return fail(errno, "cannot write %s: %m", runner->errors_path);
     }
     flock(runner->errors, child.may_leave_processes ? LOCK_UN : LOCK_EX);
+    CLEANUP(files_close) int output = use.is_captured ? open_nameless_file(runner) : -1;
+    if (use.is_captured && output < 0)
+        return output;
     /* Standard output is for the results. */
-    child.output = shown ? STDERR_FILENO : -1;
-    child.errors = shown ? STDERR_FILENO : runner->errors;
+    bool shown_at_once = use.is_shown && !use.is_captured;
+    child.output = shown_at_once ? STDERR_FILENO : output;
+    child.errors = shown_at_once ? STDERR_FILENO : runner->errors;
     error = supervisor_run(&runner->supervisor, &child, &finished->ending);
     if (folder_check_in_place(runner->folder))
         return -ESTALE;
+    if (!error && use.is_captured) {
+        capture_from(runner, runner->errors, use.is_shown);
+        capture_from(runner, output, use.is_shown);
+    }
     bool is_empty = lseek(runner->errors, 0, SEEK_END) == 0;
     bool failed = finished->ending.status || finished->ending.timed_out;
     finished->complaint = failed ? complaint_read(runner->errors, true) : xstrdup("");
     finished->details = failed ? complaint_read(runner->errors, false) : xstrdup("");
-    if (!error && failed && keep_as && !is_empty)
-        rename(runner->errors_path, keep_as);
+    if (!error && failed && use.keep_as && !is_empty)
+        rename(runner->errors_path, use.keep_as);
     release_errors(runner, is_empty && !child.may_leave_processes);
     return error;
 }
@@ -123,12 +166,6 @@ static char *describe_failure(const struct finished *finished)
 {
     const char *said = or_empty(finished->complaint);
     return xasprintf("exit status %d%s%s", finished->ending.status, *said ? ": " : "", said);
-}
-
-static void add_shell(struct strings *words, const char *script)
-{
-    strings_split(words, "/bin/sh -c", " ");
-    strings_add(words, script);
 }
 
 int runner_script(struct runner *runner, struct script script,
@@ -141,7 +178,7 @@ int runner_script(struct runner *runner, struct script script,
     if (error)
         return fail_context(error, "%s", what);
     CLEANUP(strings_free) struct strings words = {0};
-    add_shell(&words, checked);
+    invocation_of_script(&words, checked);
     struct child child = {
         .words = &words,
         .environment = configuration ? &configuration->environment : &(struct strings){0},
@@ -150,102 +187,13 @@ int runner_script(struct runner *runner, struct script script,
         .what = what,
     };
     CLEANUP(finished_free) struct finished finished = {0};
-    error = execute(runner, child, runner->show_output, NULL, &finished);
+    error = execute(runner, child, (struct output_use){.is_shown = runner->show_output}, &finished);
     if (!error && finished.ending.timed_out)
         return fail(ETIMEDOUT, "%s took too long", what);
     if (error || !finished.ending.status)
         return error;
     AUTO_FREE char *failure = describe_failure(&finished);
     return fail(ECANCELED, "%s failed with %s", what, failure);
-}
-
-static void add_each(struct strings *words, const char *option, const struct strings *values)
-{
-    array_for_each (value, values) {
-        if (option)
-            strings_add(words, option);
-        strings_add(words, *value);
-    }
-}
-
-static void add_duration(struct strings *words, const char *option, uint64_t ns)
-{
-    AUTO_FREE char *value = xasprintf("%" PRIu64 "ns", ns);
-    strings_add(words, option);
-    strings_add(words, value);
-}
-
-static void add_launcher(struct strings *words, const struct configuration *configuration)
-{
-    AUTO_FREE char *script = xasprintf("%s \"$@\"", configuration->launcher);
-    add_shell(words, script);
-    strings_add(words, "launcher");
-    /* mpirun does not carry the environment to other nodes. */
-    if (configuration->environment.count)
-        strings_add(words, "env");
-    add_each(words, NULL, &configuration->environment);
-}
-
-static void add_what_to_measure(struct strings *words, const struct runner *runner)
-{
-    const struct plan *plan = runner->plan;
-    /* `run` records energy by itself only if it is asked for nothing. Asking twice is harmless. */
-    if (plan_chooses_metrics(plan) && runner->energy_source == SOURCE_TOTAL)
-        strings_split(words, "-e energy", " ");
-    add_each(words, "-e", &plan->events);
-    add_each(words, "--plugin", &plan->plugins);
-    add_each(words, "--derive", &plan->derive);
-    add_each(words, "--set", &plan->sets);
-    if (plan->per_thread)
-        strings_add(words, "--per-thread");
-    if (plan->user) {
-        strings_add(words, "--user");
-        strings_add(words, plan->user);
-    }
-}
-
-/* A script that cannot be followed is here the user's own `sh -c`, and runs as it is. */
-static void add_command(struct strings *words, const struct strings *command)
-{
-    AUTO_FREE char *checked = NULL;
-    if (script_is_shell_call(command))
-        script_with_checks(command->items[2], FAILURE_STOPS, &checked);
-    strings_add(words, "--");
-    for (size_t i = 0; i < command->count; i++)
-        strings_add(words, i == 2 && checked ? checked : command->items[i]);
-}
-
-static void add_recording(struct strings *words, const struct runner *runner,
-                          enum runner_purpose purpose, const struct configuration *configuration,
-                          const char *path)
-{
-    if (configuration->launcher)
-        add_launcher(words, configuration);
-    strings_add(words, runner->program);
-    strings_split(words, "run -q -o", " ");
-    strings_add(words, path);
-    add_duration(words, "-i", runner->plan->interval_ns);
-    if (runner->plan->plugin_timeout_given)
-        add_duration(words, "--plugin-timeout", runner->plan->plugin_timeout_ns);
-    if (purpose == FOR_TOTAL_PROBE) {
-        strings_split(words, "-e energy -- /bin/sh -c :", " ");
-        return;
-    }
-    if (purpose == FOR_IDLE && runner->energy_source == SOURCE_TOTAL) {
-        strings_split(words, "-e energy -a", " ");
-        add_duration(words, "--duration", runner->plan->idle_ns);
-        return;
-    }
-    add_what_to_measure(words, runner);
-    if (purpose == FOR_METER_PROBE) {
-        strings_split(words, "-- /bin/sh -c :", " ");
-    } else if (purpose == FOR_IDLE) {
-        /* A meter's plugin may need a command to run beside. */
-        AUTO_FREE char *sleep = xasprintf("-- sleep %.3f", (double)runner->plan->idle_ns / 1e9);
-        strings_split(words, sleep, " ");
-    } else {
-        add_command(words, &configuration->words);
-    }
 }
 
 static bool is_of_command(enum runner_purpose purpose)
@@ -307,6 +255,14 @@ static void set_status(const struct runner *runner, struct finished command,
         entry_exclude(entry, RUN_FAILED, "%s", failure);
 }
 
+static bool ran_here(const struct summary *summary)
+{
+    char here[HOST_NAME_MAX + 1] = "";
+    gethostname(here, sizeof here - 1);
+    const char *host = facts_text(&summary->facts, FACT_MACHINE_HOSTNAME);
+    return summary->job.nodes.count <= 1 && (!host || strcmp(host, here) == 0);
+}
+
 static int add_outcome(struct runner *runner, enum runner_purpose purpose, const char *path,
                        const struct finished *finished, struct log_entry *entry)
 {
@@ -318,6 +274,10 @@ static int add_outcome(struct runner *runner, enum runner_purpose purpose, const
     if (is_hopeless(purpose, ending, !error))
         return give_up_on(finished, error);
 
+    if (!error && is_of_command(purpose) && runner->plan->configurations.items->knobs.count &&
+        !ran_here(summary))
+        return fail(ECANCELED, "the launcher ran it on another node, but 'machine' sets only this "
+                               "one; use the launcher's own options, such as srun --cpu-freq");
     set_status(runner, *finished, error ? NULL : summary, entry);
     if (error)
         entry_exclude(entry, RUN_INVALID, "%s", fail_message());
@@ -335,6 +295,21 @@ static int add_outcome(struct runner *runner, enum runner_purpose purpose, const
     return 0;
 }
 
+/* Each is read by itself, so that it shares its energy with no region around or within it. */
+static void add_regions(struct runner *runner, const char *path, struct log_entry *entry)
+{
+    for (size_t i = 0; entry->status == RUN_OK && i < runner->plan->regions.count; i++) {
+        struct summary_options options = {.region = runner->plan->regions.items[i]};
+        CLEANUP(summary_free) struct summary *summary = NULL;
+        CLEANUP(entry_free) struct log_entry part = entry_new(entry->kind);
+        if (summary_read(path, &options, &summary))
+            entry_exclude(&part, RUN_INVALID, "%s", fail_message());
+        else
+            add_figures(runner, FOR_RESULT, summary, &part);
+        entry_add_part(entry, options.region, &part);
+    }
+}
+
 int runner_record(struct runner *runner, enum runner_purpose purpose,
                   const struct configuration *configuration, const char *trace,
                   struct log_entry *entry)
@@ -347,7 +322,7 @@ int runner_record(struct runner *runner, enum runner_purpose purpose,
     unlink(errors_path);
 
     CLEANUP(strings_free) struct strings words = {0};
-    add_recording(&words, runner, purpose, configuration, path);
+    invocation_of_run(&words, runner, purpose, configuration, path);
     bool is_probe = purpose == FOR_TOTAL_PROBE || purpose == FOR_METER_PROBE;
     struct child child = {.words = &words,
                           .environment = &configuration->environment,
@@ -355,10 +330,16 @@ int runner_record(struct runner *runner, enum runner_purpose purpose,
                           .what = is_probe ? "a first reading of energy" : NULL};
     entry->celsius = machine_celsius(runner->thermometer);
     CLEANUP(finished_free) struct finished finished = {0};
-    error = execute(runner, child, is_of_command(purpose) && runner->show_output,
-                    purpose == FOR_RESULT ? errors_path : NULL, &finished);
+    struct output_use use = {.is_shown = is_of_command(purpose) && runner->show_output,
+                             .is_captured = is_of_command(purpose) && runner->captures.count,
+                             .keep_as = purpose == FOR_RESULT ? errors_path : NULL};
+    error = execute(runner, child, use, &finished);
     if (!error)
         error = add_outcome(runner, purpose, path, &finished, entry);
+    if (!error && is_of_command(purpose))
+        add_regions(runner, path, entry);
+    if (!error && use.is_captured)
+        captures_give(&runner->captures, entry);
     if (is_probe || purpose == FOR_WARMUP)
         return error ? error : files_remove_tree(path);
     entry->trace = entry_keep(entry, trace);
@@ -381,6 +362,16 @@ int runner_probe_energy(struct runner *runner, struct log_entry *start)
     return error;
 }
 
+/* A name that is unknown may still be one that the program itself counts. */
+static int try_formulas(const struct plan *plan, const struct captures *captures,
+                        struct log_entry *trial)
+{
+    array_for_each (capture, captures)
+        entry_set_value(trial, (struct run_value){.name = capture->name, .number = NAN});
+    int error = derived_add(trial, plan, plan->configurations.items, &plan->derive);
+    return error == -ENOENT ? fail_context(error, "unless a run itself brings it") : error;
+}
+
 int runner_try_metrics(const struct plan *plan)
 {
     const char *parent = getenv("TMPDIR");
@@ -401,6 +392,8 @@ int runner_try_metrics(const struct plan *plan)
         runner.energy_source = total.meter ? SOURCE_TOTAL : SOURCE_NONE;
         if (!error)
             error = runner_record(&runner, FOR_METER_PROBE, &here, "trial", &trial);
+        if (!error && trial.status != RUN_FAILED)
+            error = try_formulas(plan, &runner.captures, &trial);
         runner_stop(&runner);
     }
     files_remove_tree(scratch);

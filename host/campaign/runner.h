@@ -1,6 +1,7 @@
 /* Makes single runs, each through this program's `run`, and the commands around them. */
 #pragma once
 
+#include "campaign/capture.h"
 #include "campaign/folder.h"
 #include "campaign/script.h"
 #include "campaign/supervisor.h"
@@ -17,12 +18,13 @@ struct runner {
     char *program, *errors_path;
     int errors; /* that file, which takes each command's standard error; or -1 */
     int thermometer;
+    struct captures captures;
 };
 
 enum runner_purpose { FOR_TOTAL_PROBE, FOR_METER_PROBE, FOR_IDLE, FOR_WARMUP, FOR_RESULT };
 
 /*
- * Set `plan`, `folder`, `show_output` and the supervisor's tell_wait first. Waits until nothing of
+ * Set `plan`, `folder`, `show_output` and the supervisor's callbacks first. Waits until nothing of
  * a killed campaign is left. Call runner_stop even after a failure.
  */
 int runner_start(struct runner *runner);
@@ -49,5 +51,6 @@ int runner_record(struct runner *runner, enum runner_purpose purpose,
                   const struct configuration *configuration, const char *trace,
                   struct log_entry *entry);
 
-/* Has `run` record the plan's metrics of an empty command, and fails as it does. */
+/* Has `run` record the plan's metrics of an empty command, and fails as it does. Fails with -ENOENT
+ * if a formula has a name that only a real run can show to be right or wrong. */
 int runner_try_metrics(const struct plan *plan);

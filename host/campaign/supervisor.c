@@ -20,8 +20,10 @@
 #include "common/clock.h"
 #include "common/fail.h"
 
+enum group_slot { FOREGROUND, BACKGROUND, GROUP_SLOTS };
+
 /* Time for a recorder to finish its trace, and for a launcher to end its ranks. */
-static const uint64_t GRACE_NS = 3 * NS_PER_S;
+static const uint64_t GRACE_NS[] = {[FOREGROUND] = 3 * NS_PER_S, [BACKGROUND] = 10 * NS_PER_S};
 /* A batch system signals all processes of a job, but not at the same instant. */
 static const uint64_t SIGNAL_SPREAD_NS = 250 * NS_PER_MS;
 static const uint64_t LONG_WAIT_NS = NS_PER_S, POLL_NS = 10 * NS_PER_MS;
@@ -83,20 +85,23 @@ static bool group_lives(pid_t group)
 }
 
 /* A signal to us cuts the grace short. */
-static int end_group(struct supervisor *supervisor, pid_t group)
+static int end_group(struct supervisor *supervisor, enum group_slot slot)
 {
+    pid_t group = supervisor->groups[slot];
     static const int signals[] = {SIGTERM, SIGKILL};
-    struct waiting wait = begin_waiting("the command to end");
+    struct waiting wait =
+        begin_waiting(slot == FOREGROUND ? "the command to end" : "the server to end");
     int error = 0;
-    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+    for (size_t i = 0; group && i < COUNT_OF(signals); i++) {
         kill(-group, signals[i]);
         kill(-group, SIGCONT);
-        uint64_t deadline = clock_now() + GRACE_NS;
+        uint64_t deadline = clock_now() + GRACE_NS[slot];
         int interrupted = 0;
         while (!interrupted && group_lives(group) && clock_now() < deadline)
             interrupted = await(supervisor, clock_now() + POLL_NS, &wait);
         error = interrupted ? interrupted : error;
     }
+    supervisor->groups[slot] = 0;
     return error;
 }
 
@@ -114,8 +119,12 @@ static _Noreturn void guard(struct supervisor *supervisor, int lifeline, int loc
     struct flock lock = {.l_type = F_WRLCK, .l_start = lock_byte, .l_len = 1};
     char byte = 0;
     if (fcntl(lock_fd, F_SETLKW, &lock) == 0 && send(lifeline, &byte, 1, MSG_NOSIGNAL) == 1 &&
-        read(lifeline, &byte, 1) <= 0 && *supervisor->group)
-        end_group(supervisor, *supervisor->group);
+        read(lifeline, &byte, 1) <= 0) {
+        end_group(supervisor, FOREGROUND);
+        end_group(supervisor, BACKGROUND);
+        if (supervisor->after_kill)
+            supervisor->after_kill(supervisor->context);
+    }
     _exit(EXIT_SUCCESS);
 }
 
@@ -157,11 +166,11 @@ int supervisor_start(struct supervisor *supervisor, int lock_fd, off_t lock_byte
     block_signals(supervisor);
     /* Orphans come to us, so that a group is gone once we have reaped it. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    void *shared =
-        mmap(NULL, sizeof(pid_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    void *shared = mmap(NULL, GROUP_SLOTS * sizeof(pid_t), PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED)
         out_of_memory();
-    supervisor->group = shared;
+    supervisor->groups = shared;
 
     int ends[2];
     if (supervisor->null < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
@@ -178,11 +187,13 @@ int supervisor_start(struct supervisor *supervisor, int lock_fd, off_t lock_byte
 
 void supervisor_stop(struct supervisor *supervisor)
 {
+    /* A byte tells the guard that this is no kill. */
+    send(supervisor->lifeline, "", 1, MSG_NOSIGNAL);
     files_close(&supervisor->lifeline);
     files_close(&supervisor->null);
     if (supervisor->guard > 0)
         waitpid(supervisor->guard, NULL, 0);
-    munmap((void *)supervisor->group, sizeof(pid_t));
+    munmap((void *)supervisor->groups, GROUP_SLOTS * sizeof(pid_t));
     sigprocmask(SIG_SETMASK, &supervisor->old_mask, NULL);
 }
 
@@ -216,11 +227,11 @@ static char **environment_with(const struct strings *added)
 
 /* Runs in the parent's memory, so it makes nothing but system calls. */
 static _Noreturn void become(const struct supervisor *supervisor, const struct child *child,
-                             char **environment, volatile int *failure)
+                             enum group_slot slot, char **environment, volatile int *failure)
 {
     /* Until exec this process holds the lifeline too, so the guard cannot miss the group. */
     setpgid(0, 0);
-    *supervisor->group = getpid();
+    supervisor->groups[slot] = getpid();
     dup2(supervisor->null, STDIN_FILENO);
     dup2(child->output < 0 ? supervisor->null : child->output, STDOUT_FILENO);
     dup2(child->errors, STDERR_FILENO);
@@ -233,16 +244,17 @@ static _Noreturn void become(const struct supervisor *supervisor, const struct c
 }
 
 /* fork would double our cost of a run, and posix_spawn cannot tell the guard before the exec. */
-static pid_t spawn(const struct supervisor *supervisor, const struct child *child)
+static pid_t spawn(const struct supervisor *supervisor, const struct child *child,
+                   enum group_slot slot)
 {
     AUTO_FREE char **environment = environment_with(child->environment);
     volatile int failure = 0;
     pid_t pid = vfork();
     if (pid == 0)
-        become(supervisor, child, environment, &failure); // NOLINT(clang-analyzer-unix.Vfork)
+        become(supervisor, child, slot, environment, &failure); // NOLINT(clang-analyzer-unix.Vfork)
     if (pid > 0 && !failure)
         return pid;
-    *supervisor->group = 0;
+    supervisor->groups[slot] = 0;
     return fail(failure ? failure : errno, "cannot start %s: %m", child->words->items[0]);
 }
 
@@ -272,10 +284,20 @@ static int wait_for(struct supervisor *supervisor, pid_t pid, const struct child
     }
 }
 
+pid_t supervisor_start_background(struct supervisor *supervisor, const struct child *child)
+{
+    return spawn(supervisor, child, BACKGROUND);
+}
+
+int supervisor_end_background(struct supervisor *supervisor)
+{
+    return end_group(supervisor, BACKGROUND);
+}
+
 int supervisor_run(struct supervisor *supervisor, const struct child *child, struct ending *ending)
 {
     *ending = (struct ending){0};
-    pid_t pid = spawn(supervisor, child);
+    pid_t pid = spawn(supervisor, child, FOREGROUND);
     if (pid < 0)
         return pid;
 
@@ -283,10 +305,10 @@ int supervisor_run(struct supervisor *supervisor, const struct child *child, str
     bool cut_short = error || ending->timed_out;
     ending->left_processes = !cut_short && group_lives(pid);
     if (cut_short || (ending->left_processes && !child->may_leave_processes)) {
-        int interrupted = end_group(supervisor, pid);
+        int interrupted = end_group(supervisor, FOREGROUND);
         error = interrupted ? interrupted : error;
     }
-    *supervisor->group = 0;
+    supervisor->groups[FOREGROUND] = 0;
 
     /* A command that was ended together with the campaign has not failed. */
     int signal = ending->status - 128;

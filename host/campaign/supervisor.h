@@ -13,13 +13,15 @@
 
 struct supervisor {
     sigset_t awaited, old_mask;
-    int interrupted_by;    /* a signal, or 0 */
-    int null;              /* /dev/null */
-    int lifeline;          /* the guard wakes when this pipe closes */
-    pid_t guard;           /* the process that ends the group if this one is killed */
-    volatile pid_t *group; /* shared with the guard; 0 between commands */
+    int interrupted_by;     /* a signal, or 0 */
+    int null;               /* /dev/null */
+    int lifeline;           /* the guard wakes when this pipe closes */
+    pid_t guard;            /* the process that ends the group if this one is killed */
+    volatile pid_t *groups; /* shared with the guard: the command's and the background's, or 0 */
     /* Told once of a wait that has lasted a second. May be NULL. */
     void (*tell_wait)(void *context, const char *what);
+    /* Called in the guard, once it has ended the groups of a killed campaign. May be NULL. */
+    void (*after_kill)(void *context);
     void *context;
 };
 
@@ -39,12 +41,16 @@ struct ending {
 
 /*
  * The guard locks byte `lock_byte` of `lock_fd` for its life, so this waits until the guard of a
- * killed campaign has ended that campaign's last command. Set tell_wait first, and zero the rest.
+ * killed campaign has ended that campaign's last command. Set the callbacks first, and zero the
+ * rest.
  */
 int supervisor_start(struct supervisor *supervisor, int lock_fd, off_t lock_byte);
 void supervisor_stop(struct supervisor *supervisor);
 
 int supervisor_run(struct supervisor *supervisor, const struct child *child, struct ending *ending);
+/* One child may run beside the others. Gives its pid, or a negative errno. */
+pid_t supervisor_start_background(struct supervisor *supervisor, const struct child *child);
+int supervisor_end_background(struct supervisor *supervisor);
 /* `what` is for tell_wait, or NULL. */
 int supervisor_sleep(struct supervisor *supervisor, uint64_t ns, const char *what);
 

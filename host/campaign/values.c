@@ -2,10 +2,13 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/memory.h"
+#include "campaign/plan.h"
 #include "common/fail.h"
 
 #define DIGITS "0123456789"
@@ -33,9 +36,92 @@ static bool is_range(const char *text, const char *between, long *first, long *l
     return end > text && !*end;
 }
 
+/* A number and its unit, as in 1.2GHz. */
+struct range_number {
+    double value;
+    char unit[8];
+};
+
+static bool read_number(const char **text, struct range_number *number)
+{
+    const char *start = *text + strspn(*text, " "), *at = start + (*start == '-');
+    size_t digits = strspn(at, DIGITS);
+    at += digits;
+    size_t decimals = *at == '.' ? strspn(at + 1, DIGITS) : 0;
+    at += decimals ? decimals + 1 : 0;
+    AUTO_FREE char *copy = xstrndup(start, (size_t)(at - start));
+    number->value = strtod(copy, NULL);
+    const char *unit = at + strspn(at, " ");
+    size_t length = 0;
+    while (isalpha((unsigned char)unit[length]) || unit[length] == '%')
+        length++;
+    if (text_starts_with(unit, "step ") || text_starts_with(unit, "times "))
+        length = 0;
+    snprintf(number->unit, sizeof number->unit, "%.*s", (int)MIN(length, sizeof number->unit),
+             unit);
+    *text = unit + length + strspn(unit + length, " ");
+    return digits > 0 && digits + decimals <= 15 && length < sizeof number->unit;
+}
+
+static bool skip(const char **text, const char *word)
+{
+    bool found = text_starts_with(*text, word);
+    *text += found ? strlen(word) : 0;
+    return found;
+}
+
+/* Puts a number into `unit`, as 400MHz into GHz. One without a unit is taken to have it. */
+static bool convert(struct range_number *number, const char *unit)
+{
+    if (!*number->unit || strcmp(number->unit, unit) == 0)
+        return true;
+    AUTO_FREE char *from = xasprintf("1%s", number->unit), *to = xasprintf("1%s", unit);
+    double factor = plan_number_of(from) / plan_number_of(to);
+    number->value *= factor;
+    return *unit && !isnan(factor);
+}
+
+/* "FIRST..LAST step N" or "FIRST..LAST times N". */
+static int add_stepped_range(struct strings *values, const char *text, size_t most)
+{
+    struct range_number first, last, step;
+    const char *at = text;
+    if (!read_number(&at, &first) || !skip(&at, "..") || !read_number(&at, &last))
+        return 0;
+    bool multiplies = skip(&at, "times ");
+    if ((!multiplies && !skip(&at, "step ")) || !read_number(&at, &step) || *at)
+        return fail(EINVAL,
+                    "'%s' is no range; write one like 1..4, 1..64 times 2, or "
+                    "1.2GHz..2.4GHz step 0.4GHz" OR_QUOTE,
+                    text);
+    if (!convert(&first, last.unit) || !convert(&step, multiplies ? "" : last.unit))
+        return fail(EINVAL, "the range %s mixes units; use one", text);
+    double count = multiplies ? log(last.value / first.value) / log(step.value)
+                              : (last.value - first.value) / step.value;
+    count = floor(count + 1e-9) + 1;
+    if (last.value < first.value || step.value <= multiplies ||
+        !(count >= 1 && count <= (double)most))
+        return fail(EINVAL, "the range %s must rise, and have at most %zu values", text, most);
+    for (int i = 0; i < (int)count; i++) {
+        double value = multiplies ? first.value * pow(step.value, i) : first.value + i * step.value;
+        /* 15 digits hide the noise of arithmetic, but for a sum that should be 0. */
+        AUTO_FREE char *number =
+            xasprintf("%.15g%s", multiplies ? value : round(value * 1e9) / 1e9 + 0.0, last.unit);
+        strings_add(values, number);
+    }
+    return 1;
+}
+
+static bool has_step(const char *text)
+{
+    return strstr(text, "..") && (strstr(text, " step ") || strstr(text, " times "));
+}
+
 int values_add_range(struct strings *values, const char *text, size_t most)
 {
     long first, last;
+    if (has_step(text))
+        return add_stepped_range(values, text, most);
     if (!is_range(text, "..", &first, &last))
         return 0;
     if (last < first || (unsigned long)last - (unsigned long)first >= most)
@@ -53,7 +139,7 @@ static int check_only_value(const char *text, bool in_brackets)
 {
     static const char *const other_ranges[] = {"-", "\u2013", ":", "to"};
     long first, last;
-    if (is_range(text, "..", &first, &last))
+    if (is_range(text, "..", &first, &last) || has_step(text))
         return 0;
     for (size_t i = 0; i < COUNT_OF(other_ranges); i++)
         if (is_range(text, other_ranges[i], &first, &last) && first < last)
@@ -73,7 +159,9 @@ static int check_dots(const char *text)
     long first, last;
     bool has_dots = strstr(text, "..") && consists_of(text, DIGITS ". ") && strcmp(text, "..") != 0;
     if (strcmp(text, "\u2026") == 0 || (has_dots && !is_range(text, "..", &first, &last)))
-        return fail(EINVAL, "'%s' is no range; write one like 1..4, or list every value", text);
+        return fail(EINVAL,
+                    "'%s' is no range; write one like 1..4 or 0.5..2 step 0.5, or list every value",
+                    text);
     return 0;
 }
 

@@ -90,8 +90,8 @@ static char *describe_outcome(const struct log_entry *entry)
         return xstrdup(time.text);
     if (isnan(energy->number))
         return xasprintf("%s, energy lost", time.text);
-    return xasprintf("%s, %s%s", time.text, quantity_of(energy->number, "J").text,
-                     words_sign(&energy->quality));
+    return xasprintf("%s, %s%s%s", time.text, quantity_of(energy->number, "J").text,
+                     words_sign(&energy->quality), entry->is_busy ? ", on a busy machine" : "");
 }
 
 /* While it can still be mended, and not after hours of runs. */
@@ -130,7 +130,9 @@ void campaign_progress_show(void *context, const struct step *step)
         return;
     }
     progress->done += step->kind == STEP_RUN;
-    if (progress->as_bar && step->entry->status == RUN_OK)
+    bool is_news = step->entry->is_busy && !progress->busy_told;
+    progress->busy_told |= is_news;
+    if (progress->as_bar && step->entry->status == RUN_OK && !is_news)
         return;
     erase(progress);
     AUTO_FREE char *what = describe_step(step), *outcome = describe_outcome(step->entry);

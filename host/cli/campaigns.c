@@ -1,5 +1,6 @@
 #include "cli/campaigns.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
 #include <signal.h>
@@ -9,6 +10,7 @@
 #include "base/files.h"
 #include "base/outfile.h"
 #include "campaign/engine.h"
+#include "campaign/knobs.h"
 #include "campaign/print.h"
 #include "campaign/runner.h"
 #include "campaign/template.h"
@@ -40,15 +42,19 @@ bool campaigns_is_folder(const char *path)
 /* A launcher's nodes, or the machine after the setup, may have what this one lacks. */
 static int try_metrics(const struct plan *plan)
 {
-    if ((!plan_chooses_metrics(plan) && !plan->derive.count) || runner_try_metrics(plan) == 0)
+    if (knobs_check(plan))
+        return command_fail(EXIT_USAGE);
+    int error = plan_chooses_metrics(plan) || plan->derive.count ? runner_try_metrics(plan) : 0;
+    if (!error)
         return EXIT_SUCCESS;
-    bool may_differ = plan->setup || plan->configurations.items->launcher;
+    bool may_differ = plan->setup || plan->configurations.items->launcher || error == -ENOENT;
     return command_fail(may_differ ? EXIT_SUCCESS : EXIT_USAGE);
 }
 
 static int show_plan(struct plan *plan, const struct campaigns_options *options)
 {
-    folder_peek_seed(options->output, plan);
+    size_t done;
+    int refusal = folder_peek(options->output, plan, &done);
     if (options->json) {
         struct json_writer json = {.stream = stdout};
         json_begin_object(&json, NULL);
@@ -57,8 +63,12 @@ static int show_plan(struct plan *plan, const struct campaigns_options *options)
         putchar('\n');
     } else {
         campaign_write_plan(stdout, plan, options->output);
+        if (done && !refusal)
+            printf("It has %zu of these runs already.\n", done);
     }
     fflush(stdout);
+    if (refusal)
+        command_fail(EXIT_SUCCESS);
     return try_metrics(plan);
 }
 
@@ -98,8 +108,8 @@ static int finish_runs(const struct plan *plan, struct folder *folder,
     size_t total = plan_total_runs(plan);
     if (folder->runs >= total && folder->ended) {
         fprintf(stderr,
-                "metrihost: %s is finished, and these are its results; to measure again, "
-                "give a new folder with -o\n",
+                "metrihost: %s is finished, and these are its results; to add to them, raise "
+                "runs; to measure again, give a new folder with -o\n",
                 options->output);
         return 0;
     }

@@ -34,7 +34,7 @@ bool campaigns_is_folder(const char *path);
 /* campaign_progress.c: a bar on a terminal, and a line for each step in a log. */
 
 struct campaign_progress {
-    bool quiet, as_bar, shown;
+    bool quiet, as_bar, shown, busy_told;
     size_t done, total;
     struct strings waits_told;
 };

@@ -37,7 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct json_object *line = store(&plan, false);
     CLEANUP(stored_json_free) struct json_object *indented = store(&plan, true);
     CLEANUP(plan_free) struct plan loaded = {0};
-    if (plan_decode(indented, &loaded) || plan_difference(indented, line))
+    if (plan_decode(indented, &loaded) || plan_grow_from(&plan, line, indented))
         abort();
     return 0;
 }

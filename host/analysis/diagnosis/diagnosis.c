@@ -100,6 +100,7 @@ void diagnosis_finish(struct summary_builder *builder)
 {
     struct summary *summary = builder->summary;
     summary->diagnosis.own_joules = NAN;
+    summary->diagnosis.own_cpu_seconds = summary->diagnosis.other_cpu_seconds = NAN;
     ranks_finish(builder);
     if (summary->windowed || summary->foreign)
         return;

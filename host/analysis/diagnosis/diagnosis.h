@@ -46,10 +46,14 @@ struct diagnosis {
     ARRAY(struct rank_summary) ranks;   /* of a job, in order */
     ARRAY(struct run_finding) findings; /* the costliest first */
     double own_joules;                  /* the energy times the target's share of busy CPU time */
+    double own_cpu_seconds, other_cpu_seconds; /* the target's, and that of all else but us */
 };
 
 /* "cpu-starved" */
 const char *finding_kind_name(enum finding_kind kind);
+
+/* Whether others' CPU time is worth a warning. `seconds` is the run's, summed over its nodes. */
+bool neighbours_matter(double own, double others, double seconds);
 
 struct time_split thread_time_split(const struct task_thread *thread);
 double time_split_sum(const struct time_split *split);

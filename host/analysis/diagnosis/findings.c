@@ -47,6 +47,11 @@ void finding_add(struct summary *summary, enum finding_kind kind, double seconds
     *finding = (struct run_finding){kind, texts_keep(&summary->texts, text), seconds};
 }
 
+bool neighbours_matter(double own, double others, double seconds)
+{
+    return others >= own / 3 && others >= seconds / 4;
+}
+
 /* Energy counters see the whole machine, so a neighbour's work is in the total. */
 static void find_neighbours(struct summary *summary, const struct node_load *nodes, size_t count)
 {
@@ -56,10 +61,12 @@ static void find_neighbours(struct summary *summary, const struct node_load *nod
         own += node->cpu;
         others += rest < 0 ? 0 : rest;
     }
+    summary->diagnosis.own_cpu_seconds = own;
+    summary->diagnosis.other_cpu_seconds = others;
     if (!summary->energy.valid || !(own + others > 0))
         return;
     summary->diagnosis.own_joules = summary->energy.joules * own / (own + others);
-    if (others >= own / 3 && others >= summary->seconds * (double)count / 4)
+    if (neighbours_matter(own, others, summary->seconds * (double)count))
         finding_add(summary, FINDING_BUSY_MACHINE, 0,
                     "Other processes used %.1f CPUs meanwhile, and their energy is in the total. "
                     "By CPU time, about %s of it is this run's. Measure on a quiet machine.",

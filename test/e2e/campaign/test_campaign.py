@@ -354,10 +354,10 @@ def test_a_changed_plan_or_program_is_refused(metrihost):
     first = metrihost(*arguments).stdout
     again = metrihost(*arguments)
     assert again.stdout == first and "is finished" in again.stderr
-    more_runs = [3 if word == 2 else word for word in arguments]
-    assert "runs was 2, and is now 3" in metrihost(*more_runs, status=2).stderr
+    fewer_runs = [1 if word == 2 else word for word in arguments]
+    assert "runs was 2, and is now 1" in metrihost(*fewer_runs, status=2).stderr
     assert "seed was" in metrihost(*arguments, "--seed", 2**60, status=2).stderr
-    assert "it had 2 configurations" in metrihost(*arguments, "true", status=2).stderr
+    assert "it had './app', which is now" in metrihost(*arguments[:-1], "true", status=2).stderr
     program.write_text("#!/bin/sh\n:\n")
     assert "program ./app was" in metrihost(*arguments, status=2).stderr
     assert metrihost("report", "out", "--json").stdout == first
