@@ -1,4 +1,5 @@
 """Other tools' markers as regions: `run --markers`, and our libraries linked in their place."""
+import json
 import re
 import shutil
 import subprocess
@@ -238,3 +239,12 @@ def test_what_cannot_be_entered_is_refused(metrihost):
                                           status=125).stderr
     assert "statically linked" in metrihost("run", "--markers", "--", "/sbin/ldconfig", "-V",
                                             status=125).stderr
+
+
+def test_compare_takes_markers(metrihost, marked):
+    commands = [f"{marked}/{tool} +a sleep -a" for tool in ("likwid", "nvtx")]
+    done = metrihost("compare", "--markers", "--region", "a", "--runs", "2", "--json",
+                     "-o", "compared", *commands)
+    assert json.loads(done.stdout)["region"] == "a"
+    runs = list(metrihost.folder.rglob("traces.otf2"))
+    assert len(runs) >= 4 and all(calls(metrihost.report(run.parent)) == {"a": 1} for run in runs)
