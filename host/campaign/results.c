@@ -28,12 +28,17 @@ struct log_pass {
     void *context;
 };
 
+static size_t place_count(const struct results *results)
+{
+    return results->plan.blocks * results->plan.configurations.count;
+}
+
 static struct column *column_named(struct results *results, const char *name, const char *unit)
 {
     array_for_each (column, &results->columns)
         if (strcmp(column->metric.name, name) == 0)
             return column;
-    size_t runs = plan_total_runs(&results->plan);
+    size_t runs = place_count(results);
     struct column *column = array_push(&results->columns);
     column->label = column->metric.name = texts_keep(&results->texts, name);
     column->metric.unit = texts_keep(&results->texts, unit);
@@ -65,7 +70,7 @@ static int locate(struct log_pass *pass, const struct log_entry *run, size_t *pl
             EINVAL,
             "run %zu in %s does not fit its plan; restore plan.json and log.jsonl from a copy",
             index + 1, pass->results->path);
-    *place = configuration * plan->runs + index / plan->configurations.count;
+    *place = configuration * plan->blocks + order_block(plan, index);
     return 0;
 }
 
@@ -80,7 +85,7 @@ static int load_entry(void *context, struct log_entry *entry)
     int error = locate(pass, entry, &place);
     if (error)
         return error;
-    struct result_row *row = &results->rows[place / results->plan.runs];
+    struct result_row *row = &results->rows[place / results->plan.blocks];
     results->runs++;
     if (entry->status != RUN_OK || !entry->values.count) {
         results->excluded++;
@@ -104,7 +109,7 @@ static int load_entry(void *context, struct log_entry *entry)
  */
 static void drop_incomplete(struct results *results, struct column *column)
 {
-    size_t blocks = results->plan.runs;
+    size_t blocks = results->plan.blocks;
     const char *reason = NULL;
     bool any_is_whole = false;
     for (size_t i = 0; i < results->plan.configurations.count; i++) {
@@ -135,13 +140,13 @@ static void complete_columns(struct results *results)
         drop_incomplete(results, &columns[i]);
     for (size_t i = COLUMN_POWER; i < FIXED_COLUMNS; i++) {
         columns[i].quality = columns[COLUMN_ENERGY].quality;
-        for (size_t place = 0; place < plan_total_runs(&results->plan); place++)
-            columns[i].values[place] = derive(i, columns[COLUMN_ENERGY].values[place],
-                                              columns[COLUMN_SECONDS].values[place],
-                                              results->rows[place / results->plan.runs].idle.value);
+        for (size_t place = 0; place < place_count(results); place++)
+            columns[i].values[place] = derive(
+                i, columns[COLUMN_ENERGY].values[place], columns[COLUMN_SECONDS].values[place],
+                results->rows[place / results->plan.blocks].idle.value);
     }
     array_for_each (column, &results->columns) {
-        for (size_t place = 0; place < plan_total_runs(&results->plan); place++)
+        for (size_t place = 0; place < place_count(results); place++)
             column->measured |= !isnan(column->values[place]);
         if (column->measured)
             *array_push(&results->measured) = column;
@@ -151,17 +156,17 @@ static void complete_columns(struct results *results)
 
 static struct sample sample_of(const struct results *results, size_t column, size_t configuration)
 {
-    size_t blocks = results->plan.runs;
+    size_t blocks = results->plan.blocks;
     return (struct sample){.values = results->columns.items[column].values + configuration * blocks,
                            .count = blocks};
 }
 
 static void flag_outliers(struct results *results)
 {
-    size_t runs = plan_total_runs(&results->plan);
+    size_t runs = place_count(results);
     results->is_outlier = xcalloc(runs, sizeof(bool));
     for (size_t i = 0; i < results->plan.configurations.count; i++) {
-        bool *flags = results->is_outlier + i * results->plan.runs;
+        bool *flags = results->is_outlier + i * results->plan.blocks;
         statistics_flag_outliers(sample_of(results, COLUMN_ENERGY, i), flags);
         statistics_flag_outliers(sample_of(results, COLUMN_SECONDS, i), flags);
     }
@@ -190,12 +195,12 @@ static struct sample select_sample(const struct results *results, size_t column,
 static void analyse_column(struct results *results, size_t column, enum run_subset subset)
 {
     const struct plan *plan = &results->plan;
-    AUTO_FREE double *room = xcalloc(2 * plan->runs, sizeof(double));
+    AUTO_FREE double *room = xcalloc(2 * plan->blocks, sizeof(double));
     for (size_t i = 0; i < plan->configurations.count; i++) {
         struct result_cell *cell = &results->columns.items[column].cells[i];
         size_t baseline = plan->configurations.items[i].baseline;
         struct sample own = select_sample(results, column, i, subset, room);
-        struct sample other = select_sample(results, column, baseline, subset, room + plan->runs);
+        struct sample other = select_sample(results, column, baseline, subset, room + plan->blocks);
         cell->mean[subset] = statistics_mean(own, plan->confidence);
         if (baseline == i)
             continue;
@@ -284,7 +289,7 @@ static int visit_entry(void *context, struct log_entry *entry)
     int error = locate(pass, entry, &place);
     if (error)
         return error;
-    size_t row = place / results->plan.runs;
+    size_t row = place / results->plan.blocks;
     double joules = entry_number(entry, VALUE_ENERGY), seconds = entry_number(entry, VALUE_SECONDS);
     for (size_t i = COLUMN_POWER; i < FIXED_COLUMNS; i++) {
         double number = derive(i, joules, seconds, results->rows[row].idle.value);
