@@ -25,6 +25,8 @@ struct plugin_request {
 struct selection {
     ARRAY(struct event_request) events;
     ARRAY(struct plugin_request) plugins;
+    struct strings meters;      /* as typed */
+    struct strings energy_from; /* names */
     struct strings formulas;
     struct strings warnings;
     bool adds_to_defaults; /* a list or a set began with '+' */
