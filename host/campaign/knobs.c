@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,13 +40,18 @@ static int write_file(const struct knob_write *write)
     return error ? fail(-error, "cannot write %s to %s: %m", write->text, write->path) : 0;
 }
 
+/* A frequency's limit shows what is in force, and the request behind that may be another. */
+static bool is_needless(const struct knob_write *write)
+{
+    return fnmatch("*_freq", write->path, 0) != 0 && shows(write, 0);
+}
+
 /* Older kernels refuse a lower limit above the upper one, so what fails is tried again last. */
-static int write_all(const struct knob_writes *writes, bool even_if_shown)
+static int write_all(const struct knob_writes *writes)
 {
     AUTO_FREE bool *failed = xcalloc(writes->count + 1, sizeof *failed);
     for (size_t i = 0; i < writes->count; i++)
-        failed[i] =
-            (even_if_shown || !shows(&writes->items[i], 0)) && write_file(&writes->items[i]);
+        failed[i] = !is_needless(&writes->items[i]) && write_file(&writes->items[i]);
     int error = 0;
     for (size_t i = 0; i < writes->count; i++) {
         int again = failed[i] && !shows(&writes->items[i], 0) ? write_file(&writes->items[i]) : 0;
@@ -122,7 +128,7 @@ int knobs_recover(const char *folder)
     fclose(file);
     if (error)
         return error;
-    error = write_all(&originals, true);
+    error = write_all(&originals);
     if (error)
         return fail_context(error, "the machine's settings are not all restored, and %s lists them",
                             path);
@@ -205,7 +211,7 @@ int knobs_set(struct knobs *knobs, const struct configuration *configuration)
     if (!error)
         error = keep_originals(knobs, &writes);
     if (!error)
-        error = write_all(&writes, false);
+        error = write_all(&writes);
     if (!error && (error = check_shown(&writes, SETTLE_TRIES)))
         return fail_context(error, "the kernel did not take a setting, perhaps for a limit of the "
                                    "firmware's or with turbo off");
@@ -231,7 +237,7 @@ int knobs_restore(struct knobs *knobs)
 {
     if (!knobs->originals.count)
         return 0;
-    int error = write_all(&knobs->originals, true);
+    int error = write_all(&knobs->originals);
     if (error)
         return fail_context(error, "the machine's settings are not all restored, and %s lists them",
                             knobs->journal);

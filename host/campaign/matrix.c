@@ -165,11 +165,22 @@ static bool any_value_needs_quotes(const struct expansion *expansion)
     return false;
 }
 
+static bool any_has_server(const struct matrix *matrix)
+{
+    array_for_each (variant, &matrix->variants)
+        if (variant->server.text)
+            return true;
+    return false;
+}
+
 /* `ready` is a port if it is a number, and else a command. */
 static int fill_server(struct expansion *expansion, struct given server, struct given ready,
                        struct configuration *made)
 {
     int error = fill_script(expansion, server, &made->server);
+    if (!error && ready.text && !server.text && !any_has_server(expansion->matrix))
+        return matrix_blame(
+            fail(EINVAL, "there is 'ready' but no 'server'; add that, or remove it"), ready.line);
     if (error || !made->server)
         return error;
     AUTO_FREE char *text = NULL;
@@ -458,7 +469,7 @@ static int check_exclusions(const struct matrix *matrix, const struct strings *k
 static bool excludes(const struct exclusion *exclusion, const struct configuration *configuration,
                      const char *variant)
 {
-    const char *name = NULL;
+    const char *name = "";
     bool matches = true;
     array_for_each (given, &exclusion->values) {
         if (given->name.text != name) {

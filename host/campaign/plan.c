@@ -185,7 +185,8 @@ static int parse_cpu_share(const char *text, double *cpus)
 {
     char *end;
     *cpus = strtod(text, &end) / 100;
-    if (!means_none(text) && (strcmp(end + strspn(end, " "), "%") || !(*cpus > 0 && *cpus < 1e4)))
+    if (!means_none(text) &&
+        (strcmp(end + strspn(end, " "), "%") != 0 || !(*cpus > 0 && *cpus < 1e4)))
         return fail(EINVAL, "'%s' is no share of one CPU; write one like 10%%", text);
     return 0;
 }
