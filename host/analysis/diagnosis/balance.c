@@ -101,18 +101,21 @@ static int by_process(const void *left, const void *right)
 static void judge_process(struct summary *summary, const struct listed_thread *const *threads,
                           size_t count)
 {
-    double cpu = 0, busiest = 0, asleep = 0, longest = 0;
+    double cpu = 0, queued = 0, busiest = 0, asleep = 0, longest = 0;
     for (size_t i = 0; i < count; i++) {
         struct time_split split = thread_time_split(&threads[i]->thread);
         double own = split.computing + fmax(split.kernel, 0);
         cpu += own;
         busiest = fmax(busiest, own);
+        queued += fmax(split.queued, 0);
         asleep += split.asleep;
         longest = fmax(longest, time_split_sum(&split));
     }
     double width = fmin((double)count, (double)cpu_list_count(threads[0]->thread.allowed_cpus));
     double used = cpu / longest;
-    if (width >= 2 && used >= 0.6 && used <= 1.2 && busiest <= 0.75 * cpu && asleep >= 0.6 * cpu)
+    bool share_the_work = width >= 2 && busiest <= 0.75 * cpu;
+    bool mostly_sleep = asleep >= 0.6 * cpu && queued <= cpu / 2;
+    if (share_the_work && mostly_sleep && used >= 0.6 && used <= 1.2)
         finding_add(summary, FINDING_SERIAL, cpu * (1 - 1 / width),
                     "%zu threads of %s take turns: together they use %.1f CPUs. Look for a lock "
                     "that they all need, such as Python's GIL.",

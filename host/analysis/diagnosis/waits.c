@@ -98,9 +98,11 @@ static void judge_contenders(struct summary *summary, const struct node_load *no
     double width = (double)cpu_list_count(group->cpus);
     double others = busy_seconds_on(node, group->cpus) - node->cpu - node->recorders;
     /* A runtime's helper threads may overlap its main thread now and then. */
-    bool are_too_many = width > 0 && wanted / summary->seconds >= 1.4 * width;
+    double demand = wanted / summary->seconds / width;
+    bool are_too_many = width > 0 && demand >= 1.4;
+    bool is_own_doing = wanted - width * summary->seconds >= group->queue / 2;
     AUTO_FREE char *place = place_of(summary, node);
-    if (are_too_many && !(others > group->cpu))
+    if (are_too_many && (is_own_doing || !(others > group->cpu)))
         add_contention(summary, node, group, seconds);
     else if (others >= fmin(group->queue, group->cpu) / 2)
         finding_add(summary, FINDING_CPU_STARVED, seconds,
@@ -153,11 +155,14 @@ void find_cpu_waits(struct summary *summary, const struct node_load *node)
     array_for_each (group, &groups)
         judge_contenders(summary, node, group);
     free(groups.items);
+    /* The waits of processes that ended between samples are taken to be like the others'. */
+    double seen = summary->job.ranks ? NAN : fact_seconds(node->facts, FACT_QUEUE_SEEN_CPU_NS);
+    double scale = seen >= node->cpu / 5 ? fmax(node->cpu / seen, 1) : 1;
     if (covered < 0.9 * node->cpu)
         judge_contenders(summary, node,
                          &(struct contenders){.cpus = facts_text(node->facts, FACT_ALLOWED_CPUS),
                                               .cpu = node->cpu,
-                                              .queue = node->queue});
+                                              .queue = node->queue * scale});
 }
 
 /* A blocked thread costs time only while no other is at work. */

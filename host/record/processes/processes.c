@@ -1,4 +1,5 @@
 #include "record/processes/processes.h"
+#include "record/selection.h"
 
 #include <sys/param.h>
 #include <sys/sysinfo.h>
@@ -208,6 +209,11 @@ void processes_prepare(struct session *session)
         .begin = begin, .run = run, .attend = attend, .stop = stop, .free = free_source};
     bool is_command = session->target.kind == METRIHOST_TARGET_COMMAND;
     if (!is_command && session->target.kind != METRIHOST_TARGET_PROCESS)
+        return;
+    /* Switch records cost the target time, and who names events has asked for those alone. */
+    const struct record_options *options = session->options;
+    if (!selection_has_defaults(&options->selection) && !options->whole_arguments &&
+        !options->per_thread)
         return;
     struct process_source *self = xcalloc(1, sizeof *self);
     self->session = session;
