@@ -255,6 +255,15 @@ static bool has_configuration(const struct plan *plan, const char *name)
     return false;
 }
 
+/* Such a setting of the machine tells no configuration from another. */
+static bool is_held_fixed(const struct matrix *matrix, const char *name)
+{
+    array_for_each (parameter, &matrix->parameters)
+        if (strcmp(parameter->name.text, name) == 0)
+            return parameter->is_knob && parameter->values.count == 1;
+    return false;
+}
+
 static int name_last_configuration(struct expansion *expansion, const struct variant *variant)
 {
     struct plan *plan = expansion->plan;
@@ -275,9 +284,13 @@ static int name_last_configuration(struct expansion *expansion, const struct var
     if (variant->name.text || expansion->matrix->variants.count > 1 || !made->parameters.count)
         strings_add(&parts, variant->name.text ? variant->name.text : command);
     for (size_t i = 0; i < made->parameters.count; i++) {
+        if (is_held_fixed(expansion->matrix, made->parameters.items[i]))
+            continue;
         AUTO_FREE char *part = xasprintf("%s=%s", made->parameters.items[i], made->values.items[i]);
         strings_add(&parts, part);
     }
+    if (!parts.count)
+        strings_add(&parts, command);
     AUTO_FREE char *joined = strings_join(&parts, " ");
     char *name = text_as_utf8(joined);
     while (has_configuration(plan, name)) {
