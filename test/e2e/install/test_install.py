@@ -2,6 +2,7 @@
 import os
 import re
 import subprocess
+import sys
 
 import pytest
 
@@ -20,7 +21,10 @@ def make(*arguments, status=0, **options):
 
 
 def install(*arguments, **options):
-    return make("--assume-old=all", "install", *arguments, **options)
+    """Other tests use the tree meanwhile, so nothing is built, not even for another PREFIX."""
+    places = subprocess.check_output(
+        [sys.executable, SOURCE / "sdk/python/places.py", "/usr/local", "lib"], text=True).strip()
+    return make("--assume-old=all", "install", f"PYTHON_PLACES={places}", *arguments, **options)
 
 
 def contents(folder):
