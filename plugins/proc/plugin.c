@@ -413,9 +413,10 @@ METRIHOST_EXTENSION_ENTRY(metrihost_proc)
         .size = sizeof extension,
         .flags = METRIHOST_PLUGIN_FOLLOWS_TARGET | METRIHOST_PLUGIN_SLOW,
         .min_period_ns = SHORTEST_PERIOD_NS,
-        .default_tokens = "task-clock,user-time,system-time,queue-time,page-faults,major-faults,"
-                          "context-switches,io-read,io-write,disk-read,disk-write,threads,pss,rss,"
-                          "peak-pss,peak-rss," TARGETS_OWN,
+        /* A narrow live line shows the first of each unit. */
+        .default_tokens = "task-clock,user-time,system-time,queue-time,pss,rss,peak-pss,peak-rss,"
+                          "io-read,io-write,disk-read,disk-write,page-faults,major-faults,"
+                          "context-switches,threads," TARGETS_OWN,
         .connect = connect_host,
         .explain = metrihost_explain,
         .describe = describe,
