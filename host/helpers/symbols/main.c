@@ -93,7 +93,7 @@ static void release(struct held_file *file)
 static struct held_file *find_held(struct file_version key)
 {
     struct held_file *file;
-    HASH_FIND(hh, held_files, &key, sizeof key, file);
+    HASH_FIND(hh, held_files, &key, sizeof key, file); // NOLINT: the key is whole
     if (file) {
         HASH_DEL(held_files, file);
         HASH_ADD(hh, held_files, key, sizeof key, file);
@@ -101,12 +101,24 @@ static struct held_file *find_held(struct file_version key)
     return file;
 }
 
+/* One that an earlier process mapped too, and that has been deleted since. */
+static struct held_file *find_deleted(const struct symbols_question *question)
+{
+    struct stat status;
+    for (struct held_file *file = held_files; file; file = file->hh.next)
+        if (file->key.inode == question->origin.inode && fstat(file->fd, &status) == 0 &&
+            is_as_mapped(&status, &question->origin) &&
+            file->key.version == version_of(&status, question->path))
+            return file;
+    return NULL;
+}
+
 static struct held_file *hold(const struct symbols_question *question)
 {
     struct stat status;
     int fd = open_mapped_file(question, &status);
     if (fd < 0)
-        return NULL;
+        return find_deleted(question);
     struct file_version key = {.inode = status.st_ino,
                                .version = version_of(&status, question->path)};
     struct held_file *file = find_held(key);
@@ -116,7 +128,7 @@ static struct held_file *hold(const struct symbols_question *question)
     }
     if (HASH_COUNT(held_files) == MOST_HELD_FILES)
         release(held_files);
-    HASH_FIND_OR_ADD(held_files, key, key, file);
+    HASH_FIND_OR_ADD(held_files, key, key, file); // NOLINT: the key is whole
     file->fd = fd;
     return file;
 }
@@ -160,7 +172,7 @@ static struct jit_process *find_jit_process(const struct code_origin *origin)
 {
     struct process_image key = {.pid = origin->pid, .began = origin->wall_time};
     struct jit_process *process;
-    HASH_FIND(hh, jit_processes, &key, sizeof key, process);
+    HASH_FIND(hh, jit_processes, &key, sizeof key, process); // NOLINT: the key is whole
     if (process)
         return process;
     if (HASH_COUNT(jit_processes) == MOST_PERF_MAPS) {

@@ -180,7 +180,7 @@ static const struct known_function *find_function(struct code_table *table,
         .file = intern(table, answer->function_file),
     };
     struct known_function *function;
-    HASH_FIND_OR_ADD(table->functions, key, key, function);
+    HASH_FIND_OR_ADD(table->functions, key, key, function); // NOLINT: the key is whole
     if (!function->id)
         function->id = define_function(table, module, answer);
     return function;
@@ -276,7 +276,7 @@ const struct code_site *code_site_at(struct code_table *table, struct code_modul
 {
     struct site_key key = {.module = module, .offset = offset};
     struct known_site *known;
-    HASH_FIND(hh, table->sites, &key, sizeof key, known);
+    HASH_FIND(hh, table->sites, &key, sizeof key, known); // NOLINT: the key is whole
     if (!known)
         known = add_site(table, module, offset, is_leaf);
     if (is_leaf && module && module->fault)

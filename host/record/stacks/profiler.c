@@ -85,7 +85,7 @@ static uint32_t find_context(struct stack_profiler *profiler, uint32_t parent,
     struct context_identity key = {
         .parent = parent, .function = site->function, .line = site->line, .file = site->file};
     struct known_context *context;
-    HASH_FIND_OR_ADD(profiler->contexts, key, key, context);
+    HASH_FIND_OR_ADD(profiler->contexts, key, key, context); // NOLINT: the key is whole
     if (context->id)
         return context->id;
     context->id = ++profiler->context_count;

@@ -16,6 +16,8 @@ from perf_rights import needs_perf
 
 pytestmark = needs_perf
 SHAPES = SOURCE / "test/fixtures/stacks/shapes.c"
+# The brackets keep it from finding itself, as the journal has the command line too.
+AWAIT_NAMES = "until grep -q 'shapes[.]c' run/journal; do sleep .01; done"
 FAST = ["--stacks=1000", "--"]
 
 
@@ -124,11 +126,17 @@ def test_libraries_that_follow_each_other_at_one_address(metrihost, folder):
 def test_a_program_that_is_rebuilt_has_each_builds_names(metrihost, folder, replace):
     build(folder, flags="-DWORK=old")
     build(folder, "new", "-DWORK=new")
-    await_names = "until grep -q plain run/journal; do sleep .05; done; sleep .3"
-    metrihost.record(*FAST, "sh", "-c", f"./shapes plain; {await_names}; {replace}; ./shapes child")
+    script = f"./shapes plain; {AWAIT_NAMES}; {replace}; ./shapes child"
+    metrihost.record(*FAST, "sh", "-c", script)
     stacks = read_stacks(folder)
     assert count(stacks, "plain;old$") >= 10 and count(stacks, "in_child;new$") >= 10
     assert not count(stacks, "plain;new|in_child;old")
+
+
+def test_a_program_that_is_deleted_right_after_its_last_run(metrihost, folder):
+    script = f"{build(folder)} plain; {AWAIT_NAMES}; ./shapes child; rm shapes"
+    metrihost.record(*FAST, "sh", "-c", script)
+    assert count(read_stacks(folder), "in_child;spin$") >= 10
 
 
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
