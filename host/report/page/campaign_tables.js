@@ -1,0 +1,2 @@
+// The tables of a campaign's page.
+"use strict";

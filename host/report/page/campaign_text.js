@@ -1,0 +1,2 @@
+// How a campaign's names and figures are written.
+"use strict";
