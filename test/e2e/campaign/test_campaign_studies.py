@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import machines
-from harness import SOURCE
+from harness import SOURCE, state_of, wait_until
 
 QUICK = ["--warmup", 0, "--idle", 0]
 QUICK_PLAN = "warmup: 0\nidle: 0\nno-energy: true\n"
@@ -99,6 +99,23 @@ def test_ranges(metrihost, values, expected):
     assert [c["parameters"]["n"] for c in plan["configurations"]] == expected.split()
 
 
+@pytest.mark.parametrize("lines, complaint", [
+    ("parameters: {n: 1..9 step 0}", "the range 1..9 step 0 must rise"),
+    ("parameters: {n: 0..8 times 2}", "must rise"),
+    ("parameters: {n: 1W..2GHz step 1}", "mixes units"),
+    ("parameters: {n: 1, frequency: 2GHz}", "list it under 'machine'"),
+    ("parameters: {n: 1..2}\nexclude: {n: 3}", "line 3: unknown value '3'"),
+    ("parameters: {n: 1..2}\nexclude: {n: 1..2}", "leaves no configuration"),
+    ("parameters: {n: 1}\nteardown: rm {n}", "use 'cleanup'"),
+    ("parameters: {n: 1}\nready: 80", "no 'server'"),
+    ("parameters: {n: 1}\nserver: y\nready: localhost:80", "takes the port alone"),
+    ("capture:\n- t=tokens: (.*)", "line 3: YAML takes the colon after 't=tokens'"),
+])
+def test_a_bad_file_gets_the_remedy(metrihost, lines, complaint):
+    assert complaint in campaign(metrihost, "command: x {n}\n" + lines, "--dry-run",
+                                 status=2).stderr
+
+
 def test_excluded_configurations_are_left_out(metrihost):
     plan = json.loads(campaign(metrihost, """
 commands: {old: 'x {n}', new: 'y {n}'}
@@ -168,6 +185,14 @@ def test_a_server_that_dies_fails_the_run(metrihost):
         "", "the server ended during the run"]
 
 
+def test_a_server_does_not_outlive_a_killed_campaign(metrihost):
+    with metrihost.start("compare", "--no-energy", "--server", "echo $$ >pid; exec sleep 60",
+                         "--ready", "test -s pid", "touch begun; sleep 60", "true") as process:
+        wait_until((metrihost.folder / "begun").exists)
+        process.kill()
+    wait_until(lambda: not state_of(int((metrihost.folder / "pid").read_text())))
+
+
 def with_proc_stat(metrihost, machine):
     """A machine whose CPUs are busy only when a command says so, in hundredths of a second."""
     stat = metrihost.folder / "stat"
@@ -224,8 +249,8 @@ def test_a_later_variant_is_compared_only_in_blocks_that_it_shares(metrihost, ma
     third = sitting("10, 20, 30", 3, 1)
     assert collections.Counter(run["configuration"] for run in third["runs"]) == {
         "n=10": 5, "n=20": 3, "n=30": 3}
-    assert "the baseline of 'n=30' was 'n=10'" in campaign(
-        metrihost, plan % ("5, 10, 30, 20", 3), status=2).stderr.replace("n=20", "n=30")
+    refusal = campaign(metrihost, plan % ("5, 10, 30, 20", 3), status=2).stderr
+    assert "the baseline of 'n=20' was 'n=10', and is now 'n=5'" in refusal
 
 
 def test_a_campaign_of_an_earlier_release_can_be_extended(metrihost, machine):

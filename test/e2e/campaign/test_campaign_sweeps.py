@@ -158,6 +158,16 @@ def test_a_run_during_which_a_setting_changed_is_left_out(tunable):
     assert tunable.settings() == tunable.original
 
 
+def test_a_setting_that_the_kernel_does_not_take_stops_the_campaign(tunable):
+    deaf = tunable.cpus / "cpufreq/policy1/scaling_max_freq"
+    deaf.unlink()
+    deaf.symlink_to("/dev/null")
+    original = tunable.settings()
+    done = tunable.campaign(QUICK + "command: 'true'\nmachine: {frequency: 2GHz}", status=1)
+    assert "did not take a setting" in done.stderr and "run 1/" not in done.stderr
+    assert tunable.settings() == original
+
+
 @pytest.mark.parametrize("setting, complaint", [
     ("frequency: [2GHz, 5GHz]", "goes only from 0.8GHz to 3.6GHz"),
     ("frequency: [2GHz, 3GHz]", "policy1 has no such step; use one of: 2.001GHz, 1GHz"),
