@@ -490,8 +490,10 @@ static int read_definition(struct plan_reader *reader, struct given name, yaml_n
                            void *setting)
 {
     if (strchr(name.text, '='))
-        return refuse(name.line, "YAML takes the colon after '%.60s' for its own; put the whole "
-                                 "line in 'single quotes'", name.text);
+        return refuse(name.line,
+                      "YAML takes the colon after '%.60s' for its own; put the whole "
+                      "line in 'single quotes'",
+                      name.text);
     struct given body;
     int error = read_text(reader, name.text, value, &body);
     if (error)

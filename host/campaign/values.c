@@ -78,7 +78,7 @@ static bool convert(struct range_number *number, const char *unit)
     AUTO_FREE char *from = xasprintf("1%s", number->unit), *to = xasprintf("1%s", unit);
     double factor = plan_number_of(from) / plan_number_of(to);
     number->value *= factor;
-    return *unit && !isnan(factor);
+    return strcasestr(from, "Hz") && strcasestr(to, "Hz") && !isnan(factor);
 }
 
 /* "FIRST..LAST step N" or "FIRST..LAST times N". */
