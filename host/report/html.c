@@ -232,7 +232,9 @@ int html_report(const char *path, const struct summary *summary, struct trace_pr
 
 int html_campaign(const char *path, const char *folder, const char *results)
 {
-    static const char *const scripts[] = {"common.js", "figure.js", "campaign.js", NULL};
+    static const char *const scripts[] = {
+        "common.js",         "figure.js",          "campaign_text.js", "campaign_results.js",
+        "campaign_sweep.js", "campaign_tables.js", "campaign.js",      NULL};
     CLEANUP(outfile_discard) struct outfile out = {0};
     int error = open_page(&out, path, folder);
     if (error)
