@@ -50,5 +50,5 @@ SCOREP_METRIC_PLUGIN_ENTRY(metrihost_hwmon)
 
 METRIHOST_EXTENSION_ENTRY(metrihost_hwmon)
 {
-    return meter_extension();
+    return sensors_extension();
 }

@@ -1,7 +1,7 @@
 /* The parts of the hwmon plugin. */
 #pragma once
 
-#include "../meter/meter.h"
+#include "../sensors/sensors.h"
 
 /* Each adds sensors to the catalog. */
 void hwmon_add_chips(void);

@@ -57,7 +57,7 @@ SCOREP_METRIC_PLUGIN_ENTRY(metrihost_nvml)
 
 METRIHOST_EXTENSION_ENTRY(metrihost_nvml)
 {
-    struct metrihost_extension *extension = meter_extension();
+    struct metrihost_extension *extension = sensors_extension();
     extension->max_period_ns = 0; /* its own threads read the counters often enough */
     return extension;
 }

@@ -1,7 +1,7 @@
 /* The parts of the nvml plugin. */
 #pragma once
 
-#include "../meter/meter.h"
+#include "../sensors/sensors.h"
 
 /* The few calls of NVIDIA's management library that we use, bound at run time. */
 enum { NVML_SUCCESS = 0, NVML_NOT_SUPPORTED = 3, NVML_NOT_FOUND = 6 };

@@ -102,7 +102,7 @@ SCOREP_METRIC_PLUGIN_ENTRY(metrihost_rapl)
 
 METRIHOST_EXTENSION_ENTRY(metrihost_rapl)
 {
-    struct metrihost_extension *extension = meter_extension();
+    struct metrihost_extension *extension = sensors_extension();
     extension->min_period_ns = MILLISECOND_NS; /* the counters move no more often */
     extension->list = list;
     return extension;

@@ -1,7 +1,7 @@
 /* The parts of the rapl plugin. */
 #pragma once
 
-#include "../meter/meter.h"
+#include "../sensors/sensors.h"
 
 /* Names RAPL's counters, drops those that repeat another, and picks the parts of the total. */
 enum zone_part {

@@ -4,7 +4,7 @@
 
 #include <cmocka.h>
 
-#include "plugins/meter/energy_counter.h"
+#include "plugins/sensors/energy_counter.h"
 
 #define JOULE UINT64_C(1000000)
 /* max_energy_range_uj of an Intel package: 2^32 - 1 counts of 61.035 uJ. */

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "trace/convert/recording.h"
+#include "trace/convert/energy_parts.h"
 
 /* A long double holds every 64-bit integer, so nothing is rounded before the scaling. */
 struct domain {
@@ -133,41 +133,17 @@ static void inherit_marks(struct summing *summing, const struct domain *domain)
         mark_total(summing, domain, METRIHOST_MARK_INVALID, "it has under two readings");
 }
 
-/* The plugin's own lists are those of the node's first rank. */
-static void list_domains_again(struct recording *recording, const char *source)
-{
-    CLEANUP(strings_free) struct strings held = {0}, left_out = {0};
-    array_for_each (metric, &recording->metrics)
-        if ((*metric)->energy != ENERGY_NONE && strcmp((*metric)->origin.source, source) == 0)
-            strings_add((*metric)->energy == ENERGY_IN_TOTAL ? &held : &left_out, (*metric)->name);
-    AUTO_FREE char *held_names = strings_join(&held, ", ");
-    AUTO_FREE char *left_out_names = strings_join(&left_out, ", ");
-    recording_set_fact(recording, recording_text(recording, "%s.in_total", source), held_names);
-    recording_set_fact(recording, recording_text(recording, "%s.left_out", source), left_out_names);
-}
-
-static void honour_claims(struct recording *recording)
-{
-    array_for_each (metric, &recording->metrics) {
-        if ((*metric)->energy == ENERGY_NONE)
-            continue;
-        AUTO_FREE char *key = xasprintf(FACT_PREFIX_ENERGY_CLAIMED "%s", (*metric)->stored_name);
-        const char *source = facts_text(&recording->facts, key);
-        if (source && strcmp(source, (*metric)->origin.source) == 0) {
-            (*metric)->energy = ENERGY_IN_TOTAL;
-            list_domains_again(recording, (*metric)->origin.source);
-        }
-    }
-}
-
 int energy_total_add(struct recording *recording)
 {
     struct summing summing = {.recording = recording};
-    honour_claims(recording);
+    struct quality quality = QUALITY_EXACT;
+    int error = energy_parts_settle(recording, &quality);
+    if (error)
+        return error;
     array_for_each (stream, &recording->streams)
         if ((*stream)->scope == SCOPE_HOST)
             find_domains(&summing, *stream);
-    if (!summing.domains.count)
+    if (!summing.domains.count && !quality.invalid)
         return 0;
 
     /* The name is the total's, even if a plugin has a metric of that name. */
@@ -186,11 +162,11 @@ int energy_total_add(struct recording *recording)
     summing.total = recording_add_stream(recording, SCOPE_HOST, 1);
     summing.total->columns[0] = (struct recorded_column){
         .metric = recording_add_metric(recording, total),
-        .quality = {.partial = facts_text(&recording->facts, FACT_ENERGY_LACKS), .coverage = NAN},
+        .quality = quality,
     };
 
-    int error = spool_replay(&recording->spool, summing.lanes.items, summing.lanes.count,
-                             add_sample, &summing);
+    error = spool_replay(&recording->spool, summing.lanes.items, summing.lanes.count, add_sample,
+                         &summing);
     inherit_estimates(&summing);
     array_for_each (domain, &summing.domains)
         inherit_marks(&summing, domain);

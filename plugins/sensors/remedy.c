@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "meter.h"
+#include "sensors.h"
 
 /* `word` has room for twice the text. */
 static void quote_for_shell(char *word, const char *text)

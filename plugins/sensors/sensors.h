@@ -76,7 +76,7 @@ void catalog_report_faults(void);
 SCOREP_Metric_Plugin_Info polled_info(int32_t (*initialize)(void));
 
 /* For plugins of both kinds, which may adjust it. max_period_ns shrinks as counters are added. */
-struct metrihost_extension *meter_extension(void);
+struct metrihost_extension *sensors_extension(void);
 
 /* For sensors that threads of the plugin read. `initialize` calls async_initialize. */
 SCOREP_Metric_Plugin_Info async_info(int32_t (*initialize)(void));

@@ -46,7 +46,7 @@ static struct metrihost_extension extension = {
     .identify = catalog_identify,
 };
 
-struct metrihost_extension *meter_extension(void)
+struct metrihost_extension *sensors_extension(void)
 {
     return &extension;
 }

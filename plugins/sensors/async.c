@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "../support/host_clock.h"
 #include "internal.h"
 
 /* Under another host, which names no interval. */
@@ -13,27 +14,16 @@ struct kept_samples {
     bool lost;
 };
 
-static uint64_t (*host_clock)(void);
+static struct host_clock host_clock;
 
 static struct async_state {
     uint64_t interval_ns;
-    uint64_t begin_time, begin_ns; /* one moment, on the host's clock and on ours */
     uint64_t overhang_ns;
     struct kept_samples *series;
     int32_t series_count;
     bool running;
     void (*shut_down)(void);
 } state;
-
-/* The host's clock has no stated unit, so times go by the line through BEGIN and now. */
-static uint64_t host_time(uint64_t monotonic_ns)
-{
-    uint64_t now_ns = monotonic_now(), now = host_clock();
-    if (monotonic_ns <= state.begin_ns)
-        return state.begin_time;
-    double share = (double)(now_ns - MIN(monotonic_ns, now_ns)) / (now_ns - state.begin_ns);
-    return now - (uint64_t)(share * (now - state.begin_time));
-}
 
 /* The sum's next sample waits until each of its parts is new. */
 static void use_up_parts(int32_t sum)
@@ -46,7 +36,7 @@ static void store(struct sensor *sensor, const struct sensor_reading *reading)
 {
     if (!sensor_accept(sensor, reading))
         return;
-    uint64_t time = host_time(sensor->last_ns), value;
+    uint64_t time = host_clock_at(&host_clock, sensor->last_ns), value;
     int32_t sum = -1;
     for (int32_t id = 0; id < state.series_count; id++) {
         struct kept_samples *series = &state.series[id];
@@ -65,8 +55,8 @@ static void take(struct sensor *sensor, const struct sensor_reading *reading)
     /* However late its first power comes, an integral begins with the run. */
     if (sensor->quantity->shape == SHAPE_INTEGRAL && !sensor->started) {
         struct sensor_reading first = *reading;
-        uint64_t age_ns = reading->when.after_ns - state.begin_ns;
-        first.when = (struct read_window){reading->when.before_ns - age_ns, state.begin_ns};
+        uint64_t age_ns = reading->when.after_ns - host_clock.begin_ns;
+        first.when = (struct read_window){reading->when.before_ns - age_ns, host_clock.begin_ns};
         first.boot_ns -= age_ns;
         store(sensor, &first);
     }
@@ -86,10 +76,9 @@ static void begin(void)
     state.series_count = catalog_counter_count();
     state.running = true;
     catalog_report_caveats();
-    state.begin_time = host_clock();
-    state.begin_ns = monotonic_now();
+    host_clock_begin(&host_clock);
     devices_begin(state.interval_ns, take);
-    state.overhang_ns = monotonic_now() - state.begin_ns;
+    state.overhang_ns = monotonic_now() - host_clock.begin_ns;
     mark_after_first_readings();
 }
 
@@ -132,7 +121,7 @@ static uint64_t get_all_values(int32_t id, SCOREP_MetricTimeValuePair **samples)
 
 static void set_clock_function(uint64_t (*clock)(void))
 {
-    host_clock = clock;
+    host_clock.read = clock;
 }
 
 int32_t async_initialize(const struct provider *provider)

@@ -1,4 +1,4 @@
-#include "meter.h"
+#include "sensors.h"
 
 #include <string.h>
 #include <unistd.h>

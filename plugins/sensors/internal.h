@@ -1,7 +1,7 @@
 /* How sensors are read and judged. For this folder only. */
 #pragma once
 
-#include "meter.h"
+#include "sensors.h"
 
 /*
  * A thread for each chip or GPU, so that one which is slow or stuck delays only its own sensors.

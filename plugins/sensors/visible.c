@@ -1,4 +1,4 @@
-#include "meter.h"
+#include "sensors.h"
 
 #include <ctype.h>
 #include <stdio.h>
