@@ -18,6 +18,7 @@
 #include "common/fail.h"
 #include "common/region_filter.h"
 #include "job/job.h"
+#include "record/meters.h"
 #include "record/plugin_thread.h"
 #include "record/record.h"
 #include "record/relay.h"
@@ -31,6 +32,8 @@
 
 enum {
     PLUGIN = OPTION_LONG,
+    METER,
+    ENERGY_FROM,
     PER_THREAD,
     ARGUMENTS,
     STACKS,
@@ -53,6 +56,10 @@ enum {
 static const struct command_option option_table[] = {
     {"event", 'e', "LIST", "what to measure; +LIST adds to the defaults", .is_repeatable = true},
     {"plugin", PLUGIN, "NAME[=TOKEN]", "a Score-P plugin, by name or path; one token each time",
+     .is_repeatable = true},
+    {"meter", METER, "NAME:UNIT=SOURCE", "a meter, from exec:COMMAND, file:PATH or serial:DEVICE",
+     .is_repeatable = true},
+    {"energy-from", ENERGY_FROM, "LIST", "the domains, sensors or meters whose sum is `energy`",
      .is_repeatable = true},
     {"set", SET, "NAME", "a set of events and formulas, or its path; +NAME adds",
      .is_repeatable = true},
@@ -148,6 +155,10 @@ static int take_option(struct invocation *invocation, int key, char **argv)
         return selection_add_events(&options->selection, optarg);
     case PLUGIN:
         return selection_add_plugin(&options->selection, optarg);
+    case METER:
+        return meters_add(&options->selection, optarg);
+    case ENERGY_FROM:
+        return meters_add_energy_from(&options->selection.energy_from, optarg);
     case SET:
         return selection_add_set(&options->selection, optarg);
     case DERIVE:
@@ -236,6 +247,7 @@ static int parse(struct invocation *invocation, int argc, char **argv)
     if (selection_add_environment(&options->selection))
         return command_fail(EXIT_TROUBLE);
     selection_complete(&options->selection);
+    meters_select(&options->selection);
     options->tell = invocation->quiet ? NULL : command_tell;
     return EXIT_SUCCESS;
 }
@@ -343,6 +355,8 @@ static int run_main(int argc, char **argv)
     record_result_free(&result);
     free(invocation.record.pids.items);
     selection_free(&invocation.record.selection);
+    strings_free(&invocation.record.selection.meters);
+    strings_free(&invocation.record.selection.energy_from);
     strings_free(&invocation.record.regions.included);
     strings_free(&invocation.record.regions.excluded);
     return status;

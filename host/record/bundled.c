@@ -9,7 +9,13 @@
 #include "common/fail.h"
 
 const struct bundled_kind bundled_kinds[BUNDLED_COUNT] = {
-    {"perf"}, {"proc"}, {"rapl"}, {"hwmon"}, {"nvml"}, {"papi", .heavy = true},
+    {"perf"},
+    {"proc"},
+    {"rapl"},
+    {"hwmon"},
+    {"nvml"},
+    {"meter", .heavy = true},
+    {"papi", .heavy = true},
 };
 
 const char *bundled_strip_prefix(const char *name)

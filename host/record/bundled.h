@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "common/plugin.h"
 
-enum { BUNDLED_COUNT = 6 };
+enum { BUNDLED_COUNT = 7 };
 
 struct bundled_kind {
     const char *source; /* "perf" is libmetrihost_perf.so */

@@ -12,6 +12,7 @@
 #include "record/conditions.h"
 #include "record/folder.h"
 #include "record/markers.h"
+#include "record/meters.h"
 #include "record/other_clocks.h"
 #include "record/processes/processes.h"
 #include "record/ring_server.h"
@@ -108,6 +109,8 @@ static int prepare(struct recorder *recorder)
         return interrupted();
     if (!error && session->options->job_hooks)
         error = session->options->job_hooks->add_sources(session);
+    if (!error)
+        error = meters_prepare(session);
     if (session_is_node(session))
         return error;
     if (!error && session->options->live)

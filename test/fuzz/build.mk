@@ -17,7 +17,7 @@ $(BUILD)/fuzz/%: test/fuzz/%.c $(HOST_ARCHIVE)
 
 $(FUZZERS:%=$(BUILD)/fuzz/%): $(SDK_LIBRARY)
 $(BUILD)/fuzz/event_names: $(call objects,$(wildcard plugins/perf/*.c plugins/counting/*.c plugins/support/*.c))
-$(BUILD)/fuzz/visible_devices: $(call objects,$(wildcard plugins/meter/*.c plugins/support/*.c))
+$(BUILD)/fuzz/visible_devices: $(call objects,$(wildcard plugins/sensors/*.c plugins/support/*.c))
 
 run-fuzzer-%: $(BUILD)/fuzz/%
 	@mkdir -p $<-corpus
