@@ -99,6 +99,8 @@ void invocation_of_run(struct strings *words, const struct runner *runner,
                  is_idle_or_energy ? NULL : runner->plan->stacks);
     if (runner->plan->plugin_timeout_given)
         add_duration(words, "--plugin-timeout", runner->plan->plugin_timeout_ns);
+    add_each(words, "--meter", &runner->plan->meters);
+    add_each(words, "--energy-from", &runner->plan->energy_from);
     if (purpose == FOR_TOTAL_PROBE) {
         strings_split(words, "-e energy -- /bin/sh -c :", " ");
         return;

@@ -52,6 +52,8 @@ static const struct setting {
     {"wait-for-cool", CELSIUS, offsetof(struct plan, cool_celsius), .is_stored_only_if_set = true},
     {"wait-limit", DURATION, offsetof(struct plan, wait_limit_ns), .is_stored_only_if_set = true},
     {"server-events", LIST, offsetof(struct plan, server_events), .is_stored_only_if_set = true},
+    {"meters", LIST, offsetof(struct plan, meters), .is_stored_only_if_set = true},
+    {"energy-from", LIST, offsetof(struct plan, energy_from), .is_stored_only_if_set = true},
     {"markers", FLAG, offsetof(struct plan, markers), .is_stored_only_if_set = true},
     {"stacks", TEXT, offsetof(struct plan, stacks), .is_stored_only_if_set = true},
     {"ready-timeout", DURATION, offsetof(struct plan, ready_timeout_ns),

@@ -45,6 +45,7 @@ struct plan {
     double quiet_cpus, cool_celsius; /* to wait for; 0 for no wait */
     struct strings events, plugins, derive, sets, captures, server_events;
     struct strings regions; /* if there are several, and then `region` is NULL */
+    struct strings meters, energy_from;
     bool per_thread, no_energy, markers;
     char *stacks; /* "true", or how many samples a second; NULL for none */
     char *region, *setup, *teardown, *user; /* or NULL */

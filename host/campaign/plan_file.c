@@ -339,10 +339,11 @@ static int read_parameter(struct plan_reader *reader, struct given key, yaml_nod
 static int find_key(struct given key, const struct strings *known, const char **found)
 {
     static const char *const usual_slips[][2] = {
-        {"env", "environment"},  {"matrix", "parameters"}, {"params", "parameters"},
-        {"repetitions", "runs"}, {"repeat", "runs"},       {"metrics", "events"},
-        {"cmd", "command"},      {"conclude", "cleanup"},  {"captures", "capture"},
-        {"freq", "frequency"},   {"boost", "turbo"},       {"power-limit", "power-cap"},
+        {"env", "environment"},       {"matrix", "parameters"}, {"params", "parameters"},
+        {"repetitions", "runs"},      {"repeat", "runs"},       {"metrics", "events"},
+        {"cmd", "command"},           {"conclude", "cleanup"},  {"meter", "meters"},
+        {"captures", "capture"},      {"freq", "frequency"},    {"boost", "turbo"},
+        {"power-limit", "power-cap"},
     };
     array_for_each (name, known) {
         const char *a = key.text, *b = *name;

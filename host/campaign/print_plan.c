@@ -106,11 +106,13 @@ void campaign_write_plan(FILE *out, const struct plan *plan, const char *folder)
         say(&screen, "Region: %s", plan->region);
     array_for_each (region, &plan->regions)
         say(&screen, "Region: %s", *region);
-    const struct strings *chosen[] = {&plan->events, &plan->sets, &plan->plugins, &plan->captures,
-                                      &plan->derive};
+    const struct strings *chosen[] = {&plan->events, &plan->sets,     &plan->plugins,
+                                      &plan->meters, &plan->captures, &plan->derive};
     for (size_t i = 0; i < COUNT_OF(chosen); i++)
         array_for_each (text, chosen[i])
             say(&screen, "Measures: %s", *text);
+    array_for_each (list, &plan->energy_from)
+        say(&screen, "Energy from: %s", *list);
     say(&screen, "Samples every %gs; idle power is taken for %gs at a time.",
         (double)plan->interval_ns / 1e9, (double)plan->idle_ns / 1e9);
     write_order(&screen, plan);

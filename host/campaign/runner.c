@@ -224,7 +224,7 @@ static void add_figures(struct runner *runner, enum runner_purpose purpose, stru
     if (purpose == FOR_TOTAL_PROBE)
         runner->always_partial = summary->energy.quality.partial;
     outcome_add(entry, summary,
-                (struct outcome_rules){.keeps_domains = was_chosen,
+                (struct outcome_rules){.keeps_domains = was_chosen || runner->plan->meters.count,
                                        .always_partial = runner->always_partial});
 }
 

@@ -24,6 +24,8 @@ enum {
     OPTION_PER_THREAD,
     OPTION_USER,
     OPTION_NO_ENERGY,
+    OPTION_METER,
+    OPTION_ENERGY_FROM,
     OPTION_MARKERS,
     OPTION_STACKS,
     OPTION_TEARDOWN,
@@ -77,6 +79,8 @@ static const struct command_option options[] = {
      .is_repeatable = true},
     {"set", OPTION_SET, "NAME", "as for `run`", .is_repeatable = true},
     {"per-thread", OPTION_PER_THREAD, NULL, "as for `run`"},
+    {"meter", OPTION_METER, "NAME:UNIT=SOURCE", "as for `run`", .is_repeatable = true},
+    {"energy-from", OPTION_ENERGY_FROM, "LIST", "as for `run`", .is_repeatable = true},
     {"markers", OPTION_MARKERS, NULL, "as for `run`"},
     {"stacks", OPTION_STACKS, "[=HZ]", "as for `run`, but off by default"},
     {"plugin-timeout", OPTION_PLUGIN_TIMEOUT, "TIME", "as for `run`"},
@@ -133,10 +137,9 @@ static int take_option(struct compare_request *request, int key)
             return 0;
         }
     }
-    const char *setting = key == 'e'             ? "events"
-                          : key == OPTION_PLUGIN ? "plugins"
-                          : key == OPTION_SET    ? "sets"
-                                                 : option_name(key);
+    /* A file lists under "events" what --event gives one by one. */
+    AUTO_FREE char *plural = xasprintf("%ss", option_name(key));
+    const char *setting = plan_has_setting(option_name(key)) ? option_name(key) : plural;
     if (plan_set(&request->plan, setting, optarg ? optarg : "true"))
         return command_misused(&compare_command, "--%s: %s", option_name(key), fail_message());
     return 0;

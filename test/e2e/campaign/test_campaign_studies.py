@@ -90,6 +90,30 @@ def test_several_regions_are_compared_beside_the_whole_run(metrihost, machine):
     assert means(results, "solve:energy") == pytest.approx([20, 10], rel=0.2)
 
 
+@pytest.mark.parametrize("has_rapl", [False, True])
+def test_a_meter_is_the_energy_of_runs_and_of_idle_power(metrihost, machine, has_rapl):
+    (metrihost.folder / "watts").write_text("80\n")
+    results = json.loads(campaign(metrihost, f"""
+command: {using(machine, 1, 0.2)}
+meters: wall:W=file:watts
+{"energy-from: wall" if has_rapl else ""}
+runs: 1
+warmup: 0
+idle: 100ms""", before=(machine if has_rapl else machines.Machine(metrihost)).before).stdout)
+    assert results["meter"].startswith("wall")
+    assert means(results, "power") == pytest.approx([80], rel=0.25)
+    assert results["idle"]["watts"] == pytest.approx(80, rel=0.25)
+
+
+def test_stacks_are_sampled_only_on_request(metrihost):
+    work = "i=0; while [ $i -lt 30000 ]; do i=$((i + 1)); done"
+    for options in [], ["--stacks=999"]:
+        shutil.rmtree(metrihost.folder / "out", ignore_errors=True)
+        compare(metrihost, "-r", 1, "--no-energy", *options, work, "true")
+        functions = [metrihost.report(f"out/runs/00000{n}").get("functions") for n in (1, 2)]
+        assert any(functions) == bool(options)
+
+
 @pytest.mark.parametrize("values, expected", [
     ("1..64 times 4", "1 4 16 64"), ("[0..0.3 step 0.1, 7]", "0 0.1 0.2 0.3 7"),
     ("800MHz..1.7GHz step 400 MHz", "0.8GHz 1.2GHz 1.6GHz"), ("[2..6k step 2]", "2k 4k 6k")])
