@@ -53,6 +53,7 @@ def test_inherited_state_is_untouched(metrihost):
         os.umask(0o027)
         os.close(0)
 
+    ours = "METRIHOST_LINK=", "METRIHOST_LIBRARY="
     with open("/dev/null") as extra:
         options = {"preexec_fn": set_up, "pass_fds": [extra.fileno()], "stdin": None}
         for command in (["grep", "-E", "^(Sig(Blk|Ign)|Cpus_allowed:|Umask)", "/proc/self/status"],
@@ -61,7 +62,7 @@ def test_inherited_state_is_untouched(metrihost):
             bare = subprocess.run(command, stdout=subprocess.PIPE, text=True, env=os.environ,
                                   **options).stdout.splitlines()
             wrapped = metrihost("run", "-q", *command, **options).stdout.splitlines()
-            assert [line for line in wrapped if not line.startswith("METRIHOST_LINK=")] == bare
+            assert [line for line in wrapped if not line.startswith(ours)] == bare
 
 
 def test_closed_standard_streams_do_not_receive_the_journal(metrihost):

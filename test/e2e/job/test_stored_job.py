@@ -51,7 +51,8 @@ def test_stack_samples_are_carried_over(metrihost):
         context = None
         for line, name in enumerate(["main", f"work{rank}"], 10 * rank):
             context = definitions.calling_context(
-                definitions.region(name), definitions.source_code_location("app.c", line), context)
+                definitions.region(name, paradigm=otf2.Paradigm.SAMPLING),
+                definitions.source_code_location("app.c", line), context)
         timer = definitions.interrupt_generator(
             f"timer{rank}", InterruptGeneratorMode.TIME, Base.DECIMAL, -3, rank + 1)
         thread.archive.records[thread.location].append(
