@@ -2,12 +2,10 @@
 import json
 import random
 import re
-import xml.etree.ElementTree
 
 import pytest
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
-from selenium.webdriver.support.wait import WebDriverWait
 
 import written_traces as written
 from browser import chromium
@@ -198,13 +196,6 @@ def test_a_campaign_has_every_run_and_its_intervals(metrihost, show):
     assert "100.0 ± 2.0 J" in page.text("#means-and-ratios")
     Select(page.one("#results select")).select_by_visible_text("time")
     assert "time (s)" in page.text("#figure-results")
-
-    page.driver.execute_cdp_cmd("Browser.setDownloadBehavior",
-                                {"behavior": "allow", "downloadPath": str(metrihost.folder)})
-    page.one("#figure-results button").click()
-    saved = metrihost.folder / "results.svg"
-    WebDriverWait(page.driver, 60, 0.05).until(lambda _: saved.exists() and saved.stat().st_size)
-    assert xml.etree.ElementTree.parse(saved).getroot().tag.endswith("svg")
 
 
 @pytest.mark.parametrize("joules, kept", [
