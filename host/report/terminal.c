@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "common/clock.h"
+#include "model/conditions.h"
 #include "model/roles.h"
 #include "report/functions.h"
 #include "report/sheet.h"
@@ -48,6 +49,9 @@ static char *describe_target(const struct summary *summary)
         return xasprintf("Trace by %s", *summary->creator ? summary->creator : "another tool");
     if (target && strcmp(target, "process") == 0)
         return xasprintf("Process %s", pid ? pid : "");
+    const char *cgroup = facts_text(&summary->facts, FACT_TARGET_CGROUP);
+    if (cgroup)
+        return xasprintf("Cgroup %s", cgroup);
     CLEANUP(strings_free) struct strings words = {0};
     if (target && strcmp(target, "system") == 0)
         strings_add(&words,
@@ -100,7 +104,8 @@ static void print_outcome(const struct sheet *sheet)
     else if (summary->exit_status >= 0)
         add_text(&parts, "exit status %" PRId64, summary->exit_status);
     if (!summary->complete)
-        strings_add(&parts, "INCOMPLETE");
+        strings_add(&parts,
+                    facts_text(&summary->facts, FACT_SNAPSHOT) ? "still running" : "INCOMPLETE");
     bool is_amiss = !summary->complete || summary->exit_status > 0;
     print_list(sheet, is_amiss ? STYLE_ERROR : STYLE_PLAIN, &parts);
 }
