@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "analysis/profile/breakdown.h"
 #include "base/memory.h"
 
 /* Zeroed, it takes all samples. The summary's window and region apply as well. */
@@ -17,6 +18,7 @@ struct profile_options {
     const char *function; /* whose callers, callees and lines are wanted, or NULL */
     bool by_line;         /* calls from different lines are different nodes */
     bool counters;        /* divide the counters among functions, and not only the energy */
+    bool breakdown;       /* fill in profile.breakdown */
 };
 
 /* Parses --pid, or else --rank. */
@@ -58,6 +60,7 @@ struct profile_function {
 
 /* A node of the call tree. */
 struct profile_node {
+    size_t index; /* in profile.nodes */
     struct profile_function *function;
     struct profile_node *parent; /* NULL for a root */
     const char *file;            /* with `line`, only if the options ask for lines */
@@ -121,6 +124,8 @@ struct profile {
 
     ARRAY(struct mpi_waiting) ranks;       /* in order; empty unless MPI was seen */
     ARRAY(struct barrier_waiting) threads; /* by rank, pid and tid */
+
+    struct profile_breakdown breakdown;
 };
 
 /* Of all samples, from 0 to 1. */

@@ -48,10 +48,18 @@ struct time_range {
     uint64_t begin, end;
 };
 
+struct nested_call {
+    struct time_range range;
+    const struct call_node *node;
+    size_t outer; /* the index of the call around it; 0 if there is none */
+};
+
 /* When one thread was in the region that was asked for. */
 struct region_ranges {
     const struct region_thread *thread;
     ARRAY(struct time_range) ranges;
+    ARRAY(struct nested_call) calls; /* for a breakdown: of all regions, as they ended */
+    ARRAY(size_t) outermost;         /* among those so far */
 };
 
 struct charged_counter {
@@ -76,6 +84,7 @@ struct profiled_thread {
     double seconds;
     struct profile_shares mpi_calls;
     struct team_bin *bins; /* NULL unless it was seen in an OpenMP runtime */
+    size_t activity;       /* its place in breakdown.threads, plus 1 */
 };
 
 struct profile_builder {
@@ -90,6 +99,8 @@ struct profile_builder {
     struct tree_function **function_of;      /* by trace_function.index */
     struct tree_node **node_of[2];           /* by is_cut, then trace_context.index */
     ARRAY(struct profiled_thread *) threads; /* by trace_sampled_thread.index; some are NULL */
+    struct breakdown_place *places[BREAKDOWN_AXES]; /* hash tables */
+    uint64_t counted;                               /* samples in the breakdown */
 
     /* Of the host in hand, and of the run in hand. */
     ARRAY(struct charged_counter) counters;
@@ -127,7 +138,14 @@ int region_ranges_read(struct profile_builder *builder);
 void region_ranges_add_thread(const struct profile_builder *builder,
                               struct profiled_thread *thread);
 bool region_ranges_hold(const struct profiled_thread *thread, uint64_t time);
+/* NULL outside all regions. */
+const struct call_node *region_ranges_innermost(const struct region_ranges *region, uint64_t time);
 void region_ranges_drop(struct profile_builder *builder);
+
+/* breakdown.c. `cost` is that of one sample. */
+void breakdown_count(struct profile_builder *builder, struct profiled_thread *thread,
+                     const struct tree_node *node, uint64_t time, const struct profile_cost *cost);
+void breakdown_finish(struct profile_builder *builder);
 
 /* waiting.c */
 struct stack_meaning waiting_of_function(struct summary_builder *summary,

@@ -1,15 +1,31 @@
-/* Which samples lie in the region that was asked for. */
+/* Which samples lie in the region that was asked for, and in which region each lies. */
 #include "analysis/profile/profile_builder.h"
 
 #include "analysis/regions/call_tree.h"
 
+static void add_call(struct region_ranges *region, const struct call *call)
+{
+    for (; region->outermost.count; region->outermost.count--) {
+        struct nested_call *inner =
+            &region->calls.items[region->outermost.items[region->outermost.count - 1]];
+        if (inner->range.begin < call->begin)
+            break;
+        inner->outer = region->calls.count;
+    }
+    *array_push(&region->outermost) = region->calls.count;
+    *array_push(&region->calls) =
+        (struct nested_call){.range = {.begin = call->begin, .end = call->end}, .node = call->node};
+}
+
 static void add_range(void *context, const struct call *call)
 {
     struct profile_builder *builder = context;
-    if (!call_node_opens_focus(call->node))
+    struct region_ranges *region = &builder->regions.items[builder->regions.count - 1];
+    if (builder->profile->options.breakdown)
+        add_call(region, call);
+    if (!builder->summary->options->region || !call_node_opens_focus(call->node))
         return;
     builder->profile->region_is_partial |= call->node->summary->untraced > 0;
-    struct region_ranges *region = &builder->regions.items[builder->regions.count - 1];
     *array_push(&region->ranges) = (struct time_range){.begin = call->begin, .end = call->end};
 }
 
@@ -60,7 +76,8 @@ void region_ranges_add_thread(const struct profile_builder *builder, struct prof
         const struct trace_location *marker = region->thread->location;
         bool applies = marks ? is_same_thread(marker, thread->thread)
                              : is_same_process(marker, thread->thread);
-        if (region->ranges.count && (applies || region->thread->has_children))
+        if (region->ranges.count + region->calls.count > 0 &&
+            (applies || region->thread->has_children))
             *array_push(&thread->regions) = region;
     }
 }
@@ -80,10 +97,32 @@ bool region_ranges_hold(const struct profiled_thread *thread, uint64_t time)
     return false;
 }
 
+const struct call_node *region_ranges_innermost(const struct region_ranges *region, uint64_t time)
+{
+    const struct nested_call *calls = region->calls.items;
+    size_t low = 0, high = region->calls.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (calls[middle].range.end <= time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == region->calls.count)
+        return NULL;
+    const struct nested_call *call = &calls[low];
+    while (call->range.begin > time && call->outer)
+        call = &calls[call->outer];
+    return call->range.begin <= time ? call->node : NULL;
+}
+
 void region_ranges_drop(struct profile_builder *builder)
 {
-    array_for_each (region, &builder->regions)
+    array_for_each (region, &builder->regions) {
         free(region->ranges.items);
+        free(region->calls.items);
+        free(region->outermost.items);
+    }
     free(builder->regions.items);
     builder->regions.items = NULL;
     builder->regions.count = 0;

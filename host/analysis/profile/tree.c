@@ -104,6 +104,7 @@ struct tree_node *tree_node_of(struct profile_builder *builder, const struct tra
 static void list_nodes(struct profile_builder *builder)
 {
     for (struct tree_node *node = builder->top.last_child; node;) {
+        node->public.index = builder->profile->nodes.count;
         *array_push(&builder->profile->nodes) = &node->public;
         node->is_outermost = node->key.function->open++ == 0;
         if (node->last_child) {
