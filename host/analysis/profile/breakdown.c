@@ -1,0 +1,91 @@
+#include "analysis/profile/profile_builder.h"
+
+#include <sys/param.h>
+
+#include "analysis/regions/call_tree.h"
+
+struct breakdown_place {
+    struct breakdown_key key;
+    size_t index;        /* in the cells of its axis */
+    uint64_t last_added; /* the number of the sample */
+    UT_hash_handle hh;
+};
+
+/* Two threads can both be in the region that a sample belongs to. It counts once. */
+static void add_to_cell(struct profile_builder *builder, enum breakdown_axis axis,
+                        struct breakdown_key key, const struct profile_cost *cost)
+{
+    __auto_type cells = &builder->profile->breakdown.cells[axis];
+    struct breakdown_place *place;
+    HASH_FIND_OR_ADD(builder->places[axis], key, key, place); // NOLINT: the key is whole
+    if (place->last_added == builder->counted)
+        return;
+    if (!place->last_added) {
+        place->index = cells->count;
+        array_push(cells)->key = key;
+    }
+    place->last_added = builder->counted;
+    struct breakdown_cell *cell = &cells->items[place->index];
+    cell->samples++;
+    cell->seconds += cost->seconds;
+    cell->joules += cost->joules;
+}
+
+static void add_activity(struct profile_builder *builder, struct profiled_thread *thread,
+                         uint32_t slice, double seconds)
+{
+    struct profile_breakdown *breakdown = &builder->profile->breakdown;
+    if (!thread->activity) {
+        *array_push(&breakdown->threads) = (struct thread_activity){
+            .rank = thread->rank, .pid = thread->thread->pid, .tid = thread->thread->tid};
+        thread->activity = breakdown->threads.count;
+    }
+    struct thread_activity *activity = &breakdown->threads.items[thread->activity - 1];
+    if (!activity->slices.count ||
+        activity->slices.items[activity->slices.count - 1].slice != slice) {
+        array_push(&activity->slices)->slice = slice;
+        activity->name = builder_keep(builder->summary, thread->thread->name);
+    }
+    activity->slices.items[activity->slices.count - 1].seconds += (float)seconds;
+}
+
+void breakdown_count(struct profile_builder *builder, struct profiled_thread *thread,
+                     const struct tree_node *node, uint64_t time, const struct profile_cost *cost)
+{
+    const struct span *span = &builder->summary->span;
+    double share =
+        (double)(span_clamp(span, time) - span->from) / (double)MAX(span->to - span->from, 1);
+    uint32_t slice = MIN((uint32_t)(share * BREAKDOWN_SLICES), BREAKDOWN_SLICES - 1);
+    const struct profile_node *call = &node->public;
+    builder->counted++;
+    add_to_cell(builder, BY_SLICE, (struct breakdown_key){.node = call, .slice = slice}, cost);
+    add_to_cell(
+        builder, BY_PROCESS,
+        (struct breakdown_key){.node = call, .rank = thread->rank, .pid = thread->thread->pid},
+        cost);
+    array_for_each (ranges, &thread->regions)
+        for (const struct call_node *at = region_ranges_innermost(*ranges, time); at && at->summary;
+             at = at->key.parent)
+            add_to_cell(builder, BY_REGION,
+                        (struct breakdown_key){.node = call, .region = at->summary}, cost);
+
+    const struct stack_meaning *meaning = &node->meaning;
+    bool in_barrier = meaning->in_team &&
+                      (meaning->runtime == RUNTIME_WAITING || meaning->runtime == RUNTIME_YIELDING);
+    add_activity(builder, thread, slice, meaning->mpi_call || in_barrier ? 0 : cost->seconds);
+}
+
+void breakdown_finish(struct profile_builder *builder)
+{
+    for (size_t axis = 0; axis < BREAKDOWN_AXES; axis++)
+        HASH_FREE(builder->places[axis], free);
+}
+
+void breakdown_free(struct profile_breakdown *breakdown)
+{
+    for (size_t axis = 0; axis < BREAKDOWN_AXES; axis++)
+        free(breakdown->cells[axis].items);
+    array_for_each (thread, &breakdown->threads)
+        free(thread->slices.items);
+    free(breakdown->threads.items);
+}
