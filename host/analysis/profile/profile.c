@@ -57,12 +57,10 @@ static int weigh_sample(void *context, const struct trace_stack *stack)
 static bool is_in_region(const struct profile_builder *builder, struct profiled_thread *thread,
                          uint64_t time)
 {
-    if (!builder->summary->options->region)
-        return true;
     if (!thread->knows_regions)
         region_ranges_add_thread(builder, thread);
     thread->knows_regions = true;
-    return region_ranges_hold(thread, time);
+    return !builder->summary->options->region || region_ranges_hold(thread, time);
 }
 
 static int count_sample(void *context, const struct trace_stack *stack)
@@ -76,7 +74,12 @@ static int count_sample(void *context, const struct trace_stack *stack)
     double seconds = stack->period_ns ? (double)stack->period_ns / NS_PER_S : NAN;
     node->public.self.samples++;
     node->public.self.seconds += seconds;
+    double joules_before = node->public.self.joules;
     charging_charge(builder, thread, stack, &node->public.self);
+    if (builder->profile->options.breakdown)
+        breakdown_count(builder, thread, node, stack->time,
+                        &(struct profile_cost){.seconds = seconds,
+                                               .joules = node->public.self.joules - joules_before});
     waiting_count(builder, thread, &node->meaning, stack->time, seconds);
     return 0;
 }
@@ -105,7 +108,8 @@ static int count_part(struct profile_builder *builder, const struct part *part)
     profile->lost += (uint64_t)facts_number(facts, FACT_STACKS_LOST, 0);
     profile->user_only |= facts_number(facts, FACT_STACKS_USER_ONLY, 0) == 1;
     builder->part = part;
-    int error = builder->summary->options->region ? region_ranges_read(builder) : 0;
+    bool needs_regions = builder->summary->options->region || profile->options.breakdown;
+    int error = needs_regions ? region_ranges_read(builder) : 0;
     if (!error)
         error = read_stacks(builder, part, count_sample);
     region_ranges_drop(builder);
@@ -152,6 +156,7 @@ static void finish(struct profile_builder *builder)
     profile->has_energy &= builder->has_charged_energy || !builder->nodes;
     tree_finish(builder);
     waiting_finish(builder);
+    breakdown_finish(builder);
     profile->period_seconds = builder->period_ns ? (double)builder->period_ns / NS_PER_S : NAN;
     profile->is_narrowed = profile->options.has_pid || profile->options.has_rank || summary->region;
     profile->unsampled_seconds = profile->is_narrowed ? NAN : find_unsampled(summary);
@@ -239,6 +244,7 @@ void profile_free(struct profile *profile)
     }
     array_for_each (rank, &profile->ranks)
         free(rank->calls.items);
+    breakdown_free(&profile->breakdown);
     free(profile->all.counts);
     free(profile->idle.counts);
     free(profile->counters.items);
