@@ -101,7 +101,8 @@ def test_under_mpirun_the_job_is_compared(metrihost, machine):
 
 def test_under_mpirun_the_reason_is_the_ranks_and_not_the_launchers(metrihost):
     done = metrihost("compare", *QUICK, "--runs", 1, "--launcher", shlex.join([*MPIRUN, "-n", "2"]),
-                     "true", "cat absent", before=machines.Machine(metrihost).before, status=1)
+                     "true", "cat absent || { sleep 0.3; exit 1; }",  # mpirun may drop last words
+                     before=machines.Machine(metrihost).before, status=1)
     why, = (line for line in done.stderr.splitlines() if "Energy cannot be measured" in line)
     assert "no RAPL counters" in why and "cat: absent" in done.stdout and "---" not in done.stdout
 
