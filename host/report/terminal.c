@@ -188,6 +188,13 @@ static void add_peak(struct sheet *sheet, double watts)
                       "counter, or 7 s with a GPU");
 }
 
+static bool was_named(const struct summary *summary, const struct metric_summary *metric)
+{
+    CLEANUP(strings_free) struct strings names = {0};
+    strings_split(&names, facts_text(&summary->facts, FACT_BESIDE_DEFAULTS), "\n");
+    return strings_contain(&names, metric->definition.name);
+}
+
 static void add_energy(struct sheet *sheet)
 {
     const struct summary *summary = sheet->summary;
@@ -196,6 +203,14 @@ static void add_energy(struct sheet *sheet)
         return;
     bool has_peak = !isnan(energy->mean_watts) && summary->job.nodes.count <= 1;
     AUTO_FREE char *heading = energy->route ? xasprintf("Energy (%s)", energy->route) : NULL;
+    /* The quiet form has the total among its other rows, unless more was asked for or is amiss. */
+    if (sheet->quiet && !*facts_text(&summary->facts, FACT_BESIDE_DEFAULTS) && energy->valid &&
+        !energy->quality.partial) {
+        array_for_each (metric, &summary->metrics)
+            if (metric->energy == ENERGY_TOTAL)
+                add_metric(sheet, metric, "");
+        return;
+    }
     table_add_heading(&sheet->table, heading ? heading : "Energy",
                       TITLES("total", "mean", has_peak ? "peak" : NULL));
     array_for_each (metric, &summary->metrics)
@@ -208,7 +223,7 @@ static void add_energy(struct sheet *sheet)
         if (metric->energy == ENERGY_IN_TOTAL)
             add_metric(sheet, metric, "+ ");
     array_for_each (metric, &summary->metrics)
-        if (metric->energy == ENERGY_APART && !sheet->quiet) {
+        if (metric->energy == ENERGY_APART) {
             add_metric(sheet, metric, "  ");
             sheet_note(sheet, "not added to the total, which is the sum of the domains with a +");
         }
@@ -217,13 +232,6 @@ static void add_energy(struct sheet *sheet)
         sheet_figure(sheet, STYLE_PLAIN, quantity_of(energy->delay_product, "J s"),
                      &energy->quality);
     }
-}
-
-static bool was_named(const struct summary *summary, const struct metric_summary *metric)
-{
-    CLEANUP(strings_free) struct strings names = {0};
-    strings_split(&names, facts_text(&summary->facts, FACT_BESIDE_DEFAULTS), "\n");
-    return strings_contain(&names, metric->definition.name);
 }
 
 /* The quiet form has a few lines for all the defaults that have a role. */

@@ -8,7 +8,7 @@
 
 enum {
     FEWEST_SAMPLES = 20, /* below which the summary after a run says nothing of functions */
-    BRIEF_FUNCTIONS = 4,
+    BRIEF_FUNCTIONS = 3,
     FULL_FUNCTIONS = 15,
     INCLUSIVE_FUNCTIONS = 10,
     FUNCTIONS_WITH_CALLERS = 5,

@@ -6,7 +6,7 @@
 #include "common/clock.h"
 #include "report/sheet.h"
 
-enum { BRIEF_PROGRAMS = 3, FULL_PROGRAMS = 20, ARGUMENTS_SHOWN = 36 };
+enum { BRIEF_PROGRAMS = 3, FULL_PROGRAMS = 20, ARGUMENTS_SHOWN = 30 };
 
 static struct quantity cpu_time(int64_t ns)
 {
