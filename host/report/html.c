@@ -1,4 +1,5 @@
-#include "report/report.h"
+/* A page: its style, its data and its scripts, in one file. */
+#include "report/html_data.h"
 
 #include <errno.h>
 #include <math.h>
@@ -10,22 +11,32 @@
 #include "base/files.h"
 #include "base/outfile.h"
 #include "common/fail.h"
+#include "job/stored_job.h"
 
-/* With these, a page stays under 5 MB however long the run. */
-enum {
-    BUCKETS = 4096,
-    THREAD_BUCKETS = 1024,
-    BUSY_THREADS = 8,
-    MOST_BUCKETS = 60000, /* of all timelines together, at about 40 bytes each */
-    MOST_TABLE_CELLS = 6000,
-    MOST_ROWS = 300,
-};
+enum { LONGEST_TEXT = 200 };
 
-void html_ask(struct summary_options *options)
+void html_write_number(struct json_writer *json, const char *key, double value)
 {
-    options->buckets = BUCKETS;
-    options->thread_buckets = THREAD_BUCKETS;
-    options->busy_threads = BUSY_THREADS;
+    char text[DECIMAL_SIZE];
+    if (isfinite(value))
+        json_write_digits(json, key, text, text + snprintf(text, sizeof text, "%.6g", value));
+    else
+        json_write_null(json, key);
+}
+
+size_t html_cut_length(const char *text)
+{
+    size_t length = strnlen(text, LONGEST_TEXT);
+    while (length > 0 && (text[length] & 0xc0) == 0x80) /* within a character */
+        length--;
+    return length;
+}
+
+void html_write_cut(struct json_writer *json, const char *key, const char *text)
+{
+    size_t length = text ? html_cut_length(text) : 0;
+    AUTO_FREE char *cut = text && text[length] ? xasprintf("%.*s...", (int)length, text) : NULL;
+    json_write_text(json, key, cut ? cut : text);
 }
 
 static int inline_file(FILE *out, const char *tag, const char *name)
@@ -82,125 +93,62 @@ static int open_page(struct outfile *out, const char *path, const char *input)
     return error ? error : begin_page(out->stream);
 }
 
-static struct bucket merge_buckets(const struct timeline *timeline, size_t first, size_t end)
+/* What `report --json` gives, without what the other parts hold in less space. */
+static void write_report(struct json_writer *json, const struct summary *shown)
 {
-    struct bucket merged = {NAN, 0, NAN};
-    double known = 0;
-    for (const struct bucket *bucket = timeline->buckets + first; bucket < timeline->buckets + end;
-         bucket++) {
-        if (!isfinite(bucket->min + bucket->mean + bucket->max))
+    struct summary report = *shown;
+    report.tasks.processes.count = report.tasks.programs.count = 0;
+    report.profile.functions.count = report.profile.modules.count = 0;
+    report.profile.ranks.count = report.profile.threads.count = 0;
+    json_report(json, "report", &report);
+}
+
+static void write_processes(struct json_writer *json, const struct summary *shown)
+{
+    json_begin_array(json, "processes");
+    array_for_each (listed, &shown->tasks.processes) {
+        const struct task_process *process = &listed->process;
+        if (process->end < shown->from || process->start > shown->to)
             continue;
-        merged.min = fmin(merged.min, bucket->min);
-        merged.max = fmax(merged.max, bucket->max);
-        merged.mean += bucket->mean;
-        known++;
-    }
-    merged.mean /= known;
-    return merged;
-}
-
-/* Six digits are finer than any screen. */
-static double rounded(double value)
-{
-    char text[DECIMAL_SIZE];
-    snprintf(text, sizeof text, "%.6g", value);
-    return strtod(text, NULL);
-}
-
-static struct bucket drawn_bucket(struct bucket bucket)
-{
-    if (!isfinite(bucket.mean))
-        return (struct bucket){NAN, NAN, NAN};
-    if (bucket.max - bucket.min <= fabs(bucket.mean) * 1e-7)
-        bucket.min = bucket.max = bucket.mean;
-    return (struct bucket){rounded(bucket.min), rounded(bucket.mean), rounded(bucket.max)};
-}
-
-static bool look_alike(struct bucket a, struct bucket b)
-{
-    return (isnan(a.mean) && isnan(b.mean)) ||
-           (a.min == b.min && a.mean == b.mean && a.max == b.max);
-}
-
-static void write_repeats(struct json_writer *json, size_t repeats, struct bucket bucket)
-{
-    json_begin_array(json, NULL);
-    json_write_integer(json, NULL, repeats);
-    json_write_double(json, NULL, bucket.mean);
-    if (bucket.min < bucket.max) {
-        json_write_double(json, NULL, bucket.min);
-        json_write_double(json, NULL, bucket.max);
+        json_begin_array(json, NULL);
+        json_write_known(json, NULL, listed->origin.rank);
+        json_write_known(json, NULL, process->pid);
+        html_write_cut(json, NULL, process->name);
+        html_write_cut(json, NULL, process->arguments);
+        json_write_integer(json, NULL, (int64_t)(process->start - shown->started));
+        json_write_integer(json, NULL, process->end - process->start);
+        json_write_known(json, NULL, process->cpu_ns);
+        json_write_known(json, NULL, process->peak_bytes);
+        json_write_known(json, NULL, process->read_bytes);
+        json_write_known(json, NULL, process->written_bytes);
+        json_end_array(json);
     }
     json_end_array(json);
 }
 
-/* As `unpack` in page/timeline.js reads it, with every `step` buckets made one. */
-static void write_timeline(struct json_writer *json, const char *key,
-                           const struct timeline *timeline, size_t step)
+static void write_counts(struct json_writer *json, const struct summary *summary)
 {
-    size_t count = (timeline->count + step - 1) / step, repeats = 0;
-    struct bucket held = {0};
-    json_begin_array(json, key);
-    for (size_t i = 0; i < count; i++, repeats++) {
-        struct bucket next = drawn_bucket(merge_buckets(timeline, i * timeline->count / count,
-                                                        (i + 1) * timeline->count / count));
-        if (repeats > 0 && !look_alike(next, held)) {
-            write_repeats(json, repeats, held);
-            repeats = 0;
-        }
-        held = next;
-    }
-    if (repeats > 0)
-        write_repeats(json, repeats, held);
-    json_end_array(json);
-}
-
-/* By their places in the report: one for each metric, and some for each of the busiest threads. */
-static void write_timelines(struct json_writer *json, const struct summary *summary)
-{
-    size_t threads = MIN(summary->threads.count, BUSY_THREADS);
-    size_t buckets = summary->metrics.count * BUCKETS, step = 1;
-    for (size_t i = 0; i < threads; i++)
-        buckets += summary->threads.items[i].metrics.count * THREAD_BUCKETS;
-    while (buckets / step > MOST_BUCKETS)
-        step *= 2;
-
-    json_begin_array(json, "timelines");
-    array_for_each (metric, &summary->metrics)
-        write_timeline(json, NULL, &metric->timeline, step);
-    json_end_array(json);
-    json_begin_array(json, "thread_timelines");
-    for (size_t i = 0; i < threads; i++) {
-        json_begin_object(json, NULL);
-        array_for_each (entry, &summary->threads.items[i].metrics) {
-            AUTO_FREE char *place = xasprintf("%zu", entry->metric);
-            write_timeline(json, place, &entry->timeline, step);
-        }
-        json_end_object(json);
-    }
-    json_end_array(json);
+    json_begin_object(json, "counts");
+    json_write_integer(json, "threads", MAX(summary->threads.count, summary->tasks.threads.count));
+    json_write_integer(json, "processes",
+                       MAX(summary->processes.count, summary->tasks.processes.count));
+    json_write_integer(json, "regions", summary->regions.count);
+    json_write_integer(json, "problems", summary->problems.count);
+    json_end_object(json);
 }
 
 static int write_data(struct json_writer *json, const struct summary *summary,
                       struct trace_progress progress)
 {
-    size_t rows = MIN(MOST_TABLE_CELLS / (summary->metrics.count + 1) + BUSY_THREADS, MOST_ROWS);
-    struct summary shown = *summary;
-    shown.threads.count = MIN(shown.threads.count, rows);
-    shown.processes.count = MIN(shown.processes.count, rows);
-    shown.tasks.processes.count = 0; /* the page lists only those that have metrics */
-    shown.tasks.threads.count = MIN(shown.tasks.threads.count, rows);
-    shown.tasks.programs.count = MIN(shown.tasks.programs.count, rows);
-    shown.regions.count = MIN(shown.regions.count, rows);
-    shown.problems.count = MIN(shown.problems.count, MOST_ROWS);
+    CLEANUP(stored_job_free) struct stored_job job = {0};
+    int error = stored_job_open(&job, summary->path);
+    if (error)
+        return error;
+    CLEANUP(html_rows_free) struct summary shown = html_choose_rows(summary);
     json_begin_object(json, NULL);
-    json_report(json, "report", &shown);
-    json_begin_object(json, "counts");
-    json_write_integer(json, "threads", summary->threads.count);
-    json_write_integer(json, "processes", summary->processes.count);
-    json_write_integer(json, "regions", summary->regions.count);
-    json_write_integer(json, "problems", summary->problems.count);
-    json_end_object(json);
+    write_report(json, &shown);
+    write_processes(json, &shown);
+    write_counts(json, summary);
     json_write_integer(json, "busy_metric", summary->busy_metric);
     static const char *const roles[] = {
         [ENERGY_IN_TOTAL] = "in_total", [ENERGY_APART] = "apart", [ENERGY_TOTAL] = "total"};
@@ -208,24 +156,29 @@ static int write_data(struct json_writer *json, const struct summary *summary,
     array_for_each (metric, &summary->metrics)
         json_write_text(json, NULL, roles[metric->energy]);
     json_end_array(json);
-    write_timelines(json, summary);
+    html_timelines(json, &shown);
+    html_stacks(json, &shown);
 
-    int error = 0;
-    if (summary->regions.count > 0 && summary->job.ranks == 0)
-        error = html_lanes(json, summary, progress);
+    error = html_readings(json, &shown, job.trace);
+    if (!error)
+        error = html_heat(json, summary, job.trace);
+    if (!error)
+        error = html_region_calls(json, &shown, job.trace, progress);
     json_end_object(json);
     return error;
 }
 
 int html_report(const char *path, const struct summary *summary, struct trace_progress progress)
 {
-    static const char *const scripts[] = {"dygraph.js",    "common.js", "figure.js", "timeline.js",
-                                          "run_tables.js", "run.js",    NULL};
+    static const char *const scripts[] = {
+        "dygraph.js", "common.js",     "figure.js", "selection.js",  "series.js",    "timeline.js",
+        "chart.js",   "run_charts.js", "lanes.js",  "heat.js",       "processes.js", "stacks.js",
+        "flame.js",   "headline.js",   "ranks.js",  "run_tables.js", "run.js",       NULL};
     CLEANUP(outfile_discard) struct outfile out = {0};
     int error = open_page(&out, path, summary->path);
     if (error)
         return error;
-    struct json_writer json = {.stream = out.stream, .line_depth = 2, .in_html = true};
+    struct json_writer json = {.stream = out.stream, .line_depth = 1, .in_html = true};
     error = write_data(&json, summary, progress);
     return error ? error : end_page(&out, scripts);
 }

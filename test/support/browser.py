@@ -1,4 +1,5 @@
 """Headless Chromium, for the HTML report."""
+import base64
 import contextlib
 import json
 import shutil
@@ -19,7 +20,10 @@ class Browser:
         self.driver = driver
         self.run = driver.execute_script
 
-    def open(self, path, scheme="light"):
+    def open(self, path, scheme="light", width=None):
+        if width:
+            self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+                "width": width, "height": 1300, "deviceScaleFactor": 1, "mobile": False})
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {
             "features": [{"name": "prefers-color-scheme", "value": scheme}]})
         self.requests()
@@ -48,6 +52,33 @@ class Browser:
 
     def mouse(self):
         return webdriver.ActionChains(self.driver, duration=0)
+
+    def rows(self, selector):
+        """Of the table in there, each as its texts by the columns' titles."""
+        titles, *rows = self.run("""return [...arguments[0].querySelectorAll('tr:not(.remark)')]
+            .map(row => [...row.cells].map(cell => cell.textContent))""", self.one(selector))
+        return [dict(zip(titles, row)) for row in rows]
+
+    def point(self, selector, share, y=30):
+        """Moves the mouse to a share of a chart's time axis, `y` pixels below its top."""
+        x, y = self.run("""const [plot, share, y] = arguments;
+            plot.scrollIntoView({block: 'center'});
+            const {left, top, width} = plot.getBoundingClientRect();
+            return [left + PLOT_LEFT + share * (width - PLOT_LEFT - PLOT_RIGHT), top + y]""",
+                        self.one(selector), share, y)
+        mouse = self.mouse()
+        mouse.w3c_actions.pointer_action.move_to_location(round(x), round(y))
+        mouse.perform()
+        return self.mouse()
+
+    def drag(self, selector, begin, end):
+        self.point(selector, begin, y=5).click_and_hold().perform()
+        self.point(selector, end, y=5).release().perform()
+
+    def print_a4(self):
+        margins = {f"margin{side}": 0.6 for side in ("Top", "Bottom", "Left", "Right")}
+        return base64.b64decode(self.driver.execute_cdp_cmd(
+            "Page.printToPDF", {"paperWidth": 8.27, "paperHeight": 11.69, **margins})["data"])
 
 
 @contextlib.contextmanager

@@ -36,6 +36,14 @@ function chooser(label, names, chosen, onChoice) {
   return select;
 }
 
+function searchField(label, onSearch) {
+  const field = element("input", {type: "search", placeholder: label, ariaLabel: label});
+  field.oninput = () => onSearch(field.value.trim());
+  return field;
+}
+
+const own = (object, key) => (object && Object.hasOwn(object, key) ? object[key] : undefined);
+
 // Colours
 
 const colour = name =>
@@ -57,7 +65,8 @@ function themeButton() {
   };
   button.onclick = () => setDark(document.documentElement.dataset.theme !== "dark");
   system.onchange = () => setDark(system.matches);
-  matchMedia("print").onchange = redraw;
+  addEventListener("beforeprint", () => setPrinting(true));
+  addEventListener("afterprint", () => setPrinting(false));
   addEventListener("resize", redraw);
   setDark(system.matches);
   return button;
@@ -67,14 +76,18 @@ function themeButton() {
 
 const known = Number.isFinite;
 const DASH = "\u2013";
+const numberFormats = []; // which are slow to make
 
 function digits(value, count = 4) {
   if (!known(value)) return DASH;
   const size = Math.abs(value);
   if (size && (size < 1e-4 || size >= 1e15)) return value.toExponential(count - 1);
-  const precision =
-    size >= 10 ** count ? {maximumFractionDigits: 0} : {maximumSignificantDigits: count};
-  return value.toLocaleString("en-US", precision);
+  const significant = size >= 10 ** count ? 0 : count;
+  numberFormats[significant] ??= new Intl.NumberFormat(
+    "en-US",
+    significant ? {maximumSignificantDigits: count} : {maximumFractionDigits: 0},
+  );
+  return numberFormats[significant].format(value);
 }
 
 const decimals = (value, count) =>
@@ -184,12 +197,15 @@ function problemList(problems) {
 }
 
 // A column has a `title` and a `value` of a row, by which it sorts. A column of numbers has a
-// `unit` or `show`; any other is `text`. One with nothing known is left out.
-function table(rows, allColumns, {noun = "rows", sortable = true, first = FIRST_ROWS} = {}) {
-  const present = value => value != null && value !== "";
+// `unit` or `show`; any other is `text`. One with nothing known is left out. `remark` gives a line
+// to go under a row. A table that is made again keeps its order and length through `state`.
+function table(rows, allColumns, options = {}) {
+  const {noun = "rows", sortable = true, first = FIRST_ROWS, remark, state = {}} = options;
+  const present = value => value != null && value !== "" && !Number.isNaN(value);
   const columns = allColumns.filter(
     column => column && rows.some(row => present(column.value(row))),
   );
+  if (rows.length === 0) return element("p.faint", `No ${noun}.`);
   const kind = (tag, column) => (column.text ? `${tag}.text` : tag);
   const content = (column, row) =>
     column.show
@@ -197,41 +213,73 @@ function table(rows, allColumns, {noun = "rows", sortable = true, first = FIRST_
       : column.text
         ? column.value(row)
         : quantity(column.value(row), column.unit);
-  const line = row =>
-    element(
-      "tr",
-      columns.map(c => element(kind("td", c), content(c, row))),
+  const line = row => {
+    const lines = new DocumentFragment();
+    lines.append(
+      element(
+        "tr",
+        columns.map(c => element(kind("td", c), content(c, row))),
+      ),
     );
+    if (remark?.(row))
+      lines.append(
+        element("tr.remark", element("td.text.faint", {colSpan: columns.length}, remark(row))),
+      );
+    return lines;
+  };
 
-  const body = element("tbody"),
-    more = element("div");
-  const fill = ordered => {
-    body.replaceChildren();
-    more.replaceChildren(showFirst(first, body, ordered, line, noun) ?? "");
-  };
-  const heads = columns.map(column => element(kind("th", column), column.title));
-  const sortBy = index => {
-    const {value, text} = columns[index];
-    const rising = heads[index].ariaSort ? heads[index].ariaSort === "descending" : Boolean(text);
-    heads.forEach(head => head.removeAttribute("aria-sort"));
-    heads[index].ariaSort = rising ? "ascending" : "descending";
+  const ordered = () => {
+    const {value, text} = columns.find(column => column.title === state.sortedBy) ?? {};
+    if (!value) return rows;
     const order = text ? new Intl.Collator("en", {numeric: true}).compare : (a, b) => a - b;
-    const sorted = rows
+    return rows
       .filter(row => present(value(row)))
-      .sort((a, b) => (rising ? 1 : -1) * order(value(a), value(b)));
-    fill(sorted.concat(rows.filter(row => !present(value(row)))));
+      .sort((a, b) => (state.rising ? 1 : -1) * order(value(a), value(b)))
+      .concat(rows.filter(row => !present(value(row))));
   };
-  if (sortable)
-    heads.forEach((head, index) => {
-      head.classList.add("sortable");
-      head.onclick = () => sortBy(index);
+  const body = element("tbody"),
+    more = element("div", {onclick: ({target}) => (state.showsAll ||= target !== more)});
+  const fill = () => {
+    heads.forEach((head, i) => {
+      if (columns[i].title !== state.sortedBy) head.removeAttribute("aria-sort");
+      else head.ariaSort = state.rising ? "ascending" : "descending";
     });
-  fill(rows);
+    body.replaceChildren();
+    more.replaceChildren(
+      showFirst(state.showsAll ? Infinity : first, body, ordered(), line, noun) ?? "",
+    );
+  };
+  const sortBy = ({title, text}) => {
+    state.rising = state.sortedBy === title ? !state.rising : Boolean(text);
+    state.sortedBy = title;
+    fill();
+  };
+  const heads = columns.map(column =>
+    sortable
+      ? element(
+          `${kind("th", column)}.sortable`,
+          {onclick: () => sortBy(column)},
+          element("button.link", column.title),
+        )
+      : element(kind("th", column), column.title),
+  );
+  fill();
   return element(
     "div",
     element("div.scroll", element("table", element("thead", element("tr", heads)), body)),
     more,
   );
+}
+
+// Paper cannot scroll, so the page is drawn at its width, and wide tables shrink to it.
+function setPrinting(isPrinting) {
+  document.documentElement.classList.toggle("printing", isPrinting);
+  redraw();
+  for (const {firstChild: table, clientWidth} of document.querySelectorAll(".scroll")) {
+    table.style.zoom = "";
+    if (isPrinting && table.offsetWidth > clientWidth)
+      table.style.zoom = (0.97 * clientWidth) / table.offsetWidth;
+  }
 }
 
 function factList(pairs) {
