@@ -25,6 +25,3 @@ void html_ask(struct summary_options *options);
 int html_report(const char *path, const struct summary *summary, struct trace_progress progress);
 /* The same for the campaign in `folder`, from the JSON of its results. */
 int html_campaign(const char *path, const char *folder, const char *results);
-/* Reads the trace again, and writes the calls of its first threads for page/run.js. */
-int html_lanes(struct json_writer *json, const struct summary *summary,
-               struct trace_progress progress);
