@@ -10,10 +10,16 @@ static int add_formula(struct summary_builder *builder, const char *definition,
     int error = formula_parse(&formula, definition, names);
     if (error)
         return error;
+    CLEANUP(strings_free) struct strings units = {0};
+    array_for_each (metric, &builder->summary->metrics)
+        strings_add(&units, metric->definition.unit);
+    AUTO_FREE char *unit = formula_unit(&formula, names, &units);
     strings_add(names, formula.name);
     *array_push(&builder->formulas) = formula;
     *array_push(&builder->summary->metrics) = (struct metric_summary){
-        .definition = {.name = builder_keep(builder, formula.name), .unit = "", .description = ""},
+        .definition = {.name = builder_keep(builder, formula.name),
+                       .unit = builder_keep(builder, unit),
+                       .description = ""},
         .plugin = "",
         .kind = METRIC_DERIVED,
         .formula = builder_keep(builder, formula.expression),

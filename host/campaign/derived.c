@@ -8,7 +8,7 @@
 
 /* What a formula may name, side by side. */
 struct operands {
-    struct strings names;
+    struct strings names, units;
     ARRAY(double) numbers;
     ARRAY(struct quality) qualities;
 };
@@ -16,18 +16,19 @@ struct operands {
 static void operands_free(struct operands *operands)
 {
     strings_free(&operands->names);
+    strings_free(&operands->units);
     free(operands->numbers.items);
     free(operands->qualities.items);
 }
 
-static void add_operand(struct operands *operands, const char *name, double number,
-                        struct quality quality)
+static void add_operand(struct operands *operands, const char *name, struct run_value value)
 {
     if (strings_contain(&operands->names, name))
         return;
     strings_add(&operands->names, name);
-    *array_push(&operands->numbers) = number;
-    *array_push(&operands->qualities) = quality;
+    strings_add(&operands->units, or_empty(value.unit));
+    *array_push(&operands->numbers) = value.number;
+    *array_push(&operands->qualities) = value.quality;
 }
 
 /* The value "mean:rss" is also "rss", as in the formulas of a run. */
@@ -38,8 +39,7 @@ static void add_values(struct operands *operands, const struct log_entry *run)
         array_for_each (value, &run->values)
             if (text_starts_with(value->name, prefixes[i]) &&
                 strcmp(value->name, VALUE_SECONDS) != 0)
-                add_operand(operands, value->name + strlen(prefixes[i]), value->number,
-                            value->quality);
+                add_operand(operands, value->name + strlen(prefixes[i]), *value);
 }
 
 /* One that only other configurations have is unknown, which is no error. */
@@ -49,8 +49,9 @@ static void add_parameters(struct operands *operands, const struct plan *plan,
     array_for_each (other, &plan->configurations)
         array_for_each (name, &other->parameters)
             if (!strings_contain(&operands->names, *name))
-                add_operand(operands, *name, configuration_number(configuration, *name),
-                            QUALITY_EXACT);
+                add_operand(operands, *name,
+                            (struct run_value){.number = configuration_number(configuration, *name),
+                                               .quality = QUALITY_EXACT});
 }
 
 static int add_formula(struct log_entry *run, struct operands *operands, const char *definition)
@@ -59,12 +60,13 @@ static int add_formula(struct log_entry *run, struct operands *operands, const c
     int error = formula_parse(&formula, definition, &operands->names);
     if (error)
         return error;
-    struct run_value value = {.name = formula.name, .unit = "", .quality = QUALITY_EXACT};
+    AUTO_FREE char *unit = formula_unit(&formula, &operands->names, &operands->units);
+    struct run_value value = {.name = formula.name, .unit = unit, .quality = QUALITY_EXACT};
     value.number =
         formula_evaluate(&formula, operands->numbers.items, entry_number(run, VALUE_SECONDS));
     array_for_each (input, &formula.inputs)
         quality_add(&value.quality, &operands->qualities.items[*input]);
-    add_operand(operands, formula.name, value.number, value.quality);
+    add_operand(operands, formula.name, value);
     AUTO_FREE char *name =
         xasprintf("%s%s", entry_reserves(formula.name) ? "metric:" : "", formula.name);
     value.name = name;

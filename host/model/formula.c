@@ -19,20 +19,41 @@
 #define SECONDS "seconds"
 #define USER_LABEL ":u"
 
-enum operation { NUMBER, METRIC, DURATION, NEGATE, ABS, ADD, SUBTRACT, MULTIPLY, DIVIDE, MIN, MAX };
+enum { MOST_UNIT_BYTES = 32 };
+
+enum operation {
+    NUMBER,
+    METRIC,
+    DURATION,
+    NEGATE,
+    APPLY,
+    ADD,
+    SUBTRACT,
+    MULTIPLY,
+    DIVIDE,
+    POWER,
+    MIN,
+    MAX
+};
 
 /* Steps are in postfix order. */
 struct formula_step {
     enum operation operation;
     double number;
     size_t metric;
+    double (*apply)(double);
 };
 
 static const struct formula_function {
     const char *name;
     enum operation operation;
-    int arguments;
-} functions[] = {{"abs", ABS, 1}, {"min", MIN, 2}, {"max", MAX, 2}};
+    double (*apply)(double); /* of one with a single argument; the others have two */
+} functions[] = {
+    {"abs", APPLY, fabs},    {"sqrt", APPLY, sqrt}, {"exp", APPLY, exp},
+    {"ln", APPLY, log},      {"log2", APPLY, log2}, {"log10", APPLY, log10},
+    {"floor", APPLY, floor}, {"ceil", APPLY, ceil}, {"round", APPLY, round},
+    {"pow", POWER},          {"min", MIN},          {"max", MAX},
+};
 
 struct formula_parser {
     const char *definition, *at;
@@ -206,15 +227,21 @@ static int parse_number(struct formula_parser *parser)
 }
 
 static int parse_sum(struct formula_parser *parser);
+static int parse_signed(struct formula_parser *parser);
+
+static int descend(struct formula_parser *parser)
+{
+    if (++parser->depth <= FORMULA_MAX_DEPTH)
+        return 0;
+    return fail_at(parser, parser->at, EINVAL,
+                   "brackets nest at most %d deep; give a part a --derive of its own",
+                   FORMULA_MAX_DEPTH);
+}
 
 /* From an opening bracket to its closing one. */
 static int parse_brackets(struct formula_parser *parser, int arguments)
 {
-    if (++parser->depth > FORMULA_MAX_DEPTH)
-        return fail_at(parser, parser->at, EINVAL,
-                       "brackets nest at most %d deep; give a part a --derive of its own",
-                       FORMULA_MAX_DEPTH);
-    int error = 0;
+    int error = descend(parser);
     for (int i = 0; i < arguments && !error; i++)
         if (!(error = expect(parser, i ? ',' : '(')))
             error = parse_sum(parser);
@@ -229,11 +256,13 @@ static int parse_call(struct formula_parser *parser, size_t length)
         if (strlen(function->name) != length || strncmp(function->name, parser->at, length) != 0)
             continue;
         parser->at += length;
-        int error = parse_brackets(parser, function->arguments);
-        emit(parser, (struct formula_step){function->operation});
+        int error = parse_brackets(parser, function->apply ? 1 : 2);
+        emit(parser, (struct formula_step){function->operation, .apply = function->apply});
         return error;
     }
-    return fail_at(parser, parser->at, EINVAL, "no such function; there are abs, min and max");
+    return fail_at(parser, parser->at, EINVAL,
+                   "no such function; there are abs, min, max, pow, sqrt, exp, ln, log2, log10, "
+                   "floor, ceil and round");
 }
 
 static int parse_name(struct formula_parser *parser)
@@ -273,12 +302,27 @@ static int parse_operand(struct formula_parser *parser)
     return parse_name(parser);
 }
 
+/* As in mathematics, a^b^c is a^(b^c), and -a^b is -(a^b). */
+static int parse_power(struct formula_parser *parser)
+{
+    int error = parse_operand(parser);
+    if (error || (peek(parser) != '^' && !text_starts_with(parser->at, "**")))
+        return error;
+    parser->at += *parser->at == '^' ? 1 : 2;
+    error = descend(parser);
+    if (!error)
+        error = parse_signed(parser);
+    parser->depth--;
+    emit(parser, (struct formula_step){POWER});
+    return error;
+}
+
 static int parse_signed(struct formula_parser *parser)
 {
     bool negative = false;
     while (peek(parser) == '-' || *parser->at == '+')
         negative ^= *parser->at++ == '-';
-    int error = parse_operand(parser);
+    int error = parse_power(parser);
     if (negative)
         emit(parser, (struct formula_step){NEGATE});
     return error;
@@ -318,8 +362,20 @@ static int expect_end(struct formula_parser *parser)
                        "unexpected ','; give each formula a --derive of its own, and write "
                        "decimals with a point");
     default:
-        return fail_at(parser, parser->at, EINVAL, "expected +, -, * or /");
+        return fail_at(parser, parser->at, EINVAL, "expected +, -, *, / or ^");
     }
+}
+
+static int parse_unit(struct formula_parser *parser)
+{
+    size_t length = strcspn(++parser->at, "]=\t\r\n");
+    if (!length || length > MOST_UNIT_BYTES || parser->at[length] != ']')
+        return fail_at(
+            parser, parser->at, EINVAL,
+            "expected a unit of at most %d bytes and a ']', as in cost[J/token]=", MOST_UNIT_BYTES);
+    parser->formula->unit = xstrndup(parser->at, length);
+    parser->at += length + 1;
+    return 0;
 }
 
 static int parse_definition(struct formula_parser *parser)
@@ -332,6 +388,8 @@ static int parse_definition(struct formula_parser *parser)
     const char *name = parser->at;
     size_t length = isalpha((unsigned char)first) || first == '_' ? word_length(name) : 0;
     parser->at += length;
+    if (length && peek(parser) == '[' && parse_unit(parser))
+        return -EINVAL;
     if (!length || peek(parser) != '=')
         return fail_at(parser, parser->at, EINVAL,
                        "expected NAME=FORMULA, such as ipc=instructions/cycles, with a NAME of "
@@ -373,6 +431,8 @@ static double combine(enum operation operation, double left, double right)
         return left * right;
     case DIVIDE:
         return right != 0 ? left / right : NAN;
+    case POWER:
+        return pow(left, right);
     case MIN:
         return fmin(left, right);
     default:
@@ -382,8 +442,9 @@ static double combine(enum operation operation, double left, double right)
 
 double formula_evaluate(const struct formula *formula, const double *values, double seconds)
 {
-    /* Each level of brackets keeps at most a first argument, a sum and a product waiting. */
-    double stack[3 * (FORMULA_MAX_DEPTH + 1)];
+    /* Each level of brackets keeps at most a first argument, a sum, a product and a base waiting.
+     */
+    double stack[4 * (FORMULA_MAX_DEPTH + 1)];
     size_t waiting = 0;
     double value = NAN;
     array_for_each (step, &formula->steps) {
@@ -399,8 +460,8 @@ double formula_evaluate(const struct formula *formula, const double *values, dou
         case NEGATE:
             value = -value;
             break;
-        case ABS:
-            value = fabs(value);
+        case APPLY:
+            value = step->apply(value);
             break;
         default:
             value = waiting ? combine(step->operation, stack[--waiting], value) : NAN;
@@ -411,8 +472,50 @@ double formula_evaluate(const struct formula *formula, const double *values, dou
     return value + 0.0; /* never -0 */
 }
 
+/* NULL unless the step is a metric or the duration. A plain count goes by its name. */
+static const char *unit_of(const struct formula_step *step, const struct strings *metrics,
+                           const struct strings *units)
+{
+    if (step->operation != METRIC)
+        return step->operation == DURATION ? "s" : NULL;
+    const char *unit = units->items[step->metric];
+    return *unit && strcmp(unit, "#") != 0 ? unit : metrics->items[step->metric];
+}
+
+char *formula_unit(const struct formula *formula, const struct strings *metrics,
+                   const struct strings *units)
+{
+    if (formula->unit)
+        return xstrdup(formula->unit);
+    const struct formula_step *steps = formula->steps.items;
+    if (formula->steps.count != 3 || steps[2].operation != DIVIDE)
+        return xstrdup("");
+    const char *above = unit_of(&steps[0], metrics, units);
+    const char *below = unit_of(&steps[1], metrics, units);
+    if (!above || !below || strchr(below, '/') ||
+        (strcmp(above, "J") == 0) == (strcmp(below, "J") == 0))
+        return xstrdup("");
+    return xasprintf("%s/%s", above, below);
+}
+
+int formula_add_carbon(struct strings *definitions, const char *intensity)
+{
+    char *end;
+    double grams = strtod(intensity, &end);
+    bool has_number = end > intensity;
+    end += strspn(end, " ");
+    if (!has_number || !isfinite(grams) || grams < 0 || (*end && strcmp(end, "g/kWh") != 0))
+        return fail(EINVAL, "'%.40s' is no carbon intensity; give grams for each kWh, such as 380",
+                    intensity);
+    AUTO_FREE char *co2 = xasprintf("co2[g]=energy / 3.6e6 * %.15g", grams);
+    strings_add(definitions, "kwh[kWh]=energy / 3.6e6");
+    strings_add(definitions, co2);
+    return 0;
+}
+
 void formula_free(struct formula *formula)
 {
+    free(formula->unit);
     free(formula->name);
     free(formula->expression);
     free(formula->inputs.items);

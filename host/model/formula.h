@@ -8,6 +8,7 @@ enum { FORMULA_MAX_DEPTH = 64, FORMULA_MAX_LENGTH = 4096 };
 
 struct formula {
     char *name;           /* ends in ":u" if a metric was found only with that label */
+    char *unit;           /* as in NAME[UNIT]=FORMULA, or NULL */
     char *expression;     /* as typed */
     ARRAY(size_t) inputs; /* the metrics that it uses, each once, as indexes into `metrics` */
     ARRAY(struct formula_step) steps;
@@ -25,5 +26,16 @@ int formula_parse(struct formula *formula, const char *definition, const struct 
  * it uses is, after a division by zero, and on overflow.
  */
 double formula_evaluate(const struct formula *formula, const double *values, double seconds);
+
+/*
+ * The unit that was given. Without one, joules over one metric or over seconds have theirs, such as
+ * "J/B", or "J/tokens" by the name of a count; anything else has "". `units` are laid out as
+ * `metrics`. The caller frees it.
+ */
+char *formula_unit(const struct formula *formula, const struct strings *metrics,
+                   const struct strings *units);
+
+/* Adds the definitions of kwh and co2, for an intensity such as "380" or "380g/kWh". */
+int formula_add_carbon(struct strings *definitions, const char *intensity);
 
 void formula_free(struct formula *formula);

@@ -65,6 +65,10 @@ static void computes_as_arithmetic_does(void **state)
     assert_true(value_of("1e-1 * 10 + .5") == 1.5);
     assert_true(value_of("max(a, min (b, 1)) + abs(-2)") == 8);
     assert_true(value_of("a/seconds") == 3);
+    assert_true(value_of("2 * b^2 - pow(b, 2) + 2**-1") == 9.5);
+    assert_true(value_of("-2^b^2") == -512);
+    assert_true(value_of("sqrt(16) + log2(8) + log10(100) + ln(exp(0))") == 9);
+    assert_true(value_of("floor(1.7) + ceil(1.2) + round(2.5)") == 6);
     assert_false(signbit(value_of("-zero")));
 }
 
@@ -84,8 +88,8 @@ static void takes_the_longest_name(void **state)
 static void has_no_value_without_all_of_its_inputs(void **state)
 {
     static const char *const expressions[] = {
-        "a / zero",    "zero / zero",     "1 / (1 / zero)",
-        "0 * unknown", "max(a, unknown)", "min(1e308 * 10, 1)",
+        "a / zero",           "zero / zero", "1 / (1 / zero)", "0 * unknown", "max(a, unknown)",
+        "min(1e308 * 10, 1)", "sqrt(-1)",    "ln(zero)",       "unknown^0",
     };
     for (size_t i = 0; i < COUNT_OF(expressions); i++)
         assert_true(isnan(value_of(expressions[i])));
@@ -119,7 +123,8 @@ static void points_at_the_error(void **state)
     assert_refused("x=@64k", EINVAL, "expected a number");
     assert_refused("x=@1e999", EINVAL, "too large");
     assert_refused("x=@\"a", EINVAL, "never closed");
-    assert_refused("x=@sqrt(a)", EINVAL, "no such function");
+    assert_refused("x[@J=a", EINVAL, "expected a unit");
+    assert_refused("x=@sine(a)", EINVAL, "no such function");
     assert_refused("x=min(a@)", EINVAL, "expected ','");
     assert_refused("a@/b", EINVAL, "NAME=FORMULA");
     assert_refused("@a=b", EEXIST, "is taken");
