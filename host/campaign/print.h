@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "base/screen.h"
 #include "campaign/results.h"
 
 int campaign_write_text(FILE *out, const struct results *results);
@@ -10,6 +11,16 @@ int campaign_write_json(FILE *out, const struct results *results);
 int campaign_write_csv(FILE *out, const struct results *results);
 int campaign_write_markdown(FILE *out, const struct results *results);
 int campaign_write_latex(FILE *out, const struct results *results);
+
+/* print_ranking.c: a line for each configuration, and then what they come to. */
+void campaign_write_ranking(const struct screen *screen, const struct results *results);
+void campaign_write_winners(const struct screen *screen, const struct results *results);
+
+/*
+ * print_figures.c: the headline as SVG. `figure` is "ratios", "runs", "pareto" or the name of a
+ * parameter; NULL for the first of these that there is something to draw for.
+ */
+int campaign_write_figure(FILE *out, const struct results *results, const char *figure);
 
 /* What would run, for people. */
 void campaign_write_plan(FILE *out, const struct plan *plan, const char *folder);
@@ -22,10 +33,16 @@ struct phrase {
 
 /* "0.904 [0.895, 0.912]" */
 struct phrase words_ratio(struct ratio ratio);
+/* "+9.6% [+8.8, +10.5]" */
+struct phrase words_percent(struct ratio ratio);
+/* "p = 0.0020, r = -1.00" */
+struct phrase words_rank_test(struct rank_test test);
 /* "9.6% less", "14.4 times as much", or else the verdict. */
 struct phrase words_change(struct ratio ratio);
 /* To follow a name: " ~" for an estimate, " *" for any other mark, or "" if exact. */
 const char *words_sign(const struct quality *quality);
+/* The same in words, for a sentence, which gets quoted alone. */
+const char *words_doubt(const struct quality *quality);
 /* "s", unless `count` is 1. */
 const char *words_plural(size_t count);
 

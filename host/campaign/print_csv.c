@@ -84,6 +84,7 @@ static void write_row(void *context, const struct log_entry *run,
     write_number(sheet, "session", (double)run->session);
     write_text(sheet, "trace", run->trace);
     write_inexact(sheet, run);
+    write_number(sheet, "other_cpu_seconds", run->other_cpu_seconds);
     fputc('\n', sheet->out);
     sheet->in_header = sheet->in_row = false;
 }

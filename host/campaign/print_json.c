@@ -90,6 +90,10 @@ static void write_configuration(struct json_writer *json, const struct results *
     array_for_each (column, &results->measured) {
         const struct mean *mean = (*column)->cells[index].mean;
         begin_mean(json, (*column)->metric.name, mean[ALL_RUNS]);
+        struct quartiles quartiles = statistics_quartiles(results_sample(results, *column, index));
+        json_write_rounded(json, "median", quartiles.median);
+        json_write_rounded(json, "lower_quartile", quartiles.lower);
+        json_write_rounded(json, "upper_quartile", quartiles.upper);
         begin_mean(json, "without_outliers", mean[WITHOUT_OUTLIERS]);
         json_end_object(json);
         json_end_object(json);
@@ -108,6 +112,10 @@ static void write_comparison(struct json_writer *json, const struct results *res
     json_write_text(json, "metric", column->metric.name);
     write_ratio(json, column->cells[index].ratio[ALL_RUNS]);
     json_write_text(json, "text", sentence);
+    struct rank_test test = results_rank_test(results, column, index);
+    json_write_rounded(json, "wilcoxon_p", test.p);
+    json_write_rounded(json, "rank_biserial", test.rank_biserial);
+    json_write_rounded(json, "cohens_d", test.cohens_d);
     json_begin_object(json, "without_outliers");
     write_ratio(json, column->cells[index].ratio[WITHOUT_OUTLIERS]);
     json_end_object(json);
@@ -117,6 +125,41 @@ static void write_comparison(struct json_writer *json, const struct results *res
         json_end_object(json);
     }
     json_end_object(json);
+}
+
+static void write_ranking(struct json_writer *json, const struct results *results)
+{
+    json_begin_array(json, "ranking");
+    array_for_each (index, &results->ranking) {
+        const struct result_row *row = &results->rows[*index];
+        json_begin_object(json, NULL);
+        json_write_text(json, "name", results->plan.configurations.items[*index].name);
+        json_write_rounded(json, "mean", results->headline->cells[*index].mean[ALL_RUNS].value);
+        json_write_bool(json, "pareto", row->is_on_front);
+        if (index != results->ranking.items) {
+            json_begin_object(json, "to_first");
+            write_ratio(json, row->to_first);
+            json_end_object(json);
+        }
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void write_sittings(struct json_writer *json, const struct results *results)
+{
+    json_write_bool(json, "extended", results->plan.stages.count > 1);
+    json_begin_array(json, "sittings");
+    array_for_each (sitting, &results->sittings) {
+        json_begin_object(json, NULL);
+        json_write_nonempty(json, "started", sitting->started);
+        json_write_integer(json, "first_run", sitting->first_run);
+        json_write_integer(json, "last_run", sitting->last_run);
+        json_write_integer(json, "first_block", sitting->first_block);
+        json_write_integer(json, "last_block", sitting->last_block);
+        json_end_object(json);
+    }
+    json_end_array(json);
 }
 
 static void write_run(void *json, const struct log_entry *run,
@@ -148,6 +191,8 @@ int campaign_write_json(FILE *out, const struct results *results)
             if (results_baseline(results, i))
                 write_comparison(&json, results, *column, i);
     json_end_array(&json);
+    write_ranking(&json, results);
+    write_sittings(&json, results);
     json_begin_array(&json, "runs");
     int error = results_each_run(results, write_run, &json);
     json_end_array(&json);

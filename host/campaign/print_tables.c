@@ -1,5 +1,7 @@
 /* Tables for a paper: of means and of ratios, in Markdown or LaTeX. */
+#include <ctype.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -9,9 +11,14 @@
 /* As many as fit across a page. Further metrics get further tables. */
 enum { METRICS_IN_A_TABLE = 5 };
 
+#define CAPTION_OF_RATIOS                                                                          \
+    "Ratios to the baseline. Where an interval contains 1, no difference is shown."
+#define CAPTION_OF_TESTS                                                                           \
+    "Signed-rank tests against the baseline. A positive r means more than the baseline."
+
 struct markup {
     void (*text)(FILE *out, const char *text);
-    void (*begin)(FILE *out, const char *caption, size_t left, size_t right);
+    void (*begin)(FILE *out, const char *caption, const char *label, size_t left, size_t right);
     void (*rule)(FILE *out, size_t left, size_t right);
     const char *row_begin, *between, *row_end, *rows_end, *end, *plus_minus, *note, *note_end;
 };
@@ -21,7 +28,7 @@ struct paper_table {
     const struct markup *markup;
     const struct results *results;
     ARRAY(const struct column *) columns; /* a part of results.measured */
-    bool is_first;                        /* it has the method and the notes */
+    size_t part;                          /* from 0; the first has the method and the notes */
     bool of_ratios;
 };
 
@@ -32,7 +39,8 @@ static void markdown_text(FILE *out, const char *text)
         fprintf(out, "%s%c", strchr("\\`*_[]<>|&~$#", *at) ? "\\" : "", *at);
 }
 
-static void markdown_begin(FILE *out, const char *caption, size_t left, size_t right)
+static void markdown_begin(FILE *out, const char *caption, const char *label, size_t left,
+                           size_t right)
 {
     markdown_text(out, caption);
     fputs("\n\n", out);
@@ -63,11 +71,13 @@ static void latex_text(FILE *out, const char *text)
     }
 }
 
-static void latex_begin(FILE *out, const char *caption, size_t left, size_t right)
+static void latex_begin(FILE *out, const char *caption, const char *label, size_t left,
+                        size_t right)
 {
     fputs("\\begin{table*}\n\\centering\\footnotesize\n\\caption{", out);
     latex_text(out, caption);
-    fputs("}\n\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"
+    fprintf(out, "}\n\\label{%s}\n", label);
+    fputs("\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"
           "\\begin{tabular}{",
           out);
     for (size_t i = 0; i < left + right; i++)
@@ -108,11 +118,27 @@ static const struct markup latex = {
     .note_end = "\\par\n",
 };
 
+/* "tab:study-results:means", of the characters that a label can always have. */
+static char *label_of(const struct paper_table *table)
+{
+    AUTO_FREE char *path = realpath(table->results->path, NULL);
+    char *name = path ? strrchr(path, '/') + 1 : (char[]){""};
+    for (char *at = name; *at; at++)
+        if (!isalnum((unsigned char)*at) || (*at & 0x80))
+            *at = '-';
+    static const char *const kinds[2][2] = {{"means", "ratios"}, {"medians", "tests"}};
+    const char *kind = kinds[table->results->shows_medians][table->of_ratios];
+    if (table->part)
+        return xasprintf("tab:%s:%s-%zu", name, kind, table->part + 1);
+    return xasprintf("tab:%s:%s", name, kind);
+}
+
 static void write_head(const struct paper_table *table, const char *caption)
 {
     const struct markup *markup = table->markup;
     size_t left = 1 + table->of_ratios, right = 1 + table->columns.count;
-    markup->begin(table->out, caption, left, right);
+    AUTO_FREE char *label = label_of(table);
+    markup->begin(table->out, caption, label, left, right);
     fprintf(table->out, "%sconfiguration%s", markup->row_begin, markup->between);
     if (table->of_ratios)
         fprintf(table->out, "baseline%s", markup->between);
@@ -131,12 +157,27 @@ static void write_head(const struct paper_table *table, const char *caption)
     markup->rule(table->out, left, right);
 }
 
-/* To two digits of the interval, and at most six of the mean. */
+/* To two digits of the spread, and at most six of the value. */
+static int decimals_for(double value, double spread)
+{
+    double finest = fmax(spread, fabs(value) * (isnan(spread) ? 1e-2 : 1e-4));
+    return finest > 0 ? (int)fmin(15, fmax(0, 1 - floor(log10(finest)))) : 0;
+}
+
+static void write_median(const struct paper_table *table, struct quartiles quartiles)
+{
+    int decimals = decimals_for(quartiles.median, quartiles.upper - quartiles.lower);
+    if (isnan(quartiles.median))
+        fputc('-', table->out);
+    else
+        fprintf(table->out, "%.*f [%.*f, %.*f]", decimals, quartiles.median, decimals,
+                quartiles.lower, decimals, quartiles.upper);
+}
+
 static void write_mean(const struct paper_table *table, struct mean mean)
 {
     double reach = mean.high - mean.value;
-    double finest = fmax(reach, fabs(mean.value) * (isnan(reach) ? 1e-2 : 1e-4));
-    int decimals = finest > 0 ? (int)fmin(15, fmax(0, 1 - floor(log10(finest)))) : 0;
+    int decimals = decimals_for(mean.value, reach);
     if (!mean.count)
         fputc('-', table->out);
     else
@@ -162,7 +203,11 @@ static void write_row(const struct paper_table *table, size_t index, enum run_su
     array_for_each (column, &table->columns) {
         const struct result_cell *cell = &(*column)->cells[index];
         fputs(markup->between, table->out);
-        if (!table->of_ratios)
+        if (results->shows_medians && table->of_ratios)
+            fputs(words_rank_test(results_rank_test(results, *column, index)).text, table->out);
+        else if (results->shows_medians)
+            write_median(table, statistics_quartiles(results_sample(results, *column, index)));
+        else if (!table->of_ratios)
             write_mean(table, cell->mean[subset]);
         else if (isnan(cell->ratio[subset].low))
             fputs(words_verdict(cell->ratio[subset].verdict), table->out);
@@ -181,12 +226,14 @@ static void write_table(const struct paper_table *table, const char *caption)
         if (table->of_ratios && !results_baseline(results, i))
             continue;
         write_row(table, i, ALL_RUNS);
+        if (results->shows_medians)
+            continue;
         if (table->of_ratios ? words_outliers_matter(results, i)
                              : time[ALL_RUNS].count != time[WITHOUT_OUTLIERS].count)
             write_row(table, i, WITHOUT_OUTLIERS);
     }
     fputs(table->markup->rows_end, table->out);
-    for (size_t i = 0; table->is_first && !table->of_ratios && i < results->notes.count; i++) {
+    for (size_t i = 0; !table->part && !table->of_ratios && i < results->notes.count; i++) {
         fputs(table->markup->note, table->out);
         table->markup->text(table->out, results->notes.items[i]);
         fputs(table->markup->note_end, table->out);
@@ -202,8 +249,8 @@ static char *caption_of(const struct paper_table *table)
     AUTO_FREE char *excluded =
         xasprintf("%zu of %zu runs failed or were invalid, and are left out.", results->excluded,
                   results->runs);
-    strings_add(&parts, table->is_first ? method : "Further metrics of the same runs.");
-    if (table->is_first && results->excluded)
+    strings_add(&parts, !table->part ? method : "Further metrics of the same runs.");
+    if (!table->part && results->excluded)
         strings_add(&parts, excluded);
     array_for_each (column, &table->columns) {
         AUTO_FREE char *why = entry_mark(&(*column)->quality);
@@ -221,16 +268,14 @@ static int write_tables(FILE *out, const struct markup *markup, const struct res
     size_t count = results->measured.count;
     for (size_t first = 0; first == 0 || first < count; first += METRICS_IN_A_TABLE) {
         struct paper_table table = {
-            .out = out, .markup = markup, .results = results, .is_first = first == 0};
+            .out = out, .markup = markup, .results = results, .part = first / METRICS_IN_A_TABLE};
         table.columns.items = count ? results->measured.items + first : NULL;
         table.columns.count = MIN(count - first, METRICS_IN_A_TABLE);
         AUTO_FREE char *caption = caption_of(&table);
         write_table(&table, caption);
         table.of_ratios = true;
         if (plan_comparisons(&results->plan))
-            write_table(
-                &table,
-                "Ratios to the baseline. Where an interval contains 1, no difference is shown.");
+            write_table(&table, results->shows_medians ? CAPTION_OF_TESTS : CAPTION_OF_RATIOS);
     }
     return 0;
 }

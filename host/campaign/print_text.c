@@ -4,7 +4,22 @@
 #include "base/table.h"
 #include "campaign/print.h"
 
-enum { MOST_LISTED = 20 };
+enum { MOST_LISTED = 20, FEWEST_TO_RANK = 3, MOST_IN_FULL = 5 };
+
+static void add_median_row(struct table *table, const struct results *results,
+                           const struct column *column, size_t configuration)
+{
+    struct quartiles quartiles =
+        statistics_quartiles(results_sample(results, column, configuration));
+    struct table_row *row = table_add_row(table, "  %s", column->label);
+    snprintf(row->note, sizeof row->note, "%s", words_sign(&column->quality));
+    table_add_figure(table, STYLE_PLAIN, "", quantity_of(quartiles.median, column->metric.unit));
+    table_add_figure(table, STYLE_DIM, "", quantity_of(quartiles.lower, column->metric.unit));
+    table_add_figure(table, STYLE_DIM, "to ", quantity_of(quartiles.upper, column->metric.unit));
+    if (results_baseline(results, configuration))
+        table_add_text(table, STYLE_PLAIN,
+                       words_rank_test(results_rank_test(results, column, configuration)).text);
+}
 
 static void add_row(struct table *table, const struct column *column, size_t configuration,
                     enum run_subset subset)
@@ -43,7 +58,9 @@ static void write_configuration(const struct screen *screen, const struct result
                      baseline ? baseline->name : "");
     struct table table = {0};
     array_for_each (column, &results->measured)
-        if (runs)
+        if (runs && results->shows_medians)
+            add_median_row(&table, results, *column, index);
+        else if (runs)
             add_row(&table, *column, index, ALL_RUNS);
     if (results->rows[index].idle.count && !plan_has_one_idle_group(&results->plan)) {
         table_add_row(&table, "  idle power");
@@ -51,7 +68,8 @@ static void write_configuration(const struct screen *screen, const struct result
                          quantity_of(results->rows[index].idle.value, "W"));
     }
     for (size_t i = COLUMN_ENERGY; i <= COLUMN_SECONDS; i++)
-        if (results->columns.items[i].measured && words_outliers_matter(results, index))
+        if (results->columns.items[i].measured && !results->shows_medians &&
+            words_outliers_matter(results, index))
             add_row(&table, &results->columns.items[i], index, WITHOUT_OUTLIERS);
     table_print(&table, screen);
     fputc('\n', screen->out);
@@ -116,9 +134,9 @@ static void write_remarks(const struct screen *screen, const struct results *res
 static void write_conclusion(const struct screen *screen, const struct results *results,
                              size_t index)
 {
-    for (size_t i = COLUMN_ENERGY; i <= COLUMN_SECONDS; i++) {
+    for (size_t i = 0; i < results->columns.count; i++) {
         const struct column *column = &results->columns.items[i];
-        if (!column->measured)
+        if (!column->measured || (i > COLUMN_SECONDS && column != results->headline))
             continue;
         AUTO_FREE char *sentence = words_sentence(results, column, index);
         screen_paragraph(screen, column == results->headline ? STYLE_BOLD : STYLE_PLAIN, "", "%s",
@@ -134,12 +152,23 @@ int campaign_write_text(FILE *out, const struct results *results)
 {
     struct screen screen = screen_for(out);
     fputc('\n', out);
-    for (size_t i = 0; i < results->plan.configurations.count; i++)
+    size_t count = results->plan.configurations.count;
+    bool is_ranked = results->ranking.count >= FEWEST_TO_RANK;
+    bool in_full =
+        !is_ranked || count <= MOST_IN_FULL || results->shows_all || results->shows_medians;
+    for (size_t i = 0; in_full && i < count; i++)
         write_configuration(&screen, results, i);
+    if (is_ranked)
+        campaign_write_ranking(&screen, results);
     int error = write_odd_runs(&screen, results);
     write_remarks(&screen, results);
+    if (!in_full)
+        screen_paragraph(&screen, STYLE_DIM, "", "Every metric of each: metrihost report %s --all",
+                         results->path);
     fputc('\n', out);
-    for (size_t i = 0; i < results->plan.configurations.count; i++)
+    if (is_ranked)
+        campaign_write_winners(&screen, results);
+    for (size_t i = 0; in_full && i < count; i++)
         if (results_baseline(results, i))
             write_conclusion(&screen, results, i);
     return error;

@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_NOTES_FROM_LOG = 20, FEW_BLOCKS = 5 };
+#include "base/quantity.h"
+
+enum { MOST_NOTES_FROM_LOG = 20, FEW_BLOCKS = 5, MOST_SITTINGS_LISTED = 6 };
 
 /* A hundred steps of the quickest energy counter. */
 static const double SHORT_RUN_SECONDS = 0.1;
@@ -112,6 +114,20 @@ static void observe_idle(struct remarks *remarks, const struct log_entry *entry)
     };
 }
 
+static void observe_sitting(struct remarks *remarks, const struct log_entry *run)
+{
+    struct results *results = remarks->results;
+    if (remarks->sitting.started || !results->sittings.count) {
+        remarks->sitting.first_run = run->number;
+        remarks->sitting.first_block = run->block;
+        *array_push(&results->sittings) = remarks->sitting;
+        remarks->sitting.started = NULL;
+    }
+    struct sitting *sitting = &results->sittings.items[results->sittings.count - 1];
+    sitting->last_run = run->number;
+    sitting->last_block = run->block;
+}
+
 static void observe_run(struct remarks *remarks, const struct log_entry *run)
 {
     struct results *results = remarks->results;
@@ -119,6 +135,10 @@ static void observe_run(struct remarks *remarks, const struct log_entry *run)
     if (run->status != RUN_OK)
         return;
     remarks->good_runs++;
+    if (run->is_busy) {
+        remarks->busy_runs++;
+        remarks->busy_cpu_seconds += run->other_cpu_seconds;
+    }
     if (!results->meter && !entry_lacks_energy(run))
         results->meter = keep(remarks, run->meter);
     results->own_cpu_seconds += run->own_cpu_seconds;
@@ -137,6 +157,10 @@ void remarks_observe(struct remarks *remarks, const struct log_entry *entry)
 {
     if (entry->machine.count)
         observe_settings(remarks, &entry->machine);
+    if (entry->kind == ENTRY_START)
+        remarks->sitting.started = keep(remarks, or_empty(entry->started));
+    if (entry->kind == ENTRY_RUN)
+        observe_sitting(remarks, entry);
     if (entry->kind == ENTRY_START && remarks->sessions++ == 0) {
         copy_facts(remarks, &remarks->results->machine, &entry->machine);
         remarks->no_energy = keep(remarks, entry->no_energy);
@@ -237,6 +261,39 @@ static void note_energy(const struct remarks *remarks)
                         "prepare and launcher is not subtracted.");
 }
 
+static void note_sittings(struct results *results)
+{
+    size_t count = results->sittings.count;
+    CLEANUP(strings_free) struct strings parts = {0};
+    for (size_t i = 0; i < count && i < MOST_SITTINGS_LISTED; i++) {
+        const struct sitting *sitting = &results->sittings.items[i];
+        const char *started = or_empty(sitting->started);
+        add_note(&parts, "runs %ju to %ju%s%s", (uintmax_t)sitting->first_run,
+                 (uintmax_t)sitting->last_run, *started ? " from " : "", started);
+    }
+    AUTO_FREE char *list = strings_join(&parts, "; ");
+    if (count > 1)
+        add_note(&results->notes, "The campaign ran in %zu sittings: %s%s.", count, list,
+                 count > MOST_SITTINGS_LISTED ? "; and more" : "");
+    if (results->plan.stages.count > 1)
+        add_note(&results->notes,
+                 "It was extended after it had begun. Ratios are taken only within the blocks that "
+                 "both sides share; means and the ranking are over all sittings. Adding runs until "
+                 "a difference shows makes the intervals too narrow.");
+}
+
+static void note_revision(struct results *results)
+{
+    const struct revision *revision = &results->revision;
+    if (revision->baseline)
+        add_note(&results->notes, "The baseline '%s' was chosen after the runs.",
+                 revision->baseline);
+    for (size_t i = 0; revision->baseline && i < results->plan.configurations.count; i++)
+        if (results_baseline(results, i) && !results_time(results, i)->ratio[ALL_RUNS].count)
+            add_note(&results->notes, "'%s' shares no block with its baseline, so has no ratio.",
+                     results->plan.configurations.items[i].name);
+}
+
 void remarks_conclude(const struct remarks *remarks)
 {
     struct results *results = remarks->results;
@@ -250,9 +307,14 @@ void remarks_conclude(const struct remarks *remarks)
     note_energy(remarks);
     if (results->plan.runs < FEW_BLOCKS)
         add_note(notes, "With under %d runs each, no outlier can be found.", FEW_BLOCKS);
-    if (remarks->sessions > 1)
-        add_note(notes, "The campaign was interrupted, and ran in %zu sessions.",
-                 remarks->sessions);
+    note_sittings(results);
+    note_revision(results);
+    if (remarks->busy_runs)
+        add_note(notes,
+                 "Other processes were busy in %zu of %zu runs, using %s of CPU time in each on "
+                 "average. Their energy is in these figures: stop them, or set wait-for-quiet.",
+                 remarks->busy_runs, remarks->good_runs,
+                 quantity_of(remarks->busy_cpu_seconds / (double)remarks->busy_runs, "s").text);
     size_t cut_short = 0;
     for (size_t i = 0; i < results->plan.configurations.count; i++)
         cut_short += results->rows[i].cut_short;

@@ -11,6 +11,9 @@ struct remarks {
     struct facts settings;     /* of the machine, when it was last logged */
     struct strings changed_keys, notes;
     size_t sessions, good_runs;
+    struct sitting sitting; /* that the last start began, until it has a run */
+    size_t busy_runs;
+    double busy_cpu_seconds; /* of other processes, in those */
     const char *no_energy;
     bool has_invalid_energy;
 };

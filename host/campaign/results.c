@@ -6,7 +6,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "campaign/plan.h"
+#include "campaign/derived.h"
+#include "campaign/matrix.h"
 #include "campaign/remarks.h"
 #include "common/fail.h"
 
@@ -26,7 +27,20 @@ struct log_pass {
     struct remarks *remarks; /* in the first pass, which fills the results */
     results_visitor *visit;  /* in later passes */
     void *context;
+    bool revision_fits; /* some run had its region, and all that its formulas name */
+    char *refusal;      /* why another did not */
 };
+
+static struct log_pass pass_new(const struct results *results)
+{
+    return (struct log_pass){.results = results, .order = order_new(&results->plan)};
+}
+
+static void pass_free(struct log_pass *pass)
+{
+    order_free(&pass->order);
+    free(pass->refusal);
+}
 
 static size_t place_count(const struct results *results)
 {
@@ -74,17 +88,44 @@ static int locate(struct log_pass *pass, const struct log_entry *run, size_t *pl
     return 0;
 }
 
+/* Configurations may differ in their metrics, so one run that a formula fits is enough. */
+static int revise(struct log_pass *pass, struct log_entry *run, size_t place)
+{
+    const struct results *results = pass->results;
+    const struct plan *plan = &results->plan;
+    const struct configuration *configuration = &plan->configurations.items[place / plan->blocks];
+    if (run->status != RUN_OK)
+        return 0;
+    CLEANUP(strings_free) struct strings stored = {0};
+    if (results->revision.region) {
+        int error = revision_take_region(results->path, plan, run);
+        if (error)
+            return error;
+        array_for_each (formula, &plan->derive)
+            if (!strings_contain(&results->revision.derive, *formula))
+                strings_add(&stored, *formula);
+        derived_add(run, plan, configuration, &stored);
+    }
+    if (run->status == RUN_OK && !derived_add(run, plan, configuration, &results->revision.derive))
+        pass->revision_fits = true;
+    else if (!pass->refusal)
+        pass->refusal = xstrdup(run->status == RUN_OK ? fail_message() : run->reason);
+    return 0;
+}
+
 static int load_entry(void *context, struct log_entry *entry)
 {
     struct log_pass *pass = context;
     struct results *results = pass->remarks->results;
-    remarks_observe(pass->remarks, entry);
-    if (entry->kind != ENTRY_RUN)
+    if (entry->kind != ENTRY_RUN) {
+        remarks_observe(pass->remarks, entry);
         return 0;
+    }
     size_t place = 0;
     int error = locate(pass, entry, &place);
-    if (error)
+    if (error || (error = revise(pass, entry, place)))
         return error;
+    remarks_observe(pass->remarks, entry);
     struct result_row *row = &results->rows[place / results->plan.blocks];
     results->runs++;
     if (entry->status != RUN_OK || !entry->values.count) {
@@ -154,6 +195,47 @@ static void complete_columns(struct results *results)
     results->headline = &columns[columns[COLUMN_ENERGY].measured ? COLUMN_ENERGY : COLUMN_SECONDS];
 }
 
+static int find_column(struct results *results, const char *name, struct column **found)
+{
+    CLEANUP(strings_free) struct strings names = {0};
+    array_for_each (column, &results->columns) {
+        if (!column->measured)
+            continue;
+        if (strcmp(column->metric.name, name) == 0) {
+            *found = column;
+            return 0;
+        }
+        strings_add(&names, column->metric.name);
+    }
+    matrix_refuse_unknown("metric", name, &names);
+    return -ENOENT;
+}
+
+static int choose_columns(struct results *results)
+{
+    const struct revision *revision = &results->revision;
+    struct column *column;
+    if (revision->columns.count)
+        results->measured.count = 0;
+    array_for_each (choice, &revision->columns) {
+        const char *equals = strchrnul(*choice, '=');
+        AUTO_FREE char *name = xstrndup(*choice, (size_t)(equals - *choice));
+        if (find_column(results, name, &column))
+            return -ENOENT;
+        if (*equals)
+            column->label = texts_keep(&results->texts, equals + 1);
+        if (!results->measured.count)
+            results->headline = column;
+        *array_push(&results->measured) = column;
+    }
+    if (!revision->headline)
+        return 0;
+    if (find_column(results, revision->headline, &column))
+        return -ENOENT;
+    results->headline = column;
+    return 0;
+}
+
 static struct sample sample_of(const struct results *results, size_t column, size_t configuration)
 {
     size_t blocks = results->plan.blocks;
@@ -174,21 +256,44 @@ static void flag_outliers(struct results *results)
         results->outliers += results->is_outlier[place];
 }
 
-/* `room` has a place for each block. Net energy needs the means of seconds. */
-static struct sample select_sample(const struct results *results, size_t column,
-                                   size_t configuration, enum run_subset subset, double *room)
+/* Net energy needs the means of seconds. */
+static struct sample with_idle_error(const struct results *results, size_t column,
+                                     size_t configuration, enum run_subset subset)
 {
     struct sample sample = sample_of(results, column, configuration);
-    const bool *is_outlier = results->is_outlier + configuration * sample.count;
-    for (size_t i = 0; i < sample.count; i++)
-        room[i] = subset == WITHOUT_OUTLIERS && is_outlier[i] ? NAN : sample.values[i];
-    sample.values = room;
     const struct mean *idle = &results->rows[configuration].idle;
     if (column == COLUMN_NET && idle->count > 1) {
         double seconds = results_time(results, configuration)->mean[subset].value;
         sample.shared_error = seconds * idle->deviation / sqrt((double)idle->count);
         sample.estimate = results->plan.configurations.items[configuration].idle_group;
     }
+    return sample;
+}
+
+struct sample results_sample(const struct results *results, const struct column *column,
+                             size_t configuration)
+{
+    return with_idle_error(results, (size_t)(column - results->columns.items), configuration,
+                           ALL_RUNS);
+}
+
+struct rank_test results_rank_test(const struct results *results, const struct column *column,
+                                   size_t configuration)
+{
+    size_t baseline = results->plan.configurations.items[configuration].baseline;
+    return statistics_rank_test(results_sample(results, column, baseline),
+                                results_sample(results, column, configuration));
+}
+
+/* `room` has a place for each block. */
+static struct sample select_sample(const struct results *results, size_t column,
+                                   size_t configuration, enum run_subset subset, double *room)
+{
+    struct sample sample = with_idle_error(results, column, configuration, subset);
+    const bool *is_outlier = results->is_outlier + configuration * sample.count;
+    for (size_t i = 0; i < sample.count; i++)
+        room[i] = subset == WITHOUT_OUTLIERS && is_outlier[i] ? NAN : sample.values[i];
+    sample.values = room;
     return sample;
 }
 
@@ -216,20 +321,25 @@ static void analyse(struct results *results)
     /* Bonferroni's correction, which holds however the comparisons depend on each other. */
     size_t comparisons = MAX(plan_comparisons(&results->plan), 1);
     results->pair_confidence = 1 - (1 - results->plan.confidence) / (double)comparisons;
-    complete_columns(results);
     flag_outliers(results);
     for (size_t column = 0; column < results->columns.count; column++) {
         analyse_column(results, column, ALL_RUNS);
         analyse_column(results, column, WITHOUT_OUTLIERS);
     }
+    results_rank(results);
 }
 
 int results_read(const char *path, struct results *results)
 {
-    *results = (struct results){0};
+    return results_read_revised(path, &(struct revision){0}, results);
+}
+
+int results_read_revised(const char *path, const struct revision *revision, struct results *results)
+{
+    *results = (struct results){.revision = *revision};
     results->path = texts_keep(&results->texts, path);
     int error = folder_read_plan(path, &results->plan);
-    if (error)
+    if (error || (error = revision_change_plan(revision, &results->plan)))
         return error;
     for (size_t i = 0; i < FIXED_COLUMNS; i++) {
         struct column *column = column_named(results, fixed_columns[i].name, fixed_columns[i].unit);
@@ -239,13 +349,18 @@ int results_read(const char *path, struct results *results)
     results->rows = xcalloc(results->plan.configurations.count, sizeof *results->rows);
 
     CLEANUP(remarks_free) struct remarks remarks = remarks_new(results);
-    struct log_pass pass = {
-        .results = results, .order = order_new(&results->plan), .remarks = &remarks};
+    CLEANUP(pass_free) struct log_pass pass = pass_new(results);
+    pass.remarks = &remarks;
     error = folder_read_log(path, load_entry, &pass);
-    order_free(&pass.order);
     if (error)
         return error;
+    if (pass.refusal && !pass.revision_fits)
+        return fail(EINVAL, "%s", pass.refusal);
     remarks_set_idle_power(&remarks);
+    complete_columns(results);
+    error = choose_columns(results);
+    if (error)
+        return error;
     analyse(results);
     remarks_conclude(&remarks);
     return 0;
@@ -259,6 +374,8 @@ void results_free(struct results *results)
     }
     free(results->columns.items);
     free(results->measured.items);
+    free(results->ranking.items);
+    free(results->sittings.items);
     free(results->rows);
     free(results->is_outlier);
     free(results->machine.items);
@@ -287,7 +404,7 @@ static int visit_entry(void *context, struct log_entry *entry)
         return 0;
     size_t place = 0;
     int error = locate(pass, entry, &place);
-    if (error)
+    if (error || (error = revise(pass, entry, place)))
         return error;
     size_t row = place / results->plan.blocks;
     double joules = entry_number(entry, VALUE_ENERGY), seconds = entry_number(entry, VALUE_SECONDS);
@@ -304,9 +421,8 @@ static int visit_entry(void *context, struct log_entry *entry)
 
 int results_each_run(const struct results *results, results_visitor *visit, void *context)
 {
-    struct log_pass pass = {
-        .results = results, .order = order_new(&results->plan), .visit = visit, .context = context};
-    int error = folder_read_log(results->path, visit_entry, &pass);
-    order_free(&pass.order);
-    return error;
+    CLEANUP(pass_free) struct log_pass pass = pass_new(results);
+    pass.visit = visit;
+    pass.context = context;
+    return folder_read_log(results->path, visit_entry, &pass);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "campaign/folder.h"
+#include "campaign/revision.h"
 #include "campaign/statistics.h"
 #include "model/metric.h"
 
@@ -33,11 +34,21 @@ struct result_row {
     size_t cut_short;       /* good runs that left processes behind */
     struct mean idle;       /* watts; its count is 0 if it cannot be subtracted */
     struct ratio bootstrap; /* of the headline */
+    struct ratio to_first;  /* of the headline, against the first of the ranking */
+    bool is_on_front;       /* no other takes less energy without more time, or the reverse */
+};
+
+/* What one start of the campaign did. The log calls it a session. */
+struct sitting {
+    const char *started; /* NULL if unknown */
+    uint64_t first_run, last_run, first_block, last_block;
 };
 
 struct results {
     const char *path;
-    struct plan plan;
+    struct plan plan;              /* as revised */
+    struct revision revision;      /* its texts are the caller's */
+    bool shows_medians, shows_all; /* for the caller to set, before printing */
     size_t runs, excluded, outliers;
     size_t energy_lost;     /* good runs that lack their energy */
     double pair_confidence; /* of one comparison, so that all of a metric's have the plan's */
@@ -45,22 +56,36 @@ struct results {
     ARRAY(struct column) columns;
     ARRAY(const struct column *) measured; /* the columns that every format shows */
     const struct column *headline;         /* of energy, or else of seconds */
-    bool *is_outlier;                      /* laid out like a column's values */
-    struct facts machine;                  /* its settings at the start */
-    const char *meter;                     /* NULL without energy */
-    double own_cpu_seconds;                /* of the recorder, in a mean run */
+    ARRAY(size_t) ranking;          /* the configurations that have a headline, the least first */
+    ARRAY(struct sitting) sittings; /* those that made runs */
+    bool *is_outlier;               /* laid out like a column's values */
+    struct facts machine;           /* its settings at the start */
+    const char *meter;              /* NULL without energy */
+    double own_cpu_seconds;         /* of the recorder, in a mean run */
     struct strings notes;
     struct texts *texts;
 };
 
 /* Call results_free even after a failure. */
 int results_read(const char *path, struct results *results);
+int results_read_revised(const char *path, const struct revision *revision,
+                         struct results *results);
 void results_free(struct results *results);
 
 /* NULL if the configuration is compared with none. */
 const struct configuration *results_baseline(const struct results *results, size_t configuration);
 /* Every good run has a time, so this cell's counts are those of the configuration. */
 const struct result_cell *results_time(const struct results *results, size_t configuration);
+
+/* A value for each block. */
+struct sample results_sample(const struct results *results, const struct column *column,
+                             size_t configuration);
+/* Against the configuration's baseline. */
+struct rank_test results_rank_test(const struct results *results, const struct column *column,
+                                   size_t configuration);
+
+/* ranking.c: the last step of reading. */
+void results_rank(struct results *results);
 
 /* Reads the log again, and gives each run in the order run, with the derived values added. */
 typedef void results_visitor(void *context, const struct log_entry *run,

@@ -138,19 +138,12 @@ static bool may_be_negative(struct sample sample)
     return sample.shared_error > 0;
 }
 
-struct ratio statistics_ratio(struct sample baseline, struct sample candidate, double confidence)
+static struct ratio by_fieller(struct moments m, struct sample baseline, struct sample candidate,
+                               double t)
 {
-    struct moments m = moments_of(baseline, candidate);
-    if (m.count < 2 || m.a <= 0)
-        return without_interval(m);
-    if (has_logarithms(baseline, candidate))
-        return ratio_on_log_scale(baseline, candidate, confidence);
     double va = m.var_a + baseline.shared_error * baseline.shared_error;
     double vb = m.var_b + candidate.shared_error * candidate.shared_error;
-    double c = m.covariance;
-    if (baseline.estimate == candidate.estimate)
-        c += baseline.shared_error * candidate.shared_error;
-    double t = statistics_student(confidence, m.count - 1), t2 = t * t;
+    double c = m.covariance, t2 = t * t;
     double q = m.a * m.a - t2 * va, h = m.a * m.b - t2 * c;
     if (q <= 0)
         return without_interval(m);
@@ -160,6 +153,58 @@ struct ratio statistics_ratio(struct sample baseline, struct sample candidate, d
     double low = (h - reach) / q;
     return with_interval(m.count, m.b / m.a, may_be_negative(candidate) ? low : fmax(low, 0),
                          (h + reach) / q);
+}
+
+struct ratio statistics_ratio(struct sample baseline, struct sample candidate, double confidence)
+{
+    struct moments m = moments_of(baseline, candidate);
+    if (m.count < 2 || m.a <= 0)
+        return without_interval(m);
+    if (has_logarithms(baseline, candidate))
+        return ratio_on_log_scale(baseline, candidate, confidence);
+    if (baseline.estimate == candidate.estimate)
+        m.covariance += baseline.shared_error * candidate.shared_error;
+    return by_fieller(m, baseline, candidate, statistics_student(confidence, m.count - 1));
+}
+
+static struct moments moments_of_logs(struct sample sample)
+{
+    AUTO_FREE double *logs = xcalloc(sample.count, sizeof *logs);
+    for (size_t i = 0; i < sample.count; i++)
+        logs[i] = log(sample.values[i]);
+    sample.values = logs;
+    return moments_of(sample, sample);
+}
+
+/* Satterthwaite's degrees of freedom, rounded down. */
+static double welch_t(struct moments a, struct moments b, double confidence)
+{
+    double both = a.var_a + b.var_a;
+    double degrees =
+        both * both /
+        (a.var_a * a.var_a / (double)(a.count - 1) + b.var_a * b.var_a / (double)(b.count - 1));
+    return statistics_student(confidence, (size_t)fmax(degrees + 1e-9, 1));
+}
+
+struct ratio statistics_unpaired_ratio(struct sample baseline, struct sample candidate,
+                                       double confidence)
+{
+    struct moments a = moments_of(baseline, baseline), b = moments_of(candidate, candidate);
+    struct moments m = {.count = a.count < b.count ? a.count : b.count,
+                        .a = a.a,
+                        .b = b.count ? b.a : NAN,
+                        .var_a = a.var_a,
+                        .var_b = b.var_a};
+    if (m.count < 2 || m.a <= 0)
+        return without_interval(m);
+    if (!has_logarithms(baseline, baseline) || !has_logarithms(candidate, candidate))
+        return by_fieller(m, baseline, candidate, welch_t(a, b, confidence));
+    a = moments_of_logs(baseline);
+    b = moments_of_logs(candidate);
+    double step = b.a - a.a, reach = welch_t(a, b, confidence) * sqrt(a.var_a + b.var_a);
+    struct ratio ratio = with_interval(m.count, exp(step), exp(step - reach), exp(step + reach));
+    ratio.on_log_scale = true;
+    return ratio;
 }
 
 static int by_value(const void *left, const void *right)
@@ -215,13 +260,30 @@ struct ratio statistics_bootstrap(struct sample baseline, struct sample candidat
     return ratio;
 }
 
-void statistics_flag_outliers(struct sample sample, bool *flags)
+static size_t copy_known(struct sample sample, double *known)
 {
-    AUTO_FREE double *known = xcalloc(sample.count, sizeof *known);
     size_t count = 0;
     for (size_t i = 0; i < sample.count; i++)
         if (!isnan(sample.values[i]))
             known[count++] = sample.values[i];
+    return count;
+}
+
+struct quartiles statistics_quartiles(struct sample sample)
+{
+    AUTO_FREE double *known = xcalloc(sample.count, sizeof *known);
+    size_t count = copy_known(sample, known);
+    if (!count)
+        return (struct quartiles){.lower = NAN, .median = NAN, .upper = NAN};
+    return (struct quartiles){.lower = quantile(known, count, 0.25),
+                              .median = quantile(known, count, 0.5),
+                              .upper = quantile(known, count, 0.75)};
+}
+
+void statistics_flag_outliers(struct sample sample, bool *flags)
+{
+    AUTO_FREE double *known = xcalloc(sample.count, sizeof *known);
+    size_t count = copy_known(sample, known);
     if (count < FEWEST_FOR_OUTLIERS)
         return;
     double median = quantile(known, count, 0.5);

@@ -62,9 +62,32 @@ struct mean statistics_mean(struct sample sample, double confidence);
  */
 struct ratio statistics_ratio(struct sample baseline, struct sample candidate, double confidence);
 
+/*
+ * The same of runs that are not paired, by Welch's interval on the log scale, or else by Fieller's.
+ * `count` is that of the smaller sample.
+ */
+struct ratio statistics_unpaired_ratio(struct sample baseline, struct sample candidate,
+                                       double confidence);
+
 /* The same ratio with a percentile interval, from blocks drawn with replacement. */
 struct ratio statistics_bootstrap(struct sample baseline, struct sample candidate,
                                   double confidence, struct random random);
+
+struct quartiles {
+    double lower, median, upper;
+};
+
+/* Interpolated linearly, which is the default of R and numpy. */
+struct quartiles statistics_quartiles(struct sample sample);
+
+/* Of the blocks' differences. Both effect sizes are positive if the candidate is greater. */
+struct rank_test {
+    double p;             /* two-sided; exact up to 50 differences, and blocks with none drop out */
+    double rank_biserial; /* from -1 to 1 */
+    double cohens_d;      /* the mean difference, in their standard deviations */
+};
+
+struct rank_test statistics_rank_test(struct sample baseline, struct sample candidate);
 
 /* Sets the flag of each value that lies far from the median, and leaves the other flags. */
 void statistics_flag_outliers(struct sample sample, bool *flags);

@@ -44,6 +44,24 @@ struct phrase words_ratio(struct ratio ratio)
                      ratio.high);
 }
 
+struct phrase words_percent(struct ratio ratio)
+{
+    int decimals = decimals_of(ratio) - 2;
+    if (isnan(ratio.value))
+        return phrase_of("-");
+    if (isnan(ratio.low))
+        return phrase_of("%+.1f%%", 100 * (ratio.value - 1));
+    return phrase_of("%+.*f%% [%+.*f, %+.*f]", decimals, 100 * (ratio.value - 1), decimals,
+                     100 * (ratio.low - 1), decimals, 100 * (ratio.high - 1));
+}
+
+struct phrase words_rank_test(struct rank_test test)
+{
+    if (isnan(test.p))
+        return phrase_of("%s", words_verdict(VERDICT_TOO_FEW));
+    return phrase_of("p = %#.2g, r = %+.2f", test.p, test.rank_biserial);
+}
+
 bool words_shows_difference(struct ratio ratio)
 {
     return ratio.verdict == VERDICT_LESS || ratio.verdict == VERDICT_MORE;
@@ -126,13 +144,17 @@ static char *plain_sentence(const struct results *results, const struct column *
                      decimals, less ? -low : high);
 }
 
-/* A sentence gets quoted alone, so it carries its doubts in words. */
+const char *words_doubt(const struct quality *quality)
+{
+    if (quality->partial)
+        return " (from partial figures)";
+    return quality->estimate ? " (from estimates)" : "";
+}
+
 char *words_sentence(const struct results *results, const struct column *column,
                      size_t configuration)
 {
-    const char *doubt = column->quality.estimate ? " (from estimates)" : "";
-    if (column->quality.partial)
-        doubt = " (from partial figures)";
+    const char *doubt = words_doubt(&column->quality);
     AUTO_FREE char *plain = plain_sentence(results, column, configuration);
     const struct result_row *own = &results->rows[configuration];
     const struct result_row *baseline =
@@ -196,10 +218,17 @@ char *words_method(const struct results *results)
     char *text = NULL;
     size_t size;
     FILE *out = xopen_memstream(&text, &size);
-    fprintf(out, "Means with %g%% confidence intervals, over %ju shuffled block%s (seed %ju).",
-            100 * plan->confidence, (uintmax_t)plan->runs, words_plural(plan->runs),
-            (uintmax_t)plan->seed);
+    if (results->shows_medians)
+        fputs("Medians with their quartiles", out);
+    else
+        fprintf(out, "Means with %g%% confidence intervals", 100 * plan->confidence);
+    fprintf(out, ", over %zu shuffled block%s (seed %ju).", plan->blocks,
+            words_plural(plan->blocks), (uintmax_t)plan->seed);
     write_method_of_ratios(out, results);
+    if (results->shows_medians && plan_comparisons(plan))
+        fputs(" p is that of Wilcoxon's signed-rank test over the blocks, two-sided and not "
+              "corrected; r is the rank-biserial correlation.",
+              out);
     if (plan->region)
         fprintf(out, " Only the region '%s' is compared.", plan->region);
     if (results->meter)

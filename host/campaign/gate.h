@@ -1,0 +1,41 @@
+/* --fail-if: limits on how far a figure may move, such as "seconds>+5%". */
+#pragma once
+
+#include "campaign/results.h"
+
+/* A failed run looks efficient, so it must not pass. */
+#define GATE_LACKS_RUNS "some runs failed, are invalid or were not made"
+
+struct gate_rule {
+    char *text, *name;
+    bool limits_rise; /* else a fall */
+    double limit;     /* of the ratio: 1.05 for +5% */
+    bool is_judged;
+};
+
+/* Zeroed, it has no rule and lets everything pass. */
+struct gate {
+    ARRAY(struct gate_rule) rules;
+    struct strings trips, doubts, obstacles; /* sentences */
+};
+
+/* One figure, before and after. */
+struct gate_case {
+    const char *name;    /* as in a rule */
+    const char *subject; /* "'new' against 'old'" */
+    double before, after;
+    struct ratio ratio;
+};
+
+int gate_add_rule(struct gate *gate, const char *text);
+void gate_free(struct gate *gate);
+
+/*
+ * A rule trips if the ratio is past its limit and its interval leaves out 1, so that noise alone
+ * seldom trips it. Single runs have no interval, and their ratio decides.
+ */
+void gate_judge(struct gate *gate, const struct gate_case *figure);
+/* Adds an obstacle for each rule that no case had the name of. */
+void gate_finish(struct gate *gate, const struct strings *names);
+/* Judges each comparison of a campaign, and finishes. */
+void gate_judge_results(struct gate *gate, const struct results *results);

@@ -1,0 +1,126 @@
+#include "campaign/revision.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "campaign/matrix.h"
+#include "campaign/outcome.h"
+#include "common/fail.h"
+
+char *revision_name_without(const struct configuration *configuration, const char *parameter)
+{
+    char *name = xasprintf(" %s ", configuration->name);
+    for (size_t i = 0; i < configuration->parameters.count; i++) {
+        const char *own = configuration->parameters.items[i];
+        AUTO_FREE char *word = xasprintf(" %s=%s ", own, configuration->values.items[i]);
+        char *at = strstr(name, word);
+        if (at && (!parameter || strcmp(own, parameter) == 0))
+            memmove(at + 1, at + strlen(word), strlen(at + strlen(word)) + 1);
+    }
+    size_t length = strlen(name) > 2 ? strlen(name) - 2 : 0;
+    memmove(name, name + 1, length);
+    name[length] = '\0';
+    return name;
+}
+
+static bool has_command(const struct configuration *configuration, const char *name)
+{
+    AUTO_FREE char *own = revision_name_without(configuration, NULL);
+    return strcmp(own, name) == 0;
+}
+
+/* Whether `a` agrees with `b` in each parameter that both have, but for the one given. */
+static bool is_alike(const struct configuration *a, const struct configuration *b,
+                     const char *but_for)
+{
+    for (size_t i = 0; i < a->parameters.count; i++) {
+        const char *name = a->parameters.items[i], *other = configuration_value(b, name);
+        if (other && strcmp(name, but_for) != 0 && strcmp(other, a->values.items[i]) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* The baseline of `own` by a command's name or PARAMETER=VALUE, or NULL if it has none. */
+static const struct configuration *find_baseline(const struct plan *plan,
+                                                 const struct configuration *own, const char *asked)
+{
+    const char *equals = strchrnul(asked, '=');
+    AUTO_FREE char *parameter = xstrndup(asked, (size_t)(equals - asked));
+    AUTO_FREE char *command = revision_name_without(own, NULL);
+    array_for_each (other, &plan->configurations) {
+        const char *value = *equals ? configuration_value(other, parameter) : NULL;
+        if (value ? strcmp(value, equals + 1) == 0 && is_alike(own, other, parameter) &&
+                        has_command(other, command)
+                  : is_alike(own, other, "") && has_command(other, asked))
+            return other;
+    }
+    return NULL;
+}
+
+static int change_baseline(struct plan *plan, const char *asked)
+{
+    CLEANUP(strings_free) struct strings names = {0};
+    const struct configuration *one = NULL;
+    array_for_each (configuration, &plan->configurations) {
+        strings_add(&names, configuration->name);
+        if (strcmp(configuration->name, asked) == 0)
+            one = configuration;
+    }
+    bool found = false;
+    array_for_each (own, &plan->configurations) {
+        const struct configuration *baseline = one ? one : find_baseline(plan, own, asked);
+        found |= baseline != NULL;
+        own->baseline = (size_t)((baseline ? baseline : own) - plan->configurations.items);
+    }
+    return found ? 0 : matrix_refuse_unknown("baseline", asked, &names);
+}
+
+int revision_change_plan(const struct revision *revision, struct plan *plan)
+{
+    if (revision->region) {
+        free(plan->region);
+        plan->region = xstrdup(revision->region);
+    }
+    array_for_each (formula, &revision->derive)
+        if (!strings_contain(&plan->derive, *formula))
+            strings_add(&plan->derive, *formula);
+    return revision->baseline ? change_baseline(plan, revision->baseline) : 0;
+}
+
+static bool is_capture(const struct plan *plan, const char *name)
+{
+    array_for_each (capture, &plan->captures)
+        if (strcspn(*capture, ":=") == strlen(name) && text_starts_with(*capture, name))
+            return true;
+    return false;
+}
+
+/* What the command printed is not in the trace, so it stays. */
+int revision_take_region(const char *folder, const struct plan *plan, struct log_entry *run)
+{
+    if (!run->trace)
+        return fail(ENOENT, "run %ju of %s has no trace, which a region needs",
+                    (uintmax_t)run->number, folder);
+    AUTO_FREE char *path = xasprintf("%s/%s", folder, run->trace);
+    CLEANUP(summary_free) struct summary *summary = NULL;
+    int error = summary_read(path, &(struct summary_options){.region = plan->region}, &summary);
+    if (error) {
+        entry_exclude(run, RUN_INVALID, "%s", fail_message());
+        return 0;
+    }
+    const struct run_value *energy = entry_value(run, VALUE_ENERGY);
+    struct outcome_rules rules = {.always_partial = energy && energy->quality.partial};
+    if (!energy)
+        summary->energy.measured = summary->energy.valid = false;
+    else if (!meter_has_total(summary))
+        meter_adopt(summary);
+    size_t kept = 0;
+    array_for_each (value, &run->values)
+        if (is_capture(plan, value->name))
+            run->values.items[kept++] = *value;
+    run->values.count = kept;
+    outcome_add(run, summary, rules);
+    return 0;
+}
