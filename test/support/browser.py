@@ -54,9 +54,13 @@ class Browser:
         return webdriver.ActionChains(self.driver, duration=0)
 
     def rows(self, selector):
-        """Of the table in there, each as its texts by the columns' titles."""
+        """Of the table in there, each as its texts by the columns' titles, without marks."""
         titles, *rows = self.run("""return [...arguments[0].querySelectorAll('tr:not(.remark)')]
-            .map(row => [...row.cells].map(cell => cell.textContent))""", self.one(selector))
+            .map(row => [...row.cells].map(cell => {
+                const copy = cell.cloneNode(true);
+                copy.querySelectorAll('.mark').forEach(mark => mark.remove());
+                return copy.textContent;
+            }))""", self.one(selector))
         return [dict(zip(titles, row)) for row in rows]
 
     def point(self, selector, share, y=30):

@@ -347,7 +347,7 @@ def test_the_straggler_of_a_job_that_spins_in_a_barrier(metrihost, show):
     assert "rank 2 computes longest" in page.text("#findings")
     assert page.one("#findings").location["y"] < page.one("#headline").location["y"]
     assert "Rank 2 is the straggler" in page.text("#ranks")
-    assert page.rows("#ranks")[0]["Rank"] == "rank 2straggler"
+    assert re.match("rank 2 ?straggler", page.text("#ranks tbody"))
     page.point("#heat .plot", 0.7, y=45)
     assert float(re.search("rank 2: (.*) CPUs", page.text("#tip"))[1]) == pytest.approx(1, abs=0.15)
     page.point("#heat .plot", 0.7, y=27)
