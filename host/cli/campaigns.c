@@ -15,7 +15,6 @@
 #include "campaign/runner.h"
 #include "campaign/template.h"
 #include "common/fail.h"
-#include "report/report.h"
 
 bool campaigns_take_option(struct campaigns_options *options, int key)
 {
@@ -29,9 +28,30 @@ bool campaigns_take_option(struct campaigns_options *options, int key)
         options->dry_run = true;
     else if (key == OPTION_SHOW_OUTPUT)
         options->show_output = true;
+    else if (key == OPTION_FAIL_IF)
+        strings_add(&options->rules, optarg);
     else
         return false;
     return true;
+}
+
+static void tell_each(const char *lead, const struct strings *sentences)
+{
+    array_for_each (sentence, sentences) {
+        AUTO_FREE char *text = xasprintf("--fail-if %s: %s", lead, *sentence);
+        command_tell(text);
+    }
+}
+
+int campaigns_close_gate(const struct gate *gate)
+{
+    fflush(stdout);
+    tell_each("did not trip", &gate->doubts);
+    tell_each("cannot judge", &gate->obstacles);
+    tell_each("tripped", &gate->trips);
+    if (gate->trips.count)
+        return EXIT_TRIPPED;
+    return gate->obstacles.count ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 bool campaigns_is_folder(const char *path)
@@ -44,7 +64,10 @@ static int try_metrics(const struct plan *plan)
 {
     if (knobs_check(plan))
         return command_fail(EXIT_USAGE);
-    int error = plan_chooses_metrics(plan) || plan->derive.count ? runner_try_metrics(plan) : 0;
+    int error = plan_chooses_metrics(plan) || plan->derive.count || plan->meters.count ||
+                        plan->energy_from.count
+                    ? runner_try_metrics(plan)
+                    : 0;
     if (!error)
         return EXIT_SUCCESS;
     bool may_differ = plan->setup || plan->configurations.items->launcher || error == -ENOENT;
@@ -97,6 +120,13 @@ static int store_results(const struct results *results)
     return error;
 }
 
+int campaigns_store_results(const char *folder)
+{
+    CLEANUP(results_free) struct results results;
+    int error = results_read(folder, &results);
+    return error ? error : store_results(&results);
+}
+
 static int print_results(const struct results *results, bool json)
 {
     return json ? campaign_write_json(stdout, results) : campaign_write_text(stdout, results);
@@ -147,6 +177,11 @@ int campaigns_run(struct plan *plan, const struct campaigns_options *given)
     struct campaigns_options expanded = *given, *options = &expanded;
     expanded.output = path;
     fill_standard_descriptors();
+    CLEANUP(strings_free) struct strings rules = given->rules;
+    CLEANUP(gate_free) struct gate gate = {0};
+    array_for_each (rule, &rules)
+        if (gate_add_rule(&gate, *rule))
+            return command_fail(EXIT_USAGE);
     if (options->dry_run)
         return show_plan(plan, options);
     CLEANUP(folder_close) struct folder folder;
@@ -167,26 +202,9 @@ int campaigns_run(struct plan *plan, const struct campaigns_options *given)
     if (results.excluded)
         fprintf(stderr, "metrihost: %zu of %zu runs failed or are invalid\n", results.excluded,
                 results.runs);
+    gate_judge_results(&gate, &results);
+    int verdict = campaigns_close_gate(&gate);
+    if (verdict)
+        return verdict;
     return results.excluded ? EXIT_FAILURE : status;
-}
-
-static int write_page(const struct results *results, const char *path)
-{
-    AUTO_FREE char *json = NULL;
-    size_t size;
-    FILE *stream = xopen_memstream(&json, &size);
-    int error = campaign_write_json(stream, results);
-    fclose(stream);
-    return error ? error : html_campaign(path, results->path, json);
-}
-
-int campaigns_report(const char *folder, bool json, const char *html_path)
-{
-    CLEANUP(results_free) struct results results;
-    int error = results_read(folder, &results);
-    if (!error && html_path)
-        error = write_page(&results, html_path);
-    if (!error && (json || !html_path))
-        error = print_results(&results, json);
-    return error ? command_fail(EXIT_FAILURE) : EXIT_SUCCESS;
 }

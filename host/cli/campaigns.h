@@ -2,15 +2,27 @@
 #pragma once
 
 #include "campaign/engine.h"
+#include "campaign/gate.h"
 #include "cli/command.h"
 
-enum { OPTION_JSON = OPTION_LONG, OPTION_DRY_RUN, OPTION_SHOW_OUTPUT, OPTION_AFTER_SHARED };
+enum {
+    OPTION_JSON = OPTION_LONG,
+    OPTION_DRY_RUN,
+    OPTION_SHOW_OUTPUT,
+    OPTION_FAIL_IF,
+    OPTION_AFTER_SHARED
+};
+enum { EXIT_TRIPPED = 3 }; /* a rule of --fail-if */
 
 /* For a command's table of options. */
 // clang-format off
+#define FAIL_IF_OPTION                                                                             \
+    {"fail-if", OPTION_FAIL_IF, "RULE", "exit with 3 after a change such as 'seconds>+5%'",        \
+     .is_repeatable = true}
 #define CAMPAIGNS_OPTIONS                                                                          \
     {"output", 'o', "DIR", "the folder; one that is unfinished is resumed"},                       \
     {"json", OPTION_JSON, NULL, "print the results as JSON"},                                      \
+    FAIL_IF_OPTION,                                                                                \
     {"dry-run", OPTION_DRY_RUN, NULL, "show the plan, and run no command"},                        \
     {"show-output", OPTION_SHOW_OUTPUT, NULL, "let the commands print, on standard error"},        \
     {"quiet", 'q', NULL, "show no progress"}
@@ -19,6 +31,15 @@ enum { OPTION_JSON = OPTION_LONG, OPTION_DRY_RUN, OPTION_SHOW_OUTPUT, OPTION_AFT
 struct campaigns_options {
     const char *output;
     bool json, dry_run, show_output, quiet;
+    struct strings rules; /* of --fail-if; campaigns_run frees them */
+};
+
+/* What `report` is asked for of a stored campaign. Texts may be NULL. */
+struct campaigns_view {
+    struct revision revision;
+    bool json, medians, all;
+    const char *html, *svg, *figure, *table;
+    struct gate gate;
 };
 
 /* False if `key` is not one of CAMPAIGNS_OPTIONS. */
@@ -26,8 +47,15 @@ bool campaigns_take_option(struct campaigns_options *options, int key);
 
 /* These print the results or the error, and return the exit status. */
 int campaigns_run(struct plan *plan, const struct campaigns_options *options);
-/* `html_path` may be NULL. */
+/* campaign_report.c */
+int campaigns_show(const char *folder, struct campaigns_view *view);
 int campaigns_report(const char *folder, bool json, const char *html_path);
+
+/* Prints what the rules found, and returns the exit status. */
+int campaigns_close_gate(const struct gate *gate);
+
+/* Writes runs.csv and the results' files again. Returns 0 or a negative errno. */
+int campaigns_store_results(const char *folder);
 
 bool campaigns_is_folder(const char *path);
 
