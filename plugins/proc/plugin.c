@@ -115,7 +115,7 @@ static const char *why_not(const struct entry *entry)
         return "this kernel keeps no I/O counts; it needs CONFIG_TASK_IO_ACCOUNTING";
     if (quantity & IO_COUNTS && state.kind == METRIHOST_TARGET_PROCESS && !may_read_io_of_target())
         return "the process's /proc/PID/io is closed to this user; run as its owner, or as root";
-    if (!state.host && !(quantity & SELF_QUANTITIES))
+    if (state.kind == METRIHOST_TARGET_SELF && !(quantity & SELF_QUANTITIES))
         return "it is counted only from outside the program; use `metrihost run`";
     return NULL;
 }
@@ -167,6 +167,8 @@ static void offer_targets_own(SCOREP_Metric_Plugin_MetricProperties **properties
     } else if (state.kind == METRIHOST_TARGET_CGROUP) {
         offer(properties, "throttled-time");
         offer(properties, "charged-memory");
+    } else if (state.kind == METRIHOST_TARGET_SELF) {
+        metrihost_fail("it stands for the metrics that only -a and --cgroup have");
     }
 }
 
