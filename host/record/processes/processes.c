@@ -197,10 +197,12 @@ static bool open_rings(struct process_source *self)
     CPU_ZERO(&cpus);
     for (int cpu = 0; cpu < count; cpu++)
         CPU_SET(cpu, &cpus);
+    /* The command's CPUs, since a rank's recorder has left them. */
+    pid_t command = session->target.pid;
     if (session->options->job_hooks && count > MOST_CPUS_OF_A_RANK &&
-        (sched_getaffinity(0, sizeof cpus, &cpus) || CPU_COUNT(&cpus) > MOST_CPUS_OF_A_RANK))
+        (sched_getaffinity(command, sizeof cpus, &cpus) || CPU_COUNT(&cpus) > MOST_CPUS_OF_A_RANK))
         return false;
-    return task_rings_open(&self->rings, session->target.pid, &cpus) && CPU_COUNT(&cpus) == count;
+    return task_rings_open(&self->rings, command, &cpus) && CPU_COUNT(&cpus) == count;
 }
 
 void processes_prepare(struct session *session)
