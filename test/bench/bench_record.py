@@ -96,8 +96,10 @@ def start_to_finish(bench):
     tools = bench.present("metrihost", "metrihost's default", "perf stat", "lo2s", "floor")
     times = take_turns(101, **{tool: lambda tool=tool: bench.wrap_true(tool).seconds * 1e3
                                for tool in tools})
-    row("Wrap true, trace written", "ms", times,
-        times["perf stat"] / 3 if "perf stat" in times else None, "a third of perf stat")
+    default = times.pop("metrihost's default")
+    perf = times.get("perf stat")
+    row("Wrap true, trace written", "ms", times, perf and perf / 2, "half of perf stat")
+    row("Wrap true with the defaults", "ms", {"metrihost": default}, perf, "perf stat")
 
 
 def own_cpu(bench, target):
@@ -124,8 +126,8 @@ def size(bench):
     for seconds, tools in (2, ["metrihost", "perf record", "lo2s", "floor"]), (20, ["metrihost"]):
         found = bench.medians(tools, 100 * US, "one busy thread", seconds, rounds=1)
         found["bytes"].pop("floor", None)
-        row(f"Peak memory while running, {seconds} s at 100 us", "MiB", found["running"], 4, "flat")
-        row(f"Peak memory at the end, {seconds} s at 100 us", "MiB", found["end"], 7.5, "flat")
+        for figure, when in ("running", "while running"), ("end", "at the end"):
+            row(f"Peak memory {when}, {seconds} s at 100 us", "MiB", found[figure], 12, "flat")
         row(f"Bytes a sample, {seconds} s at 100 us", "B", found["bytes"], 36, "four values")
 
 

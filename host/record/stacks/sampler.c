@@ -61,7 +61,7 @@ static size_t choose_ring_size(const struct stack_sampler *sampler, const struct
 static struct perf_event_attr describe_event(const struct stack_sampler *sampler,
                                              const struct sampler_plan *plan)
 {
-    /* Where a ring lasts from one drain to the next, it should wake no one. */
+    /* The kernel wakes us after each `watermark` bytes, drained or not: as seldom as is safe. */
     size_t watermark = sampler->ring_size / 8 * 7;
     if (watermark < bytes_of_drain(plan))
         watermark = sampler->ring_size / 2;
