@@ -43,7 +43,7 @@ _metrihost_value() {
         ;;
     --pid) _pids ;;
     --user) _metrihost_offer < <(compgen -u) ;;
-    --output | --html | --plugin) _filedir ;;
+    --output | --html | --svg | --plugin) _filedir ;;
     esac
 }
 

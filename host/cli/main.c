@@ -10,8 +10,8 @@
 
 static const struct command *const commands[] = {
     &run_command,     &list_command,     &report_command, &export_command,
-    &compare_command, &campaign_command, &merge_command,  &recover_command,
-    &mark_command,    &check_command,    &new_command,
+    &compare_command, &campaign_command, &diff_command,   &merge_command,
+    &recover_command, &mark_command,     &check_command,  &new_command,
 };
 
 static void print_help(FILE *out)

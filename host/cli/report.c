@@ -5,6 +5,7 @@
 #include "cli/campaigns.h"
 #include "cli/command.h"
 #include "cli/progress.h"
+#include "model/formula.h"
 #include "report/report.h"
 #include "trace/snapshot.h"
 
@@ -16,6 +17,15 @@ enum {
     OPTION_REGION,
     OPTION_PID,
     OPTION_RANK,
+    OPTION_CARBON,
+    OPTION_BASELINE,
+    OPTION_METRIC,
+    OPTION_COLUMNS,
+    OPTION_MEDIAN,
+    OPTION_ALL,
+    OPTION_TABLE,
+    OPTION_SVG,
+    OPTION_FIGURE,
     OPTION_FUNCTION
 };
 
@@ -23,11 +33,50 @@ struct report_request {
     const char *path, *html, *from, *to;
     bool json;
     struct summary_options options;
+    struct campaigns_view view;
+    bool needs_campaign;
 };
 
 static void request_free(struct report_request *request)
 {
     strings_free(&request->options.derive);
+    strings_free(&request->view.revision.columns);
+    gate_free(&request->view.gate);
+}
+
+/* Returns 0, or the exit status. */
+static int take_campaign_option(struct campaigns_view *view, int key)
+{
+    switch (key) {
+    case OPTION_BASELINE:
+        view->revision.baseline = optarg;
+        return 0;
+    case OPTION_METRIC:
+        view->revision.headline = optarg;
+        return 0;
+    case OPTION_COLUMNS:
+        strings_split(&view->revision.columns, optarg, ",");
+        return 0;
+    case OPTION_MEDIAN:
+        view->medians = true;
+        return 0;
+    case OPTION_ALL:
+        view->all = true;
+        return 0;
+    case OPTION_TABLE:
+        view->table = optarg;
+        return 0;
+    case OPTION_SVG:
+        view->svg = optarg;
+        return 0;
+    case OPTION_FIGURE:
+        view->figure = optarg;
+        return 0;
+    case OPTION_FAIL_IF:
+        return gate_add_rule(&view->gate, optarg) ? command_fail(EXIT_USAGE) : 0;
+    default:
+        return EXIT_USAGE;
+    }
 }
 
 /* Returns 0, or the exit status. */
@@ -61,8 +110,14 @@ static int parse(int argc, char **argv, struct report_request *request)
         case OPTION_FUNCTION:
             request->options.profile.function = optarg;
             break;
+        case OPTION_CARBON:
+            if (formula_add_carbon(&request->options.derive, optarg))
+                return command_fail(EXIT_USAGE);
+            break;
         default:
-            return EXIT_USAGE;
+            request->needs_campaign = true;
+            if (take_campaign_option(&request->view, key))
+                return EXIT_USAGE;
         }
     }
     if (argc - optind != 1)
@@ -103,15 +158,19 @@ static int report_trace(struct report_request *request)
     return EXIT_SUCCESS;
 }
 
-static int report_campaign(const struct report_request *request)
+static int report_campaign(struct report_request *request)
 {
-    if (request->from || request->to || request->options.derive.count || request->options.region ||
-        profile_is_asked_for(&request->options.profile))
+    if (request->from || request->to || profile_is_asked_for(&request->options.profile))
         return command_misused(&report_command,
-                               "%s is a campaign, and takes only --json and --html. The other "
-                               "options are for one of its runs",
+                               "%s is a campaign. --from, --to, --pid, --rank and --function "
+                               "are for one of its runs",
                                request->path);
-    return campaigns_report(request->path, request->json, request->html);
+    struct campaigns_view *view = &request->view;
+    view->json = request->json;
+    view->html = request->html;
+    view->revision.derive = request->options.derive;
+    view->revision.region = request->options.region;
+    return campaigns_show(request->path, view);
 }
 
 static int report_main(int argc, char **argv)
@@ -120,7 +179,12 @@ static int report_main(int argc, char **argv)
     int status = parse(argc, argv, &request);
     if (status)
         return status;
-    return campaigns_is_folder(request.path) ? report_campaign(&request) : report_trace(&request);
+    if (campaigns_is_folder(request.path))
+        return report_campaign(&request);
+    if (request.needs_campaign)
+        return command_misused(
+            &report_command, "%s is no campaign, and some of these options need one", request.path);
+    return report_trace(&request);
 }
 
 const struct command report_command = {
@@ -140,11 +204,24 @@ const struct command report_command = {
             {"pid", OPTION_PID, "PID", "only this process's functions"},
             {"rank", OPTION_RANK, "RANK", "only this rank's functions"},
             {"function", OPTION_FUNCTION, "NAME", "this function's callers, callees and lines"},
+            {"carbon", OPTION_CARBON, "GRAMS", "add kWh and CO2, at so many grams for each kWh"},
+            {"baseline", OPTION_BASELINE, "NAME",
+             "campaigns: compare with this, or with threads=4"},
+            {"metric", OPTION_METRIC, "NAME", "campaigns: what to rank by and to draw"},
+            {"columns", OPTION_COLUMNS, "LIST", "campaigns: only these, each NAME or NAME=LABEL",
+             .is_repeatable = true},
+            {"median", OPTION_MEDIAN, NULL, "campaigns: medians, quartiles and rank tests"},
+            {"all", OPTION_ALL, NULL, "campaigns: every configuration in full"},
+            {"table", OPTION_TABLE, "FORMAT", "campaigns: print markdown, latex or csv"},
+            {"svg", OPTION_SVG, "FILE", "campaigns: draw a figure"},
+            {"figure", OPTION_FIGURE, "KIND", "for --svg: ratios, runs, pareto, or a parameter"},
+            FAIL_IF_OPTION,
             {0},
         },
     .examples = "metrihost report run\n"
                 "metrihost report run --from 2s --to 10s --json\n"
                 "metrihost report run --derive 'ipc=instructions/cycles'\n"
+                "metrihost report study-results --svg energy.svg --figure threads\n"
                 "metrihost report scorep-results/traces.otf2 --html report.html",
     .main = report_main,
 };
