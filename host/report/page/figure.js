@@ -1,8 +1,14 @@
 // Figures in SVG, which stay sharp in print and can be saved for a paper.
 "use strict";
 
-const FIGURE_WIDTH = 1060;
+const SAVED_WIDTH = 1060;
+const PRINTED_WIDTH = 760;
 const CHARACTER_WIDTH = 7.2;
+const LINE_HEIGHT = 15;
+
+// Of the figure that is being drawn. It follows the window, so that text keeps its size.
+let figureWidth = SAVED_WIDTH;
+const isNarrow = () => figureWidth < 700;
 
 function shape(tag, attributes, ...children) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -28,6 +34,32 @@ const label = (x, y, text, anchor, more) =>
     xmlText(text),
   );
 
+// Keeps text readable where it crosses a line.
+const halo = () => ({stroke: colour("paper"), "stroke-width": 4, "paint-order": "stroke"});
+
+// Lines of at most `room` characters, which end at a space where there is one.
+const wrap = (text, room) =>
+  xmlText(text).match(new RegExp(`.{1,${room}}(?: |$)|.{1,${room}}`, "gsu")) ?? [""];
+
+// Lines that are centred on `y`.
+const paragraph = (x, y, lines, anchor) =>
+  shape(
+    "text",
+    {class: "name", "text-anchor": anchor, fill: colour("ink"), ...halo()},
+    lines.map((line, i) =>
+      shape("tspan", {x, y: y + LINE_HEIGHT * (i - (lines.length - 1) / 2), dy: "0.35em"}, line),
+    ),
+  );
+
+// Level or upright, with caps. There is none if an end is unknown.
+function errorBar([x1, y1], [x2, y2], paint) {
+  const stroke = {"stroke-width": 1.5};
+  const [dx, dy] = y1 === y2 ? [0, 4] : [4, 0];
+  const cap = (x, y) => segment(x - dx, y - dy, x + dx, y + dy, paint, stroke);
+  if (!known(x1 + y1 + x2 + y2)) return null;
+  return [segment(x1, y1, x2, y2, paint, stroke), cap(x1, y1), cap(x2, y2)];
+}
+
 // Maps `values`, with a margin, to the pixels from `start` to `end`. Its ticks are round numbers.
 function scale(values, start, end, unit = {divisor: 1}) {
   let [low, high] = extent(values);
@@ -35,13 +67,14 @@ function scale(values, start, end, unit = {divisor: 1}) {
   // Values that differ only by rounding would give ticks without end.
   const isFlat = high - low <= Math.abs(high) * 1e-9;
   const margin = isFlat ? Math.abs(high) * 0.05 || 1 : (high - low) * 0.06;
-  [low, high] = [(low - margin) / unit.divisor, (high + margin) / unit.divisor];
-  const rough = (high - low) / Math.max(4, Math.abs(end - start) / 80);
+  const lowest = low === 0 && !isFlat ? 0 : low - margin;
+  [low, high] = [lowest / unit.divisor, (high + margin) / unit.divisor];
+  const rough = (high - low) / Math.max(3, Math.abs(end - start) / 80);
   const decade = 10 ** Math.floor(Math.log10(rough));
   const step = decade * [1, 2, 5, 10].find(factor => factor * decade >= rough * 0.8);
   const first = Math.ceil(low / step);
   const place = shown => start + ((shown - low) / (high - low)) * (end - start);
-  const at = value => place(value / unit.divisor);
+  const at = value => (known(value) ? place(value / unit.divisor) : NaN);
   const places = Math.min(Math.max(-Math.floor(Math.log10(step) + 1e-9), 0), 20);
   at.ticks = Array.from(
     {length: Math.floor(high / step) - first + 1},
@@ -50,6 +83,7 @@ function scale(values, start, end, unit = {divisor: 1}) {
   return Object.assign(at, {start, end});
 }
 
+const unitOf = (values, unitName) => unitFor(extent(values.map(Math.abs))[1], unitName);
 const withUnit = (title, unit) => (unit.name ? `${title} (${unit.name})` : title);
 
 function xAxis(x, top, bottom, title, grid = true) {
@@ -63,12 +97,46 @@ function xAxis(x, top, bottom, title, grid = true) {
   ];
 }
 
+function yAxis(y, left, right, title) {
+  return [
+    y.ticks.map(({at, text}) => [
+      segment(left, at, right, at, colour("rule")),
+      label(left - 6, at, text, "end"),
+    ]),
+    label(0, 0, title, "middle", {
+      transform: `translate(10 ${(y.start + y.end) / 2}) rotate(-90)`,
+      fill: colour("ink"),
+    }),
+  ];
+}
+
+// Adds a key below a drawing. An entry has a `text`, a `paint` and, if it is a line, `dashes`.
+function withKey({height, shapes}, entries) {
+  const [left, swatch] = [isNarrow() ? 4 : 76, 30];
+  const room = Math.floor((figureWidth - left - swatch) / CHARACTER_WIDTH);
+  let [x, top, bottom] = [left, height, height];
+  const key = entries.map(({text, paint, dashes}) => {
+    const lines = wrap(text, room);
+    const width = swatch + CHARACTER_WIDTH * (lines.length > 1 ? room : text.length);
+    if (x + width > figureWidth) [x, top] = [left, bottom];
+    const [start, y] = [x, top + (LINE_HEIGHT * lines.length) / 2];
+    x += width + 16;
+    bottom = Math.max(bottom, top + LINE_HEIGHT * lines.length + 4);
+    return [
+      dashes && segment(start, y, start + 24, y, paint, {"stroke-dasharray": dashes}),
+      dot(start + 12, y, 4, {fill: paint}),
+      paragraph(start + swatch, y, lines, "start"),
+    ];
+  });
+  return {height: bottom, shapes: [shapes, shape("g", {class: "key"}, key)]};
+}
+
 // Values against their position, from 1. A point has `y`, `style` and `title`.
 function scatter(points, xTitle, yTitle, unitName, ...overlays) {
   const [left, top, bottom] = [76, 8, 190];
   const values = points.map(point => point.y);
-  const unit = unitFor(extent(values.map(Math.abs))[1], unitName);
-  const x = scale([1, points.length], left, FIGURE_WIDTH - 10);
+  const unit = unitOf(values, unitName);
+  const x = scale([1, points.length], left, figureWidth - 16);
   x.ticks = x.ticks
     .filter(tick => Number.isInteger(tick.value) && tick.value >= 1)
     .map(tick => ({...tick, text: digits(tick.value)}));
@@ -77,14 +145,7 @@ function scatter(points, xTitle, yTitle, unitName, ...overlays) {
   return {
     height: bottom + 46,
     shapes: [
-      y.ticks.map(({at, text}) => [
-        segment(left, at, x.end, at, colour("rule")),
-        label(left - 6, at, text, "end"),
-      ]),
-      label(0, 0, withUnit(yTitle, unit), "middle", {
-        transform: `translate(10 ${(top + bottom) / 2}) rotate(-90)`,
-        fill: colour("ink"),
-      }),
+      yAxis(y, left, x.end, withUnit(yTitle, unit)),
       xAxis(x, top, bottom, xTitle, false),
       overlays.map(overlay => overlay(x, y)),
       points.map(
@@ -94,40 +155,85 @@ function scatter(points, xTitle, yTitle, unitName, ...overlays) {
   };
 }
 
-function saveFigure(svg, name) {
+function drawFigure(draw, width, caption) {
+  figureWidth = width;
+  const {height, shapes} = draw();
+  return shape(
+    "svg",
+    {
+      viewBox: `0 0 ${width} ${height}`,
+      role: "img",
+      "aria-label": xmlText(caption),
+      "font-family": "Helvetica, Arial, sans-serif",
+      "font-size": 13,
+    },
+    shape("rect", {width, height, fill: colour("paper")}),
+    shapes,
+  );
+}
+
+// A saved figure is for paper: light and of one width, whatever the screen shows.
+function saveFigure(draw, caption, nameParts) {
+  const root = document.documentElement.dataset;
+  const theme = root.theme;
+  root.theme = "light";
+  const svg = drawFigure(draw, SAVED_WIDTH, caption);
+  root.theme = theme;
   const file = new Blob([new XMLSerializer().serializeToString(svg)], {type: "image/svg+xml"});
+  const name = nameParts.join("-").replace(/[^\p{L}\p{N}_-]+/gu, "_");
   element("a", {href: URL.createObjectURL(file), download: `${name}.svg`}).click();
 }
 
+// Left and right step through all that has a tooltip; up and down through the means alone.
+function readByKeys(holder, reading) {
+  let current = null;
+  const show = node => {
+    current?.style.removeProperty("outline");
+    current = node;
+    current?.style.setProperty("outline", "2px solid var(--ink)");
+    reading.textContent = current?.querySelector("title").textContent ?? "";
+  };
+  holder.onblur = () => show(null);
+  holder.onkeydown = event => {
+    const all = [...holder.querySelectorAll("title")].map(title => title.parentNode);
+    const place = all.indexOf(current);
+    const isMean = node => node.classList.contains("interval");
+    const moves = new Map([
+      ["ArrowRight", () => all[place + 1]],
+      ["ArrowLeft", () => all[place - 1]],
+      ["ArrowDown", () => all.slice(place + 1).find(isMean)],
+      ["ArrowUp", () => all.slice(0, Math.max(place, 0)).reverse().find(isMean)],
+      ["Home", () => all[0]],
+      ["End", () => all.at(-1)],
+    ]);
+    const next = !event.altKey && moves.get(event.key)?.();
+    if (!next) return;
+    event.preventDefault();
+    show(next);
+    next.scrollIntoView({block: "nearest"});
+  };
+}
+
 // `draw` gives the `height` and the `shapes`. It is called whenever the page is redrawn.
-function figure(name, draw, caption) {
-  const holder = element("div");
-  drawings.add(() => {
-    const {height, shapes} = draw();
-    holder.replaceChildren(
-      shape(
-        "svg",
-        {
-          viewBox: `0 0 ${FIGURE_WIDTH} ${height}`,
-          role: "img",
-          "aria-label": caption,
-          "font-family": "Helvetica, Arial, sans-serif",
-          "font-size": 13,
-        },
-        shape("rect", {width: FIGURE_WIDTH, height, fill: colour("paper")}),
-        shapes,
-      ),
-    );
+// `subject` gives what the figure shows at the moment, as words for the name of its file.
+function figure(name, draw, caption, subject = () => []) {
+  const holder = element("div", {
+    tabIndex: 0,
+    role: "group",
+    ariaLabel: "Figure. The arrow keys read its values.",
   });
-  const save = element(
-    "button",
-    {onclick: () => saveFigure(holder.firstChild, name)},
-    "Save as SVG",
-  );
+  const reading = element("output");
+  readByKeys(holder, reading);
+  drawings.add(() => {
+    const width = matchMedia("print").matches ? PRINTED_WIDTH : holder.clientWidth;
+    holder.replaceChildren(drawFigure(draw, Math.max(width, 320), caption));
+  });
+  const save = () => saveFigure(draw, caption, [name, ...subject()]);
   return element(
     "figure",
     {id: `figure-${name}`},
     holder,
-    element("figcaption", caption, " ", save),
+    reading,
+    element("figcaption", caption, " ", element("button", {onclick: save}, "Save as SVG")),
   );
 }
