@@ -2,7 +2,11 @@
 "use strict";
 
 const MOST_VERDICTS = 4;
+const MOST_TIES_NAMED = 3;
 const FIRST_FIGURE_ROWS = 64;
+
+// Of two, the verdict says it all.
+const isRanked = campaign => campaign.ranking.length > 2;
 
 // Gives each configuration its label, runs and comparisons, and each baseline its candidates.
 function indexCampaign(campaign) {
@@ -18,7 +22,7 @@ function indexCampaign(campaign) {
     configurations.filter(c => c.baseline != null),
     c => c.baseline,
   );
-  const shownMetric = metrics.find(m => m.name === campaign.headline_metric) ?? metrics[0];
+  const shownMetric = metricNamed(campaign, campaign.headline_metric) ?? metrics[0];
   Object.assign(campaign, {byName, baselines, shownMetric, figureRows: FIRST_FIGURE_ROWS});
 }
 
@@ -79,6 +83,23 @@ function parameterSection(campaign) {
   );
 }
 
+function frontSection(campaign) {
+  return (
+    campaign.ranking.some(entry => entry.pareto) &&
+    section(
+      "Energy against time",
+      null,
+      figure(
+        "front",
+        () => drawFront(campaign),
+        "Filled points are the Pareto front: by their means, no other beats them in both energy " +
+          `and time. Bars are ${confidenceOf(campaign)} confidence intervals.`,
+        () => ["energy", "seconds"],
+      ),
+    )
+  );
+}
+
 function resultsSection(campaign) {
   return section(
     "Results",
@@ -113,6 +134,7 @@ function baselineSection(campaign) {
   return section(
     "Beside the baseline",
     hasFigure && metricChooser(campaign),
+    isRanked(campaign) && verdicts(campaign),
     hasFigure && [
       metricFigure(
         campaign,
@@ -151,6 +173,25 @@ function verdicts(campaign) {
   return [list, showFirst(MOST_VERDICTS, list, headlines, verdict, "comparisons")];
 }
 
+function winner(campaign) {
+  const [first, ...others] = campaign.ranking;
+  const ties = others.filter(entry => entry.to_first.verdict !== "more");
+  const named = ties.slice(0, MOST_TIES_NAMED).map(entry => `'${entry.name}'`);
+  if (ties.length > named.length) named.push(`and ${digits(ties.length - named.length)} more`);
+  const hasFailed = campaign.runs.some(run => run.configuration === first.name && !isKept(run));
+  const metric = metricNamed(campaign, campaign.headline_metric);
+  const text = [
+    `'${first.name}' takes the least ${metric.label}`,
+    metric.note && ` (${metric.note.split(":")[0]})`,
+    hasFailed && " in those of its runs that were kept",
+    ties.length > 0
+      ? `; no difference is shown to ${named.join(", ")}`
+      : `; the next, '${others[0].name}', takes ${ratioText(others[0].to_first)} times as much`,
+  ];
+  const tone = ties.length > 0 ? "faint" : "good";
+  return element(`p.verdict.${tone}`, {id: "winner"}, element("span", text));
+}
+
 function campaignTitle({configurations}) {
   if (configurations.length !== 2)
     return `Campaign of ${plural(configurations.length, "configuration")}`;
@@ -169,10 +210,12 @@ showPage(campaignTitle, campaign => {
       machine.hostname,
       known(campaign.idle?.watts) && `idle power ${quantity(campaign.idle.watts, "W")}`,
     ]),
-    verdicts(campaign),
+    isRanked(campaign) ? winner(campaign) : verdicts(campaign),
     campaignProblems(campaign, leftOut),
     campaign.metrics.length > 0 && [
+      isRanked(campaign) && rankingSection(campaign),
       parameterSection(campaign),
+      isRanked(campaign) && frontSection(campaign),
       resultsSection(campaign),
       baselineSection(campaign),
       meansSection(campaign),

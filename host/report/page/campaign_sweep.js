@@ -152,12 +152,10 @@ function pointLabels(points) {
   });
 }
 
-// `front` has the names of the configurations on the Pareto front.
-function drawFront(campaign, front) {
-  const [time, energy] = ["seconds", "energy"].map(name =>
-    campaign.metrics.find(metric => metric.name === name),
-  );
-  const isOnFront = configuration => front.includes(configuration.name);
+function drawFront(campaign) {
+  const [time, energy] = ["seconds", "energy"].map(name => metricNamed(campaign, name));
+  const front = new Set(campaign.ranking.filter(entry => entry.pareto).map(entry => entry.name));
+  const isOnFront = configuration => front.has(configuration.name);
   const shown = campaign.configurations
     .filter(({metrics}) => known(metrics.seconds?.mean) && known(metrics.energy?.mean))
     .sort((a, b) => isOnFront(b) - isOnFront(a) || a.metrics.seconds.mean - b.metrics.seconds.mean);

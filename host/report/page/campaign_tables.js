@@ -31,6 +31,51 @@ const ratioColumns = ratio => [
   },
 ];
 
+function rankingSection(campaign) {
+  const headline = metricNamed(campaign, campaign.headline_metric);
+  const time = metricNamed(campaign, "seconds");
+  const rows = campaign.ranking.map((entry, i) => ({...entry, place: i + 1}));
+  const meanColumn = metric => {
+    const figures = row => campaign.byName.get(row.name).metrics[metric.name];
+    return {
+      title: metricTitle(metric),
+      value: row => figures(row)?.mean,
+      show: row => meanCell(figures(row), metric),
+    };
+  };
+  const isTied = row => row.to_first && row.to_first.verdict !== "more";
+  const name = row => [
+    row.name,
+    row.pareto && [" ", mark("Pareto", "good", "No other beats it in both energy and time")],
+  ];
+  return section(
+    "Ranking",
+    null,
+    table(
+      rows,
+      [
+        {title: "#", value: row => row.place},
+        {title: "Configuration", text: true, value: row => row.name, show: name},
+        meanColumn(headline),
+        time && time !== headline && meanColumn(time),
+        {
+          title: "Ratio to the first",
+          value: row => (row.to_first ? row.to_first.ratio : 1),
+          show: row =>
+            row.to_first && element(isTied(row) ? "span.faint" : "span", ratioCell(row.to_first)),
+        },
+      ],
+      {noun: "configurations"},
+    ),
+    element(
+      "p.faint",
+      `Means with ${confidenceOf(campaign)} confidence intervals. Those of the ratios allow for ` +
+        "every pair that could have been compared.",
+      rows.some(isTied) && " A ratio in grey shows no difference to the first.",
+    ),
+  );
+}
+
 // Every metric of one candidate, beside that of its baseline.
 function pairTable(campaign, candidate) {
   const meanColumn = (title, {metrics}) => ({

@@ -9,6 +9,7 @@ const COSTS = ["energy", "seconds", "energy_delay", "net_energy"];
 
 const isKept = run => run.status === "ok";
 const confidenceOf = campaign => `${digits(100 * campaign.confidence)}%`;
+const metricNamed = (campaign, name) => campaign.metrics.find(metric => metric.name === name);
 const metricTitle = metric =>
   metric.note ? `${metric.label}, ${metric.note.split(":")[0]}` : metric.label;
 
