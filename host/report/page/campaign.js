@@ -199,8 +199,17 @@ function campaignTitle({configurations}) {
   return distinctLabels(pair.map(c => c.name)).join(" against ");
 }
 
+// Nobody can press a button on paper. A very large campaign would fill hundreds of pages, though.
+function showAllInPrint({configurations}) {
+  if (configurations.length > FIRST_FIGURE_ROWS) return;
+  addEventListener("beforeprint", () =>
+    document.querySelectorAll(".more:not([hidden])").forEach(button => button.click()),
+  );
+}
+
 showPage(campaignTitle, campaign => {
   indexCampaign(campaign);
+  showAllInPrint(campaign);
   const leftOut = campaign.runs.filter(run => !isKept(run));
   const machine = campaign.machine ?? {};
   return [

@@ -2,7 +2,6 @@
 "use strict";
 
 const SAVED_WIDTH = 1060;
-const PRINTED_WIDTH = 760;
 const CHARACTER_WIDTH = 7.2;
 const LINE_HEIGHT = 15;
 
@@ -224,10 +223,9 @@ function figure(name, draw, caption, subject = () => []) {
   });
   const reading = element("output");
   readByKeys(holder, reading);
-  drawings.add(() => {
-    const width = matchMedia("print").matches ? PRINTED_WIDTH : holder.clientWidth;
-    holder.replaceChildren(drawFigure(draw, Math.max(width, 320), caption));
-  });
+  drawings.add(() =>
+    holder.replaceChildren(drawFigure(draw, Math.max(holder.clientWidth, 320), caption)),
+  );
   const save = () => saveFigure(draw, caption, [name, ...subject()]);
   return element(
     "figure",
