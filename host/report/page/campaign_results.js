@@ -34,6 +34,10 @@ const meanBounds = (configurations, metric) =>
     return [low, mean, high];
   });
 
+// The room for a column with these ratios.
+const ratiosWidth = comparisons =>
+  20 + CHARACTER_WIDTH * extent([8, ...comparisons.map(c => ratioText(c).length)])[1];
+
 // Rows of `height`, each with its label: at its left or, in a narrow figure, above it.
 function labelledRows(texts, height) {
   const stacked = isNarrow();
@@ -64,7 +68,7 @@ function drawResults(campaign, metric) {
     configurations.map(c => c.label),
     rowHeight,
   );
-  const right = figureWidth - (isNarrow() ? 16 : 170);
+  const right = figureWidth - (isNarrow() ? 16 : ratiosWidth(comparisons));
   const middle = hasRatios ? left + (right - left) * 0.56 : figureWidth;
 
   const values = configurations
@@ -171,7 +175,8 @@ function drawPairs(campaign, metric) {
   );
   const values = [0, ...meanBounds(ordered, metric)];
   const unit = unitOf(values, metric.unit);
-  const right = figureWidth - (isNarrow() ? 160 : 320);
+  const ratioRoom = ratiosWidth(ordered.map(c => c.comparisons.get(metric.name)));
+  const right = figureWidth - ratioRoom - (isNarrow() ? 0 : 150);
   const x = scale(values, left, right, unit);
 
   const row = (configuration, index) => {
@@ -193,7 +198,7 @@ function drawPairs(campaign, metric) {
           errorBar([x(low), y], [x(high), y], colour("ink")),
         ),
       label(right + 12, y, comparison ? ratioText(comparison) : "baseline", "start", tone),
-      comparison && !isNarrow() && label(right + 176, y, comparison.verdict, "start", tone),
+      comparison && !isNarrow() && label(right + ratioRoom + 8, y, comparison.verdict, "start", tone),
     ];
   };
   return {

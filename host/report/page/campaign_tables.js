@@ -45,7 +45,7 @@ function rankingSection(campaign) {
   };
   const isTied = row => row.to_first && row.to_first.verdict !== "more";
   const name = row => [
-    row.name,
+    element("span", {title: row.name}, campaign.byName.get(row.name).label),
     row.pareto && [" ", mark("Pareto", "good", "No other beats it in both energy and time")],
   ];
   return section(
