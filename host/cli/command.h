@@ -46,5 +46,5 @@ int command_misused(const struct command *command, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
 extern const struct command run_command, list_command, report_command, export_command,
-    compare_command, campaign_command, diff_command, merge_command, recover_command, mark_command,
-    check_command, new_command;
+    compare_command, campaign_command, diff_command, import_command, merge_command, recover_command,
+    mark_command, check_command, new_command;
