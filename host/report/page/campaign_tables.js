@@ -5,6 +5,7 @@
 const wrapping = text => element("span.wraps", text.replace(/ (?![[\u00b1])/g, "\u00a0"));
 const meanCell = (figures, metric) => wrapping(meanText(figures, metric.unit));
 const ratioCell = ratio => wrapping(ratioText(ratio));
+const nameCell = ({name, label}) => element("span", {title: name}, label);
 
 const METRIC_COLUMN = {
   title: "Metric",
@@ -45,7 +46,7 @@ function rankingSection(campaign) {
   };
   const isTied = row => row.to_first && row.to_first.verdict !== "more";
   const name = row => [
-    element("span", {title: row.name}, campaign.byName.get(row.name).label),
+    nameCell(campaign.byName.get(row.name)),
     row.pareto && [" ", mark("Pareto", "good", "No other beats it in both energy and time")],
   ];
   return section(
@@ -69,8 +70,8 @@ function rankingSection(campaign) {
     ),
     element(
       "p.faint",
-      `Means with ${confidenceOf(campaign)} confidence intervals. Those of the ratios allow for ` +
-        "every pair that could have been compared.",
+      `Means with ${confidenceOf(campaign)} confidence intervals. Those of the ratios are ` +
+        "corrected for all pairs.",
       rows.some(isTied) && " A ratio in grey shows no difference to the first.",
     ),
   );
@@ -113,7 +114,7 @@ function meansSection(campaign) {
       rows,
       [
         METRIC_COLUMN,
-        {title: "Configuration", text: true, value: row => row.name},
+        {title: "Configuration", text: true, value: row => row.name, show: nameCell},
         {title: "Runs", value: row => row.figures.runs},
         {
           title: `Mean, ${confidenceOf(campaign)} CI`,

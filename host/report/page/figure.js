@@ -68,7 +68,8 @@ function scale(values, start, end, unit = {divisor: 1}) {
   const margin = isFlat ? Math.abs(high) * 0.05 || 1 : (high - low) * 0.06;
   const lowest = low === 0 && !isFlat ? 0 : low - margin;
   [low, high] = [lowest / unit.divisor, (high + margin) / unit.divisor];
-  const rough = (high - low) / Math.max(3, Math.abs(end - start) / 80);
+  const tickSpacing = end > start ? 80 : 48; // an upright axis runs towards lower pixels
+  const rough = (high - low) / Math.max(3, Math.abs(end - start) / tickSpacing);
   const decade = 10 ** Math.floor(Math.log10(rough));
   const step = decade * [1, 2, 5, 10].find(factor => factor * decade >= rough * 0.8);
   const first = Math.ceil(low / step);
