@@ -131,7 +131,7 @@ void amdgpus_settle(struct gpu_chip *gpus, size_t count)
             continue;
         bool is_apu = amdgpu_is_apu(gpu->folder);
         bool in_total = is_apu ? cpu_counters == CPU_COUNTERS_APU
-                               : has_usable_die && cpu_counters != CPU_COUNTERS_POWER_METER;
+                               : has_usable_die && !cpu_counters_hold_gpus(cpu_counters);
         has_usable_die = false;
         if (!gpu->energy && in_total)
             gpu->energy = add_missing_sensor(gpu);

@@ -20,7 +20,7 @@ static const uint64_t DRIVE_PERIOD_NS = 5 * SECOND_NS;
  * Before Linux 5.18, x86 sleeps 10 ms in scaling_cur_freq unless that CPU was asked within the last
  * second. One thread for all would never catch up on a large machine.
  */
-enum { CPUS_FOR_A_THREAD = 16, FIRST_CPU_DEVICE = 1 << 16 };
+enum { CPUS_FOR_A_THREAD = 16 };
 
 static const struct input_type {
     const char *prefix;
@@ -37,6 +37,8 @@ static const struct input_type {
 static const struct input_type *const TYPES_END = TYPES + sizeof TYPES / sizeof *TYPES;
 static const struct sensor_quantity INTEGRAL =
     ENERGY_QUANTITY("joules", "Energy, integrated from power readings", SHAPE_INTEGRAL, 0);
+static const struct sensor_quantity ACPI_METER = ENERGY_QUANTITY(
+    "joules", "Energy of the whole machine, from ACPI's power meter", SHAPE_INTEGRAL, 0);
 /* amd_energy reads RAPL's registers. */
 static const struct sensor_quantity AMD_COUNTER =
     ENERGY_QUANTITY("joules", "Energy, from the sensor's counter", SHAPE_COUNTER, MILLISECOND_NS);
@@ -123,6 +125,19 @@ static uint64_t least_period_ns(const struct chip *chip, const struct sensor_qua
     return quantity->is_power || quantity == &INTEGRAL ? POWER_PERIOD_NS : SENSOR_PERIOD_NS;
 }
 
+/* Beside RAPL it is shown apart. Each reading is a message to the BMC, and a default run takes
+ * them. */
+static void settle_lone_meter(const struct chip *chip, struct sensor *sensor)
+{
+    if (chip->cpu_counters == CPU_COUNTERS_RAPL || chip->cpu_counters == CPU_COUNTERS_POWER_METER)
+        sensor->quantity = &ACPI_METER;
+    if (chip->cpu_counters != CPU_COUNTERS_RAPL)
+        return;
+    sensor->role = ROLE_APART;
+    sensor->covers_machine = true;
+    sensor->least_period_ns = SENSOR_PERIOD_NS;
+}
+
 static void add_sensor(struct chip *chip, const struct input_file *input,
                        const struct sensor_quantity *quantity)
 {
@@ -150,6 +165,8 @@ static void add_sensor(struct chip *chip, const struct input_file *input,
     /* The ABI names no range, and the kernel's drivers accumulate to 64 bits. */
     sensor->counter.range_uj = RANGE_ENDLESS;
     sensor->may_rest = fnmatch("Ecore*", input->label, 0) == 0;
+    if (strcmp(chip->name, "power_meter") == 0 && quantity == &INTEGRAL)
+        settle_lone_meter(chip, sensor);
     if (!stands_for_cpus(chip, input) || (input->label[0] && !named))
         return;
     sensor->role = ROLE_IN_TOTAL;
@@ -256,6 +273,8 @@ void hwmon_add_chips(void)
             chips[i].number = i;
             chips[i].cpu_counters = cpu_counters;
             add_chip(&chips[i]);
+            if (cpu_counters == CPU_COUNTERS_JETSON && strcmp(chips[i].driver, "ina3221") == 0)
+                hwmon_add_jetson_rails(chips[i].folder, i);
             free(chips[i].device);
         }
         settle_gpus(chips, folders.gl_pathc, "amdgpu", amdgpus_settle);

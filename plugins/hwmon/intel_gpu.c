@@ -63,7 +63,7 @@ void intel_gpus_settle(struct gpu_chip *gpus, size_t count)
 
     char mask[VARIABLE_SIZE];
     bool is_masked = visible_variable("ZE_AFFINITY_MASK", mask) && mask[0];
-    bool is_metered = machine_cpu_counters() == CPU_COUNTERS_POWER_METER;
+    bool is_metered = cpu_counters_hold_gpus(machine_cpu_counters());
     size_t first = 0;
     for (const struct gpu_chip *gpu = gpus; gpu < gpus + count; gpu++) {
         size_t numbers = is_outside_cgroup(gpu) ? 0 : count_numbers(gpu);

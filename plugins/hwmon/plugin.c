@@ -3,21 +3,28 @@
 
 #include "plugin.h"
 
-static bool sought;
+static bool sought, has_sought_battery;
 
 /* Every default run asks for `energy`, and must not pay for a scan of all chips. */
 static bool may_be_ours(const char *token)
 {
     if (strcmp(token, ENERGY_TOKEN) != 0)
         return hwmon_is_kind(token) || strpbrk(token, "/*?");
-    return hwmon_stands_for_cpus() || machine_has_gpu_chips();
+    return hwmon_stands_for_cpus() || machine_has_energy_chips();
 }
 
 static void discover(const char *token)
 {
+    bool means_energy = strcmp(token, ENERGY_TOKEN) == 0 || strcmp(token, "battery") == 0;
+    if (!has_sought_battery && (means_energy || may_be_ours(token))) {
+        has_sought_battery = true;
+        hwmon_add_battery();
+    }
     if (sought || !may_be_ours(token))
         return;
     sought = true;
+    if (machine_cpu_counters() == CPU_COUNTERS_CRAY)
+        hwmon_add_cray();
     hwmon_add_chips();
     hwmon_add_frequencies();
 }
@@ -39,7 +46,7 @@ static int32_t initialize(void)
                                              .explain_absence = explain_absence,
                                              .usual_tokens = {"temperature", "fan", "frequency"},
                                              .has_slow_devices = true};
-    sought = false;
+    sought = has_sought_battery = false;
     return async_initialize(&provider);
 }
 

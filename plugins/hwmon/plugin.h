@@ -6,6 +6,13 @@
 /* Each adds sensors to the catalog. */
 void hwmon_add_chips(void);
 void hwmon_add_frequencies(void);
+void hwmon_add_cray(void);
+void hwmon_add_battery(void);
+/* Those of one ina3221 chip. */
+void hwmon_add_jetson_rails(const char *folder, unsigned device);
+
+/* Values of `device`. The chips count from 0. */
+enum { CRAY_DEVICE = 1 << 15, BATTERY_DEVICE, FIRST_CPU_DEVICE };
 
 /* True for "temperature", "fan" and the like. */
 bool hwmon_is_kind(const char *token);

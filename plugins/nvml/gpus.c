@@ -223,7 +223,7 @@ void gpus_add(unsigned count)
 {
     struct gpu_list usable = {0};
     /* A meter of the whole machine has the GPUs in it already. */
-    if (machine_cpu_counters() != CPU_COUNTERS_POWER_METER)
+    if (!cpu_counters_hold_gpus(machine_cpu_counters()))
         usable_gpus_find(&usable, count);
     for (unsigned index = 0; index < count; index++)
         add_gpu(index, visible_has(&usable, index) ? ROLE_IN_TOTAL : ROLE_APART);

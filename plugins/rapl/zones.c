@@ -186,9 +186,10 @@ void zones_publish(struct zones *zones)
     if (zones->count)
         qsort(zones->items, zones->count, sizeof *zones->items, by_name);
     bool has_package = has_readable_package(zones);
+    bool is_inside_node = zones->count && machine_cpu_counters() == CPU_COUNTERS_CRAY;
     for (size_t i = 0; i < zones->count; i++) {
         /* DRAM alone must not pass for the total. */
-        if (!has_package && zones->items[i].part == PART_DRAM)
+        if (is_inside_node || (!has_package && zones->items[i].part == PART_DRAM))
             zones->items[i].sensor->role = ROLE_APART;
         catalog_add(zones->items[i].sensor);
     }

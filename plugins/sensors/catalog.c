@@ -110,11 +110,12 @@ static bool is_meant_by_token(const struct sensor *sensor, const void *token)
     return token_means(token, sensor);
 }
 
-/* Other people's GPUs are worth showing even alone, but not as another host's one sum. */
+/* Other people's GPUs and a battery are worth showing even alone, but not as another host's one
+ * sum. */
 static bool serves(const char *token, const struct sensor *sensor)
 {
     if (is_total(token) && sensor->role == ROLE_APART)
-        return sensor->identity[0] && catalog.host;
+        return (sensor->identity[0] || sensor->covers_machine) && catalog.host;
     return token_means(token, sensor);
 }
 
@@ -432,7 +433,9 @@ void catalog_report_caveats(void)
     catalog_for_each (sensor) {
         if (!sensor->active)
             continue;
-        if (sensor->quantity->shape == SHAPE_INTEGRAL)
+        if (sensor->covers_machine && catalog.total_asked)
+            catalog_fact("stand_in", sensor->name);
+        if (sensor->quantity->shape == SHAPE_INTEGRAL && !sensor->caveat)
             catalog_mark(sensor, METRIHOST_MARK_ESTIMATE, "integrated from power readings");
         if (sensor->caveat && sensor->caveat_mark == METRIHOST_MARK_INVALID)
             sensor_invalidate(sensor, "%s", sensor->caveat);

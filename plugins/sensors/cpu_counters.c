@@ -18,8 +18,16 @@ bool amdgpu_is_apu(const char *chip_folder)
 }
 
 struct chip_counts {
-    unsigned socket_sensors, gpus, apus, power_meters;
+    unsigned socket_sensors, gpus, apus, power_meters, jetson_chips;
 };
+
+/* By a rail of the Nano and NX modules, of AGX Orin, or of AGX Xavier. */
+static bool is_jetson_chip(const char *folder)
+{
+    return file_begins_with(folder, "in1_label", "VDD_IN") ||
+           file_begins_with(folder, "in1_label", "VDD_GPU_SOC") ||
+           file_begins_with(folder, "in3_label", "SYS5V");
+}
 
 static void count_chip(struct chip_counts *counts, const char *folder)
 {
@@ -33,6 +41,8 @@ static void count_chip(struct chip_counts *counts, const char *folder)
         counts->apus += amdgpu_is_apu(folder);
     } else if (strcmp(name, "i915") == 0 || strcmp(name, "xe") == 0) {
         counts->gpus++;
+    } else if (strcmp(name, "ina3221") == 0) {
+        counts->jetson_chips += is_jetson_chip(folder);
     } else if (strcmp(name, "power_meter") == 0) {
         counts->power_meters++;
         counts->socket_sensors +=
@@ -53,10 +63,14 @@ static struct chip_counts count_chips(void)
 
 enum cpu_counters machine_cpu_counters(void)
 {
+    if (access(CRAY_FOLDER "/energy", R_OK) == 0)
+        return CPU_COUNTERS_CRAY;
     if (access(PMU_FOLDER "/power/events/energy-pkg", F_OK) == 0 ||
         count_paths(POWERCAP_FOLDER "/intel-rapl*:*") > 0)
         return CPU_COUNTERS_RAPL;
     struct chip_counts counts = count_chips();
+    if (counts.jetson_chips)
+        return CPU_COUNTERS_JETSON;
     if (counts.socket_sensors)
         return CPU_COUNTERS_SOCKET_SENSORS;
     if (counts.apus)
@@ -71,7 +85,14 @@ bool hwmon_stands_for_cpus(void)
     return counters != CPU_COUNTERS_RAPL && counters != CPU_COUNTERS_NONE;
 }
 
-bool machine_has_gpu_chips(void)
+bool cpu_counters_hold_gpus(enum cpu_counters counters)
 {
-    return count_chips().gpus > 0;
+    return counters == CPU_COUNTERS_CRAY || counters == CPU_COUNTERS_JETSON ||
+           counters == CPU_COUNTERS_POWER_METER;
+}
+
+bool machine_has_energy_chips(void)
+{
+    struct chip_counts counts = count_chips();
+    return counts.gpus > 0 || counts.power_meters == 1;
 }

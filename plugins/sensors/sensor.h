@@ -69,8 +69,9 @@ struct sensor {
     char identity[IDENTITY_SIZE]; /* of its GPU, the same for every process; or empty */
     uint64_t least_period_ns;     /* more readings would show nothing new, or do harm */
     enum total_role role;
-    bool may_be_dead; /* if it never moves, the total goes without it */
-    bool may_rest;    /* it can be switched off, so a standstill shows no slow counter */
+    bool covers_machine; /* it stands apart, but is the total if nothing else can be read */
+    bool may_be_dead;    /* if it never moves, the total goes without it */
+    bool may_rest;       /* it can be switched off, so a standstill shows no slow counter */
     /* What is known against it before the run, or NULL. */
     const char *caveat;
     enum metrihost_mark caveat_mark;

@@ -88,10 +88,13 @@ int32_t async_initialize(const struct provider *provider);
 #define POWERCAP_FOLDER "/sys/class/powercap"
 #define PMU_FOLDER "/sys/bus/event_source/devices"
 #define HWMON_FOLDER "/sys/class/hwmon"
+#define CRAY_FOLDER "/sys/cray/pm_counters"
 
 /* The first that the machine has, readable or not. */
 enum cpu_counters {
+    CPU_COUNTERS_CRAY, /* of the whole node */
     CPU_COUNTERS_RAPL,
+    CPU_COUNTERS_JETSON,         /* the rails of the whole module */
     CPU_COUNTERS_SOCKET_SENSORS, /* amd_energy, or Grace's power meters */
     CPU_COUNTERS_APU,            /* amdgpu's power of the whole package */
     CPU_COUNTERS_POWER_METER,    /* ACPI's, of the whole machine, GPUs and all */
@@ -100,7 +103,10 @@ enum cpu_counters {
 
 enum cpu_counters machine_cpu_counters(void);
 bool hwmon_stands_for_cpus(void);
-bool machine_has_gpu_chips(void);
+/* Whether what stands for the CPUs has the GPUs in it too. */
+bool cpu_counters_hold_gpus(enum cpu_counters counters);
+/* A GPU's chip, or a lone ACPI power meter. */
+bool machine_has_energy_chips(void);
 /* Whether an amdgpu chip's power is that of a package which also holds the CPU. */
 bool amdgpu_is_apu(const char *chip_folder);
 

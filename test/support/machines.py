@@ -24,7 +24,7 @@ PMU_TYPES = {"power": 4001, "power_core": 4002}
 PMU_EVENTS = {"energy-cores": 1, "energy-pkg": 2, "energy-ram": 3, "energy-gpu": 4,
               "energy-psys": 5, "energy-core": 1}
 # What the real machine has under these names must not show through.
-HIDDEN = {"powercap", "hwmon", "kfd", *PMU_TYPES}
+HIDDEN = {"powercap", "hwmon", "kfd", "power_supply", "cray", *PMU_TYPES}
 
 
 def write_files(folder, **contents):
@@ -135,6 +135,26 @@ class Machine:
         write_files(folder / "device", device=hex(pci_id))
         return folder
 
+    def cray(self, **joules):
+        """Adds HPE Cray's pm_counters, by the names of their files; returns their folder."""
+        folder = self.sys / "cray/pm_counters"
+        write_files(folder, raw_scan_hz=10, **{
+            name: f"{amount} J 1798911001000000 us" for name, amount in joules.items()})
+        return folder
+
+    def jetson(self, **watts):
+        """Adds an ina3221 chip with up to three rails, by their labels."""
+        files = {"in7_label": "sum of shunt voltages", "in7_input": 4000, "curr4_input": 9000}
+        for channel, (label, power) in enumerate(watts.items(), 1):
+            files |= {f"in{channel}_label": label, f"in{channel}_input": 5000,
+                      f"curr{channel}_input": round(power * 200)}
+        return self.hwmon("ina3221", **files)
+
+    def power_supply(self, name, **files):
+        """Adds a battery or a charger; returns its folder."""
+        write_files(self.sys / "class/power_supply" / name, **files)
+        return self.sys / "class/power_supply" / name
+
     def consume(self, joules, seconds=0):
         """A command that adds exactly these joules, by domain, evenly over `seconds`."""
         command = [self.metrihost.target("consume"), seconds]
@@ -182,6 +202,12 @@ class Machine:
             (self.sys / folder).mkdir(parents=True, exist_ok=True)
             for name in set(os.listdir(f"/sys/{folder}")) - HIDDEN:
                 if not os.path.lexists(self.sys / folder / name):
+                    (self.sys / folder / name).symlink_to(real / folder / name)
+        if (self.sys / "cray").exists():
+            covered = [""]
+            for folder in "bus/event_source", "bus", "devices/system", "devices", "":
+                (self.sys / folder).mkdir(exist_ok=True)
+                for name in set(os.listdir(f"/sys/{folder}")) - set(os.listdir(self.sys / folder)):
                     (self.sys / folder / name).symlink_to(real / folder / name)
         mounts = [f"/sys {real} none rbind,rprivate",
                   f"{self.root}/cpuinfo /proc/cpuinfo none bind",
