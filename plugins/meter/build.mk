@@ -7,3 +7,5 @@ $(HOST_ARCHIVE): $(call objects,plugins/meter/spec.c plugins/meter/track.c)
 
 $(BUILD)/fuzz/meter_line $(BUILD)/unit/test_meter_line: \
 	$(call objects,plugins/meter/line.c plugins/support/support.c)
+$(BUILD)/unit/test_meter_line: $(SDK_LIBRARY)
+$(BUILD)/unit/test_meter_line: private PART_LIBS += $(SDK_LIBRARY)

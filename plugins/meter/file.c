@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,13 +18,22 @@ static int check(const char *path)
     return 0;
 }
 
+/* Within the line before the first that is to be read; or 0. */
+static off_t start_of_news(const struct meter *meter, off_t file_size)
+{
+    enum { SHORTEST_LOG = 256 };
+    if (file_size == sysconf(_SC_PAGESIZE) && !meter->file_is_timely)
+        return 0; /* a file in /sys claims to be a page long */
+    off_t from = MAX(file_size - METER_LINE_SIZE, 0);
+    bool has_grown = meter->file_is_log && file_size > meter->file_end;
+    return has_grown && meter->file_end > SHORTEST_LOG ? MAX(from, meter->file_end - 1) : from;
+}
+
 /* Returns how many readings the end of the file holds, and gives the last. */
 static unsigned read_tail(struct meter *meter, int fd, off_t file_size, double *reading)
 {
     char text[METER_LINE_SIZE + 1];
-    off_t from = file_size > METER_LINE_SIZE && file_size != sysconf(_SC_PAGESIZE)
-                     ? file_size - METER_LINE_SIZE
-                     : 0; /* a file in /sys claims to be a page long */
+    off_t from = start_of_news(meter, file_size);
     ssize_t size = pread(fd, text, METER_LINE_SIZE, from);
     if (size < 0) {
         meter_note_trouble(meter, "cannot read %s: %s", meter->address, strerror(errno));
@@ -31,8 +41,10 @@ static unsigned read_tail(struct meter *meter, int fd, off_t file_size, double *
     }
     text[size] = '\0';
     char *rest = text, *last_end = strrchr(text, '\n');
-    if (last_end)
+    if (last_end) {
         *last_end = '\0'; /* what follows is still being written */
+        meter->file_end = from + (last_end - text) + 1;
+    }
     if (from)
         strsep(&rest, "\n");
     unsigned count = 0;
@@ -52,10 +64,11 @@ static void read_file(struct meter *meter, int fd, const struct stat *status)
     unsigned count = read_tail(meter, fd, status->st_size, &reading);
     if (!count)
         return;
+    meter->file_is_log |= count > 1;
     bool is_repeated = is_written && meter->file_written.tv_sec && reading == meter->file_reading;
     meter->file_repeats += is_repeated;
     /* One write can show as two, when it is seen between its truncation and its end. */
-    meter->file_is_timely |= count > 1 || meter->file_repeats > 2;
+    meter->file_is_timely |= meter->file_is_log || meter->file_repeats > 2;
     meter->file_written = status->st_mtim;
     meter->file_reading = reading;
     meter_take(meter, reading);

@@ -41,7 +41,8 @@ static size_t word_length(const char *text)
 
 static const char *unit_after(const char *number_end)
 {
-    return number_end + strspn(number_end, " \t");
+    /* `ipmitool sensor` has the unit in a field of its own. */
+    return number_end + strspn(number_end, " \t|'");
 }
 
 /* "45,2 W", but not "230,45,2 W" or "1,234 W". */
@@ -111,6 +112,8 @@ static double factor_of(const struct meter_spec *spec, const struct line_number 
 {
     const char *word = unit_after(number->end);
     size_t length = word_length(word);
+    if (word[length] == '=')
+        return 0; /* the next number's key, as in V=230 W=45 */
     if (length == strlen(spec->typed_unit) && strncmp(word, spec->typed_unit, length) == 0)
         return 1;
     struct meter_unit unit = meter_unit_of(word, length);
@@ -170,6 +173,15 @@ static const struct line_number *find_usual_key(const struct meter_spec *spec, c
     for (const char *const *key = KEYS[spec->unit.kind]; !found && *key; key++)
         found = find_key(line, numbers, *key);
     return found ? found : find_key(line, numbers, spec->typed_unit);
+}
+
+/* It has another unit; or a comma follows that may be a decimal mark, with no unit to tell. */
+static bool is_in_doubt(const struct line_number *number)
+{
+    const char *word = unit_after(number->end);
+    size_t length = word_length(word);
+    return (number->end[0] == ',' && is_digit(number->end[1])) ||
+           (meter_unit_of(word, length).symbol && word[length] != '=');
 }
 
 /* A number alone on its line, perhaps after a time. */
@@ -263,9 +275,8 @@ bool line_read(struct line_reader *reader, const char *line, double *reading)
         found = find_field(spec, line, &numbers);
     } else {
         found = find_unit(spec, line, &numbers, line);
-        if (!found && (found = find_usual_key(spec, line, &numbers)) && found->end[0] == ',' &&
-            is_digit(found->end[1]))
-            return false; /* a decimal comma or a group of thousands, and no unit to tell */
+        if (!found && (found = find_usual_key(spec, line, &numbers)) && is_in_doubt(found))
+            return false;
         if (!found)
             found = find_lone(line, &numbers);
     }

@@ -13,6 +13,7 @@
 
 /* A meter that floods us waits in its write, and takes no CPU from the measured program. */
 static const uint64_t REST_NS = 2 * MILLISECOND_NS;
+enum { REST_FOR_WORK = 50 };
 static const uint64_t DISMISSAL_PATIENCE_NS = SECOND_NS;
 
 void meter_note_trouble(struct meter *meter, const char *format, ...)
@@ -33,11 +34,13 @@ bool meter_parse(struct meter *meter, char *line, double *reading)
         return false;
     pthread_mutex_lock(&meter->lock);
     bool found = line_read(&meter->reader, line, reading);
-    /* A healthy meter may print other lines between its readings, so only the first is told of. */
+    /* A healthy meter may print other lines between its readings, which are no trouble. */
     if (!found && !meter->track.heard)
         snprintf(meter->trouble, sizeof meter->trouble,
                  "no number in '%.80s' is plainly in %s; name its key or column, as in %.20s:%s@2",
                  line, meter->spec.typed_unit, meter->spec.name, meter->spec.typed_unit);
+    if (!found)
+        snprintf(meter->stray_line, sizeof meter->stray_line, "it printed '%.80s'", line);
     pthread_mutex_unlock(&meter->lock);
     return found;
 }
@@ -45,6 +48,7 @@ bool meter_parse(struct meter *meter, char *line, double *reading)
 void meter_take(struct meter *meter, double reading)
 {
     pthread_mutex_lock(&meter->lock);
+    meter->stray_line[0] = '\0';
     if (meter->has_ended || track_add(&meter->track, monotonic_now(), reading))
         meter->trouble[0] = '\0';
     else
@@ -118,12 +122,15 @@ bool meter_follow(struct meter *meter, int fd, bool may_begin_midway, int error_
         if (waits[ERRORS].revents && !read_complaint(error_fd, complaint))
             waits[ERRORS].fd = -1;
         char bytes[4096];
+        uint64_t cpu_ns = metrihost_clock_ns(CLOCK_THREAD_CPUTIME_ID);
         ssize_t size = read(fd, bytes, sizeof bytes);
         if (size > 0)
             take_bytes(meter, &line, bytes, (size_t)size);
         else if (size == 0 || errno != EAGAIN)
             waits[LINES].fd = -1;
-        if (is_dismissed_within(meter, waits[LINES].fd < 0 ? 0 : REST_NS))
+        cpu_ns = metrihost_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+        uint64_t rest_ns = MAX(REST_NS, REST_FOR_WORK * cpu_ns);
+        if (is_dismissed_within(meter, waits[LINES].fd < 0 ? 0 : rest_ns))
             return false;
     }
     /* A command's last line needs no end, but a cable may be pulled in the middle of a number. */

@@ -222,7 +222,7 @@ static void mark(const struct meter *meter, enum metrihost_mark kind, const char
             state.host->mark(state.host, (int32_t)id, kind, reason);
 }
 
-static void tell_of_lines(const struct meter *meter)
+static void tell_of_lines(const struct meter *meter, bool has_stopped)
 {
     char text[TRACK_REASON_SIZE];
     if (meter->track.impossible) {
@@ -230,6 +230,8 @@ static void tell_of_lines(const struct meter *meter)
                  meter->track.impossible);
         tell(meter, METRIHOST_WARNING, text);
     }
+    if (has_stopped && meter->stray_line[0] && !meter->trouble[0])
+        tell(meter, METRIHOST_WARNING, meter->stray_line);
     if (meter->reader.other_label[0]) {
         snprintf(text, sizeof text, "it read the lines '%s' and not '%s'; choose with %s:%s@WORDS",
                  meter->reader.label, meter->reader.other_label, meter->spec.name,
@@ -249,7 +251,7 @@ static void end_meter(struct meter *meter)
     mark(meter, METRIHOST_MARK_PARTIAL, marks.partial);
     mark(meter, METRIHOST_MARK_PARTIAL, meter->lost_samples ? "out of memory for samples" : "");
     mark(meter, METRIHOST_MARK_INVALID, marks.invalid);
-    tell_of_lines(meter);
+    tell_of_lines(meter, marks.partial[0] || marks.invalid[0]);
     pthread_mutex_unlock(&meter->lock);
 }
 

@@ -34,18 +34,21 @@ struct meter {
 
     /* These belong to the thread. */
     struct timespec file_written; /* when the file was, as it was read last */
+    off_t file_end;               /* of its last whole line, then */
     double file_reading;
     unsigned file_repeats; /* writes that left its value as it was */
+    bool file_is_log;      /* it holds several readings */
     bool file_is_timely;   /* it is written for each reading, so only a write brings one */
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t news;
     struct line_reader reader;
     struct meter_track track;
-    char trouble[METER_TROUBLE_SIZE]; /* since the latest reading */
-    bool was_tried;                   /* `attend` has returned once */
-    bool is_hopeless;                 /* the shell could not run the command */
-    bool has_ended;                   /* the run has, so readings are dropped */
+    char trouble[METER_TROUBLE_SIZE];    /* since the latest reading */
+    char stray_line[METER_TROUBLE_SIZE]; /* likewise, a line with no reading, in a sentence */
+    bool was_tried;                      /* `attend` has returned once */
+    bool is_hopeless;                    /* the shell could not run the command */
+    bool has_ended;                      /* the run has, so readings are dropped */
 
     struct metrihost_buffer samples[2]; /* by enum track_output */
     bool lost_samples;
