@@ -1,0 +1,229 @@
+#include "campaign/import.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/outfile.h"
+#include "campaign/derived.h"
+#include "campaign/folder.h"
+#include "campaign/outcome.h"
+#include "common/fail.h"
+#include "import/amend.h"
+#include "model/energy_choice.h"
+
+struct campaign_importer {
+    const char *path;
+    const struct import_request *request;
+    struct import_counts *counts;
+    struct plan plan;
+    bool is_covered;
+    char *first_miss;
+};
+
+/* NULL unless it is a run or an idle measurement with a trace. The caller frees it. */
+static char *trace_of(const struct campaign_importer *importer, const struct log_entry *entry)
+{
+    if (!entry->trace || (entry->kind != ENTRY_RUN && entry->kind != ENTRY_IDLE))
+        return NULL;
+    return xasprintf("%s/%s", importer->path, entry->trace);
+}
+
+/* A run that failed early has no figures to add to. */
+static bool has_run_through(const struct log_entry *entry)
+{
+    return entry_value(entry, VALUE_SECONDS);
+}
+
+static int check_entry(void *context, struct log_entry *entry)
+{
+    struct campaign_importer *importer = context;
+    AUTO_FREE char *trace = trace_of(importer, entry);
+    if (!trace || !has_run_through(entry))
+        return 0;
+    int error = import_check(trace, importer->request);
+    importer->is_covered |= !error;
+    if (error == -ERANGE && !importer->first_miss)
+        importer->first_miss = xstrdup(fail_message());
+    return error && error != -ERANGE ? fail_context(error, "%s", trace) : 0;
+}
+
+static bool has_imported_total(const struct summary *summary)
+{
+    array_for_each (metric, &summary->metrics)
+        if (metric->energy == ENERGY_TOTAL)
+            return strcmp(metric->plugin, IMPORT_SOURCE) == 0;
+    return false;
+}
+
+static bool is_whole(const struct campaign_importer *importer, const struct summary *summary)
+{
+    array_for_each (metric, &summary->metrics)
+        if (energy_choice_names(importer->request->spec->name, metric->definition.name) &&
+            (metric->figures.quality.invalid || metric->figures.quality.partial))
+            return false;
+    return true;
+}
+
+/* The run stays in the results, so that another import can mend it; but a part of its energy would
+ * look efficient. */
+static void drop_partial_joules(struct log_entry *fresh, const struct summary *summary)
+{
+    array_for_each (value, &fresh->values) {
+        const struct metric_summary *metric = summary_metric(summary, value->name);
+        if (value->quality.partial && metric && strcmp(metric->plugin, IMPORT_SOURCE) == 0) {
+            value->number = NAN;
+            value->quality = (struct quality){.invalid = value->quality.partial, .coverage = NAN};
+        }
+    }
+}
+
+/* What the campaign itself has put in the log, such as captured numbers, stays. */
+static void take_values(struct log_entry *entry, const struct log_entry *fresh,
+                        const struct summary *summary, const char *region)
+{
+    array_for_each (value, &fresh->values) {
+        const char *colon = strrchr(value->name, ':');
+        const struct metric_summary *metric =
+            summary_metric(summary, colon ? colon + 1 : value->name);
+        if (!metric || (strcmp(metric->plugin, IMPORT_SOURCE) != 0 &&
+                        strcmp(value->name, RECORDED_ENERGY) != 0))
+            continue;
+        AUTO_FREE char *name =
+            xasprintf("%s%s%s", or_empty(region), region ? ":" : "", value->name);
+        struct run_value named = *value;
+        named.name = name;
+        entry_set_value(entry, named);
+    }
+}
+
+/* `region` is one of the plan's further regions, or NULL for the entry's own figures. */
+static int read_again(struct campaign_importer *importer, const char *trace,
+                      struct log_entry *entry, const char *region)
+{
+    struct summary_options options = {.region = region};
+    if (!region && entry->kind == ENTRY_RUN)
+        options.region = importer->plan.region;
+    CLEANUP(summary_free) struct summary *summary = NULL;
+    int error = summary_read(trace, &options, &summary);
+    if (error)
+        return error;
+    CLEANUP(entry_free) struct log_entry fresh = entry_new(entry->kind);
+    summary->energy.measured = meter_has_total(summary);
+    outcome_add(&fresh, summary, (struct outcome_rules){.keeps_domains = true});
+    drop_partial_joules(&fresh, summary);
+    take_values(entry, &fresh, summary, region);
+    if (region)
+        return 0;
+    if (has_imported_total(summary)) {
+        entry->meter = entry_keep(entry, fresh.meter);
+        entry->watts = entry_lacks_energy(entry) ? NAN : fresh.watts;
+    }
+    importer->counts->runs += entry->kind == ENTRY_RUN;
+    importer->counts->unmeasured += entry->kind == ENTRY_RUN && !is_whole(importer, summary);
+    return 0;
+}
+
+static int amend_entry(struct campaign_importer *importer, const char *trace,
+                       struct log_entry *entry)
+{
+    const struct plan *plan = &importer->plan;
+    int error = import_into(trace, importer->request);
+    if (error || (error = read_again(importer, trace, entry, NULL)) || entry->kind != ENTRY_RUN)
+        return error;
+    array_for_each (region, &plan->regions)
+        if (!error && entry->status == RUN_OK)
+            error = read_again(importer, trace, entry, *region);
+    array_for_each (configuration, &plan->configurations)
+        if (strcmp(configuration->name, or_empty(entry->configuration)) == 0)
+            derived_add(entry, plan, configuration, &plan->derive);
+    return error;
+}
+
+/* Other lines are copied as they are, since a newer release may have written them. */
+static int amend_line(struct campaign_importer *importer, const char *line, FILE *out)
+{
+    CLEANUP(entry_free) struct log_entry entry;
+    bool is_sound = entry_decode(line, &entry) && strchr(line, '\n');
+    AUTO_FREE char *trace = is_sound ? trace_of(importer, &entry) : NULL;
+    if (!trace || !has_run_through(&entry)) {
+        fputs(line, out);
+        return 0;
+    }
+    int error = amend_entry(importer, trace, &entry);
+    if (error)
+        return fail_context(error, "%s", trace);
+    entry_encode(&(struct json_writer){.stream = out}, &entry);
+    fputc('\n', out);
+    return 0;
+}
+
+static int amend_lines(struct campaign_importer *importer, FILE *in, FILE *copy, FILE *out)
+{
+    AUTO_FREE char *line = NULL;
+    size_t capacity = 0;
+    int error = 0;
+    while (!error && getline(&line, &capacity, in) > 0) {
+        fputs(line, copy);
+        error = amend_line(importer, line, out);
+    }
+    return !error && ferror(in) ? fail(errno, "cannot read its log: %m") : error;
+}
+
+static int store(const char *folder, const char *name, const char *text)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
+    CLEANUP(outfile_discard) struct outfile out = {0};
+    int error = outfile_open(&out, path);
+    if (error)
+        return error;
+    fputs(text, out.stream);
+    return outfile_commit(&out);
+}
+
+static int amend_log(struct campaign_importer *importer)
+{
+    AUTO_FREE char *path = xasprintf("%s/log.jsonl", importer->path), *old = NULL, *new = NULL;
+    FILE *in = fopen(path, "re");
+    if (!in)
+        return fail(errno, "cannot open %s: %m", path);
+    size_t old_size, new_size;
+    FILE *copy = xopen_memstream(&old, &old_size), *out = xopen_memstream(&new, &new_size);
+    int error = amend_lines(importer, in, copy, out);
+    fclose(in);
+    fclose(copy);
+    fclose(out);
+    if (!error && !files_exist(importer->path, "log.recorded.jsonl"))
+        error = store(importer->path, "log.recorded.jsonl", old);
+    return error ? error : store(importer->path, "log.jsonl", new);
+}
+
+static void campaign_importer_free(struct campaign_importer *importer)
+{
+    plan_free(&importer->plan);
+    free(importer->first_miss);
+}
+
+int campaign_import(const char *path, const struct import_request *request,
+                    struct import_counts *counts)
+{
+    CLEANUP(campaign_importer_free)
+    struct campaign_importer importer = {.path = path, .request = request, .counts = counts};
+    AUTO_FREE char *lock_path = xasprintf("%s/campaign.lock", path);
+    CLEANUP(files_close)
+    int lock = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    if (lock < 0)
+        return fail(errno, "cannot write in it: %m");
+    if (fcntl(lock, F_SETLK, &(struct flock){.l_type = F_WRLCK, .l_len = FOLDER_GUARD_BYTE}) < 0)
+        return fail(EBUSY, "the campaign is running; import once it has stopped");
+    int error = folder_read_plan(path, &importer.plan);
+    if (error || (error = folder_read_log(path, check_entry, &importer)))
+        return error;
+    if (!importer.is_covered)
+        return fail(ERANGE, "%s",
+                    importer.first_miss ? importer.first_miss : "it has no run with a trace yet");
+    return amend_log(&importer);
+}
