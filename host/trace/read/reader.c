@@ -174,6 +174,7 @@ static int load_archive(struct trace *trace, size_t index, const struct trace_so
     if (error)
         return error;
     reader_take_archive(trace, index);
+    // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): it takes fail() to return 0
     archive->folder = xstrndup(trace->path, strlen(trace->path) - strlen(ANCHOR_SUFFIX));
     if ((error = reader_open_archive(trace)) || (error = read_format(trace)) ||
         (error = definitions_read(trace)))
@@ -186,10 +187,10 @@ static int load_archive(struct trace *trace, size_t index, const struct trace_so
     return series_read_notes(trace);
 }
 
-static int load(struct trace *trace, const struct trace_source *sources)
+static int load(struct trace *trace, const struct trace_source *sources, size_t count)
 {
     int error = 0;
-    for (size_t i = 0; i < trace->reader->archive_count && !error; i++)
+    for (size_t i = 0; i < count && !error; i++)
         error = load_archive(trace, i, &sources[i]);
     if (error || (error = series_find_metrics(trace)))
         return error;
@@ -203,7 +204,7 @@ int trace_open_joined(const struct trace_source *sources, size_t count, struct t
     trace->reader = xcalloc(1, sizeof *trace->reader);
     trace->reader->archives = xcalloc(count, sizeof *trace->reader->archives);
     trace->reader->archive_count = count;
-    int error = load(trace, sources);
+    int error = load(trace, sources, count);
     if (error)
         trace_close(&trace);
     *opened = trace;
