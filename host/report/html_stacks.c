@@ -165,7 +165,7 @@ static void write_by_slice(struct json_writer *json, const struct stack_tree *tr
     array_for_each (cell, &profile->breakdown.cells[BY_SLICE])
         add_cell(&cells, profile, cell, (int64_t)cell->key.slice, 0);
     fold_and_join(&cells, tree->least);
-    size_t slices = BREAKDOWN_SLICES;
+    size_t slices = BREAKDOWN_SLICES >> profile->breakdown.slice_shift;
     for (; cells.count > MOST_CELLS && slices > FEWEST_SLICES; slices /= 2) {
         array_for_each (cell, &cells)
             cell->group[0] /= 2;

@@ -4,31 +4,49 @@
 
 #include "analysis/regions/call_tree.h"
 
+enum { MOST_SLICE_CELLS = 1 << 16, MOST_SHIFT = 4 };
+
 struct breakdown_place {
-    struct breakdown_key key;
-    size_t index;        /* in the cells of its axis */
+    struct breakdown_cell cell;
     uint64_t last_added; /* the number of the sample */
     UT_hash_handle hh;
 };
+
+static struct breakdown_place *find_place(struct profile_builder *builder, enum breakdown_axis axis,
+                                          struct breakdown_key key)
+{
+    struct breakdown_place *place;
+    HASH_FIND_OR_ADD(builder->places[axis], cell.key, key, place); // NOLINT: the key is whole
+    return place;
+}
 
 /* Two threads can both be in the region that a sample belongs to. It counts once. */
 static void add_to_cell(struct profile_builder *builder, enum breakdown_axis axis,
                         struct breakdown_key key, const struct profile_cost *cost)
 {
-    __auto_type cells = &builder->profile->breakdown.cells[axis];
-    struct breakdown_place *place;
-    HASH_FIND_OR_ADD(builder->places[axis], key, key, place); // NOLINT: the key is whole
+    struct breakdown_place *place = find_place(builder, axis, key);
     if (place->last_added == builder->counted)
         return;
-    if (!place->last_added) {
-        place->index = cells->count;
-        array_push(cells)->key = key;
-    }
     place->last_added = builder->counted;
-    struct breakdown_cell *cell = &cells->items[place->index];
-    cell->samples++;
-    cell->seconds += cost->seconds;
-    cell->joules += cost->joules;
+    place->cell.samples++;
+    place->cell.seconds += cost->seconds;
+    place->cell.joules += cost->joules;
+}
+
+static void widen_slices(struct profile_builder *builder)
+{
+    struct breakdown_place *narrow = builder->places[BY_SLICE];
+    builder->places[BY_SLICE] = NULL;
+    builder->profile->breakdown.slice_shift++;
+    for (const struct breakdown_place *place = narrow; place; place = place->hh.next) {
+        struct breakdown_key key = {.node = place->cell.key.node,
+                                    .slice = place->cell.key.slice / 2};
+        struct breakdown_cell *cell = &find_place(builder, BY_SLICE, key)->cell;
+        cell->samples += place->cell.samples;
+        cell->seconds += place->cell.seconds;
+        cell->joules += place->cell.joules;
+    }
+    HASH_FREE(narrow, free);
 }
 
 static void add_activity(struct profile_builder *builder, struct profiled_thread *thread,
@@ -58,7 +76,11 @@ void breakdown_count(struct profile_builder *builder, struct profiled_thread *th
     uint32_t slice = MIN((uint32_t)(share * BREAKDOWN_SLICES), BREAKDOWN_SLICES - 1);
     const struct profile_node *call = &node->public;
     builder->counted++;
-    add_to_cell(builder, BY_SLICE, (struct breakdown_key){.node = call, .slice = slice}, cost);
+    unsigned shift = builder->profile->breakdown.slice_shift;
+    add_to_cell(builder, BY_SLICE, (struct breakdown_key){.node = call, .slice = slice >> shift},
+                cost);
+    if (shift < MOST_SHIFT && HASH_COUNT(builder->places[BY_SLICE]) > MOST_SLICE_CELLS)
+        widen_slices(builder);
     add_to_cell(
         builder, BY_PROCESS,
         (struct breakdown_key){.node = call, .rank = thread->rank, .pid = thread->thread->pid},
@@ -77,8 +99,11 @@ void breakdown_count(struct profile_builder *builder, struct profiled_thread *th
 
 void breakdown_finish(struct profile_builder *builder)
 {
-    for (size_t axis = 0; axis < BREAKDOWN_AXES; axis++)
+    for (size_t axis = 0; axis < BREAKDOWN_AXES; axis++) {
+        for (struct breakdown_place *place = builder->places[axis]; place; place = place->hh.next)
+            *array_push(&builder->profile->breakdown.cells[axis]) = place->cell;
         HASH_FREE(builder->places[axis], free);
+    }
 }
 
 void breakdown_free(struct profile_breakdown *breakdown)

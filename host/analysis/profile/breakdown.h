@@ -8,7 +8,7 @@
 
 #include "base/memory.h"
 
-/* Equal parts of the summary's span. */
+/* Equal parts of the summary's span. The cells have fewer if there would be too many cells. */
 enum { BREAKDOWN_SLICES = 1024 };
 
 enum breakdown_axis { BY_SLICE, BY_PROCESS, BY_REGION, BREAKDOWN_AXES };
@@ -40,6 +40,7 @@ struct thread_activity {
 
 struct profile_breakdown {
     ARRAY(struct breakdown_cell) cells[BREAKDOWN_AXES];
+    unsigned slice_shift; /* a cell's slice is that of BREAKDOWN_SLICES, shifted right by this */
     ARRAY(struct thread_activity) threads;
 };
 

@@ -468,7 +468,7 @@ def test_a_narrow_window_breaks_no_name(metrihost, show):
 
 
 def test_the_energy_of_a_simulated_machine(metrihost, show):
-    machine = machines.server(metrihost)
+    machine = machines.server(metrihost, dram=False)
     with machine.drawing({"package-0": 100, "package-1": 50}):
         energy = metrihost.record("-e", "energy", "--", "sleep", "0.4",
                                   before=machine.before)["energy"]
@@ -478,6 +478,6 @@ def test_the_energy_of_a_simulated_machine(metrihost, show):
     page.drag(".chart .plot", 0.25, 0.75)
     window = metrihost.report("run", *page.text("#selection code").split()[1:])["energy"]
     shown = {row["Domain"]: row["Energy"] for row in page.rows("#energy")}
-    for domain in filter(lambda domain: domain["joules"] > 1, window["domains"]):
+    for domain in window["domains"]:
         step = domain["mean_watts"] * 0.03  # power is drawn over several readings
         assert float(shown[domain["name"]].split()[0]) == pytest.approx(domain["joules"], abs=step)
