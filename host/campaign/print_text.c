@@ -163,8 +163,8 @@ int campaign_write_text(FILE *out, const struct results *results)
     int error = write_odd_runs(&screen, results);
     write_remarks(&screen, results);
     if (!in_full)
-        screen_paragraph(&screen, STYLE_DIM, "", "Every metric of each: metrihost report %s --all",
-                         results->path);
+        screen_paragraph(&screen, STYLE_DIM, "",
+                         "`metrihost report` with --all lists every metric of each.");
     fputc('\n', out);
     if (is_ranked)
         campaign_write_winners(&screen, results);

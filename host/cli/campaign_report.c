@@ -88,8 +88,3 @@ int campaigns_show(const char *folder, struct campaigns_view *view)
     gate_judge_results(&view->gate, &results);
     return campaigns_close_gate(&view->gate);
 }
-
-int campaigns_report(const char *folder, bool json, const char *html_path)
-{
-    return campaigns_show(folder, &(struct campaigns_view){.json = json, .html = html_path});
-}

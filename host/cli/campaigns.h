@@ -49,7 +49,6 @@ bool campaigns_take_option(struct campaigns_options *options, int key);
 int campaigns_run(struct plan *plan, const struct campaigns_options *options);
 /* campaign_report.c */
 int campaigns_show(const char *folder, struct campaigns_view *view);
-int campaigns_report(const char *folder, bool json, const char *html_path);
 
 /* Prints what the rules found, and returns the exit status. */
 int campaigns_close_gate(const struct gate *gate);

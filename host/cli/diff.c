@@ -6,8 +6,6 @@
 
 enum { OPTION_ALL = OPTION_AFTER_SHARED };
 
-extern const struct command diff_command;
-
 static int diff_main(int argc, char **argv)
 {
     CLEANUP(gate_free) struct gate gate = {0};
