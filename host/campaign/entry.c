@@ -21,9 +21,25 @@ static const char *const status_names[] = {
 
 /* The columns that runs.csv has besides the metrics. */
 static const char *const reserved_names[] = {
-    "energy",  "seconds",       "power",   "energy_delay", "net_energy",  "run",
-    "block",   "status",        "reason",  "trace",        "outlier",     "started",
-    "session", "configuration", "celsius", "command",      "exit_status", "inexact",
+    "energy",
+    "seconds",
+    "power",
+    "energy_delay",
+    "net_energy",
+    "run",
+    "block",
+    "status",
+    "reason",
+    "trace",
+    "outlier",
+    "started",
+    "session",
+    "configuration",
+    "celsius",
+    "command",
+    "exit_status",
+    "inexact",
+    "other_cpu_seconds",
 };
 
 struct log_entry entry_new(enum log_kind kind)

@@ -119,7 +119,8 @@ def test_tables_with_chosen_columns(metrihost, study):
 def test_a_figure_keeps_names_as_text(metrihost, figure):
     name = "<script>&\"x\""
     study = sweep(metrihost.folder / "run", Random(1), commands=("old", name))
-    root = ElementTree.fromstring(metrihost("report", study, "--svg", "-", "--figure", figure).stdout)
+    drawn = metrihost("report", study, "--svg", "-", "--figure", figure).stdout
+    root = ElementTree.fromstring(drawn)
     assert any(text.text.startswith(name) for text in root.iter(f"{SVG}text"))
     assert not list(root.iter(f"{SVG}script"))
 
