@@ -33,6 +33,7 @@ struct export_call {
     size_t depth;             /* 0 for the outermost */
     bool partial;             /* the thread made calls of this region that the trace leaves out */
     enum trace_ending ending; /* known once it ends */
+    double joules;            /* all of its node's meanwhile, once it ends; NaN if unknown */
     size_t attribute_count;
     const struct trace_attribute *attributes;
 };

@@ -162,6 +162,8 @@ static int leave(void *state, const struct export_call *call, uint64_t time)
         json_write_integer(json, "duration_ns", time - call->entered);
     else
         json_write_null(json, "duration_ns");
+    if (!isnan(call->joules))
+        json_write_rounded(json, "joules", call->joules);
     json_write_integer(json, "depth", call->depth);
     if (call->partial)
         json_write_bool(json, "partial", true);

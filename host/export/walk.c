@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/stored_json.h"
 #include "common/fail.h"
+#include "export/call_energy.h"
 
 /* A region with calls that are not in the trace. */
 struct thinned_region {
@@ -21,6 +22,7 @@ struct walk {
     void *state;
     bool samples, regions; /* what this pass is for */
 
+    struct call_energy energy;
     ARRAY(bool) announced; /* by series */
     /* Room for the wanted part of any sample: OTF2 counts a record's values in one byte. */
     const struct trace_series *series[UINT8_MAX];
@@ -152,6 +154,9 @@ static int on_leave(void *context, const struct trace_boundary *boundary)
     struct walk *walk = context;
     struct export_call *call = &walk->open.items[walk->open.count - 1];
     call->ending = boundary->ending;
+    call->joules = NAN;
+    if (call->ending != NEVER_ENDED)
+        call->joules = call_energy_between(&walk->energy, call->entered, boundary->time);
     int error = boundary->time >= walk->plan->job.from ? pass_on_open_calls(walk) : 0;
     if (!error && walk->passed_on == walk->open.count)
         error = checked(walk, walk->exporter->leave(walk->state, call, boundary->time));
@@ -166,6 +171,7 @@ static int begin_location(void *context, const struct trace_location *location)
     if (!walk->regions)
         return 0;
     walk->owner = exporter_thread_owner(location);
+    call_energy_choose(&walk->energy, location->host);
     array_for_each (text, &location->calls) {
         CLEANUP(stored_json_free) struct json_object *node = stored_json_parse(*text);
         const char *name = stored_json_text(node, "name");
@@ -233,6 +239,8 @@ static int feed(struct walk *walk, struct trace *trace)
     const struct exporter *exporter = walk->exporter;
     bool regions = walk->plan->regions && trace->regions.count > 0;
     int error = checked(walk, exporter->begin(&walk->plan->job, &walk->state));
+    if (!error && regions)
+        error = call_energy_read(&walk->energy, trace);
     if (!error)
         error = read_once(walk, trace, true, regions && !exporter->samples_first);
     /* Only now are all of the trace's own series known. */
@@ -254,6 +262,7 @@ int export_walk(struct trace *trace, const struct export_plan *plan, struct expo
         drop_innermost(&walk);
     free(walk.open.items);
     free(walk.announced.items);
+    call_energy_free(&walk.energy);
     HASH_FREE(walk.thinned, free);
     return error;
 }
