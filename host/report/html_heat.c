@@ -51,8 +51,15 @@ static void take_samples(struct heat *heat)
 {
     const struct summary *summary = heat->summary;
     size_t threads = 0;
-    array_for_each (thread, &summary->profile.breakdown.threads)
+    double left_out = 0;
+    array_for_each (thread, &summary->profile.breakdown.threads) {
         threads += is_long_lived(thread);
+        for (size_t i = 0; i < thread->slices.count && !is_long_lived(thread); i++)
+            left_out += thread->slices.items[i].seconds;
+    }
+    /* A map that lacks much of the work would mislead. */
+    if (!heat->of_ranks && left_out > summary->profile.all.seconds / 10)
+        return;
     choose_columns(heat,
                    heat->of_ranks ? summary->diagnosis.ranks.count : MIN(threads, MOST_THREADS));
     double column_seconds = summary->seconds / (double)heat->columns;

@@ -65,6 +65,7 @@ function metricTiles(metrics, count) {
           metric.name,
           roughly(metric.max, metric.unit),
           metric.peak ? "peak" : "highest sample",
+          metric.isOfSeveral && " of one rank or node",
           marks(metric),
         )
       : tile(

@@ -37,6 +37,7 @@ function readRun(data) {
     regions,
     metrics: report.metrics.map((metric, i) => ({
       ...metric,
+      isOfSeveral: metric.spread?.count > 1,
       role: data.energy_roles[i],
       prominence: prominence(metric, report.facts),
       series: new Series(data.timelines[i], selection.whole, data.readings[i]),

@@ -57,7 +57,7 @@ function metricTable(metrics, state) {
       known(metric.coverage) && `counted for ${percent(metric.coverage)} of the run`,
       metric.missed > 0 && `${plural(metric.missed, "reading")} missed`,
       metric.kind === "gauge" &&
-        metric.spread?.count > 1 &&
+        metric.isOfSeveral &&
         (metric.peak ? "of the highest rank or node" : "of one rank or node, not their sum"),
       metric.formula ?? metric.description,
     ]

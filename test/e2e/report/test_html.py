@@ -481,3 +481,24 @@ def test_the_energy_of_a_simulated_machine(metrihost, show):
     for domain in window["domains"]:
         step = domain["mean_watts"] * 0.03  # power is drawn over several readings
         assert float(shown[domain["name"]].split()[0]) == pytest.approx(domain["joules"], abs=step)
+
+
+def test_calls_that_are_drawn_as_one_keep_their_time(metrihost, show):
+    long_run(metrihost, 100, threads=2, calls=20000)
+    page = show()
+    assert data_of(metrihost.folder / "page.html")["lanes"]["slot_ns"] > 0
+    page.drag("#lanes .plot", 0.3, 0.6)
+    window = metrihost.report("run", *page.text("#selection code").split()[1:])
+    assert {row["Region"]: seconds(row["Time"]) for row in page.rows("#regions")} == {
+        region["path"][-1]: pytest.approx(region["seconds"], rel=0.01)
+        for region in window["regions"]}
+
+
+def test_call_paths_that_do_not_fit_stay_in_their_callers(metrihost, show):
+    journal = Journal(40)
+    journal.busy(0, 10000, "main solve")
+    for i in range(3000):
+        journal.sample((10000 + 10 * i) * MS, f"main {i}{'_long_name' * 30}")
+    journal.recover(metrihost)
+    page = show()
+    assert shown_functions(page) == {"main": (0, 40), "solve": (10, 10), "[small calls]": (30, 30)}
