@@ -324,8 +324,9 @@ static int add_total(struct importer *importer, const char *list)
     array_for_each (part, &importer->recorded)
         add_part(importer, total, part);
     struct track_point *points = total->points.items;
-    if (points)
-        qsort(points, total->points.count, sizeof *points, by_time);
+    if (!points)
+        return 0;
+    qsort(points, total->points.count, sizeof *points, by_time);
     for (size_t i = 1; i < total->points.count; i++)
         points[i].value += points[i - 1].value;
     return 0;

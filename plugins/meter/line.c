@@ -270,6 +270,8 @@ bool line_read(struct line_reader *reader, const char *line, double *reading)
     const struct meter_spec *spec = reader->spec;
     struct line_numbers numbers;
     find_numbers(line, &numbers);
+    if (!numbers.count)
+        return false;
     const struct line_number *found;
     if (spec->field[0]) {
         found = find_field(spec, line, &numbers);

@@ -197,7 +197,11 @@ struct meter *meter_new(const char *token)
 
 int meter_start(struct meter *meter, uint64_t interval_ns)
 {
+    /* Joules rest on every reading, so a long interval thins them out only so far. */
+    enum { MOST_THINNING = 5 };
     meter->period_ns = MAX(interval_ns, meter->route->least_period_ns);
+    if (meter->spec.unit.kind != METER_LEVEL)
+        meter->period_ns = MIN(meter->period_ns, MOST_THINNING * meter->route->least_period_ns);
     meter->dismissal = eventfd(0, EFD_CLOEXEC);
     if (meter->dismissal < 0)
         return metrihost_fail("cannot make an eventfd: %s", strerror(errno));

@@ -6,7 +6,6 @@
 
 #include "../../plugins/meter/line.h"
 #include "../../plugins/meter/track.h"
-#include "base/memory.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -22,7 +21,8 @@ static void put(void *context, enum track_output output, uint64_t time, double v
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    AUTO_FREE char *text = xstrndup((const char *)data, size);
+    char text[4096] = "";
+    memcpy(text, data, size < sizeof text ? size : sizeof text - 1);
     char *rest = text, *line = strsep(&rest, "\n");
     struct meter_spec spec;
     if (meter_spec_parse(&spec, line, strlen(line)))
