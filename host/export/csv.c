@@ -1,5 +1,6 @@
 /* A row for each value, and for each call of a region. docs/export.md explains the columns. */
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,7 +9,7 @@
 
 #define HEADER                                                                                     \
     "time_s,time_ns,kind,name,unit,value,stored,scale,mode,scope,host,rank,pid,tid,thread,"        \
-    "quality,restart,depth,attributes,process,location\n"
+    "quality,restart,depth,attributes,process,location,joules\n"
 
 /* The cells that all rows of a series share, around the two values and `restart`. */
 struct fixed_cells {
@@ -40,13 +41,13 @@ static char *owner_cells(enum scope scope, struct export_owner owner)
     return xasprintf("%s,%s,%s,%s,%s,%s", scope_name(scope), host, rank, pid, tid, thread);
 }
 
-/* The end of a row. */
-static char *last_cells(struct export_owner owner)
+/* The cells from `process` on. `end` is the last, `joules`, with the end of the line. */
+static char *last_cells(struct export_owner owner, const char *end)
 {
     AUTO_FREE char *process = csv_text(owner.process);
     if (owner.location == UINT64_MAX)
-        return xasprintf(",%s,\n", process);
-    return xasprintf(",%s,%" PRIu64 "\n", process, owner.location);
+        return xasprintf(",%s,,%s", process, end);
+    return xasprintf(",%s,%" PRIu64 ",%s", process, owner.location, end);
 }
 
 /* Two cells: the seconds between `from` and `to`, and `ns`. */
@@ -84,7 +85,7 @@ static int add_series(void *state, const struct trace_series *series, uint64_t t
     struct fixed_cells *cells = &csv->series.items[series->index];
     cells->before = xasprintf(",sample,%s,%s,", name, unit);
     cells->after = xasprintf(",%s,%s,%s,%s,", scale, mode, owner, quality);
-    cells->last = last_cells(exporter_series_owner(series));
+    cells->last = last_cells(exporter_series_owner(series), "\n");
     cells->last_size = strlen(cells->last);
     cells->before_size = strlen(cells->before);
     cells->after_size = strlen(cells->after);
@@ -125,7 +126,7 @@ static int leave(void *state, const struct export_call *call, uint64_t time)
     static const char *const qualities[2][2] = {{"", "open"}, {"partial", "partial open"}};
     if (!csv->thread) {
         csv->thread = owner_cells(SCOPE_THREAD, *call->owner);
-        csv->last = last_cells(*call->owner);
+        csv->last = last_cells(*call->owner, "");
     }
     char duration[2 * DECIMAL_SIZE] = ","; /* the cells `value` and `stored` */
     if (call->ending != NEVER_ENDED)
@@ -139,6 +140,9 @@ static int leave(void *state, const struct export_call *call, uint64_t time)
                  ",s,", duration, ",1e-9,,", csv->thread, ",",
                  qualities[call->partial][call->ending != ENDED_BY_LEAVE], ",,", depth, ",",
                  attributes ? attributes : "", csv->last, NULL);
+    if (!isnan(call->joules))
+        fprintf(csv->job->stream, "%.9g", call->joules);
+    fputc_unlocked('\n', csv->job->stream);
     return 0;
 }
 

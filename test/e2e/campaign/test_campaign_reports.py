@@ -1,5 +1,6 @@
 """What `report` makes of a stored campaign: rankings, other analyses, tables and figures."""
 import math
+import shlex
 from random import Random
 from xml.etree import ElementTree
 
@@ -7,6 +8,8 @@ import numpy
 import pytest
 from scipy import stats
 
+import machines
+from stored_campaigns import A, B, store
 from written_campaigns import noisy, sweep, write
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -133,3 +136,25 @@ def test_ratios_lie_on_a_log_axis(metrihost):
     assert right - middle == pytest.approx(middle - left, abs=0.2) and left < middle
     ticks = {text.text: float(text.get("x")) for text in root.iter(f"{SVG}text")}
     assert ticks["1"] == middle
+
+
+def test_a_regions_energy_is_taken_from_the_stored_traces(metrihost):
+    machine = machines.server(metrihost, sockets=1, dram=False)
+    mark, lines = f"{metrihost.path} mark", []
+    for joules in 10, 20:
+        inside, outside = (shlex.join(machine.consume({"package-0": amount}))
+                           for amount in (joules, 30))
+        lines.append(f"{outside}; sleep 0.1; {mark} begin solve; sleep 0.1; {inside}; sleep 0.1; "
+                     f"{mark} end solve")
+    metrihost("compare", "-q", "-r", 1, "-w", 0, "--idle", 0, "-i", "5ms", "-o", "run", *lines,
+              before=machine.before)
+    assert comparisons(metrihost.report()).popitem()[1]["ratio"] == pytest.approx(50 / 40)
+    report = metrihost.report("run", "--region", "solve")
+    assert [run["values"]["energy"] for run in report["runs"]] == pytest.approx([
+        metrihost.report(f"run/{run['trace']}", "--region", "solve")["regions"][0]["joules"]
+        for run in report["runs"]])
+
+
+def test_a_note_says_that_other_processes_were_busy(metrihost):
+    report = store(metrihost, {"a": A, "b": B}, busy_machine=True, other_cpu_seconds=1.5)
+    assert "busy in 10 of 10 runs, using 1.500 s" in " ".join(report["notes"])
