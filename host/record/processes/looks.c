@@ -128,6 +128,15 @@ static void take_state(struct live_thread *thread, char state, uint64_t now)
     thread->may_differ = state == 'R' || state == 'D';
 }
 
+/* A rank may bind itself anew, to CPUs that have no rings. */
+static void take_affinity(const struct task_table *table, struct live_thread *thread)
+{
+    sched_getaffinity(thread->tid, sizeof thread->allowed, &thread->allowed);
+    cpu_set_t traced;
+    CPU_AND(&traced, &thread->allowed, &table->traced_cpus);
+    thread->is_traced &= CPU_EQUAL(&traced, &thread->allowed);
+}
+
 void look_at_thread(struct task_table *table, struct live_thread *thread)
 {
     struct live_process *process = thread->process;
@@ -145,7 +154,7 @@ void look_at_thread(struct task_table *table, struct live_thread *thread)
         stat.state = 'S';
     take_state(thread, stat.state, thread->counted);
     memcpy(thread->name, stat.name, sizeof thread->name);
-    sched_getaffinity(thread->tid, sizeof thread->allowed, &thread->allowed);
+    take_affinity(table, thread);
     look_at_process(table, thread, &stat);
     if (table->must_search)
         task_files_children(process->pid, thread->tid, find_child, table);

@@ -202,6 +202,7 @@ static bool open_rings(struct process_source *self)
     if (session->options->job_hooks && count > MOST_CPUS_OF_A_RANK &&
         (sched_getaffinity(command, sizeof cpus, &cpus) || CPU_COUNT(&cpus) > MOST_CPUS_OF_A_RANK))
         return false;
+    self->table.traced_cpus = cpus;
     return task_rings_open(&self->rings, command, &cpus) && CPU_COUNT(&cpus) == count;
 }
 

@@ -66,6 +66,7 @@ struct task_table {
     bool keeps_whole_arguments;
     bool has_proc;
     bool must_search;        /* the kernel's records may not tell of every task */
+    cpu_set_t traced_cpus;   /* those with rings */
     uint64_t switches_since; /* from when none is missing, or NEVER */
     uint64_t round;          /* of looks */
 

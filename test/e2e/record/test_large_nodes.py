@@ -28,3 +28,11 @@ def test_stacks_are_sampled_on_the_ranks_cpu_and_not_its_recorders(metrihost):
     report = record_bound_ranks(metrihost, "--stacks=1000", "--", "sh", "-c",
                                 "i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done")
     assert report["stacks"]["samples"] >= 10
+
+
+def test_a_rank_that_moves_to_a_cpu_without_a_ring_keeps_its_name_and_time(metrihost):
+    report = record_bound_ranks(metrihost, "taskset", "-c", min(CPUS), metrihost.target("burden"),
+                                "sleep=100", "spin=100")
+    assert [each["name"] for each in report["programs"]] == ["burden"]
+    assert [each["cpu_seconds"] for each in report["thread_times"]] == [
+        pytest.approx(0.1, rel=0.3)] * 2
