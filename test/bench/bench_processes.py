@@ -4,26 +4,52 @@ import json
 import subprocess
 
 from harness import BUILD
-from timing import METRIHOST, measure, row, take_turns
+from timing import METRIHOST, measure, peer, row, take_turns
 
 TREES = {"one thread": ("", 0.3), "500 threads": ("threads=500", 1),
          "300 processes": ("children=300", 1)}
 STARTS = 3000
+SPIN = "while ((SECONDS < %d)); do :; done"
 
 
-def percent_of_a_core(run, tree):
-    subprocess.run([METRIHOST, "run", "-q", "-o", run, "--", BUILD / "fixtures/targets/burden",
-                    *tree.split(), "sleep=10000"], check=True)
+def own_cpu_and_length(run, *command):
+    subprocess.run([METRIHOST, "run", "-q", "-o", run, "--", *command], check=True)
     report = json.loads(subprocess.check_output([METRIHOST, "report", run, "--json"]))
-    return 100 * report["own_cpu_seconds"] / report["seconds"]
+    return report["own_cpu_seconds"], report["seconds"]
+
+
+def beside_sleepers(runs):
+    for name, (tree, limit) in TREES.items():
+        cpu, seconds = own_cpu_and_length(next(runs), BUILD / "fixtures/targets/burden",
+                                          *tree.split(), "sleep=10000")
+        row(f"Default recorder's CPU beside {name}", "% of a core",
+            {"metrihost": 100 * cpu / seconds}, limit=limit, why="not felt")
+
+
+def beside_a_busy_thread(runs):
+    """Each sampled file is read once, so two lengths of run tell that from the running cost."""
+    short_cpu, short = own_cpu_and_length(next(runs), "bash", "-c", SPIN % 4)
+    long_cpu, long = own_cpu_and_length(next(runs), "bash", "-c", SPIN % 20)
+    share = (long_cpu - short_cpu) / (long - short)
+    row("Default recorder's running CPU beside a busy thread", "% of a core",
+        {"metrihost": 100 * share}, limit=0.3, why="not felt")
+    row("... and once, mostly to read debug files", "ms",
+        {"metrihost": 1000 * (short_cpu - share * short)})
+
+
+def starting_processes(runs):
+    loop = ["bash", "-c", f"for ((i = 0; i < {STARTS}; i++)); do /bin/true; done"]
+    tools = {"alone": lambda: measure(*loop).seconds,
+             "metrihost": lambda: measure(METRIHOST, "run", "-q", "-o", next(runs), *loop).seconds}
+    if peer("perf"):
+        tools["perf record"] = lambda: measure(
+            "perf", "record", "-B", "-N", "--no-bpf-event", "-e", "cpu-clock", "--call-graph",
+            "dwarf", "-c", 10**7, "-o", next(runs), *loop).seconds
+    row(f"Starting {STARTS} processes", "s", take_turns(5, **tools))
 
 
 def main(folder):
-    for name, (tree, limit) in TREES.items():
-        row(f"Default recorder's CPU beside {name}", "% of a core",
-            {"metrihost": percent_of_a_core(folder / name, tree)}, limit=limit, why="not felt")
-    loop = ["bash", "-c", f"for ((i = 0; i < {STARTS}; i++)); do /bin/true; done"]
-    runs = (folder / f"loop{number}" for number in itertools.count())
-    row(f"Starting {STARTS} processes", "s", take_turns(
-        3, alone=lambda: measure(*loop).seconds,
-        metrihost=lambda: measure(METRIHOST, "run", "-q", "-o", next(runs), *loop).seconds))
+    runs = (folder / str(number) for number in itertools.count())
+    beside_sleepers(runs)
+    beside_a_busy_thread(runs)
+    starting_processes(runs)
