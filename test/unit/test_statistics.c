@@ -103,7 +103,8 @@ static double normal(struct random *random)
 /* Runs the same thing twice a block, in the campaign's order, on a machine that warms up. */
 static bool interval_holds_1(uint64_t seed, size_t blocks)
 {
-    struct plan plan = {.runs = blocks, .seed = seed, .configurations.count = 2};
+    struct plan_stage stage = {.blocks = blocks, .members = {(size_t[]){0, 1}, 2}};
+    struct plan plan = {.seed = seed, .configurations.count = 2, .stages = {&stage, 1}};
     CLEANUP(order_free) struct order order = order_new(&plan);
     struct random noise = random_stream(~seed, 0);
     double values[2][30], wander = 0;
