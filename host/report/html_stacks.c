@@ -7,7 +7,7 @@
 enum {
     MOST_NODES = 20000,
     MOST_NAME_BYTES = 500000,
-    MOST_CELLS = 30000, /* on each axis */
+    MOST_CELLS = 24000, /* on each axis */
     FEWEST_SLICES = 128,
 };
 

@@ -66,7 +66,7 @@ showPage(runTitle, data => {
   return [
     runHeader(run),
     findingList(report),
-    selectionBar(selection, resolution),
+    selectionBar(selection, resolution, report.energy?.valid),
     headline(run),
     runProblems(run),
     ranksSection(run),

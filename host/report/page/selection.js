@@ -78,7 +78,7 @@ class PageSelection {
   }
 }
 
-function selectionBar(selection, resolution) {
+function selectionBar(selection, resolution, hasEnergy) {
   const bar = selection.follow(() => [
     element(
       "span",
@@ -87,7 +87,9 @@ function selectionBar(selection, resolution) {
       selection.kind === "time" &&
         element(
           "span.faint",
-          ` Edges are resolved to ${quantity(resolution, "s")}. For exact figures: `,
+          ` Edges are resolved to ${quantity(resolution, "s")}`,
+          hasEnergy && ", and for energy to 10 ms or a step of its counter",
+          ". For exact figures: ",
           element(
             "code",
             `report --from ${+selection.from.toFixed(9)}s --to ${+selection.to.toFixed(9)}s`,

@@ -2,6 +2,7 @@
 import json
 import random
 import re
+import shlex
 import subprocess
 
 import pytest
@@ -469,18 +470,16 @@ def test_a_narrow_window_breaks_no_name(metrihost, show):
 
 def test_the_energy_of_a_simulated_machine(metrihost, show):
     machine = machines.server(metrihost, dram=False)
-    with machine.drawing({"package-0": 100, "package-1": 50}):
-        energy = metrihost.record("-e", "energy", "--", "sleep", "0.4",
-                                  before=machine.before)["energy"]
+    burst = shlex.join(machine.consume({"package-0": 20, "package-1": 10}, seconds=0.2))
+    report = metrihost.record("-e", "energy", "--", "sh", "-c", f"{burst}; sleep 0.3",
+                              before=machine.before)
     page = show()
-    assert f"Energy {energy['joules']:.4g} J" in page.text("#headline")
-    assert re.search("power W total.*package-0.*package-1", titles(page)[0])
-    page.drag(".chart .plot", 0.25, 0.75)
-    window = metrihost.report("run", *page.text("#selection code").split()[1:])["energy"]
-    shown = {row["Domain"]: row["Energy"] for row in page.rows("#energy")}
-    for domain in window["domains"]:
-        step = domain["mean_watts"] * 0.03  # power is drawn over several readings
-        assert float(shown[domain["name"]].split()[0]) == pytest.approx(domain["joules"], abs=step)
+    assert "Energy 30 J" in page.text("#headline")
+    assert re.search("power k?W total.*package-0.*package-1", titles(page)[0])
+    page.drag(".chart .plot", 0, 1 - 0.15 / report["seconds"])
+    assert "Selected" in page.text("#selection")
+    joules = [float(row["Energy"].removesuffix(" J")) for row in page.rows("#energy")]
+    assert joules == pytest.approx([20, 10], rel=0.02)
 
 
 def test_calls_that_are_drawn_as_one_keep_their_time(metrihost, show):
