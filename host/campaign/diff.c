@@ -245,6 +245,15 @@ static void begin_pair(struct diff *diff, struct diff_table *table,
             pair->runs[side] = results_time(results, members[side])->mean[ALL_RUNS].count;
         }
     }
+    if (inputs[BEFORE]->summary || inputs[AFTER]->summary)
+        return;
+    struct diff_fact change = {
+        .key = texts_format(&diff->texts, "the command of '%s'", pair->names[AFTER])};
+    for (int side = 0; side < SIDES; side++)
+        change.values[side] = texts_keep(
+            &diff->texts, inputs[side]->results.plan.configurations.items[members[side]].command);
+    if (change.values[BEFORE] != change.values[AFTER])
+        *array_push(&diff->changes) = change;
 }
 
 static int compare_members(struct diff *diff, const struct diff_input *a,

@@ -171,7 +171,8 @@ void diff_table_finish(struct diff_table *table, double error_rate, struct diff_
     HASH_CLEAR(hh, table->series);
     for (; series; series = next) {
         next = series->hh.next;
-        *array_push(&pair->rows) = series->row;
+        if (series->row.means[BEFORE].count || series->row.means[AFTER].count)
+            *array_push(&pair->rows) = series->row;
         free(series->values[BEFORE]);
         free(series->values[AFTER]);
         free(series);

@@ -44,7 +44,7 @@ static void add_row(struct table *table, const struct diff_row *row)
         table_add_text(table, STYLE_DIM, in_a ? "only in A" : "only in B");
     else
         table_add_text(table, STYLE_PLAIN, words_percent(row->ratio).text);
-    if (row->ratio.verdict != VERDICT_TOO_FEW)
+    if (row->ratio.verdict != VERDICT_TOO_FEW && !isnan(row->ratio.value))
         table_add_text(table, words_shows_difference(row->ratio) ? STYLE_ACCENT : STYLE_DIM,
                        words_verdict(row->ratio.verdict));
 }

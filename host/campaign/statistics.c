@@ -167,15 +167,6 @@ struct ratio statistics_ratio(struct sample baseline, struct sample candidate, d
     return by_fieller(m, baseline, candidate, statistics_student(confidence, m.count - 1));
 }
 
-static struct moments moments_of_logs(struct sample sample)
-{
-    AUTO_FREE double *logs = xcalloc(sample.count, sizeof *logs);
-    for (size_t i = 0; i < sample.count; i++)
-        logs[i] = log(sample.values[i]);
-    sample.values = logs;
-    return moments_of(sample, sample);
-}
-
 /* Satterthwaite's degrees of freedom, rounded down. */
 static double welch_t(struct moments a, struct moments b, double confidence)
 {
@@ -197,12 +188,13 @@ struct ratio statistics_unpaired_ratio(struct sample baseline, struct sample can
                         .var_b = b.var_a};
     if (m.count < 2 || m.a <= 0)
         return without_interval(m);
-    if (!has_logarithms(baseline, baseline) || !has_logarithms(candidate, candidate))
+    if (m.b == 0 || may_be_negative(baseline) || may_be_negative(candidate))
         return by_fieller(m, baseline, candidate, welch_t(a, b, confidence));
-    a = moments_of_logs(baseline);
-    b = moments_of_logs(candidate);
-    double step = b.a - a.a, reach = welch_t(a, b, confidence) * sqrt(a.var_a + b.var_a);
-    struct ratio ratio = with_interval(m.count, exp(step), exp(step - reach), exp(step + reach));
+    /* The delta method: the variances of the means' logarithms. */
+    a.var_a /= m.a * m.a;
+    b.var_a /= m.b * m.b;
+    double value = m.b / m.a, reach = exp(welch_t(a, b, confidence) * sqrt(a.var_a + b.var_a));
+    struct ratio ratio = with_interval(m.count, value, value / reach, value * reach);
     ratio.on_log_scale = true;
     return ratio;
 }

@@ -63,8 +63,8 @@ struct mean statistics_mean(struct sample sample, double confidence);
 struct ratio statistics_ratio(struct sample baseline, struct sample candidate, double confidence);
 
 /*
- * The same of runs that are not paired, by Welch's interval on the log scale, or else by Fieller's.
- * `count` is that of the smaller sample.
+ * The ratio of the means of runs that are not paired, with Welch's interval on the log scale, or
+ * Fieller's if a value is negative. `count` is that of the smaller sample.
  */
 struct ratio statistics_unpaired_ratio(struct sample baseline, struct sample candidate,
                                        double confidence);

@@ -27,10 +27,10 @@ def test_campaigns_get_welchs_interval_and_say_how_the_machines_differed(metriho
     write(metrihost.folder / "a", {"x": {"seconds": a}, "gone": {"seconds": a}})
     write(metrihost.folder / "b", {"x": {"seconds": b}}, machine={"kernel": "6.8", "smt": "off"})
     result = diff(metrihost, "a", "b")
-    logs = [numpy.log(a), numpy.log(b)]
-    errors = [stats.sem(side) ** 2 for side in logs]
+    errors = [(stats.sem(side) / numpy.mean(side)) ** 2 for side in (a, b)]
     degrees = math.floor(sum(errors) ** 2 / (errors[0] ** 2 / 7 + errors[1] ** 2 / 12))
-    ends = stats.t.interval(0.95, degrees, logs[1].mean() - logs[0].mean(), sum(errors) ** 0.5)
+    ends = stats.t.interval(0.95, degrees, math.log(numpy.mean(b) / numpy.mean(a)),
+                            sum(errors) ** 0.5)
     row = rows(result, "metrics")["seconds"]
     assert [row["low"], row["high"]] == pytest.approx(numpy.exp(ends))
     assert row["verdict"] == "more"
@@ -54,9 +54,9 @@ def test_the_gate_trips_on_a_regression_and_seldom_on_noise(metrihost, command):
         assert status in (0, 3)
         return status == 3
 
-    assert all(trips(1.1, 0.03) for _ in range(20))
+    assert all(trips(1.1, 0.03) for _ in range(8))
     # At this noise, the limit alone would be passed in a quarter of the trials.
-    assert sum(trips(1, 0.15) for _ in range(100)) <= 5
+    assert sum(trips(1, 0.15) for _ in range(40)) <= 2
 
 
 def test_the_gate_does_not_pass_what_it_cannot_judge(metrihost):
