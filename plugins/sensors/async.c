@@ -79,7 +79,6 @@ static void begin(void)
     host_clock_begin(&host_clock);
     devices_begin(state.interval_ns, take);
     state.overhang_ns = monotonic_now() - host_clock.begin_ns;
-    mark_after_first_readings();
 }
 
 static void end(void)

@@ -233,6 +233,7 @@ void devices_begin(uint64_t interval_ns,
     devices.interval_ns = interval_ns;
     devices.take = take;
     read_all_now();
+    mark_after_first_readings(); /* under the lock, since the threads read on */
     pthread_mutex_unlock(&lock);
 }
 

@@ -1,9 +1,9 @@
 /* The input is the value of CUDA_VISIBLE_DEVICES. */
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "../../plugins/sensors/sensors.h"
-#include "base/memory.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -11,8 +11,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     enum { GPUS = 3 };
     struct gpu_list list = {GPUS, {{"GPU-a0", 0}, {"GPU-a1", 1}, {"", 2}}};
-    AUTO_FREE char *text = xstrndup((const char *)data, size);
+    char *text = strndup((const char *)data, size);
     visible_filter(&list, text, NULL);
+    free(text);
     size_t distinct = 0;
     for (unsigned key = 0; key < GPUS; key++)
         distinct += visible_has(&list, key);

@@ -24,7 +24,8 @@ pytestmark = needs_perf
 @pytest.fixture(autouse=True)
 def own_descriptor_tables(folder, monkeypatch):
     """ThreadSanitizer takes equal numbers in the tables of two threads for one descriptor."""
-    (folder / "suppressions").write_text("race:clear_table\nrace:group_spec_close\n")
+    users = "clear_table", "group_spec_close", "fetch_group", "^closedir$", "files_close"
+    (folder / "suppressions").write_text("".join(f"race:{name}\n" for name in users))
     monkeypatch.setenv("TSAN_OPTIONS", f" suppressions={folder}/suppressions", prepend=" ")
 
 
