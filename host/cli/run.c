@@ -369,7 +369,7 @@ const struct command run_command = {
     .options = option_table,
     .examples = "metrihost run -- make -j8\n"
                 "metrihost run -e cycles,instructions,energy -i 1ms -o trace -- ./app input\n"
-                "metrihost run --plugin ./libmeter.so=watts --per-thread -- ./app\n"
+                "metrihost run --plugin ./libwatts.so=watts --per-thread -- ./app\n"
                 "metrihost run -p 4242 --duration 30s",
     .wraps_program = true,
     .main = run_main,

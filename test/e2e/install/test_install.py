@@ -72,11 +72,11 @@ def test_a_moved_prefix_works(folder, name):
                    env={"PATH": os.environ["PATH"],
                         "PKG_CONFIG_PATH": moved.prefix / "lib/pkgconfig"}, cwd=folder, check=True)
 
-    moved("new", "--kind", "thread", "meter")
-    subprocess.run(["make", "-C", folder / "meter"], env={"PATH": os.environ["PATH"]}, check=True)
+    moved("new", "--kind", "thread", "gauge")
+    subprocess.run(["make", "-C", folder / "gauge"], env={"PATH": os.environ["PATH"]}, check=True)
 
-    report = moved.record("--set", "memory", "--plugin", "meter/libmeter.so", "--", "./marked")
-    assert any(metric["source"] == "meter" and metric["samples"] for metric in report["metrics"])
+    report = moved.record("--set", "memory", "--plugin", "gauge/libgauge.so", "--", "./marked")
+    assert any(metric["source"] == "gauge" and metric["samples"] for metric in report["metrics"])
     assert totals(report)["page-faults"] > 0
     assert [region["path"] for region in report["regions"]] == [["work"]]
     moved("export", "run", "-o", "run.pftrace")
