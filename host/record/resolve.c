@@ -188,8 +188,14 @@ static void resolve_defaults(struct resolution *resolution)
     for (size_t i = 0; i < BUNDLED_COUNT; i++) {
         if (bundled_kinds[i].heavy)
             continue;
-        const char *list =
-            get_plugin(resolution, i)->thread.hosted.driver.plugin.extension.default_tokens;
+        const struct bundled_plugin *plugin = get_plugin(resolution, i);
+        const struct plugin *tables = &plugin->thread.hosted.driver.plugin;
+        /* One that did not load cannot say which defaults are missing for that. */
+        if (!tables->has_extension && plugin->why_not)
+            channel_problem(&resolution->session->channel, METRIHOST_WARNING,
+                            bundled_kinds[i].source, "its metrics are left out: %s",
+                            plugin->why_not);
+        const char *list = tables->extension.default_tokens;
         CLEANUP(strings_free) struct strings tokens = {0};
         strings_split(&tokens, list ? list : "", ",");
         array_for_each (token, &tokens) {

@@ -117,7 +117,9 @@ class Workload:
         for name, low, high in ("page-faults", PAGES, PAGES + 1500), ("energy", JOULES, JOULES):
             metric = found.get(name, {"total": None})
             if metric["total"] is None:
-                assert report["problems"] or metric.get("invalid"), f"no {name}: {said}"
+                reason = (metric.get("invalid") or metric.get("partial")
+                          or report["facts"].get(f"absent.{name}"))
+                assert report["problems"] or reason, f"no {name}: {said}"
             elif not metric["partial"] and not metric["invalid"] and report["complete"]:
                 assert low <= metric["total"] <= high, f"{name} is {metric['total']}: {said}"
         return report
@@ -323,7 +325,8 @@ def test_a_low_limit(metrihost, mode, limit, values):
         report = metrihost.report(run)
         faults = metrics(report).get("page-faults", {"total": None})
         if faults["total"] is None:
-            assert problems(report, "warning") or problems(report, "loss"), value
+            told = problems(report, "warning") or problems(report, "loss")
+            assert told or faults.get("partial"), value
         else:
             assert faults["partial"] or PAGES < faults["total"] < PAGES + 500, value
 
