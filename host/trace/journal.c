@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -17,7 +18,10 @@ enum {
     BLOCK_MAX_SIZE = sizeof(struct journal_block) + RECORD_MAX_SIZE,
     WRITE_AT = 64 * 1024,
     BACKLOG_SIZE = 8 * 1024 * 1024, /* address space only, until the disk is full */
+    PARTS_OF_THE_RUN = 100,
 };
+
+#define LONGEST_WRITE_PERIOD_NS (10 * NS_PER_S)
 
 struct drained_ring {
     uint32_t id;
@@ -33,6 +37,8 @@ struct journal {
     uint32_t next_producer;
     char *backlog; /* blocks not yet in the file */
     size_t backlog_size;
+    uint64_t created_at, written_at;
+    bool expects_kill;
     int32_t write_errno;
     bool overflowed;
     bool found_damage;
@@ -68,7 +74,11 @@ int journal_create(int folder_fd, struct journal **journal)
     }
     *journal = xcalloc(1, sizeof **journal);
     **journal = (struct journal){
-        .lock = PTHREAD_MUTEX_INITIALIZER, .fd = fd, .backlog = map_zeroed(BACKLOG_SIZE)};
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .fd = fd,
+        .backlog = map_zeroed(BACKLOG_SIZE),
+        .created_at = header.time,
+    };
     return 0;
 }
 
@@ -141,6 +151,7 @@ static void write_backlog(struct journal *journal)
     if (done)
         memmove(journal->backlog, journal->backlog + done, journal->backlog_size);
     set_write_errno(journal, code);
+    journal->written_at = clock_now();
 }
 
 static void drain_producer(struct journal *journal, struct drained_ring *producer)
@@ -180,6 +191,38 @@ int journal_drain(struct journal *journal)
     int error = -journal->write_errno;
     pthread_mutex_unlock(&journal->lock);
     return error;
+}
+
+uint64_t journal_drain_period(uint64_t run_age_ns)
+{
+    return MIN(MAX(run_age_ns / PARTS_OF_THE_RUN, JOURNAL_DRAIN_PERIOD_NS),
+               JOURNAL_LONGEST_DRAIN_PERIOD_NS);
+}
+
+/* Whether the file would be too far behind by the next routine drain. */
+static bool is_write_due(const struct journal *journal)
+{
+    uint64_t now = clock_now(), age = now - journal->created_at;
+    uint64_t behind = now + journal_drain_period(age) - journal->written_at;
+    return journal->expects_kill || behind > MIN(age / PARTS_OF_THE_RUN, LONGEST_WRITE_PERIOD_NS);
+}
+
+void journal_collect(struct journal *journal)
+{
+    pthread_mutex_lock(&journal->lock);
+    array_for_each (producer, &journal->producers)
+        drain_producer(journal, producer);
+    if (is_write_due(journal))
+        write_backlog(journal);
+    pthread_mutex_unlock(&journal->lock);
+}
+
+void journal_expect_kill(struct journal *journal)
+{
+    pthread_mutex_lock(&journal->lock);
+    journal->expects_kill = true;
+    pthread_mutex_unlock(&journal->lock);
+    journal_drain(journal);
 }
 
 void journal_observe(struct journal *journal,

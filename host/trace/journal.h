@@ -5,8 +5,9 @@
 #include "common/clock.h"
 
 #define JOURNAL_NAME "journal"
-/* How often the recorder drains, and so the most that its death can cost. */
+/* How often the recorder drains the rings: at first, and in a long run. */
 #define JOURNAL_DRAIN_PERIOD_NS (250 * NS_PER_MS)
+#define JOURNAL_LONGEST_DRAIN_PERIOD_NS NS_PER_S
 
 /* In the id of a producer inside the command, which may speak only of threads and processes. */
 #define JOURNAL_GUEST (UINT32_C(1) << 31)
@@ -36,6 +37,16 @@ void journal_detach(struct journal *journal, struct ring *ring);
  * and tried again; past that the journal ends, so it never has a hole.
  */
 int journal_drain(struct journal *journal);
+
+/*
+ * The routine drain. It empties the rings, but spares the file system: what it took may wait in
+ * memory for a hundredth of the run's age, and 10 s at most. The recorder's death costs that much.
+ */
+void journal_collect(struct journal *journal);
+/* The time from one routine drain to the next. */
+uint64_t journal_drain_period(uint64_t run_age_ns);
+/* Drains, and from now on lets nothing wait in memory: SIGKILL may follow a signal at any time. */
+void journal_expect_kill(struct journal *journal);
 
 /* Shows each block to `observe` as it is drained. */
 void journal_observe(struct journal *journal,
