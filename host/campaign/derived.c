@@ -93,3 +93,36 @@ int derived_add(struct log_entry *run, const struct plan *plan,
     }
     return first_error ? fail(-first_error, "%s", cause) : 0;
 }
+
+bool derived_defines(const struct plan *plan, const char *name)
+{
+    array_for_each (formula, &plan->derive)
+        if (strcspn(*formula, " [=") == strlen(name) && text_starts_with(*formula, name))
+            return true;
+    return false;
+}
+
+/* What the formula would be if all that the run has in `unit` were twice as much. */
+static double with_doubled(const struct log_entry *run, const struct plan *plan,
+                           const struct configuration *configuration, const char *name,
+                           const char *unit)
+{
+    CLEANUP(entry_free) struct log_entry changed = entry_new(ENTRY_OTHER);
+    array_for_each (value, &run->values) {
+        struct run_value copy = *value;
+        copy.number *= unit && strcmp(value->unit, unit) == 0 ? 2 : 1;
+        if (!derived_defines(plan, value->name))
+            entry_set_value(&changed, copy);
+    }
+    derived_add(&changed, plan, configuration, &plan->derive);
+    return entry_number(&changed, name);
+}
+
+bool derived_falls_with_cost(const struct log_entry *run, const struct plan *plan,
+                             const struct configuration *configuration, const char *name)
+{
+    double as_run = with_doubled(run, plan, configuration, name, NULL);
+    double hungrier = with_doubled(run, plan, configuration, name, "J");
+    double slower = with_doubled(run, plan, configuration, name, "s");
+    return fmax(hungrier, slower) <= as_run && fmin(hungrier, slower) < as_run;
+}

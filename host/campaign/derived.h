@@ -10,3 +10,9 @@
  */
 int derived_add(struct log_entry *run, const struct plan *plan,
                 const struct configuration *configuration, const struct strings *formulas);
+
+/* Whether the plan has a formula of this name. */
+bool derived_defines(const struct plan *plan, const char *name);
+/* Whether that formula falls as the run's joules or seconds rise, and rises with neither. */
+bool derived_falls_with_cost(const struct log_entry *run, const struct plan *plan,
+                             const struct configuration *configuration, const char *name);

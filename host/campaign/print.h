@@ -14,7 +14,8 @@ int campaign_write_latex(FILE *out, const struct results *results);
 
 /* print_ranking.c: a line for each configuration, and then what they come to. */
 void campaign_write_ranking(const struct screen *screen, const struct results *results);
-void campaign_write_winners(const struct screen *screen, const struct results *results);
+/* Needs two that are ranked. The caller frees it. */
+char *words_winner(const struct results *results);
 
 /*
  * print_figures.c: the headline as SVG. `figure` is "ratios", "runs", "pareto" or the name of a

@@ -129,6 +129,9 @@ static void write_comparison(struct json_writer *json, const struct results *res
 
 static void write_ranking(struct json_writer *json, const struct results *results)
 {
+    AUTO_FREE char *winner = results->ranking.count > 1 ? words_winner(results) : NULL;
+    json_write_text(json, "best", results->ranks_most_first ? "most" : "least");
+    json_write_text(json, "winner", winner);
     json_begin_array(json, "ranking");
     array_for_each (index, &results->ranking) {
         const struct result_row *row = &results->rows[*index];

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/table.h"
+#include "campaign/derived.h"
 #include "campaign/print.h"
 
 enum { MOST_COLUMNS = 5, MOST_NAMED = 6 };
@@ -20,14 +21,6 @@ static void add_column(struct ranking_columns *columns, const struct column *col
         columns->items[columns->count++] = column;
 }
 
-static bool is_formula(const struct plan *plan, const char *name)
-{
-    array_for_each (formula, &plan->derive)
-        if (strcspn(*formula, " [=") == strlen(name) && text_starts_with(*formula, name))
-            return true;
-    return false;
-}
-
 /* The headline, and then the chosen columns, or else energy, time and the formulas. */
 static struct ranking_columns columns_of(const struct results *results)
 {
@@ -35,7 +28,7 @@ static struct ranking_columns columns_of(const struct results *results)
     add_column(&columns, results->headline);
     array_for_each (column, &results->measured)
         if (results->revision.columns.count || *column - results->columns.items <= COLUMN_SECONDS ||
-            is_formula(&results->plan, (*column)->metric.name))
+            derived_defines(&results->plan, (*column)->metric.name))
             add_column(&columns, *column);
     return columns;
 }
@@ -98,22 +91,22 @@ static void add_name(struct strings *names, const struct results *results, size_
         strings_add(names, names->count < MOST_NAMED ? name : "and more");
 }
 
-void campaign_write_winners(const struct screen *screen, const struct results *results)
+char *words_winner(const struct results *results)
 {
     const struct column *column = results->headline;
     const struct configuration *all = results->plan.configurations.items;
     size_t first = results->ranking.items[0], second = results->ranking.items[1];
     CLEANUP(strings_free) struct strings close = {0};
     for (size_t place = 1; place < results->ranking.count; place++)
-        if (results->rows[results->ranking.items[place]].to_first.verdict != VERDICT_MORE)
+        if (results->rows[results->ranking.items[place]].is_tied)
             add_name(&close, results, results->ranking.items[place]);
     AUTO_FREE char *names = strings_join(&close, ", ");
     AUTO_FREE char *rest = close.count
                                ? xasprintf("no difference is shown to %s", names)
                                : xasprintf("the next, '%s', %s %s", all[second].name, column->verb,
                                            words_change(results->rows[second].to_first).text);
-    screen_paragraph(screen, STYLE_BOLD, "", "'%s' %s the least %s%s%s; %s", all[first].name,
-                     column->verb, column->label, words_doubt(&column->quality),
-                     results->rows[first].failures ? " in those of its runs that did not fail" : "",
-                     rest);
+    return xasprintf(
+        "'%s' %s the %s %s%s%s; %s", all[first].name, column->verb,
+        results->ranks_most_first ? "most" : "least", column->label, words_doubt(&column->quality),
+        results->rows[first].failures ? " in those of its runs that did not fail" : "", rest);
 }

@@ -166,8 +166,10 @@ int campaign_write_text(FILE *out, const struct results *results)
         screen_paragraph(&screen, STYLE_DIM, "",
                          "`metrihost report` with --all lists every metric of each.");
     fputc('\n', out);
-    if (is_ranked)
-        campaign_write_winners(&screen, results);
+    if (is_ranked) {
+        AUTO_FREE char *winner = words_winner(results);
+        screen_paragraph(&screen, STYLE_BOLD, "", "%s", winner);
+    }
     for (size_t i = 0; in_full && i < count; i++)
         if (results_baseline(results, i))
             write_conclusion(&screen, results, i);

@@ -35,6 +35,7 @@ struct result_row {
     struct mean idle;       /* watts; its count is 0 if it cannot be subtracted */
     struct ratio bootstrap; /* of the headline */
     struct ratio to_first;  /* of the headline, against the first of the ranking */
+    bool is_tied;           /* it is not shown to be worse than that one */
     bool is_on_front;       /* no other takes less energy without more time, or the reverse */
 };
 
@@ -56,7 +57,8 @@ struct results {
     ARRAY(struct column) columns;
     ARRAY(const struct column *) measured; /* the columns that every format shows */
     const struct column *headline;         /* of energy, or else of seconds */
-    ARRAY(size_t) ranking;          /* the configurations that have a headline, the least first */
+    ARRAY(size_t) ranking; /* the configurations that have a headline, the best first */
+    bool ranks_most_first;
     ARRAY(struct sitting) sittings; /* those that made runs */
     bool *is_outlier;               /* laid out like a column's values */
     struct facts machine;           /* its settings at the start */

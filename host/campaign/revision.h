@@ -4,11 +4,14 @@
 #include "campaign/entry.h"
 #include "campaign/plan.h"
 
+enum best_end { BEST_BY_METRIC, BEST_LEAST, BEST_MOST };
+
 /* Zeroed, it changes nothing. */
 struct revision {
     const char *baseline; /* a configuration, a command's name, or PARAMETER=VALUE */
     const char *region;
     const char *headline;   /* the metric to rank by and to draw */
+    enum best_end best;     /* which end of the headline the ranking begins with */
     struct strings derive;  /* NAME=FORMULA, besides the plan's */
     struct strings columns; /* NAME or NAME=LABEL; empty for all */
 };

@@ -20,6 +20,7 @@ enum {
     OPTION_CARBON,
     OPTION_BASELINE,
     OPTION_METRIC,
+    OPTION_BEST,
     OPTION_COLUMNS,
     OPTION_MEDIAN,
     OPTION_ALL,
@@ -53,6 +54,11 @@ static int take_campaign_option(struct campaigns_view *view, int key)
         return 0;
     case OPTION_METRIC:
         view->revision.headline = optarg;
+        return 0;
+    case OPTION_BEST:
+        if (strcmp(optarg, "most") != 0 && strcmp(optarg, "least") != 0)
+            return command_misused(&report_command, "--best takes most or least");
+        view->revision.best = strcmp(optarg, "most") == 0 ? BEST_MOST : BEST_LEAST;
         return 0;
     case OPTION_COLUMNS:
         strings_split(&view->revision.columns, optarg, ",");
@@ -208,6 +214,7 @@ const struct command report_command = {
             {"baseline", OPTION_BASELINE, "NAME",
              "campaigns: compare with this, or with threads=4"},
             {"metric", OPTION_METRIC, "NAME", "campaigns: what to rank by and to draw"},
+            {"best", OPTION_BEST, "most|least", "campaigns: which end of that metric ranks first"},
             {"columns", OPTION_COLUMNS, "LIST", "campaigns: only these, each NAME or NAME=LABEL",
              .is_repeatable = true},
             {"median", OPTION_MEDIAN, NULL, "campaigns: medians, quartiles and rank tests"},

@@ -2,7 +2,6 @@
 "use strict";
 
 const MOST_VERDICTS = 4;
-const MOST_TIES_NAMED = 3;
 const FIRST_FIGURE_ROWS = 64;
 
 // Of two, the verdict says it all.
@@ -174,22 +173,8 @@ function verdicts(campaign) {
 }
 
 function winner(campaign) {
-  const [first, ...others] = campaign.ranking;
-  const ties = others.filter(entry => entry.to_first.verdict !== "more");
-  const named = ties.slice(0, MOST_TIES_NAMED).map(entry => `'${entry.name}'`);
-  if (ties.length > named.length) named.push(`and ${digits(ties.length - named.length)} more`);
-  const hasFailed = campaign.runs.some(run => run.configuration === first.name && !isKept(run));
-  const metric = metricNamed(campaign, campaign.headline_metric);
-  const text = [
-    `'${first.name}' takes the least ${metric.label}`,
-    metric.note && ` (${metric.note.split(":")[0]})`,
-    hasFailed && " in those of its runs that were kept",
-    ties.length > 0
-      ? `; no difference is shown to ${named.join(", ")}`
-      : `; the next, '${others[0].name}', takes ${ratioText(others[0].to_first)} times as much`,
-  ];
-  const tone = ties.length > 0 ? "faint" : "good";
-  return element(`p.verdict.${tone}`, {id: "winner"}, element("span", text));
+  const tone = campaign.ranking.some(entry => isTied(campaign, entry)) ? "faint" : "good";
+  return element(`p.verdict.${tone}`, {id: "winner"}, element("span", campaign.winner));
 }
 
 function campaignTitle({configurations}) {

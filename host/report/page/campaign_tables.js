@@ -44,7 +44,7 @@ function rankingSection(campaign) {
       show: row => meanCell(figures(row), metric),
     };
   };
-  const isTied = row => row.to_first && row.to_first.verdict !== "more";
+  const tied = row => isTied(campaign, row);
   const name = row => [
     nameCell(campaign.byName.get(row.name)),
     row.pareto && [" ", mark("Pareto", "good", "No other beats it in both energy and time")],
@@ -63,7 +63,7 @@ function rankingSection(campaign) {
           title: "Ratio to the first",
           value: row => (row.to_first ? row.to_first.ratio : 1),
           show: row =>
-            row.to_first && element(isTied(row) ? "span.faint" : "span", ratioCell(row.to_first)),
+            row.to_first && element(tied(row) ? "span.faint" : "span", ratioCell(row.to_first)),
         },
       ],
       {noun: "configurations"},
@@ -72,7 +72,7 @@ function rankingSection(campaign) {
       "p.faint",
       `Means with ${confidenceOf(campaign)} confidence intervals. Those of the ratios are ` +
         "corrected for all pairs.",
-      rows.some(isTied) && " A ratio in grey shows no difference to the first.",
+      rows.some(tied) && " A ratio in grey shows no difference to the first.",
     ),
   );
 }

@@ -8,6 +8,8 @@ const ELLIPSIS = "\u2026";
 const COSTS = ["energy", "seconds", "energy_delay", "net_energy"];
 
 const isKept = run => run.status === "ok";
+const isTied = ({best}, {to_first: ratio}) =>
+  ratio && ratio.verdict !== (best === "most" ? "less" : "more");
 const confidenceOf = campaign => `${digits(100 * campaign.confidence)}%`;
 const metricNamed = (campaign, name) => campaign.metrics.find(metric => metric.name === name);
 const metricTitle = metric =>

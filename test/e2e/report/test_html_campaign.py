@@ -93,8 +93,8 @@ def cut_off(page, tables="table"):
 def test_the_page_opens_with_the_winner_and_the_ranking(metrihost, show):
     store_sweep(metrihost)
     page = show()
-    assert page.text("#winner") == ("'new threads=4' takes the least energy; the next, "
-                                    "'new threads=16', takes 1.500 [1.500, 1.500] times as much")
+    assert page.text("#winner") == ("'new threads=4' uses the least energy; the next, "
+                                    "'new threads=16', uses 50.0% more")
     assert texts(page, "#ranking td:nth-child(2)") == [
         "new threads=4 Pareto", "new threads=16 Pareto", "old threads=4", "old threads=16",
         "new threads=1", "old threads=1"]
@@ -104,8 +104,8 @@ def test_the_page_opens_with_the_winner_and_the_ranking(metrihost, show):
 
 def test_a_winner_by_chance_is_not_called_one(metrihost, show):
     store(metrihost, {"a": [100, 90, 110], "b": [95, 112, 99], "c": [None, 85, 100]})
-    assert show().text("#winner") == ("'c' takes the least energy in those of its runs that were "
-                                      "kept; no difference is shown to 'a', 'b'")
+    assert show().text("#winner") == ("'c' uses the least energy in those of its runs that did not "
+                                      "fail; no difference is shown to 'a', 'b'")
 
 
 def test_the_pareto_front(metrihost, show):
