@@ -31,6 +31,8 @@ struct json_writer {
 struct json_writer json_writer_indented(FILE *stream);
 
 void json_begin_object(struct json_writer *json, const char *key);
+/* Begins an object that exists, and writes null for one that does not. Returns `exists`. */
+bool json_begin_object_if(struct json_writer *json, const char *key, bool exists);
 void json_end_object(struct json_writer *json);
 void json_begin_array(struct json_writer *json, const char *key);
 void json_end_array(struct json_writer *json);

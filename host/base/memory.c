@@ -104,3 +104,8 @@ void free_indirect(void *address_of_pointer)
 {
     free(*(void **)address_of_pointer);
 }
+
+int doubles_compare(const void *left, const void *right)
+{
+    return COMPARE(*(const double *)left, *(const double *)right);
+}

@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "common/macros.h"
 
@@ -24,6 +25,27 @@
 #define array_push(array)                                                                          \
     ((array)->items = array_grow((array)->items, (array)->count, sizeof *(array)->items),          \
      &(array)->items[(array)->count++])
+
+/* The item at `index`. The array first grows to hold it, by zeroed items. */
+#define array_at(array, index)                                                                     \
+    ({                                                                                             \
+        while ((array)->count <= (index))                                                          \
+            (void)array_push(array);                                                               \
+        &(array)->items[index];                                                                    \
+    })
+/* The array must not be empty. */
+#define array_last(array) (&(array)->items[(array)->count - 1])
+/* qsort, which does not take the NULL of an empty array. */
+#define array_sort(array, compare)                                                                 \
+    ((array)->count ? qsort((array)->items, (array)->count, sizeof *(array)->items, compare)       \
+                    : (void)0)
+/* Leaves it empty. */
+#define array_free(array) (free((array)->items), (array)->items = NULL, (void)((array)->count = 0))
+
+/* -1, 0 or 1, for a sort's function. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+/* For qsort: the least first. */
+int doubles_compare(const void *left, const void *right);
 
 _Noreturn void out_of_memory(void);
 /* Returns `pointer`, which a library allocated, unless it is NULL. */

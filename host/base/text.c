@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +22,23 @@ void strings_add(struct strings *strings, const char *text)
     strings_take(strings, xstrdup(text));
 }
 
+const char *strings_format(struct strings *strings, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    strings_take(strings, xvasprintf(format, arguments));
+    va_end(arguments);
+    return *array_last(strings);
+}
+
+size_t strings_add_once(struct strings *strings, const char *text)
+{
+    size_t index = strings_find(strings, text);
+    if (index == strings->count)
+        strings_add(strings, text);
+    return index;
+}
+
 void strings_split(struct strings *strings, const char *text, const char *separators)
 {
     while (*(text += strspn(text, separators))) {
@@ -30,12 +48,17 @@ void strings_split(struct strings *strings, const char *text, const char *separa
     }
 }
 
+size_t strings_find(const struct strings *strings, const char *text)
+{
+    size_t index = 0;
+    while (index < strings->count && strcmp(strings->items[index], text) != 0)
+        index++;
+    return index;
+}
+
 bool strings_contain(const struct strings *strings, const char *text)
 {
-    array_for_each (item, strings)
-        if (strcmp(*item, text) == 0)
-            return true;
-    return false;
+    return strings_find(strings, text) < strings->count;
 }
 
 char *strings_join(const struct strings *strings, const char *separator)
@@ -152,6 +175,21 @@ char *text_as_utf8(const char *text)
 bool text_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_equals(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+bool text_matches(const char *text, const char *pattern)
+{
+    return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
+}
+
+const char *text_plural(size_t count)
+{
+    return count == 1 ? "" : "s";
 }
 
 char *printable(const char *text)

@@ -12,12 +12,26 @@ struct strings {
 };
 
 void strings_add(struct strings *strings, const char *text);
+/* Adds a text, and gives it. */
+const char *strings_format(struct strings *strings, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+/* Adds it unless it is there, and gives its index. */
+size_t strings_add_once(struct strings *strings, const char *text);
+/* The index of `text`, or `count` if it is absent. */
+size_t strings_find(const struct strings *strings, const char *text);
 /* Adds the pieces of `text` that lie between any of `separators`, leaving out empty ones. */
 void strings_split(struct strings *strings, const char *text, const char *separators);
 bool strings_contain(const struct strings *strings, const char *text);
 /* The caller frees the result. */
 char *strings_join(const struct strings *strings, const char *separator);
 void strings_free(struct strings *strings);
+
+/* A pool keeps each text once, so that equal ones have one address. NULL stays NULL. */
+struct texts;
+const char *texts_keep(struct texts **pool, const char *text);
+const char *texts_format(struct texts **pool, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+void texts_free(struct texts **pool);
 
 /* The candidate that `word` is most likely a slip for, or NULL if none is close. */
 const char *text_suggest(const char *word, const struct strings *candidates);
@@ -39,6 +53,12 @@ char *printable(const char *text);
 char *csv_text(const char *text);
 
 bool text_starts_with(const char *text, const char *prefix);
+/* Either may be NULL, which equals only itself. */
+bool text_equals(const char *a, const char *b);
+/* By a pattern of fnmatch, with the extensions such as @(a|b). */
+bool text_matches(const char *text, const char *pattern);
+/* "s", unless `count` is 1. */
+const char *text_plural(size_t count);
 
 /* FNV-1a, which campaigns store. It tells contents apart, and is no defence against forgery. */
 #define CHECKSUM_OF_NOTHING UINT64_C(0xCBF29CE484222325)

@@ -10,16 +10,6 @@
 
 enum { REPORT_FORMAT = 1 };
 
-/* Begins an object that exists, and writes null for one that does not. Returns `exists`. */
-static bool begin_if(struct json_writer *json, const char *key, bool exists)
-{
-    if (exists)
-        json_begin_object(json, key);
-    else
-        json_write_null(json, key);
-    return exists;
-}
-
 static void write_seconds(struct json_writer *json, const char *key, int64_t ns)
 {
     json_write_double(json, key, ns < 0 ? NAN : (double)ns / NS_PER_S);
@@ -50,7 +40,7 @@ static void write_marks(struct json_writer *json, const struct quality *quality)
 
 static void write_spread(struct json_writer *json, const char *key, const struct spread *spread)
 {
-    if (!begin_if(json, key, spread->count > 0))
+    if (!json_begin_object_if(json, key, spread->count > 0))
         return;
     json_write_integer(json, "count", spread->count);
     json_write_double(json, "min", spread->min);
@@ -150,7 +140,7 @@ static void write_thread(struct json_writer *json, const struct summary *summary
 static void write_energy(struct json_writer *json, const struct energy_summary *energy,
                          double own_joules)
 {
-    if (!begin_if(json, "energy", energy->measured))
+    if (!json_begin_object_if(json, "energy", energy->measured))
         return;
     json_write_double(json, "joules", energy->joules);
     json_write_double(json, "own_joules", own_joules);
@@ -227,7 +217,7 @@ static void write_region_figures(struct json_writer *json, const struct summary 
 static void write_focus(struct json_writer *json, const struct summary *summary)
 {
     struct region_summary sum;
-    if (!begin_if(json, "region", summary_region(summary, summary->region, &sum) == 0))
+    if (!json_begin_object_if(json, "region", summary_region(summary, summary->region, &sum) == 0))
         return;
     json_write_text(json, "name", summary->region);
     write_region_figures(json, summary, &sum);
@@ -248,7 +238,7 @@ static void write_problem(struct json_writer *json, const struct problem *proble
 
 static void write_failure(struct json_writer *json, const struct job_failure *failure)
 {
-    if (!begin_if(json, "failure", failure->label))
+    if (!json_begin_object_if(json, "failure", failure->label))
         return;
     json_write_text(json, "at", failure->label);
     json_write_known(json, "rank", failure->rank);
@@ -259,7 +249,7 @@ static void write_failure(struct json_writer *json, const struct job_failure *fa
 
 static void write_job(struct json_writer *json, const struct job_summary *job)
 {
-    if (!begin_if(json, "job", job->ranks > 0))
+    if (!json_begin_object_if(json, "job", job->ranks > 0))
         return;
     json_write_text(json, "id", job->id);
     json_write_text(json, "launcher", job->launcher);
@@ -298,7 +288,7 @@ static char *describe_start(const struct summary *summary)
 
 static void write_window(struct json_writer *json, const struct summary *summary)
 {
-    if (!begin_if(json, "window", summary->windowed))
+    if (!json_begin_object_if(json, "window", summary->windowed))
         return;
     write_seconds(json, "from", (int64_t)(summary->from - summary->started));
     write_seconds(json, "to", (int64_t)(summary->to - summary->started));
