@@ -35,6 +35,7 @@ struct engine {
     struct knobs knobs;
     char *teardown_due;  /* a link that exists while the teardown is due */
     bool formulas_known; /* they fitted a run */
+    bool rules_known;    /* likewise */
     char *unclean;       /* a link that names the configuration whose clean-up is due */
     bool meter_known;    /* a run since the start had the folder's meter */
     size_t turns_taken, turns_left, idles_left;
@@ -352,7 +353,10 @@ static int take_turn(struct engine *engine, struct step step)
     engine->turns_taken++;
     engine->turns_left--;
     announce(engine, step, &entry);
-    return 0;
+    if (entry.status != RUN_OK || engine->rules_known)
+        return 0;
+    engine->rules_known = true;
+    return gate_check_names(engine->options->gate, &entry);
 }
 
 static int begin_session(struct engine *engine)

@@ -1,7 +1,7 @@
 /* Takes a campaign from where its folder stopped to its end. */
 #pragma once
 
-#include "campaign/folder.h"
+#include "campaign/gate.h"
 
 enum step_kind { STEP_SETUP, STEP_START, STEP_IDLE, STEP_WARMUP, STEP_RUN, STEP_WAIT };
 
@@ -16,6 +16,7 @@ struct step {
 
 struct engine_options {
     bool show_output;
+    const struct gate *gate; /* its names are checked against the first good run or warm-up */
     /* Called before and after each step, and never during a measurement, which it would disturb. */
     void (*watch)(void *context, const struct step *step);
     void *context;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "campaign/matrix.h"
 #include "campaign/print.h"
 #include "common/fail.h"
 
@@ -52,6 +53,17 @@ void gate_free(struct gate *gate)
     strings_free(&gate->trips);
     strings_free(&gate->doubts);
     strings_free(&gate->obstacles);
+}
+
+int gate_check_names(const struct gate *gate, const struct log_entry *run)
+{
+    CLEANUP(strings_free) struct strings names = {0};
+    results_name_columns(run, &names);
+    array_for_each (rule, &gate->rules)
+        if (!strings_contain(&names, rule->name))
+            return fail_context(matrix_refuse_unknown("metric", rule->name, &names), "--fail-if %s",
+                                rule->text);
+    return 0;
 }
 
 static void add_sentence(struct strings *sentences, const struct gate_rule *rule,

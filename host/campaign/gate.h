@@ -30,6 +30,9 @@ struct gate_case {
 int gate_add_rule(struct gate *gate, const char *text);
 void gate_free(struct gate *gate);
 
+/* Fails if a rule names what a good run does not have, and so could never be judged. */
+int gate_check_names(const struct gate *gate, const struct log_entry *run);
+
 /*
  * A rule trips if the ratio is past its limit and its interval leaves out 1, so that noise alone
  * seldom trips it. Single runs have no interval, and their ratio decides.

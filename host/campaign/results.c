@@ -65,6 +65,14 @@ static struct column *column_named(struct results *results, const char *name, co
     return column;
 }
 
+void results_name_columns(const struct log_entry *run, struct strings *names)
+{
+    array_for_each (value, &run->values)
+        strings_add(names, value->name);
+    for (size_t i = COLUMN_POWER; i < FIXED_COLUMNS && entry_value(run, VALUE_ENERGY); i++)
+        strings_add(names, fixed_columns[i].name);
+}
+
 /* The value of a column from COLUMN_POWER on. */
 static double derive(size_t column, double joules, double seconds, double idle_watts)
 {

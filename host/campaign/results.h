@@ -74,6 +74,9 @@ int results_read_revised(const char *path, const struct revision *revision,
                          struct results *results);
 void results_free(struct results *results);
 
+/* Adds the names of the columns that runs like this one give. */
+void results_name_columns(const struct log_entry *run, struct strings *names);
+
 /* NULL if the configuration is compared with none. */
 const struct configuration *results_baseline(const struct results *results, size_t configuration);
 /* Every good run has a time, so this cell's counts are those of the configuration. */

@@ -133,7 +133,7 @@ static int print_results(const struct results *results, bool json)
 }
 
 static int finish_runs(const struct plan *plan, struct folder *folder,
-                       const struct campaigns_options *options)
+                       const struct campaigns_options *options, const struct gate *gate)
 {
     size_t total = plan_total_runs(plan);
     if (folder->runs >= total && folder->ended) {
@@ -144,8 +144,10 @@ static int finish_runs(const struct plan *plan, struct folder *folder,
         return 0;
     }
     struct campaign_progress progress = campaign_progress_begin(plan, folder->runs, options);
-    struct engine_options engine = {
-        .show_output = options->show_output, .watch = campaign_progress_show, .context = &progress};
+    struct engine_options engine = {.show_output = options->show_output,
+                                    .gate = gate,
+                                    .watch = campaign_progress_show,
+                                    .context = &progress};
     int signal = 0, error = engine_run(plan, folder, &engine, &signal);
     campaign_progress_end(&progress);
     if (!error)
@@ -187,7 +189,7 @@ int campaigns_run(struct plan *plan, const struct campaigns_options *given)
     CLEANUP(folder_close) struct folder folder;
     if (folder_open(&folder, options->output, plan))
         return command_fail(EXIT_USAGE);
-    if (finish_runs(plan, &folder, options))
+    if (finish_runs(plan, &folder, options, &gate))
         return EXIT_FAILURE;
 
     CLEANUP(results_free) struct results results;

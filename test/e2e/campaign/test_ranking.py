@@ -41,3 +41,18 @@ def test_a_unit_shows_it_and_the_user_has_the_last_word(ranked, metrihost):
         "'good' has the most score; the next, 'middle', has 50.0% less")
     assert "no difference is shown" in ranked("--metric", "tokens", "--best", "most")[2]
     assert "most or least" in metrihost("report", "run", "--best", "high", status=2).stderr
+
+
+@pytest.mark.parametrize("warmups", [0, 1])
+def test_a_misspelt_rule_stops_the_campaign_at_once_and_loses_nothing(metrihost, warmups):
+    def compare(rule, status):
+        return metrihost("compare", "-q", "-r", 3, "-w", warmups, "--no-energy", "-o", "run",
+                         "--capture", r"tokens=(\d+)", "--teardown", "touch down",
+                         "--fail-if", rule, *["echo >>calls; echo 5"] * 2, status=status).stderr
+
+    def calls():
+        return len((metrihost.folder / "calls").read_text())
+    assert "unknown metric 'tokns'; did you mean 'tokens'?" in compare("tokns>+5%", 1)
+    assert calls() == 1 and (metrihost.folder / "down").exists()
+    compare("tokens>+5%", 0)
+    assert calls() == 6 + 3 * warmups
