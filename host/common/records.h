@@ -329,6 +329,7 @@ struct record_stacks_lost {
 
 #define FACT_STACKS_PERIOD_NS "stacks.period_ns" /* there only if stacks were sampled */
 #define FACT_STACKS_USER_ONLY "stacks.user_only" /* "1": time in the kernel gave no samples */
+#define FACT_STACKS_REBOUND "stacks.rebound"     /* "1": a rank moved to CPUs that had no rings */
 
 /*
  * Processes and threads, as in model/task.h. Only the recorder writes them. It numbers each kind

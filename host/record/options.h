@@ -46,6 +46,7 @@ struct session;
 /* How host/job makes a run a part of a parallel job: a rank, or the recorder of a node. */
 struct job_hooks {
     const char *job_id; /* "" if unknown */
+    uint64_t ranks;     /* 0 if unknown */
     bool is_node;
     bool is_first_rank; /* it runs the plugins that run once in a job */
     int connection;     /* to the node's recorder, which must stay open; or -1 */
