@@ -19,9 +19,12 @@ enum {
     WRITE_AT = 64 * 1024,
     BACKLOG_SIZE = 8 * 1024 * 1024, /* address space only, until the disk is full */
     PARTS_OF_THE_RUN = 100,
+    /* A ring that fills by less than this part in the shortest period lasts twice the longest. */
+    CROWDED_PART = 2 * JOURNAL_LONGEST_DRAIN_PERIOD_NS / JOURNAL_DRAIN_PERIOD_NS,
 };
 
 #define LONGEST_WRITE_PERIOD_NS (10 * NS_PER_S)
+#define CROWDING_LASTS_NS (60 * NS_PER_S)
 
 struct drained_ring {
     uint32_t id;
@@ -38,7 +41,8 @@ struct journal {
     char *backlog; /* blocks not yet in the file */
     size_t backlog_size;
     uint64_t created_at, written_at;
-    bool expects_kill;
+    _Atomic uint64_t crowded_until; /* a producer whose ring is full would have to wait */
+    atomic_bool expects_kill;
     int32_t write_errno;
     bool overflowed;
     bool found_damage;
@@ -151,13 +155,14 @@ static void write_backlog(struct journal *journal)
     if (done)
         memmove(journal->backlog, journal->backlog + done, journal->backlog_size);
     set_write_errno(journal, code);
-    journal->written_at = clock_now();
 }
 
 static void drain_producer(struct journal *journal, struct drained_ring *producer)
 {
     /* No more than was there at first, or a busy producer would keep us for ever. */
     size_t left = producer->damaged ? 0 : ring_waiting(producer->ring);
+    if (left > producer->ring->capacity / CROWDED_PART)
+        journal->crowded_until = clock_now() + CROWDING_LASTS_NS;
     while (left > 0) {
         struct journal_block *block = (void *)(journal->backlog + journal->backlog_size);
         ssize_t size = ring_take(producer->ring, block + 1, RECORD_MAX_SIZE);
@@ -182,47 +187,51 @@ static void drain_producer(struct journal *journal, struct drained_ring *produce
     }
 }
 
-int journal_drain(struct journal *journal)
+uint64_t journal_drain_period(const struct journal *journal)
+{
+    uint64_t now = clock_now();
+    if (now < journal->crowded_until)
+        return JOURNAL_DRAIN_PERIOD_NS;
+    uint64_t eased = (now - journal->created_at) / PARTS_OF_THE_RUN;
+    return MIN(MAX(eased, JOURNAL_DRAIN_PERIOD_NS), JOURNAL_LONGEST_DRAIN_PERIOD_NS);
+}
+
+void journal_expect_kill(struct journal *journal)
+{
+    journal->expects_kill = true;
+}
+
+/* Whether the file would be too far behind by the next routine drain. */
+static bool is_write_due(const struct journal *journal, uint64_t now)
+{
+    uint64_t allowed = MIN((now - journal->created_at) / PARTS_OF_THE_RUN, LONGEST_WRITE_PERIOD_NS);
+    return journal->expects_kill ||
+           now + journal_drain_period(journal) > journal->written_at + allowed;
+}
+
+static int drain(struct journal *journal, bool must_write)
 {
     pthread_mutex_lock(&journal->lock);
+    uint64_t now = clock_now();
     array_for_each (producer, &journal->producers)
         drain_producer(journal, producer);
-    write_backlog(journal);
+    if (must_write || is_write_due(journal, now)) {
+        write_backlog(journal);
+        journal->written_at = now;
+    }
     int error = -journal->write_errno;
     pthread_mutex_unlock(&journal->lock);
     return error;
 }
 
-uint64_t journal_drain_period(uint64_t run_age_ns)
+int journal_drain(struct journal *journal)
 {
-    return MIN(MAX(run_age_ns / PARTS_OF_THE_RUN, JOURNAL_DRAIN_PERIOD_NS),
-               JOURNAL_LONGEST_DRAIN_PERIOD_NS);
-}
-
-/* Whether the file would be too far behind by the next routine drain. */
-static bool is_write_due(const struct journal *journal)
-{
-    uint64_t now = clock_now(), age = now - journal->created_at;
-    uint64_t behind = now + journal_drain_period(age) - journal->written_at;
-    return journal->expects_kill || behind > MIN(age / PARTS_OF_THE_RUN, LONGEST_WRITE_PERIOD_NS);
+    return drain(journal, true);
 }
 
 void journal_collect(struct journal *journal)
 {
-    pthread_mutex_lock(&journal->lock);
-    array_for_each (producer, &journal->producers)
-        drain_producer(journal, producer);
-    if (is_write_due(journal))
-        write_backlog(journal);
-    pthread_mutex_unlock(&journal->lock);
-}
-
-void journal_expect_kill(struct journal *journal)
-{
-    pthread_mutex_lock(&journal->lock);
-    journal->expects_kill = true;
-    pthread_mutex_unlock(&journal->lock);
-    journal_drain(journal);
+    drain(journal, false);
 }
 
 void journal_observe(struct journal *journal,
@@ -293,7 +302,7 @@ void journal_detach(struct journal *journal, struct ring *ring)
 
 static bool drain_for_room(struct channel *channel)
 {
-    journal_drain(channel->context);
+    journal_collect(channel->context);
     return true;
 }
 

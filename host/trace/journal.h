@@ -43,9 +43,11 @@ int journal_drain(struct journal *journal);
  * memory for a hundredth of the run's age, and 10 s at most. The recorder's death costs that much.
  */
 void journal_collect(struct journal *journal);
-/* The time from one routine drain to the next. */
-uint64_t journal_drain_period(uint64_t run_age_ns);
-/* Drains, and from now on lets nothing wait in memory: SIGKILL may follow a signal at any time. */
+
+/* These two take no lock, so a file server that hangs cannot hold their caller up. */
+/* The time until the next routine drain. It grows with the run, unless rings fill fast. */
+uint64_t journal_drain_period(const struct journal *journal);
+/* From now on every drain writes, since SIGKILL may follow a signal at any time. */
 void journal_expect_kill(struct journal *journal);
 
 /* Shows each block to `observe` as it is drained. */
