@@ -220,7 +220,7 @@ static int measure_part(struct measuring *pass)
     run_power_finish(&pass->power, pass->builder);
     if (error)
         return error;
-    pass->builder->summary->records += trace_records_read(pass->builder->trace);
+    pass->builder->summary->records += pass->builder->trace->records_read;
     totals_add_run(pass->builder, pass->part, pass->sums);
     thread_totals_end_run(&pass->thread_totals, pass->part);
     call_tree_end_run(pass->builder->tree, pass->part->label);

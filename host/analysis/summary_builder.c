@@ -69,39 +69,6 @@ void builder_take_trace(struct summary_builder *builder, struct trace *trace)
                 *array_push(&builder->locations[(*location)->run->index]) = *location;
 }
 
-struct series_reading {
-    series_callback *add;
-    size_t slots;
-    void **states; /* by trace_series.slot */
-};
-
-static int on_sample(void *context, const struct trace_sample *sample)
-{
-    const struct series_reading *reading = context;
-    for (size_t i = 0; i < sample->count; i++) {
-        size_t slot = sample->series[i]->slot;
-        if (slot < reading->slots && reading->states[slot])
-            reading->add(reading->states[slot], sample->time, sample->values[i], sample->restart);
-    }
-    return 0;
-}
-
-int series_read(struct trace *trace, const struct series_sink *sinks, size_t count,
-                series_callback *add)
-{
-    int error = 0;
-    for (size_t i = 0; i < count && !error;) {
-        const struct trace_location *location = sinks[i].series->location;
-        AUTO_FREE void **states = xcalloc(location->series.count, sizeof *states);
-        for (; i < count && sinks[i].series->location == location; i++)
-            states[sinks[i].series->slot] = sinks[i].state;
-        struct series_reading reading = {add, location->series.count, states};
-        error = trace_read_some(trace, &location, 1,
-                                &(struct trace_visitor){.context = &reading, .sample = on_sample});
-    }
-    return error;
-}
-
 double part_seconds(const struct summary_builder *builder, const struct part *part)
 {
     const struct span *span = &builder->span;

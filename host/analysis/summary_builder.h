@@ -72,15 +72,6 @@ void builder_problem(struct summary_builder *builder, enum metrihost_severity se
 void builder_progress(const struct summary_builder *builder, double of_totals, double of_regions);
 /* The builder closes it. Lists its metrics. */
 void builder_take_trace(struct summary_builder *builder, struct trace *trace);
-/* Where the values of one series go. */
-struct series_sink {
-    const struct trace_series *series;
-    void *state;
-};
-typedef void series_callback(void *state, uint64_t time, union value value, bool restart);
-/* Neighbours on one location are read in one pass. */
-int series_read(struct trace *trace, const struct series_sink *sinks, size_t count,
-                series_callback *add);
 double part_seconds(const struct summary_builder *builder, const struct part *part);
 /* Sorted by host, and ended by NULL. The caller frees the array. */
 struct part **parts_by_host(const struct summary_builder *builder);

@@ -31,14 +31,6 @@ static __int128 as_integer(enum value_type type, union value value)
     return type == TYPE_INT64 ? (__int128)value.i : (__int128)value.u;
 }
 
-double tally_difference(enum value_type type, union value from, union value to)
-{
-    if (type == TYPE_DOUBLE)
-        return to.d - from.d;
-    bool falls = type == TYPE_INT64 ? to.i < from.i : to.u < from.u;
-    return falls ? -(double)(from.u - to.u) : (double)(to.u - from.u);
-}
-
 static void cover(struct tally *tally, uint64_t begin, uint64_t end)
 {
     if (!tally->covers)
@@ -197,7 +189,7 @@ static void add_running(struct tally *tally, uint64_t time, union value value, b
         end_stretch(tally);
         return;
     }
-    double step = tally_difference(type, tally->value, value);
+    double step = value_difference(type, tally->value, value);
     tally->largest_step = step > tally->largest_step ? step : tally->largest_step;
     if (!take_step(tally, tally->time, time, step)) {
         end_stretch(tally);
@@ -314,7 +306,7 @@ static bool first_is_count(const struct tally *tally)
     const struct metric *metric = tally->metric;
     if (metric->counts_from_zero || tally->time == tally->first_time)
         return true;
-    double rise = tally_difference(metric->type, tally->first_value, tally->value);
+    double rise = value_difference(metric->type, tally->first_value, tally->value);
     double lead = (double)(span_clamp(&tally->span, tally->first_time) - tally->span.from);
     double at_mean_rate = rise * lead / (double)(tally->time - tally->first_time);
     return value_as_double(metric->type, tally->first_value) <=

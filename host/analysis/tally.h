@@ -85,6 +85,3 @@ void tally_start(struct tally *tally, const struct trace_series *series, const s
 void tally_add(struct tally *tally, uint64_t time, union value value, bool restart);
 /* The reasons in the marks are those of the series, or constants. */
 struct sum tally_finish(struct tally *tally);
-
-/* How far a running count moved, in stored units. */
-double tally_difference(enum value_type type, union value from, union value to);

@@ -7,15 +7,6 @@
 /* For all nodes together, at 16 bytes each; and what one node keeps in any case. */
 enum { MOST_POINTS = 1 << 22, FEWEST_POINTS = 4096 };
 
-static int add_sample(void *context, const struct trace_sample *sample)
-{
-    struct curve *curve = context;
-    for (size_t i = 0; i < sample->count; i++)
-        if (sample->series[i] == curve->series)
-            curve_add(curve, sample->time, sample->values[i], sample->restart);
-    return 0;
-}
-
 int call_energy_read(struct call_energy *energy, struct trace *trace)
 {
     array_for_each (series, &trace->series)
@@ -23,9 +14,7 @@ int call_energy_read(struct call_energy *energy, struct trace *trace)
             array_push(&energy->curves)->series = *series;
     array_for_each (curve, &energy->curves) {
         curve->most = MAX(MOST_POINTS / energy->curves.count, FEWEST_POINTS);
-        int error =
-            trace_read_some(trace, &curve->series->location, 1,
-                            &(struct trace_visitor){.context = curve, .sample = add_sample});
+        int error = series_read(trace, &(struct series_sink){curve->series, curve}, 1, curve_add);
         if (error)
             return error;
     }

@@ -25,6 +25,7 @@ static void add_series(struct export_derived *derived, struct trace *trace,
     added->timeline = &metric->timeline;
     added->metric_class = trace_add_class(trace, &(struct metric){
                                                      .name = metric->definition.name,
+                                                     .stored_name = metric->definition.name,
                                                      .description = metric->formula,
                                                      .unit = metric->definition.unit,
                                                      .mode = MODE_ABSOLUTE,

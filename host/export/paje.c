@@ -179,13 +179,6 @@ static void set_variable(struct paje *paje, const struct trace_series *series, u
     fprintf(paje->job->stream, " s%zu v%zu %s\n", series->index, series->index, number);
 }
 
-static long double exact_number(enum value_type type, union value value)
-{
-    if (type == TYPE_DOUBLE)
-        return value.d;
-    return type == TYPE_INT64 ? (long double)value.i : (long double)value.u;
-}
-
 static void write_value(struct paje *paje, const struct trace_series *series, uint64_t time,
                         long double value, bool restart)
 {
@@ -213,7 +206,7 @@ static int write_sample(void *state, const struct trace_sample *sample)
 {
     for (size_t i = 0; i < sample->count; i++)
         write_value(state, sample->series[i], shown_time(state, sample->time),
-                    exact_number(sample->series[i]->metric->type, sample->values[i]),
+                    value_exact(sample->series[i]->metric->type, sample->values[i]),
                     sample->restart);
     return 0;
 }

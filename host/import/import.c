@@ -17,10 +17,8 @@ struct importer {
     struct trace *trace;   /* of the run that takes the meter */
     struct amendment amendment;
     ARRAY(struct added_series) recorded; /* domains of the recording that count */
-    struct strings texts;
+    struct texts *texts;
     struct added_series *outputs[2]; /* by enum track_output */
-    struct added_series *reading;    /* the one that the trace's samples go to */
-    const struct trace_series *wanted;
 };
 
 static void importer_free(struct importer *importer)
@@ -32,17 +30,9 @@ static void importer_free(struct importer *importer)
     free(importer->amendment.series.items);
     free(importer->recorded.items);
     strings_free(&importer->amendment.in_total);
-    strings_free(&importer->texts);
+    texts_free(&importer->texts);
     trace_close(&importer->trace);
     stored_job_free(&importer->job);
-}
-
-/* Takes `text` over. */
-static const char *keep(struct importer *importer, char *text)
-{
-    strings_add(&importer->texts, text);
-    free(text);
-    return importer->texts.items[importer->texts.count - 1];
 }
 
 static int open_job(struct importer *importer, const char *path)
@@ -69,7 +59,7 @@ static const char *utc_text(struct importer *importer, int64_t ns)
     char text[32] = "";
     time_t seconds = ns / (int64_t)NS_PER_S;
     strftime(text, sizeof text, "%F %T", gmtime_r(&seconds, &(struct tm){0}));
-    return keep(importer, xstrdup(text));
+    return texts_keep(&importer->texts, text);
 }
 
 int import_check(const char *path, const struct import_request *request)
@@ -92,16 +82,11 @@ int import_check(const char *path, const struct import_request *request)
                 utc_text(&importer, ended));
 }
 
-static int take_sample(void *context, const struct trace_sample *sample)
+static void take_value(void *state, uint64_t time, union value value, bool restart)
 {
-    struct importer *importer = context;
-    const struct metric *metric = importer->wanted->metric;
-    for (size_t i = 0; i < sample->count; i++)
-        if (sample->series[i] == importer->wanted)
-            *array_push(&importer->reading->points) = (struct track_point){
-                sample->time,
-                metric_scale(metric, value_as_double(metric->type, sample->values[i]))};
-    return 0;
+    struct added_series *copy = state;
+    *array_push(&copy->points) = (struct track_point){
+        time, metric_scale(&copy->metric, value_as_double(copy->metric.type, value))};
 }
 
 static int read_series(struct importer *importer, const struct trace_series *series,
@@ -110,10 +95,7 @@ static int read_series(struct importer *importer, const struct trace_series *ser
     *copy = (struct added_series){.metric = *series->metric, .quality = series->quality};
     copy->metric.origin.source = series->source;
     copy->metric.energy = series->energy;
-    importer->wanted = series;
-    importer->reading = copy;
-    return trace_read_some(importer->trace, &series->location, 1,
-                           &(struct trace_visitor){.context = importer, .sample = take_sample});
+    return series_read(importer->trace, &(struct series_sink){series, copy}, 1, take_value);
 }
 
 static bool is_of_this_meter(const struct importer *importer, const char *metric)
@@ -187,7 +169,7 @@ static void mark(struct importer *importer, enum metrihost_mark kind, const char
         if (importer->outputs[output] &&
             (output == TRACK_JOULES || kind != METRIHOST_MARK_ESTIMATE))
             quality_mark(&importer->outputs[output]->quality, kind,
-                         keep(importer, xstrdup(reason)));
+                         texts_keep(&importer->texts, reason));
 }
 
 static void follow_log(struct importer *importer)
@@ -218,13 +200,14 @@ static void add_meter(struct importer *importer)
     const struct meter_spec *spec = importer->request->spec;
     AUTO_FREE char *about = xasprintf("Imported from %s, column %s", importer->request->file,
                                       importer->request->log->column);
-    const char *description = keep(importer, text_as_utf8(about));
+    AUTO_FREE char *valid = text_as_utf8(about);
+    const char *description = texts_keep(&importer->texts, valid);
     size_t first = importer->amendment.series.count;
     const char *suffix = spec->unit.kind == METER_POWER ? METER_ENERGY_SUFFIX : "";
     if (spec->unit.kind != METER_ENERGY)
         add_series(importer, spec->name, meter_spec_unit(spec), ENERGY_NONE, description);
     if (spec->unit.kind != METER_LEVEL)
-        add_series(importer, keep(importer, xasprintf("%s%s", spec->name, suffix)), "J",
+        add_series(importer, texts_format(&importer->texts, "%s%s", spec->name, suffix), "J",
                    ENERGY_APART, description);
     for (size_t i = first; i < importer->amendment.series.count; i++) {
         struct added_series *series = &importer->amendment.series.items[i];
@@ -237,8 +220,9 @@ static void add_meter(struct importer *importer)
 static const char *choice_of_total(struct importer *importer)
 {
     const struct import_request *request = importer->request;
+    AUTO_FREE char *given = strings_join(request->energy_from, ",");
     if (request->energy_from->count)
-        return keep(importer, strings_join(request->energy_from, ","));
+        return texts_keep(&importer->texts, given);
     array_for_each (series, &importer->trace->series)
         if ((*series)->energy == ENERGY_TOTAL)
             return strcmp((*series)->source, IMPORT_SOURCE) == 0
@@ -277,13 +261,13 @@ static int choose_parts(struct importer *importer, const char *name)
 static int by_time(const void *left, const void *right)
 {
     const struct track_point *a = left, *b = right;
-    return (a->time > b->time) - (a->time < b->time);
+    return COMPARE(a->time, b->time);
 }
 
 static const char *reason_of(struct importer *importer, const struct added_series *part,
                              const char *reason)
 {
-    return reason ? keep(importer, xasprintf("%s: %s", part->metric.name, reason)) : NULL;
+    return reason ? texts_format(&importer->texts, "%s: %s", part->metric.name, reason) : NULL;
 }
 
 /* Gives the total the part's steps, for add_total to sum. */
@@ -323,10 +307,8 @@ static int add_total(struct importer *importer, const char *list)
             add_part(importer, total, part);
     array_for_each (part, &importer->recorded)
         add_part(importer, total, part);
+    array_sort(&total->points, by_time);
     struct track_point *points = total->points.items;
-    if (!points)
-        return 0;
-    qsort(points, total->points.count, sizeof *points, by_time);
     for (size_t i = 1; i < total->points.count; i++)
         points[i].value += points[i - 1].value;
     return 0;

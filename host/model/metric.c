@@ -5,6 +5,13 @@
 
 #include "common/records.h"
 
+double metric_step(const struct metric *metric, union value before, union value now, bool restart)
+{
+    if (metric->mode == MODE_RELATIVE)
+        return value_as_double(metric->type, metric->timing == TIMING_NEXT ? before : now);
+    return restart ? 0 : value_difference(metric->type, before, now);
+}
+
 double metric_scale(const struct metric *metric, double stored)
 {
     enum { BEYOND_DOUBLES = 2000 };

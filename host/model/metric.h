@@ -53,6 +53,24 @@ static inline double value_as_double(enum value_type type, union value value)
     return type == TYPE_DOUBLE ? value.d : type == TYPE_INT64 ? (double)value.i : (double)value.u;
 }
 
+/* The same with nothing rounded: a long double holds every 64-bit integer. */
+static inline long double value_exact(enum value_type type, union value value)
+{
+    if (type == TYPE_DOUBLE)
+        return value.d;
+    return type == TYPE_INT64 ? (long double)value.i : (long double)value.u;
+}
+
+static inline double value_difference(enum value_type type, union value from, union value to)
+{
+    if (type == TYPE_DOUBLE)
+        return to.d - from.d;
+    bool falls = type == TYPE_INT64 ? to.i < from.i : to.u < from.u;
+    return falls ? -(double)(from.u - to.u) : (double)(to.u - from.u);
+}
+
+/* What a counter counted between two readings, not scaled. */
+double metric_step(const struct metric *metric, union value before, union value now, bool restart);
 /* `stored` times base^exponent, correctly rounded for the usual exponents. */
 double metric_scale(const struct metric *metric, double stored);
 

@@ -2,8 +2,6 @@
 
 #include <sys/param.h>
 
-#include "analysis/tally.h"
-
 static void close_interval(struct intervals *intervals, uint64_t time)
 {
     double amount = metric_scale(intervals->series->metric, intervals->held);
@@ -31,15 +29,9 @@ static void add_step(struct intervals *intervals, uint64_t begin, uint64_t end, 
 void intervals_add_reading(void *state, uint64_t time, union value value, bool restart)
 {
     struct intervals *intervals = state;
-    const struct metric *metric = intervals->series->metric;
-    double amount = 0;
-    if (metric->mode == MODE_RELATIVE)
-        amount =
-            value_as_double(metric->type, metric->timing == TIMING_NEXT ? intervals->value : value);
-    else if (!restart)
-        amount = tally_difference(metric->type, intervals->value, value);
     if (intervals->has_reading)
-        add_step(intervals, intervals->time, time, amount);
+        add_step(intervals, intervals->time, time,
+                 metric_step(intervals->series->metric, intervals->value, value, restart));
     intervals->has_reading = true;
     intervals->time = time;
     intervals->value = value;

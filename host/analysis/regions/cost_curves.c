@@ -44,11 +44,6 @@ static void share_points(struct cost_curves *curves)
     }
 }
 
-static void add_value(void *curve, uint64_t time, union value value, bool restart)
-{
-    curve_add(curve, time, value, restart);
-}
-
 int cost_curves_read(struct cost_curves *curves, struct trace *trace)
 {
     bool has_domain = false;
@@ -61,7 +56,7 @@ int cost_curves_read(struct cost_curves *curves, struct trace *trace)
     array_for_each (counter, curves)
         sinks[counter - curves->items] =
             (struct series_sink){counter->curve.series, &counter->curve};
-    return series_read(trace, sinks, curves->count, add_value);
+    return series_read(trace, sinks, curves->count, curve_add);
 }
 
 static bool can_be_shared(const struct cost_curve *counter)

@@ -1,8 +1,6 @@
 #include "analysis/regions/curve.h"
 
-#include <stdlib.h>
-
-#include "analysis/tally.h"
+#include <math.h>
 
 static double on_line(const struct curve_point *a, const struct curve_point *b, uint64_t time)
 {
@@ -19,12 +17,6 @@ static double bend(const struct curve_point *point)
     return fabs(point->value - on_line(point - 1, point + 1, point->time));
 }
 
-static int compare_doubles(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 /*
  * Drops every other point, except for corners. A curve that bends everywhere has none: to keep its
  * sharpest bends would be to pick the readings with the greatest errors.
@@ -36,7 +28,7 @@ static void thin(struct curve *curve)
     double bends[31];
     for (size_t i = 0; i < COUNT_OF(bends); i++)
         bends[i] = bend(&points[1 + 2 * (i * candidates / COUNT_OF(bends))]);
-    qsort(bends, COUNT_OF(bends), sizeof *bends, compare_doubles);
+    qsort(bends, COUNT_OF(bends), sizeof *bends, doubles_compare);
     double corner = 5 * bends[COUNT_OF(bends) / 2];
 
     size_t kept = 0;
@@ -63,18 +55,16 @@ void curve_add_point(struct curve *curve, struct curve_point point)
     *array_push(&curve->points) = point;
 }
 
-void curve_add(struct curve *curve, uint64_t time, union value value, bool restart)
+void curve_add(void *state, uint64_t time, union value value, bool restart)
 {
+    struct curve *curve = state;
     const struct metric *metric = curve->series->metric;
     if (metric->type == TYPE_DOUBLE && !isfinite(value.d))
         return;
     if (curve->points.count == 0)
         curve->factor = metric_scale(metric, 1);
-    else if (metric->mode == MODE_RELATIVE)
-        curve->total +=
-            value_as_double(metric->type, metric->timing == TIMING_NEXT ? curve->stored : value);
-    else if (!restart)
-        curve->total += tally_difference(metric->type, curve->stored, value);
+    else
+        curve->total += metric_step(metric, curve->stored, value, restart);
     curve->stored = value;
     curve_add_point(curve, (struct curve_point){time, curve->total * curve->factor});
 }

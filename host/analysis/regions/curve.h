@@ -23,7 +23,8 @@ struct curve {
     uint64_t readings; /* those of the dropped points too */
 };
 
-void curve_add(struct curve *curve, uint64_t time, union value value, bool restart);
+/* A series_callback. */
+void curve_add(void *curve, uint64_t time, union value value, bool restart);
 /* The same for a curve that has no series. */
 void curve_add_point(struct curve *curve, struct curve_point point);
 

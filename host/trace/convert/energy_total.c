@@ -37,13 +37,6 @@ static void mark_total(struct summing *summing, const struct domain *domain,
             recording_text(summing->recording, "%s: %s", column_of(domain)->metric->name, reason));
 }
 
-static long double unrounded(enum value_type type, union value value)
-{
-    if (type == TYPE_DOUBLE)
-        return value.d;
-    return type == TYPE_INT64 ? (long double)value.i : (long double)value.u;
-}
-
 /* Returns whether the sample had a value for the domain. */
 static bool advance(struct summing *summing, struct domain *domain,
                     const struct record_timed *sample)
@@ -53,7 +46,7 @@ static bool advance(struct summing *summing, struct domain *domain,
     if (flags & METRIHOST_VALUE_MISSING)
         return false;
     long double value =
-        unrounded(column_of(domain)->metric->type, sample_values(sample)[domain->column]);
+        value_exact(column_of(domain)->metric->type, sample_values(sample)[domain->column]);
     if (domain->has_previous && !(flags & METRIHOST_VALUE_RESTART)) {
         if (value >= domain->previous)
             domain->used += value - domain->previous;

@@ -45,36 +45,32 @@ static int by_name_and_claim(const void *left, const void *right)
 }
 
 /* Another run may have had the same clash, and have stored this very metric under the new name. */
-static bool is_free(const char *name, const struct metric *wanting, struct metric *const *metrics,
-                    size_t count)
+static bool is_free(const struct trace *trace, const char *name, const struct metric *wanting)
 {
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(metrics[i]->name, name) == 0 && !are_alike(metrics[i], wanting))
+    array_for_each (metric, &trace->metrics)
+        if (strcmp((*metric)->name, name) == 0 && !are_alike(*metric, wanting))
             return false;
     return true;
 }
 
-static const char *new_name(const struct metric *metric, struct metric *const *metrics,
-                            size_t count, struct strings *texts)
+static const char *new_name(const struct trace *trace, const struct metric *metric)
 {
+    struct texts **texts = &trace->reader->texts;
     const char *source = source_of(metric);
-    AUTO_FREE char *stem = xasprintf("%s%s%s", source, *source ? ":" : "", metric->stored_name);
-    AUTO_FREE char *name = xstrdup(stem);
-    for (int number = 2; !is_free(name, metric, metrics, count); number++) {
-        free(name);
-        name = xasprintf("%s#%d", stem, number);
-    }
-    strings_add(texts, name);
-    return texts->items[texts->count - 1];
+    const char *stem =
+        texts_format(texts, "%s%s%s", source, *source ? ":" : "", metric->stored_name);
+    const char *name = stem;
+    for (int number = 2; !is_free(trace, name, metric); number++)
+        name = texts_format(texts, "%s#%d", stem, number);
+    return name;
 }
 
-void metric_names_assign(struct metric *const *metrics, size_t count, struct strings *texts)
+void metric_names_assign(struct trace *trace)
 {
-    AUTO_FREE struct metric **sorted = xcalloc(count + 1, sizeof *sorted);
-    for (size_t i = 0; i < count; i++) {
-        sorted[i] = metrics[i];
-        sorted[i]->name = sorted[i]->stored_name;
-    }
+    size_t count = trace->metrics.count;
+    AUTO_FREE struct metric **sorted = xcalloc(count, sizeof *sorted);
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = trace->metrics.items[i];
     qsort(sorted, count, sizeof *sorted, by_name_and_claim);
     for (size_t first = 0, i = 1; i < count; i++) {
         if (strcmp(sorted[i]->stored_name, sorted[first]->stored_name) != 0) {
@@ -84,6 +80,6 @@ void metric_names_assign(struct metric *const *metrics, size_t count, struct str
         size_t twin = first;
         while (twin < i && !are_alike(sorted[twin], sorted[i]))
             twin++;
-        sorted[i]->name = twin < i ? sorted[twin]->name : new_name(sorted[i], sorted, count, texts);
+        sorted[i]->name = twin < i ? sorted[twin]->name : new_name(trace, sorted[i]);
     }
 }

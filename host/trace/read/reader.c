@@ -57,8 +57,7 @@ static int list_folder(const char *folder, int (*select)(const struct dirent *),
     AUTO_FREE struct dirent **entries = NULL;
     int count = scandir(folder, &entries, select, versionsort);
     for (int i = 0; i < count; i++) {
-        AUTO_FREE char *path = xasprintf("%s/%s", folder, entries[i]->d_name);
-        strings_add(paths, path);
+        strings_format(paths, "%s/%s", folder, entries[i]->d_name);
         free(entries[i]);
     }
     return count < 0 ? -errno : 0;
@@ -194,7 +193,7 @@ static int load(struct trace *trace, const struct trace_source *sources, size_t 
         error = load_archive(trace, i, &sources[i]);
     if (error || (error = series_find_metrics(trace)))
         return error;
-    metric_names_assign(trace->metrics.items, trace->metrics.count, &trace->reader->texts);
+    metric_names_assign(trace);
     return reader_mend_span(trace);
 }
 
@@ -222,8 +221,6 @@ void trace_close(struct trace **address)
     if (!trace)
         return;
     trace_rest(trace);
-    series_free(trace);
-    stacks_free_model(trace);
     model_free(trace);
     for (size_t i = 0; i < trace->reader->archive_count; i++) {
         struct archive_reader *archive = &trace->reader->archives[i];

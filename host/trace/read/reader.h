@@ -15,7 +15,6 @@
 #include "model/metric.h"
 #include "model/quality.h"
 #include "model/scope.h"
-#include "trace/read/stacks.h"
 
 /* One recording. A merged archive has many; another tool's has one, with no facts. */
 struct trace_run {
@@ -74,14 +73,52 @@ struct trace_region {
     const char *name;
 };
 
+/* Several may have one name and module: each rank has its own, and lo2s one for each line. */
+struct trace_function {
+    size_t index;
+    const char *name, *symbol;
+    const char *module, *file; /* paths; "" if unknown */
+    uint32_t line;             /* 0 if unknown */
+};
+
+/* A frame and its callers. */
+struct trace_context {
+    size_t index;
+    const struct trace_context *parent; /* NULL for the outermost; it has a lower index */
+    const struct trace_function *function;
+    const struct trace_region *region; /* if the function is instrumented, as Score-P's can be */
+    const char *file;                  /* of the sample or the call; "" if unknown */
+    uint32_t line;
+};
+
+/* Our threads share locations, so they are only found as their samples are read. */
+struct trace_sampled_thread {
+    size_t index;
+    int64_t pid, tid;           /* -1 if unknown */
+    const char *name, *process; /* as of the last sample that was read */
+    const struct trace_run *run;
+    const struct trace_location *location; /* if it has one of its own; else NULL */
+};
+
+/* One CallingContextSample record. */
+struct trace_stack {
+    uint64_t time;
+    uint64_t period_ns; /* the CPU time that it stands for; 0 if it was not taken by time */
+    const struct trace_location *location;
+    const struct trace_sampled_thread *thread;
+    const struct trace_context *context;
+    bool is_cut; /* its outermost frames are missing, or all of them */
+};
+
 struct trace {
     const char *path;    /* of the anchor file; of several, the one last read */
     const char *creator; /* "" if unknown */
     int format;          /* 0 in another tool's trace */
     uint64_t start, end; /* the span of all records, as the clock properties give it */
     bool has_wall_time;
-    int64_t wall_offset; /* add to a time for nanoseconds since 1970 */
-    uint64_t records;    /* the sum over the locations' definitions */
+    int64_t wall_offset;   /* add to a time for nanoseconds since 1970 */
+    uint64_t records;      /* the sum over the locations' definitions */
+    uint64_t records_read; /* of any kind, by the last reading */
     uint64_t definitions;
     uint64_t stack_period_ns;       /* the longest; 0 if no stack was sampled by time */
     ARRAY(struct trace_run *) runs; /* at least one */
@@ -185,8 +222,16 @@ int trace_read(struct trace *trace, const struct trace_visitor *visitor);
 /* The same for some locations only, in time that does not depend on how many others there are. */
 int trace_read_some(struct trace *trace, const struct trace_location *const *locations,
                     size_t count, const struct trace_visitor *visitor);
-/* How many records of any kind the last reading went through. */
-uint64_t trace_records_read(const struct trace *trace);
+/* Where the values of one series go. */
+struct series_sink {
+    const struct trace_series *series;
+    void *state;
+};
+
+typedef void series_callback(void *state, uint64_t time, union value value, bool restart);
+/* The same for some series only. Neighbours on one location are read in one pass. */
+int series_read(struct trace *trace, const struct series_sink *sinks, size_t count,
+                series_callback *add);
 
 /* Defines a metric that has no records, in a class of its own. Its texts stay the caller's. */
 const struct trace_class *trace_add_class(struct trace *trace, const struct metric *metric);

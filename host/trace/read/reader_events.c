@@ -362,7 +362,7 @@ static int read_local_definitions(struct event_reader *reading)
 static void report_progress(const struct event_reader *reading)
 {
     const struct trace_progress *progress = &reading->visitor->progress;
-    double done = (double)reading->trace->reader->records_read / reading->records_expected;
+    double done = (double)reading->trace->records_read / reading->records_expected;
     if (progress->report)
         progress->report(progress->context, done < 1 ? done : 1);
 }
@@ -384,7 +384,7 @@ static int read_records(struct event_reader *reading, const char *path, uint64_t
     do {
         code = OTF2_Reader_ReadLocalEvents(otf2, events, RECORDS_A_STEP, &step);
         count += step;
-        trace->reader->records_read += step;
+        trace->records_read += step;
         report_progress(reading);
     } while (code == OTF2_SUCCESS && step == RECORDS_A_STEP && count < size);
     OTF2_Reader_CloseEvtReader(otf2, events);
@@ -459,7 +459,7 @@ int trace_read_some(struct trace *trace, const struct trace_location *const *loc
     };
     for (size_t i = 0; i < count; i++)
         reading.records_expected += (double)locations[i]->records;
-    trace->reader->records_read = 0;
+    trace->records_read = 0;
     int error = 0;
     for (size_t i = 0; i < count && !error; i++)
         error = read_location(&reading, locations[i]);
@@ -477,7 +477,37 @@ int trace_read(struct trace *trace, const struct trace_visitor *visitor)
                            trace->locations.count, visitor);
 }
 
-uint64_t trace_records_read(const struct trace *trace)
+struct series_reading {
+    series_callback *add;
+    size_t slots;
+    void **states; /* by trace_series.slot */
+};
+
+static int pass_values(void *context, const struct trace_sample *sample)
 {
-    return trace->reader->records_read;
+    const struct series_reading *reading = context;
+    for (size_t i = 0; i < sample->count; i++) {
+        size_t slot = sample->series[i]->slot;
+        if (slot < reading->slots && reading->states[slot])
+            reading->add(reading->states[slot], sample->time, sample->values[i], sample->restart);
+    }
+    return 0;
+}
+
+int series_read(struct trace *trace, const struct series_sink *sinks, size_t count,
+                series_callback *add)
+{
+    int error = 0;
+    for (size_t i = 0; i < count && !error;) {
+        const struct trace_location *location = sinks[i].series->location;
+        AUTO_FREE void **states = xcalloc(location->series.count, sizeof *states);
+        for (; i < count && sinks[i].series->location == location; i++)
+            states[sinks[i].series->slot] = sinks[i].state;
+        struct series_reading reading = {
+            .add = add, .slots = location->series.count, .states = states};
+        error =
+            trace_read_some(trace, &location, 1,
+                            &(struct trace_visitor){.context = &reading, .sample = pass_values});
+    }
+    return error;
 }

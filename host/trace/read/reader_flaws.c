@@ -5,6 +5,7 @@
 #include "trace/read/reader_internal.h"
 
 #include <stdarg.h>
+#include <sys/param.h>
 
 /* One warning stands for all flaws that are handled alike. */
 void reader_warn(struct trace *trace, const char *handling, const char *format, ...)
@@ -17,8 +18,7 @@ void reader_warn(struct trace *trace, const char *handling, const char *format, 
     va_start(arguments, format);
     AUTO_FREE char *flaw = xvasprintf(format, arguments);
     va_end(arguments);
-    AUTO_FREE char *warning = xasprintf("%s; %s", flaw, handling);
-    strings_add(&trace->warnings, warning);
+    strings_format(&trace->warnings, "%s; %s", flaw, handling);
 }
 
 int reader_flaw(struct trace *trace, const char *handling, const char *format, ...)
@@ -30,7 +30,7 @@ int reader_flaw(struct trace *trace, const char *handling, const char *format, .
     AUTO_FREE char *flaw = xvasprintf(format, arguments);
     va_end(arguments);
     if (trace_is_ours(trace))
-        return reader_damaged(trace->path, "%s", flaw);
+        return trace->reader->damage = reader_damaged(trace->path, "%s", flaw);
     reader_warn(trace, handling, "%s", flaw);
     return 0;
 }
@@ -41,8 +41,8 @@ struct extent {
 
 static int widen(struct extent *extent, uint64_t time)
 {
-    extent->first = time < extent->first ? time : extent->first;
-    extent->last = time > extent->last ? time : extent->last;
+    extent->first = MIN(extent->first, time);
+    extent->last = MAX(extent->last, time);
     return 0;
 }
 
@@ -61,8 +61,7 @@ static int on_stack(void *extent, const struct trace_stack *stack)
     return widen(extent, stack->time);
 }
 
-/* EZTrace states the span of rank 0 alone. The true span costs a pass, so only flawed traces get
- * one. */
+/* EZTrace states the span of rank 0 alone. The true one costs a pass, so it takes a flaw. */
 int reader_mend_span(struct trace *trace)
 {
     bool is_stated = trace->end > trace->start;

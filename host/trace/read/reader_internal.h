@@ -88,6 +88,27 @@ struct definition_table {
     struct displaced_definition *displaced; /* the others, by id */
 };
 
+/* Notes know a series by name, scope and pid. Other tools may repeat a name: there, ids count. */
+struct series_key {
+    uint64_t location, metric, scope, target;
+};
+
+struct series_entry {
+    struct trace_series series; /* first, so that freeing it frees the entry */
+    struct series_key key;
+    bool is_peak; /* by its note */
+    UT_hash_handle hh;
+};
+
+struct known_thread {
+    struct known_thread_key {
+        const void *holder; /* our run, or another tool's location */
+        int64_t pid, tid;
+    } key;
+    struct trace_sampled_thread thread;
+    UT_hash_handle hh;
+};
+
 /* A trace has one archive, or else one for each of its runs. */
 struct archive_reader {
     const char *anchor;
@@ -105,12 +126,12 @@ struct trace_reader {
     struct metric_name *metric_names;
     struct series_entry *series;
     struct known_thread *threads;
-    struct strings texts;     /* copied from notes, and the names of metrics that clash */
+    struct texts *texts;      /* copied from notes, and the names of metrics that clash */
     struct strings handlings; /* of the flaws that have a warning */
-    uint64_t records_read;
-    bool trusts_span;       /* that another tool states in its clock properties */
-    OTF2_Reader *otf2;      /* NULL between readings */
-    unsigned locations_met; /* by `otf2` */
+    int damage;               /* the error of reader_flaw, once it has failed */
+    bool trusts_span;         /* that another tool states in its clock properties */
+    OTF2_Reader *otf2;        /* NULL between readings */
+    unsigned locations_met;   /* by `otf2` */
 };
 
 /* reader.c */
@@ -176,7 +197,6 @@ uint64_t stacks_period_ns(const char *generator, OTF2_InterruptGeneratorMode mod
 /* Sets `thread` and `is_cut`. `stack` is as the location's last sample left it. */
 void stacks_take_attributes(struct trace *trace, struct trace_stack *stack,
                             const struct trace_attribute *attributes, size_t count);
-void stacks_free_model(struct trace *trace);
 
 /* reader_quirks.c: what a trace's writer knew, and did not store. */
 bool quirks_is_peak(const struct trace *trace, const struct metric *metric, const char *source);
@@ -190,9 +210,9 @@ bool quirks_sources_agree(const char *a, const char *b);
 bool metric_origins_agree(const struct metric_origin *a, const struct metric_origin *b);
 /*
  * Sets each `name`. Of those with one stored name, one keeps it and the others become SOURCE:NAME,
- * as within a run. The result does not depend on their order. New names go into `texts`.
+ * as within a run. The result does not depend on their order.
  */
-void metric_names_assign(struct metric *const *metrics, size_t count, struct strings *texts);
+void metric_names_assign(struct trace *trace);
 
 /* reader_series.c */
 int series_read_notes(struct trace *trace);
@@ -200,7 +220,6 @@ int series_read_notes(struct trace *trace);
 int series_find_metrics(struct trace *trace);
 int series_bind(struct trace *trace, struct metric_definition *metric,
                 const struct trace_location *location);
-void series_free(struct trace *trace);
 
 /*
  * pairing.c: the one rule by which a location's Enter and Leave records become nested calls. Set

@@ -40,9 +40,7 @@ const struct metric *model_add_metric(struct trace *trace, const struct metric *
     array_for_each (known, &name->metrics)
         if (model_same_meaning(*known, metric))
             return *known;
-    struct metric *added = add_to_name(trace, name, metric);
-    added->stored_name = added->name;
-    return added;
+    return add_to_name(trace, name, metric);
 }
 
 bool model_name_is_ambiguous(const struct trace *trace, const char *name)
@@ -138,9 +136,8 @@ static struct trace_run *add_run(struct trace *trace, struct definition *group)
     run->index = trace->runs.count;
     run->host = host_of(group);
     if (group && group->group.is_run) {
-        run->facts.items = group->group.facts.items;
-        run->facts.count = group->group.facts.count;
-        group->group.facts.items = NULL;
+        run->facts = group->group.facts;
+        group->group.facts = (struct facts){0};
     }
     run->started = (uint64_t)facts_number(&run->facts, FACT_STARTED, (int64_t)trace->start);
     run->ended = (uint64_t)facts_number(&run->facts, FACT_ENDED, (int64_t)trace->end);
@@ -211,6 +208,9 @@ void model_free(struct trace *trace)
 {
     HASH_FREE(trace->reader->metric_names, free_metric_name);
     HASH_FREE(trace->reader->regions, free);
+    HASH_FREE(trace->reader->threads, free);
+    HASH_CLEAR(hh, trace->reader->series);
+    texts_free(&trace->reader->texts);
     array_for_each (run, &trace->runs)
         free((*run)->facts.items);
     array_for_each (location, &trace->locations) {
@@ -226,4 +226,6 @@ void model_free(struct trace *trace)
     free_each(&trace->classes);
     free_each(&trace->regions);
     free_each(&trace->series);
+    free_each(&trace->contexts);
+    free(trace->functions.items);
 }

@@ -7,18 +7,6 @@
 #include "model/job_part.h"
 #include "model/series.h"
 
-/* Notes know a series by name, scope and pid. Other tools may repeat a name: there, ids count. */
-struct series_key {
-    uint64_t location, metric, scope, target;
-};
-
-struct series_entry {
-    struct trace_series series; /* first, so that freeing it frees the entry */
-    struct series_key key;
-    bool is_peak; /* by its note */
-    UT_hash_handle hh;
-};
-
 static struct series_key noted_key(const struct trace *trace, const struct trace_series *series,
                                    int64_t pid)
 {
@@ -143,16 +131,6 @@ int series_bind(struct trace *trace, struct metric_definition *metric,
     return 0;
 }
 
-static const char *keep_text(struct trace *trace, const char *text)
-{
-    struct strings *texts = &trace->reader->texts;
-    if (!text)
-        return NULL;
-    if (texts->count == 0 || strcmp(texts->items[texts->count - 1], text) != 0)
-        strings_add(texts, text);
-    return texts->items[texts->count - 1];
-}
-
 struct parsed_note {
     struct series_note note; /* its texts are the reader's */
     const struct metric *metric;
@@ -162,14 +140,15 @@ static bool parse_note(struct trace *trace, const char *text, struct parsed_note
 {
     CLEANUP(stored_json_free) struct json_object *object = stored_json_parse(text);
     struct series_note *note = &parsed->note;
+    struct texts **texts = &trace->reader->texts;
     if (!series_note_decode(object, note))
         return false;
     parsed->metric = model_find_metric(trace, note->metric);
     note->metric = NULL;
-    note->source = note->source ? keep_text(trace, note->source) : "";
-    note->quality.estimate = keep_text(trace, note->quality.estimate);
-    note->quality.partial = keep_text(trace, note->quality.partial);
-    note->quality.invalid = keep_text(trace, note->quality.invalid);
+    note->source = note->source ? texts_keep(texts, note->source) : "";
+    note->quality.estimate = texts_keep(texts, note->quality.estimate);
+    note->quality.partial = texts_keep(texts, note->quality.partial);
+    note->quality.invalid = texts_keep(texts, note->quality.invalid);
     return parsed->metric;
 }
 
@@ -271,10 +250,4 @@ int series_find_metrics(struct trace *trace)
     if (!error)
         separate_origins(trace);
     return error;
-}
-
-void series_free(struct trace *trace)
-{
-    HASH_CLEAR(hh, trace->reader->series);
-    strings_free(&trace->reader->texts);
 }

@@ -5,15 +5,6 @@
 
 #include "model/stacks.h"
 
-struct known_thread {
-    struct known_thread_key {
-        const void *holder; /* our run, or another tool's location */
-        int64_t pid, tid;
-    } key;
-    struct trace_sampled_thread thread;
-    UT_hash_handle hh;
-};
-
 const struct trace_context *stacks_add_context(struct trace *trace,
                                                struct region_definition *region,
                                                struct trace_context context)
@@ -94,13 +85,4 @@ void stacks_take_attributes(struct trace *trace, struct trace_stack *stack,
     if (process)
         thread->process = process;
     stack->thread = thread;
-}
-
-void stacks_free_model(struct trace *trace)
-{
-    array_for_each (context, &trace->contexts)
-        free(*context);
-    free(trace->contexts.items);
-    free(trace->functions.items);
-    HASH_FREE(trace->reader->threads, free);
 }
