@@ -52,6 +52,7 @@ struct job_role job_role_for(const struct job_part *part)
         .hooks = {.job_id = part->job_id ? part->job_id : "",
                   .is_node = part->is_node,
                   .is_first_rank = part->rank == 0,
+                  .ranks = (uint64_t)part->ranks,
                   .connection = -1,
                   .after_fork = job_leave_cpus,
                   .record_facts = record_facts},

@@ -190,10 +190,12 @@ static void drain_producer(struct journal *journal, struct drained_ring *produce
 uint64_t journal_drain_period(const struct journal *journal)
 {
     uint64_t now = clock_now();
-    if (now < journal->crowded_until)
-        return JOURNAL_DRAIN_PERIOD_NS;
-    uint64_t eased = (now - journal->created_at) / PARTS_OF_THE_RUN;
-    return MIN(MAX(eased, JOURNAL_DRAIN_PERIOD_NS), JOURNAL_LONGEST_DRAIN_PERIOD_NS);
+    uint64_t longest =
+        MIN((now - journal->created_at) / PARTS_OF_THE_RUN, JOURNAL_LONGEST_DRAIN_PERIOD_NS);
+    uint64_t period = JOURNAL_DRAIN_PERIOD_NS;
+    while (now >= journal->crowded_until && 2 * period <= longest)
+        period *= 2; /* ranks wake together only if their periods divide each other */
+    return period;
 }
 
 void journal_expect_kill(struct journal *journal)
