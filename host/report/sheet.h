@@ -8,11 +8,15 @@
 
 #define TITLES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* What the quiet form does without, to fit a screen. Each includes those before it. */
+enum sheet_cut { CUT_NOTHING, CUT_REMARKS, CUT_ROWS, CUT_FUNCTIONS, CUT_PROGRAMS, CUT_RANKS };
+
 struct sheet {
     struct screen screen;
     const struct summary *summary;
     bool full;
     bool quiet; /* the brief form of a run with the default metrics */
+    enum sheet_cut cut;
     struct table table;
     struct strings notes; /* numbered from 1, and printed after the section that has them */
     size_t notes_printed;

@@ -13,6 +13,7 @@ enum {
     LONGEST_COMMAND = 400,
     BRIEF_PROBLEMS = 12,
     FULL_PROBLEMS = 100,
+    SCREEN_LINES = 30,
 };
 
 __attribute__((format(printf, 2, 3))) static void add_text(struct strings *texts,
@@ -446,13 +447,15 @@ static void print_sheet(struct sheet *sheet)
     bool is_worth_splitting = sheet->full || sheet->summary->seconds >= 0.1;
     if (is_worth_splitting)
         sheet_time_split(sheet);
-    sheet_ranks(sheet);
+    if (sheet->cut < CUT_RANKS)
+        sheet_ranks(sheet);
     sheet_job(sheet);
-    if (is_worth_splitting)
+    if (is_worth_splitting && sheet->cut < CUT_PROGRAMS)
         sheet_programs(sheet);
     sheet_threads(sheet);
     sheet_regions(sheet);
-    sheet_functions(sheet);
+    if (sheet->cut < CUT_FUNCTIONS)
+        sheet_functions(sheet);
     sheet_findings(sheet);
     print_problems(sheet);
     fputc('\n', sheet->screen.out);
@@ -467,6 +470,26 @@ static void print_sheet(struct sheet *sheet)
     fputc('\n', sheet->screen.out);
 }
 
+/* The caller frees it. */
+static char *sheet_as_text(struct sheet sheet)
+{
+    char *text;
+    size_t size;
+    sheet.screen.out = xopen_memstream(&text, &size);
+    print_sheet(&sheet);
+    fclose(sheet.screen.out);
+    strings_free(&sheet.notes);
+    return text;
+}
+
+static size_t count_lines(const char *text)
+{
+    size_t count = 0;
+    for (; *text; text++)
+        count += *text == '\n';
+    return count;
+}
+
 /* In one write: standard error has no buffer, and the command's children may share it. */
 void terminal_report(FILE *out, const struct summary *summary, enum terminal_detail detail)
 {
@@ -474,12 +497,14 @@ void terminal_report(FILE *out, const struct summary *summary, enum terminal_det
         .screen = screen_for(out), .summary = summary, .full = detail == TERMINAL_FULL};
     sheet.quiet = !sheet.full && facts_text(&summary->facts, FACT_BESIDE_DEFAULTS) &&
                   summary_role(summary, ROLE_CPU_TIME);
-    AUTO_FREE char *text = NULL;
-    size_t size = 0;
-    sheet.screen.out = xopen_memstream(&text, &size);
-    print_sheet(&sheet);
-    if (fclose(sheet.screen.out) != 0)
-        out_of_memory();
-    fwrite(text, 1, size, out);
-    strings_free(&sheet.notes);
+    /* A user who asked for more than the defaults has asked for a longer summary. */
+    bool must_fit = sheet.quiet && !*facts_text(&summary->facts, FACT_BESIDE_DEFAULTS) &&
+                    !summary->regions.count;
+    AUTO_FREE char *text = sheet_as_text(sheet);
+    while (must_fit && count_lines(text) > SCREEN_LINES && sheet.cut < CUT_RANKS) {
+        free(text);
+        sheet.cut++;
+        text = sheet_as_text(sheet);
+    }
+    fputs(text, out);
 }

@@ -98,7 +98,9 @@ static void print_self(struct sheet *sheet)
     size_t count = MIN(profile->functions.count, sheet->full ? FULL_FUNCTIONS : BRIEF_FUNCTIONS);
     for (size_t i = 0; i < count && profile->functions.items[i]->self.samples; i++) {
         const struct profile_function *function = profile->functions.items[i];
-        if (!sheet->full && i > 0 && profile_share(profile, function->self.samples) < 0.02)
+        bool is_minor =
+            sheet->cut >= CUT_ROWS || profile_share(profile, function->self.samples) < 0.02;
+        if (!sheet->full && i > 0 && is_minor)
             break;
         add_name(sheet, function);
         add_time(sheet, STYLE_BOLD, function->self.samples, function->self.seconds);
@@ -384,7 +386,8 @@ void sheet_functions(struct sheet *sheet)
         return;
     }
     print_self(sheet);
-    print_libraries(sheet);
+    if (sheet->cut < CUT_REMARKS)
+        print_libraries(sheet);
     print_sampling(sheet);
     if (!sheet->full || (profile->all.samples < FEWEST_SAMPLES && !profile->options.function))
         return;

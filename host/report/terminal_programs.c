@@ -88,6 +88,8 @@ void sheet_programs(struct sheet *sheet)
         return;
 
     size_t most = sheet->full ? FULL_PROGRAMS : BRIEF_PROGRAMS, others = 0;
+    if (sheet->cut >= CUT_ROWS)
+        most = 1;
     if (tasks->programs.count == most + 1)
         most++;
     table_add_heading(&sheet->table, "Programs", TITLES("CPU time", "share", "largest"));
@@ -109,7 +111,7 @@ void sheet_programs(struct sheet *sheet)
         add_time(sheet, tasks->unseen_cpu_ns, false, total);
     }
     table_print(&sheet->table, &sheet->screen);
-    if (tasks->processes.count > tasks->programs.count)
+    if (tasks->processes.count > tasks->programs.count && sheet->cut < CUT_REMARKS)
         print_extremes(sheet);
     sheet_flush(sheet);
 }
