@@ -32,6 +32,12 @@ char *files_module(const char *name)
     return files_installed(relative);
 }
 
+const char *files_temporary_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
+}
+
 bool files_exist(const char *folder, const char *name)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", folder, name);

@@ -9,6 +9,9 @@ char *files_installed(const char *relative);
 /* The same for LIBDIR/metrihost/`name`: a bundled plugin, a helper program or an export module. */
 char *files_module(const char *name);
 
+/* TMPDIR, or /tmp. */
+const char *files_temporary_folder(void);
+
 /* Whether `folder`/`name` exists. */
 bool files_exist(const char *folder, const char *name);
 

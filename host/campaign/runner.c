@@ -374,8 +374,7 @@ static int try_formulas(const struct plan *plan, const struct captures *captures
 
 int runner_try_metrics(const struct plan *plan)
 {
-    const char *parent = getenv("TMPDIR");
-    AUTO_FREE char *scratch = xasprintf("%s/metrihost-XXXXXX", parent ? parent : "/tmp");
+    AUTO_FREE char *scratch = xasprintf("%s/metrihost-XXXXXX", files_temporary_folder());
     if (!mkdtemp(scratch))
         return fail(errno, "cannot make %s to try the metrics in: %m", scratch);
     CLEANUP(folder_close) struct folder folder;
