@@ -177,11 +177,16 @@ void json_write_double(struct json_writer *json, const char *key, double value)
     json_write_digits(json, key, text, strpbrk(text, ".e") ? end : stpcpy(end, ".0"));
 }
 
-void json_write_rounded(struct json_writer *json, const char *key, double value)
+void json_write_significant(struct json_writer *json, const char *key, double value, int digits)
 {
     char text[DECIMAL_SIZE];
-    snprintf(text, sizeof text, "%.15g", value);
+    snprintf(text, sizeof text, "%.*g", digits, value);
     write_word(json, key, isfinite(value) ? text : "null");
+}
+
+void json_write_rounded(struct json_writer *json, const char *key, double value)
+{
+    json_write_significant(json, key, value, 15);
 }
 
 void json_write_text(struct json_writer *json, const char *key, const char *text)

@@ -46,6 +46,8 @@ void json_write_known(struct json_writer *json, const char *key, int64_t value);
 void json_write_double(struct json_writer *json, const char *key, double value);
 /* To 15 digits, which hides the noise of arithmetic, and with no ".0". Null unless finite. */
 void json_write_rounded(struct json_writer *json, const char *key, double value);
+/* The same, to so many digits. */
+void json_write_significant(struct json_writer *json, const char *key, double value, int digits);
 /* A value that is JSON text already, such as a number, from `digits` up to `end`. */
 void json_write_digits(struct json_writer *json, const char *key, const char *digits,
                        const char *end);

@@ -8,9 +8,17 @@
 
 int campaign_write_text(FILE *out, const struct results *results);
 int campaign_write_json(FILE *out, const struct results *results);
+/* print_page.c: what the page's scripts read. */
+int campaign_write_page_data(FILE *out, const struct results *results);
 int campaign_write_csv(FILE *out, const struct results *results);
 int campaign_write_markdown(FILE *out, const struct results *results);
 int campaign_write_latex(FILE *out, const struct results *results);
+
+/* print_json.c: the members that the page has too. The last leaves its object open. */
+void campaign_json_head(struct json_writer *json, const struct results *results);
+void campaign_json_ranking(struct json_writer *json, const struct results *results);
+void campaign_json_begin_configuration(struct json_writer *json, const struct results *results,
+                                       size_t index);
 
 /* print_ranking.c: a line for each configuration, and then what they come to. */
 void campaign_write_ranking(const struct screen *screen, const struct results *results);

@@ -35,7 +35,18 @@ static void write_idle(struct json_writer *json, struct mean idle)
     json_end_object(json);
 }
 
-static void write_head(struct json_writer *json, const struct results *results)
+static void write_metric(struct json_writer *json, const struct column *column)
+{
+    AUTO_FREE char *mark = entry_mark(&column->quality);
+    json_begin_object(json, NULL);
+    json_write_text(json, "name", column->metric.name);
+    json_write_text(json, "label", column->label);
+    json_write_text(json, "unit", column->metric.unit);
+    json_write_text(json, "note", mark);
+    json_end_object(json);
+}
+
+void campaign_json_head(struct json_writer *json, const struct results *results)
 {
     const struct plan *plan = &results->plan;
     AUTO_FREE char *method = words_method(results);
@@ -54,29 +65,19 @@ static void write_head(struct json_writer *json, const struct results *results)
     json_write_text(json, "meter", results->meter);
     write_idle(json, plan_has_one_idle_group(plan) ? results->rows->idle : (struct mean){0});
     json_write_strings(json, "notes", &results->notes);
-    if (!results->machine.count) {
-        json_write_null(json, "machine");
-        return;
+    if (json_begin_object_if(json, "machine", results->machine.count)) {
+        array_for_each (fact, &results->machine)
+            json_write_text(json, fact->key, fact->value);
+        json_end_object(json);
     }
-    json_begin_object(json, "machine");
-    array_for_each (fact, &results->machine)
-        json_write_text(json, fact->key, fact->value);
-    json_end_object(json);
+    json_begin_array(json, "metrics");
+    array_for_each (column, &results->measured)
+        write_metric(json, *column);
+    json_end_array(json);
 }
 
-static void write_metric(struct json_writer *json, const struct column *column)
-{
-    AUTO_FREE char *mark = entry_mark(&column->quality);
-    json_begin_object(json, NULL);
-    json_write_text(json, "name", column->metric.name);
-    json_write_text(json, "label", column->label);
-    json_write_text(json, "unit", column->metric.unit);
-    json_write_text(json, "note", mark);
-    json_end_object(json);
-}
-
-static void write_configuration(struct json_writer *json, const struct results *results,
-                                size_t index)
+void campaign_json_begin_configuration(struct json_writer *json, const struct results *results,
+                                       size_t index)
 {
     const struct configuration *configuration = &results->plan.configurations.items[index];
     const struct configuration *baseline = results_baseline(results, index);
@@ -86,6 +87,12 @@ static void write_configuration(struct json_writer *json, const struct results *
     configuration_encode_parameters(json, configuration);
     json_write_text(json, "baseline", baseline ? baseline->name : NULL);
     write_idle(json, results->rows[index].idle);
+}
+
+static void write_configuration(struct json_writer *json, const struct results *results,
+                                size_t index)
+{
+    campaign_json_begin_configuration(json, results, index);
     json_begin_object(json, "metrics");
     array_for_each (column, &results->measured) {
         const struct mean *mean = (*column)->cells[index].mean;
@@ -127,7 +134,7 @@ static void write_comparison(struct json_writer *json, const struct results *res
     json_end_object(json);
 }
 
-static void write_ranking(struct json_writer *json, const struct results *results)
+void campaign_json_ranking(struct json_writer *json, const struct results *results)
 {
     AUTO_FREE char *winner = results->ranking.count > 1 ? words_winner(results) : NULL;
     json_write_text(json, "best", results->ranks_most_first ? "most" : "least");
@@ -179,11 +186,7 @@ int campaign_write_json(FILE *out, const struct results *results)
 {
     struct json_writer json = {.stream = out, .line_depth = 2};
     json_begin_object(&json, NULL);
-    write_head(&json, results);
-    json_begin_array(&json, "metrics");
-    array_for_each (column, &results->measured)
-        write_metric(&json, *column);
-    json_end_array(&json);
+    campaign_json_head(&json, results);
     json_begin_array(&json, "configurations");
     for (size_t i = 0; i < results->plan.configurations.count; i++)
         write_configuration(&json, results, i);
@@ -194,7 +197,7 @@ int campaign_write_json(FILE *out, const struct results *results)
             if (results_baseline(results, i))
                 write_comparison(&json, results, *column, i);
     json_end_array(&json);
-    write_ranking(&json, results);
+    campaign_json_ranking(&json, results);
     write_sittings(&json, results);
     json_begin_array(&json, "runs");
     int error = results_each_run(results, write_run, &json);

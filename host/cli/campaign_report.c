@@ -16,7 +16,7 @@ static int write_page(const struct results *results, const char *path)
     AUTO_FREE char *json = NULL;
     size_t size;
     FILE *stream = xopen_memstream(&json, &size);
-    int error = campaign_write_json(stream, results);
+    int error = campaign_write_page_data(stream, results);
     fclose(stream);
     return error ? error : html_campaign(path, results->path, json);
 }

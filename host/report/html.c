@@ -183,23 +183,16 @@ int html_report(const char *path, const struct summary *summary, struct trace_pr
     return error ? error : end_page(&out, scripts);
 }
 
-int html_campaign(const char *path, const char *folder, const char *results)
+int html_campaign(const char *path, const char *folder, const char *data)
 {
     static const char *const scripts[] = {
-        "common.js",         "figure.js",          "campaign_text.js", "campaign_results.js",
-        "campaign_sweep.js", "campaign_tables.js", "campaign.js",      NULL};
+        "common.js",          "figure.js",           "campaign_text.js",
+        "campaign_data.js",   "campaign_results.js", "campaign_sweep.js",
+        "campaign_tables.js", "campaign.js",         NULL};
     CLEANUP(outfile_discard) struct outfile out = {0};
     int error = open_page(&out, path, folder);
     if (error)
         return error;
-    /* JSON has '<' only within strings, where it could end the script. */
-    for (; *results; results++) {
-        if (*results == '<')
-            fputs("\\u003c", out.stream);
-        else
-            putc_unlocked(*results, out.stream);
-        if (*results == '\n')
-            results += strspn(results + 1, " ");
-    }
+    fputs(data, out.stream);
     return end_page(&out, scripts);
 }

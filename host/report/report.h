@@ -23,5 +23,5 @@ void json_diagnosis(struct json_writer *json, const struct diagnosis *diagnosis)
 void html_ask(struct summary_options *options);
 /* One file that needs no network; its scripts and style are in page/. `path` may be "-". */
 int html_report(const char *path, const struct summary *summary, struct trace_progress progress);
-/* The same for the campaign in `folder`, from the JSON of its results. */
-int html_campaign(const char *path, const char *folder, const char *results);
+/* The same for the campaign in `folder`, from JSON that has no '<'. */
+int html_campaign(const char *path, const char *folder, const char *data);

@@ -1,29 +1,12 @@
-// The page of a campaign. Its data is what `report --json` gives.
+// The page of a campaign.
 "use strict";
 
 const MOST_VERDICTS = 4;
 const FIRST_FIGURE_ROWS = 64;
+const MOST_DRAWN_AT_ONCE = 100; // configurations
 
 // Of two, the verdict says it all.
 const isRanked = campaign => campaign.ranking.length > 2;
-
-// Gives each configuration its label, runs and comparisons, and each baseline its candidates.
-function indexCampaign(campaign) {
-  const {configurations, metrics} = campaign;
-  const labels = distinctLabels(configurations.map(c => c.name));
-  configurations.forEach((c, i) =>
-    Object.assign(c, {label: labels[i], keptRuns: [], comparisons: new Map()}),
-  );
-  const byName = new Map(configurations.map(c => [c.name, c]));
-  campaign.runs.filter(isKept).forEach(run => byName.get(run.configuration).keptRuns.push(run));
-  campaign.comparisons.forEach(c => byName.get(c.candidate).comparisons.set(c.metric, c));
-  const baselines = groupBy(
-    configurations.filter(c => c.baseline != null),
-    c => c.baseline,
-  );
-  const shownMetric = metricNamed(campaign, campaign.headline_metric) ?? metrics[0];
-  Object.assign(campaign, {byName, baselines, shownMetric, figureRows: FIRST_FIGURE_ROWS});
-}
 
 // All figures show one metric, which each section lets the reader choose.
 function metricChooser(campaign) {
@@ -148,17 +131,21 @@ function baselineSection(campaign) {
   );
 }
 
-function campaignProblems(campaign, leftOut) {
-  const {runs, planned_runs: planned} = campaign;
+function campaignProblems(campaign) {
+  const {done_runs: done, planned_runs: planned, excluded_runs: leftOut, block_step} = campaign;
   return problemList(
     [
       !campaign.finished && {
         severity: "warning",
-        text: `Not finished: ${digits(runs.length)} of ${plural(planned, "run")} are done.`,
+        text: `Not finished: ${digits(done)} of ${plural(planned, "run")} are done.`,
       },
-      leftOut.length > 0 && {
+      leftOut > 0 && {
         severity: "loss",
-        text: `Left out of every mean: ${plural(leftOut.length, "failed or invalid run")}.`,
+        text: `Left out of every mean: ${plural(leftOut, "failed or invalid run")}.`,
+      },
+      block_step > 1 && {
+        severity: "note",
+        text: `The figures of runs show one block in ${block_step}. Means and ratios are of all.`,
       },
       ...campaign.notes.map(text => ({severity: "note", text})),
     ].filter(Boolean),
@@ -167,7 +154,9 @@ function campaignProblems(campaign, leftOut) {
 
 function verdicts(campaign) {
   const list = element("div", {id: "verdicts"});
-  const headlines = campaign.comparisons.filter(c => c.metric === campaign.headline_metric);
+  const headlines = campaign.configurations
+    .map(c => c.comparisons.get(campaign.headline_metric))
+    .filter(Boolean);
   const verdict = c => element(`p.verdict.${toneOf(c)}`, element("span", c.text));
   return [list, showFirst(MOST_VERDICTS, list, headlines, verdict, "comparisons")];
 }
@@ -193,19 +182,22 @@ function showAllInPrint({configurations}) {
 }
 
 showPage(campaignTitle, campaign => {
-  indexCampaign(campaign);
+  unpackCampaign(campaign);
+  campaign.shownMetric = metricNamed(campaign, campaign.headline_metric) ?? campaign.metrics[0];
+  campaign.figureRows = FIRST_FIGURE_ROWS;
+  drawsOutOfSight = campaign.configurations.length <= MOST_DRAWN_AT_ONCE;
   showAllInPrint(campaign);
   const leftOut = campaign.runs.filter(run => !isKept(run));
   const machine = campaign.machine ?? {};
   return [
     pageHeader(campaignTitle(campaign), [
-      plural(campaign.runs.length, "run"),
+      plural(campaign.done_runs, "run"),
       campaign.region && `region ${campaign.region}`,
       machine.hostname,
       known(campaign.idle?.watts) && `idle power ${quantity(campaign.idle.watts, "W")}`,
     ]),
     isRanked(campaign) ? winner(campaign) : verdicts(campaign),
-    campaignProblems(campaign, leftOut),
+    campaignProblems(campaign),
     campaign.metrics.length > 0 && [
       isRanked(campaign) && rankingSection(campaign),
       parameterSection(campaign),

@@ -1,6 +1,8 @@
 // The figures of every campaign: its runs, their order, and candidates beside their baselines.
 "use strict";
 
+const MOST_RUNS_WITH_TITLES = 10000;
+
 function runStyle(run, paint) {
   return run.outlier
     ? {class: "run outlier", fill: "none", stroke: paint, "stroke-width": 1.4}
@@ -8,7 +10,7 @@ function runStyle(run, paint) {
 }
 
 const runTooltip = (run, metric) =>
-  `run ${run.run}, ${run.configuration}: ${quantity(run.values[metric.name], metric.unit)}` +
+  `run ${run.run}, ${run.configuration}: ${quantity(run.values[metric.place], metric.unit)}` +
   (run.outlier ? " (outlier)" : "");
 
 function intervalShapes(x, y, middle, {low, high}, paint, title) {
@@ -73,7 +75,7 @@ function drawResults(campaign, metric) {
 
   const values = configurations
     .flatMap(c => c.keptRuns)
-    .map(run => run.values[metric.name])
+    .map(run => run.values[metric.place])
     .concat(meanBounds(configurations, metric));
   const unit = unitOf(values, metric.unit);
   const x = scale(values, left, middle - 20, unit);
@@ -92,7 +94,7 @@ function drawResults(campaign, metric) {
     const below = y + rowHeight * 0.22;
     const figures = configuration.metrics[metric.name] ?? {};
     const comparison = comparisons[index];
-    const runs = configuration.keptRuns.filter(run => known(run.values[metric.name]));
+    const runs = configuration.keptRuns.filter(run => known(run.values[metric.place]));
     const [paint, title] = [seriesColour(index), meanTooltip(configuration, metric)];
     // The golden ratio spreads any number of points evenly.
     const lift = i => rowHeight * (0.02 + 0.34 * ((i * 0.618) % 1));
@@ -101,7 +103,7 @@ function drawResults(campaign, metric) {
       intervalShapes(x, below, figures.mean, figures, colour("ink"), title),
       runs.map((run, i) =>
         dot(
-          x(run.values[metric.name]),
+          x(run.values[metric.place]),
           y - lift(i),
           runs.length > 200 ? 1.6 : 3.2,
           runStyle(run, paint),
@@ -116,7 +118,7 @@ function drawResults(campaign, metric) {
           comparison.ratio,
           comparison,
           colour(toneOf(comparison)),
-          comparison.text,
+          comparison.text ?? `${configuration.name}: ${ratioText(comparison)}`,
         ),
         remark(y, ratioText(comparison), {fill: colour("ink")}),
       ],
@@ -137,17 +139,19 @@ function drawResults(campaign, metric) {
 }
 
 function drawOrder(campaign, metric) {
+  const hasTitles = drawsOutOfSight && campaign.runs.length <= MOST_RUNS_WITH_TITLES;
   const paints = new Map(campaign.configurations.map(({name}, i) => [name, seriesColour(i)]));
   const points = campaign.runs.map(run => ({
-    y: isKept(run) ? run.values[metric.name] : null,
+    x: run.run,
+    y: run.values[metric.place],
     style: runStyle(run, paints.get(run.configuration)),
-    title: runTooltip(run, metric),
+    title: hasTitles && runTooltip(run, metric),
   }));
   const leftOut = (x, y) =>
     campaign.runs.map(
-      (run, i) =>
+      run =>
         !isKept(run) &&
-        label(x(i + 1), y.start, "\u00d7", "middle", {fill: colour("bad"), "font-size": 18}),
+        label(x(run.run), y.start, "\u00d7", "middle", {fill: colour("bad"), "font-size": 18}),
     );
   const {height, shapes} = scatter(
     points,

@@ -2,23 +2,8 @@
 "use strict";
 
 const DASHES = ["none", "7 4", "2 3"];
+const MOST_POINTS_NAMED = 100;
 const PLOT = {left: 76, top: 8, bottom: 300};
-const PREFIXES = {k: 1e3, m: 1e6, g: 1e9};
-
-function groupBy(items, keyOf) {
-  const groups = new Map();
-  for (const item of items) {
-    if (!groups.has(keyOf(item))) groups.set(keyOf(item), []);
-    groups.get(keyOf(item)).push(item);
-  }
-  return groups;
-}
-
-// A value is text, as typed. This reads it as plan_number_of does for formulas.
-function numberOf(text) {
-  const [, number, prefix] = /^(.+?) *(?:([kmg])?hz|w)?$/i.exec(text) ?? [];
-  return Number(number) * (PREFIXES[prefix?.toLowerCase()] ?? 1);
-}
 
 // Those that take several values. Each has its `values` in order, their `places` on an axis, and
 // its `series`: the configurations that differ in it alone.
@@ -26,15 +11,16 @@ function sweptParameters({configurations}) {
   const settings = configurations.flatMap(configuration =>
     Object.entries(configuration.parameters ?? {}).map(([name, value]) => {
       const rest = ` ${configuration.name} `.replace(` ${name}=${value} `, " ").trim();
-      return {name, value, configuration, rest};
+      return {name, value, number: configuration.numbers[name], configuration, rest};
     }),
   );
   return [...groupBy(settings, setting => setting.name)]
     .map(([name, own]) => {
-      const values = [...new Set(own.map(setting => setting.value))];
-      const isNumeric = values.every(value => known(numberOf(value)));
-      if (isNumeric) values.sort((a, b) => numberOf(a) - numberOf(b));
-      const numbers = values.map((value, i) => (isNumeric ? numberOf(value) : i));
+      const numberOf = new Map(own.map(setting => [setting.value, setting.number]));
+      const values = [...numberOf.keys()];
+      const isNumeric = [...numberOf.values()].every(known);
+      if (isNumeric) values.sort((a, b) => numberOf.get(a) - numberOf.get(b));
+      const numbers = values.map((value, i) => (isNumeric ? numberOf.get(value) : i));
       const isLog = isGeometric(numbers);
       const places = new Map(values.map((v, i) => [v, isLog ? Math.log(numbers[i]) : numbers[i]]));
       own.sort((a, b) => places.get(a.value) - places.get(b.value));
@@ -140,7 +126,7 @@ function pointLabels(points) {
     box.y > PLOT.top &&
     box.y < PLOT.bottom - 6 &&
     taken.every(o => box.right < o.left || box.left > o.right || Math.abs(box.y - o.y) > 11.5);
-  return points.map(({x, y, text, fill}) => {
+  return points.slice(0, MOST_POINTS_NAMED).map(({x, y, text, fill}) => {
     const width = CHARACTER_WIDTH * text.length;
     const box = [-12, 12]
       .flatMap(dy => [x + 7, x - 7 - width].map(left => ({left, right: left + width, y: y + dy})))

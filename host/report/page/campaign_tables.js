@@ -106,7 +106,7 @@ function meansSection(campaign) {
       .map(c => ({...c, metric, figures: c.metrics[metric.name]})),
   );
   const ratio = row => row.comparisons.get(row.metric.name);
-  const hasOutliers = campaign.runs.some(run => run.outlier);
+  const hasOutliers = campaign.outliers > 0;
   return section(
     "Means and ratios",
     null,

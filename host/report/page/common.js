@@ -46,8 +46,14 @@ const own = (object, key) => (object && Object.hasOwn(object, key) ? object[key]
 
 // Colours
 
-const colour = name =>
-  getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const colours = new Map(); // since asking for a style makes the browser work all styles out
+function colour(name) {
+  const root = document.documentElement;
+  const key = `${root.dataset.theme} ${root.className} ${name}`;
+  if (!colours.has(key))
+    colours.set(key, getComputedStyle(root).getPropertyValue(`--${name}`).trim());
+  return colours.get(key);
+}
 const seriesName = index => `series-${index % SERIES_COLOURS}`;
 const seriesColour = index => colour(seriesName(index));
 
@@ -90,8 +96,11 @@ function digits(value, count = 4) {
   return numberFormats[significant].format(value);
 }
 
-const decimals = (value, count) =>
-  value.toLocaleString("en-US", {minimumFractionDigits: count, maximumFractionDigits: count});
+const decimalFormats = [];
+function decimals(value, count) {
+  const options = {minimumFractionDigits: count, maximumFractionDigits: count};
+  return (decimalFormats[count] ??= new Intl.NumberFormat("en-US", options)).format(value);
+}
 
 // The prefixed unit in which numbers of about `size` read best, and what to divide them by.
 function unitFor(size, unit) {

@@ -5,6 +5,9 @@ const SAVED_WIDTH = 1060;
 const CHARACTER_WIDTH = 7.2;
 const LINE_HEIGHT = 15;
 
+// If not, a figure waits until it is scrolled into view, or printed.
+let drawsOutOfSight = true;
+
 // Of the figure that is being drawn. It follows the window, so that text keeps its size.
 let figureWidth = SAVED_WIDTH;
 const isNarrow = () => figureWidth < 700;
@@ -52,11 +55,11 @@ const paragraph = (x, y, lines, anchor) =>
 
 // Level or upright, with caps. There is none if an end is unknown.
 function errorBar([x1, y1], [x2, y2], paint) {
-  const stroke = {"stroke-width": 1.5};
-  const [dx, dy] = y1 === y2 ? [0, 4] : [4, 0];
-  const cap = (x, y) => segment(x - dx, y - dy, x + dx, y + dy, paint, stroke);
   if (!known(x1 + y1 + x2 + y2)) return null;
-  return [segment(x1, y1, x2, y2, paint, stroke), cap(x1, y1), cap(x2, y2)];
+  const at = (x, y) => `${x.toFixed(2)} ${y.toFixed(2)}`;
+  const cap = (x, y) => `M${at(x, y)}${y1 === y2 ? "m0 -4v8" : "m-4 0h8"}`;
+  const d = `M${at(x1, y1)}L${at(x2, y2)}${cap(x1, y1)}${cap(x2, y2)}`;
+  return shape("path", {d, fill: "none", stroke: paint, "stroke-width": 1.5});
 }
 
 // Maps `values`, with a margin, to the pixels from `start` to `end`. Its ticks are round numbers.
@@ -131,12 +134,27 @@ function withKey({height, shapes}, entries) {
   return {height: bottom, shapes: [shapes, shape("g", {class: "key"}, key)]};
 }
 
-// Values against their position, from 1. A point has `y`, `style` and `title`.
+// Points with no titles, as one path of dots for each colour, with each pixel once.
+function cloud(points, x, y) {
+  const paths = new Map();
+  for (const point of points) {
+    const paint = point.style.stroke ?? point.style.fill;
+    if (!paths.has(paint)) paths.set(paint, new Set());
+    paths.get(paint).add(`M${Math.round(x(point.x))} ${Math.round(y(point.y))}h2`);
+  }
+  return [...paths].map(([stroke, dots]) =>
+    shape("path", {d: [...dots].join(""), stroke, "stroke-width": 2}),
+  );
+}
+
+// A point has `y`, `style` and `title`, and an `x` unless that is its position, from 1.
 function scatter(points, xTitle, yTitle, unitName, ...overlays) {
   const [left, top, bottom] = [76, 8, 190];
   const values = points.map(point => point.y);
   const unit = unitOf(values, unitName);
-  const x = scale([1, points.length], left, figureWidth - 16);
+  const placed = points.map((point, i) => ({x: i + 1, ...point}));
+  const drawn = placed.filter(point => known(point.y));
+  const x = scale([1, placed.at(-1)?.x], left, figureWidth - 16);
   x.ticks = x.ticks
     .filter(tick => Number.isInteger(tick.value) && tick.value >= 1)
     .map(tick => ({...tick, text: digits(tick.value)}));
@@ -148,9 +166,9 @@ function scatter(points, xTitle, yTitle, unitName, ...overlays) {
       yAxis(y, left, x.end, withUnit(yTitle, unit)),
       xAxis(x, top, bottom, xTitle, false),
       overlays.map(overlay => overlay(x, y)),
-      points.map(
-        (point, i) => known(point.y) && dot(x(i + 1), y(point.y), radius, point.style, point.title),
-      ),
+      drawn.some(point => point.title)
+        ? drawn.map(point => dot(x(point.x), y(point.y), radius, point.style, point.title))
+        : cloud(drawn, x, y),
     ],
   };
 }
@@ -224,9 +242,21 @@ function figure(name, draw, caption, subject = () => []) {
   });
   const reading = element("output");
   readByKeys(holder, reading);
-  drawings.add(() =>
-    holder.replaceChildren(drawFigure(draw, Math.max(holder.clientWidth, 320), caption)),
-  );
+  let [isStale, isInSight] = [true, false];
+  const refresh = () => {
+    const isPrinting = document.documentElement.classList.contains("printing");
+    if (!isStale || !(drawsOutOfSight || isInSight || isPrinting)) return;
+    isStale = false;
+    holder.replaceChildren(drawFigure(draw, Math.max(holder.clientWidth, 320), caption));
+  };
+  drawings.add(() => {
+    isStale = true;
+    refresh();
+  });
+  new IntersectionObserver(entries => {
+    isInSight = entries.at(-1).isIntersecting;
+    refresh();
+  }).observe(holder);
   const save = () => saveFigure(draw, caption, [name, ...subject()]);
   return element(
     "figure",

@@ -10,6 +10,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 from browser import chromium
 from stored_campaigns import store
+from written_campaigns import write
 
 HOSTILE = '</script><img src=x onerror="window.hacked=1"><!-- é'
 SVG = "{http://www.w3.org/2000/svg}"
@@ -256,3 +257,15 @@ def test_a_long_figure_shows_its_first_rows_until_asked(metrihost, show):
     assert len(texts(page, "#figure-results .name")) == 64
     page.one("#results .more").click()
     assert len(texts(page, "#figure-results .name")) == 70
+
+
+def test_a_very_large_campaign_is_thinned_out_and_drawn_as_it_comes_into_view(metrihost, show):
+    counters = {f"n{i}": [i + 1] * 90 for i in range(20)}
+    write(metrihost.folder / "run", {f"c{i}": {"seconds": [i + 1, i + 3] * 45, **counters}
+                                     for i in range(101)})
+    page = show()
+    assert "show one block in 2" in page.text("#problems") and "9,090 runs" in page.text("header")
+    assert texts(page, "#ranking tbody tr")[0] == "1 c0 2.00 ± 0.21 s"
+    assert not page.all("#figure-order svg")
+    page.run("document.querySelector('#figure-order').scrollIntoView()")
+    WebDriverWait(page.driver, 60, 0.05).until(lambda _: page.all("#figure-order path"))
