@@ -42,15 +42,35 @@ static struct profiled_thread *thread_of(struct profile_builder *builder,
     const struct profile_options *options = &builder->profile->options;
     thread->is_chosen = (!options->has_pid || options->pid == sampled->pid) &&
                         (!options->has_rank || options->rank == thread->rank);
+    /* Staggered, so that threads with a few samples each are thinned out fairly. */
+    thread->unweighed_ns = thread->uncounted_ns =
+        (uint64_t)(fmod((double)sampled->index * M_SQRT1_2, 1) * (double)builder->period_ns);
     charging_add_thread(builder, thread);
     return thread;
 }
 
-static int weigh_sample(void *context, const struct trace_stack *stack)
+/* Shares need samples of one weight, so closer ones are thinned out to the longest period. */
+static bool thin_out(const struct profile_builder *builder, uint64_t *left_out_ns,
+                     struct trace_stack *stack)
+{
+    if (!stack->period_ns)
+        return true;
+    *left_out_ns += stack->period_ns;
+    if (*left_out_ns < builder->period_ns)
+        return false;
+    *left_out_ns -= builder->period_ns;
+    stack->period_ns = builder->period_ns;
+    return true;
+}
+
+static int weigh_sample(void *context, const struct trace_stack *stored)
 {
     struct profile_builder *builder = context;
-    if (span_holds(&builder->summary->span, stack->time))
-        charging_weigh(thread_of(builder, stack->thread), stack);
+    struct profiled_thread *thread = thread_of(builder, stored->thread);
+    struct trace_stack stack = *stored;
+    if (thin_out(builder, &thread->unweighed_ns, &stack) &&
+        span_holds(&builder->summary->span, stack.time))
+        charging_weigh(thread, &stack);
     return 0;
 }
 
@@ -63,11 +83,13 @@ static bool is_in_region(const struct profile_builder *builder, struct profiled_
     return !builder->summary->options->region || region_ranges_hold(thread, time);
 }
 
-static int count_sample(void *context, const struct trace_stack *stack)
+static int count_sample(void *context, const struct trace_stack *stored)
 {
     struct profile_builder *builder = context;
-    struct profiled_thread *thread = thread_of(builder, stack->thread);
-    if (!thread->is_chosen || !span_holds(&builder->summary->span, stack->time) ||
+    struct profiled_thread *thread = thread_of(builder, stored->thread);
+    struct trace_stack sample = *stored, *stack = &sample;
+    if (!thin_out(builder, &thread->uncounted_ns, stack) || !thread->is_chosen ||
+        !span_holds(&builder->summary->span, stack->time) ||
         !is_in_region(builder, thread, stack->time))
         return 0;
     struct tree_node *node = tree_node_of(builder, stack);
@@ -107,6 +129,7 @@ static int count_part(struct profile_builder *builder, const struct part *part)
     const struct facts *facts = &builder->summary->trace->runs.items[part->run]->facts;
     profile->lost += (uint64_t)facts_number(facts, FACT_STACKS_LOST, 0);
     profile->user_only |= facts_number(facts, FACT_STACKS_USER_ONLY, 0) == 1;
+    profile->rebound |= facts_number(facts, FACT_STACKS_REBOUND, 0) == 1;
     builder->part = part;
     bool needs_regions = builder->summary->options->region || profile->options.breakdown;
     int error = needs_regions ? region_ranges_read(builder) : 0;

@@ -108,6 +108,7 @@ struct profile {
     uint64_t cut, without_stack; /* among all.samples */
     uint64_t lost;               /* in the whole of the chosen runs */
     bool user_only;              /* time in the kernel gave no samples */
+    bool rebound;                /* a rank moved to CPUs that were sampled only from then on */
     bool is_narrowed;            /* to a process, rank or region; `idle` then does not apply */
     bool region_is_partial;      /* some of the region's calls are not in the timeline */
     double unsampled_seconds;    /* CPU time that no sample stands for; NaN if unknown */

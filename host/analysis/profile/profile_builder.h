@@ -80,6 +80,7 @@ struct profiled_thread {
     ARRAY(struct charged_counter *) counters; /* that count it */
     ARRAY(const struct region_ranges *) regions;
     bool knows_regions;
+    uint64_t unweighed_ns, uncounted_ns; /* of the samples that each pass has left out */
     uint64_t samples, barrier_samples;
     double seconds;
     struct profile_shares mpi_calls;
