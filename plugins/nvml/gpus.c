@@ -172,6 +172,9 @@ static int gpu_open(struct sensor *sensor)
         gpu->gauge = POWER;
         sensor->quantity = &INTEGRAL;
         status = query(gpu, &reading);
+        char key[NAME_SIZE + sizeof ".integrated"];
+        snprintf(key, sizeof key, "%s.integrated", sensor->name);
+        catalog_fact(key, "1");
     }
     if (status != NVML_SUCCESS)
         return metrihost_fail("NVML cannot read %s: %s; see what `nvidia-smi -q` shows",
