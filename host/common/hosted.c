@@ -201,6 +201,25 @@ void hosted_store_first(struct hosted *hosted)
     hosted->holds_first = false;
 }
 
+void hosted_run(struct hosted *hosted, struct schedule *schedule,
+                void (*tick)(void *hosted, uint64_t now))
+{
+    const struct plugin *plugin = &hosted->driver.plugin;
+    hosted_store_first(hosted);
+    schedule->period_ns = hosted_period(hosted);
+    schedule->most_period_ns =
+        plugin_is_async(plugin) ? schedule->period_ns : plugin_period(plugin, UINT64_MAX);
+    schedule_run(schedule, tick, hosted);
+    if (schedule->stretching_cost_ns && !schedule->eases &&
+        schedule->longest_period_ns > schedule->period_ns)
+        channel_problem(&hosted->channel, METRIHOST_NOTE, driver_source(&hosted->driver),
+                        "a reading took %.3g ms of CPU time, so the interval had to stretch from "
+                        "%g ms to %g ms; totals are not affected",
+                        (double)schedule->stretching_cost_ns / NS_PER_MS,
+                        (double)schedule->period_ns / NS_PER_MS,
+                        (double)schedule->longest_period_ns / NS_PER_MS);
+}
+
 void hosted_tick(struct hosted *hosted, uint64_t now)
 {
     hosted_store_first(hosted);

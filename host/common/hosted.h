@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/counters.h"
+#include "common/schedule.h"
 
 /* When a reading was taken. */
 struct reading_time {
@@ -44,6 +45,9 @@ void hosted_begin(struct hosted *hosted);
 void hosted_renew_first(struct hosted *hosted);
 /* Once the target runs: stores the first reading, which was held so that it could be renewed. */
 void hosted_store_first(struct hosted *hosted);
+/* Ticks at its period, as schedule_run does, and says if that had to stretch. */
+void hosted_run(struct hosted *hosted, struct schedule *schedule,
+                void (*tick)(void *hosted, uint64_t now));
 void hosted_tick(struct hosted *hosted, uint64_t now);
 /* `usage` is NULL unless a command has ended. */
 void hosted_read_last(struct hosted *hosted, const struct rusage *usage);

@@ -8,7 +8,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <metrihost/moments.h>
+
 #include "common/clock.h"
+#include "common/macros.h"
 
 static int futex_operation(const struct schedule *schedule, int operation)
 {
@@ -39,22 +42,75 @@ static void ask_for_short_slices(void)
     }
 }
 
-/* A short run needs close samples for a timeline at all. A multiple keeps plugins in step. */
-static uint64_t period_at(const struct schedule *schedule, uint64_t time)
+/*
+ * With a kernel tick of slack, the timer expires in the interrupt of the next one, which comes
+ * anyway and on all CPUs at once. Nodes have their kernel ticks at different moments, though.
+ */
+uint64_t schedule_slack(uint64_t period_ns, bool spans_nodes)
 {
-    enum { PARTS_OF_THE_RUN = 10 };
-    uint64_t eased = MIN((time - schedule->start) / PARTS_OF_THE_RUN, schedule->longest_period_ns);
-    return MAX(eased / schedule->period_ns, 1) * schedule->period_ns;
+    enum { NO_SLACK = 1 }; /* 0 means the default of 50 us, which is half of a short period */
+    struct timespec resolution;
+    clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+    uint64_t kernel_tick_ns = (uint64_t)resolution.tv_nsec;
+    return !spans_nodes && period_ns >= 2 * kernel_tick_ns ? kernel_tick_ns : NO_SLACK;
+}
+
+/*
+ * A short run needs close samples for a timeline at all. Each period divides the next, so ranks
+ * that differ in age still share their moments.
+ */
+static uint64_t eased_period(const struct schedule *schedule, uint64_t age_ns)
+{
+    static const struct {
+        uint64_t from_ms, period_ms;
+    } steps[] = {{600000, 1000}, {120000, 500}, {500, 100}, {150, 20}};
+    for (size_t i = 0; schedule->eases && i < COUNT_OF(steps); i++)
+        if (age_ns >= steps[i].from_ms * NS_PER_MS)
+            return MAX(schedule->period_ns, steps[i].period_ms * NS_PER_MS);
+    return schedule->period_ns;
+}
+
+/* What a tick costs, in CPU time, so that a busy machine does not thin the samples. */
+struct cost_meter {
+    uint64_t began, cpu_ns, ticks; /* at the start of the window */
+    uint64_t window_cost_ns;       /* of the window before */
+    uint64_t cost_ns;
+};
+
+static void meter_cost(struct cost_meter *meter, uint64_t now, uint64_t ticks)
+{
+    const uint64_t window_ns = 50 * NS_PER_MS;
+    if (now - meter->began < window_ns)
+        return;
+    uint64_t cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t cost_ns = (cpu_ns - meter->cpu_ns) / (ticks - meter->ticks);
+    /* The less of two windows, as a single costly tick says nothing of the next. */
+    *meter = (struct cost_meter){.began = now,
+                                 .cpu_ns = cpu_ns,
+                                 .ticks = ticks,
+                                 .window_cost_ns = cost_ns,
+                                 .cost_ns = MIN(cost_ns, meter->window_cost_ns)};
+}
+
+static uint64_t next_period(struct schedule *schedule, uint64_t now, uint64_t cost_ns)
+{
+    uint64_t most = schedule->most_period_ns ? schedule->most_period_ns : UINT64_MAX;
+    uint64_t period = MIN(eased_period(schedule, now - schedule->start), most);
+    uint64_t affordable = cost_ns * (schedule->is_given ? 2 : 20);
+    for (; period < affordable && period <= most / 2; period *= 2)
+        schedule->stretching_cost_ns = MAX(schedule->stretching_cost_ns, cost_ns);
+    return period;
 }
 
 void schedule_run(struct schedule *schedule, void (*tick)(void *context, uint64_t now),
                   void *context)
 {
-    prctl(PR_SET_TIMERSLACK, 1); /* the default of 50 us would be half of a short period */
-    ask_for_short_slices();
     uint64_t period = schedule->period_ns;
-    uint64_t deadline = schedule->start + period;
-    for (;;) {
+    prctl(PR_SET_TIMERSLACK, schedule_slack(period, schedule->spans_nodes));
+    ask_for_short_slices();
+    struct cost_meter meter = {.began = schedule->start,
+                               .cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID)};
+    for (uint64_t deadline = metrihost_next_moment(schedule->start, period);;) {
         sleep_until(schedule, deadline);
         uint64_t now = clock_now();
         uint64_t overslept = now > deadline ? (now - deadline) / period : 0;
@@ -63,11 +119,13 @@ void schedule_run(struct schedule *schedule, void (*tick)(void *context, uint64_
             return;
         if (now < deadline)
             continue; /* woken by a signal */
-        deadline += overslept * period;
-        period = period_at(schedule, deadline);
-        deadline += period;
         schedule->ticks++;
+        schedule->longest_period_ns = MAX(schedule->longest_period_ns, period);
         tick(context, now);
+        meter_cost(&meter, now, schedule->ticks);
+        deadline += overslept * period;
+        period = next_period(schedule, now, meter.cost_ns);
+        deadline = metrihost_next_moment(deadline, period);
     }
 }
 

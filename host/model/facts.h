@@ -17,6 +17,7 @@
 #define FACT_EXIT_STATUS "exit_status"
 #define FACT_SIGNAL "signal"
 #define FACT_INTERVAL_NS "interval_ns"
+#define FACT_LONGEST_INTERVAL_NS "longest_interval_ns"
 #define FACT_TICKS "ticks"
 #define FACT_MISSED_TICKS "missed_ticks"
 #define FACT_OWN_CPU_NS "own_cpu_ns"

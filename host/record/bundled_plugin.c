@@ -14,7 +14,7 @@ static bool drain_for_room(struct channel *channel)
     pthread_mutex_lock(&plugin->journal_lock);
     bool has_journal = plugin->journal != NULL;
     if (has_journal)
-        journal_drain(plugin->journal);
+        journal_collect(plugin->journal);
     pthread_mutex_unlock(&plugin->journal_lock);
     return has_journal;
 }

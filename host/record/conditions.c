@@ -5,33 +5,22 @@
 #include "record/conditions.h"
 
 #include <inttypes.h>
-#include <sched.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "model/conditions.h"
 #include "record/cgroup.h"
+#include "record/cpus.h"
 #include "record/kernel_file.h"
 #include "record/target.h"
 
 /* Discovery takes a few milliseconds on a small machine, and a hundred on the largest. */
 #define WORTH_A_TOPOLOGY_NS (200 * NS_PER_MS)
 
-enum { MOST_CPUS = 8192 }; /* that Linux can be built for */
-
-/* A line of /proc/stat. */
-enum { USER, NICE, SYSTEM, IDLE, IO_WAIT, IRQ, SOFT_IRQ, STEAL, CPU_FIELDS };
-
-struct cpu_ticks {
-    int cpu;
-    uint64_t busy, io_wait, steal;
-};
-
 struct machine_counts {
-    uint64_t time;                /* 0 until read */
-    ARRAY(struct cpu_ticks) cpus; /* those online, in order */
+    uint64_t time; /* 0 until read */
+    struct cpu_times cpus;
     bool has_swap_ins, has_throttled;
     uint64_t swap_ins, throttled;
 };
@@ -40,32 +29,14 @@ struct conditions {
     struct source source;
     struct session *session;
     bool has_allowed;
-    cpu_set_t allowed[MOST_CPUS / CPU_SETSIZE];
+    struct cpu_mask allowed;
     struct throttling throttling;
     struct machine_counts first, last;
 };
 
-static void read_cpus(struct machine_counts *counts)
-{
-    AUTO_FREE char *text = kernel_file_read("/proc/stat");
-    for (char *at = text; (at = strstr(at, "\ncpu"));) {
-        int cpu = (int)strtol(at + strlen("\ncpu"), &at, 10);
-        uint64_t field[CPU_FIELDS];
-        for (int i = 0; i < CPU_FIELDS; i++)
-            field[i] = strtoull(at, &at, 10);
-        *array_push(&counts->cpus) = (struct cpu_ticks){
-            .cpu = cpu,
-            .busy = field[USER] + field[NICE] + field[SYSTEM] + field[IRQ] + field[SOFT_IRQ],
-            .io_wait = field[IO_WAIT],
-            .steal = field[STEAL],
-        };
-    }
-}
-
 static struct machine_counts read_counts(const struct throttling *throttling)
 {
-    struct machine_counts counts = {.time = clock_now()};
-    read_cpus(&counts);
+    struct machine_counts counts = {.time = clock_now(), .cpus = cpu_times_read()};
     AUTO_FREE char *vmstat = kernel_file_read("/proc/vmstat");
     counts.has_swap_ins = kernel_file_number(vmstat, "pswpin ", &counts.swap_ins);
     if (throttling->path) {
@@ -75,26 +46,21 @@ static struct machine_counts read_counts(const struct throttling *throttling)
     return counts;
 }
 
-static bool is_allowed(const struct conditions *conditions, int cpu)
-{
-    return CPU_ISSET_S((size_t)cpu, sizeof conditions->allowed, conditions->allowed);
-}
-
 static void record_allowed_cpus(struct conditions *conditions, pid_t pid)
 {
     struct channel *channel = &conditions->session->channel;
-    if (sched_getaffinity(pid, sizeof conditions->allowed, conditions->allowed) < 0)
+    if (!cpu_mask_of(pid, &conditions->allowed))
         return;
     conditions->has_allowed = true;
-    int count = CPU_COUNT_S(sizeof conditions->allowed, conditions->allowed);
+    int count = cpu_mask_count(&conditions->allowed);
     channel_number_fact(channel, FACT_ALLOWED_CPU_COUNT, (uint64_t)count);
 
     CLEANUP(strings_free) struct strings ranges = {0};
     for (int cpu = 0; cpu < MOST_CPUS; cpu++) {
-        if (!is_allowed(conditions, cpu))
+        if (!cpu_mask_has(&conditions->allowed, cpu))
             continue;
         int first = cpu;
-        while (is_allowed(conditions, cpu + 1))
+        while (cpu_mask_has(&conditions->allowed, cpu + 1))
             cpu++;
         AUTO_FREE char *range = cpu > first ? xasprintf("%d-%d", first, cpu) : xasprintf("%d", cpu);
         strings_add(&ranges, range);
@@ -138,32 +104,19 @@ static void stop(struct source *source, const struct rusage *usage)
         conditions->last = read_counts(&conditions->throttling);
 }
 
-/* The kernel's iowait can fall. */
-static uint64_t growth(uint64_t first, uint64_t last)
-{
-    return last > first ? last - first : 0;
-}
-
 static void record_cpu_times(const struct conditions *conditions)
 {
-    const struct machine_counts *first = &conditions->first, *last = &conditions->last;
-    const uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+    CLEANUP(cpu_times_free)
+    struct cpu_times spent = cpu_times_between(&conditions->first.cpus, &conditions->last.cpus);
     uint64_t busy = 0, allowed_busy = 0, io_wait = 0, steal = 0;
     CLEANUP(strings_free) struct strings by_cpu = {0};
-    size_t at = 0;
-    array_for_each (now, &last->cpus) {
-        while (at < first->cpus.count && first->cpus.items[at].cpu < now->cpu)
-            at++;
-        if (at == first->cpus.count || first->cpus.items[at].cpu != now->cpu)
-            continue;
-        const struct cpu_ticks *then = &first->cpus.items[at];
-        uint64_t busy_ns = growth(then->busy, now->busy) * tick_ns;
-        busy += busy_ns;
-        allowed_busy += is_allowed(conditions, now->cpu) ? busy_ns : 0;
-        io_wait += growth(then->io_wait, now->io_wait) * tick_ns;
-        steal += growth(then->steal, now->steal) * tick_ns;
-        AUTO_FREE char *entry = xasprintf("%d:%" PRIu64, now->cpu, busy_ns / NS_PER_MS);
-        if (busy_ns)
+    array_for_each (time, &spent) {
+        busy += time->busy_ns;
+        allowed_busy += cpu_mask_has(&conditions->allowed, time->cpu) ? time->busy_ns : 0;
+        io_wait += time->io_wait_ns;
+        steal += time->steal_ns;
+        AUTO_FREE char *entry = xasprintf("%d:%" PRIu64, time->cpu, time->busy_ns / NS_PER_MS);
+        if (time->busy_ns)
             strings_add(&by_cpu, entry);
     }
 
@@ -206,8 +159,8 @@ static void free_source(struct source *source)
 {
     struct conditions *conditions = (struct conditions *)source;
     free(conditions->throttling.path);
-    free(conditions->first.cpus.items);
-    free(conditions->last.cpus.items);
+    cpu_times_free(&conditions->first.cpus);
+    cpu_times_free(&conditions->last.cpus);
     free(conditions);
 }
 

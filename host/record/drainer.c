@@ -8,7 +8,7 @@ static void *serve(void *context)
 {
     struct drainer *drainer = context;
     while (TEMP_FAILURE_RETRY(sem_wait(&drainer->ordered)) == 0 && !drainer->is_ending)
-        journal_drain(drainer->journal);
+        journal_collect(drainer->journal);
     return NULL;
 }
 
@@ -24,7 +24,7 @@ void drainer_order(struct drainer *drainer)
     if (drainer->has_thread)
         sem_post(&drainer->ordered);
     else
-        journal_drain(drainer->journal);
+        journal_collect(drainer->journal);
 }
 
 void drainer_end(struct drainer *drainer)

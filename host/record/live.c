@@ -94,7 +94,7 @@ static void attend(struct source *source)
     if (now < live->next_show)
         return;
     live->next_show = now + SHOW_EVERY_NS - JOURNAL_DRAIN_PERIOD_NS / 2;
-    journal_drain(live->session->journal);
+    journal_collect(live->session->journal);
 
     ARRAY(struct live_value) values = {0};
     pthread_mutex_lock(&live->lock);

@@ -49,6 +49,7 @@ struct job_hooks {
     uint64_t ranks;     /* 0 if unknown */
     bool is_node;
     bool is_first_rank; /* it runs the plugins that run once in a job */
+    bool spans_nodes;   /* the launcher says that the job has ranks elsewhere */
     int connection;     /* to the node's recorder, which must stay open; or -1 */
 
     /* Called in this order. Once the command is forked, so that it inherits nothing from this. */

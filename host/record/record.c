@@ -128,6 +128,8 @@ static int prepare(struct recorder *recorder)
     if (!error)
         conditions_prepare(session);
     if (!error)
+        placement_prepare(session);
+    if (!error)
         error = stacks_prepare(session);
     return error ? error : check_formulas(session);
 }
@@ -165,7 +167,8 @@ static int measure(struct recorder *recorder, struct record_result *result)
     uint64_t cpu = clock_read(CLOCK_PROCESS_CPUTIME_ID) - cpu_before;
     guard_pause(watch->launch.pid && watch->news.state != LAUNCH_EXITED);
     session->is_hurried = relay_was_just_asked_to_end(&watch->relay);
-    drainer_order(&watch->drainer); /* in case we are killed while a source keeps us waiting */
+    journal_expect_kill(session->journal); /* while a source keeps us waiting */
+    drainer_order(&watch->drainer);
     array_for_each (source, &session->sources)
         if ((*source)->methods->finish)
             (*source)->methods->finish(*source);

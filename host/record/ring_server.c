@@ -194,7 +194,7 @@ static void attend(struct source *source)
     if (clock_now() >= server->next_sweep)
         sweep(server);
     if (wants_drain)
-        journal_drain(server->session->journal);
+        journal_collect(server->session->journal);
 }
 
 static void finish(struct source *source)

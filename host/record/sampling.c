@@ -3,9 +3,6 @@
 #include "common/fail.h"
 #include "record/bundled_plugin.h"
 
-/* For the default counts of the target, unless the user gave an interval. */
-#define EASED_PERIOD_NS (100 * NS_PER_MS)
-
 static struct bundled_plugin *plugin_of(struct source *source)
 {
     return CONTAINER_OF(source, struct bundled_plugin, source);
@@ -36,8 +33,7 @@ static int sample_to_end(void *context)
 {
     struct bundled_plugin *plugin = context;
     struct hosted *hosted = &plugin->thread.hosted;
-    hosted_store_first(hosted);
-    schedule_run(&plugin->schedule, tick, hosted);
+    hosted_run(hosted, &plugin->schedule, tick);
     if (!plugin->keeps_run_ticks && !plugin_is_async(&hosted->driver.plugin))
         counters_count_missed(&hosted->counters, plugin->schedule.missed_ticks);
     hosted_read_last(hosted, plugin->command_ended ? &plugin->usage : NULL);
@@ -69,7 +65,7 @@ static struct reading_time await_first(struct source *source)
 static void run(struct source *source, uint64_t start)
 {
     struct bundled_plugin *plugin = plugin_of(source);
-    plugin->schedule.start = start;
+    session_start_schedule(plugin->session, &plugin->schedule, start);
     if (!plugin->thread.start_errno)
         plugin_thread_order(&plugin->thread, sample_to_end);
     else
@@ -156,10 +152,9 @@ static void add_source(struct session *session, struct bundled_plugin *plugin)
     plugin->source = (struct source){
         .methods = &methods, .fd = -1, .pace = is_slow ? SOURCE_SLOW : SOURCE_QUICK};
     plugin->schedule.in_one_process = true;
-    plugin->schedule.period_ns = hosted_period(hosted);
     bool follows_target = hosted->driver.plugin.extension.flags & METRIHOST_PLUGIN_FOLLOWS_TARGET;
-    if (follows_target && plugin->is_optional && !session->options->is_interval_given)
-        plugin->schedule.longest_period_ns = EASED_PERIOD_NS;
+    plugin->schedule.eases =
+        follows_target && plugin->is_optional && !session->options->is_interval_given;
     uint64_t sample_period = plugin_period(&hosted->driver.plugin, session->options->interval_ns);
     journal_enlarge_channel(session->journal, &hosted->channel,
                             session_ring_capacity(sample_period, hosted->counters.count));
@@ -173,7 +168,7 @@ static void add_source(struct session *session, struct bundled_plugin *plugin)
 static bool ticks_at_interval(const struct bundled_plugin *plugin)
 {
     return !plugin_is_async(&plugin->thread.hosted.driver.plugin) &&
-           plugin->schedule.period_ns == plugin->thread.hosted.target.interval_ns;
+           hosted_period(&plugin->thread.hosted) == plugin->thread.hosted.target.interval_ns;
 }
 
 int sampling_prepare(struct session *session)

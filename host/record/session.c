@@ -51,12 +51,28 @@ bool session_covers(const struct session *session, enum scope scope)
     return scope != SCOPE_ONCE || job->is_first_rank;
 }
 
+bool session_spans_nodes(const struct session *session)
+{
+    return session->options->job_hooks && session->options->job_hooks->spans_nodes;
+}
+
+void session_start_schedule(const struct session *session, struct schedule *schedule,
+                            uint64_t start)
+{
+    schedule->is_given = session->options->is_interval_given;
+    schedule->spans_nodes = session_spans_nodes(session);
+    schedule->start = start;
+}
+
 void session_record_ticks(struct session *session, const struct schedule *schedule)
 {
     if (session->ticks_recorded || schedule->period_ns != session->options->interval_ns)
         return;
     channel_number_fact(&session->channel, FACT_TICKS, schedule->ticks);
     channel_number_fact(&session->channel, FACT_MISSED_TICKS, schedule->missed_ticks);
+    if (schedule->longest_period_ns > schedule->period_ns)
+        channel_number_fact(&session->channel, FACT_LONGEST_INTERVAL_NS,
+                            schedule->longest_period_ns);
     session->ticks_recorded = true;
 }
 
@@ -72,8 +88,8 @@ uint64_t session_final_timeout(const struct session *session, bool holds_samples
 
 size_t session_ring_capacity(uint64_t period_ns, size_t metric_count)
 {
-    enum { LARGEST = 32 * 1024 * 1024, DRAINS_TO_LAST = 3 };
-    uint64_t ticks = DRAINS_TO_LAST * JOURNAL_DRAIN_PERIOD_NS / period_ns;
+    enum { LARGEST = 32 * 1024 * 1024 };
+    uint64_t ticks = (JOURNAL_LONGEST_DRAIN_PERIOD_NS + 2 * JOURNAL_DRAIN_PERIOD_NS) / period_ns;
     size_t needed = ticks * (sizeof(struct record_timed) + metric_count * (sizeof(uint64_t) + 1));
     size_t capacity = CHANNEL_MIN_CAPACITY;
     while (capacity < needed && capacity < LARGEST)

@@ -80,6 +80,11 @@ bool session_is_node(const struct session *session);
 /* In a job, whether metrics of this scope fall to this run; outside one, all do. */
 bool session_covers(const struct session *session, enum scope scope);
 
+bool session_spans_nodes(const struct session *session);
+
+/* Sets what all schedules of the run have in common. */
+void session_start_schedule(const struct session *session, struct schedule *schedule,
+                            uint64_t start);
 /* Records the run's ticks from the first schedule at the user's interval. */
 void session_record_ticks(struct session *session, const struct schedule *schedule);
 
@@ -100,6 +105,8 @@ int sampling_prepare(struct session *session);
 int worker_prepare(struct session *session, const struct plugin_request *request);
 /* Follows the journal's records, to show current values while the run lasts. */
 void live_prepare(struct session *session);
+/* Keeps the recorder's threads on a spare CPU, or else on the target's own. */
+void placement_prepare(struct session *session);
 /* Takes rings from inside the command: the recorder's end of common/protocol.h. */
 int ring_server_prepare(struct session *session);
 /* Passes the options for regions on to the command. */

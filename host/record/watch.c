@@ -3,6 +3,9 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/prctl.h>
+
+#include <metrihost/moments.h>
 
 #include "record/target.h"
 
@@ -17,6 +20,10 @@ enum { SIGNALS, ATTACHED, FIRST_SOURCE };
 static bool attend_signals(struct watch *watch)
 {
     relay_attend(&watch->relay, watch->launch.pid);
+    if (watch->relay.asked_to_end_at && watch->session->journal) {
+        journal_expect_kill(watch->session->journal);
+        drainer_order(&watch->drainer);
+    }
     /* A node's recorder outlasts a time limit's signal, as its ranks may. */
     if (!watch->launch.pid)
         return watch->relay.asked_to_end_at && !session_is_node(watch->session);
@@ -30,17 +37,22 @@ static bool attend_signals(struct watch *watch)
     return watch->news.state == LAUNCH_EXITED;
 }
 
-/* Sleeps until `wake`, or until the target or a source has news. */
-static void sleep_on(struct pollfd *polls, const struct session *session, uint64_t wake)
+/* Sleeps until about `round`, until `wake`, or until the target or a source has news. */
+static void sleep_on(struct pollfd *polls, const struct session *session, uint64_t round,
+                     uint64_t wake)
 {
     for (size_t i = 0; i < session->sources.count; i++) {
         const struct source *source = session->sources.items[i];
         polls[FIRST_SOURCE + i] = (struct pollfd){.fd = source->fd, .events = POLLIN};
         wake = source->due ? MIN(wake, source->due) : wake;
     }
+    uint64_t slack = schedule_slack(JOURNAL_DRAIN_PERIOD_NS, session_spans_nodes(session));
+    if (round + slack < wake)
+        prctl(PR_SET_TIMERSLACK, slack);
     uint64_t now = clock_now();
-    struct timespec timeout = clock_timespec(MAX(wake, now) - now);
+    struct timespec timeout = clock_timespec(MAX(MIN(round, wake), now) - now);
     ppoll(polls, FIRST_SOURCE + session->sources.count, &timeout, NULL);
+    prctl(PR_SET_TIMERSLACK, 0); /* or threads and helpers that we start would inherit it */
 }
 
 static void attend_sources(const struct pollfd *polls, const struct session *session, bool all)
@@ -67,17 +79,17 @@ void watch_measuring(struct watch *watch, uint64_t deadline)
         if (has_attached && !process)
             return;
         polls[ATTACHED] = (struct pollfd){.fd = process ? process->fd : -1, .events = POLLIN};
-        uint64_t wake = MIN(next_drain, deadline);
+        uint64_t wake = deadline;
         if (process && process->fd < 0)
             wake = MIN(wake, clock_now() + LOOK_FOR_END_EVERY_NS);
-        sleep_on(polls, session, wake);
+        sleep_on(polls, session, next_drain, wake);
         if (polls[SIGNALS].revents && attend_signals(watch))
             return;
         bool is_drain_due = clock_now() >= next_drain;
         attend_sources(polls, session, is_drain_due);
         if (is_drain_due) {
             drainer_order(&watch->drainer);
-            next_drain = clock_now() + JOURNAL_DRAIN_PERIOD_NS;
+            next_drain = metrihost_next_moment(clock_now(), JOURNAL_DRAIN_PERIOD_NS);
         }
     }
 }

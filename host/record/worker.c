@@ -33,7 +33,7 @@ static void report_fault(void *context, const struct worker_fault *fault)
 static void make_room(void *context)
 {
     struct worker *worker = context;
-    journal_drain(worker->session->journal);
+    journal_collect(worker->session->journal);
 }
 
 static void begin(struct source *source)
@@ -60,7 +60,7 @@ static void renew_first(struct source *source)
 static void run(struct source *source, uint64_t start)
 {
     struct worker *worker = (struct worker *)source;
-    worker->page->schedule.start = start;
+    session_start_schedule(worker->session, &worker->page->schedule, start);
     worker_process_order_step(&worker->process);
 }
 

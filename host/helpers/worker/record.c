@@ -84,9 +84,7 @@ static bool begin(const struct worker_request *request)
 
 static void run(void)
 {
-    hosted_store_first(&hosted);
-    page->schedule.period_ns = hosted_period(&hosted);
-    schedule_run(&page->schedule, tick, NULL);
+    hosted_run(&hosted, &page->schedule, tick);
     counters_count_missed(&hosted.counters, page->schedule.missed_ticks);
     hosted_read_last(&hosted, page->command_ended ? &page->usage : NULL);
     hosted_end(&hosted);

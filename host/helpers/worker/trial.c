@@ -224,6 +224,7 @@ static void tick_for_a_while(void)
         .period_ns = MIN(plugin_period(&driver->plugin, INTERVAL_NS), INTERVAL_NS),
         .start = clock_now(),
     };
+    schedule.most_period_ns = schedule.period_ns;
     double before = background_cpu_ns();
     schedule_run(&schedule, tick, &schedule);
     page->cost.background_share =
