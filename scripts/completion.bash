@@ -82,6 +82,7 @@ _metrihost() {
         run) _metrihost_wrapped "$cword" ;;
         list) _metrihost_value --event ;;
         mark) ((cword > 2)) || _metrihost_offer < <(printf '%s\n' begin end) ;;
+        selftest) _metrihost_offer < <("$program" selftest --list | cut -d " " -f 1) ;;
         *) _filedir ;;
         esac
     fi

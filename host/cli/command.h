@@ -47,4 +47,4 @@ int command_misused(const struct command *command, const char *format, ...)
 
 extern const struct command run_command, list_command, report_command, export_command,
     compare_command, campaign_command, diff_command, import_command, merge_command, recover_command,
-    mark_command, check_command, new_command;
+    mark_command, check_command, new_command, selftest_command;

@@ -9,9 +9,9 @@
 #include "record/plugin_thread.h"
 
 static const struct command *const commands[] = {
-    &run_command,      &list_command,  &report_command, &export_command, &compare_command,
-    &campaign_command, &diff_command,  &import_command, &merge_command,  &recover_command,
-    &mark_command,     &check_command, &new_command,
+    &run_command,      &list_command,  &report_command, &export_command,   &compare_command,
+    &campaign_command, &diff_command,  &import_command, &merge_command,    &recover_command,
+    &mark_command,     &check_command, &new_command,    &selftest_command,
 };
 
 static void print_help(FILE *out)

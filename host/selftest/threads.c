@@ -1,0 +1,64 @@
+/* The sum over threads that have ended, against what each had from getrusage just before. */
+#include <errno.h>
+
+#include "common/fail.h"
+#include "model/conditions.h"
+#include "model/facts.h"
+#include "selftest/checks.h"
+
+enum { THREADS = 3 };
+
+/* A thread goes on a little after its getrusage. */
+static const double TIME_TOLERANCE = 0.05, FAULT_TOLERANCE = 0.01;
+
+/* Of the run's one metric, without the first thread, which only starts the others. */
+static int sum_threads(const struct summary *summary, double *sum)
+{
+    int error = summary->metrics.count ? 0 : workload_check_metric(NULL);
+    size_t found = 0;
+    *sum = 0;
+    array_for_each (thread, &summary->threads) {
+        const struct thread_metric *metric = summary_thread_metric(thread, 0);
+        if (thread->tid == thread->pid || !metric)
+            continue;
+        if (metric->figures.quality.partial)
+            return fail(ENOTSUP, "threads have only partial totals here: %s",
+                        metric->figures.quality.partial);
+        *sum += metric->figures.total;
+        found++;
+    }
+    if (!error && found != THREADS)
+        return fail(EIO, "%zu of %d threads have a total", found, THREADS);
+    return error;
+}
+
+int measure_thread_time(struct selftest_runner *runner, struct known_answer *answer)
+{
+    CLEANUP(workload_run_free) struct workload_run run = {0};
+    struct workload_request request = {
+        .options = "--per-thread -e perf:task-clock", .work = WORK_THREAD_TIME, .amount = THREADS};
+    double sum;
+    int error;
+    if ((error = workload_record(runner, request, &run)) ||
+        (error = sum_threads(run.summary, &sum)))
+        return error;
+    *answer = answer_near(run.answer / 1e9, sum, TIME_TOLERANCE);
+    /* task-clock goes on while a hypervisor has taken the CPU away, and rusage does not. */
+    answer->most += (double)facts_number(&run.summary->facts, FACT_STEAL_NS, 0) / 1e9;
+    return 0;
+}
+
+int measure_thread_faults(struct selftest_runner *runner, struct known_answer *answer)
+{
+    CLEANUP(workload_run_free) struct workload_run run = {0};
+    struct workload_request request = {.options = "--per-thread -e perf:page-faults:u",
+                                       .work = WORK_THREAD_FAULTS,
+                                       .amount = THREADS};
+    double sum;
+    int error;
+    if ((error = workload_record(runner, request, &run)) ||
+        (error = sum_threads(run.summary, &sum)))
+        return error;
+    *answer = answer_near(run.answer, sum, FAULT_TOLERANCE);
+    return 0;
+}
