@@ -211,10 +211,3 @@ int summary_region(const struct summary *summary, const char *name, struct regio
 
 /* Parses --from and --to, either of which may be NULL. */
 int window_parse(const char *from, const char *to, struct window *window);
-
-/* A pool that keeps each text once, so that equal ones have one address. NULL stays NULL.
- */
-const char *texts_keep(struct texts **pool, const char *text);
-const char *texts_format(struct texts **pool, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
-void texts_free(struct texts **pool);

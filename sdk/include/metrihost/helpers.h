@@ -76,8 +76,8 @@ uint64_t metrihost_clock_ns(clockid_t clock);
 struct metrihost_poller;
 
 /*
- * The first call comes one period from now; calls that are overdue are left out. Does nothing if
- * it runs already. Returns 0, or -1 through metrihost_fail.
+ * Calls come at the moments of <metrihost/moments.h>; those that are overdue are left out. Does
+ * nothing if it runs already. Returns 0, or -1 through metrihost_fail.
  */
 int metrihost_poller_start(struct metrihost_poller **poller, void (*poll)(void *context),
                            void *context, uint64_t period_ns);
