@@ -82,6 +82,17 @@ const char *facts_text(const struct facts *facts, const char *key);
 /* The same as a whole number, or `otherwise`. */
 int64_t facts_number(const struct facts *facts, const char *key, int64_t otherwise);
 
+struct json_object;
+struct json_writer;
+struct texts;
+
+/* Adds copies that belong to `pool`, unless `value` is NULL. */
+void facts_add(struct facts *facts, struct texts **pool, const char *key, const char *value);
+/* As an object. */
+void facts_encode(struct json_writer *json, const char *key, const struct facts *facts);
+/* Adds the members of `object` that are strings. */
+void facts_decode(struct json_object *object, struct facts *facts, struct texts **pool);
+
 /* Whether a definition may have several properties with this key. Each name then ends in "#N". */
 bool property_repeats(const char *key);
 /* The key in the name of one of our properties, without any "#N". NULL for another tool's. */
