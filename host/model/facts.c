@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/stored_json.h"
 #include "base/text.h"
 
 static const char *const repeating_keys[] = {FACT_ARGUMENT, FACT_FORMULA,    FACT_PROBLEM,
@@ -27,6 +28,27 @@ int64_t facts_number(const struct facts *facts, const char *key, int64_t otherwi
     errno = 0;
     int64_t number = strtoll(text, &end, 10);
     return errno || end == text || *end ? otherwise : number;
+}
+
+void facts_add(struct facts *facts, struct texts **pool, const char *key, const char *value)
+{
+    if (value)
+        *array_push(facts) = (struct fact){texts_keep(pool, key), texts_keep(pool, value)};
+}
+
+void facts_encode(struct json_writer *json, const char *key, const struct facts *facts)
+{
+    json_begin_object(json, key);
+    array_for_each (fact, facts)
+        json_write_text(json, fact->key, fact->value);
+    json_end_object(json);
+}
+
+void facts_decode(struct json_object *object, struct facts *facts, struct texts **pool)
+{
+    const char *key;
+    for (size_t i = 0; (key = stored_json_key_at(object, i)); i++)
+        facts_add(facts, pool, key, stored_json_text(object, key));
 }
 
 bool property_repeats(const char *key)
