@@ -151,6 +151,16 @@ __attribute__((format(printf, 2, 3))) static void add_part(struct strings *parts
     strings_add(parts, text);
 }
 
+static const char *why_unsampled(const struct profile *profile)
+{
+    if (2 * (double)profile->lost * profile->period_seconds > profile->unsampled_seconds)
+        return "lost samples";
+    if (profile->rebound)
+        return profile->user_only ? "system time, short processes, a rank's move to other CPUs"
+                                  : "a rank's move to other CPUs, short threads and processes";
+    return profile->user_only ? "system time, short processes" : "short threads and processes";
+}
+
 /* After a run, only what is large enough to bend the shares. */
 static void print_sampling(struct sheet *sheet)
 {
@@ -169,8 +179,7 @@ static void print_sampling(struct sheet *sheet)
     if (unsampled >
         fmax(profile->all.seconds / (sheet->full ? 50 : 10), 5 * profile->period_seconds))
         add_part(&parts, "%s of CPU time has no stack (%s)", sheet_seconds(unsampled).text,
-                 profile->user_only ? "system time, short processes"
-                                    : "short threads and processes");
+                 why_unsampled(profile));
     if (profile->region_is_partial)
         add_part(&parts, "the region's calls that are not in the timeline are left out");
     if (profile->has_energy && shows_functions(sheet))
