@@ -64,18 +64,18 @@ class Journal:
             parent = self.define(34, "IIII", parent, function, int(line or 0), 0, texts=[""])
         return parent
 
-    def sample(self, time, stack, pid=7, tid=None, flags=0):
+    def sample(self, time, stack, pid=7, tid=None, flags=0, period=PERIOD):
         tid = tid or pid
         if (pid, tid) not in self.threads:
             self.threads.add((pid, tid))
             self.add(35, "ii", pid, tid, texts=[f"thread-{tid}", "app"])
-        self.add(36, "QiiIIII", START + int(time), pid, tid, self.context(stack), PERIOD, 0, 0,
+        self.add(36, "QiiIIII", START + int(time), pid, tid, self.context(stack), period, 0, 0,
                  flags=flags)
 
-    def busy(self, begin, end, stack, **whose):
+    def busy(self, begin, end, stack, period=PERIOD, **whose):
         """Samples a thread from `begin` to `end`, in milliseconds."""
-        for time in range(begin * MS + PERIOD // 2, end * MS, PERIOD):
-            self.sample(time, stack, **whose)
+        for time in range(begin * MS + period // 2, end * MS, period):
+            self.sample(time, stack, period=period, **whose)
 
     def call(self, name, begin, end, pid=7, tid=None):
         """A thread whose one call of a region lasts from `begin` to `end`, in milliseconds."""

@@ -69,6 +69,9 @@ struct perf_task {
     int32_t parent_tid;
 };
 
+/* Ours, as a struct perf_task: no event has seen this process so far. The kernel's are below 64. */
+enum { PERF_RECORD_UNSEEN = 64 };
+
 struct perf_lost {
     struct perf_event_header header;
     uint64_t id;

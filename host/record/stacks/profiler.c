@@ -26,11 +26,10 @@ struct unwound_stack {
 };
 
 void profiler_init(struct stack_profiler *profiler, struct channel *channel,
-                   struct symbols_process *symbols, uint64_t period_ns)
+                   struct symbols_process *symbols)
 {
     *profiler = (struct stack_profiler){
         .channel = channel,
-        .period_ns = (uint32_t)period_ns,
         .code = {.channel = channel, .symbols = symbols},
         .tasks.code = &profiler->code,
     };
@@ -109,9 +108,9 @@ static void define_thread(struct stack_profiler *profiler, struct sampled_thread
     thread->is_in_journal = true;
 }
 
-static void take_sample(struct stack_profiler *profiler, const struct perf_stack_sample *sample,
-                        uint64_t time)
+static void take_sample(struct stack_profiler *profiler, const struct batch_record *taken)
 {
+    const struct perf_stack_sample *sample = (const void *)taken->header;
     if (sample->id.pid <= 0 || sample->id.tid <= 0)
         return; /* with -a: in another PID namespace, or already reaped */
     if (HASH_COUNT(profiler->contexts) > MOST_KNOWN_CONTEXTS)
@@ -131,10 +130,10 @@ static void take_sample(struct stack_profiler *profiler, const struct perf_stack
 
     struct record_stack_sample record = {
         .header.type = RECORD_STACK_SAMPLE,
-        .time = time,
+        .time = taken->time,
         .pid = sample->id.pid,
         .tid = sample->id.tid,
-        .period_ns = profiler->period_ns,
+        .period_ns = taken->period_ns,
         .cpu = sample->id.cpu,
     };
     if (!stack.is_whole)
@@ -161,7 +160,7 @@ void profiler_take(struct stack_profiler *profiler, const struct record_batch *b
     array_for_each (record, batch) {
         const struct perf_event_header *header = record->header;
         if (header->type == PERF_RECORD_SAMPLE)
-            take_sample(profiler, (const struct perf_stack_sample *)header, record->time);
+            take_sample(profiler, record);
         else
             sampled_follow(&profiler->tasks, header, record->time + wall_offset);
         if (header->type == PERF_RECORD_LOST)

@@ -6,7 +6,6 @@
 
 struct stack_profiler {
     struct channel *channel;
-    uint32_t period_ns;
     struct code_table code;
     struct sampled_tasks tasks;
     struct known_context *contexts;
@@ -14,7 +13,7 @@ struct stack_profiler {
 };
 
 void profiler_init(struct stack_profiler *profiler, struct channel *channel,
-                   struct symbols_process *symbols, uint64_t period_ns);
+                   struct symbols_process *symbols);
 void profiler_take(struct stack_profiler *profiler, const struct record_batch *batch);
 /* Writes the last names from perf maps, and frees all. */
 void profiler_end(struct stack_profiler *profiler);

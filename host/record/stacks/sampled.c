@@ -112,7 +112,9 @@ struct thread_listing {
 static void add_listed_thread(pid_t tid, void *context)
 {
     const struct thread_listing *listing = context;
-    add_thread(listing->tasks, listing->pid, tid);
+    struct sampled_thread *thread = add_thread(listing->tasks, listing->pid, tid);
+    *thread->name = '\0';
+    thread->is_in_journal = false;
 }
 
 /* With all its threads, so that it does not seem to end with the first of them. */
@@ -121,6 +123,7 @@ static void look_up_process(struct sampled_tasks *tasks, struct sampled_process 
     read_name(process->pid, process->pid, process->name);
     struct thread_listing listing = {.tasks = tasks, .pid = process->pid};
     task_files_threads(process->pid, add_listed_thread, &listing);
+    process->maps_read_at = 0;
     sampled_reread_maps(tasks, process);
 }
 
@@ -185,6 +188,11 @@ static void follow_mmap(struct sampled_tasks *tasks, const struct perf_mmap2 *re
     map(tasks, sampled_thread(tasks, record->pid, record->tid)->process, &code, wall_time);
 }
 
+static void follow_unseen(struct sampled_tasks *tasks, const struct perf_task *record)
+{
+    look_up_process(tasks, add_thread(tasks, record->pid, record->pid)->process);
+}
+
 static void follow_loss(struct sampled_tasks *tasks)
 {
     for (struct sampled_process *process = tasks->processes; process; process = process->hh.next)
@@ -204,6 +212,8 @@ void sampled_follow(struct sampled_tasks *tasks, const struct perf_event_header 
         remove_thread(tasks, ((const struct perf_task *)record)->tid);
     else if (record->type == PERF_RECORD_LOST)
         follow_loss(tasks);
+    else if (record->type == PERF_RECORD_UNSEEN)
+        follow_unseen(tasks, (const struct perf_task *)record);
 }
 
 struct code_module *sampled_module_at(struct sampled_tasks *tasks, struct sampled_process *process,

@@ -34,7 +34,7 @@ struct sampled_tasks {
     struct sampled_thread *threads;
 };
 
-/* Follows PERF_RECORD_MMAP2, COMM, FORK, EXIT and LOST, and passes over other records. */
+/* Follows PERF_RECORD_MMAP2, COMM, FORK, EXIT, LOST and UNSEEN, and passes over others. */
 void sampled_follow(struct sampled_tasks *tasks, const struct perf_event_header *record,
                     uint64_t wall_time);
 /* One that no record has told of is looked up in /proc. */

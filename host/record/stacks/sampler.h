@@ -6,31 +6,33 @@
 
 #include "base/memory.h"
 #include "record/stacks/perf_records.h"
-
-struct sampler_plan {
-    uint64_t period_ns;
-    ARRAY(pid_t) threads; /* each with all that it starts; -1 for the whole machine */
-    bool begins_at_exec;
-    bool shares_node; /* other ranks need locked memory too */
-};
+#include "record/stacks/process_tree.h"
 
 struct sampler_ring {
     int cpu;
     int fd;
     struct perf_event_mmap_page *page;
+    uint32_t sample_count;
 };
 
+/* Set the first four, `fd` to -1, and zero the rest. */
 struct stack_sampler {
-    int fd; /* readable when a ring is nearly full */
+    uint64_t period_ns;
+    uint32_t stride; /* one in this many samples is taken; it may be changed at any time */
+    bool begins_at_exec;
+    bool shares_node; /* other ranks need locked memory too */
+
+    int fd; /* readable when a ring may be nearly full */
     ARRAY(int) events;
     ARRAY(struct sampler_ring) rings;
-    size_t ring_size;
     int64_t clock_offset; /* of our time namespace, which perf_event ignores */
     bool is_user_only;
+    bool lacks_cpus; /* only those that the threads were bound to have rings */
 };
 
 struct batch_record {
-    uint64_t time; /* on the run's clock */
+    uint64_t time;      /* on the run's clock */
+    uint32_t period_ns; /* that a sample stands for */
     struct perf_event_header *header;
 };
 
@@ -43,11 +45,18 @@ struct record_batch {
     uint64_t dropped; /* samples that there was no room for */
 };
 
-int sampler_open(struct stack_sampler *sampler, const struct sampler_plan *plan);
+/* Samples the tree's threads with all that they start. A thread -1 is the whole machine. */
+int sampler_open(struct stack_sampler *sampler, const struct process_tree *tree);
 /* For events that do not begin at exec. */
 void sampler_enable(struct stack_sampler *sampler);
+/* Samples the threads on the CPUs that they have moved to. Returns how many those are, or fails. */
+int sampler_follow(struct stack_sampler *sampler, const struct process_tree *tree);
+/* Whether `fd` has become readable since the last call. */
+bool sampler_has_woken(struct stack_sampler *sampler);
 /* Moves all records until `time` to the end of `batch`, in the order of their times. */
 void sampler_take(struct stack_sampler *sampler, uint64_t time, struct record_batch *batch);
 void sampler_close(struct stack_sampler *sampler);
 
+/* Has the tree's processes looked up in /proc, before they are gone. */
+void record_batch_add_unseen(struct record_batch *batch, const struct process_tree *tree);
 void record_batch_free(struct record_batch *batch);

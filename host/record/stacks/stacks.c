@@ -2,6 +2,7 @@
 #include "record/stacks/stacks.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -14,14 +15,17 @@
 /* After the run, how long all the files that are yet to be read may take together. */
 #define LAST_NAMES_NS (15 * NS_PER_S)
 
-enum { STACKS_CHANNEL_CAPACITY = 256 * 1024 };
+#define LONGEST_BETWEEN_LOOKS_NS (30 * NS_PER_S)
+
+enum { STACKS_CHANNEL_CAPACITY = 256 * 1024, BYTES_WORTH_A_WAKE_UP = 1 << 20 };
 
 struct stacks_source {
     struct source source;
     struct session *session;
     struct stack_sampler sampler;
-    ARRAY(pid_t) attached; /* the processes of -p, and their descendants */
-    uint64_t stopped_at;
+    uint64_t started_at, stopped_at;
+    uint64_t next_look; /* for threads that have moved to CPUs without rings */
+    bool has_moved;
 
     pthread_t thread;
     bool has_thread;
@@ -54,9 +58,6 @@ static bool take_batch(struct stacks_source *stacks)
 static void *unwind_batches(void *context)
 {
     struct stacks_source *stacks = context;
-    /* Now, since they may be gone when their first samples are unwound. */
-    array_for_each (pid, &stacks->attached)
-        sampled_thread(&stacks->profiler.tasks, *pid, *pid);
     while (take_batch(stacks))
         continue;
     profiler_end(&stacks->profiler);
@@ -64,37 +65,67 @@ static void *unwind_batches(void *context)
     return NULL;
 }
 
-static void start_thread(struct stacks_source *stacks)
-{
-    if (!stacks->has_thread)
-        stacks->has_thread = thread_start(&stacks->thread, unwind_batches, stacks) == 0;
-}
-
+/* A ring wakes each rank at a moment of its own, so a few records wait for the next drain. */
 static void hand_over(struct stacks_source *stacks, uint64_t until, bool is_last)
 {
+    bool is_drain = !sampler_has_woken(&stacks->sampler);
+    struct record_batch *waiting = &stacks->waiting;
     pthread_mutex_lock(&stacks->lock);
-    sampler_take(&stacks->sampler, until, &stacks->waiting);
+    sampler_take(&stacks->sampler, until, waiting);
     stacks->is_ending = is_last;
-    bool has_work = is_last ? stacks->waiting.sample_count : stacks->waiting.count;
+    bool has_work = waiting->count && (is_drain || waiting->bytes >= BYTES_WORTH_A_WAKE_UP);
+    if (is_last)
+        has_work = waiting->sample_count;
     pthread_mutex_unlock(&stacks->lock);
     if (has_work || is_last)
         pthread_cond_signal(&stacks->news);
-    if (has_work)
-        start_thread(stacks);
+    if (has_work && !stacks->has_thread)
+        stacks->has_thread = thread_start(&stacks->thread, unwind_batches, stacks) == 0;
 }
 
 static void run(struct source *source, uint64_t start)
 {
     struct stacks_source *stacks = (struct stacks_source *)source;
-    if (stacks->session->target.kind == METRIHOST_TARGET_COMMAND)
+    stacks->started_at = start;
+    if (stacks->sampler.begins_at_exec)
         return;
     sampler_enable(&stacks->sampler);
-    start_thread(stacks);
+    hand_over(stacks, start, false);
+}
+
+/* Programs rebind themselves early, so the looks become rarer. */
+static void follow_to_new_cpus(struct stacks_source *stacks, uint64_t now)
+{
+    struct session *session = stacks->session;
+    stacks->next_look = now + MIN((now - stacks->started_at) / 4, LONGEST_BETWEEN_LOOKS_NS);
+    CLEANUP(process_tree_free)
+    struct process_tree tree = process_tree_read(&session->target.pid, 1);
+    int added = sampler_follow(&stacks->sampler, &tree);
+    if (added && !stacks->has_moved)
+        channel_fact(&session->channel, FACT_STACKS_REBOUND, "1");
+    stacks->has_moved |= added != 0;
+    if (added < 0) {
+        stacks->next_look = UINT64_MAX;
+        channel_problem(&session->channel, METRIHOST_WARNING, "stacks",
+                        "the rank has moved to other CPUs, and has no stacks there: %s",
+                        fail_message());
+    } else if (added) {
+        pthread_mutex_lock(&stacks->lock);
+        sampler_take(&stacks->sampler, now, &stacks->waiting);
+        record_batch_add_unseen(&stacks->waiting, &tree);
+        pthread_mutex_unlock(&stacks->lock);
+    }
 }
 
 static void attend(struct source *source)
 {
-    hand_over((struct stacks_source *)source, clock_now(), false);
+    struct stacks_source *stacks = (struct stacks_source *)source;
+    uint64_t now = clock_now();
+    if (!stacks->session->options->stacks_hz)
+        stacks->sampler.stride = stacks_stride(stacks->sampler.period_ns, now - stacks->started_at);
+    if (stacks->sampler.lacks_cpus && now >= stacks->next_look)
+        follow_to_new_cpus(stacks, now);
+    hand_over(stacks, now, false);
 }
 
 static void stop(struct source *source, const struct rusage *usage)
@@ -131,60 +162,28 @@ static void free_stacks(struct source *source)
     struct stacks_source *stacks = (struct stacks_source *)source;
     sampler_close(&stacks->sampler);
     record_batch_free(&stacks->waiting);
-    free(stacks->attached.items);
     free(stacks);
 }
 
-static void add_process(pid_t pid, void *context)
-{
-    struct stacks_source *stacks = context;
-    array_for_each (known, &stacks->attached)
-        if (*known == pid)
-            return;
-    if (pid != getpid())
-        *array_push(&stacks->attached) = pid;
-}
-
-static void add_thread(pid_t tid, void *context)
-{
-    struct sampler_plan *plan = context;
-    *array_push(&plan->threads) = tid;
-}
-
 /* All are listed before any event is opened, or a thread that inherits one would get two. */
-static void plan_attached(struct stacks_source *stacks, struct sampler_plan *plan)
+static int list_threads(const struct metrihost_target *target, struct process_tree *tree)
 {
-    const struct metrihost_target *target = &stacks->session->target;
-    for (size_t i = 0; i < target->pid_count; i++)
-        add_process(target->pids[i], stacks);
-    for (size_t i = 0, thread = 0; i < stacks->attached.count; i++) {
-        pid_t pid = stacks->attached.items[i];
-        task_files_threads(pid, add_thread, plan);
-        for (; thread < plan->threads.count; thread++)
-            task_files_children(pid, plan->threads.items[thread], add_process, stacks);
-    }
-}
-
-static int plan_threads(struct stacks_source *stacks, struct sampler_plan *plan)
-{
-    const struct metrihost_target *target = &stacks->session->target;
     switch (target->kind) {
     case METRIHOST_TARGET_COMMAND:
-        plan->begins_at_exec = true;
-        *array_push(&plan->threads) = target->pid;
+        array_push(&tree->threads)->tid = target->pid;
         return 0;
     case METRIHOST_TARGET_PROCESS:
-        plan_attached(stacks, plan);
+        *tree = process_tree_read(target->pids, target->pid_count);
         return 0;
     case METRIHOST_TARGET_SYSTEM:
-        *array_push(&plan->threads) = -1;
+        array_push(&tree->threads)->tid = -1;
         return 0;
     default:
         return fail(ENOTSUP, "a cgroup has no stacks; give its processes to -p, or use -a");
     }
 }
 
-static int open_sampler(struct stacks_source *stacks, uint64_t period_ns)
+static int open_sampler(struct stacks_source *stacks)
 {
 #if !defined(__x86_64__) && !defined(__aarch64__)
     return fail(ENOTSUP, "stacks can be unwound only on x86-64 and arm64");
@@ -193,13 +192,10 @@ static int open_sampler(struct stacks_source *stacks, uint64_t period_ns)
     if (access(helper, X_OK) != 0)
         return fail(ENOENT, "this metrihost was built without stacks; install libdw-dev, "
                             "libiberty-dev and liblzma-dev, and build it again");
-    struct sampler_plan plan = {.period_ns = period_ns,
-                                .shares_node = stacks->session->options->job_hooks != NULL};
-    int error = plan_threads(stacks, &plan);
-    if (!error)
-        error = sampler_open(&stacks->sampler, &plan);
-    free(plan.threads.items);
-    return error;
+    CLEANUP(process_tree_free) struct process_tree tree = {0};
+    int error = list_threads(&stacks->session->target, &tree);
+    record_batch_add_unseen(&stacks->waiting, &tree);
+    return error ? error : sampler_open(&stacks->sampler, &tree);
 }
 
 static bool is_on_by_default(const struct session *session)
@@ -216,23 +212,29 @@ int stacks_prepare(struct session *session)
     const struct record_options *options = session->options;
     if (options->no_stacks || (!options->stacks_hz && !is_on_by_default(session)))
         return 0;
-    uint64_t period_ns = NS_PER_S / (options->stacks_hz ? options->stacks_hz : STACKS_DEFAULT_HZ);
+    const struct job_hooks *job = options->job_hooks;
+    uint64_t default_hz = stacks_default_hz(job ? job->ranks : 0);
+    uint64_t period_ns = NS_PER_S / (options->stacks_hz ? options->stacks_hz : default_hz);
     struct stacks_source *stacks = xcalloc(1, sizeof *stacks);
     *stacks = (struct stacks_source){
         .source.methods = &methods,
         .session = session,
-        .sampler.fd = -1,
+        .sampler = {.period_ns = period_ns,
+                    .stride = 1,
+                    .begins_at_exec = session->target.kind == METRIHOST_TARGET_COMMAND,
+                    .shares_node = job != NULL,
+                    .fd = -1},
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .news = PTHREAD_COND_INITIALIZER,
     };
-    int error = open_sampler(stacks, period_ns);
+    int error = open_sampler(stacks);
     if (error) {
         free_stacks(&stacks->source);
         return options->stacks_hz ? fail_context(error, "--stacks") : 0;
     }
     stacks->source.fd = stacks->sampler.fd;
     journal_open_channel(session->journal, &stacks->channel, STACKS_CHANNEL_CAPACITY);
-    profiler_init(&stacks->profiler, &stacks->channel, &stacks->symbols, period_ns);
+    profiler_init(&stacks->profiler, &stacks->channel, &stacks->symbols);
     channel_number_fact(&session->channel, FACT_STACKS_PERIOD_NS, period_ns);
     if (stacks->sampler.is_user_only)
         channel_fact(&session->channel, FACT_STACKS_USER_ONLY, "1");
