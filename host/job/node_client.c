@@ -72,7 +72,11 @@ int node_client_prepare(struct session *session)
 
 bool node_client_finish(const struct job_role *job, struct strings *losses)
 {
-    shutdown(job->hooks.connection, SHUT_WR); /* a rank that could not start has said nothing yet */
+    /* A rank that could not start has said nothing yet, and may not have read its greeting. */
+    char word;
+    if (recv(job->hooks.connection, &word, 1, MSG_PEEK | MSG_DONTWAIT) == 1 && word == NODE_READY)
+        free(node_receive(job->hooks.connection));
+    shutdown(job->hooks.connection, SHUT_WR);
     if (node_await(job, job->hooks.connection)) {
         strings_add(losses, "metrihost: the node's recorder had not finished; if it does not, "
                             "`metrihost recover` on the job's folder saves what it had");

@@ -108,7 +108,8 @@ static void see_off(struct node_server *server, int connection)
     forget_fd(server, connection);
     server->present--;
     server->deserted_at = clock_now();
-    if (!server->present && server->arrived >= server->expected && !is_newcomer_waiting(server)) {
+    bool awaits_others = server->started && server->arrived < server->expected;
+    if (!server->present && !awaits_others && !is_newcomer_waiting(server)) {
         server->last_rank = connection;
         server->session->is_over = true;
         return;
@@ -201,8 +202,7 @@ int node_server_prepare(struct session *session)
     node_devices_prepare(server->devices, session);
     while (!server->started) {
         serve(server, LOOK_EVERY_MS);
-        bool all_left = session->is_over || (server->arrived && !server->present);
-        if (!server->started && (all_left || is_deserted(server)))
+        if (!server->started && (session->is_over || is_deserted(server)))
             return fail(ECANCELED, "another rank of this node could not start");
     }
     return 0;
