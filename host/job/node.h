@@ -54,6 +54,7 @@ enum node_word {
     RANK_LACKS = 'l',
     NODE_GRANTS = 'a',
     READER_STEP = 'r',
+    READER_DELIVER = 'd',
 };
 
 /* The node's side. It outlives the run's sources, to answer the last rank. */
@@ -99,6 +100,7 @@ bool node_peer_is_ours(int connection);
  *           metric: SOURCE, NAME, IDENTITY and 0 or 1 for "in the total", with tabs between
  *   node, on that socket: NODE_GRANTS, and a line for each: its name on the node, or NOT_GRANTED
  *   node: READER_STEP, at the start and at the end      reader: READER_STEP, once it is done
+ *   node: READER_DELIVER, at each of its drains between those, so a reader needs no timer
  */
 #define NOT_GRANTED "-"
 enum { READER_RING_CAPACITY = 256 * 1024 };

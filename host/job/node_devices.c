@@ -102,11 +102,6 @@ static void add_to_total(struct node_devices *devices, const char *metric, const
     name_metric(devices->session, "energy");
 }
 
-static void order_step(const struct reader_link *reader)
-{
-    node_send(reader->socket, READER_STEP, "");
-}
-
 static void await_step(struct node_devices *devices, struct reader_link *reader)
 {
     enum { DRAIN_EVERY_MS = 20 };
@@ -141,7 +136,7 @@ static void add_reader(struct node_devices *devices, const char *source, int soc
     *array_push(&devices->readers) = reader;
     journal_attach(devices->session->journal, &reader->ring);
     if (devices->measuring) {
-        order_step(reader);
+        node_send(socket, READER_STEP, "");
         await_step(devices, reader);
     }
 }
@@ -172,10 +167,10 @@ void node_devices_claim(struct node_devices *devices, const char *claims, int so
     close(ring_fd);
 }
 
-static void order_steps(const struct node_devices *devices)
+static void order_readers(const struct node_devices *devices, enum node_word word)
 {
     array_for_each (reader, &devices->readers)
-        order_step(*reader);
+        node_send((*reader)->socket, word, "");
 }
 
 static void await_steps(struct source *source)
@@ -189,13 +184,18 @@ static void begin(struct source *source)
 {
     struct node_devices *devices = (struct node_devices *)source;
     devices->measuring = true;
-    order_steps(devices);
+    order_readers(devices, READER_STEP);
     await_steps(source);
+}
+
+static void attend(struct source *source)
+{
+    order_readers((struct node_devices *)source, READER_DELIVER);
 }
 
 static void stop(struct source *source, const struct rusage *usage)
 {
-    order_steps((struct node_devices *)source);
+    order_readers((struct node_devices *)source, READER_STEP);
 }
 
 static void dismiss_readers(struct source *source)
@@ -215,7 +215,12 @@ static void dismiss_readers(struct source *source)
 void node_devices_prepare(struct node_devices *devices, struct session *session)
 {
     static const struct source_methods methods = {
-        .begin = begin, .stop = stop, .finish = await_steps, .free = dismiss_readers};
+        .begin = begin,
+        .attend = attend,
+        .stop = stop,
+        .finish = await_steps,
+        .free = dismiss_readers,
+    };
     devices->source = (struct source){.methods = &methods, .fd = -1};
     devices->session = session;
     session_add_source(session, &devices->source);

@@ -152,23 +152,24 @@ static int claim(const struct record_options *options, int source)
 }
 
 /* False if the node is gone. */
-static bool await_order(bool is_measuring)
+static bool await_step(void)
 {
-    struct pollfd order = {.fd = reader.socket, .events = POLLIN};
-    while (is_measuring && poll(&order, 1, JOURNAL_DRAIN_PERIOD_NS / NS_PER_MS) <= 0)
+    for (;;) {
+        AUTO_FREE char *packet = node_receive(reader.socket);
+        if (!packet || packet[0] != READER_DELIVER)
+            return packet != NULL;
         hosted_tick(&reader.hosted, clock_now());
-    AUTO_FREE char *packet = node_receive(reader.socket);
-    return packet != NULL;
+    }
 }
 
 static void read_devices(void)
 {
     struct hosted *hosted = &reader.hosted;
-    if (hosted_add_counters(hosted, false) || hosted_start(hosted) || !await_order(false))
+    if (hosted_add_counters(hosted, false) || hosted_start(hosted) || !await_step())
         return;
     hosted_begin(hosted);
     node_send(reader.socket, READER_STEP, "");
-    if (!await_order(true))
+    if (!await_step())
         return;
     hosted_end(hosted);
     node_send(reader.socket, READER_STEP, "");
