@@ -1,6 +1,7 @@
 /*
- * Makes one archive of a job's runs. Event files are copied as they are: each location gets mapping
- * tables for the unified definitions, and a clock offset.
+ * Makes one archive of a job's runs. Event files are taken as they are: each location gets mapping
+ * tables for the unified definitions, and a clock offset. No file of an archive is ever changed, so
+ * a hard link does for a copy, and takes neither room nor an inode.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -59,12 +60,17 @@ static int copy_events(const struct merger *merger, const struct job_run *run, s
     AUTO_FREE char *to = xasprintf("%s/traces/%" PRIu32 ".evt", merger->folder, id);
     uint64_t size = 0;
     int error = reader_check_file(run->anchor, from, &size);
-    return error ? error : merge_copy_file(from, to, size);
+    if (error || linkat(AT_FDCWD, from, AT_FDCWD, to, AT_SYMLINK_FOLLOW) == 0)
+        return error;
+    return merge_copy_file(from, to, size);
 }
 
-static void write_local_definitions(OTF2_Archive *archive, const struct unifier *unifier,
-                                    uint32_t id)
+/* They are the same for all locations of a run. */
+static int write_local_definitions(const struct merger *merger, OTF2_Archive *archive, uint32_t id)
 {
+    const struct unifier *unifier = &merger->unifier;
+    if (otf2_write_link_definitions(merger->folder_fd, unifier->maps[UNIFY_Location].items[0], id))
+        return 0;
     const struct job_run *run = unifier->run;
     OTF2_DefWriter *writer = OTF2_Archive_GetDefWriter(archive, otf2_write_file_id(id));
     unify_write_mappings(unifier, writer);
@@ -72,6 +78,7 @@ static void write_local_definitions(OTF2_Archive *archive, const struct unifier 
     OTF2_DefWriter_WriteClockOffset(writer, run->span_start, run->shift, 0);
     OTF2_DefWriter_WriteClockOffset(writer, run->span_end + 1, run->shift, 0);
     OTF2_Archive_CloseDefWriter(archive, writer);
+    return otf2_write_name_file(merger->folder_fd, id, "def");
 }
 
 static void report_progress(const struct merger *merger, const struct job_run *run,
@@ -101,8 +108,7 @@ static int add_run(struct merger *merger, OTF2_Archive *archive, const struct jo
 
     for (size_t i = 0; !error && i < unifier->maps[UNIFY_Location].count; i++) {
         uint32_t id = unifier->maps[UNIFY_Location].items[i];
-        write_local_definitions(archive, unifier, id);
-        error = otf2_write_name_file(merger->folder_fd, id, "def");
+        error = write_local_definitions(merger, archive, id);
         if (!error)
             error = copy_events(merger, run, i, id);
         report_progress(merger, run, (double)i / (double)unifier->maps[UNIFY_Location].count);

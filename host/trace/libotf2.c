@@ -177,6 +177,15 @@ int otf2_write_name_file(int folder_fd, OTF2_LocationRef location, const char *e
     return renameat(folder_fd, from, folder_fd, to) < 0 ? fail(errno, "%m") : 0;
 }
 
+bool otf2_write_link_definitions(int folder_fd, OTF2_LocationRef first, OTF2_LocationRef location)
+{
+    enum { LINKS_PER_FILE = 1000 }; /* file systems have a limit */
+    OTF2_LocationRef model = location - (location - first) % LINKS_PER_FILE;
+    AUTO_FREE char *from = xasprintf("traces/%" PRIu64 ".def", model);
+    AUTO_FREE char *to = xasprintf("traces/%" PRIu64 ".def", location);
+    return location != model && linkat(folder_fd, from, folder_fd, to, 0) == 0;
+}
+
 /* The anchor first: while it is there, so are the others. */
 static const char *const parts[] = {"traces.otf2", "traces.def", "traces"};
 

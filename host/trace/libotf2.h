@@ -37,6 +37,11 @@ int otf2_write_foreign(const char *folder, uint64_t event_chunk_size,
  */
 OTF2_LocationRef otf2_write_file_id(OTF2_LocationRef location);
 int otf2_write_name_file(int folder_fd, OTF2_LocationRef location, const char *extension);
+/*
+ * For locations from `first` on whose local definitions are all alike: a link is far cheaper than a
+ * file. If this gives false, the caller writes the file.
+ */
+bool otf2_write_link_definitions(int folder_fd, OTF2_LocationRef first, OTF2_LocationRef location);
 
 /* Moves what otf2_write makes from one open folder to another. */
 int otf2_write_move(int from_fd, int to_fd);
