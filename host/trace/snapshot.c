@@ -62,9 +62,7 @@ static void start_janitor(struct snapshot *snapshot)
 
 static int make_temporary(struct snapshot *snapshot)
 {
-    const char *parent = getenv("TMPDIR");
-    if (!parent || !*parent)
-        parent = "/tmp";
+    const char *parent = files_temporary_folder();
     AUTO_FREE char *folder = xasprintf("%s/metrihost-XXXXXX", parent);
     if (!mkdtemp(folder))
         return fail(errno, "no folder for a copy in %s: %m; set TMPDIR to another", parent);

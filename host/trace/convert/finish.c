@@ -67,6 +67,8 @@ static int sync_folder(int folder_fd, size_t stream_count)
 /* Whether the folder is not ours. NFS may map our uid, so a new file shows which owner is us. */
 static bool is_swapped(int folder_fd)
 {
+    if (files_are_private(folder_fd))
+        return false;
     CLEANUP(files_close)
     int fd = openat(folder_fd, "probe", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     struct stat ours, folder;

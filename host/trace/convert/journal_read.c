@@ -1,10 +1,13 @@
 /* Reads a journal's file, block by block, as far as it is sound. */
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "common/fail.h"
 #include "trace/convert/decoder.h"
 #include "trace/convert/finish.h"
@@ -21,19 +24,16 @@ static void cut_to_whole_records(struct journal_block *block, uint32_t length)
     block->size = whole;
 }
 
-static int take_blocks(struct decoder *decoder, int fd)
+static int take_blocks(struct decoder *decoder, FILE *file)
 {
     AUTO_FREE struct journal_block *block = must(malloc(sizeof *block + RECORD_MAX_SIZE));
-    for (off_t offset = sizeof(struct journal_header);; offset += sizeof *block + block->size) {
-        ssize_t length = pread(fd, block, sizeof *block, offset);
-        if (length < (ssize_t)sizeof *block)
-            return length < 0 ? fail(errno, "cannot read the journal: %m") : 0;
+    for (;;) {
+        if (fread(block, sizeof *block, 1, file) != 1)
+            return 0;
         if (block->size > RECORD_MAX_SIZE || block->size % RECORD_ALIGNMENT)
             break;
-        length = pread(fd, block + 1, block->size, offset + (off_t)sizeof *block);
-        if (length < 0)
-            return fail(errno, "cannot read the journal: %m");
-        if (length < (ssize_t)block->size) {
+        size_t length = fread(block + 1, 1, block->size, file);
+        if (length < block->size) {
             /* The disk filled here. The checksum cannot be used, but each record is checked. */
             cut_to_whole_records(block, (uint32_t)length);
             return decoder_take_block(decoder, block);
@@ -47,6 +47,25 @@ static int take_blocks(struct decoder *decoder, int fd)
     recording_add_problem(decoder->recording, METRIHOST_LOSS, JOURNAL_SOURCE,
                           "the file is damaged; the trace ends where the damage begins");
     return 0;
+}
+
+/* Blocks are small and many, and on some cluster file systems each read goes to a server. */
+static int read_blocks(struct decoder *decoder, int fd)
+{
+    enum { BUFFER_SIZE = 64 * 1024 };
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (copy < 0 || lseek(copy, sizeof(struct journal_header), SEEK_SET) < 0) {
+        files_close(&copy);
+        return fail(errno, "cannot read the journal: %m");
+    }
+    AUTO_FREE char *buffer = must(malloc(BUFFER_SIZE));
+    FILE *file = must(fdopen(copy, "r"));
+    setvbuf(file, buffer, _IOFBF, BUFFER_SIZE);
+    int error = take_blocks(decoder, file);
+    if (!error && ferror(file))
+        error = fail(EIO, "cannot read the journal: %m");
+    fclose(file);
+    return error;
 }
 
 static int read_header(int fd, struct journal_header *header)
@@ -83,7 +102,7 @@ int journal_read(int fd, struct recording *recording)
     CLEANUP(decoder_end)
     struct decoder decoder = {
         .recording = recording, .keep = keep_in_spool, .context = &recording->spool};
-    error = take_blocks(&decoder, fd);
+    error = read_blocks(&decoder, fd);
     if (!error)
         error = decoder_finish_callers(&decoder);
     if (decoder.misplaced)

@@ -13,10 +13,12 @@
 
 /* The share for each lane keeps extents long when there are thousands of lanes. */
 enum { BUDGET = 96 * 1024, BUDGET_PER_LANE = 2 * 1024 };
+/* TMPDIR may be memory, and all ranks of a node use it at once. */
+enum { MOST_LOCAL_BYTES = 64 * 1024 * 1024 };
 
 struct spool spool_in(int folder_fd)
 {
-    return (struct spool){.folder_fd = folder_fd, .fd = -1};
+    return (struct spool){.local.fd = -1, .overflow.fd = -1, .folder_fd = folder_fd};
 }
 
 void spool_free(struct spool *spool)
@@ -27,7 +29,8 @@ void spool_free(struct spool *spool)
         free(*lane);
     }
     free(spool->lanes.items);
-    files_close(&spool->fd);
+    files_close(&spool->local.fd);
+    files_close(&spool->overflow.fd);
 }
 
 struct lane *spool_new_lane(struct spool *spool, void *owner)
@@ -38,25 +41,47 @@ struct lane *spool_new_lane(struct spool *spool, void *owner)
     return lane;
 }
 
-static int spill(struct spool *spool)
+/* Returns 0 or a negative errno, and sets no message. */
+static int append_lane(struct spool *spool, struct scratch_file *file, const char *folder,
+                       struct lane *lane)
 {
-    if (spool->fd < 0) {
-        AUTO_FREE char *folder = files_path_of(spool->folder_fd);
-        AUTO_FREE char *path = xasprintf("%s/spool-XXXXXX", folder);
-        spool->fd = mkostemp(path, O_CLOEXEC);
-        if (spool->fd < 0)
-            return fail(errno, "%m");
+    if (file->fd < 0) {
+        AUTO_FREE char *path = xasprintf("%s/metrihost-spool-XXXXXX", folder);
+        file->fd = mkostemp(path, O_CLOEXEC);
+        if (file->fd < 0)
+            return -errno;
         unlink(path);
     }
+    int error = files_write_all(file->fd, lane->buffer, lane->size);
+    if (error)
+        return error;
+    *array_push(&lane->spilled) = (struct spool_extent){
+        .is_local = file == &spool->local, .offset = file->size, .size = lane->size};
+    file->size += lane->size;
+    return 0;
+}
+
+static int spill_lane(struct spool *spool, struct lane *lane)
+{
+    if (!spool->local_has_failed && spool->local.size + lane->size <= MOST_LOCAL_BYTES) {
+        if (append_lane(spool, &spool->local, files_temporary_folder(), lane) == 0)
+            return 0;
+        spool->local_has_failed = true;
+    }
+    AUTO_FREE char *folder = files_path_of(spool->folder_fd);
+    int error = append_lane(spool, &spool->overflow, folder, lane);
+    return error ? fail(-error, "%m") : 0;
+}
+
+static int spill(struct spool *spool)
+{
     array_for_each (each, &spool->lanes) {
         struct lane *lane = *each;
         if (!lane->size)
             continue;
-        int error = files_write_all(spool->fd, lane->buffer, lane->size);
+        int error = spill_lane(spool, lane);
         if (error)
-            return fail(-error, "%m");
-        *array_push(&lane->spilled) = (struct spool_extent){spool->file_size, lane->size};
-        spool->file_size += lane->size;
+            return error;
         free(lane->buffer);
         lane->buffer = NULL;
         lane->size = lane->capacity = 0;
@@ -102,9 +127,13 @@ static int append_piece(const struct spool *spool, struct cursor *cursor)
     cursor->bytes = xreallocarray(cursor->bytes, cursor->size + size, 1);
     char *end = cursor->bytes + cursor->size;
     cursor->size += size;
-    if (!spilled)
+    if (!spilled) {
         memcpy(end, lane->buffer, size);
-    else if (pread(spool->fd, end, size, (off_t)lane->spilled.items[piece].offset) != (ssize_t)size)
+        return 0;
+    }
+    const struct spool_extent *extent = &lane->spilled.items[piece];
+    int fd = extent->is_local ? spool->local.fd : spool->overflow.fd;
+    if (pread(fd, end, size, (off_t)extent->offset) != (ssize_t)size)
         return fail(EIO, "cannot read the scratch file back");
     return 0;
 }

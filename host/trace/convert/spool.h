@@ -10,6 +10,7 @@
 #include "common/records.h"
 
 struct spool_extent {
+    bool is_local;
     uint64_t offset;
     size_t size;
 };
@@ -24,10 +25,16 @@ struct lane {
     bool unordered; /* such a lane is sorted in memory */
 };
 
+struct scratch_file {
+    int fd; /* -1 until it is needed */
+    uint64_t size;
+};
+
 struct spool {
-    int folder_fd; /* for the scratch file, if one is needed */
-    int fd;
-    uint64_t file_size;
+    /* TMPDIR spares a shared file system, but may be small; the run's folder takes the rest. */
+    struct scratch_file local, overflow;
+    bool local_has_failed;
+    int folder_fd;
     ARRAY(struct lane *) lanes;
     size_t buffered;
     uint64_t record_count;

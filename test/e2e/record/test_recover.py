@@ -148,7 +148,7 @@ def test_no_room_for_a_large_archive_keeps_the_whole_journal(metrihost):
     done = on_small_disk(metrihost, f"""
         PUPPET_SYNC=3 PUPPET_COUNT=300000 \
             $M run -o disk/run --plugin {metrihost.plugin('puppet')}=a -- sh -c 'exit 4'
-        echo status $?; ls disk/run; cp -r disk/run run""", 20 * 1024)
+        echo status $?; ls disk/run; cp -r disk/run run""", 12 * 1024)
     assert done.stdout.splitlines() == ["status 4", "journal"], done.stderr
     metrihost("recover", "run")
     report = metrihost.report()
