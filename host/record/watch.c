@@ -89,7 +89,7 @@ void watch_measuring(struct watch *watch, uint64_t deadline)
         attend_sources(polls, session, is_drain_due);
         if (is_drain_due) {
             drainer_order(&watch->drainer);
-            next_drain = metrihost_next_moment(clock_now(), JOURNAL_DRAIN_PERIOD_NS);
+            next_drain = metrihost_next_moment(clock_now(), journal_drain_period(session->journal));
         }
     }
 }
