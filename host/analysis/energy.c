@@ -1,7 +1,4 @@
-/*
- * The energy of a run or job. The stored total is exact from end to end, but it jumps whenever a
- * slow domain is read. So a window, the timeline and the mean power come from sum_domains.
- */
+/* The energy of a run or job. A window, the timeline and the mean power follow energy_part. */
 #include "analysis/measure.h"
 
 #include <stdlib.h>
@@ -15,62 +12,35 @@
 /* How many of a counter's steps an average must hold, to be off by a tenth at most. */
 enum { STEPS_IN_A_PEAK = 10 };
 
-/* `values` has one for each measured metric. The sum is NaN if that of any domain is. */
-static double sum_domains(const struct summary_builder *builder, const double *values)
+struct metric_summary *energy_total(const struct summary *summary)
 {
-    double sum = 0;
-    for (size_t i = 0; i < builder->measured; i++)
-        if (builder->summary->metrics.items[i].energy == ENERGY_IN_TOTAL)
-            sum += values[i];
-    return sum;
-}
-
-void energy_cut_total(const struct summary_builder *builder, struct sum *sums)
-{
-    AUTO_FREE double *joules = xcalloc(builder->measured, sizeof *joules);
-    struct sum *total = NULL;
-    const char *estimate = NULL;
-    size_t domains = 0;
-    for (size_t i = 0; i < builder->measured; i++) {
-        enum energy_role role = builder->summary->metrics.items[i].energy;
-        joules[i] = sums[i].known < sums[i].series ? NAN : (double)sums[i].total;
-        domains += role == ENERGY_IN_TOTAL && sums[i].known;
-        if (role == ENERGY_IN_TOTAL && !estimate)
-            estimate = sums[i].quality.estimate;
-        if (role == ENERGY_TOTAL)
-            total = &sums[i];
-    }
-    double sum = sum_domains(builder, joules);
-    if (!total || !total->known || domains == 0 || isnan(sum))
-        return;
-    total->total = sum;
-    total->fractional = true;
-    if (!total->quality.estimate)
-        total->quality.estimate = estimate;
+    array_for_each (metric, &summary->metrics)
+        if (metric->energy == ENERGY_TOTAL)
+            return metric;
+    return NULL;
 }
 
 /* GPUs are read one after another, so the total's samples also span more time than any domain's. */
 static void set_power(const struct summary_builder *builder, struct metric_summary *total,
                       size_t domains)
 {
-    const struct metric_summary *metrics = builder->summary->metrics.items;
-    AUTO_FREE double *watts = xcalloc(builder->measured, sizeof *watts);
-    for (size_t bucket = 0; bucket < total->timeline.count && domains > 1; bucket++) {
-        for (size_t i = 0; i < builder->measured; i++)
-            watts[i] = metrics[i].timeline.count ? metrics[i].timeline.buckets[bucket].mean : NAN;
-        double sum = sum_domains(builder, watts);
-        if (!isnan(sum))
-            total->timeline.buckets[bucket] = (struct bucket){sum, sum, sum};
+    const struct summary *summary = builder->summary;
+    for (size_t i = 0; i < total->timeline.count && domains > 1 && !builder->roles_differ; i++) {
+        double watts = 0;
+        array_for_each (metric, &summary->metrics)
+            watts += energy_part(metric->energy,
+                                 metric->timeline.count ? metric->timeline.buckets[i].mean : NAN);
+        if (!isnan(watts))
+            total->timeline.buckets[i] = (struct bucket){watts, watts, watts};
     }
-    for (size_t i = 0; i < builder->measured; i++)
-        watts[i] = metrics[i].figures.rate;
-    double mean = sum_domains(builder, watts);
+    double mean = 0;
+    array_for_each (metric, &summary->metrics)
+        mean += energy_part(metric->energy, metric->figures.rate);
     if (builder->energy_totals == 1 && mean > 0 && !isnan(total->figures.rate))
         total->figures.rate = mean;
 }
 
-/* Ranks never end at the same moment, so a gap within 1% of the run, or within 0.1 s, is let pass.
- */
+/* Ranks never end at the same moment, so a gap within 1% of the run, or 0.1 s, is let pass. */
 void energy_mark_early_ends(const struct summary_builder *builder, const struct part *part,
                             struct sum *sums)
 {
@@ -90,14 +60,18 @@ void energy_mark_early_ends(const struct summary_builder *builder, const struct 
     }
 }
 
-void run_power_add(struct run_power *run, const struct trace_series *series,
-                   const struct power *power)
+void run_energy_add(struct run_energy *run, const struct tally *tally, const struct sum *sum)
 {
+    const struct trace_series *series = tally->series;
+    const struct power *power = tally->power;
+    run->joules += energy_part(series->energy, sum->known ? (double)sum->total : NAN);
     if (series->energy == ENERGY_TOTAL)
         run->total = *power;
     if (series->energy != ENERGY_IN_TOTAL)
         return;
     *array_push(&run->domains) = *power;
+    if (!run->estimate)
+        run->estimate = sum->quality.estimate;
     /* Unless its plugin knows better, a counter may advance no more often than it is read. */
     double step = series->update_ns ? (double)series->update_ns / NS_PER_S : power_step(power);
     run->coarsest = fmax(run->coarsest, step);
@@ -107,21 +81,33 @@ void run_power_add(struct run_power *run, const struct trace_series *series,
  * The total has a sample wherever a domain has. A domain that moves less often than that, because
  * it is slow or seldom read, puts its steps into the total.
  */
-void run_power_finish(struct run_power *run, struct summary_builder *builder)
+static void find_peak(struct run_energy *run, struct summary_builder *builder)
 {
-    if (run->total.readings) {
-        *array_push(&run->domains) = run->total;
-        array_for_each (domain, &run->domains) {
-            builder->energy_step = fmax(builder->energy_step, power_step(domain));
-            if ((double)domain->moves < 0.9 * (double)(run->total.readings - 1))
-                run->coarsest = fmax(run->coarsest, power_step(domain));
-        }
-        builder->peak_watts =
-            power_peak(&run->total, STEPS_IN_A_PEAK * run->coarsest, &builder->peak_seconds);
-        builder->energy_totals++;
+    *array_push(&run->domains) = run->total;
+    array_for_each (domain, &run->domains) {
+        builder->energy_step = fmax(builder->energy_step, power_step(domain));
+        if ((double)domain->moves < 0.9 * (double)(run->total.readings - 1))
+            run->coarsest = fmax(run->coarsest, power_step(domain));
     }
+    builder->peak_watts =
+        power_peak(&run->total, STEPS_IN_A_PEAK * run->coarsest, &builder->peak_seconds);
+    builder->energy_totals++;
+}
+
+void run_energy_finish(struct run_energy *run, struct summary_builder *builder, struct sum *sums)
+{
+    const struct metric_summary *metric = energy_total(builder->summary);
+    struct sum *total = metric ? &sums[metric->definition.index] : NULL;
+    if (builder->summary->windowed && total && total->known && run->domains.count &&
+        !isnan(run->joules)) {
+        total->total = run->joules;
+        total->fractional = true;
+        quality_mark(&total->quality, METRIHOST_MARK_ESTIMATE, run->estimate);
+    }
+    if (run->total.readings)
+        find_peak(run, builder);
     free(run->domains.items);
-    *run = (struct run_power){0};
+    *run = (struct run_energy){0};
 }
 
 /* A node whose counters could not be read leaves a hole that no mark on a series shows. */
@@ -138,13 +124,11 @@ void energy_finish(struct summary_builder *builder)
 {
     struct summary *summary = builder->summary;
     struct energy_summary *energy = &summary->energy;
-    struct metric_summary *total_metric = NULL;
+    struct metric_summary *total_metric = energy_total(summary);
     size_t in_total = 0;
     array_for_each (metric, &summary->metrics) {
         in_total += metric->energy == ENERGY_IN_TOTAL;
-        if (metric->energy == ENERGY_TOTAL)
-            total_metric = metric;
-        else if (metric->energy != ENERGY_NONE)
+        if (metric->energy == ENERGY_IN_TOTAL || metric->energy == ENERGY_APART)
             *array_push(&energy->domains) =
                 (struct energy_domain){.name = metric->definition.name,
                                        .joules = metric->figures.total,

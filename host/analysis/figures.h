@@ -64,5 +64,15 @@ struct figures figures_unknown(void);
 /* The one number that stands for a metric: a peak's max, a gauge's mean, or else the total. */
 double figures_value(const struct figures *figures, const struct metric_summary *metric);
 
+/*
+ * The stored `energy` is exact from end to end, but jumps whenever a slow domain is read. So over
+ * any shorter time it is the sum of what this gives for each series. A role is a series' own: a GPU
+ * may count on one node of a job, and not on another.
+ */
+static inline double energy_part(enum energy_role role, double figure)
+{
+    return role == ENERGY_IN_TOTAL ? figure : 0;
+}
+
 /* Passes over NaN. A zeroed spread is empty; `at` must outlive it. */
 void spread_add(struct spread *spread, double value, const char *at);

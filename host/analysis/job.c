@@ -3,23 +3,21 @@
 
 #include <stdlib.h>
 
-static struct node_summary sum_node(struct part *const *parts, size_t count)
+/* Where each rank has a meter of its own, a node has several totals, and no one mean power. */
+static struct node_summary sum_node(const struct summary *summary, struct part *const *parts,
+                                    size_t count)
 {
-    struct node_summary node = {
-        .host = parts[0]->host, .joules = NAN, .mean_watts = NAN, .quality = QUALITY_EXACT};
-    size_t measured = 0;
+    struct node_summary node = {.host = parts[0]->host};
+    struct sum sum = {0};
     for (size_t i = 0; i < count; i++) {
-        const struct figures *energy = &parts[i]->energy;
         node.ranks += !parts[i]->is_node;
         node.peak_bytes += parts[i]->is_node ? 0 : parts[i]->footprint_bytes;
-        quality_add(&node.quality, &energy->quality);
-        if (isnan(energy->total))
-            continue;
-        node.joules = measured ? node.joules + energy->total : energy->total;
-        node.mean_watts = measured++ ? NAN : energy->rate;
+        sum_add(&sum, &parts[i]->energy);
     }
-    if (node.quality.invalid)
-        node.joules = node.mean_watts = NAN;
+    struct figures energy = sum_figures(&sum, energy_total(summary));
+    node.joules = energy.total;
+    node.mean_watts = sum.known == 1 ? energy.rate : NAN;
+    node.quality = energy.quality;
     return node;
 }
 
@@ -32,7 +30,7 @@ void job_finish(struct summary_builder *builder)
     AUTO_FREE struct part **sorted = parts_by_host(builder);
     for (struct part **parts = sorted; *parts;) {
         size_t count = parts_on_first_host(parts);
-        struct node_summary node = sum_node(parts, count);
+        struct node_summary node = sum_node(builder->summary, parts, count);
         spread_add(&job->joules, node.joules, node.host);
         *array_push(&job->nodes) = node;
         parts += count;

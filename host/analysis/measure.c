@@ -11,7 +11,7 @@ struct measuring {
 
     struct part *part;
     struct sum *sums; /* of the part, for each measured metric */
-    struct run_power power;
+    struct run_energy energy;
 
     const struct trace_location *location;
     ARRAY(struct tally) tallies; /* as location.series */
@@ -47,6 +47,7 @@ static struct grid *join_grid(struct measuring *pass, const struct trace_series 
         metric->energy = series->energy;
         metric->plugin = builder_keep(builder, series->source);
     }
+    builder->roles_differ |= series->energy != metric->energy;
     if (running->grid)
         grid_join(running->grid);
     return running->grid;
@@ -155,7 +156,7 @@ static void finish_tally(struct measuring *pass, struct tally *tally)
     sum.quality.invalid = builder_keep(pass->builder, sum.quality.invalid);
     sum_add_widest(&pass->sums[metric_of(pass, series)], &sum);
     thread_totals_add_series(&pass->thread_totals, series, metric_of(pass, series), &sum);
-    run_power_add(&pass->power, series, tally->power);
+    run_energy_add(&pass->energy, tally, &sum);
 }
 
 static void drop_tallies(struct measuring *pass)
@@ -217,7 +218,7 @@ static int measure_part(struct measuring *pass)
     };
     const struct location_list *locations = &pass->builder->locations[pass->part->run];
     int error = trace_read_some(pass->builder->trace, locations->items, locations->count, &visitor);
-    run_power_finish(&pass->power, pass->builder);
+    run_energy_finish(&pass->energy, pass->builder, pass->sums);
     if (error)
         return error;
     pass->builder->summary->records += pass->builder->trace->records_read;

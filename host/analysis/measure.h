@@ -7,22 +7,21 @@
 void totals_add_run(struct summary_builder *builder, struct part *part, struct sum *sums);
 void totals_finish(struct summary_builder *builder);
 
-/* energy.c: the power of one run. Zeroed, it has seen no series. */
-struct run_power {
+/* energy.c: gathers the domains of one run. Zeroed, it has seen no series. */
+struct run_energy {
     ARRAY(struct power) domains;
     struct power total;
     double coarsest; /* the longest step, in seconds, that shows in the total */
+    double joules;   /* in the span; NaN unless all are known */
+    const char *estimate;
 };
 
-void run_power_add(struct run_power *run, const struct trace_series *series,
-                   const struct power *power);
-/* Leaves it zeroed. */
-void run_power_finish(struct run_power *run, struct summary_builder *builder);
+void run_energy_add(struct run_energy *run, const struct tally *tally, const struct sum *sum);
+/* In a window, makes the total among `sums` that of the domains. Leaves `run` zeroed. */
+void run_energy_finish(struct run_energy *run, struct summary_builder *builder, struct sum *sums);
 /* Marks joules that a plugin inside the target stopped reading while the node's ranks went on. */
 void energy_mark_early_ends(const struct summary_builder *builder, const struct part *part,
                             struct sum *sums);
-/* Makes the total of a run's window the sum of its domains, each cut at the edges. */
-void energy_cut_total(const struct summary_builder *builder, struct sum *sums);
 
 /* threads.c: gathers the threads and processes of each run. */
 struct thread_totals {

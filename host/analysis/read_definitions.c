@@ -101,7 +101,6 @@ static void read_run(struct summary_builder *builder, const struct trace_run *ru
         .pair_ns = pair_ns ? strtod(pair_ns, NULL) : NAN,
         .exit_status = facts_number(&run->facts, FACT_EXIT_STATUS, -1),
         .signal = facts_number(&run->facts, FACT_SIGNAL, -1),
-        .energy = figures_unknown(),
     };
     if (builder->is_job)
         read_place(builder, part, place);

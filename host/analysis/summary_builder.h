@@ -20,7 +20,7 @@ struct part {
     int64_t exit_status, signal;
     double pair_ns;                             /* what a region's begin and end cost */
     ARRAY(struct region_thread) region_threads; /* those that have regions */
-    struct figures energy;
+    struct sum energy;
     double cpu_seconds, queue_seconds;
     double footprint_bytes, peak_bytes; /* at their peaks: shared pages divided, and whole */
 };
@@ -61,6 +61,7 @@ struct summary_builder {
     double energy_step;   /* seconds between the moves of the slowest energy counter */
     size_t energy_totals; /* how many runs have one; the peak is that of the last */
     double peak_watts, peak_seconds;
+    bool roles_differ; /* a domain counts in one run of a job, and not in another */
     struct call_tree *tree;
 };
 
@@ -103,6 +104,8 @@ void ranks_finish(struct summary_builder *builder);
 void diagnosis_finish(struct summary_builder *builder);
 
 /* energy.c */
+/* The metric `energy`, or NULL. */
+struct metric_summary *energy_total(const struct summary *summary);
 void energy_finish(struct summary_builder *builder);
 
 /* regions/. Without `figures`, a stored tree gives only its nodes and how many calls are untraced.

@@ -9,7 +9,7 @@ static void add_to_spreads(struct summary_builder *builder, struct part *part,
     for (size_t i = 0; i < builder->measured; i++) {
         figures[i] = sum_figures(&sums[i], &metrics[i]);
         if (metrics[i].energy == ENERGY_TOTAL)
-            part->energy = figures[i];
+            part->energy = sums[i];
     }
     derive_figures(builder, figures, part_seconds(builder, part));
     for (size_t i = 0; i < builder->summary->metrics.count; i++)
@@ -19,8 +19,6 @@ static void add_to_spreads(struct summary_builder *builder, struct part *part,
 void totals_add_run(struct summary_builder *builder, struct part *part, struct sum *sums)
 {
     energy_mark_early_ends(builder, part, sums);
-    if (builder->summary->windowed)
-        energy_cut_total(builder, sums);
     ranks_take_totals(builder->summary, part, sums);
     if (builder->is_job)
         add_to_spreads(builder, part, sums);

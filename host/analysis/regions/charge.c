@@ -82,7 +82,7 @@ static void charge_batch(struct cost_walk *walk, struct call_node *node)
             continue;
         }
         struct use use = use_curve(walk, *counter, node);
-        joules += (*counter)->curve.series->energy == ENERGY_IN_TOTAL ? use.rise : 0;
+        joules += energy_part((*counter)->curve.series->energy, use.rise);
         charge_use(walk, *counter, node, use);
     }
     if (total) {

@@ -9,8 +9,7 @@ struct cost_curve {
     struct curve curve;
     size_t metric; /* of the summary */
     const struct cost_curves *among;
-    /* The stored energy jumps when a slow domain is read, so its domains' curves are added. */
-    bool is_sum;
+    bool is_sum;           /* of its domains' curves: see energy_part */
     struct shares *shares; /* NULL unless several threads may use it */
     struct fit *fit;       /* NULL until a region has used it */
 };
