@@ -1,5 +1,6 @@
 /* One meter, and the thread that waits for its lines. */
 #include <errno.h>
+#include <metrihost/moments.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -146,7 +147,7 @@ static void *run(void *argument)
     struct meter *meter = argument;
     uint64_t due_ns, now_ns;
     do {
-        due_ns = monotonic_now() + meter->period_ns;
+        due_ns = metrihost_next_moment(monotonic_now(), meter->period_ns);
         meter->route->attend(meter);
         pthread_mutex_lock(&meter->lock);
         meter->was_tried = true;

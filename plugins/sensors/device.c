@@ -1,6 +1,7 @@
 #include "internal.h"
 
 #include <errno.h>
+#include <metrihost/moments.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -86,7 +87,8 @@ static bool sample(const struct device_thread *device, struct sensor *sensor)
     if (sensor->owed_since_ns <= began_ns)
         sensor->owed_since_ns = 0;
     uint64_t period_ns = sensor_sampling_period_ns(sensor, devices.interval_ns);
-    sensor->due_ns += ((sensor->answered_ns - sensor->due_ns) / period_ns + 1) * period_ns;
+    uint64_t after_ns = MAX(sensor->due_ns + period_ns / 2, sensor->answered_ns) - period_ns / 2;
+    sensor->due_ns = metrihost_next_moment(after_ns, period_ns);
     return true;
 }
 

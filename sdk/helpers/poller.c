@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <metrihost/helpers.h>
+#include <metrihost/moments.h>
 
 #define NS_PER_S UINT64_C(1000000000)
 
@@ -44,10 +45,12 @@ static void *run(void *argument)
 {
     struct metrihost_poller *poller = argument;
     const uint64_t period_ns = poller->period_ns;
-    uint64_t due_ns = metrihost_clock_ns(CLOCK_MONOTONIC) + period_ns;
+    uint64_t due_ns = metrihost_next_moment(metrihost_clock_ns(CLOCK_MONOTONIC), period_ns);
     while (sleep_until(poller, due_ns)) {
         poller->poll(poller->context);
-        due_ns += ((metrihost_clock_ns(CLOCK_MONOTONIC) - due_ns) / period_ns + 1) * period_ns;
+        uint64_t now_ns = metrihost_clock_ns(CLOCK_MONOTONIC);
+        due_ns =
+            metrihost_next_moment(MAX(due_ns + period_ns / 2, now_ns) - period_ns / 2, period_ns);
     }
     return NULL;
 }
