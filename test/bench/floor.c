@@ -1,6 +1,7 @@
 /*
- * floor PERIOD_NS COMMAND...: the least that any sampler can cost. It sleeps and reads one group of
- * the four bench events, stores nothing, and prints how many ticks it took.
+ * floor PERIOD_NS COMMAND...: the least that a sampler outside the kernel can cost. It sleeps and
+ * reads one group of the four bench events, stores nothing, and prints how many ticks it took. Its
+ * deadlines are the same in every process, and ride on the kernel's tick where the period allows.
  */
 #include <err.h>
 #include <linux/perf_event.h>
@@ -65,11 +66,13 @@ int main(int argc, char **argv)
         _exit(127);
     }
     int group = open_group(child);
-    prctl(PR_SET_TIMERSLACK, 1);
+    uint64_t period = strtoull(argv[1], NULL, 10), ticks = 0, values[5];
+    struct timespec kernel_tick;
+    clock_getres(CLOCK_MONOTONIC_COARSE, &kernel_tick);
+    prctl(PR_SET_TIMERSLACK, period >= 2 * (uint64_t)kernel_tick.tv_nsec ? kernel_tick.tv_nsec : 1);
     close(gate[1]);
 
-    uint64_t period = strtoull(argv[1], NULL, 10), ticks = 0, values[5];
-    for (uint64_t deadline = now() + period; !ended;) {
+    for (uint64_t deadline = (now() / period + 1) * period; !ended;) {
         struct timespec until = {(time_t)(deadline / 1000000000), (long)(deadline % 1000000000)};
         if (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) != 0)
             continue;
