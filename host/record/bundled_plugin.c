@@ -57,15 +57,18 @@ static int add_offered(void *context)
 {
     struct bundled_plugin *plugin = context;
     struct driver *driver = &plugin->thread.hosted.driver;
-    /* In the same task, as each one costs two context switches. */
     int error = plugin->is_initialized ? 0 : initialize(plugin);
     if (error)
         return error;
     plugin->is_initialized = true;
-    error = driver_add_token(driver, plugin->offered.token, plugin->offered.label);
-    plugin->offered_needs_agent = !error && driver_needs_agent(driver, plugin->offered.token);
-    if (plugin->offered_needs_agent)
-        driver_drop_token(driver);
+    array_for_each (offer, &plugin->offers) {
+        if ((error = driver_add_token(driver, offer->event.token, offer->event.label)))
+            break;
+        offer->is_taken = true;
+        offer->needs_agent = driver_needs_agent(driver, offer->event.token);
+        if (offer->needs_agent)
+            driver_drop_token(driver);
+    }
     return note_refusal(plugin, error);
 }
 
@@ -74,32 +77,45 @@ static struct event_request copy_event(const struct event_request *event)
     return (struct event_request){.token = xstrdup(event->token), .label = xstrdup(event->label)};
 }
 
-int bundled_plugin_offer(struct bundled_plugin *plugin, const struct event_request *event)
+static void clear_offers(struct bundled_plugin *plugin)
 {
-    const struct driver *driver = &plugin->thread.hosted.driver;
+    array_for_each (offer, &plugin->offers)
+        event_request_free(&offer->event);
+    plugin->offers.count = 0;
+}
+
+static void keep_taken(struct bundled_plugin *plugin, const struct event_offer *offer)
+{
+    const struct plugin *tables = &plugin->thread.hosted.driver.plugin;
+    struct session *session = plugin->session;
+    if (offer->needs_agent) {
+        session_run_inside(session, tables->name, tables->path, offer->event.token);
+        return;
+    }
+    *array_push(&plugin->tokens) = copy_event(&offer->event);
+    if (session->options->regions.reads_counters &&
+        tables->info.run_per == SCOREP_METRIC_PER_THREAD)
+        agent_read_at_boundaries(session, tables, &offer->event);
+}
+
+int bundled_plugin_offer(struct bundled_plugin *plugin, const struct event_request *events,
+                         size_t count, size_t *taken)
+{
+    *taken = 0;
     if (plugin->why_not)
         return fail(ENODEV, "%s", plugin->why_not);
 
-    event_request_free(&plugin->offered);
-    plugin->offered = copy_event(event);
+    clear_offers(plugin);
+    for (size_t i = 0; i < count; i++)
+        *array_push(&plugin->offers) = (struct event_offer){.event = copy_event(&events[i])};
     int error = plugin_thread_call(&plugin->thread, add_offered);
     if (plugin->thread.loss || !plugin->is_initialized) {
         plugin->why_not = xstrdup(fail_message());
         return fail(ENODEV, "%s", plugin->why_not);
     }
-    if (error)
-        return error;
-
-    struct session *session = plugin->session;
-    if (plugin->offered_needs_agent) {
-        session_run_inside(session, driver->plugin.name, driver->plugin.path, event->token);
-        return 0;
-    }
-    *array_push(&plugin->tokens) = copy_event(event);
-    if (session->options->regions.reads_counters &&
-        driver->plugin.info.run_per == SCOREP_METRIC_PER_THREAD)
-        agent_read_at_boundaries(session, &driver->plugin, event);
-    return 0;
+    while (*taken < count && plugin->offers.items[*taken].is_taken)
+        keep_taken(plugin, &plugin->offers.items[(*taken)++]);
+    return error;
 }
 
 /* The contract has no way to remove a counter, and only a counter tells what it measures. */
@@ -175,7 +191,8 @@ void bundled_plugin_free(struct bundled_plugin *plugin)
     array_for_each (token, &plugin->tokens)
         event_request_free(token);
     free(plugin->tokens.items);
-    event_request_free(&plugin->offered);
+    clear_offers(plugin);
+    free(plugin->offers.items);
     free(plugin->why_not);
     free(plugin);
 }

@@ -5,6 +5,11 @@
 #include "record/plugin_thread.h"
 #include "record/session.h"
 
+struct event_offer {
+    struct event_request event;
+    bool is_taken, needs_agent;
+};
+
 /* Its thread's tasks never look at `session`. */
 struct bundled_plugin {
     struct plugin_thread thread; /* first, so that its address is ours */
@@ -19,8 +24,7 @@ struct bundled_plugin {
     bool is_initialized;
     bool is_loss_reported;
     ARRAY(struct event_request) tokens; /* as the driver numbers them */
-    struct event_request offered;
-    bool offered_needs_agent;
+    ARRAY(struct event_offer) offers;   /* of the latest bundled_plugin_offer */
     /* In a job, the node's recorder keeps the counters of the whole host, and a rank the rest. */
     bool keeps_host, keeps_rest;
 
@@ -34,10 +38,12 @@ struct bundled_plugin {
 struct bundled_plugin *bundled_plugin_new(struct session *session, size_t index);
 
 /*
- * Initialises it if need be, and adds the event as driver_add_token does. Returns -ENODEV if the
- * plugin does not run here. An event that it can count only inside the target goes to the agent.
+ * Initialises it if need be, and adds events as driver_add_token does, up to the first refusal.
+ * Returns that, or -ENODEV if the plugin does not run here. An event that it can count only inside
+ * the target goes to the agent. Offer many at once: each call costs two context switches.
  */
-int bundled_plugin_offer(struct bundled_plugin *plugin, const struct event_request *event);
+int bundled_plugin_offer(struct bundled_plugin *plugin, const struct event_request *events,
+                         size_t count, size_t *taken);
 
 /* Adds the counters that fall to this run, and has the plugin get ready if there are any. */
 int bundled_plugin_start(struct bundled_plugin *plugin);

@@ -290,6 +290,8 @@ int record_run(const struct record_options *options, struct record_result *resul
     drainer_end(&recorder.watch.drainer);
     /* A signal that has ended the wait for a source is used up, so the trace is still written. */
     relay_attend(&recorder.watch.relay, recorder.watch.launch.pid);
+    if (recorder.watch.news.state == LAUNCH_EXITED)
+        witness_release(&recorder.watch.relay.witness);
     error = write_archive(&recorder, result);
     await_command(&recorder);
     result->folder = xstrdup(recorder.folder.path);

@@ -20,6 +20,8 @@ void witness_start(struct witness *witness);
 /* Ask about every signal that we get, or an old one could pass for a later. */
 bool witness_saw(struct witness *witness, int signal, pid_t sender);
 
+/* It ends meanwhile, so that witness_dismiss need not wait. */
+void witness_release(const struct witness *witness);
 void witness_dismiss(struct witness *witness);
 
 struct relay {

@@ -67,7 +67,7 @@ static struct answers ask_plugins(struct resolution *resolution, const struct ev
         bool is_shared = shares(plugin, event->token);
         if (answers.served && !is_shared)
             continue;
-        int error = bundled_plugin_offer(plugin, event);
+        int error = bundled_plugin_offer(plugin, event, 1, &(size_t){0});
         answers.served |= !error;
         answers.is_shared |= is_shared;
         if (!error)
@@ -145,17 +145,34 @@ static int resolve_named(struct resolution *resolution, const struct event_reque
     return answers.served || wait_interruption() ? 0 : refuse(resolution, event, &answers);
 }
 
-/* Its lister counts a whole command or cgroup best; another plugin may serve threads and regions
- * too. */
-static bool is_served_by_lister(struct resolution *resolution, size_t lister,
-                                const struct event_request *event)
+/* Returns how many of the first events that plugin has taken. It is not asked about shared ones. */
+static size_t offer_leading(struct resolution *resolution, size_t index,
+                            const struct event_request *events, size_t count)
 {
-    const struct session *session = resolution->session;
-    struct bundled_plugin *plugin = get_plugin(resolution, lister);
-    bool is_whole = session->target.kind == METRIHOST_TARGET_COMMAND ||
-                    session->target.kind == METRIHOST_TARGET_CGROUP;
-    return is_whole && !session->target.per_thread && !session->options->regions.reads_counters &&
-           !shares(plugin, event->token) && bundled_plugin_offer(plugin, event) == 0;
+    size_t leading = 0, taken = 0;
+    while (leading < count &&
+           (events[leading].source == ANY_SOURCE || events[leading].source == (int)index) &&
+           !shares(get_plugin(resolution, index), events[leading].token))
+        leading++;
+    if (leading)
+        bundled_plugin_offer(resolution->plugins[index], events, leading, &taken);
+    return taken;
+}
+
+static int resolve_all_named(struct resolution *resolution)
+{
+    const struct selection *selection = &resolution->session->options->selection;
+    const struct event_request *events = selection->events.items;
+    int error = 0;
+    for (size_t i = 0, count = selection->events.count; !error && i < count; i++) {
+        /* What the first plugin takes concerns no other. */
+        size_t taken = offer_leading(resolution, 0, events + i, count - i);
+        if (taken)
+            resolution->plugins[0]->is_optional = false;
+        if ((i += taken) < count)
+            error = resolve_named(resolution, &events[i]);
+    }
+    return error;
 }
 
 /* Nobody asked for it, so it is no problem of the run; but a report can say why it is not there. */
@@ -170,14 +187,24 @@ static void record_absence(struct session *session, const char *token,
     channel_fact(&session->channel, key, why);
 }
 
-static void resolve_default(struct resolution *resolution, size_t lister, char *token)
+static void resolve_listed(struct resolution *resolution, size_t lister,
+                           const struct event_request *events, size_t count)
 {
-    const struct event_request event = {.token = token, .label = token, .source = ANY_SOURCE};
-    if (is_served_by_lister(resolution, lister, &event))
-        return;
-    CLEANUP(answers_free) struct answers answers = ask_plugins(resolution, &event, BY_DEFAULT);
-    if (!answers.served)
-        record_absence(resolution->session, token, &answers);
+    /* It counts a whole command or cgroup best; another may serve threads and regions too. */
+    const struct session *session = resolution->session;
+    bool is_whole = session->target.kind == METRIHOST_TARGET_COMMAND ||
+                    session->target.kind == METRIHOST_TARGET_CGROUP;
+    bool prefers_lister =
+        is_whole && !session->target.per_thread && !session->options->regions.reads_counters;
+    for (size_t i = 0; i < count; i++) {
+        if (prefers_lister &&
+            (i += offer_leading(resolution, lister, events + i, count - i)) == count)
+            break;
+        CLEANUP(answers_free)
+        struct answers answers = ask_plugins(resolution, &events[i], BY_DEFAULT);
+        if (!answers.served)
+            record_absence(resolution->session, events[i].token, &answers);
+    }
 }
 
 static void resolve_defaults(struct resolution *resolution)
@@ -198,12 +225,16 @@ static void resolve_defaults(struct resolution *resolution)
         const char *list = tables->extension.default_tokens;
         CLEANUP(strings_free) struct strings tokens = {0};
         strings_split(&tokens, list ? list : "", ",");
+        ARRAY(struct event_request) events = {0};
         array_for_each (token, &tokens) {
             if (strings_contain(&asked, *token))
                 continue;
             strings_add(&asked, *token);
-            resolve_default(resolution, i, *token);
+            *array_push(&events) =
+                (struct event_request){.token = *token, .label = *token, .source = ANY_SOURCE};
         }
+        resolve_listed(resolution, i, events.items, events.count);
+        free(events.items);
     }
 }
 
@@ -211,10 +242,7 @@ int resolve_events(struct resolution *resolution)
 {
     if (selection_has_defaults(&resolution->session->options->selection))
         resolve_defaults(resolution);
-    int error = 0;
-    array_for_each (event, &resolution->session->options->selection.events)
-        if (!error)
-            error = resolve_named(resolution, event);
+    int error = resolve_all_named(resolution);
     for (size_t i = 0; !error && i < BUNDLED_COUNT; i++) {
         const struct bundled_plugin *plugin = resolution->plugins[i];
         if (plugin && !plugin->thread.loss)

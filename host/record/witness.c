@@ -42,6 +42,12 @@ bool witness_saw(struct witness *witness, int signal, pid_t sender)
     return answer;
 }
 
+void witness_release(const struct witness *witness)
+{
+    if (witness->pid)
+        shutdown(witness->socket, SHUT_RDWR);
+}
+
 void witness_dismiss(struct witness *witness)
 {
     if (!witness->pid)
