@@ -26,6 +26,7 @@
 #define FACT_BESIDE_DEFAULTS "beside_defaults"
 #define FACT_FORMULA "formula"
 #define FACT_PROBLEM "problem"
+#define FACT_SHORT_THREADS "short_threads"
 #define FACT_TASKS "tasks"
 #define FACT_TASKS_CPU_NS "tasks_cpu_ns"
 #define FACT_TASKS_SEARCHED "tasks_searched"
