@@ -6,7 +6,7 @@
 static int compare_starts(const void *first, const void *second)
 {
     const struct unit_range *a = first, *b = second;
-    return (a->start > b->start) - (a->start < b->start);
+    return COMPARE(a->start, b->start);
 }
 
 static int compare_with_range(const void *key, const void *item)
@@ -29,8 +29,7 @@ void line_table_open(struct line_table *table, Elf *elf)
                 *array_push(&table->ranges) =
                     (struct unit_range){.start = start, .end = end, .unit = unit};
     }
-    if (table->ranges.count)
-        qsort(table->ranges.items, table->ranges.count, sizeof(struct unit_range), compare_starts);
+    array_sort(&table->ranges, compare_starts);
 }
 
 void line_table_close(struct line_table *table)

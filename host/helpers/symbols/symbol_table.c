@@ -40,9 +40,9 @@ static int compare_symbols(const void *first, const void *second)
 {
     const struct elf_symbol *a = first, *b = second;
     if (a->address != b->address)
-        return a->address < b->address ? -1 : 1;
+        return COMPARE(a->address, b->address);
     if (obscurity(a) != obscurity(b))
-        return obscurity(a) < obscurity(b) ? -1 : 1;
+        return COMPARE(obscurity(a), obscurity(b));
     return strcmp(a->name, b->name);
 }
 
@@ -50,7 +50,7 @@ void symbol_table_sort(struct symbol_table *table)
 {
     if (!table->count)
         return;
-    qsort(table->items, table->count, sizeof *table->items, compare_symbols);
+    array_sort(table, compare_symbols);
     size_t kept = 1;
     for (size_t i = 1; i < table->count; i++)
         if (table->items[i].address != table->items[kept - 1].address)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "common/clock.h"
 
 enum { MOST_WARNINGS = 3, SAMPLES_WORTH_A_WARNING = 10, MOST_UNNAMED_JIT = 1 << 16 };
@@ -47,11 +48,6 @@ struct known_site {
     struct rule_step steps[];
 };
 
-struct known_text {
-    UT_hash_handle hh;
-    char text[];
-};
-
 struct known_function {
     struct function_identity {
         const struct module_path *module;
@@ -61,19 +57,6 @@ struct known_function {
     uint32_t id;
     UT_hash_handle hh;
 };
-
-static const char *intern(struct code_table *table, const char *text)
-{
-    size_t length = strlen(text);
-    struct known_text *known;
-    HASH_FIND(hh, table->texts, text, length, known);
-    if (!known) {
-        known = xcalloc(1, sizeof *known + length + 1);
-        memcpy(known->text, text, length + 1);
-        HASH_ADD_KEYPTR(hh, table->texts, known->text, length, known);
-    }
-    return known->text;
-}
 
 static struct module_path *find_path(struct code_table *table, const char *text)
 {
@@ -176,8 +159,8 @@ static const struct known_function *find_function(struct code_table *table,
 {
     struct function_identity key = {
         .module = module,
-        .name = intern(table, *answer->symbol ? answer->symbol : answer->name),
-        .file = intern(table, answer->function_file),
+        .name = texts_keep(&table->texts, *answer->symbol ? answer->symbol : answer->name),
+        .file = texts_keep(&table->texts, answer->function_file),
     };
     struct known_function *function;
     HASH_FIND_OR_ADD(table->functions, key, key, function); // NOLINT: the key is whole
@@ -247,7 +230,9 @@ static struct known_site *add_site(struct code_table *table, struct code_module 
     known->key = (struct site_key){.module = module, .offset = offset};
     known->site = (struct code_site){
         .line = answer.line,
-        .file = strcmp(answer.file, answer.function_file) == 0 ? "" : intern(table, answer.file),
+        .file = strcmp(answer.file, answer.function_file) == 0
+                    ? ""
+                    : texts_keep(&table->texts, answer.file),
         .rule = answer.rule.kind,
         .step_count = answer.rule.step_count,
         .steps = known->steps,
@@ -309,6 +294,6 @@ void code_table_free(struct code_table *table)
 {
     code_table_forget_sites(table);
     HASH_FREE(table->functions, free);
-    HASH_FREE(table->texts, free);
+    texts_free(&table->texts);
     HASH_FREE(table->paths, free_path);
 }

@@ -23,7 +23,7 @@ struct code_table {
     struct module_path *paths;
     struct known_site *sites;
     struct known_function *functions;
-    struct known_text *texts;
+    struct texts *texts;
     uint32_t path_count;
     uint32_t function_count;
     unsigned warning_count;

@@ -64,8 +64,7 @@ static void forget_code(struct sampled_tasks *tasks, struct sampled_process *pro
     if (process->jit)
         code_module_end_jit(tasks->code, process->jit);
     process->jit = NULL;
-    free(process->space.items);
-    process->space = (struct address_space){0};
+    array_free(&process->space);
 }
 
 static void remove_thread(struct sampled_tasks *tasks, pid_t tid)
