@@ -14,16 +14,13 @@ static const double LEAST_RISE = 1.05, ROUTE_TOLERANCE = 0.02, GPU_TOLERANCE = 0
 /* Of all CPUs: a load that sets fewer to work need not show. */
 static const double LEAST_ADDED_LOAD = 0.25;
 
-#define PMU_PACKAGES "power/energy-pkg/"
-
-/* The mean power of the run's counters: those of the power PMU, or the others. */
-static int sum_watts(const struct summary *summary, bool of_pmu, double *watts)
+/* The mean power of the counters that one plugin read. */
+static int sum_watts(const struct summary *summary, const char *plugin, double *watts)
 {
-    const struct metric_summary *pmu = summary_metric(summary, PMU_PACKAGES);
     size_t counters = 0;
     *watts = 0;
     array_for_each (metric, &summary->metrics) {
-        if ((metric == pmu) != of_pmu)
+        if (strcmp(metric->plugin, plugin) != 0)
             continue;
         int error = workload_check_metric(metric);
         if (error)
@@ -40,7 +37,7 @@ static int record_packages(struct selftest_runner *runner, const char *work,
     struct workload_request request = {
         .options = "-e rapl:package", .work = work, .amount = RAPL_MS};
     int error = workload_record(runner, request, run);
-    return error ? error : sum_watts(run->summary, false, watts);
+    return error ? error : sum_watts(run->summary, "rapl", watts);
 }
 
 /* Fails if a load could not be expected to raise the power. */
@@ -81,8 +78,9 @@ int measure_energy_routes(struct selftest_runner *runner, struct known_answer *a
 {
     CLEANUP(workload_run_free) struct workload_run run = {0};
     /* Under load, since an idle package's energy is in bursts, which one route may just miss. */
-    struct workload_request request = {
-        .options = "-e rapl:package -e perf:" PMU_PACKAGES, .work = WORK_STACK, .amount = RAPL_MS};
+    struct workload_request request = {.options = "-e rapl:package -e perf:power/energy-pkg/",
+                                       .work = WORK_STACK,
+                                       .amount = RAPL_MS};
     int error = workload_record(runner, request, &run);
     if (error)
         return error;
@@ -91,8 +89,8 @@ int measure_energy_routes(struct selftest_runner *runner, struct known_answer *a
         return fail(ENOTSUP, "only perf's power PMU can be read here, and not powercap; run this "
                              "as root, after `modprobe intel_rapl_msr`");
     double powercap, pmu;
-    if ((error = sum_watts(run.summary, false, &powercap)) ||
-        (error = sum_watts(run.summary, true, &pmu)))
+    if ((error = sum_watts(run.summary, "rapl", &powercap)) ||
+        (error = sum_watts(run.summary, "perf", &pmu)))
         return error;
     *answer = answer_near(pmu, powercap, ROUTE_TOLERANCE);
     return 0;

@@ -68,6 +68,16 @@ static bool have_one_cause(const struct selftest_result *a, const struct selftes
            (a->verdict == b->verdict && a->reason && b->reason && !strcmp(a->reason, b->reason));
 }
 
+/* The table's four digits may hide the difference. */
+static char *describe_cause(const struct selftest_result *result)
+{
+    if (result->reason)
+        return xstrdup(result->reason);
+    double excess = result->answer.got - result->answer.expected;
+    return xasprintf("%s: %s too %s", result->check->description,
+                     figure(fabs(excess), result->check->unit).text, excess > 0 ? "high" : "low");
+}
+
 /* Says a cause once, at the first of the checks that share it. */
 static void explain(const struct screen *screen, const struct selftest *selftest,
                     const struct selftest_result *result)
@@ -79,12 +89,11 @@ static void explain(const struct screen *screen, const struct selftest *selftest
         if (have_one_cause(result, other))
             strings_add(&names, other->check->name);
     }
-    AUTO_FREE char *list = strings_join(&names, ", ");
+    AUTO_FREE char *list = strings_join(&names, ", "), *cause = describe_cause(result);
     const char *remedy = selftest_remedy(result);
     bool is_absent = result->verdict == SELFTEST_ABSENT;
     screen_paragraph(screen, is_absent ? STYLE_PLAIN : STYLE_ERROR,
-                     is_absent ? "Absent: " : "Failed: ", "%s: %s%s%s", list,
-                     result->reason ? result->reason : result->check->description,
+                     is_absent ? "Absent: " : "Failed: ", "%s: %s%s%s", list, cause,
                      remedy ? ". " : "", remedy ? remedy : "");
 }
 

@@ -125,7 +125,7 @@ int workload_check_metric(const struct metric_summary *metric)
     if (figures->quality.invalid)
         return fail(EIO, "%s is invalid: %s", name, figures->quality.invalid);
     if (figures->quality.partial)
-        return fail(EIO, "%s is partial: %s", name, figures->quality.partial);
+        return fail(ENOTSUP, "%s is partial: %s", name, figures->quality.partial);
     if (isnan(figures->total) && isnan(figures->max))
         return fail(EIO, "%s has no figure", name);
     return 0;

@@ -35,5 +35,8 @@ int workload_record(struct selftest_runner *runner, struct workload_request requ
                     struct workload_run *run);
 void workload_run_free(struct workload_run *run);
 
-/* Fails with -EIO if the metric is NULL, has no figure or is partial. */
+/*
+ * Fails with -EIO if the metric is NULL or has no figure. One that is marked partial proves nothing
+ * either way, and gives -ENOTSUP.
+ */
 int workload_check_metric(const struct metric_summary *metric);

@@ -8,8 +8,8 @@
 
 #include "common/clock.h"
 #include "common/fail.h"
-#include "model/conditions.h"
 #include "model/facts.h"
+#include "record/cpus.h"
 #include "record/kernel_file.h"
 #include "selftest/runner.h"
 
@@ -27,7 +27,11 @@ const char *selftest_verdict_name(enum selftest_verdict verdict)
 
 const char *selftest_remedy(const struct selftest_result *result)
 {
-    return result->verdict == SELFTEST_FAIL && result->attempts ? result->check->remedy : NULL;
+    if (result->verdict != SELFTEST_FAIL)
+        return NULL;
+    /* A check's own remedy is for a figure that is off. */
+    return result->reason ? "Do not rely on this figure here until that is mended."
+                          : result->check->remedy;
 }
 
 static void add_check(struct selftest *selftest, const struct selftest_check *check)
@@ -80,12 +84,13 @@ static char *copy_fact(const struct facts *facts, const char *key)
 
 static void describe_machine(struct selftest_machine *machine, const struct facts *facts)
 {
+    struct cpu_mask allowed;
     *machine = (struct selftest_machine){
         .kernel = read_sysctl("osrelease"),
         .architecture = copy_fact(facts, FACT_MACHINE_ARCHITECTURE),
         .cpu = copy_fact(facts, FACT_MACHINE_CPU),
         .cpus = facts_number(facts, FACT_MACHINE_CPUS, -1),
-        .allowed_cpus = facts_number(facts, FACT_ALLOWED_CPU_COUNT, -1),
+        .allowed_cpus = cpu_mask_of(getpid(), &allowed) ? cpu_mask_count(&allowed) : -1,
         .paranoid = read_sysctl("perf_event_paranoid"),
         .nmi_watchdog = read_sysctl("nmi_watchdog"),
         .is_root = geteuid() == 0,

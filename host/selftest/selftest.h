@@ -66,7 +66,7 @@ void selftest_free(struct selftest *selftest);
 
 /* "pass", "fail" or "absent". */
 const char *selftest_verdict_name(enum selftest_verdict verdict);
-/* NULL unless the check was made and failed. */
+/* NULL unless the check failed. */
 const char *selftest_remedy(const struct selftest_result *result);
 
 /* A result's row, after the heading if it is the first; and what follows the last row. */
