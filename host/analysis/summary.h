@@ -169,7 +169,7 @@ struct summary {
     double seconds; /* from `from` to `to` */
     bool has_wall_time;
     int64_t wall_offset; /* add to a trace time for nanoseconds since 1970 */
-    int64_t interval_ns, ticks, missed_ticks, own_cpu_ns;
+    int64_t interval_ns, longest_interval_ns, ticks, missed_ticks, own_cpu_ns;
     uint64_t records; /* of any kind, that were read */
 
     /* In a job, those of its first rank and node. None that can repeat. */

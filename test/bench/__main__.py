@@ -8,7 +8,7 @@ HERE = pathlib.Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "support"))
 
 known = sorted(path.stem.removeprefix("bench_") for path in HERE.glob("bench_*.py"))
-known.sort(key=lambda name: name != "record")
+known.sort(key=lambda name: (name != "lockstep", name != "record"))
 for name in sys.argv[1:] or known:
     if name not in known:
         sys.exit(f"no benchmark '{name}'; there are: {' '.join(known)}")

@@ -5,10 +5,8 @@ import os
 import statistics
 import subprocess
 
-from timing import METRIHOST, peer, program, row
+from timing import EVENTS, METRIHOST, MS, PERF_RECORD, US, peer, program, row
 
-EVENTS = "task-clock,page-faults,context-switches,cpu-migrations"
-US, MS = 1000, 1000000
 CPUS = sorted(os.sched_getaffinity(0))
 SECONDS, ROUNDS = 2, 7
 # The ends of a run are start-up; a gap over a millisecond is another program's turn.
@@ -68,7 +66,7 @@ def ours(*options):
 
 
 def perf_record(*options):
-    return Tool("perf", "record", "-B", "-N", "--no-bpf-event", *options, "-o", "OUTPUT", "--")
+    return Tool(*PERF_RECORD, *options, "-o", "OUTPUT", "--")
 
 
 def counting(period):

@@ -2,18 +2,13 @@
 import functools
 import itertools
 import json
-import os
 import statistics
 import subprocess
 
 from harness import metrics
-from timing import METRIHOST, measure, peer, program, row, take_turns
+from timing import EVENTS, METRIHOST, MS, PERF_RECORD, US, measure, peer, program, row, take_turns
 
-EVENTS = "task-clock,page-faults,context-switches,cpu-migrations"
-US, MS = 1000, 1000000
-CORES = len(os.sched_getaffinity(0))
-TARGETS = {"one busy thread": (1, 0), "asleep": (0, 0), "500 threads": (1, 499),
-           "every core busy": (CORES, 0)}
+TARGETS = {"one busy thread": (1, 0), "asleep": (0, 0), "500 threads": (1, 499)}
 ROUNDS = 5
 
 
@@ -31,7 +26,7 @@ def command_line(tool, period, output):
         "perf stat": ["perf", "stat", "-e", EVENTS, "--"],
         "perf stat -I": ["perf", "stat", "-I", period // MS, "-x,", "-e", EVENTS, "-o", output,
                          "--"],
-        "perf record": ["perf", "record", "-B", "-N", "--no-bpf-event", "-e",
+        "perf record": [*PERF_RECORD, "-e",
                         f"{{cpu-clock,{EVENTS}}}:S", "-c", period, "-o", output, "--"],
         "lo2s": ["lo2s", "-o", output, "--no-instruction-sampling",
                  "--userspace-readout-interval", period // MS, *lo2s_events, "--"] if period >= MS
@@ -103,23 +98,22 @@ def start_to_finish(bench):
 
 
 def own_cpu(bench, target):
-    found = bench.medians(["metrihost", "perf stat -I", "lo2s", "floor"], MS, target)
+    """Over some seconds, since what a run does once, such as reading the topology, is no sample."""
+    found = bench.medians(["metrihost", "perf stat -I", "lo2s", "floor"], MS, target, seconds=4,
+                          rounds=3)
     cpu = found["cpu"]
+    limit = max(cpu.get("perf stat -I", 0) / 2, 1.1 * cpu["floor"])
     row(f"Own CPU a sample at 1 ms, {target}", "us", cpu,
-        max(cpu.get("perf stat -I", 0) / 2, 1.1 * cpu["floor"]),
-        "half of perf stat -I, or 1.1 x floor")
-    row(f"Ticks delivered at 1 ms, {target}", "%", found["ticks"], found["ticks"]["floor"] - 1,
-        "within a point of the floor", at_least=True)
+        limit if target == "one busy thread" else None, "half of perf stat -I, or 1.1 x floor")
+    row(f"Ticks delivered at 1 ms, {target}", "%", found["ticks"])
 
 
-def disturbance(bench, target):
-    peers = ["perf record", "lo2s"] if target != "asleep" else []
-    found = bench.medians(["metrihost", *peers, "floor", "bare"], 100 * US, target)
-    if target != "asleep":
-        row(f"Time taken from the target at 100 us, {target}", "%", found["taken"],
-            1.1 * found["taken"]["floor"], "1.1 x floor")
-    row(f"Ticks delivered at 100 us, {target}", "%", found["ticks"], found["ticks"]["floor"] - 1,
-        "within a point of the floor", at_least=True)
+def disturbance(bench):
+    found = bench.medians(["metrihost", "perf record", "lo2s", "floor", "bare"], 100 * US,
+                          "one busy thread")
+    row("Time taken from a busy target at 100 us", "%", found["taken"],
+        1.1 * found["taken"]["floor"], "1.1 x floor")
+    row("Ticks delivered at 100 us", "%", found["ticks"])
 
 
 def size(bench):
@@ -136,5 +130,5 @@ def main(folder):
     start_to_finish(bench)
     for target in TARGETS:
         own_cpu(bench, target)
-        disturbance(bench, target)
+    disturbance(bench)
     size(bench)

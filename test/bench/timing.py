@@ -8,6 +8,9 @@ import subprocess
 from harness import BUILD
 
 METRIHOST = BUILD / "tree/bin/metrihost"
+EVENTS = "task-clock,page-faults,context-switches,cpu-migrations"
+PERF_RECORD = ["perf", "record", "-B", "-N", "--no-bpf-event"]
+US, MS = 1000, 1000000
 
 Cost = collections.namedtuple("Cost", "seconds cpu_seconds peak_mib stdout")
 
