@@ -1,12 +1,13 @@
 #include "trace/convert/finish.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -43,25 +44,40 @@ static void explain_early_end(struct recording *recording)
         recording_add_fact(recording, FACT_ENDED, latest);
 }
 
-static int sync_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+static int sync_file(int folder_fd, const char *name)
 {
-    CLEANUP(files_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    CLEANUP(files_close)
+    int fd = openat(folder_fd, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (fd >= 0 && fsync(fd) < 0 && errno != EINVAL)
-        return -1;
-    errno = -conversion_advance(WORK_OF_A_FILE);
-    return errno ? -1 : 0;
+        return fail(errno, "%m");
+    return conversion_advance(WORK_OF_A_FILE);
 }
 
-static int sync_folder(int folder_fd, size_t stream_count)
+/* Its entries "." and ".." stand for the two folders. */
+static int sync_locations(int folder_fd)
 {
-    enum { MOST_OPEN = 4, FILES_OF_A_STREAM = 2, MANY_STREAMS = 2000 };
+    int fd = openat(folder_fd, "traces", O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return fail(errno, "%m");
+    DIR *listing = must(fdopendir(fd));
+    int error = 0;
+    for (const struct dirent *entry; !error && (entry = readdir(listing));)
+        error = sync_file(fd, entry->d_name);
+    closedir(listing);
+    return error;
+}
+
+static int sync_archive(int folder_fd, size_t stream_count)
+{
+    enum { FILES_OF_A_STREAM = 2, MANY_STREAMS = 2000 };
     /* It also waits for what others have written, but is ten times as fast as so many fsyncs. */
     if (stream_count > MANY_STREAMS)
         return syncfs(folder_fd) < 0 ? fail(errno, "%m") : 0;
     conversion_enter(STAGE_SYNCING, stream_count * FILES_OF_A_STREAM * WORK_OF_A_FILE);
-    AUTO_FREE char *link = files_path_of(folder_fd);
-    AUTO_FREE char *path = xasprintf("%s/.", link); /* or the walk would stop at the link */
-    return nftw(path, sync_entry, MOST_OPEN, FTW_PHYS) < 0 ? fail(errno, "%m") : 0;
+    int error = sync_locations(folder_fd);
+    if (error || (error = sync_file(folder_fd, "traces.def")))
+        return error;
+    return sync_file(folder_fd, "traces.otf2");
 }
 
 /* Whether the folder is not ours. NFS may map our uid, so a new file shows which owner is us. */
@@ -110,7 +126,7 @@ static int convert(int folder_fd, int journal_fd, struct strings *losses)
     error = files_are_private(folder_fd) ? archive_write(folder_fd, &recording)
                                          : write_in_private(folder_fd, &recording);
     if (!error && recording.latest - recording.header.time > WORTH_A_SYNC_NS)
-        error = sync_folder(folder_fd, recording.streams.count);
+        error = sync_archive(folder_fd, recording.streams.count);
     if (error)
         return error;
 
