@@ -35,8 +35,9 @@ def calls_in(log, job):
 
 
 def makes_inode(call):
-    return call.result >= 0 and (call.name.startswith(("mkdir", "mknod"))
-                                 or "O_CREAT" in call.arguments and "O_APPEND" not in call.arguments)
+    """The one file that is opened for appending is the whole job's."""
+    is_new_file = "O_CREAT" in call.arguments and "O_APPEND" not in call.arguments
+    return call.result >= 0 and (is_new_file or call.name.startswith(("mkdir", "mknod")))
 
 
 def inodes(folder):
@@ -89,8 +90,8 @@ def main(folder):
     if not peer("strace"):
         return
     job = whole_job(watch_job(METRIHOST, folder))
-    subprocess.run([METRIHOST, "merge", "--partial", folder / "job/rank-1", "-o", folder / "merged"],
-                   check=True, stderr=subprocess.DEVNULL)
+    subprocess.run([METRIHOST, "merge", "--partial", folder / "job/rank-1", "-o", "merged"],
+                   cwd=folder, check=True, stderr=subprocess.DEVNULL)
     merged = PARTS["rank"] * (len(inodes(folder / "merged/traces")) - 1)
 
     def beside_release(work, unit, ours, key, scale=1, is_target=True):
