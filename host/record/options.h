@@ -13,6 +13,7 @@ enum { ANY_SOURCE = -1 }; /* as bundled_find gives for a name that is no source 
 struct event_request {
     char *token;
     char *label; /* as typed */
+    char *set;   /* the first that has it, as typed; or NULL */
     int source;  /* an index of record/bundled.h, or ANY_SOURCE */
 };
 
