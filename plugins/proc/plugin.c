@@ -333,11 +333,8 @@ static struct usage read_and_plan_rest(void)
 
 static void shape_timelines(struct usage *usage, uint8_t *flags)
 {
-    uint64_t clock_ns;
-    bool has_clock =
-        state.tree && state.wanted & ONLY(CPU_TIME) && tree_read_clock(state.tree, &clock_ns);
-    quantity_set left_out =
-        shape_tick(&state.shaper, monotonic_now(), usage, has_clock ? &clock_ns : NULL);
+    quantity_set left_out = shape_tick(&state.shaper, monotonic_now(), usage,
+                                       state.wanted & ONLY(CPU_TIME) ? state.tree : NULL);
     if (state.tree && tree_lacks_switches(state.tree))
         left_out |= SWITCH_COUNTS;
     for (size_t id = 0; id < state.counter_count; id++) {

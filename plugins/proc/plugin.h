@@ -339,7 +339,7 @@ struct tick_shaper {
 
 /*
  * Turns a tick's reading into what the timeline shows, and returns the quantities to leave out.
- * `clock_ns` is the reading of an inherited task clock, or NULL if there is none.
+ * It may read the inherited task clock of `tree`, which may be NULL.
  */
 quantity_set shape_tick(struct tick_shaper *shaper, uint64_t now, struct usage *usage,
-                        const uint64_t *clock_ns);
+                        const struct tree *tree);

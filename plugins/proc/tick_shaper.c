@@ -15,23 +15,24 @@ static uint64_t pace_cpu_time(struct tick_shaper *shaper, uint64_t step_ns, uint
 {
     uint64_t rise_ns = MAX(clock_ns, shaper->clock_ns) - shaper->clock_ns;
     shaper->clock_ns += rise_ns;
-    if (step_ns >= WINDOW_NS)
-        shaper->shown_ns = cpu_ns;
-    else
-        shaper->shown_ns += rise_ns + shaper->missed_ns * step_ns / WINDOW_NS;
+    shaper->shown_ns += rise_ns + shaper->missed_ns * step_ns / WINDOW_NS;
     shaper->shown_ns = MIN(shaper->shown_ns, cpu_ns);
     shaper->least_lag_ns = MIN(shaper->least_lag_ns, cpu_ns - shaper->shown_ns);
     return shaper->shown_ns;
 }
 
 quantity_set shape_tick(struct tick_shaper *shaper, uint64_t now, struct usage *usage,
-                        const uint64_t *clock_ns)
+                        const struct tree *tree)
 {
-    uint64_t step_ns = now - shaper->now;
+    uint64_t step_ns = now - shaper->now, clock_ns;
     shaper->now = now;
     quantity_set coarse = SPAN(CPU_TIME, SYSTEM_TIME) | ONLY(TIME_OF_A_CPU);
-    if (clock_ns) {
-        usage->of[CPU_TIME] = pace_cpu_time(shaper, step_ns, usage->of[CPU_TIME], *clock_ns);
+    /* Reading the clock interrupts each running thread, and a long step can do without. */
+    if (step_ns >= WINDOW_NS) {
+        shaper->shown_ns = usage->of[CPU_TIME];
+        shaper->least_lag_ns = 0;
+    } else if (tree && tree_read_clock(tree, &clock_ns)) {
+        usage->of[CPU_TIME] = pace_cpu_time(shaper, step_ns, usage->of[CPU_TIME], clock_ns);
         coarse &= ~ONLY(CPU_TIME);
     }
 

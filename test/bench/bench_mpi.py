@@ -13,6 +13,7 @@ from timing import EVENTS, METRIHOST, MS, PERF_RECORD, peer
 
 ROUNDS = int(os.environ.get("ROUNDS", 25))
 RANKS = len(os.sched_getaffinity(0))
+STEPS = 12000
 LIQUID = f"""
 units lj
 lattice fcc 0.84
@@ -24,8 +25,8 @@ velocity all create 1.5 1
 pair_style lj/cut 2.5
 pair_coeff 1 1 1 1
 fix move all nve
-run 2000
-run 6000
+run 4000
+run {STEPS}
 """
 
 
@@ -59,7 +60,7 @@ def main(folder):
     names, numbers, shuffler = list(tools("")), itertools.count(), random.Random(1)
     rounds = [{name: loop_seconds(folder, tools(f"out{next(numbers)}")[name])
                for name in shuffler.sample(names, len(names))} for _ in range(ROUNDS)]
-    print(f"   bare: {statistics.median(times['bare'] for times in rounds) / 6000 * 1e6:.0f} us "
+    print(f"   bare: {statistics.median(times['bare'] for times in rounds) / STEPS * 1e6:.0f} us "
           f"a step; the others as geometric means of {ROUNDS} paired ratios, with 95% intervals")
     for name in names[1:]:
         logs = [math.log(times[name] / times["bare"]) for times in rounds]
