@@ -48,7 +48,7 @@ static char *list_into_text(struct name_list *list)
 static int by_rank(const void *left, const void *right)
 {
     const struct job_run *a = left, *b = right;
-    return (a->part.rank > b->part.rank) - (a->part.rank < b->part.rank);
+    return COMPARE(a->part.rank, b->part.rank);
 }
 
 static int by_host(const void *left, const void *right)

@@ -48,9 +48,8 @@ int merge_copy_file(const char *from, const char *to, uint64_t size)
 static int copy_events(const struct merger *merger, const struct job_run *run, size_t own_id,
                        uint32_t id)
 {
-    int stem = (int)(strlen(run->anchor) - strlen(".otf2"));
-    AUTO_FREE char *from = xasprintf("%.*s/%zu.evt", stem, run->anchor, own_id);
-    AUTO_FREE char *local = xasprintf("%.*s/%zu.def", stem, run->anchor, own_id);
+    AUTO_FREE char *from = otf2_location_file(run->anchor, own_id, "evt");
+    AUTO_FREE char *local = otf2_location_file(run->anchor, own_id, "def");
     struct stat status;
     if (stat(local, &status) == 0 && status.st_size > OTF2_EMPTY_FILE_SIZE)
         return fail(

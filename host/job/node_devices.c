@@ -86,12 +86,6 @@ void node_devices_note(struct node_devices *devices, const struct driver *driver
     }
 }
 
-static void name_metric(struct session *session, const char *name)
-{
-    if (!strings_contain(&session->metric_names, name))
-        strings_add(&session->metric_names, name);
-}
-
 static void add_to_total(struct node_devices *devices, const char *metric, const char *source)
 {
     if (strings_contain(&devices->in_total, metric))
@@ -99,7 +93,7 @@ static void add_to_total(struct node_devices *devices, const char *metric, const
     strings_add(&devices->in_total, metric);
     AUTO_FREE char *key = xasprintf(FACT_PREFIX_ENERGY_CLAIMED "%s", metric);
     channel_fact(&devices->session->channel, key, source);
-    name_metric(devices->session, "energy");
+    strings_add_once(&devices->session->metric_names, "energy");
 }
 
 static void await_step(struct node_devices *devices, struct reader_link *reader)
@@ -154,7 +148,7 @@ void node_devices_claim(struct node_devices *devices, const char *claims, int so
         AUTO_FREE char *name = xasprintf("%s%s", device->name, strchrnul(claim[CLAIM_METRIC], '/'));
         bool is_new = device >= devices->known.items + known_before;
         strings_add(&grants, is_new ? name : NOT_GRANTED);
-        name_metric(devices->session, name);
+        strings_add_once(&devices->session->metric_names, name);
         if (claim[CLAIM_IN_TOTAL][0] == '1')
             add_to_total(devices, name, claim[CLAIM_SOURCE]);
     }

@@ -107,7 +107,7 @@ static uint32_t find_instance(const struct overlay *overlay, struct overlay_sour
 static int spool_sample(void *context, const struct trace_sample *sample)
 {
     struct overlay *overlay = context;
-    struct overlay_source *source = &overlay->sources.items[overlay->sources.count - 1];
+    struct overlay_source *source = array_last(&overlay->sources);
     struct spooled_sample spooled = {.time = overlay_place_time(&overlay->place, sample->time),
                                      .instance = find_instance(overlay, source, sample),
                                      .is_restart = sample->restart};
@@ -373,7 +373,7 @@ int overlay_write(const struct stored_job *job, const char *scorep_path, const c
             return error;
     if (ferror(overlay.scratch) || fseek(overlay.scratch, 0, SEEK_SET) < 0)
         return fail(errno, "%m");
-    find_date(&overlay, &job->runs.items[job->runs.count - 1]);
+    find_date(&overlay, array_last(&job->runs));
     describe(&overlay, job, remarks);
     return otf2_write_foreign(folder, overlay.scorep.event_chunk_size,
                               overlay.scorep.definition_chunk_size, fill, &overlay);

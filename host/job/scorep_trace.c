@@ -68,7 +68,7 @@ static OTF2_CallbackCode on_group(void *context, OTF2_LocationGroupRef id, OTF2_
 static int by_group(const void *left, const void *right)
 {
     const struct scorep_process *a = left, *b = right;
-    return (a->group > b->group) - (a->group < b->group);
+    return COMPARE(a->group, b->group);
 }
 
 static OTF2_CallbackCode on_location(void *context, OTF2_LocationRef id, OTF2_StringRef name,
@@ -111,16 +111,6 @@ static OTF2_CallbackCode on_instance(void *context, OTF2_MetricRef id, OTF2_Metr
     return use_id(&((struct scorep_trace *)context)->free_ids.metric, id);
 }
 
-/* Takes over `callbacks`. */
-static OTF2_ErrorCode read_definitions(OTF2_Reader *reader,
-                                       OTF2_GlobalDefReaderCallbacks *callbacks, void *context)
-{
-    OTF2_GlobalDefReader *definitions = OTF2_Reader_GetGlobalDefReader(reader);
-    OTF2_Reader_RegisterGlobalDefCallbacks(reader, definitions, callbacks, context);
-    OTF2_GlobalDefReaderCallbacks_Delete(callbacks);
-    return OTF2_Reader_ReadAllGlobalDefinitions(reader, definitions, &(uint64_t){0});
-}
-
 /* The one reader finds the anchor, and says what is wrong with a damaged archive. */
 static int find_anchor(struct scorep_trace *trace, const char *path)
 {
@@ -159,8 +149,7 @@ int scorep_trace_open(struct scorep_trace *trace, const char *path)
     SET(MetricMember, on_member);
     SET(MetricClass, on_class);
     SET(MetricInstance, on_instance);
-    read_definitions(reader, callbacks, trace);
-    OTF2_Reader_Close(reader);
+    otf2_read_definitions(reader, callbacks, trace);
     return otf2_error_check();
 }
 
@@ -183,13 +172,6 @@ const char *scorep_trace_host(const struct scorep_trace *trace,
     return name < trace->texts.count ? trace->texts.items[name] : "";
 }
 
-static char *location_file(const struct scorep_trace *trace, OTF2_LocationRef location,
-                           const char *extension)
-{
-    int stem = (int)(strlen(trace->anchor) - strlen(".otf2"));
-    return xasprintf("%.*s/%" PRIu64 ".%s", stem, trace->anchor, location, extension);
-}
-
 static OTF2_CallbackCode on_offset(void *context, OTF2_TimeStamp time, int64_t offset,
                                    double deviation)
 {
@@ -202,7 +184,7 @@ static OTF2_CallbackCode on_offset(void *context, OTF2_TimeStamp time, int64_t o
 int scorep_trace_offsets(const struct scorep_trace *trace, const struct scorep_process *process,
                          struct clock_pairs *offsets)
 {
-    AUTO_FREE char *path = location_file(trace, process->location, "def");
+    AUTO_FREE char *path = otf2_location_file(trace->anchor, process->location, "def");
     if (access(path, F_OK) < 0)
         return 0; /* local definitions are optional */
     int error = reader_check_file(trace->anchor, path, &(uint64_t){0});
@@ -324,7 +306,7 @@ static void copy_anchor(OTF2_Reader *reader, OTF2_Archive *archive)
 static int copy_file(const struct scorep_trace *trace, OTF2_LocationRef location,
                      const char *extension, const char *folder)
 {
-    AUTO_FREE char *from = location_file(trace, location, extension);
+    AUTO_FREE char *from = otf2_location_file(trace->anchor, location, extension);
     AUTO_FREE char *to = xasprintf("%s/traces/%" PRIu64 ".%s", folder, location, extension);
     uint64_t size = 0;
     int error = reader_check_file(trace->anchor, from, &size);
@@ -335,16 +317,12 @@ static int copy_file(const struct scorep_trace *trace, OTF2_LocationRef location
 
 int scorep_trace_copy(const struct scorep_trace *trace, OTF2_Archive *archive, const char *folder)
 {
-    OTF2_Reader *reader = must(OTF2_Reader_Open(trace->anchor));
-    OTF2_Reader_SetSerialCollectiveCallbacks(reader);
+    OTF2_Reader *reader = otf2_open_again(trace->anchor);
     copy_anchor(reader, archive);
     OTF2_GlobalDefReaderCallbacks *callbacks = must(OTF2_GlobalDefReaderCallbacks_New());
     ALL_KINDS(SET_COPY)
     SET(Unknown, stop_at_unknown);
-    OTF2_ErrorCode status =
-        read_definitions(reader, callbacks, OTF2_Archive_GetGlobalDefWriter(archive));
-    OTF2_Reader_Close(reader);
-    if (status != OTF2_SUCCESS)
+    if (otf2_read_definitions(reader, callbacks, OTF2_Archive_GetGlobalDefWriter(archive)) < 0)
         return fail(ENOTSUP, "%s has definitions of a newer OTF2; build metrihost with that one",
                     trace->anchor);
     array_for_each (location, &trace->locations) {

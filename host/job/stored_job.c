@@ -16,30 +16,22 @@ char *job_run_name(const struct job_run *run)
     return xasprintf("rank %" PRId64, run->part.rank);
 }
 
-static const char *keep(struct stored_job *job, const char *text)
-{
-    if (!text)
-        return NULL;
-    strings_add(&job->texts, text);
-    return job->texts.items[job->texts.count - 1];
-}
-
 static void add_runs(struct stored_job *job, const struct trace *trace)
 {
     array_for_each (run, &trace->runs) {
         struct job_run *added = array_push(&job->runs);
         *added = (struct job_run){
             .part = job_part_decode(&(*run)->facts),
-            .host = keep(job, (*run)->host),
-            .anchor = keep(job, trace->path),
+            .host = texts_keep(&job->texts, (*run)->host),
+            .anchor = texts_keep(&job->texts, trace->path),
             .started = (*run)->started,
             .ended = (*run)->ended,
             .span_start = trace->start,
             .span_end = trace->end,
             .wall_offset = trace->wall_offset,
         };
-        added->part.job_id = keep(job, added->part.job_id);
-        added->part.launcher = keep(job, added->part.launcher);
+        added->part.job_id = texts_keep(&job->texts, added->part.job_id);
+        added->part.launcher = texts_keep(&job->texts, added->part.launcher);
         job->rank_count += added->part.rank >= 0;
     }
     job->most_definitions = MAX(job->most_definitions, trace->definitions);
@@ -71,7 +63,7 @@ static int by_host_then_rank(const void *left, const void *right)
 {
     const struct job_run *a = left, *b = right;
     int order = strverscmp(a->host, b->host);
-    return order ? order : (a->part.rank > b->part.rank) - (a->part.rank < b->part.rank);
+    return order ? order : COMPARE(a->part.rank, b->part.rank);
 }
 
 /* The job's clock is that of the node that has been up the longest, so no shift is negative. */
@@ -156,7 +148,7 @@ static int survey(struct stored_job *job, const struct strings *archives)
     }
     if (job->runs.count == 0)
         return error;
-    qsort(job->runs.items, job->runs.count, sizeof *job->runs.items, by_host_then_rank);
+    array_sort(&job->runs, by_host_then_rank);
     align_clocks(job);
     sum_up(job);
     return 0;
@@ -212,5 +204,5 @@ void stored_job_free(struct stored_job *job)
     free(job->repeated);
     free(job->strangers);
     strings_free(&job->unreadable);
-    strings_free(&job->texts);
+    texts_free(&job->texts);
 }

@@ -33,7 +33,7 @@ struct stored_job {
     char *missing, *repeated;
     char *strangers;           /* of another job than the first */
     struct strings unreadable; /* why, for each archive that is left out */
-    struct strings texts;      /* private */
+    struct texts *texts;       /* private */
 };
 
 /* `job` is zeroed, and must be freed even if they fail. */

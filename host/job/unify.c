@@ -254,7 +254,7 @@ REFUSED_KINDS(DEFINE_REFUSAL)
     SET(kind, (OTF2_GlobalDefReaderCallback_##kind)(void (*)(void))refuse_##kind);
 
 /* Returns how many there are. */
-static uint64_t read_definitions(struct unifier *unifier, OTF2_Reader *reader)
+static int64_t read_definitions(struct unifier *unifier, OTF2_Reader *reader)
 {
     OTF2_GlobalDefReaderCallbacks *callbacks = must(OTF2_GlobalDefReaderCallbacks_New());
     SET(ClockProperties, on_clock);
@@ -269,12 +269,7 @@ static uint64_t read_definitions(struct unifier *unifier, OTF2_Reader *reader)
     SET(MetricInstance, on_instance);
     SHARED_KINDS(SET_SHARED)
     REFUSED_KINDS(SET_REFUSAL)
-    OTF2_GlobalDefReader *definitions = OTF2_Reader_GetGlobalDefReader(reader);
-    OTF2_Reader_RegisterGlobalDefCallbacks(reader, definitions, callbacks, unifier);
-    OTF2_GlobalDefReaderCallbacks_Delete(callbacks);
-    uint64_t count = 0;
-    OTF2_Reader_ReadAllGlobalDefinitions(reader, definitions, &count);
-    return count;
+    return otf2_read_definitions(reader, callbacks, unifier);
 }
 
 int unify_run(struct unifier *unifier, const struct job_run *run)
@@ -284,12 +279,10 @@ int unify_run(struct unifier *unifier, const struct job_run *run)
     strings_free(&unifier->texts);
     unifier->carried = 0;
     unifier->run = run;
-    OTF2_Reader *reader = must(OTF2_Reader_Open(run->anchor));
-    OTF2_Reader_SetSerialCollectiveCallbacks(reader);
+    OTF2_Reader *reader = otf2_open_again(run->anchor);
     uint64_t event_chunk_size = 0;
     OTF2_Reader_GetChunkSize(reader, &event_chunk_size, &(uint64_t){0});
-    uint64_t count = read_definitions(unifier, reader);
-    OTF2_Reader_Close(reader);
+    int64_t count = read_definitions(unifier, reader);
     if (unifier->refused || unifier->carried != count)
         return fail(ENOTSUP,
                     "%s has a kind of definition that merge cannot carry over: %s; read the job "

@@ -50,7 +50,7 @@ struct unifier {
     ARRAY(uint32_t) maps[UNIFY_KINDS];
     struct strings texts;  /* by its string ids */
     size_t record_strings; /* how many of its strings its records can use */
-    uint64_t carried;      /* how many of its definitions */
+    int64_t carried;       /* how many of its definitions */
     const char *refused;   /* a kind that it has, and that cannot be carried over */
     bool is_foreign;       /* it is not laid out as metrihost writes */
 };

@@ -45,7 +45,7 @@ struct journal {
     atomic_bool expects_kill;
     int32_t write_errno;
     bool overflowed;
-    bool found_damage;
+    atomic_bool found_damage;
     void (*observe)(void *context, const struct journal_block *block);
     void *observer;
 };
@@ -167,7 +167,7 @@ static void drain_producer(struct journal *journal, struct drained_ring *produce
         struct journal_block *block = (void *)(journal->backlog + journal->backlog_size);
         ssize_t size = ring_take(producer->ring, block + 1, RECORD_MAX_SIZE);
         if (size <= 0) {
-            producer->damaged = journal->found_damage = true;
+            journal->found_damage = producer->damaged = true;
             return;
         }
         left = (size_t)size < left ? left - (size_t)size : 0;
@@ -246,12 +246,9 @@ void journal_observe(struct journal *journal,
     pthread_mutex_unlock(&journal->lock);
 }
 
-bool journal_found_damage(struct journal *journal)
+bool journal_found_damage(const struct journal *journal)
 {
-    pthread_mutex_lock(&journal->lock);
-    bool found = journal->found_damage;
-    pthread_mutex_unlock(&journal->lock);
-    return found;
+    return journal->found_damage;
 }
 
 static void add_producer(struct journal *journal, struct ring *ring, bool owned, uint32_t guest_bit)

@@ -56,7 +56,7 @@ void journal_observe(struct journal *journal,
                      void *context);
 
 /* Whether the memory of an attached ring was overwritten, which ends its data. */
-bool journal_found_damage(struct journal *journal);
+bool journal_found_damage(const struct journal *journal);
 
 uint64_t journal_checksum(const struct journal_block *block);
 

@@ -49,6 +49,13 @@ int otf2_error_check(void)
     return first_error ? fail(EIO, "%s", OTF2_Error_GetDescription(first_error)) : 0;
 }
 
+OTF2_Reader *otf2_open_again(const char *anchor)
+{
+    OTF2_Reader *reader = must(OTF2_Reader_Open(anchor));
+    OTF2_Reader_SetSerialCollectiveCallbacks(reader);
+    return reader;
+}
+
 OTF2_Reader *otf2_open(const char *anchor)
 {
     /* After a damaged count of properties, OTF2 would take many seconds to tidy up. */
@@ -59,10 +66,27 @@ OTF2_Reader *otf2_open(const char *anchor)
         return NULL;
     }
     escape_point = &escape;
-    OTF2_Reader *reader = must(OTF2_Reader_Open(anchor));
-    OTF2_Reader_SetSerialCollectiveCallbacks(reader);
+    OTF2_Reader *reader = otf2_open_again(anchor);
     otf2_error_reset();
     return reader;
+}
+
+int64_t otf2_read_definitions(OTF2_Reader *reader, OTF2_GlobalDefReaderCallbacks *callbacks,
+                              void *context)
+{
+    OTF2_GlobalDefReader *definitions = OTF2_Reader_GetGlobalDefReader(reader);
+    OTF2_Reader_RegisterGlobalDefCallbacks(reader, definitions, callbacks, context);
+    OTF2_GlobalDefReaderCallbacks_Delete(callbacks);
+    uint64_t count = 0;
+    OTF2_ErrorCode status = OTF2_Reader_ReadAllGlobalDefinitions(reader, definitions, &count);
+    OTF2_Reader_Close(reader);
+    return status == OTF2_SUCCESS ? (int64_t)count : -1;
+}
+
+char *otf2_location_file(const char *anchor, OTF2_LocationRef location, const char *extension)
+{
+    int stem = (int)(strlen(anchor) - strlen(".otf2"));
+    return xasprintf("%.*s/%" PRIu64 ".%s", stem, anchor, location, extension);
 }
 
 /* OTF2 does not notice a short read, and goes on through whatever its buffer held before. */

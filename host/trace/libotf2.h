@@ -12,6 +12,13 @@ int otf2_error_check(void);
 
 /* NULL on failure, and otf2_error_check then has the cause. */
 OTF2_Reader *otf2_open(const char *anchor);
+/* For a filler, below: an error leaves it as any other does. */
+OTF2_Reader *otf2_open_again(const char *anchor);
+/* Reads the global ones, and frees `reader` and `callbacks`. Returns their number, or -1. */
+int64_t otf2_read_definitions(OTF2_Reader *reader, OTF2_GlobalDefReaderCallbacks *callbacks,
+                              void *context);
+/* `extension` is "evt" or "def". The caller frees it. */
+char *otf2_location_file(const char *anchor, OTF2_LocationRef location, const char *extension);
 
 /* A chunk's header and the marks of the end: an OTF2 file with no record. */
 enum { OTF2_EMPTY_FILE_SIZE = 20 };
