@@ -216,8 +216,8 @@ static int measure_part(struct measuring *pass)
         .wants_attributes = pass->builder->summary->windowed,
         .progress = {on_progress, pass},
     };
-    const struct location_list *locations = &pass->builder->locations[pass->part->run];
-    int error = trace_read_some(pass->builder->trace, locations->items, locations->count, &visitor);
+    int error = trace_read_some(pass->builder->trace, pass->part->locations.items,
+                                pass->part->locations.count, &visitor);
     run_energy_finish(&pass->energy, pass->builder, pass->sums);
     if (error)
         return error;
@@ -233,10 +233,8 @@ int measure(struct summary_builder *builder)
     struct measuring pass = {
         .builder = builder,
         .sums = xcalloc(builder->measured, sizeof *pass.sums),
-        .walk = {.tree = builder->tree,
+        .walk = {.builder = builder,
                  .grows = true,
-                 .names = builder->region_names,
-                 .span = builder->span,
                  .context = &pass,
                  .read = read_at_boundary,
                  .finish = count_call},

@@ -45,8 +45,7 @@ static void read_facts(struct summary_builder *builder, const struct part *part,
         if (strcmp(fact->key, FACT_PROBLEM) == 0) {
             read_problem(builder, part, fact->value);
         } else if (strcmp(fact->key, FACT_FORMULA) == 0) {
-            if (!strings_contain(&builder->stored_formulas, fact->value))
-                strings_add(&builder->stored_formulas, fact->value);
+            strings_add_once(&builder->stored_formulas, fact->value);
         } else if (strcmp(fact->key, FACT_TASKS) == 0) {
             continue; /* see tasks_read */
         } else if (strcmp(fact->key, FACT_ARGUMENT) == 0) {
@@ -164,15 +163,76 @@ static void read_job(struct summary_builder *builder, const struct stored_job *j
         keep_fact(builder, &(struct fact){FACT_JOB_ALIGNMENT, job->alignment});
 }
 
+/* Metrics that share a name add up, though their scales may differ. */
+static size_t list_metric(struct summary_builder *builder, const struct metric *metric)
+{
+    struct summary *summary = builder->summary;
+    const char *name = builder_keep(builder, metric->name);
+    array_for_each (known, &summary->metrics)
+        if (known->definition.name == name) {
+            known->definition.is_peak |= metric->is_peak;
+            return known->definition.index;
+        }
+    struct metric definition = *metric;
+    definition.index = summary->metrics.count;
+    definition.name = name;
+    definition.stored_name = builder_keep(builder, metric->stored_name);
+    definition.description = builder_keep(builder, metric->description);
+    definition.unit = builder_keep(builder, metric->unit);
+    definition.origin.source = builder_keep(builder, metric->origin.source);
+    *array_push(&summary->metrics) = (struct metric_summary){
+        .definition = definition,
+        .plugin = "",
+        .kind = metric->mode == MODE_ABSOLUTE ? METRIC_GAUGE : METRIC_COUNTER,
+        .figures = figures_unknown(),
+    };
+    return definition.index;
+}
+
+static void index_trace(struct summary_builder *builder)
+{
+    const struct trace *trace = builder->trace;
+    builder->metric_of = xcalloc(trace->metrics.count, sizeof *builder->metric_of);
+    array_for_each (metric, &trace->metrics)
+        builder->metric_of[(*metric)->index] = list_metric(builder, *metric);
+    builder->region_names = xcalloc(trace->regions.count, sizeof *builder->region_names);
+    array_for_each (region, &trace->regions)
+        builder->region_names[(*region)->index] = builder_keep(builder, (*region)->name);
+    /* Threads last: a metric that has a wider series then needs no timeline of theirs. */
+    for (int threads = 0; threads <= 1; threads++)
+        array_for_each (location, &trace->locations)
+            if ((*location)->is_thread == threads)
+                *array_push(&builder->parts.items[(*location)->run->index].locations) = *location;
+}
+
+static int compare_hosts(const void *left, const void *right)
+{
+    const struct part *a = *(struct part *const *)left, *b = *(struct part *const *)right;
+    return a->host == b->host ? COMPARE(a, b) : strverscmp(a->host, b->host);
+}
+
+static void list_hosts(struct summary_builder *builder)
+{
+    struct part_list sorted = {0};
+    array_for_each (part, &builder->parts)
+        *array_push(&sorted) = part;
+    array_sort(&sorted, compare_hosts);
+    array_for_each (part, &sorted) {
+        if (part == sorted.items || (*part)->host != part[-1]->host)
+            (void)array_push(&builder->hosts);
+        *array_push(array_last(&builder->hosts)) = *part;
+    }
+    free(sorted.items);
+}
+
 int read_definitions(struct summary_builder *builder, const char *path)
 {
     CLEANUP(stored_job_free) struct stored_job job = {0};
     int error = stored_job_open(&job, path);
     if (error)
         return error;
-    struct trace *trace = job.trace;
+    const struct trace *trace = builder->trace = job.trace;
     job.trace = NULL;
-    builder_take_trace(builder, trace);
     builder->is_job = job.is_job;
 
     struct summary *summary = builder->summary;
@@ -184,6 +244,8 @@ int read_definitions(struct summary_builder *builder, const char *path)
     summary->ended = job.ended;
     for (size_t i = 0; i < job.runs.count; i++)
         read_run(builder, trace->runs.items[i], &job.runs.items[i].part);
+    index_trace(builder);
+    list_hosts(builder);
     find_outcome(builder);
     if (job.is_job)
         read_job(builder, &job);

@@ -83,28 +83,26 @@ static int build(struct summary_builder *builder)
     energy_finish(builder);
     derive_metrics(builder);
 
-    error = regions_list(builder);
-    if (!error)
-        error = region_costs_estimate(builder);
-    if (!error)
-        region_costs_list(builder);
-    if (!error)
-        error = profile_read(builder);
-    return error;
+    if ((error = regions_list(builder)) || (error = region_costs_estimate(builder)))
+        return error;
+    region_costs_list(builder);
+    return profile_read(builder);
 }
 
 static void builder_free(struct summary_builder *builder)
 {
-    for (size_t i = 0; builder->trace && i < builder->trace->runs.count; i++)
-        free(builder->locations[i].items);
-    array_for_each (part, &builder->parts)
+    array_for_each (host, &builder->hosts)
+        free(host->items);
+    array_for_each (part, &builder->parts) {
+        free(part->locations.items);
         free(part->region_threads.items);
+    }
     array_for_each (formula, &builder->formulas)
         formula_free(formula);
     for (size_t i = 0; i < builder->measured; i++)
         free(builder->running[i].grid);
     trace_close(&builder->trace);
-    free(builder->locations);
+    free(builder->hosts.items);
     free(builder->metric_of);
     free(builder->region_names);
     free(builder->parts.items);

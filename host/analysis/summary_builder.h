@@ -12,6 +12,7 @@ struct region_thread {
 /* One run: the only one, a rank, or a node's. */
 struct part {
     size_t run;
+    ARRAY(const struct trace_location *) locations;
     const char *host;
     const char *label; /* in a job: "rank 3", or the host */
     int64_t rank;      /* -1 if it is none */
@@ -25,6 +26,11 @@ struct part {
     double footprint_bytes, peak_bytes; /* at their peaks: shared pages divided, and whole */
 };
 
+struct part_list {
+    struct part **items;
+    size_t count;
+};
+
 /* A metric's sum over all runs so far. */
 struct running_metric {
     struct sum sum;
@@ -33,20 +39,15 @@ struct running_metric {
     struct grid *grid;
 };
 
-struct location_list {
-    const struct trace_location **items;
-    size_t count;
-};
-
 struct summary_builder {
     struct summary *summary;
     const struct summary_options *options;
     struct span span;
     struct trace *trace;
-    size_t *metric_of;               /* by metric.index: which of the summary's it is */
-    const char **region_names;       /* by trace_region.index; pooled */
-    struct location_list *locations; /* by trace_run.index */
-    ARRAY(struct part) parts;
+    size_t *metric_of;             /* by metric.index: which of the summary's it is */
+    const char **region_names;     /* by trace_region.index; pooled */
+    ARRAY(struct part) parts;      /* by trace_run.index */
+    ARRAY(struct part_list) hosts; /* the parts of each, in the order of their names */
     bool is_job;
     bool has_lead, has_node; /* among the runs so far: one that is no node's, and one that is */
     const char *shortfall;   /* why every total of a job is partial, or NULL */
@@ -71,17 +72,14 @@ void builder_problem(struct summary_builder *builder, enum metrihost_severity se
                      const char *source, const char *text, const char *at);
 /* Takes the share of each of the two passes that is done. */
 void builder_progress(const struct summary_builder *builder, double of_totals, double of_regions);
-/* The builder closes it. Lists its metrics. */
-void builder_take_trace(struct summary_builder *builder, struct trace *trace);
 double part_seconds(const struct summary_builder *builder, const struct part *part);
-/* Sorted by host, and ended by NULL. The caller frees the array. */
 struct part **parts_by_host(const struct summary_builder *builder);
 size_t parts_on_first_host(struct part *const *parts);
 
 /* read_definitions.c: facts, problems and metrics, from the definitions alone. */
 int read_definitions(struct summary_builder *builder, const char *path);
 
-/* job.c */
+/* totals.c: how a job's nodes and ranks compare. */
 void job_finish(struct summary_builder *builder);
 
 /* measure.c: the pass over the records. */
@@ -108,8 +106,7 @@ void diagnosis_finish(struct summary_builder *builder);
 struct metric_summary *energy_total(const struct summary *summary);
 void energy_finish(struct summary_builder *builder);
 
-/* regions/. Without `figures`, a stored tree gives only its nodes and how many calls are untraced.
- */
+/* regions/. Without `figures`, a stored tree gives only its nodes and their untraced calls. */
 int stored_calls_read(struct summary_builder *builder, const struct trace_location *thread,
                       bool figures);
 int regions_list(struct summary_builder *builder);

@@ -55,3 +55,35 @@ void totals_finish(struct summary_builder *builder)
     for (size_t i = 0; i < builder->measured; i++)
         finish_metric(builder, &builder->running[i], &builder->summary->metrics.items[i]);
 }
+
+/* Where each rank has a meter of its own, a node has several totals, and no one mean power. */
+static struct node_summary sum_node(const struct summary *summary, const struct part_list *host)
+{
+    struct node_summary node = {.host = host->items[0]->host};
+    struct sum sum = {0};
+    array_for_each (part, host) {
+        node.ranks += !(*part)->is_node;
+        node.peak_bytes += (*part)->is_node ? 0 : (*part)->footprint_bytes;
+        sum_add(&sum, &(*part)->energy);
+    }
+    struct figures energy = sum_figures(&sum, energy_total(summary));
+    node.joules = energy.total;
+    node.mean_watts = sum.known == 1 ? energy.rate : NAN;
+    node.quality = energy.quality;
+    return node;
+}
+
+void job_finish(struct summary_builder *builder)
+{
+    struct job_summary *job = &builder->summary->job;
+    array_for_each (part, &builder->parts)
+        if (!part->is_node)
+            spread_add(&job->seconds, part_seconds(builder, part), part->label);
+    array_for_each (host, &builder->hosts) {
+        struct node_summary node = sum_node(builder->summary, host);
+        spread_add(&job->joules, node.joules, node.host);
+        *array_push(&job->nodes) = node;
+    }
+    if (job->joules.count && job->joules.mean > 0)
+        job->imbalance = job->joules.max / job->joules.mean - 1;
+}

@@ -59,12 +59,11 @@ static void add_activity(struct profile_builder *builder, struct profiled_thread
         thread->activity = breakdown->threads.count;
     }
     struct thread_activity *activity = &breakdown->threads.items[thread->activity - 1];
-    if (!activity->slices.count ||
-        activity->slices.items[activity->slices.count - 1].slice != slice) {
+    if (!activity->slices.count || array_last(&activity->slices)->slice != slice) {
         array_push(&activity->slices)->slice = slice;
         activity->name = builder_keep(builder->summary, thread->thread->name);
     }
-    activity->slices.items[activity->slices.count - 1].seconds += (float)seconds;
+    array_last(&activity->slices)->seconds += (float)seconds;
 }
 
 void breakdown_count(struct profile_builder *builder, struct profiled_thread *thread,

@@ -55,10 +55,10 @@ static uint64_t wanted_interval(const struct profile_builder *builder, size_t se
     return MAX(period, (span->to - span->from) / most * 3 / 2);
 }
 
-int charging_read(struct profile_builder *builder, struct part *const *parts, size_t count)
+int charging_read(struct profile_builder *builder, const struct part_list *host)
 {
-    for (size_t i = 0; i < count; i++)
-        array_for_each (location, &builder->summary->locations[parts[i]->run])
+    array_for_each (part, host)
+        array_for_each (location, &(*part)->locations)
             array_for_each (series, &(*location)->series)
                 add_series(builder, *series);
     size_t of_kind[2] = {0};
@@ -162,7 +162,5 @@ void charging_drop(struct profile_builder *builder)
 {
     array_for_each (counter, &builder->counters)
         free(counter->intervals.list.items);
-    free(builder->counters.items);
-    builder->counters.items = NULL;
-    builder->counters.count = 0;
+    array_free(&builder->counters);
 }

@@ -21,7 +21,7 @@ static void add_step(struct intervals *intervals, uint64_t begin, uint64_t end, 
             begin < end ? amount * (double)(to - from) / (double)(end - begin) : amount;
     /* An energy counter that stands still is only read faster than it advances. */
     bool is_stale = intervals->is_energy && intervals->held == 0;
-    uint64_t length = to - intervals->list.items[intervals->list.count - 1].end;
+    uint64_t length = to - array_last(&intervals->list)->end;
     if (!is_stale && length + (to - from) / 2 >= intervals->wanted_ns)
         close_interval(intervals, to);
 }
@@ -92,7 +92,7 @@ void intervals_end_reading(struct intervals *intervals)
 {
     if (intervals->list.count == 0)
         return;
-    struct interval *last = &intervals->list.items[intervals->list.count - 1];
+    struct interval *last = array_last(&intervals->list);
     uint64_t end = span_cut(&intervals->span, intervals->time);
     if (intervals->list.count > 1) {
         last->amount += metric_scale(intervals->series->metric, intervals->held);

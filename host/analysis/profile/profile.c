@@ -29,9 +29,7 @@ int profile_choose(struct profile_options *options, bool is_rank, const char *te
 static struct profiled_thread *thread_of(struct profile_builder *builder,
                                          const struct trace_sampled_thread *sampled)
 {
-    while (builder->threads.count <= sampled->index)
-        (void)array_push(&builder->threads);
-    struct profiled_thread **slot = &builder->threads.items[sampled->index];
+    struct profiled_thread **slot = array_at(&builder->threads, sampled->index);
     if (*slot)
         return *slot;
     struct profiled_thread *thread = *slot = xcalloc(1, sizeof *thread);
@@ -116,9 +114,9 @@ static int read_stacks(struct profile_builder *builder, const struct part *part,
                        int (*take)(void *context, const struct trace_stack *stack))
 {
     builder->part = part;
-    const struct location_list *locations = &builder->summary->locations[part->run];
     struct trace_visitor visitor = {.context = builder, .wants = may_have_stacks, .stack = take};
-    return trace_read_some(builder->summary->trace, locations->items, locations->count, &visitor);
+    return trace_read_some(builder->summary->trace, part->locations.items, part->locations.count,
+                           &visitor);
 }
 
 static int count_part(struct profile_builder *builder, const struct part *part)
@@ -139,34 +137,21 @@ static int count_part(struct profile_builder *builder, const struct part *part)
     return error;
 }
 
-static int count_host(struct profile_builder *builder, struct part *const *parts, size_t count)
+static int count_host(struct profile_builder *builder, const struct part_list *host)
 {
-    int error = charging_read(builder, parts, count);
-    for (size_t i = 0; i < count && builder->counters.count && !error; i++)
-        error = read_stacks(builder, parts[i], weigh_sample);
+    int error = charging_read(builder, host);
+    for (size_t i = 0; i < host->count && builder->counters.count && !error; i++)
+        error = read_stacks(builder, host->items[i], weigh_sample);
     charging_settle(builder);
-    for (size_t i = 0; i < count && !error; i++)
-        error = count_part(builder, parts[i]);
+    for (size_t i = 0; i < host->count && !error; i++)
+        error = count_part(builder, host->items[i]);
     charging_drop(builder);
-    return error;
-}
-
-static int count_samples(struct profile_builder *builder)
-{
-    AUTO_FREE struct part **sorted = parts_by_host(builder->summary);
-    int error = 0;
-    for (struct part **parts = sorted; *parts && !error;) {
-        size_t count = parts_on_first_host(parts);
-        error = count_host(builder, parts, count);
-        parts += count;
-    }
     return error;
 }
 
 static double find_unsampled(const struct summary *summary)
 {
-    const char *name = facts_text(&summary->facts, ROLE_CPU_TIME);
-    const struct metric_summary *cpu = name ? summary_metric(summary, name) : NULL;
+    const struct metric_summary *cpu = summary_role(summary, ROLE_CPU_TIME);
     if (!cpu || cpu->scope > SCOPE_RUN || isnan(cpu->figures.total))
         return NAN;
     return fmax(0, cpu->figures.total - summary->profile.all.seconds);
@@ -246,7 +231,8 @@ int profile_read(struct summary_builder *summary)
     if (profile->sampled) {
         charging_choose(&builder);
         tree_start(&builder);
-        error = count_samples(&builder);
+        for (size_t i = 0; i < summary->hosts.count && !error; i++)
+            error = count_host(&builder, &summary->hosts.items[i]);
         finish(&builder);
     }
     return error ? error : check_choice(summary->summary);

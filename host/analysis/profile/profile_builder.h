@@ -44,21 +44,16 @@ struct tree_node {
     UT_hash_handle hh;
 };
 
-struct time_range {
-    uint64_t begin, end;
-};
-
 struct nested_call {
-    struct time_range range;
+    uint64_t begin, end;
     const struct call_node *node;
     size_t outer; /* the index of the call around it; 0 if there is none */
 };
 
-/* When one thread was in the region that was asked for. */
+/* When one thread was in the region that was asked for; for a breakdown, in any region. */
 struct region_ranges {
     const struct region_thread *thread;
-    ARRAY(struct time_range) ranges;
-    ARRAY(struct nested_call) calls; /* for a breakdown: of all regions, as they ended */
+    ARRAY(struct nested_call) calls; /* as they ended */
     ARRAY(size_t) outermost;         /* among those so far */
 };
 
@@ -126,7 +121,7 @@ void shares_finish(struct profile_shares *shares);
 /* charging.c */
 void charging_choose(struct profile_builder *builder);
 /* Reads the counters of the runs on one host. */
-int charging_read(struct profile_builder *builder, struct part *const *parts, size_t count);
+int charging_read(struct profile_builder *builder, const struct part_list *host);
 void charging_add_thread(struct profile_builder *builder, struct profiled_thread *thread);
 void charging_weigh(const struct profiled_thread *thread, const struct trace_stack *stack);
 void charging_settle(struct profile_builder *builder);

@@ -3,49 +3,34 @@
 
 #include "analysis/regions/call_tree.h"
 
-static void add_call(struct region_ranges *region, const struct call *call)
+static void add_call(void *context, const struct call *call)
 {
+    struct profile_builder *builder = context;
+    bool is_asked_for = builder->summary->options->region && call_node_opens_focus(call->node);
+    if (!is_asked_for && !builder->profile->options.breakdown)
+        return;
+    builder->profile->region_is_partial |= is_asked_for && call->node->summary->untraced;
+    struct region_ranges *region = array_last(&builder->regions);
     for (; region->outermost.count; region->outermost.count--) {
-        struct nested_call *inner =
-            &region->calls.items[region->outermost.items[region->outermost.count - 1]];
-        if (inner->range.begin < call->begin)
+        struct nested_call *inner = &region->calls.items[*array_last(&region->outermost)];
+        if (inner->begin < call->begin)
             break;
         inner->outer = region->calls.count;
     }
     *array_push(&region->outermost) = region->calls.count;
     *array_push(&region->calls) =
-        (struct nested_call){.range = {.begin = call->begin, .end = call->end}, .node = call->node};
-}
-
-static void add_range(void *context, const struct call *call)
-{
-    struct profile_builder *builder = context;
-    struct region_ranges *region = &builder->regions.items[builder->regions.count - 1];
-    if (builder->profile->options.breakdown)
-        add_call(region, call);
-    if (!builder->summary->options->region || !call_node_opens_focus(call->node))
-        return;
-    builder->profile->region_is_partial |= call->node->summary->untraced > 0;
-    *array_push(&region->ranges) = (struct time_range){.begin = call->begin, .end = call->end};
+        (struct nested_call){.begin = call->begin, .end = call->end, .node = call->node};
 }
 
 int region_ranges_read(struct profile_builder *builder)
 {
-    struct summary_builder *summary = builder->summary;
-    struct call_walk walk = {.tree = summary->tree,
-                             .names = summary->region_names,
-                             .span = summary->span,
-                             .context = builder,
-                             .finish = add_range};
-    struct trace_visitor visitor = {
-        .context = &walk, .enter = call_walk_enter, .leave = call_walk_leave};
     int error = 0;
     for (size_t i = 0; i < builder->part->region_threads.count && !error; i++) {
         const struct region_thread *thread = &builder->part->region_threads.items[i];
         array_push(&builder->regions)->thread = thread;
-        error = trace_read_some(summary->trace, &thread->location, 1, &visitor);
+        error = call_walk_thread(builder->summary, thread->location, add_call, builder,
+                                 (struct trace_progress){0});
     }
-    free(walk.frames);
     return error;
 }
 
@@ -76,24 +61,18 @@ void region_ranges_add_thread(const struct profile_builder *builder, struct prof
         const struct trace_location *marker = region->thread->location;
         bool applies = marks ? is_same_thread(marker, thread->thread)
                              : is_same_process(marker, thread->thread);
-        if (region->ranges.count + region->calls.count > 0 &&
-            (applies || region->thread->has_children))
+        if (region->calls.count && (applies || region->thread->has_children))
             *array_push(&thread->regions) = region;
     }
 }
 
-static int compare_with_range(const void *time, const void *item)
-{
-    const struct time_range *range = item;
-    return (*(const uint64_t *)time >= range->end) - (*(const uint64_t *)time < range->begin);
-}
-
 bool region_ranges_hold(const struct profiled_thread *thread, uint64_t time)
 {
-    array_for_each (region, &thread->regions)
-        if (bsearch(&time, (*region)->ranges.items, (*region)->ranges.count,
-                    sizeof(struct time_range), compare_with_range))
+    array_for_each (region, &thread->regions) {
+        const struct call_node *node = region_ranges_innermost(*region, time);
+        if (node && node->in_focus)
             return true;
+    }
     return false;
 }
 
@@ -103,7 +82,7 @@ const struct call_node *region_ranges_innermost(const struct region_ranges *regi
     size_t low = 0, high = region->calls.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (calls[middle].range.end <= time)
+        if (calls[middle].end <= time)
             low = middle + 1;
         else
             high = middle;
@@ -111,19 +90,16 @@ const struct call_node *region_ranges_innermost(const struct region_ranges *regi
     if (low == region->calls.count)
         return NULL;
     const struct nested_call *call = &calls[low];
-    while (call->range.begin > time && call->outer)
+    while (call->begin > time && call->outer)
         call = &calls[call->outer];
-    return call->range.begin <= time ? call->node : NULL;
+    return call->begin <= time ? call->node : NULL;
 }
 
 void region_ranges_drop(struct profile_builder *builder)
 {
     array_for_each (region, &builder->regions) {
-        free(region->ranges.items);
         free(region->calls.items);
         free(region->outermost.items);
     }
-    free(builder->regions.items);
-    builder->regions.items = NULL;
-    builder->regions.count = 0;
+    array_free(&builder->regions);
 }

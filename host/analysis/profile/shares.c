@@ -28,16 +28,14 @@ static int compare_names(const void *left, const void *right)
 static int compare_samples(const void *left, const void *right)
 {
     const struct profile_share *a = left, *b = right;
-    if (a->samples == b->samples)
-        return compare_names(a, b);
-    return a->samples > b->samples ? -1 : 1;
+    return a->samples == b->samples ? compare_names(a, b) : COMPARE(b->samples, a->samples);
 }
 
 void shares_finish(struct profile_shares *shares)
 {
     if (shares->count < 2)
         return;
-    qsort(shares->items, shares->count, sizeof *shares->items, compare_names);
+    array_sort(shares, compare_names);
     struct profile_share *last = shares->items;
     for (size_t i = 1; i < shares->count; i++) {
         const struct profile_share *share = &shares->items[i];
@@ -49,5 +47,5 @@ void shares_finish(struct profile_shares *shares)
         }
     }
     shares->count = (size_t)(last - shares->items) + 1;
-    qsort(shares->items, shares->count, sizeof *shares->items, compare_samples);
+    array_sort(shares, compare_samples);
 }

@@ -179,9 +179,7 @@ void tree_finish(struct profile_builder *builder)
         if (strcmp(at->public.module, FUNCTION_CUT) == 0)
             profile->cut += at->public.total.samples;
     }
-    if (profile->functions.count)
-        qsort(profile->functions.items, profile->functions.count, sizeof *profile->functions.items,
-              compare_functions);
+    array_sort(&profile->functions, compare_functions);
     for (size_t i = 0; i < profile->functions.count; i++)
         profile->functions.items[i]->index = i;
     shares_finish(&profile->modules);

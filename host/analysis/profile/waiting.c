@@ -118,17 +118,12 @@ void waiting_count(const struct profile_builder *builder, struct profiled_thread
     bin->computing += meaning->in_team && !waits;
 }
 
-static int compare_numbers(int64_t a, int64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int compare_processes(const struct profiled_thread *a, const struct profiled_thread *b)
 {
-    int order = compare_numbers(a->rank, b->rank);
+    int order = COMPARE(a->rank, b->rank);
     if (!order)
-        order = compare_numbers((int64_t)a->thread->run->index, (int64_t)b->thread->run->index);
-    return order ? order : compare_numbers(a->thread->pid, b->thread->pid);
+        order = COMPARE(a->thread->run->index, b->thread->run->index);
+    return order ? order : COMPARE(a->thread->pid, b->thread->pid);
 }
 
 static int compare_threads(const void *left, const void *right)
@@ -137,8 +132,8 @@ static int compare_threads(const void *left, const void *right)
     const struct profiled_thread *b = *(struct profiled_thread *const *)right;
     int order = compare_processes(a, b);
     if (!order)
-        order = compare_numbers(a->thread->tid, b->thread->tid);
-    return order ? order : compare_numbers((int64_t)a->thread->index, (int64_t)b->thread->index);
+        order = COMPARE(a->thread->tid, b->thread->tid);
+    return order ? order : COMPARE(a->thread->index, b->thread->index);
 }
 
 static void add_rank(struct profile_builder *builder, struct profiled_thread *const *threads,
@@ -171,8 +166,8 @@ static void list_ranks(struct profile_builder *builder, struct profiled_thread *
 {
     CLEANUP(strings_free) struct strings programs = {0};
     for (size_t i = 0; i < count; i++)
-        if (threads[i]->mpi_calls.count && !strings_contain(&programs, threads[i]->thread->process))
-            strings_add(&programs, threads[i]->thread->process);
+        if (threads[i]->mpi_calls.count)
+            strings_add_once(&programs, threads[i]->thread->process);
     for (size_t i = 0, end = 0; programs.count && i < count; i = end) {
         int64_t rank = threads[i]->rank;
         while (end < count && (rank >= 0 ? threads[end]->rank == rank

@@ -1,5 +1,7 @@
 #include "analysis/regions/call_tree.h"
 
+#include <sys/param.h>
+
 #include "common/clock.h"
 
 /* Whether the first `length` characters of `path` are the path of a region. */
@@ -39,11 +41,8 @@ void call_tree_free(struct call_tree *tree)
 struct call_node *call_tree_find(struct call_tree *tree, struct call_node *parent, const char *name)
 {
     if (!parent->recent_child || parent->recent_child->key.name != name) {
-        struct call_key key;
-        memset(&key, 0, sizeof key);
-        key.parent = parent;
-        key.name = name;
-        HASH_FIND(hh, tree->nodes, &key, sizeof key, parent->recent_child);
+        struct call_key key = {.parent = parent, .name = name};
+        HASH_FIND(hh, tree->nodes, &key, sizeof key, parent->recent_child); // NOLINT: it is whole
     }
     return parent->recent_child;
 }
@@ -55,8 +54,7 @@ struct call_node *call_tree_child(struct call_tree *tree, struct call_node *pare
     if (node)
         return node;
     node = xcalloc(1, sizeof *node);
-    node->key.parent = parent;
-    node->key.name = name;
+    node->key = (struct call_key){.parent = parent, .name = name};
     node->summary = xcalloc(1, sizeof *node->summary);
     *node->summary = (struct region_summary){
         .name = name,
@@ -84,8 +82,7 @@ static void calls_add(struct calls *calls, const struct calls *more)
 {
     if (calls->count == 0 || more->min_ns < calls->min_ns)
         calls->min_ns = more->min_ns;
-    if (more->max_ns > calls->max_ns)
-        calls->max_ns = more->max_ns;
+    calls->max_ns = MAX(calls->max_ns, more->max_ns);
     calls->count += more->count;
     calls->ns += more->ns;
 }
@@ -112,14 +109,13 @@ void call_tree_end_thread(struct call_tree *tree, const char *label, double pair
         node->overhead_ns += (double)node->thread_calls.count * pair_ns;
         node->thread_calls = (struct calls){0};
         spread_add(&node->summary->threads, (double)ns / NS_PER_S, label);
-        node->longest_thread_ns = ns > node->longest_thread_ns ? ns : node->longest_thread_ns;
-        node->run_ns = ns > node->run_ns ? ns : node->run_ns;
+        node->run_ns = MAX(node->run_ns, ns);
         if (!node->in_run)
             *array_push(&tree->in_run) = node;
         node->in_run = true;
     }
     tree->in_thread.count = 0;
-    tree->focus_ns = focus_ns > tree->focus_ns ? focus_ns : tree->focus_ns;
+    tree->focus_ns = MAX(tree->focus_ns, focus_ns);
 }
 
 /* A rank's time in a region is that of its slowest thread. */

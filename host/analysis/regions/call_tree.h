@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "analysis/figures.h"
 #include "analysis/regions/fit.h"
+#include "analysis/summary_builder.h"
 #include "base/hash.h"
 
 /* No more than this lies between two traced calls of a tiny region while it is hot. */
@@ -56,9 +56,8 @@ struct call_node {
     uint8_t term;      /* see fit.h; TERM_OUTSIDE if it has none of its own */
 
     struct calls calls;
-    struct calls begun; /* `calls` without the continuations */
-    double overhead_ns; /* of its own begins and ends */
-    uint64_t longest_thread_ns;
+    struct calls begun;     /* `calls` without the continuations */
+    double overhead_ns;     /* of its own begins and ends */
     uint64_t long_calls_ns; /* in calls of a sampling interval or more */
     ARRAY(struct cost) costs;
 
@@ -138,10 +137,8 @@ struct call {
 
 /* Set the fields down to `finish`; it can then serve one thread after another. */
 struct call_walk {
-    struct call_tree *tree;
-    bool grows; /* the tree; otherwise calls that it has no node for are passed over */
-    const char *const *names; /* by trace_region.index */
-    struct span span;
+    const struct summary_builder *builder;
+    bool grows; /* its tree; otherwise calls that it has no node for are passed over */
     void *context;
     /* Optional. Gives the values at a moment, NaN where unknown, and returns how many. */
     size_t (*read)(void *context, uint64_t time, double values[CALL_WALK_READINGS]);
@@ -155,3 +152,8 @@ struct call_walk {
 /* These fit a trace_visitor, and cannot fail. */
 int call_walk_enter(void *walk, const struct trace_boundary *boundary);
 int call_walk_leave(void *walk, const struct trace_boundary *boundary);
+
+/* Reads a thread once more, and gives `finish` each call that the tree has a node for. */
+int call_walk_thread(const struct summary_builder *builder, const struct trace_location *thread,
+                     void (*finish)(void *context, const struct call *call), void *context,
+                     struct trace_progress progress);

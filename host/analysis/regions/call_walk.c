@@ -11,7 +11,7 @@ struct call_frame {
 
 static size_t read_at(const struct call_walk *walk, uint64_t time, double *values)
 {
-    return walk->read ? walk->read(walk->context, span_cut(&walk->span, time), values) : 0;
+    return walk->read ? walk->read(walk->context, span_cut(&walk->builder->span, time), values) : 0;
 }
 
 static bool is_continuation(const struct trace_boundary *enter)
@@ -34,13 +34,14 @@ int call_walk_enter(void *context, const struct trace_boundary *boundary)
         walk->room = walk->room ? 2 * walk->room : 8;
         walk->frames = xreallocarray(walk->frames, walk->room, sizeof *walk->frames);
     }
-    struct call_node *parent = walk->depth ? walk->frames[walk->depth - 1].node : &walk->tree->top;
+    struct call_tree *tree = walk->builder->tree;
+    struct call_node *parent = walk->depth ? walk->frames[walk->depth - 1].node : &tree->top;
     struct call_frame *frame = &walk->frames[walk->depth++];
-    const char *name = walk->names[boundary->region->index];
+    const char *name = walk->builder->region_names[boundary->region->index];
     if (walk->grows)
-        frame->node = call_tree_child(walk->tree, parent, name);
+        frame->node = call_tree_child(tree, parent, name);
     else
-        frame->node = parent ? call_tree_find(walk->tree, parent, name) : NULL;
+        frame->node = parent ? call_tree_find(tree, parent, name) : NULL;
     frame->begin = boundary->time;
     frame->continues = is_continuation(boundary);
     frame->readings = read_at(walk, frame->begin, frame->values);
@@ -52,12 +53,12 @@ static void pop(struct call_walk *walk, uint64_t time, bool open)
     const struct call_frame *frame = &walk->frames[--walk->depth];
     double moved[CALL_WALK_READINGS];
     struct call call = {.node = frame->node,
-                        .begin = span_cut(&walk->span, frame->begin),
-                        .end = span_cut(&walk->span, time),
+                        .begin = span_cut(&walk->builder->span, frame->begin),
+                        .end = span_cut(&walk->builder->span, time),
                         .open = open,
                         .continues = frame->continues,
                         .moved = moved};
-    bool is_outside = call.begin == call.end && !span_holds(&walk->span, frame->begin);
+    bool is_outside = call.begin == call.end && !span_holds(&walk->builder->span, frame->begin);
     if (!frame->node || is_outside)
         return;
     if (frame->readings)
@@ -77,4 +78,16 @@ int call_walk_leave(void *context, const struct trace_boundary *boundary)
     else
         pop(walk, boundary->time, boundary->ending != ENDED_BY_LEAVE);
     return 0;
+}
+
+int call_walk_thread(const struct summary_builder *builder, const struct trace_location *thread,
+                     void (*finish)(void *context, const struct call *call), void *context,
+                     struct trace_progress progress)
+{
+    struct call_walk walk = {.builder = builder, .context = context, .finish = finish};
+    struct trace_visitor visitor = {
+        .context = &walk, .enter = call_walk_enter, .leave = call_walk_leave, .progress = progress};
+    int error = trace_read_some(builder->trace, &thread, 1, &visitor);
+    free(walk.frames);
+    return error;
 }

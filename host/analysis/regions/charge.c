@@ -61,7 +61,7 @@ static void charge_use(const struct cost_walk *walk, const struct cost_curve *co
         cost->rate_weight += batch->weight;
     }
     /* The chosen region shares only with its own calls, whose shares add up again. */
-    if (!(walk->calls.tree->focus && call_node_opens_focus(node))) {
+    if (!(walk->builder->tree->focus && call_node_opens_focus(node))) {
         cost->ceded_ns += use.ceded_ns;
         cost->lacks_cpu_time |= use.ceded_ns > 0 && walk->cpu.points.count == 0;
     }

@@ -78,7 +78,7 @@ static struct shares *new_shares(const struct cost_curves *curves, const struct 
         if (!have_same_users(counter, first))
             continue;
         from = MIN(from, counter->curve.points.items[0].time);
-        to = MAX(to, counter->curve.points.items[counter->curve.points.count - 1].time);
+        to = MAX(to, array_last(&counter->curve.points)->time);
     }
     return shares_new(from, MAX(from, to), most_bins);
 }

@@ -9,7 +9,6 @@ void cost_walk_free(struct cost_walk *walk)
     free(walk->chosen.items);
     free(walk->batched.items);
     curve_free(&walk->cpu);
-    free(walk->calls.frames);
 }
 
 static bool covers_thread(const struct cost_walk *walk, const struct cost_curve *counter)
@@ -77,17 +76,7 @@ int cost_walk_calls(struct cost_walk *walk, void (*finish)(void *walk, const str
     int error = read_cpu_time(walk);
     if (error || walk->chosen.count == 0)
         return error;
-    const struct summary_builder *builder = walk->builder;
-    walk->calls = (struct call_walk){.tree = builder->tree,
-                                     .names = builder->region_names,
-                                     .span = builder->span,
-                                     .context = walk,
-                                     .finish = finish};
-    return trace_read_some(walk->builder->trace, &walk->thread, 1,
-                           &(struct trace_visitor){.context = &walk->calls,
-                                                   .enter = call_walk_enter,
-                                                   .leave = call_walk_leave,
-                                                   .progress = walk->progress});
+    return call_walk_thread(walk->builder, walk->thread, finish, walk, walk->progress);
 }
 
 static void claim_until(struct cost_walk *walk, uint64_t end, bool is_in_region)
@@ -112,7 +101,7 @@ static void claim_call(void *context, const struct call *call)
     struct cost_walk *walk = context;
     if (!call_node_opens_focus(call->node))
         return;
-    if (walk->claimed && !walk->calls.tree->focus)
+    if (walk->claimed && !walk->builder->tree->focus)
         claim_until(walk, call->begin, false);
     walk->claimed = call->begin;
     claim_until(walk, call->end, true);

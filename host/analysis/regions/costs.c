@@ -14,8 +14,7 @@ struct costing {
     double walks, walks_done; /* through threads, for the progress */
 
     /* The host and the run in hand. */
-    struct part *const *parts;
-    size_t part_count;
+    const struct part_list *host;
     struct part *part;
     struct cost_curves *of_host, *of_run;
 };
@@ -67,12 +66,12 @@ static int claim_shares(struct costing *costing, const struct part *part)
 
 /* Returns false if the parts have only one thread with regions. */
 static bool share_among(const struct costing *costing, struct cost_curves *curves,
-                        struct part *const *parts, size_t count)
+                        const struct part_list *parts)
 {
     uint64_t threads = 0, records = 0;
-    for (size_t i = 0; i < count; i++) {
-        threads += count_threads(costing, parts[i]);
-        array_for_each (entry, &parts[i]->region_threads)
+    array_for_each (part, parts) {
+        threads += count_threads(costing, *part);
+        array_for_each (entry, &(*part)->region_threads)
             records += entry->location->records;
     }
     if (threads > 1)
@@ -83,14 +82,15 @@ static bool share_among(const struct costing *costing, struct cost_curves *curve
 /* Of the run in hand, and of its host unless that is done. It takes a walk through the threads. */
 static int divide_curves(struct costing *costing)
 {
-    struct part *const *parts = costing->parts;
-    bool run_is_shared = share_among(costing, costing->of_run, &costing->part, 1);
+    const struct part_list *host = costing->host;
+    bool run_is_shared =
+        share_among(costing, costing->of_run, &(struct part_list){&costing->part, 1});
     bool host_is_shared = !costing->of_host->is_divided && costing->of_host->count &&
-                          share_among(costing, costing->of_host, parts, costing->part_count);
+                          share_among(costing, costing->of_host, host);
     int error = 0;
-    for (size_t i = 0; i < costing->part_count && !error; i++)
-        if (host_is_shared || (run_is_shared && parts[i] == costing->part))
-            error = claim_shares(costing, parts[i]);
+    for (size_t i = 0; i < host->count && !error; i++)
+        if (host_is_shared || (run_is_shared && host->items[i] == costing->part))
+            error = claim_shares(costing, host->items[i]);
     cost_curves_divide(costing->of_run);
     cost_curves_divide(costing->of_host);
     return error;
@@ -147,7 +147,7 @@ static int cost_thread(struct costing *costing, const struct region_thread *entr
 static void list_part(const struct summary_builder *builder, const struct part *part,
                       struct cost_curves *curves)
 {
-    array_for_each (location, &builder->locations[part->run])
+    array_for_each (location, &part->locations)
         cost_curves_list(curves, builder, *location);
 }
 
@@ -167,22 +167,23 @@ static int cost_part(struct costing *costing, struct part *part)
     return error;
 }
 
-static int cost_host(struct costing *costing, struct part *const *parts, size_t count)
+static int cost_host(struct costing *costing, const struct part_list *host)
 {
+    size_t threads = 0;
+    array_for_each (part, host)
+        threads += count_threads(costing, *part);
+    if (!threads)
+        return 0;
     CLEANUP(cost_curves_free)
     struct cost_curves of_host = {.scope = SCOPE_HOST, .wanted = costing->wanted};
-    costing->parts = parts;
-    costing->part_count = count;
+    costing->host = host;
     costing->of_host = &of_host;
-    bool has_regions = false;
-    for (size_t i = 0; i < count; i++)
-        has_regions |= count_threads(costing, parts[i]) > 0;
-    for (size_t i = 0; i < count && has_regions; i++)
-        list_part(costing->builder, parts[i], &of_host);
+    array_for_each (part, host)
+        list_part(costing->builder, *part, &of_host);
     int error = cost_curves_read(&of_host, costing->builder->trace);
-    for (size_t i = 0; i < count && !error; i++)
-        if (count_threads(costing, parts[i]))
-            error = cost_part(costing, parts[i]);
+    for (size_t i = 0; i < host->count && !error; i++)
+        if (count_threads(costing, host->items[i]))
+            error = cost_part(costing, host->items[i]);
     solve_fits(costing, &of_host);
     costing->of_host = NULL;
     return error;
@@ -217,15 +218,12 @@ int region_costs_estimate(struct summary_builder *builder)
         .builder = builder, .wanted = wanted, .terms = terms_choose(builder->tree)};
     array_for_each (part, &builder->parts)
         costing.walks += 2 * (double)part->region_threads.count;
-    AUTO_FREE struct part **sorted = parts_by_host(builder);
     int error = 0;
-    for (struct part **parts = sorted; *parts && !error;) {
-        size_t count = parts_on_first_host(parts);
+    array_for_each (host, &builder->hosts) {
         for (int of_shells = 0; of_shells <= 1 && !error; of_shells++) {
             costing.of_shells = of_shells;
-            error = cost_host(&costing, parts, count);
+            error = cost_host(&costing, host);
         }
-        parts += count;
     }
     terms_apply_corrections(builder->tree);
     return error;

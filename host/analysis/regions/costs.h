@@ -2,7 +2,6 @@
 #pragma once
 
 #include "analysis/regions/call_tree.h"
-#include "analysis/summary_builder.h"
 
 /* A counter that regions take their costs from. */
 struct cost_curve {
@@ -45,7 +44,6 @@ struct cost_walk {
     struct curve cpu;                            /* the thread's CPU time, if it shares any */
     uint64_t claimed; /* the time up to which it has claimed its shares */
     ARRAY(struct call_node *) batched;
-    struct call_walk calls;
 };
 
 void cost_walk_free(struct cost_walk *walk);
@@ -62,8 +60,7 @@ int cost_walk_claim(struct cost_walk *walk);
 /* charge.c: adds what the calls took of the chosen curves to their costs and the fits. */
 int cost_walk_charge(struct cost_walk *walk);
 
-/* terms.c: which regions get a rate of their own in a fit, and how its corrections reach the
- * others. */
+/* terms.c: which regions get a rate of their own in a fit, and how that corrects the others. */
 
 /* Takes those with the most time, and sets each one's `term`. */
 struct terms terms_choose(struct call_tree *tree);

@@ -2,7 +2,6 @@
 #include <errno.h>
 
 #include "analysis/regions/call_tree.h"
-#include "analysis/summary_builder.h"
 #include "common/clock.h"
 #include "common/fail.h"
 
@@ -48,7 +47,7 @@ static void list_region(struct summary *summary, struct call_node *node)
     region->min_seconds = begun->count ? seconds_of(begun->min_ns) : NAN;
     region->mean_seconds = begun->count ? seconds_of(begun->ns) / (double)begun->count : NAN;
     region->max_seconds = begun->count ? seconds_of(begun->max_ns) : NAN;
-    region->elapsed_seconds = seconds_of(node->longest_thread_ns);
+    region->elapsed_seconds = region->threads.max;
     region->percent = 100 * region->elapsed_seconds / summary->seconds;
     region->overhead_seconds = node->overhead_ns / NS_PER_S;
     region->joules = region->joules_bound = NAN;

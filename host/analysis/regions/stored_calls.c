@@ -1,5 +1,4 @@
 /* Reads the call tree that a thread has in its properties. */
-#include "analysis/summary_builder.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -16,9 +16,9 @@ static int longest_first(const void *left, const void *right)
     const struct call_node *a = *(struct call_node *const *)left;
     const struct call_node *b = *(struct call_node *const *)right;
     if (a->calls.ns != b->calls.ns)
-        return a->calls.ns < b->calls.ns ? 1 : -1;
+        return COMPARE(b->calls.ns, a->calls.ns);
     if (a->summary->depth != b->summary->depth)
-        return a->summary->depth < b->summary->depth ? -1 : 1;
+        return COMPARE(a->summary->depth, b->summary->depth);
     return strcmp(a->key.name, b->key.name);
 }
 
@@ -28,8 +28,7 @@ struct terms terms_choose(struct call_tree *tree)
     for (struct call_node *node = tree->nodes; node; node = node->hh.next)
         if (can_be_fitted(node))
             *array_push(&candidates) = node;
-    if (candidates.count)
-        qsort(candidates.items, candidates.count, sizeof *candidates.items, longest_first);
+    array_sort(&candidates, longest_first);
     struct terms terms = {.count = TERM_FIRST_REGION};
     for (size_t i = 0; i < candidates.count && terms.count < MOST_TERMS; i++) {
         struct call_node *node = candidates.items[i];
