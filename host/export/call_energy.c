@@ -1,4 +1,4 @@
-#include "export/call_energy.h"
+#include "export/export_internal.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -70,22 +70,16 @@ static int begin(const struct export_job *job, void **state)
     return 0;
 }
 
-static int add_series(void *state, const struct trace_series *series, uint64_t time)
+static int add_series(void *state, const struct export_series *series, uint64_t time)
 {
     struct csv *csv = state;
-    AUTO_FREE char *name = csv_text(series->metric->name);
-    AUTO_FREE char *unit = csv_text(series->metric->unit);
-    AUTO_FREE char *scale = exporter_scale(series->metric);
-    AUTO_FREE char *mode = exporter_mode(series->metric);
-    AUTO_FREE char *owner = owner_cells(series->scope, exporter_series_owner(series));
-    AUTO_FREE char *quality = exporter_quality(&series->quality);
-
-    while (csv->series.count <= series->index)
-        (void)array_push(&csv->series);
-    struct fixed_cells *cells = &csv->series.items[series->index];
+    AUTO_FREE char *name = csv_text(series->stored->metric->name);
+    AUTO_FREE char *unit = csv_text(series->stored->metric->unit);
+    AUTO_FREE char *owner = owner_cells(series->stored->scope, series->owner);
+    struct fixed_cells *cells = array_at(&csv->series, series->stored->index);
     cells->before = xasprintf(",sample,%s,%s,", name, unit);
-    cells->after = xasprintf(",%s,%s,%s,%s,", scale, mode, owner, quality);
-    cells->last = last_cells(exporter_series_owner(series), "\n");
+    cells->after = xasprintf(",%s,%s,%s,%s,", series->scale, series->mode, owner, series->quality);
+    cells->last = last_cells(series->owner, "\n");
     cells->last_size = strlen(cells->last);
     cells->before_size = strlen(cells->before);
     cells->after_size = strlen(cells->after);

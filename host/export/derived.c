@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "export/walk.h"
+#include "export/export_internal.h"
 
 enum { MOST_INTERVALS = 4096 };
 
@@ -56,7 +56,7 @@ int export_derived_read(struct export_derived *derived, struct trace *trace, con
     if (!has_formulas)
         return 0;
     /* In a job the last run is a rank. */
-    options.buckets = count_intervals(trace->runs.items[trace->runs.count - 1], options.window);
+    options.buckets = count_intervals(*array_last(&trace->runs), options.window);
     int error = summary_read(path, &options, &derived->summary);
     if (error)
         return error;

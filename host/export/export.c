@@ -11,9 +11,7 @@
 #include "base/outfile.h"
 #include "base/quantity.h"
 #include "common/fail.h"
-#include "export/profile_formats.h"
-#include "export/walk.h"
-#include "export/wide.h"
+#include "export/export_internal.h"
 
 struct export_format {
     const char *name;
@@ -49,9 +47,8 @@ static bool has_extension(const struct export_format *format, const char *path)
 int export_choose_format(struct export_request *request, const char *name)
 {
     CLEANUP(strings_free) struct strings names = {0};
-    for (const struct export_format *format = formats; format < formats + COUNT_OF(formats);
-         format++) {
-        request->format = format;
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        const struct export_format *format = request->format = &formats[i];
         if (name ? strcasecmp(name, format->name) == 0 : has_extension(format, request->output))
             return 0;
         strings_add(&names, format->name);
@@ -165,9 +162,8 @@ static void warn(const struct stored_job *job, const struct export_outcome *outc
         complete = complete && run_is_complete(*run);
     if (!complete)
         strings_add(warnings, "the run is not complete; `metrihost report` says why");
-    AUTO_FREE char *lack = job->missing ? xasprintf("the job is without %s", job->missing) : NULL;
-    if (lack)
-        strings_add(warnings, lack);
+    if (job->missing)
+        strings_format(warnings, "the job is without %s", job->missing);
     if (outcome->invalid)
         strings_add(warnings, "some series cannot be trusted, and are marked invalid");
     if (outcome->calls_left_out)
@@ -203,7 +199,7 @@ static int write_export(const struct export_request *request, const struct store
         plan.progress = request->options.progress;
     struct export_outcome outcome = {0};
     if (request->is_wide) {
-        error = wide_write(out.stream, request, request->interval_ns, job, wanted, warnings);
+        error = wide_write(out.stream, request, job, wanted, warnings);
         outcome.records = trace->metrics.count;
     } else {
         error = export_walk(trace, &plan, &outcome);

@@ -10,7 +10,7 @@ struct export_request {
     /* With neither of these two, everything is exported. */
     struct strings metrics; /* each a name, or a list of names and glob patterns */
     bool regions;
-    bool is_wide;                   /* see export/wide.h */
+    bool is_wide;                   /* a column for each metric, on one grid of time */
     uint64_t interval_ns;           /* of its rows; 0 for the run's */
     struct summary_options options; /* its window, formulas and progress */
 };

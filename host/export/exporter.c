@@ -6,48 +6,49 @@
 
 #include "base/text.h"
 
-char *exporter_scale(const struct metric *metric)
+static char *put_shifted(char *at, enum value_type type, union value value, int exponent)
+{
+    if (type == TYPE_DOUBLE)
+        return decimal_double_times(at, value.d, exponent);
+    bool negative = type == TYPE_INT64 && value.i < 0;
+    return decimal_integer_times(at, negative, negative ? -value.u : value.u, exponent);
+}
+
+char *decimal_stored(char *at, enum value_type type, union value value)
+{
+    return put_shifted(at, type, value, 0);
+}
+
+char *decimal_scaled(char *at, const struct metric *metric, union value value)
+{
+    enum { MOST_SHIFT = 1000 };
+    int64_t exponent = metric->exponent;
+    if (exponent == 0 || (metric->base == 10 && exponent > -MOST_SHIFT && exponent < MOST_SHIFT))
+        return put_shifted(at, metric->type, value, (int)exponent);
+    if (metric->type != TYPE_DOUBLE && exponent > 0 && exponent < 63 &&
+        value.u >> (63 - exponent) == 0)
+        return decimal_unsigned(at, value.u << exponent);
+    return decimal_double(at, metric_scale(metric, value_as_double(metric->type, value)));
+}
+
+static const char *scale_of(const struct metric *metric, struct texts **texts)
 {
     if (metric->base == 10 && metric->exponent != 0)
-        return xasprintf("1e%lld", (long long)metric->exponent);
+        return texts_format(texts, "1e%lld", (long long)metric->exponent);
     char text[DECIMAL_SIZE];
-    return xstrndup(text, decimal_double(text, metric_scale(metric, 1)) - text);
+    *decimal_double(text, metric_scale(metric, 1)) = '\0';
+    return texts_keep(texts, text);
 }
 
-char *exporter_mode(const struct metric *metric)
+static void add_mark(struct export_series *series, const char *mark, const char *reason,
+                     struct texts **texts)
 {
-    static const char *const timings[] = {[TIMING_START] = "start",
-                                          [TIMING_POINT] = "point",
-                                          [TIMING_LAST] = "last",
-                                          [TIMING_NEXT] = "next"};
-    return xasprintf("%s_%s", metric_mode_name(metric->mode), timings[metric->timing]);
-}
-
-static char *list_marks(const struct quality *quality, bool with_reasons)
-{
-    const struct {
-        const char *name, *reason;
-    } all[] = {{"invalid", quality->invalid},
-               {"partial", quality->partial},
-               {"estimate", quality->estimate}};
-    CLEANUP(strings_free) struct strings list = {0};
-    for (size_t i = 0; i < COUNT_OF(all); i++) {
-        if (!all[i].reason)
-            continue;
-        AUTO_FREE char *explained = xasprintf("%s: %s", all[i].name, all[i].reason);
-        strings_add(&list, with_reasons ? explained : all[i].name);
-    }
-    return strings_join(&list, with_reasons ? "; " : " ");
-}
-
-char *exporter_quality(const struct quality *quality)
-{
-    return list_marks(quality, false);
-}
-
-char *exporter_reasons(const struct quality *quality)
-{
-    return list_marks(quality, true);
+    if (!reason)
+        return;
+    bool is_first = !*series->quality;
+    series->quality = texts_format(texts, "%s%s%s", series->quality, is_first ? "" : " ", mark);
+    series->reasons =
+        texts_format(texts, "%s%s%s: %s", series->reasons, is_first ? "" : "; ", mark, reason);
 }
 
 /* As it is stored. JSON has no NaN and no infinity, so those are texts. */
@@ -86,8 +87,7 @@ char *exporter_attributes(const struct export_call *call)
     size_t size;
     struct json_writer json = {.stream = xopen_memstream(&text, &size)};
     exporter_write_attributes(&json, NULL, call);
-    if (fclose(json.stream) != 0)
-        out_of_memory();
+    fclose(json.stream);
     return text;
 }
 
@@ -105,7 +105,7 @@ static struct export_owner owner_of(const struct trace_run *run, const char *hos
                                  .location = thread ? thread->id : 0};
 }
 
-struct export_owner exporter_series_owner(const struct trace_series *series)
+static struct export_owner series_owner(const struct trace_series *series)
 {
     struct export_owner owner =
         owner_of(series->location->run, series->host, series->process, series->thread);
@@ -116,6 +116,28 @@ struct export_owner exporter_series_owner(const struct trace_series *series)
     if (series->scope > SCOPE_RUN)
         owner.rank = -1;
     return owner;
+}
+
+struct export_series exporter_describe(const struct trace_series *series, struct texts **texts)
+{
+    static const char *const timings[] = {[TIMING_START] = "start",
+                                          [TIMING_POINT] = "point",
+                                          [TIMING_LAST] = "last",
+                                          [TIMING_NEXT] = "next"};
+    const struct metric *metric = series->metric;
+    struct export_series described = {
+        .stored = series,
+        .owner = series_owner(series),
+        .scale = scale_of(metric, texts),
+        .mode =
+            texts_format(texts, "%s_%s", metric_mode_name(metric->mode), timings[metric->timing]),
+        .quality = "",
+        .reasons = "",
+    };
+    add_mark(&described, "invalid", series->quality.invalid, texts);
+    add_mark(&described, "partial", series->quality.partial, texts);
+    add_mark(&described, "estimate", series->quality.estimate, texts);
+    return described;
 }
 
 struct export_owner exporter_thread_owner(const struct trace_location *thread)

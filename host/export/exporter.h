@@ -7,6 +7,24 @@
 #include "base/json_writer.h"
 #include "job/stored_job.h"
 
+/* Whose a sample or a call is. Unknown numbers are -1, and unknown texts are empty. */
+struct export_owner {
+    const char *host, *process, *thread; /* `thread` may also be a part of a host */
+    int64_t rank, pid, tid;
+    /* OTF2's id, or UINT64_MAX. Other tools may give two threads the same names, and no tid. */
+    uint64_t location;
+};
+
+/* A series, with what the formats say of it alike. */
+struct export_series {
+    const struct trace_series *stored; /* NULL until its first sample */
+    struct export_owner owner;
+    const char *scale;   /* what to multiply a stored value by: "1", "1e-9", "1024" */
+    const char *mode;    /* as OTF2 names it: "accumulated_start", "absolute_point" */
+    const char *quality; /* those of "invalid", "partial" and "estimate" that apply, with spaces */
+    const char *reasons; /* the same as "estimate: multiplexed; partial: ..." */
+};
+
 /* It outlives the exporter's state. */
 struct export_job {
     const struct trace *trace;
@@ -14,14 +32,7 @@ struct export_job {
     uint64_t from, to; /* trace times. A call that overlaps them is passed on whole */
     FILE *stream;      /* unless the format writes a folder */
     const char *folder;
-};
-
-/* Whose a sample or a call is. Unknown numbers are -1, and unknown texts are empty. */
-struct export_owner {
-    const char *host, *process, *thread; /* `thread` may also be a part of a host */
-    int64_t rank, pid, tid;
-    /* OTF2's id, or UINT64_MAX. Other tools may give two threads the same names, and no tid. */
-    uint64_t location;
+    ARRAY(struct export_series) series; /* by trace_series.index; it grows */
 };
 
 /* One call of a region. */
@@ -50,7 +61,7 @@ struct exporter {
     /* Needed. Sets `state` even if it fails. */
     int (*begin)(const struct export_job *job, void **state);
     /* Comes before the first sample of a series, with its time. */
-    int (*series)(void *state, const struct trace_series *series, uint64_t time);
+    int (*series)(void *state, const struct export_series *series, uint64_t time);
     /* Needed. The sample has only the metrics that were asked for. */
     int (*sample)(void *state, const struct trace_sample *sample);
     int (*enter)(void *state, const struct export_call *call);
@@ -68,27 +79,18 @@ struct exporter {
 /* The one symbol of a module. */
 extern const struct exporter metrihost_exporter __attribute__((visibility("default")));
 
-/* What the formats say alike. The caller frees each `char *`. */
-
 /* In the manner of base/decimal.h. */
 char *decimal_stored(char *at, enum value_type type, union value value);
 /* In the metric's unit. Exact, but for powers of 2 that make a fraction or pass 64 bits. */
 char *decimal_scaled(char *at, const struct metric *metric, union value value);
 
-/* What to multiply a stored value by: "1", "1e-9", "1024". */
-char *exporter_scale(const struct metric *metric);
-/* As OTF2 names it: "accumulated_start", "absolute_point". */
-char *exporter_mode(const struct metric *metric);
-/* Those of "invalid", "partial" and "estimate" that apply, with spaces between. */
-char *exporter_quality(const struct quality *quality);
-/* The same with reasons: "estimate: multiplexed; partial: ...". */
-char *exporter_reasons(const struct quality *quality);
-/* The attributes as a JSON object. */
+/* Its texts go into the pool. */
+struct export_series exporter_describe(const struct trace_series *series, struct texts **texts);
+/* The attributes as a JSON object. The caller frees the text. */
 void exporter_write_attributes(struct json_writer *json, const char *key,
                                const struct export_call *call);
 char *exporter_attributes(const struct export_call *call);
 
-struct export_owner exporter_series_owner(const struct trace_series *series);
 struct export_owner exporter_thread_owner(const struct trace_location *thread);
 
 /* As members of the open object. */

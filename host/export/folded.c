@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "export/profile_formats.h"
+#include "export/export_internal.h"
 
 /* The format has no way to quote its separator. */
 static char *frame_name(const char *name)

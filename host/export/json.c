@@ -8,7 +8,6 @@ enum { EXPORT_FORMAT = 1 };
 
 /* Samples are most of the output, so all that stays the same in a series is written only once. */
 struct json_series {
-    const struct trace_series *series;
     char *row; /* the start of a sample's object, and room for the numbers that follow */
     size_t start_size;
 };
@@ -17,7 +16,7 @@ struct json_export {
     const struct export_job *job;
     struct json_writer json;
     bool in_regions;
-    ARRAY(struct json_series) series; /* by index; zeroed for one that had no sample */
+    ARRAY(struct json_series) series; /* as job.series */
 };
 
 static void write_run(struct json_writer *json, const struct trace_run *run)
@@ -37,29 +36,28 @@ static void write_run(struct json_writer *json, const struct trace_run *run)
     json_end_object(json);
 }
 
-static void write_series(struct json_writer *json, const struct trace_series *series)
+static void write_series(struct json_writer *json, const struct export_series *described)
 {
     static const char *const types[] = {
         [TYPE_UINT64] = "uint64", [TYPE_INT64] = "int64", [TYPE_DOUBLE] = "double"};
+    const struct trace_series *series = described->stored;
     const struct metric *metric = series->metric;
-    AUTO_FREE char *mode = exporter_mode(metric);
-    AUTO_FREE char *reasons = exporter_reasons(&series->quality);
     json_begin_object(json, NULL);
     json_write_integer(json, "id", series->index);
     json_write_text(json, "metric", metric->name);
     json_write_text(json, "unit", metric->unit);
     json_write_nonempty(json, "description", metric->description);
     json_write_nonempty(json, "source", series->source);
-    json_write_text(json, "mode", mode);
+    json_write_text(json, "mode", described->mode);
     json_write_bool(json, "peak", metric->is_peak);
     json_write_text(json, "type", types[metric->type]);
     json_write_integer(json, "base", metric->base);
     json_write_integer(json, "exponent", metric->exponent);
     json_write_text(json, "scope", scope_name(series->scope));
-    exporter_write_owner(json, exporter_series_owner(series));
+    exporter_write_owner(json, described->owner);
     json_write_integer(json, "missed", series->quality.missed);
     json_write_double(json, "coverage", series->quality.coverage);
-    json_write_nonempty(json, "quality", reasons);
+    json_write_nonempty(json, "quality", described->reasons);
     json_end_object(json);
 }
 
@@ -85,19 +83,15 @@ static int begin(const struct export_job *job, void **state)
     return 0;
 }
 
-static int add_series(void *state, const struct trace_series *series, uint64_t time)
+static int add_series(void *state, const struct export_series *series, uint64_t time)
 {
     struct json_export *out = state;
-    while (out->series.count <= series->index)
-        (void)array_push(&out->series);
-    struct json_series *added = &out->series.items[series->index];
-    added->series = series;
+    struct json_series *added = array_at(&out->series, series->stored->index);
     struct json_writer json = {.stream = xopen_memstream(&added->row, &added->start_size)};
     json_begin_object(&json, NULL);
-    json_write_integer(&json, "series", series->index);
-    json_write_text(&json, "metric", series->metric->name);
-    if (fclose(json.stream) != 0)
-        out_of_memory();
+    json_write_integer(&json, "series", series->stored->index);
+    json_write_text(&json, "metric", series->stored->metric->name);
+    fclose(json.stream);
     added->row = xreallocarray(added->row, added->start_size + 6 * DECIMAL_SIZE, 1);
     return 0;
 }
@@ -140,9 +134,9 @@ static void begin_regions(struct json_export *out)
     out->in_regions = true;
     json_end_array(&out->json);
     json_begin_array(&out->json, "series");
-    array_for_each (series, &out->series)
-        if (series->series)
-            write_series(&out->json, series->series);
+    array_for_each (series, &out->job->series)
+        if (series->stored)
+            write_series(&out->json, series);
     json_end_array(&out->json);
     json_begin_array(&out->json, "regions");
 }

@@ -61,23 +61,18 @@ static int begin(const struct export_job *job, void **state)
     return 0;
 }
 
-static int add_series(void *state, const struct trace_series *series, uint64_t time)
+static int add_series(void *state, const struct export_series *series, uint64_t time)
 {
     struct npy_export *npy = state;
-    while (npy->places.count <= series->index)
-        (void)array_push(&npy->places);
-    npy->places.items[series->index] = npy->series_count++;
-
+    *array_at(&npy->places, series->stored->index) = npy->series_count++;
     struct json_writer *json = &npy->series;
-    AUTO_FREE char *mode = exporter_mode(series->metric);
-    AUTO_FREE char *quality = exporter_quality(&series->quality);
     json_begin_object(json, NULL);
-    json_write_text(json, "name", series->metric->name);
-    json_write_text(json, "unit", series->metric->unit);
-    json_write_text(json, "mode", mode);
-    json_write_text(json, "scope", scope_name(series->scope));
-    exporter_write_owner(json, exporter_series_owner(series));
-    json_write_text(json, "quality", quality);
+    json_write_text(json, "name", series->stored->metric->name);
+    json_write_text(json, "unit", series->stored->metric->unit);
+    json_write_text(json, "mode", series->mode);
+    json_write_text(json, "scope", scope_name(series->stored->scope));
+    exporter_write_owner(json, series->owner);
+    json_write_text(json, "quality", series->quality);
     json_end_object(json);
     return 0;
 }

@@ -33,7 +33,7 @@ static const char header[] =
     "0 G 0 Owner\n0 T G Thread\n0 S G Series\n1 R T Region\n";
 
 struct paje_series {
-    bool is_open, has_sample;
+    bool has_sample;
     uint64_t time;     /* of the sample before */
     long double value; /* of it, as stored */
 };
@@ -134,28 +134,23 @@ static int begin(const struct export_job *job, void **state)
     return 0;
 }
 
-static char *series_name(const struct trace_series *series)
+static char *series_name(const struct export_series *series)
 {
-    const struct metric *metric = series->metric;
-    struct export_owner owner = exporter_series_owner(series);
-    AUTO_FREE char *whose = thread_name(owner);
-    AUTO_FREE char *quality = exporter_quality(&series->quality);
+    const struct metric *metric = series->stored->metric;
+    AUTO_FREE char *whose = thread_name(series->owner);
     AUTO_FREE char *unit =
         xasprintf("%s%s", metric->unit, metric->mode == MODE_ABSOLUTE ? "" : "/s");
     return xasprintf("%s%s%s%s%s%s%s%s", metric->name, *unit ? " [" : "", unit, *unit ? "]" : "",
-                     *whose ? ", " : "", whose, *quality ? ", " : "", quality);
+                     *whose ? ", " : "", whose, *series->quality ? ", " : "", series->quality);
 }
 
-static int add_series(void *state, const struct trace_series *series, uint64_t time)
+static int add_series(void *state, const struct export_series *described, uint64_t time)
 {
     struct paje *paje = state;
     FILE *out = paje->job->stream;
-    while (paje->series.count <= series->index)
-        (void)array_push(&paje->series);
-    paje->series.items[series->index].is_open = true;
-
-    size_t owner = open_owner(paje, series->scope, exporter_series_owner(series));
-    AUTO_FREE char *name = series_name(series);
+    const struct trace_series *series = described->stored;
+    size_t owner = open_owner(paje, series->scope, described->owner);
+    AUTO_FREE char *name = series_name(described);
     fprintf(out, "2 v%zu S", series->index);
     put_name(out, name);
     put_colour(out, series->metric->name);
@@ -183,7 +178,7 @@ static void write_value(struct paje *paje, const struct trace_series *series, ui
                         long double value, bool restart)
 {
     const struct metric *metric = series->metric;
-    struct paje_series *before = &paje->series.items[series->index];
+    struct paje_series *before = array_at(&paje->series, series->index);
     if (metric->mode == MODE_ABSOLUTE) {
         bool looks_back = metric->timing == TIMING_LAST && before->has_sample;
         set_variable(paje, series, looks_back ? before->time : time, value);
@@ -197,8 +192,7 @@ static void write_value(struct paje *paje, const struct trace_series *series, ui
             step = metric->timing == TIMING_NEXT ? before->value : value;
         set_variable(paje, series, before->time, step * NS_PER_S / (time - before->time));
     }
-    *before =
-        (struct paje_series){.is_open = true, .has_sample = true, .time = time, .value = value};
+    *before = (struct paje_series){.has_sample = true, .time = time, .value = value};
     paje->latest = MAX(paje->latest, time);
 }
 
@@ -253,7 +247,7 @@ static int finish(void *state)
 {
     struct paje *paje = state;
     for (size_t i = 0; i < paje->series.count; i++) {
-        if (paje->series.items[i].is_open) {
+        if (paje->series.items[i].has_sample) {
             put_event(paje, "5", paje->series.items[i].time);
             fprintf(paje->job->stream, " s%zu S\n", i);
         }

@@ -7,7 +7,7 @@
 
 #include "base/hash.h"
 #include "common/clock.h"
-#include "export/profile_formats.h"
+#include "export/export_internal.h"
 
 /* The numbers of the fields, by message. */
 // clang-format off

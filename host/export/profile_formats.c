@@ -1,4 +1,4 @@
-#include "export/profile_formats.h"
+#include "export/export_internal.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -12,9 +12,8 @@ static void warn(const struct summary *summary, struct strings *warnings)
     const struct profile *profile = &summary->profile;
     if (!summary->complete)
         strings_add(warnings, "the run is not complete; `metrihost report` says what was lost");
-    AUTO_FREE char *lost = xasprintf("%" PRIu64 " stack samples were lost", profile->lost);
     if (profile->lost)
-        strings_add(warnings, lost);
+        strings_format(warnings, "%" PRIu64 " stack samples were lost", profile->lost);
     if (profile->region_is_partial)
         strings_add(warnings, "the region's calls that are not in the timeline are left out");
     if (profile->all.samples == 0)

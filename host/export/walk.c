@@ -1,4 +1,4 @@
-#include "export/walk.h"
+#include "export/export_internal.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 #include "base/hash.h"
 #include "base/stored_json.h"
 #include "common/fail.h"
-#include "export/call_energy.h"
+#include "model/call.h"
 
 /* A region with calls that are not in the trace. */
 struct thinned_region {
@@ -16,14 +16,14 @@ struct thinned_region {
 };
 
 struct walk {
-    const struct export_plan *plan;
+    struct export_plan *plan;
     const struct exporter *exporter;
     struct export_outcome *outcome;
     void *state;
     bool samples, regions; /* what this pass is for */
 
     struct call_energy energy;
-    ARRAY(bool) announced; /* by series */
+    struct texts *texts; /* of the job's series */
     /* Room for the wanted part of any sample: OTF2 counts a record's values in one byte. */
     const struct trace_series *series[UINT8_MAX];
     union value values[UINT8_MAX];
@@ -64,15 +64,14 @@ static int pass_on_open_calls(struct walk *walk)
 
 static int announce(struct walk *walk, const struct trace_series *series, uint64_t time)
 {
-    while (walk->announced.count <= series->index)
-        (void)array_push(&walk->announced);
-    if (walk->announced.items[series->index])
+    struct export_series *described = array_at(&walk->plan->job.series, series->index);
+    if (described->stored)
         return 0;
-    walk->announced.items[series->index] = true;
+    *described = exporter_describe(series, &walk->texts);
     walk->outcome->invalid |= series->quality.invalid != NULL;
     if (!walk->exporter->series)
         return 0;
-    return checked(walk, walk->exporter->series(walk->state, series, time));
+    return checked(walk, walk->exporter->series(walk->state, described, time));
 }
 
 static int on_sample(void *context, const struct trace_sample *sample)
@@ -152,7 +151,7 @@ static void drop_innermost(struct walk *walk)
 static int on_leave(void *context, const struct trace_boundary *boundary)
 {
     struct walk *walk = context;
-    struct export_call *call = &walk->open.items[walk->open.count - 1];
+    struct export_call *call = array_last(&walk->open);
     call->ending = boundary->ending;
     call->joules = NAN;
     if (call->ending != NEVER_ENDED)
@@ -174,10 +173,10 @@ static int begin_location(void *context, const struct trace_location *location)
     call_energy_choose(&walk->energy, location->host);
     array_for_each (text, &location->calls) {
         CLEANUP(stored_json_free) struct json_object *node = stored_json_parse(*text);
-        const char *name = stored_json_text(node, "name");
-        if (name && stored_json_count(node, "untraced") > 0 && !is_thinned(walk, name)) {
-            struct thinned_region *region = xcalloc(1, sizeof *region + strlen(name) + 1);
-            strcpy(region->name, name);
+        struct stored_call call = stored_call_decode(node);
+        if (call.name && call.untraced && !is_thinned(walk, call.name)) {
+            struct thinned_region *region = xcalloc(1, sizeof *region + strlen(call.name) + 1);
+            strcpy(region->name, call.name);
             HASH_ADD_STR(walk->thinned, name, region);
         }
     }
@@ -254,14 +253,15 @@ static int feed(struct walk *walk, struct trace *trace)
     return error;
 }
 
-int export_walk(struct trace *trace, const struct export_plan *plan, struct export_outcome *outcome)
+int export_walk(struct trace *trace, struct export_plan *plan, struct export_outcome *outcome)
 {
     struct walk walk = {.plan = plan, .exporter = plan->exporter, .outcome = outcome};
     int error = feed(&walk, trace);
     while (walk.open.count > 0)
         drop_innermost(&walk);
     free(walk.open.items);
-    free(walk.announced.items);
+    free(plan->job.series.items);
+    texts_free(&walk.texts);
     call_energy_free(&walk.energy);
     HASH_FREE(walk.thinned, free);
     return error;

@@ -1,4 +1,5 @@
-#include "export/wide.h"
+/* CSV with a row for each interval of one time grid, and a column for each metric. */
+#include "export/export_internal.h"
 
 #include <errno.h>
 #include <math.h>
@@ -6,7 +7,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/decimal.h"
 #include "common/fail.h"
 
 enum {
@@ -26,7 +26,7 @@ static uint64_t count_rows(const struct stored_job *job, const struct window *wi
     if (window->to)
         to = MIN(to, window->to);
     /* In a job the last run is a rank. */
-    const struct trace_run *run = job->trace->runs.items[job->trace->runs.count - 1];
+    const struct trace_run *run = *array_last(&job->trace->runs);
     if (!interval)
         interval = (uint64_t)MAX(facts_number(&run->facts, FACT_INTERVAL_NS, 0), 0);
     if (!interval)
@@ -108,11 +108,11 @@ static void warn_of_marks(const struct metric_summary *metric, struct strings *w
     strings_add(warnings, shown);
 }
 
-int wide_write(FILE *stream, const struct export_request *request, uint64_t interval,
-               const struct stored_job *job, const bool *wanted, struct strings *warnings)
+int wide_write(FILE *stream, const struct export_request *request, const struct stored_job *job,
+               const bool *wanted, struct strings *warnings)
 {
     struct summary_options options = request->options;
-    options.buckets = count_rows(job, &options.window, interval);
+    options.buckets = count_rows(job, &options.window, request->interval_ns);
     size_t metrics = MAX(job->trace->metrics.count, 1);
     if (options.buckets > MOST_CELLS / metrics)
         return fail(E2BIG,

@@ -35,13 +35,6 @@ static const struct ctf_member call_members[] = {
     [CALL_ATTRIBUTES] = {"attributes", TYPE_STRING},
 };
 
-/* Setters fail only for want of memory. */
-static void done(int status)
-{
-    if (status != 0)
-        out_of_memory();
-}
-
 static bt_field_class *new_structure(bt_trace_class *trace, const struct ctf_member *members,
                                      size_t count)
 {
@@ -54,7 +47,7 @@ static bt_field_class *new_structure(bt_trace_class *trace, const struct ctf_mem
     bt_field_class *structure = must(bt_field_class_structure_create(trace));
     for (size_t i = 0; i < count; i++) {
         bt_field_class *field = must(create[members[i].type](trace));
-        done(bt_field_class_structure_append_member(structure, members[i].name, field));
+        must_set(bt_field_class_structure_append_member(structure, members[i].name, field));
         bt_field_class_put_ref(field);
     }
     return structure;
@@ -65,8 +58,8 @@ static bt_event_class *add_event(struct classes *classes, const char *name,
 {
     bt_event_class *event = must(bt_event_class_create(classes->stream));
     bt_field_class *payload = new_structure(bt_trace_borrow_class(classes->trace), members, count);
-    done(bt_event_class_set_name(event, name));
-    done(bt_event_class_set_payload_field_class(event, payload));
+    must_set(bt_event_class_set_name(event, name));
+    must_set(bt_event_class_set_payload_field_class(event, payload));
     bt_field_class_put_ref(payload);
     bt_event_class_put_ref(event);
     return event;
@@ -76,7 +69,7 @@ static bt_event_class *add_event(struct classes *classes, const char *name,
 static void add_clock(bt_stream_class *stream, bt_self_component *source, const struct trace *trace)
 {
     bt_clock_class *clock = must(bt_clock_class_create(source));
-    done(bt_clock_class_set_name(clock, "monotonic"));
+    must_set(bt_clock_class_set_name(clock, "monotonic"));
     bt_clock_class_set_frequency(clock, NS_PER_S);
     bt_clock_class_set_origin_is_unix_epoch(clock, trace->has_wall_time);
     if (trace->has_wall_time) {
@@ -84,7 +77,7 @@ static void add_clock(bt_stream_class *stream, bt_self_component *source, const 
         bool borrow = offset.rem < 0;
         bt_clock_class_set_offset(clock, offset.quot - borrow, offset.rem + borrow * NS_PER_S);
     }
-    done(bt_stream_class_set_default_clock_class(stream, clock));
+    must_set(bt_stream_class_set_default_clock_class(stream, clock));
     bt_clock_class_put_ref(clock);
 }
 
@@ -115,14 +108,14 @@ void classes_init(struct classes *classes, bt_self_component *source, const stru
 {
     bt_trace_class *root = must(bt_trace_class_create(source));
     classes->trace = must(bt_trace_create(root));
-    done(bt_trace_set_environment_entry_string(classes->trace, "tracer_name", "metrihost"));
-    done(bt_trace_set_environment_entry_integer(classes->trace, "metrihost_format", 1));
+    must_set(bt_trace_set_environment_entry_string(classes->trace, "tracer_name", "metrihost"));
+    must_set(bt_trace_set_environment_entry_integer(classes->trace, "metrihost_format", 1));
 
     classes->stream = must(bt_stream_class_create(root));
     add_clock(classes->stream, source, trace);
     bt_stream_class_set_supports_packets(classes->stream, BT_TRUE, BT_TRUE, BT_TRUE);
     bt_field_class *owner = new_structure(root, owner_members, COUNT_OF(owner_members));
-    done(bt_stream_class_set_event_common_context_field_class(classes->stream, owner));
+    must_set(bt_stream_class_set_event_common_context_field_class(classes->stream, owner));
     bt_field_class_put_ref(owner);
     bt_stream_class_put_ref(classes->stream);
     bt_trace_class_put_ref(root);
@@ -169,7 +162,7 @@ bt_event_class *classes_of_sample(struct classes *classes, const struct trace_sa
     bt_event_class *event = add_event(classes, name, members, sample->count);
     bt_field_class *context = new_structure(bt_trace_borrow_class(classes->trace), sample_members,
                                             COUNT_OF(sample_members));
-    done(bt_event_class_set_specific_context_field_class(event, context));
+    must_set(bt_event_class_set_specific_context_field_class(event, context));
     bt_field_class_put_ref(context);
     return added->event = event;
 }

@@ -9,6 +9,13 @@
 #include "base/text.h"
 #include "trace/read/reader.h"
 
+/* Babeltrace's setters fail only for want of memory. */
+static inline void must_set(int status)
+{
+    if (status != 0)
+        out_of_memory();
+}
+
 /* The members of each structure, in order. */
 enum { OWNER_HOST, OWNER_RANK, OWNER_PID, OWNER_PROCESS, OWNER_TID, OWNER_THREAD, OWNER_LOCATION };
 enum { SAMPLE_SCOPE, SAMPLE_QUALITY, SAMPLE_RESTART };

@@ -12,7 +12,7 @@
 enum { EVENTS_IN_PACKET = 4096 };
 
 struct ctf {
-    const struct trace *trace;
+    const struct export_job *job;
     struct sink *sink;
     struct classes classes;
     bool has_streams;
@@ -22,10 +22,6 @@ struct ctf {
     bt_packet *packet;
     size_t events; /* in the packet */
     uint64_t time; /* of the last one */
-
-    /* Finding an owner means searching facts, and the same one mostly comes again. */
-    const struct trace_series *owned;
-    struct export_owner owner;
 };
 
 static bt_field *member(bt_field *structure, size_t index)
@@ -35,8 +31,7 @@ static bt_field *member(bt_field *structure, size_t index)
 
 static void set_text(bt_field *structure, size_t index, const char *text)
 {
-    if (bt_field_string_set_value(member(structure, index), text))
-        out_of_memory();
+    must_set(bt_field_string_set_value(member(structure, index), text));
 }
 
 static void set_number(bt_field *structure, size_t index, enum value_type type, union value value)
@@ -54,8 +49,7 @@ static int begin_stream(struct ctf *ctf, size_t number)
     AUTO_FREE char *name = xasprintf("location-%zu", number);
     ctf->stream = must(bt_stream_create(ctf->classes.stream, ctf->classes.trace));
     ctf->has_streams = true;
-    if (bt_stream_set_name(ctf->stream, name))
-        out_of_memory();
+    must_set(bt_stream_set_name(ctf->stream, name));
     return sink_put(ctf->sink,
                     bt_message_stream_beginning_create(sink_iterator(ctf->sink), ctf->stream));
 }
@@ -85,7 +79,7 @@ static int end_stream(void *state)
 static int make_room(struct ctf *ctf, const struct trace_location *location, uint64_t time)
 {
     int64_t wall;
-    if (time >= INT64_MAX || __builtin_add_overflow(time, ctf->trace->wall_offset, &wall))
+    if (time >= INT64_MAX || __builtin_add_overflow(time, ctf->job->trace->wall_offset, &wall))
         return fail(ERANGE, "the trace has a time beyond what CTF can hold");
     int error = ctf->stream ? 0 : begin_stream(ctf, location->index);
     if (!error && ctf->events == EVENTS_IN_PACKET)
@@ -120,34 +114,24 @@ static bt_message *new_event(struct ctf *ctf, const struct export_owner *owner,
     return message;
 }
 
-static bt_message *new_series_event(struct ctf *ctf, const struct trace_series *series,
-                                    const bt_event_class *kind, bt_field **payload)
-{
-    if (ctf->owned != series)
-        ctf->owner = exporter_series_owner(series);
-    ctf->owned = series;
-    return new_event(ctf, &ctf->owner, kind, payload);
-}
-
-static int describe_series(void *state, const struct trace_series *series, uint64_t time)
+static int describe_series(void *state, const struct export_series *described, uint64_t time)
 {
     struct ctf *ctf = state;
+    const struct trace_series *series = described->stored;
     int error = make_room(ctf, series->location, time);
     if (error)
         return error;
     const struct metric *metric = series->metric;
-    AUTO_FREE char *mode = exporter_mode(metric);
-    AUTO_FREE char *reasons = exporter_reasons(&series->quality);
     bt_field *payload;
-    bt_message *message = new_series_event(ctf, series, ctf->classes.series, &payload);
+    bt_message *message = new_event(ctf, &described->owner, ctf->classes.series, &payload);
     set_text(payload, SERIES_FIELD, ctf->classes.fields.items[metric->index]);
     set_text(payload, SERIES_METRIC, metric->name);
     set_text(payload, SERIES_UNIT, metric->unit);
     bt_field_real_double_precision_set_value(member(payload, SERIES_SCALE),
                                              metric_scale(metric, 1));
-    set_text(payload, SERIES_MODE, mode);
+    set_text(payload, SERIES_MODE, described->mode);
     set_text(payload, SERIES_SCOPE, scope_name(series->scope));
-    set_text(payload, SERIES_QUALITY, reasons);
+    set_text(payload, SERIES_QUALITY, described->reasons);
     return sink_put(ctf->sink, message);
 }
 
@@ -172,8 +156,8 @@ static int write_sample(void *state, const struct trace_sample *sample)
     if (error)
         return error;
     bt_field *payload;
-    bt_message *message = new_series_event(ctf, sample->series[0],
-                                           classes_of_sample(&ctf->classes, sample), &payload);
+    bt_message *message = new_event(ctf, &ctf->job->series.items[sample->series[0]->index].owner,
+                                    classes_of_sample(&ctf->classes, sample), &payload);
     for (size_t i = 0; i < sample->count; i++)
         set_number(payload, i, sample->series[i]->metric->type, sample->values[i]);
     bt_field *context =
@@ -217,7 +201,7 @@ static int leave(void *state, const struct export_call *call, uint64_t time)
 static int begin(const struct export_job *job, void **state)
 {
     struct ctf *ctf = *state = xcalloc(1, sizeof *ctf);
-    ctf->trace = job->trace;
+    ctf->job = job;
     int error = sink_open(job->folder, &ctf->sink);
     if (!error)
         classes_init(&ctf->classes, sink_source(ctf->sink), job->trace);

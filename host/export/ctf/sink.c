@@ -16,6 +16,7 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "common/fail.h"
+#include "export/ctf/classes.h"
 
 enum { BATCH = 60, NEARLY_FULL = 8 << 20 };
 
@@ -39,8 +40,7 @@ begin_source(bt_self_component_source *source, bt_self_component_source_configur
     struct sink *sink = data;
     sink->source = bt_self_component_source_as_self_component(source);
     bt_self_component_set_data(sink->source, sink);
-    if (bt_self_component_source_add_output_port(source, "out", NULL, NULL))
-        out_of_memory();
+    must_set(bt_self_component_source_add_output_port(source, "out", NULL, NULL));
     return BT_COMPONENT_CLASS_INITIALIZE_METHOD_STATUS_OK;
 }
 
@@ -108,9 +108,8 @@ static const bt_component_source *add_source(struct sink *sink)
     bt_component_class_source *kind = must(bt_component_class_source_create("otf2", iterator));
     bt_component_class_source_set_initialize_method(kind, begin_source);
     const bt_component_source *source = NULL;
-    if (bt_graph_add_source_component_with_initialize_method_data(
-            sink->graph, kind, "source", NULL, sink, BT_LOGGING_LEVEL_NONE, &source))
-        out_of_memory();
+    must_set(bt_graph_add_source_component_with_initialize_method_data(
+        sink->graph, kind, "source", NULL, sink, BT_LOGGING_LEVEL_NONE, &source));
     bt_component_class_source_put_ref(kind);
     bt_message_iterator_class_put_ref(iterator);
     return source;
@@ -123,14 +122,12 @@ static int add_writer(struct sink *sink, const bt_component_sink **writer)
     if (!plugin)
         return fail(ENOENT, "babeltrace's ctf plugin is not installed; install babeltrace2");
     bt_value *parameters = must(bt_value_map_create());
-    if (bt_value_map_insert_string_entry(parameters, "path", sink->inner) ||
-        bt_value_map_insert_bool_entry(parameters, "assume-single-trace", BT_TRUE) ||
-        bt_value_map_insert_bool_entry(parameters, "quiet", BT_TRUE))
-        out_of_memory();
+    must_set(bt_value_map_insert_string_entry(parameters, "path", sink->inner));
+    must_set(bt_value_map_insert_bool_entry(parameters, "assume-single-trace", BT_TRUE));
+    must_set(bt_value_map_insert_bool_entry(parameters, "quiet", BT_TRUE));
     /* From 2.1 on it would write CTF 2, and 2.0 refuses the parameter. */
-    if (bt_version_get_minor() >= 1 &&
-        bt_value_map_insert_string_entry(parameters, "ctf-version", "1"))
-        out_of_memory();
+    if (bt_version_get_minor() >= 1)
+        must_set(bt_value_map_insert_string_entry(parameters, "ctf-version", "1"));
     bool failed = bt_graph_add_sink_component(
         sink->graph, bt_plugin_borrow_sink_component_class_by_name_const(plugin, "fs"), "writer",
         parameters, BT_LOGGING_LEVEL_NONE, writer);
@@ -143,7 +140,7 @@ static int add_writer(struct sink *sink, const bt_component_sink **writer)
 static int divert_metadata(struct sink *sink)
 {
     sink->metadata = memfd_create("metadata", MFD_CLOEXEC);
-    AUTO_FREE char *memory = xasprintf("/proc/self/fd/%d", sink->metadata);
+    AUTO_FREE char *memory = files_path_of(sink->metadata);
     if (sink->metadata < 0 || symlink(memory, sink->metadata_path) < 0)
         return fail(errno, "%m");
     return 0;

@@ -43,11 +43,8 @@ static uint64_t uuid_of(enum track_kind kind, size_t index)
 static void write_packet(void *state, Perfetto__TracePacket *packet)
 {
     struct perfetto *out = state;
-    packet->has_trusted_packet_sequence_id = true;
     packet->trusted_packet_sequence_id = SEQUENCE;
-    Perfetto__Trace trace = PERFETTO__TRACE__INIT;
-    trace.n_packet = 1;
-    trace.packet = &packet;
+    Perfetto__Trace trace = {MESSAGE(trace), .n_packet = 1, .packet = &packet};
     /* To measure a packet costs as much as to pack it, and a counter's is always small. */
     const Perfetto__TrackEvent *event = packet->track_event;
     if (!event || event->name || event->n_debug_annotations > 0) {
@@ -61,34 +58,27 @@ static void write_packet(void *state, Perfetto__TracePacket *packet)
 static void write_event(struct perfetto *out, Perfetto__TrackEvent *event,
                         Perfetto__TrackEvent__Type type, uint64_t track, uint64_t time)
 {
-    event->has_type = event->has_track_uuid = true;
     event->type = type;
     event->track_uuid = track;
-    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
-    packet.has_timestamp = true;
-    packet.timestamp = time;
-    packet.track_event = event;
+    Perfetto__TracePacket packet = {MESSAGE(trace_packet), .has_timestamp = true, .timestamp = time,
+                                    .track_event = event};
     write_packet(out, &packet);
 }
 
 /* `parent` is 0 for none. */
-static void write_track(struct perfetto *out, Perfetto__TrackDescriptor *track, uint64_t uuid,
+static void write_track(struct perfetto *out, Perfetto__TrackDescriptor track, uint64_t uuid,
                         uint64_t parent)
 {
-    track->has_uuid = true;
-    track->uuid = uuid;
-    track->has_parent_uuid = parent != 0;
-    track->parent_uuid = parent;
-    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
-    packet.track_descriptor = track;
-    write_packet(out, &packet);
+    track.uuid = uuid;
+    track.has_parent_uuid = parent != 0;
+    track.parent_uuid = parent;
+    write_packet(out, &(Perfetto__TracePacket){MESSAGE(trace_packet), .track_descriptor = &track});
 }
 
 static void write_group(struct perfetto *out, const char *name, uint64_t uuid, uint64_t parent)
 {
-    Perfetto__TrackDescriptor track = PERFETTO__TRACK_DESCRIPTOR__INIT;
-    track.name = (char *)name;
-    write_track(out, &track, uuid, parent);
+    Perfetto__TrackDescriptor track = {MESSAGE(track_descriptor), .name = (char *)name};
+    write_track(out, track, uuid, parent);
 }
 
 static bool is_new(struct perfetto *out, uint64_t uuid)
@@ -151,13 +141,11 @@ static uint64_t process_track(struct perfetto *out, const struct trace_process *
                     in_rank ? run_track(out, process->run) : host_track(out, process->host));
         return uuid;
     }
-    Perfetto__ProcessDescriptor descriptor = PERFETTO__PROCESS_DESCRIPTOR__INIT;
-    descriptor.has_pid = true;
-    descriptor.pid = (int32_t)process->pid;
-    descriptor.process_name = (char *)process->name;
-    Perfetto__TrackDescriptor track = PERFETTO__TRACK_DESCRIPTOR__INIT;
-    track.process = &descriptor;
-    write_track(out, &track, uuid, 0);
+    Perfetto__ProcessDescriptor descriptor = {MESSAGE(process_descriptor),
+                                              .pid = (int32_t)process->pid,
+                                              .process_name = (char *)process->name};
+    Perfetto__TrackDescriptor track = {MESSAGE(track_descriptor), .process = &descriptor};
+    write_track(out, track, uuid, 0);
     return uuid;
 }
 
@@ -173,14 +161,11 @@ static uint64_t thread_track(struct perfetto *out, const struct trace_location *
         write_group(out, name, uuid, parent);
         return uuid;
     }
-    Perfetto__ThreadDescriptor descriptor = PERFETTO__THREAD_DESCRIPTOR__INIT;
-    descriptor.has_pid = descriptor.has_tid = true;
-    descriptor.pid = (int32_t)thread->process->pid;
-    descriptor.tid = thread->tid;
-    descriptor.thread_name = (char *)thread->name;
-    Perfetto__TrackDescriptor track = PERFETTO__TRACK_DESCRIPTOR__INIT;
-    track.thread = &descriptor;
-    write_track(out, &track, uuid, parent);
+    Perfetto__ThreadDescriptor descriptor = {
+        MESSAGE(thread_descriptor), .pid = (int32_t)thread->process->pid, .tid = thread->tid,
+        .thread_name = (char *)thread->name};
+    Perfetto__TrackDescriptor track = {MESSAGE(track_descriptor), .thread = &descriptor};
+    write_track(out, track, uuid, parent);
     return uuid;
 }
 
@@ -197,7 +182,7 @@ static uint64_t parent_track(struct perfetto *out, const struct trace_series *se
 }
 
 /* Counters hold stored values, to be exact, so the scale goes into the unit: "ns", "x 1024 B". */
-static char *stored_unit(const struct metric *metric)
+static char *stored_unit(const struct metric *metric, const char *scale)
 {
     static const char *const prefixes[] = {"m", "u", "n"};
     int64_t exponent = metric->exponent;
@@ -206,30 +191,25 @@ static char *stored_unit(const struct metric *metric)
     bool is_si = strlen(metric->unit) == 1 && strchr("sJWVA", *metric->unit);
     if (is_si && metric->base == 10 && (exponent == -3 || exponent == -6 || exponent == -9))
         return xasprintf("%s%s", prefixes[-exponent / 3 - 1], metric->unit);
-    AUTO_FREE char *scale = exporter_scale(metric);
     return xasprintf("x %s %s", scale, metric->unit);
 }
 
-static int add_series(void *state, const struct trace_series *series, uint64_t time)
+static int add_series(void *state, const struct export_series *described, uint64_t time)
 {
+    const struct trace_series *series = described->stored;
     const struct metric *metric = series->metric;
-    AUTO_FREE char *unit = stored_unit(metric);
-    AUTO_FREE char *quality = exporter_quality(&series->quality);
-    AUTO_FREE char *reasons = exporter_reasons(&series->quality);
-    AUTO_FREE char *mode = exporter_mode(metric);
+    const char *quality = described->quality, *reasons = described->reasons;
+    AUTO_FREE char *unit = stored_unit(metric, described->scale);
     AUTO_FREE char *name = xasprintf("%s%s%s%s%s%s", metric->name, series->part ? ", " : "",
                                      series->part ? series->part : "", *quality ? " (" : "",
                                      quality, *quality ? ")" : "");
     AUTO_FREE char *description =
-        xasprintf("%s%s%s%s%s", metric->description, *metric->description ? "; " : "", mode,
-                  *reasons ? "; " : "", reasons);
-    Perfetto__CounterDescriptor counter = PERFETTO__COUNTER_DESCRIPTOR__INIT;
-    counter.unit_name = unit;
-    Perfetto__TrackDescriptor track = PERFETTO__TRACK_DESCRIPTOR__INIT;
-    track.name = name;
-    track.description = description;
-    track.counter = &counter;
-    write_track(state, &track, uuid_of(TRACK_SERIES, series->index), parent_track(state, series));
+        xasprintf("%s%s%s%s%s", metric->description, *metric->description ? "; " : "",
+                  described->mode, *reasons ? "; " : "", reasons);
+    Perfetto__CounterDescriptor counter = {MESSAGE(counter_descriptor), .unit_name = unit};
+    Perfetto__TrackDescriptor track = {MESSAGE(track_descriptor), .name = name,
+                                       .description = description, .counter = &counter};
+    write_track(state, track, uuid_of(TRACK_SERIES, series->index), parent_track(state, series));
     return 0;
 }
 
@@ -263,7 +243,7 @@ static int write_sample(void *state, const struct trace_sample *sample)
         enum value_type type = sample->series[i]->metric->type;
         union value value = sample->values[i];
         bool too_large = type == TYPE_UINT64 && value.u > INT64_MAX;
-        CLEANUP(free_annotations) Perfetto__TrackEvent event = PERFETTO__TRACK_EVENT__INIT;
+        CLEANUP(free_annotations) Perfetto__TrackEvent event = {MESSAGE(track_event)};
         event.has_double_counter_value = type == TYPE_DOUBLE || too_large;
         event.double_counter_value = value_as_double(type, value);
         event.has_counter_value = !event.has_double_counter_value;
@@ -280,8 +260,8 @@ static int write_sample(void *state, const struct trace_sample *sample)
 
 static int enter(void *state, const struct export_call *call)
 {
-    CLEANUP(free_annotations) Perfetto__TrackEvent event = PERFETTO__TRACK_EVENT__INIT;
-    event.name = (char *)call->region->name;
+    CLEANUP(free_annotations)
+    Perfetto__TrackEvent event = {MESSAGE(track_event), .name = (char *)call->region->name};
     for (size_t i = 0; i < call->attribute_count; i++)
         annotate(&event, call->attributes[i]);
     if (call->partial)
@@ -295,7 +275,7 @@ static int leave(void *state, const struct export_call *call, uint64_t time)
 {
     if (call->ending == NEVER_ENDED)
         return 0;
-    Perfetto__TrackEvent event = PERFETTO__TRACK_EVENT__INIT;
+    Perfetto__TrackEvent event = {MESSAGE(track_event)};
     write_event(state, &event, PERFETTO__TRACK_EVENT__TYPE__TYPE_SLICE_END,
                 uuid_of(TRACK_THREAD, call->location->index), time);
     return 0;
@@ -307,36 +287,24 @@ static int write_stack(void *state, const struct trace_stack *stack)
     return 0;
 }
 
-static Perfetto__ClockSnapshot__Clock clock_at(Perfetto__BuiltinClock id, uint64_t time)
-{
-    Perfetto__ClockSnapshot__Clock clock = PERFETTO__CLOCK_SNAPSHOT__CLOCK__INIT;
-    clock.has_clock_id = clock.has_timestamp = true;
-    clock.clock_id = id;
-    clock.timestamp = time;
-    return clock;
-}
-
 static void write_clocks(struct perfetto *out)
 {
     const struct trace *trace = out->job->trace;
     Perfetto__BuiltinClock own = PERFETTO__BUILTIN_CLOCK__BUILTIN_CLOCK_MONOTONIC;
-    Perfetto__ClockSnapshot__Clock start = clock_at(own, trace->start);
-    Perfetto__ClockSnapshot__Clock wall = clock_at(PERFETTO__BUILTIN_CLOCK__BUILTIN_CLOCK_REALTIME,
-                                                   trace->start + trace->wall_offset);
-    Perfetto__ClockSnapshot snapshot = PERFETTO__CLOCK_SNAPSHOT__INIT;
-    snapshot.clocks = (Perfetto__ClockSnapshot__Clock *[]){&start, &wall};
-    snapshot.n_clocks = trace->has_wall_time ? 2 : 1;
-    snapshot.has_primary_trace_clock = true;
-    snapshot.primary_trace_clock = own;
-    Perfetto__TracePacketDefaults defaults = PERFETTO__TRACE_PACKET_DEFAULTS__INIT;
-    defaults.has_timestamp_clock_id = true;
-    defaults.timestamp_clock_id = own;
-
-    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
-    packet.clock_snapshot = &snapshot;
-    packet.trace_packet_defaults = &defaults;
-    packet.has_sequence_flags = true;
-    packet.sequence_flags = SEQ_INCREMENTAL_STATE_CLEARED;
+    Perfetto__ClockSnapshot__Clock start = {MESSAGE(clock_snapshot__clock), .clock_id = own,
+                                            .timestamp = trace->start};
+    Perfetto__ClockSnapshot__Clock wall = {
+        MESSAGE(clock_snapshot__clock), .clock_id = PERFETTO__BUILTIN_CLOCK__BUILTIN_CLOCK_REALTIME,
+        .timestamp = trace->start + trace->wall_offset};
+    Perfetto__ClockSnapshot__Clock *clocks[] = {&start, &wall};
+    Perfetto__ClockSnapshot snapshot = {MESSAGE(clock_snapshot), .clocks = clocks,
+                                        .n_clocks = trace->has_wall_time ? 2 : 1,
+                                        .primary_trace_clock = own};
+    Perfetto__TracePacketDefaults defaults = {MESSAGE(trace_packet_defaults),
+                                              .timestamp_clock_id = own};
+    Perfetto__TracePacket packet = {MESSAGE(trace_packet), .clock_snapshot = &snapshot,
+                                    .trace_packet_defaults = &defaults, .has_sequence_flags = true,
+                                    .sequence_flags = SEQ_INCREMENTAL_STATE_CLEARED};
     write_packet(out, &packet);
 }
 

@@ -4,6 +4,9 @@
 #include "export/exporter.h"
 #include "perfetto.pb-c.h"
 
+/* Begins the initialiser of a message, whose fields follow by name. */
+#define MESSAGE(name) .base = PROTOBUF_C_MESSAGE_INIT(&perfetto__##name##__descriptor)
+
 /* Set the first four. */
 struct perfetto_stacks {
     const struct trace *trace;
