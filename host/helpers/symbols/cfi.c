@@ -119,9 +119,23 @@ void cfi_rule_of_stub(int32_t pushed, struct frame_rule *rule)
 #endif
 }
 
+void cfi_rule_of_frame_record(int32_t depth, struct frame_rule *rule)
+{
+    begin_call(rule, REGISTER_FP, depth);
+    add(rule, STEP_RESTORE, REGISTER_FP, -(uint64_t)depth);
+    add(rule, STEP_RESTORE, REGISTER_RETURN, 8 - (uint64_t)depth);
+}
+
 void cfi_rule_of_frame_pointer(struct frame_rule *rule)
 {
-    begin_call(rule, REGISTER_FP, 16);
-    add(rule, STEP_RESTORE, REGISTER_FP, (uint64_t)-16);
-    add(rule, STEP_RESTORE, REGISTER_RETURN, (uint64_t)-8);
+    cfi_rule_of_frame_record(16, rule);
+}
+
+void cfi_rule_of_saved_registers(int32_t offset, struct frame_rule *rule)
+{
+    begin_call(rule, REGISTER_SP, offset);
+    rule->kind = RULE_SIGNAL;
+    for (uint64_t reg = 0; reg < REGISTER_COUNT; reg++)
+        add(rule, STEP_RESTORE, reg, 8 * reg);
+    add(rule, STEP_RESTORE_PC, 0, UINT64_C(8) * REGISTER_COUNT);
 }

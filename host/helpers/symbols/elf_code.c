@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "helpers/symbols/arm64_code.h"
 #include "helpers/symbols/cfi.h"
 #include "helpers/symbols/debug_file.h"
 #include "helpers/symbols/line_table.h"
@@ -136,14 +137,19 @@ static bool is_in_plt(Elf *elf, uint64_t address)
     return false;
 }
 
-static void guess_rule(Elf *elf, uint64_t address, struct frame_rule *rule)
+static void guess_rule(const struct elf_code *code, uint64_t offset, uint64_t address,
+                       struct frame_rule *rule)
 {
+    Elf *elf = code->elf;
+    const struct elf_symbol *symbol = symbol_table_before(&code->symbols, address);
+    bool has_symbol = symbol && address - symbol->address < symbol->size;
     GElf_Ehdr header;
     if (gelf_getehdr(elf, &header) && address - header.e_entry < ENTRY_CODE_SIZE)
         rule->kind = RULE_OUTERMOST;
     else if (is_in_plt(elf, address))
         cfi_rule_of_stub(0, rule);
-    else
+    else if (!has_symbol ||
+             !arm64_rule_of_prologue(elf, offset - (address - symbol->address), offset, rule))
         cfi_rule_of_frame_pointer(rule);
 }
 
@@ -183,7 +189,9 @@ void elf_code_answer(struct elf_code *code, const struct symbols_question *quest
     if (cfi_rule(code->eh_frame, address, &answer->rule))
         start = find_fde_start(code, address);
     else if (!cfi_rule(dwarf_getcfi(code->lines.dwarf), address, &answer->rule))
-        guess_rule(code->elf, address, &answer->rule);
+        guess_rule(code, question->offset, address, &answer->rule);
+    /* Where an old kernel's vDSO has CFI for this, it skips the interrupted function. */
+    arm64_rule_of_sigreturn(code->elf, question->offset, &answer->rule);
 
     const char *module = basename(question->path);
     const struct elf_symbol *symbol = symbol_table_before(&code->symbols, address);

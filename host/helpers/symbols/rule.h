@@ -28,6 +28,7 @@ enum rule_operation {
     STEP_SET_REGISTER, /* pops the caller's value of the register */
     STEP_RESTORE,      /* the caller's value of the register is saved at the CFA plus `number` */
     STEP_RESTORE_FROM, /* ... or at the address that this pops */
+    STEP_RESTORE_PC,   /* as STEP_RESTORE, for a caller that goes on elsewhere than it returns to */
 };
 
 struct rule_step {

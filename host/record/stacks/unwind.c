@@ -14,6 +14,7 @@ struct rule_machine {
     const struct unwind_cursor *callee;
     uint64_t caller[REGISTER_COUNT];
     uint64_t cfa;
+    uint64_t interrupted_pc; /* or 0 */
     uint64_t values[MOST_VALUES];
     size_t depth;
 };
@@ -103,6 +104,8 @@ static bool take_step(struct rule_machine *machine, const struct rule_step *step
         return restore(machine, step->reg, machine->cfa + number);
     case STEP_RESTORE_FROM:
         return pop_result(machine, &left) && restore(machine, step->reg, left);
+    case STEP_RESTORE_PC:
+        return load(machine->callee, machine->cfa + number, &machine->interrupted_pc);
     default:
         return pop(machine, &right) && pop(machine, &left) &&
                push(machine, combine(step->operation, left, right));
@@ -117,6 +120,8 @@ bool unwind_step(struct unwind_cursor *cursor, const struct rule_step *steps, si
         if (!take_step(&machine, &steps[i]))
             return false;
     uint64_t pc = machine.caller[REGISTER_RETURN] & CODE_ADDRESS_MASK;
+    if (machine.interrupted_pc)
+        pc = machine.interrupted_pc;
     uint64_t sp = machine.caller[REGISTER_SP];
     /* A stack grows down. On arm64 a leaf may have no frame at all. */
     uint64_t callee_sp = cursor->registers[REGISTER_SP];

@@ -61,14 +61,22 @@ def count(stacks, pattern):
 @pytest.mark.parametrize("before", [[], AS_USER], ids=["self", "user"])
 def test_stacks_of_every_shape_are_whole(metrihost, folder, before):
     report = metrihost.record(*FAST, build(folder), "plain", "signal", "realigned", "20000",
-                              "vdso", "thread", "child", before=before)
+                              "vdso", "thread", "child", "alarm", before=before)
     stacks = read_stacks(folder)
     for pattern in ["plain;spin$", "interrupted;.*;handler;spin$", "realigned;spin$",
-                    "roomy;spin$", "in_vdso;", "in_child;spin$"]:
+                    "roomy;spin$", "in_vdso;", "in_child;spin$",
+                    "alarmed;until_handled;[^;]*;handler;spin$"]:
         assert count(stacks, f"^_start;.*;main;{pattern}") >= 10, (pattern, stacks)
     assert count(stacks, ";in_thread;spin$") >= 10
+    assert count(stacks, "in_vdso;clock_gettime;") and not count(stacks, r"in_vdso;(__k|\[vdso)")
     assert "[vdso]" in {module["name"] for module in report["stacks"]["modules"]}
     assert report["stacks"]["whole"] > 0.95
+
+
+def test_code_without_cfi_is_followed_by_its_frame_pointer(metrihost, folder):
+    flags = "-g0 -fno-asynchronous-unwind-tables -fno-unwind-tables -fno-omit-frame-pointer"
+    metrihost.record(*FAST, build(folder, flags=flags), "20000")
+    assert count(read_stacks(folder), "^_start;.*;main;roomy;spin$") >= 10
 
 
 def test_a_frame_larger_than_the_copy_cuts_the_stack_there(metrihost, folder):
