@@ -1,7 +1,6 @@
 #include "record/stacks/sampler.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -14,6 +13,7 @@
 
 #include "base/files.h"
 #include "common/fail.h"
+#include "record/cpus.h"
 #include "record/processes/task_files.h"
 #include "trace/journal.h"
 
@@ -26,19 +26,14 @@ enum {
     ALL_RINGS_OF_RANK = 4 << 20, /* half of the usual `ulimit -l` */
     LARGEST_BATCH = 32 << 20,
     CPUS_OF_SMALL_NODE = ALL_RINGS_OF_RANK / (STACKS_IN_RING * LARGEST_STACK),
-    MOST_CPUS = 8192,
-};
-
-struct cpu_mask {
-    cpu_set_t sets[MOST_CPUS / CPU_SETSIZE];
 };
 
 static void add_rings(struct stack_sampler *sampler, struct cpu_mask *cpus)
 {
     array_for_each (ring, &sampler->rings)
-        CPU_CLR_S(ring->cpu, sizeof *cpus, cpus->sets);
+        CPU_CLR_S(ring->cpu, sizeof *cpus, cpus->bits);
     for (int cpu = 0; cpu < MOST_CPUS; cpu++)
-        if (CPU_ISSET_S(cpu, sizeof *cpus, cpus->sets))
+        if (cpu_mask_has(cpus, cpu))
             *array_push(&sampler->rings) = (struct sampler_ring){.cpu = cpu, .fd = -1};
 }
 
@@ -48,11 +43,10 @@ static void add_first_rings(struct stack_sampler *sampler, pid_t thread)
     struct cpu_mask cpus = {0};
     long count = sysconf(_SC_NPROCESSORS_CONF);
     sampler->lacks_cpus = sampler->shares_node && sampler->begins_at_exec &&
-                          count > CPUS_OF_SMALL_NODE &&
-                          sched_getaffinity(thread, sizeof cpus, cpus.sets) == 0 &&
-                          CPU_COUNT_S(sizeof cpus, cpus.sets) < count;
+                          count > CPUS_OF_SMALL_NODE && cpu_mask_of(thread, &cpus) &&
+                          cpu_mask_count(&cpus) < count;
     for (int cpu = 0; cpu < count && !sampler->lacks_cpus; cpu++)
-        CPU_SET_S(cpu, sizeof cpus, cpus.sets);
+        CPU_SET_S(cpu, sizeof cpus, cpus.bits);
     add_rings(sampler, &cpus);
 }
 
@@ -61,12 +55,12 @@ static void add_cpus_of(struct cpu_mask *cpus, const struct tree_thread *thread)
 {
     struct cpu_mask bound;
     struct task_stat stat;
-    if (sched_getaffinity(thread->tid, sizeof bound, bound.sets) < 0)
+    if (!cpu_mask_of(thread->tid, &bound))
         return;
-    if (CPU_COUNT_S(sizeof bound, bound.sets) <= CPUS_OF_SMALL_NODE)
-        CPU_OR_S(sizeof bound, cpus->sets, cpus->sets, bound.sets);
+    if (cpu_mask_count(&bound) <= CPUS_OF_SMALL_NODE)
+        CPU_OR_S(sizeof bound, cpus->bits, cpus->bits, bound.bits);
     else if (task_files_stat(thread->pid, thread->tid, &stat))
-        CPU_SET_S(stat.cpu, sizeof *cpus, cpus->sets);
+        CPU_SET_S(stat.cpu, sizeof *cpus, cpus->bits);
 }
 
 /* What a busy CPU writes in that time. */
