@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "common/fail.h"
 
 #ifndef SYS_close_range
@@ -107,6 +109,26 @@ bool files_are_private(int folder)
     struct stat status;
     return fstat(folder, &status) == 0 && status.st_uid == geteuid() &&
            !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+int files_read_text(const char *path, char **text)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return fail(errno, "cannot open %s: %m", path);
+    *text = xstrdup("");
+    ssize_t size = getdelim(text, &(size_t){1}, '\0', file);
+    int error = size < 0 && !feof(file) ? fail(errno, "cannot read %s: %m", path) : 0;
+    fclose(file);
+    return error;
+}
+
+void files_matching(const char *pattern, struct strings *paths)
+{
+    CLEANUP(globfree) glob_t found = {0};
+    glob(pattern, 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        strings_add(paths, found.gl_pathv[i]);
 }
 
 int files_write_all(int fd, const void *bytes, size_t size)

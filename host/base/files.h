@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+struct strings;
+
 /* PREFIX/`relative`, with PREFIX found from this program, so the tree can move. Caller frees. */
 char *files_installed(const char *relative);
 /* The same for LIBDIR/metrihost/`name`: a bundled plugin, a helper program or an export module. */
@@ -31,6 +33,12 @@ bool files_is_at(int fd, const char *path);
 
 /* Whether this user alone can change what the open folder holds. */
 bool files_are_private(int folder);
+
+/* The whole file, as far as any NUL. The caller frees *text, also after a failure. */
+int files_read_text(const char *path, char **text);
+
+/* Adds the paths that match a shell's pattern. */
+void files_matching(const char *pattern, struct strings *paths);
 
 /* Returns 0 or a negative errno, and sets no message. */
 int files_write_all(int fd, const void *bytes, size_t size);

@@ -137,8 +137,7 @@ void json_write_digits(struct json_writer *json, const char *key, const char *di
 
 static void write_word(struct json_writer *json, const char *key, const char *word)
 {
-    begin_value(json, key);
-    put(json, word, word + strlen(word));
+    json_write_digits(json, key, word, word + strlen(word));
 }
 
 void json_write_null(struct json_writer *json, const char *key)
@@ -175,6 +174,11 @@ void json_write_double(struct json_writer *json, const char *key, double value)
     char *end = decimal_double(text, value);
     *end = '\0';
     json_write_digits(json, key, text, strpbrk(text, ".e") ? end : stpcpy(end, ".0"));
+}
+
+void json_write_seconds(struct json_writer *json, const char *key, int64_t ns)
+{
+    json_write_double(json, key, ns < 0 ? NAN : (double)ns / 1e9);
 }
 
 void json_write_significant(struct json_writer *json, const char *key, double value, int digits)

@@ -44,6 +44,8 @@ void json_write_integer(struct json_writer *json, const char *key, __int128 valu
 void json_write_known(struct json_writer *json, const char *key, int64_t value);
 /* With the fewest digits that read back the same, and never as an integer. Null unless finite. */
 void json_write_double(struct json_writer *json, const char *key, double value);
+/* Nanoseconds as seconds. Null if they are negative. */
+void json_write_seconds(struct json_writer *json, const char *key, int64_t ns);
 /* To 15 digits, which hides the noise of arithmetic, and with no ".0". Null unless finite. */
 void json_write_rounded(struct json_writer *json, const char *key, double value);
 /* The same, to so many digits. */

@@ -58,7 +58,7 @@ char *xasprintf(const char *format, ...)
 struct memstream {
     char **text;
     size_t *size;
-    size_t capacity;
+    size_t capacity, own_size;
 };
 
 static ssize_t write_memstream(void *cookie, const char *bytes, size_t count)
@@ -84,9 +84,9 @@ static int close_memstream(void *cookie)
 FILE *xopen_memstream(char **text, size_t *size)
 {
     struct memstream *stream = xcalloc(1, sizeof *stream);
-    *stream = (struct memstream){.text = text, .size = size};
+    *stream = (struct memstream){.text = text, .size = size ? size : &stream->own_size};
     *text = xstrdup("");
-    *size = 0;
+    *stream->size = 0;
     cookie_io_functions_t methods = {.write = write_memstream, .close = close_memstream};
     return must(fopencookie(stream, "w", methods));
 }

@@ -58,7 +58,7 @@ char *xstrndup(const char *text, size_t length) __attribute__((malloc, returns_n
 char *xasprintf(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 char *xvasprintf(const char *format, va_list arguments)
     __attribute__((format(printf, 1, 0), returns_nonnull));
-/* As open_memstream, whose writes can fail without setting the stream's error. It cannot seek. */
+/* As open_memstream, whose writes can fail unnoticed. It cannot seek. `size` may be NULL. */
 FILE *xopen_memstream(char **text, size_t *size) __attribute__((returns_nonnull));
 
 void *array_grow(void *items, size_t count, size_t size) __attribute__((returns_nonnull));

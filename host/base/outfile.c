@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <libgen.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -177,17 +176,15 @@ void outfile_discard(struct outfile *out)
 
 int outfile_spare_input(const char *path, const char *input)
 {
-    static const char *const stored[] = {
-        "*.otf2",      "*.def",   "*.evt",          "*.marker",     "*/journal",    "*/runs.csv",
-        "*/plan.json", "*.jsonl", "*/results.json", "*/results.md", "*/results.tex"};
+    static const char stored[] = "*@(.otf2|.def|.evt|.marker|.jsonl|/journal|/runs.csv|/plan.json|"
+                                 "/results.@(json|md|tex))";
     AUTO_FREE char *file = realpath(path, NULL);
     AUTO_FREE char *folder = realpath(input, NULL);
     struct stat status;
     if (!file || !folder || stat(folder, &status) < 0)
         return 0;
     AUTO_FREE char *below = xasprintf("%s/", S_ISDIR(status.st_mode) ? folder : dirname(folder));
-    for (size_t i = 0; text_starts_with(file, below) && i < COUNT_OF(stored); i++)
-        if (fnmatch(stored[i], file, 0) == 0)
-            return fail(EEXIST, "%s is a part of the input; name another output", path);
+    if (text_starts_with(file, below) && text_matches(file, stored))
+        return fail(EEXIST, "%s is a part of the input; name another output", path);
     return 0;
 }

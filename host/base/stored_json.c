@@ -27,11 +27,7 @@ struct json_parser {
 static bool take(struct json_parser *parser, const char *word)
 {
     parser->at += strspn(parser->at, " \t\r\n");
-    size_t length = strlen(word);
-    if (strncmp(parser->at, word, length) != 0)
-        return false;
-    parser->at += length;
-    return true;
+    return text_skip(&parser->at, word);
 }
 
 static void expect(struct json_parser *parser, const char *word)

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     GAP = 2,
@@ -32,7 +33,7 @@ struct table_row *table_add_row(struct table *table, const char *format, ...)
 
 static void add_cell(struct table *table, enum style style, const char *number, const char *unit)
 {
-    struct table_row *row = &table->rows.items[table->rows.count - 1];
+    struct table_row *row = array_last(&table->rows);
     assert(row->count < TABLE_COLUMNS);
     row->cells[row->count++] =
         (struct table_cell){printable(number), unit ? printable(unit) : NULL, style};
@@ -59,27 +60,22 @@ void table_add_heading(struct table *table, const char *name, const char *const 
         table_add_text(table, STYLE_DIM, *titles);
 }
 
-static void widen(size_t *width, size_t to)
-{
-    *width = to > *width ? to : *width;
-}
-
 /* Text has no unit, and may reach into the room for one. */
 static struct table_widths measure(const struct table *table)
 {
     struct table_widths widths = {0};
     array_for_each (row, &table->rows) {
-        widen(&widths.name, screen_columns(row->name) + strlen(row->note));
-        widen(&widths.columns, row->count);
+        widths.name = MAX(widths.name, screen_columns(row->name) + strlen(row->note));
+        widths.columns = MAX(widths.columns, row->count);
         for (size_t i = 0; i < row->count; i++)
             if (row->cells[i].unit && *row->cells[i].unit)
-                widen(&widths.units[i], 1 + screen_columns(row->cells[i].unit));
+                widths.units[i] = MAX(widths.units[i], 1 + screen_columns(row->cells[i].unit));
     }
     array_for_each (row, &table->rows)
         for (size_t i = 0; i < row->count; i++) {
             size_t width = screen_columns(row->cells[i].number);
             size_t shared = row->cells[i].unit ? 0 : widths.units[i];
-            widen(&widths.numbers[i], width > shared ? width - shared : 0);
+            widths.numbers[i] = MAX(widths.numbers[i], width > shared ? width - shared : 0);
         }
     return widths;
 }
@@ -94,17 +90,17 @@ static size_t width_of_figures(const struct table_widths *widths)
 
 static void squeeze(struct table_widths *widths, size_t width)
 {
-    size_t kept_name = widths->name < KEPT_NAME ? widths->name : KEPT_NAME;
+    size_t kept_name = MIN(widths->name, KEPT_NAME);
     while (widths->columns > 1 && width_of_figures(widths) + kept_name > width)
         widths->columns--;
     size_t figures = width_of_figures(widths);
     size_t room = width > figures + SHORTEST_NAME ? width - figures : SHORTEST_NAME;
-    widths->name = widths->name < room ? widths->name : room;
+    widths->name = MIN(widths->name, room);
     room -= widths->name;
     if (width == SIZE_MAX)
         widths->sparkline = PIPED_SPARKLINE;
     else if (room >= GAP + SHORTEST_SPARKLINE)
-        widths->sparkline = room - GAP < LONGEST_SPARKLINE ? room - GAP : LONGEST_SPARKLINE;
+        widths->sparkline = MIN(room - GAP, LONGEST_SPARKLINE);
 }
 
 /* Spaces are owed until something follows them, so that no line ends in any. */
@@ -162,6 +158,5 @@ void table_print(struct table *table, const struct screen *screen)
             free(row->cells[i].unit);
         }
     }
-    free(table->rows.items);
-    *table = (struct table){0};
+    array_free(&table->rows);
 }

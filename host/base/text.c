@@ -39,6 +39,15 @@ size_t strings_add_once(struct strings *strings, const char *text)
     return index;
 }
 
+size_t strings_format_once(struct strings *strings, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    return strings_add_once(strings, text);
+}
+
 void strings_split(struct strings *strings, const char *text, const char *separators)
 {
     while (*(text += strspn(text, separators))) {
@@ -175,6 +184,13 @@ char *text_as_utf8(const char *text)
 bool text_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_skip(const char **text, const char *prefix)
+{
+    bool found = text_starts_with(*text, prefix);
+    *text += found ? strlen(prefix) : 0;
+    return found;
 }
 
 bool text_equals(const char *a, const char *b)

@@ -15,8 +15,10 @@ void strings_add(struct strings *strings, const char *text);
 /* Adds a text, and gives it. */
 const char *strings_format(struct strings *strings, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-/* Adds it unless it is there, and gives its index. */
+/* These two add it unless it is there, and give its index. */
 size_t strings_add_once(struct strings *strings, const char *text);
+size_t strings_format_once(struct strings *strings, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 /* The index of `text`, or `count` if it is absent. */
 size_t strings_find(const struct strings *strings, const char *text);
 /* Adds the pieces of `text` that lie between any of `separators`, leaving out empty ones. */
@@ -31,6 +33,8 @@ struct texts;
 const char *texts_keep(struct texts **pool, const char *text);
 const char *texts_format(struct texts **pool, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+/* The same for a text from malloc, which it frees. */
+const char *texts_take(struct texts **pool, char *text);
 void texts_free(struct texts **pool);
 
 /* The candidate that `word` is most likely a slip for, or NULL if none is close. */
@@ -52,7 +56,14 @@ char *printable(const char *text);
  */
 char *csv_text(const char *text);
 
+static inline const char *or_empty(const char *text)
+{
+    return text ? text : "";
+}
+
 bool text_starts_with(const char *text, const char *prefix);
+/* The same, and moves `*text` past it. */
+bool text_skip(const char **text, const char *prefix);
 /* Either may be NULL, which equals only itself. */
 bool text_equals(const char *a, const char *b);
 /* By a pattern of fnmatch, with the extensions such as @(a|b). */

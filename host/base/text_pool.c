@@ -26,13 +26,20 @@ const char *texts_keep(struct texts **pool, const char *text)
     return entry->text;
 }
 
+const char *texts_take(struct texts **pool, char *text)
+{
+    const char *kept = texts_keep(pool, text);
+    free(text);
+    return kept;
+}
+
 const char *texts_format(struct texts **pool, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    AUTO_FREE char *text = xvasprintf(format, arguments);
+    char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    return texts_keep(pool, text);
+    return texts_take(pool, text);
 }
 
 void texts_free(struct texts **pool)

@@ -17,8 +17,7 @@ enum { LONGEST_PATTERN = 500, LONGEST_LINE = 1 << 16 };
 static char *with_posix_classes(const char *pattern)
 {
     char *text;
-    size_t size;
-    FILE *out = xopen_memstream(&text, &size);
+    FILE *out = xopen_memstream(&text, NULL);
     const char *brackets = NULL;
     for (const char *at = pattern; *at; at++) {
         if (at[0] == '\\' && at[1] == 'd') {

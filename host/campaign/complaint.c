@@ -12,14 +12,6 @@ enum { BYTES_READ = 16384, MOST_LINES = 4, LONGEST_LINE = 400, SHORTEST_RULE = 2
 
 #define OWN_PREFIX "metrihost: "
 
-/* Each rank of a job says the same. */
-static void add_once(struct strings *lines, char *line)
-{
-    line[strnlen(line, LONGEST_LINE)] = '\0';
-    if (*line && !strings_contain(lines, line))
-        strings_add(lines, line);
-}
-
 char *complaint_read(int fd, bool with_headings)
 {
     struct stat status = {0};
@@ -37,12 +29,12 @@ char *complaint_read(int fd, bool with_headings)
         char *line = lines.items[i] + strspn(lines.items[i], " \t");
         bool is_heading =
             line == lines.items[i] && i + 1 < lines.count && *lines.items[i + 1] == ' ';
-        if (text_starts_with(line, OWN_PREFIX))
-            line += strlen(OWN_PREFIX);
+        line += text_starts_with(line, OWN_PREFIX) ? strlen(OWN_PREFIX) : 0;
         if (strspn(line, "-") >= SHORTEST_RULE)
             in_notice = !in_notice;
-        else if (with_headings || !is_heading)
-            add_once(in_notice ? &notices : &said, line);
+        else if (*line &&
+                 (with_headings || !is_heading)) /* once: each rank of a job says the same */
+            strings_format_once(in_notice ? &notices : &said, "%.*s", LONGEST_LINE, line);
     }
     if (!said.count)
         return strings_join(&(struct strings){notices.items, MIN(notices.count, MOST_LINES)}, " ");

@@ -42,18 +42,6 @@ static void add_values(struct operands *operands, const struct log_entry *run)
                 add_operand(operands, value->name + strlen(prefixes[i]), *value);
 }
 
-/* One that only other configurations have is unknown, which is no error. */
-static void add_parameters(struct operands *operands, const struct plan *plan,
-                           const struct configuration *configuration)
-{
-    array_for_each (other, &plan->configurations)
-        array_for_each (name, &other->parameters)
-            if (!strings_contain(&operands->names, *name))
-                add_operand(operands, *name,
-                            (struct run_value){.number = configuration_number(configuration, *name),
-                                               .quality = QUALITY_EXACT});
-}
-
 static int add_formula(struct log_entry *run, struct operands *operands, const char *definition)
 {
     CLEANUP(formula_free) struct formula formula = {0};
@@ -67,9 +55,8 @@ static int add_formula(struct log_entry *run, struct operands *operands, const c
     array_for_each (input, &formula.inputs)
         quality_add(&value.quality, &operands->qualities.items[*input]);
     add_operand(operands, formula.name, value);
-    AUTO_FREE char *name =
-        xasprintf("%s%s", entry_reserves(formula.name) ? "metric:" : "", formula.name);
-    value.name = name;
+    if (entry_reserves(formula.name))
+        value.name = texts_format(&run->texts, "metric:%s", formula.name);
     entry_set_value(run, value);
     return 0;
 }
@@ -81,14 +68,21 @@ int derived_add(struct log_entry *run, const struct plan *plan,
         return 0;
     CLEANUP(operands_free) struct operands operands = {0};
     add_values(&operands, run);
-    add_parameters(&operands, plan, configuration);
-    AUTO_FREE char *cause = NULL;
+    /* A parameter that only other configurations have is unknown, which is no error. */
+    CLEANUP(strings_free) struct strings parameters = {0};
+    plan_parameter_names(plan, &parameters);
+    array_for_each (name, &parameters) {
+        double number = plan_number_of(facts_text(&configuration->parameters, *name));
+        add_operand(&operands, *name,
+                    (struct run_value){.number = number, .quality = QUALITY_EXACT});
+    }
+    const char *cause = NULL;
     int first_error = 0;
     array_for_each (definition, formulas) {
         int error = add_formula(run, &operands, *definition);
         if (error && !first_error) {
             first_error = error;
-            cause = xstrdup(fail_message());
+            cause = entry_keep(run, fail_message());
         }
     }
     return first_error ? fail(-first_error, "%s", cause) : 0;

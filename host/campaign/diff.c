@@ -4,11 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "campaign/diff_table.h"
 #include "campaign/outcome.h"
 #include "campaign/print.h"
 #include "common/fail.h"
 #include "model/conditions.h"
+
+#define GIVE_OTHERS "give two runs, such as CAMPAIGN/runs/000001, or campaigns of the same plan"
 
 static const double ERROR_RATE = 0.05;
 
@@ -27,23 +28,6 @@ static void input_free(struct diff_input *input)
     entry_free(&input->run);
     results_free(&input->results);
     free(input->facts.items);
-}
-
-__attribute__((format(printf, 2, 3))) static void note(struct diff *diff, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvasprintf(format, arguments);
-    va_end(arguments);
-    if (!strings_contain(&diff->notes, text))
-        strings_add(&diff->notes, text);
-}
-
-static void add_fact(struct diff *diff, struct diff_input *input, const char *key, const char *text)
-{
-    if (text)
-        *array_push(&input->facts) =
-            (struct fact){texts_keep(&diff->texts, key), texts_keep(&diff->texts, text)};
 }
 
 /* Those facts that stay the same from run to run, under the names that a campaign has for them. */
@@ -66,17 +50,19 @@ static void add_run_facts(struct diff *diff, struct diff_input *input)
     };
     const struct summary *summary = input->summary;
     for (size_t i = 0; i < COUNT_OF(kept); i++)
-        add_fact(diff, input, kept[i].value, facts_text(&summary->facts, kept[i].key));
+        facts_add(&input->facts, &diff->texts, kept[i].value,
+                  facts_text(&summary->facts, kept[i].key));
     array_for_each (fact, &summary->facts)
         if (text_starts_with(fact->key, FACT_PREFIX_ENVIRONMENT))
-            add_fact(diff, input, fact->key + strlen(FACT_PREFIX_ENVIRONMENT), fact->value);
+            facts_add(&input->facts, &diff->texts, fact->key + strlen(FACT_PREFIX_ENVIRONMENT),
+                      fact->value);
     AUTO_FREE char *command = strings_join(&summary->command, " ");
-    add_fact(diff, input, "command", command);
-    add_fact(diff, input, "meter", input->run.meter);
+    facts_add(&input->facts, &diff->texts, "command", command);
+    facts_add(&input->facts, &diff->texts, "meter", input->run.meter);
     if (summary->job.ranks)
-        add_fact(diff, input, "job",
-                 texts_format(&diff->texts, "%jd ranks on %zu nodes", (intmax_t)summary->job.ranks,
-                              summary->job.nodes.count));
+        facts_add(&input->facts, &diff->texts, "job",
+                  texts_format(&diff->texts, "%jd ranks on %zu nodes", (intmax_t)summary->job.ranks,
+                               summary->job.nodes.count));
 }
 
 static int read_run(struct diff *diff, struct diff_input *input)
@@ -97,10 +83,13 @@ static int read_run(struct diff *diff, struct diff_input *input)
                 (struct outcome_rules){.keeps_domains = true, .always_partial = true});
     add_run_facts(diff, input);
     if (run->status != RUN_OK)
-        note(diff, "%s may look better than it is: %s.", input->path, run->reason);
+        strings_format_once(&diff->notes, "%s may look better than it is: %s.", input->path,
+                            run->reason);
     if (run->is_busy)
-        note(diff, "Other processes were busy during %s, and their energy is in its figures.",
-             input->path);
+        strings_format_once(
+            &diff->notes,
+            "Other processes were busy during %s, and their energy is in its figures.",
+            input->path);
     diff->has_bad_runs |= run->status != RUN_OK;
     return 0;
 }
@@ -108,16 +97,18 @@ static int read_run(struct diff *diff, struct diff_input *input)
 static int read_campaign(struct diff *diff, struct diff_input *input)
 {
     const struct results *results = &input->results;
-    int error = results_read(input->path, &input->results);
+    int error = results_read(input->path, NULL, &input->results);
     if (error)
         return error;
     array_for_each (fact, &results->machine)
-        add_fact(diff, input, fact->key, fact->value);
-    add_fact(diff, input, "meter", results->meter);
+        facts_add(&input->facts, &diff->texts, fact->key, fact->value);
+    facts_add(&input->facts, &diff->texts, "meter", results->meter);
     size_t planned = plan_total_runs(&results->plan), good = results->runs - results->excluded;
     if (good < planned)
-        note(diff, "%s lacks %zu of its %zu runs, which failed, are invalid or were not made.",
-             input->path, planned - good, planned);
+        strings_format_once(
+            &diff->notes,
+            "%s lacks %zu of its %zu runs, which failed, are invalid or were not made.",
+            input->path, planned - good, planned);
     diff->has_bad_runs |= good < planned;
     return 0;
 }
@@ -188,10 +179,11 @@ static void add_trace(void *context, const struct log_entry *run,
     AUTO_FREE char *path = xasprintf("%s/%s", pass->results->path, run->trace);
     CLEANUP(summary_free) struct summary *summary = NULL;
     if (summary_read(path, NULL, &summary))
-        note(pass->diff,
-             "Some traces of %s cannot be read, so its regions, programs and functions lack "
-             "those runs.",
-             pass->results->path);
+        strings_format_once(
+            &pass->diff->notes,
+            "Some traces of %s cannot be read, so its regions, programs and functions lack "
+            "those runs.",
+            pass->results->path);
     else
         diff_table_add_details(table, pass->side, order_block(plan, run->number - 1), summary);
 }
@@ -225,40 +217,40 @@ static int fill_tables(struct diff *diff, enum diff_side side, const struct diff
         if (tables[i])
             add_metrics(tables[i], side, &input->results, i);
         else
-            note(diff, "Only %s has '%s'.", input->path, name_of(input, i));
+            strings_format_once(&diff->notes, "Only %s has '%s'.", input->path, name_of(input, i));
     struct trace_pass pass = {
         .diff = diff, .results = &input->results, .side = side, .tables = tables};
     return results_each_run(&input->results, add_trace, &pass);
 }
 
 static void begin_pair(struct diff *diff, struct diff_table *table,
-                       const struct diff_input *const inputs[SIDES], const size_t members[SIDES])
+                       const struct diff_input inputs[SIDES], const size_t members[SIDES])
 {
     struct diff_pair *pair = array_push(&diff->pairs);
     table->texts = &diff->texts;
     for (int side = 0; side < SIDES; side++) {
-        const struct results *results = &inputs[side]->results;
-        pair->names[side] = texts_keep(&diff->texts, name_of(inputs[side], members[side]));
+        const struct results *results = &inputs[side].results;
+        pair->names[side] = texts_keep(&diff->texts, name_of(&inputs[side], members[side]));
         pair->runs[side] = table->runs[side] = 1;
-        if (!inputs[side]->summary) {
+        if (!inputs[side].summary) {
             table->runs[side] = results->plan.blocks;
             pair->runs[side] = results_time(results, members[side])->mean[ALL_RUNS].count;
         }
     }
-    if (inputs[BEFORE]->summary || inputs[AFTER]->summary)
+    if (inputs[BEFORE].summary || inputs[AFTER].summary)
         return;
     struct diff_fact change = {
         .key = texts_format(&diff->texts, "the command of '%s'", pair->names[AFTER])};
     for (int side = 0; side < SIDES; side++)
         change.values[side] = texts_keep(
-            &diff->texts, inputs[side]->results.plan.configurations.items[members[side]].command);
+            &diff->texts, inputs[side].results.plan.configurations.items[members[side]].command);
     if (change.values[BEFORE] != change.values[AFTER])
         *array_push(&diff->changes) = change;
 }
 
-static int compare_members(struct diff *diff, const struct diff_input *a,
-                           const struct diff_input *b)
+static int compare_members(struct diff *diff, const struct diff_input inputs[SIDES])
 {
+    const struct diff_input *a = &inputs[BEFORE], *b = &inputs[AFTER];
     size_t count_a = count_members(a), count_b = count_members(b);
     AUTO_FREE struct diff_table *tables = xcalloc(count_a, sizeof *tables);
     AUTO_FREE struct diff_table **of_a = xcalloc(count_a, sizeof(struct diff_table *));
@@ -268,13 +260,11 @@ static int compare_members(struct diff *diff, const struct diff_input *a,
             if (of_b[j] || (count_a * count_b > 1 && strcmp(name_of(a, i), name_of(b, j)) != 0))
                 continue;
             of_a[i] = of_b[j] = &tables[diff->pairs.count];
-            begin_pair(diff, of_a[i], (const struct diff_input *[]){a, b}, (size_t[]){i, j});
+            begin_pair(diff, of_a[i], inputs, (size_t[]){i, j});
         }
     }
     if (!diff->pairs.count)
-        return fail(EINVAL,
-                    "%s and %s have no configuration of the same name; give two runs, such as "
-                    "CAMPAIGN/runs/000001, or campaigns of the same plan",
+        return fail(EINVAL, "%s and %s have no configuration of the same name; " GIVE_OTHERS,
                     a->path, b->path);
     int error = fill_tables(diff, BEFORE, a, of_a);
     if (!error)
@@ -294,15 +284,14 @@ int diff_read(const char *before, const char *after, struct diff *diff)
     if (error || (error = read_input(diff, AFTER, &b)))
         return error;
     if (strcmp(or_empty(a.results.plan.region), or_empty(b.results.plan.region)) != 0)
-        return fail(EINVAL,
-                    "%s and %s do not cover the same region; give two runs, such as "
-                    "CAMPAIGN/runs/000001, or campaigns of the same plan",
-                    before, after);
+        return fail(EINVAL, "%s and %s do not cover the same region; " GIVE_OTHERS, before, after);
     compare_facts(diff, &a, &b);
     const char *meter_a = facts_text(&a.facts, "meter"), *meter_b = facts_text(&b.facts, "meter");
     if (meter_a && meter_b && strcmp(meter_a, meter_b) != 0)
-        note(diff, "The two energies come from different meters, so their ratio says little.");
-    return compare_members(diff, &a, &b);
+        strings_format_once(
+            &diff->notes,
+            "The two energies come from different meters, so their ratio says little.");
+    return compare_members(diff, (struct diff_input[]){a, b});
 }
 
 void diff_free(struct diff *diff)
@@ -324,8 +313,8 @@ void diff_judge(const struct diff *diff, struct gate *gate)
                 ? xasprintf("'%s'", pair->names[AFTER])
                 : xasprintf("%s against %s", diff->paths[AFTER], diff->paths[BEFORE]);
         array_for_each (row, &pair->rows) {
-            if (row->section == DIFF_METRICS && !strings_contain(&names, row->key))
-                strings_add(&names, row->key);
+            if (row->section == DIFF_METRICS)
+                strings_add_once(&names, row->key);
             gate_judge(gate, &(struct gate_case){.name = row->key,
                                                  .subject = subject,
                                                  .before = row->means[BEFORE].value,
@@ -333,7 +322,5 @@ void diff_judge(const struct diff *diff, struct gate *gate)
                                                  .ratio = row->ratio});
         }
     }
-    gate_finish(gate, &names);
-    if (gate->rules.count && diff->has_bad_runs)
-        strings_add(&gate->obstacles, GATE_LACKS_RUNS);
+    gate_finish(gate, &names, diff->has_bad_runs);
 }

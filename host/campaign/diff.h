@@ -43,6 +43,22 @@ void diff_free(struct diff *diff);
 
 void diff_judge(const struct diff *diff, struct gate *gate);
 
+/* diff_table.c: gathers the figures of the runs on both sides of a pair. Set `texts` and `runs`. */
+struct diff_table {
+    struct texts **texts;
+    size_t runs[SIDES];
+    struct diff_series *series;
+    ARRAY(struct diff_coverage) coverage;
+};
+
+void diff_table_add_metric(struct diff_table *table, enum diff_side side, size_t run,
+                           const struct run_value *value);
+/* The run's regions, programs and functions. */
+void diff_table_add_details(struct diff_table *table, enum diff_side side, size_t run,
+                            const struct summary *summary);
+/* Gives the pair its rows, and leaves the table empty. `error_rate` is that of one metric. */
+void diff_table_finish(struct diff_table *table, double error_rate, struct diff_pair *pair);
+
 /* print_diff.c */
 void diff_write_text(FILE *out, const struct diff *diff, bool in_full);
 void diff_write_json(FILE *out, const struct diff *diff, const struct gate *gate);

@@ -1,4 +1,4 @@
-#include "campaign/diff_table.h"
+#include "campaign/diff.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -34,11 +34,8 @@ static void add(struct diff_table *table, enum diff_side side, size_t run, struc
     }
     quality_add(&series->row.quality, &row.quality);
     entry_keep_reasons(table->texts, &series->row.quality);
-    if (!series->values[side]) {
-        series->values[side] = xcalloc(table->runs[side], sizeof(double));
-        for (size_t i = 0; i < table->runs[side]; i++)
-            series->values[side][i] = NAN;
-    }
+    if (!series->values[side])
+        series->values[side] = statistics_unknown_values(table->runs[side]);
     double *value = &series->values[side][run];
     *value = isnan(*value) ? number : *value + number;
 }
@@ -145,7 +142,7 @@ static int by_change(const struct diff_series *left, const struct diff_series *r
         return (int)a->section - (int)b->section;
     if (a->unit != b->unit)
         return strcmp(b->unit, a->unit);
-    return (size_of_change(a) < size_of_change(b)) - (size_of_change(a) > size_of_change(b));
+    return COMPARE(size_of_change(b), size_of_change(a));
 }
 
 void diff_table_finish(struct diff_table *table, double error_rate, struct diff_pair *pair)
@@ -167,15 +164,12 @@ void diff_table_finish(struct diff_table *table, double error_rate, struct diff_
             samples[BEFORE], samples[AFTER], 1 - error_rate / (double)rows[series->row.section]);
     }
     HASH_SORT(table->series, by_change);
-    struct diff_series *series = table->series, *next;
-    HASH_CLEAR(hh, table->series);
-    for (; series; series = next) {
-        next = series->hh.next;
+    for (struct diff_series *series = table->series; series; series = series->hh.next) {
         if (series->row.means[BEFORE].count || series->row.means[AFTER].count)
             *array_push(&pair->rows) = series->row;
         free(series->values[BEFORE]);
         free(series->values[AFTER]);
-        free(series);
     }
+    HASH_FREE(table->series, free);
     free(table->coverage.items);
 }

@@ -9,12 +9,9 @@
 
 #include "base/files.h"
 #include "campaign/derived.h"
-#include "campaign/entry.h"
 #include "campaign/knobs.h"
-#include "campaign/plan.h"
 #include "campaign/runner.h"
 #include "campaign/server.h"
-#include "campaign/settle.h"
 #include "common/clock.h"
 #include "common/fail.h"
 
@@ -24,7 +21,7 @@ static const uint64_t LAST_CLEANUP_NS = 10 * NS_PER_S;
 struct configuration_state {
     bool idle_is_due; /* for its idle group, at the next turn of any member */
     bool warmed_up;
-    char *failure; /* of its last warm-up that gave nothing */
+    const char *failure; /* of its last warm-up that gave nothing */
 };
 
 struct engine {
@@ -37,10 +34,12 @@ struct engine {
     bool formulas_known; /* they fitted a run */
     bool rules_known;    /* likewise */
     char *unclean;       /* a link that names the configuration whose clean-up is due */
+    bool any_is_warm;    /* a warm-up was good */
     bool meter_known;    /* a run since the start had the folder's meter */
     size_t turns_taken, turns_left, idles_left;
     struct configuration_state *states; /* by configuration */
     uint64_t turns_ns;
+    struct texts *texts;
 };
 
 static double seconds_left(const struct engine *engine)
@@ -226,20 +225,22 @@ static int check_meter(struct engine *engine, struct log_entry *entry)
     return 0;
 }
 
-static int clean_up(struct engine *engine, const struct configuration *configuration)
+/* Runs a clean-up or the teardown, which is then no longer due unless it was cut short. */
+static int undo(struct engine *engine, struct script script,
+                const struct configuration *configuration, const char *due)
 {
-    if (!configuration->cleanup)
-        return 0;
-    struct script script = {
-        .what = "cleanup",
-        .text = configuration->cleanup,
-        .on_failure = FAILURE_GOES_ON,
-        .timeout_ns = engine->runner.supervisor.interrupted_by ? LAST_CLEANUP_NS : 0,
-    };
+    script.on_failure = FAILURE_GOES_ON;
+    script.timeout_ns = engine->runner.supervisor.interrupted_by ? LAST_CLEANUP_NS : 0;
     int error = runner_script(&engine->runner, script, configuration);
     if (error != -EINTR && error != -ETIMEDOUT)
-        unlink(engine->unclean);
+        unlink(due);
     return error;
+}
+
+static int clean_up(struct engine *engine, const struct configuration *configuration)
+{
+    struct script script = {.what = "cleanup", .text = configuration->cleanup};
+    return script.text ? undo(engine, script, configuration, engine->unclean) : 0;
 }
 
 /* How far the interrupted turn came is unknown, so its clean-up may well fail. */
@@ -271,16 +272,8 @@ static int tear_down(struct engine *engine)
 {
     if (readlink(engine->teardown_due, &(char){0}, 1) < 0)
         return 0;
-    struct script script = {
-        .what = "teardown",
-        .text = engine->plan->teardown,
-        .on_failure = FAILURE_GOES_ON,
-        .timeout_ns = engine->runner.supervisor.interrupted_by ? LAST_CLEANUP_NS : 0,
-    };
-    int error = runner_script(&engine->runner, script, NULL);
-    if (error != -EINTR && error != -ETIMEDOUT)
-        unlink(engine->teardown_due);
-    return error;
+    struct script script = {.what = "teardown", .text = engine->plan->teardown};
+    return undo(engine, script, NULL, engine->teardown_due);
 }
 
 /* A killed campaign's teardown comes first, and may fail as its clean-up may. */
@@ -304,13 +297,12 @@ static int check_warm_up(struct engine *engine, struct step step, const struct l
     struct configuration_state *state =
         &engine->states[step.configuration - engine->plan->configurations.items];
     state->warmed_up |= entry->status == RUN_OK;
-    if (!state->warmed_up) {
-        free(state->failure);
-        state->failure = xasprintf("%s%s", entry->reason,
-                                   is_invalid && entry_lacks_energy(entry)
-                                       ? "; to compare without energy, set no-energy"
-                                       : "");
-    }
+    engine->any_is_warm |= state->warmed_up;
+    if (!state->warmed_up)
+        state->failure = texts_format(&engine->texts, "%s%s", entry->reason,
+                                      is_invalid && entry_lacks_energy(entry)
+                                          ? "; to compare without energy, set no-energy"
+                                          : "");
     return 0;
 }
 
@@ -423,14 +415,6 @@ static size_t count_to_run(const struct engine *engine)
     return count;
 }
 
-static bool any_is_warm(const struct engine *engine)
-{
-    for (size_t i = 0; i < engine->plan->configurations.count; i++)
-        if (engine->states[i].warmed_up)
-            return true;
-    return false;
-}
-
 static int warm_up(struct engine *engine)
 {
     const struct configuration *configurations = engine->plan->configurations.items;
@@ -439,7 +423,7 @@ static int warm_up(struct engine *engine)
     uint64_t until = clock_now() + engine->plan->warmup_ns;
     int error = 0;
     while (!error && (step.number < step.count ||
-                      (clock_now() < until && (!step.number || any_is_warm(engine))))) {
+                      (clock_now() < until && (!step.number || engine->any_is_warm)))) {
         if (step.number == step.count) {
             step.count += in_round;
             engine->turns_left += in_round;
@@ -486,7 +470,7 @@ static int run_the_rest(struct engine *engine)
     for (size_t run = first; !error && run < total; run++) {
         if (run > first && order_pauses_before(plan, run))
             error = pause_between_blocks(engine, ENTRY_PAUSE);
-        if (run == total - plan->stages.items[plan->stages.count - 1].members.count)
+        if (run == total - array_last(&plan->stages)->members.count)
             ask_for_idle_in_turns(engine);
         struct step step = {.kind = STEP_RUN, .number = run + 1, .count = total};
         step.configuration = &configurations[order_configuration(&order, run)];
@@ -547,7 +531,6 @@ int engine_run(const struct plan *plan, struct folder *folder, const struct engi
     knobs_close(&engine.knobs);
     *signal = engine.runner.supervisor.interrupted_by;
     runner_stop(&engine.runner);
-    for (size_t i = 0; i < plan->configurations.count; i++)
-        free(states[i].failure);
+    texts_free(&engine.texts);
     return error;
 }

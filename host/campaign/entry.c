@@ -19,29 +19,6 @@ static const char *const kind_names[] = {
 static const char *const status_names[] = {
     [RUN_OK] = "ok", [RUN_FAILED] = "failed", [RUN_TIMEOUT] = "timeout", [RUN_INVALID] = "invalid"};
 
-/* The columns that runs.csv has besides the metrics. */
-static const char *const reserved_names[] = {
-    "energy",
-    "seconds",
-    "power",
-    "energy_delay",
-    "net_energy",
-    "run",
-    "block",
-    "status",
-    "reason",
-    "trace",
-    "outlier",
-    "started",
-    "session",
-    "configuration",
-    "celsius",
-    "command",
-    "exit_status",
-    "inexact",
-    "other_cpu_seconds",
-};
-
 struct log_entry entry_new(enum log_kind kind)
 {
     return (struct log_entry){.kind = kind,
@@ -112,12 +89,13 @@ double entry_number(const struct log_entry *entry, const char *name)
     return value ? value->number : NAN;
 }
 
+/* The columns that runs.csv has besides the metrics. */
 bool entry_reserves(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(reserved_names); i++)
-        if (strcmp(name, reserved_names[i]) == 0)
-            return true;
-    return false;
+    return text_matches(name,
+                        "@(energy|seconds|power|energy_delay|net_energy|run|block|status|reason|"
+                        "trace|outlier|started|session|configuration|celsius|command|"
+                        "exit_status|inexact|other_cpu_seconds)");
 }
 
 bool entry_lacks_energy(const struct log_entry *entry)
@@ -132,10 +110,9 @@ void entry_exclude(struct log_entry *entry, enum run_status status, const char *
         return;
     va_list arguments;
     va_start(arguments, format);
-    AUTO_FREE char *reason = xvasprintf(format, arguments);
+    entry->reason = texts_take(&entry->texts, xvasprintf(format, arguments));
     va_end(arguments);
     entry->status = status;
-    entry->reason = entry_keep(entry, reason);
 }
 
 const char *entry_status_name(enum run_status status)
@@ -157,7 +134,7 @@ char *entry_mark(const struct quality *quality)
 
 static const char *after(const char *prefix, const char *text)
 {
-    return text_starts_with(text, prefix) ? text + strlen(prefix) : NULL;
+    return text_skip(&text, prefix) ? text : NULL;
 }
 
 /* The inverse of entry_mark. The reasons point into `mark`, which may be cut in two. */
@@ -201,14 +178,6 @@ static void encode_if_known(struct json_writer *json, const char *key, double nu
         json_write_rounded(json, key, number);
 }
 
-static void encode_facts(struct json_writer *json, const char *key, const struct facts *facts)
-{
-    json_begin_object(json, key);
-    array_for_each (fact, facts)
-        json_write_text(json, fact->key, fact->value);
-    json_end_object(json);
-}
-
 static const char *key_of_number(enum log_kind kind)
 {
     return kind == ENTRY_IDLE ? "after_run" : kind_names[kind];
@@ -245,7 +214,7 @@ void entry_encode_run(struct json_writer *json, const struct log_entry *entry)
     if (entry->is_busy)
         json_write_bool(json, "busy_machine", true);
     if (entry->settings.count)
-        encode_facts(json, "settings", &entry->settings);
+        facts_encode(json, "settings", &entry->settings);
     if (entry->left_processes)
         json_write_bool(json, "left_processes", true);
     encode_if_set(json, "trace", entry->trace);
@@ -268,7 +237,7 @@ void entry_encode(struct json_writer *json, const struct log_entry *entry)
         json_write_rounded(json, "load", entry->load);
         array_for_each (fact, &entry->batch_job)
             json_write_text(json, fact->key, fact->value);
-        encode_facts(json, "machine", &entry->machine);
+        facts_encode(json, "machine", &entry->machine);
     }
     json_end_object(json);
 }
@@ -295,16 +264,6 @@ static void decode_values(struct json_object *json, struct log_entry *entry)
                                                   .unit = or_empty(unit),
                                                   .number = stored_json_number(values, name),
                                                   .quality = decode_mark(mark)});
-    }
-}
-
-static void decode_facts(struct json_object *json, struct log_entry *entry, struct facts *facts)
-{
-    const char *key;
-    for (size_t i = 0; (key = stored_json_key_at(json, i)); i++) {
-        const char *value = entry_keep(entry, stored_json_text(json, key));
-        if (value)
-            *array_push(facts) = (struct fact){entry_keep(entry, key), value};
     }
 }
 
@@ -341,7 +300,7 @@ bool entry_decode(const char *line, struct log_entry *entry)
     entry->left_processes = stored_json_count(json, "left_processes");
     stored_json_strings(json, "warnings", &entry->warnings);
     entry->no_energy = entry_keep(entry, stored_json_text(json, "no_energy"));
-    decode_facts(stored_json_member(json, "machine"), entry, &entry->machine);
-    decode_facts(stored_json_member(json, "settings"), entry, &entry->settings);
+    facts_decode(stored_json_member(json, "machine"), &entry->machine, &entry->texts);
+    facts_decode(stored_json_member(json, "settings"), &entry->settings, &entry->texts);
     return true;
 }

@@ -64,11 +64,6 @@ struct log_entry {
     struct texts *texts; /* owns all of the texts above */
 };
 
-static inline const char *or_empty(const char *text)
-{
-    return text ? text : "";
-}
-
 struct log_entry entry_new(enum log_kind kind);
 void entry_free(struct log_entry *entry);
 

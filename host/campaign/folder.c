@@ -36,15 +36,10 @@ static int open_in(const char *folder, const char *name, int flags)
 static int parse_plan(const char *path, struct json_object **file)
 {
     AUTO_FREE char *name = xasprintf("%s/" PLAN_FILE, path), *text = NULL;
-    FILE *stream = fopen(name, "re");
-    if (!stream)
-        return fail(errno, "cannot open %s: %m", name);
-    ssize_t size = getdelim(&text, &(size_t){0}, '\0', stream);
-    int error = size < 0 && !feof(stream) ? fail(errno, "cannot read %s: %m", name) : 0;
-    fclose(stream);
+    int error = files_read_text(name, &text);
     if (error)
         return error;
-    *file = stored_json_parse(size < 0 ? "" : text);
+    *file = stored_json_parse(text);
     uint64_t format = stored_json_count(*file, "format");
     if (format > FOLDER_FORMAT)
         return fail(ENOTSUP, "%s has format %" PRIu64 "; read it with a newer metrihost", path,
@@ -111,18 +106,14 @@ static void encode_identity(struct json_writer *json, const char *key, const str
         machine_add_programs(&programs, &plan->programs);
     json_begin_object(json, key);
     plan_encode(json, plan, seed);
-    json_begin_object(json, "programs");
-    array_for_each (program, &programs.machine)
-        json_write_text(json, program->key, program->value);
-    json_end_object(json);
+    facts_encode(json, "programs", &programs.machine);
     json_end_object(json);
 }
 
 static char *identity_of(const struct plan *plan, enum drawn_seed seed)
 {
     char *text;
-    size_t size;
-    struct json_writer json = {.stream = xopen_memstream(&text, &size)};
+    struct json_writer json = {.stream = xopen_memstream(&text, NULL)};
     encode_identity(&json, NULL, plan, seed);
     fclose(json.stream);
     return text;
@@ -148,10 +139,9 @@ static int refuse_other_content(const char *path)
     DIR *listing = opendir(path);
     if (!listing)
         return fail(errno, "cannot use %s as the folder: %m", path);
-    CLEANUP(strings_free) struct strings ours = {0};
-    strings_split(&ours, ". .. " LOCK_FILE " " LOG_FILE " " NEW_PLAN_FILE, " ");
+    const char *ours = "@(.|..|" LOCK_FILE "|" LOG_FILE "|" NEW_PLAN_FILE ")";
     const struct dirent *entry;
-    while ((entry = readdir(listing)) && strings_contain(&ours, entry->d_name)) {
+    while ((entry = readdir(listing)) && text_matches(entry->d_name, ours)) {
     }
     bool unused = !entry && (files_exist(path, LOCK_FILE) || !files_exist(path, LOG_FILE));
     closedir(listing);
@@ -175,12 +165,12 @@ static int hold(struct folder *folder, const char *path, const struct plan *plan
 
 int folder_check_in_place(const struct folder *folder)
 {
-    return files_is_at(folder->fd, folder->path)
-               ? 0
-               : fail(ESTALE,
-                      "%s was moved or deleted while the campaign ran; give -o a folder that the "
-                      "commands leave alone",
-                      folder->path);
+    if (files_is_at(folder->fd, folder->path))
+        return 0;
+    return fail(ESTALE,
+                "%s was moved or deleted while the campaign ran; give -o a folder that the "
+                "commands leave alone",
+                folder->path);
 }
 
 static int take_lock(struct folder *folder, const char *path)
@@ -222,14 +212,13 @@ static int write_plan(const struct folder *folder, const struct plan *plan)
     encode_identity(&json, "plan", plan, SEED_AS_NUMBER);
     json_end_object(&json);
     fclose(json.stream);
-    AUTO_FREE char *from = xasprintf("%s/" NEW_PLAN_FILE, folder->path);
-    AUTO_FREE char *to = xasprintf("%s/" PLAN_FILE, folder->path);
     CLEANUP(files_close)
     int fd = open_in(folder->path, NEW_PLAN_FILE, O_WRONLY | O_CREAT | O_TRUNC);
     if (fd < 0)
         return fd;
-    if (files_write_all(fd, text, size) < 0 || fsync(fd) < 0 || rename(from, to) < 0)
-        return fail(errno, "cannot write %s: %m", to);
+    if (files_write_all(fd, text, size) < 0 || fsync(fd) < 0 ||
+        renameat(folder->fd, NEW_PLAN_FILE, folder->fd, PLAN_FILE) < 0)
+        return fail(errno, "cannot write %s/" PLAN_FILE ": %m", folder->path);
     return 0;
 }
 

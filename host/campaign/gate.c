@@ -8,17 +8,11 @@
 #include "campaign/print.h"
 #include "common/fail.h"
 
-static const char *last_comparison_sign(const char *text)
-{
-    const char *sign = NULL;
-    for (const char *at = text; (at = strpbrk(at, "<>")); at++)
-        sign = at;
-    return sign;
-}
-
 int gate_add_rule(struct gate *gate, const char *text)
 {
-    const char *name = text + strspn(text, " "), *sign = last_comparison_sign(name);
+    const char *name = text + strspn(text, " "), *sign = NULL;
+    for (const char *at = name; (at = strpbrk(at, "<>")); at++)
+        sign = at;
     char *end = NULL;
     double percent = sign ? strtod(sign + 1, &end) : NAN;
     if (!sign || sign == name || end == sign + 1 || !isfinite(percent) ||
@@ -36,19 +30,17 @@ int gate_add_rule(struct gate *gate, const char *text)
     size_t length = (size_t)(sign - name);
     while (name[length - 1] == ' ')
         length--;
-    *array_push(&gate->rules) = (struct gate_rule){.text = xstrdup(text),
-                                                   .name = xstrndup(name, length),
-                                                   .limits_rise = limits_rise,
-                                                   .limit = 1 + percent / 100};
+    *array_push(&gate->rules) =
+        (struct gate_rule){.text = texts_keep(&gate->texts, text),
+                           .name = texts_take(&gate->texts, xstrndup(name, length)),
+                           .limits_rise = limits_rise,
+                           .limit = 1 + percent / 100};
     return 0;
 }
 
 void gate_free(struct gate *gate)
 {
-    array_for_each (rule, &gate->rules) {
-        free(rule->text);
-        free(rule->name);
-    }
+    texts_free(&gate->texts);
     free(gate->rules.items);
     strings_free(&gate->trips);
     strings_free(&gate->doubts);
@@ -66,56 +58,44 @@ int gate_check_names(const struct gate *gate, const struct log_entry *run)
     return 0;
 }
 
-static void add_sentence(struct strings *sentences, const struct gate_rule *rule,
-                         const struct gate_case *figure, const char *finding, const char *tail)
-{
-    AUTO_FREE char *text = xasprintf("%s: %s: %s%s", rule->text, figure->subject, finding, tail);
-    strings_add(sentences, text);
-}
-
-static void judge(struct gate *gate, const struct gate_rule *rule, const struct gate_case *figure)
-{
-    struct ratio ratio = figure->ratio;
-    if (figure->before == 0 && figure->after == 0)
-        return;
-    if (isnan(ratio.value)) {
-        add_sentence(&gate->obstacles, rule, figure,
-                     "there is no ratio, as a figure is unknown or the baseline's is 0", "");
-        return;
-    }
-    if (rule->limits_rise ? ratio.value <= rule->limit : ratio.value >= rule->limit)
-        return;
-    struct phrase change = words_percent(ratio);
-    if (ratio.verdict == VERDICT_TOO_FEW)
-        add_sentence(&gate->trips, rule, figure, change.text,
-                     ", from a single run, so it may be noise");
-    else if (words_shows_difference(ratio))
-        add_sentence(&gate->trips, rule, figure, change.text, "");
-    else
-        add_sentence(&gate->doubts, rule, figure, change.text,
-                     ", which may be noise; more runs would tell");
-}
-
 void gate_judge(struct gate *gate, const struct gate_case *figure)
 {
+    struct ratio ratio = figure->ratio;
     array_for_each (rule, &gate->rules) {
-        if (strcmp(rule->name, figure->name) == 0) {
-            rule->is_judged = true;
-            judge(gate, rule, figure);
-        }
+        if (strcmp(rule->name, figure->name) != 0)
+            continue;
+        rule->is_judged = true;
+        bool is_within =
+            rule->limits_rise ? ratio.value <= rule->limit : ratio.value >= rule->limit;
+        if (is_within || (figure->before == 0 && figure->after == 0))
+            continue;
+        AUTO_FREE char *lead = xasprintf("%s: %s", rule->text, figure->subject);
+        struct phrase change = words_percent(ratio);
+        if (isnan(ratio.value))
+            strings_format(&gate->obstacles,
+                           "%s: there is no ratio, as a figure is unknown or the baseline's is 0",
+                           lead);
+        else if (ratio.verdict == VERDICT_TOO_FEW)
+            strings_format(&gate->trips, "%s: %s, from a single run, so it may be noise", lead,
+                           change.text);
+        else if (words_shows_difference(ratio))
+            strings_format(&gate->trips, "%s: %s", lead, change.text);
+        else
+            strings_format(&gate->doubts, "%s: %s, which may be noise; more runs would tell", lead,
+                           change.text);
     }
 }
 
-void gate_finish(struct gate *gate, const struct strings *names)
+void gate_finish(struct gate *gate, const struct strings *names, bool lacks_runs)
 {
-    array_for_each (rule, &gate->rules) {
-        if (rule->is_judged)
-            continue;
-        AUTO_FREE char *all = strings_join(names, ", ");
-        AUTO_FREE char *text = xasprintf("%s: no comparison has '%s'%s%s", rule->text, rule->name,
-                                         names->count ? "; there are " : "", all);
-        strings_add(&gate->obstacles, text);
-    }
+    AUTO_FREE char *all = strings_join(names, ", ");
+    array_for_each (rule, &gate->rules)
+        if (!rule->is_judged)
+            strings_format(&gate->obstacles, "%s: no comparison has '%s'%s%s", rule->text,
+                           rule->name, names->count ? "; there are " : "", all);
+    /* A failed run looks efficient, so it must not pass. */
+    if (gate->rules.count && lacks_runs)
+        strings_add(&gate->obstacles, "some runs failed, are invalid or were not made");
 }
 
 void gate_judge_results(struct gate *gate, const struct results *results)
@@ -141,7 +121,5 @@ void gate_judge_results(struct gate *gate, const struct results *results)
                                  .ratio = column->cells[i].ratio[ALL_RUNS]});
         }
     }
-    gate_finish(gate, &names);
-    if (results->runs - results->excluded < plan_total_runs(plan))
-        strings_add(&gate->obstacles, GATE_LACKS_RUNS);
+    gate_finish(gate, &names, results->runs - results->excluded < plan_total_runs(plan));
 }

@@ -3,11 +3,8 @@
 
 #include "campaign/results.h"
 
-/* A failed run looks efficient, so it must not pass. */
-#define GATE_LACKS_RUNS "some runs failed, are invalid or were not made"
-
 struct gate_rule {
-    char *text, *name;
+    const char *text, *name;
     bool limits_rise; /* else a fall */
     double limit;     /* of the ratio: 1.05 for +5% */
     bool is_judged;
@@ -17,6 +14,7 @@ struct gate_rule {
 struct gate {
     ARRAY(struct gate_rule) rules;
     struct strings trips, doubts, obstacles; /* sentences */
+    struct texts *texts;
 };
 
 /* One figure, before and after. */
@@ -38,7 +36,7 @@ int gate_check_names(const struct gate *gate, const struct log_entry *run);
  * seldom trips it. Single runs have no interval, and their ratio decides.
  */
 void gate_judge(struct gate *gate, const struct gate_case *figure);
-/* Adds an obstacle for each rule that no case had the name of. */
-void gate_finish(struct gate *gate, const struct strings *names);
+/* Adds an obstacle for each rule that no case had the name of, and one if runs are lacking. */
+void gate_finish(struct gate *gate, const struct strings *names, bool lacks_runs);
 /* Judges each comparison of a campaign, and finishes. */
 void gate_judge_results(struct gate *gate, const struct results *results);

@@ -10,14 +10,13 @@
 #include "common/fail.h"
 
 /* Keys that may differ, or are checked by other means. How long to wait changes no run. */
-#define FREE_IN_PLAN "runs stages configurations programs wait-limit ready-timeout"
-#define FREE_IN_CONFIGURATION "name baseline"
+#define FREE_IN_PLAN "@(runs|stages|configurations|programs|wait-limit|ready-timeout)"
+#define FREE_IN_CONFIGURATION "@(name|baseline)"
 
 static char *text_of(struct json_object *value)
 {
     char *text;
-    size_t size;
-    struct json_writer json = {.stream = xopen_memstream(&text, &size)};
+    struct json_writer json = {.stream = xopen_memstream(&text, NULL)};
     stored_json_write(&json, NULL, value);
     fclose(json.stream);
     return text;
@@ -33,35 +32,21 @@ static int check_member(const char *key, struct json_object *before, struct json
                 strcmp(old, "null") ? old : "not set", strcmp(new, "null") ? new : "not set");
 }
 
+/* Those that `listed` has, but for the keys that match the pattern. */
+static int check_listed(struct json_object *listed, struct json_object *before,
+                        struct json_object *now, const char *but)
+{
+    const char *key;
+    int error = 0;
+    for (size_t i = 0; !error && (key = stored_json_key_at(listed, i)); i++)
+        error = text_matches(key, but) ? 0 : check_member(key, before, now);
+    return error;
+}
+
 static int check_members(struct json_object *before, struct json_object *now, const char *but)
 {
-    CLEANUP(strings_free) struct strings free_keys = {0};
-    strings_split(&free_keys, but, " ");
-    struct json_object *sides[] = {now, before};
-    const char *key;
-    int error = 0;
-    for (size_t side = 0; side < COUNT_OF(sides); side++)
-        for (size_t i = 0; !error && (key = stored_json_key_at(sides[side], i)); i++)
-            error = strings_contain(&free_keys, key) ? 0 : check_member(key, before, now);
-    return error;
-}
-
-static int check_programs(struct json_object *before, struct json_object *now)
-{
-    const char *key;
-    int error = 0;
-    for (size_t i = 0; !error && (key = stored_json_key_at(before, i)); i++)
-        error = check_member(key, before, now);
-    return error;
-}
-
-static size_t index_of_name(const struct plan *plan, const char *name)
-{
-    size_t index = 0;
-    while (index < plan->configurations.count &&
-           strcmp(plan->configurations.items[index].name, name) != 0)
-        index++;
-    return index;
+    int error = check_listed(now, before, now, but);
+    return error ? error : check_listed(before, before, now, but);
 }
 
 /*
@@ -72,18 +57,17 @@ static int find_again(struct json_object *stored, struct json_object *candidates
                       const bool *is_taken, size_t *index)
 {
     const char *name = stored_json_text(stored, "name");
-    size_t count = plan->configurations.count;
-    *index = index_of_name(plan, name);
-    if (*index < count && !is_taken[*index]) {
+    const struct configuration *namesake = plan_find(plan, name);
+    *index = namesake ? (size_t)(namesake - plan->configurations.items) : 0;
+    if (namesake && !is_taken[*index]) {
         int error =
             check_members(stored, stored_json_at(candidates, *index), FREE_IN_CONFIGURATION);
         return error ? fail_context(error, "for '%s'", name) : 0;
     }
-    for (*index = 0; *index < count; ++*index) {
+    for (*index = 0; *index < plan->configurations.count; ++*index) {
         if (!is_taken[*index] &&
             !check_members(stored, stored_json_at(candidates, *index), FREE_IN_CONFIGURATION)) {
-            free(plan->configurations.items[*index].name);
-            plan->configurations.items[*index].name = xstrdup(name);
+            plan->configurations.items[*index].name = texts_keep(&plan->texts, name);
             return 0;
         }
     }
@@ -125,9 +109,9 @@ int plan_grow_from(struct plan *plan, struct json_object *now, struct json_objec
     if (!error)
         error = match_configurations(&stored, stored_json_member(before, "configurations"), plan,
                                      stored_json_member(now, "configurations"), places);
+    struct json_object *programs = stored_json_member(before, "programs");
     if (!error)
-        error = check_programs(stored_json_member(before, "programs"),
-                               stored_json_member(now, "programs"));
+        error = check_listed(programs, programs, stored_json_member(now, "programs"), "");
     if (error)
         return error;
 

@@ -19,35 +19,30 @@ struct campaign_importer {
     const char *path;
     const struct import_request *request;
     struct import_counts *counts;
-    struct plan plan;
+    struct plan *plan;
     bool is_covered;
-    char *first_miss;
+    const char *first_miss;
 };
 
-/* NULL unless it is a run or an idle measurement with a trace. The caller frees it. */
+/* NULL unless it is a run or an idle measurement with figures to add to. The caller frees it. */
 static char *trace_of(const struct campaign_importer *importer, const struct log_entry *entry)
 {
-    if (!entry->trace || (entry->kind != ENTRY_RUN && entry->kind != ENTRY_IDLE))
+    if (!entry->trace || !entry_value(entry, VALUE_SECONDS) ||
+        (entry->kind != ENTRY_RUN && entry->kind != ENTRY_IDLE))
         return NULL;
     return xasprintf("%s/%s", importer->path, entry->trace);
-}
-
-/* A run that failed early has no figures to add to. */
-static bool has_run_through(const struct log_entry *entry)
-{
-    return entry_value(entry, VALUE_SECONDS);
 }
 
 static int check_entry(void *context, struct log_entry *entry)
 {
     struct campaign_importer *importer = context;
     AUTO_FREE char *trace = trace_of(importer, entry);
-    if (!trace || !has_run_through(entry))
+    if (!trace)
         return 0;
     int error = import_check(trace, importer->request);
     importer->is_covered |= !error;
     if (error == -ERANGE && !importer->first_miss)
-        importer->first_miss = xstrdup(fail_message());
+        importer->first_miss = texts_keep(&importer->plan->texts, fail_message());
     return error && error != -ERANGE ? fail_context(error, "%s", trace) : 0;
 }
 
@@ -92,10 +87,9 @@ static void take_values(struct log_entry *entry, const struct log_entry *fresh,
         if (!metric || (strcmp(metric->plugin, IMPORT_SOURCE) != 0 &&
                         strcmp(value->name, RECORDED_ENERGY) != 0))
             continue;
-        AUTO_FREE char *name =
-            xasprintf("%s%s%s", or_empty(region), region ? ":" : "", value->name);
         struct run_value named = *value;
-        named.name = name;
+        if (region)
+            named.name = texts_format(&entry->texts, "%s:%s", region, value->name);
         entry_set_value(entry, named);
     }
 }
@@ -106,7 +100,7 @@ static int read_again(struct campaign_importer *importer, const char *trace,
 {
     struct summary_options options = {.region = region};
     if (!region && entry->kind == ENTRY_RUN)
-        options.region = importer->plan.region;
+        options.region = importer->plan->region;
     CLEANUP(summary_free) struct summary *summary = NULL;
     int error = summary_read(trace, &options, &summary);
     if (error)
@@ -130,16 +124,16 @@ static int read_again(struct campaign_importer *importer, const char *trace,
 static int amend_entry(struct campaign_importer *importer, const char *trace,
                        struct log_entry *entry)
 {
-    const struct plan *plan = &importer->plan;
+    const struct plan *plan = importer->plan;
     int error = import_into(trace, importer->request);
     if (error || (error = read_again(importer, trace, entry, NULL)) || entry->kind != ENTRY_RUN)
         return error;
     array_for_each (region, &plan->regions)
         if (!error && entry->status == RUN_OK)
             error = read_again(importer, trace, entry, *region);
-    array_for_each (configuration, &plan->configurations)
-        if (strcmp(configuration->name, or_empty(entry->configuration)) == 0)
-            derived_add(entry, plan, configuration, &plan->derive);
+    const struct configuration *configuration = plan_find(plan, entry->configuration);
+    if (configuration)
+        derived_add(entry, plan, configuration, &plan->derive);
     return error;
 }
 
@@ -149,7 +143,7 @@ static int amend_line(struct campaign_importer *importer, const char *line, FILE
     CLEANUP(entry_free) struct log_entry entry;
     bool is_sound = entry_decode(line, &entry) && strchr(line, '\n');
     AUTO_FREE char *trace = is_sound ? trace_of(importer, &entry) : NULL;
-    if (!trace || !has_run_through(&entry)) {
+    if (!trace) {
         fputs(line, out);
         return 0;
     }
@@ -159,18 +153,6 @@ static int amend_line(struct campaign_importer *importer, const char *line, FILE
     entry_encode(&(struct json_writer){.stream = out}, &entry);
     fputc('\n', out);
     return 0;
-}
-
-static int amend_lines(struct campaign_importer *importer, FILE *in, FILE *copy, FILE *out)
-{
-    AUTO_FREE char *line = NULL;
-    size_t capacity = 0;
-    int error = 0;
-    while (!error && getline(&line, &capacity, in) > 0) {
-        fputs(line, copy);
-        error = amend_line(importer, line, out);
-    }
-    return !error && ferror(in) ? fail(errno, "cannot read its log: %m") : error;
 }
 
 static int store(const char *folder, const char *name, const char *text)
@@ -187,31 +169,25 @@ static int store(const char *folder, const char *name, const char *text)
 static int amend_log(struct campaign_importer *importer)
 {
     AUTO_FREE char *path = xasprintf("%s/log.jsonl", importer->path), *old = NULL, *new = NULL;
-    FILE *in = fopen(path, "re");
-    if (!in)
-        return fail(errno, "cannot open %s: %m", path);
-    size_t old_size, new_size;
-    FILE *copy = xopen_memstream(&old, &old_size), *out = xopen_memstream(&new, &new_size);
-    int error = amend_lines(importer, in, copy, out);
-    fclose(in);
-    fclose(copy);
+    int error = files_read_text(path, &old);
+    FILE *out = xopen_memstream(&new, NULL);
+    for (const char *at = old; !error && *at;) {
+        AUTO_FREE char *line = xstrndup(at, strcspn(at, "\n") + 1);
+        error = amend_line(importer, line, out);
+        at += strlen(line);
+    }
     fclose(out);
     if (!error && !files_exist(importer->path, "log.recorded.jsonl"))
         error = store(importer->path, "log.recorded.jsonl", old);
     return error ? error : store(importer->path, "log.jsonl", new);
 }
 
-static void campaign_importer_free(struct campaign_importer *importer)
-{
-    plan_free(&importer->plan);
-    free(importer->first_miss);
-}
-
 int campaign_import(const char *path, const struct import_request *request,
                     struct import_counts *counts)
 {
-    CLEANUP(campaign_importer_free)
-    struct campaign_importer importer = {.path = path, .request = request, .counts = counts};
+    CLEANUP(plan_free) struct plan plan = {0};
+    struct campaign_importer importer = {
+        .path = path, .request = request, .counts = counts, .plan = &plan};
     AUTO_FREE char *lock_path = xasprintf("%s/campaign.lock", path);
     CLEANUP(files_close)
     int lock = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
@@ -219,7 +195,7 @@ int campaign_import(const char *path, const struct import_request *request,
         return fail(errno, "cannot write in it: %m");
     if (fcntl(lock, F_SETLK, &(struct flock){.l_type = F_WRLCK, .l_len = FOLDER_GUARD_BYTE}) < 0)
         return fail(EBUSY, "the campaign is running; import once it has stopped");
-    int error = folder_read_plan(path, &importer.plan);
+    int error = folder_read_plan(path, importer.plan);
     if (error || (error = folder_read_log(path, check_entry, &importer)))
         return error;
     if (!importer.is_covered)

@@ -1,16 +1,10 @@
-#include "campaign/invocation.h"
+#include "campaign/runner.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define SERVER_EVENTS "task-clock,page-faults,rss"
-
-void invocation_of_script(struct strings *words, const char *script)
-{
-    strings_split(words, "/bin/sh -c", " ");
-    strings_add(words, script);
-}
 
 static void add_each(struct strings *words, const char *option, const struct strings *values)
 {
@@ -31,8 +25,8 @@ static void add_option(struct strings *words, const char *option, const char *va
 
 static void add_duration(struct strings *words, const char *option, uint64_t ns)
 {
-    AUTO_FREE char *value = xasprintf("%" PRIu64 "ns", ns);
-    add_option(words, option, value);
+    strings_add(words, option);
+    strings_format(words, "%" PRIu64 "ns", ns);
 }
 
 static void add_recorder(struct strings *words, const struct runner *runner, const char *path,
@@ -42,20 +36,18 @@ static void add_recorder(struct strings *words, const struct runner *runner, con
     strings_split(words, "run -q -o", " ");
     strings_add(words, path);
     add_duration(words, "-i", interval_ns);
-    if (!stacks) {
+    if (!stacks)
         strings_add(words, "--no-stacks");
-    } else if (strcmp(stacks, "true") == 0) {
+    else if (strcmp(stacks, "true") == 0)
         strings_add(words, "--stacks");
-    } else {
-        AUTO_FREE char *option = xasprintf("--stacks=%s", stacks);
-        strings_add(words, option);
-    }
+    else
+        strings_format(words, "--stacks=%s", stacks);
 }
 
 static void add_launcher(struct strings *words, const struct configuration *configuration)
 {
     AUTO_FREE char *script = xasprintf("%s \"$@\"", configuration->launcher);
-    invocation_of_script(words, script);
+    script_add_shell_call(words, script);
     strings_add(words, "launcher");
     /* mpirun does not carry the environment to other nodes. */
     if (configuration->environment.count)
@@ -133,5 +125,5 @@ void invocation_of_server(struct strings *words, const struct runner *runner,
     add_each(words, "-e", &runner->plan->server_events);
     add_option(words, "--user", runner->plan->user);
     strings_add(words, "--");
-    invocation_of_script(words, configuration->server);
+    script_add_shell_call(words, configuration->server);
 }

@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fnmatch.h>
-#include <glob.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -12,6 +11,7 @@
 
 #include <metrihost/helpers.h>
 
+#include "base/files.h"
 #include "common/fail.h"
 
 #define CPUS "/sys/devices/system/cpu/"
@@ -23,25 +23,17 @@
 /* A table's frequencies are often no round numbers, and people round them. */
 enum { KHZ_TOLERANCE = 5000 };
 
-void knob_writes_add(struct knob_writes *writes, const char *path, const char *text)
-{
-    *array_push(writes) = (struct knob_write){.path = xstrdup(path), .text = xstrdup(text)};
-}
-
 void knob_writes_free(struct knob_writes *writes)
 {
-    array_for_each (write, writes) {
-        free(write->path);
-        free(write->text);
-    }
-    free(writes->items);
+    array_free(&writes->files);
+    texts_free(&writes->texts);
 }
 
 static void add_in(struct knob_writes *writes, const char *folder, const char *name,
                    const char *text)
 {
-    AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
-    knob_writes_add(writes, path, text);
+    facts_add(&writes->files, &writes->texts, texts_format(&writes->texts, "%s/%s", folder, name),
+              text);
 }
 
 /* Those in which `file` can be read and begins with `prefix`. An offline CPU's policy gives EBUSY.
@@ -49,14 +41,13 @@ static void add_in(struct knob_writes *writes, const char *folder, const char *n
 static void find_folders(const char *pattern, const char *file, const char *prefix,
                          struct strings *folders)
 {
-    CLEANUP(globfree) glob_t found = {0};
-    glob(pattern, 0, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        char text[64];
-        if (metrihost_read_text(text, sizeof text, "%s/%s", found.gl_pathv[i], file) >= 0 &&
+    CLEANUP(strings_free) struct strings found = {0};
+    files_matching(pattern, &found);
+    char text[64];
+    array_for_each (folder, &found)
+        if (metrihost_read_text(text, sizeof text, "%s/%s", *folder, file) >= 0 &&
             text_starts_with(text, prefix))
-            strings_add(folders, found.gl_pathv[i]);
-    }
+            strings_add(folders, *folder);
 }
 
 static int find_policies(struct strings *policies)
@@ -102,9 +93,9 @@ static int plan_turbo(const char *value, struct knob_writes *writes)
     uint64_t state;
     bool on = parse_switch(value) == 1;
     if (metrihost_read_u64(&state, NO_TURBO) >= 0)
-        knob_writes_add(writes, NO_TURBO, on ? "0" : "1");
+        facts_add(&writes->files, &writes->texts, NO_TURBO, on ? "0" : "1");
     else if (metrihost_read_u64(&state, BOOST) >= 0)
-        knob_writes_add(writes, BOOST, on ? "1" : "0");
+        facts_add(&writes->files, &writes->texts, BOOST, on ? "1" : "0");
     else
         return fail(ENOTSUP, "this machine has no switch for it, neither " NO_TURBO " nor " BOOST);
     return 0;
@@ -120,8 +111,7 @@ static int fit_frequency(const char *policy, uint64_t *khz)
         uint64_t step = strtoull(*text, NULL, 10);
         if (llabs((long long)(step - *khz)) < llabs((long long)(nearest - *khz)))
             nearest = step;
-        AUTO_FREE char *choice = xasprintf("%gGHz", (double)step / 1e6);
-        strings_add(&choices, choice);
+        strings_format(&choices, "%gGHz", (double)step / 1e6);
     }
     if (table.count) {
         AUTO_FREE char *list = strings_join(&choices, ", ");
@@ -160,7 +150,7 @@ static int plan_power_cap(const char *value, struct knob_writes *writes)
     CLEANUP(strings_free) struct strings packages = {0};
     find_folders(RAPL_ZONES, "name", "package-", &packages);
     AUTO_FREE char *microwatts = xasprintf("%.0f", plan_number_of(value) * 1e6);
-    size_t before = writes->count;
+    size_t before = writes->files.count;
     array_for_each (package, &packages) {
         char name[64];
         int i = 0;
@@ -173,7 +163,7 @@ static int plan_power_cap(const char *value, struct knob_writes *writes)
         if (i > 0)
             add_in(writes, *package, "enabled", "1");
     }
-    return writes->count > before
+    return writes->files.count > before
                ? 0
                : fail(ENOTSUP, "this machine has no RAPL power limits in /sys/class/powercap");
 }
@@ -203,10 +193,15 @@ static const struct knob {
 
 static const struct knob *knob_named(const char *name)
 {
-    const struct knob *knob = knobs;
-    while (strcmp(knob->name, name) != 0)
-        knob++;
-    return knob;
+    for (size_t i = 0; i < COUNT_OF(knobs); i++)
+        if (strcmp(knobs[i].name, name) == 0)
+            return &knobs[i];
+    return NULL;
+}
+
+bool knob_exists(const char *name)
+{
+    return knob_named(name);
 }
 
 void knob_names(struct strings *names)
@@ -220,7 +215,7 @@ int knob_check_value(const char *name, const char *value)
     const struct knob *knob = knob_named(name);
     if (knob->plan == plan_turbo && parse_switch(value) < 0)
         return fail(EINVAL, "'%s' is neither on nor off", value);
-    if (knob->plan == plan_governor && fnmatch("+([a-z_])", value, FNM_EXTMATCH) != 0)
+    if (knob->plan == plan_governor && !text_matches(value, "+([a-z_])"))
         return fail(EINVAL, "'%s' is no governor; write one like performance", value);
     if (!knob->unit)
         return 0;
@@ -237,7 +232,7 @@ int knob_files_for(const struct configuration *configuration, struct knob_writes
     for (const struct knob *knob = knobs; knob < knobs + COUNT_OF(knobs); knob++) {
         if (!strings_contain(&configuration->knobs, knob->name))
             continue;
-        const char *value = configuration_value(configuration, knob->name);
+        const char *value = facts_text(&configuration->parameters, knob->name);
         int error = knob->plan(value, writes);
         if (error)
             return fail_context(error, "cannot set %s to %s", knob->name, value);
@@ -262,17 +257,16 @@ char *knob_read(const char *name, const char *value)
     CLEANUP(knob_writes_free) struct knob_writes files = {0};
     CLEANUP(strings_free) struct strings shown = {0};
     knob->plan(value, &files);
-    array_for_each (file, &files) {
+    array_for_each (file, &files.files) {
         char text[64];
-        if (strcmp(basename(file->path), "enabled") == 0 ||
-            metrihost_read_text(text, sizeof text, "%s", file->path) < 0)
+        if (strcmp(basename(file->key), "enabled") == 0 ||
+            metrihost_read_text(text, sizeof text, "%s", file->key) < 0)
             continue;
         if (knob->unit)
             snprintf(text, sizeof text, "%g%s", strtod(text, NULL) / 1e6, knob->unit);
         else if (knob->plan == plan_turbo)
-            strcpy(text, (*text == '1') == (strcmp(file->path, BOOST) == 0) ? "on" : "off");
-        if (!strings_contain(&shown, text))
-            strings_add(&shown, text);
+            strcpy(text, (*text == '1') == (strcmp(file->key, BOOST) == 0) ? "on" : "off");
+        strings_add_once(&shown, text);
     }
     return strings_join(&shown, ", ");
 }

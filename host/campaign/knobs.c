@@ -22,32 +22,32 @@ enum { SETTLE_TRIES = 100, SETTLE_US = 5000 };
 /* The kernel rounds to what the hardware can do, such as an eighth of a watt. */
 static const double TOLERANCE = 0.02;
 
-static bool shows(const struct knob_write *write, double tolerance)
+static bool shows(const struct fact *write, double tolerance)
 {
     char text[64], *end;
-    if (metrihost_read_text(text, sizeof text, "%s", write->path) < 0)
+    if (metrihost_read_text(text, sizeof text, "%s", write->key) < 0)
         return false;
-    double wanted = strtod(write->text, &end);
-    return *end ? strcmp(text, write->text) == 0
+    double wanted = strtod(write->value, &end);
+    return *end ? strcmp(text, write->value) == 0
                 : fabs(strtod(text, NULL) - wanted) <= tolerance * wanted;
 }
 
-static int write_file(const struct knob_write *write)
+static int write_file(const struct fact *write)
 {
-    AUTO_FREE char *line = xasprintf("%s\n", write->text);
-    CLEANUP(files_close) int fd = open(write->path, O_WRONLY | O_TRUNC | O_CLOEXEC);
+    AUTO_FREE char *line = xasprintf("%s\n", write->value);
+    CLEANUP(files_close) int fd = open(write->key, O_WRONLY | O_TRUNC | O_CLOEXEC);
     int error = fd < 0 ? -errno : files_write_all(fd, line, strlen(line));
-    return error ? fail(-error, "cannot write %s to %s: %m", write->text, write->path) : 0;
+    return error ? fail(-error, "cannot write %s to %s: %m", write->value, write->key) : 0;
 }
 
 /* A frequency's limit shows what is in force, and the request behind that may be another. */
-static bool is_needless(const struct knob_write *write)
+static bool is_needless(const struct fact *write)
 {
-    return fnmatch("*_freq", write->path, 0) != 0 && shows(write, 0);
+    return !text_matches(write->key, "*_freq") && shows(write, 0);
 }
 
 /* Older kernels refuse a lower limit above the upper one, so what fails is tried again last. */
-static int write_all(const struct knob_writes *writes)
+static int write_all(const struct facts *writes)
 {
     AUTO_FREE bool *failed = xcalloc(writes->count + 1, sizeof *failed);
     for (size_t i = 0; i < writes->count; i++)
@@ -60,7 +60,7 @@ static int write_all(const struct knob_writes *writes)
     return error;
 }
 
-static int check_shown(const struct knob_writes *writes, int tries)
+static int check_shown(const struct facts *writes, int tries)
 {
     array_for_each (write, writes) {
         while (!shows(write, TOLERANCE)) {
@@ -69,8 +69,8 @@ static int check_shown(const struct knob_writes *writes, int tries)
                 continue;
             }
             char text[64] = "nothing";
-            metrihost_read_text(text, sizeof text, "%s", write->path);
-            return fail(EIO, "%s shows %s, not %s", write->path, text, write->text);
+            metrihost_read_text(text, sizeof text, "%s", write->key);
+            return fail(EIO, "%s shows %s, not %s", write->key, text, write->value);
         }
     }
     return 0;
@@ -83,12 +83,12 @@ int knobs_check(const struct plan *plan)
         int error = knob_files_for(configuration, &writes);
         if (error)
             return error;
-        array_for_each (write, &writes)
-            if (faccessat(AT_FDCWD, write->path, W_OK, AT_EACCESS) < 0)
+        array_for_each (write, &writes.files)
+            if (faccessat(AT_FDCWD, write->key, W_OK, AT_EACCESS) < 0)
                 return fail(errno,
                             "cannot write %s: %m; run the campaign with sudo, and set 'user' to "
                             "run the commands as yourself",
-                            write->path);
+                            write->key);
     }
     return 0;
 }
@@ -99,49 +99,35 @@ static void read_boot_id(char id[static 64])
         *id = '\0';
 }
 
-/* After a reboot, or on another machine, there is nothing to put back. */
-static int read_journal(FILE *file, const char *path, struct knob_writes *originals)
+static int put_back(const struct facts *originals, const char *journal)
 {
-    char line[512], boot[64];
-    read_boot_id(boot);
-    if (!fgets(line, sizeof line, file) || !text_starts_with(line, boot))
-        return 0;
-    while (fgets(line, sizeof line, file) && strchr(line, '\n')) {
-        *strchr(line, '\n') = '\0';
-        char *text = line;
-        if (!knob_files_include(strsep(&text, " ")) || !text)
-            return fail(EINVAL, "%s is damaged; restore the settings in it yourself, and remove it",
-                        path);
-        knob_writes_add(originals, line, text);
-    }
+    int error = write_all(originals);
+    if (error)
+        return fail_context(error, "the machine's settings are not all restored, and %s lists them",
+                            journal);
+    unlink(journal);
     return 0;
 }
 
 int knobs_recover(const char *folder)
 {
-    AUTO_FREE char *path = xasprintf("%s/" JOURNAL_FILE, folder);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return errno == ENOENT ? 0 : fail(errno, "cannot open %s: %m", path);
+    AUTO_FREE char *path = xasprintf("%s/" JOURNAL_FILE, folder), *journal = NULL;
+    int error = files_read_text(path, &journal);
+    if (error)
+        return error == -ENOENT ? 0 : error;
+    char boot[64], *rest = journal;
+    read_boot_id(boot);
+    /* After a reboot, or on another machine, there is nothing to put back. */
+    bool is_of_this_boot = text_starts_with(strsep(&rest, "\n"), boot);
     CLEANUP(knob_writes_free) struct knob_writes originals = {0};
-    int error = read_journal(file, path, &originals);
-    fclose(file);
-    if (error)
-        return error;
-    error = write_all(&originals);
-    if (error)
-        return fail_context(error, "the machine's settings are not all restored, and %s lists them",
-                            path);
-    unlink(path);
-    return 0;
-}
-
-static bool has_path(const struct knob_writes *writes, const char *path)
-{
-    array_for_each (write, writes)
-        if (strcmp(write->path, path) == 0)
-            return true;
-    return false;
+    while (is_of_this_boot && rest && strchr(rest, '\n')) {
+        char *text = strsep(&rest, "\n"), *file = strsep(&text, " ");
+        if (!knob_files_include(file) || !text)
+            return fail(EINVAL, "%s is damaged; restore the settings in it yourself, and remove it",
+                        path);
+        facts_add(&originals.files, &originals.texts, file, text);
+    }
+    return put_back(&originals.files, path);
 }
 
 /* A second campaign would take our values for the machine's own, and restore those. */
@@ -162,10 +148,10 @@ int knobs_open(struct knobs *knobs, const char *folder, const struct plan *plan)
     if (!error)
         error = knob_files_for(plan->configurations.items, &files);
     CLEANUP(strings_free) struct strings locked = {0};
-    for (size_t i = 0; !error && i < files.count; i++) {
-        if (!strings_contain(&locked, basename(files.items[i].path)))
-            error = lock(knobs, files.items[i].path);
-        strings_add(&locked, basename(files.items[i].path));
+    array_for_each (file, &files.files) {
+        if (!error && !strings_contain(&locked, basename(file->key)))
+            error = lock(knobs, file->key);
+        strings_add(&locked, basename(file->key));
     }
     return error;
 }
@@ -180,27 +166,27 @@ void knobs_close(struct knobs *knobs)
 }
 
 /* All are read before any is written, since turbo changes what the frequency's limits show. */
-static int keep_originals(struct knobs *knobs, const struct knob_writes *writes)
+static int keep_originals(struct knobs *knobs, const struct facts *writes)
 {
-    size_t kept = knobs->originals.count;
+    size_t kept = knobs->originals.files.count;
     array_for_each (write, writes) {
         char text[64];
-        if (has_path(&knobs->originals, write->path))
+        if (facts_text(&knobs->originals.files, write->key))
             continue;
-        int error = metrihost_read_text(text, sizeof text, "%s", write->path);
+        int error = metrihost_read_text(text, sizeof text, "%s", write->key);
         if (error < 0)
-            return fail(-error, "cannot read %s: %m", write->path);
-        knob_writes_add(&knobs->originals, write->path, text);
+            return fail(-error, "cannot read %s: %m", write->key);
+        facts_add(&knobs->originals.files, &knobs->originals.texts, write->key, text);
     }
-    if (kept == knobs->originals.count)
+    if (kept == knobs->originals.files.count)
         return 0;
     char boot[64];
     read_boot_id(boot);
     CLEANUP(files_close)
     int fd = open(knobs->journal, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
     bool written = fd >= 0 && dprintf(fd, "%s\n", boot) > 0;
-    array_for_each (original, &knobs->originals)
-        written = written && dprintf(fd, "%s %s\n", original->path, original->text) > 0;
+    array_for_each (original, &knobs->originals.files)
+        written = written && dprintf(fd, "%s %s\n", original->key, original->value) > 0;
     return written ? 0 : fail(errno, "cannot write %s: %m", knobs->journal);
 }
 
@@ -209,10 +195,10 @@ int knobs_set(struct knobs *knobs, const struct configuration *configuration)
     CLEANUP(knob_writes_free) struct knob_writes writes = {0};
     int error = knob_files_for(configuration, &writes);
     if (!error)
-        error = keep_originals(knobs, &writes);
+        error = keep_originals(knobs, &writes.files);
     if (!error)
-        error = write_all(&writes);
-    if (!error && (error = check_shown(&writes, SETTLE_TRIES)))
+        error = write_all(&writes.files);
+    if (!error && (error = check_shown(&writes.files, SETTLE_TRIES)))
         return fail_context(error, "the kernel did not take a setting, perhaps for a limit of the "
                                    "firmware's or with turbo off");
     return error;
@@ -221,12 +207,11 @@ int knobs_set(struct knobs *knobs, const struct configuration *configuration)
 void knobs_record(const struct configuration *configuration, struct log_entry *entry)
 {
     array_for_each (name, &configuration->knobs) {
-        AUTO_FREE char *shown = knob_read(*name, configuration_value(configuration, *name));
-        *array_push(&entry->settings) =
-            (struct fact){entry_keep(entry, *name), entry_keep(entry, shown)};
+        AUTO_FREE char *shown = knob_read(*name, facts_text(&configuration->parameters, *name));
+        facts_add(&entry->settings, &entry->texts, *name, shown);
     }
     CLEANUP(knob_writes_free) struct knob_writes writes = {0};
-    if (knob_files_for(configuration, &writes) || check_shown(&writes, 0))
+    if (knob_files_for(configuration, &writes) || check_shown(&writes.files, 0))
         entry_exclude(entry, RUN_INVALID,
                       "a setting changed during the run, as by thermald or tuned: %s",
                       fail_message());
@@ -235,16 +220,12 @@ void knobs_record(const struct configuration *configuration, struct log_entry *e
 /* From memory, in case a command has removed the folder. */
 int knobs_restore(struct knobs *knobs)
 {
-    if (!knobs->originals.count)
-        return 0;
-    int error = write_all(&knobs->originals);
+    int error =
+        knobs->originals.files.count ? put_back(&knobs->originals.files, knobs->journal) : 0;
     if (error)
-        return fail_context(error, "the machine's settings are not all restored, and %s lists them",
-                            knobs->journal);
+        return error;
     /* So that the next reading of the machine's state, or of the originals, sees them. */
-    check_shown(&knobs->originals, SETTLE_TRIES);
-    unlink(knobs->journal);
+    check_shown(&knobs->originals.files, SETTLE_TRIES);
     knob_writes_free(&knobs->originals);
-    knobs->originals = (struct knob_writes){0};
     return 0;
 }

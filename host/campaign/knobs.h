@@ -7,16 +7,14 @@
 #include "campaign/entry.h"
 #include "campaign/plan.h"
 
-struct knob_write {
-    char *path, *text;
-};
-
+/* Each key is a file's path, and its value what the file is to hold. Zeroed, there are none. */
 struct knob_writes {
-    struct knob_write *items;
-    size_t count;
+    struct facts files;
+    struct texts *texts;
 };
 
 void knob_names(struct strings *names);
+bool knob_exists(const char *name);
 /* Whether `value` is well formed for that knob, on whatever machine. */
 int knob_check_value(const char *name, const char *value);
 
@@ -45,7 +43,6 @@ int knobs_recover(const char *folder);
 
 /* knob_files.c: where the kernel has each knob. */
 
-void knob_writes_add(struct knob_writes *writes, const char *path, const char *text);
 void knob_writes_free(struct knob_writes *writes);
 
 /* Adds what the configuration's files must hold, in the order in which to write them. */

@@ -1,7 +1,6 @@
 #include "campaign/entry.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <math.h>
@@ -48,31 +47,17 @@ static const char allowed_variables[] =
     "GOMP_CPU_AFFINITY KMP_AFFINITY MKL_NUM_THREADS OPENBLAS_NUM_THREADS CUDA_VISIBLE_DEVICES "
     "LD_PRELOAD LD_LIBRARY_PATH GLIBC_TUNABLES MALLOC_ARENA_MAX LANG LC_ALL SCOREP_METRIC_PLUGINS";
 
-static void paths_matching(const char *pattern, struct strings *paths)
-{
-    CLEANUP(globfree) glob_t found = {0};
-    glob(pattern, 0, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++)
-        strings_add(paths, found.gl_pathv[i]);
-}
-
-static void add_setting(struct log_entry *entry, const char *key, const char *value)
-{
-    *array_push(&entry->machine) = (struct fact){entry_keep(entry, key), entry_keep(entry, value)};
-}
-
 static void add_distinct(struct log_entry *entry, const char *key, const struct strings *paths)
 {
     CLEANUP(strings_free) struct strings values = {0};
     array_for_each (path, paths) {
         char value[256];
-        if (metrihost_read_text(value, sizeof value, "%s", *path) >= 0 &&
-            !strings_contain(&values, value))
-            strings_add(&values, value);
+        if (metrihost_read_text(value, sizeof value, "%s", *path) >= 0)
+            strings_add_once(&values, value);
     }
     AUTO_FREE char *joined = strings_join(&values, ", ");
     if (values.count)
-        add_setting(entry, key, joined);
+        facts_add(&entry->machine, &entry->texts, key, joined);
 }
 
 /* The file `wanted` of each folder in which a file that matches `pattern` holds `value`. */
@@ -80,13 +65,11 @@ static void siblings_where(const char *pattern, const char *value, const char *w
                            struct strings *siblings)
 {
     CLEANUP(strings_free) struct strings paths = {0};
-    paths_matching(pattern, &paths);
+    files_matching(pattern, &paths);
     array_for_each (path, &paths) {
         char text[64];
-        if (metrihost_read_text(text, sizeof text, "%s", *path) < 0 || strcmp(text, value) != 0)
-            continue;
-        AUTO_FREE char *sibling = xasprintf("%s/%s", dirname(*path), wanted);
-        strings_add(siblings, sibling);
+        if (metrihost_read_text(text, sizeof text, "%s", *path) >= 0 && strcmp(text, value) == 0)
+            strings_format(siblings, "%s/%s", dirname(*path), wanted);
     }
 }
 
@@ -96,6 +79,14 @@ static void add_where(struct log_entry *entry, const char *key, const char *patt
     CLEANUP(strings_free) struct strings paths = {0};
     siblings_where(pattern, value, wanted, &paths);
     add_distinct(entry, key, &paths);
+}
+
+static void add_variables(struct log_entry *entry, struct facts *facts, const char *names)
+{
+    CLEANUP(strings_free) struct strings list = {0};
+    strings_split(&list, names, " ");
+    array_for_each (name, &list)
+        facts_add(facts, &entry->texts, *name, getenv(*name));
 }
 
 /* From a file of "label: value" lines. */
@@ -110,17 +101,7 @@ static void add_labelled(struct log_entry *entry, const char *key, const char *p
     if (!value)
         return;
     *strchrnul(value, '\n') = '\0';
-    add_setting(entry, key, value + strspn(value, ": \t"));
-}
-
-static void add_variables(struct log_entry *entry, struct facts *facts, const char *names)
-{
-    CLEANUP(strings_free) struct strings list = {0};
-    strings_split(&list, names, " ");
-    array_for_each (name, &list)
-        if (getenv(*name))
-            *array_push(facts) =
-                (struct fact){entry_keep(entry, *name), entry_keep(entry, getenv(*name))};
+    facts_add(&entry->machine, &entry->texts, key, value + strspn(value, ": \t"));
 }
 
 /* A script that an interpreter is given need not be executable. */
@@ -147,7 +128,7 @@ void machine_add_programs(struct log_entry *entry, const struct strings *program
             sum = checksum_add(sum, bytes, (size_t)size);
         AUTO_FREE char *key = xasprintf("program %s", *name);
         AUTO_FREE char *digest = xasprintf("fnv1a:%016" PRIx64, sum);
-        add_setting(entry, key, digest);
+        facts_add(&entry->machine, &entry->texts, key, digest);
     }
 }
 
@@ -155,16 +136,16 @@ void machine_describe(struct log_entry *entry, const struct strings *programs)
 {
     struct utsname system = {0};
     uname(&system);
-    add_setting(entry, "hostname", system.nodename);
-    add_setting(entry, "kernel", system.release);
-    add_setting(entry, "architecture", system.machine);
-    add_setting(entry, "metrihost", METRIHOST_VERSION);
+    facts_add(&entry->machine, &entry->texts, "hostname", system.nodename);
+    facts_add(&entry->machine, &entry->texts, "kernel", system.release);
+    facts_add(&entry->machine, &entry->texts, "architecture", system.machine);
+    facts_add(&entry->machine, &entry->texts, "metrihost", METRIHOST_VERSION);
     add_labelled(entry, "cpu", "/proc/cpuinfo", "model name");
     add_labelled(entry, "microcode", "/proc/cpuinfo", "microcode");
     add_labelled(entry, "affinity", "/proc/self/status", "Cpus_allowed_list");
     for (size_t i = 0; i < COUNT_OF(kernel_settings); i++) {
         CLEANUP(strings_free) struct strings paths = {0};
-        paths_matching(kernel_settings[i].files, &paths);
+        files_matching(kernel_settings[i].files, &paths);
         add_distinct(entry, kernel_settings[i].key, &paths);
     }
     add_where(entry, "idle_states_off", CPUS "cpu0/cpuidle/state*/disable", "1", "name");

@@ -26,7 +26,8 @@ struct expansion {
     struct plan *plan;
     struct bindings bindings;
     struct variant_layout *layouts; /* by variant */
-    ARRAY(char *) scripts;          /* by configuration */
+    ARRAY(const char *) scripts;    /* by configuration */
+    struct strings keys, variants;  /* the parameters and then "command"; and the latter's values */
     bool needs_shell;
     size_t bytes;
 };
@@ -34,6 +35,30 @@ struct expansion {
 int matrix_blame(int error, size_t line)
 {
     return error && line ? fail_context(error, "line %zu", line) : error;
+}
+
+int matrix_refuse(size_t line, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    return matrix_blame(fail(EINVAL, "%s", text), line);
+}
+
+struct given *matrix_field(struct variant *variant, const char *key)
+{
+    const struct {
+        const char *key;
+        struct given *field;
+    } fields[] = {{"name", &variant->name},         {"command", &variant->command},
+                  {"prepare", &variant->prepare},   {"cleanup", &variant->cleanup},
+                  {"launcher", &variant->launcher}, {"server", &variant->server},
+                  {"ready", &variant->ready}};
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        if (strcmp(fields[i].key, key) == 0)
+            return fields[i].field;
+    return NULL;
 }
 
 int matrix_refuse_unknown(const char *what, const char *word, const struct strings *known)
@@ -58,15 +83,14 @@ void matrix_free(struct matrix *matrix)
     array_for_each (exclusion, &matrix->exclusions)
         free(exclusion->values.items);
     free(matrix->exclusions.items);
-    *matrix = (struct matrix){0};
 }
 
 static void expansion_free(struct expansion *expansion)
 {
     for (size_t i = 0; i < expansion->matrix->variants.count; i++)
         free(expansion->layouts[i].strides);
-    array_for_each (script, &expansion->scripts)
-        free(*script);
+    strings_free(&expansion->keys);
+    strings_free(&expansion->variants);
     free(expansion->scripts.items);
     free(expansion->layouts);
     free(expansion->bindings.items);
@@ -96,17 +120,17 @@ static int spend(struct expansion *expansion, const char *text)
     return 0;
 }
 
-static int fill_script(struct expansion *expansion, struct given given, char **script)
+static int fill_script(struct expansion *expansion, struct given given, const char **script)
 {
-    AUTO_FREE char *template = trimmed(given.text ? given.text : "");
+    AUTO_FREE char *template = trimmed(or_empty(given.text)), *filled = NULL, *checked = NULL;
     if (!*template)
         return 0;
-    int error = template_script(template, bindings_of(expansion), script);
-    AUTO_FREE char *checked = NULL;
+    int error = template_script(template, bindings_of(expansion), &filled);
     if (!error)
-        error = script_with_checks(*script, FAILURE_STOPS, &checked);
+        error = script_with_checks(filled, FAILURE_STOPS, &checked);
     if (!error)
-        error = spend(expansion, *script);
+        error = spend(expansion, filled);
+    *script = texts_keep(&expansion->plan->texts, filled);
     return matrix_blame(error, given.line);
 }
 
@@ -126,12 +150,11 @@ static int fill_environment(struct expansion *expansion, const struct assignment
             continue;
         AUTO_FREE char *value = NULL;
         int error = template_text(assignment->value.text, bindings_of(expansion), &value);
-        AUTO_FREE char *entry = xasprintf("%s=%s", assignment->name.text, value ? value : "");
         if (!error)
-            error = spend(expansion, entry);
+            error = spend(expansion,
+                          strings_format(environment, "%s=%s", assignment->name.text, value));
         if (error)
             return matrix_blame(error, assignment->value.line);
-        strings_add(environment, entry);
     }
     return 0;
 }
@@ -148,20 +171,18 @@ static void note_programs(struct plan *plan, const struct strings *words)
     while (first < words->count && strchr(words->items[first], '='))
         first++;
     for (size_t i = first; i < words->count && i < first + 2; i++) {
-        if (!strings_contain(&plan->programs, words->items[i]))
-            strings_add(&plan->programs, words->items[i]);
-        if (fnmatch("@(?(ba|da|z)sh|python*|perl|ruby|node|julia|Rscript)",
-                    basename(words->items[i]), FNM_EXTMATCH) != 0)
+        strings_add_once(&plan->programs, words->items[i]);
+        if (!text_matches(basename(words->items[i]),
+                          "@(?(ba|da|z)sh|python*|perl|ruby|node|julia|Rscript)"))
             break;
     }
 }
 
 static bool any_value_needs_quotes(const struct expansion *expansion)
 {
-    array_for_each (binding, &expansion->bindings) {
+    array_for_each (binding, &expansion->bindings)
         if (binding->used && !template_is_plain(binding->value))
             return true;
-    }
     return false;
 }
 
@@ -186,16 +207,14 @@ static int fill_server(struct expansion *expansion, struct given server, struct 
     AUTO_FREE char *text = NULL;
     if ((error = template_text(or_empty(ready.text), bindings_of(expansion), &text)))
         return matrix_blame(error, ready.line);
-    if (fnmatch("*[![:space:]]*", text, 0) != 0)
-        return matrix_blame(fail(EINVAL, "a server needs 'ready': its port on localhost, or a "
-                                         "command that succeeds once it serves"),
-                            server.line);
-    if (fnmatch("@(*://*|+([![:space:]]):+([0-9]))", text, FNM_EXTMATCH) == 0 && !strchr(text, ' '))
-        return matrix_blame(fail(EINVAL,
-                                 "'ready' takes the port alone, or a command such as "
-                                 "'curl -sf %.80s'",
-                                 text),
-                            ready.line);
+    if (!text_matches(text, "*[![:space:]]*"))
+        return matrix_refuse(server.line, "a server needs 'ready': its port on localhost, or a "
+                                          "command that succeeds once it serves");
+    if (text_matches(text, "@(*://*|+([![:space:]]):+([0-9]))") && !strchr(text, ' '))
+        return matrix_refuse(ready.line,
+                             "'ready' takes the port alone, or a command such as "
+                             "'curl -sf %.80s'",
+                             text);
     if (text[strspn(text, "0123456789")])
         return fill_script(expansion, ready, &made->ready);
     uint64_t port = 0;
@@ -209,10 +228,10 @@ static int add_configuration(struct expansion *expansion, const struct variant *
 {
     const struct variant *common = &expansion->matrix->common;
     struct configuration *made = array_push(&expansion->plan->configurations);
-    AUTO_FREE char *command = trimmed(variant->command.text);
+    AUTO_FREE char *command = trimmed(variant->command.text), *shown = NULL;
     if (!*command)
-        return matrix_blame(fail(EINVAL, "a command is empty"), variant->command.line);
-    if (fnmatch("*[!\\\\&]&", command, 0) == 0)
+        return matrix_refuse(variant->command.line, "a command is empty");
+    if (text_matches(command, "*[!\\\\&]&"))
         return matrix_blame(fail(EINVAL,
                                  "'%.80s' ends in &, so a run would be over before the work "
                                  "is; add 'wait'",
@@ -221,16 +240,17 @@ static int add_configuration(struct expansion *expansion, const struct variant *
     int error = fill_script(expansion, variant->command, array_push(&expansion->scripts));
     if (error)
         return error;
-    error = template_text(command, bindings_of(expansion), &made->command);
-    if (error || (error = spend(expansion, made->command)))
+    error = template_text(command, bindings_of(expansion), &shown);
+    if (error || (error = spend(expansion, shown)))
         return matrix_blame(error, variant->command.line);
     bool is_words = template_words(command, bindings_of(expansion), &made->words);
     expansion->needs_shell |= !is_words;
-    if (any_value_needs_quotes(expansion)) {
-        free(made->command);
-        made->command = is_words ? template_quote(&made->words)
-                                 : xstrdup(expansion->scripts.items[expansion->scripts.count - 1]);
-    }
+    if (!any_value_needs_quotes(expansion))
+        made->command = texts_keep(&expansion->plan->texts, shown);
+    else if (is_words)
+        made->command = texts_take(&expansion->plan->texts, template_quote(&made->words));
+    else
+        made->command = *array_last(&expansion->scripts);
     note_programs(expansion->plan, &made->words);
 
     struct given prepare = own_or_common(variant->prepare, common->prepare);
@@ -247,57 +267,30 @@ static int add_configuration(struct expansion *expansion, const struct variant *
     return fill_environment(expansion, own, &none, &made->environment);
 }
 
-static bool has_configuration(const struct plan *plan, const char *name)
-{
-    array_for_each (configuration, &plan->configurations)
-        if (configuration->name && strcmp(configuration->name, name) == 0)
-            return true;
-    return false;
-}
-
-/* Such a setting of the machine tells no configuration from another. */
-static bool is_held_fixed(const struct matrix *matrix, const char *name)
-{
-    array_for_each (parameter, &matrix->parameters)
-        if (strcmp(parameter->name.text, name) == 0)
-            return parameter->is_knob && parameter->values.count == 1;
-    return false;
-}
-
 static int name_last_configuration(struct expansion *expansion, const struct variant *variant)
 {
     struct plan *plan = expansion->plan;
-    struct configuration *made = &plan->configurations.items[plan->configurations.count - 1];
-    for (size_t i = 0; i < expansion->bindings.count; i++) {
-        struct binding *binding = &expansion->bindings.items[i];
-        if (expansion->matrix->parameters.items[i].is_knob) {
-            strings_add(&made->knobs, binding->name);
-            binding->used = true;
-        }
-        if (binding->used) {
-            strings_add(&made->parameters, binding->name);
-            strings_add(&made->values, binding->value);
-        }
-    }
+    struct configuration *made = array_last(&plan->configurations);
     CLEANUP(strings_free) struct strings parts = {0};
     AUTO_FREE char *command = trimmed(variant->command.text);
-    if (variant->name.text || expansion->matrix->variants.count > 1 || !made->parameters.count)
+    if (variant->name.text || expansion->matrix->variants.count > 1)
         strings_add(&parts, variant->name.text ? variant->name.text : command);
-    for (size_t i = 0; i < made->parameters.count; i++) {
-        if (is_held_fixed(expansion->matrix, made->parameters.items[i]))
-            continue;
-        AUTO_FREE char *part = xasprintf("%s=%s", made->parameters.items[i], made->values.items[i]);
-        strings_add(&parts, part);
+    for (size_t i = 0; i < expansion->bindings.count; i++) {
+        const struct parameter *parameter = &expansion->matrix->parameters.items[i];
+        struct binding *binding = &expansion->bindings.items[i];
+        if (parameter->is_knob)
+            strings_add(&made->knobs, binding->name);
+        binding->used |= parameter->is_knob;
+        if (binding->used)
+            facts_add(&made->parameters, &plan->texts, binding->name, binding->value);
+        /* A setting of the machine that is held fixed tells no configuration from another. */
+        if (binding->used && (!parameter->is_knob || parameter->values.count > 1))
+            strings_format(&parts, "%s=%s", binding->name, binding->value);
     }
-    if (!parts.count)
-        strings_add(&parts, command);
     AUTO_FREE char *joined = strings_join(&parts, " ");
-    char *name = text_as_utf8(joined);
-    while (has_configuration(plan, name)) {
-        char *numbered = xasprintf("%s #%zu", name, plan->configurations.count);
-        free(name);
-        name = numbered;
-    }
+    const char *name = texts_take(&plan->texts, text_as_utf8(parts.count ? joined : command));
+    while (plan_find(plan, name))
+        name = texts_format(&plan->texts, "%s #%zu", name, plan->configurations.count);
     made->name = name;
     return matrix_blame(spend(expansion, name), variant->command.line);
 }
@@ -359,9 +352,7 @@ static int check_all_used(const struct expansion *expansion)
         for (size_t variant = 0; variant < matrix->variants.count; variant++)
             used |= expansion->layouts[variant].strides[i] > 0;
         struct given name = matrix->parameters.items[i].name;
-        CLEANUP(strings_free) struct strings knobs = {0};
-        knob_names(&knobs);
-        if (!used && strings_contain(&knobs, name.text))
+        if (!used && knob_exists(name.text))
             return matrix_blame(fail(EINVAL,
                                      "nothing uses the parameter '%s'; to set the "
                                      "machine's own, list it under 'machine'",
@@ -377,53 +368,43 @@ static int check_all_used(const struct expansion *expansion)
     return 0;
 }
 
-static int find_index(const char *what, struct given word, const struct strings *known,
-                      ptrdiff_t *index)
+/* Sets the indexes in `keys` and among that key's values. `what` is the word for the value. */
+static int look_up(const struct expansion *expansion, const struct assignment *assignment,
+                   const char *what, size_t *key, size_t *value)
 {
-    array_for_each (item, known) {
-        if (strcmp(*item, word.text) == 0) {
-            *index = item - known->items;
-            return 0;
-        }
-    }
-    return matrix_blame(matrix_refuse_unknown(what, word.text, known), word.line);
-}
-
-/* The parameters and then "command", and the values of the latter. */
-static void list_keys(const struct matrix *matrix, struct strings *keys, struct strings *variants)
-{
-    array_for_each (parameter, &matrix->parameters)
-        strings_add(keys, parameter->name.text);
-    strings_add(keys, "command");
-    array_for_each (variant, &matrix->variants)
-        strings_add(variants, own_or_common(variant->name, variant->command).text);
+    const struct matrix *matrix = expansion->matrix;
+    struct given name = assignment->name, given = assignment->value;
+    *key = strings_find(&expansion->keys, name.text);
+    if (*key == expansion->keys.count)
+        return matrix_blame(matrix_refuse_unknown("parameter", name.text, &expansion->keys),
+                            name.line);
+    const struct strings *values = *key < matrix->parameters.count
+                                       ? &matrix->parameters.items[*key].values
+                                       : &expansion->variants;
+    *value = strings_find(values, given.text);
+    if (*value == values->count)
+        return matrix_blame(matrix_refuse_unknown(what, given.text, values), given.line);
+    return 0;
 }
 
 /* The value that the baseline has for each parameter, and then its variant; -1 for "the same". */
-static int resolve_baseline(const struct matrix *matrix, ptrdiff_t *fixed)
+static int resolve_baseline(const struct expansion *expansion, ptrdiff_t *fixed)
 {
-    size_t parameters = matrix->parameters.count;
-    CLEANUP(strings_free) struct strings keys = {0};
-    CLEANUP(strings_free) struct strings variants = {0};
-    list_keys(matrix, &keys, &variants);
-
+    const struct matrix *matrix = expansion->matrix;
+    size_t parameters = matrix->parameters.count, key = 0, value = 0;
     for (size_t i = 0; i <= parameters; i++)
         fixed[i] = -1;
-    for (size_t i = 0; !matrix->baseline.count && i <= parameters; i++) {
-        if (variants.count > 1 || i == parameters || matrix->parameters.items[i].values.count > 1) {
-            fixed[variants.count > 1 ? parameters : i] = 0;
-            break;
-        }
-    }
+    /* By default it is the first command, or else the first value of a parameter with several. */
+    while (key < parameters &&
+           (matrix->variants.count > 1 || matrix->parameters.items[key].values.count == 1))
+        key++;
+    if (!matrix->baseline.count)
+        fixed[key] = 0;
     array_for_each (assignment, &matrix->baseline) {
-        ptrdiff_t key = 0;
-        int error = find_index("parameter", assignment->name, &keys, &key);
-        const struct strings *values =
-            (size_t)key < parameters ? &matrix->parameters.items[key].values : &variants;
-        if (!error)
-            error = find_index("baseline", assignment->value, values, &fixed[key]);
+        int error = look_up(expansion, assignment, "baseline", &key, &value);
         if (error)
             return error;
+        fixed[key] = (ptrdiff_t)value;
     }
     return 0;
 }
@@ -434,7 +415,7 @@ static int assign_baselines(struct expansion *expansion)
     const struct matrix *matrix = expansion->matrix;
     size_t parameters = matrix->parameters.count, variant = 0;
     AUTO_FREE ptrdiff_t *fixed = xcalloc(parameters + 1, sizeof *fixed);
-    int error = resolve_baseline(matrix, fixed);
+    int error = resolve_baseline(expansion, fixed);
     for (size_t index = 0; !error && index < expansion->plan->configurations.count; index++) {
         if (variant + 1 < matrix->variants.count && expansion->layouts[variant + 1].first == index)
             variant++;
@@ -448,34 +429,6 @@ static int assign_baselines(struct expansion *expansion)
         expansion->plan->configurations.items[index].baseline = baseline;
     }
     return error;
-}
-
-/* A shell's start-up is measured with the command, so all get one or none does. */
-static void put_all_through_shell(struct expansion *expansion)
-{
-    char **script = expansion->scripts.items;
-    array_for_each (configuration, &expansion->plan->configurations) {
-        strings_free(&configuration->words);
-        strings_split(&configuration->words, "/bin/sh -c", " ");
-        strings_add(&configuration->words, *script++);
-    }
-}
-
-static int check_exclusions(const struct matrix *matrix, const struct strings *keys,
-                            const struct strings *variants)
-{
-    array_for_each (exclusion, &matrix->exclusions) {
-        array_for_each (assignment, &exclusion->values) {
-            ptrdiff_t key = 0;
-            int error = find_index("parameter", assignment->name, keys, &key);
-            const struct strings *values = (size_t)key < matrix->parameters.count
-                                               ? &matrix->parameters.items[key].values
-                                               : variants;
-            if (error || (error = find_index("value", assignment->value, values, &key)))
-                return error;
-        }
-    }
-    return 0;
 }
 
 /* The values of one name follow each other. */
@@ -492,8 +445,8 @@ static bool excludes(const struct exclusion *exclusion, const struct configurati
             matches = false;
         }
         const char *value =
-            strcmp(name, "command") == 0 ? variant : configuration_value(configuration, name);
-        matches |= value && strcmp(value, given->value.text) == 0;
+            strcmp(name, "command") == 0 ? variant : facts_text(&configuration->parameters, name);
+        matches |= text_equals(value, given->value.text);
     }
     return matches;
 }
@@ -502,20 +455,19 @@ static bool excludes(const struct exclusion *exclusion, const struct configurati
 static int apply_exclusions(struct expansion *expansion)
 {
     const struct matrix *matrix = expansion->matrix;
-    CLEANUP(strings_free) struct strings keys = {0}, variants = {0};
-    list_keys(matrix, &keys, &variants);
-    int error = check_exclusions(matrix, &keys, &variants);
-    if (error)
-        return error;
+    array_for_each (exclusion, &matrix->exclusions)
+        array_for_each (assignment, &exclusion->values)
+            if (look_up(expansion, assignment, "value", &(size_t){0}, &(size_t){0}))
+                return -EINVAL;
     struct configuration *all = expansion->plan->configurations.items;
     size_t count = expansion->plan->configurations.count, kept = 0;
     AUTO_FREE size_t *places = xcalloc(count, sizeof *places);
     for (size_t i = 0, variant = 0; i < count; i++) {
-        if (variant + 1 < variants.count && expansion->layouts[variant + 1].first == i)
+        if (variant + 1 < matrix->variants.count && expansion->layouts[variant + 1].first == i)
             variant++;
         bool is_out = false;
         array_for_each (exclusion, &matrix->exclusions)
-            is_out = is_out || excludes(exclusion, &all[i], variants.items[variant]);
+            is_out = is_out || excludes(exclusion, &all[i], expansion->variants.items[variant]);
         places[i] = is_out ? SIZE_MAX : kept;
         if (is_out)
             configuration_free(&all[i]);
@@ -540,6 +492,11 @@ int matrix_expand(const struct matrix *matrix, struct plan *plan)
         .bindings = {xcalloc(parameters + 1, sizeof(struct binding)), parameters},
         .layouts = xcalloc(matrix->variants.count, sizeof(struct variant_layout)),
     };
+    array_for_each (parameter, &matrix->parameters)
+        strings_add(&expansion.keys, parameter->name.text);
+    strings_add(&expansion.keys, "command");
+    array_for_each (variant, &matrix->variants)
+        strings_add(&expansion.variants, own_or_common(variant->name, variant->command).text);
     int error = 0;
     for (size_t i = 0; !error && i < matrix->variants.count; i++)
         error = expand_variant(&expansion, i);
@@ -547,8 +504,11 @@ int matrix_expand(const struct matrix *matrix, struct plan *plan)
         error = check_all_used(&expansion);
     if (!error)
         error = assign_baselines(&expansion);
-    if (!error && expansion.needs_shell)
-        put_all_through_shell(&expansion);
+    /* A shell's start-up is measured with the command, so all get one or none does. */
+    for (size_t i = 0; !error && expansion.needs_shell && i < plan->configurations.count; i++) {
+        strings_free(&plan->configurations.items[i].words);
+        script_add_shell_call(&plan->configurations.items[i].words, expansion.scripts.items[i]);
+    }
     if (!error)
         error = apply_exclusions(&expansion);
     if (error)

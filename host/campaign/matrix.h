@@ -50,6 +50,11 @@ int matrix_expand(const struct matrix *matrix, struct plan *plan);
 
 void matrix_free(struct matrix *matrix);
 
+/* The text that a key of a campaign file, or an option of `compare`, gives; or NULL. */
+struct given *matrix_field(struct variant *variant, const char *key);
+
+/* Fails with -EINVAL, and names the line if there is one. */
+int matrix_refuse(size_t line, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Puts the line, if there is one, before the message of common/fail.h. Passes 0 through. */
 int matrix_blame(int error, size_t line);
 

@@ -132,8 +132,8 @@ static void add_meter(struct log_entry *entry, const struct summary *summary)
         return;
     CLEANUP(strings_free) struct strings domains = {0};
     array_for_each (domain, &summary->energy.domains)
-        if (domain->in_total && !strings_contain(&domains, domain->name))
-            strings_add(&domains, domain->name);
+        if (domain->in_total)
+            strings_add_once(&domains, domain->name);
     AUTO_FREE char *names = strings_join(&domains, " + ");
     const char *route = summary->energy.route;
     entry->meter =

@@ -73,29 +73,17 @@ struct plan plan_new(void)
 
 void configuration_free(struct configuration *configuration)
 {
-    free(configuration->name);
-    free(configuration->command);
-    strings_free(&configuration->parameters);
-    strings_free(&configuration->values);
+    free(configuration->parameters.items);
     strings_free(&configuration->words);
     strings_free(&configuration->environment);
-    free(configuration->prepare);
-    free(configuration->cleanup);
-    free(configuration->launcher);
-    free(configuration->server);
-    free(configuration->ready);
     strings_free(&configuration->knobs);
 }
 
 void plan_free(struct plan *plan)
 {
-    for (size_t i = 0; i < COUNT_OF(settings); i++) {
-        void *field = (char *)plan + settings[i].offset;
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
         if (settings[i].type == LIST)
-            strings_free(field);
-        if (settings[i].type == TEXT)
-            free_indirect(field);
-    }
+            strings_free((void *)((char *)plan + settings[i].offset));
     array_for_each (configuration, &plan->configurations)
         configuration_free(configuration);
     free(plan->configurations.items);
@@ -103,6 +91,7 @@ void plan_free(struct plan *plan)
         free(stage->members.items);
     free(plan->stages.items);
     strings_free(&plan->programs);
+    texts_free(&plan->texts);
     *plan = (struct plan){0};
 }
 
@@ -112,18 +101,17 @@ void plan_setting_names(struct strings *names)
         strings_add(names, settings[i].name);
 }
 
-/* Past the last one if there is none. */
 static const struct setting *setting_named(const char *name)
 {
-    const struct setting *setting = settings;
-    while (setting < settings + COUNT_OF(settings) && strcmp(setting->name, name) != 0)
-        setting++;
-    return setting;
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        if (strcmp(settings[i].name, name) == 0)
+            return &settings[i];
+    return NULL;
 }
 
 bool plan_has_setting(const char *name)
 {
-    return setting_named(name) < settings + COUNT_OF(settings);
+    return setting_named(name);
 }
 
 bool plan_setting_is_list(const char *name)
@@ -145,13 +133,9 @@ static int parse_confidence(const char *text, double *confidence)
 
 static int parse_flag(const char *text, bool *flag)
 {
-    static const char *const words[] = {"false", "true", "no", "yes", "off", "on"};
-    for (size_t i = 0; i < COUNT_OF(words); i++) {
-        if (strcasecmp(text, words[i]) == 0) {
-            *flag = i % 2;
-            return 0;
-        }
-    }
+    *flag = fnmatch("@(true|yes|on)", text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+    if (*flag || fnmatch("@(false|no|off)", text, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+        return 0;
     return fail(EINVAL, "'%s' is neither true nor false", text);
 }
 
@@ -166,7 +150,7 @@ static int parse_amount(const char *text, const struct setting *setting, uint64_
 {
     if (means_none(text) && setting->offset == offsetof(struct plan, warmup))
         text = "0";
-    if (fnmatch("+([0-9])?(.+([0-9]))[eE]?(+)+([0-9])", text, FNM_EXTMATCH) != 0)
+    if (!text_matches(text, "+([0-9])?(.+([0-9]))[eE]?(+)+([0-9])"))
         return parse_count(text, setting->min, setting->max, count);
     AUTO_FREE char *digits = xasprintf("%.15g", strtod(text, NULL));
     return parse_count(digits, setting->min, setting->max, count);
@@ -209,13 +193,12 @@ static int add_region(struct plan *plan, const char *name)
     if (!plan->interval_given)
         plan->interval_ns = 10 * NS_PER_MS;
     if (!plan->region && !plan->regions.count) {
-        plan->region = xstrdup(name);
+        plan->region = texts_keep(&plan->texts, name);
         return 0;
     }
-    AUTO_FREE char *first = plan->region;
+    if (plan->region)
+        strings_add(&plan->regions, plan->region);
     plan->region = NULL;
-    if (first)
-        strings_add(&plan->regions, first);
     if (strings_contain(&plan->regions, name))
         return fail(EINVAL, "'%s' is given twice; remove one", name);
     strings_add(&plan->regions, name);
@@ -237,8 +220,7 @@ static int set_stacks(struct plan *plan, const char *text)
 {
     bool wanted = true, is_rate = isdigit((unsigned char)*text);
     int error = is_rate ? 0 : parse_flag(text, &wanted);
-    free(plan->stacks);
-    plan->stacks = wanted ? xstrdup(is_rate ? text : "true") : NULL;
+    plan->stacks = wanted ? texts_keep(&plan->texts, is_rate ? text : "true") : NULL;
     return error;
 }
 
@@ -255,7 +237,7 @@ int plan_set(struct plan *plan, const char *name, const char *text)
         return set_stacks(plan, text);
     if (field == &plan->captures)
         return add_capture(plan, text);
-    if (field == &plan->warmup && fnmatch("[0-9]*@(:*|[a-df-z]*)", text, FNM_EXTMATCH) == 0)
+    if (field == &plan->warmup && text_matches(text, "[0-9]*@(:*|[a-df-z]*)"))
         return parse_duration(text, &plan->warmup_ns);
     switch (setting->type) {
     case COUNT:
@@ -271,35 +253,26 @@ int plan_set(struct plan *plan, const char *name, const char *text)
     case FLAG:
         return parse_flag(text, field);
     case TEXT:
-        free_indirect(field);
-        *(char **)field = xstrdup(text);
+        *(const char **)field = texts_keep(&plan->texts, text);
         break;
     case LIST:
-        if (field == &plan->plugins || field == &plan->sets) {
-            AUTO_FREE char *path = template_expand_tilde(text);
-            strings_add(field, path);
-        } else {
-            strings_add(field, text);
-        }
+        if (field == &plan->plugins || field == &plan->sets)
+            text = texts_take(&plan->texts, template_expand_tilde(text));
+        strings_add(field, text);
         if (field == &plan->events)
-            lower_energy(plan->events.items[plan->events.count - 1]);
+            lower_energy(*array_last(&plan->events));
         break;
     }
     return 0;
 }
 
-static bool is_same_script(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
 /* A script can read the environment, or start a program that does. */
 static bool idles_alike(const struct configuration *a, const struct configuration *b)
 {
-    if (!is_same_script(a->prepare, b->prepare) || !is_same_script(a->launcher, b->launcher))
+    if (!text_equals(a->prepare, b->prepare) || !text_equals(a->launcher, b->launcher))
         return false;
     array_for_each (knob, &a->knobs)
-        if (!is_same_script(configuration_value(a, *knob), configuration_value(b, *knob)))
+        if (!text_equals(facts_text(&a->parameters, *knob), facts_text(&b->parameters, *knob)))
             return false;
     if (!a->prepare && !a->launcher)
         return true;
@@ -347,12 +320,19 @@ size_t plan_comparisons(const struct plan *plan)
     return count;
 }
 
-const char *configuration_value(const struct configuration *configuration, const char *parameter)
+struct configuration *plan_find(const struct plan *plan, const char *name)
 {
-    for (size_t i = 0; i < configuration->parameters.count; i++)
-        if (strcmp(configuration->parameters.items[i], parameter) == 0)
-            return configuration->values.items[i];
+    array_for_each (configuration, &plan->configurations)
+        if (name && text_equals(configuration->name, name))
+            return configuration;
     return NULL;
+}
+
+void plan_parameter_names(const struct plan *plan, struct strings *names)
+{
+    array_for_each (configuration, &plan->configurations)
+        array_for_each (parameter, &configuration->parameters)
+            strings_add_once(names, parameter->key);
 }
 
 double plan_number_of(const char *text)
@@ -362,6 +342,7 @@ double plan_number_of(const char *text)
         double scale;
     } units[] = {{"", 1}, {"Hz", 1}, {"kHz", 1e3}, {"MHz", 1e6}, {"GHz", 1e9}, {"W", 1}};
     char *unit;
+    text = or_empty(text);
     double number = strtod(text, &unit);
     for (size_t i = 0; unit > text && isfinite(number) && i < COUNT_OF(units); i++)
         if (strcasecmp(unit + strspn(unit, " "), units[i].unit) == 0)
@@ -369,66 +350,36 @@ double plan_number_of(const char *text)
     return NAN;
 }
 
-double configuration_number(const struct configuration *configuration, const char *parameter)
-{
-    return plan_number_of(or_empty(configuration_value(configuration, parameter)));
-}
-
-void configuration_encode_parameters(struct json_writer *json,
-                                     const struct configuration *configuration)
-{
-    json_begin_object(json, "parameters");
-    for (size_t i = 0; i < configuration->parameters.count; i++)
-        json_write_text(json, configuration->parameters.items[i], configuration->values.items[i]);
-    json_end_object(json);
-}
-
-static bool is_set(const void *field, enum setting_type type)
-{
-    switch (type) {
-    case COUNT:
-    case DURATION:
-        return *(const uint64_t *)field;
-    case PERCENT:
-    case CPU_SHARE:
-    case CELSIUS:
-        return *(const double *)field > 0;
-    case FLAG:
-        return *(const bool *)field;
-    case TEXT:
-        return *(char *const *)field;
-    case LIST:
-        break;
-    }
-    return ((const struct strings *)field)->count;
-}
-
 static void encode_setting(struct json_writer *json, const struct plan *plan,
                            const struct setting *setting)
 {
     const void *field = (const char *)plan + setting->offset;
-    if (setting->is_stored_only_if_set && !is_set(field, setting->type))
-        return;
+    bool always = !setting->is_stored_only_if_set;
     switch (setting->type) {
     case COUNT:
         json_write_integer(json, setting->name, *(const uint64_t *)field);
         break;
     case DURATION:
-        json_write_rounded(json, setting->name, (double)*(const uint64_t *)field / NS_PER_S);
+        if (always || *(const uint64_t *)field)
+            json_write_rounded(json, setting->name, (double)*(const uint64_t *)field / NS_PER_S);
         break;
     case PERCENT:
     case CPU_SHARE:
     case CELSIUS:
-        json_write_rounded(json, setting->name, *(const double *)field);
+        if (always || *(const double *)field > 0)
+            json_write_rounded(json, setting->name, *(const double *)field);
         break;
     case FLAG:
-        json_write_bool(json, setting->name, *(const bool *)field);
+        if (always || *(const bool *)field)
+            json_write_bool(json, setting->name, *(const bool *)field);
         break;
     case TEXT:
-        json_write_text(json, setting->name, *(char *const *)field);
+        if (always || *(char *const *)field)
+            json_write_text(json, setting->name, *(char *const *)field);
         break;
     case LIST:
-        json_write_strings(json, setting->name, field);
+        if (always || ((const struct strings *)field)->count)
+            json_write_strings(json, setting->name, field);
         break;
     }
 }
@@ -439,7 +390,7 @@ static void encode_configuration(struct json_writer *json,
     json_begin_object(json, NULL);
     json_write_text(json, "command", configuration->command);
     json_write_text(json, "name", configuration->name);
-    configuration_encode_parameters(json, configuration);
+    facts_encode(json, "parameters", &configuration->parameters);
     json_write_integer(json, "baseline", configuration->baseline);
     json_write_strings(json, "words", &configuration->words);
     json_write_strings(json, "environment", &configuration->environment);
@@ -500,31 +451,19 @@ void plan_encode(struct json_writer *json, const struct plan *plan, enum drawn_s
         encode_stages(json, plan);
 }
 
-static char *copy_of_text(struct json_object *json, const char *key)
+static bool decode_configuration(struct json_object *json, struct texts **texts,
+                                 struct configuration *configuration)
 {
-    const char *text = stored_json_text(json, key);
-    return text ? xstrdup(text) : NULL;
-}
-
-static bool decode_configuration(struct json_object *json, struct configuration *configuration)
-{
-    const char *name = stored_json_text(json, "name"), *command = stored_json_text(json, "command");
     struct json_object *parameters = stored_json_member(json, "parameters");
-    if (!name || !command || !parameters)
-        return false;
-    configuration->name = xstrdup(name);
-    configuration->command = xstrdup(command);
+    configuration->name = texts_keep(texts, stored_json_text(json, "name"));
+    configuration->command = texts_keep(texts, stored_json_text(json, "command"));
     configuration->baseline = stored_json_count(json, "baseline");
-    configuration->prepare = copy_of_text(json, "prepare");
-    configuration->launcher = copy_of_text(json, "launcher");
+    configuration->prepare = texts_keep(texts, stored_json_text(json, "prepare"));
+    configuration->launcher = texts_keep(texts, stored_json_text(json, "launcher"));
     stored_json_strings(json, "environment", &configuration->environment);
     stored_json_strings(json, "machine", &configuration->knobs);
-    const char *parameter;
-    for (size_t i = 0; (parameter = stored_json_key_at(parameters, i)); i++) {
-        strings_add(&configuration->parameters, parameter);
-        strings_add(&configuration->values, or_empty(stored_json_text(parameters, parameter)));
-    }
-    return true;
+    facts_decode(parameters, &configuration->parameters, texts);
+    return configuration->name && configuration->command && parameters;
 }
 
 static bool decode_stage(struct json_object *json, struct plan *plan)
@@ -554,7 +493,7 @@ int plan_decode(struct json_object *json, struct plan *plan)
     plan->runs = stored_json_count(json, "runs");
     plan->seed = stored_json_count(json, "seed");
     plan->confidence = stored_json_number(json, "confidence");
-    plan->region = copy_of_text(json, "region");
+    plan->region = texts_keep(&plan->texts, stored_json_text(json, "region"));
     stored_json_strings(json, "regions", &plan->regions);
     stored_json_strings(json, "capture", &plan->captures);
     stored_json_strings(json, "derive", &plan->derive);
@@ -563,7 +502,7 @@ int plan_decode(struct json_object *json, struct plan *plan)
                  plan->confidence < 1;
     for (size_t i = 0; sound && i < count; i++) {
         struct configuration *configuration = array_push(&plan->configurations);
-        sound = decode_configuration(stored_json_at(list, i), configuration) &&
+        sound = decode_configuration(stored_json_at(list, i), &plan->texts, configuration) &&
                 configuration->baseline < count;
     }
     struct json_object *stages = stored_json_member(json, "stages");

@@ -4,23 +4,22 @@
 #include "base/json_writer.h"
 #include "base/memory.h"
 #include "base/text.h"
-
-struct json_object;
+#include "model/facts.h"
 
 enum { PLAN_MOST_CONFIGURATIONS = 1000, PLAN_MOST_RUNS = 1000000 };
 
 /* One command with one value for each of its parameters. */
 struct configuration {
-    char *name;
-    char *command;                     /* for reading, and for pasting into a shell */
-    struct strings parameters, values; /* side by side */
-    size_t baseline;                   /* what it is compared with; its own index if nothing */
+    const char *name;
+    const char *command; /* for reading, and for pasting into a shell */
+    struct facts parameters;
+    size_t baseline;   /* what it is compared with; its own index if nothing */
     size_t idle_group; /* the first configuration that leaves the machine in the same state */
 
-    struct strings words;               /* what is measured */
-    struct strings environment;         /* NAME=VALUE */
-    char *prepare, *cleanup, *launcher; /* scripts for sh, or NULL */
-    char *server, *ready;               /* likewise */
+    struct strings words;                     /* what is measured */
+    struct strings environment;               /* NAME=VALUE */
+    const char *prepare, *cleanup, *launcher; /* scripts for sh, or NULL */
+    const char *server, *ready;               /* likewise */
     uint16_t port;        /* on which the server is ready, in place of `ready`; or 0 */
     struct strings knobs; /* the parameters that are settings of the machine */
 };
@@ -47,12 +46,13 @@ struct plan {
     struct strings regions; /* if there are several, and then `region` is NULL */
     struct strings meters, energy_from;
     bool per_thread, no_energy, markers;
-    char *stacks; /* "true", or how many samples a second; NULL for none */
-    char *region, *setup, *teardown, *user; /* or NULL */
+    const char *stacks; /* "true", or how many samples a second; NULL for none */
+    const char *region, *setup, *teardown, *user; /* or NULL */
     ARRAY(struct configuration) configurations;
     struct plan_stages stages;
     size_t blocks;           /* of all stages; more than `runs` once a configuration was added */
     struct strings programs; /* the files that the commands start with, as they name them */
+    struct texts *texts;     /* owns the single texts, here and in the configurations */
 };
 
 /* With the defaults, and a fresh seed. */
@@ -78,14 +78,12 @@ bool plan_chooses_metrics(const struct plan *plan);
 /* Over all configurations, without warm-ups. */
 size_t plan_total_runs(const struct plan *plan);
 size_t plan_comparisons(const struct plan *plan);
-/* NULL if the configuration has no such parameter. */
-const char *configuration_value(const struct configuration *configuration, const char *parameter);
+/* NULL if there is none. */
+struct configuration *plan_find(const struct plan *plan, const char *name);
+/* Adds those of all configurations, each once. */
+void plan_parameter_names(const struct plan *plan, struct strings *names);
 /* NaN unless the value is a number. One such as 1.2GHz or 45W comes in hertz or watts. */
-double plan_number_of(const char *value);
-double configuration_number(const struct configuration *configuration, const char *parameter);
-/* Writes them as the member "parameters". */
-void configuration_encode_parameters(struct json_writer *json,
-                                     const struct configuration *configuration);
+double plan_number_of(const char *value); /* which may be NULL */
 
 /* What to write for a seed that the user did not give. */
 enum drawn_seed { SEED_AS_NUMBER, SEED_AS_NULL, SEED_LEFT_OUT };

@@ -21,20 +21,19 @@ enum {
     MOST_BYTES_READ = 4 * DOCUMENT_MOST_BYTES
 };
 
+#define CURLY_QUOTE_FIRST "@(\u201c|\u201d|\u201e|\u2018|\u2019|\u00ab)*"
 #define VARIANT_KEYS "command prepare cleanup launcher environment server ready"
 
 struct plan_reader {
     yaml_document_t document;
     struct matrix matrix;
     struct plan *plan;
-    struct strings texts; /* that the matrix uses, and the document does not have as they are */
+    struct texts *texts; /* that the matrix uses, and the document does not have as they are */
     struct given output;
     size_t bytes; /* counted again for each alias */
 };
 
 typedef int read_pair(struct plan_reader *reader, struct given key, yaml_node_t *value, void *into);
-
-#define refuse(line, ...) matrix_blame(fail(EINVAL, __VA_ARGS__), line)
 
 static size_t line_of(const yaml_node_t *node)
 {
@@ -62,46 +61,28 @@ static const char *bare_placeholder(struct plan_reader *reader, const yaml_node_
     return document_plain_text(node_at(reader, pair->key));
 }
 
-/* Takes `text`, and keeps it for as long as the matrix. */
-static const char *keep(struct plan_reader *reader, char *text)
-{
-    strings_add(&reader->texts, text);
-    free(text);
-    return reader->texts.items[reader->texts.count - 1];
-}
-
-static bool has_curly_quote_first(const char *text)
-{
-    static const char *const quotes[] = {"\u201c", "\u201d", "\u201e",
-                                         "\u2018", "\u2019", "\u00ab"};
-    for (size_t i = 0; i < COUNT_OF(quotes); i++)
-        if (text_starts_with(text, quotes[i]))
-            return true;
-    return false;
-}
-
 static int read_text(struct plan_reader *reader, const char *what, const yaml_node_t *node,
                      struct given *given)
 {
     const char *placeholder = bare_placeholder(reader, node);
     *given = (struct given){"", line_of(node)};
     if (placeholder) {
-        given->text = keep(reader, xasprintf("{%s}", placeholder));
+        given->text = texts_format(&reader->texts, "{%s}", placeholder);
     } else if (node->type != YAML_SCALAR_NODE) {
-        return refuse(given->line, "%s takes one value, not a %s", what,
-                      node->type == YAML_SEQUENCE_NODE ? "list" : "mapping");
+        return matrix_refuse(given->line, "%s takes one value, not a %s", what,
+                             node->type == YAML_SEQUENCE_NODE ? "list" : "mapping");
     } else if (is_empty(node)) {
-        return refuse(given->line, "%s has no value; give one, or remove it", what);
-    } else if (document_plain_text(node) && has_curly_quote_first(document_plain_text(node))) {
-        return refuse(given->line, "%.60s has curly quotes; type plain ones, \" or '",
-                      document_plain_text(node));
+        return matrix_refuse(given->line, "%s has no value; give one, or remove it", what);
+    } else if (text_matches(or_empty(document_plain_text(node)), CURLY_QUOTE_FIRST)) {
+        return matrix_refuse(given->line, "%.60s has curly quotes; type plain ones, \" or '",
+                             document_plain_text(node));
     } else {
         given->text = (const char *)node->data.scalar.value;
     }
     reader->bytes += strlen(given->text) + 16;
     if (reader->bytes > MOST_BYTES_READ)
-        return refuse(given->line, "its aliases come to over %d MiB; split the campaign",
-                      MOST_BYTES_READ >> 20);
+        return matrix_refuse(given->line, "its aliases come to over %d MiB; split the campaign",
+                             MOST_BYTES_READ >> 20);
     return 0;
 }
 
@@ -151,12 +132,12 @@ static int collect_pairs(struct plan_reader *reader, const yaml_node_t *node, si
         const yaml_node_pair_t *earlier = find_pair(reader, pairs, key);
         size_t line = line_of(node_at(reader, pair->key));
         if (strcmp(key, "<<") == 0 && merged)
-            return refuse(line, "<< was already given; write <<: [*one, *other]");
+            return matrix_refuse(line, "<< was already given; write <<: [*one, *other]");
         if (earlier && depth == 0)
-            return refuse(line, "'%s' was already given on line %zu; remove one", key,
-                          line_of(node_at(reader, earlier->key)));
+            return matrix_refuse(line, "'%s' was already given on line %zu; remove one", key,
+                                 line_of(node_at(reader, earlier->key)));
         if (pairs->count == MOST_PAIRS)
-            return refuse(line, "there are over %d keys; split the campaign", MOST_PAIRS);
+            return matrix_refuse(line, "there are over %d keys; split the campaign", MOST_PAIRS);
         if (strcmp(key, "<<") == 0)
             merged = node_at(reader, pair->value);
         else if (!earlier)
@@ -166,10 +147,11 @@ static int collect_pairs(struct plan_reader *reader, const yaml_node_t *node, si
     for (size_t i = 0; merged && i < item_count(merged); i++) {
         const yaml_node_t *other = item_at(reader, merged, i);
         if (other->type != YAML_MAPPING_NODE)
-            return refuse(line_of(node), "<< takes the alias of a mapping, as in <<: *common");
+            return matrix_refuse(line_of(node),
+                                 "<< takes the alias of a mapping, as in <<: *common");
         reader->bytes += 16;
         if (depth == DEEPEST_MERGE || reader->bytes > MOST_BYTES_READ)
-            return refuse(line_of(node), "<< merges too much, or a mapping with itself");
+            return matrix_refuse(line_of(node), "<< merges too much, or a mapping with itself");
         int error = collect_pairs(reader, other, depth + 1, pairs);
         if (error)
             return error;
@@ -181,8 +163,8 @@ static int read_mapping(struct plan_reader *reader, const char *what, const yaml
                         read_pair *read, void *into)
 {
     if (node->type != YAML_MAPPING_NODE)
-        return refuse(line_of(node),
-                      "%s takes lines of 'name: value', with a space after the colon", what);
+        return matrix_refuse(line_of(node),
+                             "%s takes lines of 'name: value', with a space after the colon", what);
     struct pairs pairs = {0};
     int error = collect_pairs(reader, node, 0, &pairs);
     for (size_t i = 0; !error && i < pairs.count; i++) {
@@ -201,7 +183,7 @@ static int read_word(struct plan_reader *reader, const char *what, const yaml_no
 {
     int error = read_text(reader, what, node, given);
     if (!error && document_plain_text(node) && *given->text == '~')
-        given->text = keep(reader, template_expand_tilde(given->text));
+        given->text = texts_take(&reader->texts, template_expand_tilde(given->text));
     return error;
 }
 
@@ -216,21 +198,8 @@ static int read_script(struct plan_reader *reader, const char *what, yaml_node_t
             return error;
         strings_add(&lines, script->text);
     }
-    *script = (struct given){keep(reader, strings_join(&lines, "\n")), line_of(node)};
+    *script = (struct given){texts_take(&reader->texts, strings_join(&lines, "\n")), line_of(node)};
     return 0;
-}
-
-/* The first $NAME or ${NAME} in `text` that the environment has, or NULL. The caller frees it. */
-static char *first_variable(const char *text)
-{
-    while ((text = strchr(text, '$'))) {
-        text += text[1] == '{' ? 2 : 1;
-        char *name = xstrndup(text, template_name_length(text));
-        if (*name && getenv(name))
-            return name;
-        free(name);
-    }
-    return NULL;
 }
 
 /* No shell reads this value. Nor do we expand it, which would store what may be a secret. */
@@ -239,21 +208,25 @@ static int refuse_variables(const yaml_node_t *node, struct given value, const c
     if (node->type == YAML_SCALAR_NODE &&
         node->data.scalar.style == YAML_SINGLE_QUOTED_SCALAR_STYLE)
         return 0;
-    AUTO_FREE char *name = first_variable(value.text);
-    if (!name)
-        return 0;
-    return refuse(value.line, "$%s is not expanded here; %s, or keep it as text in 'single quotes'",
-                  name, remedy);
+    for (const char *at = value.text; (at = strchr(at, '$'));) {
+        at += at[1] == '{' ? 2 : 1;
+        AUTO_FREE char *name = xstrndup(at, template_name_length(at));
+        if (*name && getenv(name))
+            return matrix_refuse(
+                value.line, "$%s is not expanded here; %s, or keep it as text in 'single quotes'",
+                name, remedy);
+    }
+    return 0;
 }
 
 static int check_name(const char *what, struct given name, size_t length)
 {
     if (length && !name.text[length])
         return 0;
-    return refuse(name.line,
-                  "'%s' cannot name a %s; begin with a letter, and use only letters, "
-                  "digits and _",
-                  name.text, what);
+    return matrix_refuse(name.line,
+                         "'%s' cannot name a %s; begin with a letter, and use only letters, "
+                         "digits and _",
+                         name.text, what);
 }
 
 static int read_assignment(struct plan_reader *reader, struct given key, yaml_node_t *value,
@@ -268,13 +241,13 @@ static int read_variable(struct plan_reader *reader, struct given key, yaml_node
                          void *into)
 {
     if (((struct assignments *)into)->count == MOST_VARIABLES)
-        return refuse(key.line, "there are over %d variables; set some in the shell",
-                      MOST_VARIABLES);
+        return matrix_refuse(key.line, "there are over %d variables; set some in the shell",
+                             MOST_VARIABLES);
     if (value->type == YAML_SEQUENCE_NODE)
-        return refuse(key.line,
-                      "%s takes one value; to try several, list them under 'parameters' "
-                      "and write {NAME} here",
-                      key.text);
+        return matrix_refuse(key.line,
+                             "%s takes one value; to try several, list them under 'parameters' "
+                             "and write {NAME} here",
+                             key.text);
     struct assignments *variables = into;
     int error = check_name("variable", key, template_name_length(key.text));
     if (!error)
@@ -303,10 +276,11 @@ static int add_value(struct plan_reader *reader, struct parameter *parameter,
         strings_add(&values, given.text);
     array_for_each (value, &values) {
         if (strings_contain(&parameter->values, *value))
-            return refuse(given.line, "%s has the value '%s' twice; remove one", name, *value);
+            return matrix_refuse(given.line, "%s has the value '%s' twice; remove one", name,
+                                 *value);
         if (parameter->values.count == PLAN_MOST_CONFIGURATIONS)
-            return refuse(given.line, "%s has over %d values; list fewer", name,
-                          PLAN_MOST_CONFIGURATIONS);
+            return matrix_refuse(given.line, "%s has over %d values; list fewer", name,
+                                 PLAN_MOST_CONFIGURATIONS);
         strings_add(&parameter->values, *value);
     }
     return 0;
@@ -316,17 +290,17 @@ static int read_parameter(struct plan_reader *reader, struct given key, yaml_nod
                           void *into)
 {
     if (reader->matrix.parameters.count == MOST_PARAMETERS)
-        return refuse(key.line, "there are over %d parameters; use fewer", MOST_PARAMETERS);
+        return matrix_refuse(key.line, "there are over %d parameters; use fewer", MOST_PARAMETERS);
     array_for_each (other, &reader->matrix.parameters)
         if (strcmp(other->name.text, key.text) == 0)
-            return refuse(key.line, "'%s' was already given on line %zu; remove one", key.text,
-                          other->name.line);
+            return matrix_refuse(key.line, "'%s' was already given on line %zu; remove one",
+                                 key.text, other->name.line);
     if (strcmp(key.text, "command") == 0)
-        return refuse(key.line,
-                      "a parameter cannot be named 'command'; list those under 'commands'");
+        return matrix_refuse(key.line,
+                             "a parameter cannot be named 'command'; list those under 'commands'");
     if (item_count(list) == 0 || item_count(list) > PLAN_MOST_CONFIGURATIONS)
-        return refuse(key.line, "%s has %zu values; list 1 to %d", key.text, item_count(list),
-                      PLAN_MOST_CONFIGURATIONS);
+        return matrix_refuse(key.line, "%s has %zu values; list 1 to %d", key.text,
+                             item_count(list), PLAN_MOST_CONFIGURATIONS);
     int error = matrix_blame(values_check(&reader->document, list), key.line);
     struct parameter *parameter = array_push(&reader->matrix.parameters);
     parameter->name = key;
@@ -356,8 +330,8 @@ static int find_key(struct given key, const struct strings *known, const char **
     }
     for (size_t i = 0; i < COUNT_OF(usual_slips); i++)
         if (strcmp(key.text, usual_slips[i][0]) == 0 && strings_contain(known, usual_slips[i][1]))
-            return refuse(key.line, "unknown key '%s'; did you mean '%s'?", key.text,
-                          usual_slips[i][1]);
+            return matrix_refuse(key.line, "unknown key '%s'; did you mean '%s'?", key.text,
+                                 usual_slips[i][1]);
     return matrix_blame(matrix_refuse_unknown("key", key.text, known), key.line);
 }
 
@@ -369,10 +343,10 @@ static int read_knob(struct plan_reader *reader, struct given key, yaml_node_t *
     int error = find_key(key, &names, &name);
     if (error)
         return error;
-    key.text = keep(reader, xstrdup(name));
+    key.text = texts_keep(&reader->texts, name);
     if ((error = read_parameter(reader, key, list, NULL)))
         return error;
-    struct parameter *knob = &reader->matrix.parameters.items[reader->matrix.parameters.count - 1];
+    struct parameter *knob = array_last(&reader->matrix.parameters);
     knob->is_knob = true;
     for (size_t i = 0; !error && i < knob->values.count; i++)
         error = knob_check_value(name, knob->values.items[i]);
@@ -383,12 +357,13 @@ static int read_excluded_values(struct plan_reader *reader, struct given key, ya
                                 void *into)
 {
     struct parameter excluded = {.name = key};
-    int error = item_count(list) ? 0 : refuse(key.line, "%s has no values; list some", key.text);
+    int error =
+        item_count(list) ? 0 : matrix_refuse(key.line, "%s has no values; list some", key.text);
     for (size_t i = 0; !error && i < item_count(list); i++)
         error = add_value(reader, &excluded, item_at(reader, list, i));
     array_for_each (value, &excluded.values)
         *array_push((struct assignments *)into) =
-            (struct assignment){key, {keep(reader, xstrdup(*value)), key.line}};
+            (struct assignment){key, {texts_keep(&reader->texts, *value), key.line}};
     strings_free(&excluded.values);
     return error;
 }
@@ -403,7 +378,8 @@ static int read_exclusions(struct plan_reader *reader, yaml_node_t *list)
         exclusion->line = line_of(item);
         error = read_mapping(reader, "exclude", item, read_excluded_values, &exclusion->values);
         if (!error && (values += exclusion->values.count + 1) > MOST_PAIRS)
-            return refuse(exclusion->line, "exclude has over %d values; list fewer", MOST_PAIRS);
+            return matrix_refuse(exclusion->line, "exclude has over %d values; list fewer",
+                                 MOST_PAIRS);
     }
     return error;
 }
@@ -420,38 +396,14 @@ static void keys_free(struct keys *keys)
     strings_free(&keys->seen);
 }
 
-static int read_variant_key(struct plan_reader *reader, const char *key, yaml_node_t *value,
-                            struct variant *variant)
-{
-    if (strcmp(key, "environment") == 0)
-        return read_mapping(reader, key, value, read_variable, &variant->environment);
-    if (strcmp(key, "prepare") == 0)
-        return read_script(reader, key, value, &variant->prepare);
-    if (strcmp(key, "cleanup") == 0)
-        return read_script(reader, key, value, &variant->cleanup);
-    if (strcmp(key, "server") == 0)
-        return read_script(reader, key, value, &variant->server);
-    if (strcmp(key, "ready") == 0)
-        return read_script(reader, key, value, &variant->ready);
-    if (value->type == YAML_SEQUENCE_NODE)
-        return refuse(line_of(value),
-                      "%s takes one line, as typed into a shell; to compare several, list them "
-                      "under 'commands'",
-                      key);
-    struct given *field = strcmp(key, "name") == 0      ? &variant->name
-                          : strcmp(key, "command") == 0 ? &variant->command
-                                                        : &variant->launcher;
-    return read_text(reader, key, value, field);
-}
-
 static read_pair read_key;
 
 static int read_variant(struct plan_reader *reader, struct given name, yaml_node_t *value,
                         void *into)
 {
     if (reader->matrix.variants.count == PLAN_MOST_CONFIGURATIONS)
-        return refuse(line_of(value), "there are over %d commands; split the campaign",
-                      PLAN_MOST_CONFIGURATIONS);
+        return matrix_refuse(line_of(value), "there are over %d commands; split the campaign",
+                             PLAN_MOST_CONFIGURATIONS);
     CLEANUP(keys_free) struct keys keys = {.variant = array_push(&reader->matrix.variants)};
     keys.variant->name = name;
     if (value->type != YAML_MAPPING_NODE || bare_placeholder(reader, value))
@@ -481,6 +433,13 @@ static int read_baseline(struct plan_reader *reader, yaml_node_t *value)
     return read_text(reader, "baseline", value, &assignment->value);
 }
 
+static int read_output(struct plan_reader *reader, const yaml_node_t *value)
+{
+    int error = read_text(reader, "output", value, &reader->output);
+    return error ? error
+                 : refuse_variables(value, reader->output, "write ~ for your home, or give -o");
+}
+
 static int set(struct plan_reader *reader, const char *setting, struct given value)
 {
     int error = plan_set(reader->plan, setting, value.text);
@@ -491,10 +450,10 @@ static int read_definition(struct plan_reader *reader, struct given name, yaml_n
                            void *setting)
 {
     if (strchr(name.text, '='))
-        return refuse(name.line,
-                      "YAML takes the colon after '%.60s' for its own; put the whole "
-                      "line in 'single quotes'",
-                      name.text);
+        return matrix_refuse(name.line,
+                             "YAML takes the colon after '%.60s' for its own; put the whole "
+                             "line in 'single quotes'",
+                             name.text);
     struct given body;
     int error = read_text(reader, name.text, value, &body);
     if (error)
@@ -526,13 +485,6 @@ static int read_common_script(struct plan_reader *reader, const char *setting, y
     if (!error)
         error = matrix_blame(script_with_checks(script.text, FAILURE_STOPS, &checked), script.line);
     return error ? error : set(reader, setting, script);
-}
-
-static int read_output(struct plan_reader *reader, const yaml_node_t *value)
-{
-    int error = read_text(reader, "output", value, &reader->output);
-    return error ? error
-                 : refuse_variables(value, reader->output, "write ~ for your home, or give -o");
 }
 
 static bool is_merged_anywhere(struct plan_reader *reader, const yaml_node_t *value)
@@ -585,7 +537,7 @@ static int read_key(struct plan_reader *reader, struct given key, yaml_node_t *v
     if (error)
         return is_aside(reader, key, value) ? 0 : error;
     if (strings_contain(&keys->seen, name))
-        return refuse(key.line, "'%s' was already given; remove one", name);
+        return matrix_refuse(key.line, "'%s' was already given; remove one", name);
     strings_add(&keys->seen, name);
 
     if (strcmp(name, "commands") == 0)
@@ -604,12 +556,22 @@ static int read_key(struct plan_reader *reader, struct given key, yaml_node_t *v
         struct given format;
         error = read_text(reader, name, value, &format);
         if (!error && strcmp(format.text, "1") != 0)
-            return refuse(key.line, "this metrihost reads format 1, not '%s'", format.text);
+            return matrix_refuse(key.line, "this metrihost reads format 1, not '%s'", format.text);
         return error;
     }
     if (plan_has_setting(name))
         return read_setting(reader, name, value);
-    return read_variant_key(reader, name, value, keys->variant);
+    if (strcmp(name, "environment") == 0)
+        return read_mapping(reader, name, value, read_variable, &keys->variant->environment);
+    if (text_matches(name, "@(prepare|cleanup|server|ready)"))
+        return read_script(reader, name, value, matrix_field(keys->variant, name));
+    if (value->type == YAML_SEQUENCE_NODE)
+        return matrix_refuse(
+            line_of(value),
+            "%s takes one line, as typed into a shell; to compare several, list them "
+            "under 'commands'",
+            name);
+    return read_text(reader, name, value, matrix_field(keys->variant, name));
 }
 
 /* A command at the top serves the variants that differ only in what surrounds it. */
@@ -624,11 +586,12 @@ static int complete_variants(struct matrix *matrix)
         variant->command = matrix->common.command;
         common_used = true;
         if (!variant->command.text)
-            return refuse(variant->name.line, "there is no command; add 'command: ./program'");
+            return matrix_refuse(variant->name.line,
+                                 "there is no command; add 'command: ./program'");
     }
     if (matrix->common.command.text && !common_used)
-        return refuse(matrix->common.command.line,
-                      "this command would never run; move it under 'commands'");
+        return matrix_refuse(matrix->common.command.line,
+                             "this command would never run; move it under 'commands'");
     return 0;
 }
 
@@ -640,9 +603,9 @@ static int check_common_script(const struct plan_reader *reader, const char *scr
         AUTO_FREE char *placeholder = xasprintf("{%s}", parameter->name.text);
         const char *found = script ? strstr(script, placeholder) : NULL;
         if (found && (found == script || found[-1] != '$'))
-            return refuse(parameter->name.line,
-                          "%s runs once for all configurations and cannot use %s; use '%s'", key,
-                          placeholder, instead);
+            return matrix_refuse(parameter->name.line,
+                                 "%s runs once for all configurations and cannot use %s; use '%s'",
+                                 key, placeholder, instead);
     }
     return 0;
 }
@@ -671,7 +634,7 @@ int plan_file_parse(const char *bytes, size_t size, struct plan *plan, char **ou
     if (!error && reader.output.text)
         *output = xstrdup(reader.output.text);
     matrix_free(&reader.matrix);
-    strings_free(&reader.texts);
+    texts_free(&reader.texts);
     yaml_document_delete(&reader.document);
     return error;
 }

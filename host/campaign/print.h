@@ -52,8 +52,6 @@ struct phrase words_change(struct ratio ratio);
 const char *words_sign(const struct quality *quality);
 /* The same in words, for a sentence, which gets quoted alone. */
 const char *words_doubt(const struct quality *quality);
-/* "s", unless `count` is 1. */
-const char *words_plural(size_t count);
 
 /* "45s", "3m 20s", "2h 05m" */
 struct phrase words_duration(double seconds);

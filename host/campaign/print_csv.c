@@ -70,7 +70,7 @@ static void write_row(void *context, const struct log_entry *run,
     /* R takes only the capitals for booleans. */
     write_text(sheet, "outlier", is_outlier ? "TRUE" : "FALSE");
     array_for_each (name, &sheet->parameters)
-        write_parameter(sheet, *name, configuration_value(configuration, *name));
+        write_parameter(sheet, *name, facts_text(&configuration->parameters, *name));
     /* A failed run looks efficient, so its figures stay out of reach of a careless mean. */
     array_for_each (column, &sheet->results->measured) {
         const char *name = (*column)->metric.name;
@@ -92,10 +92,7 @@ static void write_row(void *context, const struct log_entry *run,
 int campaign_write_csv(FILE *out, const struct results *results)
 {
     struct csv_sheet sheet = {.out = out, .results = results, .in_header = true};
-    array_for_each (configuration, &results->plan.configurations)
-        array_for_each (parameter, &configuration->parameters)
-            if (!strings_contain(&sheet.parameters, *parameter))
-                strings_add(&sheet.parameters, *parameter);
+    plan_parameter_names(&results->plan, &sheet.parameters);
     write_row(&sheet, &(struct log_entry){0}, &(struct configuration){0}, false);
     int error = results_each_run(results, write_row, &sheet);
     strings_free(&sheet.parameters);

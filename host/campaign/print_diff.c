@@ -108,7 +108,7 @@ void diff_write_text(FILE *out, const struct diff *diff, bool in_full)
             fputc('\n', out);
             screen_paragraph(&screen, STYLE_BOLD, "", "%s (%zu run%s in A, %zu in B)",
                              pair->names[AFTER], pair->runs[BEFORE],
-                             words_plural(pair->runs[BEFORE]), pair->runs[AFTER]);
+                             text_plural(pair->runs[BEFORE]), pair->runs[AFTER]);
         }
         for (int section = 0; section < DIFF_SECTIONS; section++)
             write_section(&screen, pair, section, in_full);

@@ -195,7 +195,7 @@ static int by_time(const void *left, const void *right, void *results)
 {
     double a = results_time(results, *(const size_t *)left)->mean[ALL_RUNS].value;
     double b = results_time(results, *(const size_t *)right)->mean[ALL_RUNS].value;
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 /* Names in the plot would run into each other, so those of the front are in a legend. */
@@ -244,21 +244,10 @@ struct parameter_point {
     double x;
 };
 
-static size_t index_in(struct strings *list, const char *text)
-{
-    for (size_t i = 0; i < list->count; i++)
-        if (strcmp(list->items[i], text) == 0)
-            return i;
-    strings_add(list, text);
-    return list->count - 1;
-}
-
 static int by_series(const void *left, const void *right)
 {
     const struct parameter_point *a = left, *b = right;
-    if (a->series != b->series)
-        return a->series > b->series ? 1 : -1;
-    return (a->x > b->x) - (a->x < b->x);
+    return a->series != b->series ? COMPARE(a->series, b->series) : COMPARE(a->x, b->x);
 }
 
 /* Words stand in the plan's order. Numbers that rise like 1, 2, 4, 8, 16 get a log axis. */
@@ -295,20 +284,20 @@ static int draw_against(struct figure *figure, const char *parameter)
     struct svg_axis y = svg_axis_new(title_of(figure, figure->column), false);
     size_t count = 0;
     for (size_t i = 0; i < figure->count; i++) {
-        const char *value = configuration_value(&figure->all[i], parameter);
+        const char *value = facts_text(&figure->all[i].parameters, parameter);
         if (!value)
             continue;
         AUTO_FREE char *name = revision_name_without(&figure->all[i], parameter);
-        index_in(&values, value);
+        strings_add_once(&values, value);
         points[count++] =
-            (struct parameter_point){.configuration = i, .series = index_in(&series, name)};
+            (struct parameter_point){.configuration = i, .series = strings_add_once(&series, name)};
         include_mean(&y, figure->column->cells[i].mean[ALL_RUNS]);
     }
     AUTO_FREE double *ticks = xcalloc(figure->count, sizeof *ticks);
     bool are_numbers = place_values(&values, ticks, &x);
     for (struct parameter_point *point = points; point < points + count; point++)
-        point->x = ticks[index_in(
-            &values, configuration_value(&figure->all[point->configuration], parameter))];
+        point->x = ticks[strings_add_once(
+            &values, facts_text(&figure->all[point->configuration].parameters, parameter))];
     qsort(points, count, sizeof *points, by_series);
     begin_plot(figure, &x, &y, series.count > 1 ? &series : &(struct strings){0});
     struct svg_point last = {0};
@@ -336,9 +325,7 @@ static int draw(struct figure *figure, const char *name)
             return kinds[i].draw(figure);
         strings_add(&names, kinds[i].name);
     }
-    for (size_t i = 0; i < figure->count; i++)
-        array_for_each (parameter, &figure->all[i].parameters)
-            index_in(&names, *parameter);
+    plan_parameter_names(&figure->results->plan, &names);
     if (strings_contain(&names, name))
         return draw_against(figure, name);
     return matrix_refuse_unknown("figure", name, &names);

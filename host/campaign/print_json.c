@@ -23,11 +23,8 @@ static void write_ratio(struct json_writer *json, struct ratio ratio)
 
 static void write_idle(struct json_writer *json, struct mean idle)
 {
-    if (!idle.count) {
-        json_write_null(json, "idle");
+    if (!json_begin_object_if(json, "idle", idle.count))
         return;
-    }
-    json_begin_object(json, "idle");
     json_write_rounded(json, "watts", idle.value);
     json_write_rounded(json, "low", idle.low);
     json_write_rounded(json, "high", idle.high);
@@ -65,11 +62,10 @@ void campaign_json_head(struct json_writer *json, const struct results *results)
     json_write_text(json, "meter", results->meter);
     write_idle(json, plan_has_one_idle_group(plan) ? results->rows->idle : (struct mean){0});
     json_write_strings(json, "notes", &results->notes);
-    if (json_begin_object_if(json, "machine", results->machine.count)) {
-        array_for_each (fact, &results->machine)
-            json_write_text(json, fact->key, fact->value);
-        json_end_object(json);
-    }
+    if (results->machine.count)
+        facts_encode(json, "machine", &results->machine);
+    else
+        json_write_null(json, "machine");
     json_begin_array(json, "metrics");
     array_for_each (column, &results->measured)
         write_metric(json, *column);
@@ -84,7 +80,7 @@ void campaign_json_begin_configuration(struct json_writer *json, const struct re
     json_begin_object(json, NULL);
     json_write_text(json, "name", configuration->name);
     json_write_text(json, "command", configuration->command);
-    configuration_encode_parameters(json, configuration);
+    facts_encode(json, "parameters", &configuration->parameters);
     json_write_text(json, "baseline", baseline ? baseline->name : NULL);
     write_idle(json, results->rows[index].idle);
 }

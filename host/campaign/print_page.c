@@ -45,8 +45,8 @@ static void write_configuration(struct json_writer *json, const struct results *
     const struct configuration *configuration = &results->plan.configurations.items[index];
     campaign_json_begin_configuration(json, results, index);
     json_begin_object(json, "numbers");
-    array_for_each (name, &configuration->parameters)
-        json_write_rounded(json, *name, configuration_number(configuration, *name));
+    array_for_each (parameter, &configuration->parameters)
+        json_write_rounded(json, parameter->key, plan_number_of(parameter->value));
     json_end_object(json);
     json_begin_array(json, "cells");
     array_for_each (column, &results->measured)

@@ -14,10 +14,8 @@ enum { BLOCKS_SHOWN = 3 };
 static char *describe_knobs(const struct configuration *configuration)
 {
     CLEANUP(strings_free) struct strings parts = {0};
-    array_for_each (name, &configuration->knobs) {
-        AUTO_FREE char *part = xasprintf("%s %s", *name, configuration_value(configuration, *name));
-        strings_add(&parts, part);
-    }
+    array_for_each (name, &configuration->knobs)
+        strings_format(&parts, "%s %s", *name, facts_text(&configuration->parameters, *name));
     return strings_join(&parts, ", ");
 }
 
@@ -60,9 +58,8 @@ static void write_order(const struct screen *screen, const struct plan *plan)
     CLEANUP(order_free) struct order order = order_new(plan);
     CLEANUP(strings_free) struct strings numbers = {0};
     for (size_t run = 0; run < MIN(blocks, BLOCKS_SHOWN) * count; run++) {
-        AUTO_FREE char *number = xasprintf("%s%zu", run && run % count == 0 ? "| " : "",
-                                           order_configuration(&order, run) + 1);
-        strings_add(&numbers, number);
+        strings_format(&numbers, "%s%zu", run && run % count == 0 ? "| " : "",
+                       order_configuration(&order, run) + 1);
     }
     AUTO_FREE char *joined = strings_join(&numbers, " ");
     say(screen, "Order, with seed %" PRIu64 ": %s%s", plan->seed, joined,
@@ -83,8 +80,8 @@ void campaign_write_plan(FILE *out, const struct plan *plan, const char *folder)
             plan_total_runs(plan), count, plan->runs);
     else
         say(&screen, "%zu run%s: %" PRIu64 " of each of %zu configuration%s, after %zu warm-up%s.",
-            plan_total_runs(plan), words_plural(plan_total_runs(plan)), plan->runs, count,
-            words_plural(count), warmups, words_plural(warmups));
+            plan_total_runs(plan), text_plural(plan_total_runs(plan)), plan->runs, count,
+            text_plural(count), warmups, text_plural(warmups));
     if (plan->setup)
         say(&screen, "Setup: %s", plan->setup);
     if (plan->teardown)

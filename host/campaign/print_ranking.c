@@ -38,8 +38,7 @@ static void add_heading(struct table *table, const struct ranking_columns *colum
     CLEANUP(strings_free) struct strings titles = {0};
     for (size_t i = 0; i < columns->count; i++) {
         const struct column *column = columns->items[i];
-        AUTO_FREE char *title = xasprintf("%s%s", column->label, words_sign(&column->quality));
-        strings_add(&titles, title);
+        strings_format(&titles, "%s%s", column->label, words_sign(&column->quality));
         if (i == 0)
             strings_add(&titles, "+/-");
     }
@@ -84,13 +83,6 @@ void campaign_write_ranking(const struct screen *screen, const struct results *r
     fputc('\n', screen->out);
 }
 
-static void add_name(struct strings *names, const struct results *results, size_t index)
-{
-    AUTO_FREE char *name = xasprintf("'%s'", results->plan.configurations.items[index].name);
-    if (names->count <= MOST_NAMED)
-        strings_add(names, names->count < MOST_NAMED ? name : "and more");
-}
-
 char *words_winner(const struct results *results)
 {
     const struct column *column = results->headline;
@@ -98,8 +90,9 @@ char *words_winner(const struct results *results)
     size_t first = results->ranking.items[0], second = results->ranking.items[1];
     CLEANUP(strings_free) struct strings close = {0};
     for (size_t place = 1; place < results->ranking.count; place++)
-        if (results->rows[results->ranking.items[place]].is_tied)
-            add_name(&close, results, results->ranking.items[place]);
+        if (results->rows[results->ranking.items[place]].is_tied && close.count <= MOST_NAMED)
+            strings_format(&close, close.count < MOST_NAMED ? "'%s'" : "and more",
+                           all[results->ranking.items[place]].name);
     AUTO_FREE char *names = strings_join(&close, ", ");
     AUTO_FREE char *rest = close.count
                                ? xasprintf("no difference is shown to %s", names)

@@ -246,19 +246,14 @@ static char *caption_of(const struct paper_table *table)
     const struct results *results = table->results;
     CLEANUP(strings_free) struct strings parts = {0};
     AUTO_FREE char *method = words_method(results);
-    AUTO_FREE char *excluded =
-        xasprintf("%zu of %zu runs failed or were invalid, and are left out.", results->excluded,
-                  results->runs);
     strings_add(&parts, !table->part ? method : "Further metrics of the same runs.");
     if (!table->part && results->excluded)
-        strings_add(&parts, excluded);
+        strings_format(&parts, "%zu of %zu runs failed or were invalid, and are left out.",
+                       results->excluded, results->runs);
     array_for_each (column, &table->columns) {
         AUTO_FREE char *why = entry_mark(&(*column)->quality);
-        if (!why)
-            continue;
-        AUTO_FREE char *mark = xasprintf("(%s) %s.", words_sign(&(*column)->quality) + 1, why);
-        if (!strings_contain(&parts, mark))
-            strings_add(&parts, mark);
+        if (why)
+            strings_format_once(&parts, "(%s) %s.", words_sign(&(*column)->quality) + 1, why);
     }
     return strings_join(&parts, " ");
 }

@@ -54,7 +54,7 @@ static void write_configuration(const struct screen *screen, const struct result
     bool named = !text_starts_with(configuration->name, configuration->command);
     screen_paragraph(screen, STYLE_BOLD, "", "%s%s%s (%zu run%s%s%s)", configuration->name,
                      named ? ": " : "", named ? configuration->command : "", runs,
-                     words_plural(runs), baseline ? ", against " : "",
+                     text_plural(runs), baseline ? ", against " : "",
                      baseline ? baseline->name : "");
     struct table table = {0};
     array_for_each (column, &results->measured)
@@ -88,10 +88,9 @@ static void list_run(void *context, const struct log_entry *run,
     if (run->status != RUN_OK && listing->left_out++ < MOST_LISTED)
         screen_paragraph(listing->screen, STYLE_ERROR, "Left out: ", "run %" PRIu64 " of %s: %s",
                          run->number, configuration->name, or_empty(run->reason));
-    if (is_outlier && listing->outliers.count <= MOST_LISTED) {
-        AUTO_FREE char *number = xasprintf("%" PRIu64, run->number);
-        strings_add(&listing->outliers, listing->outliers.count < MOST_LISTED ? number : "...");
-    }
+    if (is_outlier && listing->outliers.count <= MOST_LISTED)
+        strings_format(&listing->outliers,
+                       listing->outliers.count < MOST_LISTED ? "%" PRIu64 : "...", run->number);
 }
 
 static int write_odd_runs(const struct screen *screen, const struct results *results)

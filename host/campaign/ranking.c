@@ -16,7 +16,7 @@ static int by_merit(const void *left, const void *right, void *context)
     size_t a = *(const size_t *)left, b = *(const size_t *)right;
     double x = mean_of(results->headline, a), y = mean_of(results->headline, b);
     if (x == y)
-        return (a > b) - (a < b);
+        return COMPARE(a, b);
     return (x > y) == results->ranks_most_first ? -1 : 1;
 }
 

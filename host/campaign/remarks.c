@@ -41,17 +41,6 @@ void remarks_free(struct remarks *remarks)
     strings_free(&remarks->notes);
 }
 
-__attribute__((format(printf, 2, 3))) static void add_note(struct strings *notes,
-                                                           const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvasprintf(format, arguments);
-    va_end(arguments);
-    if (!strings_contain(notes, text))
-        strings_add(notes, text);
-}
-
 static const char *keep(const struct remarks *remarks, const char *text)
 {
     return texts_keep(&remarks->results->texts, text);
@@ -61,7 +50,7 @@ static void copy_facts(const struct remarks *remarks, struct facts *copy, const 
 {
     copy->count = 0;
     array_for_each (fact, facts)
-        *array_push(copy) = (struct fact){keep(remarks, fact->key), keep(remarks, fact->value)};
+        facts_add(copy, &remarks->results->texts, fact->key, fact->value);
 }
 
 static void note_change(struct remarks *remarks, const char *key, const struct facts *now)
@@ -70,9 +59,9 @@ static void note_change(struct remarks *remarks, const char *key, const struct f
     if (strcmp(or_empty(old), or_empty(new)) == 0 || strings_contain(&remarks->changed_keys, key))
         return;
     strings_add(&remarks->changed_keys, key);
-    add_note(&remarks->notes,
-             "The machine's state changed during the campaign: %s went from %s to %s.", key,
-             old ? old : "nothing", new ? new : "nothing");
+    strings_format(&remarks->notes,
+                   "The machine's state changed during the campaign: %s went from %s to %s.", key,
+                   old ? old : "nothing", new ? new : "nothing");
 }
 
 static void observe_settings(struct remarks *remarks, const struct facts *now)
@@ -90,12 +79,10 @@ static void observe_settings(struct remarks *remarks, const struct facts *now)
 static struct idle_group *group_of(struct remarks *remarks, const struct log_entry *entry)
 {
     const struct plan *plan = &remarks->results->plan;
-    if (plan_has_one_idle_group(plan))
-        return remarks->groups;
-    array_for_each (configuration, &plan->configurations)
-        if (strcmp(or_empty(entry->configuration), configuration->name) == 0)
-            return &remarks->groups[configuration->idle_group];
-    return NULL;
+    const struct configuration *own = plan_has_one_idle_group(plan)
+                                          ? plan->configurations.items
+                                          : plan_find(plan, entry->configuration);
+    return own ? &remarks->groups[own->idle_group] : NULL;
 }
 
 static void observe_idle(struct remarks *remarks, const struct log_entry *entry)
@@ -123,7 +110,7 @@ static void observe_sitting(struct remarks *remarks, const struct log_entry *run
         *array_push(&results->sittings) = remarks->sitting;
         remarks->sitting.started = NULL;
     }
-    struct sitting *sitting = &results->sittings.items[results->sittings.count - 1];
+    struct sitting *sitting = array_last(&results->sittings);
     sitting->last_run = run->number;
     sitting->last_block = run->block;
 }
@@ -150,7 +137,7 @@ static void observe_run(struct remarks *remarks, const struct log_entry *run)
     }
     array_for_each (text, &run->warnings)
         if (remarks->notes.count < MOST_NOTES_FROM_LOG)
-            add_note(&remarks->notes, "A run warned: %s", *text);
+            strings_format_once(&remarks->notes, "A run warned: %s", *text);
 }
 
 void remarks_observe(struct remarks *remarks, const struct log_entry *entry)
@@ -170,8 +157,8 @@ void remarks_observe(struct remarks *remarks, const struct log_entry *entry)
         observe_run(remarks, entry);
     } else if (entry->kind == ENTRY_WARMUP && entry->status == RUN_FAILED &&
                remarks->notes.count < MOST_NOTES_FROM_LOG) {
-        add_note(&remarks->notes, "A warm-up of %s failed: %s", or_empty(entry->configuration),
-                 or_empty(entry->reason));
+        strings_format_once(&remarks->notes, "A warm-up of %s failed: %s",
+                            or_empty(entry->configuration), or_empty(entry->reason));
     }
 }
 
@@ -214,16 +201,16 @@ static void note_idle(const struct remarks *remarks, size_t index)
     for (size_t i = 0; !fault && i < group->idles.count; i++)
         fault = idle_fault(remarks, group, &group->idles.items[i]);
     if (fault && power->count)
-        add_note(&results->notes, "Left out %zu of %zu idle measurements%s: %s",
-                 group->idles.count - power->count, group->idles.count, whose, fault);
+        strings_format(&results->notes, "Left out %zu of %zu idle measurements%s: %s",
+                       group->idles.count - power->count, group->idles.count, whose, fault);
     else if (fault)
-        add_note(&results->notes, "Idle power is unknown%s, so none is subtracted: %s", whose,
-                 fault);
+        strings_format(&results->notes, "Idle power is unknown%s, so none is subtracted: %s", whose,
+                       fault);
     if (group->idles.count && power->deviation > UNSTEADY_IDLE * power->value)
-        add_note(&results->notes,
-                 "Idle power was unsteady%s, with a standard deviation of %.0f%%: something "
-                 "else may have been running. A longer cool-down helps too.",
-                 whose, 100 * power->deviation / power->value);
+        strings_format(&results->notes,
+                       "Idle power was unsteady%s, with a standard deviation of %.0f%%: something "
+                       "else may have been running. A longer cool-down helps too.",
+                       whose, 100 * power->deviation / power->value);
 }
 
 static void note_energy(const struct remarks *remarks)
@@ -231,18 +218,19 @@ static void note_energy(const struct remarks *remarks)
     struct results *results = remarks->results;
     struct strings *notes = &results->notes;
     if (remarks->has_invalid_energy)
-        add_note(notes,
-                 "Runs with invalid energy are left out. If they are too short for a counter, "
-                 "give each more work. To compare time and counters alone, set no-energy.");
+        strings_format(
+            notes, "Runs with invalid energy are left out. If they are too short for a counter, "
+                   "give each more work. To compare time and counters alone, set no-energy.");
     if (results->energy_lost)
-        add_note(notes,
-                 "An energy source was lost in %zu of %zu runs. Their energy is left out; their "
-                 "time and other metrics count.",
-                 results->energy_lost, results->runs);
+        strings_format(
+            notes,
+            "An energy source was lost in %zu of %zu runs. Their energy is left out; their "
+            "time and other metrics count.",
+            results->energy_lost, results->runs);
     if (!results->columns.items[COLUMN_ENERGY].measured) {
         if (remarks->good_runs > results->energy_lost)
-            add_note(notes, "No energy was measured, so this compares time and counters%s%s",
-                     remarks->no_energy ? ": " : ".", or_empty(remarks->no_energy));
+            strings_format(notes, "No energy was measured, so this compares time and counters%s%s",
+                           remarks->no_energy ? ": " : ".", or_empty(remarks->no_energy));
         return;
     }
     size_t count = results->plan.configurations.count;
@@ -250,15 +238,15 @@ static void note_energy(const struct remarks *remarks)
     for (size_t i = 0; i < count; i++)
         shortest = fmin(shortest, results_time(results, i)->mean[ALL_RUNS].value);
     if (shortest < SHORT_RUN_SECONDS)
-        add_note(notes,
-                 "Runs of %.3g ms are too short for the energy counter. Give each a "
-                 "second of work or more, and ten with a GPU.",
-                 shortest * 1e3);
+        strings_format(notes,
+                       "Runs of %.3g ms are too short for the energy counter. Give each a "
+                       "second of work or more, and ten with a GPU.",
+                       shortest * 1e3);
     for (size_t i = 0; i < count && notes->count < MOST_NOTES_FROM_LOG; i++)
         note_idle(remarks, i);
     if (remarks->unplaced_idles)
-        add_note(notes, "Idle power that was not taken under each configuration's own "
-                        "prepare and launcher is not subtracted.");
+        strings_format(notes, "Idle power that was not taken under each configuration's own "
+                              "prepare and launcher is not subtracted.");
 }
 
 static void note_sittings(struct results *results)
@@ -268,30 +256,32 @@ static void note_sittings(struct results *results)
     for (size_t i = 0; i < count && i < MOST_SITTINGS_LISTED; i++) {
         const struct sitting *sitting = &results->sittings.items[i];
         const char *started = or_empty(sitting->started);
-        add_note(&parts, "runs %ju to %ju%s%s", (uintmax_t)sitting->first_run,
-                 (uintmax_t)sitting->last_run, *started ? " from " : "", started);
+        strings_format(&parts, "runs %ju to %ju%s%s", (uintmax_t)sitting->first_run,
+                       (uintmax_t)sitting->last_run, *started ? " from " : "", started);
     }
     AUTO_FREE char *list = strings_join(&parts, "; ");
     if (count > 1)
-        add_note(&results->notes, "The campaign ran in %zu sittings: %s%s.", count, list,
-                 count > MOST_SITTINGS_LISTED ? "; and more" : "");
+        strings_format(&results->notes, "The campaign ran in %zu sittings: %s%s.", count, list,
+                       count > MOST_SITTINGS_LISTED ? "; and more" : "");
     if (results->plan.stages.count > 1)
-        add_note(&results->notes,
-                 "It was extended after it had begun. Ratios are taken only within the blocks that "
-                 "both sides share; means and the ranking are over all sittings. Adding runs until "
-                 "a difference shows makes the intervals too narrow.");
+        strings_format(
+            &results->notes,
+            "It was extended after it had begun. Ratios are taken only within the blocks that "
+            "both sides share; means and the ranking are over all sittings. Adding runs until "
+            "a difference shows makes the intervals too narrow.");
 }
 
 static void note_revision(struct results *results)
 {
     const struct revision *revision = &results->revision;
     if (revision->baseline)
-        add_note(&results->notes, "The baseline '%s' was chosen after the runs.",
-                 revision->baseline);
+        strings_format(&results->notes, "The baseline '%s' was chosen after the runs.",
+                       revision->baseline);
     for (size_t i = 0; revision->baseline && i < results->plan.configurations.count; i++)
         if (results_baseline(results, i) && !results_time(results, i)->ratio[ALL_RUNS].count)
-            add_note(&results->notes, "'%s' shares no block with its baseline, so has no ratio.",
-                     results->plan.configurations.items[i].name);
+            strings_format(&results->notes,
+                           "'%s' shares no block with its baseline, so has no ratio.",
+                           results->plan.configurations.items[i].name);
 }
 
 void remarks_conclude(const struct remarks *remarks)
@@ -300,29 +290,30 @@ void remarks_conclude(const struct remarks *remarks)
     struct strings *notes = &results->notes;
     results->own_cpu_seconds /= (double)(results->runs - results->excluded);
     if (results->runs < plan_total_runs(&results->plan))
-        add_note(notes,
-                 "Only %zu of %zu runs are done. Let the campaign finish: stopping "
-                 "when the results look good makes their intervals wrong.",
-                 results->runs, plan_total_runs(&results->plan));
+        strings_format(notes,
+                       "Only %zu of %zu runs are done. Let the campaign finish: stopping "
+                       "when the results look good makes their intervals wrong.",
+                       results->runs, plan_total_runs(&results->plan));
     note_energy(remarks);
     if (results->plan.runs < FEW_BLOCKS)
-        add_note(notes, "With under %d runs each, no outlier can be found.", FEW_BLOCKS);
+        strings_format(notes, "With under %d runs each, no outlier can be found.", FEW_BLOCKS);
     note_sittings(results);
     note_revision(results);
     if (remarks->busy_runs)
-        add_note(notes,
-                 "Other processes were busy in %zu of %zu runs, using %s of CPU time in each on "
-                 "average. Their energy is in these figures: stop them, or set wait-for-quiet.",
-                 remarks->busy_runs, remarks->good_runs,
-                 quantity_of(remarks->busy_cpu_seconds / (double)remarks->busy_runs, "s").text);
+        strings_format(
+            notes,
+            "Other processes were busy in %zu of %zu runs, using %s of CPU time in each on "
+            "average. Their energy is in these figures: stop them, or set wait-for-quiet.",
+            remarks->busy_runs, remarks->good_runs,
+            quantity_of(remarks->busy_cpu_seconds / (double)remarks->busy_runs, "s").text);
     size_t cut_short = 0;
     for (size_t i = 0; i < results->plan.configurations.count; i++)
         cut_short += results->rows[i].cut_short;
     if (cut_short)
-        add_note(notes,
-                 "%zu run%s left processes behind, which were ended and measured "
-                 "only until the command exited. Make the command wait for them.",
-                 cut_short, cut_short == 1 ? "" : "s");
+        strings_format(notes,
+                       "%zu run%s left processes behind, which were ended and measured "
+                       "only until the command exited. Make the command wait for them.",
+                       cut_short, text_plural(cut_short));
     array_for_each (note, &remarks->notes)
         strings_add(notes, *note);
 }

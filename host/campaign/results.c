@@ -31,11 +31,6 @@ struct log_pass {
     char *refusal;      /* why another did not */
 };
 
-static struct log_pass pass_new(const struct results *results)
-{
-    return (struct log_pass){.results = results, .order = order_new(&results->plan)};
-}
-
 static void pass_free(struct log_pass *pass)
 {
     order_free(&pass->order);
@@ -52,16 +47,13 @@ static struct column *column_named(struct results *results, const char *name, co
     array_for_each (column, &results->columns)
         if (strcmp(column->metric.name, name) == 0)
             return column;
-    size_t runs = place_count(results);
     struct column *column = array_push(&results->columns);
     column->label = column->metric.name = texts_keep(&results->texts, name);
     column->metric.unit = texts_keep(&results->texts, unit);
     column->verb = "has";
     column->quality = QUALITY_EXACT;
-    column->values = xcalloc(runs, sizeof(double));
+    column->values = statistics_unknown_values(place_count(results));
     column->cells = xcalloc(results->plan.configurations.count, sizeof(struct result_cell));
-    for (size_t i = 0; i < runs; i++)
-        column->values[i] = NAN;
     return column;
 }
 
@@ -203,52 +195,39 @@ static void complete_columns(struct results *results)
     results->headline = &columns[columns[COLUMN_ENERGY].measured ? COLUMN_ENERGY : COLUMN_SECONDS];
 }
 
-static int find_column(struct results *results, const char *name, struct column **found)
+/* NULL, with a message, if no such metric was measured. */
+static struct column *find_column(struct results *results, const char *name)
 {
     CLEANUP(strings_free) struct strings names = {0};
     array_for_each (column, &results->columns) {
-        if (!column->measured)
-            continue;
-        if (strcmp(column->metric.name, name) == 0) {
-            *found = column;
-            return 0;
-        }
-        strings_add(&names, column->metric.name);
+        if (column->measured && strcmp(column->metric.name, name) == 0)
+            return column;
+        if (column->measured)
+            strings_add(&names, column->metric.name);
     }
     matrix_refuse_unknown("metric", name, &names);
-    return -ENOENT;
+    return NULL;
 }
 
 static int choose_columns(struct results *results)
 {
     const struct revision *revision = &results->revision;
-    struct column *column;
     if (revision->columns.count)
         results->measured.count = 0;
     array_for_each (choice, &revision->columns) {
         const char *equals = strchrnul(*choice, '=');
         AUTO_FREE char *name = xstrndup(*choice, (size_t)(equals - *choice));
-        if (find_column(results, name, &column))
+        struct column *column = find_column(results, name);
+        if (!column)
             return -ENOENT;
         if (*equals)
             column->label = texts_keep(&results->texts, equals + 1);
-        if (!results->measured.count)
-            results->headline = column;
         *array_push(&results->measured) = column;
+        results->headline = *results->measured.items;
     }
-    if (!revision->headline)
-        return 0;
-    if (find_column(results, revision->headline, &column))
-        return -ENOENT;
-    results->headline = column;
-    return 0;
-}
-
-static struct sample sample_of(const struct results *results, size_t column, size_t configuration)
-{
-    size_t blocks = results->plan.blocks;
-    return (struct sample){.values = results->columns.items[column].values + configuration * blocks,
-                           .count = blocks};
+    if (revision->headline)
+        results->headline = find_column(results, revision->headline);
+    return results->headline ? 0 : -ENOENT;
 }
 
 static void flag_outliers(struct results *results)
@@ -257,20 +236,22 @@ static void flag_outliers(struct results *results)
     results->is_outlier = xcalloc(runs, sizeof(bool));
     for (size_t i = 0; i < results->plan.configurations.count; i++) {
         bool *flags = results->is_outlier + i * results->plan.blocks;
-        statistics_flag_outliers(sample_of(results, COLUMN_ENERGY, i), flags);
-        statistics_flag_outliers(sample_of(results, COLUMN_SECONDS, i), flags);
+        for (size_t column = COLUMN_ENERGY; column <= COLUMN_SECONDS; column++)
+            statistics_flag_outliers(results_sample(results, &results->columns.items[column], i),
+                                     flags);
     }
     for (size_t place = 0; place < runs; place++)
         results->outliers += results->is_outlier[place];
 }
 
 /* Net energy needs the means of seconds. */
-static struct sample with_idle_error(const struct results *results, size_t column,
-                                     size_t configuration, enum run_subset subset)
+static struct sample sample_of(const struct results *results, const struct column *column,
+                               size_t configuration, enum run_subset subset)
 {
-    struct sample sample = sample_of(results, column, configuration);
+    size_t blocks = results->plan.blocks;
+    struct sample sample = {.values = column->values + configuration * blocks, .count = blocks};
     const struct mean *idle = &results->rows[configuration].idle;
-    if (column == COLUMN_NET && idle->count > 1) {
+    if (column == &results->columns.items[COLUMN_NET] && idle->count > 1) {
         double seconds = results_time(results, configuration)->mean[subset].value;
         sample.shared_error = seconds * idle->deviation / sqrt((double)idle->count);
         sample.estimate = results->plan.configurations.items[configuration].idle_group;
@@ -281,8 +262,7 @@ static struct sample with_idle_error(const struct results *results, size_t colum
 struct sample results_sample(const struct results *results, const struct column *column,
                              size_t configuration)
 {
-    return with_idle_error(results, (size_t)(column - results->columns.items), configuration,
-                           ALL_RUNS);
+    return sample_of(results, column, configuration, ALL_RUNS);
 }
 
 struct rank_test results_rank_test(const struct results *results, const struct column *column,
@@ -294,10 +274,10 @@ struct rank_test results_rank_test(const struct results *results, const struct c
 }
 
 /* `room` has a place for each block. */
-static struct sample select_sample(const struct results *results, size_t column,
+static struct sample select_sample(const struct results *results, const struct column *column,
                                    size_t configuration, enum run_subset subset, double *room)
 {
-    struct sample sample = with_idle_error(results, column, configuration, subset);
+    struct sample sample = sample_of(results, column, configuration, subset);
     const bool *is_outlier = results->is_outlier + configuration * sample.count;
     for (size_t i = 0; i < sample.count; i++)
         room[i] = subset == WITHOUT_OUTLIERS && is_outlier[i] ? NAN : sample.values[i];
@@ -305,12 +285,12 @@ static struct sample select_sample(const struct results *results, size_t column,
     return sample;
 }
 
-static void analyse_column(struct results *results, size_t column, enum run_subset subset)
+static void analyse_column(struct results *results, struct column *column, enum run_subset subset)
 {
     const struct plan *plan = &results->plan;
     AUTO_FREE double *room = xcalloc(2 * plan->blocks, sizeof(double));
     for (size_t i = 0; i < plan->configurations.count; i++) {
-        struct result_cell *cell = &results->columns.items[column].cells[i];
+        struct result_cell *cell = &column->cells[i];
         size_t baseline = plan->configurations.items[i].baseline;
         struct sample own = select_sample(results, column, i, subset, room);
         struct sample other = select_sample(results, column, baseline, subset, room + plan->blocks);
@@ -318,7 +298,7 @@ static void analyse_column(struct results *results, size_t column, enum run_subs
         if (baseline == i)
             continue;
         cell->ratio[subset] = statistics_ratio(other, own, results->pair_confidence);
-        if (&results->columns.items[column] == results->headline && subset == ALL_RUNS)
+        if (column == results->headline && subset == ALL_RUNS)
             results->rows[i].bootstrap = statistics_bootstrap(other, own, results->pair_confidence,
                                                               random_stream(~plan->seed, i));
     }
@@ -330,24 +310,19 @@ static void analyse(struct results *results)
     size_t comparisons = MAX(plan_comparisons(&results->plan), 1);
     results->pair_confidence = 1 - (1 - results->plan.confidence) / (double)comparisons;
     flag_outliers(results);
-    for (size_t column = 0; column < results->columns.count; column++) {
+    array_for_each (column, &results->columns) {
         analyse_column(results, column, ALL_RUNS);
         analyse_column(results, column, WITHOUT_OUTLIERS);
     }
     results_rank(results);
 }
 
-int results_read(const char *path, struct results *results)
+int results_read(const char *path, const struct revision *revision, struct results *results)
 {
-    return results_read_revised(path, &(struct revision){0}, results);
-}
-
-int results_read_revised(const char *path, const struct revision *revision, struct results *results)
-{
-    *results = (struct results){.revision = *revision};
+    *results = (struct results){.revision = revision ? *revision : (struct revision){0}};
     results->path = texts_keep(&results->texts, path);
     int error = folder_read_plan(path, &results->plan);
-    if (error || (error = revision_change_plan(revision, &results->plan)))
+    if (error || (error = revision_change_plan(&results->revision, &results->plan)))
         return error;
     for (size_t i = 0; i < FIXED_COLUMNS; i++) {
         struct column *column = column_named(results, fixed_columns[i].name, fixed_columns[i].unit);
@@ -357,8 +332,9 @@ int results_read_revised(const char *path, const struct revision *revision, stru
     results->rows = xcalloc(results->plan.configurations.count, sizeof *results->rows);
 
     CLEANUP(remarks_free) struct remarks remarks = remarks_new(results);
-    CLEANUP(pass_free) struct log_pass pass = pass_new(results);
-    pass.remarks = &remarks;
+    CLEANUP(pass_free)
+    struct log_pass pass = {
+        .results = results, .order = order_new(&results->plan), .remarks = &remarks};
     error = folder_read_log(path, load_entry, &pass);
     if (error)
         return error;
@@ -429,8 +405,8 @@ static int visit_entry(void *context, struct log_entry *entry)
 
 int results_each_run(const struct results *results, results_visitor *visit, void *context)
 {
-    CLEANUP(pass_free) struct log_pass pass = pass_new(results);
-    pass.visit = visit;
-    pass.context = context;
+    CLEANUP(pass_free)
+    struct log_pass pass = {
+        .results = results, .order = order_new(&results->plan), .visit = visit, .context = context};
     return folder_read_log(results->path, visit_entry, &pass);
 }

@@ -68,10 +68,8 @@ struct results {
     struct texts *texts;
 };
 
-/* Call results_free even after a failure. */
-int results_read(const char *path, struct results *results);
-int results_read_revised(const char *path, const struct revision *revision,
-                         struct results *results);
+/* `revision` may be NULL. Call results_free even after a failure. */
+int results_read(const char *path, const struct revision *revision, struct results *results);
 void results_free(struct results *results);
 
 /* Adds the names of the columns that runs like this one give. */

@@ -11,11 +11,10 @@
 char *revision_name_without(const struct configuration *configuration, const char *parameter)
 {
     char *name = xasprintf(" %s ", configuration->name);
-    for (size_t i = 0; i < configuration->parameters.count; i++) {
-        const char *own = configuration->parameters.items[i];
-        AUTO_FREE char *word = xasprintf(" %s=%s ", own, configuration->values.items[i]);
+    array_for_each (own, &configuration->parameters) {
+        AUTO_FREE char *word = xasprintf(" %s=%s ", own->key, own->value);
         char *at = strstr(name, word);
-        if (at && (!parameter || strcmp(own, parameter) == 0))
+        if (at && (!parameter || strcmp(own->key, parameter) == 0))
             memmove(at + 1, at + strlen(word), strlen(at + strlen(word)) + 1);
     }
     size_t length = strlen(name) > 2 ? strlen(name) - 2 : 0;
@@ -34,9 +33,9 @@ static bool has_command(const struct configuration *configuration, const char *n
 static bool is_alike(const struct configuration *a, const struct configuration *b,
                      const char *but_for)
 {
-    for (size_t i = 0; i < a->parameters.count; i++) {
-        const char *name = a->parameters.items[i], *other = configuration_value(b, name);
-        if (other && strcmp(name, but_for) != 0 && strcmp(other, a->values.items[i]) != 0)
+    array_for_each (own, &a->parameters) {
+        const char *other = facts_text(&b->parameters, own->key);
+        if (other && strcmp(own->key, but_for) != 0 && strcmp(other, own->value) != 0)
             return false;
     }
     return true;
@@ -50,7 +49,7 @@ static const struct configuration *find_baseline(const struct plan *plan,
     AUTO_FREE char *parameter = xstrndup(asked, (size_t)(equals - asked));
     AUTO_FREE char *command = revision_name_without(own, NULL);
     array_for_each (other, &plan->configurations) {
-        const char *value = *equals ? configuration_value(other, parameter) : NULL;
+        const char *value = *equals ? facts_text(&other->parameters, parameter) : NULL;
         if (value ? strcmp(value, equals + 1) == 0 && is_alike(own, other, parameter) &&
                         has_command(other, command)
                   : is_alike(own, other, "") && has_command(other, asked))
@@ -62,14 +61,10 @@ static const struct configuration *find_baseline(const struct plan *plan,
 static int change_baseline(struct plan *plan, const char *asked)
 {
     CLEANUP(strings_free) struct strings names = {0};
-    const struct configuration *one = NULL;
-    array_for_each (configuration, &plan->configurations) {
-        strings_add(&names, configuration->name);
-        if (strcmp(configuration->name, asked) == 0)
-            one = configuration;
-    }
+    const struct configuration *one = plan_find(plan, asked);
     bool found = false;
     array_for_each (own, &plan->configurations) {
+        strings_add(&names, own->name);
         const struct configuration *baseline = one ? one : find_baseline(plan, own, asked);
         found |= baseline != NULL;
         own->baseline = (size_t)((baseline ? baseline : own) - plan->configurations.items);
@@ -79,13 +74,10 @@ static int change_baseline(struct plan *plan, const char *asked)
 
 int revision_change_plan(const struct revision *revision, struct plan *plan)
 {
-    if (revision->region) {
-        free(plan->region);
-        plan->region = xstrdup(revision->region);
-    }
+    if (revision->region)
+        plan->region = texts_keep(&plan->texts, revision->region);
     array_for_each (formula, &revision->derive)
-        if (!strings_contain(&plan->derive, *formula))
-            strings_add(&plan->derive, *formula);
+        strings_add_once(&plan->derive, *formula);
     return revision->baseline ? change_baseline(plan, revision->baseline) : 0;
 }
 

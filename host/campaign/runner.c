@@ -13,10 +13,7 @@
 
 #include "base/files.h"
 #include "campaign/derived.h"
-#include "campaign/entry.h"
-#include "campaign/invocation.h"
 #include "campaign/outcome.h"
-#include "campaign/supervisor.h"
 #include "common/clock.h"
 #include "common/fail.h"
 
@@ -178,7 +175,7 @@ int runner_script(struct runner *runner, struct script script,
     if (error)
         return fail_context(error, "%s", what);
     CLEANUP(strings_free) struct strings words = {0};
-    invocation_of_script(&words, checked);
+    script_add_shell_call(&words, checked);
     struct child child = {
         .words = &words,
         .environment = configuration ? &configuration->environment : &(struct strings){0},

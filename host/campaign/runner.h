@@ -5,6 +5,7 @@
 #include "campaign/folder.h"
 #include "campaign/script.h"
 #include "campaign/supervisor.h"
+#include "common/clock.h"
 
 enum energy_source { SOURCE_NONE, SOURCE_TOTAL, SOURCE_METER };
 
@@ -54,3 +55,16 @@ int runner_record(struct runner *runner, enum runner_purpose purpose,
 /* Has `run` record the plan's metrics of an empty command, and fails as it does. Fails with -ENOENT
  * if a formula has a name that only a real run can show to be right or wrong. */
 int runner_try_metrics(const struct plan *plan);
+
+/* invocation.c: adds the words that start `metrihost run`. `path` is where the trace goes. */
+#define INVOCATION_SERVER_INTERVAL_NS (10 * NS_PER_MS)
+void invocation_of_run(struct strings *words, const struct runner *runner,
+                       enum runner_purpose purpose, const struct configuration *configuration,
+                       const char *path);
+void invocation_of_server(struct strings *words, const struct runner *runner,
+                          const struct configuration *configuration, const char *path);
+
+/* settle.c: whether this machine can tell what the plan waits for before a measurement. */
+int settle_check(const struct runner *runner);
+/* The cool-down, and then for a cool and a quiet machine. -ETIMEDOUT at the plan's wait-limit. */
+int settle_wait(struct runner *runner);

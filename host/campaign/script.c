@@ -91,7 +91,7 @@ static char *text_of(struct excerpt span)
 static bool span_matches(struct excerpt span, const char *pattern)
 {
     AUTO_FREE char *text = text_of(span);
-    return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
+    return text_matches(text, pattern);
 }
 
 static void replace(struct shell_parser *parser, const char *at, size_t length, const char *text)
@@ -605,8 +605,7 @@ static char *apply_edits(const struct shell_parser *parser, const char *script)
     bool has_checks = edits_have_revocable(&parser->edits),
          stops = parser->on_failure == FAILURE_STOPS;
     char *text = NULL;
-    size_t size;
-    FILE *out = xopen_memstream(&text, &size);
+    FILE *out = xopen_memstream(&text, NULL);
     if (has_checks)
         fprintf(out, PRELUDE, stops ? "exit" : "return", stops ? "exit $metrihost_status" : "");
     edits_write(&parser->edits, script, out);
@@ -642,6 +641,12 @@ int script_with_checks(const char *script, enum on_failure on_failure, char **ch
 
 bool script_is_shell_call(const struct strings *words)
 {
-    return words->count >= 3 && fnmatch(SHELLS, words->items[0], FNM_EXTMATCH) == 0 &&
+    return words->count >= 3 && text_matches(words->items[0], SHELLS) &&
            strcmp(words->items[1], "-c") == 0;
+}
+
+void script_add_shell_call(struct strings *words, const char *script)
+{
+    strings_split(words, "/bin/sh -c", " ");
+    strings_add(words, script);
 }

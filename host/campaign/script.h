@@ -18,5 +18,7 @@ enum on_failure { FAILURE_STOPS, FAILURE_GOES_ON };
  */
 int script_with_checks(const char *script, enum on_failure on_failure, char **checked);
 
+/* Adds the words `/bin/sh -c SCRIPT`. */
+void script_add_shell_call(struct strings *words, const char *script);
 /* Whether these words are `sh -c SCRIPT`, or the like with another POSIX shell. */
 bool script_is_shell_call(const struct strings *words);

@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "campaign/invocation.h"
 #include "campaign/outcome.h"
 #include "common/clock.h"
 #include "common/fail.h"

@@ -1,4 +1,4 @@
-#include "campaign/settle.h"
+#include "campaign/runner.h"
 
 #include <errno.h>
 #include <math.h>

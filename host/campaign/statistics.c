@@ -12,6 +12,14 @@ static const double OUTLIER_DEVIATIONS = 3.5 * 1.4826;
 /* Steady or coarse values have a median deviation near 0, which would flag any other value. */
 static const double OUTLIER_LEAST_SHARE = 0.02;
 
+double *statistics_unknown_values(size_t count)
+{
+    double *values = xcalloc(count, sizeof *values);
+    for (size_t i = 0; i < count; i++)
+        values[i] = NAN;
+    return values;
+}
+
 /* P(|T| < t) for t = sqrt(degrees) tan(angle): Abramowitz and Stegun, 26.7.3 and 26.7.4. */
 static double student_within(double angle, size_t degrees)
 {
@@ -199,16 +207,10 @@ struct ratio statistics_unpaired_ratio(struct sample baseline, struct sample can
     return ratio;
 }
 
-static int by_value(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 /* Sorts `values`. */
 static double quantile(double *values, size_t count, double share)
 {
-    qsort(values, count, sizeof *values, by_value);
+    qsort(values, count, sizeof *values, doubles_compare);
     double place = share * (double)(count - 1);
     double below = values[(size_t)floor(place)], above = values[(size_t)ceil(place)];
     return below + (above - below) * (place - floor(place));

@@ -30,6 +30,9 @@ struct sample {
     size_t estimate; /* which one that is; the errors of different ones are independent */
 };
 
+/* So many, all NaN. The caller frees them. */
+double *statistics_unknown_values(size_t count);
+
 struct mean {
     size_t count;
     double value, deviation, low, high;

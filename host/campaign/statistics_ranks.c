@@ -9,8 +9,7 @@ enum { MOST_FOR_EXACT_TEST = 50 };
 
 static int by_size(const void *left, const void *right)
 {
-    double a = fabs(*(const double *)left), b = fabs(*(const double *)right);
-    return (a > b) - (a < b);
+    return COMPARE(fabs(*(const double *)left), fabs(*(const double *)right));
 }
 
 /* Of all ways to give the ranks signs, the share whose positive ones sum to `limit` or less. */

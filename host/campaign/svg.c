@@ -9,13 +9,14 @@
 #define GRID "stroke=\"#e2e2e2\""
 #define FRAME "stroke=\"#444\""
 /* From Okabe and Ito's palette, which colour-blind readers can tell apart. */
-#define COLOURS(F)                                                                                 \
+#define COLOUR(fill)                                                                               \
     {                                                                                              \
-        F("#0072b2"), F("#d55e00"), F("#009e73"), F("#cc79a7"), F("#e69f00"), F("#56b4e9"),        \
-            F("#000")                                                                              \
+        fill, "stroke=\"" fill "\" stroke-width=\"1.4\""                                           \
     }
-#define AS_IS(colour) colour
-#define AS_STROKE(colour) "stroke=\"" colour "\" stroke-width=\"1.4\""
+static const struct {
+    const char *fill, *stroke;
+} colours[] = {COLOUR("#0072b2"), COLOUR("#d55e00"), COLOUR("#009e73"), COLOUR("#cc79a7"),
+               COLOUR("#e69f00"), COLOUR("#56b4e9"), COLOUR("#000")};
 
 enum { MOST_TICKS = 12 };
 
@@ -110,19 +111,17 @@ void svg_line(FILE *out, struct svg_point from, struct svg_point to, const char 
 
 const char *svg_stroke(size_t series)
 {
-    static const char *const strokes[] = COLOURS(AS_STROKE);
-    return strokes[series % COUNT_OF(strokes)];
+    return colours[series % COUNT_OF(colours)].stroke;
 }
 
 void svg_marker(FILE *out, struct svg_point at, size_t series, bool is_filled)
 {
-    static const char *const colours[] = COLOURS(AS_IS);
     static const char *const shapes[] = {"m-3 0a3 3 0 1 0 6 0a3 3 0 1 0-6 0z", "m-3-3h6v6h-6z",
                                          "m0-4l3.5 6.5h-7z", "m0-4l4 4l-4 4l-4-4z"};
     if (isfinite(at.x + at.y))
         fprintf(out, "<path d=\"M%.1f %.1f%s\" fill=\"%s\" %s/>\n", at.x, at.y,
                 shapes[series % COUNT_OF(shapes)],
-                is_filled ? colours[series % COUNT_OF(colours)] : "#fff", svg_stroke(series));
+                is_filled ? colours[series % COUNT_OF(colours)].fill : "#fff", svg_stroke(series));
 }
 
 /* A log axis that spans little gets the ticks of a linear one. */

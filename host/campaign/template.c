@@ -106,10 +106,7 @@ static const char *closest_name(const struct bindings *bindings, const char *nam
     array_for_each (binding, bindings)
         strings_add(&names, binding->name);
     const char *meant = text_suggest(name, &names);
-    for (size_t i = 0; meant && i < names.count; i++)
-        if (strcmp(names.items[i], meant) == 0)
-            return bindings->items[i].name;
-    return NULL;
+    return meant ? bindings->items[strings_find(&names, meant)].name : NULL;
 }
 
 /* The length of the name in "{NAME}" at `text`. In awk's {a-b}, the hyphen is a minus. */
@@ -206,18 +203,13 @@ static void write_quoted(FILE *out, const char *text)
     fputc('\'', out);
 }
 
-static bool matches(const char *pattern, const char *word)
-{
-    return fnmatch(pattern, word, FNM_EXTMATCH) == 0;
-}
-
 static enum template_handover handover_after(const char *word, enum template_handover before)
 {
-    if (before == REST_HANDED_OVER || matches("@(eval|ssh)", basename(word)))
+    if (before == REST_HANDED_OVER || text_matches(basename(word), "@(eval|ssh)"))
         return REST_HANDED_OVER;
-    if (matches("?(a|ba|da|k|z|c|tc)sh", basename(word)))
+    if (text_matches(basename(word), "?(a|ba|da|k|z|c|tc)sh"))
         return AFTER_SHELL;
-    if (before == AFTER_SHELL && matches("-[!-]*", word) && strchr(word, 'c'))
+    if (before == AFTER_SHELL && text_matches(word, "-[!-]*") && strchr(word, 'c'))
         return WORD_HANDED_OVER;
     return before == WORD_HANDED_OVER && *word && *word != '-' ? KEPT : before;
 }
@@ -355,18 +347,13 @@ int template_script(const char *template, struct bindings *bindings, char **scri
 /* Reserved words, and utilities that only a shell has. */
 static bool starts_with_shell_word(const char *command)
 {
-    static const char *const words[] = {
-        ".",    ":",     "alias",  "break", "case",    "cd",    "command", "continue", "eval",
-        "exec", "exit",  "export", "for",   "getopts", "hash",  "if",      "read",     "readonly",
-        "set",  "shift", "source", "times", "trap",    "type",  "ulimit",  "umask",    "unset",
-        "wait", "until", "while",  "jobs",  "return",  "local", "unalias", "!",
-    };
-    size_t length = strcspn(command, " \t");
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (strlen(words[i]) == length && text_starts_with(command, words[i]))
-            return true;
+    AUTO_FREE char *word = xstrndup(command, strcspn(command, " \t"));
     size_t name = template_name_length(command);
-    return name && command[name] == '=';
+    return (name && command[name] == '=') ||
+           text_matches(word,
+                        "@(.|:|\\!|alias|break|case|cd|command|continue|eval|exec|exit|export|"
+                        "for|getopts|hash|if|read|readonly|set|shift|source|times|trap|type|"
+                        "ulimit|umask|unset|wait|until|while|jobs|return|local|unalias)");
 }
 
 /* Writes one word without its quotes. False at anything that a shell would act on. */

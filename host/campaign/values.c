@@ -63,13 +63,6 @@ static bool read_number(const char **text, struct range_number *number)
     return digits > 0 && digits + decimals <= 15 && length < sizeof number->unit;
 }
 
-static bool skip(const char **text, const char *word)
-{
-    bool found = text_starts_with(*text, word);
-    *text += found ? strlen(word) : 0;
-    return found;
-}
-
 /* Puts a number into `unit`, as 400MHz into GHz. One without a unit is taken to have it. */
 static bool convert(struct range_number *number, const char *unit)
 {
@@ -86,10 +79,10 @@ static int add_stepped_range(struct strings *values, const char *text, size_t mo
 {
     struct range_number first, last, step;
     const char *at = text;
-    if (!read_number(&at, &first) || !skip(&at, "..") || !read_number(&at, &last))
+    if (!read_number(&at, &first) || !text_skip(&at, "..") || !read_number(&at, &last))
         return 0;
-    bool multiplies = skip(&at, "times ");
-    if ((!multiplies && !skip(&at, "step ")) || !read_number(&at, &step) || *at)
+    bool multiplies = text_skip(&at, "times ");
+    if ((!multiplies && !text_skip(&at, "step ")) || !read_number(&at, &step) || *at)
         return fail(EINVAL,
                     "'%s' is no range; write one like 1..4, 1..64 times 2, or "
                     "1.2GHz..2.4GHz step 0.4GHz" OR_QUOTE,
@@ -105,9 +98,8 @@ static int add_stepped_range(struct strings *values, const char *text, size_t mo
     for (int i = 0; i < (int)count; i++) {
         double value = multiplies ? first.value * pow(step.value, i) : first.value + i * step.value;
         /* 15 digits hide the noise of arithmetic, but for a sum that should be 0. */
-        AUTO_FREE char *number =
-            xasprintf("%.15g%s", multiplies ? value : round(value * 1e9) / 1e9 + 0.0, last.unit);
-        strings_add(values, number);
+        strings_format(values, "%.15g%s", multiplies ? value : round(value * 1e9) / 1e9 + 0.0,
+                       last.unit);
     }
     return 1;
 }
@@ -129,8 +121,7 @@ int values_add_range(struct strings *values, const char *text, size_t most)
     /* As in a shell's {01..10}. */
     int width = *text == '0' ? (int)strspn(text, DIGITS) : 0;
     for (long step = 0; step <= last - first; step++) {
-        AUTO_FREE char *number = xasprintf("%0*ld", width, first + step);
-        strings_add(values, number);
+        strings_format(values, "%0*ld", width, first + step);
     }
     return 1;
 }

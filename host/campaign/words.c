@@ -92,11 +92,6 @@ const char *words_sign(const struct quality *quality)
     return quality->estimate ? " ~" : "";
 }
 
-const char *words_plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 struct phrase words_duration(double seconds)
 {
     long whole = lround(ceil(seconds));
@@ -160,7 +155,7 @@ char *words_sentence(const struct results *results, const struct column *column,
     const struct result_row *baseline =
         &results->rows[results->plan.configurations.items[configuration].baseline];
     size_t failures = own->failures + baseline->failures;
-    struct phrase failed = phrase_of("; %zu run%s failed", failures, words_plural(failures));
+    struct phrase failed = phrase_of("; %zu run%s failed", failures, text_plural(failures));
     bool is_cut = own->cut_short || baseline->cut_short;
     return xasprintf("%s%s%s%s", plain, doubt, failures ? failed.text : "",
                      is_cut ? "; background jobs were cut short" : "");
@@ -205,7 +200,7 @@ static void write_idle_power(FILE *out, const struct results *results)
         return;
     if (plan_has_one_idle_group(&results->plan))
         fprintf(out, " Idle power is %.4g W, from %zu measurement%s.", idle->value, idle->count,
-                words_plural(idle->count));
+                text_plural(idle->count));
     else
         fprintf(out,
                 " Idle power is %.4g to %.4g W, taken under each configuration's own settings.",
@@ -215,15 +210,14 @@ static void write_idle_power(FILE *out, const struct results *results)
 char *words_method(const struct results *results)
 {
     const struct plan *plan = &results->plan;
-    char *text = NULL;
-    size_t size;
-    FILE *out = xopen_memstream(&text, &size);
+    char *text;
+    FILE *out = xopen_memstream(&text, NULL);
     if (results->shows_medians)
         fputs("Medians with their quartiles", out);
     else
         fprintf(out, "Means with %g%% confidence intervals", 100 * plan->confidence);
-    fprintf(out, ", over %zu shuffled block%s (seed %ju).", plan->blocks,
-            words_plural(plan->blocks), (uintmax_t)plan->seed);
+    fprintf(out, ", over %zu shuffled block%s (seed %ju).", plan->blocks, text_plural(plan->blocks),
+            (uintmax_t)plan->seed);
     write_method_of_ratios(out, results);
     if (results->shows_medians && plan_comparisons(plan))
         fputs(" p is that of Wilcoxon's signed-rank test over the blocks, two-sided and not "

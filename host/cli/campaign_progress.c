@@ -16,8 +16,8 @@ enum { BAR_WIDTH = 20 };
 struct campaign_progress campaign_progress_begin(const struct plan *plan, size_t done,
                                                  const struct campaigns_options *options)
 {
-    bool as_bar = isatty(STDERR_FILENO) && !options->show_output &&
-                  strcmp(or_empty(getenv("TERM")), "dumb") != 0;
+    bool as_bar =
+        isatty(STDERR_FILENO) && !options->show_output && !text_equals(getenv("TERM"), "dumb");
     struct campaign_progress progress = {
         .quiet = options->quiet, .as_bar = as_bar, .done = done, .total = plan_total_runs(plan)};
     if (!options->quiet && done)
@@ -25,7 +25,7 @@ struct campaign_progress campaign_progress_begin(const struct plan *plan, size_t
                 done, progress.total, plan->seed);
     else if (!options->quiet)
         fprintf(stderr, "Making %zu run%s in %s (seed %" PRIu64 ")\n", progress.total,
-                words_plural(progress.total), options->output, plan->seed);
+                text_plural(progress.total), options->output, plan->seed);
     return progress;
 }
 
@@ -94,39 +94,27 @@ static char *describe_outcome(const struct log_entry *entry)
                      words_sign(&energy->quality), entry->is_busy ? ", on a busy machine" : "");
 }
 
-/* While it can still be mended, and not after hours of runs. */
-static void tell_of_missing_energy(struct campaign_progress *progress, const char *why)
-{
-    if (!why)
-        return;
-    erase(progress);
-    AUTO_FREE char *text = printable(why);
-    fprintf(stderr, "Energy cannot be measured: %s\n", text);
-}
-
-/* A log gets each kind of wait once, since most come with every run. */
-static void log_wait(struct campaign_progress *progress, const char *what)
-{
-    if (strings_contain(&progress->waits_told, what))
-        return;
-    strings_add(&progress->waits_told, what);
-    fprintf(stderr, "waiting for %s\n", what);
-}
-
 void campaign_progress_show(void *context, const struct step *step)
 {
     struct campaign_progress *progress = context;
     if (progress->quiet)
         return;
     if (step->kind == STEP_START) {
-        tell_of_missing_energy(progress, step->entry->no_energy);
+        /* While it can still be mended, and not after hours of runs. */
+        AUTO_FREE char *why = printable(or_empty(step->entry->no_energy));
+        if (*why) {
+            erase(progress);
+            fprintf(stderr, "Energy cannot be measured: %s\n", why);
+        }
         return;
     }
     if (!step->entry) {
         if (progress->as_bar)
             draw_bar(progress, step);
-        else if (step->kind == STEP_WAIT)
-            log_wait(progress, step->waiting_for);
+        else if (step->kind == STEP_WAIT &&
+                 !strings_contain(&progress->waits_told, step->waiting_for))
+            fprintf(stderr, "waiting for %s\n",
+                    strings_format(&progress->waits_told, "%s", step->waiting_for));
         return;
     }
     progress->done += step->kind == STEP_RUN;

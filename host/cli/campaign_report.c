@@ -14,8 +14,7 @@ typedef int campaign_writer(FILE *out, const struct results *results);
 static int write_page(const struct results *results, const char *path)
 {
     AUTO_FREE char *json = NULL;
-    size_t size;
-    FILE *stream = xopen_memstream(&json, &size);
+    FILE *stream = xopen_memstream(&json, NULL);
     int error = campaign_write_page_data(stream, results);
     fclose(stream);
     return error ? error : html_campaign(path, results->path, json);
@@ -35,21 +34,11 @@ static int write_figure(const struct results *results, const struct campaigns_vi
 /* NULL if there is no such format. */
 static campaign_writer *table_writer(const char *format)
 {
-    static const struct {
-        const char *format;
-        campaign_writer *write;
-    } writers[] = {{"markdown", campaign_write_markdown},
-                   {"latex", campaign_write_latex},
-                   {"csv", campaign_write_csv}};
-    for (size_t i = 0; i < COUNT_OF(writers); i++)
-        if (strcmp(format, writers[i].format) == 0)
-            return writers[i].write;
-    return NULL;
-}
-
-static bool is_standard_output(const char *path)
-{
-    return path && strcmp(path, "-") == 0;
+    if (strcmp(format, "markdown") == 0)
+        return campaign_write_markdown;
+    if (strcmp(format, "latex") == 0)
+        return campaign_write_latex;
+    return strcmp(format, "csv") == 0 ? campaign_write_csv : NULL;
 }
 
 static const char *contradiction(const struct campaigns_view *view)
@@ -58,8 +47,8 @@ static const char *contradiction(const struct campaigns_view *view)
         return "--table takes markdown, latex or csv";
     if (view->figure && !view->svg)
         return "--figure needs --svg FILE";
-    if (view->json + (view->table != NULL) + is_standard_output(view->svg) +
-            is_standard_output(view->html) >
+    if (view->json + (view->table != NULL) + text_equals(view->svg, "-") +
+            text_equals(view->html, "-") >
         1)
         return "only one of --json, --table, --svg and --html can write to standard output";
     return NULL;
@@ -70,7 +59,7 @@ int campaigns_show(const char *folder, struct campaigns_view *view)
     if (contradiction(view))
         return command_misused(&report_command, "%s", contradiction(view));
     CLEANUP(results_free) struct results results;
-    int error = results_read_revised(folder, &view->revision, &results);
+    int error = results_read(folder, &view->revision, &results);
     if (!error && view->html)
         error = write_page(&results, view->html);
     if (!error && view->svg)

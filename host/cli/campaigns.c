@@ -54,11 +54,6 @@ int campaigns_close_gate(const struct gate *gate)
     return gate->obstacles.count ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-bool campaigns_is_folder(const char *path)
-{
-    return folder_is_campaign(path);
-}
-
 /* A launcher's nodes, or the machine after the setup, may have what this one lacks. */
 static int try_metrics(const struct plan *plan)
 {
@@ -123,13 +118,8 @@ static int store_results(const struct results *results)
 int campaigns_store_results(const char *folder)
 {
     CLEANUP(results_free) struct results results;
-    int error = results_read(folder, &results);
+    int error = results_read(folder, NULL, &results);
     return error ? error : store_results(&results);
-}
-
-static int print_results(const struct results *results, bool json)
-{
-    return json ? campaign_write_json(stdout, results) : campaign_write_text(stdout, results);
 }
 
 static int finish_runs(const struct plan *plan, struct folder *folder,
@@ -193,10 +183,10 @@ int campaigns_run(struct plan *plan, const struct campaigns_options *given)
         return EXIT_FAILURE;
 
     CLEANUP(results_free) struct results results;
-    if (results_read(options->output, &results))
+    if (results_read(options->output, NULL, &results))
         return command_fail(EXIT_FAILURE);
     int status = store_results(&results) ? command_fail(EXIT_FAILURE) : EXIT_SUCCESS;
-    if (print_results(&results, options->json))
+    if ((options->json ? campaign_write_json : campaign_write_text)(stdout, &results))
         return command_fail(EXIT_FAILURE);
     fflush(stdout);
     if (!options->quiet && !status)

@@ -56,14 +56,12 @@ int campaigns_close_gate(const struct gate *gate);
 /* Writes runs.csv and the results' files again. Returns 0 or a negative errno. */
 int campaigns_store_results(const char *folder);
 
-bool campaigns_is_folder(const char *path);
-
 /* campaign_progress.c: a bar on a terminal, and a line for each step in a log. */
 
 struct campaign_progress {
     bool quiet, as_bar, shown, busy_told;
     size_t done, total;
-    struct strings waits_told;
+    struct strings waits_told; /* a log gets each kind once, since most come with every run */
 };
 
 struct campaign_progress campaign_progress_begin(const struct plan *plan, size_t done,

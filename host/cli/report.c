@@ -31,10 +31,9 @@ enum {
 };
 
 struct report_request {
-    const char *path, *html, *from, *to;
-    bool json;
+    const char *path, *from, *to;
     struct summary_options options;
-    struct campaigns_view view;
+    struct campaigns_view view; /* a run takes `json` and `html` from it too */
     bool needs_campaign;
 };
 
@@ -48,41 +47,31 @@ static void request_free(struct report_request *request)
 /* Returns 0, or the exit status. */
 static int take_campaign_option(struct campaigns_view *view, int key)
 {
-    switch (key) {
-    case OPTION_BASELINE:
+    if (key == OPTION_BASELINE)
         view->revision.baseline = optarg;
-        return 0;
-    case OPTION_METRIC:
+    else if (key == OPTION_METRIC)
         view->revision.headline = optarg;
-        return 0;
-    case OPTION_BEST:
-        if (strcmp(optarg, "most") != 0 && strcmp(optarg, "least") != 0)
-            return command_misused(&report_command, "--best takes most or least");
+    else if (key == OPTION_BEST && !text_matches(optarg, "@(most|least)"))
+        return command_misused(&report_command, "--best takes most or least");
+    else if (key == OPTION_BEST)
         view->revision.best = strcmp(optarg, "most") == 0 ? BEST_MOST : BEST_LEAST;
-        return 0;
-    case OPTION_COLUMNS:
+    else if (key == OPTION_COLUMNS)
         strings_split(&view->revision.columns, optarg, ",");
-        return 0;
-    case OPTION_MEDIAN:
+    else if (key == OPTION_MEDIAN)
         view->medians = true;
-        return 0;
-    case OPTION_ALL:
+    else if (key == OPTION_ALL)
         view->all = true;
-        return 0;
-    case OPTION_TABLE:
+    else if (key == OPTION_TABLE)
         view->table = optarg;
-        return 0;
-    case OPTION_SVG:
+    else if (key == OPTION_SVG)
         view->svg = optarg;
-        return 0;
-    case OPTION_FIGURE:
+    else if (key == OPTION_FIGURE)
         view->figure = optarg;
-        return 0;
-    case OPTION_FAIL_IF:
-        return gate_add_rule(&view->gate, optarg) ? command_fail(EXIT_USAGE) : 0;
-    default:
+    else if (key != OPTION_FAIL_IF)
         return EXIT_USAGE;
-    }
+    else if (gate_add_rule(&view->gate, optarg))
+        return command_fail(EXIT_USAGE);
+    return 0;
 }
 
 /* Returns 0, or the exit status. */
@@ -91,10 +80,10 @@ static int parse(int argc, char **argv, struct report_request *request)
     for (int key; (key = command_next_option(&report_command, argc, argv)) != OPTIONS_DONE;) {
         switch (key) {
         case OPTION_JSON:
-            request->json = true;
+            request->view.json = true;
             break;
         case OPTION_HTML:
-            request->html = optarg;
+            request->view.html = optarg;
             break;
         case OPTION_FROM:
             request->from = optarg;
@@ -129,7 +118,7 @@ static int parse(int argc, char **argv, struct report_request *request)
     if (argc - optind != 1)
         return command_misused(&report_command, "give one folder: that of a run, job or campaign");
     request->path = argv[optind];
-    if (request->json && request->html && strcmp(request->html, "-") == 0)
+    if (request->view.json && request->view.html && strcmp(request->view.html, "-") == 0)
         return command_misused(&report_command,
                                "--json and --html - would both write to standard output");
     if (window_parse(request->from, request->to, &request->options.window) != 0)
@@ -141,25 +130,25 @@ static int report_trace(struct report_request *request)
 {
     request->options.buckets = TERMINAL_BUCKETS;
     request->options.profile.counters = true;
-    if (request->html)
+    if (request->view.html)
         html_ask(&request->options);
     CLEANUP(snapshot_free) struct snapshot snapshot = {0};
-    if (snapshot_take(&snapshot, request->path, request->html))
+    if (snapshot_take(&snapshot, request->path, request->view.html))
         return command_fail(EXIT_FAILURE);
     struct progress_line line;
     request->options.progress = progress_begin(&line, "Reading");
     CLEANUP(summary_free) struct summary *summary = NULL;
     int error = summary_read(snapshot.path, &request->options, &summary);
-    if (!error && request->html)
-        error = html_report(request->html, summary, request->options.progress);
+    if (!error && request->view.html)
+        error = html_report(request->view.html, summary, request->options.progress);
     progress_end(&line);
     if (error)
         return command_fail(EXIT_FAILURE);
     summary->path = request->path;
     struct json_writer json = json_writer_indented(stdout);
-    if (request->json)
+    if (request->view.json)
         json_report(&json, NULL, summary);
-    else if (!request->html)
+    else if (!request->view.html)
         terminal_report(stdout, summary, TERMINAL_FULL);
     return EXIT_SUCCESS;
 }
@@ -172,8 +161,6 @@ static int report_campaign(struct report_request *request)
                                "are for one of its runs",
                                request->path);
     struct campaigns_view *view = &request->view;
-    view->json = request->json;
-    view->html = request->html;
     view->revision.derive = request->options.derive;
     view->revision.region = request->options.region;
     return campaigns_show(request->path, view);
@@ -185,7 +172,7 @@ static int report_main(int argc, char **argv)
     int status = parse(argc, argv, &request);
     if (status)
         return status;
-    if (campaigns_is_folder(request.path))
+    if (folder_is_campaign(request.path))
         return report_campaign(&request);
     if (request.needs_campaign)
         return command_misused(

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/decimal.h"
 #include "base/files.h"
 #include "base/outfile.h"
 #include "common/fail.h"
@@ -17,11 +16,7 @@ enum { LONGEST_TEXT = 200 };
 
 void html_write_number(struct json_writer *json, const char *key, double value)
 {
-    char text[DECIMAL_SIZE];
-    if (isfinite(value))
-        json_write_digits(json, key, text, text + snprintf(text, sizeof text, "%.6g", value));
-    else
-        json_write_null(json, key);
+    json_write_significant(json, key, value, 6);
 }
 
 size_t html_cut_length(const char *text)
@@ -42,34 +37,31 @@ void html_write_cut(struct json_writer *json, const char *key, const char *text)
 static int inline_file(FILE *out, const char *tag, const char *name)
 {
     AUTO_FREE char *relative = xasprintf("share/metrihost/page/%s", name);
-    AUTO_FREE char *path = files_installed(relative);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return fail(errno, "cannot read %s: %m; install libjs-dygraphs, and build metrihost again",
+    AUTO_FREE char *path = files_installed(relative), *text = NULL;
+    int error = files_read_text(path, &text);
+    if (error)
+        return fail(-error, "cannot read %s: %m; install libjs-dygraphs, and build metrihost again",
                     path);
-    fprintf(out, "<%s>\n", tag);
-    char block[8192];
-    for (size_t size; (size = fread(block, 1, sizeof block, file)) > 0;)
-        fwrite(block, 1, size, out);
-    fprintf(out, "</%s>\n", tag);
-    int error = ferror(file) ? fail(errno, "cannot read %s: %m", path) : 0;
-    fclose(file);
-    return error;
+    fprintf(out, "<%s>\n%s</%s>\n", tag, text, tag);
+    return 0;
 }
 
-static int begin_page(FILE *out)
+static int open_page(struct outfile *out, const char *path, const char *input)
 {
+    int error = outfile_spare_input(path, input);
+    if (error || (error = outfile_open(out, path)))
+        return error;
     fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
           "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
           "script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:\">\n"
           "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
           "<meta name=\"generator\" content=\"metrihost " METRIHOST_VERSION "\">\n"
           "<link rel=\"icon\" href=\"data:,\">\n<title>metrihost</title>\n",
-          out);
-    int error = inline_file(out, "style", "page.css");
+          out->stream);
+    error = inline_file(out->stream, "style", "page.css");
     fputs("<body>\n<noscript>This report needs JavaScript.</noscript>\n"
           "<script type=\"application/json\" id=\"data\">",
-          out);
+          out->stream);
     return error;
 }
 
@@ -83,14 +75,6 @@ static int end_page(struct outfile *out, const char *const *scripts)
             return error;
     }
     return outfile_commit(out);
-}
-
-static int open_page(struct outfile *out, const char *path, const char *input)
-{
-    int error = outfile_spare_input(path, input);
-    if (!error)
-        error = outfile_open(out, path);
-    return error ? error : begin_page(out->stream);
 }
 
 /* What `report --json` gives, without what the other parts hold in less space. */

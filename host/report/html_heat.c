@@ -37,13 +37,13 @@ static struct heat_row *add_row(struct heat *heat, struct heat_row row)
 {
     row.rates = xcalloc(heat->columns, sizeof *row.rates);
     *array_push(&heat->rows) = row;
-    return &heat->rows.items[heat->rows.count - 1];
+    return array_last(&heat->rows);
 }
 
 /* Short-lived threads, such as a build's, are in the chart of processes. */
 static bool is_long_lived(const struct thread_activity *thread)
 {
-    return thread->slices.items[thread->slices.count - 1].slice >
+    return array_last(&thread->slices)->slice >
            thread->slices.items[0].slice + BREAKDOWN_SLICES / 4;
 }
 
@@ -133,7 +133,7 @@ static int on_end(void *context, const struct trace_location *location)
     bool is_valid = !tally_finish(&heat->tally).quality.invalid;
     struct timeline timeline = grid_finish(heat->tally.grid, false);
     heat->tally = (struct tally){0};
-    struct heat_row *row = heat->rows.count ? &heat->rows.items[heat->rows.count - 1] : NULL;
+    struct heat_row *row = heat->rows.count ? array_last(&heat->rows) : NULL;
     bool is_new = !row || !heat->of_ranks || row->rank != rank_of(series);
     if (is_new)
         row = add_row(heat, (struct heat_row){.rank = rank_of(series),

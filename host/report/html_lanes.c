@@ -129,7 +129,7 @@ static int on_leave(void *context, const struct trace_boundary *boundary)
     struct lane_span next = {
         .from = MAX(call.from, shown->from), .to = MIN(end, shown->to), .calls = 1};
     next.ns = next.to - next.from;
-    if (lane->spans.count && join(lanes, &lane->spans.items[lane->spans.count - 1], &next))
+    if (lane->spans.count && join(lanes, array_last(&lane->spans), &next))
         return 0;
     *array_push(&lane->spans) = next;
     for (lanes->spans++; lanes->spans > MOST_SPANS;)

@@ -20,9 +20,7 @@ struct weighed {
 static int by_weight(const void *left, const void *right)
 {
     const struct weighed *a = left, *b = right;
-    if (a->weight != b->weight)
-        return a->weight > b->weight ? -1 : 1;
-    return (a->index > b->index) - (a->index < b->index);
+    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->index, b->index);
 }
 
 static void keep_heaviest(bool *kept, size_t wanted, const struct summary *summary, size_t count,
@@ -69,21 +67,17 @@ static void choose_regions(struct summary *shown, size_t rows)
 }
 
 /* The busiest and the idlest. */
-static void choose_ends(struct thread_list *list, size_t rows)
+static void *copy_ends(const void *items, size_t size, size_t rows, size_t *count)
 {
-    AUTO_FREE bool *kept = xcalloc(list->count, sizeof *kept);
-    for (size_t i = 0; i < list->count; i++)
-        kept[i] = i < rows / 2 || list->count - i <= rows / 2;
-    list->items = copy_kept(list->items, sizeof *list->items, kept, &list->count);
+    AUTO_FREE bool *kept = xcalloc(*count, sizeof *kept);
+    for (size_t i = 0; i < *count; i++)
+        kept[i] = i < rows / 2 || *count - i <= rows / 2;
+    return copy_kept(items, size, kept, count);
 }
 
-static void choose_thread_times(struct task_summary *tasks)
+static void choose_ends(struct thread_list *list, size_t rows)
 {
-    AUTO_FREE bool *kept = xcalloc(tasks->threads.count, sizeof *kept);
-    for (size_t i = 0; i < tasks->threads.count; i++)
-        kept[i] = i < MOST_ROWS / 2 || tasks->threads.count - i <= MOST_ROWS / 2;
-    tasks->threads.items =
-        copy_kept(tasks->threads.items, sizeof *tasks->threads.items, kept, &tasks->threads.count);
+    list->items = copy_ends(list->items, sizeof *list->items, rows, &list->count);
 }
 
 static double process_time(const struct summary *summary, size_t index)
@@ -121,7 +115,8 @@ struct summary html_choose_rows(const struct summary *summary)
     choose_regions(&shown, rows);
     choose_ends(&shown.threads, rows);
     choose_ends(&shown.processes, rows);
-    choose_thread_times(&shown.tasks);
+    shown.tasks.threads.items = copy_ends(shown.tasks.threads.items, sizeof(struct listed_thread),
+                                          MOST_ROWS, &shown.tasks.threads.count);
     choose_processes(&shown);
     shown.problems.count = MIN(shown.problems.count, MOST_ROWS);
     return shown;

@@ -80,7 +80,7 @@ static int compare_groups(const void *left, const void *right)
 {
     const int64_t *a = left, *b = right;
     size_t i = a[0] == b[0];
-    return (a[i] > b[i]) - (a[i] < b[i]);
+    return COMPARE(a[i], b[i]);
 }
 
 static size_t place_of(const struct stack_cell *cell)
@@ -92,7 +92,7 @@ static int compare_cells(const void *left, const void *right)
 {
     const struct stack_cell *a = left, *b = right;
     int order = compare_groups(a->group, b->group);
-    return order ? order : (place_of(a) > place_of(b)) - (place_of(a) < place_of(b));
+    return order ? order : COMPARE(place_of(a), place_of(b));
 }
 
 static void fold_and_join(struct stack_cells *cells, uint64_t least)
@@ -102,7 +102,7 @@ static void fold_and_join(struct stack_cells *cells, uint64_t least)
     array_for_each (cell, cells)
         for (; cell->node && cell->node->total.samples < least; cell->node = cell->node->parent)
             cell->is_folded = true;
-    qsort(cells->items, cells->count, sizeof *cells->items, compare_cells);
+    array_sort(cells, compare_cells);
     struct stack_cell *last = cells->items;
     for (const struct stack_cell *cell = last + 1; cell < cells->items + cells->count; cell++) {
         if (compare_cells(cell, last) == 0) {

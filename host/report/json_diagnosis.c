@@ -16,11 +16,8 @@ static void write_findings(struct json_writer *json, const struct diagnosis *dia
 
 static void write_time(struct json_writer *json, const struct diagnosis *diagnosis)
 {
-    if (!diagnosis->has_times) {
-        json_write_null(json, "time");
+    if (!json_begin_object_if(json, "time", diagnosis->has_times))
         return;
-    }
-    json_begin_object(json, "time");
     json_write_double(json, "computing_seconds", diagnosis->times.computing);
     json_write_double(json, "kernel_seconds", diagnosis->times.kernel);
     json_write_double(json, "queue_seconds", diagnosis->times.queued);

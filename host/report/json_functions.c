@@ -1,4 +1,4 @@
-#include "report/functions.h"
+#include "report/report.h"
 
 static void write_error(struct json_writer *json, const char *key, uint64_t part, uint64_t whole)
 {
@@ -69,7 +69,8 @@ static void write_waiting(struct json_writer *json, const struct profile *profil
 static void write_stacks(struct json_writer *json, const struct summary *summary)
 {
     const struct profile *profile = &summary->profile;
-    json_begin_object(json, "stacks");
+    if (!json_begin_object_if(json, "stacks", profile->sampled))
+        return;
     json_write_integer(json, "samples", profile->all.samples);
     json_write_double(
         json, "whole",
@@ -134,10 +135,7 @@ static void write_function(struct json_writer *json, const struct summary *summa
 
 void json_functions(struct json_writer *json, const struct summary *summary)
 {
-    if (summary->profile.sampled)
-        write_stacks(json, summary);
-    else
-        json_write_null(json, "stacks");
+    write_stacks(json, summary);
     json_begin_array(json, "functions");
     array_for_each (function, &summary->profile.functions)
         write_function(json, summary, *function);

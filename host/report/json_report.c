@@ -5,15 +5,8 @@
 #include <time.h>
 
 #include "common/clock.h"
-#include "report/functions.h"
-#include "report/json_tasks.h"
 
 enum { REPORT_FORMAT = 1 };
-
-static void write_seconds(struct json_writer *json, const char *key, int64_t ns)
-{
-    json_write_double(json, key, ns < 0 ? NAN : (double)ns / NS_PER_S);
-}
 
 static void write_total(struct json_writer *json, const char *key, const struct figures *figures)
 {
@@ -129,8 +122,8 @@ static void write_thread(struct json_writer *json, const struct summary *summary
     json_write_text(json, "host", thread->host);
     if (summary->job.ranks || thread->rank >= 0)
         json_write_known(json, "rank", thread->rank);
-    write_seconds(json, "seconds",
-                  thread->last > thread->first ? (int64_t)(thread->last - thread->first) : -1);
+    json_write_seconds(json, "seconds",
+                       thread->last > thread->first ? (int64_t)(thread->last - thread->first) : -1);
     write_thread_metrics(json, summary->metrics.items, thread);
     if (thread->listed)
         json_process_members(json, summary, &thread->listed->process);
@@ -167,14 +160,9 @@ static void write_energy(struct json_writer *json, const struct energy_summary *
 
 static void write_path(struct json_writer *json, const struct region_summary *region)
 {
-    size_t count = region->depth + 1;
-    AUTO_FREE const char **names = xcalloc(count, sizeof *names);
-    for (; region; region = region->parent)
-        names[region->depth] = region->name;
-    json_begin_array(json, "path");
-    for (size_t i = 0; i < count; i++)
-        json_write_text(json, NULL, names[i]);
-    json_end_array(json);
+    if (region->parent)
+        write_path(json, region->parent);
+    json_write_text(json, NULL, region->name);
 }
 
 static void write_region_figures(struct json_writer *json, const struct summary *summary,
@@ -290,18 +278,15 @@ static void write_window(struct json_writer *json, const struct summary *summary
 {
     if (!json_begin_object_if(json, "window", summary->windowed))
         return;
-    write_seconds(json, "from", (int64_t)(summary->from - summary->started));
-    write_seconds(json, "to", (int64_t)(summary->to - summary->started));
+    json_write_seconds(json, "from", (int64_t)(summary->from - summary->started));
+    json_write_seconds(json, "to", (int64_t)(summary->to - summary->started));
     json_end_object(json);
 }
 
 static void write_run(struct json_writer *json, const struct summary *summary)
 {
     json_write_integer(json, "format", REPORT_FORMAT);
-    json_begin_array(json, "command");
-    array_for_each (word, &summary->command)
-        json_write_text(json, NULL, *word);
-    json_end_array(json);
+    json_write_strings(json, "command", &summary->command);
     json_write_known(json, "exit_status", summary->exit_status);
     json_write_known(json, "signal", summary->signal);
     json_write_double(json, "seconds", summary->seconds);
@@ -311,10 +296,10 @@ static void write_run(struct json_writer *json, const struct summary *summary)
     json_write_text(json, "started", started);
     write_window(json, summary);
     json_write_nonempty(json, "creator", summary->creator);
-    write_seconds(json, "interval_seconds", summary->interval_ns);
+    json_write_seconds(json, "interval_seconds", summary->interval_ns);
     json_write_known(json, "ticks", summary->ticks);
     json_write_known(json, "missed_ticks", summary->missed_ticks);
-    write_seconds(json, "own_cpu_seconds", summary->own_cpu_ns);
+    json_write_seconds(json, "own_cpu_seconds", summary->own_cpu_ns);
     json_write_integer(json, "records", summary->records);
 }
 
@@ -341,7 +326,9 @@ void json_report(struct json_writer *json, const char *key, const struct summary
     json_begin_array(json, "regions");
     array_for_each (region, &summary->regions) {
         json_begin_object(json, NULL);
+        json_begin_array(json, "path");
         write_path(json, *region);
+        json_end_array(json);
         write_region_figures(json, summary, *region);
         json_end_object(json);
     }
@@ -354,9 +341,6 @@ void json_report(struct json_writer *json, const char *key, const struct summary
     array_for_each (problem, &summary->problems)
         write_problem(json, problem);
     json_end_array(json);
-    json_begin_object(json, "facts");
-    array_for_each (fact, &summary->facts)
-        json_write_text(json, fact->key, fact->value);
-    json_end_object(json);
+    facts_encode(json, "facts", &summary->facts);
     json_end_object(json);
 }

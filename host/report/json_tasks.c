@@ -1,13 +1,5 @@
-#include "report/json_tasks.h"
-
-#include <math.h>
-
-#include "common/clock.h"
-
-static void write_seconds(struct json_writer *json, const char *key, int64_t ns)
-{
-    json_write_double(json, key, ns < 0 ? NAN : (double)ns / NS_PER_S);
-}
+/* The parts of the JSON report on programs, processes and threads. See docs/processes.md. */
+#include "report/report.h"
 
 static void write_origin(struct json_writer *json, const struct summary *summary,
                          const struct task_origin *origin)
@@ -22,12 +14,12 @@ void json_process_members(struct json_writer *json, const struct summary *summar
 {
     json_write_known(json, "parent", process->parent);
     json_write_text(json, "arguments", process->arguments);
-    write_seconds(json, "start", (int64_t)(process->start - summary->started));
-    write_seconds(json, "end", (int64_t)(process->end - summary->started));
+    json_write_seconds(json, "start", (int64_t)(process->start - summary->started));
+    json_write_seconds(json, "end", (int64_t)(process->end - summary->started));
     json_write_bool(json, "outlived", process->outlived);
     json_write_known(json, "threads", process->threads);
-    write_seconds(json, "cpu_seconds", process->cpu_ns);
-    write_seconds(json, "estimated_seconds", process->guessed_ns);
+    json_write_seconds(json, "cpu_seconds", process->cpu_ns);
+    json_write_seconds(json, "estimated_seconds", process->guessed_ns);
     json_write_known(json, "peak_bytes", process->peak_bytes);
     json_write_known(json, "read_bytes", process->read_bytes);
     json_write_known(json, "written_bytes", process->written_bytes);
@@ -44,7 +36,7 @@ void json_other_processes(struct json_writer *json, const struct summary *summar
         json_write_known(json, "pid", process->pid);
         json_write_text(json, "name", process->name);
         write_origin(json, summary, &listed->origin);
-        write_seconds(json, "seconds", (int64_t)(process->end - process->start));
+        json_write_seconds(json, "seconds", (int64_t)(process->end - process->start));
         json_begin_object(json, "totals");
         json_end_object(json);
         json_process_members(json, summary, process);
@@ -55,15 +47,12 @@ void json_other_processes(struct json_writer *json, const struct summary *summar
 static void write_example(struct json_writer *json, const struct summary *summary, const char *key,
                           const struct listed_process *listed)
 {
-    if (!listed) {
-        json_write_null(json, key);
+    if (!json_begin_object_if(json, key, listed))
         return;
-    }
-    json_begin_object(json, key);
     json_write_known(json, "pid", listed->process.pid);
     write_origin(json, summary, &listed->origin);
     json_write_text(json, "arguments", listed->process.arguments);
-    write_seconds(json, "cpu_seconds", listed->process.cpu_ns);
+    json_write_seconds(json, "cpu_seconds", listed->process.cpu_ns);
     json_write_known(json, "peak_bytes", listed->process.peak_bytes);
     json_end_object(json);
 }
@@ -74,8 +63,8 @@ static void write_program(struct json_writer *json, const struct summary *summar
     json_begin_object(json, NULL);
     json_write_text(json, "name", program->name);
     json_write_integer(json, "processes", program->processes);
-    write_seconds(json, "cpu_seconds", program->cpu_ns);
-    write_seconds(json, "estimated_seconds", program->guessed_ns);
+    json_write_seconds(json, "cpu_seconds", program->cpu_ns);
+    json_write_seconds(json, "estimated_seconds", program->guessed_ns);
     json_write_known(json, "peak_bytes",
                      program->largest ? program->largest->process.peak_bytes : -1);
     write_example(json, summary, "slowest", program->slowest);
@@ -93,14 +82,14 @@ static void write_thread(struct json_writer *json, const struct summary *summary
     json_write_text(json, "name", thread->name);
     json_write_text(json, "process", listed->program);
     write_origin(json, summary, &listed->origin);
-    write_seconds(json, "start", (int64_t)(thread->start - summary->started));
-    write_seconds(json, "end", (int64_t)(thread->end - summary->started));
-    write_seconds(json, "seconds", (int64_t)(thread->seen - thread->start));
-    write_seconds(json, "cpu_seconds", thread->times.cpu);
-    write_seconds(json, "user_seconds", thread->times.user);
-    write_seconds(json, "system_seconds", thread->times.system);
-    write_seconds(json, "queue_seconds", thread->times.queue);
-    write_seconds(json, "blocked_seconds", thread->times.blocked);
+    json_write_seconds(json, "start", (int64_t)(thread->start - summary->started));
+    json_write_seconds(json, "end", (int64_t)(thread->end - summary->started));
+    json_write_seconds(json, "seconds", (int64_t)(thread->seen - thread->start));
+    json_write_seconds(json, "cpu_seconds", thread->times.cpu);
+    json_write_seconds(json, "user_seconds", thread->times.user);
+    json_write_seconds(json, "system_seconds", thread->times.system);
+    json_write_seconds(json, "queue_seconds", thread->times.queue);
+    json_write_seconds(json, "blocked_seconds", thread->times.blocked);
     json_write_text(json, "allowed_cpus", thread->allowed_cpus);
     json_write_text(json, "used_cpus", thread->used_cpus);
     json_write_known(json, "cpu", thread->cpu);
@@ -115,7 +104,8 @@ void json_tasks(struct json_writer *json, const struct summary *summary)
     array_for_each (program, &tasks->programs)
         write_program(json, summary, program);
     json_end_array(json);
-    write_seconds(json, "unseen_cpu_seconds", tasks->programs.count ? tasks->unseen_cpu_ns : -1);
+    json_write_seconds(json, "unseen_cpu_seconds",
+                       tasks->programs.count ? tasks->unseen_cpu_ns : -1);
     json_begin_array(json, "thread_times");
     array_for_each (thread, &tasks->threads)
         write_thread(json, summary, thread);

@@ -17,7 +17,14 @@ void terminal_report(FILE *out, const struct summary *summary, enum terminal_det
 
 /* docs/reports.md lists the keys. */
 void json_report(struct json_writer *json, const char *key, const struct summary *summary);
+/* Its parts write members of the open object. */
 void json_diagnosis(struct json_writer *json, const struct diagnosis *diagnosis);
+void json_functions(struct json_writer *json, const struct summary *summary);
+void json_tasks(struct json_writer *json, const struct summary *summary);
+/* What a process has beside its metrics; and as items of the open array, those that have none. */
+void json_process_members(struct json_writer *json, const struct summary *summary,
+                          const struct task_process *process);
+void json_other_processes(struct json_writer *json, const struct summary *summary);
 
 /* Asks for the timelines that html_report draws. */
 void html_ask(struct summary_options *options);

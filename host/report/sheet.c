@@ -11,13 +11,9 @@ void sheet_note(struct sheet *sheet, const char *format, ...)
     va_start(arguments, format);
     AUTO_FREE char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    size_t index = 0;
-    while (index < sheet->notes.count && strcmp(sheet->notes.items[index], text) != 0)
-        index++;
-    if (index == sheet->notes.count)
-        strings_add(&sheet->notes, text);
+    size_t index = strings_add_once(&sheet->notes, text);
 
-    struct table_row *row = &sheet->table.rows.items[sheet->table.rows.count - 1];
+    struct table_row *row = array_last(&sheet->table.rows);
     AUTO_FREE char *number = xasprintf("[%zu]", index + 1);
     size_t used = strlen(row->note);
     if (!strstr(row->note, number) && used + strlen(number) + 1 < sizeof row->note)
@@ -47,6 +43,28 @@ void sheet_figure(struct sheet *sheet, enum style style, struct quantity quantit
 void sheet_plain(struct sheet *sheet, struct quantity quantity)
 {
     table_add_figure(&sheet->table, STYLE_PLAIN, "", quantity);
+}
+
+void sheet_heading_once(struct sheet *sheet, const char *name, const char *const *titles)
+{
+    if (!text_equals(sheet->heading, name))
+        table_add_heading(&sheet->table, name, titles);
+    sheet->heading = name;
+}
+
+void sheet_list(const struct sheet *sheet, enum style style, const char *label,
+                const struct strings *parts, const char *separator)
+{
+    AUTO_FREE char *line = strings_join(parts, separator);
+    if (parts->count)
+        screen_paragraph(&sheet->screen, style, label, "%s", line);
+}
+
+void sheet_more(const struct sheet *sheet, size_t count, size_t shown)
+{
+    if (count > shown)
+        screen_paragraph(&sheet->screen, STYLE_DIM, "", "and %s more in `report --json`",
+                         sheet_count(count - shown).text);
 }
 
 void sheet_flush(struct sheet *sheet)

@@ -18,6 +18,7 @@ struct sheet {
     bool quiet; /* the brief form of a run with the default metrics */
     enum sheet_cut cut;
     struct table table;
+    const char *heading;  /* the last of sheet_heading_once */
     struct strings notes; /* numbered from 1, and printed after the section that has them */
     size_t notes_printed;
 };
@@ -29,6 +30,13 @@ void sheet_figure(struct sheet *sheet, enum style style, struct quantity quantit
 /* Adds a figure with no mark. */
 void sheet_plain(struct sheet *sheet, struct quantity quantity);
 void sheet_note(struct sheet *sheet, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Adds a heading, unless the rows so far are under this one. */
+void sheet_heading_once(struct sheet *sheet, const char *name, const char *const *titles);
+/* Prints a line of the parts, if there are any. */
+void sheet_list(const struct sheet *sheet, enum style style, const char *label,
+                const struct strings *parts, const char *separator);
+/* Says where to find the rest of `count` rows. */
+void sheet_more(const struct sheet *sheet, size_t count, size_t shown);
 /* Prints the table and its notes. */
 void sheet_flush(struct sheet *sheet);
 
@@ -42,6 +50,8 @@ void sheet_time_split(struct sheet *sheet);
 void sheet_ranks(struct sheet *sheet);
 void sheet_findings(const struct sheet *sheet);
 
+/* terminal_functions.c */
+void sheet_functions(struct sheet *sheet);
 /* terminal_programs.c */
 void sheet_programs(struct sheet *sheet);
 

@@ -5,7 +5,6 @@
 #include "common/clock.h"
 #include "model/conditions.h"
 #include "model/roles.h"
-#include "report/functions.h"
 #include "report/sheet.h"
 
 enum {
@@ -16,30 +15,13 @@ enum {
     SCREEN_LINES = 30,
 };
 
-__attribute__((format(printf, 2, 3))) static void add_text(struct strings *texts,
-                                                           const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvasprintf(format, arguments);
-    va_end(arguments);
-    strings_add(texts, text);
-}
-
-static void print_list(const struct sheet *sheet, enum style style, const struct strings *parts)
-{
-    AUTO_FREE char *line = strings_join(parts, ", ");
-    if (parts->count)
-        screen_paragraph(&sheet->screen, style, "", "%s", line);
-}
-
 static void add_quoted(struct strings *words, const char *word)
 {
     static const char safe[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%";
     bool is_plain = *word && !word[strspn(word, safe)];
     const char *quote = is_plain ? "" : strchr(word, '\'') ? "\"" : "'";
-    add_text(words, "%s%s%s", quote, word, quote);
+    strings_format(words, "%s%s%s", quote, word, quote);
 }
 
 static char *describe_target(const struct summary *summary)
@@ -48,13 +30,13 @@ static char *describe_target(const struct summary *summary)
     const char *pid = facts_text(&summary->facts, FACT_TARGET_PID);
     if (summary->foreign)
         return xasprintf("Trace by %s", *summary->creator ? summary->creator : "another tool");
-    if (target && strcmp(target, "process") == 0)
-        return xasprintf("Process %s", pid ? pid : "");
+    if (text_equals(target, "process"))
+        return xasprintf("Process %s", or_empty(pid));
     const char *cgroup = facts_text(&summary->facts, FACT_TARGET_CGROUP);
     if (cgroup)
         return xasprintf("Cgroup %s", cgroup);
     CLEANUP(strings_free) struct strings words = {0};
-    if (target && strcmp(target, "system") == 0)
+    if (text_equals(target, "system"))
         strings_add(&words,
                     summary->command.count ? "The whole system, during" : "The whole system");
     array_for_each (word, &summary->command)
@@ -83,32 +65,33 @@ static void print_outcome(const struct sheet *sheet)
     const struct summary *summary = sheet->summary;
     CLEANUP(strings_free) struct strings parts = {0};
     if (summary->windowed)
-        add_text(&parts, "From %s to %s of %s", since_start(summary, summary->from).text,
-                 since_start(summary, summary->to).text, since_start(summary, summary->ended).text);
+        strings_format(&parts, "From %s to %s of %s", since_start(summary, summary->from).text,
+                       since_start(summary, summary->to).text,
+                       since_start(summary, summary->ended).text);
     else
         strings_add(&parts, sheet_seconds(summary->seconds).text);
     size_t nodes = summary->job.nodes.count;
     if (summary->job.ranks)
-        add_text(&parts, "%" PRId64 " rank%s on %zu node%s", summary->job.ranks,
-                 summary->job.ranks == 1 ? "" : "s", nodes, nodes == 1 ? "" : "s");
+        strings_format(&parts, "%" PRId64 " rank%s on %zu node%s", summary->job.ranks,
+                       text_plural((size_t)summary->job.ranks), nodes, text_plural(nodes));
     const struct job_failure *failure = &summary->job.failure;
     if (failure->label && summary->signal > 0)
-        add_text(&parts, "%s was killed by signal %" PRId64 " at %.1f s (%s, on %s)",
-                 failure->label, summary->signal, failure->seconds, strsignal((int)summary->signal),
-                 failure->host);
+        strings_format(&parts, "%s was killed by signal %" PRId64 " at %.1f s (%s, on %s)",
+                       failure->label, summary->signal, failure->seconds,
+                       strsignal((int)summary->signal), failure->host);
     else if (failure->label)
-        add_text(&parts, "%s ended with exit status %" PRId64 " at %.1f s (on %s)", failure->label,
-                 summary->exit_status, failure->seconds, failure->host);
+        strings_format(&parts, "%s ended with exit status %" PRId64 " at %.1f s (on %s)",
+                       failure->label, summary->exit_status, failure->seconds, failure->host);
     else if (summary->signal > 0)
-        add_text(&parts, "killed by signal %" PRId64 " (%s)", summary->signal,
-                 strsignal((int)summary->signal));
+        strings_format(&parts, "killed by signal %" PRId64 " (%s)", summary->signal,
+                       strsignal((int)summary->signal));
     else if (summary->exit_status >= 0)
-        add_text(&parts, "exit status %" PRId64, summary->exit_status);
+        strings_format(&parts, "exit status %" PRId64, summary->exit_status);
     if (!summary->complete)
         strings_add(&parts,
                     facts_text(&summary->facts, FACT_SNAPSHOT) ? "still running" : "INCOMPLETE");
     bool is_amiss = !summary->complete || summary->exit_status > 0;
-    print_list(sheet, is_amiss ? STYLE_ERROR : STYLE_PLAIN, &parts);
+    sheet_list(sheet, is_amiss ? STYLE_ERROR : STYLE_PLAIN, "", &parts, ", ");
 }
 
 /* A machine's counter moves before and after the run too, and may be read early or late. */
@@ -309,7 +292,6 @@ static enum section section_of(const struct metric_summary *metric)
 static void add_metrics(struct sheet *sheet, enum section section, const char *name,
                         const char *const *titles)
 {
-    bool has_heading = false;
     array_for_each (metric, &sheet->summary->metrics) {
         if (is_left_to_report(sheet, metric))
             continue;
@@ -319,9 +301,7 @@ static void add_metrics(struct sheet *sheet, enum section section, const char *n
         if (section_of(metric) != section || metric->energy != ENERGY_NONE ||
             (is_unused && !metric->formula))
             continue;
-        if (!has_heading)
-            table_add_heading(&sheet->table, name, titles);
-        has_heading = true;
+        sheet_heading_once(sheet, name, titles);
         add_metric(sheet, metric, "");
     }
 }
@@ -354,17 +334,18 @@ static const struct {
     {METRIHOST_NOTE, STYLE_DIM, "Note: "},
 };
 
-static char *describe_problem(const struct problem *problem)
+static void print_problem(const struct sheet *sheet, const struct problem *problem,
+                          enum style style, const char *label)
 {
     CLEANUP(strings_free) struct strings words = {0};
     if (*problem->source && strcmp(problem->source, "metrihost") != 0)
-        add_text(&words, "%s:", problem->source);
+        strings_format(&words, "%s:", problem->source);
     strings_add(&words, problem->text);
     if (problem->at && problem->repeats)
-        add_text(&words, "(%s and %zu more)", problem->at, problem->repeats);
+        strings_format(&words, "(%s and %zu more)", problem->at, problem->repeats);
     else if (problem->at)
-        add_text(&words, "(%s)", problem->at);
-    return strings_join(&words, " ");
+        strings_format(&words, "(%s)", problem->at);
+    sheet_list(sheet, style, label, &words, " ");
 }
 
 static void print_problems(const struct sheet *sheet)
@@ -375,11 +356,8 @@ static void print_problems(const struct sheet *sheet)
     size_t most = sheet->full ? FULL_PROBLEMS : BRIEF_PROBLEMS, printed = 0;
     for (size_t i = 0; i < COUNT_OF(severities); i++)
         array_for_each (problem, &summary->problems)
-            if (problem->severity == severities[i].severity && printed++ < most) {
-                AUTO_FREE char *text = describe_problem(problem);
-                screen_paragraph(&sheet->screen, severities[i].style, severities[i].label, "%s",
-                                 text);
-            }
+            if (problem->severity == severities[i].severity && printed++ < most)
+                print_problem(sheet, problem, severities[i].style, severities[i].label);
     if (printed > most)
         screen_paragraph(&sheet->screen, STYLE_DIM, "", "%zu more are in `report --json`",
                          printed - most);
@@ -402,8 +380,8 @@ static void print_machine(const struct sheet *sheet)
             strings_add(&parts, facts_text(&summary->facts, keys[i]));
     array_for_each (fact, &summary->facts)
         if (text_starts_with(fact->key, FACT_PREFIX_META))
-            add_text(&parts, "%s=%s", fact->key + strlen(FACT_PREFIX_META), fact->value);
-    print_list(sheet, STYLE_DIM, &parts);
+            strings_format(&parts, "%s=%s", fact->key + strlen(FACT_PREFIX_META), fact->value);
+    sheet_list(sheet, STYLE_DIM, "", &parts, ", ");
 }
 
 static struct quantity setting(double seconds)
@@ -416,17 +394,17 @@ static void print_recording(const struct sheet *sheet)
     const struct summary *summary = sheet->summary;
     CLEANUP(strings_free) struct strings parts = {0};
     if (summary->ticks >= 0 && summary->interval_ns > 0)
-        add_text(&parts, "%s tick%s of %s", sheet_count((uint64_t)summary->ticks).text,
-                 summary->ticks == 1 ? "" : "s",
-                 setting((double)summary->interval_ns / NS_PER_S).text);
+        strings_format(&parts, "%s tick%s of %s", sheet_count((uint64_t)summary->ticks).text,
+                       text_plural((size_t)summary->ticks),
+                       setting((double)summary->interval_ns / NS_PER_S).text);
     if (summary->missed_ticks > 0)
-        add_text(&parts, "%s missed", sheet_count((uint64_t)summary->missed_ticks).text);
+        strings_format(&parts, "%s missed", sheet_count((uint64_t)summary->missed_ticks).text);
     if (summary->own_cpu_ns >= 0)
-        add_text(&parts, "%s of metrihost's own CPU time",
-                 sheet_seconds((double)summary->own_cpu_ns / NS_PER_S).text);
+        strings_format(&parts, "%s of metrihost's own CPU time",
+                       sheet_seconds((double)summary->own_cpu_ns / NS_PER_S).text);
     if (sheet->full && !isnan(summary->energy.peak_seconds))
-        add_text(&parts, "peak power over %s", setting(summary->energy.peak_seconds).text);
-    print_list(sheet, STYLE_DIM, &parts);
+        strings_format(&parts, "peak power over %s", setting(summary->energy.peak_seconds).text);
+    sheet_list(sheet, STYLE_DIM, "", &parts, ", ");
 }
 
 static void print_sheet(struct sheet *sheet)
@@ -474,8 +452,7 @@ static void print_sheet(struct sheet *sheet)
 static char *sheet_as_text(struct sheet sheet)
 {
     char *text;
-    size_t size;
-    sheet.screen.out = xopen_memstream(&text, &size);
+    sheet.screen.out = xopen_memstream(&text, NULL);
     print_sheet(&sheet);
     fclose(sheet.screen.out);
     strings_free(&sheet.notes);

@@ -6,30 +6,29 @@
 
 enum { FULL_THREADS = 20, BRIEF_RANKS = 4, FULL_RANKS = 32, TIME_PARTS = 5 };
 
-static void add_shares(struct sheet *sheet, const struct time_split *split)
+static double percent_in(const struct time_split *split, size_t part)
 {
     const double parts[TIME_PARTS] = {split->computing, split->kernel, split->queued,
                                       split->blocked, split->asleep};
+    return 100 * parts[part] / time_split_sum(split);
+}
+
+static void add_shares(struct sheet *sheet, const struct time_split *split)
+{
     for (size_t i = 0; i < TIME_PARTS; i++)
-        sheet_plain(sheet, quantity_percent(100 * parts[i] / time_split_sum(split)));
+        sheet_plain(sheet, quantity_percent(percent_in(split, i)));
 }
 
 static void print_time_line(const struct sheet *sheet, const struct time_split *split)
 {
     static const char *const words[TIME_PARTS] = {"computing", "in the kernel", "waiting for a CPU",
                                                   "blocked on I/O", "asleep"};
-    const double parts[TIME_PARTS] = {split->computing, split->kernel, split->queued,
-                                      split->blocked, split->asleep};
     CLEANUP(strings_free) struct strings shares = {0};
-    for (size_t i = 0; i < TIME_PARTS; i++) {
-        double percent = 100 * parts[i] / time_split_sum(split);
-        AUTO_FREE char *share = xasprintf("%.0f%% %s", percent, words[i]);
-        if (percent >= 0.5)
-            strings_add(&shares, share);
-    }
-    AUTO_FREE char *line = strings_join(&shares, ", ");
+    for (size_t i = 0; i < TIME_PARTS; i++)
+        if (percent_in(split, i) >= 0.5)
+            strings_format(&shares, "%.0f%% %s", percent_in(split, i), words[i]);
     fputc('\n', sheet->screen.out);
-    screen_paragraph(&sheet->screen, STYLE_PLAIN, "Time: ", "%s", line);
+    sheet_list(sheet, STYLE_PLAIN, "Time: ", &shares, ", ");
 }
 
 void sheet_time_split(struct sheet *sheet)
@@ -101,9 +100,7 @@ void sheet_ranks(struct sheet *sheet)
             if ((count <= most || interest_of(summary, rank) == interest) && shown++ < most)
                 add_rank(sheet, rank);
     sheet_flush(sheet);
-    if (count > most)
-        screen_paragraph(&sheet->screen, STYLE_DIM, "", "and %s more in `report --json`",
-                         sheet_count(count - most).text);
+    sheet_more(sheet, count, most);
 }
 
 void sheet_findings(const struct sheet *sheet)

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "report/functions.h"
+#include "report/sheet.h"
 
 enum {
     FEWEST_SAMPLES = 20, /* below which the summary after a run says nothing of functions */
@@ -62,8 +62,7 @@ static char *describe_choice(const struct summary *summary)
 {
     const struct profile_options *options = &summary->profile.options;
     char *text = NULL;
-    size_t size = 0;
-    FILE *out = xopen_memstream(&text, &size);
+    FILE *out = xopen_memstream(&text, NULL);
     fputs("Functions", out);
     if (options->has_pid)
         fprintf(out, " of process %" PRId64, options->pid);
@@ -141,16 +140,6 @@ static void print_libraries(struct sheet *sheet)
     screen_paragraph(&sheet->screen, STYLE_PLAIN, "By library: ", "%s", list);
 }
 
-__attribute__((format(printf, 2, 3))) static void add_part(struct strings *parts,
-                                                           const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvasprintf(format, arguments);
-    va_end(arguments);
-    strings_add(parts, text);
-}
-
 static const char *why_unsampled(const struct profile *profile)
 {
     if (2 * (double)profile->lost * profile->period_seconds > profile->unsampled_seconds)
@@ -168,36 +157,33 @@ static void print_sampling(struct sheet *sheet)
     uint64_t least = sheet->full ? 0 : profile->all.samples / 20;
     CLEANUP(strings_free) struct strings parts = {0};
     if (sheet->full)
-        add_part(&parts, "%s sample%s", sheet_count(profile->all.samples).text,
-                 profile->all.samples == 1 ? "" : "s");
+        strings_format(&parts, "%s sample%s", sheet_count(profile->all.samples).text,
+                       text_plural(profile->all.samples));
     if (profile->lost > least)
-        add_part(&parts, "%s samples were lost", sheet_count(profile->lost).text);
+        strings_format(&parts, "%s samples were lost", sheet_count(profile->lost).text);
     if (profile->cut > least)
-        add_part(&parts, "%s lack their outer frames",
-                 percent_of(profile->cut, profile->all.samples).text);
+        strings_format(&parts, "%s lack their outer frames",
+                       percent_of(profile->cut, profile->all.samples).text);
     double unsampled = profile->unsampled_seconds;
     if (unsampled >
         fmax(profile->all.seconds / (sheet->full ? 50 : 10), 5 * profile->period_seconds))
-        add_part(&parts, "%s of CPU time has no stack (%s)", sheet_seconds(unsampled).text,
-                 why_unsampled(profile));
+        strings_format(&parts, "%s of CPU time has no stack (%s)", sheet_seconds(unsampled).text,
+                       why_unsampled(profile));
     if (profile->region_is_partial)
-        add_part(&parts, "the region's calls that are not in the timeline are left out");
+        strings_format(&parts, "the region's calls that are not in the timeline are left out");
     if (profile->has_energy && shows_functions(sheet))
-        add_part(
+        strings_format(
             &parts, "~ estimate: the energy of each %s is divided among its samples",
             quantity_trimmed(sheet_seconds(ceil(1000 * profile->interval_seconds) / 1000)).text);
-    AUTO_FREE char *text = strings_join(&parts, "; ");
-    if (parts.count)
-        screen_paragraph(&sheet->screen, STYLE_DIM, "Stacks: ", "%s", text);
+    sheet_list(sheet, STYLE_DIM, "Stacks: ", &parts, "; ");
 }
 
 static int compare_inclusive(const void *left, const void *right)
 {
     const struct profile_function *a = *(struct profile_function *const *)left;
     const struct profile_function *b = *(struct profile_function *const *)right;
-    if (a->total.samples != b->total.samples)
-        return a->total.samples > b->total.samples ? -1 : 1;
-    return a->index < b->index ? -1 : 1;
+    int order = COMPARE(b->total.samples, a->total.samples);
+    return order ? order : COMPARE(a->index, b->index);
 }
 
 /* A function that passes all its time on to one other, as _start does, says nothing new. */
@@ -260,8 +246,7 @@ static void print_callers(struct sheet *sheet)
                                     function->self.samples && function->callers.count;
         if (!is_shown)
             continue;
-        if (sheet->table.rows.count == 0)
-            table_add_heading(&sheet->table, "Callers", TITLES("inclusive", "share", "+/-"));
+        sheet_heading_once(sheet, "Callers", TITLES("inclusive", "share", "+/-"));
         add_name(sheet, function);
         add_time(sheet, STYLE_BOLD, function->total.samples, function->total.seconds);
         add_share(sheet, function->total.samples, profile->all.samples);

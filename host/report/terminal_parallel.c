@@ -6,13 +6,6 @@
 
 enum { BRIEF_THREADS = 5, FULL_THREADS = 20, THREAD_METRICS = 6, BRIEF_NODES = 8, FULL_NODES = 64 };
 
-static void print_more(struct sheet *sheet, size_t count, size_t shown)
-{
-    if (count > shown)
-        screen_paragraph(&sheet->screen, STYLE_DIM, "", "and %s more in `report --json`",
-                         sheet_count(count - shown).text);
-}
-
 /* The one that they are ranked by, and then the first others that they have. */
 static size_t choose_columns(const struct summary *summary, const struct thread_summary *threads,
                              size_t count, size_t *columns)
@@ -72,7 +65,7 @@ static void print_busiest(struct sheet *sheet, const struct thread_summary *thre
         }
     }
     table_print(&sheet->table, &sheet->screen);
-    print_more(sheet, count, shown);
+    sheet_more(sheet, count, shown);
     sheet_flush(sheet);
 }
 
@@ -101,7 +94,7 @@ static int compare_nodes(const void *left, const void *right)
     const struct node_summary *a = *(const struct node_summary *const *)left;
     const struct node_summary *b = *(const struct node_summary *const *)right;
     double x = isnan(a->joules) ? INFINITY : a->joules, y = isnan(b->joules) ? INFINITY : b->joules;
-    return x != y ? (x < y) - (x > y) : (a > b) - (a < b);
+    return x != y ? COMPARE(y, x) : COMPARE(a, b);
 }
 
 static void print_nodes(struct sheet *sheet)
@@ -123,7 +116,7 @@ static void print_nodes(struct sheet *sheet)
         sheet_plain(sheet, quantity_of(nodes[i]->peak_bytes, "B"));
     }
     table_print(&sheet->table, &sheet->screen);
-    print_more(sheet, count, most);
+    sheet_more(sheet, count, most);
     if (job->joules.count > 1 && !isnan(job->imbalance))
         screen_paragraph(&sheet->screen, STYLE_PLAIN, "",
                          "Imbalance: %s used %s more than the mean", job->joules.max_at,
@@ -133,13 +126,11 @@ static void print_nodes(struct sheet *sheet)
 
 static void add_spreads(struct sheet *sheet, bool of_nodes)
 {
-    bool has_heading = !of_nodes;
     array_for_each (metric, &sheet->summary->metrics) {
         if (metric->spread.count < 2 || (metric->scope >= SCOPE_HOST) != of_nodes)
             continue;
-        if (!has_heading)
-            table_add_heading(&sheet->table, "Over nodes", SPREAD_TITLES);
-        has_heading = true;
+        if (of_nodes)
+            sheet_heading_once(sheet, "Over nodes", SPREAD_TITLES);
         table_add_row(&sheet->table, "%s", metric->definition.name);
         sheet_spread(sheet, &metric->spread, metric->definition.unit);
     }

@@ -39,8 +39,7 @@ static void add_program(struct sheet *sheet, const struct program_summary *progr
 static char *describe(const struct listed_process *listed)
 {
     const struct task_process *process = &listed->process;
-    const char *arguments = process->arguments ? process->arguments : "",
-               *gap = *arguments ? " " : "";
+    const char *arguments = or_empty(process->arguments), *gap = *arguments ? " " : "";
     if (strlen(arguments) > ARGUMENTS_SHOWN) {
         arguments += strlen(arguments) - ARGUMENTS_SHOWN;
         while (!text_utf8_length(arguments))

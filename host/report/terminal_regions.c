@@ -21,14 +21,13 @@ struct ranked {
 static int compare_times(const void *left, const void *right)
 {
     const struct ranked *a = left, *b = right;
-    return a->seconds != b->seconds ? (a->seconds < b->seconds) - (a->seconds > b->seconds)
-                                    : (a->place > b->place) - (a->place < b->place);
+    return a->seconds != b->seconds ? COMPARE(b->seconds, a->seconds) : COMPARE(a->place, b->place);
 }
 
 static int compare_places(const void *left, const void *right)
 {
     const struct ranked *a = left, *b = right;
-    return (a->place > b->place) - (a->place < b->place);
+    return COMPARE(a->place, b->place);
 }
 
 static struct shown choose_longest(const struct summary *summary, size_t most)
@@ -180,16 +179,13 @@ static void print_counters(struct sheet *sheet, const struct shown *shown)
 
 static void print_spreads(struct sheet *sheet, const struct shown *shown, bool over_ranks)
 {
-    bool has_heading = false;
     array_for_each (region, shown) {
         const struct spread *spread = over_ranks ? &(*region)->ranks : &(*region)->threads;
         bool is_new = over_ranks || spread->count > (*region)->ranks.count;
         if (spread->count < 2 || !is_new)
             continue;
-        if (!has_heading)
-            table_add_heading(&sheet->table, over_ranks ? "Time over ranks" : "Time over threads",
-                              SPREAD_TITLES);
-        has_heading = true;
+        sheet_heading_once(sheet, over_ranks ? "Time over ranks" : "Time over threads",
+                           SPREAD_TITLES);
         add_name(sheet, *region);
         sheet_spread(sheet, spread, "s");
     }
