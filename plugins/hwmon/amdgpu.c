@@ -96,9 +96,7 @@ static void find_usable(struct gpu_list *list, const struct gpu_chip *gpus, size
 /* An MI250 is two GPUs, and the first has the power of both. */
 static bool is_second_die(const struct gpu_chip *gpu)
 {
-    char id[16] = "";
-    metrihost_read_text(id, sizeof id, "%s/device/device", gpu->folder);
-    return (strcmp(id, "0x7408") == 0 || strcmp(id, "0x740c") == 0) &&
+    return file_matches(gpu->folder, "device/device", "0x740[8c]") &&
            (!gpu->energy || !sensor_probe(gpu->energy));
 }
 
@@ -106,18 +104,15 @@ static struct sensor *add_missing_sensor(const struct gpu_chip *gpu)
 {
     static const struct sensor_quantity ENERGY =
         ENERGY_QUANTITY("joules", "Energy of a GPU", SHAPE_INTEGRAL, 0);
-    struct sensor *sensor = attribute_sensor_new(&ENERGY, gpu->name, gpu->folder, NULL);
+    struct sensor *sensor =
+        catalog_add(attribute_sensor_new(&ENERGY, gpu->name, gpu->folder, NULL));
     if (sensor)
         sensor_refuse(sensor, "amdgpu shows no power for this GPU");
-    catalog_add(sensor);
     return sensor;
 }
 
 void amdgpus_settle(struct gpu_chip *gpus, size_t count)
 {
-    static const struct sensor_access access = {
-        .open = attribute_open, .read = read_unless_asleep, .close = attribute_close};
-
     struct gpu_list usable = {0};
     find_usable(&usable, gpus, count);
     enum cpu_counters cpu_counters = machine_cpu_counters();
@@ -125,7 +120,7 @@ void amdgpus_settle(struct gpu_chip *gpus, size_t count)
     for (size_t i = count; i-- > 0;) {
         struct gpu_chip *gpu = &gpus[i];
         if (gpu->energy)
-            gpu->energy->access = &access;
+            gpu->energy->access.read = read_unless_asleep;
         has_usable_die |= visible_has(&usable, i);
         if (i > 0 && is_second_die(gpu))
             continue;

@@ -1,5 +1,4 @@
-/* A laptop's batteries, in the power_supply class. They tell of its power only while it is
- * unplugged. */
+/* A laptop's batteries, in the power_supply class. They tell its power only while unplugged. */
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -17,22 +16,15 @@ struct battery_sensor {
     glob_t supplies;
 };
 
-static bool reads_as(const char *supply, const char *file, const char *expected)
-{
-    char text[32];
-    return metrihost_read_text(text, sizeof text, "%s/%s", supply, file) == 0 &&
-           strcmp(text, expected) == 0;
-}
-
 /* A mouse's battery has the scope Device. */
 static bool is_battery(const char *supply)
 {
-    return reads_as(supply, "type", "Battery") && !reads_as(supply, "scope", "Device");
+    return file_matches(supply, "type", "Battery") && !file_matches(supply, "scope", "Device");
 }
 
 static bool is_live_charger(const char *supply)
 {
-    return reads_as(supply, "type", "Mains") && reads_as(supply, "online", "1");
+    return file_matches(supply, "type", "Mains") && file_matches(supply, "online", "1");
 }
 
 /* Drivers differ in the sign of a discharge. NaN if there is no such file. */
@@ -55,7 +47,7 @@ static int read_power(struct sensor *sensor, int64_t *reading)
         /* Under load a battery may help a weak charger, and then gives only a part. */
         if (is_live_charger(supply))
             return -ENOLINK;
-        if (!is_battery(supply) || !reads_as(supply, "status", "Discharging"))
+        if (!is_battery(supply) || !file_matches(supply, "status", "Discharging"))
             continue;
         double microwatts = magnitude_of(supply, "power_now");
         if (isnan(microwatts))
@@ -104,11 +96,10 @@ void hwmon_add_battery(void)
         has_battery |= is_battery(supply);
         is_plugged_in |= is_live_charger(supply);
     }
-    struct sensor *sensor =
-        has_battery ? sensor_new(sizeof(struct battery_sensor), &access, &QUANTITY, "battery")
-                    : NULL;
+    struct sensor *sensor = NULL;
     if (has_battery)
-        catalog_add(sensor);
+        sensor =
+            catalog_add(sensor_new(sizeof(struct battery_sensor), &access, &QUANTITY, "battery"));
     if (!sensor) {
         globfree(&supplies);
         return;

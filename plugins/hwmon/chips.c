@@ -2,7 +2,6 @@
 #include "plugin.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,7 +45,7 @@ static const struct sensor_quantity CPU_FREQUENCY = {"frequency", "Clock frequen
                                                      3, .highest = 50000000};
 
 struct chip {
-    char folder[sizeof HWMON_FOLDER + NAME_MAX];
+    const char *folder;
     char *device; /* orders chips of one name the same way after every boot */
     char driver[WORD_SIZE];
     char name[WORD_SIZE + 12];
@@ -100,8 +99,8 @@ static bool stands_for_cpus(const struct chip *chip, const struct input_file *in
     if (chip->cpu_counters == CPU_COUNTERS_POWER_METER)
         return strcmp(chip->driver, "power_meter") == 0;
     return chip->cpu_counters == CPU_COUNTERS_SOCKET_SENSORS &&
-           (fnmatch("Grace_Power_Socket_*", input->label, 0) == 0 ||
-            (is_amd_energy(chip) && fnmatch("Esocket*", input->label, 0) == 0));
+           (name_matches(input->label, "Grace_Power_Socket_*") ||
+            (is_amd_energy(chip) && name_matches(input->label, "Esocket*")));
 }
 
 /* A chip goes on giving numbers for an open diode or a broken fan. */
@@ -118,15 +117,14 @@ static int open_unless_faulty(struct sensor *sensor)
 
 static uint64_t least_period_ns(const struct chip *chip, const struct sensor_quantity *quantity)
 {
-    if (strcmp(chip->driver, "nvme") == 0 || strcmp(chip->driver, "drivetemp") == 0)
+    if (name_matches(chip->driver, "@(nvme|drivetemp)"))
         return DRIVE_PERIOD_NS;
     if (quantity->shape == SHAPE_COUNTER)
         return 0;
     return quantity->is_power || quantity == &INTEGRAL ? POWER_PERIOD_NS : SENSOR_PERIOD_NS;
 }
 
-/* Beside RAPL it is shown apart. Each reading is a message to the BMC, and a default run takes
- * them. */
+/* Beside RAPL it is shown apart. Each reading, in a default run too, is a message to the BMC. */
 static void settle_lone_meter(const struct chip *chip, struct sensor *sensor)
 {
     if (chip->cpu_counters == CPU_COUNTERS_RAPL || chip->cpu_counters == CPU_COUNTERS_POWER_METER)
@@ -141,20 +139,17 @@ static void settle_lone_meter(const struct chip *chip, struct sensor *sensor)
 static void add_sensor(struct chip *chip, const struct input_file *input,
                        const struct sensor_quantity *quantity)
 {
-    static const struct sensor_access access = {
-        .open = open_unless_faulty, .read = attribute_read, .close = attribute_close};
-
     const char *suffix = quantity == &INTEGRAL ? "/energy" : "";
     char name[NAME_SIZE], alias[NAME_SIZE];
     snprintf(alias, sizeof alias, "%s/%s%s", chip->name, input->word, suffix);
     snprintf(name, sizeof name, "%s/%s%s", chip->name, input->label, suffix);
     bool named = input->label[0] && !catalog_find(name);
-    struct sensor *sensor = attribute_sensor_new(quantity, named ? name : alias, input->path, NULL);
-    catalog_add(sensor);
+    struct sensor *sensor =
+        catalog_add(attribute_sensor_new(quantity, named ? name : alias, input->path, NULL));
     if (!sensor)
         return;
     memcpy(sensor->alias, alias, sizeof alias);
-    sensor->access = &access;
+    sensor->access.open = open_unless_faulty;
     sensor->device = chip->number;
     sensor->least_period_ns = least_period_ns(chip, quantity);
     sensor->counter.most_watts = MOST_PLATFORM_WATTS;
@@ -164,7 +159,7 @@ static void add_sensor(struct chip *chip, const struct input_file *input,
         chip->first_energy = sensor;
     /* The ABI names no range, and the kernel's drivers accumulate to 64 bits. */
     sensor->counter.range_uj = RANGE_ENDLESS;
-    sensor->may_rest = fnmatch("Ecore*", input->label, 0) == 0;
+    sensor->may_rest = name_matches(input->label, "Ecore*");
     if (strcmp(chip->name, "power_meter") == 0 && quantity == &INTEGRAL)
         settle_lone_meter(chip, sensor);
     if (!stands_for_cpus(chip, input) || (input->label[0] && !named))
@@ -196,8 +191,7 @@ static void add_input(struct chip *chip, const char *path)
     struct input_file input = {path, underscore - path};
     snprintf(input.word, sizeof input.word, "%.*s", (int)(underscore - file), file);
     const struct input_type *type = type_of(input.word);
-    if (!type || (strcmp(underscore, "_input") != 0 && strcmp(underscore, "_average") != 0) ||
-        has_sibling(&input, "_input"))
+    if (!type || !name_matches(underscore, "_@(input|average)") || has_sibling(&input, "_input"))
         return;
     read_label(&input);
     add_sensor(chip, &input, is_amd_energy(chip) ? &AMD_COUNTER : &type->quantity);
@@ -219,7 +213,7 @@ static void add_chip(struct chip *chip)
 
 static void identify_chip(struct chip *chip, const char *folder)
 {
-    snprintf(chip->folder, sizeof chip->folder, "%s", folder);
+    chip->folder = folder;
     chip->device = realpath(folder, NULL);
     if (metrihost_read_text(chip->driver, WORD_SIZE, "%s/name", folder) &&
         metrihost_read_text(chip->driver, WORD_SIZE, "%s/device/name", folder))
@@ -295,8 +289,8 @@ void hwmon_add_frequencies(void)
         const char *cpu = files.gl_pathv[i] + strlen(CPUS);
         char name[NAME_SIZE];
         snprintf(name, sizeof name, "%.*s/frequency", (int)strcspn(cpu, "/"), cpu);
-        struct sensor *sensor = attribute_sensor_new(&CPU_FREQUENCY, name, files.gl_pathv[i], NULL);
-        catalog_add(sensor);
+        struct sensor *sensor =
+            catalog_add(attribute_sensor_new(&CPU_FREQUENCY, name, files.gl_pathv[i], NULL));
         if (!sensor)
             break;
         sensor->device = FIRST_CPU_DEVICE + i / CPUS_FOR_A_THREAD;

@@ -40,7 +40,6 @@ static int open_counter(struct sensor *sensor)
 
 void hwmon_add_cray(void)
 {
-    static const struct sensor_access access = {.open = open_counter, .read = read_joules};
     glob_t files = find_paths(CRAY_FOLDER "/*energy");
     for (size_t i = 0; i < files.gl_pathc; i++) {
         const char *file = basename(files.gl_pathv[i]);
@@ -48,12 +47,11 @@ void hwmon_add_cray(void)
         char name[NAME_SIZE] = "cray/node";
         if (!is_node)
             snprintf(name, sizeof name, "cray/%.*s", (int)strcspn(file, "_"), file);
-        struct sensor *sensor =
-            attribute_sensor_new(is_node ? &NODE : &PART, name, files.gl_pathv[i], NULL);
-        catalog_add(sensor);
+        struct sensor *sensor = catalog_add(
+            attribute_sensor_new(is_node ? &NODE : &PART, name, files.gl_pathv[i], NULL));
         if (!sensor)
             break;
-        sensor->access = &access;
+        sensor->access = (struct sensor_access){.open = open_counter, .read = read_joules};
         sensor->device = CRAY_DEVICE;
         sensor->role = is_node ? ROLE_IN_TOTAL : ROLE_APART;
         sensor->least_period_ns = UPDATE_NS;

@@ -58,9 +58,6 @@ static bool mask_has(const char *mask, size_t first, size_t count)
 
 void intel_gpus_settle(struct gpu_chip *gpus, size_t count)
 {
-    static const struct sensor_access access = {
-        .open = attribute_open, .read = read_unless_asleep, .close = attribute_close};
-
     char mask[VARIABLE_SIZE];
     bool is_masked = visible_variable("ZE_AFFINITY_MASK", mask) && mask[0];
     bool is_metered = cpu_counters_hold_gpus(machine_cpu_counters());
@@ -71,7 +68,7 @@ void intel_gpus_settle(struct gpu_chip *gpus, size_t count)
         first += numbers;
         if (!gpu->energy || gpu->energy->quantity->shape != SHAPE_COUNTER)
             continue;
-        gpu->energy->access = &access;
+        gpu->energy->access.read = read_unless_asleep;
         gpu->energy->quantity = &COUNTER;
         gpu->energy->may_be_dead = true;
         gpu_chip_set_role(gpu, is_usable && !is_metered);

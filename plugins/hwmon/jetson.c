@@ -1,5 +1,4 @@
-/* The rails of NVIDIA's Jetson modules, whose ina3221 chips give voltage and current but no power.
- */
+/* The rails of NVIDIA's Jetson modules, whose ina3221 chips give voltage and current, no power. */
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -18,13 +17,8 @@ static const struct sensor_quantity RAIL =
  */
 static bool is_in_total(const char *label)
 {
-    static const char *const LABELS[] = {"VDD_IN", "VDD_GPU_SOC", "VDD_CPU_CV", "VIN_SYS_5V0",
-                                         "GPU",    "CPU",         "SOC",        "CV",
-                                         "VDDRQ",  "SYS5V"};
-    for (size_t i = 0; i < LENGTH(LABELS); i++)
-        if (strcmp(label, LABELS[i]) == 0)
-            return true;
-    return false;
+    return name_matches(label,
+                        "@(VDD_IN|VDD_GPU_SOC|VDD_CPU_CV|VIN_SYS_5V0|GPU|CPU|SOC|CV|VDDRQ|SYS5V)");
 }
 
 /* The sensor's own file is currN_input, in mA. Beside it, inN_input is in mV. */
@@ -44,8 +38,6 @@ static int read_power(struct sensor *sensor, int64_t *microwatts)
 
 void hwmon_add_jetson_rails(const char *folder, unsigned device)
 {
-    static const struct sensor_access access = {
-        .open = attribute_open, .read = read_power, .close = attribute_close};
     enum { CHANNELS = 3 };
     for (int channel = 1; channel <= CHANNELS; channel++) {
         char label[32], name[NAME_SIZE], path[PATH_MAX];
@@ -56,12 +48,11 @@ void hwmon_add_jetson_rails(const char *folder, unsigned device)
         snprintf(path, sizeof path, "%s/curr%d_input", folder, channel);
         if (catalog_find(name))
             continue;
-        struct sensor *sensor =
-            attribute_sensor_new(strcmp(label, "VDD_IN") == 0 ? &INPUT : &RAIL, name, path, NULL);
-        catalog_add(sensor);
+        const struct sensor_quantity *quantity = strcmp(label, "VDD_IN") == 0 ? &INPUT : &RAIL;
+        struct sensor *sensor = catalog_add(attribute_sensor_new(quantity, name, path, NULL));
         if (!sensor)
             return;
-        sensor->access = &access;
+        sensor->access.read = read_power;
         sensor->device = device;
         sensor->role = is_in_total(label) ? ROLE_IN_TOTAL : ROLE_APART;
         sensor->may_rest = sensor->quantity == &RAIL;

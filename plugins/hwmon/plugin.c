@@ -41,7 +41,7 @@ static void explain_absence(const char *token)
 
 static int32_t initialize(void)
 {
-    static const struct provider provider = {.name = "hwmon",
+    static const struct provider provider = {.name = "metrihost_hwmon",
                                              .discover = discover,
                                              .explain_absence = explain_absence,
                                              .usual_tokens = {"temperature", "fan", "frequency"},
@@ -57,5 +57,5 @@ SCOREP_METRIC_PLUGIN_ENTRY(metrihost_hwmon)
 
 METRIHOST_EXTENSION_ENTRY(metrihost_hwmon)
 {
-    return sensors_extension();
+    return &sensors_extension;
 }

@@ -26,13 +26,6 @@ static struct meter_state {
     bool has_started, has_begun, has_ended;
 } state;
 
-static struct host_clock host_clock;
-
-static void set_clock_function(uint64_t (*read)(void))
-{
-    host_clock.read = read;
-}
-
 static void connect_host(const struct metrihost_host *host, const struct metrihost_target *target)
 {
     state.host = host;
@@ -88,19 +81,15 @@ static struct meter *add_meter(const char *token)
     struct meter *meter = meter_new(token);
     if (!meter)
         return NULL;
-    for (size_t i = 0; i < state.meter_count; i++) {
-        if (strcmp(state.meters[i]->spec.name, meter->spec.name) == 0) {
-            metrihost_fail("two meters have this name; give each its own");
-            meter_free(meter);
-            return NULL;
-        }
-    }
-    struct meter **slot = APPEND(state.meters, state.meter_count);
-    if (!slot) {
-        meter_free(meter);
-        return NULL;
-    }
-    return *slot = meter;
+    int error = 0;
+    for (size_t i = 0; i < state.meter_count; i++)
+        if (strcmp(state.meters[i]->spec.name, meter->spec.name) == 0)
+            error = metrihost_fail("two meters have this name; give each its own");
+    struct meter **slot = error ? NULL : APPEND(state.meters, state.meter_count);
+    if (slot)
+        return *slot = meter;
+    meter_free(meter);
+    return NULL;
 }
 
 /* `energy` means the meters of power and energy that were named before it. */
@@ -147,9 +136,8 @@ static uint32_t describe(int32_t id)
 static void put(void *context, enum track_output output, uint64_t time, double value)
 {
     struct meter *meter = context;
-    meter->lost_samples |=
-        metrihost_buffer_add(&meter->samples[output], host_clock_at(&host_clock, time),
-                             metrihost_double_bits(value)) != 0;
+    meter->lost_samples |= metrihost_buffer_add(&meter->samples[output], host_clock_at(time),
+                                                metrihost_double_bits(value)) != 0;
 }
 
 /* A lone meter of energy is the total on a machine that has no other. */
@@ -194,10 +182,10 @@ static void begin(void)
     if (!state.has_started && start() != 0)
         fprintf(stderr, "metrihost_meter: %s\n", metrihost_explain());
     state.has_begun = true;
-    host_clock_begin(&host_clock);
+    uint64_t begin_ns = host_clock_begin();
     for (size_t i = 0; i < state.meter_count; i++) {
         pthread_mutex_lock(&state.meters[i]->lock);
-        state.meters[i]->track.begin = host_clock.begin_ns;
+        state.meters[i]->track.begin = begin_ns;
         pthread_mutex_unlock(&state.meters[i]->lock);
     }
 }
@@ -293,7 +281,7 @@ SCOREP_METRIC_PLUGIN_ENTRY(metrihost_meter)
         .finalize = finalize,
         .get_event_info = get_event_info,
         .add_counter = add_counter,
-        .set_clock_function = set_clock_function,
+        .set_clock_function = host_clock_set,
         .get_all_values = get_all_values,
         .synchronize = synchronize,
     };

@@ -1,7 +1,6 @@
 /* The parts of the meter plugin. */
 #pragma once
 
-#include "../support/host_clock.h"
 #include "../support/support.h"
 #include "line.h"
 #include "track.h"

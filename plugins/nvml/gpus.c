@@ -162,8 +162,6 @@ static bool has_power_samples(nvml_device device)
 
 static int gpu_open(struct sensor *sensor)
 {
-    static const struct sensor_access sampled = {
-        .read = gpu_read, .explain = gpu_explain, .read_history = read_power_samples};
     struct gpu_sensor *gpu = (struct gpu_sensor *)sensor;
     int64_t reading;
     int status = gpu->handle_status ? gpu->handle_status : query(gpu, &reading);
@@ -180,7 +178,7 @@ static int gpu_open(struct sensor *sensor)
         return metrihost_fail("NVML cannot read %s: %s; see what `nvidia-smi -q` shows",
                               sensor->name, library_error(status));
     if (sensor->quantity == &QUANTITIES[POWER] && has_power_samples(gpu->device))
-        sensor->access = &sampled;
+        sensor->access.read_history = read_power_samples;
     return 0;
 }
 
@@ -199,9 +197,8 @@ static void add_gpu(unsigned index, enum total_role role)
         char name[NAME_SIZE];
         snprintf(name, sizeof name, "gpu%u%s%s", index, gauge == ENERGY ? "" : "/",
                  gauge == ENERGY ? "" : QUANTITIES[gauge].kind);
-        struct gpu_sensor *gpu =
-            (struct gpu_sensor *)sensor_new(sizeof *gpu, &access, &QUANTITIES[gauge], name);
-        catalog_add((struct sensor *)gpu);
+        struct gpu_sensor *gpu = (struct gpu_sensor *)catalog_add(
+            sensor_new(sizeof *gpu, &access, &QUANTITIES[gauge], name));
         if (!gpu)
             return;
         gpu->gauge = gauge;

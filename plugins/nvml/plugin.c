@@ -1,5 +1,4 @@
 /* Energy, power and load of NVIDIA GPUs. See metrihost-nvml(7). */
-#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -13,7 +12,7 @@ static struct nvml_state {
 /* Starting NVML takes 11 ms or much more, so other plugins' tokens must not cause that. */
 static bool is_ours(const char *token)
 {
-    return gpus_is_kind(token) || fnmatch("@(energy|gpu[0-9*?[]*|[*?]*)", token, FNM_EXTMATCH) == 0;
+    return gpus_is_kind(token) || name_matches(token, "@(energy|gpu[0-9*?[]*|[*?]*)");
 }
 
 static void discover(const char *token)
@@ -32,7 +31,7 @@ static void explain_absence(const char *token)
 {
     /* The total lacks nothing if the target has no GPU. */
     bool lacks_nothing = strcmp(token, ENERGY_TOKEN) == 0 && (plugin.absent || !plugin.why_not[0]);
-    if (!is_ours(token) || (lacks_nothing && catalog_is_connected()))
+    if (!is_ours(token) || (lacks_nothing && catalog.host))
         return;
     metrihost_fail("%s", plugin.why_not[0]
                              ? plugin.why_not
@@ -41,7 +40,7 @@ static void explain_absence(const char *token)
 
 static int32_t initialize(void)
 {
-    static const struct provider provider = {.name = "nvml",
+    static const struct provider provider = {.name = "metrihost_nvml",
                                              .discover = discover,
                                              .explain_absence = explain_absence,
                                              .usual_tokens = {"gpu"},
@@ -57,7 +56,6 @@ SCOREP_METRIC_PLUGIN_ENTRY(metrihost_nvml)
 
 METRIHOST_EXTENSION_ENTRY(metrihost_nvml)
 {
-    struct metrihost_extension *extension = sensors_extension();
-    extension->max_period_ns = 0; /* its own threads read the counters often enough */
-    return extension;
+    sensors_extension.max_period_ns = 0; /* its own threads read the counters often enough */
+    return &sensors_extension;
 }

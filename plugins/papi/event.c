@@ -46,28 +46,11 @@ static enum nature nature_of(const struct papi_event *event)
 
 static enum event_reach reach_of(int component)
 {
-    static const char *const machine_wide[] = {
-        "perf_event_uncore",
-        "rapl",
-        "powercap",
-        "powercap_ppc",
-        "sensors_ppc",
-        "libmsr",
-        "coretemp",
-        "lmsensors",
-        "nvml",
-        "rocm_smi",
-        "net",
-        "infiniband",
-        "lustre",
-        "pcp",
-        "stealtime",
-        "vmware",
-    };
     const char *name = PAPI_get_component_info(component)->name;
-    for (size_t i = 0; i < LENGTH(machine_wide); i++)
-        if (!strcmp(machine_wide[i], name))
-            return REACH_MACHINE;
+    if (name_matches(name, "@(perf_event_uncore|rapl|powercap|powercap_ppc|sensors_ppc|libmsr|"
+                           "coretemp|lmsensors|nvml|rocm_smi|net|infiniband|lustre|pcp|stealtime|"
+                           "vmware)"))
+        return REACH_MACHINE;
     return component == CPU_COMPONENT || !strcmp(name, "appio") ? REACH_THREAD : REACH_PROCESS;
 }
 

@@ -1,5 +1,4 @@
 /* Energy of CPU packages and their DRAM, from RAPL. See metrihost-rapl(7). */
-#include <fnmatch.h>
 #include <string.h>
 
 #include "plugin.h"
@@ -8,8 +7,7 @@ static bool zones_sought, cores_sought;
 
 static bool is_ours(const char *token)
 {
-    return fnmatch("@(energy|package*|psys*|dram|core|uncore|per-core|[*?]*)", token,
-                   FNM_EXTMATCH) == 0;
+    return name_matches(token, "@(energy|package*|psys*|dram|core|uncore|per-core|[*?]*)");
 }
 
 /*
@@ -19,20 +17,21 @@ static bool is_ours(const char *token)
 static void choose_route(void)
 {
     struct zones powercap = {0}, pmu = {0};
-    size_t readable, refused, pmu_readable = 0, pmu_refused;
     powercap_find_zones(&powercap);
-    zones_settle(&powercap, &readable, &refused);
-    if (refused || !readable) {
+    zones_settle(&powercap);
+    if (powercap.refused || !powercap.readable) {
         pmu_find_zones(&pmu);
-        zones_settle(&pmu, &pmu_readable, &pmu_refused);
+        zones_settle(&pmu);
     }
+
     /* The PMU must not hide a part of the total that powercap knows of. */
-    bool use_pmu = !powercap.count || (pmu_readable && !readable) ||
-                   (pmu_readable > readable && pmu_readable >= readable + refused);
+    bool use_pmu =
+        !powercap.count || (pmu.readable && !powercap.readable) ||
+        (pmu.readable > powercap.readable && pmu.readable >= powercap.readable + powercap.refused);
     if (use_pmu)
         zones_learn_from(&pmu, &powercap);
     zones_publish(use_pmu ? &pmu : &powercap);
-    if (use_pmu ? pmu_readable : readable) {
+    if (use_pmu ? pmu.readable : powercap.readable) {
         catalog_fact("route", use_pmu ? "perf" : "powercap");
         catalog_fact("update_ns", "1000000"); /* how often the counters advance */
     }
@@ -65,14 +64,15 @@ static void explain_absence(const char *token)
     bool total = strcmp(token, ENERGY_TOKEN) == 0;
     if (!is_ours(token) || (total && hwmon_stands_for_cpus()))
         return;
-    if (!catalog_sensors())
-        catalog_fail_unavailable("no RAPL counters in " POWERCAP_FOLDER " or perf, as in most "
-                                 "virtual machines; on real hardware try `sudo modprobe "
-                                 "intel_rapl_msr`");
+    catalog.lacks_hardware = !catalog.first || total;
+    if (!catalog.first)
+        metrihost_fail("unavailable: no RAPL counters in " POWERCAP_FOLDER
+                       " or perf, as in most virtual machines; on real hardware try `sudo modprobe "
+                       "intel_rapl_msr`");
     else if (total)
-        catalog_fail_unavailable("RAPL has %s but no package counter, as in some virtual "
-                                 "machines; measure on real hardware",
-                                 catalog_sensors()->name);
+        metrihost_fail("unavailable: RAPL has %s but no package counter, as in some virtual "
+                       "machines; measure on real hardware",
+                       catalog.first->name);
     else
         metrihost_fail("RAPL has no such domain here; `metrihost list rapl` shows those it has");
 }
@@ -80,19 +80,19 @@ static void explain_absence(const char *token)
 static int32_t initialize(void)
 {
     static const struct provider provider = {
-        .name = "rapl", .discover = discover, .explain_absence = explain_absence};
+        .name = "metrihost_rapl", .discover = discover, .explain_absence = explain_absence};
     zones_sought = cores_sought = false;
     if (samples_by_itself())
         return async_initialize(&provider);
-    catalog_initialize(&provider);
+    catalog.provider = &provider;
     return 0;
 }
 
 static void list(const struct metrihost_lister *lister)
 {
-    pmu_distrust_psys(true);
+    pmu_distrusts_psys = true;
     catalog_list(lister);
-    pmu_distrust_psys(false);
+    pmu_distrusts_psys = false;
 }
 
 SCOREP_METRIC_PLUGIN_ENTRY(metrihost_rapl)
@@ -102,8 +102,7 @@ SCOREP_METRIC_PLUGIN_ENTRY(metrihost_rapl)
 
 METRIHOST_EXTENSION_ENTRY(metrihost_rapl)
 {
-    struct metrihost_extension *extension = sensors_extension();
-    extension->min_period_ns = MILLISECOND_NS; /* the counters move no more often */
-    extension->list = list;
-    return extension;
+    sensors_extension.min_period_ns = MILLISECOND_NS; /* the counters move no more often */
+    sensors_extension.list = list;
+    return &sensors_extension;
 }

@@ -32,13 +32,14 @@ struct zone {
 struct zones {
     struct zone *items;
     size_t count;
+    size_t readable, refused; /* parts of the total, once they are settled */
 };
 
 /* Takes the sensor over; NULL means that memory ran out. */
 void zones_add(struct zones *zones, struct zone zone);
 void zones_free(struct zones *zones);
-/* Probes them. Says how many parts of the total can be read, and how many cannot. */
-void zones_settle(struct zones *zones, size_t *readable, size_t *refused);
+/* Names and probes them. */
+void zones_settle(struct zones *zones);
 /*
  * Takes from the route that was not chosen what the total would otherwise lack unnoticed, the
  * ranges, and its doubts about DRAM: a wrong unit, which only several of the PMU's readings show.
@@ -54,8 +55,8 @@ void pmu_find_zones(struct zones *zones);
 /* Adds a sensor to the catalog for each core that the `power_core` PMU counts. */
 void pmu_add_cores(void);
 
-/* From now on, psys opens only if it is seen to move. That takes too long for a run's start. */
-void pmu_distrust_psys(bool distrust);
+/* Then psys opens only if it is seen to move. That takes too long for a run's start. */
+extern bool pmu_distrusts_psys;
 
 /* Ask only when it matters: on older kernels, opening /proc/cpuinfo takes 10 ms. */
 

@@ -30,12 +30,7 @@ struct pmu_sensor {
     bool is_sapphire_rapids_dram;
 };
 
-static bool psys_distrusted;
-
-void pmu_distrust_psys(bool distrust)
-{
-    psys_distrusted = distrust;
-}
+bool pmu_distrusts_psys;
 
 static int pmu_read(struct sensor *sensor, int64_t *reading)
 {
@@ -62,7 +57,7 @@ static int pmu_read(struct sensor *sensor, int64_t *reading)
 /* The kernel offers psys on some CPUs without probing it, even in a virtual machine. */
 static bool is_dead_psys(struct sensor *sensor)
 {
-    if (!psys_distrusted || strcmp(sensor->name, "psys") != 0)
+    if (!pmu_distrusts_psys || strcmp(sensor->name, "psys") != 0)
         return false;
     int64_t reading = 0;
     for (unsigned attempt = 1; !reading && sensor_wait_to_retry(attempt); attempt++)
@@ -203,10 +198,9 @@ void pmu_add_cores(void)
     for (size_t i = 0; i < count; i++) {
         char name[NAME_SIZE];
         snprintf(name, sizeof name, "package-%d/core-%d", cpus[i].package, cpus[i].number);
-        struct sensor *sensor = pmu_sensor_new(&CORE, name, event, cpus[i].number);
+        struct sensor *sensor = catalog_add(pmu_sensor_new(&CORE, name, event, cpus[i].number));
         if (sensor)
             sensor->may_rest = true;
-        catalog_add(sensor);
     }
     free(cpus);
 }

@@ -1,6 +1,5 @@
 /* /sys/class/powercap lists every zone once, as TYPE:INDEX or TYPE:INDEX:SUBINDEX. */
 #include <errno.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -53,7 +52,7 @@ static enum zone_part classify(const char *top, const char *subzone, struct zone
     if (!top[0] || (subzone && !subzone[0]))
         return PART_UNNAMED;
     if (!parse_package(top, zone))
-        return !subzone && fnmatch("psys*", top, 0) == 0 ? PART_PSYS : PART_OTHER;
+        return !subzone && name_matches(top, "psys*") ? PART_PSYS : PART_OTHER;
     return !subzone                         ? PART_PACKAGE
            : strcmp(subzone, "dram") == 0   ? PART_DRAM
            : strcmp(subzone, "core") == 0   ? PART_CORE
@@ -70,7 +69,7 @@ static void add_zone(struct zones *zones, const char *entry)
         read_name(subzone, entry, strlen(entry), why_unnamed);
     read_name(top, entry, subindex - entry, why_unnamed);
 
-    struct zone zone = {.die = NO_DIE, .second_route = fnmatch("intel-rapl-mmio:*", entry, 0) == 0};
+    struct zone zone = {.die = NO_DIE, .second_route = name_matches(entry, "intel-rapl-mmio:*")};
     zone.part = classify(top, *subindex ? subzone : NULL, &zone);
     zone.one_core = zone.part == PART_CORE;
     if (zone.part == PART_UNNAMED && zone.second_route)

@@ -127,20 +127,19 @@ static bool has_better_twin(struct zones *zones, struct zone *zone)
     return false;
 }
 
-void zones_settle(struct zones *zones, size_t *readable, size_t *refused)
+void zones_settle(struct zones *zones)
 {
     for (size_t i = 0; i < zones->count; i++) {
         if (is_in_package(&zones->items[i]))
             name_zone(&zones->items[i]);
         describe_zone(&zones->items[i]);
     }
-    *readable = *refused = 0;
     for (size_t i = zones->count; i-- > 0;) {
         struct zone *zone = &zones->items[i];
         if (has_better_twin(zones, zone))
             remove_zone(zones, zone);
         else if (zone->sensor->role == ROLE_IN_TOTAL)
-            ++*(sensor_probe(zone->sensor) ? readable : refused);
+            ++*(sensor_probe(zone->sensor) ? &zones->readable : &zones->refused);
     }
 }
 

@@ -1,9 +1,7 @@
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "../support/host_clock.h"
 #include "internal.h"
 
 /* Under another host, which names no interval. */
@@ -14,15 +12,12 @@ struct kept_samples {
     bool lost;
 };
 
-static struct host_clock host_clock;
-
 static struct async_state {
-    uint64_t interval_ns;
+    uint64_t interval_ns, begin_ns;
     uint64_t overhang_ns;
     struct kept_samples *series;
     int32_t series_count;
     bool running;
-    void (*shut_down)(void);
 } state;
 
 /* The sum's next sample waits until each of its parts is new. */
@@ -36,14 +31,14 @@ static void store(struct sensor *sensor, const struct sensor_reading *reading)
 {
     if (!sensor_accept(sensor, reading))
         return;
-    uint64_t time = host_clock_at(&host_clock, sensor->last_ns), value;
+    uint64_t time = host_clock_at(sensor->last_ns), value;
     int32_t sum = -1;
     for (int32_t id = 0; id < state.series_count; id++) {
         struct kept_samples *series = &state.series[id];
         if (!catalog_counter_needs(id, sensor) || !catalog_value(id, &value))
             continue;
         series->lost |= metrihost_buffer_add(&series->buffer, time, value) != 0;
-        if (!catalog_counter(id))
+        if (!catalog.counters[id])
             sum = id;
     }
     if (sum >= 0)
@@ -55,8 +50,8 @@ static void take(struct sensor *sensor, const struct sensor_reading *reading)
     /* However late its first power comes, an integral begins with the run. */
     if (sensor->quantity->shape == SHAPE_INTEGRAL && !sensor->started) {
         struct sensor_reading first = *reading;
-        uint64_t age_ns = reading->when.after_ns - host_clock.begin_ns;
-        first.when = (struct read_window){reading->when.before_ns - age_ns, host_clock.begin_ns};
+        uint64_t age_ns = reading->when.after_ns - state.begin_ns;
+        first.when = (struct read_window){reading->when.before_ns - age_ns, state.begin_ns};
         first.boot_ns -= age_ns;
         store(sensor, &first);
     }
@@ -65,20 +60,20 @@ static void take(struct sensor *sensor, const struct sensor_reading *reading)
 
 static void begin(void)
 {
-    if (state.series || !catalog_counter_count())
+    if (state.series || !catalog.counter_count)
         return;
-    state.series = calloc(catalog_counter_count(), sizeof *state.series);
+    state.series = calloc(catalog.counter_count, sizeof *state.series);
     if (!state.series) {
-        for (int32_t id = 0; id < catalog_counter_count(); id++)
-            catalog_mark(catalog_counter(id), METRIHOST_MARK_INVALID, "out of memory");
+        for (int32_t id = 0; id < catalog.counter_count; id++)
+            catalog_mark(catalog.counters[id], METRIHOST_MARK_INVALID, "out of memory");
         return;
     }
-    state.series_count = catalog_counter_count();
+    state.series_count = catalog.counter_count;
     state.running = true;
     catalog_report_caveats();
-    host_clock_begin(&host_clock);
+    state.begin_ns = host_clock_begin();
     devices_begin(state.interval_ns, take);
-    state.overhang_ns = monotonic_now() - host_clock.begin_ns;
+    state.overhang_ns = monotonic_now() - state.begin_ns;
 }
 
 static void end(void)
@@ -94,7 +89,7 @@ static void end(void)
     mark_after_last_readings(state.overhang_ns);
     for (int32_t id = 0; id < state.series_count; id++)
         if (state.series[id].lost)
-            catalog_mark(catalog_counter(id), METRIHOST_MARK_PARTIAL, "out of memory for samples");
+            catalog_mark(catalog.counters[id], METRIHOST_MARK_PARTIAL, "out of memory for samples");
 }
 
 static void synchronize(bool is_responsible, SCOREP_MetricSynchronizationMode mode)
@@ -115,25 +110,17 @@ static uint64_t get_all_values(int32_t id, SCOREP_MetricTimeValuePair **samples)
 
     uint64_t count = metrihost_buffer_take(&state.series[id].buffer, samples);
     /* Another host cannot be told that the values are wrong. */
-    return !catalog_is_connected() && catalog_is_invalid(id) ? 0 : count;
-}
-
-static void set_clock_function(uint64_t (*clock)(void))
-{
-    host_clock.read = clock;
+    return !catalog.host && catalog_is_invalid(id) ? 0 : count;
 }
 
 int32_t async_initialize(const struct provider *provider)
 {
-    catalog_initialize(provider);
-    state.shut_down = provider->shut_down;
+    catalog.provider = provider;
     state.interval_ns = catalog_target()->interval_ns;
-    if (catalog_is_connected())
+    if (catalog.host)
         return 0;
-    char plugin[NAME_SIZE];
-    snprintf(plugin, sizeof plugin, "metrihost_%s", provider->name);
     state.interval_ns = USUAL_INTERVAL_NS;
-    int error = metrihost_option_duration(plugin, "INTERVAL", &state.interval_ns);
+    int error = metrihost_option_duration(provider->name, "INTERVAL", &state.interval_ns);
     if (error)
         catalog_warn("%s", metrihost_explain());
     return error;
@@ -141,8 +128,8 @@ int32_t async_initialize(const struct provider *provider)
 
 static void finalize(void)
 {
-    if (devices_dismiss() && state.shut_down)
-        state.shut_down();
+    if (devices_dismiss() && catalog.provider && catalog.provider->shut_down)
+        catalog.provider->shut_down();
     for (int32_t id = 0; id < state.series_count; id++)
         metrihost_buffer_free(&state.series[id].buffer);
     free(state.series);
@@ -160,7 +147,7 @@ SCOREP_Metric_Plugin_Info async_info(int32_t (*initialize)(void))
         .finalize = finalize,
         .get_event_info = catalog_get_event_info,
         .add_counter = catalog_add_counter,
-        .set_clock_function = set_clock_function,
+        .set_clock_function = host_clock_set,
         .get_all_values = get_all_values,
         .synchronize = synchronize,
     };

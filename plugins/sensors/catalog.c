@@ -14,15 +14,7 @@ static const struct sensor_quantity TOTAL = ENERGY_QUANTITY(
     ENERGY_TOKEN, "Energy of the machine: the sum of the domains that count nothing twice",
     SHAPE_COUNTER, 0);
 
-static struct catalog {
-    const struct provider *provider;
-    const struct metrihost_host *host;
-    const struct metrihost_target *target;
-    struct sensor *first, *last;
-    struct sensor **counters;
-    int32_t counter_count;
-    bool total_asked, lacks_memory, lacks_hardware;
-} catalog;
+struct catalog catalog;
 
 void catalog_connect(const struct metrihost_host *host, const struct metrihost_target *target)
 {
@@ -34,16 +26,6 @@ const struct metrihost_target *catalog_target(void)
 {
     static const struct metrihost_target self = {.size = sizeof self};
     return catalog.target ? catalog.target : &self;
-}
-
-bool catalog_is_connected(void)
-{
-    return catalog.host;
-}
-
-void catalog_initialize(const struct provider *provider)
-{
-    catalog.provider = provider;
 }
 
 void catalog_finalize(void)
@@ -69,19 +51,14 @@ size_t catalog_disown_busy_sensors(void)
     return count;
 }
 
-void catalog_add(struct sensor *sensor)
+struct sensor *catalog_add(struct sensor *sensor)
 {
     if (!sensor) {
         catalog.lacks_memory = true;
-        return;
+        return NULL;
     }
     *(catalog.last ? &catalog.last->next : &catalog.first) = sensor;
-    catalog.last = sensor;
-}
-
-struct sensor *catalog_sensors(void)
-{
-    return catalog.first;
+    return catalog.last = sensor;
 }
 
 struct sensor *catalog_find(const char *name)
@@ -110,24 +87,12 @@ static bool is_meant_by_token(const struct sensor *sensor, const void *token)
     return token_means(token, sensor);
 }
 
-/* Other people's GPUs and a battery are worth showing even alone, but not as another host's one
- * sum. */
+/* Other people's GPUs and a battery are worth showing alone, but not as another host's one sum. */
 static bool serves(const char *token, const struct sensor *sensor)
 {
     if (is_total(token) && sensor->role == ROLE_APART)
         return (sensor->identity[0] || sensor->covers_machine) && catalog.host;
     return token_means(token, sensor);
-}
-
-void catalog_fail_unavailable(const char *format, ...)
-{
-    char reason[REASON_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(reason, sizeof reason, format, arguments);
-    va_end(arguments);
-    metrihost_fail("unavailable: %s", reason);
-    catalog.lacks_hardware = true;
 }
 
 bool catalog_lacks_hardware(void)
@@ -232,9 +197,7 @@ SCOREP_Metric_Plugin_MetricProperties *catalog_get_event_info(char *token)
         if (is_total(token))
             report_lack();
     } else if (!catalog.host) {
-        char plugin[NAME_SIZE];
-        snprintf(plugin, sizeof plugin, "metrihost_%s", catalog.provider->name);
-        metrihost_print_refusal(plugin, token);
+        metrihost_print_refusal(catalog.provider->name, token);
     }
     return properties;
 }
@@ -256,16 +219,6 @@ int32_t catalog_add_counter(char *name)
     catalog.counters = counters;
     counters[catalog.counter_count] = added;
     return catalog.counter_count++;
-}
-
-int32_t catalog_counter_count(void)
-{
-    return catalog.counter_count;
-}
-
-struct sensor *catalog_counter(int32_t id)
-{
-    return catalog.counters[id];
 }
 
 static uint32_t traits_of(const struct sensor *sensor)
@@ -368,7 +321,8 @@ void catalog_list(const struct metrihost_lister *lister)
 void catalog_fact(const char *key, const char *value)
 {
     char full_key[NAME_SIZE];
-    snprintf(full_key, sizeof full_key, "%s.%s", catalog.provider->name, key);
+    snprintf(full_key, sizeof full_key, "%s.%s", catalog.provider->name + strlen("metrihost_"),
+             key);
     if (catalog.host)
         catalog.host->fact(catalog.host, full_key, value);
 }
@@ -384,7 +338,7 @@ void catalog_mark(const struct sensor *sensor, enum metrihost_mark mark, const c
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
     if (!catalog.host)
-        fprintf(stderr, "metrihost_%s: %s is %s: %s\n", catalog.provider->name,
+        fprintf(stderr, "%s: %s is %s: %s\n", catalog.provider->name,
                 sensor ? sensor->name : ENERGY_TOKEN, WORDS[mark], reason);
     for (int32_t id = 0; catalog.host && id < catalog.counter_count; id++)
         if (catalog.counters[id] == sensor)
@@ -401,7 +355,7 @@ void catalog_warn(const char *format, ...)
     if (catalog.host)
         catalog.host->problem(catalog.host, METRIHOST_WARNING, text);
     else
-        fprintf(stderr, "metrihost_%s: %s\n", catalog.provider->name, text);
+        fprintf(stderr, "%s: %s\n", catalog.provider->name, text);
 }
 
 void catalog_report_faults(void)

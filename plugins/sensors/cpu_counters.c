@@ -3,18 +3,11 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool file_begins_with(const char *folder, const char *file, const char *prefix)
-{
-    char text[32];
-    return metrihost_read_text(text, sizeof text, "%s/%s", folder, file) == 0 &&
-           strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 /* The driver shows the northbridge's voltage, in1, for every APU but the MI300A. */
 bool amdgpu_is_apu(const char *chip_folder)
 {
-    return file_begins_with(chip_folder, "in1_label", "vddnb") ||
-           file_begins_with(chip_folder, "device/device", "0x74a0");
+    return file_matches(chip_folder, "in1_label", "vddnb*") ||
+           file_matches(chip_folder, "device/device", "0x74a0*");
 }
 
 struct chip_counts {
@@ -24,9 +17,8 @@ struct chip_counts {
 /* By a rail of the Nano and NX modules, of AGX Orin, or of AGX Xavier. */
 static bool is_jetson_chip(const char *folder)
 {
-    return file_begins_with(folder, "in1_label", "VDD_IN") ||
-           file_begins_with(folder, "in1_label", "VDD_GPU_SOC") ||
-           file_begins_with(folder, "in3_label", "SYS5V");
+    return file_matches(folder, "in1_label", "VDD_@(IN|GPU_SOC)*") ||
+           file_matches(folder, "in3_label", "SYS5V*");
 }
 
 static void count_chip(struct chip_counts *counts, const char *folder)
@@ -46,8 +38,8 @@ static void count_chip(struct chip_counts *counts, const char *folder)
     } else if (strcmp(name, "power_meter") == 0) {
         counts->power_meters++;
         counts->socket_sensors +=
-            file_begins_with(folder, "power1_oem_info", "Grace Power Socket") ||
-            file_begins_with(folder, "device/power1_oem_info", "Grace Power Socket");
+            file_matches(folder, "power1_oem_info", "Grace Power Socket*") ||
+            file_matches(folder, "device/power1_oem_info", "Grace Power Socket*");
     }
 }
 

@@ -53,7 +53,7 @@ static bool end_call(const struct device_thread *device, struct sensor *sensor)
 static bool probe(const struct device_thread *device, struct sensor *sensor)
 {
     begin_call(sensor);
-    int error = sensor->access->open(sensor);
+    int error = sensor->access.open(sensor);
     if (!end_call(device, sensor))
         return false;
     if (error && sensor->probed)
@@ -74,8 +74,8 @@ static bool sample(const struct device_thread *device, struct sensor *sensor)
     uint64_t began_ns = monotonic_now();
     bool is_owed = sensor->owed_since_ns != 0;
     begin_call(sensor);
-    if (sensor->access->read_history)
-        count = sensor->access->read_history(sensor, readings);
+    if (sensor->access.read_history)
+        count = sensor->access.read_history(sensor, readings);
     else
         readings[0] = is_owed ? sensor_measure_patiently(sensor) : sensor_measure(sensor);
     if (!end_call(device, sensor))

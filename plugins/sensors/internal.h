@@ -24,29 +24,6 @@ void devices_end(void);
 /* Ends the threads without waiting. False if one is still in a call to its hardware. */
 bool devices_dismiss(void);
 
-/* Reading the active sensors one after another, on the caller's thread. */
-
-/* Reads those that `is_due` picks, or all if it is NULL. The others count as not read. */
-void sweep_tick(bool (*is_due)(const struct sensor *sensor));
-/* Reads only what one counter needs. */
-void sweep_counter(int32_t id);
-
-/* Totals rest on these two: they retry, and tell the host, so they belong on its thread. */
-void sweep_first(void);
-void sweep_last(void);
-
-/*
- * Ticks that are far apart cannot show that a counter advances more slowly than it should, as RAPL
- * does under a hypervisor. So a thread reads closely at the start, until it has seen a few steps.
- */
-
-/* Does nothing if the ticks are close enough. The thread holds `lock` while it reads. */
-void pace_watch_start(pthread_mutex_t *lock);
-/* Once the caller has `lock`, no reading follows. */
-void pace_watch_stop(void);
-/* After that, without `lock`. */
-void pace_watch_join(void);
-
 /* Marks the active sensors for what their readings have shown. Call on the host's thread. */
 
 /* After the first readings of a sweep. */

@@ -39,8 +39,8 @@ static struct failure_text describe_failure(const struct sensor *sensor)
     const char *text = strerror(-sensor->last_error);
     if (!sensor->last_error || sensor->last_error == -ETIMEDOUT)
         text = "the device did not answer in time";
-    else if (sensor->access->explain)
-        text = sensor->access->explain(sensor);
+    else if (sensor->access.explain)
+        text = sensor->access.explain(sensor);
     else if (sensor->last_error == -EINVAL)
         text = "it gave no number";
     snprintf(words.text, sizeof words.text, "%s", text);

@@ -26,7 +26,7 @@ int remedy_fail(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
-    if (!catalog_is_connected() || readlink("/proc/self/exe", program, sizeof program - 1) < 0)
+    if (!catalog.host || readlink("/proc/self/exe", program, sizeof program - 1) < 0)
         return metrihost_fail("%s", cause);
     /* By its whole path: sudo searches its own secure_path, which lacks ~/.local/bin. */
     quote_for_shell(word, program);

@@ -22,7 +22,7 @@ struct sensor *sensor_new(size_t size, const struct sensor_access *access,
     if (!sensor)
         return NULL;
     snprintf(sensor->name, sizeof sensor->name, "%s", name);
-    sensor->access = access;
+    sensor->access = *access;
     sensor->quantity = quantity;
     sensor->counter.most_watts = MOST_PACKAGE_WATTS;
     return sensor;
@@ -30,14 +30,14 @@ struct sensor *sensor_new(size_t size, const struct sensor_access *access,
 
 void sensor_free(struct sensor *sensor)
 {
-    if (sensor && sensor->access->close)
-        sensor->access->close(sensor);
+    if (sensor && sensor->access.close)
+        sensor->access.close(sensor);
     free(sensor);
 }
 
 bool sensor_probe(struct sensor *sensor)
 {
-    if (!sensor->probed && sensor->access->open(sensor) != 0)
+    if (!sensor->probed && sensor->access.open(sensor) != 0)
         snprintf(sensor->why_not, sizeof sensor->why_not, "%s", metrihost_explain());
     sensor->probed = true;
     return !sensor->why_not[0];
@@ -69,7 +69,7 @@ static bool may_pass(int error)
 static struct sensor_reading read_once(struct sensor *sensor)
 {
     struct sensor_reading reading = {.when.before_ns = monotonic_now()};
-    reading.error = sensor->access->read(sensor, &reading.value);
+    reading.error = sensor->access.read(sensor, &reading.value);
     reading.boot_ns = metrihost_clock_ns(CLOCK_BOOTTIME);
     reading.when.after_ns = monotonic_now();
     if (!reading.error && reading.value < 0 && sensor_is_energy(sensor))
@@ -227,7 +227,7 @@ bool sensor_is_energy(const struct sensor *sensor)
 
 uint64_t sensor_period_ns(const struct sensor *sensor)
 {
-    if (sensor->access->read_history)
+    if (sensor->access.read_history)
         return HISTORY_PERIOD_NS;
     if (!sensor_is_energy(sensor))
         return UINT64_MAX;

@@ -64,7 +64,7 @@ struct sensor {
     char name[NAME_SIZE];
     char alias[NAME_SIZE]; /* another token for it, or empty */
     const struct sensor_quantity *quantity;
-    const struct sensor_access *access;
+    struct sensor_access access;
     unsigned device;              /* sensors with one number are read by one thread */
     char identity[IDENTITY_SIZE]; /* of its GPU, the same for every process; or empty */
     uint64_t least_period_ns;     /* more readings would show nothing new, or do harm */

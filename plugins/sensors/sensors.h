@@ -8,8 +8,8 @@
 
 /* What is particular to one plugin. */
 struct provider {
-    const char *name;
-    /* Adds at least the sensors that a token may mean, each only once. */
+    const char *name; /* "metrihost_rapl" */
+                      /* Adds at least the sensors that a token may mean, each only once. */
     void (*discover)(const char *token);
     /* The token means no sensor. Calls metrihost_fail if it is nonetheless the plugin's own. */
     void (*explain_absence)(const char *token);
@@ -20,23 +20,31 @@ struct provider {
     bool has_slow_devices; /* so they are probed side by side, each on its own thread */
 };
 
-/* For the provider. The catalog takes the sensor over; NULL means that memory ran out. */
-void catalog_add(struct sensor *sensor);
-struct sensor *catalog_sensors(void);
+extern struct catalog {
+    const struct provider *provider; /* which `initialize` sets */
+    /* NULL under another host, where `energy` is one metric and marks go to stderr. */
+    const struct metrihost_host *host;
+    const struct metrihost_target *target;
+    struct sensor *first, *last;
+    struct sensor **counters; /* by id; NULL for the metric `energy` */
+    int32_t counter_count;
+    bool total_asked, lacks_memory;
+    bool lacks_hardware; /* explain_absence sets it if nothing can help */
+} catalog;
+
+/* For the provider. Takes the sensor over, and gives it back; NULL means that memory ran out. */
+struct sensor *catalog_add(struct sensor *sensor);
 struct sensor *catalog_find(const char *name);
-/* For explain_absence, in place of metrihost_fail: the hardware is absent, and nothing can help. */
-void catalog_fail_unavailable(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* The target of the run; under another host, the caller. */
 const struct metrihost_target *catalog_target(void);
 /* Stores "PLUGIN.key" with the run. */
 void catalog_fact(const char *key, const char *value);
 
 #define catalog_for_each(sensor)                                                                   \
-    for (struct sensor *sensor = catalog_sensors(); sensor; sensor = sensor->next)
+    for (struct sensor *sensor = catalog.first; sensor; sensor = sensor->next)
 
 /* The contract's and the extension's callbacks, or their common part. */
 void catalog_connect(const struct metrihost_host *host, const struct metrihost_target *target);
-void catalog_initialize(const struct provider *provider);
 void catalog_finalize(void);
 SCOREP_Metric_Plugin_MetricProperties *catalog_get_event_info(char *token);
 int32_t catalog_add_counter(char *name);
@@ -48,12 +56,6 @@ const char *catalog_identify(const char *metric, uint32_t *traits);
 /* Takes out the sensors that are `in_call`, for their threads to free. Returns how many. */
 size_t catalog_disown_busy_sensors(void);
 
-/* False under another host, where `energy` is one metric and marks go to stderr. */
-bool catalog_is_connected(void);
-/* Ids run from 0 to one less than this. */
-int32_t catalog_counter_count(void);
-/* NULL for the metric `energy`. */
-struct sensor *catalog_counter(int32_t id);
 /* True for the counter's own sensor, or for each part of `energy`. */
 bool catalog_counter_needs(int32_t id, const struct sensor *sensor);
 /* False if the last sweep did not read it. */
@@ -72,11 +74,11 @@ void catalog_report_caveats(void);
 /* Marks the sensors that have become invalid. */
 void catalog_report_faults(void);
 
-/* For sensors that the host reads on its own ticks. `initialize` calls catalog_initialize. */
+/* For sensors that the host reads on its own ticks. */
 SCOREP_Metric_Plugin_Info polled_info(int32_t (*initialize)(void));
 
 /* For plugins of both kinds, which may adjust it. max_period_ns shrinks as counters are added. */
-struct metrihost_extension *sensors_extension(void);
+extern struct metrihost_extension sensors_extension;
 
 /* For sensors that threads of the plugin read. `initialize` calls async_initialize. */
 SCOREP_Metric_Plugin_Info async_info(int32_t (*initialize)(void));

@@ -1,5 +1,6 @@
 #include "support.h"
 
+#include <fnmatch.h>
 #include <limits.h>
 #include <locale.h>
 #include <search.h>
@@ -8,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 void *append(void *address_of_items, size_t *count, size_t item_size)
 {
@@ -104,6 +106,18 @@ size_t count_paths(const char *pattern)
     return count;
 }
 
+bool name_matches(const char *text, const char *pattern)
+{
+    return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
+}
+
+bool file_matches(const char *folder, const char *file, const char *pattern)
+{
+    char text[64];
+    return metrihost_read_text(text, sizeof text, "%s/%s", folder, file) == 0 &&
+           name_matches(text, pattern);
+}
+
 double parse_scale(const char *text)
 {
     locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
@@ -113,4 +127,27 @@ double parse_scale(const char *text)
     double scale = strtod_l(text, &end, plain);
     freelocale(plain);
     return *end ? 0 : scale;
+}
+
+static uint64_t (*read_host_clock)(void);
+static uint64_t begin_time, begin_ns;
+
+void host_clock_set(uint64_t (*read)(void))
+{
+    read_host_clock = read;
+}
+
+uint64_t host_clock_begin(void)
+{
+    begin_time = read_host_clock();
+    return begin_ns = monotonic_now();
+}
+
+uint64_t host_clock_at(uint64_t monotonic_ns)
+{
+    uint64_t now_ns = monotonic_now(), now = read_host_clock();
+    if (monotonic_ns <= begin_ns)
+        return begin_time;
+    double share = (double)(now_ns - MIN(monotonic_ns, now_ns)) / (now_ns - begin_ns);
+    return now - (uint64_t)(share * (now - begin_time));
 }

@@ -27,6 +27,13 @@ int out_of_memory(void);
 uint64_t monotonic_now(void);
 uint64_t timeval_ns(struct timeval time);
 
+/* For a plugin that stamps readings with CLOCK_MONOTONIC. The host's clock has no stated unit. */
+void host_clock_set(uint64_t (*read)(void));
+/* Notes this moment on both clocks, and gives it on ours. */
+uint64_t host_clock_begin(void);
+/* The host's time, by the line through that moment and now. */
+uint64_t host_clock_at(uint64_t monotonic_ns);
+
 /* pthread_create, with all signals blocked in the new thread. Returns 0, or -1 and explains. */
 int quiet_thread_create(pthread_t *thread, void *(*run)(void *argument), void *argument);
 /* A condition variable whose deadlines are times of CLOCK_MONOTONIC. */
@@ -36,6 +43,11 @@ void condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint
 /* The paths that match a pattern, which may hold {A,B}; 2 comes before 10. Call globfree. */
 glob_t find_paths(const char *pattern_format, ...) __attribute__((format(printf, 1, 2)));
 size_t count_paths(const char *pattern);
+
+/* By a pattern of fnmatch, with the extensions such as @(a|b). */
+bool name_matches(const char *text, const char *pattern);
+/* The same for the text of a small file. False if it cannot be read. */
+bool file_matches(const char *folder, const char *file, const char *pattern);
 
 /* The number in a PMU's EVENT.scale file, whatever the program's locale; 0 if it is none. */
 double parse_scale(const char *text);
