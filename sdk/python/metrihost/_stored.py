@@ -127,31 +127,15 @@ class Run:
     def calls(self) -> Frame:
         """Each traced call of a region, with its attributes, its own counts and its joules."""
         types = {"time_s": "float64", "name": "str", "value": "float64", "depth": "int64", **OWNER,
-                 "quality": "category", "attributes": "str"}
+                 "quality": "category", "attributes": "str", "joules": "float64"}
         frame = self._export("--regions", usecols=list(types), dtype=types)[list(types)]
         frame = frame.rename(columns={"value": "seconds"})
         frame = frame.sort_values(["time_s", "depth"], ignore_index=True)
         attributes = pandas.DataFrame(map(json.loads, frame.pop("attributes").fillna("{}")))
-        frame["joules"] = self._joules_during(frame)
         for prefix, more in (("total_", self._counts_during(frame)), ("attribute_", attributes)):
             for name in more:
                 frame[prefix + name if name in frame else name] = more[name]
         return _with_units(frame, self.units)
-
-    def _joules_during(self, calls: Frame) -> Frame:
-        """All that a call's node used while it lasted."""
-        joules = pandas.Series(math.nan, index=calls.index, dtype="float64")
-        if calls.empty or "energy" not in self.units or not (self.report["energy"] or {}).get(
-                "valid"):
-            return joules
-        for host, series in self._whole_samples("energy").groupby("host", observed=True):
-            if series.location.nunique() > 1:  # each rank has a meter: see `regions` for shares
-                continue
-            own = calls[calls.host == host]
-            before, after = (numpy.interp(time, series.time_s, series.value, math.nan, math.nan)
-                             for time in (own.time_s, own.time_s + own.seconds))
-            joules[own.index] = after - before
-        return joules
 
     def _counts_during(self, calls: Frame) -> Frame:
         """What a call's thread gave to `count` while it lasted."""
