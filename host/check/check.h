@@ -24,8 +24,6 @@ struct rule_text {
 
 extern const struct rule_text rule_texts[RULE_COUNT];
 
-const char *gravity_name(enum gravity gravity);
-
 struct check_request {
     const char *name;
     const char *library;

@@ -22,6 +22,8 @@ static const char *sync_name(const struct trial_table *table)
     return table->is_read && table->sync < COUNT_OF(names) ? names[table->sync] : NULL;
 }
 
+static const char *const gravity_names[GRAVITY_COUNT] = {"breach", "unchecked", "warning"};
+
 static bool has_passed(const struct check_verdict *verdict)
 {
     return !verdict->counts[GRAVITY_BREACH] && !verdict->counts[GRAVITY_OBSTACLE];
@@ -39,7 +41,7 @@ static void print_metrics(const struct screen *screen, const struct check_verdic
     for (size_t i = 0; i < MIN(verdict->metrics.count, MOST_METRICS_SHOWN); i++) {
         const struct checked_metric *metric = &verdict->metrics.items[i];
         PRINT_LINE(screen, STYLE_DIM, "metric", "%s: %" PRIu64 " value%s%s%s", metric->name,
-                   metric->samples, metric->samples == 1 ? "" : "s",
+                   metric->samples, text_plural(metric->samples),
                    metric->samples ? ", the last " : "",
                    metric->samples ? quantity_of(metric->last_value, metric->unit).text : "");
     }
@@ -70,7 +72,7 @@ static void print_findings(const struct screen *screen, const struct check_verdi
         if (rule->gravity != gravity)
             continue;
         PRINT_LINE(screen, gravity == GRAVITY_BREACH ? STYLE_ERROR : STYLE_WARNING,
-                   gravity_name(gravity), "%s%s",
+                   gravity_names[gravity], "%s%s",
                    finding->with_extension ? "with the extension, " : "", finding->text);
         if (finding + 1 == end || finding[1].rule != finding->rule)
             PRINT_LINE(screen, STYLE_DIM, "  fix", "%s", rule->fix);
@@ -116,11 +118,8 @@ void verdict_print(FILE *out, const struct check_verdict *verdict)
 
 static void write_cost(struct json_writer *json, const char *key, const struct trial_cost *cost)
 {
-    if (!cost->reads) {
-        json_write_null(json, key);
+    if (!json_begin_object_if(json, key, cost->reads))
         return;
-    }
-    json_begin_object(json, key);
     json_write_integer(json, "reads", cost->reads);
     json_write_double(json, "median_seconds", (double)cost->median_ns / NS_PER_S);
     json_write_double(json, "longest_seconds", (double)cost->longest_ns / NS_PER_S);
@@ -159,7 +158,7 @@ static void write_findings(struct json_writer *json, const struct check_verdict 
     array_for_each (finding, &verdict->findings) {
         const struct rule_text *rule = &rule_texts[finding->rule];
         json_begin_object(json, NULL);
-        json_write_text(json, "severity", gravity_name(rule->gravity));
+        json_write_text(json, "severity", gravity_names[rule->gravity]);
         json_write_text(json, "rule", rule->name);
         json_write_text(json, "text", finding->text);
         json_write_text(json, "fix", rule->fix);
@@ -183,10 +182,7 @@ void verdict_print_json(FILE *out, const struct check_verdict *verdict)
     json_write_text(json, "run_per", run_per_name(table));
     json_write_text(json, "sync", sync_name(table));
     json_write_bool(json, "extension", table->has_extension);
-    json_begin_array(json, "tokens");
-    array_for_each (token, &verdict->tokens)
-        json_write_text(json, NULL, *token);
-    json_end_array(json);
+    json_write_strings(json, "tokens", &verdict->tokens);
     write_metrics(json, verdict);
     write_cost(json, "cost", &verdict->plain_cost);
     write_cost(json, "extension_cost", &verdict->extension_cost);

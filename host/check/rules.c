@@ -94,9 +94,3 @@ const struct rule_text rule_texts[RULE_COUNT] = {
                                 "Open them with O_CLOEXEC, or the measured program's children "
                                 "inherit them."},
 };
-
-const char *gravity_name(enum gravity gravity)
-{
-    static const char *const names[GRAVITY_COUNT] = {"breach", "unchecked", "warning"};
-    return names[gravity];
-}

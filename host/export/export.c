@@ -3,13 +3,11 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fnmatch.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/files.h"
 #include "base/outfile.h"
-#include "base/quantity.h"
 #include "common/fail.h"
 #include "export/export_internal.h"
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,7 +26,7 @@ struct amender {
     int scratch_fd;
     OTF2_GlobalDefWriter *writer;
     struct strings texts; /* by their ids */
-    uint64_t carried;     /* definitions */
+    int64_t carried;      /* definitions */
     uint32_t host_node, first_location, members, metrics;
 };
 
@@ -100,7 +99,7 @@ static OTF2_CallbackCode on_ClockProperties(void *amender, uint64_t resolution, 
     array_for_each (series, &((struct amender *)amender)->amendment->series) {
         if (series->points.count) {
             from = MIN(from, series->points.items[0].time);
-            to = MAX(to, series->points.items[series->points.count - 1].time);
+            to = MAX(to, array_last(&series->points)->time);
         }
     }
     return WRITE(ClockProperties, resolution, from, to - from, wall_time - (start - from));
@@ -116,8 +115,7 @@ static OTF2_CallbackCode on_SystemTreeNode(void *context, uint32_t id, uint32_t 
 
 static bool is_property(const struct amender *amender, OTF2_StringRef name, const char *key)
 {
-    const char *its_key = property_key(text_of(amender, name));
-    return its_key && strcmp(its_key, key) == 0;
+    return text_equals(property_key(text_of(amender, name)), key);
 }
 
 static OTF2_CallbackCode on_LocationGroupProperty(void *context, uint32_t group, uint32_t name,
@@ -207,7 +205,7 @@ static OTF2_CallbackCode on_MetricInstance(void *context, uint32_t id, uint32_t 
 #define SET(kind, ...) OTF2_GlobalDefReaderCallbacks_Set##kind##Callback(callbacks, on_##kind);
 
 /* Returns how many definitions there are in all. */
-static uint64_t copy_definitions(struct amender *amender, bool strings)
+static int64_t copy_definitions(struct amender *amender, bool strings)
 {
     OTF2_GlobalDefReaderCallbacks *callbacks = must(OTF2_GlobalDefReaderCallbacks_New());
     if (strings) {
@@ -216,15 +214,7 @@ static uint64_t copy_definitions(struct amender *amender, bool strings)
         COPIED_KINDS(SET)
         OTHER_KINDS(SET)
     }
-    OTF2_Reader *reader = must(OTF2_Reader_Open(amender->anchor));
-    OTF2_Reader_SetSerialCollectiveCallbacks(reader);
-    OTF2_GlobalDefReader *definitions = OTF2_Reader_GetGlobalDefReader(reader);
-    OTF2_Reader_RegisterGlobalDefCallbacks(reader, definitions, callbacks, amender);
-    OTF2_GlobalDefReaderCallbacks_Delete(callbacks);
-    uint64_t count = 0;
-    OTF2_Reader_ReadAllGlobalDefinitions(reader, definitions, &count);
-    OTF2_Reader_Close(reader);
-    return count;
+    return otf2_read_definitions(otf2_open_again(amender->anchor), callbacks, amender);
 }
 
 /* Returns the metric instance that its samples name. */

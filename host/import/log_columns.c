@@ -187,7 +187,7 @@ static struct meter_unit unit_in(const char *title, const struct meter_unit *wan
     array_for_each (word, &words) {
         struct meter_unit unit = meter_unit_of(*word, strlen(*word));
         bool is_alike = wanted->kind == METER_LEVEL
-                            ? unit.symbol && wanted->symbol && !strcmp(unit.symbol, wanted->symbol)
+                            ? unit.symbol && text_equals(unit.symbol, wanted->symbol)
                             : unit.kind != METER_LEVEL;
         if (is_alike)
             found = unit;

@@ -141,12 +141,10 @@ static int take_row(struct log_parser *parser)
     return 0;
 }
 
-/* Rows of one time keep their order, as the array's addresses give it. */
 static int by_time(const void *left, const void *right)
 {
-    const struct log_reading *a = *(const struct log_reading *const *)left;
-    const struct log_reading *b = *(const struct log_reading *const *)right;
-    return a->time != b->time ? (a->time > b->time) - (a->time < b->time) : (a > b) - (a < b);
+    const struct log_reading *a = left, *b = right;
+    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->order, b->order);
 }
 
 static void put_in_order(struct meter_log *log)
@@ -158,19 +156,9 @@ static void put_in_order(struct meter_log *log)
     if (sorted == count)
         return;
     bool is_newest_first = items[0].time > items[count - 1].time;
-    for (size_t i = 0; is_newest_first && i < count / 2; i++) {
-        struct log_reading other = items[i];
-        items[i] = items[count - 1 - i];
-        items[count - 1 - i] = other;
-    }
-    AUTO_FREE const struct log_reading **order = xcalloc(count, sizeof *order);
     for (size_t i = 0; i < count; i++)
-        order[i] = &items[i];
-    qsort(order, count, sizeof *order, by_time);
-    log->readings.items = xcalloc(count, sizeof *items);
-    for (size_t i = 0; i < count; i++)
-        log->readings.items[i] = *order[i];
-    free(items);
+        items[i].order = is_newest_first ? -(int64_t)i : (int64_t)i;
+    array_sort(&log->readings, by_time);
 }
 
 /* A log may have several readings a second and only whole seconds, or a spreadsheet's minutes. */

@@ -18,6 +18,7 @@ struct log_options {
 struct log_reading {
     int64_t time; /* nanoseconds since 1970 */
     double value;
+    int64_t order; /* among those of one time */
 };
 
 struct meter_log {

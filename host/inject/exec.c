@@ -3,7 +3,6 @@
  * allocates only on the stack.
  */
 #include <alloca.h>
-#include <errno.h>
 #include <pthread.h>
 #include <spawn.h>
 #include <stdarg.h>

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 #include "base/memory.h"
 #include "base/quantity.h"
@@ -11,11 +10,9 @@
 char *clock_pairs_encode(const struct clock_pairs *pairs)
 {
     CLEANUP(strings_free) struct strings words = {0};
-    array_for_each (pair, pairs) {
-        AUTO_FREE char *word =
-            xasprintf("%" PRIu64 ":%" PRIu64 ":%" PRIu64, pair->from, pair->to, pair->error);
-        strings_add(&words, word);
-    }
+    array_for_each (pair, pairs)
+        strings_format(&words, "%" PRIu64 ":%" PRIu64 ":%" PRIu64, pair->from, pair->to,
+                       pair->error);
     return strings_join(&words, " ");
 }
 
@@ -66,7 +63,7 @@ uint64_t clock_pairs_convert(const struct clock_pairs *pairs, uint64_t time)
 
 double clock_pairs_rate(const struct clock_pairs *pairs)
 {
-    return rate_between(pairs->items, &pairs->items[pairs->count - 1]);
+    return rate_between(pairs->items, array_last(pairs));
 }
 
 double clock_pairs_error(const struct clock_pairs *pairs)
@@ -74,7 +71,7 @@ double clock_pairs_error(const struct clock_pairs *pairs)
     double reading = 0, unevenness = 0;
     array_for_each (pair, pairs) {
         reading = fmax(reading, (double)pair->error);
-        if (pair == pairs->items || pair == &pairs->items[pairs->count - 1])
+        if (pair == pairs->items || pair == array_last(pairs))
             continue;
         /* How wrong this moment would be if only its neighbours were known. */
         double guess = difference(pair->to, pair[-1].to) / rate_between(pair - 1, pair + 1);
@@ -85,6 +82,5 @@ double clock_pairs_error(const struct clock_pairs *pairs)
 
 void clock_pairs_free(struct clock_pairs *pairs)
 {
-    free(pairs->items);
-    *pairs = (struct clock_pairs){0};
+    array_free(pairs);
 }

@@ -1,7 +1,6 @@
 #include "model/job_part.h"
 
-#include <string.h>
-
+#include "base/text.h"
 #include "common/channel.h"
 
 void job_part_encode(struct channel *channel, const struct job_part *part)
@@ -25,8 +24,7 @@ void job_part_encode_node(struct channel *channel, const struct job_part *part)
 
 struct job_part job_part_decode(const struct facts *facts)
 {
-    const char *kind = facts_text(facts, FACT_JOB_PART);
-    bool is_node = kind && strcmp(kind, "node") == 0;
+    bool is_node = text_equals(facts_text(facts, FACT_JOB_PART), "node");
     return (struct job_part){
         .job_id = facts_text(facts, FACT_JOB_ID),
         .launcher = facts_text(facts, FACT_JOB_LAUNCHER),

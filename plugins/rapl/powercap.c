@@ -79,7 +79,7 @@ static void add_zone(struct zones *zones, const char *entry)
     zone.sensor = attribute_sensor_new(NULL, zone.part == PART_UNNAMED ? entry : name, path,
                                        POWERCAP_FOLDER "/intel-rapl*:*/energy_uj");
     if (zone.sensor && zone.part == PART_UNNAMED) {
-        sensor_refuse(zone.sensor, "%s", why_unnamed);
+        sensor_refuse(zone.sensor, why_unnamed);
     } else if (zone.sensor) {
         /* It stays RANGE_UNKNOWN if this fails. */
         metrihost_read_u64(&zone.sensor->counter.range_uj,

@@ -59,7 +59,7 @@ static bool probe(const struct device_thread *device, struct sensor *sensor)
     if (error && sensor->probed)
         sensor_invalidate(sensor, "%s", metrihost_explain());
     else if (error)
-        sensor_refuse(sensor, "%s", metrihost_explain());
+        sensor_refuse(sensor, metrihost_explain());
     else if (devices.take && sensor->active && sensor->quantity->shape != SHAPE_COUNTER)
         devices.take(sensor, &sensor->proof); /* the next may come too late for the run */
     sensor->probed = true;
@@ -206,7 +206,7 @@ void devices_probe(bool (*is_meant)(const struct sensor *sensor, const void *con
         if (wake_device(sensor) == 0)
             sensor->wants_probe = true;
         else
-            sensor_refuse(sensor, "%s", metrihost_explain());
+            sensor_refuse(sensor, metrihost_explain());
     }
     await_answers();
     catalog_for_each (sensor)

@@ -38,17 +38,14 @@ void sensor_free(struct sensor *sensor)
 bool sensor_probe(struct sensor *sensor)
 {
     if (!sensor->probed && sensor->access.open(sensor) != 0)
-        snprintf(sensor->why_not, sizeof sensor->why_not, "%s", metrihost_explain());
+        sensor_refuse(sensor, metrihost_explain());
     sensor->probed = true;
     return !sensor->why_not[0];
 }
 
-void sensor_refuse(struct sensor *sensor, const char *format, ...)
+void sensor_refuse(struct sensor *sensor, const char *why_not)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(sensor->why_not, sizeof sensor->why_not, format, arguments);
-    va_end(arguments);
+    snprintf(sensor->why_not, sizeof sensor->why_not, "%s", why_not);
     sensor->probed = true;
 }
 

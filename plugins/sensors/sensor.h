@@ -118,8 +118,7 @@ void sensor_free(struct sensor *sensor);
 /* Opens it the first time. If false, `why_not` has the cause. */
 bool sensor_probe(struct sensor *sensor);
 /* Makes every probe fail with this cause. */
-void sensor_refuse(struct sensor *sensor, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+void sensor_refuse(struct sensor *sensor, const char *why_not);
 /* For `open`: takes the `proof`. Returns 0 or a negative errno. */
 int sensor_prove(struct sensor *sensor);
 /* Sleeps before attempt 1, 2...; false once about 0.1 s has gone by in all. */

@@ -13,7 +13,7 @@ $(MODULE_DIR)/libmetrihost-nvtx.so: $(call marker_objects,nvtx)
 $(MODULE_DIR)/libmetrihost-kokkos.so: $(call marker_objects,kokkos)
 $(MODULE_DIR)/libmetrihost-ompt.so: $(call marker_objects,ompt)
 $(MODULE_DIR)/libmetrihost-markers.so: \
-	$(call marker_objects,likwid papi gptl caliper real kokkos_variables)
+	$(call marker_objects,likwid_papi gptl caliper real kokkos_variables)
 
 $(MARKER_MODULES): $(LIB_DIR)/libmetrihost.so
 	$(call step,LINK)

@@ -1,5 +1,4 @@
-/* An injection library for NVTX 2 and 3. Each library that has NVTX's header initialises it anew.
- */
+/* An injection library for NVTX 2 and 3. Each library with NVTX's header initialises it anew. */
 #include <sys/param.h>
 #include <wchar.h>
 
@@ -67,8 +66,7 @@ static const char *message_of(struct nvtx_name *buffer, const struct nvtx_event 
     }
 }
 
-/* PyTorch's emit_nvtx numbers each call of an operator, which would give every call its own path.
- */
+/* PyTorch's emit_nvtx numbers each call of an operator, which would give each its own path. */
 static size_t length_without_serial(const char *message)
 {
     const char *comma = message;

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
+#include <stdio.h>
 
 #include "markers.h"
 
@@ -15,8 +16,7 @@ static int copy_path(struct dl_phdr_info *object, size_t size, void *context)
     struct object_search *search = context;
     if (search->index--)
         return 0;
-    *(char *)mempcpy(search->path, object->dlpi_name,
-                     strnlen(object->dlpi_name, sizeof search->path - 1)) = '\0';
+    snprintf(search->path, sizeof search->path, "%s", object->dlpi_name);
     return 1;
 }
 

@@ -1,6 +1,6 @@
-#include "inject/core/process.h"
-
+/* The measuring of one process, from BEGIN to END, and of its threads as they come and go. */
 #include <errno.h>
+#include <locale.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,6 +30,18 @@ static struct {
     uint64_t next_tick;
     enum process_ending ending;
 } process;
+
+struct agent *agent;
+
+bool core_enter(struct program_state *saved)
+{
+    if (!agent_enter(agent, saved))
+        return false;
+    /* The program's libc started this thread, so ours has not set up its tables for <ctype.h>. */
+    if (!thread_state()->thread)
+        uselocale(LC_GLOBAL_LOCALE);
+    return true;
+}
 
 static struct agent_thread *this_thread(void)
 {
@@ -155,8 +167,18 @@ static bool open_process(void)
     return true;
 }
 
-bool process_load(void)
+static bool process_load(struct agent *shared)
 {
+    agent = shared;
+    plugin_libc_start();
+    plugin_threads_start();
+    thread_locals_start();
+    link_use_recorder(agent->plan.link);
+    link_share_stuck_flag(agent->recorder_is_stuck);
+    if (agent->plan.interval_ns)
+        ticker_prepare(thread_tick);
+    ticker_install();
+
     agent_plugin_read_plan();
     if (!open_process())
         return true;
@@ -204,7 +226,7 @@ static void begin_plugins(struct agent_thread *thread)
     descriptors_release(held);
 }
 
-const char *process_begin(void)
+static const char *process_begin(void)
 {
     struct agent_thread *thread = this_thread();
     if (!thread)
@@ -222,7 +244,7 @@ const char *process_begin(void)
     return agent_refusal;
 }
 
-bool process_can_follow_fork(void)
+static bool process_can_follow_fork(void)
 {
     array_for_each (plugin, &agent_plugins)
         if (!plugin->is_running || !plugin->asked_for_agent)
@@ -230,7 +252,7 @@ bool process_can_follow_fork(void)
     return true;
 }
 
-void process_follow_fork(void)
+static void process_follow_fork(void)
 {
     struct program_state saved;
     if (!core_enter(&saved))
@@ -292,7 +314,7 @@ static bool any_plugin_needs_threads(void)
     return false;
 }
 
-void process_begin_thread(void)
+static void process_begin_thread(void)
 {
     struct program_state saved;
     if (!core_enter(&saved))
@@ -328,7 +350,7 @@ static void end_thread(void)
     pthread_mutex_unlock(&process.lock);
 }
 
-void process_end_thread(void)
+static void process_end_thread(void)
 {
     struct agent_thread *thread = this_thread();
     struct program_state saved;
@@ -384,7 +406,7 @@ static void close_rings(void)
         ring_close(&process.channel.ring);
 }
 
-void process_abandon(void)
+static void process_abandon(void)
 {
     close_rings();
     plugin_threads_delete_keys();
@@ -454,7 +476,7 @@ static bool lock_for_end(void)
     return pthread_mutex_timedlock(&process.lock, &deadline) == 0;
 }
 
-bool process_end(enum process_ending ending)
+static bool process_end(enum process_ending ending)
 {
     struct program_state saved;
     if (!core_enter(&saved))
@@ -471,3 +493,19 @@ bool process_end(enum process_ending ending)
     agent_leave(agent, &saved);
     return ends;
 }
+
+__attribute__((visibility("default"))) const struct core metrihost_agent_core = {
+    .load = process_load,
+    .begin = process_begin,
+    .abandon = process_abandon,
+    .end = process_end,
+    .can_follow_fork = process_can_follow_fork,
+    .follow_fork = process_follow_fork,
+    .disown = plugin_threads_delete_keys,
+    .begin_thread = process_begin_thread,
+    .end_thread = process_end_thread,
+    .expect_threads = plugin_threads_enable_locks,
+    .keep_ticking = ticker_install,
+    .tick_if_overdue = thread_tick_if_overdue,
+    .read_boundary = thread_read_boundary,
+};

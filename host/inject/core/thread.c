@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "common/link.h"
-#include "inject/core/process.h"
 #include "inject/core/ticker.h"
 
 /* After a reading, the thread gets this many times as long to itself. */

@@ -55,3 +55,8 @@ void thread_close(struct agent_thread *thread, const struct agent_plugin *plugin
 /* Around calls into plugins without the process's lock. False if the process has ended. */
 bool thread_begin_reading(struct agent_thread *thread);
 void thread_end_reading(struct agent_thread *thread);
+
+/* process.c. Reads the per-process plugins on this thread, unless another has just done so. */
+void process_tick(uint64_t missed);
+/* Counters, zeroed but for their channel, that the end of the process closes. With its lock. */
+struct counters *process_new_counters(const struct agent_plugin *plugin);

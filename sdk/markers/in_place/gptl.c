@@ -128,10 +128,7 @@ EXPORTED int gptlenable_(void)
     return GPTLenable();
 }
 
-EXPORTED int gptlstamp_(double *wall, double *user, double *system)
-{
-    return GPTLstamp(wall, user, system);
-}
+EXPORTED __typeof__(GPTLstamp) gptlstamp_ __attribute__((alias("GPTLstamp")));
 
 EXPORTED int gptlget_wallclock_(const char *text, const int *thread, double *seconds, size_t length)
 {
