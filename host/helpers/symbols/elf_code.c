@@ -153,6 +153,13 @@ static void guess_rule(const struct elf_code *code, uint64_t offset, uint64_t ad
         cfi_rule_of_frame_pointer(rule);
 }
 
+static bool is_compressed(Elf *debug)
+{
+    GElf_Shdr header;
+    return gelf_getshdr(elf_section_named(debug, ".debug_info"), &header) &&
+           header.sh_flags & SHF_COMPRESSED;
+}
+
 /* A distribution's debug files are compressed, and every stack passes through the C library. */
 static void read_lines(struct elf_code *code, const struct symbols_question *question)
 {
@@ -160,8 +167,10 @@ static void read_lines(struct elf_code *code, const struct symbols_question *que
         code->has_read_own_lines = true;
         line_table_open(&code->lines, code->elf);
     }
-    if (question->lines == LINES_ANYWHERE && code->debug && !code->lines.ranges.count &&
-        !code->has_read_debug_lines) {
+    if (question->lines < LINES_UNCOMPRESSED || !code->debug || code->lines.ranges.count ||
+        code->has_read_debug_lines)
+        return;
+    if (question->lines == LINES_ANYWHERE || !is_compressed(code->debug)) {
         code->has_read_debug_lines = true;
         line_table_close(&code->lines);
         line_table_open(&code->lines, code->debug);

@@ -22,12 +22,20 @@ struct code_origin {
     uint64_t wall_time; /* when it was mapped; for ORIGIN_JIT, when the process began, or 0 */
 };
 
+/* Where source lines are looked for. Each includes those before it. */
+enum lines_effort {
+    LINES_NONE,
+    LINES_AT_HAND,      /* in the file itself, or read already */
+    LINES_UNCOMPRESSED, /* in a separate debug file */
+    LINES_ANYWHERE,
+};
+
 struct symbols_question {
     enum { ASK_HOLD, ASK_ADDRESS } kind; /* ASK_HOLD keeps a file open, in case it is deleted */
     struct code_origin origin;
     uint64_t offset;  /* in the file; for ORIGIN_JIT, the address */
     uint64_t version; /* for ASK_ADDRESS, from the answer to ASK_HOLD */
-    enum { LINES_NONE, LINES_AT_HAND, LINES_ANYWHERE } lines;
+    enum lines_effort lines;
     char path[PATH_MAX]; /* the packet ends after its NUL */
 };
 

@@ -204,7 +204,7 @@ static bool ask_address(struct code_table *table, struct code_module *module, ui
         return false;
     struct symbols_question question = {.kind = ASK_ADDRESS, .offset = offset};
     if (!module->lacks_lines) {
-        question.lines = is_leaf ? LINES_ANYWHERE : LINES_AT_HAND;
+        question.lines = is_leaf ? table->leaf_lines : LINES_AT_HAND;
         if (!ask(table, module, &question, answer))
             return true;
         module->lacks_lines = true;

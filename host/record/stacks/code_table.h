@@ -16,10 +16,11 @@ struct code_site {
     const struct rule_step *steps;
 };
 
-/* Set the first two, and zero the rest. */
+/* Set the first three, and zero the rest. */
 struct code_table {
     struct channel *channel;
     struct symbols_process *symbols;
+    enum lines_effort leaf_lines; /* for the address that a sample fell on */
     struct module_path *paths;
     struct known_site *sites;
     struct known_function *functions;

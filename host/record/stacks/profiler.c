@@ -26,11 +26,11 @@ struct unwound_stack {
 };
 
 void profiler_init(struct stack_profiler *profiler, struct channel *channel,
-                   struct symbols_process *symbols)
+                   struct symbols_process *symbols, enum lines_effort leaf_lines)
 {
     *profiler = (struct stack_profiler){
         .channel = channel,
-        .code = {.channel = channel, .symbols = symbols},
+        .code = {.channel = channel, .symbols = symbols, .leaf_lines = leaf_lines},
         .tasks.code = &profiler->code,
     };
 }

@@ -13,7 +13,7 @@ struct stack_profiler {
 };
 
 void profiler_init(struct stack_profiler *profiler, struct channel *channel,
-                   struct symbols_process *symbols);
+                   struct symbols_process *symbols, enum lines_effort leaf_lines);
 void profiler_take(struct stack_profiler *profiler, const struct record_batch *batch);
 /* Writes the last names from perf maps, and frees all. */
 void profiler_end(struct stack_profiler *profiler);

@@ -5,6 +5,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include <metrihost/moments.h>
+
 #include "base/files.h"
 #include "base/process.h"
 #include "base/wait.h"
@@ -23,6 +25,8 @@ struct stacks_source {
     struct source source;
     struct session *session;
     struct stack_sampler sampler;
+    bool spares_rank; /* a default run in a job, where each rank's delay is that of all */
+    uint64_t next_unwinding;
     uint64_t started_at, stopped_at;
     uint64_t next_look; /* for threads that have moved to CPUs without rings */
     bool has_moved;
@@ -65,7 +69,24 @@ static void *unwind_batches(void *context)
     return NULL;
 }
 
-/* A ring wakes each rank at a moment of its own, so a few records wait for the next drain. */
+/*
+ * A ring wakes each rank at a moment of its own, so a few records wait for the next drain. Samples
+ * may wait longer, as unwinding a few costs little more than one; a mapped file may soon be gone.
+ */
+static bool is_time_to_unwind(struct stacks_source *stacks, uint64_t now, bool is_drain)
+{
+    const struct record_batch *waiting = &stacks->waiting;
+    if (waiting->bytes >= BYTES_WORTH_A_WAKE_UP)
+        return true;
+    if (!is_drain)
+        return false;
+    if (now < stacks->next_unwinding)
+        return waiting->count > waiting->sample_count;
+    if (stacks->spares_rank)
+        stacks->next_unwinding = metrihost_next_moment(now, NS_PER_S);
+    return waiting->count;
+}
+
 static void hand_over(struct stacks_source *stacks, uint64_t until, bool is_last)
 {
     bool is_drain = !sampler_has_woken(&stacks->sampler);
@@ -73,9 +94,7 @@ static void hand_over(struct stacks_source *stacks, uint64_t until, bool is_last
     pthread_mutex_lock(&stacks->lock);
     sampler_take(&stacks->sampler, until, waiting);
     stacks->is_ending = is_last;
-    bool has_work = waiting->count && (is_drain || waiting->bytes >= BYTES_WORTH_A_WAKE_UP);
-    if (is_last)
-        has_work = waiting->sample_count;
+    bool has_work = is_last ? waiting->sample_count : is_time_to_unwind(stacks, until, is_drain);
     pthread_mutex_unlock(&stacks->lock);
     if (has_work || is_last)
         pthread_cond_signal(&stacks->news);
@@ -219,6 +238,7 @@ int stacks_prepare(struct session *session)
     *stacks = (struct stacks_source){
         .source.methods = &methods,
         .session = session,
+        .spares_rank = job && !options->stacks_hz,
         .sampler = {.period_ns = period_ns,
                     .stride = 1,
                     .begins_at_exec = session->target.kind == METRIHOST_TARGET_COMMAND,
@@ -234,7 +254,8 @@ int stacks_prepare(struct session *session)
     }
     stacks->source.fd = stacks->sampler.fd;
     journal_open_channel(session->journal, &stacks->channel, STACKS_CHANNEL_CAPACITY);
-    profiler_init(&stacks->profiler, &stacks->channel, &stacks->symbols);
+    profiler_init(&stacks->profiler, &stacks->channel, &stacks->symbols,
+                  stacks->spares_rank ? LINES_UNCOMPRESSED : LINES_ANYWHERE);
     channel_number_fact(&session->channel, FACT_STACKS_PERIOD_NS, period_ns);
     if (stacks->sampler.is_user_only)
         channel_fact(&session->channel, FACT_STACKS_USER_ONLY, "1");

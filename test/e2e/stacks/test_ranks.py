@@ -1,9 +1,10 @@
 """The stacks of a job's ranks: their rate, and the CPUs that they are sampled on."""
 import os
+import subprocess
 
 import pytest
 
-from harness import AS_USER, problems
+from harness import AS_USER, SOURCE, problems
 from launchers import finish, open_mpi
 from perf_rights import needs_perf
 
@@ -24,6 +25,20 @@ def test_ranks_share_the_default_rate(metrihost, ranks, options, hertz):
     finish([metrihost.start("run", "-o", "run", *options, "true", env=open_mpi(rank, ranks))
             for rank in range(ranks)])
     assert metrihost.report()["stacks"]["period_seconds"] == pytest.approx(1 / hertz)
+
+
+@pytest.mark.parametrize("compression, options, has_lines", [
+    ("none", [], True), ("zlib", [], False), ("zlib", ["--stacks"], True)])
+def test_a_rank_unpacks_a_debug_file_only_on_request(metrihost, folder, compression, options,
+                                                     has_lines):
+    subprocess.run(["sh", "-ec", f"""
+        gcc -D_GNU_SOURCE -g -pthread {SOURCE}/test/fixtures/stacks/shapes.c -o shapes -ldl
+        objcopy --only-keep-debug --compress-debug-sections={compression} shapes shapes.debug
+        objcopy --strip-all --add-gnu-debuglink=shapes.debug shapes"""], cwd=folder, check=True)
+    finish([metrihost.start("run", "-o", "run", *options, "--", "./shapes", "plain", "plain",
+                            env=open_mpi(rank, 2)) for rank in range(2)])
+    busiest = metrihost.report()["functions"][0]
+    assert (busiest["name"], bool(busiest["line"])) == ("spin", has_lines)
 
 
 def record_on_a_large_node(metrihost, script, *mocks, **env):
