@@ -1,5 +1,7 @@
 #include "thread_table.h"
 
+#include <metrihost/moments.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -11,9 +13,12 @@ enum { SHORTEST_REST_NS = 1000000, LONGEST_REST_NS = 5000000 };
 
 struct per_thread {
     const struct metrihost_host *host;
+    uint64_t longest_rest_ns; /* so that a new thread misses at most a tick or so */
     uint64_t interval_ns;
     struct thread_table *table;
     struct task_watch *watch;
+    pthread_mutex_t table_lock; /* for those two, while the reader runs */
+    atomic_bool tick_is_due;    /* one found the table in use */
     pthread_t reader;
     pthread_mutex_t lock; /* for the next two */
     pthread_cond_t stopping;
@@ -42,19 +47,21 @@ static bool rest_until(struct per_thread *threads, uint64_t deadline)
 static void *run_reader(void *argument)
 {
     struct per_thread *threads = argument;
-    uint64_t interval = threads->interval_ns, next_tick = monotonic_now() + interval;
+    uint64_t next_tick = monotonic_now() + threads->interval_ns;
     uint64_t rest_ns = SHORTEST_REST_NS, deadline;
     do {
+        pthread_mutex_lock(&threads->table_lock);
         uint64_t now = monotonic_now();
         bool is_busy = take_task_events(threads, now) > 0;
-        rest_ns = is_busy ? SHORTEST_REST_NS : MIN(2 * rest_ns, LONGEST_REST_NS);
+        rest_ns = is_busy ? SHORTEST_REST_NS : MIN(2 * rest_ns, threads->longest_rest_ns);
         thread_table_give_up_on_counts(threads->table, now);
         bool is_behind = !thread_table_open_timelines(threads->table, now);
-        if (now >= next_tick) {
+        if (atomic_exchange(&threads->tick_is_due, false) || now >= next_tick) {
             thread_table_tick(threads->table);
-            next_tick += ((monotonic_now() - next_tick) / interval + 1) * interval;
+            next_tick = metrihost_next_moment(now, threads->interval_ns);
         }
-        deadline = is_behind ? now : MIN(now + rest_ns, next_tick);
+        pthread_mutex_unlock(&threads->table_lock);
+        deadline = is_behind ? now : MIN(metrihost_next_moment(now, rest_ns), next_tick);
     } while (rest_until(threads, deadline));
     return NULL;
 }
@@ -78,10 +85,14 @@ struct per_thread *per_thread_new(const struct metrihost_host *host, uint64_t in
         out_of_memory();
         return NULL;
     }
-    *threads = (struct per_thread){
-        .host = host, .interval_ns = interval_ns, .table = thread_table_new(host, totals)};
+    *threads = (struct per_thread){.host = host,
+                                   .interval_ns = interval_ns,
+                                   .longest_rest_ns =
+                                       MIN(MAX(interval_ns, SHORTEST_REST_NS), LONGEST_REST_NS),
+                                   .table = thread_table_new(host, totals)};
     condition_init(&threads->stopping);
     pthread_mutex_init(&threads->lock, NULL);
+    pthread_mutex_init(&threads->table_lock, NULL);
     if (threads->table)
         threads->watch = task_watch_new(totals, cpus);
     if (threads->watch)
@@ -103,6 +114,17 @@ void per_thread_start(struct per_thread *threads)
         threads->reader_runs = false;
         threads->host->problem(threads->host, METRIHOST_LOSS, metrihost_explain());
     }
+}
+
+/* On the host's thread, whose schedule stretches if ticks cost too much. A tick never waits. */
+void per_thread_tick(struct per_thread *threads)
+{
+    atomic_store(&threads->tick_is_due, true);
+    if (pthread_mutex_trylock(&threads->table_lock) != 0)
+        return;
+    if (atomic_exchange(&threads->tick_is_due, false))
+        thread_table_tick(threads->table);
+    pthread_mutex_unlock(&threads->table_lock);
 }
 
 void per_thread_finish(struct per_thread *threads)

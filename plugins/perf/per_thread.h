@@ -101,7 +101,7 @@ struct counter_set *timelines_open(struct timelines *timelines, pid_t tid);
 void timelines_sum(const struct timelines *timelines, struct counter_set *timeline, bool last,
                    struct event_sum *sums);
 
-/* The thread that takes the task events, and reads the timelines at each tick. */
+/* The table of threads, and a reader thread that takes the task events into it. */
 struct per_thread;
 
 /* `totals` has no counter set yet, and must outlive the result. NULL comes with an explanation. */
@@ -109,8 +109,9 @@ struct per_thread *per_thread_new(const struct metrihost_host *host, uint64_t in
                                   struct counter_sets *totals, const struct cpus *cpus);
 /* Call this CPU by CPU, for each task. Returns as counter_sets_open does. */
 int per_thread_open_root(struct per_thread *threads, struct target_task task, int cpu);
-/* Call each right after the first, or the last, reading of `totals`. */
+/* Call these right after the first reading of `totals`, each tick's, and the last. */
 void per_thread_start(struct per_thread *threads);
+void per_thread_tick(struct per_thread *threads);
 void per_thread_finish(struct per_thread *threads);
 /* Takes NULL too. */
 void per_thread_free(struct per_thread *threads);

@@ -22,6 +22,8 @@ static int add_family(struct thread_table *table, struct target_task task,
         return out_of_memory();
     family->root->family = family;
     family->root->timeline = timeline;
+    if (timeline)
+        timeline->owner = family->root;
     return 0;
 }
 
@@ -108,6 +110,7 @@ static void end_last_descendant(struct thread_table *table, struct counted_threa
 
 static void end_root(struct thread_table *table, struct counted_thread *root, uint64_t now)
 {
+    thread_report_idle_time(table, root);
     find_remainder(table, root->family);
     timelines_sum(&table->timelines, root->timeline, true, table->sums);
     for (size_t i = 0; i < table->event_count; i++)

@@ -2,6 +2,7 @@
 #include "thread_table.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
 
 void thread_table_clear_sums(struct thread_table *table, bool unread)
@@ -30,6 +31,40 @@ void thread_report(struct thread_table *table, struct counted_thread *thread,
     thread->latest = MAX(time, thread->latest);
     (is_end ? host->thread_end : host->thread_values)(host, thread->handle, thread->latest,
                                                       table->values, table->flags);
+}
+
+/* A task's time_enabled passes only while it runs. */
+static bool has_run(const struct thread_table *table, const struct counted_thread *thread)
+{
+    for (size_t i = 0; i < table->event_count; i++) {
+        const struct event_sum *now = &table->sums[i], *before = &thread->timeline_sums[i];
+        if (now->enabled_ns != before->enabled_ns || now->count != before->count ||
+            now->unread != before->unread)
+            return true;
+    }
+    return false;
+}
+
+/* The ticks of a sleep are left out but for its last, which keeps the next count out of it. */
+void thread_report_idle_time(struct thread_table *table, struct counted_thread *thread)
+{
+    uint64_t until = MIN(thread->idle_until, thread_end_time(thread, UINT64_MAX));
+    if (until > thread->latest)
+        thread_report(table, thread, thread->timeline_sums, until, false);
+    thread->idle_until = 0;
+}
+
+void thread_report_tick(struct thread_table *table, struct counted_thread *thread, uint64_t now)
+{
+    timelines_sum(&table->timelines, thread->timeline, false, table->sums);
+    if (thread->was_ticked && !has_run(table, thread)) {
+        thread->idle_until = now;
+        return;
+    }
+    thread_report_idle_time(table, thread);
+    thread_report(table, thread, table->sums, now, false);
+    memcpy(thread->timeline_sums, table->sums, table->event_count * sizeof *table->sums);
+    thread->was_ticked = true;
 }
 
 /* A thread's exit counts exceed its timeline by what it did before the timeline was opened. */
@@ -68,6 +103,7 @@ void thread_close_timeline(struct thread_table *table, struct counted_thread *th
 {
     if (!thread->timeline)
         return;
+    thread_report_idle_time(table, thread);
     counter_set_fetch(thread->timeline);
     timelines_sum(&table->timelines, thread->timeline, true, thread->timeline_sums);
     counter_sets_close(&table->timelines.sets, thread->timeline);

@@ -225,8 +225,10 @@ bool thread_table_open_timelines(struct thread_table *table, uint64_t now)
     while ((thread = TAILQ_FIRST(&table->young)) && thread->latest + GRACE_NS <= now) {
         move_to(thread, &table->switching);
         thread->timeline = timelines_open(&table->timelines, thread->tid);
-        if (thread->timeline)
+        if (thread->timeline) {
+            thread->timeline->owner = thread;
             thread->head.end = monotonic_now();
+        }
         if (monotonic_now() > now + limit_ns)
             return false;
     }
@@ -237,12 +239,10 @@ void thread_table_tick(struct thread_table *table)
 {
     counter_sets_fetch(&table->timelines.sets, false);
     uint64_t now = monotonic_now();
-    for (struct counted_thread *thread = table->by_tid; thread; thread = thread->hh.next) {
-        if (!thread->timeline)
-            continue;
-        timelines_sum(&table->timelines, thread->timeline, false, table->sums);
-        thread_report(table, thread, table->sums, now, false);
-        thread->was_ticked = true;
+    for (size_t i = 0; i < table->timelines.sets.count; i++) {
+        struct counted_thread *thread = table->timelines.sets.items[i]->owner;
+        if (!thread->exit_time)
+            thread_report_tick(table, thread, now);
     }
 }
 

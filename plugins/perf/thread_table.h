@@ -23,7 +23,9 @@ struct counted_thread {
     struct family *family;
     struct counter_set *timeline;
     bool had_timeline, was_ticked;
-    struct event_sum *timeline_sums; /* by event, once its timeline is closed */
+    struct event_sum
+        *timeline_sums;  /* by event: as last given to the host, or its timeline's end */
+    uint64_t idle_until; /* the latest tick, if it has not run since those; else 0 */
     /* Its CPU time before its timeline, from switch records. */
     struct {
         bool is_known;
@@ -118,6 +120,8 @@ void thread_table_set_sum(struct thread_table *table, size_t event,
                           const struct event_reading *reading);
 void thread_report(struct thread_table *table, struct counted_thread *thread,
                    const struct event_sum *sums, uint64_t time, bool is_end);
+void thread_report_tick(struct thread_table *table, struct counted_thread *thread, uint64_t now);
+void thread_report_idle_time(struct thread_table *table, struct counted_thread *thread);
 void thread_report_head_start(struct thread_table *table, const struct counted_thread *thread);
 void thread_set_name(const struct thread_table *table, struct counted_thread *thread,
                      const char *name);
