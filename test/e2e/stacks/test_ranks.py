@@ -35,7 +35,7 @@ def test_a_rank_unpacks_a_debug_file_only_on_request(metrihost, folder, compress
         gcc -D_GNU_SOURCE -g -pthread {SOURCE}/test/fixtures/stacks/shapes.c -o shapes -ldl
         objcopy --only-keep-debug --compress-debug-sections={compression} shapes shapes.debug
         objcopy --strip-all --add-gnu-debuglink=shapes.debug shapes"""], cwd=folder, check=True)
-    finish([metrihost.start("run", "-o", "run", *options, "--", "./shapes", "plain", "plain",
+    finish([metrihost.start("run", "-o", "run", *options, "--", "./shapes", *["plain"] * 4,
                             env=open_mpi(rank, 2)) for rank in range(2)])
     busiest = metrihost.report()["functions"][0]
     assert (busiest["name"], bool(busiest["line"])) == ("spin", has_lines)
