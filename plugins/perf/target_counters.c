@@ -240,6 +240,8 @@ enum metrihost_read_result target_counters_read(struct target_counters *counters
     }
     if (counters->threads && reading == METRIHOST_READING_FIRST)
         per_thread_start(counters->threads);
+    if (counters->threads && reading == METRIHOST_READING_TICK)
+        per_thread_tick(counters->threads);
     if (counters->threads && last)
         per_thread_finish(counters->threads);
     return any ? METRIHOST_READ_DONE : METRIHOST_READ_FAILED;
