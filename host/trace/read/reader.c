@@ -191,7 +191,7 @@ static int load(struct trace *trace, const struct trace_source *sources, size_t 
     int error = 0;
     for (size_t i = 0; i < count && !error; i++)
         error = load_archive(trace, i, &sources[i]);
-    if (error || (error = series_find_metrics(trace)))
+    if (error || (error = series_find_metrics(trace)) || (error = short_threads_read(trace)))
         return error;
     metric_names_assign(trace);
     return reader_mend_span(trace);
@@ -221,6 +221,7 @@ void trace_close(struct trace **address)
     if (!trace)
         return;
     trace_rest(trace);
+    short_threads_free(trace);
     model_free(trace);
     for (size_t i = 0; i < trace->reader->archive_count; i++) {
         struct archive_reader *archive = &trace->reader->archives[i];

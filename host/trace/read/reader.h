@@ -32,6 +32,7 @@ struct trace_process {
     const struct trace_run *run;
 };
 
+/* A short thread has none in the archive. Here it has one, after all others. */
 struct trace_location {
     size_t index;
     uint64_t id; /* OTF2's */

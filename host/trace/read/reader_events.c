@@ -437,7 +437,9 @@ static int read_location(struct event_reader *reading, const struct trace_locati
     reading->ticks = 0;
     reading->stack = (struct trace_stack){.location = location};
     int error = visitor->begin_location ? visitor->begin_location(visitor->context, location) : 0;
-    if (!error)
+    if (!error && short_threads_have(reading->trace, location))
+        error = short_threads_replay(reading->trace, location, visitor);
+    else if (!error)
         error = read_files(reading);
     reader_check_span(reading->trace, time_now(reading));
     if (!error)

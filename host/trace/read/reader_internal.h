@@ -126,6 +126,8 @@ struct trace_reader {
     struct metric_name *metric_names;
     struct series_entry *series;
     struct known_thread *threads;
+    ARRAY(struct short_location *) short_locations; /* what stands for their records */
+    size_t first_short_location;                    /* in trace.locations */
     struct texts *texts;      /* copied from notes, and the names of metrics that clash */
     struct strings handlings; /* of the flaws that have a warning */
     int damage;               /* the error of reader_flaw, once it has failed */
@@ -197,6 +199,13 @@ uint64_t stacks_period_ns(const char *generator, OTF2_InterruptGeneratorMode mod
 /* Sets `thread` and `is_cut`. `stack` is as the location's last sample left it. */
 void stacks_take_attributes(struct trace *trace, struct trace_stack *stack,
                             const struct trace_attribute *attributes, size_t count);
+
+/* short_threads.c. Read them once the series of all other locations have their metrics. */
+int short_threads_read(struct trace *trace);
+bool short_threads_have(const struct trace *trace, const struct trace_location *location);
+int short_threads_replay(struct trace *trace, const struct trace_location *location,
+                         const struct trace_visitor *visitor);
+void short_threads_free(struct trace *trace);
 
 /* reader_quirks.c: what a trace's writer knew, and did not store. */
 bool quirks_is_peak(const struct trace *trace, const struct metric *metric, const char *source);
