@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/stored_json.h"
 #include "common/clock.h"
@@ -104,6 +105,9 @@ static void read_run(struct summary_builder *builder, const struct trace_run *ru
     if (builder->is_job)
         read_place(builder, part, place);
     read_facts(builder, part, run);
+    int64_t interval_ns = facts_number(&run->facts, FACT_INTERVAL_NS, -1);
+    interval_ns = facts_number(&run->facts, FACT_LONGEST_INTERVAL_NS, interval_ns);
+    summary->longest_interval_ns = MAX(summary->longest_interval_ns, interval_ns);
     add_fact(&summary->ticks, run, FACT_TICKS);
     add_fact(&summary->missed_ticks, run, FACT_MISSED_TICKS);
     add_fact(&summary->own_cpu_ns, run, FACT_OWN_CPU_NS);

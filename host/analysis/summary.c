@@ -121,6 +121,7 @@ int summary_read(const char *path, const struct summary_options *options, struct
         .exit_status = -1,
         .signal = -1,
         .interval_ns = -1,
+        .longest_interval_ns = -1,
         .ticks = -1,
         .missed_ticks = -1,
         .own_cpu_ns = -1,
