@@ -14,7 +14,6 @@ enum { SHORTEST_REST_NS = 1000000, LONGEST_REST_NS = 5000000 };
 struct per_thread {
     const struct metrihost_host *host;
     uint64_t longest_rest_ns; /* so that a new thread misses at most a tick or so */
-    uint64_t interval_ns;
     struct thread_table *table;
     struct task_watch *watch;
     pthread_mutex_t table_lock; /* for those two, while the reader runs */
@@ -47,7 +46,6 @@ static bool rest_until(struct per_thread *threads, uint64_t deadline)
 static void *run_reader(void *argument)
 {
     struct per_thread *threads = argument;
-    uint64_t next_tick = monotonic_now() + threads->interval_ns;
     uint64_t rest_ns = SHORTEST_REST_NS, deadline;
     do {
         pthread_mutex_lock(&threads->table_lock);
@@ -56,12 +54,10 @@ static void *run_reader(void *argument)
         rest_ns = is_busy ? SHORTEST_REST_NS : MIN(2 * rest_ns, threads->longest_rest_ns);
         thread_table_give_up_on_counts(threads->table, now);
         bool is_behind = !thread_table_open_timelines(threads->table, now);
-        if (atomic_exchange(&threads->tick_is_due, false) || now >= next_tick) {
+        if (atomic_exchange(&threads->tick_is_due, false))
             thread_table_tick(threads->table);
-            next_tick = metrihost_next_moment(now, threads->interval_ns);
-        }
         pthread_mutex_unlock(&threads->table_lock);
-        deadline = is_behind ? now : MIN(metrihost_next_moment(now, rest_ns), next_tick);
+        deadline = is_behind ? now : metrihost_next_moment(now, rest_ns);
     } while (rest_until(threads, deadline));
     return NULL;
 }
@@ -86,7 +82,6 @@ struct per_thread *per_thread_new(const struct metrihost_host *host, uint64_t in
         return NULL;
     }
     *threads = (struct per_thread){.host = host,
-                                   .interval_ns = interval_ns,
                                    .longest_rest_ns =
                                        MIN(MAX(interval_ns, SHORTEST_REST_NS), LONGEST_REST_NS),
                                    .table = thread_table_new(host, totals)};
