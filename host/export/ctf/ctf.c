@@ -11,17 +11,26 @@
 /* Readers seek by packet, and the writer keeps a whole one mapped. */
 enum { EVENTS_IN_PACKET = 4096 };
 
+/* A stream is a file. So a short thread goes on in one that has ended before it began. */
+enum { MOST_SHARED_STREAMS = 64 };
+
+struct ctf_stream {
+    bt_stream *stream; /* NULL until it has an event */
+    bt_packet *packet;
+    size_t events; /* in the packet */
+    uint64_t time; /* of the last one */
+    bool is_shared;
+};
+
 struct ctf {
     const struct export_job *job;
     struct sink *sink;
     struct classes classes;
     bool has_streams;
 
-    /* Of the current location; NULL until it has an event. */
-    bt_stream *stream;
-    bt_packet *packet;
-    size_t events; /* in the packet */
-    uint64_t time; /* of the last one */
+    struct ctf_stream out; /* of the current location */
+    struct ctf_stream shared[MOST_SHARED_STREAMS];
+    size_t shared_count;
 };
 
 static bt_field *member(bt_field *structure, size_t index)
@@ -47,32 +56,55 @@ static void set_number(bt_field *structure, size_t index, enum value_type type, 
 static int begin_stream(struct ctf *ctf, size_t number)
 {
     AUTO_FREE char *name = xasprintf("location-%zu", number);
-    ctf->stream = must(bt_stream_create(ctf->classes.stream, ctf->classes.trace));
+    ctf->out.stream = must(bt_stream_create(ctf->classes.stream, ctf->classes.trace));
     ctf->has_streams = true;
-    must_set(bt_stream_set_name(ctf->stream, name));
+    must_set(bt_stream_set_name(ctf->out.stream, name));
     return sink_put(ctf->sink,
-                    bt_message_stream_beginning_create(sink_iterator(ctf->sink), ctf->stream));
+                    bt_message_stream_beginning_create(sink_iterator(ctf->sink), ctf->out.stream));
 }
 
 static int end_packet(struct ctf *ctf)
 {
-    if (!ctf->packet)
+    if (!ctf->out.packet)
         return 0;
     bt_message *end = bt_message_packet_end_create_with_default_clock_snapshot(
-        sink_iterator(ctf->sink), ctf->packet, ctf->time);
-    BT_PACKET_PUT_REF_AND_RESET(ctf->packet);
+        sink_iterator(ctf->sink), ctf->out.packet, ctf->out.time);
+    BT_PACKET_PUT_REF_AND_RESET(ctf->out.packet);
     return sink_put(ctf->sink, end);
 }
 
-static int end_stream(void *state)
+static int end_stream(struct ctf *ctf)
+{
+    int error = end_packet(ctf);
+    if (!error && ctf->out.stream)
+        error = sink_put(ctf->sink,
+                         bt_message_stream_end_create(sink_iterator(ctf->sink), ctf->out.stream));
+    BT_STREAM_PUT_REF_AND_RESET(ctf->out.stream);
+    ctf->out.is_shared = false;
+    return error;
+}
+
+static int choose_stream(struct ctf *ctf, const struct trace_location *location, uint64_t time)
+{
+    ctf->out.is_shared = location->process && location->is_thread && location->records <= 2;
+    for (size_t i = 0; ctf->out.is_shared && i < ctf->shared_count; i++) {
+        if (ctf->shared[i].time <= time) {
+            ctf->out = ctf->shared[i];
+            ctf->shared[i] = ctf->shared[--ctf->shared_count];
+            return 0;
+        }
+    }
+    return begin_stream(ctf, location->index);
+}
+
+static int end_location(void *state)
 {
     struct ctf *ctf = state;
-    int error = end_packet(ctf);
-    if (!error && ctf->stream)
-        error = sink_put(ctf->sink,
-                         bt_message_stream_end_create(sink_iterator(ctf->sink), ctf->stream));
-    BT_STREAM_PUT_REF_AND_RESET(ctf->stream);
-    return error;
+    if (!ctf->out.is_shared || ctf->shared_count == MOST_SHARED_STREAMS)
+        return end_stream(ctf);
+    ctf->shared[ctf->shared_count++] = ctf->out;
+    ctf->out = (struct ctf_stream){0};
+    return 0;
 }
 
 /* Gets a stream and a packet ready for one more event. */
@@ -81,17 +113,17 @@ static int make_room(struct ctf *ctf, const struct trace_location *location, uin
     int64_t wall;
     if (time >= INT64_MAX || __builtin_add_overflow(time, ctf->job->trace->wall_offset, &wall))
         return fail(ERANGE, "the trace has a time beyond what CTF can hold");
-    int error = ctf->stream ? 0 : begin_stream(ctf, location->index);
-    if (!error && ctf->events == EVENTS_IN_PACKET)
+    int error = ctf->out.stream ? 0 : choose_stream(ctf, location, time);
+    if (!error && ctf->out.events == EVENTS_IN_PACKET)
         error = end_packet(ctf);
-    if (!error && !ctf->packet) {
-        ctf->packet = must(bt_packet_create(ctf->stream));
-        ctf->events = 0;
+    if (!error && !ctf->out.packet) {
+        ctf->out.packet = must(bt_packet_create(ctf->out.stream));
+        ctf->out.events = 0;
         error = sink_put(ctf->sink, bt_message_packet_beginning_create_with_default_clock_snapshot(
-                                        sink_iterator(ctf->sink), ctf->packet, time));
+                                        sink_iterator(ctf->sink), ctf->out.packet, time));
     }
-    ctf->events++;
-    ctf->time = time;
+    ctf->out.events++;
+    ctf->out.time = time;
     return error;
 }
 
@@ -100,7 +132,7 @@ static bt_message *new_event(struct ctf *ctf, const struct export_owner *owner,
                              const bt_event_class *kind, bt_field **payload)
 {
     bt_message *message = must(bt_message_event_create_with_packet_and_default_clock_snapshot(
-        sink_iterator(ctf->sink), kind, ctf->packet, ctf->time));
+        sink_iterator(ctf->sink), kind, ctf->out.packet, ctf->out.time));
     bt_event *event = bt_message_event_borrow_event(message);
     bt_field *context = bt_event_borrow_common_context_field(event);
     set_text(context, OWNER_HOST, owner->host);
@@ -215,6 +247,10 @@ static int finish(void *state)
     int error = ctf->has_streams ? 0 : begin_stream(ctf, 0);
     if (!error)
         error = end_stream(ctf);
+    while (!error && ctf->shared_count > 0) {
+        ctf->out = ctf->shared[--ctf->shared_count];
+        error = end_stream(ctf);
+    }
     if (!error)
         error = sink_drain(ctf->sink);
     if (error)
@@ -232,8 +268,12 @@ static void free_ctf(void *state)
         abandoned = ctf;
         return;
     }
-    bt_packet_put_ref(ctf->packet);
-    bt_stream_put_ref(ctf->stream);
+    bt_packet_put_ref(ctf->out.packet);
+    bt_stream_put_ref(ctf->out.stream);
+    for (size_t i = 0; i < ctf->shared_count; i++) {
+        bt_packet_put_ref(ctf->shared[i].packet);
+        bt_stream_put_ref(ctf->shared[i].stream);
+    }
     classes_free(&ctf->classes);
     sink_free(ctf->sink);
     free(ctf);
@@ -247,7 +287,7 @@ const struct exporter metrihost_exporter = {
     .sample = write_sample,
     .enter = enter,
     .leave = leave,
-    .end_location = end_stream,
+    .end_location = end_location,
     .finish = finish,
     .free = free_ctf,
     .explain = fail_message,
