@@ -22,8 +22,10 @@ static int sum_threads(const struct summary *summary, double *sum)
         if (thread->tid == thread->pid || !metric)
             continue;
         if (metric->figures.quality.partial)
-            return fail(ENOTSUP, "threads have only partial totals here: %s",
-                        metric->figures.quality.partial);
+            return fail(
+                ENOTSUP,
+                "threads have only partial totals here, as on most kernels from 5.13 to 6.18: %s",
+                metric->figures.quality.partial);
         *sum += metric->figures.total;
         found++;
     }
