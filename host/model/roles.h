@@ -22,6 +22,12 @@
 #define ROLE_PEAK_RSS "role.peak_rss"
 #define ROLE_MEMORY "role.memory" /* with shared pages counted once */
 #define ROLE_PEAK_MEMORY "role.peak_memory"
+/* Cycles in which a core waits: for data, for stores to drain, or perhaps for either. */
+#define ROLE_MEMORY_STALLS "role.memory_stalls"
+#define ROLE_STORE_STALLS "role.store_stalls"
+#define ROLE_UNCLEAR_STALLS "role.unclear_stalls"
+/* The cycles that those are a part of. As no role, it keeps its row in the brief summary. */
+#define FACT_STALLS_AMONG "stalls.among"
 
 /* The number of a CPU follows: its busy time. */
 #define FACT_PREFIX_ROLE_CPU "role.cpu."

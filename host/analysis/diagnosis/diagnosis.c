@@ -80,18 +80,17 @@ static void split_time(struct summary *summary)
     diagnosis->has_times = split.computing + split.kernel + split.queued >= 0;
 }
 
-static struct node_load load_of(const struct summary_builder *builder, struct part *const *parts,
-                                size_t count)
+static struct node_load load_of(const struct summary_builder *builder, const struct part_list *host)
 {
-    struct node_load node = {.host = parts[0]->host};
-    for (size_t i = 0; i < count; i++) {
-        const struct facts *facts = &builder->trace->runs.items[parts[i]->run]->facts;
+    struct node_load node = {.host = host->items[0]->host};
+    array_for_each (part, host) {
+        const struct facts *facts = &builder->trace->runs.items[(*part)->run]->facts;
         node.recorders += fmax(fact_seconds(facts, FACT_OWN_CPU_NS), 0);
-        if (parts[i]->is_node)
+        if ((*part)->is_node)
             continue;
         node.facts = facts;
-        node.cpu += parts[i]->cpu_seconds;
-        node.queue += parts[i]->queue_seconds;
+        node.cpu += (*part)->cpu_seconds;
+        node.queue += (*part)->queue_seconds;
     }
     return node;
 }
@@ -107,16 +106,14 @@ void diagnosis_finish(struct summary_builder *builder)
     split_time(summary);
 
     ARRAY(struct node_load) nodes = {0};
-    AUTO_FREE struct part **sorted = parts_by_host(builder);
-    for (struct part **parts = sorted; *parts;) {
-        size_t count = parts_on_first_host(parts);
-        struct node_load node = load_of(builder, parts, count);
+    array_for_each (host, &builder->hosts) {
+        struct node_load node = load_of(builder, host);
         if (node.facts)
             *array_push(&nodes) = node;
-        parts += count;
     }
     findings_list(summary, nodes.items, nodes.count);
     free(nodes.items);
+    bound_judge(summary);
 }
 
 void diagnosis_free(struct diagnosis *diagnosis)

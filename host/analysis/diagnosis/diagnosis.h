@@ -39,10 +39,20 @@ struct run_finding {
 
 enum { MOST_FINDINGS = 3 };
 
+enum bound_kind { BOUND_UNKNOWN, BOUND_BY_MEMORY, BOUND_BY_BOTH, BOUND_BY_COMPUTING };
+
+/* What holds up a program while it runs on a CPU. */
+struct bound {
+    enum bound_kind kind; /* if unknown, nothing else is set */
+    const char *text;
+    double least_share, most_share; /* of its cycles, those that waited for memory */
+};
+
 /* Of a window, only the ranks. */
 struct diagnosis {
     bool has_times;
     struct time_split times;
+    struct bound bound;
     ARRAY(struct rank_summary) ranks;   /* of a job, in order */
     ARRAY(struct run_finding) findings; /* the costliest first */
     double own_joules;                  /* the energy times the target's share of busy CPU time */
@@ -51,6 +61,9 @@ struct diagnosis {
 
 /* "cpu-starved" */
 const char *finding_kind_name(enum finding_kind kind);
+
+/* "memory", "both" or "computing"; NULL if unknown. */
+const char *bound_kind_name(enum bound_kind kind);
 
 /* Whether others' CPU time is worth a warning. `seconds` is the run's, summed over its nodes. */
 bool neighbours_matter(double own, double others, double seconds);

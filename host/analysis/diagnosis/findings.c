@@ -6,8 +6,6 @@
 #include "base/quantity.h"
 #include "model/conditions.h"
 
-/* In a shorter run, start-up and the kernel's 10 ms of accounting would pass for findings. */
-#define SHORTEST_RUN_SECONDS 0.25
 #define LEAST_SHARE_AT_STAKE 0.15
 
 const char *finding_kind_name(enum finding_kind kind)
@@ -114,9 +112,7 @@ void findings_list(struct summary *summary, const struct node_load *nodes, size_
         find_neighbours(summary, nodes, node_count);
     }
     find_survivors(summary);
-    if (diagnosis->findings.count)
-        qsort(diagnosis->findings.items, diagnosis->findings.count, sizeof(struct run_finding),
-              by_cost);
+    array_sort(&diagnosis->findings, by_cost);
     if (diagnosis->findings.count > MOST_FINDINGS)
         diagnosis->findings.count = MOST_FINDINGS;
 }

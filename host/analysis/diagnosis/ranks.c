@@ -30,12 +30,6 @@ static int by_rank(const void *left, const void *right)
     return (a->rank > b->rank) - (a->rank < b->rank);
 }
 
-static int by_value(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 /* A rank that waits in MPI spins, so its CPU time alone says little. */
 static double computing_of(const struct rank_summary *rank)
 {
@@ -57,7 +51,7 @@ static void mark_outliers(struct diagnosis *diagnosis, double (*value)(const str
             values[count++] = value(rank);
     if (count < 2)
         return;
-    qsort(values, count, sizeof *values, by_value);
+    qsort(values, count, sizeof *values, doubles_compare);
     double median = values[(count - 1) / 2];
     array_for_each (rank, &diagnosis->ranks)
         rank->is_outlier |= fabs(value(rank) - median) > fmax(median / 2, least_difference);

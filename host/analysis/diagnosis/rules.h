@@ -3,6 +3,9 @@
 
 #include "analysis/summary.h"
 
+/* In a shorter run, start-up and the kernel's 10 ms of accounting would pass for findings. */
+#define SHORTEST_RUN_SECONDS 0.25
+
 /* What the target did on one node. Times are in seconds, and NaN if unknown. */
 struct node_load {
     const char *host;
@@ -26,6 +29,9 @@ void find_imbalance(struct summary *summary);
 void find_serial_processes(struct summary *summary);
 /* Applies all rules, and keeps the findings that are shown. */
 void findings_list(struct summary *summary, const struct node_load *nodes, size_t node_count);
+
+/* Sets diagnosis.bound. It needs the split of the time, and the findings. */
+void bound_judge(struct summary *summary);
 
 /* How many CPUs a list such as "0-3,8" names; 0 for NULL. */
 size_t cpu_list_count(const char *list);
