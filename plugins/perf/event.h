@@ -32,6 +32,9 @@ const struct pmus *pmu_all(void);
 const struct pmus *pmu_cores(void);
 void pmu_forget_all(void);
 
+#define NO_CORE_PMU                                                                                \
+    "this machine shows no hardware counters: if it is a virtual one, enable its virtual PMU"
+
 /* NULL counts as PMU_ANY_CPU. */
 bool pmu_is(const struct pmu *pmu, enum pmu_kind kind);
 /* True if `name` is the PMU's own, or that of a family of boxes: imc for uncore_imc_0. */
@@ -63,6 +66,7 @@ struct event {
     enum user_part user_part;
     bool levels_chosen; /* by a modifier: u, k or h */
     bool known_to_open; /* wherever perf_event_open is allowed at all */
+    bool needs_room;    /* by the modifier F: it may not cause multiplexing */
     unsigned group;     /* the same for the events of one {group}; else 0 */
     /* Several on a hybrid CPU, and for the boxes of an uncore PMU. Their counts are added. */
     struct encoding *encodings;
@@ -122,10 +126,12 @@ void native_each(void (*visit)(const char *name, void *context), void *context);
 
 /* Events in a PMU's own terms, as its format and events folders in sysfs define them. */
 
-/* Fills in `event` for PMU/TERMS/. A `name` term renames it. */
+/* Adds the encodings of PMU/TERMS/ to `event`. A `name` term renames it. */
 enum lookup terms_lookup(struct event *event, const char *pmu_name, const char *terms);
 /* The same for the bare name of an event that the CPU's cores list, such as topdown-retiring. */
 enum lookup terms_lookup_alias(struct event *event, const char *name);
+/* Sets the config of an encoding from an event that its PMU lists. False if there is none such. */
+bool terms_encode_alias(struct encoding *encoding, const char *alias);
 /* Whether a file of an events folder is an event, and not its scale or unit. */
 bool terms_is_alias(const char *file);
 

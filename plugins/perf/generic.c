@@ -46,6 +46,23 @@ static const struct generic generics[] = {
      "Cycles in which nothing was retired"},
 };
 
+/*
+ * Arm's PMUs list these in sysfs, and they are used in place of the generic codes. Linux 6.1 takes
+ * no PMU's type in such a code, which big.LITTLE needs, and maps branches to PC_WRITE_RETIRED,
+ * which Neoverse cores lack. Its branch-misses is BR_MIS_PRED, with branches that never retire.
+ */
+static const char *const arm_aliases[PERF_COUNT_HW_MAX] = {
+    [PERF_COUNT_HW_CPU_CYCLES] = "cpu_cycles",
+    [PERF_COUNT_HW_INSTRUCTIONS] = "inst_retired",
+    [PERF_COUNT_HW_CACHE_REFERENCES] = "l1d_cache",
+    [PERF_COUNT_HW_CACHE_MISSES] = "l1d_cache_refill",
+    [PERF_COUNT_HW_BRANCH_INSTRUCTIONS] = "br_retired",
+    [PERF_COUNT_HW_BRANCH_MISSES] = "br_mis_pred_retired",
+    [PERF_COUNT_HW_BUS_CYCLES] = "bus_cycles",
+    [PERF_COUNT_HW_STALLED_CYCLES_FRONTEND] = "stall_frontend",
+    [PERF_COUNT_HW_STALLED_CYCLES_BACKEND] = "stall_backend",
+};
+
 /* These three are in the order of the kernel's numbers. */
 enum { LOAD = 1, STORE = 2, PREFETCH = 4 };
 static const struct {
@@ -142,8 +159,18 @@ static bool find(struct generic *found, const char *name)
     return find_cache_event(found, name) || find_raw_event(found, name);
 }
 
+static bool encode_for_arm(struct encoding *encoding, const struct generic *generic)
+{
+    if (generic->type != PERF_TYPE_HARDWARE || generic->config >= PERF_COUNT_HW_MAX)
+        return false;
+    const char *alias = arm_aliases[generic->config];
+    return alias && terms_encode_alias(encoding, alias);
+}
+
 static void encode(struct encoding *encoding, const struct generic *generic)
 {
+    if (encoding->pmu && encode_for_arm(encoding, generic))
+        return;
     encoding->attr.type = generic->type;
     encoding->attr.config = generic->config;
     if (!encoding->pmu)

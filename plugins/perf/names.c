@@ -7,7 +7,7 @@
 enum { TOKEN_SIZE = 4096 };
 
 /* p and P ask for precise samples, and S for reading at samples: no count depends on them. */
-static const char all_modifiers[] = "ukhIGHDeWpPS";
+static const char all_modifiers[] = "ukhIGHDeWFpPS";
 
 static bool are_modifiers(const char *text, const char *letters)
 {
@@ -48,17 +48,41 @@ static int apply_modifiers(struct event *event, const char *modifiers)
         return metrihost_fail("'%s' is no modifier: use letters out of %s", modifiers,
                               all_modifiers);
     event->levels_chosen |= strpbrk(modifiers, "ukh") != NULL;
+    event->needs_room |= strchr(modifiers, 'F') != NULL;
     for (size_t i = 0; i < event->encoding_count; i++)
         apply_to_attr(&event->encodings[i].attr, modifiers);
+    return 0;
+}
+
+/* Only there does a task's time divide among the parts, so that their sum can be scaled. */
+static int check_kinds_of_core(const struct event *event)
+{
+    for (size_t i = 0; i < event->encoding_count; i++) {
+        bool is_own_kind = pmu_is(event->encodings[i].pmu, PMU_HYBRID);
+        for (size_t j = 0; j < i; j++)
+            is_own_kind &= event->encodings[j].pmu != event->encodings[i].pmu;
+        if (!is_own_kind)
+            return metrihost_fail("'+' joins one event for each kind of core of a hybrid CPU: "
+                                  "add other events with --derive");
+    }
     return 0;
 }
 
 static enum lookup parse_pmu_event(struct event *event, char *text)
 {
     const char *pmu = strsep(&text, "/"), *terms = strsep(&text, "/");
+    bool is_sum = false;
+    for (; text && *text == '+'; is_sum = true) {
+        if (terms_lookup(event, pmu, terms))
+            return LOOKUP_FAILED;
+        pmu = strsep(&text, "/") + 1;
+        terms = strsep(&text, "/");
+    }
     if (!text || strchr(text, '/') || (!are_modifiers(text, all_modifiers) && strlen(text) > 2))
         return LOOKUP_UNKNOWN; /* other sources have names with slashes too */
-    return terms_lookup(event, pmu, terms) ? LOOKUP_FAILED : apply_modifiers(event, text);
+    if (terms_lookup(event, pmu, terms) || (is_sum && check_kinds_of_core(event)))
+        return LOOKUP_FAILED;
+    return apply_modifiers(event, text);
 }
 
 static enum lookup parse_kernel_event(struct event *event, char *text)
@@ -156,7 +180,7 @@ static int apply_group_modifiers(struct event *event, const char *modifiers)
     size_t length = 1;
     bool keeps_levels = event->levels_chosen || event->user_part == USER_PART_WHOLE;
     for (const char *at = modifiers; *at; at++)
-        if (!strchr(keeps_levels ? ":WSukh" : ":WS", *at))
+        if (!strchr(keeps_levels ? ":WFSukh" : ":WFS", *at))
             kept[length++] = *at;
     return length > 1 && (apply_modifiers(event, kept) || event_extend_name(event, kept));
 }
@@ -179,6 +203,7 @@ static enum lookup add_group(struct events *events, char *text)
     for (size_t i = first; i < events->count; i++) {
         /* A weak group is one where it fits, as all ungrouped events are. */
         events->items[i].group = strchr(modifiers, 'W') ? 0 : (unsigned)first + 1;
+        events->items[i].needs_room |= strchr(modifiers, 'F') != NULL;
         if (apply_group_modifiers(&events->items[i], modifiers))
             return LOOKUP_FAILED;
     }

@@ -252,6 +252,28 @@ int plan_make(struct group_plan *plan, const struct event *const *events, size_t
     return 0;
 }
 
+int plan_check_room(const struct events *events, size_t first)
+{
+    bool needs_room = false;
+    for (size_t i = first; i < events->count; i++)
+        needs_room |= events->items[i].needs_room;
+    if (!needs_room)
+        return 0;
+    const struct event **all = calloc(events->count, sizeof *all);
+    if (!all)
+        return out_of_memory();
+    for (size_t i = 0; i < events->count; i++)
+        all[i] = &events->items[i];
+    struct group_plan plan;
+    int error = plan_make(&plan, all, events->count);
+    if (!error && plan.multiplexed)
+        error = metrihost_fail("too few hardware counters are free: count fewer events, or leave "
+                               "out the modifier F");
+    plan_free(&plan);
+    free(all);
+    return error;
+}
+
 int plan_add_timekeeper(struct group_plan *plan, bool on_each_cpu)
 {
     bool is_needed = false;

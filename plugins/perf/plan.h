@@ -37,6 +37,8 @@ int plan_make(struct group_plan *plan, const struct event *const *events, size_t
  */
 int plan_add_timekeeper(struct group_plan *plan, bool on_each_cpu);
 void plan_free(struct group_plan *plan);
+/* Refuses the events from `first` on if one of them needs room, and all would be multiplexed. */
+int plan_check_room(const struct events *events, size_t first);
 /* Whether the hardware can count everything twice over without multiplexing. */
 bool plan_fits_twice(const struct group_plan *plan);
 

@@ -87,13 +87,26 @@ static struct place place_for(const struct prober *prober, const struct encoding
     return on_own_cpus ? (struct place){-1, cpus_next(&encoding->pmu->cpus, 0)} : prober->place;
 }
 
+/* Apple's PMU cannot count in guests, and refuses an event that lacks exclude_guest. */
+static bool opens_without_guests(struct encoding *encoding, struct place place)
+{
+    struct encoding host_only = *encoding;
+    host_only.attr.exclude_guest = 1;
+    if (encoding->attr.exclude_host || try_open(&host_only, place))
+        return false;
+    *encoding = host_only;
+    return true;
+}
+
 static int try_encodings(const struct prober *prober, struct event *event, bool narrowed)
 {
     size_t kept = 0;
     for (size_t i = 0; i < event->encoding_count; i++) {
-        const struct encoding *encoding = &event->encodings[i];
+        struct encoding *encoding = &event->encodings[i];
         struct place place = place_for(prober, encoding);
         int error = try_open(encoding, place);
+        if (error == -EOPNOTSUPP && opens_without_guests(encoding, place))
+            error = 0;
         if (!error) {
             event->encodings[kept++] = *encoding;
             continue;

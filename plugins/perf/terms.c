@@ -188,12 +188,15 @@ enum lookup terms_lookup(struct event *event, const char *pmu_name, const char *
     bool any_core = strcmp(pmu_name, "cpu") == 0;
     const struct pmus one = {&exact, 1};
     const struct pmus *candidates = exact ? &one : any_core ? pmu_cores() : pmu_all();
+    size_t before = event->encoding_count;
     for (size_t i = 0; i < candidates->count; i++) {
         const struct pmu *pmu = candidates->items[i];
         if ((any_core || pmu_answers_to(pmu, pmu_name)) && add_encoding(event, pmu, terms))
             return LOOKUP_FAILED;
     }
-    if (event->encoding_count == 0)
+    if (event->encoding_count == before && any_core)
+        return metrihost_fail(NO_CORE_PMU);
+    if (event->encoding_count == before)
         return metrihost_fail("this machine has no PMU '%s': see /sys/bus/event_source/devices",
                               pmu_name);
     generic_classify(event);
@@ -211,6 +214,12 @@ enum lookup terms_lookup_alias(struct event *event, const char *name)
             return LOOKUP_FAILED;
     }
     return event->encoding_count ? LOOKUP_FOUND : LOOKUP_UNKNOWN;
+}
+
+bool terms_encode_alias(struct encoding *encoding, const char *alias)
+{
+    struct draft draft = {.event = &(struct event){0}, .encoding = encoding, .pmu = encoding->pmu};
+    return apply_alias(&draft, alias) == LOOKUP_FOUND;
 }
 
 bool terms_is_alias(const char *file)
