@@ -104,6 +104,20 @@ def test_instructions_and_branches(metrihost, error, verdict):
 
 
 @needs_perf
+@pytest.mark.parametrize("weight, verdict", [(1, "pass"), (2, "fail")])
+def test_flops_come_from_the_set(metrihost, weight, verdict):
+    (metrihost.folder / "flops.set").write_text(
+        "format 1\ndescription A test\nevents r03c7\n"
+        f"derive fp-operations = {weight} * r03c7\n")
+    before = with_known_work(metrihost, pmus.plain(metrihost), per_iteration="0x03c7=3")
+    before += ["sh", "-c", 'mount --bind flops.set "$0" && exec "$@"',
+               metrihost.prefix / "share/metrihost/sets/flops.set"]
+    check = selftest(metrihost, "flops", before=before)["flops"]
+    assert check["verdict"] == verdict, json.dumps(check)
+    assert check["got"] == pytest.approx(weight * check["expected"])
+
+
+@needs_perf
 @pytest.mark.parametrize("counters, error, verdict",
                          [(4, 1, "pass"), (4, 0.9, "fail"), (40, 1, "absent")])
 def test_multiplexing(metrihost, counters, error, verdict):
