@@ -71,8 +71,7 @@ static int explain_unsupported(int error, const struct encoding *encoding)
     bool of_core = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE ||
                    attr->type == PERF_TYPE_RAW;
     if (of_core && pmu_cores()->count == 0)
-        return metrihost_fail("this machine shows no hardware counters: if it is a virtual one, "
-                              "enable its virtual PMU");
+        return metrihost_fail(NO_CORE_PMU);
     bool filters = attr->exclude_user || attr->exclude_kernel || attr->exclude_hv ||
                    attr->exclude_idle || attr->exclude_host || attr->exclude_guest;
     if (attr->type >= PERF_TYPE_MAX && filters && error == -EINVAL)

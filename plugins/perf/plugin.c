@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "../counting/counting.h"
+#include "plan.h"
 #include "plugin.h"
 
 static struct {
@@ -81,7 +82,10 @@ static int probe_from(size_t first)
         events_truncate(events, first);
         return -1;
     }
-    return 0;
+    if (plan_check_room(events, first) == 0)
+        return 0;
+    events_truncate(events, first);
+    return -1;
 }
 
 static SCOREP_Metric_Plugin_MetricProperties *get_event_info(char *token)
