@@ -134,7 +134,7 @@ static void add_sets(struct listing *sets, const char *pattern)
     set_list_installed(&names);
     array_for_each (name, &names) {
         CLEANUP(set_free) struct set set = {0};
-        if ((pattern && !bundled_matches(pattern, *name)) || set_load(&set, *name))
+        if ((pattern && !bundled_matches(pattern, *name)) || set_load(&set, *name, NULL))
             continue;
         *array_push(sets) = (struct listed){
             .name = xstrdup(*name), .unit = xstrdup(""), .description = xstrdup(set.description)};

@@ -8,7 +8,7 @@
 
 #include "common/fail.h"
 #include "record/bundled.h"
-#include "record/sets.h"
+#include "record/cpuinfo.h"
 
 static void add_event(struct selection *selection, int source, const char *token, const char *label)
 {
@@ -43,8 +43,8 @@ static size_t event_length(const char *text)
             continue;
         /* Terms end in '/', then perhaps modifiers; in "package-0/dram,gpu0/power" they do not. */
         const char *closing = strchr(at + 1, '/');
-        size_t modifiers = strspn(closing + 1, ":ukhIGHpPSDWe");
-        if (strchr(", \t", closing[1 + modifiers]))
+        size_t modifiers = strspn(closing + 1, ":ukhIGHpPSDWFe");
+        if (strchr(", \t+", closing[1 + modifiers]))
             at = closing;
     }
     return (size_t)(at - text);
@@ -83,12 +83,27 @@ void selection_add_formula(struct selection *selection, const char *definition)
     add_once(&selection->formulas, definition);
 }
 
+int selection_add_set_events(struct selection *selection, const struct set *set)
+{
+    int error = 0;
+    array_for_each (list, &set->events)
+        error = error ? error : selection_add_events(selection, *list);
+    return error;
+}
+
 int selection_add_set(struct selection *selection, const char *name)
 {
     CLEANUP(set_free) struct set set = {0};
-    int error = set_load(&set, take_plus(selection, name));
-    array_for_each (list, &set.events)
-        error = error ? error : selection_add_events(selection, *list);
+    name = take_plus(selection, name);
+    int error = set_load(&set, name, cpuinfo_family());
+    if (error)
+        return error;
+    if (*set.cannot)
+        return fail(ENOTSUP, "the set '%s' does not work: %s", name, set.cannot);
+    size_t first = selection->events.count;
+    error = selection_add_set_events(selection, &set);
+    for (size_t i = first; i < selection->events.count; i++)
+        selection->events.items[i].set = xstrdup(name);
     array_for_each (formula, &set.formulas)
         selection_add_formula(selection, *formula);
     return error;
@@ -254,6 +269,7 @@ void event_request_free(struct event_request *request)
 {
     free(request->token);
     free(request->label);
+    free(request->set);
 }
 
 void plugin_request_free(struct plugin_request *request)

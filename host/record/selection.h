@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/options.h"
+#include "record/sets.h"
 
 /* The argument of -e. With a '+' before it, it adds to the defaults. */
 int selection_add_events(struct selection *selection, const char *list);
@@ -10,6 +11,8 @@ int selection_add_plugin(struct selection *selection, const char *argument);
 void selection_add_formula(struct selection *selection, const char *definition);
 /* The argument of --set, which may have such a '+' too. */
 int selection_add_set(struct selection *selection, const char *name);
+/* The events of a set, without its formulas. */
+int selection_add_set_events(struct selection *selection, const struct set *set);
 
 /* Adds what the SCOREP_METRIC_* variables ask for. */
 int selection_add_environment(struct selection *selection);

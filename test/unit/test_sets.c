@@ -19,7 +19,7 @@ static int load_bytes(struct set *set, const char *bytes, size_t size)
     CLEANUP(files_close) int fd = memfd_create("set", 0);
     assert_int_equal(files_write_all(fd, bytes, size), 0);
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
-    return set_load(set, path);
+    return set_load(set, path, "zen4");
 }
 
 static void reads_the_same_however_it_was_saved(void **state)
@@ -43,6 +43,27 @@ static void reads_the_same_however_it_was_saved(void **state)
     }
 }
 
+static void takes_the_lines_of_its_family(void **state)
+{
+    static const char file[] = "events a\n"
+                               "family intel zen3\nevents b\ncannot it is old\n"
+                               "family zen4, zen5\nevents c\ncounts One\n"
+                               "family amd\nevents d\ncounts and two\n"
+                               "family other\nevents e\n"
+                               "family all\nevents f\n";
+    CLEANUP(set_free) struct set set;
+    assert_int_equal(load_bytes(&set, file, strlen(file)), 0);
+    AUTO_FREE char *events = strings_join(&set.events, " ");
+    assert_string_equal(events, "a c d f");
+    assert_string_equal(set.counts, "One and two");
+    assert_string_equal(set.cannot, "");
+
+    static const char elsewhere[] = "events a\nfamily arm\nevents b\n";
+    set_free(&set);
+    assert_int_equal(load_bytes(&set, elsewhere, strlen(elsewhere)), 0);
+    assert_string_equal(set.cannot, "it has no variant for this CPU");
+}
+
 static void assert_refused(const char *bytes, size_t size, const char *words)
 {
     struct set set;
@@ -56,18 +77,22 @@ static void names_the_cause_and_the_line(void **state)
     assert_refused("events a\r\n\r\nevnts b\r\n", 0, ":3: a line begins with");
     assert_refused("format 2\nevents a\n", 0, ":1: this metrihost reads sets of format 1");
     assert_refused("events \033[2J\n", 0, "control character");
+    assert_refused("family arm\nfamily zen9\n", 0, ":2: there is no family 'zen9'");
+    assert_refused("include ../mine\n", 0, "only an installed set");
+    assert_refused("cannot\n", 0, "needs a reason");
     assert_refused("# events a\n", 0, "names no event");
     assert_refused("\xFF\xFE#\0", 4, "save it as UTF-8");
 
     struct set set;
-    assert_int_equal(set_load(&set, "/dev/zero"), -EFBIG);
-    assert_int_equal(set_load(&set, "/"), -EISDIR);
+    assert_int_equal(set_load(&set, "/dev/zero", NULL), -EFBIG);
+    assert_int_equal(set_load(&set, "/", NULL), -EISDIR);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_the_same_however_it_was_saved),
+        cmocka_unit_test(takes_the_lines_of_its_family),
         cmocka_unit_test(names_the_cause_and_the_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

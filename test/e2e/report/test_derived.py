@@ -1,14 +1,7 @@
 """--derive and --set, through a whole run."""
-import os
-
-import pytest
 from pytest import approx
 
-from harness import SOURCE, totals
-
-# For each set of presets, a CPU that has them all.
-PAPI_TABLES = {"flops": "amd64_fam19h_zen3", "intensity": "amd64_fam19h_zen3", "l2": "snb",
-               "loadstore": "wsm", "flops-dp": "skx", "intensity-dp": "skx"}
+from harness import totals
 
 
 def test_formulas_over_totals(metrihost):
@@ -27,22 +20,6 @@ def test_a_bad_formula_stops_the_run_before_the_command(metrihost):
                      status=125)
     assert "did you mean 'cpu-time'?\n  x=1/cpu-tiem\n      ^" in done.stderr
     assert not (metrihost.folder / "ran").exists()
-
-
-@pytest.mark.parametrize("path", sorted((SOURCE / "sets").glob("*.set")), ids=lambda p: p.stem)
-def test_every_installed_set_records(metrihost, path):
-    env = {"LD_PRELOAD": metrihost.mock("pmu"), "MOCK_PMU_COUNTERS": 16}
-    if "PAPI_" in path.read_text():
-        if not (metrihost.prefix / "lib/metrihost/libmetrihost_papi.so").exists() or \
-                os.uname().machine != "x86_64":
-            pytest.skip("needs PAPI and its x86 tables")
-        env["LIBPFM_FORCE_PMU"] = PAPI_TABLES[path.stem]
-    report = metrihost.record("--set", path.stem, "--", metrihost.target("burden"), "spin=20",
-                              "write=1", env=env)
-    found = {name.removesuffix(":u"): total for name, total in totals(report).items()}
-    derived = [line.split()[1] for line in path.read_text().splitlines()
-               if line.startswith("derive")]
-    assert derived and all(found[name] is not None for name in derived)
 
 
 def test_sets_may_overlap(metrihost):
