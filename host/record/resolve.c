@@ -10,6 +10,8 @@
 #include "record/bundled_plugin.h"
 #include "record/roles.h"
 #include "record/selection.h"
+#include "record/set_listing.h"
+#include "record/stalls.h"
 
 enum request_origin { BY_DEFAULT, BY_NAME };
 
@@ -88,13 +90,14 @@ static struct answers ask_plugins(struct resolution *resolution, const struct ev
 static int refuse(struct resolution *resolution, const struct event_request *event,
                   const struct answers *answers)
 {
+    uint64_t timeout_ns = resolution->session->options->plugin_timeout_ns;
+    resolution_free(resolution); /* listing starts the plugins afresh */
     if (answers->reasons.count) {
         AUTO_FREE char *reasons = strings_join(&answers->reasons, "\n  ");
-        return fail(ENOTSUP, "cannot measure '%s' here\n  %s", event->label, reasons);
+        AUTO_FREE char *why = xasprintf("cannot measure '%s' here\n  %s", event->label, reasons);
+        return event->set ? set_refuse(event->set, why, timeout_ns) : fail(ENOTSUP, "%s", why);
     }
-    resolution_free(resolution); /* listing starts the plugins afresh */
-    AUTO_FREE char *meant =
-        bundled_suggest(event->token, resolution->session->options->plugin_timeout_ns);
+    AUTO_FREE char *meant = bundled_suggest(event->token, timeout_ns);
     if (meant && strcmp(meant, event->token) != 0)
         return fail(ENOENT, "unknown event '%s'; did you mean '%s'?", event->label, meant);
     if (meant && event->source != ANY_SOURCE)
@@ -243,6 +246,8 @@ int resolve_events(struct resolution *resolution)
     if (selection_has_defaults(&resolution->session->options->selection))
         resolve_defaults(resolution);
     int error = resolve_all_named(resolution);
+    if (!error)
+        stalls_prepare(resolution);
     for (size_t i = 0; !error && i < BUNDLED_COUNT; i++) {
         const struct bundled_plugin *plugin = resolution->plugins[i];
         if (plugin && !plugin->thread.loss)
