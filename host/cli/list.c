@@ -8,8 +8,9 @@
 #include "cli/command.h"
 #include "common/fail.h"
 #include "record/bundled.h"
+#include "record/cpuinfo.h"
 #include "record/plugin_thread.h"
-#include "record/sets.h"
+#include "record/set_listing.h"
 
 enum { JSON = OPTION_LONG, PLUGIN_TIMEOUT };
 
@@ -89,18 +90,70 @@ static void print_unavailable(FILE *out, const struct listing *listing)
     }
 }
 
-static void print_text(FILE *out, const struct listing *listing, const struct listing *sets)
+static void print_set(FILE *out, const struct listed_set *listed, bool in_detail)
+{
+    const struct set *set = &listed->set;
+    print_row(out,
+              &(struct listed){.name = listed->name, .unit = "", .description = set->description});
+    if (!in_detail)
+        return;
+    if (*set->counts)
+        print_wrapped(out, 6, set->counts);
+    array_for_each (formula, &set->formulas)
+        print_wrapped(out, 6, *formula);
+}
+
+static void print_sets(FILE *out, const struct set_listing *sets, bool in_detail)
+{
+    const char *family = cpuinfo_family();
+    struct listing refused = {0};
+    size_t printed = 0;
+    array_for_each (listed, sets) {
+        if (listed->why_not) {
+            *array_push(&refused) = (struct listed){
+                .name = listed->name, .source = "the sets", .why_not = listed->why_not};
+            continue;
+        }
+        if (!printed++)
+            fprintf(out, "\nSets, for --set%s%s:\n", family ? ", on a CPU of the family " : "",
+                    family ? family : "");
+        print_set(out, listed, in_detail);
+    }
+    print_unavailable(out, &refused);
+    free(refused.items);
+}
+
+static void print_text(FILE *out, const struct listing *listing, const struct set_listing *sets,
+                       bool in_detail)
 {
     if (listing->count)
         print_available(out, listing);
     print_unavailable(out, listing);
-    if (sets->count)
-        fputs("\nSets, for --set:\n", out);
-    array_for_each (set, sets)
-        print_row(out, set);
+    print_sets(out, sets, in_detail);
 }
 
-static void print_json(FILE *out, const struct listing *listing, const struct listing *sets)
+static void write_texts(struct json_writer *json, const char *key, const struct strings *texts)
+{
+    json_begin_array(json, key);
+    array_for_each (text, texts)
+        json_write_text(json, NULL, *text);
+    json_end_array(json);
+}
+
+static void write_set(struct json_writer *json, const struct listed_set *listed)
+{
+    json_begin_object(json, NULL);
+    json_write_text(json, "name", listed->name);
+    json_write_text(json, "description", listed->set.description);
+    json_write_bool(json, "available", !listed->why_not);
+    json_write_text(json, "why_not", listed->why_not);
+    json_write_text(json, "counts", listed->set.counts);
+    write_texts(json, "events", &listed->set.events);
+    write_texts(json, "formulas", &listed->set.formulas);
+    json_end_object(json);
+}
+
+static void print_json(FILE *out, const struct listing *listing, const struct set_listing *sets)
 {
     struct json_writer json = json_writer_indented(out);
     json_begin_object(&json, NULL);
@@ -117,28 +170,12 @@ static void print_json(FILE *out, const struct listing *listing, const struct li
         json_end_object(&json);
     }
     json_end_array(&json);
+    json_write_text(&json, "family", cpuinfo_family());
     json_begin_array(&json, "sets");
-    array_for_each (row, sets) {
-        json_begin_object(&json, NULL);
-        json_write_text(&json, "name", row->name);
-        json_write_text(&json, "description", row->description);
-        json_end_object(&json);
-    }
+    array_for_each (listed, sets)
+        write_set(&json, listed);
     json_end_array(&json);
     json_end_object(&json);
-}
-
-static void add_sets(struct listing *sets, const char *pattern)
-{
-    CLEANUP(strings_free) struct strings names = {0};
-    set_list_installed(&names);
-    array_for_each (name, &names) {
-        CLEANUP(set_free) struct set set = {0};
-        if ((pattern && !bundled_matches(pattern, *name)) || set_load(&set, *name, NULL))
-            continue;
-        *array_push(sets) = (struct listed){
-            .name = xstrdup(*name), .unit = xstrdup(""), .description = xstrdup(set.description)};
-    }
 }
 
 static int complain_of_no_match(const char *pattern, uint64_t timeout_ns)
@@ -168,14 +205,14 @@ static int list_main(int argc, char **argv)
     const char *pattern = argv[optind];
 
     wait_tell_with(command_tell);
-    CLEANUP(listing_free) struct listing listing = bundled_list(pattern, timeout_ns), sets = {0};
-    add_sets(&sets, pattern);
+    CLEANUP(listing_free) struct listing listing = bundled_list(pattern, timeout_ns);
+    CLEANUP(set_listing_free) struct set_listing sets = set_listing_new(pattern, timeout_ns);
     if (as_json)
         print_json(stdout, &listing, &sets);
     else if (pattern && !listing.count && !sets.count)
         return complain_of_no_match(pattern, timeout_ns);
     else
-        print_text(stdout, &listing, &sets);
+        print_text(stdout, &listing, &sets, pattern != NULL);
     return EXIT_SUCCESS;
 }
 

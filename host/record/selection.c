@@ -9,6 +9,8 @@
 #include "common/fail.h"
 #include "record/bundled.h"
 #include "record/cpuinfo.h"
+#include "record/plugin_thread.h"
+#include "record/set_listing.h"
 
 static void add_event(struct selection *selection, int source, const char *token, const char *label)
 {
@@ -99,7 +101,7 @@ int selection_add_set(struct selection *selection, const char *name)
     if (error)
         return error;
     if (*set.cannot)
-        return fail(ENOTSUP, "the set '%s' does not work: %s", name, set.cannot);
+        return set_refuse(name, set.cannot, PLUGIN_DEFAULT_TIMEOUT_NS);
     size_t first = selection->events.count;
     error = selection_add_set_events(selection, &set);
     for (size_t i = first; i < selection->events.count; i++)
