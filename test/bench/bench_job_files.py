@@ -1,8 +1,8 @@
 """What a day of 4,096 busy ranks on 32 nodes asks of the file system that holds the job's folder.
 
 strace watches one default rank and its node's recorder. The rank idles until it is AGE seconds old,
-and then computes; the rates of that last stretch are scaled to the day. They only fall with age,
-until 1,000 s: set METRIHOST_BENCH_AGE=1000 for the figures of docs/clusters.md.
+and then computes; the rates of that last stretch are scaled to the day. They only fall with age:
+set METRIHOST_BENCH_AGE=605 for the figures of docs/clusters.md.
 """
 import collections
 import os
