@@ -104,17 +104,19 @@ def test_instructions_and_branches(metrihost, error, verdict):
 
 
 @needs_perf
-@pytest.mark.parametrize("weight, verdict", [(1, "pass"), (2, "fail")])
-def test_flops_come_from_the_set(metrihost, weight, verdict):
-    (metrihost.folder / "flops.set").write_text(
-        "format 1\ndescription A test\nevents r03c7\n"
-        f"derive fp-operations = {weight} * r03c7\n")
-    before = with_known_work(metrihost, pmus.plain(metrihost), per_iteration="0x03c7=3")
-    before += ["sh", "-c", 'mount --bind flops.set "$0" && exec "$@"',
-               metrihost.prefix / "share/metrihost/sets/flops.set"]
+@pytest.mark.parametrize("cpu, settings, verdict", [
+    ("zen4", {"per_iteration": "0x0f03=3"}, "pass"),
+    ("zen4", {"per_iteration": "0x0f03=6"}, "fail"),
+    ("cascadelake", {"per_iteration": "0x03c7=3", "pmu_counters": 4, "multiplexed": 1.02}, "pass"),
+    ("neoverse-v2", {"per_iteration": "0x80c1=3"}, "pass"),
+    ("neoverse-n1", {}, "absent"),
+    ("alderlake", {"per_iteration": "0x03c7=3", "pmu_shares": f"{pmus.CORE}=.5,{pmus.ATOM}=.5"},
+     "absent"),
+])
+def test_flops(metrihost, cpu, settings, verdict):
+    before = with_known_work(metrihost, pmus.family(metrihost, cpu), **settings)
     check = selftest(metrihost, "flops", before=before)["flops"]
     assert check["verdict"] == verdict, json.dumps(check)
-    assert check["got"] == pytest.approx(weight * check["expected"])
 
 
 @needs_perf
