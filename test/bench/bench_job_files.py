@@ -20,7 +20,7 @@ DAY = 24 * 3600
 PARTS = {"rank": 4096, "node": 32}
 # By this same method.
 RELEASE_0_2_0 = {"writes": 16445, "bytes": 8.49e12, "made": 37152, "left": 28896,
-                 "operations": 296896}
+                 "operations": 296896, "merged": 16384}
 
 Call = collections.namedtuple("Call", "time name arguments result")
 
@@ -83,7 +83,7 @@ def watch_job(program, folder):
 
 def whole_job(parts):
     return {key: sum(count * parts[part][key] for part, count in PARTS.items())
-            for key in RELEASE_0_2_0}
+            for key in parts["rank"]}
 
 
 def main(folder):
@@ -92,17 +92,14 @@ def main(folder):
     job = whole_job(watch_job(METRIHOST, folder))
     subprocess.run([METRIHOST, "merge", "--partial", folder / "job/rank-1", "-o", "merged"],
                    cwd=folder, check=True, stderr=subprocess.DEVNULL)
-    merged = PARTS["rank"] * (len(inodes(folder / "merged/traces")) - 1)
+    job["merged"] = PARTS["rank"] * (len(inodes(folder / "merged/traces")) - 1)
 
-    def beside_release(work, unit, ours, key, scale=1, is_target=True):
+    for key, work, unit, scale in (("writes", f"Writes, at an age of {AGE} s", "1000/s", 1e3),
+                                   ("bytes", "Bytes written in a day", "GB", 1e9),
+                                   ("made", "Inodes made", "1000", 1e3),
+                                   ("operations", "Metadata operations", "1000", 1e3),
+                                   ("left", "Inodes of the job's folder", "1000", 1e3),
+                                   ("merged", "Inodes of its merged archive", "1000", 1e3)):
         theirs = RELEASE_0_2_0[key] / scale
-        row(work, unit, {"metrihost": ours / scale, "0.2.0": theirs},
-            theirs / 2 if is_target else None, "half of 0.2.0")
-
-    beside_release(f"Writes, at an age of {AGE} s", "1000/s", job["writes"], "writes", 1e3)
-    beside_release("Bytes written in a day", "GB", job["bytes"], "bytes", 1e9)
-    beside_release("Inodes made", "1000", job["made"], "made", 1e3, is_target=False)
-    beside_release("Metadata operations", "1000", job["operations"], "operations", 1e3,
-                   is_target=False)
-    beside_release("Inodes of the job's folder", "1000", job["left"], "left", 1e3, is_target=False)
-    beside_release("Inodes of its merged archive", "1000", merged, "left", 1e3)
+        row(work, unit, {"metrihost": job[key] / scale, "0.2.0": theirs},
+            theirs / 2 if key in ("writes", "bytes", "left") else None, "half of 0.2.0")
