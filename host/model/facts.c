@@ -8,8 +8,9 @@
 #include "base/stored_json.h"
 #include "base/text.h"
 
-static const char *const repeating_keys[] = {FACT_ARGUMENT, FACT_FORMULA,    FACT_PROBLEM,
-                                             FACT_TASKS,    PROPERTY_SERIES, PROPERTY_CALL};
+static const char *const repeating_keys[] = {FACT_ARGUMENT, FACT_FORMULA,       FACT_PROBLEM,
+                                             FACT_TASKS,    FACT_SHORT_THREADS, PROPERTY_SERIES,
+                                             PROPERTY_CALL};
 
 const char *facts_text(const struct facts *facts, const char *key)
 {
