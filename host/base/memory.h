@@ -39,6 +39,19 @@
 #define array_sort(array, compare)                                                                 \
     ((array)->count ? qsort((array)->items, (array)->count, sizeof *(array)->items, compare)       \
                     : (void)0)
+/* How many items have a `field` of at most `limit`. They must be sorted by it. */
+#define array_count_up_to(array, field, limit)                                                     \
+    ({                                                                                             \
+        size_t array_low = 0, array_high = (array)->count;                                         \
+        while (array_low < array_high) {                                                           \
+            size_t array_middle = array_low + (array_high - array_low) / 2;                        \
+            if ((array)->items[array_middle].field <= (limit))                                     \
+                array_low = array_middle + 1;                                                      \
+            else                                                                                   \
+                array_high = array_middle;                                                         \
+        }                                                                                          \
+        array_low;                                                                                 \
+    })
 /* Leaves it empty. */
 #define array_free(array) (free((array)->items), (array)->items = NULL, (void)((array)->count = 0))
 
