@@ -7,6 +7,7 @@ from timing import METRIHOST, measure, peer, program, row, take_turns
 
 EVENTS = ["task-clock", "page-faults", "context-switches", "cpu-migrations"]
 SWARM = BUILD / "fixtures/targets/swarm"
+BURDEN = BUILD / "fixtures/targets/burden"
 THREADS = 2000
 
 
@@ -43,3 +44,24 @@ def main(folder):
     compare(f"{THREADS} threads of 40 page faults, trace written", [SWARM, THREADS, 1, 16])
     compare(f"{THREADS} threads that do nothing, trace written", [SWARM, THREADS, 1, 0])
     compare("500 live threads, trace written", [SWARM, 500, 500, 16, "linger"])
+
+    def cost_of_each(threads):
+        cost = measure(*recorded([SWARM, threads, 1, 0]))
+        return cost.seconds / threads * 1e6
+
+    tenth = cost_of_each(16000)
+    row("a thread that does nothing, among 160,000", "us",
+        {"metrihost": cost_of_each(160000), "among 16,000": tenth}, 1.25 * tenth, "linear")
+
+    def own_cost(threads, work):
+        command = recorded([BURDEN, f"threads={threads}", work, "end"])
+        output = command[command.index("-o") + 1]
+        measure(*command[:3], "-i", "20ms", *command[3:])
+        return json.loads(measure(METRIHOST, "report", output, "--json",
+                                  keep_output=True).stdout)
+
+    for threads in 256, 2000:
+        short, long = own_cost(threads, "sleep=1000"), own_cost(threads, "sleep=3000")
+        tick = (long["own_cpu_seconds"] - short["own_cpu_seconds"]) / (
+            long["ticks"] - short["ticks"])
+        row(f"a tick with {threads} sleeping threads", "ms", {"metrihost": tick * 1e3})

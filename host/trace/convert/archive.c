@@ -41,7 +41,9 @@ int archive_write(int folder_fd, struct recording *recording)
     struct archive_writer archive = {
         .folder_fd = folder_fd, .recording = recording, .layout = layout_plan(recording)};
     AUTO_FREE char *folder = files_path_of(folder_fd);
-    int error = otf2_write(folder, 0, fill, &archive);
+    int error = layout_take_short_threads(&archive.layout, recording);
+    if (!error)
+        error = otf2_write(folder, 0, fill, &archive);
     if (error) {
         AUTO_FREE char *cause = xstrdup(fail_message());
         otf2_write_remove(folder_fd);

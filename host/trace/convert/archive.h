@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json_writer.h"
+#include "model/series.h"
 #include "trace/convert/calls.h"
 #include "trace/convert/layout.h"
 #include "trace/libotf2.h"
@@ -46,6 +47,11 @@ void archive_define_location_property(struct archive_writer *archive, OTF2_Locat
 
 /* tasks.c: the text of the next FACT_TASKS, or NULL after the last. `done` begins as 0. */
 const char *archive_next_tasks(struct archive_writer *archive, size_t *done);
+/* short_threads.c: the same for FACT_SHORT_THREADS. */
+const char *archive_next_short_threads(struct archive_writer *archive, size_t *done);
+
+struct series_note archive_series_note(const struct recorded_stream *stream,
+                                       const struct recorded_column *column);
 
 int archive_write_events(struct archive_writer *archive);
 int archive_write_definitions(struct archive_writer *archive);

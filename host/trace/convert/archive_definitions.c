@@ -68,6 +68,9 @@ static void define_run(struct archive_writer *archive)
     size_t done = 0;
     for (const char *tasks; (tasks = archive_next_tasks(archive, &done));)
         define_group_property(archive, LAYOUT_RUN_GROUP, FACT_TASKS, tasks);
+    done = 0;
+    for (const char *threads; (threads = archive_next_short_threads(archive, &done));)
+        define_group_property(archive, LAYOUT_RUN_GROUP, FACT_SHORT_THREADS, threads);
 }
 
 static void define_process(struct archive_writer *archive, OTF2_LocationGroupRef group,
@@ -80,9 +83,8 @@ static void define_process(struct archive_writer *archive, OTF2_LocationGroupRef
     define_group_property(archive, group, PROPERTY_PID, pid);
 }
 
-static void define_series(struct archive_writer *archive, OTF2_LocationRef location,
-                          const struct recorded_stream *stream,
-                          const struct recorded_column *column)
+struct series_note archive_series_note(const struct recorded_stream *stream,
+                                       const struct recorded_column *column)
 {
     struct series_note note = {
         .metric = column->metric->name,
@@ -95,6 +97,14 @@ static void define_series(struct archive_writer *archive, OTF2_LocationRef locat
     };
     if (note.energy == ENERGY_IN_TOTAL && (stream->scope != SCOPE_HOST || column->is_dead))
         note.energy = ENERGY_APART;
+    return note;
+}
+
+static void define_series(struct archive_writer *archive, OTF2_LocationRef location,
+                          const struct recorded_stream *stream,
+                          const struct recorded_column *column)
+{
+    struct series_note note = archive_series_note(stream, column);
     series_note_encode(archive_begin_json(archive), &note);
     archive_define_location_property(archive, location, PROPERTY_SERIES,
                                      archive_string(archive, archive_end_json(archive)));

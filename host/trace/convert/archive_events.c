@@ -1,7 +1,5 @@
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "trace/convert/archive.h"
 #include "trace/convert/finish.h"
@@ -170,14 +168,10 @@ static void start_stream(struct location_writer *writer, struct stream_writer *o
         out->whole = define_ref(writer, stream, columns, stream->column_count);
 }
 
-/* Empty, but readers expect the file. All are alike, and a link is far cheaper than a new file. */
+/* Empty, but readers expect the file. */
 static int write_local_definitions(const struct archive_writer *archive, OTF2_LocationRef id)
 {
-    enum { LINKS_PER_FILE = 1000 }; /* file systems have a limit */
-    OTF2_LocationRef model = id - id % LINKS_PER_FILE;
-    AUTO_FREE char *from = xasprintf("traces/%" PRIu64 ".def", model);
-    AUTO_FREE char *to = xasprintf("traces/%" PRIu64 ".def", id);
-    if (id != model && linkat(archive->folder_fd, from, archive->folder_fd, to, 0) == 0)
+    if (otf2_write_link_definitions(archive->folder_fd, 0, id))
         return 0;
     OTF2_Archive_CloseDefWriter(archive->otf2,
                                 OTF2_Archive_GetDefWriter(archive->otf2, otf2_write_file_id(id)));

@@ -100,6 +100,7 @@ int decode_stream(struct decoder *decoder, const struct record_stream *record)
     stream->pid = record->pid;
     stream->tid = record->tid;
     stream->begin = record->time;
+    stream->is_of_guest = producer->id & JOURNAL_GUEST;
     for (uint32_t i = 0; i < record->metric_count; i++)
         stream->columns[i] = producer->metrics.items[ids[i]];
     *array_push(&producer->streams) = stream;

@@ -134,6 +134,9 @@ void layout_free(struct layout *layout)
 {
     array_for_each (location, &layout->locations)
         free(location->streams.items);
+    array_for_each (listed, &layout->short_threads)
+        free(listed->thread.totals);
+    free(layout->short_threads.items);
     free(layout->locations.items);
     free(layout->processes.items);
 }

@@ -1,6 +1,7 @@
 /* Sorts a recording's streams into OTF2's locations and location groups. */
 #pragma once
 
+#include "model/short_thread.h"
 #include "trace/convert/recording.h"
 
 /* Group 0 is the run; a process's group is its index plus one. */
@@ -21,11 +22,20 @@ struct layout_location {
     uint64_t event_count;
 };
 
+/* A thread that gets no location. */
+struct layout_short_thread {
+    const struct recorded_stream *stream;
+    struct short_thread thread;
+};
+
 struct layout {
     ARRAY(struct layout_process) processes;
     ARRAY(struct layout_location) locations;
+    ARRAY(struct layout_short_thread) short_threads;
 };
 
 /* The layout borrows from `recording`. */
 struct layout layout_plan(const struct recording *recording);
+/* short_threads.c: moves them from `locations` to `short_threads`. */
+int layout_take_short_threads(struct layout *layout, struct recording *recording);
 void layout_free(struct layout *layout);

@@ -31,6 +31,7 @@ struct recorded_stream {
     uint64_t begin;
     uint64_t end; /* 0 if it never ended */
     bool thread_gone;
+    bool is_of_guest; /* its producer runs inside the target */
     size_t index;
     struct lane *lane;
     struct recorded_caller *caller; /* if its lane holds the boundaries of regions */

@@ -13,6 +13,7 @@ import written_traces as written
 from export_readers import (FORMATS, Call, csv_rows, ctf_events, exported, packets, strict_json,
                             tracks)
 from harness import read_samples
+from short_threads import read_short_threads
 from written_traces import MS, S, START, WALL
 
 each_format = pytest.mark.parametrize("format", FORMATS)
@@ -52,11 +53,16 @@ def test_every_sample_comes_back_exactly(metrihost, format):
 def test_a_real_run_agrees_with_python_otf2(metrihost, format):
     metrihost.record("-e", "task-clock,page-faults", "-i", "1ms", "--per-thread", "--",
                      "sh", "-c", "sleep 0.02; ls / >/dev/null")
-    expected = sorted((name, sample.time, sample.value)
-                      for name, samples in read_samples(metrihost.folder / "run").items()
-                      for sample in samples)
+    expected = [(name, sample.time, sample.value)
+                for name, samples in read_samples(metrihost.folder / "run").items()
+                for sample in samples]
+    for thread in read_short_threads(metrihost.folder / "run")[0].values():
+        for name in "task-clock", "page-faults":
+            expected.append((name, thread["start"], 0))
+            if thread[name] is not None:
+                expected.append((name, thread["end"], thread[name]))
     assert len(expected) > 8
-    assert sorted(value[:3] for value in exported(metrihost, format).values) == expected
+    assert sorted(value[:3] for value in exported(metrihost, format).values) == sorted(expected)
 
 
 @each_format
