@@ -71,7 +71,7 @@ static void seek(struct grid *grid, uint64_t time)
     if (time != grid->at_end && last > 0) {
         double share = (double)(time - grid->span.from) / (double)(grid->span.to - grid->span.from);
         size_t guess = (size_t)(share * (double)(last + 1));
-        move_to_cell(grid, guess < last ? guess : last);
+        move_to_cell(grid, MIN(guess, last));
     }
     while (time < grid->at_begin)
         move_to_cell(grid, grid->at - 1);
@@ -84,7 +84,7 @@ static inline struct cell *cell_at(struct grid *grid, uint64_t begin, uint64_t e
 {
     if (begin < grid->at_begin || begin >= grid->at_end)
         seek(grid, begin);
-    *stop = end < grid->at_end ? end : grid->at_end;
+    *stop = MIN(end, grid->at_end);
     return &grid->cells[grid->at];
 }
 

@@ -148,19 +148,13 @@ static size_t first_needed(const struct meter_log *log, int64_t started)
 {
     enum { CHANGES_BEFORE = 4, MOST_BEFORE = 4096 };
     const struct log_reading *readings = log->readings.items;
-    size_t low = 0, high = log->readings.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (readings[middle].time < started)
-            low = middle + 1;
-        else
-            high = middle;
+    size_t before = array_count_up_to(&log->readings, time, started - 1), first = before;
+    for (size_t changes = 0;
+         first > 0 && changes < CHANGES_BEFORE && before - first < MOST_BEFORE;) {
+        first--;
+        changes += first > 0 && readings[first - 1].value != readings[first].value;
     }
-    for (size_t changes = 0; low > 0 && changes < CHANGES_BEFORE && high - low < MOST_BEFORE;) {
-        low--;
-        changes += low > 0 && readings[low - 1].value != readings[low].value;
-    }
-    return low;
+    return first;
 }
 
 static void mark(struct importer *importer, enum metrihost_mark kind, const char *reason)

@@ -31,13 +31,11 @@ int outside_reaches(const struct metrihost_target *target)
 
 static int open_set(int component, struct attachment where)
 {
-    struct event_set *sets = reallocarray(state.sets, state.set_count + 1, sizeof *sets);
-    if (!sets)
+    struct event_set *set = APPEND(state.sets, state.set_count);
+    if (!set)
         return PAPI_ENOMEM;
-    state.sets = sets;
-    int result =
-        event_set_open(&sets[state.set_count], state.events, state.event_count, component, where);
-    state.set_count += !result;
+    int result = event_set_open(set, state.events, state.event_count, component, where);
+    state.set_count -= result != PAPI_OK;
     return result;
 }
 

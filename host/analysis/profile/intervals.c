@@ -110,21 +110,12 @@ static struct interval *interval_at(struct intervals *intervals, uint64_t time)
     size_t count = intervals->list.count;
     if (count < 2 || time < items[0].end || time >= items[count - 1].end)
         return NULL;
-    size_t low = 0, high = count - 1, near = intervals->cursor;
-    if (items[near].end <= time) {
-        low = near;
-        if (near + 2 < count && time < items[near + 2].end)
-            high = near + 2;
-    }
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        if (items[middle].end <= time)
-            low = middle;
-        else
-            high = middle;
-    }
-    intervals->cursor = low;
-    return &items[high];
+    /* Samples come in order, so it is mostly the one of the sample before, or the next. */
+    size_t *at = &intervals->cursor;
+    *at += items[*at].end <= time;
+    if (items[*at].end <= time || time < items[*at - 1].end)
+        *at = array_count_up_to(&intervals->list, end, time);
+    return &items[*at];
 }
 
 void intervals_weigh(struct intervals *intervals, uint64_t time, double weight)

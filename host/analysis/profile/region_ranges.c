@@ -79,17 +79,10 @@ bool region_ranges_hold(const struct profiled_thread *thread, uint64_t time)
 const struct call_node *region_ranges_innermost(const struct region_ranges *region, uint64_t time)
 {
     const struct nested_call *calls = region->calls.items;
-    size_t low = 0, high = region->calls.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (calls[middle].end <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == region->calls.count)
+    size_t ended = array_count_up_to(&region->calls, end, time);
+    if (ended == region->calls.count)
         return NULL;
-    const struct nested_call *call = &calls[low];
+    const struct nested_call *call = &calls[ended];
     while (call->begin > time && call->outer)
         call = &calls[call->outer];
     return call->begin <= time ? call->node : NULL;

@@ -120,7 +120,7 @@ static inline bool region_needs_long_calls(const struct metric_summary *metric)
     return strcmp(metric->definition.unit, "J") != 0;
 }
 
-/* Follows a thread's calls, and finds their nodes in the tree. */
+/* call_walk.c follows a thread's calls, and finds their nodes in the tree. */
 
 /* Deeper calls count as part of the one at this depth. */
 enum { CALL_WALK_DEEPEST = 1024, CALL_WALK_READINGS = 32 };

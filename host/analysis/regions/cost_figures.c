@@ -122,9 +122,9 @@ static void extrapolate(const struct summary_builder *builder, struct call_node 
             ns += part->is_node ? 0 : part_seconds(builder, part) * NS_PER_S;
     for (size_t i = 0; i < builder->measured; i++) {
         const struct cost *cost = call_node_find_cost(parent, i);
-        double value = !parent->in_focus ? builder->summary->metrics.items[i].figures.total
-                       : cost            ? cost_value(parent, cost)
-                                         : NAN;
+        double value = builder->summary->metrics.items[i].figures.total;
+        if (parent->in_focus)
+            value = cost ? cost_value(parent, cost) : NAN;
         extrapolate_children(parent, i, (struct remainder){value, ns});
     }
 }

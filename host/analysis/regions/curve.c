@@ -1,6 +1,7 @@
 #include "analysis/regions/curve.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 static double on_line(const struct curve_point *a, const struct curve_point *b, uint64_t time)
 {
@@ -81,15 +82,8 @@ size_t curve_locate(struct curve *curve, uint64_t time)
     const struct curve_point *points = curve->points.items;
     if (points[curve->cursor].time <= time && time < points[curve->cursor + 1].time)
         return curve->cursor;
-    size_t low = 0, high = curve->points.count - 1;
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        if (points[middle].time <= time)
-            low = middle;
-        else
-            high = middle;
-    }
-    return curve->cursor = low;
+    size_t before = array_count_up_to(&curve->points, time, time);
+    return curve->cursor = MIN(MAX(before, 1), curve->points.count - 1) - 1;
 }
 
 uint64_t curve_next_point(struct curve *curve, uint64_t time)

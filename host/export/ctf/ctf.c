@@ -24,7 +24,7 @@ struct ctf_stream {
 
 struct ctf {
     const struct export_job *job;
-    struct sink *sink;
+    struct sink sink;
     struct classes classes;
     bool has_streams;
 
@@ -59,8 +59,8 @@ static int begin_stream(struct ctf *ctf, size_t number)
     ctf->out.stream = must(bt_stream_create(ctf->classes.stream, ctf->classes.trace));
     ctf->has_streams = true;
     must_set(bt_stream_set_name(ctf->out.stream, name));
-    return sink_put(ctf->sink,
-                    bt_message_stream_beginning_create(sink_iterator(ctf->sink), ctf->out.stream));
+    return sink_put(&ctf->sink,
+                    bt_message_stream_beginning_create(ctf->sink.iterator, ctf->out.stream));
 }
 
 static int end_packet(struct ctf *ctf)
@@ -68,17 +68,17 @@ static int end_packet(struct ctf *ctf)
     if (!ctf->out.packet)
         return 0;
     bt_message *end = bt_message_packet_end_create_with_default_clock_snapshot(
-        sink_iterator(ctf->sink), ctf->out.packet, ctf->out.time);
+        ctf->sink.iterator, ctf->out.packet, ctf->out.time);
     BT_PACKET_PUT_REF_AND_RESET(ctf->out.packet);
-    return sink_put(ctf->sink, end);
+    return sink_put(&ctf->sink, end);
 }
 
 static int end_stream(struct ctf *ctf)
 {
     int error = end_packet(ctf);
     if (!error && ctf->out.stream)
-        error = sink_put(ctf->sink,
-                         bt_message_stream_end_create(sink_iterator(ctf->sink), ctf->out.stream));
+        error =
+            sink_put(&ctf->sink, bt_message_stream_end_create(ctf->sink.iterator, ctf->out.stream));
     BT_STREAM_PUT_REF_AND_RESET(ctf->out.stream);
     ctf->out.is_shared = false;
     return error;
@@ -119,8 +119,8 @@ static int make_room(struct ctf *ctf, const struct trace_location *location, uin
     if (!error && !ctf->out.packet) {
         ctf->out.packet = must(bt_packet_create(ctf->out.stream));
         ctf->out.events = 0;
-        error = sink_put(ctf->sink, bt_message_packet_beginning_create_with_default_clock_snapshot(
-                                        sink_iterator(ctf->sink), ctf->out.packet, time));
+        error = sink_put(&ctf->sink, bt_message_packet_beginning_create_with_default_clock_snapshot(
+                                         ctf->sink.iterator, ctf->out.packet, time));
     }
     ctf->out.events++;
     ctf->out.time = time;
@@ -132,7 +132,7 @@ static bt_message *new_event(struct ctf *ctf, const struct export_owner *owner,
                              const bt_event_class *kind, bt_field **payload)
 {
     bt_message *message = must(bt_message_event_create_with_packet_and_default_clock_snapshot(
-        sink_iterator(ctf->sink), kind, ctf->out.packet, ctf->out.time));
+        ctf->sink.iterator, kind, ctf->out.packet, ctf->out.time));
     bt_event *event = bt_message_event_borrow_event(message);
     bt_field *context = bt_event_borrow_common_context_field(event);
     set_text(context, OWNER_HOST, owner->host);
@@ -164,7 +164,7 @@ static int describe_series(void *state, const struct export_series *described, u
     set_text(payload, SERIES_MODE, described->mode);
     set_text(payload, SERIES_SCOPE, scope_name(series->scope));
     set_text(payload, SERIES_QUALITY, described->reasons);
-    return sink_put(ctf->sink, message);
+    return sink_put(&ctf->sink, message);
 }
 
 /* Each event warns of its worst value, since a reader may begin in the middle. */
@@ -197,7 +197,7 @@ static int write_sample(void *state, const struct trace_sample *sample)
     set_text(context, SAMPLE_SCOPE, scope_name(sample->series[0]->scope));
     set_text(context, SAMPLE_QUALITY, worst_quality(sample));
     bt_field_integer_unsigned_set_value(member(context, SAMPLE_RESTART), sample->restart);
-    return sink_put(ctf->sink, message);
+    return sink_put(&ctf->sink, message);
 }
 
 static int write_boundary(struct ctf *ctf, const struct export_call *call,
@@ -215,7 +215,7 @@ static int write_boundary(struct ctf *ctf, const struct export_call *call,
         set_text(payload, CALL_QUALITY, call->partial ? "partial" : "");
         set_text(payload, CALL_ATTRIBUTES, attributes);
     }
-    return sink_put(ctf->sink, message);
+    return sink_put(&ctf->sink, message);
 }
 
 static int enter(void *state, const struct export_call *call)
@@ -234,9 +234,9 @@ static int begin(const struct export_job *job, void **state)
 {
     struct ctf *ctf = *state = xcalloc(1, sizeof *ctf);
     ctf->job = job;
-    int error = sink_open(job->folder, &ctf->sink);
+    int error = sink_open(&ctf->sink, job->folder);
     if (!error)
-        classes_init(&ctf->classes, sink_source(ctf->sink), job->trace);
+        classes_init(&ctf->classes, ctf->sink.source, job->trace);
     return error;
 }
 
@@ -252,11 +252,11 @@ static int finish(void *state)
         error = end_stream(ctf);
     }
     if (!error)
-        error = sink_drain(ctf->sink);
+        error = sink_drain(&ctf->sink);
     if (error)
         return error;
     classes_free(&ctf->classes);
-    return sink_finish(ctf->sink);
+    return sink_finish(&ctf->sink);
 }
 
 static struct ctf *volatile abandoned __attribute__((used)); /* no leak, to a checker */
@@ -264,7 +264,7 @@ static struct ctf *volatile abandoned __attribute__((used)); /* no leak, to a ch
 static void free_ctf(void *state)
 {
     struct ctf *ctf = state;
-    if (sink_is_broken(ctf->sink)) {
+    if (ctf->sink.broken) {
         abandoned = ctf;
         return;
     }
@@ -275,7 +275,7 @@ static void free_ctf(void *state)
         bt_stream_put_ref(ctf->shared[i].stream);
     }
     classes_free(&ctf->classes);
-    sink_free(ctf->sink);
+    sink_free(&ctf->sink);
     free(ctf);
 }
 

@@ -18,20 +18,7 @@
 #include "common/fail.h"
 #include "export/ctf/classes.h"
 
-enum { BATCH = 60, NEARLY_FULL = 8 << 20 };
-
-struct sink {
-    const char *folder;
-    char *inner; /* the writer insists on making its folder itself */
-    char *metadata_path;
-    int metadata; /* in memory */
-    bt_graph *graph;
-    bt_self_component *source;
-    bt_self_message_iterator *iterator;
-    const bt_message *queue[BATCH];
-    size_t queued, taken;
-    bool broken;
-};
+enum { NEARLY_FULL = 8 << 20 };
 
 static bt_component_class_initialize_method_status
 begin_source(bt_self_component_source *source, bt_self_component_source_configuration *unused,
@@ -195,13 +182,11 @@ static void give_up(int number)
     quick_exit(EXIT_TROUBLE); /* which removes the unfinished output */
 }
 
-int sink_open(const char *folder, struct sink **result)
+int sink_open(struct sink *sink, const char *folder)
 {
     signal(SIGABRT, give_up);
     signal(SIGTRAP, give_up);
-    struct sink *sink = *result = xcalloc(1, sizeof *sink);
-    sink->folder = folder;
-    sink->metadata = -1;
+    *sink = (struct sink){.folder = folder, .metadata = -1};
     sink->inner = xasprintf("%s/writing", folder);
     sink->metadata_path = xasprintf("%s/metadata", sink->inner);
     sink->graph = must(bt_graph_create(0));
@@ -219,16 +204,6 @@ int sink_open(const char *folder, struct sink **result)
     return run_once(sink); /* which creates the iterator */
 }
 
-bt_self_component *sink_source(const struct sink *sink)
-{
-    return sink->source;
-}
-
-bt_self_message_iterator *sink_iterator(const struct sink *sink)
-{
-    return sink->iterator;
-}
-
 int sink_drain(struct sink *sink)
 {
     int error = 0;
@@ -242,7 +217,7 @@ int sink_drain(struct sink *sink)
 int sink_put(struct sink *sink, const bt_message *message)
 {
     sink->queue[sink->queued++] = must((void *)message);
-    return sink->queued == BATCH ? sink_drain(sink) : 0;
+    return sink->queued == SINK_BATCH ? sink_drain(sink) : 0;
 }
 
 int sink_finish(struct sink *sink)
@@ -250,11 +225,6 @@ int sink_finish(struct sink *sink)
     BT_GRAPH_PUT_REF_AND_RESET(sink->graph);
     int error = store_metadata(sink);
     return error ? error : move_files_up(sink);
-}
-
-bool sink_is_broken(const struct sink *sink)
-{
-    return sink->broken;
 }
 
 void sink_free(struct sink *sink)
@@ -265,5 +235,4 @@ void sink_free(struct sink *sink)
     files_close(&sink->metadata);
     free(sink->metadata_path);
     free(sink->inner);
-    free(sink);
 }

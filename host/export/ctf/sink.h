@@ -4,14 +4,26 @@
 #include <babeltrace2/babeltrace.h>
 #include <stdbool.h>
 
-struct sink;
+enum { SINK_BATCH = 60 };
 
-/* `folder` is empty. Sets `sink` even if it fails. */
-int sink_open(const char *folder, struct sink **sink);
+struct sink {
+    /* What a trace's classes and its messages are created from. */
+    bt_self_component *source;
+    bt_self_message_iterator *iterator;
+    /* A writer that has failed frees things twice: then release nothing that came from it. */
+    bool broken;
 
-/* What a trace's classes and its messages are created from. */
-bt_self_component *sink_source(const struct sink *sink);
-bt_self_message_iterator *sink_iterator(const struct sink *sink);
+    const char *folder;
+    char *inner; /* the writer insists on making its folder itself */
+    char *metadata_path;
+    int metadata; /* in memory */
+    bt_graph *graph;
+    const bt_message *queue[SINK_BATCH];
+    size_t queued, taken;
+};
+
+/* `folder` is empty. Free `sink` even if this fails. */
+int sink_open(struct sink *sink, const char *folder);
 
 /* Takes the reference. The message is written later, so a failure may be of an earlier one. */
 int sink_put(struct sink *sink, const bt_message *message);
@@ -21,6 +33,4 @@ int sink_drain(struct sink *sink);
 
 /* Writes the metadata, once all is drained and the trace is released. */
 int sink_finish(struct sink *sink);
-/* A writer that has failed frees things twice: then release nothing that came from it. */
-bool sink_is_broken(const struct sink *sink);
 void sink_free(struct sink *sink);
