@@ -36,20 +36,3 @@ void builder_progress(const struct summary_builder *builder, double of_totals, d
     if (progress->report)
         progress->report(progress->context, first * of_totals + (1 - first) * fmin(of_regions, 1));
 }
-
-struct part **parts_by_host(const struct summary_builder *builder)
-{
-    struct part **parts = xcalloc(builder->parts.count + 1, sizeof *parts), **end = parts;
-    array_for_each (host, &builder->hosts)
-        array_for_each (part, host)
-            *end++ = *part;
-    return parts;
-}
-
-size_t parts_on_first_host(struct part *const *parts)
-{
-    size_t count = 0;
-    while (parts[count] && parts[count]->host == parts[0]->host)
-        count++;
-    return count;
-}

@@ -73,8 +73,6 @@ void builder_problem(struct summary_builder *builder, enum metrihost_severity se
 /* Takes the share of each of the two passes that is done. */
 void builder_progress(const struct summary_builder *builder, double of_totals, double of_regions);
 double part_seconds(const struct summary_builder *builder, const struct part *part);
-struct part **parts_by_host(const struct summary_builder *builder);
-size_t parts_on_first_host(struct part *const *parts);
 
 /* read_definitions.c: facts, problems and metrics, from the definitions alone. */
 int read_definitions(struct summary_builder *builder, const char *path);
