@@ -64,7 +64,7 @@ static void print_available(FILE *out, const struct listing *listing)
 }
 
 /* Names that share a source and a reason are given together, and the reason once. */
-static void print_unavailable(FILE *out, const struct listing *listing)
+static void print_unavailable(FILE *out, const char *lead_in, const struct listing *listing)
 {
     size_t count = listing->count;
     const struct listed *rows = listing->items;
@@ -84,7 +84,7 @@ static void print_unavailable(FILE *out, const struct listing *listing)
             strings_add(&names, name);
         }
         AUTO_FREE char *joined = strings_join(&names, ", ");
-        fprintf(out, "\nUnavailable from %s:\n", rows[first].source);
+        fprintf(out, "\nUnavailable %s%s:\n", lead_in, rows[first].source);
         print_wrapped(out, 2, joined);
         print_wrapped(out, 6, rows[first].why_not);
     }
@@ -110,8 +110,8 @@ static void print_sets(FILE *out, const struct set_listing *sets, bool in_detail
     size_t printed = 0;
     array_for_each (listed, sets) {
         if (listed->why_not) {
-            *array_push(&refused) = (struct listed){
-                .name = listed->name, .source = "the sets", .why_not = listed->why_not};
+            *array_push(&refused) =
+                (struct listed){.name = listed->name, .source = "sets", .why_not = listed->why_not};
             continue;
         }
         if (!printed++)
@@ -119,7 +119,7 @@ static void print_sets(FILE *out, const struct set_listing *sets, bool in_detail
                     family ? family : "");
         print_set(out, listed, in_detail);
     }
-    print_unavailable(out, &refused);
+    print_unavailable(out, "", &refused);
     free(refused.items);
 }
 
@@ -128,7 +128,7 @@ static void print_text(FILE *out, const struct listing *listing, const struct se
 {
     if (listing->count)
         print_available(out, listing);
-    print_unavailable(out, listing);
+    print_unavailable(out, "from ", listing);
     print_sets(out, sets, in_detail);
 }
 

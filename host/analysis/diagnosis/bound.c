@@ -32,14 +32,22 @@ static double share_of_cycles(const struct summary *summary, const char *role)
     return stalls->figures.total / cycles->figures.total;
 }
 
-/* Cycles say nothing of sleep, and a rank that waits for another spins without stalls. */
-static bool mostly_computes(const struct diagnosis *diagnosis)
+/*
+ * Stalls say nothing of sleep, and a rank that waits for another spins without them. A thread's
+ * sleep while another works, as in a pipeline, holds nothing up.
+ */
+static bool mostly_computes(const struct summary *summary)
 {
-    double seconds = diagnosis->times.computing;
-    array_for_each (rank, &diagnosis->ranks)
-        seconds -= fmax(rank->mpi_seconds, 0);
-    double unqueued = time_split_sum(&diagnosis->times) - diagnosis->times.queued;
-    return diagnosis->has_times && seconds >= unqueued / 2;
+    const struct diagnosis *diagnosis = &summary->diagnosis;
+    const struct time_split *times = &diagnosis->times;
+    double computing = times->computing;
+    double elapsed = diagnosis->ranks.count ? 0 : summary->seconds;
+    array_for_each (rank, &diagnosis->ranks) {
+        computing -= fmax(rank->mpi_seconds, 0);
+        elapsed += rank->seconds;
+    }
+    double unqueued = fmax(time_split_sum(times) - times->asleep, elapsed) - times->queued;
+    return diagnosis->has_times && computing >= unqueued / 2;
 }
 
 static bool may_have_spun(const struct diagnosis *diagnosis)
@@ -58,7 +66,7 @@ void bound_judge(struct summary *summary)
     double most = least + share_of_cycles(summary, ROLE_UNCLEAR_STALLS);
     /* Every program stalls at times. A hypervisor that filters an event lets it count 0. */
     if (!isfinite(most) || most == 0 || summary->seconds < SHORTEST_RUN_SECONDS ||
-        !mostly_computes(diagnosis))
+        !mostly_computes(summary))
         return;
     struct bound bound = {.least_share = fmin(least, 1), .most_share = fmin(most, 1)};
     if (least >= SHARE_THAT_DOMINATES) {

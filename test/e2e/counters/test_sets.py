@@ -171,7 +171,7 @@ def test_bandwidth_adds_up_the_memory_controllers(metrihost, cpu):
                     for metric in report["metrics"] if metric["kind"] == "counter")
     read = read_bytes * sum(counts[len(writes):])
     written = written_bytes * sum(counts[:len(writes)])
-    found = {name: total * report["seconds"] for name, total in totals(report).items()}
+    found = {name: total * 1e9 * report["seconds"] for name, total in totals(report).items()}
     assert [found["read-bandwidth"], found["write-bandwidth"], found["bandwidth"]] == approx(
         [read, written, read + written])
 
@@ -184,7 +184,7 @@ def test_the_data_fabric_takes_turns_and_is_marked(metrihost, cpu):
     assert {event["config"] for event in machine.opened()} == {
         high << 32 | 0x3807 | low for high in (0, 1) for low in (0, 0x40, 0x80, 0xC0)}
     lines = sum(metric["total"] for metric in report["metrics"] if metric["kind"] == "counter")
-    assert totals(report)["bandwidth"] * report["seconds"] == approx(64 * lines)
+    assert totals(report)["bandwidth"] * 1e9 * report["seconds"] == approx(64 * lines)
     assert "multiplexed" in metrics(report)["bandwidth"]["estimate"]
 
 
@@ -196,7 +196,7 @@ def test_a_job_has_its_nodes_bandwidth_once(metrihost):
                       for rank in range(2)])
     report = metrihost.report()
     found = totals(report)
-    assert found["read-bandwidth"] * report["seconds"] == approx(64 * found["dram-reads"])
+    assert found["read-bandwidth"] * 1e9 * report["seconds"] == approx(64 * found["dram-reads"])
     assert not report["problems"]
 
 
