@@ -1,6 +1,7 @@
 """The perf plugin: names, privilege, targets, and simulated hardware."""
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -17,6 +18,9 @@ SIX_EVENTS = ["cycles", "instructions", "branches", "branch-misses", "LLC-loads"
 
 pytestmark = needs_perf
 at_paranoid_2 = pytest.mark.skipif(PARANOID != 2, reason="needs perf_event_paranoid 2")
+needs_linux_6_12 = pytest.mark.skipif(
+    [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]] < [6, 12],
+    reason="older kernels cannot multiplex for each thread")
 
 
 def count(metrihost, events, *steps, **options):
@@ -177,7 +181,7 @@ def test_too_many_events_are_multiplexed_and_marked(metrihost, counters, taken):
         assert metric["coverage"] == approx((counters - taken) / 6, abs=0.01)
 
 
-@pytest.mark.parametrize("options", [[], ["--per-thread"]])
+@pytest.mark.parametrize("options", [[], pytest.param(["--per-thread"], marks=needs_linux_6_12)])
 def test_counters_that_forget_their_wait_are_still_scaled(metrihost, options):
     machine = pmus.plain(metrihost, counters=1, forgets=1)
     report = metrihost.record("-e", "cycles,instructions", *options, "--",
@@ -254,7 +258,7 @@ def test_uncore_boxes_are_opened_on_their_cpumask_and_scaled(metrihost):
     reads = metrics(report)["imc/reads/"]
     assert reads["total"] == approx(2.5 * 2 * len(cpus) * seconds, rel=0.2)
     assert reads["unit"] == "MiB" and samples[0].scope.class_name == "node"
-    assert list(listing(metrihost, "*reads*", before=machine.before)) == [
+    assert list(listing(metrihost, "uncore*reads*", before=machine.before)) == [
         "uncore_imc/reads/", "uncore_imc_free_running/reads/"]
 
 

@@ -107,7 +107,11 @@ def test_closed_files_of_a_child_lose_nothing(metrihost):
 
 def test_closed_files_of_the_command_are_marked(metrihost):
     report, _ = burden(metrihost, "io-write", "undumpable write=64 sleep=100", before=AS_USER)
-    assert "setuid" in metrics(report)["io-write"]["partial"]
+    written = metrics(report)["io-write"]
+    if written["partial"]:
+        assert "setuid" in written["partial"]
+    else:  # older kernels let its owner read a zombie's files again
+        assert written["total"] == 64 * 1024
 
 
 def test_children_are_found_on_a_kernel_that_does_not_list_them(metrihost):
