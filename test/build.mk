@@ -8,7 +8,8 @@ BENCH_PROGRAMS += $(patsubst test/%.c,$(BUILD)/%,$(wildcard test/bench/*.c))
 C_FILES = $(shell find host plugins sdk test -name '*.[ch]' -o -name '*.[ch]pp')
 TIDY_FILES ?= $(filter %.c,$(C_FILES))
 PYTHON_FILES = scripts/check-layout $(wildcard *.py) $(shell find host plugins sdk test -name '*.py')
-SHELL_FILES = .ci/run sdk/scorep/scorep-config $(filter-out $(PYTHON_FILES),$(wildcard scripts/*))
+SHELL_FILES = .ci/run sdk/scorep/scorep-config test/kernels/init \
+	$(filter-out $(PYTHON_FILES),$(wildcard scripts/*))
 # Many tests wait, so one more than there are cores. TEST_JOBS=0 runs them in pytest's own process.
 TEST_JOBS ?= $(shell expr $$(nproc) + 1)
 TEST_ENVIRONMENT = METRIHOST_BUILD=$(abspath $(BUILD)) METRIHOST_SANITIZE=$(SANITIZE) \

@@ -5,13 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/files.h"
 #include "base/text.h"
 #include "common/clock.h"
 
-enum { PATH_SIZE = 64, PF_EXITING = 4 };
+enum { PATH_SIZE = 64, PF_EXITING = 4, CLONE3 = 435 /* SYS_clone3, which old headers lack */ };
 
 /* The fields of `stat`, numbered as in proc(5). */
 enum {
@@ -112,11 +113,26 @@ bool task_files_io(pid_t pid, pid_t tid, struct task_counts *counts)
     return true;
 }
 
+static bool is_creating_a_task(pid_t pid, pid_t tid)
+{
+    char text[16];
+    read_of_task(pid, tid, "syscall", text, sizeof text);
+    long number = strtol(text, NULL, 10);
+#ifdef SYS_vfork
+    if (number == SYS_vfork)
+        return true;
+#endif
+    return number == SYS_clone || number == CLONE3;
+}
+
 /* It waits in wait_for_vfork_done, or inlined in kernel_clone, which was _do_fork before 5.10. */
 bool task_files_awaits_vfork(pid_t pid, pid_t tid)
 {
     char function[64];
     read_of_task(pid, tid, "wchan", function, sizeof function);
+    /* Before 5.16, x86 kernels without frame pointers name no function. */
+    if (strcmp(function, "0") == 0)
+        return is_creating_a_task(pid, tid);
     return strstr(function, "vfork") || strstr(function, "kernel_clone") ||
            strstr(function, "do_fork");
 }
