@@ -2,58 +2,13 @@
 #include "campaign/script.h"
 
 #include <errno.h>
-#include <fnmatch.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/memory.h"
-#include "campaign/edits.h"
+#include "campaign/script_checks.h"
 #include "campaign/template.h"
 #include "common/fail.h"
 
 enum { DEEPEST = 64, MOST_COMMANDS = 500 };
-
-#define SHELLS "?(*/)?(a|ba|da|k)sh"
-/* Their status 1 is an answer, such as "no match", and not a failure. */
-#define ANSWERING "?(*/)@(test|[[]|?(e|f|z|p)grep|rg|diff|cmp|expr|let|read|pkill|killall|pidof)"
-#define NEVER_FAILING "@(:|true|break|continue|return|type|hash|which)"
-
-/*
- * metrihost_check NAME HARMLESS passes on the status of the command before it. SIGPIPE (141) only
- * means that a reader such as `head` has had enough. A subshell tells the main shell by SIGURG,
- * which is ignored by default, and so harms nothing if that shell is gone. One line, so that the
- * shell's messages have the user's line numbers.
- */
-#define PRELUDE                                                                                    \
-    "metrihost_check() { set -- $? \"$@\"; case \" 0 141 $3 \" in *\" $1 \"*) return $1; esac; "   \
-    "[ -z \"$2\" ] || echo \"$2 failed with status $1 (if it may, add '|| true')\" >&2; "          \
-    "metrihost_status=$1; kill -s URG $$ 2>&-; %s $1; }; "                                         \
-    "trap 'metrihost_status=${metrihost_status:-$(($? ? $? : 1))}; %s' URG; "
-/* `wait` gives 127 for a job whose status was taken before. */
-#define WAIT_FOR_EACH                                                                              \
-    "for metrihost_job in ${metrihost_jobs-}; do wait $metrihost_job; "                            \
-    "metrihost_check 'a background job' '127 " STOPPED "' || :; done; metrihost_jobs=; "
-/* By SIGHUP, SIGINT and SIGTERM, with which a script ends its own background jobs. */
-#define STOPPED "129 130 143"
-
-struct shell_function {
-    struct excerpt name, body;
-};
-
-/* Of a function that the script defines. */
-struct shell_function_call {
-    const char *at;
-    struct excerpt body;
-};
-
-/* What the pipeline around a command needs to know of it. */
-struct shell_command {
-    struct excerpt span;
-    struct excerpt name; /* empty unless it is a simple command that runs something */
-    bool is_checked;
-    const char *harmless; /* statuses */
-};
 
 struct shell_parser {
     const char *at;
@@ -62,13 +17,8 @@ struct shell_parser {
     const char *problem;     /* after the first, `at` stays at the end */
     const char *stuck_at;
     size_t depth, commands;
-    bool uses_job_ids;
-    enum on_failure on_failure;
-    struct excerpt previous;        /* the pipeline whose status $? is */
-    struct edits edits;             /* the revocable ones are checks */
+    struct shell_checks checks;
     ARRAY(struct excerpt) heredocs; /* the delimiters of those that begin on the next line */
-    ARRAY(struct shell_function) functions;
-    ARRAY(struct shell_function_call) calls;
 };
 
 static void parse_list(struct shell_parser *parser);
@@ -83,59 +33,9 @@ static void give_up(struct shell_parser *parser, const char *problem)
     parser->at += strlen(parser->at);
 }
 
-static char *text_of(struct excerpt span)
-{
-    return xstrndup(span.begin ? span.begin : "", (size_t)(span.end - span.begin));
-}
-
-static bool span_matches(struct excerpt span, const char *pattern)
-{
-    AUTO_FREE char *text = text_of(span);
-    return text_matches(text, pattern);
-}
-
-static void replace(struct shell_parser *parser, const char *at, size_t length, const char *text)
-{
-    edits_replace(&parser->edits, (struct excerpt){at, at + length}, text, false);
-}
-
-static bool has_plain_name(const struct shell_command *command)
-{
-    return span_matches(command->name, "+([[:alnum:]_./+-])");
-}
-
-static char *check_for(const struct shell_command *command, bool in_background)
-{
-    AUTO_FREE char *name = text_of(command->name);
-    return xasprintf("metrihost_check '%s' '%s %s'", has_plain_name(command) ? name : "a command",
-                     command->harmless, in_background ? STOPPED : "");
-}
-
-static void add_check(struct shell_parser *parser, const struct shell_command *command,
-                      bool in_background)
-{
-    if (!command->is_checked)
-        return;
-    AUTO_FREE char *check = check_for(command, in_background);
-    AUTO_FREE char *close = xasprintf("; %s; }", check);
-    edits_enclose(&parser->edits, command->span, "{ ", close);
-}
-
-/* The script tests this part's status itself, so it may fail, with the functions that it calls. */
-static void leave_to_script(struct shell_parser *parser, struct excerpt span)
-{
-    edits_revoke(&parser->edits, span);
-    array_for_each (call, &parser->calls)
-        if (call->at >= span.begin && call->at <= span.end)
-            edits_revoke(&parser->edits, call->body);
-}
-
 static bool take(struct shell_parser *parser, const char *text)
 {
-    if (!text_starts_with(parser->at, text))
-        return false;
-    parser->at += strlen(text);
-    return true;
+    return text_skip(&parser->at, text);
 }
 
 static void skip_blanks(struct shell_parser *parser)
@@ -148,7 +48,7 @@ static void skip_blanks(struct shell_parser *parser)
 
 static void skip_heredoc(struct shell_parser *parser, struct excerpt word)
 {
-    AUTO_FREE char *delimiter = text_of(word);
+    AUTO_FREE char *delimiter = xstrndup(word.begin, (size_t)(word.end - word.begin));
     size_t length = 0;
     for (const char *at = word.begin; at < word.end; at++)
         if (!strchr("'\"\\", *at))
@@ -311,25 +211,10 @@ static bool take_redirection(struct shell_parser *parser)
         *array_push(&parser->heredocs) = word;
     /* To dash, `./app &>log` starts the program in the background and is over at once. */
     if (of_both) {
-        replace(parser, begin, 1, " ");
-        replace(parser, word.end, 0, " 2>&1");
+        checks_replace(&parser->checks, begin, 1, " ");
+        checks_replace(&parser->checks, word.end, 0, " 2>&1");
     }
     return true;
-}
-
-static void check_inner_script(struct shell_parser *parser, struct excerpt word)
-{
-    if (!span_matches(word, "'*'") && !span_matches(word, "\"*\""))
-        return;
-    AUTO_FREE char *script = text_of((struct excerpt){word.begin + 1, word.end - 1});
-    CLEANUP(strings_free) struct strings checked = {0};
-    AUTO_FREE char *text = NULL;
-    if (strpbrk(script, *word.begin == '"' ? "\"$`\\" : "'") ||
-        script_with_checks(script, parser->on_failure, &text))
-        return;
-    strings_add(&checked, text);
-    AUTO_FREE char *quoted = template_quote(&checked);
-    edits_replace(&parser->edits, word, quoted, true);
 }
 
 static void parse_function(struct shell_parser *parser, struct excerpt name)
@@ -340,49 +225,7 @@ static void parse_function(struct shell_parser *parser, struct excerpt name)
         expect(parser, ")");
     }
     skip_lines(parser);
-    struct shell_command body = parse_command(parser);
-    *array_push(&parser->functions) = (struct shell_function){name, body.span};
-}
-
-static void note_call(struct shell_parser *parser, struct excerpt name)
-{
-    size_t length = (size_t)(name.end - name.begin);
-    array_for_each (function, &parser->functions) {
-        if (length && function->name.begin + length == function->name.end &&
-            memcmp(function->name.begin, name.begin, length) == 0) {
-            *array_push(&parser->calls) = (struct shell_function_call){name.begin, function->body};
-            return;
-        }
-    }
-}
-
-/* Decides on the check of a simple command with these first words. */
-static void classify(struct shell_parser *parser, struct shell_command *command,
-                     struct excerpt first, struct excerpt second)
-{
-    struct excerpt name = command->name;
-    bool tests = !name.begin || span_matches(name, "@(test|[[])");
-    if (tests && span_matches(command->span, "*$\\?*"))
-        edits_revoke(&parser->edits, parser->previous);
-    if (!name.begin)
-        return;
-    if (span_matches(name, SHELLS) && span_matches(first, "-c") && second.begin)
-        check_inner_script(parser, second);
-    if (span_matches(name, "exit")) {
-        /* No check after it would be reached, and the status of a subshell can go unheard. */
-        if (first.begin)
-            edits_enclose(&parser->edits, command->span, "{ ( ",
-                          " ); metrihost_check '' ''; exit; }");
-        return;
-    }
-    if (span_matches(name, "wait") && !first.begin && parser->uses_job_ids)
-        edits_enclose(&parser->edits, command->span, "{ " WAIT_FOR_EACH, "; }");
-    bool looks_up = span_matches(name, "command") && span_matches(first, "-[vV]");
-    command->is_checked = !looks_up && !span_matches(name, NEVER_FAILING);
-    if (span_matches(name, ANSWERING))
-        command->harmless = "1";
-    if (span_matches(name, "wait"))
-        command->harmless = STOPPED;
+    checks_note_function(&parser->checks, name, parse_command(parser).span);
 }
 
 static void parse_simple_command(struct shell_parser *parser, struct shell_command *command)
@@ -404,15 +247,14 @@ static void parse_simple_command(struct shell_parser *parser, struct shell_comma
         return parse_function(parser, words[0]);
     command->name = words[0];
     command->span.end = parser->end_of_word;
-    classify(parser, command, words[1], words[2]);
-    note_call(parser, words[0]);
+    checks_classify(&parser->checks, command, words[1], words[2]);
 }
 
 static void parse_condition(struct shell_parser *parser)
 {
     const char *begin = parser->at;
     parse_list(parser);
-    leave_to_script(parser, (struct excerpt){begin, parser->at});
+    checks_leave_to_script(&parser->checks, (struct excerpt){begin, parser->at});
 }
 
 static void parse_if(struct shell_parser *parser)
@@ -453,8 +295,7 @@ static void parse_for(struct shell_parser *parser)
 
 static void parse_case(struct shell_parser *parser)
 {
-    if (span_matches(take_word(parser), "*$\\?*"))
-        edits_revoke(&parser->edits, parser->previous);
+    checks_note_test(&parser->checks, take_word(parser));
     skip_lines(parser);
     expect(parser, "in");
     for (skip_lines(parser); !parser->problem && !take_keyword(parser, "esac");
@@ -529,36 +370,18 @@ static struct shell_command parse_pipeline(struct shell_parser *parser)
     skip_blanks(parser);
     struct shell_command command = parse_command(parser);
     for (skip_blanks(parser); parser->at[0] == '|' && parser->at[1] != '|'; skip_blanks(parser)) {
-        add_check(parser, &command, false);
+        checks_add(&parser->checks, &command, false);
         parser->at += parser->at[1] == '&' ? 2 : 1;
         skip_lines(parser);
         command = parse_command(parser);
     }
-    parser->previous = (struct excerpt){begin, command.span.end};
+    parser->checks.previous = (struct excerpt){begin, command.span.end};
     command.span.begin = begin;
     if (is_negated) {
-        leave_to_script(parser, command.span);
+        checks_leave_to_script(&parser->checks, command.span);
         command.is_checked = false;
     }
     return command;
-}
-
-static void put_in_background(struct shell_parser *parser, const char *begin,
-                              struct shell_command *last)
-{
-    /* With a check around the job, $! would name a subshell, and `kill $!` would miss. */
-    if (parser->uses_job_ids && last->span.begin == begin)
-        replace(parser, parser->at, 1, "& metrihost_jobs=\"${metrihost_jobs-} $!\";");
-    else
-        add_check(parser, last, true);
-    /* The script may be over before the job has found that its program is missing. */
-    if (last->name.begin == begin && has_plain_name(last)) {
-        AUTO_FREE char *name = text_of(last->name), *check = check_for(last, false);
-        AUTO_FREE char *look_up =
-            xasprintf("command -v -- %s >/dev/null || { %s; %s; }; ", name, name, check);
-        edits_enclose(&parser->edits, last->span, look_up, "");
-    }
-    parser->at++;
 }
 
 static void parse_and_or(struct shell_parser *parser)
@@ -567,18 +390,18 @@ static void parse_and_or(struct shell_parser *parser)
     struct shell_command last = parse_pipeline(parser);
     for (bool is_or; (is_or = take(parser, "||")) || take(parser, "&&");) {
         if (is_or)
-            leave_to_script(parser, (struct excerpt){begin, last.span.end});
+            checks_leave_to_script(&parser->checks, (struct excerpt){begin, last.span.end});
         else
-            add_check(parser, &last, false);
+            checks_add(&parser->checks, &last, false);
         skip_lines(parser);
         last = parse_pipeline(parser);
     }
     /* The script's status is that of its last command anyway. */
     bool ends_script = !parser->at[strspn(parser->at, "; \t\n")];
     if (*parser->at == '&')
-        put_in_background(parser, begin, &last);
+        checks_add_to_job(&parser->checks, (struct excerpt){begin, parser->at++}, &last);
     else if (!ends_script)
-        add_check(parser, &last, false);
+        checks_add(&parser->checks, &last, false);
 }
 
 static bool ends_list(const struct shell_parser *parser)
@@ -600,53 +423,25 @@ static void parse_list(struct shell_parser *parser)
     }
 }
 
-static char *apply_edits(const struct shell_parser *parser, const char *script)
-{
-    bool has_checks = edits_have_revocable(&parser->edits),
-         stops = parser->on_failure == FAILURE_STOPS;
-    char *text = NULL;
-    FILE *out = xopen_memstream(&text, NULL);
-    if (has_checks)
-        fprintf(out, PRELUDE, stops ? "exit" : "return", stops ? "exit $metrihost_status" : "");
-    edits_write(&parser->edits, script, out);
-    if (has_checks)
-        fputs("\n\nexit ${metrihost_status:-$?}", out);
-    fclose(out);
-    return text;
-}
-
 int script_with_checks(const char *script, enum on_failure on_failure, char **checked)
 {
     struct shell_parser parser = {
         .at = script,
         .end_of_word = script,
-        .on_failure = on_failure,
-        .uses_job_ids = strstr(script, "$!") || strstr(script, "${!}") || strstr(script, "jobs "),
+        .checks.on_failure = on_failure,
+        .checks.uses_job_ids =
+            strstr(script, "$!") || strstr(script, "${!}") || strstr(script, "jobs "),
     };
     parse_list(&parser);
     if (*parser.at)
         give_up(&parser, BROKEN);
     if (!parser.problem)
-        *checked = apply_edits(&parser, script);
-    edits_free(&parser.edits);
+        *checked = checks_apply(&parser.checks, script);
+    checks_free(&parser.checks);
     free(parser.heredocs.items);
-    free(parser.calls.items);
-    free(parser.functions.items);
     if (!parser.problem)
         return 0;
     if (!*parser.stuck_at)
         return fail(EINVAL, "in '%.200s': %s", script, parser.problem);
     return fail(EINVAL, "at '%.40s': %s", parser.stuck_at, parser.problem);
-}
-
-bool script_is_shell_call(const struct strings *words)
-{
-    return words->count >= 3 && text_matches(words->items[0], SHELLS) &&
-           strcmp(words->items[1], "-c") == 0;
-}
-
-void script_add_shell_call(struct strings *words, const char *script)
-{
-    strings_split(words, "/bin/sh -c", " ");
-    strings_add(words, script);
 }
