@@ -109,3 +109,19 @@ int doubles_compare(const void *left, const void *right)
 {
     return COMPARE(*(const double *)left, *(const double *)right);
 }
+
+static int heavier_first(const void *left, const void *right, void *context)
+{
+    const double *weights = context;
+    size_t a = *(const size_t *)left, b = *(const size_t *)right;
+    return weights[a] != weights[b] ? COMPARE(weights[b], weights[a]) : COMPARE(a, b);
+}
+
+size_t *order_by_weight(const double *weights, size_t count)
+{
+    size_t *order = xcalloc(count, sizeof *order);
+    for (size_t i = 0; i < count; i++)
+        order[i] = i;
+    qsort_r(order, count, sizeof *order, heavier_first, (void *)weights);
+    return order;
+}

@@ -60,6 +60,9 @@
 /* For qsort: the least first. */
 int doubles_compare(const void *left, const void *right);
 
+/* The indexes of `weights`, the heaviest first, and equal ones in their order. Caller frees. */
+size_t *order_by_weight(const double *weights, size_t count);
+
 _Noreturn void out_of_memory(void);
 /* Returns `pointer`, which a library allocated, unless it is NULL. */
 void *must(void *pointer) __attribute__((returns_nonnull));

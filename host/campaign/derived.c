@@ -1,4 +1,4 @@
-#include "campaign/derived.h"
+#include "campaign/outcome.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -88,14 +88,6 @@ int derived_add(struct log_entry *run, const struct plan *plan,
     return first_error ? fail(-first_error, "%s", cause) : 0;
 }
 
-bool derived_defines(const struct plan *plan, const char *name)
-{
-    array_for_each (formula, &plan->derive)
-        if (strcspn(*formula, " [=") == strlen(name) && text_starts_with(*formula, name))
-            return true;
-    return false;
-}
-
 /* What the formula would be if all that the run has in `unit` were twice as much. */
 static double with_doubled(const struct log_entry *run, const struct plan *plan,
                            const struct configuration *configuration, const char *name,
@@ -105,7 +97,7 @@ static double with_doubled(const struct log_entry *run, const struct plan *plan,
     array_for_each (value, &run->values) {
         struct run_value copy = *value;
         copy.number *= unit && strcmp(value->unit, unit) == 0 ? 2 : 1;
-        if (!derived_defines(plan, value->name))
+        if (!plan_defines(&plan->derive, value->name))
             entry_set_value(&changed, copy);
     }
     derived_add(&changed, plan, configuration, &plan->derive);

@@ -8,10 +8,9 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "campaign/derived.h"
 #include "campaign/knobs.h"
+#include "campaign/outcome.h"
 #include "campaign/runner.h"
-#include "campaign/server.h"
 #include "common/clock.h"
 #include "common/fail.h"
 
@@ -466,7 +465,7 @@ static int run_the_rest(struct engine *engine)
     int error = measure_idle_groups(engine);
     if (!error)
         error = warm_up(engine);
-    CLEANUP(order_free) struct order order = order_new(plan);
+    struct order order = {.plan = plan};
     for (size_t run = first; !error && run < total; run++) {
         if (run > first && order_pauses_before(plan, run))
             error = pause_between_blocks(engine, ENTRY_PAUSE);

@@ -222,21 +222,17 @@ static int write_plan(const struct folder *folder, const struct plan *plan)
     return 0;
 }
 
-static void peek_seed(const char *path, struct plan *plan)
-{
-    CLEANUP(stored_json_free) struct json_object *stored = NULL;
-    if (!plan->seed_given && parse_plan(path, &stored) == 0) {
-        plan->seed = stored_json_count(stored_json_member(stored, "plan"), "seed");
-        plan->seed_given = true;
-    }
-}
-
-static int continue_plan(const char *path, struct plan *plan)
+/* Gives `plan` the stored seed, and if there are runs, the stages too. */
+static int continue_plan(const char *path, struct plan *plan, bool has_runs)
 {
     CLEANUP(stored_json_free) struct json_object *stored = NULL;
     int error = parse_plan(path, &stored);
-    if (error)
-        return error;
+    if (!error && !plan->seed_given) {
+        plan->seed = stored_json_count(stored_json_member(stored, "plan"), "seed");
+        plan->seed_given = true;
+    }
+    if (error || !has_runs)
+        return has_runs ? error : 0;
     AUTO_FREE char *text = identity_of(plan, SEED_AS_NUMBER);
     CLEANUP(stored_json_free) struct json_object *identity = stored_json_parse(text);
     error = plan_grow_from(plan, identity, stored_json_member(stored, "plan"));
@@ -251,13 +247,12 @@ static int continue_plan(const char *path, struct plan *plan)
 
 int folder_peek(const char *path, struct plan *plan, size_t *runs)
 {
-    peek_seed(path, plan);
     struct folder folder = {0};
     if (folder_is_campaign(path))
         folder_read_log(path, count_entry, &folder);
     free(folder.meter);
     *runs = folder.runs;
-    return folder.runs ? continue_plan(path, plan) : 0;
+    return continue_plan(path, plan, folder.runs);
 }
 
 /* results.json marks a folder as finished, and the others would pass for those of all runs. */
@@ -284,15 +279,11 @@ int folder_open(struct folder *folder, const char *path, struct plan *plan)
     folder->log = open_in(path, LOG_FILE, O_WRONLY | O_APPEND | (is_new ? O_CREAT : 0));
     off_t whole = 0;
     error = folder->log < 0 ? folder->log : read_log(path, count_entry, folder, &whole);
-    if (error)
+    if (error || (error = continue_plan(path, plan, folder->runs)))
         return error;
-
-    peek_seed(path, plan);
     /* Until a run counts there is nothing to lose, so a plan that could not start can be mended. */
     if (folder->runs == 0)
         whole = 0, folder->idles = folder->sessions = 0;
-    else if ((error = continue_plan(path, plan)))
-        return error;
     if (ftruncate(folder->log, whole) < 0)
         return fail(errno, "cannot write %s/" LOG_FILE ": %m", path);
     if (folder->runs >= plan_total_runs(plan))

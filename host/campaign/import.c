@@ -8,7 +8,6 @@
 
 #include "base/files.h"
 #include "base/outfile.h"
-#include "campaign/derived.h"
 #include "campaign/folder.h"
 #include "campaign/outcome.h"
 #include "common/fail.h"
@@ -44,14 +43,6 @@ static int check_entry(void *context, struct log_entry *entry)
     if (error == -ERANGE && !importer->first_miss)
         importer->first_miss = texts_keep(&importer->plan->texts, fail_message());
     return error && error != -ERANGE ? fail_context(error, "%s", trace) : 0;
-}
-
-static bool has_imported_total(const struct summary *summary)
-{
-    array_for_each (metric, &summary->metrics)
-        if (metric->energy == ENERGY_TOTAL)
-            return strcmp(metric->plugin, IMPORT_SOURCE) == 0;
-    return false;
 }
 
 static bool is_whole(const struct campaign_importer *importer, const struct summary *summary)
@@ -106,13 +97,14 @@ static int read_again(struct campaign_importer *importer, const char *trace,
     if (error)
         return error;
     CLEANUP(entry_free) struct log_entry fresh = entry_new(entry->kind);
-    summary->energy.measured = meter_has_total(summary);
+    summary->energy.measured = meter_total(summary);
     outcome_add(&fresh, summary, (struct outcome_rules){.keeps_domains = true});
     drop_partial_joules(&fresh, summary);
     take_values(entry, &fresh, summary, region);
     if (region)
         return 0;
-    if (has_imported_total(summary)) {
+    const struct metric_summary *total = meter_total(summary);
+    if (total && strcmp(total->plugin, IMPORT_SOURCE) == 0) {
         entry->meter = entry_keep(entry, fresh.meter);
         entry->watts = entry_lacks_energy(entry) ? NAN : fresh.watts;
     }

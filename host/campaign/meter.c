@@ -28,12 +28,12 @@ double meter_scale(const struct metric_summary *metric)
     return 0;
 }
 
-bool meter_has_total(const struct summary *summary)
+const struct metric_summary *meter_total(const struct summary *summary)
 {
     array_for_each (metric, &summary->metrics)
         if (metric->energy == ENERGY_TOTAL)
-            return true;
-    return false;
+            return metric;
+    return NULL;
 }
 
 static void take_energy_from(struct summary *summary, struct metric_summary *meter)

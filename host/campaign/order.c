@@ -75,18 +75,6 @@ int order_complete(struct plan *plan)
     return 0;
 }
 
-struct order order_new(const struct plan *plan)
-{
-    return (struct order){.plan = plan,
-                          .block = SIZE_MAX,
-                          .shuffled = xcalloc(plan->configurations.count, sizeof(size_t))};
-}
-
-void order_free(struct order *order)
-{
-    free(order->shuffled);
-}
-
 size_t order_block(const struct plan *plan, size_t run)
 {
     struct run_place place = place_of(plan, run);
@@ -99,8 +87,8 @@ size_t order_configuration(struct order *order, size_t run)
     if (!place.stage)
         return 0;
     size_t count = place.stage->members.count, block = place.first_block + place.run / count;
-    if (order->block != block) {
-        order->block = block;
+    if (order->block != block + 1) {
+        order->block = block + 1;
         struct random random = random_stream(order->plan->seed, block);
         random_order(&random, order->shuffled, count);
     }

@@ -328,6 +328,16 @@ struct configuration *plan_find(const struct plan *plan, const char *name)
     return NULL;
 }
 
+bool plan_defines(const struct strings *definitions, const char *name)
+{
+    array_for_each (text, definitions) {
+        const char *rest = *text;
+        if (text_skip(&rest, name) && *rest && strchr(" [:=", *rest))
+            return true;
+    }
+    return false;
+}
+
 void plan_parameter_names(const struct plan *plan, struct strings *names)
 {
     array_for_each (configuration, &plan->configurations)

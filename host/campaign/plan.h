@@ -80,6 +80,8 @@ size_t plan_total_runs(const struct plan *plan);
 size_t plan_comparisons(const struct plan *plan);
 /* NULL if there is none. */
 struct configuration *plan_find(const struct plan *plan, const char *name);
+/* Whether one of these formulas or captures has the name. */
+bool plan_defines(const struct strings *definitions, const char *name);
 /* Adds those of all configurations, each once. */
 void plan_parameter_names(const struct plan *plan, struct strings *names);
 /* NaN unless the value is a number. One such as 1.2GHz or 45W comes in hertz or watts. */
@@ -110,14 +112,12 @@ int plan_file_parse(const char *bytes, size_t size, struct plan *plan, char **ou
 /* Adds stages until each configuration shares `runs` blocks with its baseline. */
 int order_complete(struct plan *plan);
 
+/* Set `plan`, and zero the rest. */
 struct order {
     const struct plan *plan;
-    size_t block; /* that `shuffled` is for */
-    size_t *shuffled;
+    size_t block; /* that `shuffled` is for, from 1 */
+    size_t shuffled[PLAN_MOST_CONFIGURATIONS];
 };
-
-struct order order_new(const struct plan *plan);
-void order_free(struct order *order);
 
 /* The configuration and the block of a run. All count from 0. */
 size_t order_configuration(struct order *order, size_t run);

@@ -462,21 +462,6 @@ static int read_definition(struct plan_reader *reader, struct given name, yaml_n
     return set(reader, setting, (struct given){definition, body.line});
 }
 
-/* Each is NAME=TEXT, or NAME: TEXT. */
-static int read_definitions(struct plan_reader *reader, const char *setting, yaml_node_t *value)
-{
-    int error = 0;
-    for (size_t i = 0; !error && i < item_count(value); i++) {
-        const yaml_node_t *item = item_at(reader, value, i);
-        struct given definition;
-        if (item->type == YAML_MAPPING_NODE)
-            error = read_mapping(reader, setting, item, read_definition, (void *)setting);
-        else if (!(error = read_text(reader, setting, item, &definition)))
-            error = set(reader, setting, definition);
-    }
-    return error;
-}
-
 static int read_common_script(struct plan_reader *reader, const char *setting, yaml_node_t *value)
 {
     struct given script;
@@ -515,18 +500,20 @@ static bool is_aside(struct plan_reader *reader, struct given key, const yaml_no
 
 static int read_setting(struct plan_reader *reader, const char *name, yaml_node_t *value)
 {
-    if (strcmp(name, "derive") == 0 || strcmp(name, "capture") == 0)
-        return read_definitions(reader, name, value);
-    if (strcmp(name, "setup") == 0 || strcmp(name, "teardown") == 0)
+    if (text_matches(name, "@(setup|teardown)"))
         return read_common_script(reader, name, value);
     bool is_list = plan_setting_is_list(name);
-    for (size_t i = 0; i < (is_list ? item_count(value) : 1); i++) {
+    int error = 0;
+    for (size_t i = 0; !error && i < (is_list ? item_count(value) : 1); i++) {
+        const yaml_node_t *item = is_list ? item_at(reader, value, i) : value;
         struct given given;
-        int error = read_text(reader, name, is_list ? item_at(reader, value, i) : value, &given);
-        if (error || (error = set(reader, name, given)))
-            return error;
+        /* A definition is NAME=TEXT, or NAME: TEXT. */
+        if (item->type == YAML_MAPPING_NODE && text_matches(name, "@(derive|capture)"))
+            error = read_mapping(reader, name, item, read_definition, (void *)name);
+        else if (!(error = read_text(reader, name, item, &given)))
+            error = set(reader, name, given);
     }
-    return 0;
+    return error;
 }
 
 static int read_key(struct plan_reader *reader, struct given key, yaml_node_t *value, void *into)

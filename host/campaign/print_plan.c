@@ -55,7 +55,7 @@ static void write_order(const struct screen *screen, const struct plan *plan)
         return;
     }
     size_t count = plan->stages.items->members.count, blocks = plan->stages.items->blocks;
-    CLEANUP(order_free) struct order order = order_new(plan);
+    struct order order = {.plan = plan};
     CLEANUP(strings_free) struct strings numbers = {0};
     for (size_t run = 0; run < MIN(blocks, BLOCKS_SHOWN) * count; run++) {
         strings_format(&numbers, "%s%zu", run && run % count == 0 ? "| " : "",

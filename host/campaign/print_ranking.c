@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/table.h"
-#include "campaign/derived.h"
+#include "campaign/outcome.h"
 #include "campaign/print.h"
 
 enum { MOST_COLUMNS = 5, MOST_NAMED = 6 };
@@ -28,7 +28,7 @@ static struct ranking_columns columns_of(const struct results *results)
     add_column(&columns, results->headline);
     array_for_each (column, &results->measured)
         if (results->revision.columns.count || *column - results->columns.items <= COLUMN_SECONDS ||
-            derived_defines(&results->plan, (*column)->metric.name))
+            plan_defines(&results->plan.derive, (*column)->metric.name))
             add_column(&columns, *column);
     return columns;
 }

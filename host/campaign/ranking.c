@@ -2,7 +2,7 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
-#include "campaign/derived.h"
+#include "campaign/outcome.h"
 #include "campaign/results.h"
 
 static double mean_of(const struct column *column, size_t configuration)
@@ -32,7 +32,7 @@ static bool more_is_better(const struct results *results, size_t configuration)
                             (struct run_value){.name = column->metric.name,
                                                .unit = column->metric.unit,
                                                .number = mean_of(column, configuration)});
-    if (derived_defines(plan, metric->name) &&
+    if (plan_defines(&plan->derive, metric->name) &&
         derived_falls_with_cost(&mean_run, plan, &plan->configurations.items[configuration],
                                 metric->name))
         return true;

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "campaign/derived.h"
 #include "campaign/matrix.h"
+#include "campaign/outcome.h"
 #include "campaign/remarks.h"
 #include "common/fail.h"
 
@@ -27,15 +27,9 @@ struct log_pass {
     struct remarks *remarks; /* in the first pass, which fills the results */
     results_visitor *visit;  /* in later passes */
     void *context;
-    bool revision_fits; /* some run had its region, and all that its formulas name */
-    char *refusal;      /* why another did not */
+    bool revision_fits;  /* some run had its region, and all that its formulas name */
+    const char *refusal; /* why another did not */
 };
-
-static void pass_free(struct log_pass *pass)
-{
-    order_free(&pass->order);
-    free(pass->refusal);
-}
 
 static size_t place_count(const struct results *results)
 {
@@ -108,8 +102,9 @@ static int revise(struct log_pass *pass, struct log_entry *run, size_t place)
     }
     if (run->status == RUN_OK && !derived_add(run, plan, configuration, &results->revision.derive))
         pass->revision_fits = true;
-    else if (!pass->refusal)
-        pass->refusal = xstrdup(run->status == RUN_OK ? fail_message() : run->reason);
+    else if (pass->remarks && !pass->refusal)
+        pass->refusal = texts_keep(&pass->remarks->results->texts,
+                                   run->status == RUN_OK ? fail_message() : run->reason);
     return 0;
 }
 
@@ -332,9 +327,7 @@ int results_read(const char *path, const struct revision *revision, struct resul
     results->rows = xcalloc(results->plan.configurations.count, sizeof *results->rows);
 
     CLEANUP(remarks_free) struct remarks remarks = remarks_new(results);
-    CLEANUP(pass_free)
-    struct log_pass pass = {
-        .results = results, .order = order_new(&results->plan), .remarks = &remarks};
+    struct log_pass pass = {.results = results, .order.plan = &results->plan, .remarks = &remarks};
     error = folder_read_log(path, load_entry, &pass);
     if (error)
         return error;
@@ -405,8 +398,7 @@ static int visit_entry(void *context, struct log_entry *entry)
 
 int results_each_run(const struct results *results, results_visitor *visit, void *context)
 {
-    CLEANUP(pass_free)
     struct log_pass pass = {
-        .results = results, .order = order_new(&results->plan), .visit = visit, .context = context};
+        .results = results, .order.plan = &results->plan, .visit = visit, .context = context};
     return folder_read_log(results->path, visit_entry, &pass);
 }

@@ -1,4 +1,4 @@
-#include "campaign/revision.h"
+#include "campaign/results.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -81,14 +81,6 @@ int revision_change_plan(const struct revision *revision, struct plan *plan)
     return revision->baseline ? change_baseline(plan, revision->baseline) : 0;
 }
 
-static bool is_capture(const struct plan *plan, const char *name)
-{
-    array_for_each (capture, &plan->captures)
-        if (strcspn(*capture, ":=") == strlen(name) && text_starts_with(*capture, name))
-            return true;
-    return false;
-}
-
 /* What the command printed is not in the trace, so it stays. */
 int revision_take_region(const char *folder, const struct plan *plan, struct log_entry *run)
 {
@@ -106,11 +98,11 @@ int revision_take_region(const char *folder, const struct plan *plan, struct log
     struct outcome_rules rules = {.always_partial = energy && energy->quality.partial};
     if (!energy)
         summary->energy.measured = summary->energy.valid = false;
-    else if (!meter_has_total(summary))
+    else if (!meter_total(summary))
         meter_adopt(summary);
     size_t kept = 0;
     array_for_each (value, &run->values)
-        if (is_capture(plan, value->name))
+        if (plan_defines(&plan->captures, value->name))
             run->values.items[kept++] = *value;
     run->values.count = kept;
     outcome_add(run, summary, rules);

@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "campaign/derived.h"
 #include "campaign/outcome.h"
 #include "common/clock.h"
 #include "common/fail.h"
@@ -21,8 +20,7 @@ enum { RECORDER_TROUBLE = 125, CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
 
 struct finished {
     struct ending ending;
-    char *complaint; /* from its standard error */
-    char *details;   /* the same without headings */
+    char *complaint, *details; /* from its standard error, with and without headings */
 };
 
 static void finished_free(struct finished *finished)
@@ -212,7 +210,7 @@ static bool is_hopeless(enum runner_purpose purpose, struct ending ending, bool 
 static void add_figures(struct runner *runner, enum runner_purpose purpose, struct summary *summary,
                         struct log_entry *entry)
 {
-    bool was_chosen = plan_chooses_metrics(runner->plan), has_total = meter_has_total(summary);
+    bool was_chosen = plan_chooses_metrics(runner->plan), has_total = meter_total(summary);
     if (runner->plan->no_energy || (!has_total && (!was_chosen || purpose == FOR_TOTAL_PROBE)))
         summary->energy.measured = summary->energy.valid = false;
     else if (!has_total && meter_adopt(summary))

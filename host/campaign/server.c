@@ -1,4 +1,4 @@
-#include "campaign/server.h"
+#include "campaign/runner.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -36,30 +36,26 @@ static bool loopback_accepts(uint16_t port)
     return accepts(&four, sizeof four) || accepts(&six, sizeof six);
 }
 
-/* The supervisor may have reaped it already. */
-static bool has_ended(const struct server *server)
+/* Fails, with its last words, if the server has ended. The supervisor may have reaped it already.
+ */
+static int check_alive(const struct server *server, const char *complaint)
 {
-    return waitpid(server->recorder, NULL, WNOHANG) != 0;
-}
-
-static char *last_words(const struct server *server)
-{
+    if (waitpid(server->recorder, NULL, WNOHANG) == 0)
+        return 0;
     AUTO_FREE char *said = complaint_read(server->output, true);
-    return xasprintf("%s%s", *said ? ": " : "", said);
+    return fail(ECANCELED, "%s%s%s", complaint, *said ? ": " : "", said);
 }
 
 /* Fails with -ECANCELED or -ETIMEDOUT if it is not ready yet. */
 static int check_ready(struct server *server, uint64_t timeout_ns)
 {
     const struct configuration *configuration = server->configuration;
-    if (!configuration->port) {
-        struct script ready = {
-            .what = "ready", .text = configuration->ready, .timeout_ns = timeout_ns};
+    struct script ready = {.what = "ready", .text = configuration->ready, .timeout_ns = timeout_ns};
+    if (!configuration->port)
         return runner_script(server->runner, ready, configuration);
-    }
-    return loopback_accepts(configuration->port)
-               ? 0
-               : fail(ECANCELED, "nothing listens on port %u of localhost", configuration->port);
+    if (loopback_accepts(configuration->port))
+        return 0;
+    return fail(ECANCELED, "nothing listens on port %u of localhost", configuration->port);
 }
 
 static int wait_until_ready(struct server *server)
@@ -72,13 +68,9 @@ static int wait_until_ready(struct server *server)
         int error = check_ready(server, limit);
         if (error && error != -ECANCELED && error != -ETIMEDOUT)
             return error;
-        if (has_ended(server)) {
-            AUTO_FREE char *said = last_words(server);
-            return fail(ECANCELED,
-                        "the server, which must stay in the foreground, ended before "
-                        "the run%s",
-                        said);
-        }
+        if (check_alive(server,
+                        "the server, which must stay in the foreground, ended before the run"))
+            return -ECANCELED;
         if (!error)
             return 0;
         if (clock_now() - begun >= limit)
@@ -120,7 +112,7 @@ int server_start(struct server *server, const char *trace)
                           .environment = &configuration->environment,
                           .output = server->output,
                           .errors = server->output};
-    pid_t pid = supervisor_start_background(&runner->supervisor, &child);
+    pid_t pid = supervisor_spawn(&runner->supervisor, &child, BACKGROUND);
     if (pid < 0)
         return pid;
     server->recorder = pid;
@@ -160,12 +152,10 @@ int server_end_run(struct server *server, struct log_entry *run)
     int error = supervisor_sleep(supervisor, REST_NS, NULL);
     if (error)
         return error;
-    if (has_ended(server)) {
-        AUTO_FREE char *said = last_words(server);
-        entry_exclude(run, RUN_FAILED, "the server ended during the run%s", said);
-    }
+    if (check_alive(server, "the server ended during the run"))
+        entry_exclude(run, RUN_FAILED, "%s", fail_message());
     server->recorder = 0;
-    error = supervisor_end_background(supervisor);
+    error = supervisor_end_group(supervisor, BACKGROUND);
     if (!error && run->status == RUN_OK && add_counters(server, to, run))
         strings_add(&run->warnings, "the server's counters are lost, since its trace is not whole; "
                                     "a server must end within 10 s of SIGTERM");
@@ -176,7 +166,7 @@ void server_stop(struct server *server)
 {
     AUTO_FREE char *cause = xstrdup(fail_message());
     if (server->recorder)
-        supervisor_end_background(&server->runner->supervisor);
+        supervisor_end_group(&server->runner->supervisor, BACKGROUND);
     if (server->path && !folder_check_in_place(server->runner->folder)) {
         if (!server->keeps_trace)
             files_remove_tree(server->path);

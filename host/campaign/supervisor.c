@@ -20,8 +20,6 @@
 #include "common/clock.h"
 #include "common/fail.h"
 
-enum group_slot { FOREGROUND, BACKGROUND, GROUP_SLOTS };
-
 /* Time for a recorder to finish its trace, and for a launcher to end its ranks. */
 static const uint64_t GRACE_NS[] = {[FOREGROUND] = 3 * NS_PER_S, [BACKGROUND] = 10 * NS_PER_S};
 /* A batch system signals all processes of a job, but not at the same instant. */
@@ -85,7 +83,7 @@ static bool group_lives(pid_t group)
 }
 
 /* A signal to us cuts the grace short. */
-static int end_group(struct supervisor *supervisor, enum group_slot slot)
+int supervisor_end_group(struct supervisor *supervisor, enum group_slot slot)
 {
     pid_t group = supervisor->groups[slot];
     static const int signals[] = {SIGTERM, SIGKILL};
@@ -120,8 +118,8 @@ static _Noreturn void guard(struct supervisor *supervisor, int lifeline, int loc
     char byte = 0;
     if (fcntl(lock_fd, F_SETLKW, &lock) == 0 && send(lifeline, &byte, 1, MSG_NOSIGNAL) == 1 &&
         read(lifeline, &byte, 1) <= 0) {
-        end_group(supervisor, FOREGROUND);
-        end_group(supervisor, BACKGROUND);
+        supervisor_end_group(supervisor, FOREGROUND);
+        supervisor_end_group(supervisor, BACKGROUND);
         if (supervisor->after_kill)
             supervisor->after_kill(supervisor->context);
     }
@@ -244,8 +242,8 @@ static _Noreturn void become(const struct supervisor *supervisor, const struct c
 }
 
 /* fork would double our cost of a run, and posix_spawn cannot tell the guard before the exec. */
-static pid_t spawn(const struct supervisor *supervisor, const struct child *child,
-                   enum group_slot slot)
+pid_t supervisor_spawn(const struct supervisor *supervisor, const struct child *child,
+                       enum group_slot slot)
 {
     AUTO_FREE char **environment = environment_with(child->environment);
     volatile int failure = 0;
@@ -284,20 +282,10 @@ static int wait_for(struct supervisor *supervisor, pid_t pid, const struct child
     }
 }
 
-pid_t supervisor_start_background(struct supervisor *supervisor, const struct child *child)
-{
-    return spawn(supervisor, child, BACKGROUND);
-}
-
-int supervisor_end_background(struct supervisor *supervisor)
-{
-    return end_group(supervisor, BACKGROUND);
-}
-
 int supervisor_run(struct supervisor *supervisor, const struct child *child, struct ending *ending)
 {
     *ending = (struct ending){0};
-    pid_t pid = spawn(supervisor, child, FOREGROUND);
+    pid_t pid = supervisor_spawn(supervisor, child, FOREGROUND);
     if (pid < 0)
         return pid;
 
@@ -305,7 +293,7 @@ int supervisor_run(struct supervisor *supervisor, const struct child *child, str
     bool cut_short = error || ending->timed_out;
     ending->left_processes = !cut_short && group_lives(pid);
     if (cut_short || (ending->left_processes && !child->may_leave_processes)) {
-        int interrupted = end_group(supervisor, FOREGROUND);
+        int interrupted = supervisor_end_group(supervisor, FOREGROUND);
         error = interrupted ? interrupted : error;
     }
     supervisor->groups[FOREGROUND] = 0;

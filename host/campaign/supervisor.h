@@ -11,6 +11,8 @@
 
 #include "base/text.h"
 
+enum group_slot { FOREGROUND, BACKGROUND, GROUP_SLOTS };
+
 struct supervisor {
     sigset_t awaited, old_mask;
     int interrupted_by;     /* a signal, or 0 */
@@ -48,9 +50,10 @@ int supervisor_start(struct supervisor *supervisor, int lock_fd, off_t lock_byte
 void supervisor_stop(struct supervisor *supervisor);
 
 int supervisor_run(struct supervisor *supervisor, const struct child *child, struct ending *ending);
-/* One child may run beside the others. Gives its pid, or a negative errno. */
-pid_t supervisor_start_background(struct supervisor *supervisor, const struct child *child);
-int supervisor_end_background(struct supervisor *supervisor);
+/* The two halves of that, for the one child in the background. Gives a pid or a negative errno. */
+pid_t supervisor_spawn(const struct supervisor *supervisor, const struct child *child,
+                       enum group_slot slot);
+int supervisor_end_group(struct supervisor *supervisor, enum group_slot slot);
 /* `what` is for tell_wait, or NULL. */
 int supervisor_sleep(struct supervisor *supervisor, uint64_t ns, const char *what);
 

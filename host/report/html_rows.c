@@ -12,26 +12,15 @@ enum {
     MOST_PROCESSES = 2000,
 };
 
-struct weighed {
-    size_t index;
-    double weight;
-};
-
-static int by_weight(const void *left, const void *right)
-{
-    const struct weighed *a = left, *b = right;
-    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->index, b->index);
-}
-
 static void keep_heaviest(bool *kept, size_t wanted, const struct summary *summary, size_t count,
                           double (*weigh)(const struct summary *, size_t index))
 {
-    AUTO_FREE struct weighed *order = xcalloc(count, sizeof *order);
+    AUTO_FREE double *weights = xcalloc(count, sizeof *weights);
     for (size_t i = 0; i < count; i++)
-        order[i] = (struct weighed){.index = i, .weight = fmax(weigh(summary, i), -1)};
-    qsort(order, count, sizeof *order, by_weight);
+        weights[i] = fmax(weigh(summary, i), -1);
+    AUTO_FREE size_t *order = order_by_weight(weights, count);
     for (size_t i = 0; i < MIN(wanted, count); i++)
-        kept[order[i].index] = true;
+        kept[order[i]] = true;
 }
 
 /* Copies the kept items, and leaves their number in `*count`. */

@@ -61,17 +61,15 @@ static void add_name(struct sheet *sheet, const struct profile_function *functio
 static char *describe_choice(const struct summary *summary)
 {
     const struct profile_options *options = &summary->profile.options;
-    char *text = NULL;
-    FILE *out = xopen_memstream(&text, NULL);
-    fputs("Functions", out);
+    CLEANUP(strings_free) struct strings words = {0};
+    strings_add(&words, "Functions");
     if (options->has_pid)
-        fprintf(out, " of process %" PRId64, options->pid);
+        strings_format(&words, "of process %" PRId64, options->pid);
     if (options->has_rank)
-        fprintf(out, " of rank %" PRId64, options->rank);
+        strings_format(&words, "of rank %" PRId64, options->rank);
     if (summary->region)
-        fprintf(out, " in %s", summary->region);
-    fclose(out);
-    return text;
+        strings_format(&words, "in %s", summary->region);
+    return strings_join(&words, " ");
 }
 
 static void add_idle_energy(struct sheet *sheet)
@@ -178,47 +176,37 @@ static void print_sampling(struct sheet *sheet)
     sheet_list(sheet, STYLE_DIM, "Stacks: ", &parts, "; ");
 }
 
-static int compare_inclusive(const void *left, const void *right)
+static void add_inclusive(struct sheet *sheet, const struct profile_function *function)
 {
-    const struct profile_function *a = *(struct profile_function *const *)left;
-    const struct profile_function *b = *(struct profile_function *const *)right;
-    int order = COMPARE(b->total.samples, a->total.samples);
-    return order ? order : COMPARE(a->index, b->index);
+    add_name(sheet, function);
+    add_time(sheet, STYLE_BOLD, function->total.samples, function->total.seconds);
+    add_share(sheet, function->total.samples, sheet->summary->profile.all.samples);
 }
 
 /* A function that passes all its time on to one other, as _start does, says nothing new. */
-static bool *find_pass_throughs(const struct profile *profile)
+static void print_inclusive(struct sheet *sheet)
 {
-    bool *passes = xcalloc(profile->functions.count, sizeof *passes);
+    const struct profile *profile = &sheet->summary->profile;
+    size_t count = profile->functions.count;
+    AUTO_FREE double *samples = xcalloc(count, sizeof *samples);
+    array_for_each (function, &profile->functions)
+        if ((*function)->total.samples > (*function)->self.samples)
+            samples[(*function)->index] = (double)(*function)->total.samples;
     array_for_each (node, &profile->nodes) {
         const struct profile_function *caller = (*node)->parent ? (*node)->parent->function : NULL;
         if (caller && caller != (*node)->function &&
             (double)(*node)->total.samples > 0.97 * (double)caller->total.samples)
-            passes[caller->index] = true;
+            samples[caller->index] = 0;
     }
-    return passes;
-}
-
-static void print_inclusive(struct sheet *sheet)
-{
-    const struct profile *profile = &sheet->summary->profile;
-    AUTO_FREE bool *passes = find_pass_throughs(profile);
-    AUTO_FREE struct profile_function **sorted = xcalloc(profile->functions.count, sizeof *sorted);
-    size_t count = 0;
-    array_for_each (function, &profile->functions)
-        if (!passes[(*function)->index] && (*function)->total.samples > (*function)->self.samples)
-            sorted[count++] = *function;
-    if (count == 0)
-        return;
-    qsort(sorted, count, sizeof *sorted, compare_inclusive);
-    table_add_heading(&sheet->table, "With what they call",
-                      TITLES("inclusive", "share", "+/-", profile->has_energy ? "energy" : NULL));
-    for (size_t i = 0; i < MIN(count, INCLUSIVE_FUNCTIONS); i++) {
-        add_name(sheet, sorted[i]);
-        add_time(sheet, STYLE_BOLD, sorted[i]->total.samples, sorted[i]->total.seconds);
-        add_share(sheet, sorted[i]->total.samples, profile->all.samples);
+    AUTO_FREE size_t *order = order_by_weight(samples, count);
+    for (size_t i = 0; i < MIN(count, INCLUSIVE_FUNCTIONS) && samples[order[i]] > 0; i++) {
+        const struct profile_function *function = profile->functions.items[order[i]];
+        sheet_heading_once(
+            sheet, "With what they call",
+            TITLES("inclusive", "share", "+/-", profile->has_energy ? "energy" : NULL));
+        add_inclusive(sheet, function);
         if (profile->has_energy)
-            add_joules(sheet, sorted[i]->total.joules);
+            add_joules(sheet, function->total.joules);
     }
     sheet_flush(sheet);
 }
@@ -247,9 +235,7 @@ static void print_callers(struct sheet *sheet)
         if (!is_shown)
             continue;
         sheet_heading_once(sheet, "Callers", TITLES("inclusive", "share", "+/-"));
-        add_name(sheet, function);
-        add_time(sheet, STYLE_BOLD, function->total.samples, function->total.seconds);
-        add_share(sheet, function->total.samples, profile->all.samples);
+        add_inclusive(sheet, function);
         add_shares(sheet, &function->callers, "  from ", asked ? FULL_SHARES : CALLERS_OF_EACH);
     }
     if (profile->callees.count)

@@ -88,32 +88,24 @@ void sheet_spread(struct sheet *sheet, const struct spread *spread, const char *
     sheet_plain(sheet, quantity_of(spread->deviation, unit));
 }
 
-/* Those with no figure come first, as they need a look; then the hungriest. */
-static int compare_nodes(const void *left, const void *right)
-{
-    const struct node_summary *a = *(const struct node_summary *const *)left;
-    const struct node_summary *b = *(const struct node_summary *const *)right;
-    double x = isnan(a->joules) ? INFINITY : a->joules, y = isnan(b->joules) ? INFINITY : b->joules;
-    return x != y ? COMPARE(y, x) : COMPARE(a, b);
-}
-
 static void print_nodes(struct sheet *sheet)
 {
     const struct job_summary *job = &sheet->summary->job;
     size_t count = job->nodes.count, most = sheet->full ? FULL_NODES : BRIEF_NODES;
-    AUTO_FREE const struct node_summary **nodes = xcalloc(count, sizeof *nodes);
-    for (size_t i = 0; i < count; i++)
-        nodes[i] = &job->nodes.items[i];
-    if (count > most)
-        qsort(nodes, count, sizeof *nodes, compare_nodes);
+    /* If not all fit, those with no figure come first, as they need a look; then the hungriest. */
+    AUTO_FREE double *joules = xcalloc(count, sizeof *joules);
+    for (size_t i = 0; count > most && i < count; i++)
+        joules[i] = isnan(job->nodes.items[i].joules) ? INFINITY : job->nodes.items[i].joules;
+    AUTO_FREE size_t *order = order_by_weight(joules, count);
     table_add_heading(&sheet->table, count > most ? "Hungriest nodes" : "Nodes",
                       TITLES("energy", "mean", "ranks", "memory"));
     for (size_t i = 0; i < count && i < most; i++) {
-        table_add_row(&sheet->table, "%s", nodes[i]->host);
-        sheet_figure(sheet, STYLE_PLAIN, quantity_of(nodes[i]->joules, "J"), &nodes[i]->quality);
-        sheet_plain(sheet, quantity_of(nodes[i]->mean_watts, "W"));
-        sheet_plain(sheet, sheet_count(nodes[i]->ranks));
-        sheet_plain(sheet, quantity_of(nodes[i]->peak_bytes, "B"));
+        const struct node_summary *node = &job->nodes.items[order[i]];
+        table_add_row(&sheet->table, "%s", node->host);
+        sheet_figure(sheet, STYLE_PLAIN, quantity_of(node->joules, "J"), &node->quality);
+        sheet_plain(sheet, quantity_of(node->mean_watts, "W"));
+        sheet_plain(sheet, sheet_count(node->ranks));
+        sheet_plain(sheet, quantity_of(node->peak_bytes, "B"));
     }
     table_print(&sheet->table, &sheet->screen);
     sheet_more(sheet, count, most);

@@ -86,23 +86,20 @@ void sheet_programs(struct sheet *sheet)
     if (summary->windowed || !(has_children || has_unseen))
         return;
 
-    size_t most = sheet->full ? FULL_PROGRAMS : BRIEF_PROGRAMS, others = 0;
+    size_t most = sheet->full ? FULL_PROGRAMS : BRIEF_PROGRAMS;
     if (sheet->cut >= CUT_ROWS)
         most = 1;
     if (tasks->programs.count == most + 1)
         most++;
     table_add_heading(&sheet->table, "Programs", TITLES("CPU time", "share", "largest"));
     double others_ns = 0;
-    for (size_t i = 0; i < tasks->programs.count; i++) {
-        if (i < most) {
+    for (size_t i = 0; i < tasks->programs.count; i++)
+        if (i < most)
             add_program(sheet, &tasks->programs.items[i], total);
-        } else {
-            others++;
+        else
             others_ns += (double)tasks->programs.items[i].cpu_ns;
-        }
-    }
-    if (others) {
-        table_add_row(&sheet->table, "%s others", sheet_count(others).text);
+    if (tasks->programs.count > most) {
+        table_add_row(&sheet->table, "%s others", sheet_count(tasks->programs.count - most).text);
         add_time(sheet, (int64_t)fmin(others_ns, 0x1p62), false, total);
     }
     if (has_unseen || tasks->may_lack_some) {

@@ -12,41 +12,25 @@ struct shown {
     size_t count;
 };
 
-struct ranked {
-    const struct region_summary *region;
-    size_t place;
-    double seconds; /* no more than its parent's, so that none is shown without that */
-};
-
-static int compare_times(const void *left, const void *right)
-{
-    const struct ranked *a = left, *b = right;
-    return a->seconds != b->seconds ? COMPARE(b->seconds, a->seconds) : COMPARE(a->place, b->place);
-}
-
-static int compare_places(const void *left, const void *right)
-{
-    const struct ranked *a = left, *b = right;
-    return COMPARE(a->place, b->place);
-}
-
 static struct shown choose_longest(const struct summary *summary, size_t most)
 {
     size_t count = summary->regions.count;
-    AUTO_FREE struct ranked *ranked = xcalloc(count, sizeof *ranked);
+    AUTO_FREE double *seconds = xcalloc(count, sizeof *seconds);
     AUTO_FREE double *by_depth = xcalloc(count, sizeof *by_depth);
+    /* None counts for more than its parent, so that none is shown without that. */
     for (size_t i = 0; i < count; i++) {
         const struct region_summary *region = summary->regions.items[i];
         double limit = region->depth ? by_depth[region->depth - 1] : INFINITY;
-        by_depth[region->depth] = fmin(region->seconds, limit);
-        ranked[i] = (struct ranked){region, i, by_depth[region->depth]};
+        seconds[i] = by_depth[region->depth] = fmin(region->seconds, limit);
     }
-    qsort(ranked, count, sizeof *ranked, compare_times);
-    count = count < most ? count : most;
-    qsort(ranked, count, sizeof *ranked, compare_places);
+    AUTO_FREE size_t *order = order_by_weight(seconds, count);
+    AUTO_FREE bool *is_shown = xcalloc(count, sizeof *is_shown);
+    for (size_t i = 0; i < count && i < most; i++)
+        is_shown[order[i]] = true;
     struct shown shown = {0};
     for (size_t i = 0; i < count; i++)
-        *array_push(&shown) = ranked[i].region;
+        if (is_shown[i])
+            *array_push(&shown) = summary->regions.items[i];
     return shown;
 }
 

@@ -105,7 +105,7 @@ static bool interval_holds_1(uint64_t seed, size_t blocks)
 {
     struct plan_stage stage = {.blocks = blocks, .members = {(size_t[]){0, 1}, 2}};
     struct plan plan = {.seed = seed, .configurations.count = 2, .stages = {&stage, 1}};
-    CLEANUP(order_free) struct order order = order_new(&plan);
+    struct order order = {.plan = &plan};
     struct random noise = random_stream(~seed, 0);
     double values[2][30], wander = 0;
     for (size_t run = 0; run < 2 * blocks; run++) {
