@@ -1,4 +1,4 @@
-/* The keys `findings`, `time` and `ranks` of the JSON report. */
+/* The keys `findings`, `bound`, `time` and `ranks` of the JSON report. */
 #include "report/report.h"
 
 static void write_findings(struct json_writer *json, const struct diagnosis *diagnosis)
@@ -12,6 +12,17 @@ static void write_findings(struct json_writer *json, const struct diagnosis *dia
         json_end_object(json);
     }
     json_end_array(json);
+}
+
+static void write_bound(struct json_writer *json, const struct bound *bound)
+{
+    if (!json_begin_object_if(json, "bound", bound->kind != BOUND_UNKNOWN))
+        return;
+    json_write_text(json, "by", bound_kind_name(bound->kind));
+    json_write_text(json, "text", bound->text);
+    json_write_double(json, "least_share", bound->least_share);
+    json_write_double(json, "most_share", bound->most_share);
+    json_end_object(json);
 }
 
 static void write_time(struct json_writer *json, const struct diagnosis *diagnosis)
@@ -45,6 +56,7 @@ static void write_rank(struct json_writer *json, const struct rank_summary *rank
 void json_diagnosis(struct json_writer *json, const struct diagnosis *diagnosis)
 {
     write_findings(json, diagnosis);
+    write_bound(json, &diagnosis->bound);
     write_time(json, diagnosis);
     json_begin_array(json, "ranks");
     array_for_each (rank, &diagnosis->ranks)

@@ -47,6 +47,7 @@ struct quantity sheet_count(uint64_t count);
 
 /* terminal_diagnosis.c */
 void sheet_time_split(struct sheet *sheet);
+void sheet_bound(const struct sheet *sheet);
 void sheet_ranks(struct sheet *sheet);
 void sheet_findings(const struct sheet *sheet);
 

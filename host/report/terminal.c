@@ -425,6 +425,7 @@ static void print_sheet(struct sheet *sheet)
     bool is_worth_splitting = sheet->full || sheet->summary->seconds >= 0.1;
     if (is_worth_splitting)
         sheet_time_split(sheet);
+    sheet_bound(sheet);
     if (sheet->cut < CUT_RANKS)
         sheet_ranks(sheet);
     sheet_job(sheet);

@@ -61,6 +61,16 @@ void sheet_time_split(struct sheet *sheet)
     sheet_flush(sheet);
 }
 
+void sheet_bound(const struct sheet *sheet)
+{
+    const struct bound *bound = &sheet->summary->diagnosis.bound;
+    if (bound->kind == BOUND_UNKNOWN)
+        return;
+    if (sheet->full)
+        fputc('\n', sheet->screen.out);
+    screen_paragraph(&sheet->screen, STYLE_PLAIN, "", "%s", bound->text);
+}
+
 /* The first failure, then the outliers, then the rest. */
 static int interest_of(const struct summary *summary, const struct rank_summary *rank)
 {

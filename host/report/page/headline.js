@@ -42,14 +42,15 @@ function energyTiles(energy) {
   ];
 }
 
-function findingList({findings}) {
+function findingList({findings, bound}) {
   const item = ({text, seconds}) =>
     element(
       "li",
       text,
       seconds > 0 && element("span.faint", ` At stake: about ${digits(seconds, 2)} s.`),
     );
-  return findings.length > 0 && element("ul", {id: "findings"}, findings.map(item));
+  const said = bound ? [...findings, bound] : findings;
+  return said.length > 0 && element("ul", {id: "findings"}, said.map(item));
 }
 
 function metricTiles(metrics, count) {
