@@ -1,7 +1,7 @@
 # $(BUILD)/tree is laid out as the installed prefix, and the program runs from there too.
 # Each part adds its files to INSTALLED from a build.mk of its own.
 
-VERSION := 0.2.0
+VERSION := 0.3.0
 RELEASE := metrihost-$(VERSION)
 PREFIX ?= /usr/local
 # A folder below PREFIX, given with or without it: LIBDIR=lib64
