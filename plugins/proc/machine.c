@@ -12,7 +12,7 @@ enum { FROM_STAT = SPAN(CPU_TIME, SYSTEM_TIME) | ONLY(SWITCHES) | ONLY(TIME_OF_A
 static struct procfile stat_file, vmstat_file;
 static struct baseline baseline;
 
-static struct cpu_time {
+static struct busy_time {
     bool has_first, is_online;
     uint64_t first_ns, busy_ns;
 } cpu_times[MAX_CPUS];
@@ -39,7 +39,7 @@ static void parse_each_cpu(const char *text)
         if (procfile_numbers(line + 4, numbers, LENGTH(numbers)) < (int)LENGTH(numbers) ||
             numbers[0] >= MAX_CPUS)
             continue;
-        struct cpu_time *time = &cpu_times[numbers[0]];
+        struct busy_time *time = &cpu_times[numbers[0]];
         cpu_end = MAX(cpu_end, numbers[0] + 1);
         time->is_online = true;
         time->busy_ns = MAX(time->busy_ns, user_ns(fields) + system_ns(fields));
@@ -102,7 +102,7 @@ struct usage machine_read(quantity_set wanted)
 
 bool machine_time_of_cpu(int cpu, uint64_t *busy_ns)
 {
-    const struct cpu_time *time = &cpu_times[cpu];
+    const struct busy_time *time = &cpu_times[cpu];
     *busy_ns = time->busy_ns - time->first_ns;
     return time->has_first && time->is_online;
 }
