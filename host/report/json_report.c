@@ -297,6 +297,7 @@ static void write_run(struct json_writer *json, const struct summary *summary)
     write_window(json, summary);
     json_write_nonempty(json, "creator", summary->creator);
     json_write_seconds(json, "interval_seconds", summary->interval_ns);
+    json_write_seconds(json, "longest_interval_seconds", summary->longest_interval_ns);
     json_write_known(json, "ticks", summary->ticks);
     json_write_known(json, "missed_ticks", summary->missed_ticks);
     json_write_seconds(json, "own_cpu_seconds", summary->own_cpu_ns);

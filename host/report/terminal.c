@@ -393,10 +393,13 @@ static void print_recording(const struct sheet *sheet)
 {
     const struct summary *summary = sheet->summary;
     CLEANUP(strings_free) struct strings parts = {0};
+    bool has_grown = summary->longest_interval_ns > summary->interval_ns;
     if (summary->ticks >= 0 && summary->interval_ns > 0)
-        strings_format(&parts, "%s tick%s of %s", sheet_count((uint64_t)summary->ticks).text,
-                       text_plural((size_t)summary->ticks),
-                       setting((double)summary->interval_ns / NS_PER_S).text);
+        strings_format(
+            &parts, "%s tick%s of %s%s%s", sheet_count((uint64_t)summary->ticks).text,
+            text_plural((size_t)summary->ticks),
+            setting((double)summary->interval_ns / NS_PER_S).text, has_grown ? " to " : "",
+            has_grown ? setting((double)summary->longest_interval_ns / NS_PER_S).text : "");
     if (summary->missed_ticks > 0)
         strings_format(&parts, "%s missed", sheet_count((uint64_t)summary->missed_ticks).text);
     if (summary->own_cpu_ns >= 0)

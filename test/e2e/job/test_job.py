@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import machines
-from harness import assert_valid, metrics, problems, read_samples, totals, wait_until
+from harness import OWN_MOUNTS, assert_valid, metrics, problems, read_samples, totals, wait_until
 from launchers import finish, hydra, open_mpi, slurm
 
 HOST = os.uname().nodename
@@ -134,11 +134,13 @@ def test_a_batch_script_or_a_single_rank_is_an_ordinary_run(metrihost, variables
 
 
 def test_the_command_keeps_its_binding_and_the_recorder_leaves_it(metrihost):
+    """Without /proc/stat, the recorder cannot find the machine full, and come back."""
+    no_stat = [*OWN_MOUNTS, "sh", "-c", 'mount --bind /dev/null /proc/stat && exec "$@"', "sh"]
     cpus = sorted(os.sched_getaffinity(0))
     script = ("import os; print(sorted(os.sched_getaffinity(0)),"
               f"{cpus[0]} in os.sched_getaffinity(os.getppid()))")
     ranks = [metrihost.start("run", "-q", "-o", "job", "/usr/bin/python3", "-c", script,
-                             env=open_mpi(rank, 2), before=["taskset", "-c", cpus[0]])
+                             env=open_mpi(rank, 2), before=[*no_stat, "taskset", "-c", cpus[0]])
              for rank in range(2)]
     assert ranks[0].stdout.readline() == f"[{cpus[0]}] {len(cpus) == 1}\n"
     finish(ranks)
