@@ -38,6 +38,11 @@ struct source {
     const struct source_methods *methods;
     int fd;       /* to wait on, or -1 */
     uint64_t due; /* a time to attend to it, or 0 */
+    /*
+     * `fd` polls an inherited perf event, so perf_event_exit_event wakes us in vain at each exit of
+     * a task, and at that task's cost. While exits are frequent, `fd` is only looked at by timer.
+     */
+    bool wakes_at_exits;
     enum source_pace pace;
     /* For sources_begin alone. */
     struct reading_time first; /* zeros if there is none */
@@ -65,8 +70,9 @@ struct session {
     struct agent_watch *agents;          /* NULL in a run without the agent */
     uint64_t helpers_cpu_ns;             /* of worker processes */
     bool ticks_recorded;
-    bool is_hurried; /* a signal has ended the measuring */
-    bool is_over;    /* a source has ended the measuring */
+    bool exits_are_frequent; /* whoever sets it is `due` again soon */
+    bool is_hurried;         /* a signal has ended the measuring */
+    bool is_over;            /* a source has ended the measuring */
 };
 
 void session_add_source(struct session *session, struct source *source);

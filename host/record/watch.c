@@ -43,7 +43,9 @@ static void sleep_on(struct pollfd *polls, const struct session *session, uint64
 {
     for (size_t i = 0; i < session->sources.count; i++) {
         const struct source *source = session->sources.items[i];
-        polls[FIRST_SOURCE + i] = (struct pollfd){.fd = source->fd, .events = POLLIN};
+        bool is_left_out = source->wakes_at_exits && session->exits_are_frequent;
+        polls[FIRST_SOURCE + i] =
+            (struct pollfd){.fd = is_left_out ? -1 : source->fd, .events = POLLIN};
         wake = source->due ? MIN(wake, source->due) : wake;
     }
     uint64_t slack = schedule_slack(JOURNAL_DRAIN_PERIOD_NS, session_spans_nodes(session));
@@ -53,6 +55,11 @@ static void sleep_on(struct pollfd *polls, const struct session *session, uint64
     struct timespec timeout = clock_timespec(MAX(MIN(round, wake), now) - now);
     ppoll(polls, FIRST_SOURCE + session->sources.count, &timeout, NULL);
     prctl(PR_SET_TIMERSLACK, 0); /* or threads and helpers that we start would inherit it */
+    if (!session->exits_are_frequent)
+        return;
+    for (size_t i = 0; i < session->sources.count; i++)
+        polls[FIRST_SOURCE + i].fd = session->sources.items[i]->fd;
+    poll(polls + FIRST_SOURCE, session->sources.count, 0);
 }
 
 static void attend_sources(const struct pollfd *polls, const struct session *session, bool all)

@@ -5,6 +5,8 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
+#include <metrihost/moments.h>
+
 #include "model/facts.h"
 #include "record/processes/task_table.h"
 #include "record/session.h"
@@ -21,7 +23,7 @@ struct process_source {
     struct session *session;
     struct task_rings rings;
     struct task_table table;
-    uint64_t last_round, switches_ended;
+    uint64_t last_round, last_attended, switches_ended;
     size_t switches, forks; /* since the last round */
 };
 
@@ -40,7 +42,8 @@ static void ration_switches(struct process_source *self, uint64_t now)
     }
 }
 
-static void take_changes(struct process_source *self, uint64_t now)
+/* Returns how many tasks have exited. */
+static size_t take_changes(struct process_source *self, uint64_t now)
 {
     struct task_rings *rings = &self->rings;
     struct task_table *table = &self->table;
@@ -48,11 +51,28 @@ static void take_changes(struct process_source *self, uint64_t now)
     table->must_search |= rings->lost_tasks;
     if (rings->lost_switches && table->switches_since != NEVER)
         table->switches_since = clock_now();
+    size_t exits = 0;
     for (size_t i = 0; i < rings->count; i++) {
         self->forks += rings->changes[i].kind == CHANGE_FORK;
+        exits += rings->changes[i].kind == CHANGE_EXIT;
         table_take(table, &rings->changes[i]);
     }
     self->switches += rings->switches;
+    return exits;
+}
+
+/*
+ * While tasks exit much faster than this timer, it wakes us less often than polling would. No CPU
+ * starts enough tasks in its period to fill the smallest ring.
+ */
+static void choose_wakeup(struct process_source *self, size_t exits, uint64_t now)
+{
+    enum { LEAST_EXITS = 8 }; /* in a period; a wake-up in vain costs far less than a real one */
+    const uint64_t period_ns = 2 * NS_PER_MS;
+    bool by_timer = exits * period_ns > LEAST_EXITS * (now - self->last_attended);
+    self->last_attended = now;
+    self->session->exits_are_frequent = by_timer;
+    self->source.due = by_timer ? metrihost_next_moment(now, period_ns) : 0;
 }
 
 static void find_orphan(pid_t pid, void *table)
@@ -72,7 +92,7 @@ static void attend(struct source *source)
 {
     struct process_source *self = (struct process_source *)source;
     uint64_t now = clock_now();
-    take_changes(self, now);
+    choose_wakeup(self, take_changes(self, now), now);
     ration_switches(self, now);
     /* A ring that fills brings us here between two drains of the journal. */
     if (now - self->last_round < JOURNAL_DRAIN_PERIOD_NS * 9 / 10)
@@ -227,6 +247,7 @@ void processes_prepare(struct session *session)
     table->has_proc = task_files_are_ours();
     table->must_search = !is_command || !open_rings(self);
     TAILQ_INIT(&table->turns);
-    self->source = (struct source){.methods = &methods, .fd = self->rings.fd};
+    self->source =
+        (struct source){.methods = &methods, .fd = self->rings.fd, .wakes_at_exits = true};
     session_add_source(session, &self->source);
 }

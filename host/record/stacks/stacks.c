@@ -253,6 +253,7 @@ int stacks_prepare(struct session *session)
         return options->stacks_hz ? fail_context(error, "--stacks") : 0;
     }
     stacks->source.fd = stacks->sampler.fd;
+    stacks->source.wakes_at_exits = !options->stacks_hz; /* a faster rate cannot await a timer */
     journal_open_channel(session->journal, &stacks->channel, STACKS_CHANNEL_CAPACITY);
     profiler_init(&stacks->profiler, &stacks->channel, &stacks->symbols,
                   stacks->spares_rank ? LINES_UNCOMPRESSED : LINES_ANYWHERE);
