@@ -38,6 +38,14 @@ int gate_add_rule(struct gate *gate, const char *text)
     return 0;
 }
 
+int gate_add_rules(struct gate *gate, const struct strings *texts)
+{
+    int error = 0;
+    for (size_t i = 0; !error && i < texts->count; i++)
+        error = gate_add_rule(gate, texts->items[i]);
+    return error;
+}
+
 void gate_free(struct gate *gate)
 {
     texts_free(&gate->texts);

@@ -26,6 +26,7 @@ struct gate_case {
 };
 
 int gate_add_rule(struct gate *gate, const char *text);
+int gate_add_rules(struct gate *gate, const struct strings *texts);
 void gate_free(struct gate *gate);
 
 /* Fails if a rule names what a good run does not have, and so could never be judged. */

@@ -5,6 +5,8 @@
 #include "campaign/plan.h"
 #include "cli/campaigns.h"
 
+static struct campaigns_options options;
+
 static char *folder_named_after(const char *file)
 {
     const char *name = basename(file), *dot = strrchr(name, '.');
@@ -14,10 +16,8 @@ static char *folder_named_after(const char *file)
 
 static int campaign_main(int argc, char **argv)
 {
-    struct campaigns_options options = {0};
-    for (int key; (key = command_next_option(&campaign_command, argc, argv)) != OPTIONS_DONE;)
-        if (!campaigns_take_option(&options, key))
-            return EXIT_USAGE;
+    if (command_parse(&campaign_command, argc, argv))
+        return EXIT_USAGE;
     if (argc - optind != 1)
         return command_misused(&campaign_command, "name one campaign file");
 
@@ -36,7 +36,7 @@ const struct command campaign_command = {
     .name = "campaign",
     .summary = "compare commands over a matrix of parameters, from a YAML file",
     .usage = "[OPTIONS] FILE.yaml",
-    .options = (const struct command_option[]){CAMPAIGNS_OPTIONS, {0}},
+    .options = (const struct command_option[]){CAMPAIGNS_OPTIONS(options), {0}},
     .examples = "printf 'command: xz -T{threads} -c data\\nparameters: {threads: [1, 2, 4]}\\n' "
                 ">xz.yaml\n"
                 "metrihost campaign --dry-run xz.yaml\n"

@@ -54,10 +54,13 @@ static const char *contradiction(const struct campaigns_view *view)
     return NULL;
 }
 
-int campaigns_show(const char *folder, struct campaigns_view *view)
+int campaigns_show(const char *folder, const struct campaigns_view *view)
 {
     if (contradiction(view))
         return command_misused(&report_command, "%s", contradiction(view));
+    CLEANUP(gate_free) struct gate gate = {0};
+    if (gate_add_rules(&gate, &view->rules))
+        return command_fail(EXIT_USAGE);
     CLEANUP(results_free) struct results results;
     int error = results_read(folder, &view->revision, &results);
     if (!error && view->html)
@@ -74,6 +77,6 @@ int campaigns_show(const char *folder, struct campaigns_view *view)
         error = campaign_write_text(stdout, &results);
     if (error)
         return command_fail(EXIT_FAILURE);
-    gate_judge_results(&view->gate, &results);
-    return campaigns_close_gate(&view->gate);
+    gate_judge_results(&gate, &results);
+    return campaigns_close_gate(&gate);
 }

@@ -16,25 +16,6 @@
 #include "campaign/template.h"
 #include "common/fail.h"
 
-bool campaigns_take_option(struct campaigns_options *options, int key)
-{
-    if (key == 'o')
-        options->output = optarg;
-    else if (key == 'q')
-        options->quiet = true;
-    else if (key == OPTION_JSON)
-        options->json = true;
-    else if (key == OPTION_DRY_RUN)
-        options->dry_run = true;
-    else if (key == OPTION_SHOW_OUTPUT)
-        options->show_output = true;
-    else if (key == OPTION_FAIL_IF)
-        strings_add(&options->rules, optarg);
-    else
-        return false;
-    return true;
-}
-
 static void tell_each(const char *lead, const struct strings *sentences)
 {
     array_for_each (sentence, sentences) {
@@ -169,11 +150,9 @@ int campaigns_run(struct plan *plan, const struct campaigns_options *given)
     struct campaigns_options expanded = *given, *options = &expanded;
     expanded.output = path;
     fill_standard_descriptors();
-    CLEANUP(strings_free) struct strings rules = given->rules;
     CLEANUP(gate_free) struct gate gate = {0};
-    array_for_each (rule, &rules)
-        if (gate_add_rule(&gate, *rule))
-            return command_fail(EXIT_USAGE);
+    if (gate_add_rules(&gate, &options->rules))
+        return command_fail(EXIT_USAGE);
     if (options->dry_run)
         return show_plan(plan, options);
     CLEANUP(folder_close) struct folder folder;

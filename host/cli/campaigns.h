@@ -5,33 +5,27 @@
 #include "campaign/gate.h"
 #include "cli/command.h"
 
-enum {
-    OPTION_JSON = OPTION_LONG,
-    OPTION_DRY_RUN,
-    OPTION_SHOW_OUTPUT,
-    OPTION_FAIL_IF,
-    OPTION_AFTER_SHARED
-};
 enum { EXIT_TRIPPED = 3 }; /* a rule of --fail-if */
 
 /* For a command's table of options. */
 // clang-format off
-#define FAIL_IF_OPTION                                                                             \
-    {"fail-if", OPTION_FAIL_IF, "RULE", "exit with 3 after a change such as 'seconds>+5%'",        \
-     .is_repeatable = true}
-#define CAMPAIGNS_OPTIONS                                                                          \
-    {"output", 'o', "DIR", "the folder; one that is unfinished is resumed"},                       \
-    {"json", OPTION_JSON, NULL, "print the results as JSON"},                                      \
-    FAIL_IF_OPTION,                                                                                \
-    {"dry-run", OPTION_DRY_RUN, NULL, "show the plan, and run no command"},                        \
-    {"show-output", OPTION_SHOW_OUTPUT, NULL, "let the commands print, on standard error"},        \
-    {"quiet", 'q', NULL, "show no progress"}
+#define FAIL_IF_OPTION(rules)                                                                      \
+    {"fail-if", 0, "RULE", "exit with 3 after a change such as 'seconds>+5%'", .list = &(rules)}
+#define CAMPAIGNS_OPTIONS(given)                                                                   \
+    {"output", 'o', "DIR", "the folder; one that is unfinished is resumed",                        \
+     .text = &(given).output},                                                                     \
+    {"json", 0, NULL, "print the results as JSON", .flag = &(given).json},                         \
+    FAIL_IF_OPTION((given).rules),                                                                 \
+    {"dry-run", 0, NULL, "show the plan, and run no command", .flag = &(given).dry_run},           \
+    {"show-output", 0, NULL, "let the commands print, on standard error",                          \
+     .flag = &(given).show_output},                                                                \
+    {"quiet", 'q', NULL, "show no progress", .flag = &(given).quiet}
 // clang-format on
 
 struct campaigns_options {
     const char *output;
     bool json, dry_run, show_output, quiet;
-    struct strings rules; /* of --fail-if; campaigns_run frees them */
+    struct strings rules; /* of --fail-if */
 };
 
 /* What `report` is asked for of a stored campaign. Texts may be NULL. */
@@ -39,16 +33,13 @@ struct campaigns_view {
     struct revision revision;
     bool json, medians, all;
     const char *html, *svg, *figure, *table;
-    struct gate gate;
+    struct strings rules; /* of --fail-if */
 };
-
-/* False if `key` is not one of CAMPAIGNS_OPTIONS. */
-bool campaigns_take_option(struct campaigns_options *options, int key);
 
 /* These print the results or the error, and return the exit status. */
 int campaigns_run(struct plan *plan, const struct campaigns_options *options);
 /* campaign_report.c */
-int campaigns_show(const char *folder, struct campaigns_view *view);
+int campaigns_show(const char *folder, const struct campaigns_view *view);
 
 /* Prints what the rules found, and returns the exit status. */
 int campaigns_close_gate(const struct gate *gate);

@@ -10,14 +10,18 @@
 #include "record/bundled.h"
 #include "record/selection.h"
 
-enum { JSON = OPTION_LONG, DURATION, PLUGIN_TIMEOUT };
 enum { EXIT_BREACH = 1, EXIT_UNCHECKED = EXIT_USAGE };
 
+static struct check_request request = {.duration_ns = 300 * NS_PER_MS, .timeout_ns = 10 * NS_PER_S};
+static bool as_json;
+
 static const struct command_option option_table[] = {
-    {"duration", DURATION, "TIME", "how long to read the plugin (default 300ms)"},
-    {"plugin-timeout", PLUGIN_TIMEOUT, "TIME",
-     "a callback that takes longer hangs (default 10s; 0 for no limit)"},
-    {"json", JSON, NULL, "print JSON"},
+    {"duration", 0, "TIME", "how long to read the plugin (default 300ms)",
+     .duration = &request.duration_ns},
+    {"plugin-timeout", 0, "TIME",
+     "a callback that takes longer hangs (default 10s; 0 for no limit)",
+     .duration = &request.timeout_ns},
+    {"json", 0, NULL, "print JSON", .flag = &as_json},
     {0},
 };
 
@@ -36,25 +40,25 @@ static int add_plugin(struct selection *selection, const char *argument)
     int error = selection_add_plugin(selection, by_file);
     if (error)
         return error;
-    struct plugin_request *plugin = &selection->plugins.items[selection->plugins.count - 1];
+    struct plugin_request *plugin = array_last(&selection->plugins);
     free(plugin->library);
     plugin->library = bundled_path((size_t)index);
     return 0;
 }
 
-static int check(struct selection *selection, struct check_request *request, bool as_json)
+static int check(struct selection *selection)
 {
     struct plugin_request *plugin = selection->plugins.items;
     AUTO_FREE char *variable = plugin_variable(plugin->name);
     const char *set_tokens = getenv(variable);
     if (set_tokens && *set_tokens)
         selection_complete(selection);
-    request->name = plugin->name;
-    request->library = plugin->library;
-    request->tokens = plugin->tokens;
+    request.name = plugin->name;
+    request.library = plugin->library;
+    request.tokens = plugin->tokens;
 
     CLEANUP(verdict_free) struct check_verdict verdict;
-    if (check_plugin(request, &verdict))
+    if (check_plugin(&request, &verdict))
         return command_fail(EXIT_UNCHECKED);
     (as_json ? verdict_print_json : verdict_print)(stdout, &verdict);
     if (verdict.counts[GRAVITY_BREACH])
@@ -64,24 +68,15 @@ static int check(struct selection *selection, struct check_request *request, boo
 
 static int check_main(int argc, char **argv)
 {
-    struct check_request request = {.duration_ns = 300 * NS_PER_MS, .timeout_ns = 10 * NS_PER_S};
-    bool as_json = false;
-    for (int key; (key = command_next_option(&check_command, argc, argv)) != OPTIONS_DONE;) {
-        if (key == OPTIONS_BAD)
-            return EXIT_USAGE;
-        if (key == JSON)
-            as_json = true;
-        else if (parse_duration(optarg,
-                                key == DURATION ? &request.duration_ns : &request.timeout_ns))
-            return command_fail(EXIT_USAGE);
-    }
+    if (command_parse(&check_command, argc, argv))
+        return EXIT_USAGE;
     CLEANUP(selection_free) struct selection selection = {0};
     for (int i = optind; i < argc; i++)
         if (add_plugin(&selection, argv[i]))
             return command_fail(EXIT_USAGE);
     if (selection.plugins.count != 1)
         return command_misused(&check_command, "name one plugin; give a token as PLUGIN=TOKEN");
-    return check(&selection, &request, as_json);
+    return check(&selection);
 }
 
 const struct command check_command = {

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include <assert.h>
+#include <errno.h>
 #include <getopt.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -21,17 +22,27 @@ static int argument_kind(const struct command_option *option)
     return text_starts_with(option->argument, "[=") ? optional_argument : required_argument;
 }
 
+static bool has_letter(const struct command_option *option)
+{
+    return option->key && option->key < OPTION_LONG;
+}
+
+static int usage_status(const struct command *command)
+{
+    return command->wraps_program ? EXIT_TROUBLE : EXIT_USAGE;
+}
+
 static void print_help(const struct command *command)
 {
     printf("metrihost %s: %s\n\nUsage: metrihost %s %s\n", command->name, command->summary,
            command->name, command->usage);
-    if (command->options)
+    if (command->options->name)
         puts("\nOptions:");
-    for (const struct command_option *option = command->options; option && option->name; option++) {
-        int width = option->key < OPTION_LONG ? printf("  -%c, ", option->key) : printf("      ");
+    for (const struct command_option *option = command->options; option->name; option++) {
+        int width = has_letter(option) ? printf("  -%c, ", option->key) : printf("      ");
         width +=
             printf("--%s%s%s", option->name, argument_kind(option) == required_argument ? " " : "",
-                   option->argument ? option->argument : "");
+                   or_empty(option->argument));
         printf("%*s%s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 1, "", option->help);
     }
     CLEANUP(strings_free) struct strings examples = {0};
@@ -42,73 +53,83 @@ static void print_help(const struct command *command)
     printf("\nMore: man metrihost-%s\n", command->name);
 }
 
-static void complain_of_unknown(const struct command *command, const char *word)
+static int complain_of_unknown(const struct command *command, const char *word)
 {
-    if (!text_starts_with(word, "--")) {
-        command_misused(command, "unknown option -%c", optopt);
-        return;
-    }
+    if (!text_starts_with(word, "--"))
+        return command_misused(command, "unknown option -%c", optopt);
+
     CLEANUP(strings_free) struct strings names = {0};
-    for (const struct command_option *option = command->options; option && option->name; option++)
+    for (const struct command_option *option = command->options; option->name; option++)
         strings_add(&names, option->name);
     AUTO_FREE char *name = xstrndup(word + 2, strcspn(word + 2, "="));
     const char *meant = text_suggest(name, &names);
     if (strings_contain(&names, name))
-        command_misused(command, "--%s takes no value", name);
-    else if (meant)
-        command_misused(command, "unknown option --%s; did you mean --%s?", name, meant);
-    else
-        command_misused(command, "unknown option --%s", name);
+        return command_misused(command, "--%s takes no value", name);
+    if (meant)
+        return command_misused(command, "unknown option --%s; did you mean --%s?", name, meant);
+    return command_misused(command, "unknown option --%s", name);
 }
 
 /* A script may override its own defaults, so it is no error; but it must not go unsaid. */
-static void tell_if_given_twice(const struct command *command, int key)
+static void tell_if_given_twice(const struct command_option *option, const char *earlier)
 {
-    static const char *values[MOST_OPTIONS]; /* a process runs one command */
-    for (size_t i = 0; command->options && command->options[i].name; i++) {
-        const struct command_option *option = &command->options[i];
-        if (option->key != key || !optarg || option->is_repeatable)
-            continue;
-        if (values[i] && strcmp(values[i], optarg) != 0) {
-            AUTO_FREE char *text = xasprintf("--%s takes one value: '%s' counts, and not '%s'",
-                                             option->name, optarg, values[i]);
-            command_tell(text);
-        }
-        values[i] = optarg;
-    }
+    if (!earlier || !optarg || option->is_repeatable || option->list || !strcmp(earlier, optarg))
+        return;
+    AUTO_FREE char *text =
+        xasprintf("--%s takes one value: '%s' counts, and not '%s'", option->name, optarg, earlier);
+    command_tell(text);
 }
 
-int command_next_option(const struct command *command, int argc, char **argv)
+static int store(const struct command *command, const struct command_option *option)
 {
-    struct option words[MOST_OPTIONS + 2] = {{"help", no_argument, NULL, 'h'}};
+    if (option->flag)
+        *option->flag = true;
+    else if (option->text)
+        *option->text = optarg;
+    else if (option->list)
+        strings_add(option->list, optarg);
+    else if (!option->duration)
+        return command->take(option);
+    else if (parse_duration(optarg, option->duration))
+        return fail_context(-EINVAL, "--%s", option->name);
+    return 0;
+}
+
+int command_parse(const struct command *command, int argc, char **argv)
+{
+    const struct command_option *options = command->options;
+    struct option words[MOST_OPTIONS + 2] = {0};
     char letters[2 * MOST_OPTIONS + 4] = "";
     char *letter = stpcpy(letters, command->wraps_program ? "+:h" : ":h");
-    for (size_t i = 0; command->options && command->options[i].name; i++) {
-        assert(i < MOST_OPTIONS);
-        const struct command_option *option = &command->options[i];
-        words[i + 1] = (struct option){option->name, argument_kind(option), NULL, option->key};
-        if (option->key < OPTION_LONG) {
-            *letter++ = (char)option->key;
-            if (option->argument)
-                *letter++ = ':';
-        }
+    int count = 0;
+    for (const struct command_option *option = options; option->name; option++, count++) {
+        assert(count < MOST_OPTIONS);
+        words[count] = (struct option){option->name, argument_kind(option), NULL,
+                                       has_letter(option) ? option->key : OPTION_LONG + count};
+        if (has_letter(option))
+            letter += sprintf(letter, "%c%s", option->key, option->argument ? ":" : "");
     }
+    words[count] = (struct option){"help", no_argument, NULL, 'h'};
 
-    int key = getopt_long(argc, argv, letters, words, NULL);
-    switch (key) {
-    case 'h':
-        print_help(command);
-        exit(EXIT_SUCCESS);
-    case ':':
-        command_misused(command, "%s needs a value", argv[optind - 1]);
-        return OPTIONS_BAD;
-    case '?':
-        complain_of_unknown(command, argv[optind - 1]);
-        return OPTIONS_BAD;
-    default:
-        tell_if_given_twice(command, key);
-        return key;
+    const char *values[MOST_OPTIONS] = {0};
+    for (int key; (key = getopt_long(argc, argv, letters, words, NULL)) != -1;) {
+        if (key == ':')
+            return command_misused(command, "%s needs a value", argv[optind - 1]);
+        if (key == '?')
+            return complain_of_unknown(command, argv[optind - 1]);
+        if (key == 'h') {
+            print_help(command);
+            exit(EXIT_SUCCESS);
+        }
+        size_t i = 0;
+        while (words[i].val != key)
+            i++;
+        tell_if_given_twice(&options[i], values[i]);
+        values[i] = optarg ? optarg : values[i];
+        if (store(command, &options[i]))
+            return command_fail(usage_status(command));
     }
+    return 0;
 }
 
 void command_tell(const char *message)
@@ -136,5 +157,5 @@ int command_misused(const struct command *command, const char *format, ...)
     vfprintf(stderr, format, arguments);
     va_end(arguments);
     fprintf(stderr, "\nSee `metrihost %s --help`.\n", command->name);
-    return command->wraps_program ? EXIT_TROUBLE : EXIT_USAGE;
+    return usage_status(command);
 }

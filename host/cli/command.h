@@ -2,38 +2,47 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
+
+#include "base/text.h"
 
 enum {
     EXIT_USAGE = 2,     /* of commands that wrap no program */
     EXIT_TROUBLE = 125, /* of `run`: could not start, or lost requested data */
     OPTION_LONG = 256,  /* the first key for options with no letter */
-    OPTIONS_DONE = -1,
-    OPTIONS_BAD = -2,
 };
 
+/* A process runs one command, so a command keeps what it was given in static variables. */
 struct command_option {
     const char *name;
-    int key;              /* its letter, or OPTION_LONG and up */
+    int key;              /* its letter; OPTION_LONG and up, for `take` to know it by; or 0 */
     const char *argument; /* as shown in the help; NULL for none, "[=X]" if it may be left out */
     const char *help;
-    bool is_repeatable; /* else the last value counts, and the user is told */
+    bool is_repeatable; /* as a list is; else the last value counts, and the user is told */
+
+    /* Where its value goes. With none of these, the command's `take` gets it. */
+    bool *flag;
+    const char **text;
+    struct strings *list;
+    uint64_t *duration;
 };
 
 struct command {
     const char *name;
     const char *summary;
-    const char *usage;                    /* what follows "metrihost NAME " */
-    const struct command_option *options; /* ended by an empty one; may be NULL */
-    const char *examples;                 /* one a line */
-    bool wraps_program;                   /* options end at the first other word */
-    int (*main)(int argc, char **argv);   /* argv[0] is the command's name */
+    const char *usage;                                /* what follows "metrihost NAME " */
+    const struct command_option *options;             /* ended by an empty one */
+    const char *examples;                             /* one a line */
+    bool wraps_program;                               /* options end at the first other word */
+    int (*take)(const struct command_option *option); /* its value is in `optarg` */
+    int (*main)(int argc, char **argv);               /* argv[0] is the command's name */
 };
 
 /*
- * The key of the next option, with its argument in `optarg`; then OPTIONS_DONE, with `optind` at
- * the first operand. For OPTIONS_BAD the error is printed. Answers --help itself, and exits.
+ * Takes the options, and leaves `optind` at the first operand. Returns 0, or the status for bad
+ * usage once it has printed the error. Answers --help itself, and exits.
  */
-int command_next_option(const struct command *command, int argc, char **argv);
+int command_parse(const struct command *command, int argc, char **argv);
 
 /* Prints "metrihost: MESSAGE" on stderr. */
 void command_tell(const char *message);

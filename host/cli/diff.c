@@ -4,25 +4,19 @@
 #include "campaign/diff.h"
 #include "cli/campaigns.h"
 
-enum { OPTION_ALL = OPTION_AFTER_SHARED };
+static bool json, in_full;
+static struct strings rules;
 
 static int diff_main(int argc, char **argv)
 {
-    CLEANUP(gate_free) struct gate gate = {0};
-    bool json = false, in_full = false;
-    for (int key; (key = command_next_option(&diff_command, argc, argv)) != OPTIONS_DONE;) {
-        if (key == OPTION_JSON)
-            json = true;
-        else if (key == OPTION_ALL)
-            in_full = true;
-        else if (key != OPTION_FAIL_IF)
-            return EXIT_USAGE;
-        else if (gate_add_rule(&gate, optarg))
-            return command_fail(EXIT_USAGE);
-    }
+    if (command_parse(&diff_command, argc, argv))
+        return EXIT_USAGE;
     if (argc - optind != 2)
         return command_misused(&diff_command,
                                "give two folders, the old one first: runs, jobs or campaigns");
+    CLEANUP(gate_free) struct gate gate = {0};
+    if (gate_add_rules(&gate, &rules))
+        return command_fail(EXIT_USAGE);
     CLEANUP(diff_free) struct diff diff;
     if (diff_read(argv[optind], argv[optind + 1], &diff))
         return command_fail(EXIT_FAILURE);
@@ -40,9 +34,9 @@ const struct command diff_command = {
     .usage = "A B [OPTIONS]",
     .options =
         (const struct command_option[]){
-            {"json", OPTION_JSON, NULL, "print JSON, with every row"},
-            {"all", OPTION_ALL, NULL, "list every region, program and function"},
-            FAIL_IF_OPTION,
+            {"json", 0, NULL, "print JSON, with every row", .flag = &json},
+            {"all", 0, NULL, "list every region, program and function", .flag = &in_full},
+            FAIL_IF_OPTION(rules),
             {0},
         },
     .examples = "metrihost diff before after\n"

@@ -12,12 +12,13 @@
 #include "record/plugin_thread.h"
 #include "record/set_listing.h"
 
-enum { JSON = OPTION_LONG, PLUGIN_TIMEOUT };
+static bool as_json;
+static uint64_t timeout_ns = PLUGIN_DEFAULT_TIMEOUT_NS;
 
 static const struct command_option option_table[] = {
-    {"json", JSON, NULL, "print JSON"},
-    {"plugin-timeout", PLUGIN_TIMEOUT, "TIME",
-     "give up on a plugin's call (default 10s; 0: never)"},
+    {"json", 0, NULL, "print JSON", .flag = &as_json},
+    {"plugin-timeout", 0, "TIME", "give up on a plugin's call (default 10s; 0: never)",
+     .duration = &timeout_ns},
     {0},
 };
 
@@ -78,10 +79,10 @@ static void print_unavailable(FILE *out, const char *lead_in, const struct listi
                 strcmp(rows[i].source, rows[first].source) != 0)
                 continue;
             printed[i] = true;
-            AUTO_FREE char *name = listing_serves(listing, rows[i].name)
-                                       ? xasprintf("%s:%s", rows[i].source, rows[i].name)
-                                       : xstrdup(rows[i].name);
-            strings_add(&names, name);
+            if (listing_serves(listing, rows[i].name))
+                strings_format(&names, "%s:%s", rows[i].source, rows[i].name);
+            else
+                strings_add(&names, rows[i].name);
         }
         AUTO_FREE char *joined = strings_join(&names, ", ");
         fprintf(out, "\nUnavailable %s%s:\n", lead_in, rows[first].source);
@@ -116,7 +117,7 @@ static void print_sets(FILE *out, const struct set_listing *sets, bool in_detail
         }
         if (!printed++)
             fprintf(out, "\nSets, for --set%s%s:\n", family ? ", on a CPU of the family " : "",
-                    family ? family : "");
+                    or_empty(family));
         print_set(out, listed, in_detail);
     }
     print_unavailable(out, "", &refused);
@@ -132,14 +133,6 @@ static void print_text(FILE *out, const struct listing *listing, const struct se
     print_sets(out, sets, in_detail);
 }
 
-static void write_texts(struct json_writer *json, const char *key, const struct strings *texts)
-{
-    json_begin_array(json, key);
-    array_for_each (text, texts)
-        json_write_text(json, NULL, *text);
-    json_end_array(json);
-}
-
 static void write_set(struct json_writer *json, const struct listed_set *listed)
 {
     json_begin_object(json, NULL);
@@ -148,8 +141,8 @@ static void write_set(struct json_writer *json, const struct listed_set *listed)
     json_write_bool(json, "available", !listed->why_not);
     json_write_text(json, "why_not", listed->why_not);
     json_write_text(json, "counts", listed->set.counts);
-    write_texts(json, "events", &listed->set.events);
-    write_texts(json, "formulas", &listed->set.formulas);
+    json_write_strings(json, "events", &listed->set.events);
+    json_write_strings(json, "formulas", &listed->set.formulas);
     json_end_object(json);
 }
 
@@ -178,7 +171,7 @@ static void print_json(FILE *out, const struct listing *listing, const struct se
     json_end_object(&json);
 }
 
-static int complain_of_no_match(const char *pattern, uint64_t timeout_ns)
+static int complain_of_no_match(const char *pattern)
 {
     AUTO_FREE char *meant = bundled_suggest(pattern, timeout_ns);
     if (meant)
@@ -190,16 +183,8 @@ static int complain_of_no_match(const char *pattern, uint64_t timeout_ns)
 
 static int list_main(int argc, char **argv)
 {
-    bool as_json = false;
-    uint64_t timeout_ns = PLUGIN_DEFAULT_TIMEOUT_NS;
-    for (int key; (key = command_next_option(&list_command, argc, argv)) != OPTIONS_DONE;) {
-        if (key == OPTIONS_BAD)
-            return EXIT_USAGE;
-        if (key == JSON)
-            as_json = true;
-        else if (parse_duration(optarg, &timeout_ns))
-            return command_misused(&list_command, "--plugin-timeout: %s", fail_message());
-    }
+    if (command_parse(&list_command, argc, argv))
+        return EXIT_USAGE;
     if (argc - optind > 1)
         return command_misused(&list_command, "give one pattern, in quotes if it has a *");
     const char *pattern = argv[optind];
@@ -210,7 +195,7 @@ static int list_main(int argc, char **argv)
     if (as_json)
         print_json(stdout, &listing, &sets);
     else if (pattern && !listing.count && !sets.count)
-        return complain_of_no_match(pattern, timeout_ns);
+        return complain_of_no_match(pattern);
     else
         print_text(stdout, &listing, &sets, pattern != NULL);
     return EXIT_SUCCESS;

@@ -8,10 +8,10 @@
 #include "common/link.h"
 #include "common/region_filter.h"
 
-enum { PHASE = OPTION_LONG };
+static bool is_phase;
 
 static const struct command_option option_table[] = {
-    {"phase", PHASE, NULL, "with begin: the region is a phase"},
+    {"phase", 0, NULL, "with begin: the region is a phase", .flag = &is_phase},
     {0},
 };
 
@@ -46,15 +46,13 @@ static void send_mark(struct record_shell_mark *record, const char *name)
 
 static int mark_main(int argc, char **argv)
 {
-    struct record_shell_mark record = {.header.type = RECORD_SHELL_MARK};
-    for (int key; (key = command_next_option(&mark_command, argc, argv)) != OPTIONS_DONE;) {
-        if (key == OPTIONS_BAD)
-            return EXIT_USAGE;
-        record.kind = CALL_PHASE;
-    }
+    if (command_parse(&mark_command, argc, argv))
+        return EXIT_USAGE;
     if (argc - optind != 2)
         return command_misused(&mark_command, "give begin or end, and one name; quote a name that "
                                               "has blanks");
+    struct record_shell_mark record = {.header.type = RECORD_SHELL_MARK,
+                                       .kind = is_phase ? CALL_PHASE : CALL_REGION};
     const char *action = argv[optind], *name = argv[optind + 1];
     if (strcmp(action, "end") == 0)
         record.header.flags = SHELL_MARK_END;

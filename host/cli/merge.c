@@ -10,17 +10,19 @@
 #include "job/overlay.h"
 #include "job/stored_job.h"
 
-enum { OPTION_PARTIAL = OPTION_LONG, OPTION_SCOREP };
+static const char *output, *scorep;
+static bool allow_missing;
 
 static const struct command_option option_table[] = {
-    {"output", 'o', "OUT", "a new or empty folder for the one archive"},
-    {"partial", OPTION_PARTIAL, NULL, "merge although ranks or nodes are missing, and mark it"},
-    {"scorep", OPTION_SCOREP, "TRACE",
-     "lay the timelines over Score-P's trace of the same execution"},
+    {"output", 'o', "OUT", "a new or empty folder for the one archive", .text = &output},
+    {"partial", 0, NULL, "merge although ranks or nodes are missing, and mark it",
+     .flag = &allow_missing},
+    {"scorep", 0, "TRACE", "lay the timelines over Score-P's trace of the same execution",
+     .text = &scorep},
     {0},
 };
 
-static int write_archive(const struct stored_job *job, const char *output)
+static int write_archive(const struct stored_job *job)
 {
     CLEANUP(outfile_discard) struct outfile out = {0};
     int error = outfile_open_folder(&out, output);
@@ -32,7 +34,7 @@ static int write_archive(const struct stored_job *job, const char *output)
     return error ? fail_context(error, "cannot write %s", output) : outfile_commit(&out);
 }
 
-static int survey(struct stored_job *job, char **inputs, const char *output, bool allow_missing)
+static int open_job(struct stored_job *job, char **inputs)
 {
     int error = 0;
     for (char **input = inputs; !error && *input; input++)
@@ -42,31 +44,29 @@ static int survey(struct stored_job *job, char **inputs, const char *output, boo
     return stored_job_check(job, allow_missing);
 }
 
-static int merge(char **inputs, const char *output, bool allow_missing)
+static int merge(char **inputs)
 {
     CLEANUP(stored_job_free) struct stored_job job = {0};
-    if (survey(&job, inputs, output, allow_missing) || write_archive(&job, output))
+    if (open_job(&job, inputs) || write_archive(&job))
         return command_fail(EXIT_FAILURE);
 
     AUTO_FREE char *ranks =
-        job.rank_count ? xasprintf("%zu rank%s on", job.rank_count, job.rank_count == 1 ? "" : "s")
+        job.rank_count ? xasprintf("%zu rank%s on", job.rank_count, text_plural(job.rank_count))
                        : xstrdup("the runs of");
-    AUTO_FREE char *text =
-        xasprintf("merged %s %zu node%s into %s%s%s\n%s", ranks, job.host_count,
-                  job.host_count == 1 ? "" : "s", output, job.missing ? "; partial, without " : "",
-                  job.missing ? job.missing : "",
-                  job.alignment ? job.alignment : "all share one clock, so times line up exactly");
+    AUTO_FREE char *text = xasprintf(
+        "merged %s %zu node%s into %s%s%s\n%s", ranks, job.host_count, text_plural(job.host_count),
+        output, job.missing ? "; partial, without " : "", or_empty(job.missing),
+        job.alignment ? job.alignment : "all share one clock, so times line up exactly");
     command_tell(text);
     return EXIT_SUCCESS;
 }
 
-static int merge_with_scorep(char **inputs, const char *scorep, const char *output,
-                             bool allow_missing)
+static int merge_with_scorep(char **inputs)
 {
     CLEANUP(stored_job_free) struct stored_job job = {0};
     CLEANUP(outfile_discard) struct outfile out = {0};
     CLEANUP(strings_free) struct strings remarks = {0};
-    if (survey(&job, inputs, output, allow_missing) || outfile_spare_input(output, scorep) ||
+    if (open_job(&job, inputs) || outfile_spare_input(output, scorep) ||
         outfile_open_folder(&out, output) || overlay_write(&job, scorep, out.temporary, &remarks) ||
         outfile_commit(&out))
         return command_fail(EXIT_FAILURE);
@@ -79,25 +79,13 @@ static int merge_with_scorep(char **inputs, const char *scorep, const char *outp
 
 static int merge_main(int argc, char **argv)
 {
-    const char *output = NULL, *scorep = NULL;
-    bool allow_missing = false;
-    for (int key; (key = command_next_option(&merge_command, argc, argv)) != OPTIONS_DONE;) {
-        if (key == OPTIONS_BAD)
-            return EXIT_USAGE;
-        if (key == 'o')
-            output = optarg;
-        else if (key == OPTION_SCOREP)
-            scorep = optarg;
-        else
-            allow_missing = true;
-    }
+    if (command_parse(&merge_command, argc, argv))
+        return EXIT_USAGE;
     if (optind == argc)
         return command_misused(&merge_command, "give the job's folder, or one from each node");
     if (!output)
         return command_misused(&merge_command, "give a folder for the result with -o");
-    if (scorep)
-        return merge_with_scorep(argv + optind, scorep, output, allow_missing);
-    return merge(argv + optind, output, allow_missing);
+    return scorep ? merge_with_scorep(argv + optind) : merge(argv + optind);
 }
 
 const struct command merge_command = {

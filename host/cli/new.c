@@ -13,11 +13,12 @@
 #include "record/bundled.h"
 #include "record/selection.h"
 
-enum { KIND = OPTION_LONG, CXX };
+static const char *kind = "sync";
+static bool in_cxx;
 
 static const struct command_option option_table[] = {
-    {"kind", KIND, "KIND", "sync (the default), async or thread"},
-    {"c++", CXX, NULL, "write C++, not C"},
+    {"kind", 0, "KIND", "sync (the default), async or thread", .text = &kind},
+    {"c++", 0, NULL, "write C++, not C", .flag = &in_cxx},
     {0},
 };
 
@@ -78,8 +79,7 @@ static char *prefix_for_make(void)
     AUTO_FREE char *prefix = files_installed("");
     prefix[strlen(prefix) - 1] = '\0';
     char *text;
-    size_t size;
-    FILE *out = xopen_memstream(&text, &size);
+    FILE *out = xopen_memstream(&text, NULL);
     put_line(out, prefix, escapes);
     fclose(out);
     return must(text);
@@ -111,20 +111,13 @@ static int create(const char *name, const char *example)
 
 static int new_main(int argc, char **argv)
 {
-    const char *kind = "sync", *suffix = "c";
-    for (int key; (key = command_next_option(&new_command, argc, argv)) != OPTIONS_DONE;) {
-        if (key == OPTIONS_BAD)
-            return EXIT_USAGE;
-        if (key == KIND)
-            kind = optarg;
-        else
-            suffix = "cpp";
-    }
-    if (strcmp(kind, "sync") != 0 && strcmp(kind, "async") != 0 && strcmp(kind, "thread") != 0)
+    if (command_parse(&new_command, argc, argv))
+        return EXIT_USAGE;
+    if (!text_matches(kind, "@(sync|async|thread)"))
         return command_misused(&new_command, "'%s' is no kind; give sync, async or thread", kind);
     if (argc - optind != 1)
         return command_misused(&new_command, "give one name for the plugin");
-    const char *name = argv[optind];
+    const char *name = argv[optind], *suffix = in_cxx ? "cpp" : "c";
     if (check_name(name))
         return command_fail(EXIT_USAGE);
 

@@ -24,7 +24,7 @@ static int recover(const char *folder)
 
 static int recover_main(int argc, char **argv)
 {
-    if (command_next_option(&recover_command, argc, argv) != OPTIONS_DONE)
+    if (command_parse(&recover_command, argc, argv))
         return EXIT_USAGE;
     if (argc - optind != 1)
         return command_misused(&recover_command, "give the folder of one run or job");
@@ -51,6 +51,7 @@ const struct command recover_command = {
     .name = "recover",
     .summary = "finish a run whose recorder was killed, or ran out of disk",
     .usage = "DIR",
+    .options = (const struct command_option[]){{0}},
     .examples = "metrihost recover metrihost-app-20270102-093000",
     .main = recover_main,
 };

@@ -34,24 +34,20 @@ enum {
     PLUGIN = OPTION_LONG,
     METER,
     ENERGY_FROM,
-    PER_THREAD,
-    ARGUMENTS,
-    STACKS,
-    NO_STACKS,
-    DERIVE,
     SET,
-    CGROUP,
+    DERIVE,
+    STACKS,
     DURATION,
     USER,
-    PLUGIN_TIMEOUT,
-    NO_SIGNALS,
-    REGION_COUNTERS,
     REGION_INCLUDE,
     REGION_EXCLUDE,
-    REGION_DEPTH,
-    MARKERS,
-    LIVE
+    REGION_DEPTH
 };
+
+static struct record_options options = {.interval_ns = 10 * NS_PER_MS,
+                                        .plugin_timeout_ns = PLUGIN_DEFAULT_TIMEOUT_NS};
+static bool live, quiet;
+static char **arguments; /* of this command */
 
 static const struct command_option option_table[] = {
     {"event", 'e', "LIST", "what to measure; +LIST adds to the defaults", .is_repeatable = true},
@@ -65,76 +61,77 @@ static const struct command_option option_table[] = {
      .is_repeatable = true},
     {"derive", DERIVE, "NAME=FORMULA", "a metric computed from others", .is_repeatable = true},
     {"interval", 'i', "TIME", "between samples, such as 100us or 2.5s (default 10ms)"},
-    {"output", 'o', "DIR", "a new or empty folder (default: named after the command)"},
-    {"per-thread", PER_THREAD, NULL, "a timeline and totals for every thread too"},
-    {"arguments", ARGUMENTS, NULL, "store whole command lines of processes, not only files"},
+    {"output", 'o', "DIR", "a new or empty folder (default: named after the command)",
+     .text = &options.folder},
+    {"per-thread", 0, NULL, "a timeline and totals for every thread too",
+     .flag = &options.per_thread},
+    {"arguments", 0, NULL, "store whole command lines of processes, not only files",
+     .flag = &options.whole_arguments},
     {"stacks", STACKS, "[=HZ]", "sample call stacks (default: 99 Hz with the default metrics)"},
-    {"no-stacks", NO_STACKS, NULL, "sample no call stacks"},
+    {"no-stacks", 0, NULL, "sample no call stacks", .flag = &options.no_stacks},
     {"pid", 'p', "LIST", "measure running processes instead, with commas between",
      .is_repeatable = true},
-    {"all", 'a', NULL, "measure the whole machine instead"},
-    {"cgroup", CGROUP, "PATH", "measure a container, service or job step instead"},
+    {"all", 'a', NULL, "measure the whole machine instead", .flag = &options.system_wide},
+    {"cgroup", 0, "PATH", "measure a container, service or job step instead",
+     .text = &options.cgroup},
     {"duration", DURATION, "TIME", "stop measuring after this long; a command runs on"},
     {"user", USER, "[NAME]", "run the command as this user, or as the one who called sudo"},
-    {"no-signals", NO_SIGNALS, NULL, "read plugins inside the command only at starts and ends"},
-    {"plugin-timeout", PLUGIN_TIMEOUT, "TIME",
-     "give up on a plugin's call (default 10s; 0: never)"},
-    {"markers", MARKERS, NULL, "take NVTX, Kokkos, OpenMP and other markers as regions"},
-    {"region-counters", REGION_COUNTERS, NULL,
-     "read each thread's counters at regions' boundaries"},
+    {"no-signals", 0, NULL, "read plugins inside the command only at starts and ends",
+     .flag = &options.no_signals},
+    {"plugin-timeout", 0, "TIME", "give up on a plugin's call (default 10s; 0: never)",
+     .duration = &options.plugin_timeout_ns},
+    {"markers", 0, NULL, "take NVTX, Kokkos, OpenMP and other markers as regions",
+     .flag = &options.regions.takes_markers},
+    {"region-counters", 0, NULL, "read each thread's counters at regions' boundaries",
+     .flag = &options.regions.reads_counters},
     {"region-include", REGION_INCLUDE, "LIST",
      "record only the regions that match, as 'io_*,solve'", .is_repeatable = true},
     {"region-exclude", REGION_EXCLUDE, "LIST", "leave out the regions that match",
      .is_repeatable = true},
     {"region-depth", REGION_DEPTH, "N", "record only the outermost N levels of regions"},
-    {"live", LIVE, NULL, "show current values every second"},
-    {"quiet", 'q', NULL, "print no summary"},
+    {"live", 0, NULL, "show current values every second", .flag = &live},
+    {"quiet", 'q', NULL, "print no summary", .flag = &quiet},
     {0},
 };
 
-struct invocation {
-    struct record_options record;
-    bool quiet;
-};
-
 /* No login name begins with '-': such a next word is an option, and the name was left out. */
-static int take_user(struct record_options *options, char **argv)
+static int take_user(void)
 {
-    options->user = optarg;
+    options.user = optarg;
     if (optarg[0] != '-')
         return 0;
-    if (optarg != argv[optind - 1])
+    if (optarg != arguments[optind - 1])
         return fail(EINVAL, "--user: '%s' is no login name", optarg);
     optind--;
-    options->user = getenv("SUDO_USER");
-    return options->user ? 0 : fail(EINVAL, "--user needs a login name, except under sudo");
+    options.user = getenv("SUDO_USER");
+    return options.user ? 0 : fail(EINVAL, "--user needs a login name, except under sudo");
 }
 
-static int add_pid(struct record_options *options, const char *text)
+static int add_pid(const char *text)
 {
     uint64_t number;
     int error = parse_count(text, 1, INT_MAX, &number);
     if (error)
         return fail_context(error, "--pid");
-    array_for_each (pid, &options->pids)
+    array_for_each (pid, &options.pids)
         if (*pid == (pid_t)number)
             return 0;
-    if (options->pids.count == METRIHOST_MOST_PIDS)
+    if (options.pids.count == METRIHOST_MOST_PIDS)
         return fail(E2BIG, "--pid takes up to %d processes; -a measures the whole machine",
                     METRIHOST_MOST_PIDS);
-    *array_push(&options->pids) = (pid_t)number;
+    *array_push(&options.pids) = (pid_t)number;
     return 0;
 }
 
 /* Also as pidof and pgrep print them. */
-static int add_pids(struct record_options *options, const char *list)
+static int add_pids(const char *list)
 {
     CLEANUP(strings_free) struct strings words = {0};
     strings_split(&words, list, ", \n");
     int error = words.count ? 0 : fail(EINVAL, "--pid: give the id of a process, as `ps` shows it");
     array_for_each (word, &words)
         if (!error)
-            error = add_pid(options, *word);
+            error = add_pid(*word);
     return error;
 }
 
@@ -146,117 +143,76 @@ static int add_patterns(struct strings *patterns, const char *list)
     return 0;
 }
 
-static int take_option(struct invocation *invocation, int key, char **argv)
+static int take_option(const struct command_option *option)
 {
-    struct record_options *options = &invocation->record;
     int error = 0;
-    switch (key) {
+    switch (option->key) {
     case 'e':
-        return selection_add_events(&options->selection, optarg);
+        return selection_add_events(&options.selection, optarg);
     case PLUGIN:
-        return selection_add_plugin(&options->selection, optarg);
+        return selection_add_plugin(&options.selection, optarg);
     case METER:
-        return meters_add(&options->selection, optarg);
+        return meters_add(&options.selection, optarg);
     case ENERGY_FROM:
-        return meters_add_energy_from(&options->selection.energy_from, optarg);
+        return meters_add_energy_from(&options.selection.energy_from, optarg);
     case SET:
-        return selection_add_set(&options->selection, optarg);
+        return selection_add_set(&options.selection, optarg);
     case DERIVE:
-        selection_add_formula(&options->selection, optarg);
+        selection_add_formula(&options.selection, optarg);
         return 0;
     case 'i':
-        options->is_interval_given = true;
-        error = parse_duration(optarg, &options->interval_ns);
-        if (!error && options->interval_ns < SHORTEST_INTERVAL_NS)
+        options.is_interval_given = true;
+        error = parse_duration(optarg, &options.interval_ns);
+        if (!error && options.interval_ns < SHORTEST_INTERVAL_NS)
             return fail(ERANGE, "'%s' is too short; the shortest interval is 10us", optarg);
         return error ? fail_context(error, "--interval") : 0;
-    case 'o':
-        options->folder = optarg;
-        return 0;
-    case PER_THREAD:
-        options->per_thread = true;
-        return 0;
-    case ARGUMENTS:
-        options->whole_arguments = true;
-        return 0;
     case STACKS:
-        options->no_stacks = false;
-        options->stacks_hz = STACKS_DEFAULT_HZ;
-        error = optarg ? parse_count(optarg, 1, STACKS_MOST_HZ, &options->stacks_hz) : 0;
+        options.no_stacks = false;
+        options.stacks_hz = STACKS_DEFAULT_HZ;
+        error = optarg ? parse_count(optarg, 1, STACKS_MOST_HZ, &options.stacks_hz) : 0;
         return error ? fail_context(error, "--stacks") : 0;
-    case NO_STACKS:
-        options->no_stacks = true;
-        return 0;
     case 'p':
-        return add_pids(options, optarg);
-    case 'a':
-        options->system_wide = true;
-        return 0;
-    case CGROUP:
-        options->cgroup = optarg;
-        return 0;
+        return add_pids(optarg);
     case DURATION:
-        error = parse_duration(optarg, &options->duration_ns);
-        if (!error && !options->duration_ns)
+        error = parse_duration(optarg, &options.duration_ns);
+        if (!error && !options.duration_ns)
             error = fail(ERANGE, "give a time above 0, or leave the option out");
         return error ? fail_context(error, "--duration") : 0;
     case USER:
-        return take_user(options, argv);
-    case LIVE:
-        options->live = live_line_show;
-        return 0;
-    case NO_SIGNALS:
-        options->no_signals = true;
-        return 0;
-    case MARKERS:
-        options->regions.takes_markers = true;
-        return 0;
-    case REGION_COUNTERS:
-        options->regions.reads_counters = true;
-        return 0;
+        return take_user();
     case REGION_INCLUDE:
-        return add_patterns(&options->regions.included, optarg);
+        return add_patterns(&options.regions.included, optarg);
     case REGION_EXCLUDE:
-        return add_patterns(&options->regions.excluded, optarg);
-    case REGION_DEPTH:
-        error = parse_count(optarg, 1, CALL_DEEPEST, &options->regions.depth);
-        return error ? fail_context(error, "--region-depth") : 0;
-    case PLUGIN_TIMEOUT:
-        error = parse_duration(optarg, &options->plugin_timeout_ns);
-        return error ? fail_context(error, "--plugin-timeout") : 0;
+        return add_patterns(&options.regions.excluded, optarg);
     default:
-        invocation->quiet = true;
-        return 0;
+        error = parse_count(optarg, 1, CALL_DEEPEST, &options.regions.depth);
+        return error ? fail_context(error, "--region-depth") : 0;
     }
 }
 
 /* Returns an exit status. */
-static int parse(struct invocation *invocation, int argc, char **argv)
+static int parse(int argc, char **argv)
 {
-    for (int key; (key = command_next_option(&run_command, argc, argv)) != OPTIONS_DONE;) {
-        if (key == OPTIONS_BAD)
-            return EXIT_TROUBLE;
-        if (take_option(invocation, key, argv))
-            return command_fail(EXIT_TROUBLE);
-    }
-    struct record_options *options = &invocation->record;
-    options->command = optind < argc ? argv + optind : NULL;
-    const char *contradiction = target_contradiction(options);
+    arguments = argv;
+    if (command_parse(&run_command, argc, argv))
+        return EXIT_TROUBLE;
+    options.command = optind < argc ? argv + optind : NULL;
+    const char *contradiction = target_contradiction(&options);
     if (contradiction)
         return command_misused(&run_command, "%s", contradiction);
-    if (selection_add_environment(&options->selection))
+    if (selection_add_environment(&options.selection))
         return command_fail(EXIT_TROUBLE);
-    selection_complete(&options->selection);
-    meters_select(&options->selection);
-    options->tell = invocation->quiet ? NULL : command_tell;
+    selection_complete(&options.selection);
+    meters_select(&options.selection);
+    options.live = live ? live_line_show : NULL;
+    options.tell = quiet ? NULL : command_tell;
     return EXIT_SUCCESS;
 }
 
-static void offer_calling_user(const struct invocation *invocation)
+static void offer_calling_user(void)
 {
     const char *caller = getenv("SUDO_USER");
-    const struct record_options *options = &invocation->record;
-    if (!caller || geteuid() != 0 || !options->command || options->user || invocation->quiet)
+    if (!caller || geteuid() != 0 || !options.command || options.user || quiet)
         return;
     sighandler_t inherited = signal(SIGPIPE, SIG_IGN); /* the command is yet to inherit it */
     fprintf(stderr, "metrihost: the command runs as root; add --user to run it as %s\n", caller);
@@ -268,9 +224,9 @@ static bool print_summary(const char *folder)
 {
     CLEANUP(summary_free) struct summary *summary = NULL;
     struct progress_line line;
-    struct summary_options options = {.buckets = TERMINAL_BUCKETS,
-                                      .progress = progress_begin(&line, "Summing up")};
-    int error = summary_read(folder, &options, &summary);
+    struct summary_options wanted = {.buckets = TERMINAL_BUCKETS,
+                                     .progress = progress_begin(&line, "Summing up")};
+    int error = summary_read(folder, &wanted, &summary);
     progress_end(&line);
     if (error)
         return command_fail(false);
@@ -309,7 +265,7 @@ static void end_without_memory(void)
     _exit(end_as_the_command_did(true));
 }
 
-static int run(const struct invocation *invocation)
+static int run(void)
 {
     struct job_part part;
     int is_rank = job_detect(&part);
@@ -318,14 +274,13 @@ static int run(const struct invocation *invocation)
     if (is_rank)
         live_line_name_rank(&part);
     else
-        offer_calling_user(invocation);
+        offer_calling_user();
     at_quick_exit(end_without_memory);
-    if (!invocation->quiet || isatty(STDERR_FILENO)) {
+    if (!quiet || isatty(STDERR_FILENO)) {
         wait_tell_with(command_tell);
         finish_show_with(progress_show_writing);
     }
-    int error = is_rank ? job_record(&invocation->record, &part, &result)
-                        : record_run(&invocation->record, &result);
+    int error = is_rank ? job_record(&options, &part, &result) : record_run(&options, &result);
     live_line_clear();
     if (!result.started) {
         int status = command_fail(result.status ? result.status : EXIT_TROUBLE);
@@ -336,7 +291,7 @@ static int run(const struct invocation *invocation)
     bool lost = error || result.losses.count;
     if (error)
         command_fail(EXIT_TROUBLE);
-    else if (!invocation->quiet && result.folder)
+    else if (!quiet && result.folder)
         lost |= !print_summary(result.folder);
     else
         array_for_each (loss, &result.losses)
@@ -347,19 +302,7 @@ static int run(const struct invocation *invocation)
 
 static int run_main(int argc, char **argv)
 {
-    struct invocation invocation = {
-        .record = {.interval_ns = 10 * NS_PER_MS, .plugin_timeout_ns = PLUGIN_DEFAULT_TIMEOUT_NS}};
-    int status = parse(&invocation, argc, argv);
-    if (status == EXIT_SUCCESS)
-        status = run(&invocation);
-    record_result_free(&result);
-    free(invocation.record.pids.items);
-    selection_free(&invocation.record.selection);
-    strings_free(&invocation.record.selection.meters);
-    strings_free(&invocation.record.selection.energy_from);
-    strings_free(&invocation.record.regions.included);
-    strings_free(&invocation.record.regions.excluded);
-    return status;
+    return parse(argc, argv) ? EXIT_TROUBLE : run();
 }
 
 const struct command run_command = {
@@ -372,5 +315,6 @@ const struct command run_command = {
                 "metrihost run --plugin ./libwatts.so=watts --per-thread -- ./app\n"
                 "metrihost run -p 4242 --duration 30s",
     .wraps_program = true,
+    .take = take_option,
     .main = run_main,
 };

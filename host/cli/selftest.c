@@ -4,12 +4,13 @@
 #include "cli/command.h"
 #include "selftest/selftest.h"
 
-enum { JSON = OPTION_LONG, LIST };
 enum { EXIT_UNTESTED = EXIT_USAGE, EXIT_SIGNALLED = 128 };
 
+static bool as_json, lists;
+
 static const struct command_option option_table[] = {
-    {"json", JSON, NULL, "print JSON for a bug report, with no personal data"},
-    {"list", LIST, NULL, "name the checks, and make none"},
+    {"json", 0, NULL, "print JSON for a bug report, with no personal data", .flag = &as_json},
+    {"list", 0, NULL, "name the checks, and make none", .flag = &lists},
     {0},
 };
 
@@ -19,7 +20,7 @@ static void print_row(const struct selftest *selftest, const struct selftest_res
     selftest_print_row(&screen, selftest, result);
 }
 
-static int test(struct selftest *selftest, bool as_json)
+static int test(struct selftest *selftest)
 {
     if (selftest_run(selftest, as_json ? NULL : print_row))
         return command_fail(selftest->interrupted_by ? EXIT_SIGNALLED + selftest->interrupted_by
@@ -34,13 +35,8 @@ static int test(struct selftest *selftest, bool as_json)
 
 static int selftest_main(int argc, char **argv)
 {
-    bool as_json = false, lists = false;
-    for (int key; (key = command_next_option(&selftest_command, argc, argv)) != OPTIONS_DONE;) {
-        if (key == OPTIONS_BAD)
-            return EXIT_USAGE;
-        as_json |= key == JSON;
-        lists |= key == LIST;
-    }
+    if (command_parse(&selftest_command, argc, argv))
+        return EXIT_USAGE;
     if (as_json && lists)
         return command_misused(&selftest_command, "--list has no JSON; leave out one of the two");
     CLEANUP(selftest_free) struct selftest selftest = {0};
@@ -50,7 +46,7 @@ static int selftest_main(int argc, char **argv)
     if (optind == argc)
         selftest_choose(&selftest, NULL);
     if (!lists)
-        return test(&selftest, as_json);
+        return test(&selftest);
     array_for_each (result, &selftest.results)
         printf("%-15s%s\n", result->check->name, result->check->description);
     return EXIT_SUCCESS;

@@ -297,9 +297,3 @@ int record_run(const struct record_options *options, struct record_result *resul
     result->folder = xstrdup(recorder.folder.path);
     return error;
 }
-
-void record_result_free(struct record_result *result)
-{
-    free(result->folder);
-    strings_free(&result->losses);
-}

@@ -3,6 +3,7 @@
 
 #include "record/options.h"
 
+/* It lasts as long as the process. */
 struct record_result {
     bool started;
     int status;            /* the command's, as a shell gives it; 126 or 127 if exec failed */
@@ -13,4 +14,3 @@ struct record_result {
 
 /* An error with result->started means that the command ran, but there is no archive. */
 int record_run(const struct record_options *options, struct record_result *result);
-void record_result_free(struct record_result *result);
