@@ -41,7 +41,8 @@ def running(*command):
 
 def record_swarm(metrihost, *swarm, events=EVENTS, wrap=(), **options):
     """The report, and what each thread said of itself: (faults, seconds) by id."""
-    done = metrihost("run", "-o", "run", "--per-thread", "-e", events, "--", *wrap,
+    # An interval that is given does not stretch for some hundred threads, which would be a note.
+    done = metrihost("run", "-o", "run", "--per-thread", "-i", "10ms", "-e", events, "--", *wrap,
                      metrihost.target("swarm"), *swarm, **options)
     assert_valid(metrihost.folder / "run")
     told = {int(tid): (int(faults), float(seconds))
