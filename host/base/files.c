@@ -46,6 +46,19 @@ bool files_exist(const char *folder, const char *name)
     return access(path, F_OK) == 0;
 }
 
+int files_any_named(const char *folder, const char *pattern)
+{
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return -errno;
+    const struct dirent *entry;
+    while ((entry = readdir(listing)) &&
+           (text_matches(entry->d_name, ".?(.)") || !text_matches(entry->d_name, pattern)))
+        continue;
+    closedir(listing);
+    return entry != NULL;
+}
+
 int files_make_folders(const char *path)
 {
     if (mkdir(path, 0777) == 0 || errno == EEXIST)

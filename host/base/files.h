@@ -17,6 +17,9 @@ const char *files_temporary_folder(void);
 /* Whether `folder`/`name` exists. */
 bool files_exist(const char *folder, const char *name);
 
+/* 1 if a name in the folder fits a pattern of text_matches, 0 if none, or else a negative errno. */
+int files_any_named(const char *folder, const char *pattern);
+
 /* Makes `path` and its missing parents. One that exists is fine. */
 int files_make_folders(const char *path);
 

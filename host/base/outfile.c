@@ -1,6 +1,5 @@
 #include "base/outfile.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -114,23 +113,11 @@ int outfile_open(struct outfile *out, const char *path)
     return error;
 }
 
-static bool is_empty_folder(const char *path)
-{
-    DIR *folder = opendir(path);
-    if (!folder)
-        return false;
-    int entries = 0;
-    while (entries <= 2 && readdir(folder))
-        entries++;
-    closedir(folder);
-    return entries <= 2;
-}
-
 int outfile_open_folder(struct outfile *out, const char *path)
 {
     struct stat old;
     bool exists = stat(path, &old) == 0;
-    if (exists && !is_empty_folder(path))
+    if (exists && files_any_named(path, "*") != 0)
         return fail(EEXIST, "%s exists, and is no empty folder; name a new one", path);
     out->path = resolved(path);
     name_temporary(out);

@@ -169,6 +169,14 @@ size_t text_control_length(const char *text)
     return 0;
 }
 
+size_t text_cut_length(const char *text, size_t most)
+{
+    size_t length = strnlen(text, most);
+    while (length && (text[length] & 0xC0) == 0x80)
+        length--;
+    return length;
+}
+
 char *text_as_utf8(const char *text)
 {
     char *clean = xcalloc(strlen(text) * strlen(TEXT_REPLACEMENT) + 1, 1);
@@ -179,6 +187,18 @@ char *text_as_utf8(const char *text)
         text += length ? length : 1;
     }
     return xreallocarray(clean, (size_t)(end - clean) + 1, 1);
+}
+
+void text_write_quoted(FILE *out, const char *text)
+{
+    fputc('\'', out);
+    for (; *text; text++) {
+        if (*text == '\'')
+            fputs("'\\''", out);
+        else
+            fputc(*text, out);
+    }
+    fputc('\'', out);
 }
 
 bool text_starts_with(const char *text, const char *prefix)

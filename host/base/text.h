@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 /* Owns its strings. Zeroed, it is empty; otherwise `items` ends in NULL, as argv does. */
 struct strings {
@@ -46,6 +47,8 @@ const char *text_suggest(const char *word, const struct strings *candidates);
 size_t text_utf8_length(const char *character);
 /* The same for a character that a terminal would obey; 0 for any other. */
 size_t text_control_length(const char *text);
+/* The length of the longest start of `text` that has at most `most` bytes and cuts no character. */
+size_t text_cut_length(const char *text, size_t most);
 /* A copy with U+FFFD for each byte that is not UTF-8. The caller frees it. */
 char *text_as_utf8(const char *text);
 /* The same, with '?' for each control character. */
@@ -55,6 +58,9 @@ char *printable(const char *text);
  * take for a formula, and '?' for what a terminal would obey. The caller frees it.
  */
 char *csv_text(const char *text);
+
+/* In single quotes, for a shell. */
+void text_write_quoted(FILE *out, const char *text);
 
 static inline const char *or_empty(const char *text)
 {

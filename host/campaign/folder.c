@@ -1,6 +1,5 @@
 #include "campaign/folder.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -136,15 +135,10 @@ static int refuse_other_content(const char *path)
     CLEANUP(stored_json_free) struct json_object *plan = NULL;
     if (folder_is_campaign(path))
         return parse_plan(path, &plan);
-    DIR *listing = opendir(path);
-    if (!listing)
-        return fail(errno, "cannot use %s as the folder: %m", path);
-    const char *ours = "@(.|..|" LOCK_FILE "|" LOG_FILE "|" NEW_PLAN_FILE ")";
-    const struct dirent *entry;
-    while ((entry = readdir(listing)) && text_matches(entry->d_name, ours)) {
-    }
-    bool unused = !entry && (files_exist(path, LOCK_FILE) || !files_exist(path, LOG_FILE));
-    closedir(listing);
+    int has_others = files_any_named(path, "!(" LOCK_FILE "|" LOG_FILE "|" NEW_PLAN_FILE ")");
+    if (has_others < 0)
+        return fail(-has_others, "cannot use %s as the folder: %m", path);
+    bool unused = !has_others && (files_exist(path, LOCK_FILE) || !files_exist(path, LOG_FILE));
     if (unused || folder_is_campaign(path))
         return 0;
     return fail(EEXIST, "%s holds files but no campaign; give a new folder with -o", path);

@@ -191,18 +191,6 @@ int template_text(const char *template, struct bindings *bindings, char **text)
     return 0;
 }
 
-static void write_quoted(FILE *out, const char *text)
-{
-    fputc('\'', out);
-    for (; *text; text++) {
-        if (*text == '\'')
-            fputs("'\\''", out);
-        else
-            fputc(*text, out);
-    }
-    fputc('\'', out);
-}
-
 static enum template_handover handover_after(const char *word, enum template_handover before)
 {
     if (before == REST_HANDED_OVER || text_matches(basename(word), "@(eval|ssh)"))
@@ -336,7 +324,7 @@ int template_script(const char *template, struct bindings *bindings, char **scri
         if (!referred_to[i])
             continue;
         fprintf(scan.out, VARIABLE "%zu=", i);
-        write_quoted(scan.out, bindings->items[i].value);
+        text_write_quoted(scan.out, bindings->items[i].value);
         fputs("; ", scan.out);
     }
     fputs(body, scan.out);
@@ -404,7 +392,7 @@ char *template_quote(const struct strings *words)
         if (template_is_plain(*word))
             fputs(*word, scan.out);
         else
-            write_quoted(scan.out, *word);
+            text_write_quoted(scan.out, *word);
     }
     return scan_take(&scan);
 }

@@ -71,9 +71,7 @@ static void draw_bar(struct campaign_progress *progress, const struct step *step
     /* A line that wraps cannot be drawn again in place. */
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-    int length = (int)strnlen(text, (window.ws_col ? window.ws_col : 80) - 1);
-    while ((text[length] & 0xC0) == 0x80)
-        length--;
+    int length = (int)text_cut_length(text, (window.ws_col ? window.ws_col : 80) - 1);
     fprintf(stderr, "\r%.*s\033[K", length, text);
     progress->shown = true;
 }

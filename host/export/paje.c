@@ -51,9 +51,7 @@ struct paje {
 static void put_name(FILE *out, const char *name)
 {
     enum { LONGEST = 200 };
-    size_t length = strnlen(name, LONGEST);
-    while (length && (name[length] & 0xC0) == 0x80)
-        length--;
+    size_t length = text_cut_length(name, LONGEST);
     fputs(length ? " \"" : " \"?", out);
     for (size_t i = 0; i < length; i++) {
         bool is_control = (unsigned char)name[i] < ' ' || name[i] == 0x7F;

@@ -1,6 +1,5 @@
 #include "job/job.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -47,35 +46,12 @@ static bool is_last_to_finish(const struct job_paths *paths, const struct job_pa
            unlink(paths->tally) == 0;
 }
 
-/* Whether it is a folder, and no name in it passes `is_wanted`. */
-static bool has_none(const char *folder, bool (*is_wanted)(const char *name))
-{
-    DIR *listing = opendir(folder);
-    if (!listing)
-        return false;
-    const struct dirent *entry;
-    while ((entry = readdir(listing)) && !is_wanted(entry->d_name))
-        continue;
-    closedir(listing);
-    return !entry;
-}
-
-static bool is_rank(const char *name)
-{
-    return text_starts_with(name, "rank-");
-}
-
-static bool is_content(const char *name)
-{
-    return strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && strcmp(name, NEW_NAME) != 0;
-}
-
 /* Emptying a failed job's folder with a shell's wildcard leaves the hidden tally. */
 static bool has_stale_tally(const struct job_paths *paths)
 {
     struct stat tally;
     return lstat(paths->tally, &tally) == 0 && tally.st_size > 0 &&
-           has_none(paths->folder, is_rank);
+           files_any_named(paths->folder, "rank-*") == 0;
 }
 
 /* A larger job finds no folders of its highest ranks there, but must not add them either. */
@@ -113,7 +89,7 @@ static void undo_start(const struct job_paths *paths, const struct job_part *par
 {
     if (part->rank == 0)
         unlink(paths->tally);
-    if (ended_node && has_none(paths->folder, is_rank)) {
+    if (ended_node && files_any_named(paths->folder, "rank-*") == 0) {
         AUTO_FREE char *node_folder = node_folder_in(paths->folder);
         files_remove_at(AT_FDCWD, node_folder);
     }
@@ -121,7 +97,7 @@ static void undo_start(const struct job_paths *paths, const struct job_part *par
 
 static void remove_if_new(const struct job_paths *paths)
 {
-    if (has_none(paths->folder, is_content) && unlink(paths->is_new) == 0 &&
+    if (files_any_named(paths->folder, "!(" NEW_NAME ")") == 0 && unlink(paths->is_new) == 0 &&
         rmdir(paths->folder) < 0)
         mark_as_new(paths); /* for the rank that has just come in */
 }
@@ -156,7 +132,7 @@ int job_record(const struct record_options *options, const struct job_part *part
     *result = (struct record_result){0};
     CLEANUP(free_paths) struct job_paths paths;
     paths.folder = options->folder ? xstrdup(options->folder)
-                                   : run_folder_name(options, part->job_id ? part->job_id : "");
+                                   : run_folder_name(options, or_empty(part->job_id));
     paths.rank_folder = xasprintf("%s/rank-%" PRId64, paths.folder, part->rank);
     paths.tally = xasprintf("%s/" TALLY_NAME, paths.folder);
     paths.is_new = xasprintf("%s/" NEW_NAME, paths.folder);

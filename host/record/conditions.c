@@ -55,17 +55,7 @@ static void record_allowed_cpus(struct conditions *conditions, pid_t pid)
     int count = cpu_mask_count(&conditions->allowed);
     channel_number_fact(channel, FACT_ALLOWED_CPU_COUNT, (uint64_t)count);
 
-    CLEANUP(strings_free) struct strings ranges = {0};
-    for (int cpu = 0; cpu < MOST_CPUS; cpu++) {
-        if (!cpu_mask_has(&conditions->allowed, cpu))
-            continue;
-        int first = cpu;
-        while (cpu_mask_has(&conditions->allowed, cpu + 1))
-            cpu++;
-        AUTO_FREE char *range = cpu > first ? xasprintf("%d-%d", first, cpu) : xasprintf("%d", cpu);
-        strings_add(&ranges, range);
-    }
-    AUTO_FREE char *list = strings_join(&ranges, ",");
+    AUTO_FREE char *list = cpu_list_text(conditions->allowed.bits, sizeof conditions->allowed.bits);
     channel_fact(channel, FACT_ALLOWED_CPUS, list);
 }
 
@@ -115,9 +105,8 @@ static void record_cpu_times(const struct conditions *conditions)
         allowed_busy += cpu_mask_has(&conditions->allowed, time->cpu) ? time->busy_ns : 0;
         io_wait += time->io_wait_ns;
         steal += time->steal_ns;
-        AUTO_FREE char *entry = xasprintf("%d:%" PRIu64, time->cpu, time->busy_ns / NS_PER_MS);
         if (time->busy_ns)
-            strings_add(&by_cpu, entry);
+            strings_format(&by_cpu, "%d:%" PRIu64, time->cpu, time->busy_ns / NS_PER_MS);
     }
 
     struct channel *channel = &conditions->session->channel;
@@ -143,10 +132,11 @@ static void finish(struct source *source)
         record_cpu_times(conditions);
     if (first->has_swap_ins && last->has_swap_ins)
         channel_number_fact(channel, FACT_SWAP_IN_BYTES,
-                            growth(first->swap_ins, last->swap_ins) * (uint64_t)getpagesize());
+                            count_growth(first->swap_ins, last->swap_ins) *
+                                (uint64_t)getpagesize());
     if (first->has_throttled && last->has_throttled)
         channel_number_fact(channel, FACT_THROTTLED_NS,
-                            growth(first->throttled, last->throttled) *
+                            count_growth(first->throttled, last->throttled) *
                                 conditions->throttling.unit_ns);
 
     const struct job_hooks *job = session->options->job_hooks;

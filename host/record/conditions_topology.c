@@ -1,7 +1,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -13,22 +12,6 @@
 #include "record/conditions.h"
 
 enum { PATIENCE_MS = 2000, LONGEST_ANSWER = 128 * 1024 };
-
-/* Returns its id, or 0. */
-static pid_t start_helper(int output)
-{
-    AUTO_FREE char *program = files_module("topology");
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    pid_t pid;
-    if (posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) != 0 ||
-        posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0) != 0 ||
-        posix_spawn(&pid, program, &actions, NULL, (char *[]){program, NULL},
-                    environment_given()) != 0)
-        pid = 0;
-    posix_spawn_file_actions_destroy(&actions);
-    return pid;
-}
 
 static void read_answer(int input, char *text, size_t size)
 {
@@ -47,7 +30,9 @@ void conditions_record_topology(struct channel *channel)
     if (pipe2(ends, O_CLOEXEC) < 0)
         return;
     CLEANUP(files_close) int input = ends[0];
-    pid_t helper = start_helper(ends[1]);
+    AUTO_FREE char *program = files_module("topology");
+    pid_t helper = process_spawn(&(struct spawn){
+        .program = program, .fds = {SPAWN_NO_FILE, ends[1], SPAWN_NO_FILE}, .fd_count = 3});
     close(ends[1]);
     if (!helper)
         return;

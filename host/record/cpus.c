@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "common/clock.h"
 #include "record/kernel_file.h"
 
@@ -24,6 +25,21 @@ bool cpu_mask_has(const struct cpu_mask *mask, int cpu)
 int cpu_mask_count(const struct cpu_mask *mask)
 {
     return CPU_COUNT_S(sizeof mask->bits, mask->bits);
+}
+
+char *cpu_list_text(const cpu_set_t *cpus, size_t size)
+{
+    CLEANUP(strings_free) struct strings ranges = {0};
+    for (int cpu = 0, left = CPU_COUNT_S(size, cpus); left > 0; cpu++) {
+        if (!CPU_ISSET_S(cpu, size, cpus))
+            continue;
+        int first = cpu;
+        while (CPU_ISSET_S(cpu + 1, size, cpus))
+            cpu++;
+        left -= cpu + 1 - first;
+        strings_format(&ranges, cpu > first ? "%d-%d" : "%d", first, cpu);
+    }
+    return strings_join(&ranges, ",");
 }
 
 struct cpu_times cpu_times_read(void)
@@ -47,7 +63,7 @@ struct cpu_times cpu_times_read(void)
     return times;
 }
 
-uint64_t growth(uint64_t first, uint64_t last)
+uint64_t count_growth(uint64_t first, uint64_t last)
 {
     return last > first ? last - first : 0;
 }
@@ -64,10 +80,10 @@ struct cpu_times cpu_times_between(const struct cpu_times *first, const struct c
         const struct cpu_time *then = &first->items[at];
         *array_push(&spent) = (struct cpu_time){
             .cpu = now->cpu,
-            .busy_ns = growth(then->busy_ns, now->busy_ns),
-            .idle_ns = growth(then->idle_ns, now->idle_ns),
-            .io_wait_ns = growth(then->io_wait_ns, now->io_wait_ns),
-            .steal_ns = growth(then->steal_ns, now->steal_ns),
+            .busy_ns = count_growth(then->busy_ns, now->busy_ns),
+            .idle_ns = count_growth(then->idle_ns, now->idle_ns),
+            .io_wait_ns = count_growth(then->io_wait_ns, now->io_wait_ns),
+            .steal_ns = count_growth(then->steal_ns, now->steal_ns),
         };
     }
     return spent;

@@ -16,6 +16,8 @@ struct cpu_mask {
 bool cpu_mask_of(pid_t tid, struct cpu_mask *mask);
 bool cpu_mask_has(const struct cpu_mask *mask, int cpu);
 int cpu_mask_count(const struct cpu_mask *mask);
+/* Such as "0-3,8", of a set that has `size` bytes. The caller frees it. */
+char *cpu_list_text(const cpu_set_t *cpus, size_t size);
 
 struct cpu_time {
     int cpu;
@@ -25,7 +27,7 @@ struct cpu_time {
 /* Of the CPUs that are online, in order. */
 struct cpu_times {
     struct cpu_time *items;
-    size_t count, capacity;
+    size_t count;
 };
 
 /* From /proc/stat, in steps of 10 ms. Empty if that cannot be read. */
@@ -35,4 +37,4 @@ struct cpu_times cpu_times_between(const struct cpu_times *first, const struct c
 void cpu_times_free(struct cpu_times *times);
 
 /* Of a count of the kernel's, some of which can fall, as iowait does. */
-uint64_t growth(uint64_t first, uint64_t last);
+uint64_t count_growth(uint64_t first, uint64_t last);

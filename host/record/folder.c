@@ -1,7 +1,6 @@
 #include "record/folder.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -45,25 +44,12 @@ static int make_default(struct run_folder *folder, const struct record_options *
     return 0;
 }
 
-static bool has_entries(const char *path)
-{
-    DIR *listing = opendir(path);
-    if (!listing)
-        return false;
-    const struct dirent *entry;
-    while ((entry = readdir(listing)) &&
-           (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0))
-        continue;
-    closedir(listing);
-    return entry != NULL;
-}
-
 static int make_named(struct run_folder *folder)
 {
     folder->is_new = access(folder->path, F_OK) < 0;
     if (folder->is_new)
         return files_make_folders(folder->path);
-    return has_entries(folder->path)
+    return files_any_named(folder->path, "*") > 0
                ? fail(EEXIST, "%s exists and is not empty, and is never overwritten", folder->path)
                : 0;
 }

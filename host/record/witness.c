@@ -1,12 +1,12 @@
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "base/process.h"
 #include "helpers/witness/protocol.h"
 #include "record/relay.h"
 
@@ -16,16 +16,15 @@ void witness_start(struct witness *witness)
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return;
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
     /* Not under our name, or `pkill metrihost` would look like a signal to everyone. */
     char *words[] = {"signal-witness", NULL};
-    if (posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO) != 0 ||
-        posix_spawn(&witness->pid, program, &actions, NULL, words, words + 1) != 0) {
-        witness->pid = 0;
+    witness->pid = process_spawn(&(struct spawn){.program = program,
+                                                 .words = words,
+                                                 .environment = words + 1,
+                                                 .fds = {ends[1]},
+                                                 .fd_count = 1});
+    if (!witness->pid)
         close(ends[0]);
-    }
-    posix_spawn_file_actions_destroy(&actions);
     witness->socket = ends[0];
     close(ends[1]);
 }

@@ -1,10 +1,8 @@
 #include "record/worker_process.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -30,16 +28,8 @@ static bool has_exited(const struct worker_process *process)
 /* Ends the worker if need be, with whatever its plugin started, and returns its wait status. */
 static int reap(struct worker_process *process)
 {
-    int status = SIGKILL;
-    struct rusage usage = {0};
     kill(-process->pid, SIGKILL);
-    /* One in uninterruptible sleep, as in a GPU's driver, may never die. It is left behind. */
-    uint64_t deadline = clock_now() + NS_PER_S;
-    for (useconds_t pause = 50;
-         wait4(process->pid, &status, WNOHANG, &usage) == 0 && clock_now() < deadline; pause *= 2)
-        usleep(pause);
-    process->cpu_ns = (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_S +
-                      (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
+    int status = process_reap_killed(process->pid, &process->cpu_ns);
     process->pid = 0;
     files_close(&process->socket);
     return status;
@@ -168,32 +158,6 @@ int worker_process_open(struct worker_process *process, size_t memory_size)
     return 0;
 }
 
-static int spawn(struct worker_process *process, char *const *words, int socket, int memory_fd)
-{
-    /* From copies above the fixed numbers, so that one dup2 cannot spoil the other. */
-    CLEANUP(files_close) int high_socket = fcntl(socket, F_DUPFD_CLOEXEC, WORKER_MEMORY_FD + 1);
-    CLEANUP(files_close) int high_memory = fcntl(memory_fd, F_DUPFD_CLOEXEC, WORKER_MEMORY_FD + 1);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    if (process->is_muted)
-        posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, high_socket, WORKER_SOCKET_FD);
-    posix_spawn_file_actions_adddup2(&actions, high_memory, WORKER_MEMORY_FD);
-    /* A session of its own: the terminal's signals pass it by, and its children end with it. */
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-    int code =
-        posix_spawn(&process->pid, words[0], &actions, &attributes, words, environment_given());
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    if (code)
-        process->pid = 0;
-    return code ? fail(code, "cannot start %s: %m", words[0]) : 0;
-}
-
 int worker_process_start(struct worker_process *process, const char *mode, const char *name,
                          const char *library, char *const *tokens)
 {
@@ -213,5 +177,14 @@ int worker_process_start(struct worker_process *process, const char *mode, const
     strings_add(&words, library);
     for (; tokens && *tokens; tokens++)
         strings_add(&words, *tokens);
-    return spawn(process, words.items, theirs, memory_fd);
+    int output = process->is_muted ? SPAWN_NO_FILE : STDERR_FILENO;
+    process->pid = process_spawn(&(struct spawn){
+        .program = program,
+        .words = words.items,
+        .fds = {SPAWN_NO_FILE, output,
+                output, [WORKER_SOCKET_FD] = theirs, [WORKER_MEMORY_FD] = memory_fd},
+        .fd_count = WORKER_MEMORY_FD + 1,
+        .has_own_session = true, /* so that its plugin's children end with it */
+    });
+    return process->pid ? 0 : fail(errno, "cannot start %s: %m", program);
 }

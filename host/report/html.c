@@ -21,10 +21,7 @@ void html_write_number(struct json_writer *json, const char *key, double value)
 
 size_t html_cut_length(const char *text)
 {
-    size_t length = strnlen(text, LONGEST_TEXT);
-    while (length > 0 && (text[length] & 0xc0) == 0x80) /* within a character */
-        length--;
-    return length;
+    return text_cut_length(text, LONGEST_TEXT);
 }
 
 void html_write_cut(struct json_writer *json, const char *key, const char *text)

@@ -9,6 +9,7 @@
 
 #include "base/files.h"
 #include "base/hash.h"
+#include "base/text.h"
 #include "common/fail.h"
 
 /* OTF2 reports an error again at each level; the first is the cause. */
@@ -248,9 +249,7 @@ OTF2_StringRef otf2_strings_once(struct otf2_strings *strings, const char *text)
 
 OTF2_StringRef otf2_strings_ref(struct otf2_strings *strings, const char *text)
 {
-    size_t length = strnlen(text, LONGEST_TEXT);
-    while (length && (text[length] & 0xC0) == 0x80)
-        length--; /* never cut within a character */
+    size_t length = text_cut_length(text, LONGEST_TEXT);
 
     struct otf2_string *string;
     HASH_FIND(hh, strings->table, text, length, string);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/text.h"
 #include "record/processes/task_files.h"
 
 /* Each look-up may go to a file server. */
@@ -34,17 +35,10 @@ static void write_word(FILE *out, const char *word)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
                                 "0123456789%+,-./:=@_";
-    if (*word && !word[strspn(word, plain)]) {
+    if (*word && !word[strspn(word, plain)])
         fputs(word, out);
-        return;
-    }
-    fputc('\'', out);
-    for (; *word; word++) {
-        if (*word == '\'')
-            fputs("'\\'", out);
-        fputc(*word, out);
-    }
-    fputc('\'', out);
+    else
+        text_write_quoted(out, word);
 }
 
 char *task_arguments(pid_t pid, bool whole)
@@ -60,8 +54,8 @@ char *task_arguments(pid_t pid, bool whole)
     CLEANUP(files_close) int folder = open(path, O_PATH | O_CLOEXEC);
 
     char *text;
-    size_t size, kept = 0, lookups = 0;
-    FILE *out = xopen_memstream(&text, &size);
+    size_t kept = 0, lookups = 0;
+    FILE *out = xopen_memstream(&text, NULL);
     for (const char *word = line; word < line + length; word += strlen(word) + 1) {
         if (!whole && (word == line || (may_be_file(word) && lookups++ >= MOST_LOOKUPS) ||
                        !names_file(folder, word)))

@@ -2,6 +2,7 @@
 #include <sys/param.h>
 
 #include "common/clock.h"
+#include "record/cpus.h"
 #include "record/processes/task_table.h"
 
 #define BUSY_NS (10 * NS_PER_MS)
@@ -29,27 +30,6 @@ void file_process(struct task_table *table, struct live_process *process, uint64
     task.end = MAX(end, task.start);
     task_process_record(table->channel, take_id(&process->filing, &table->process_ids, end), &task,
                         table->start);
-}
-
-/* Such as "0-3,8". The caller frees it. */
-static char *list_cpus(const cpu_set_t *cpus)
-{
-    char *text = xstrdup("");
-    for (int cpu = 0, left = CPU_COUNT(cpus); left > 0; cpu++) {
-        if (!CPU_ISSET(cpu, cpus))
-            continue;
-        int first = cpu;
-        while (CPU_ISSET(cpu + 1, cpus))
-            cpu++;
-        left -= cpu + 1 - first;
-        AUTO_FREE char *before = text;
-        const char *comma = *before ? "," : "";
-        if (cpu > first)
-            text = xasprintf("%s%s%d-%d", before, comma, first, cpu);
-        else
-            text = xasprintf("%s%s%d", before, comma, cpu);
-    }
-    return text;
 }
 
 static int node_of(struct task_table *table, int cpu)
@@ -104,8 +84,8 @@ void file_thread(struct task_table *table, struct live_thread *thread, uint64_t 
     bool matters = times.cpu >= (int64_t)BUSY_NS || end - thread->start >= LONG_LIVED_NS;
     if (thread->counted == thread->start || !(matters || is_main || thread->filing.time))
         return;
-    AUTO_FREE char *allowed = list_cpus(&thread->allowed);
-    AUTO_FREE char *used = list_cpus(&thread->used);
+    AUTO_FREE char *allowed = cpu_list_text(&thread->allowed, sizeof thread->allowed);
+    AUTO_FREE char *used = cpu_list_text(&thread->used, sizeof thread->used);
     struct task_thread task = {
         .pid = thread->process->pid,
         .tid = thread->tid,

@@ -7,6 +7,7 @@
 
 #include <metrihost/moments.h>
 
+#include "base/process.h"
 #include "model/facts.h"
 #include "record/processes/task_table.h"
 #include "record/session.h"
@@ -140,12 +141,6 @@ static void run(struct source *source, uint64_t start)
         thread->start = thread->counted = thread->process->task.start = start;
 }
 
-static int64_t cpu_of(const struct rusage *usage)
-{
-    return (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * (int64_t)NS_PER_S +
-           (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * (int64_t)NS_PER_US;
-}
-
 /* Records a process that is still there. Returns what it adds to the command's rusage. */
 static int64_t end_process(struct task_table *table, struct live_process *process,
                            const struct rusage *usage, uint64_t now)
@@ -163,7 +158,7 @@ static int64_t end_process(struct task_table *table, struct live_process *proces
     bool was_alone =
         HASH_COUNT(table->processes) == 1 && table->process_ids <= !!process->filing.time;
     if (usage && process->is_command && was_alone &&
-        cpu_of(usage) < cpu + (int64_t)NS_PER_MS / 10) {
+        (int64_t)rusage_cpu_ns(usage) < cpu + (int64_t)NS_PER_MS / 10) {
         enum { BLOCK_SIZE = 512 };
         task->peak_bytes = usage->ru_maxrss * 1024;
         task->read_bytes = usage->ru_inblock * BLOCK_SIZE;
@@ -191,7 +186,7 @@ static void stop(struct source *source, const struct rusage *usage)
         else
             file_thread(table, thread, now);
     }
-    int64_t total = usage ? cpu_of(usage) + cpu_of(&reaped.usage) : 0;
+    int64_t total = usage ? (int64_t)(rusage_cpu_ns(usage) + rusage_cpu_ns(&reaped.usage)) : 0;
     for (struct live_process *process = table->processes; process; process = process->hh.next)
         total += end_process(table, process, usage, now);
     if (usage)
