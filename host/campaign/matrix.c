@@ -200,8 +200,8 @@ static int fill_server(struct expansion *expansion, struct given server, struct 
 {
     int error = fill_script(expansion, server, &made->server);
     if (!error && ready.text && !server.text && !any_has_server(expansion->matrix))
-        return matrix_blame(
-            fail(EINVAL, "there is 'ready' but no 'server'; add that, or remove it"), ready.line);
+        return matrix_refuse(ready.line,
+                             "there is 'ready' but no 'server'; add that, or remove it");
     if (error || !made->server)
         return error;
     AUTO_FREE char *text = NULL;
@@ -232,11 +232,10 @@ static int add_configuration(struct expansion *expansion, const struct variant *
     if (!*command)
         return matrix_refuse(variant->command.line, "a command is empty");
     if (text_matches(command, "*[!\\\\&]&"))
-        return matrix_blame(fail(EINVAL,
-                                 "'%.80s' ends in &, so a run would be over before the work "
-                                 "is; add 'wait'",
-                                 command),
-                            variant->command.line);
+        return matrix_refuse(variant->command.line,
+                             "'%.80s' ends in &, so a run would be over before the work "
+                             "is; add 'wait'",
+                             command);
     int error = fill_script(expansion, variant->command, array_push(&expansion->scripts));
     if (error)
         return error;
@@ -353,17 +352,15 @@ static int check_all_used(const struct expansion *expansion)
             used |= expansion->layouts[variant].strides[i] > 0;
         struct given name = matrix->parameters.items[i].name;
         if (!used && knob_exists(name.text))
-            return matrix_blame(fail(EINVAL,
-                                     "nothing uses the parameter '%s'; to set the "
-                                     "machine's own, list it under 'machine'",
-                                     name.text),
-                                name.line);
+            return matrix_refuse(name.line,
+                                 "nothing uses the parameter '%s'; to set the "
+                                 "machine's own, list it under 'machine'",
+                                 name.text);
         if (!used)
-            return matrix_blame(fail(EINVAL,
-                                     "nothing uses the parameter '%s'; write {%s} in a command or "
-                                     "under 'environment'",
-                                     name.text, name.text),
-                                name.line);
+            return matrix_refuse(name.line,
+                                 "nothing uses the parameter '%s'; write {%s} in a command or "
+                                 "under 'environment'",
+                                 name.text, name.text);
     }
     return 0;
 }
@@ -478,8 +475,8 @@ static int apply_exclusions(struct expansion *expansion)
     for (size_t i = 0; i < kept; i++)
         all[i].baseline = places[all[i].baseline] == SIZE_MAX ? i : places[all[i].baseline];
     return kept ? 0
-                : matrix_blame(fail(EINVAL, "'exclude' leaves no configuration; exclude less"),
-                               matrix->exclusions.items->line);
+                : matrix_refuse(matrix->exclusions.items->line,
+                                "'exclude' leaves no configuration; exclude less");
 }
 
 int matrix_expand(const struct matrix *matrix, struct plan *plan)

@@ -4,28 +4,17 @@
 #include <math.h>
 #include <string.h>
 
+#include "../plugins/meter/spec.h"
 #include "base/memory.h"
 #include "common/fail.h"
 
-static const struct {
-    const char *unit;
-    enum metric_kind kind;
-    double scale;
-} units[] = {
-    {"J", METRIC_COUNTER, 1},      {"Joule", METRIC_COUNTER, 1},   {"Joules", METRIC_COUNTER, 1},
-    {"joules", METRIC_COUNTER, 1}, {"kJ", METRIC_COUNTER, 1e3},    {"mJ", METRIC_COUNTER, 1e-3},
-    {"uJ", METRIC_COUNTER, 1e-6},  {"Ws", METRIC_COUNTER, 1},      {"Wh", METRIC_COUNTER, 3600},
-    {"mWh", METRIC_COUNTER, 3.6},  {"kWh", METRIC_COUNTER, 3.6e6}, {"W", METRIC_GAUGE, 1},
-    {"Watt", METRIC_GAUGE, 1},     {"Watts", METRIC_GAUGE, 1},     {"watts", METRIC_GAUGE, 1},
-    {"kW", METRIC_GAUGE, 1e3},     {"mW", METRIC_GAUGE, 1e-3},     {"uW", METRIC_GAUGE, 1e-6},
-};
-
 double meter_scale(const struct metric_summary *metric)
 {
-    for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (metric->kind == units[i].kind && strcmp(metric->definition.unit, units[i].unit) == 0)
-            return units[i].scale;
-    return 0;
+    struct meter_unit unit =
+        meter_unit_of(metric->definition.unit, strlen(metric->definition.unit));
+    bool fits = (unit.kind == METER_ENERGY && metric->kind == METRIC_COUNTER) ||
+                (unit.kind == METER_POWER && metric->kind == METRIC_GAUGE);
+    return fits ? unit.scale : 0;
 }
 
 const struct metric_summary *meter_total(const struct summary *summary)

@@ -85,10 +85,8 @@ static char *fit(const struct live_value *values, size_t count, size_t room)
             strings_add(&shown, parts[i].text);
         free(parts[i].text);
     }
-    if (shown.count < count) {
-        AUTO_FREE char *rest = xasprintf("+%zu", count - shown.count);
-        strings_add(&shown, rest);
-    }
+    if (shown.count < count)
+        strings_format(&shown, "+%zu", count - shown.count);
     return strings_join(&shown, ", ");
 }
 

@@ -158,7 +158,7 @@ static int take_option(const struct command_option *option)
     case SET:
         return selection_add_set(&options.selection, optarg);
     case DERIVE:
-        selection_add_formula(&options.selection, optarg);
+        strings_add_once(&options.selection.formulas, optarg);
         return 0;
     case 'i':
         options.is_interval_given = true;

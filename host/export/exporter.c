@@ -83,8 +83,7 @@ char *exporter_attributes(const struct export_call *call)
     if (call->attribute_count == 0)
         return xstrdup("{}");
     char *text = NULL;
-    size_t size;
-    struct json_writer json = {.stream = xopen_memstream(&text, &size)};
+    struct json_writer json = {.stream = xopen_memstream(&text, NULL)};
     exporter_write_attributes(&json, NULL, call);
     fclose(json.stream);
     return text;

@@ -71,10 +71,9 @@ static char *list_claims(struct driver *driver)
         const char *identity = driver->plugin.extension.identify(metric, &traits);
         if (!identity)
             continue;
-        AUTO_FREE char *line = xasprintf("%s\t%s\t%s\t%d", driver->source, metric, identity,
-                                         (traits & METRIHOST_TRAIT_IN_TOTAL) != 0);
         driver->metrics[lines.count] = driver->metrics[i];
-        strings_add(&lines, line);
+        strings_format(&lines, "%s\t%s\t%s\t%d", driver->source, metric, identity,
+                       (traits & METRIHOST_TRAIT_IN_TOTAL) != 0);
     }
     driver->metric_count = lines.count;
     return strings_join(&lines, "\n");

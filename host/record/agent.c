@@ -72,12 +72,6 @@ static void plan_token(struct strings *plan, const struct session *session,
         strings_add(plan, fields[i]);
 }
 
-static void plan_number(struct strings *plan, uint64_t number)
-{
-    AUTO_FREE char *text = xasprintf("%" PRIu64, number);
-    strings_add(plan, text);
-}
-
 /*
  * Whether this run is the one on its node whose command measures the machine's energy. The first
  * rank to bind an abstract socket is; it keeps the socket until it exits.
@@ -106,23 +100,22 @@ static void add_variables(struct session *session, const char *agent)
 {
     const struct record_options *options = session->options;
     CLEANUP(strings_free) struct strings plan = {0}; /* in the order of enum plan_field */
-    plan_number(&plan, (uint64_t)session->target.pid);
-    plan_number(&plan, 0);
+    strings_format(&plan, "%d", session->target.pid);
+    strings_add(&plan, "0");
     strings_add(&plan, agent);
     AUTO_FREE char *folder = files_module("");
     folder[strlen(folder) - 1] = '\0'; /* the trailing slash */
     strings_add(&plan, folder);
-    plan_number(&plan, claim_responsibility(options) ? (uint64_t)session->target.pid : 0);
+    strings_format(&plan, "%d", claim_responsibility(options) ? session->target.pid : 0);
     strings_add(&plan, session->link);
-    plan_number(&plan, options->no_signals ? 0 : options->interval_ns);
-    plan_number(&plan, options->plugin_timeout_ns);
+    strings_format(&plan, "%" PRIu64, options->no_signals ? 0 : options->interval_ns);
+    strings_format(&plan, "%" PRIu64, options->plugin_timeout_ns);
     array_for_each (request, &session->inside)
         array_for_each (token, &request->tokens)
             plan_token(&plan, session, request, *token);
     AUTO_FREE char *fields = strings_join(&plan, PLAN_SEPARATOR);
     session_setenv(session, PLAN_VARIABLE "=%s" PLAN_SEPARATOR, fields);
-    /* The agent comes first, to see calls that another preloaded library takes. It passes all on.
-     */
+    /* First, to see the calls that another preloaded library takes. It passes them all on. */
     preload_prepend(session, "LD_PRELOAD", agent);
     /* Static TLS for the plugins' namespaces, or they take what the program's dlopen may need. */
     preload_prepend(session, "GLIBC_TUNABLES", "glibc.rtld.nns=8");

@@ -16,7 +16,7 @@ struct known_process {
     pid_t pid;
     char *awaited;        /* the program from which no agent has reported yet, or NULL */
     const char *obstacle; /* why none will, if that is known */
-    uint64_t since;
+    uint64_t since;       /* 0 until a message has told of it */
     UT_hash_handle hh;
 };
 
@@ -64,20 +64,6 @@ static void report_absence(struct agent_watch *watch, const struct known_process
                     sources, "%s is missing from the totals: %s", process->awaited, reason);
 }
 
-/* Sets `is_new` if it was unknown. */
-static struct known_process *find(struct agent_watch *watch, pid_t pid, bool *is_new)
-{
-    struct known_process *process;
-    HASH_FIND(hh, watch->processes, &pid, sizeof pid, process);
-    *is_new = !process;
-    if (!process) {
-        process = xcalloc(1, sizeof *process);
-        process->pid = pid;
-        HASH_ADD(hh, watch->processes, pid, sizeof pid, process);
-    }
-    return process;
-}
-
 /* `program` is NULL if nothing more is awaited. */
 static void await(struct known_process *process, const char *program, enum program_kind kind)
 {
@@ -93,9 +79,9 @@ struct agent_watch *agent_watch_new(struct session *session)
     *watch = (struct agent_watch){.session = session, .began = clock_now()};
     array_for_each (request, &session->inside)
         strings_add(&watch->sources, bundled_strip_prefix(request->name));
-    bool is_new;
-    await(find(watch, session->target.pid, &is_new), session->options->command[0],
-          PROGRAM_ORDINARY);
+    struct known_process *command;
+    HASH_FIND_OR_ADD(watch->processes, pid, session->target.pid, command);
+    await(command, session->options->command[0], PROGRAM_ORDINARY);
     return watch;
 }
 
@@ -108,11 +94,11 @@ void agent_watch_message(struct agent_watch *watch, pid_t sender,
     bool starts_program = kind == LINK_EXEC || kind == LINK_SPAWNED;
     if (!starts_program && kind != LINK_AGENT_PROCESS && kind != LINK_EXEC_FAILED)
         return;
-    bool is_new;
-    struct known_process *process =
-        find(watch, kind == LINK_SPAWNED ? message->child : sender, &is_new);
+    pid_t pid = kind == LINK_SPAWNED ? message->child : sender;
+    struct known_process *process;
+    HASH_FIND_OR_ADD(watch->processes, pid, pid, process);
     /* A spawned child can report before its parent does. */
-    if (kind == LINK_SPAWNED && !is_new && message->program_kind == PROGRAM_ORDINARY)
+    if (kind == LINK_SPAWNED && process->since && message->program_kind == PROGRAM_ORDINARY)
         return;
     /* The report of a later program, or of another bearer of the id, makes up for nothing. */
     if (process->awaited && kind != LINK_EXEC_FAILED &&

@@ -60,7 +60,7 @@ static bool copy_path(struct call_watch *watch, struct channel *channel, const s
     const struct call_table *table = view->table;
     struct call_totals totals = read_totals(&table->paths[path].totals);
     uint64_t sum = totals.begun + totals.calls + totals.ns;
-    if (sum == watch->copied.items[path] && !(final && view->counter_count))
+    if (sum == *array_at(&watch->copied, path) && !(final && view->counter_count))
         return false;
     watch->copied.items[path] = sum;
 
@@ -102,8 +102,6 @@ static void copy_state(struct call_watch *watch, struct channel *channel, bool f
 static void copy_view(struct call_watch *watch, struct channel *channel, const struct view *view,
                       bool final)
 {
-    while (watch->copied.count < view->path_count)
-        (void)array_push(&watch->copied);
     uint64_t written = 0;
     for (uint32_t path = 0; path < view->path_count; path++)
         written += copy_path(watch, channel, view, path, final);

@@ -31,11 +31,9 @@ static int follow_sample(void *context, const struct recorded_stream *stream,
                          const struct record_timed *sample)
 {
     struct live *live = context;
-    while (live->metrics.count < live->recording.metrics.count)
-        (void)array_push(&live->metrics);
     for (size_t i = 0; stream->scope != SCOPE_THREAD && i < stream->column_count; i++) {
         const struct metric *metric = stream->columns[i].metric;
-        struct live_metric *state = &live->metrics.items[metric->index];
+        struct live_metric *state = array_at(&live->metrics, metric->index);
         uint8_t flags = sample_flags(sample, stream->column_count, i);
         if (flags & METRIHOST_VALUE_MISSING || sample->time < state->latest.time)
             continue;

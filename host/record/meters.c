@@ -19,8 +19,7 @@ int meters_add(struct selection *selection, const char *argument)
         fault = "write NAME:UNIT=exec:COMMAND, NAME:UNIT=file:PATH or NAME:UNIT=serial:DEVICE";
     if (fault)
         return fail(EINVAL, "--meter '%s': %s", argument, fault);
-    if (!strings_contain(&selection->meters, argument))
-        strings_add(&selection->meters, argument);
+    strings_add_once(&selection->meters, argument);
     return 0;
 }
 
@@ -78,8 +77,7 @@ int meters_prepare(struct session *session)
     AUTO_FREE char *list = strings_join(&selection->energy_from, ",");
     if (is_chosen && covers)
         channel_fact(&session->channel, FACT_ENERGY_FROM, list);
-    if ((is_chosen || selection->meters.count) &&
-        !strings_contain(&session->metric_names, "energy"))
-        strings_add(&session->metric_names, "energy");
+    if (is_chosen || selection->meters.count)
+        strings_add_once(&session->metric_names, "energy");
     return 0;
 }

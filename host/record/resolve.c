@@ -48,8 +48,8 @@ static void answers_free(struct answers *answers)
 
 static void add_refusal(struct answers *answers, struct bundled_plugin *plugin, bool knows_name)
 {
-    AUTO_FREE char *reason = xasprintf("%s: %s", plugin->thread.source, fail_message());
-    strings_add(knows_name ? &answers->reasons : &answers->failures, reason);
+    const char *reason = strings_format(knows_name ? &answers->reasons : &answers->failures,
+                                        "%s: %s", plugin->thread.source, fail_message());
     if (plugin->thread.loss)
         answers->stuck = plugin;
     else if (knows_name && !plugin->lacks_hardware)
@@ -225,9 +225,8 @@ static void resolve_defaults(struct resolution *resolution)
             channel_problem(&resolution->session->channel, METRIHOST_WARNING,
                             bundled_kinds[i].source, "its metrics are left out: %s",
                             plugin->why_not);
-        const char *list = tables->extension.default_tokens;
         CLEANUP(strings_free) struct strings tokens = {0};
-        strings_split(&tokens, list ? list : "", ",");
+        strings_split(&tokens, or_empty(tables->extension.default_tokens), ",");
         ARRAY(struct event_request) events = {0};
         array_for_each (token, &tokens) {
             if (strings_contain(&asked, *token))

@@ -128,9 +128,8 @@ static void add_metric_names(struct session *session, const struct counters *cou
 {
     array_for_each (counter, counters) {
         strings_add(&session->metric_names, counter->metric->properties.name);
-        if (counter->traits & METRIHOST_TRAIT_IN_TOTAL &&
-            !strings_contain(&session->metric_names, "energy"))
-            strings_add(&session->metric_names, "energy");
+        if (counter->traits & METRIHOST_TRAIT_IN_TOTAL)
+            strings_add_once(&session->metric_names, "energy");
     }
 }
 

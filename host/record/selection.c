@@ -74,17 +74,6 @@ int selection_add_events(struct selection *selection, const char *list)
     return 0;
 }
 
-static void add_once(struct strings *strings, const char *text)
-{
-    if (!strings_contain(strings, text))
-        strings_add(strings, text);
-}
-
-void selection_add_formula(struct selection *selection, const char *definition)
-{
-    add_once(&selection->formulas, definition);
-}
-
 int selection_add_set_events(struct selection *selection, const struct set *set)
 {
     int error = 0;
@@ -107,7 +96,7 @@ int selection_add_set(struct selection *selection, const char *name)
     for (size_t i = first; i < selection->events.count; i++)
         selection->events.items[i].set = xstrdup(name);
     array_for_each (formula, &set.formulas)
-        selection_add_formula(selection, *formula);
+        strings_add_once(&selection->formulas, *formula);
     return error;
 }
 
@@ -167,7 +156,7 @@ static int add_plugin(struct selection *selection, const char *word, const char 
                     request->library, library);
     }
     if (token)
-        add_once(&request->tokens, token);
+        strings_add_once(&request->tokens, token);
     return 0;
 }
 
@@ -194,7 +183,7 @@ static struct strings read_list(const char *name, const char *suffix, const char
     AUTO_FREE char *separator_variable = xasprintf("SCOREP_METRIC_%s_SEP", separator_name);
     const char *value = getenv(variable), *separators = getenv(separator_variable);
     struct strings pieces = {0};
-    strings_split(&pieces, value ? value : "", separators && *separators ? separators : ",");
+    strings_split(&pieces, or_empty(value), separators && *separators ? separators : ",");
     return pieces;
 }
 
@@ -225,12 +214,11 @@ int selection_add_environment(struct selection *selection)
     array_for_each (word, &words) {
         AUTO_FREE char *name = plugin_name(*word);
         CLEANUP(strings_free) struct strings tokens = read_list(name, "", "PLUGINS");
-        if (!tokens.count && !find_plugin(selection, name)) {
-            AUTO_FREE char *warning = xasprintf(
+        if (!tokens.count && !find_plugin(selection, name))
+            strings_format(
+                &selection->warnings,
                 "plugin %s of SCOREP_METRIC_PLUGINS is left out: its variable names no metric",
                 name);
-            strings_add(&selection->warnings, warning);
-        }
         array_for_each (token, &tokens) {
             int error = add_plugin(selection, *word, *token);
             if (error)

@@ -8,7 +8,6 @@
 int selection_add_events(struct selection *selection, const char *list);
 /* The argument of --plugin: NAME|PATH[=TOKEN]. */
 int selection_add_plugin(struct selection *selection, const char *argument);
-void selection_add_formula(struct selection *selection, const char *definition);
 /* The argument of --set, which may have such a '+' too. */
 int selection_add_set(struct selection *selection, const char *name);
 /* The events of a set, without its formulas. */

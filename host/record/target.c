@@ -156,11 +156,10 @@ void target_record_facts(struct session *session)
         channel_fact(&session->channel, FACT_TARGET_CGROUP, session->options->cgroup);
     if (kind == METRIHOST_TARGET_SYSTEM || kind == METRIHOST_TARGET_CGROUP)
         return;
-    AUTO_FREE char *list = xasprintf("%d", target->pid);
-    for (uint32_t i = 1; i < target->pid_count; i++) {
-        AUTO_FREE char *before = list;
-        list = xasprintf("%s,%d", before, target->pids[i]);
-    }
+    CLEANUP(strings_free) struct strings pids = {0};
+    for (uint32_t i = 0; i < target->pid_count; i++)
+        strings_format(&pids, "%d", target->pids[i]);
+    AUTO_FREE char *list = strings_join(&pids, ",");
     channel_fact(&session->channel, FACT_TARGET_PID, list);
 }
 

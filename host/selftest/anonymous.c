@@ -104,8 +104,8 @@ char *text_anonymous(const char *text)
     CLEANUP(personal_words_free) struct personal_words words = {0};
     find_personal_words(&words);
     char *copy = NULL;
-    size_t size, length;
-    FILE *out = xopen_memstream(&copy, &size);
+    size_t length;
+    FILE *out = xopen_memstream(&copy, NULL);
     for (const char *at = text; *at; at += length) {
         unsigned char before = at == text ? ' ' : (unsigned char)at[-1];
         bool may_be_path = strchr(" \t\n`'\"(=:", before) != NULL;

@@ -123,8 +123,7 @@ static char *many_times_over(const char *event)
     CLEANUP(strings_free) struct strings options = {0};
     for (size_t i = 0; i < MULTIPLEXED_EVENTS; i++) {
         memset(modifiers, 'S', i);
-        AUTO_FREE char *option = xasprintf("-e %s%s", event, modifiers);
-        strings_add(&options, option);
+        strings_format(&options, "-e %s%s", event, modifiers);
     }
     return strings_join(&options, " ");
 }

@@ -94,7 +94,7 @@ static void explain(const struct screen *screen, const struct selftest *selftest
     bool is_absent = result->verdict == SELFTEST_ABSENT;
     screen_paragraph(screen, is_absent ? STYLE_PLAIN : STYLE_ERROR,
                      is_absent ? "Absent: " : "Failed: ", "%s: %s%s%s", list, cause,
-                     remedy ? ". " : "", remedy ? remedy : "");
+                     remedy ? ". " : "", or_empty(remedy));
 }
 
 void selftest_print_end(const struct screen *screen, const struct selftest *selftest)

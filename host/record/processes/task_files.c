@@ -1,7 +1,7 @@
 #include "record/processes/task_files.h"
 
 #include <dirent.h>
-#include <fcntl.h>
+#include <metrihost/helpers.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "common/clock.h"
 
@@ -27,19 +28,11 @@ enum {
     STAT_PROCESSOR = 39,
 };
 
-static bool read_text(const char *path, char *text, size_t size)
-{
-    CLEANUP(files_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
-    text[MAX(length, 0)] = '\0';
-    return length > 0;
-}
-
 static bool read_of_task(pid_t pid, pid_t tid, const char *file, char *text, size_t size)
 {
-    char path[PATH_SIZE];
-    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", pid, tid, file);
-    return read_text(path, text, size);
+    *text = '\0';
+    metrihost_read_text(text, size, "/proc/%d/task/%d/%s", pid, tid, file);
+    return *text;
 }
 
 static int64_t number_after(const char *text, const char *key)
@@ -57,7 +50,7 @@ bool task_files_are_ours(void)
 int64_t task_files_clock_offset(void)
 {
     char text[128], *end;
-    if (!read_text("/proc/self/timens_offsets", text, sizeof text))
+    if (metrihost_read_text(text, sizeof text, "/proc/self/timens_offsets") < 0)
         return 0;
     int64_t seconds = strtoll(text + strcspn(text, " "), &end, 10);
     return seconds * (int64_t)NS_PER_S + strtoll(end, NULL, 10);
@@ -172,15 +165,8 @@ void task_files_children(pid_t pid, pid_t tid, task_visitor *visit, void *contex
 
 int task_files_node_of(int cpu)
 {
-    char path[PATH_SIZE];
-    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d", cpu);
-    DIR *folder = opendir(path);
-    if (!folder)
-        return -1;
-    int node = -1;
-    for (const struct dirent *entry; node < 0 && (entry = readdir(folder));)
-        if (text_starts_with(entry->d_name, "node"))
-            node = (int)strtol(entry->d_name + strlen("node"), NULL, 10);
-    closedir(folder);
-    return node;
+    AUTO_FREE char *pattern = xasprintf("/sys/devices/system/cpu/cpu%d/node*", cpu);
+    CLEANUP(strings_free) struct strings links = {0};
+    files_matching(pattern, &links);
+    return links.count ? (int)strtol(basename(links.items[0]) + strlen("node"), NULL, 10) : -1;
 }

@@ -4,22 +4,9 @@
 
 #include "base/memory.h"
 
-static size_t first_ending_after(const struct address_space *space, uint64_t address)
-{
-    size_t low = 0, high = space->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (space->items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 void address_space_map(struct address_space *space, const struct code_mapping *mapping)
 {
-    size_t first = first_ending_after(space, mapping->start), after = first;
+    size_t first = array_count_up_to(space, end, mapping->start), after = first;
     while (after < space->count && space->items[after].start < mapping->end)
         after++;
 
@@ -47,7 +34,7 @@ void address_space_map(struct address_space *space, const struct code_mapping *m
 
 const struct code_mapping *address_space_find(const struct address_space *space, uint64_t address)
 {
-    size_t index = first_ending_after(space, address);
+    size_t index = array_count_up_to(space, end, address);
     if (index == space->count || space->items[index].start > address)
         return NULL;
     return &space->items[index];

@@ -94,18 +94,18 @@ static void inherit_estimates(struct summing *summing)
     CLEANUP(strings_free) struct strings reasons = {0}, parts = {0};
     array_for_each (domain, &summing->domains) {
         const char *reason = column_of(domain)->quality.estimate;
-        if (reason && !strings_contain(&reasons, reason))
-            strings_add(&reasons, reason);
+        if (reason)
+            strings_add_once(&reasons, reason);
     }
     array_for_each (reason, &reasons) {
         CLEANUP(strings_free) struct strings names = {0};
         array_for_each (domain, &summing->domains) {
             const struct recorded_column *column = column_of(domain);
-            if (column->quality.estimate && strcmp(column->quality.estimate, *reason) == 0)
+            if (text_equals(column->quality.estimate, *reason))
                 strings_add(&names, column->metric->name);
         }
         AUTO_FREE char *list = strings_join(&names, ", ");
-        strings_add(&parts, recording_text(summing->recording, "%s: %s", list, *reason));
+        strings_format(&parts, "%s: %s", list, *reason);
     }
     AUTO_FREE char *text = strings_join(&parts, "; ");
     if (parts.count)
