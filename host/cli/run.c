@@ -23,7 +23,7 @@
 #include "record/record.h"
 #include "record/relay.h"
 #include "record/selection.h"
-#include "record/stacks/stacks.h"
+#include "record/stacks/rate.h"
 #include "record/target.h"
 #include "report/report.h"
 #include "trace/convert/finish.h"

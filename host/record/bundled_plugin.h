@@ -67,3 +67,13 @@ int resolve_events(struct resolution *resolution);
 void resolve_note_failed_start(const struct bundled_plugin *plugin);
 
 void resolution_free(struct resolution *resolution);
+
+/*
+ * stalls.c: the set `stalls` tells whether a program is bound by memory. This adds its counters to
+ * a default run's events where they cost those nothing, and states their roles if the run has them.
+ * Call it when all other events are resolved.
+ */
+void stalls_prepare(struct resolution *resolution);
+/* roles.c: states which metrics have the roles of model/roles.h. Of two that fit, the first does.
+ */
+void roles_record(struct channel *channel, const struct driver *driver);

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "common/macros.h"
-#include "record/markers.h"
+#include "record/session.h"
 
 /* It is only for a hint, so it must be quick. Linkers put the section among the first. */
 enum { MOST_SECTIONS = 32, MOST_BYTES = 256 * 1024 };

@@ -1,5 +1,3 @@
-#include "record/markers.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -9,6 +7,7 @@
 #include "common/marker_variables.h"
 #include "common/program.h"
 #include "record/preload.h"
+#include "record/session.h"
 
 #define SOURCE "markers"
 

@@ -1,9 +1,8 @@
-#include "record/other_clocks.h"
-
 #include <stdlib.h>
 
 #include "common/clock.h"
 #include "model/clock_pairs.h"
+#include "record/session.h"
 
 enum { MOST_PAIRS = 16, TRIES = 4 };
 

@@ -8,10 +8,8 @@
 #include "model/conditions.h"
 #include "model/facts.h"
 #include "record/bundled_plugin.h"
-#include "record/roles.h"
 #include "record/selection.h"
 #include "record/set_listing.h"
-#include "record/stalls.h"
 
 enum request_origin { BY_DEFAULT, BY_NAME };
 

@@ -1,11 +1,10 @@
-#include "record/roles.h"
-
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "base/text.h"
 #include "model/roles.h"
+#include "record/bundled_plugin.h"
 
 /* The bundled plugins' own names, which mean the same in each. A user may have typed others. */
 static const struct {

@@ -102,6 +102,8 @@ size_t session_ring_capacity(uint64_t period_ns, size_t metric_count);
 
 /* Each of these adds one kind of source, or sets it up. They are called in this order. */
 
+/* Pairs the run's clock with those that Score-P can use, so that `merge` can line the two up. */
+void other_clocks_prepare(struct session *session);
 /* The bundled plugins, each on a thread of its own in this process. */
 int sampling_prepare(struct session *session);
 /*
@@ -111,14 +113,23 @@ int sampling_prepare(struct session *session);
 int worker_prepare(struct session *session, const struct plugin_request *request);
 /* Follows the journal's records, to show current values while the run lasts. */
 void live_prepare(struct session *session);
-/* Keeps the recorder's threads on a spare CPU, or else on the target's own. */
-void placement_prepare(struct session *session);
 /* Takes rings from inside the command: the recorder's end of common/protocol.h. */
 int ring_server_prepare(struct session *session);
 /* Passes the options for regions on to the command. */
 int regions_prepare(struct session *session);
+/* With --markers, hooks the adapters of sdk/markers into the command; else it may suggest that. */
+int markers_prepare(struct session *session);
 /* Has the agent run session->inside in the command. Fails if it cannot get in there. */
 int agent_prepare(struct session *session);
+/* Follows the processes and threads of a command or of -p, by the kernel's records if it can. */
+void processes_prepare(struct session *session);
+/* Keeps the recorder's threads on a spare CPU, or else on the target's own. */
+void placement_prepare(struct session *session);
+/* Last, as it takes what locked memory is left. Fails only if the user asked for stacks. */
+int stacks_prepare(struct session *session);
+
+/* For markers_prepare: the tool whose markers the ELF file imports, or NULL. */
+const char *markers_imported_by(int fd);
 
 /* Adds an event that the agent reads only where a region begins or ends. */
 void agent_read_at_boundaries(struct session *session, const struct plugin *plugin,

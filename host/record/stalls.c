@@ -1,9 +1,8 @@
-#include "record/stalls.h"
-
 #include <stdlib.h>
 #include <string.h>
 
 #include "model/roles.h"
+#include "record/bundled_plugin.h"
 #include "record/cpuinfo.h"
 #include "record/selection.h"
 

@@ -1,10 +1,9 @@
 /* The input is the file of a command. */
+#include "record/session.h"
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-#include "record/markers.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

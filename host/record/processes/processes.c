@@ -1,4 +1,3 @@
-#include "record/processes/processes.h"
 #include "record/selection.h"
 
 #include <sys/param.h>

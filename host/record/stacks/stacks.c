@@ -1,6 +1,4 @@
 /* The main thread empties the sampler's rings. Another unwinds, since reading a file takes time. */
-#include "record/stacks/stacks.h"
-
 #include <errno.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -12,7 +10,9 @@
 #include "base/wait.h"
 #include "common/fail.h"
 #include "record/selection.h"
+#include "record/session.h"
 #include "record/stacks/profiler.h"
+#include "record/stacks/rate.h"
 
 /* After the run, how long all the files that are yet to be read may take together. */
 #define LAST_NAMES_NS (15 * NS_PER_S)
