@@ -17,6 +17,7 @@
 #include "job/node.h"
 #include "model/facts.h"
 #include "record/bundled.h"
+#include "record/selection.h"
 
 static struct device_reader {
     struct hosted hosted;
@@ -52,7 +53,7 @@ static void offer_tokens(const struct selection *selection, int source)
 {
     CLEANUP(strings_free) struct strings defaults = {0};
     const char *list = reader.hosted.driver.plugin.extension.default_tokens;
-    if (list && !selection->events.count && !selection->plugins.count)
+    if (list && selection_has_defaults(selection))
         strings_split(&defaults, list, ",");
     array_for_each (token, &defaults)
         offer(*token);

@@ -120,6 +120,11 @@ def test_a_node_counts_each_gpu_of_its_ranks_once(four, environments, joules):
     assert report["complete"] and not metrics(report)["energy"]["partial"]
 
 
+def test_a_node_counts_its_ranks_gpus_when_events_are_added_to_the_defaults(four):
+    report = run_job(four, [cgroup("0"), cgroup("3")], JOULES, "+task-clock")
+    assert_total(report, 1 + 2 + 16)
+
+
 def test_each_ranks_gpu_has_its_levels_and_its_uuid(node):
     for celsius in 40, 50, 60:
         node.gpu(celsius=celsius)
