@@ -261,20 +261,14 @@ static int finish(void *state)
 
 static struct ctf *volatile abandoned __attribute__((used)); /* no leak, to a checker */
 
+/* A writer that has failed, or whose streams have not ended, frees things twice. */
 static void free_ctf(void *state)
 {
     struct ctf *ctf = state;
-    if (ctf->sink.broken) {
+    if (ctf->sink.graph) {
         abandoned = ctf;
         return;
     }
-    bt_packet_put_ref(ctf->out.packet);
-    bt_stream_put_ref(ctf->out.stream);
-    for (size_t i = 0; i < ctf->shared_count; i++) {
-        bt_packet_put_ref(ctf->shared[i].packet);
-        bt_stream_put_ref(ctf->shared[i].stream);
-    }
-    classes_free(&ctf->classes);
     sink_free(&ctf->sink);
     free(ctf);
 }

@@ -84,8 +84,7 @@ static int writer_refused(void)
 
 static int run_once(struct sink *sink)
 {
-    sink->broken = bt_graph_run_once(sink->graph) < 0;
-    return sink->broken ? writer_failed(sink) : 0;
+    return bt_graph_run_once(sink->graph) < 0 ? writer_failed(sink) : 0;
 }
 
 static const bt_component_source *add_source(struct sink *sink)
@@ -229,9 +228,6 @@ int sink_finish(struct sink *sink)
 
 void sink_free(struct sink *sink)
 {
-    while (sink->taken < sink->queued)
-        bt_message_put_ref(sink->queue[sink->taken++]);
-    bt_graph_put_ref(sink->graph);
     files_close(&sink->metadata);
     free(sink->metadata_path);
     free(sink->inner);
