@@ -289,37 +289,65 @@ static int fill(OTF2_Archive *archive, void *context)
     return 0;
 }
 
-static int move_in(const struct amender *amender, int folder_fd, const char *name)
-{
-    return renameat(amender->scratch_fd, name, folder_fd, name) < 0
-               ? fail(errno, "cannot put %s in its place: %m", name)
-               : 0;
-}
+struct move {
+    int from_fd, to_fd;
+    const char *from, *to;
+};
 
-/* OTF2 looks for the records of recorded.otf2 in recorded/. */
-static int keep_recording(int folder_fd)
+struct moves {
+    struct move *items;
+    size_t count;
+};
+
+/* All of them, or none. */
+static int make_moves(const struct moves *moves)
 {
-    if (renameat(folder_fd, "traces.def", folder_fd, "recorded.def") < 0 ||
-        renameat(folder_fd, "traces.otf2", folder_fd, "recorded.otf2") < 0)
-        return fail(errno, "cannot set the recorded definitions aside: %m");
-    /* A file system without links costs only that way to open the recording. */
-    (void)!symlinkat("traces", folder_fd, "recorded");
+    array_for_each (move, moves) {
+        if (renameat(move->from_fd, move->from, move->to_fd, move->to) == 0)
+            continue;
+        int error = fail(errno, "cannot move %s: %m", move->from);
+        for (size_t i = (size_t)(move - moves->items); i-- > 0;) {
+            const struct move *made = &moves->items[i];
+            renameat(made->to_fd, made->to, made->from_fd, made->from);
+        }
+        return error;
+    }
     return 0;
 }
 
+/* What an earlier import has left under these names goes into the scratch folder. */
 static int put_in_place(const struct amender *amender, int folder_fd, bool is_first)
 {
-    int error = 0;
-    for (size_t i = 0; !error && i < 2 * amender->amendment->series.count; i++) {
-        AUTO_FREE char *name =
-            xasprintf("traces/%zu.%s", amender->first_location + i / 2, i % 2 ? "def" : "evt");
-        error = move_in(amender, folder_fd, name);
+    CLEANUP(strings_free) struct strings names = {0};
+    strings_split(&names, "traces.otf2 traces.def", " ");
+    for (size_t i = 0; i < 2 * amender->amendment->series.count; i++)
+        strings_format(&names, "traces/%zu.%s", amender->first_location + i / 2,
+                       i % 2 ? "def" : "evt");
+
+    CLEANUP(texts_free) struct texts *texts = NULL;
+    struct moves moves = {0};
+    array_for_each (name, &names) {
+        struct move aside = {.from_fd = folder_fd, .from = *name, .to_fd = amender->scratch_fd};
+        aside.to = texts_format(&texts, "%s.former", *name);
+        if (is_first && text_starts_with(*name, "traces.")) {
+            aside.to_fd = folder_fd;
+            aside.to = texts_format(&texts, "recorded%s", strchr(*name, '.'));
+        }
+        if (faccessat(folder_fd, *name, F_OK, 0) == 0)
+            *array_push(&moves) = aside;
     }
+    /* The anchor comes last: while it is there, so are the others. */
+    for (size_t i = names.count; i-- > 0;)
+        *array_push(&moves) = (struct move){.from_fd = amender->scratch_fd,
+                                            .from = names.items[i],
+                                            .to_fd = folder_fd,
+                                            .to = names.items[i]};
+    int error = make_moves(&moves);
+    free(moves.items);
+    /* OTF2 looks for the records of recorded.otf2 there. Without links, only that is lost. */
     if (!error && is_first)
-        error = keep_recording(folder_fd);
-    if (!error)
-        error = move_in(amender, folder_fd, "traces.def");
-    return error ? error : move_in(amender, folder_fd, "traces.otf2");
+        (void)!symlinkat("traces", folder_fd, "recorded");
+    return error;
 }
 
 int amend_run(const char *folder, const struct amendment *amendment)
