@@ -42,7 +42,9 @@ int merge_copy_file(const char *from, const char *to, uint64_t size)
             return fail(copied ? errno : EIO, "cannot copy %s: %m", from);
         size -= (uint64_t)copied;
     }
-    return 0;
+    int closing = copy; /* NFS tells of a full disk only now */
+    copy = -1;
+    return close(closing) < 0 ? fail(errno, "cannot copy %s: %m", from) : 0;
 }
 
 static int copy_events(const struct merger *merger, const struct job_run *run, size_t own_id,
