@@ -15,14 +15,17 @@
  */
 static inline uint64_t metrihost_next_moment(uint64_t after_ns, uint64_t period_ns)
 {
-    /* The coarse clocks cost less, and differ by exactly as much unless a kernel tick intervenes.
+    /*
+     * The coarse clocks cost less, and differ by exactly as much unless a kernel tick intervenes.
+     * Under gVisor they are the fine ones, and never read the same twice.
      */
     struct timespec before, wall, after;
+    int tries = 2;
     do {
         clock_gettime(CLOCK_MONOTONIC_COARSE, &before);
         clock_gettime(CLOCK_REALTIME_COARSE, &wall);
         clock_gettime(CLOCK_MONOTONIC_COARSE, &after);
-    } while (before.tv_nsec != after.tv_nsec);
+    } while (before.tv_nsec != after.tv_nsec && --tries);
     int64_t wall_lead_ns =
         (int64_t)(wall.tv_sec - after.tv_sec) * 1000000000 + (wall.tv_nsec - after.tv_nsec);
 
