@@ -25,10 +25,17 @@ def test_rates_add_up_to_the_counts_and_no_cell_is_empty(metrihost):
     step = report["seconds"] / len(rows)
     assert [float(row["time_s"]) for row in rows] == pytest.approx(
         [i * step for i in range(len(rows))], abs=1e-8)
-    faults = read_samples(metrihost.folder / "run")["page-faults"]
-    for title, total in {"energy [W]": 30, "package-0 [W]": 30,
-                         "page-faults [1/s]": faults[-1].value - faults[0].value}.items():
-        assert sum(float(row[title]) for row in rows) * step == pytest.approx(total, rel=0.01)
+
+    def added(title):
+        return sum(float(row[title]) for row in rows) * step
+    samples = read_samples(metrihost.folder / "run")
+    faults, joules = samples["page-faults"], samples["energy"]
+    assert added("page-faults [1/s]") == pytest.approx(faults[-1].value - faults[0].value, rel=0.01)
+    # A machine's counter is taken to move before the start and after the end too.
+    outside_ns = joules[-1].time - joules[0].time - report["seconds"] * 1e9
+    steepest = max((b.value - a.value) / (b.time - a.time) for a, b in zip(joules, joules[1:]))
+    for title in "energy [W]", "package-0 [W]":
+        assert 29.999 - steepest * outside_ns < added(title) < 30.001
 
     rows, _ = wide(metrihost, "-m", "energy,half", "--from", "50ms", "--to", "150ms", "-i", "25ms")
     assert [row["time_s"] for row in rows] == ["0.05", "0.075", "0.1", "0.125"]
