@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness import OWN_MOUNTS, assert_valid, read_samples, totals
+from harness import OWN_MOUNTS, SOURCE, assert_valid, read_samples, totals
 from launchers import finish, open_mpi
 
 SAMPLES = 100000
@@ -55,6 +55,20 @@ def test_merging_onto_another_file_system_copies(metrihost):
     script = 'mkdir disk && mount -t tmpfs none disk && "$@" && cp -r disk/merged merged'
     metrihost("merge", "job", "-o", "disk/merged", before=[*OWN_MOUNTS, "sh", "-c", script, "sh"])
     assert totals(metrihost.report("merged")) == totals(metrihost.report("job"))
+
+
+def test_a_job_and_its_merged_archive_do_not_change_each_other(metrihost):
+    job = shutil.copytree(SOURCE / "test/stored/0.3.0/job", metrihost.folder / "job")
+    started = metrihost.report(job)["started"]
+    (metrihost.folder / "log").write_text("0 80\n1 80\n")
+    metrihost("import", job, "log", "--as", "wall:W", "--start", started)
+    metrihost("merge", job, "-o", "merged")
+    merged = {path: path.read_bytes() for path in (metrihost.folder / "merged").rglob("*.*")}
+    metrihost("import", job, "log", "--as", "wall:dW", "--start", started, "--energy-from", "wall")
+    metrihost("recover", job)
+    assert all(path.read_bytes() == content for path, content in merged.items())
+    assert "merged" in metrihost("import", "merged", "log", "--as", "a:W", "--start", started,
+                                 status=1).stderr
 
 
 def test_ranks_that_cannot_start_leave_nothing(metrihost):
