@@ -85,7 +85,55 @@ static void two_threads_are_bound_to_one_cpu(void **state)
 static void there_are_more_threads_than_cpus(void **state)
 {
     add_threads(32, "0-7", 2.5, 7.5, 0);
-    expect_only(FINDING_OVERSUBSCRIBED, 7.5, "32 busy threads compete for 8 CPUs");
+    expect_only(FINDING_OVERSUBSCRIBED, 7.5, "8 CPUs and waited 75% of the time. Give them more");
+}
+
+static void fewer_ranks_would_save_their_spinning(void **state)
+{
+    add_threads(32, "0-7", 2.5, 7.5, 0);
+    summary->profile.all.seconds = 80;
+    *array_push(&summary->profile.ranks) = (struct mpi_waiting){.seconds = 80, .mpi_seconds = 48};
+    expect_only(FINDING_OVERSUBSCRIBED, 6, "60% of their CPU time waiting for each other. Start");
+}
+
+static void too_many_threads_get_little_of_a_busy_machine(void **state)
+{
+    add_threads(32, "0-7", 0.5, 9.5, 0);
+    state_fact(FACT_BUSY_MS_BY_CPU,
+               "0:10000,1:10000,2:10000,3:10000,4:10000,5:10000,6:10000,7:10000");
+    findings_list(summary, &node, 1);
+    assert_int_equal(summary->diagnosis.findings.items->kind, FINDING_CPU_STARVED);
+    assert_float_equal(summary->diagnosis.findings.items->seconds, 8, 0.01);
+}
+
+/* Programs of 9.6 s in all, of which one process takes `longest`. */
+static void add_build(const char *driver, double longest)
+{
+    static struct listed_process brief, slowest;
+    slowest.process.cpu_ns = longest * 1e9;
+    *array_push(&summary->tasks.programs) = (struct program_summary){"cc1", .slowest = &slowest};
+    *array_push(&summary->tasks.programs) = (struct program_summary){driver, .slowest = &brief};
+    node.cpu = 9.6;
+}
+
+static void make_runs_one_job(void **state)
+{
+    add_build("make", 2);
+    expect_only(FINDING_SERIAL, 7.6, "Give it -j8");
+}
+
+static void make_runs_one_long_program(void **state)
+{
+    add_build("make", 6);
+    findings_list(summary, &node, 1);
+    assert_int_equal(summary->diagnosis.findings.count, 0);
+}
+
+static void a_script_may_run_one_step_at_a_time(void **state)
+{
+    add_build("sh", 2);
+    findings_list(summary, &node, 1);
+    assert_int_equal(summary->diagnosis.findings.count, 0);
 }
 
 static void others_take_the_cpus(void **state)
@@ -93,6 +141,15 @@ static void others_take_the_cpus(void **state)
     add_threads(1, "2-3", 6, 4, 0);
     state_fact(FACT_BUSY_MS_BY_CPU, "0:10000,2:10000,3:10000");
     expect_only(FINDING_CPU_STARVED, 4, "other processes used 1.4 of its 2 CPUs");
+}
+
+static void another_process_shares_the_cpu_of_one_rank(void **state)
+{
+    add_threads(1, "0", 10, 0, 0);
+    add_threads(1, "1", 5, 5, 0);
+    add_threads(1, "2", 10, 0, 0);
+    state_fact(FACT_BUSY_MS_BY_CPU, "0:10000,1:10000,2:10000");
+    expect_only(FINDING_CPU_STARVED, 5, "other processes used 50% of CPU 1.");
 }
 
 static void a_quota_throttles(void **state)
@@ -158,7 +215,13 @@ int main(void)
         RULE_TEST(a_busy_thread_with_a_runtimes_helpers_is_healthy),
         RULE_TEST(two_threads_are_bound_to_one_cpu),
         RULE_TEST(there_are_more_threads_than_cpus),
+        RULE_TEST(fewer_ranks_would_save_their_spinning),
+        RULE_TEST(too_many_threads_get_little_of_a_busy_machine),
+        RULE_TEST(make_runs_one_job),
+        RULE_TEST(make_runs_one_long_program),
+        RULE_TEST(a_script_may_run_one_step_at_a_time),
         RULE_TEST(others_take_the_cpus),
+        RULE_TEST(another_process_shares_the_cpu_of_one_rank),
         RULE_TEST(a_quota_throttles),
         RULE_TEST(the_only_thread_is_blocked),
         RULE_TEST(a_writer_beside_a_busy_thread_costs_nothing),

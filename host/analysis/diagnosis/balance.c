@@ -1,8 +1,11 @@
 /* The rules for work that is spread unevenly over ranks or threads, or not at all. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "analysis/diagnosis/rules.h"
 #include "analysis/figures.h"
+#include "common/clock.h"
+#include "model/conditions.h"
 
 /* With fewer stack samples, a share of waiting is too uncertain. */
 enum { FEWEST_SAMPLES = 20 };
@@ -139,4 +142,24 @@ void find_serial_processes(struct summary *summary)
         judge_process(summary, workers.items + first, end - first);
     }
     free(workers.items);
+}
+
+/* The steps of a script may need each other, but make knows which of its own do not. */
+void find_serial_build(struct summary *summary, const struct node_load *node)
+{
+    bool has_make = false;
+    double longest = 0;
+    array_for_each (program, &summary->tasks.programs) {
+        has_make |= strcmp(program->name, "make") == 0 || strcmp(program->name, "gmake") == 0;
+        longest = fmax(longest, (double)program->slowest->process.cpu_ns / NS_PER_S);
+    }
+    double quota = (double)facts_number(node->facts, FACT_CPU_QUOTA_MILLI, 0) / 1e3;
+    double width = (double)cpu_list_count(facts_text(node->facts, FACT_ALLOWED_CPUS));
+    width = quota > 0 ? fmin(width, floor(quota)) : width;
+    bool is_serial = node->cpu + fmax(node->queue, 0) <= 1.2 * summary->seconds;
+    if (has_make && is_serial && !summary->job.ranks && width >= 2 && longest <= node->cpu / 2)
+        finding_add(summary, FINDING_SERIAL, node->cpu - fmax(node->cpu / width, longest),
+                    "make runs one process at a time, though it may use %.0f CPUs. Give it -j%.0f; "
+                    "if it has that, look for targets that wait for each other.",
+                    width, width);
 }

@@ -6,8 +6,6 @@
 #include "base/quantity.h"
 #include "model/conditions.h"
 
-#define LEAST_SHARE_AT_STAKE 0.15
-
 const char *finding_kind_name(enum finding_kind kind)
 {
     static const char *const names[] = {
@@ -106,6 +104,7 @@ void findings_list(struct summary *summary, const struct node_load *nodes, size_
         for (size_t i = 0; i < node_count; i++) {
             find_cpu_waits(summary, &nodes[i]);
             find_stalls(summary, &nodes[i]);
+            find_serial_build(summary, &nodes[i]);
         }
         find_imbalance(summary);
         find_serial_processes(summary);

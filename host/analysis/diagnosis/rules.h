@@ -5,6 +5,7 @@
 
 /* In a shorter run, start-up and the kernel's 10 ms of accounting would pass for findings. */
 #define SHORTEST_RUN_SECONDS 0.25
+#define LEAST_SHARE_AT_STAKE 0.15
 
 /* What the target did on one node. Times are in seconds, and NaN if unknown. */
 struct node_load {
@@ -25,6 +26,7 @@ void finding_add(struct summary *summary, enum finding_kind kind, double seconds
 
 void find_cpu_waits(struct summary *summary, const struct node_load *node);
 void find_stalls(struct summary *summary, const struct node_load *node);
+void find_serial_build(struct summary *summary, const struct node_load *node);
 void find_imbalance(struct summary *summary);
 void find_serial_processes(struct summary *summary);
 /* Applies all rules, and keeps the findings that are shown. */

@@ -14,14 +14,29 @@ struct contenders {
     double cpu, queue;
 };
 
+/* An ARRAY. */
+struct groups {
+    struct contenders *items;
+    size_t count;
+};
+
+/* Takes "0-3" or "8" off the front of a list of CPUs. */
+static bool next_range(const char **list, unsigned long *first, unsigned long *last)
+{
+    if (!*list || !**list)
+        return false;
+    char *end;
+    *first = strtoul(*list, &end, 10);
+    *last = *end == '-' ? strtoul(end + 1, &end, 10) : *first;
+    *list = end + (*end != '\0');
+    return true;
+}
+
 /* Counts the CPUs of `list` that lie from `low` to `high`. */
 static size_t count_listed(const char *list, unsigned long low, unsigned long high)
 {
     size_t count = 0;
-    for (char *end; list && *list; list = end + (*end != '\0')) {
-        unsigned long first = strtoul(list, &end, 10), last = first;
-        if (*end == '-')
-            last = strtoul(end + 1, &end, 10);
+    for (unsigned long first, last; next_range(&list, &first, &last);) {
         first = first > low ? first : low;
         last = last < high ? last : high;
         count += last >= first ? last - first + 1 : 0;
@@ -32,6 +47,14 @@ static size_t count_listed(const char *list, unsigned long low, unsigned long hi
 size_t cpu_list_count(const char *list)
 {
     return count_listed(list, 0, UINT16_MAX);
+}
+
+static bool cpu_lists_overlap(const char *a, const char *b)
+{
+    for (unsigned long first, last; next_range(&a, &first, &last);)
+        if (count_listed(b, first, last))
+            return true;
+    return false;
 }
 
 static double busy_seconds_on(const struct node_load *node, const char *cpus)
@@ -56,8 +79,38 @@ static char *place_of(const struct summary *summary, const struct node_load *nod
     return summary->job.nodes.count > 1 ? xasprintf(" on %s", node->host) : xstrdup("");
 }
 
+/* Of the sampled CPU time, the share in which ranks and OpenMP threads wait for each other. */
+static double spinning_share(const struct profile *profile)
+{
+    double seconds = 0;
+    array_for_each (rank, &profile->ranks)
+        seconds += rank->mpi_seconds;
+    array_for_each (thread, &profile->threads)
+        seconds += thread->barrier_seconds - thread->asleep_seconds;
+    return seconds > 0 ? fmin(seconds / profile->all.seconds, 1) : 0;
+}
+
+/* Fewer threads would have the same work to do on the same CPUs. They only save the spinning. */
+static void add_oversubscription(struct summary *summary, const struct contenders *group,
+                                 const char *symptom, double seconds)
+{
+    double spinning = spinning_share(&summary->profile);
+    double wasted = spinning * group->cpu / (double)cpu_list_count(group->cpus);
+    if (wasted >= LEAST_SHARE_AT_STAKE * summary->seconds)
+        finding_add(summary, FINDING_OVERSUBSCRIBED, wasted,
+                    "%s. They spend %.0f%% of their CPU time waiting for each other. Start no "
+                    "more ranks and threads than there are CPUs; see OMP_NUM_THREADS.",
+                    symptom, 100 * spinning);
+    else
+        finding_add(summary, FINDING_OVERSUBSCRIBED, seconds,
+                    "%s. Give them more CPUs. Fewer threads or jobs would help only if they spin "
+                    "or crowd the caches.",
+                    symptom);
+}
+
+/* Of the `seconds` at stake, `starved` are due to other processes. */
 static void add_contention(struct summary *summary, const struct node_load *node,
-                           const struct contenders *group, double seconds)
+                           const struct contenders *group, double seconds, double starved)
 {
     size_t width = cpu_list_count(group->cpus);
     double percent = 100 * group->queue / (group->cpu + group->queue);
@@ -72,10 +125,10 @@ static void add_contention(struct summary *summary, const struct node_load *node
     bool is_confined =
         width < given || (width == 1 && facts_number(node->facts, FACT_MACHINE_CPUS, 0) > 1);
     if (!is_confined) {
-        finding_add(summary, FINDING_OVERSUBSCRIBED, seconds,
-                    "%s compete for %zu CPU%s%s and waited %.0f%% of the time. Start no more "
-                    "threads, ranks or jobs than there are CPUs; see OMP_NUM_THREADS and -j.",
-                    who, width, width == 1 ? "" : "s", place, percent);
+        AUTO_FREE char *symptom =
+            xasprintf("%s compete for %zu CPU%s%s and waited %.0f%% of the time", who, width,
+                      text_plural(width), place, percent);
+        add_oversubscription(summary, group, symptom, seconds - starved);
         return;
     }
     AUTO_FREE char *spare = idle >= 1.5   ? xasprintf("; %.0f CPUs are idle", idle)
@@ -88,27 +141,51 @@ static void add_contention(struct summary *summary, const struct node_load *node
                                    : "taskset, OMP_PROC_BIND and mpirun's --bind-to");
 }
 
+static void add_starvation(struct summary *summary, const struct node_load *node,
+                           const struct contenders *group, double others, double seconds)
+{
+    size_t width = cpu_list_count(group->cpus);
+    double percent = 100 * group->queue / (group->cpu + group->queue);
+    double used = others / summary->seconds;
+    AUTO_FREE char *place = place_of(summary, node);
+    AUTO_FREE char *part = width == 1 ? xasprintf("%.0f%% of CPU %s", 100 * used, group->cpus)
+                                      : xasprintf("%.1f of its %zu CPUs", used, width);
+    finding_add(summary, FINDING_CPU_STARVED, seconds,
+                "The program waited for a CPU %.0f%% of the time, while other processes used %s%s. "
+                "See `top`, or ask for an exclusive node.",
+                percent, part, place);
+}
+
+/* The CPU time of other processes on the group's CPUs. Ranks bound elsewhere took none of those. */
+static double others_on(const struct node_load *node, const struct contenders *group,
+                        const struct groups *groups)
+{
+    double elsewhere = 0;
+    array_for_each (other, groups)
+        elsewhere += cpu_lists_overlap(group->cpus, other->cpus) ? 0 : other->cpu;
+    double own = (node->cpu + node->recorders) * (1 - elsewhere / node->cpu);
+    return busy_seconds_on(node, group->cpus) - own;
+}
+
 static void judge_contenders(struct summary *summary, const struct node_load *node,
-                             const struct contenders *group)
+                             const struct contenders *group, const struct groups *groups)
 {
     double wanted = group->cpu + group->queue, share = group->queue / wanted;
     double seconds = share * fmin(wanted, summary->seconds);
     if (!(share >= 0.2))
         return;
     double width = (double)cpu_list_count(group->cpus);
-    double others = busy_seconds_on(node, group->cpus) - node->cpu - node->recorders;
+    double others = others_on(node, group, groups);
     /* A runtime's helper threads may overlap its main thread now and then. */
     double demand = wanted / summary->seconds / width;
     bool are_too_many = width > 0 && demand >= 1.4;
     bool is_own_doing = wanted - width * summary->seconds >= group->queue / 2;
-    AUTO_FREE char *place = place_of(summary, node);
+    /* The run cannot gain more time than others took from each of its CPUs. */
+    double starved = fmin(seconds, fmax(others, 0) / width);
     if (are_too_many && (is_own_doing || !(others > group->cpu)))
-        add_contention(summary, node, group, seconds);
-    else if (others >= fmin(group->queue, group->cpu) / 2)
-        finding_add(summary, FINDING_CPU_STARVED, seconds,
-                    "The program waited for a CPU %.0f%% of the time, while other processes used "
-                    "%.1f of its %.0f CPU%s%s. See `top`, or ask for an exclusive node.",
-                    100 * share, others / summary->seconds, width, width == 1 ? "" : "s", place);
+        add_contention(summary, node, group, seconds, starved);
+    if (others >= fmin(group->queue, group->cpu) / 2)
+        add_starvation(summary, node, group, others, starved);
 }
 
 /* Time in which a cgroup is throttled is also in its threads' queue time. */
@@ -131,7 +208,7 @@ void find_cpu_waits(struct summary *summary, const struct node_load *node)
 {
     if (find_quota(summary, node))
         return;
-    ARRAY(struct contenders) groups = {0};
+    struct groups groups = {0};
     double covered = 0;
     array_for_each (listed, &summary->tasks.threads) {
         const struct task_thread *thread = &listed->thread;
@@ -153,8 +230,7 @@ void find_cpu_waits(struct summary *summary, const struct node_load *node)
         covered += cpu;
     }
     array_for_each (group, &groups)
-        judge_contenders(summary, node, group);
-    free(groups.items);
+        judge_contenders(summary, node, group, &groups);
     /* The waits of processes that ended between samples are taken to be like the others'. */
     double seen = summary->job.ranks ? NAN : fact_seconds(node->facts, FACT_QUEUE_SEEN_CPU_NS);
     double scale = seen >= node->cpu / 5 ? fmax(node->cpu / seen, 1) : 1;
@@ -162,7 +238,9 @@ void find_cpu_waits(struct summary *summary, const struct node_load *node)
         judge_contenders(summary, node,
                          &(struct contenders){.cpus = facts_text(node->facts, FACT_ALLOWED_CPUS),
                                               .cpu = node->cpu,
-                                              .queue = node->queue * scale});
+                                              .queue = node->queue * scale},
+                         &groups);
+    free(groups.items);
 }
 
 /* A blocked thread costs time only while no other is at work. */
