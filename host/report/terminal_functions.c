@@ -17,9 +17,15 @@ enum {
     COUNTERS_A_TABLE = 4,
 };
 
+/* Where no function stands out, as in a build, the table of programs says more. */
 static bool shows_functions(const struct sheet *sheet)
 {
-    return sheet->summary->profile.all.samples >= (sheet->full ? 1 : FEWEST_SAMPLES);
+    const struct profile *profile = &sheet->summary->profile;
+    if (sheet->full)
+        return profile->all.samples > 0;
+    return profile->all.samples >= FEWEST_SAMPLES &&
+           (sheet->summary->tasks.programs.count < 2 || profile->ranks.count ||
+            profile_share(profile, profile->functions.items[0]->self.samples) >= 0.05);
 }
 
 static struct quantity percent_of(uint64_t part, uint64_t whole)
@@ -85,6 +91,23 @@ static void add_idle_energy(struct sheet *sheet)
     add_joules(sheet, profile->idle.joules);
 }
 
+static void add_costs(struct sheet *sheet, const struct profile_cost *self,
+                      const struct profile_cost *total)
+{
+    const struct profile *profile = &sheet->summary->profile;
+    add_time(sheet, STYLE_BOLD, self->samples, self->seconds);
+    add_share(sheet, self->samples, profile->all.samples);
+    add_time(sheet, STYLE_PLAIN, total->samples, total->seconds);
+    if (profile->has_energy)
+        add_joules(sheet, self->joules);
+}
+
+static bool is_minor(const struct sheet *sheet, const struct profile_cost *cost)
+{
+    return sheet->cut >= CUT_ROWS || profile_share(&sheet->summary->profile, cost->samples) < 0.02;
+}
+
+/* After a run, MPI's insides are one row: their names are cryptic, and would hide the program's. */
 static void print_self(struct sheet *sheet)
 {
     const struct profile *profile = &sheet->summary->profile;
@@ -92,19 +115,22 @@ static void print_self(struct sheet *sheet)
     table_add_heading(&sheet->table, title,
                       TITLES(isnan(profile->all.seconds) ? "samples" : "self", "share", "+/-",
                              "inclusive", profile->has_energy ? "self energy" : NULL));
-    size_t count = MIN(profile->functions.count, sheet->full ? FULL_FUNCTIONS : BRIEF_FUNCTIONS);
-    for (size_t i = 0; i < count && profile->functions.items[i]->self.samples; i++) {
-        const struct profile_function *function = profile->functions.items[i];
-        bool is_minor =
-            sheet->cut >= CUT_ROWS || profile_share(profile, function->self.samples) < 0.02;
-        if (!sheet->full && i > 0 && is_minor)
+    bool joins_mpi = !sheet->full && profile_share(profile, profile->in_mpi.samples) >= 0.02;
+    size_t shown = 0, most = sheet->full ? FULL_FUNCTIONS : BRIEF_FUNCTIONS - joins_mpi;
+    array_for_each (at, &profile->functions) {
+        const struct profile_function *function = *at;
+        if (shown == most || !function->self.samples ||
+            (!sheet->full && shown && is_minor(sheet, &function->self)))
             break;
+        if (joins_mpi && 2 * function->self_in_mpi > function->self.samples)
+            continue;
+        shown++;
         add_name(sheet, function);
-        add_time(sheet, STYLE_BOLD, function->self.samples, function->self.seconds);
-        add_share(sheet, function->self.samples, profile->all.samples);
-        add_time(sheet, STYLE_PLAIN, function->total.samples, function->total.seconds);
-        if (profile->has_energy)
-            add_joules(sheet, function->self.joules);
+        add_costs(sheet, &function->self, &function->total);
+    }
+    if (joins_mpi) {
+        table_add_row(&sheet->table, "(in MPI)");
+        add_costs(sheet, &profile->in_mpi, &profile->in_mpi);
     }
     add_idle_energy(sheet);
     sheet_flush(sheet);

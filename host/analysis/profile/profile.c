@@ -255,6 +255,7 @@ void profile_free(struct profile *profile)
         free(rank->calls.items);
     breakdown_free(&profile->breakdown);
     free(profile->all.counts);
+    free(profile->in_mpi.counts);
     free(profile->idle.counts);
     free(profile->counters.items);
     free(profile->nodes.items);

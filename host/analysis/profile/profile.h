@@ -55,6 +55,7 @@ struct profile_function {
     const char *module, *module_path, *file; /* "" if unknown */
     uint32_t line;                           /* 0 if unknown */
     struct profile_cost self, total;         /* a recursive call is in `total` once */
+    uint64_t self_in_mpi;                    /* of its own samples, those inside an MPI call */
     struct profile_shares callers;           /* they divide `total` */
 };
 
@@ -105,6 +106,7 @@ struct profile {
     struct profile_options options;
     double period_seconds;
     struct profile_cost all;
+    struct profile_cost in_mpi;  /* a part of `all` */
     uint64_t cut, without_stack; /* among all.samples */
     uint64_t lost;               /* in the whole of the chosen runs */
     bool user_only;              /* time in the kernel gave no samples */

@@ -137,6 +137,10 @@ static void sum_node(struct profile_builder *builder, struct tree_node *node)
     cost_add(&call->total, &call->self, counters);
     cost_add(call->parent ? &call->parent->total : &profile->all, &call->total, counters);
     cost_add(&function->self, &call->self, counters);
+    if (node->meaning.mpi_call) {
+        function->self_in_mpi += call->self.samples;
+        cost_add(&profile->in_mpi, &call->self, counters);
+    }
     if (node->is_outermost)
         cost_add(&function->total, &call->total, counters);
     if (node->is_outermost && call->parent)

@@ -1,10 +1,19 @@
 """Time in MPI and in OpenMP's barriers, from stacks like those of Debian's stripped libraries."""
+import subprocess
+
 import pytest
 
 from stack_journals import IN_KERNEL, Journal, rank_journal
 
 GOMP = "libgomp.so.1.0.0!"
 OMP = "libomp.so.5!"
+WAITS_AND_SOLVES = """#include <time.h>
+#define SPIN_UNTIL(ms) while (clock() < ms * 1000) for (volatile int i = 0; i < 100000; i++)
+void poll_queue(void) { SPIN_UNTIL(200); }
+void MPI_Wait(void) { poll_queue(); }
+void solve(void) { SPIN_UNTIL(300); }
+int main(void) { MPI_Wait(); solve(); }
+"""
 
 
 def test_time_in_mpi_is_told_by_the_outermost_call(metrihost):
@@ -24,6 +33,14 @@ def test_time_in_mpi_is_told_by_the_outermost_call(metrihost):
     assert {call["name"]: call["seconds"] for call in ranks[0]["calls"]} == {
         "MPI_Allreduce": 0.6, "MPI_File_write": 0.15, "MPI (other)": 0.05}
     assert "MPI_Allreduce 60%" in metrihost("report", "job").stdout
+
+
+def test_the_summary_after_a_run_has_one_row_for_all_inside_mpi(metrihost):
+    subprocess.run(["cc", "-xc", "-", "-o", metrihost.folder / "app"], input=WAITS_AND_SOLVES,
+                   text=True, check=True)
+    brief = metrihost("run", "-o", "run", "--stacks=200", "./app").stderr
+    assert "solve" in brief and "(in MPI)" in brief and "poll_queue" not in brief
+    assert "poll_queue" in metrihost("report", "run").stdout
 
 
 def test_ranks_below_a_launcher_are_its_processes(metrihost):
