@@ -70,7 +70,7 @@ function metricTiles(metrics, count) {
           marks(metric),
         )
       : tile(
-          metric.name,
+          metric.isCpuTime ? "CPU time" : metric.name,
           roughly(metric.total, metric.unit),
           known(metric.rate) && quantity(metric.rate, rateUnit(metric.unit)),
           marks(metric),
@@ -78,13 +78,24 @@ function metricTiles(metrics, count) {
   return firstOfKind.slice(0, count).map(metricTile);
 }
 
+// As in the summary after a run. The highest sample of the timeline can miss a brief peak.
+function memoryTile({job, facts, metrics}) {
+  const ofNodes = job?.nodes.map(node => node.peak_bytes).filter(known) ?? [];
+  if (ofNodes.length > 0)
+    return tile("Peak memory", roughly(Math.max(...ofNodes), "B"), "of the fullest node");
+  const peak = metrics.find(({name}) => name === facts["role.peak_memory"]);
+  return known(peak?.max) && tile("Peak memory", roughly(peak.max, "B"), marks(peak));
+}
+
 function wholeTiles({report, metrics}) {
   const {job, exit_status: status, signal} = report;
+  const memory = !known(job?.imbalance) && memoryTile(report);
   return [
     tile("Time", quantity(report.seconds, "s")),
     energyTiles(report.energy),
     known(job?.imbalance) && tile("Imbalance", percent(job.imbalance), "top node over the mean"),
-    metricTiles(metrics, known(job?.imbalance) ? 1 : 2),
+    metricTiles(metrics, known(job?.imbalance) || memory ? 1 : 2),
+    memory,
     known(status) &&
       tile(
         "Exit status",

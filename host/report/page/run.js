@@ -38,6 +38,7 @@ function readRun(data) {
     metrics: report.metrics.map((metric, i) => ({
       ...metric,
       isOfSeveral: metric.spread?.count > 1,
+      isCpuTime: metric.name === report.facts["role.cpu_time"],
       role: data.energy_roles[i],
       prominence: prominence(metric, report.facts),
       series: new Series(data.timelines[i], selection.whole, data.readings[i]),

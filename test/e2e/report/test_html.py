@@ -159,6 +159,13 @@ def test_a_real_run_of_no_length(metrihost, show):
     assert "Exit status 0" in show().text("#headline")
 
 
+def test_the_headline_has_the_peak_memory_that_no_sample_saw(metrihost, show):
+    metrihost.record("-i", "10s", "--", metrihost.target("burden"), "touch=25600")
+    headline = show().text("#headline")
+    assert float(re.search(r"CPU time .* Peak memory (\S+) MiB", headline)[1]) == pytest.approx(
+        100, rel=0.2)
+
+
 def test_a_peak_of_one_sample_survives(metrihost, show):
     with written.run(metrihost.folder / "run", seconds=20) as run:
         run.series("load", [(i * MS, 900 if i == 12345 else 1) for i in range(20001)],
