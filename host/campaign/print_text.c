@@ -1,10 +1,35 @@
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/table.h"
 #include "campaign/print.h"
 
 enum { MOST_LISTED = 20, FEWEST_TO_RANK = 3, MOST_IN_FULL = 5 };
+
+/* Most default metrics would bury the results, so they are listed only on request. */
+static bool is_detail(const struct results *results, const struct column *column)
+{
+    static const char *const details[] = {
+        "user-time",    "system-time",      "queue-time",  "mean:pss",   "mean:rss",
+        "io-read",      "io-write",         "disk-read",   "disk-write", "page-faults",
+        "major-faults", "context-switches", "mean:threads"};
+    if (results->shows_all || results->revision.columns.count || column == results->headline ||
+        results->plan.events.count || results->plan.sets.count)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(details); i++)
+        if (strcmp(column->metric.name, details[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool hides_details(const struct results *results)
+{
+    array_for_each (column, &results->measured)
+        if (is_detail(results, *column))
+            return true;
+    return false;
+}
 
 static void add_median_row(struct table *table, const struct results *results,
                            const struct column *column, size_t configuration)
@@ -57,11 +82,14 @@ static void write_configuration(const struct screen *screen, const struct result
                      text_plural(runs), baseline ? ", against " : "",
                      baseline ? baseline->name : "");
     struct table table = {0};
-    array_for_each (column, &results->measured)
-        if (runs && results->shows_medians)
+    array_for_each (column, &results->measured) {
+        if (!runs || is_detail(results, *column))
+            continue;
+        if (results->shows_medians)
             add_median_row(&table, results, *column, index);
-        else if (runs)
+        else
             add_row(&table, *column, index, ALL_RUNS);
+    }
     if (results->rows[index].idle.count && !plan_has_one_idle_group(&results->plan)) {
         table_add_row(&table, "  idle power");
         table_add_figure(&table, STYLE_PLAIN, "",
@@ -111,16 +139,38 @@ static int write_odd_runs(const struct screen *screen, const struct results *res
     return error;
 }
 
+/* NULL if it has none to explain: the columns that follow from energy share its mark. */
+static char *mark_of(const struct results *results, size_t index)
+{
+    const struct column *column = &results->columns.items[index];
+    bool has_mark_of_energy = index > COLUMN_SECONDS && index < FIXED_COLUMNS;
+    return has_mark_of_energy || is_detail(results, column) ? NULL : entry_mark(&column->quality);
+}
+
+/* Each reason once, after the metrics that share it. */
+static void write_marks(const struct screen *screen, const struct results *results)
+{
+    CLEANUP(strings_free) struct strings written = {0};
+    for (size_t first = 0; first < results->columns.count; first++) {
+        AUTO_FREE char *mark = mark_of(results, first);
+        if (!mark || strings_contain(&written, mark))
+            continue;
+        strings_add(&written, mark);
+        CLEANUP(strings_free) struct strings labels = {0};
+        for (size_t i = first; i < results->columns.count; i++) {
+            AUTO_FREE char *other = mark_of(results, i);
+            if (other && strcmp(other, mark) == 0)
+                strings_add(&labels, results->columns.items[i].label);
+        }
+        AUTO_FREE char *list = strings_join(&labels, ", ");
+        AUTO_FREE char *sign = xasprintf("%s ", words_sign(&results->columns.items[first].quality));
+        screen_paragraph(screen, STYLE_WARNING, sign + 1, "%s: %s", list, mark);
+    }
+}
+
 static void write_remarks(const struct screen *screen, const struct results *results)
 {
-    for (size_t i = 0; i < results->columns.count; i++) {
-        const struct column *column = &results->columns.items[i];
-        bool has_mark_of_energy = i > COLUMN_SECONDS && i < FIXED_COLUMNS;
-        AUTO_FREE char *mark = entry_mark(&column->quality);
-        AUTO_FREE char *sign = xasprintf("%s ", words_sign(&column->quality));
-        if (mark && !has_mark_of_energy)
-            screen_paragraph(screen, STYLE_WARNING, sign + 1, "%s: %s", column->label, mark);
-    }
+    write_marks(screen, results);
     array_for_each (note, &results->notes)
         screen_paragraph(screen, STYLE_WARNING, "Note: ", "%s", *note);
     AUTO_FREE char *method = words_method(results);
@@ -161,7 +211,7 @@ int campaign_write_text(FILE *out, const struct results *results)
         campaign_write_ranking(&screen, results);
     int error = write_odd_runs(&screen, results);
     write_remarks(&screen, results);
-    if (!in_full)
+    if (!in_full || hides_details(results))
         screen_paragraph(&screen, STYLE_DIM, "",
                          "`metrihost report` with --all lists every metric of each.");
     fputc('\n', out);

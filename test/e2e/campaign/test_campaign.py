@@ -134,6 +134,13 @@ def test_without_energy_it_compares_time_and_says_so(metrihost):
     assert "run 4/4" in done.stderr and "\r" not in done.stderr and "idle" not in done.stderr
 
 
+def test_the_lesser_defaults_are_listed_on_request(metrihost):
+    brief = metrihost("compare", *QUICK, "--runs", 2, "-o", "out", "true", "true").stdout
+    assert "task-clock" in brief and "page-faults" not in brief and "--all" in brief
+    for option in ["--all"], ["--columns", "page-faults"]:
+        assert "page-faults" in metrihost("report", "out", *option).stdout
+
+
 def test_blocks_are_shuffled_by_the_seed(metrihost):
     def order(seed):
         shutil.rmtree(metrihost.folder / "out", ignore_errors=True)
