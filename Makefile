@@ -110,7 +110,7 @@ $(BUILD)/plain/%.o: %.c $(BUILD)/settings
 install uninstall: export DESTINATION = $(DESTDIR)$(PREFIX)
 
 install: all
-	$(Q)scripts/install-files $(TREE) $(INSTALLED:$(TREE)/%=%)
+	$(Q)PYTHON='$(PYTHON)' scripts/install-files $(TREE) $(INSTALLED:$(TREE)/%=%)
 
 uninstall:
 	$(Q)scripts/install-files --undo

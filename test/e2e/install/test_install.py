@@ -56,6 +56,13 @@ def test_uninstall_spares_what_is_not_ours(folder):
     assert "Nothing was installed" in make("uninstall", f"PREFIX={folder}", status=2)
 
 
+def test_install_says_how_to_find_what_it_installed(folder):
+    advice = re.findall("export .*", install(f"PREFIX={folder}/my place"))
+    script = "\n".join([*advice, "command -v metrihost", 'ls "$PYTHONPATH/metrihost/__init__.py"'])
+    found = subprocess.check_output(["sh", "-ec", script], text=True).splitlines()
+    assert [path.startswith(f"{folder}/my place/") for path in found] == [True, True]
+
+
 def test_nothing_shadows_score_p(folder):
     install(f"PREFIX={folder}")
     files = {name for name in contents(folder) if not (folder / name).is_dir()}
