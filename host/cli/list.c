@@ -70,6 +70,7 @@ static void print_unavailable(FILE *out, const char *lead_in, const struct listi
     size_t count = listing->count;
     const struct listed *rows = listing->items;
     AUTO_FREE bool *printed = xcalloc(count, sizeof *printed);
+    const char *source = "";
     for (size_t first = 0; first < count; first++) {
         if (!rows[first].why_not || printed[first])
             continue;
@@ -85,7 +86,9 @@ static void print_unavailable(FILE *out, const char *lead_in, const struct listi
                 strings_add(&names, rows[i].name);
         }
         AUTO_FREE char *joined = strings_join(&names, ", ");
-        fprintf(out, "\nUnavailable %s%s:\n", lead_in, rows[first].source);
+        if (strcmp(source, rows[first].source) != 0)
+            fprintf(out, "\nUnavailable %s%s:\n", lead_in, rows[first].source);
+        source = rows[first].source;
         print_wrapped(out, 2, joined);
         print_wrapped(out, 6, rows[first].why_not);
     }

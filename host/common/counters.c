@@ -99,8 +99,9 @@ int counters_add(struct counters *counters, bool optional)
         const struct driver_metric *metric = &driver->metrics[i];
         if (add_counter(counters, metric))
             continue;
-        const char *reason =
-            driver_explain(driver, "add_counter failed; see what the plugin needs");
+        const char *reason = driver_explain(
+            driver,
+            "add_counter failed; give it a token that it can measure here, as PLUGIN=TOKEN");
         bool is_needed =
             !optional && (metric->asked_by_name || would_leave_token_empty(counters, i));
         if (is_needed && !counters->must_go_on)

@@ -115,8 +115,6 @@ static const char *why_not(const struct entry *entry)
         return "this kernel keeps no I/O counts; it needs CONFIG_TASK_IO_ACCOUNTING";
     if (quantity & IO_COUNTS && state.kind == METRIHOST_TARGET_PROCESS && !may_read_io_of_target())
         return "the process's /proc/PID/io is closed to this user; run as its owner, or as root";
-    if (state.kind == METRIHOST_TARGET_SELF && !(quantity & SELF_QUANTITIES))
-        return "it is counted only from outside the program; use `metrihost run`";
     return NULL;
 }
 
@@ -150,6 +148,10 @@ static void offer(SCOREP_Metric_Plugin_MetricProperties **properties, const char
 {
     const struct entry *entry = catalog_find(name);
     const char *reason = why_not(entry);
+    /* A listing has no target either, but must name what a run can count. */
+    if (!reason && state.kind == METRIHOST_TARGET_SELF &&
+        !(ONLY(entry->quantity) & (SELF_QUANTITIES | (state.host ? NET_COUNTS : 0))))
+        reason = "it is counted only from outside the program; use `metrihost run`";
     if (reason)
         metrihost_fail("%s", reason);
     else if (entry->kind == ENTRY_EACH_CPU)

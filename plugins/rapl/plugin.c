@@ -66,11 +66,11 @@ static void explain_absence(const char *token)
         return;
     catalog.lacks_hardware = !catalog.first || total;
     if (!catalog.first)
-        metrihost_fail("unavailable: no RAPL counters in " POWERCAP_FOLDER
+        metrihost_fail("no RAPL counters in " POWERCAP_FOLDER
                        " or perf, as in most virtual machines; on real hardware try `sudo modprobe "
-                       "intel_rapl_msr`");
+                       "intel_rapl_msr`, or read a power meter with --meter");
     else if (total)
-        metrihost_fail("unavailable: RAPL has %s but no package counter, as in some virtual "
+        metrihost_fail("RAPL has %s but no package counter, as in some virtual "
                        "machines; measure on real hardware",
                        catalog.first->name);
     else

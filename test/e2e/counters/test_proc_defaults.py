@@ -172,3 +172,8 @@ def test_network_bytes_count_once(metrihost, folder, devices, received, sent):
     assert totals(report) == {"net-receive": received, "net-send": sent}
     assert metrics(report)["net-send"]["scope"] == "host"
     assert read_samples(folder / "run")["net-send"][-1].value == sent
+
+
+def test_list_calls_every_default_available(metrihost):
+    listed = json.loads(metrihost("list", "proc", "--json").stdout)["metrics"]
+    assert DEFAULTS <= {metric["name"] for metric in listed if metric["available"]}

@@ -202,14 +202,14 @@ def test_dram_alone_does_not_pass_for_the_total(metrihost):
 
 
 @pytest.mark.parametrize("lists_psys", [False, True])
-def test_a_virtual_machine_says_unavailable(metrihost, lists_psys):
+def test_a_virtual_machine_says_why_it_has_no_energy(metrihost, lists_psys):
     machine = Machine(metrihost)
     if lists_psys:
         machine.pmu([0], ["energy-psys"])
-    assert "unavailable" in refusal(machine)
+    assert "virtual machines" in refusal(machine)
     done = metrihost("run", "-o", "run", "--", "true", before=machine.before)
-    assert "unavailable" not in done.stderr and " 0 J" not in done.stderr
-    assert "unavailable" in metrihost.report()["facts"]["absent.energy"]
+    assert "RAPL" not in done.stderr and " 0 J" not in done.stderr
+    assert "virtual machines" in metrihost.report()["facts"]["absent.energy"]
     assert metrihost.report()["energy"] is None
 
 
