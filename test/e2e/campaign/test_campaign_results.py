@@ -172,5 +172,5 @@ def test_a_metric_that_only_some_runs_have_is_unknown(metrihost):
         if entry["configuration"] == "A" or entry["block"] > 2:
             entry["values"]["mean:rss"] = 7777 if entry["configuration"] == "A" else 8888
     log.write_text("".join(json.dumps(entry) + "\n" for entry in entries))
-    text = metrihost("report", "run").stdout.replace(",", "")
+    text = metrihost("report", "run", "--all").stdout.replace(",", "")
     assert "7777" in text and "8888" not in text and "2 of its 5 runs have no value" in text
