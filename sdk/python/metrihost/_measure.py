@@ -59,8 +59,8 @@ def _doubts(report: dict[str, Any], wants_energy: bool) -> list[str]:
         doubts += [f"the energy is {mark}: {energy[mark]}"
                    for mark in ("invalid", "partial") if energy[mark]]
     elif wants_energy:
-        doubts.append("nothing here measures energy, so joules are NaN; "
-                      "`metrihost run -e energy -- true` says why")
+        why = report["facts"].get("absent.energy", "see `metrihost list energy`")
+        doubts.append(f"no energy was measured, so joules are NaN: {why}")
     return doubts
 
 

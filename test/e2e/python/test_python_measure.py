@@ -66,7 +66,7 @@ def test_counters_cover_the_block_alone_and_absent_energy_is_nan(metrihost):
             print(json.dumps([block.totals["task-clock"], own, block.joules, error.args[0]]))
     """, before=machines.Machine(metrihost).before)
     assert own * 0.9 < cpu < own + 0.09
-    assert math.isnan(joules) and "nothing here measures energy" in said and "script.py" in said
+    assert math.isnan(joules) and "no RAPL counters" in said and "script.py" in said
     assert later == "of the block"
     assert_valid(metrihost.folder / "kept")
     assert "metrihost" not in [each["name"] for each in metrihost.report("kept")["processes"]]
