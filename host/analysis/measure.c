@@ -151,9 +151,7 @@ static void finish_tally(struct measuring *pass, struct tally *tally)
     struct sum sum = tally_finish(tally);
     if (pass->part->recovered && !sum.quality.partial)
         sum.quality.partial = "the recording stopped before the run ended";
-    sum.quality.estimate = builder_keep(pass->builder, sum.quality.estimate);
-    sum.quality.partial = builder_keep(pass->builder, sum.quality.partial);
-    sum.quality.invalid = builder_keep(pass->builder, sum.quality.invalid);
+    quality_keep_reasons(&pass->builder->summary->texts, &sum.quality);
     sum_add_widest(&pass->sums[metric_of(pass, series)], &sum);
     thread_totals_add_series(&pass->thread_totals, series, metric_of(pass, series), &sum);
     run_energy_add(&pass->energy, tally, &sum);

@@ -197,6 +197,8 @@ void summary_free(struct summary **summary);
 
 /* These give NULL if there is none. */
 const struct metric_summary *summary_metric(const struct summary *summary, const char *name);
+/* The metric `energy`, or NULL. */
+struct metric_summary *energy_total(const struct summary *summary);
 /* The one that a ROLE_* fact names. */
 const struct metric_summary *summary_role(const struct summary *summary, const char *role);
 const struct thread_metric *summary_thread_metric(const struct thread_summary *thread,

@@ -100,8 +100,6 @@ void ranks_finish(struct summary_builder *builder);
 void diagnosis_finish(struct summary_builder *builder);
 
 /* energy.c */
-/* The metric `energy`, or NULL. */
-struct metric_summary *energy_total(const struct summary *summary);
 void energy_finish(struct summary_builder *builder);
 
 /* regions/. Without `figures`, a stored tree gives only its nodes and their untraced calls. */

@@ -110,11 +110,6 @@ static void read_part(struct summary_builder *builder, const struct part *part)
         tasks->unseen_cpu_ns = saturated_sum(tasks->unseen_cpu_ns, unseen);
 }
 
-static int compare(int64_t a, int64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int compare_processes(const void *left, const void *right)
 {
     const struct listed_process *a = left, *b = right;
@@ -122,21 +117,21 @@ static int compare_processes(const void *left, const void *right)
         return a->origin.run < b->origin.run ? -1 : 1;
     if (a->process.start != b->process.start)
         return a->process.start < b->process.start ? -1 : 1;
-    return compare(a->process.pid, b->process.pid);
+    return COMPARE(a->process.pid, b->process.pid);
 }
 
 static int compare_threads(const void *left, const void *right)
 {
     const struct task_thread *a = &((const struct listed_thread *)left)->thread;
     const struct task_thread *b = &((const struct listed_thread *)right)->thread;
-    int order = compare(b->times.cpu, a->times.cpu);
-    return order ? order : compare(a->tid, b->tid);
+    int order = COMPARE(b->times.cpu, a->times.cpu);
+    return order ? order : COMPARE(a->tid, b->tid);
 }
 
 static int compare_programs(const void *left, const void *right)
 {
     const struct program_summary *a = left, *b = right;
-    int order = compare(b->cpu_ns, a->cpu_ns);
+    int order = COMPARE(b->cpu_ns, a->cpu_ns);
     return order ? order : strcmp(a->name, b->name);
 }
 

@@ -208,6 +208,12 @@ void json_write_nonempty(struct json_writer *json, const char *key, const char *
     json_write_text(json, key, text && *text ? text : NULL);
 }
 
+void json_write_if_set(struct json_writer *json, const char *key, const char *text)
+{
+    if (text)
+        json_write_text(json, key, text);
+}
+
 void json_write_strings(struct json_writer *json, const char *key, const struct strings *texts)
 {
     json_begin_array(json, key);

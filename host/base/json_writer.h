@@ -57,5 +57,7 @@ void json_write_digits(struct json_writer *json, const char *key, const char *di
 void json_write_text(struct json_writer *json, const char *key, const char *text);
 /* The same, and null for an empty text too. */
 void json_write_nonempty(struct json_writer *json, const char *key, const char *text);
+/* The same as json_write_text, but NULL leaves the member out. */
+void json_write_if_set(struct json_writer *json, const char *key, const char *text);
 /* As an array. */
 void json_write_strings(struct json_writer *json, const char *key, const struct strings *texts);

@@ -55,6 +55,14 @@
 /* Leaves it empty. */
 #define array_free(array) (free((array)->items), (array)->items = NULL, (void)((array)->count = 0))
 
+/* For an array of pointers: frees what they point to, and then the array. */
+#define array_free_each(array)                                                                     \
+    do {                                                                                           \
+        array_for_each (array_item, array)                                                         \
+            free(*array_item);                                                                     \
+        array_free(array);                                                                         \
+    } while (0)
+
 /* -1, 0 or 1, for a sort's function. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 /* For qsort: the least first. */

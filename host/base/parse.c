@@ -34,7 +34,7 @@ static double ns_of_unit(const char *text, size_t length)
     char name[16];
     snprintf(name, sizeof name, "%.*s", (int)length, text);
     for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (fnmatch(units[i].names, name, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+        if (text_matches_any_case(name, units[i].names))
             return units[i].ns;
     return 0;
 }

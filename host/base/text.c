@@ -223,6 +223,11 @@ bool text_matches(const char *text, const char *pattern)
     return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
 }
 
+bool text_matches_any_case(const char *text, const char *pattern)
+{
+    return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
 const char *text_plural(size_t count)
 {
     return count == 1 ? "" : "s";

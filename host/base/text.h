@@ -74,6 +74,7 @@ bool text_skip(const char **text, const char *prefix);
 bool text_equals(const char *a, const char *b);
 /* By a pattern of fnmatch, with the extensions such as @(a|b). */
 bool text_matches(const char *text, const char *pattern);
+bool text_matches_any_case(const char *text, const char *pattern);
 /* "s", unless `count` is 1. */
 const char *text_plural(size_t count);
 

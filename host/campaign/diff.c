@@ -77,7 +77,7 @@ static int read_run(struct diff *diff, struct diff_input *input)
         entry_exclude(run, RUN_FAILED, "its command failed");
     if (!summary->complete && !summary->foreign)
         entry_exclude(run, RUN_INVALID, "it is not complete");
-    if (!meter_total(summary))
+    if (!energy_total(summary))
         meter_adopt(summary);
     outcome_add(run, summary,
                 (struct outcome_rules){.keeps_domains = true, .always_partial = true});

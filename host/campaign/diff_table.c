@@ -33,7 +33,7 @@ static void add(struct diff_table *table, enum diff_side side, size_t run, struc
         HASH_ADD_KEYPTR(hh, table->series, series->row.key, strlen(row.key), series);
     }
     quality_add(&series->row.quality, &row.quality);
-    entry_keep_reasons(table->texts, &series->row.quality);
+    quality_keep_reasons(table->texts, &series->row.quality);
     if (!series->values[side])
         series->values[side] = statistics_unknown_values(table->runs[side]);
     double *value = &series->values[side][run];

@@ -46,13 +46,6 @@ const char *entry_keep(struct log_entry *entry, const char *text)
     return texts_keep(&entry->texts, text);
 }
 
-void entry_keep_reasons(struct texts **texts, struct quality *quality)
-{
-    quality->estimate = texts_keep(texts, quality->estimate);
-    quality->partial = texts_keep(texts, quality->partial);
-    quality->invalid = texts_keep(texts, quality->invalid);
-}
-
 const struct run_value *entry_value(const struct log_entry *entry, const char *name)
 {
     array_for_each (value, &entry->values)
@@ -65,7 +58,7 @@ void entry_set_value(struct log_entry *entry, struct run_value value)
 {
     value.name = entry_keep(entry, value.name);
     value.unit = entry_keep(entry, value.unit);
-    entry_keep_reasons(&entry->texts, &value.quality);
+    quality_keep_reasons(&entry->texts, &value.quality);
     struct run_value *place = (struct run_value *)entry_value(entry, value.name);
     if (!place)
         place = array_push(&entry->values);
@@ -159,17 +152,10 @@ static void encode_marks(struct json_writer *json, const struct log_entry *entry
         AUTO_FREE char *mark = entry_mark(&value->quality);
         if (mark && count++ == 0)
             json_begin_object(json, "marks");
-        if (mark)
-            json_write_text(json, value->name, mark);
+        json_write_if_set(json, value->name, mark);
     }
     if (count)
         json_end_object(json);
-}
-
-static void encode_if_set(struct json_writer *json, const char *key, const char *text)
-{
-    if (text)
-        json_write_text(json, key, text);
 }
 
 static void encode_if_known(struct json_writer *json, const char *key, double number)
@@ -195,7 +181,7 @@ void entry_encode_run(struct json_writer *json, const struct log_entry *entry)
     json_write_text(json, "status", status_names[entry->status]);
     if (entry->exit_status >= 0)
         json_write_integer(json, "exit_status", entry->exit_status);
-    encode_if_set(json, "reason", entry->reason);
+    json_write_if_set(json, "reason", entry->reason);
     if (entry->kind == ENTRY_IDLE)
         json_write_rounded(json, "watts", entry->watts);
     json_begin_object(json, "values");
@@ -203,7 +189,7 @@ void entry_encode_run(struct json_writer *json, const struct log_entry *entry)
         json_write_rounded(json, value->name, value->number);
     json_end_object(json);
     encode_marks(json, entry);
-    encode_if_set(json, "meter", entry->meter);
+    json_write_if_set(json, "meter", entry->meter);
     if (entry->warnings.count)
         json_write_strings(json, "warnings", &entry->warnings);
     if (entry->nodes)
@@ -217,7 +203,7 @@ void entry_encode_run(struct json_writer *json, const struct log_entry *entry)
         facts_encode(json, "settings", &entry->settings);
     if (entry->left_processes)
         json_write_bool(json, "left_processes", true);
-    encode_if_set(json, "trace", entry->trace);
+    json_write_if_set(json, "trace", entry->trace);
 }
 
 void entry_encode(struct json_writer *json, const struct log_entry *entry)
@@ -231,7 +217,7 @@ void entry_encode(struct json_writer *json, const struct log_entry *entry)
             json_write_text(json, value->name, value->unit);
         json_end_object(json);
     } else {
-        encode_if_set(json, "no_energy", entry->no_energy);
+        json_write_if_set(json, "no_energy", entry->no_energy);
         json_write_text(json, "started", entry->started);
         json_write_rounded(json, "celsius", entry->celsius);
         json_write_rounded(json, "load", entry->load);

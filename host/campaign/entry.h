@@ -69,8 +69,6 @@ void entry_free(struct log_entry *entry);
 
 /* Gives a copy that lives as long as the entry, or NULL for NULL. */
 const char *entry_keep(struct log_entry *entry, const char *text);
-/* Replaces the reasons with copies that belong to `texts`. */
-void entry_keep_reasons(struct texts **texts, struct quality *quality);
 /* Copies the texts, and replaces a value of the same name. */
 void entry_set_value(struct log_entry *entry, struct run_value value);
 /* Adds the values of a region or a server as "NAME:VALUE". If that is excluded, so is the run. */

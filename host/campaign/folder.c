@@ -232,11 +232,10 @@ static int continue_plan(const char *path, struct plan *plan, bool has_runs)
     error = plan_grow_from(plan, identity, stored_json_member(stored, "plan"));
     if (error != -EEXIST)
         return error ? fail_context(error, "%s", path) : 0;
-    AUTO_FREE char *difference = xstrdup(fail_message());
     return fail(EEXIST,
                 "%s holds runs of another plan: %s. Only runs and configurations can be added. "
                 "Change it back, or give a new folder with -o",
-                path, difference);
+                path, fail_message());
 }
 
 int folder_peek(const char *path, struct plan *plan, size_t *runs)

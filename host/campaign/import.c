@@ -97,13 +97,13 @@ static int read_again(struct campaign_importer *importer, const char *trace,
     if (error)
         return error;
     CLEANUP(entry_free) struct log_entry fresh = entry_new(entry->kind);
-    summary->energy.measured = meter_total(summary);
+    summary->energy.measured = energy_total(summary);
     outcome_add(&fresh, summary, (struct outcome_rules){.keeps_domains = true});
     drop_partial_joules(&fresh, summary);
     take_values(entry, &fresh, summary, region);
     if (region)
         return 0;
-    const struct metric_summary *total = meter_total(summary);
+    const struct metric_summary *total = energy_total(summary);
     if (total && strcmp(total->plugin, IMPORT_SOURCE) == 0) {
         entry->meter = entry_keep(entry, fresh.meter);
         entry->watts = entry_lacks_energy(entry) ? NAN : fresh.watts;

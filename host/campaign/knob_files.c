@@ -83,9 +83,9 @@ static int plan_governor(const char *value, struct knob_writes *writes)
 /* 1, 0, or -1 if it is neither. */
 static int parse_switch(const char *value)
 {
-    if (fnmatch("@(on|true|yes|1)", value, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+    if (text_matches_any_case(value, "@(on|true|yes|1)"))
         return 1;
-    return fnmatch("@(off|false|no|0)", value, FNM_EXTMATCH | FNM_CASEFOLD) == 0 ? 0 : -1;
+    return text_matches_any_case(value, "@(off|false|no|0)") ? 0 : -1;
 }
 
 static int plan_turbo(const char *value, struct knob_writes *writes)

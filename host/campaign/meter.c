@@ -17,14 +17,6 @@ double meter_scale(const struct metric_summary *metric)
     return fits ? unit.scale : 0;
 }
 
-const struct metric_summary *meter_total(const struct summary *summary)
-{
-    array_for_each (metric, &summary->metrics)
-        if (metric->energy == ENERGY_TOTAL)
-            return metric;
-    return NULL;
-}
-
 static void take_energy_from(struct summary *summary, struct metric_summary *meter)
 {
     struct energy_summary *energy = &summary->energy;

@@ -106,7 +106,7 @@ static void add_region(const struct outcome *outcome)
         entry_exclude(outcome->entry, RUN_INVALID, "%s", fail_message());
         return;
     }
-    if (summary->energy.measured && !meter_total(summary))
+    if (summary->energy.measured && !energy_total(summary))
         take_joules_from_meter(summary, &region);
     add_value(outcome, VALUE_SECONDS, region.elapsed_seconds, "s", QUALITY_EXACT);
     if (summary->energy.measured)

@@ -22,9 +22,6 @@ void outcome_add_server(struct log_entry *entry, const struct summary *summary);
 
 /* meter.c: the energy of a run that has no total, as with a power meter and no RAPL. */
 
-/* NULL if there is none. */
-const struct metric_summary *meter_total(const struct summary *summary);
-
 /*
  * Makes the run's one metric in joules, or else its one in watts, the summary's energy. Otherwise
  * the summary has none. Fails if there are several, since they may overlap.

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -133,16 +132,15 @@ static int parse_confidence(const char *text, double *confidence)
 
 static int parse_flag(const char *text, bool *flag)
 {
-    *flag = fnmatch("@(true|yes|on)", text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
-    if (*flag || fnmatch("@(false|no|off)", text, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+    *flag = text_matches_any_case(text, "@(true|yes|on)");
+    if (*flag || text_matches_any_case(text, "@(false|no|off)"))
         return 0;
     return fail(EINVAL, "'%s' is neither true nor false", text);
 }
 
 static bool means_none(const char *text)
 {
-    return fnmatch("@(none|null|~|no|off|false|never|unlimited)", text,
-                   FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+    return text_matches_any_case(text, "@(none|null|~|no|off|false|never|unlimited)");
 }
 
 /* Also 1e3, but not 1.000 or 1,000, which are one to some people and a thousand to others. */
@@ -181,7 +179,7 @@ static int parse_celsius(const char *text, double *celsius)
 {
     char *end;
     *celsius = strtod(text, &end);
-    bool has_unit = fnmatch("*( )?(?(\u00b0|deg)C)", end, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+    bool has_unit = text_matches_any_case(end, "*( )?(?(\u00b0|deg)C)");
     if (!means_none(text) && (!has_unit || !(*celsius > 0 && *celsius < 120)))
         return fail(EINVAL, "'%s' is no temperature in degrees Celsius; write one like 50C", text);
     return 0;

@@ -1,7 +1,6 @@
 #include "campaign/plan.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -493,8 +492,8 @@ static bool is_merged_anywhere(struct plan_reader *reader, const yaml_node_t *va
 /* An unknown key may be for the reader, or hold what others merge with <<. */
 static bool is_aside(struct plan_reader *reader, struct given key, const yaml_node_t *value)
 {
-    return fnmatch("@(description|title|name|comment?(s)|note?(s)|author?(s)|x-*|.*)", key.text,
-                   FNM_EXTMATCH | FNM_CASEFOLD) == 0 ||
+    return text_matches_any_case(
+               key.text, "@(description|title|name|comment?(s)|note?(s)|author?(s)|x-*|.*)") ||
            is_merged_anywhere(reader, value);
 }
 

@@ -134,7 +134,7 @@ static int load_entry(void *context, struct log_entry *entry)
         struct column *column = column_named(results, value->name, value->unit);
         column->values[place] = value->number;
         quality_add(&column->quality, &value->quality);
-        entry_keep_reasons(&results->texts, &column->quality);
+        quality_keep_reasons(&results->texts, &column->quality);
     }
     return 0;
 }

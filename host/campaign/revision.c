@@ -98,7 +98,7 @@ int revision_take_region(const char *folder, const struct plan *plan, struct log
     struct outcome_rules rules = {.always_partial = energy && energy->quality.partial};
     if (!energy)
         summary->energy.measured = summary->energy.valid = false;
-    else if (!meter_total(summary))
+    else if (!energy_total(summary))
         meter_adopt(summary);
     size_t kept = 0;
     array_for_each (value, &run->values)

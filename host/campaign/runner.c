@@ -210,7 +210,7 @@ static bool is_hopeless(enum runner_purpose purpose, struct ending ending, bool 
 static void add_figures(struct runner *runner, enum runner_purpose purpose, struct summary *summary,
                         struct log_entry *entry)
 {
-    bool was_chosen = plan_chooses_metrics(runner->plan), has_total = meter_total(summary);
+    bool was_chosen = plan_chooses_metrics(runner->plan), has_total = energy_total(summary);
     if (runner->plan->no_energy || (!has_total && (!was_chosen || purpose == FOR_TOTAL_PROBE)))
         summary->energy.measured = summary->energy.valid = false;
     else if (!has_total && meter_adopt(summary))

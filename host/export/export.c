@@ -13,7 +13,7 @@
 
 struct export_format {
     const char *name;
-    const char *extensions[3];
+    const char *files;                    /* a pattern of their names */
     const struct exporter *built_in;      /* or else a module, so that its library costs nothing */
     const char *packages;                 /* that the module needs to be built */
     const struct profile_format *profile; /* in place of an exporter */
@@ -22,32 +22,24 @@ struct export_format {
 extern const struct exporter csv_exporter, json_exporter, npy_exporter, paje_exporter;
 
 static const struct export_format formats[] = {
-    {"csv", {"*.csv"}, .built_in = &csv_exporter},
-    {"json", {"*.json"}, .built_in = &json_exporter},
-    {"npy", {"*.npy"}, .built_in = &npy_exporter},
-    {"paje", {"*.trace", "*.paje"}, .built_in = &paje_exporter},
-    {"perfetto",
-     {"*.pftrace", "*.perfetto-trace"},
+    {"csv", "*.csv", .built_in = &csv_exporter},
+    {"json", "*.json", .built_in = &json_exporter},
+    {"npy", "*.npy", .built_in = &npy_exporter},
+    {"paje", "*.@(trace|paje)", .built_in = &paje_exporter},
+    {"perfetto", "*.@(pftrace|perfetto-trace)",
      .packages = "libprotobuf-c-dev and protobuf-c-compiler"},
-    {"ctf", {"*.ctf"}, .packages = "libbabeltrace2-dev"},
-    {"folded", {"*.folded"}, .profile = &folded_format},
-    {"pprof", {"*.pprof"}, .profile = &pprof_format},
+    {"ctf", "*.ctf", .packages = "libbabeltrace2-dev"},
+    {"folded", "*.folded", .profile = &folded_format},
+    {"pprof", "*.pprof", .profile = &pprof_format},
 };
-
-static bool has_extension(const struct export_format *format, const char *path)
-{
-    for (const char *const *extension = format->extensions; *extension; extension++)
-        if (fnmatch(*extension, path, FNM_CASEFOLD) == 0)
-            return true;
-    return false;
-}
 
 int export_choose_format(struct export_request *request, const char *name)
 {
     CLEANUP(strings_free) struct strings names = {0};
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         const struct export_format *format = request->format = &formats[i];
-        if (name ? strcasecmp(name, format->name) == 0 : has_extension(format, request->output))
+        if (name ? strcasecmp(name, format->name) == 0
+                 : text_matches_any_case(request->output, format->files))
             return 0;
         strings_add(&names, format->name);
     }

@@ -137,13 +137,7 @@ static OTF2_CallbackCode on_Location(void *context, uint64_t id, uint32_t name,
 
 static OTF2_AttributeValue add_note(struct amender *amender, const struct series_note *note)
 {
-    AUTO_FREE char *text = NULL;
-    size_t size;
-    struct json_writer json = {.stream = xopen_memstream(&text, &size)};
-    json_begin_object(&json, NULL);
-    series_note_encode(&json, note);
-    json_end_object(&json);
-    fclose(json.stream);
+    AUTO_FREE char *text = series_note_text(note);
     return (OTF2_AttributeValue){.stringRef = add_string(amender, text)};
 }
 

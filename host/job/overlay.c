@@ -202,18 +202,6 @@ static void define_instance(struct overlay *overlay, OTF2_LocationRef recorder,
                                              recorder, instance->scope_type, instance->scope);
 }
 
-static char *encode_note(const struct series_note *note)
-{
-    char *text = NULL;
-    FILE *stream = must(open_memstream(&text, &(size_t){0}));
-    struct json_writer json = {.stream = stream};
-    json_begin_object(&json, NULL);
-    series_note_encode(&json, note);
-    json_end_object(&json);
-    fclose(stream);
-    return text;
-}
-
 /* The notes keep the marks, and say which metrics are energy. */
 static void define_note(struct overlay *overlay, OTF2_LocationRef location,
                         const struct overlay_source *source, const struct trace_series *series)
@@ -228,7 +216,7 @@ static void define_note(struct overlay *overlay, OTF2_LocationRef location,
     if (!note.quality.partial)
         note.quality.partial = overlay->lack;
     AUTO_FREE char *key = xasprintf(PROPERTY_PREFIX PROPERTY_SERIES "#%zu", series->slot);
-    AUTO_FREE char *text = encode_note(&note);
+    AUTO_FREE char *text = series_note_text(&note);
     OTF2_StringRef name = otf2_strings_ref(&overlay->strings, key);
     OTF2_GlobalDefWriter_WriteLocationProperty(
         overlay->strings.writer, location, name, OTF2_TYPE_STRING,

@@ -23,16 +23,20 @@ void quality_add(struct quality *quality, const struct quality *more)
     quality->missed += more->missed;
 }
 
+void quality_keep_reasons(struct texts **texts, struct quality *quality)
+{
+    quality->estimate = texts_keep(texts, quality->estimate);
+    quality->partial = texts_keep(texts, quality->partial);
+    quality->invalid = texts_keep(texts, quality->invalid);
+}
+
 void quality_encode(struct json_writer *json, const struct quality *quality)
 {
     if (quality->missed)
         json_write_integer(json, "missed", quality->missed);
-    if (quality->estimate)
-        json_write_text(json, "estimate", quality->estimate);
-    if (quality->partial)
-        json_write_text(json, "partial", quality->partial);
-    if (quality->invalid)
-        json_write_text(json, "invalid", quality->invalid);
+    json_write_if_set(json, "estimate", quality->estimate);
+    json_write_if_set(json, "partial", quality->partial);
+    json_write_if_set(json, "invalid", quality->invalid);
     if (!isnan(quality->coverage))
         json_write_double(json, "coverage", quality->coverage);
 }

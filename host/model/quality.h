@@ -1,6 +1,7 @@
 /* Why a figure is less than exact. */
 #pragma once
 
+#include "base/text.h"
 #include <math.h>
 #include <metrihost/extension.h>
 #include <stdint.h>
@@ -21,6 +22,8 @@ struct quality {
 void quality_mark(struct quality *quality, enum metrihost_mark mark, const char *reason);
 /* Keeps the reasons of `quality`, and takes those that it lacks from `more`. */
 void quality_add(struct quality *quality, const struct quality *more);
+/* Replaces the reasons with copies that belong to `texts`. */
+void quality_keep_reasons(struct texts **texts, struct quality *quality);
 
 /* As members of the open object, leaving out those that do not apply. */
 void quality_encode(struct json_writer *json, const struct quality *quality);

@@ -22,6 +22,17 @@ void series_note_encode(struct json_writer *json, const struct series_note *note
         json_write_text(json, "energy", energy_names[note->energy]);
 }
 
+char *series_note_text(const struct series_note *note)
+{
+    char *text;
+    struct json_writer json = {.stream = xopen_memstream(&text, NULL)};
+    json_begin_object(&json, NULL);
+    series_note_encode(&json, note);
+    json_end_object(&json);
+    fclose(json.stream);
+    return text;
+}
+
 bool series_note_decode(struct json_object *object, struct series_note *note)
 {
     *note = (struct series_note){

@@ -17,5 +17,7 @@ struct series_note {
 
 /* As members of the open object. */
 void series_note_encode(struct json_writer *json, const struct series_note *note);
+/* As an object of its own. The caller frees it. */
+char *series_note_text(const struct series_note *note);
 /* False unless it names a metric and a scope. The texts live as long as `object`. */
 bool series_note_decode(struct json_object *object, struct series_note *note);

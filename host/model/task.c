@@ -31,7 +31,7 @@ void task_process_record(struct channel *channel, uint32_t id, const struct task
         record.header.flags |= PROCESS_OUTLIVED;
     if (process->arguments)
         record.header.flags |= PROCESS_HAS_ARGUMENTS;
-    const char *texts[] = {process->name, process->arguments ? process->arguments : "", NULL};
+    const char *texts[] = {process->name, or_empty(process->arguments), NULL};
     channel_record(channel, &record.header, sizeof record, texts);
 }
 
@@ -107,12 +107,6 @@ static void write_amount(struct json_writer *json, const char *key, int64_t amou
         json_write_integer(json, key, amount);
 }
 
-static void write_text(struct json_writer *json, const char *key, const char *text)
-{
-    if (text)
-        json_write_text(json, key, text);
-}
-
 static int64_t read_amount(struct json_object *object, const char *key)
 {
     double number = stored_json_number(object, key);
@@ -132,19 +126,13 @@ static int64_t read_count(struct json_object *object, const char *key)
     return MAX(amount, 0);
 }
 
-static const char *read_name(struct json_object *object)
-{
-    const char *name = stored_json_text(object, "name");
-    return name ? name : "";
-}
-
 void task_process_encode(struct json_writer *json, const struct task_process *process)
 {
     json_begin_object(json, NULL);
     write_amount(json, "pid", process->pid);
     write_amount(json, "parent", process->parent);
-    write_text(json, "name", process->name);
-    write_text(json, "arguments", process->arguments);
+    json_write_if_set(json, "name", process->name);
+    json_write_if_set(json, "arguments", process->arguments);
     json_write_integer(json, "start_ns", process->start);
     json_write_integer(json, "end_ns", process->end);
     if (process->outlived)
@@ -164,7 +152,7 @@ struct task_process task_process_decode(struct json_object *object, uint64_t sta
     return (struct task_process){
         .pid = read_id(object, "pid"),
         .parent = read_id(object, "parent"),
-        .name = read_name(object),
+        .name = or_empty(stored_json_text(object, "name")),
         .arguments = stored_json_text(object, "arguments"),
         .start = started + (uint64_t)start,
         .end = started + (uint64_t)MAX(start, end),
@@ -183,7 +171,7 @@ void task_thread_encode(struct json_writer *json, const struct task_thread *thre
     json_begin_object(json, NULL);
     write_amount(json, "pid", thread->pid);
     write_amount(json, "tid", thread->tid);
-    write_text(json, "name", thread->name);
+    json_write_if_set(json, "name", thread->name);
     json_write_integer(json, "start_ns", thread->start);
     json_write_integer(json, "end_ns", thread->end);
     json_write_integer(json, "seen_ns", thread->seen);
@@ -192,8 +180,8 @@ void task_thread_encode(struct json_writer *json, const struct task_thread *thre
     write_amount(json, "system_ns", thread->times.system);
     write_amount(json, "queue_ns", thread->times.queue);
     write_amount(json, "blocked_ns", thread->times.blocked);
-    write_text(json, "allowed_cpus", thread->allowed_cpus);
-    write_text(json, "used_cpus", thread->used_cpus);
+    json_write_if_set(json, "allowed_cpus", thread->allowed_cpus);
+    json_write_if_set(json, "used_cpus", thread->used_cpus);
     write_amount(json, "cpu", thread->cpu);
     write_amount(json, "node", thread->node);
     json_end_object(json);
@@ -206,7 +194,7 @@ struct task_thread task_thread_decode(struct json_object *object, uint64_t start
     return (struct task_thread){
         .pid = read_id(object, "pid"),
         .tid = read_id(object, "tid"),
-        .name = read_name(object),
+        .name = or_empty(stored_json_text(object, "name")),
         .start = started + (uint64_t)start,
         .end = started + (uint64_t)MAX(start, end),
         .seen = started + (uint64_t)MAX(start, seen),

@@ -1,4 +1,3 @@
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,15 +5,7 @@
 #include "record/conditions.h"
 
 /* No others: an environment can hold secrets. */
-static const char *const patterns[] = {"OMP_*", "GOMP_*", "KMP_*", "*_NUM_THREADS"};
-
-static bool is_of_threading(const char *name)
-{
-    for (size_t i = 0; i < COUNT_OF(patterns); i++)
-        if (fnmatch(patterns[i], name, 0) == 0)
-            return true;
-    return false;
-}
+#define THREADING_VARIABLES "@(OMP_*|GOMP_*|KMP_*|*_NUM_THREADS)"
 
 void conditions_record_environment(struct channel *channel, pid_t pid)
 {
@@ -31,7 +22,7 @@ void conditions_record_environment(struct channel *channel, pid_t pid)
         if (*value != '=')
             continue;
         *value++ = '\0';
-        if (!is_of_threading(entry) || strings_contain(&names, entry))
+        if (!text_matches(entry, THREADING_VARIABLES) || strings_contain(&names, entry))
             continue;
         strings_add(&names, entry);
         value[strnlen(value, LONGEST_VALUE)] = '\0';

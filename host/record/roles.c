@@ -22,18 +22,6 @@ static const struct {
     {"peak-pss", ROLE_PEAK_MEMORY},
 };
 
-/* For "cpu7/time", and NULL for any other form. The caller frees it. */
-static char *role_of_one_cpu(const char *name)
-{
-    if (!text_starts_with(name, "cpu"))
-        return NULL;
-    const char *number = name + strlen("cpu");
-    int digits = (int)strspn(number, "0123456789");
-    if (!digits || strcmp(number + digits, "/time") != 0)
-        return NULL;
-    return xasprintf(FACT_PREFIX_ROLE_CPU "%.*s", digits, number);
-}
-
 void roles_record(struct channel *channel, const struct driver *driver)
 {
     for (size_t m = 0; m < driver->metric_count; m++) {
@@ -41,8 +29,11 @@ void roles_record(struct channel *channel, const struct driver *driver)
         for (size_t i = 0; i < COUNT_OF(roles); i++)
             if (strcmp(roles[i].name, metric->plugin_name) == 0)
                 channel_fact(channel, roles[i].role, metric->properties.name);
-        AUTO_FREE char *role = role_of_one_cpu(metric->plugin_name);
-        if (role)
-            channel_fact(channel, role, metric->properties.name);
+        if (!text_matches(metric->plugin_name, "cpu+([0-9])/time"))
+            continue;
+        const char *number = metric->plugin_name + strlen("cpu");
+        AUTO_FREE char *role =
+            xasprintf(FACT_PREFIX_ROLE_CPU "%.*s", (int)strcspn(number, "/"), number);
+        channel_fact(channel, role, metric->properties.name);
     }
 }

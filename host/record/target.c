@@ -21,11 +21,6 @@
 /* One for the process, as plugins ask for it through a plain function. */
 static struct cgroup cgroup;
 
-static bool is_number(const char *word)
-{
-    return *word && !word[strspn(word, "0123456789")];
-}
-
 const char *target_contradiction(const struct record_options *options)
 {
     if (!options->command && !options->pids.count && !options->system_wide && !options->cgroup)
@@ -36,7 +31,7 @@ const char *target_contradiction(const struct record_options *options)
         return "--per-thread needs a command or -p, not --cgroup";
     if (options->pids.count && options->system_wide)
         return "-p and -a exclude each other";
-    if (options->pids.count && options->command && is_number(options->command[0]))
+    if (options->pids.count && options->command && text_matches(options->command[0], "+([0-9])"))
         return "put commas between the ids of processes, as in -p 12,34";
     if (options->per_thread && options->system_wide)
         return "--per-thread needs a command or -p, not -a";

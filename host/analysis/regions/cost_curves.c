@@ -113,8 +113,6 @@ void cost_curves_free(struct cost_curves *curves)
         fit_free(counter->fit);
         curve_free(&counter->curve);
     }
-    array_for_each (shares, &curves->shares)
-        free(*shares);
-    free(curves->shares.items);
+    array_free_each(&curves->shares);
     free(curves->items);
 }

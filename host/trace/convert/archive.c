@@ -9,14 +9,13 @@ OTF2_StringRef archive_string(struct archive_writer *archive, const char *text)
 {
     if (!archive->strings.writer)
         archive->strings.writer = OTF2_Archive_GetGlobalDefWriter(archive->otf2);
-    return otf2_strings_ref(&archive->strings, text ? text : "");
+    return otf2_strings_ref(&archive->strings, or_empty(text));
 }
 
 struct json_writer *archive_begin_json(struct archive_writer *archive)
 {
     free(archive->json_text);
-    archive->json =
-        (struct json_writer){.stream = xopen_memstream(&archive->json_text, &archive->json_size)};
+    archive->json = (struct json_writer){.stream = xopen_memstream(&archive->json_text, NULL)};
     json_begin_object(&archive->json, NULL);
     return &archive->json;
 }

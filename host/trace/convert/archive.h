@@ -32,7 +32,6 @@ struct archive_writer {
     unsigned repeats;        /* numbered properties so far, of the definition in hand */
     struct json_writer json; /* of the property in hand */
     char *json_text;
-    size_t json_size;
 };
 
 /* NULL is "". The first use opens the global definitions, which is the writer of `strings`. */

@@ -132,8 +132,7 @@ static int convert(int folder_fd, int journal_fd, struct strings *losses)
 
     array_for_each (problem, &recording.problems)
         if (problem->severity == METRIHOST_LOSS)
-            strings_add(losses,
-                        recording_text(&recording, "%s: %s", problem->source, problem->text));
+            strings_format(losses, "%s: %s", problem->source, problem->text);
     if (unlinkat(folder_fd, JOURNAL_NAME, 0) < 0 && errno != ENOENT)
         return fail(errno, "cannot delete the journal: %m");
     return 0;

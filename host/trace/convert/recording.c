@@ -7,37 +7,22 @@
 #include "trace/convert/calls.h"
 #include "trace/convert/stacks.h"
 
-struct recorded_text {
-    UT_hash_handle hh;
-    char *text;
-};
-
 struct recording recording_in(int folder_fd)
 {
     return (struct recording){.spool = spool_in(folder_fd)};
-}
-
-static void free_text(struct recorded_text *entry)
-{
-    free(entry->text);
-    free(entry);
 }
 
 void recording_free(struct recording *recording)
 {
     array_for_each (fact, &recording->facts)
         free((char *)fact->value);
-    array_for_each (metric, &recording->metrics)
-        free(*metric);
-    array_for_each (stream, &recording->streams)
-        free(*stream);
+    array_free_each(&recording->metrics);
+    array_free_each(&recording->streams);
     free(recording->facts.items);
     free(recording->problems.items);
-    free(recording->metrics.items);
-    free(recording->streams.items);
     free(recording->processes.items);
     free(recording->threads.items);
-    HASH_FREE(recording->texts, free_text);
+    texts_free(&recording->texts);
     calls_free(recording);
     stacks_free(recording->stacks);
     spool_free(&recording->spool);
@@ -47,15 +32,7 @@ __attribute__((format(printf, 2, 0))) static const char *
 keep_text(struct recording *recording, const char *format, va_list arguments)
 {
     AUTO_FREE char *raw = xvasprintf(format, arguments);
-    AUTO_FREE char *text = text_as_utf8(raw);
-    struct recorded_text *entry;
-    HASH_FIND_STR(recording->texts, text, entry);
-    if (!entry) {
-        entry = xcalloc(1, sizeof *entry);
-        entry->text = xstrdup(text);
-        HASH_ADD_KEYPTR(hh, recording->texts, entry->text, strlen(text), entry);
-    }
-    return entry->text;
+    return texts_take(&recording->texts, text_as_utf8(raw));
 }
 
 const char *recording_text(struct recording *recording, const char *format, ...)

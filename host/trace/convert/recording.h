@@ -51,8 +51,8 @@ struct recording {
     ARRAY(struct task_process) processes; /* their times count from the start, as do the next */
     ARRAY(struct task_thread) threads;
     struct spool spool;
-    struct recorded_text *texts; /* a hash table, as are the next two */
-    /* See calls.h. */
+    struct texts *texts;
+    /* Hash tables: see calls.h. */
     struct recorded_region *regions;
     struct recorded_caller *callers;
     ARRAY(struct shell_mark) shell_marks;

@@ -22,11 +22,6 @@ static bool are_alike(const struct metric *a, const struct metric *b)
            metric_origins_agree(&a->origin, &b->origin);
 }
 
-static const char *source_of(const struct metric *metric)
-{
-    return metric->origin.source ? metric->origin.source : "";
-}
-
 /* Energy has the first claim to a name, and then the ranks, whose formulas and regions use it. */
 static int by_name_and_claim(const void *left, const void *right)
 {
@@ -38,7 +33,7 @@ static int by_name_and_claim(const void *left, const void *right)
     if (order == 0)
         order = a->origin.is_node - b->origin.is_node;
     if (order == 0)
-        order = strcmp(source_of(a), source_of(b));
+        order = strcmp(or_empty(a->origin.source), or_empty(b->origin.source));
     if (order == 0)
         order = strcmp(a->unit, b->unit);
     return order ? order : is_level(a) - is_level(b);
@@ -56,7 +51,7 @@ static bool is_free(const struct trace *trace, const char *name, const struct me
 static const char *new_name(const struct trace *trace, const struct metric *metric)
 {
     struct texts **texts = &trace->reader->texts;
-    const char *source = source_of(metric);
+    const char *source = or_empty(metric->origin.source);
     const char *stem =
         texts_format(texts, "%s%s%s", source, *source ? ":" : "", metric->stored_name);
     const char *name = stem;

@@ -191,13 +191,6 @@ void model_link(struct trace *trace)
     }
 }
 
-#define free_each(array)                                                                           \
-    do {                                                                                           \
-        array_for_each (item, array)                                                               \
-            free(*item);                                                                           \
-        free((array)->items);                                                                      \
-    } while (0)
-
 static void free_metric_name(struct metric_name *name)
 {
     free(name->metrics.items);
@@ -219,13 +212,13 @@ void model_free(struct trace *trace)
     }
     array_for_each (metric_class, &trace->classes)
         free((*metric_class)->metrics.items);
-    free_each(&trace->runs);
-    free_each(&trace->processes);
-    free_each(&trace->locations);
-    free_each(&trace->metrics);
-    free_each(&trace->classes);
-    free_each(&trace->regions);
-    free_each(&trace->series);
-    free_each(&trace->contexts);
+    array_free_each(&trace->runs);
+    array_free_each(&trace->processes);
+    array_free_each(&trace->locations);
+    array_free_each(&trace->metrics);
+    array_free_each(&trace->classes);
+    array_free_each(&trace->regions);
+    array_free_each(&trace->series);
+    array_free_each(&trace->contexts);
     free(trace->functions.items);
 }

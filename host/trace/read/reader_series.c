@@ -146,9 +146,7 @@ static bool parse_note(struct trace *trace, const char *text, struct parsed_note
     parsed->metric = model_find_metric(trace, note->metric);
     note->metric = NULL;
     note->source = note->source ? texts_keep(texts, note->source) : "";
-    note->quality.estimate = texts_keep(texts, note->quality.estimate);
-    note->quality.partial = texts_keep(texts, note->quality.partial);
-    note->quality.invalid = texts_keep(texts, note->quality.invalid);
+    quality_keep_reasons(texts, &note->quality);
     return parsed->metric;
 }
 

@@ -47,9 +47,7 @@ static bool read_notes(struct trace *trace, struct short_list *list, struct json
         list->metrics[i] = find_metric(trace, list->run, note.metric);
         if (!list->metrics[i])
             return false;
-        note.quality.estimate = texts_keep(texts, note.quality.estimate);
-        note.quality.partial = texts_keep(texts, note.quality.partial);
-        note.quality.invalid = texts_keep(texts, note.quality.invalid);
+        quality_keep_reasons(texts, &note.quality);
         list->series[i] = (struct trace_series){
             .slot = i,
             .metric = list->metrics[i],
