@@ -1,5 +1,3 @@
-#include "cli/live_line.h"
-
 #include <inttypes.h>
 #include <math.h>
 #include <poll.h>
@@ -11,6 +9,9 @@
 
 #include "base/quantity.h"
 #include "base/screen.h"
+#include "cli/progress.h"
+#include "model/job_part.h"
+#include "record/options.h"
 
 static bool is_drawn;
 static char label[64];

@@ -1,4 +1,4 @@
-/* A line on a terminal's standard error that shows how far long work has come. */
+/* Lines on standard error that are redrawn: how far long work has come, and a run's values. */
 #pragma once
 
 #include <stdbool.h>
@@ -25,3 +25,12 @@ void progress_end(struct progress_line *line);
 
 /* For finish_show_with. It leaves signals to the conversion. */
 void progress_show_writing(double done);
+
+struct job_part;
+struct live_value;
+
+/* live_line.c: what `run --live` prints. It is redrawn on a terminal, and repeated in a log. */
+void live_line_show(double seconds, const struct live_value *values, size_t count);
+void live_line_clear(void);
+/* Says on each line whose values they are. */
+void live_line_name_rank(const struct job_part *part);

@@ -12,7 +12,6 @@
 #include "base/quantity.h"
 #include "base/wait.h"
 #include "cli/command.h"
-#include "cli/live_line.h"
 #include "cli/progress.h"
 #include "common/clock.h"
 #include "common/fail.h"

@@ -8,7 +8,7 @@
 
 #include "common/clock.h"
 #include "common/fail.h"
-#include "common/foreign_text.h"
+#include "common/plugin.h"
 
 const char *driver_source(const struct driver *driver)
 {

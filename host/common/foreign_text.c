@@ -1,5 +1,4 @@
-#include "common/foreign_text.h"
-
+#include "common/plugin.h"
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>

@@ -56,3 +56,12 @@ uint64_t plugin_period(const struct plugin *plugin, uint64_t interval_ns);
 
 /* Whether a metric's unit is one of energy or power. */
 bool plugin_unit_is_energy(const char *unit);
+
+/*
+ * foreign_text.c: some plugins leave a metric's unit and description uninitialised. This tells
+ * whether one points to readable memory, and that holds text.
+ */
+bool foreign_text_is_sound(const char *text);
+
+/* A copy of `text`, or of `otherwise` if it is NULL or not sound. NULL when out of memory. */
+char *foreign_text_copy(const char *text, const char *otherwise);

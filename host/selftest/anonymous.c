@@ -1,5 +1,3 @@
-#include "selftest/anonymous.h"
-
 #include <ctype.h>
 #include <limits.h>
 #include <pwd.h>
@@ -10,6 +8,7 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "selftest/selftest.h"
 
 /* What is known to be personal. A folder's name may hold spaces, or be relative. */
 struct personal_words {

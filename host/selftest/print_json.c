@@ -1,7 +1,6 @@
 #include <stdlib.h>
 
 #include "base/json_writer.h"
-#include "selftest/anonymous.h"
 #include "selftest/selftest.h"
 
 enum { FORMAT = 1 };

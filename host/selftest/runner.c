@@ -22,8 +22,7 @@ static void remove_folder(void *context)
 
 int selftest_runner_start(struct selftest_runner *runner)
 {
-    const char *parent = getenv("TMPDIR");
-    parent = parent && *parent ? parent : "/tmp";
+    const char *parent = files_temporary_folder();
     /* The guard must know the name before the folder exists, or a kill could leave it behind. */
     *runner = (struct selftest_runner){
         .supervisor = {.after_kill = remove_folder, .context = runner},
@@ -53,15 +52,14 @@ static void write_command(struct strings *words, struct workload_request request
 {
     AUTO_FREE char *program = files_installed("bin/metrihost");
     AUTO_FREE char *workload = files_module(WORKLOAD_PROGRAM);
-    AUTO_FREE char *amount = xasprintf("%" PRIu64, request.amount);
     strings_add(words, program);
     strings_split(words, "run --quiet --output", " ");
     strings_add(words, trace);
-    strings_split(words, request.options ? request.options : "", " ");
+    strings_split(words, or_empty(request.options), " ");
     strings_add(words, "--");
     strings_add(words, workload);
     strings_add(words, request.work);
-    strings_add(words, amount);
+    strings_format(words, "%" PRIu64, request.amount);
 }
 
 static double read_answer(int output)

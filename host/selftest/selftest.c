@@ -58,10 +58,10 @@ int selftest_choose(struct selftest *selftest, const char *name)
     return fail(ENOENT, "unknown check '%s'; `metrihost selftest --list` shows them", name);
 }
 
-static char *read_sysctl(const char *name)
+static const char *read_sysctl(struct texts **texts, const char *name)
 {
     AUTO_FREE char *text = kernel_file_read("/proc/sys/kernel/%s", name);
-    return *text ? xstrndup(text, strcspn(text, "\n")) : NULL;
+    return *text ? texts_take(texts, xstrndup(text, strcspn(text, "\n"))) : NULL;
 }
 
 static void list_pmus(struct strings *pmus)
@@ -76,25 +76,18 @@ static void list_pmus(struct strings *pmus)
     free(entries);
 }
 
-static char *copy_fact(const struct facts *facts, const char *key)
-{
-    const char *text = facts_text(facts, key);
-    return text ? xstrdup(text) : NULL;
-}
-
 static void describe_machine(struct selftest_machine *machine, const struct facts *facts)
 {
+    struct texts **texts = &machine->texts;
     struct cpu_mask allowed;
-    *machine = (struct selftest_machine){
-        .kernel = read_sysctl("osrelease"),
-        .architecture = copy_fact(facts, FACT_MACHINE_ARCHITECTURE),
-        .cpu = copy_fact(facts, FACT_MACHINE_CPU),
-        .cpus = facts_number(facts, FACT_MACHINE_CPUS, -1),
-        .allowed_cpus = cpu_mask_of(getpid(), &allowed) ? cpu_mask_count(&allowed) : -1,
-        .paranoid = read_sysctl("perf_event_paranoid"),
-        .nmi_watchdog = read_sysctl("nmi_watchdog"),
-        .is_root = geteuid() == 0,
-    };
+    machine->kernel = read_sysctl(texts, "osrelease");
+    machine->architecture = texts_keep(texts, facts_text(facts, FACT_MACHINE_ARCHITECTURE));
+    machine->cpu = texts_keep(texts, facts_text(facts, FACT_MACHINE_CPU));
+    machine->cpus = facts_number(facts, FACT_MACHINE_CPUS, -1);
+    machine->allowed_cpus = cpu_mask_of(getpid(), &allowed) ? cpu_mask_count(&allowed) : -1;
+    machine->paranoid = read_sysctl(texts, "perf_event_paranoid");
+    machine->nmi_watchdog = read_sysctl(texts, "nmi_watchdog");
+    machine->is_root = geteuid() == 0;
     list_pmus(&machine->pmus);
 }
 
@@ -180,11 +173,6 @@ void selftest_free(struct selftest *selftest)
     array_for_each (result, &selftest->results)
         free(result->reason);
     free(selftest->results.items);
-    struct selftest_machine *machine = &selftest->machine;
-    free(machine->kernel);
-    free(machine->architecture);
-    free(machine->cpu);
-    free(machine->paranoid);
-    free(machine->nmi_watchdog);
-    strings_free(&machine->pmus);
+    texts_free(&selftest->machine.texts);
+    strings_free(&selftest->machine.pmus);
 }

@@ -39,11 +39,12 @@ struct selftest_result {
 
 /* What a bug report needs. A text is NULL if it is unknown, and a number is -1. */
 struct selftest_machine {
-    char *kernel, *architecture, *cpu;
+    const char *kernel, *architecture, *cpu;
     int64_t cpus, allowed_cpus;
-    char *paranoid, *nmi_watchdog; /* the sysctls' texts */
+    const char *paranoid, *nmi_watchdog; /* the sysctls' texts */
     bool is_root;
     struct strings pmus;
+    struct texts *texts;
 };
 
 struct selftest {
@@ -75,3 +76,9 @@ void selftest_print_row(const struct screen *screen, const struct selftest *self
 void selftest_print_end(const struct screen *screen, const struct selftest *selftest);
 /* With no name of a user, host, file or device. */
 void selftest_print_json(FILE *out, const struct selftest *selftest);
+
+/*
+ * anonymous.c: a copy with PATH, HOST, USER or UUID in place of each path outside /proc and /sys,
+ * of the names of this host and user, and of a GPU's UUID. The caller frees it.
+ */
+char *text_anonymous(const char *text);

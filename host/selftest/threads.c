@@ -12,12 +12,16 @@ enum { THREADS = 3 };
 static const double TIME_TOLERANCE = 0.05, FAULT_TOLERANCE = 0.01;
 
 /* Of the run's one metric, without the first thread, which only starts the others. */
-static int sum_threads(const struct summary *summary, double *sum)
+static int sum_threads(struct selftest_runner *runner, const char *options, const char *work,
+                       struct workload_run *run, double *sum)
 {
-    int error = summary->metrics.count ? 0 : workload_check_metric(NULL);
+    struct workload_request request = {.options = options, .work = work, .amount = THREADS};
+    int error = workload_record(runner, request, run);
+    if (error || (error = run->summary->metrics.count ? 0 : workload_check_metric(NULL)))
+        return error;
     size_t found = 0;
     *sum = 0;
-    array_for_each (thread, &summary->threads) {
+    array_for_each (thread, &run->summary->threads) {
         const struct thread_metric *metric = summary_thread_metric(thread, 0);
         if (thread->tid == thread->pid || !metric)
             continue;
@@ -29,20 +33,16 @@ static int sum_threads(const struct summary *summary, double *sum)
         *sum += metric->figures.total;
         found++;
     }
-    if (!error && found != THREADS)
-        return fail(EIO, "%zu of %d threads have a total", found, THREADS);
-    return error;
+    return found == THREADS ? 0 : fail(EIO, "%zu of %d threads have a total", found, THREADS);
 }
 
 int measure_thread_time(struct selftest_runner *runner, struct known_answer *answer)
 {
     CLEANUP(workload_run_free) struct workload_run run = {0};
-    struct workload_request request = {
-        .options = "--per-thread -e perf:task-clock", .work = WORK_THREAD_TIME, .amount = THREADS};
     double sum;
-    int error;
-    if ((error = workload_record(runner, request, &run)) ||
-        (error = sum_threads(run.summary, &sum)))
+    int error =
+        sum_threads(runner, "--per-thread -e perf:task-clock", WORK_THREAD_TIME, &run, &sum);
+    if (error)
         return error;
     *answer = answer_near(run.answer / 1e9, sum, TIME_TOLERANCE);
     /* task-clock goes on while a hypervisor has taken the CPU away, and rusage does not. */
@@ -53,13 +53,10 @@ int measure_thread_time(struct selftest_runner *runner, struct known_answer *ans
 int measure_thread_faults(struct selftest_runner *runner, struct known_answer *answer)
 {
     CLEANUP(workload_run_free) struct workload_run run = {0};
-    struct workload_request request = {.options = "--per-thread -e perf:page-faults:u",
-                                       .work = WORK_THREAD_FAULTS,
-                                       .amount = THREADS};
     double sum;
-    int error;
-    if ((error = workload_record(runner, request, &run)) ||
-        (error = sum_threads(run.summary, &sum)))
+    int error =
+        sum_threads(runner, "--per-thread -e perf:page-faults:u", WORK_THREAD_FAULTS, &run, &sum);
+    if (error)
         return error;
     *answer = answer_near(run.answer, sum, FAULT_TOLERANCE);
     return 0;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "selftest/anonymous.h"
+#include "selftest/selftest.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -9,7 +9,6 @@
 #include "helpers/symbols/cfi.h"
 #include "helpers/symbols/debug_file.h"
 #include "helpers/symbols/line_table.h"
-#include "helpers/symbols/source_name.h"
 #include "helpers/symbols/symbol_table.h"
 
 /* The dynamic loader's entry point has no CFI. Its calls lie within this many bytes. */

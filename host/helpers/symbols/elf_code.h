@@ -14,3 +14,6 @@ void elf_code_free(struct elf_code *code);
 /* Fills in `answer`, which is zeroed. */
 void elf_code_answer(struct elf_code *code, const struct symbols_question *question,
                      struct symbols_answer *answer);
+
+/* source_name.c: demangled, without parameters; NULL if it is not mangled. The caller frees it. */
+char *source_name_of(const char *symbol);

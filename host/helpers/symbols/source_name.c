@@ -1,9 +1,8 @@
-#include "helpers/symbols/source_name.h"
-
 #include <string.h>
 
 #define HAVE_DECL_BASENAME 1 /* or libiberty.h declares its own */
 #include LIBIBERTY_DEMANGLE_H
+#include "helpers/symbols/elf_code.h"
 
 /* Not base/memory.h, whose names libiberty.h declares too. */
 static char *name_of_fortran(const char *symbol)

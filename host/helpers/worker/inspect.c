@@ -13,7 +13,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "common/fail.h"
-#include "common/foreign_text.h"
+#include "common/plugin.h"
 
 static_assert(RULE_COUNT <= 64, "series.broken_rules has a bit for each");
 

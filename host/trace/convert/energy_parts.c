@@ -1,10 +1,9 @@
-#include "trace/convert/energy_parts.h"
-
 #include <string.h>
 
 #include "../plugins/meter/track.h"
 #include "base/text.h"
 #include "model/energy_choice.h"
+#include "trace/convert/recording.h"
 
 /* The plugin's own lists know nothing of other ranks, or of the user's choice. */
 static void list_domains_again(struct recording *recording, const char *source)

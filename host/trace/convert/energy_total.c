@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "trace/convert/energy_parts.h"
+#include "trace/convert/recording.h"
 
 /* A long double holds every 64-bit integer, so nothing is rounded before the scaling. */
 struct domain {

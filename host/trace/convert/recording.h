@@ -111,3 +111,9 @@ int shell_marks_add_callers(struct recording *recording);
 int energy_total_add(struct recording *recording);
 /* On failure, nothing of the archive is left. */
 int archive_write(int folder_fd, struct recording *recording);
+
+/*
+ * energy_parts.c, for energy_total_add: sets the metrics' roles by the ranks' claims, --energy-from
+ * and stand-ins. `quality` gets the marks that the total has whatever its parts show.
+ */
+int energy_parts_settle(struct recording *recording, struct quality *quality);
