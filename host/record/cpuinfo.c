@@ -38,12 +38,16 @@ static const struct {
     const char *pmu;       /* if set, it must have CPUs */
 } families[] = {
     {"skylake", INTEL, 6, {{0x4E, 0x4E}, {0x5E, 0x5E}, {0x8E, 0x8E}, {0x9E, 0x9E}, {0xA5, 0xA6}}},
-    {"skylake-sp", INTEL, 6, {{0x55, 0x55}}}, /* and Cascade Lake */
-    {"icelake", INTEL, 6, {{0x7D, 0x7E}}},
+    {"skylake-sp", INTEL, 6, {{0x55, 0x55}}},            /* and Cascade Lake */
+    {"icelake", INTEL, 6, {{0x7D, 0x7E}, {0xA7, 0xA7}}}, /* and Rocket Lake */
     {"icelake-sp", INTEL, 6, {{0x6A, 0x6A}, {0x6C, 0x6C}}},
+    {"tigerlake", INTEL, 6, {{0x8C, 0x8D}}},
     {"sapphirerapids", INTEL, 6, {{0x8F, 0x8F}, {0xCF, 0xCF}}}, /* and Emerald Rapids */
     {"graniterapids", INTEL, 6, {{0xAD, 0xAE}}},
-    /* These two have Raptor Lake too. Some chips lack the efficient cores, or have them off. */
+    /*
+     * These two have Raptor Lake too. Some chips lack the efficient cores, or have them off. Before
+     * Linux 5.13 one PMU stands for both kinds, whose events differ, so neither family fits.
+     */
     {"alderlake",
      INTEL,
      6,
@@ -52,7 +56,8 @@ static const struct {
     {"alderlake-p",
      INTEL,
      6,
-     {{0x97, 0x97}, {0x9A, 0x9A}, {0xB7, 0xB7}, {0xBA, 0xBA}, {0xBF, 0xBF}}},
+     {{0x97, 0x97}, {0x9A, 0x9A}, {0xB7, 0xB7}, {0xBA, 0xBA}, {0xBF, 0xBF}},
+     .pmu = "cpu_core"},
     {"zen2", AMD, 0x17, {{0x30, 0xFF}}},
     {"zen3", AMD, 0x19, {{0x00, 0x0F}, {0x20, 0x5F}}},
     {"zen4", AMD, 0x19, {{0x10, 0x1F}, {0x60, 0xAF}}},

@@ -35,7 +35,7 @@ INTEL_LOADS = [("MEM_INST_RETIRED:ALL_LOADS", 0x81D0, 60),
 SKYLAKE = [*INTEL_LOADS, ("CPU_CLK_THREAD_UNHALTED:REF_XCLK", 0x013C, 4),
            ("CPU_CLK_THREAD_UNHALTED:ONE_THREAD_ACTIVE", 0x023C, 2),
            ("UOPS_ISSUED:ANY", 0x010E, 105), ("UOPS_RETIRED:RETIRE_SLOTS", 0x02C2, 90),
-           ("IDQ_UOPS_NOT_DELIVERED:CORE", 0x019C, 60), ("INT_MISC:RECOVERY_CYCLES", 0x010D, 5),
+           ("IDQ_UOPS_NOT_DELIVERED:CORE", 0x019C, 60), ("INT_MISC:RECOVERY_CYCLES", 0x010D, 3.75),
            ("CYCLE_ACTIVITY:STALLS_L1D_MISS", 0x0C000CA3, 40),
            ("EXE_ACTIVITY:BOUND_ON_STORES", 0x40A6, 10)]
 
@@ -96,6 +96,7 @@ CORES = {
     "cascadelake": ("clx", SKYLAKE + AVX512),
     "icelake": ("icl", ICELAKE + AVX512),
     "icelake-sp": ("icx", ICELAKE + AVX512),
+    "tigerlake": (None, ICELAKE + AVX512),
     "sapphirerapids": ("spr", RAPIDS + AVX512),
     "emeraldrapids": (None, RAPIDS + AVX512),
     "graniterapids": (None, RAPIDS + AVX512),

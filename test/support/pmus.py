@@ -69,7 +69,7 @@ CPUINFO = {
     **{name: x86(INTEL, 6, model) for name, model in {
         "haswell": 0x3F, "skylake": 0x5E, "cascadelake": 0x55, "icelake": 0x7E, "icelake-sp": 0x6A,
         "sapphirerapids": 0x8F, "emeraldrapids": 0xCF, "graniterapids": 0xAD, "alderlake": 0x97,
-        "alderlake-p": 0x97}.items()},
+        "alderlake-p": 0x97, "tigerlake": 0x8C}.items()},
     "zen1": x86(AMD, 0x17, 0x01), "zen2": x86(AMD, 0x17, 0x31), "zen3": x86(AMD, 0x19, 0x01),
     "zen4": x86(AMD, 0x19, 0x11), "zen5": x86(AMD, 0x1A, 0x02),
     "neoverse-n1": arm64(0xD0C), "neoverse-v1": arm64(0xD40), "neoverse-v2": arm64(0xD4F),
@@ -99,7 +99,7 @@ def add_memory_controllers(machine, cpu):
 
     if cpu in ("skylake", "icelake"):
         add(["uncore_imc"], in_mib(data_reads="event=0x01", data_writes="event=0x02"))
-    elif cpu.startswith("alderlake"):
+    elif cpu.startswith(("tigerlake", "alderlake")):
         add(["uncore_imc_free_running_0", "uncore_imc_free_running_1"],
             in_mib(data_read="event=0xff,umask=0x20", data_write="event=0xff,umask=0x30"))
     elif cpu in ("zen2", "zen3"):
@@ -122,11 +122,14 @@ def family(metrihost, cpu, **settings):
     if cpu == "alderlake":
         machine.add("cpu_core", CORE, TOPDOWN, cpus=CPUS[0])
         machine.add("cpu_atom", ATOM, ATOM_TOPDOWN, cpus=CPUS[-1])
+    elif cpu == "alderlake-p":
+        machine.add("cpu_core", CORE, TOPDOWN, cpus=",".join(map(str, CPUS)))
+        machine.add("cpu_atom", ATOM, ATOM_TOPDOWN, cpus="")
     elif cpu.startswith("neoverse"):
         machine.add("armv8_pmuv3_0", ARM, ARM_EVENTS, {"event": "config:0-15"},
                     cpus=",".join(map(str, CPUS)))
     else:
-        has_slots = cpu.startswith(("icelake", "alderlake")) or cpu.endswith("rapids")
+        has_slots = cpu.startswith(("icelake", "tigerlake")) or cpu.endswith("rapids")
         machine.add("cpu", CORE, TOPDOWN if has_slots else None)
     add_memory_controllers(machine, cpu)
     return machine

@@ -153,7 +153,7 @@ CONTROLLERS = {
     "graniterapids": ([0xCF05, 0xCF06], [0xF005, 0xF006], 64, 64),
     "alderlake": ([0x20FF], [0x30FF], 64, 64), "alderlake-p": ([0x20FF], [0x30FF], 64, 64),
     "zen4": ([0x10A], [0x20A], 64, 64), "zen5": ([0x10A], [0x20A], 64, 64),
-    "neoverse-v2": ([0x1A5], [0x1DB], 32, 1),
+    "tigerlake": ([0x20FF], [0x30FF], 64, 64), "neoverse-v2": ([0x1A5], [0x1DB], 32, 1),
 }
 
 
@@ -229,6 +229,14 @@ def test_a_refusal_names_a_set_that_works(metrihost, cpu, name, reason, nearest)
                      before=pmus.family(metrihost, cpu).before)
     assert reason in done.stderr and f"`--set {nearest}`" in done.stderr
     assert not (metrihost.folder / "ran").exists()
+
+
+def test_alder_lake_has_no_family_where_the_kernel_mixes_its_cores(metrihost):
+    machine = pmus.plain(metrihost)
+    machine.cpuinfo = metrihost.folder / "cpuinfo"
+    machine.cpuinfo.write_text(pmus.CPUINFO["alderlake"])
+    family, sets = listed_sets(metrihost, machine, "stalls")
+    assert family is None and not sets["stalls"]["available"]
 
 
 @pytest.mark.skipif(PARANOID != 2, reason="needs perf_event_paranoid 2")
