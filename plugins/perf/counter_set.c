@@ -282,6 +282,32 @@ void counter_set_fetch(struct counter_set *set)
     fd_table_thread_run(set->fd_table, fetch_job, &(struct fetching){&set, 1, set->fd_table, true});
 }
 
+struct making_room {
+    const struct group_plan *plan;
+    const struct counter_set *set;
+};
+
+/* The kernel schedules a group without its disabled members. A leader would stop them all. */
+static void make_room_job(void *argument)
+{
+    const struct making_room *making = argument;
+    for (size_t i = 0; i < making->set->group_count; i++) {
+        const struct open_group *group = &making->set->groups[i];
+        for (size_t j = group->spec->count > 1; j < group->spec->count; j++) {
+            size_t event = group->spec->members[j].event;
+            if (event != NO_EVENT && making->plan->events[event]->needs_room)
+                ioctl(group->fds[j], PERF_EVENT_IOC_DISABLE, 0);
+        }
+    }
+}
+
+void counter_sets_make_room(struct counter_sets *sets)
+{
+    for (size_t i = 0; i < sets->count; i++)
+        fd_table_thread_run(sets->items[i]->fd_table, make_room_job,
+                            &(struct making_room){sets->plan, sets->items[i]});
+}
+
 static void add_readings(const struct counter_set *set, struct event_reading *readings)
 {
     for (size_t i = 0; i < set->group_count; i++) {

@@ -88,6 +88,8 @@ void counter_set_readings(const struct counter_set *set, struct event_reading *r
 /* Adds what was fetched to `sums`, one for each event. Neither step allocates. */
 void counter_set_add_up(const struct counter_sets *sets, struct counter_set *set, bool last,
                         struct event_sum *sums);
+/* Stops the events that need room, in the tasks that inherited them too. They stay readable. */
+void counter_sets_make_room(struct counter_sets *sets);
 /* For -p: time_enabled that passed while we were attaching must not pass for multiplexing. */
 void counter_sets_excuse_past(struct counter_sets *sets);
 /* Fetches and adds up every set. */

@@ -66,7 +66,7 @@ struct event {
     enum user_part user_part;
     bool levels_chosen; /* by a modifier: u, k or h */
     bool known_to_open; /* wherever perf_event_open is allowed at all */
-    bool needs_room;    /* by the modifier F: it may not cause multiplexing */
+    bool needs_room;    /* by the modifier F: it counts only while none multiplex */
     unsigned group;     /* the same for the events of one {group}; else 0 */
     /* Several on a hybrid CPU, and for the boxes of an uncore PMU. Their counts are added. */
     struct encoding *encodings;

@@ -7,6 +7,9 @@
 
 enum { ATTACH_TRIES = 4 };
 
+/* Less may be the skew between the readings of a task's groups. */
+enum { TELLING_WAIT_NS = 2000000 };
+
 struct target_counters {
     const struct metrihost_host *host;
     const struct metrihost_target *target;
@@ -19,6 +22,7 @@ struct target_counters {
     struct event_sum *sums;
     bool *has_fallen;
     const char *why_partial; /* of everything that follows tasks */
+    bool has_made_room;
     bool command_ended;
     struct rusage usage;
 };
@@ -154,6 +158,24 @@ void target_counters_command_ended(struct target_counters *counters, const struc
     counters->usage = *usage;
 }
 
+static bool was_stopped(const struct target_counters *counters, size_t index)
+{
+    return counters->has_made_room && counters->events[index]->needs_room;
+}
+
+/* Counters that were free at the start may be wanted later, as by the program itself. */
+static void make_room_if_crowded(struct target_counters *counters)
+{
+    for (size_t i = 0; !counters->has_made_room && i < counters->count; i++) {
+        const struct event_sum *sum = &counters->sums[i];
+        if (counters->events[i]->needs_room && sum->scaled &&
+            sum->enabled_ns - sum->running_ns >= TELLING_WAIT_NS) {
+            counter_sets_make_room(&counters->sets);
+            counters->has_made_room = true;
+        }
+    }
+}
+
 static void mark(const struct target_counters *counters, size_t index, enum metrihost_mark kind,
                  const char *reason)
 {
@@ -211,6 +233,11 @@ static void judge_reach(const struct target_counters *counters, size_t index)
 
 static void judge(const struct target_counters *counters, size_t index)
 {
+    if (was_stopped(counters, index)) {
+        mark(counters, index, METRIHOST_MARK_PARTIAL,
+             "it was stopped when something else needed the hardware counters");
+        return;
+    }
     judge_counter(counters, index);
     if (counters->has_fallen[index])
         judge_falls(counters, index);
@@ -231,13 +258,15 @@ enum metrihost_read_result target_counters_read(struct target_counters *counters
         values[i] = sum_value(sum, counters->events[i], &flags[i]);
         if (reading == METRIHOST_READING_FIRST && !sum->unread)
             flags[i] = 0; /* a counter that awaits its first turn has counted 0 */
-        if (sum->fall && !last)
+        if ((sum->fall && !last) || was_stopped(counters, i))
             flags[i] = METRIHOST_VALUE_MISSING;
         counters->has_fallen[i] |= sum->fall > 0;
         any |= !sum->unread;
         if (last)
             judge(counters, i);
     }
+    if (reading == METRIHOST_READING_TICK)
+        make_room_if_crowded(counters);
     if (counters->threads && reading == METRIHOST_READING_FIRST)
         per_thread_start(counters->threads);
     if (counters->threads && reading == METRIHOST_READING_TICK)

@@ -1,9 +1,9 @@
 /* Whether a program is bound by memory or by computing, from the cycles in which cores stalled. */
 #include "analysis/diagnosis/rules.h"
+#include "base/text.h"
 #include "model/roles.h"
 
-/* Shares of the cycles. From the lower one on, Intel's top-down method calls memory a bottleneck.
- */
+/* Shares of the cycles. From the lower on, Intel's top-down method calls memory a bottleneck. */
 #define SHARE_THAT_MATTERS 0.2
 #define SHARE_THAT_DOMINATES 0.4
 
@@ -24,7 +24,8 @@ static double share_of_cycles(const struct summary *summary, const char *role)
     const struct metric_summary *stalls = summary_role(summary, role);
     if (!stalls)
         return 0;
-    if (!cycles || stalls->spread.count != cycles->spread.count)
+    /* Every program stalls at times. A hypervisor that filters an event lets it count 0. */
+    if (!cycles || stalls->spread.count != cycles->spread.count || stalls->figures.total == 0)
         return NAN;
     const struct quality *part = &stalls->figures.quality, *whole = &cycles->figures.quality;
     if (part->estimate || whole->estimate || !part->partial != !whole->partial)
@@ -32,30 +33,49 @@ static double share_of_cycles(const struct summary *summary, const char *role)
     return stalls->figures.total / cycles->figures.total;
 }
 
-/*
- * Stalls say nothing of sleep, and a rank that waits for another spins without them. A thread's
- * sleep while another works, as in a pipeline, holds nothing up.
- */
-static bool mostly_computes(const struct summary *summary)
+static bool is_in_gpu_driver(const struct profile_node *node)
+{
+    static const char *const drivers[] = {"libcuda.so", "libhsa-runtime64.so",
+                                          "libze_intel_gpu.so"};
+    for (size_t i = 0; node && i < COUNT_OF(drivers); i++)
+        if (text_starts_with(node->function->module, drivers[i]))
+            return true;
+    return false;
+}
+
+/* CPU time in which threads wait for a rank, a thread or a GPU, and so seldom for memory. */
+static double spinning_seconds(const struct profile *profile)
+{
+    double seconds = 0;
+    array_for_each (rank, &profile->ranks)
+        seconds += rank->mpi_seconds;
+    array_for_each (thread, &profile->threads)
+        seconds += thread->barrier_seconds - thread->asleep_seconds;
+    array_for_each (node, &profile->nodes)
+        if (is_in_gpu_driver(*node) && !is_in_gpu_driver((*node)->parent))
+            seconds += (*node)->total.seconds;
+    return seconds;
+}
+
+/* Stalls say nothing of sleep. But one thread's sleep while another works holds nothing up. */
+static bool mostly_computes(const struct summary *summary, double spinning)
 {
     const struct diagnosis *diagnosis = &summary->diagnosis;
     const struct time_split *times = &diagnosis->times;
-    double computing = times->computing;
     double elapsed = diagnosis->ranks.count ? 0 : summary->seconds;
-    array_for_each (rank, &diagnosis->ranks) {
-        computing -= fmax(rank->mpi_seconds, 0);
+    array_for_each (rank, &diagnosis->ranks)
         elapsed += rank->seconds;
-    }
     double unqueued = fmax(time_split_sum(times) - times->asleep, elapsed) - times->queued;
-    return diagnosis->has_times && computing >= unqueued / 2;
+    return diagnosis->has_times && times->computing - spinning >= unqueued / 2;
 }
 
-static bool may_have_spun(const struct diagnosis *diagnosis)
+static bool may_have_spun_unseen(const struct summary *summary)
 {
+    const struct diagnosis *diagnosis = &summary->diagnosis;
     array_for_each (finding, &diagnosis->findings)
         if (finding->kind == FINDING_IMBALANCE || finding->kind == FINDING_SERIAL)
             return true;
-    return false;
+    return diagnosis->ranks.count > 1 && !summary->profile.sampled;
 }
 
 void bound_judge(struct summary *summary)
@@ -64,10 +84,12 @@ void bound_judge(struct summary *summary)
     double least =
         share_of_cycles(summary, ROLE_MEMORY_STALLS) + share_of_cycles(summary, ROLE_STORE_STALLS);
     double most = least + share_of_cycles(summary, ROLE_UNCLEAR_STALLS);
-    /* Every program stalls at times. A hypervisor that filters an event lets it count 0. */
-    if (!isfinite(most) || most == 0 || summary->seconds < SHORTEST_RUN_SECONDS ||
-        !mostly_computes(summary))
+    if (!isfinite(most) || most == 0 || summary->seconds < SHORTEST_RUN_SECONDS)
         return;
+    double spinning = spinning_seconds(&summary->profile);
+    if (!mostly_computes(summary, spinning))
+        return;
+    most /= 1 - spinning / (diagnosis->times.computing + diagnosis->times.kernel);
     struct bound bound = {.least_share = fmin(least, 1), .most_share = fmin(most, 1)};
     if (least >= SHARE_THAT_DOMINATES) {
         bound.kind = BOUND_BY_MEMORY;
@@ -80,7 +102,7 @@ void bound_judge(struct summary *summary)
             &summary->texts,
             "Bound partly by memory: the cores waited for it in %.0f%% of their cycles.",
             100 * bound.least_share);
-    } else if (most < SHARE_THAT_MATTERS && !may_have_spun(diagnosis)) {
+    } else if (most < SHARE_THAT_MATTERS && !may_have_spun_unseen(summary)) {
         bound.kind = BOUND_BY_COMPUTING;
         bound.text = texts_format(
             &summary->texts,

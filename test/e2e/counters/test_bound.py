@@ -1,4 +1,6 @@
 """What a default run says of memory and computing, on simulated CPUs."""
+import shutil
+
 import pytest
 from pytest import approx
 
@@ -32,13 +34,35 @@ def test_a_default_run_says_what_binds_it(metrihost, cpu, changes, by, shares, w
 
 @pytest.mark.parametrize("changes, steps", [
     ({ZEN_LOADS: 5, ZEN_STORES: 60}, ["spin=260"]),
-    ({ZEN_LOADS: 0, ZEN_STORES: 0}, ["spin=260"]),
+    ({ZEN_LOADS: 0}, ["spin=260"]),
     ({}, ["spin=10", "sleep=260"]),
-], ids=["unclear stalls", "filtered events", "asleep"])
+], ids=["unclear stalls", "filtered event", "asleep"])
 def test_it_says_nothing_where_it_cannot_know(metrihost, changes, steps):
     text, report = run(metrihost, cpu_events.machine(metrihost, "zen4", changes), steps=steps)
     assert "load-stalls" + LABEL in metrics(report)
     assert report["bound"] is None and "Bound" not in text
+
+
+@pytest.mark.parametrize("library, working_ms, spinning_ms", [
+    ("libcuda.so.1", 1, 260), ("libmpi.so.40", 190, 100)])
+def test_spinning_does_not_pass_for_computing(metrihost, library, working_ms, spinning_ms):
+    shutil.copy(metrihost.target("burden"), metrihost.folder / library)
+    machine = cpu_events.machine(metrihost, "zen4", {ZEN_LOADS: 17, ZEN_STORES: 1})
+    metrihost("run", "-o", "run", "--", "sh", "-c",
+              f"$0 spin={working_ms}; ./{library} spin={spinning_ms}", metrihost.target("burden"),
+              before=machine.before)
+    report = metrihost.report()
+    assert "load-stalls" + LABEL in metrics(report) and report["bound"] is None
+
+
+def test_stalls_give_their_counters_back_when_the_program_wants_them(metrihost):
+    machine = cpu_events.machine(metrihost, "zen4", counters=6, taken=1, taken_later=3)
+    text, report = run(metrihost, machine)
+    found = metrics(report)
+    assert "stopped" in found["load-stalls" + LABEL]["partial"] and "stopped" not in text
+    assert found["instructions" + LABEL]["total"] == approx(
+        2 * found["cycles" + LABEL]["total"], rel=0.01)
+    assert report["bound"] is None
 
 
 @pytest.mark.parametrize("cpu, counters, options, has_stalls", [
