@@ -22,6 +22,11 @@ $(BUILD)/fuzz/visible_devices: $(call objects,$(wildcard plugins/sensors/*.c plu
 $(BUILD)/fuzz/proc_plugin: $(call objects,$(wildcard plugins/proc/*.c plugins/counting/*.c plugins/support/*.c))
 $(BUILD)/fuzz/kernel_files $(BUILD)/fuzz/proc_plugin: private HOST_LIBS += -Wl,--wrap=open,--wrap=fopen
 
+# Where `include` in a set looks.
+$(BUILD)/fuzz/set_file: | $(BUILD)/share/metrihost/sets
+$(BUILD)/share/metrihost/sets:
+	$(Q)mkdir -p $(@D) && ln -sfn $(CURDIR)/sets $@
+
 run-fuzzer-%: $(BUILD)/fuzz/%
 	@mkdir -p $<-corpus
 	$(Q)$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 $(FUZZ_OPTIONS) -artifact_prefix=$<- \
