@@ -8,7 +8,7 @@ import subprocess
 from timing import EVENTS, METRIHOST, MS, PERF_RECORD, US, peer, program, row
 
 CPUS = sorted(os.sched_getaffinity(0))
-SECONDS, ROUNDS = 2, 7
+SECONDS = 2
 # The ends of a run are start-up; a gap over a millisecond is another program's turn.
 EDGE_NS, LONGEST_GAP_NS = 200 * MS, MS
 
@@ -75,16 +75,16 @@ def counting(period):
             "floor": Tool(program("floor"), period)}
 
 
-def compare(folder, tools):
+def compare(folder, tools, rounds):
     """By tool, the median of what it adds to the bare machine's loss in the same round."""
     folder.mkdir()
     outputs = (folder / str(number) for number in itertools.count())
     added = collections.defaultdict(list)
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         bare = Tool().loss(next(outputs))
         for name, tool in tools.items():
             added[name].append([a - b for a, b in zip(tool.loss(next(outputs)), bare)])
-    return {name: Loss(*map(statistics.median, zip(*rounds))) for name, rounds in added.items()}
+    return {name: Loss(*map(statistics.median, zip(*losses))) for name, losses in added.items()}
 
 
 def show(work, losses, limit, why):
@@ -93,24 +93,29 @@ def show(work, losses, limit, why):
         limit, why)
 
 
+def show_growth(interval, losses):
+    row(f"Lock-step loss of {len(CPUS)} ranks over the loss of one, at {interval}", "x",
+        {name: loss.lockstep / loss.one_rank for name, loss in losses.items()},
+        1.25, "under a quarter more")
+
+
 def main(folder):
     if not peer("perf"):
         return
-    at_10_ms = compare(folder / "10ms", {
+    # At 10 ms a tool adds a tenth of what a virtual machine loses anyway, so it takes more rounds.
+    at_10_ms = compare(folder / "10ms", rounds=21, tools={
         **counting(10 * MS), "no stacks": ours("--no-stacks"), "default": ours(),
         "perf's stacks": perf_record("-e", "cpu-clock", "--call-graph", "dwarf", "-c", 10 * MS)})
     no_stacks, default, perfs_stacks = map(at_10_ms.pop, ["no stacks", "default", "perf's stacks"])
     perf = at_10_ms["perf record"].lockstep
     show("four events at 10 ms", at_10_ms, perf / 2, "half of perf record")
+    show_growth("10 ms", at_10_ms)
     show("default metrics, --no-stacks", {"metrihost": no_stacks}, perf, "perf record at 10 ms")
     show("the default run", {"metrihost": default, "perf record": perfs_stacks},
          1.25 * perfs_stacks.lockstep, "1.25 x perf record --call-graph dwarf")
 
     for name, period, factor in ("1 ms", MS, 1), ("100 us", 100 * US, 1.1):
-        losses = compare(folder / str(period), counting(period))
+        losses = compare(folder / str(period), counting(period), rounds=5)
         show(f"four events at {name}", losses, factor * losses["perf record"].lockstep,
              f"{factor} x perf record")
-        if period == MS:
-            own = losses["metrihost"]
-            row(f"Lock-step loss of {len(CPUS)} ranks over the loss of one, at {name}", "x",
-                {"metrihost": own.lockstep / own.one_rank}, 1.25, "under a quarter more")
+        show_growth(name, losses)
