@@ -31,3 +31,5 @@
 
 #define FACT_PREFIX_ENVIRONMENT "environment." /* a variable's name follows */
 #define FACT_PREFIX_ABSENT "absent."           /* a default token follows; the value says why */
+#define FACT_ABSENT_ENERGY FACT_PREFIX_ABSENT "energy"
+#define FACT_ABSENT_STACKS FACT_PREFIX_ABSENT "stacks"

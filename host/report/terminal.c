@@ -363,6 +363,18 @@ static void print_problems(const struct sheet *sheet)
                          printed - most);
 }
 
+/* Whoever opens the report of a default run looks for these two. */
+static void print_absences(const struct sheet *sheet)
+{
+    const struct summary *summary = sheet->summary;
+    const char *energy = facts_text(&summary->facts, FACT_ABSENT_ENERGY);
+    const char *stacks = facts_text(&summary->facts, FACT_ABSENT_STACKS);
+    if (energy && !summary->energy.measured)
+        screen_paragraph(&sheet->screen, STYLE_DIM, "No energy: ", "%s", energy);
+    if (stacks && !summary->profile.sampled)
+        screen_paragraph(&sheet->screen, STYLE_DIM, "No functions: ", "%s", stacks);
+}
+
 static void print_machine(const struct sheet *sheet)
 {
     const struct summary *summary = sheet->summary;
@@ -441,8 +453,10 @@ static void print_sheet(struct sheet *sheet)
     sheet_findings(sheet);
     print_problems(sheet);
     fputc('\n', sheet->screen.out);
-    if (sheet->full)
+    if (sheet->full) {
+        print_absences(sheet);
         print_machine(sheet);
+    }
     const char *alignment = facts_text(&sheet->summary->facts, FACT_JOB_ALIGNMENT);
     if (alignment)
         screen_paragraph(&sheet->screen, STYLE_DIM, "Clocks: ", "%s", alignment);

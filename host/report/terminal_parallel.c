@@ -97,13 +97,17 @@ static void print_nodes(struct sheet *sheet)
     for (size_t i = 0; count > most && i < count; i++)
         joules[i] = isnan(job->nodes.items[i].joules) ? INFINITY : job->nodes.items[i].joules;
     AUTO_FREE size_t *order = order_by_weight(joules, count);
-    table_add_heading(&sheet->table, count > most ? "Hungriest nodes" : "Nodes",
-                      TITLES("energy", "mean", "ranks", "memory"));
+    bool has_energy = sheet->summary->energy.measured;
+    table_add_heading(&sheet->table, count > most && has_energy ? "Hungriest nodes" : "Nodes",
+                      has_energy ? TITLES("energy", "mean", "ranks", "memory")
+                                 : TITLES("ranks", "memory"));
     for (size_t i = 0; i < count && i < most; i++) {
         const struct node_summary *node = &job->nodes.items[order[i]];
         table_add_row(&sheet->table, "%s", node->host);
-        sheet_figure(sheet, STYLE_PLAIN, quantity_of(node->joules, "J"), &node->quality);
-        sheet_plain(sheet, quantity_of(node->mean_watts, "W"));
+        if (has_energy) {
+            sheet_figure(sheet, STYLE_PLAIN, quantity_of(node->joules, "J"), &node->quality);
+            sheet_plain(sheet, quantity_of(node->mean_watts, "W"));
+        }
         sheet_plain(sheet, sheet_count(node->ranks));
         sheet_plain(sheet, quantity_of(node->peak_bytes, "B"));
     }

@@ -9,6 +9,7 @@
 #include "base/process.h"
 #include "base/wait.h"
 #include "common/fail.h"
+#include "model/conditions.h"
 #include "record/selection.h"
 #include "record/session.h"
 #include "record/stacks/profiler.h"
@@ -249,6 +250,7 @@ int stacks_prepare(struct session *session)
     };
     int error = open_sampler(stacks);
     if (error) {
+        channel_fact(&session->channel, FACT_ABSENT_STACKS, fail_message());
         free_stacks(&stacks->source);
         return options->stacks_hz ? fail_context(error, "--stacks") : 0;
     }

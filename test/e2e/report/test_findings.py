@@ -5,6 +5,7 @@ The rules have unit tests, and `make bench BENCH=findings` plants every kind.
 """
 import pytest
 
+import machines
 from harness import AS_USER, totals
 from launchers import finish, open_mpi
 from slowdowns import PLANTS
@@ -51,6 +52,14 @@ def test_the_summary_of_an_ordinary_run_fits_a_screen_and_has_no_footnote(metrih
     assert "peak memory" in done.stderr and "Time:" in done.stderr
     for noise in "[1]", "Note:", "unavailable", "sudo", "context-switches":
         assert noise not in done.stderr
+
+
+def test_only_the_full_report_says_why_energy_and_functions_are_missing(metrihost):
+    before = [*machines.Machine(metrihost).before, metrihost.target("no_perf_event")]
+    brief = metrihost("run", "-o", "run", "true", before=before).stderr
+    full = metrihost("report", "run").stdout
+    assert "No energy: rapl: no RAPL counters" in full and "RAPL" not in brief
+    assert "perf_event" in full.partition("No functions: ")[2] and "perf_event" not in brief
 
 
 def test_a_metric_that_was_named_is_shown(metrihost):
