@@ -39,7 +39,12 @@ static void add_program(struct sheet *sheet, const struct program_summary *progr
 static char *describe(const struct listed_process *listed)
 {
     const struct task_process *process = &listed->process;
-    const char *arguments = or_empty(process->arguments), *gap = *arguments ? " " : "";
+    AUTO_FREE char *line = xstrdup(or_empty(process->arguments));
+    /* GCC's compilers end theirs with a scratch file, which would crowd out the source's name. */
+    char *scratch = strstr(line, " /tmp/cc");
+    if (scratch && !strchr(scratch + 1, ' '))
+        *scratch = '\0';
+    const char *arguments = line, *gap = *arguments ? " " : "";
     if (strlen(arguments) > ARGUMENTS_SHOWN) {
         arguments += strlen(arguments) - ARGUMENTS_SHOWN;
         while (!text_utf8_length(arguments))
