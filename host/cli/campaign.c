@@ -1,4 +1,3 @@
-#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,19 +13,17 @@ static char *folder_named_after(const char *file)
                      name);
 }
 
-static int campaign_main(int argc, char **argv)
+static int campaign_main(int count, char **operands)
 {
-    if (command_parse(&campaign_command, argc, argv))
-        return EXIT_USAGE;
-    if (argc - optind != 1)
+    if (count != 1)
         return command_misused(&campaign_command, "name one campaign file");
 
     CLEANUP(plan_free) struct plan plan = plan_new();
     AUTO_FREE char *output = NULL;
-    if (plan_file_read(argv[optind], &plan, &output))
+    if (plan_file_read(operands[0], &plan, &output))
         return command_fail(EXIT_USAGE);
     if (!output)
-        output = folder_named_after(argv[optind]);
+        output = folder_named_after(operands[0]);
     if (!options.output)
         options.output = output;
     return campaigns_run(&plan, &options);

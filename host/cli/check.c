@@ -1,4 +1,3 @@
-#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -66,13 +65,11 @@ static int check(struct selection *selection)
     return verdict.counts[GRAVITY_OBSTACLE] ? EXIT_UNCHECKED : EXIT_SUCCESS;
 }
 
-static int check_main(int argc, char **argv)
+static int check_main(int count, char **operands)
 {
-    if (command_parse(&check_command, argc, argv))
-        return EXIT_USAGE;
     CLEANUP(selection_free) struct selection selection = {0};
-    for (int i = optind; i < argc; i++)
-        if (add_plugin(&selection, argv[i]))
+    for (int i = 0; i < count; i++)
+        if (add_plugin(&selection, operands[i]))
             return command_fail(EXIT_USAGE);
     if (selection.plugins.count != 1)
         return command_misused(&check_command, "name one plugin; give a token as PLUGIN=TOKEN");

@@ -89,13 +89,13 @@ static int store(const struct command *command, const struct command_option *opt
     else if (option->list)
         strings_add(option->list, optarg);
     else if (!option->duration)
-        return command->take(option);
+        return command->take(option, optarg);
     else if (parse_duration(optarg, option->duration))
         return fail_context(-EINVAL, "--%s", option->name);
     return 0;
 }
 
-int command_parse(const struct command *command, int argc, char **argv)
+int command_run(const struct command *command, int argc, char **argv)
 {
     const struct command_option *options = command->options;
     struct option words[MOST_OPTIONS + 2] = {0};
@@ -119,17 +119,22 @@ int command_parse(const struct command *command, int argc, char **argv)
             return complain_of_unknown(command, argv[optind - 1]);
         if (key == 'h') {
             print_help(command);
-            exit(EXIT_SUCCESS);
+            return EXIT_SUCCESS;
         }
         size_t i = 0;
         while (words[i].val != key)
             i++;
+        /* For "[X]", a next word that begins with '-' is an option, and the value was left out. */
+        if (optarg && optarg == argv[optind - 1] && *optarg == '-' && *options[i].argument == '[') {
+            optarg = NULL;
+            optind--;
+        }
         tell_if_given_twice(&options[i], values[i]);
         values[i] = optarg ? optarg : values[i];
         if (store(command, &options[i]))
             return command_fail(usage_status(command));
     }
-    return 0;
+    return command->main(argc - optind, argv + optind);
 }
 
 void command_tell(const char *message)

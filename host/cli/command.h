@@ -16,7 +16,7 @@ enum {
 struct command_option {
     const char *name;
     int key;              /* its letter; OPTION_LONG and up, for `take` to know it by; or 0 */
-    const char *argument; /* as shown in the help; NULL for none, "[=X]" if it may be left out */
+    const char *argument; /* as in the help; NULL for none; "[=X]" or "[X]" if it may be left out */
     const char *help;
     bool is_repeatable; /* as a list is; else the last value counts, and the user is told */
 
@@ -30,19 +30,16 @@ struct command_option {
 struct command {
     const char *name;
     const char *summary;
-    const char *usage;                                /* what follows "metrihost NAME " */
-    const struct command_option *options;             /* ended by an empty one */
-    const char *examples;                             /* one a line */
-    bool wraps_program;                               /* options end at the first other word */
-    int (*take)(const struct command_option *option); /* its value is in `optarg` */
-    int (*main)(int argc, char **argv);               /* argv[0] is the command's name */
+    const char *usage;                    /* what follows "metrihost NAME " */
+    const struct command_option *options; /* ended by an empty one */
+    const char *examples;                 /* one a line */
+    bool wraps_program;                   /* options end at the first other word */
+    int (*take)(const struct command_option *option, const char *value);
+    int (*main)(int count, char **operands); /* they end in NULL */
 };
 
-/*
- * Takes the options, and leaves `optind` at the first operand. Returns 0, or the status for bad
- * usage once it has printed the error. Answers --help itself, and exits.
- */
-int command_parse(const struct command *command, int argc, char **argv);
+/* Takes the options and calls `main`, or answers --help. argv[0] is its name. Gives the status. */
+int command_run(const struct command *command, int argc, char **argv);
 
 /* Prints "metrihost: MESSAGE" on stderr. */
 void command_tell(const char *message);

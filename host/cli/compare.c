@@ -1,5 +1,5 @@
-#include <getopt.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "campaign/folder.h"
 #include "campaign/matrix.h"
@@ -7,8 +7,6 @@
 #include "common/fail.h"
 
 static struct campaigns_options shared;
-static struct plan plan;
-static struct matrix matrix;
 
 static const struct command_option options[] = {
     {"runs", 'r', "N", "runs of each command; default 30"},
@@ -58,51 +56,53 @@ static const struct command_option options[] = {
     {0},
 };
 
-/* By option: what is given once for all commands, or once for each. */
-static struct strings own[COUNT_OF(options)];
+/* By option. Each is a setting of the plan, or is given once for all commands or once for each. */
+static struct strings given[COUNT_OF(options)];
 
-static int take_option(const struct command_option *option)
+static int take_option(const struct command_option *option, const char *value)
 {
-    const char *name = option->name;
-    if (matrix_field(&matrix.common, name)) {
-        strings_add(&own[option - options], optarg);
-        return 0;
-    }
-    /* A file lists under "events" what --event gives one by one. */
-    AUTO_FREE char *plural = xasprintf("%ss", name);
-    const char *setting = plan_has_setting(name) ? name : plural;
-    int error = plan_set(&plan, setting, optarg ? optarg : "true");
-    return error ? fail_context(error, "--%s", name) : 0;
-}
-
-static int add_commands(char **commands, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        array_push(&matrix.variants)->command.text = commands[i];
-    for (size_t option = 0; option < COUNT_OF(options); option++) {
-        const struct strings *given = &own[option];
-        bool is_name = options[option].key == 'n';
-        if (given->count && given->count != count && (is_name || given->count > 1))
-            return command_misused(&compare_command, "there are %zu commands and %zu --%s; give %s",
-                                   count, given->count, options[option].name,
-                                   is_name ? "one for each" : "one for all, or one for each");
-        for (size_t i = 0; given->count && i < count; i++)
-            matrix_field(&matrix.variants.items[i], options[option].name)->text =
-                given->items[i % given->count];
-    }
+    strings_add(&given[option - options], value ? value : "true");
     return 0;
 }
 
-static int compare_main(int argc, char **argv)
+static int add_setting(struct plan *plan, const char *name, const struct strings *values)
 {
-    plan = plan_new();
-    if (command_parse(&compare_command, argc, argv))
-        return EXIT_USAGE;
-    if (argc - optind < 2)
+    /* A file lists under "events" what --event gives one by one. */
+    AUTO_FREE char *plural = xasprintf("%ss", name);
+    array_for_each (value, values)
+        if (plan_set(plan, plan_has_setting(name) ? name : plural, *value))
+            return command_misused(&compare_command, "--%s: %s", name, fail_message());
+    return 0;
+}
+
+static int add_to_commands(struct matrix *matrix, const char *name, const struct strings *values)
+{
+    size_t count = matrix->variants.count;
+    bool is_name = strcmp(name, "name") == 0;
+    if (values->count && values->count != count && (is_name || values->count > 1))
+        return command_misused(&compare_command, "there are %zu commands and %zu --%s; give %s",
+                               count, values->count, name,
+                               is_name ? "one for each" : "one for all, or one for each");
+    for (size_t i = 0; values->count && i < count; i++)
+        matrix_field(&matrix->variants.items[i], name)->text = values->items[i % values->count];
+    return 0;
+}
+
+static int compare_main(int count, char **operands)
+{
+    if (count < 2)
         return command_misused(&compare_command,
                                "give two commands or more, each in quotes: './old 10' './new 10'");
-    if (add_commands(argv + optind, (size_t)(argc - optind)))
-        return EXIT_USAGE;
+    CLEANUP(plan_free) struct plan plan = plan_new();
+    CLEANUP(matrix_free) struct matrix matrix = {0};
+    for (int i = 0; i < count; i++)
+        array_push(&matrix.variants)->command.text = operands[i];
+    for (size_t i = 0; options[i].name; i++) {
+        const char *name = options[i].name;
+        if (matrix_field(&matrix.common, name) ? add_to_commands(&matrix, name, &given[i])
+                                               : add_setting(&plan, name, &given[i]))
+            return EXIT_USAGE;
+    }
     if (matrix_expand(&matrix, &plan))
         return command_fail(EXIT_USAGE);
 

@@ -1,4 +1,3 @@
-#include <getopt.h>
 #include <stdlib.h>
 
 #include "campaign/diff.h"
@@ -7,18 +6,16 @@
 static bool json, in_full;
 static struct strings rules;
 
-static int diff_main(int argc, char **argv)
+static int diff_main(int count, char **operands)
 {
-    if (command_parse(&diff_command, argc, argv))
-        return EXIT_USAGE;
-    if (argc - optind != 2)
+    if (count != 2)
         return command_misused(&diff_command,
                                "give two folders, the old one first: runs, jobs or campaigns");
     CLEANUP(gate_free) struct gate gate = {0};
     if (gate_add_rules(&gate, &rules))
         return command_fail(EXIT_USAGE);
     CLEANUP(diff_free) struct diff diff;
-    if (diff_read(argv[optind], argv[optind + 1], &diff))
+    if (diff_read(operands[0], operands[1], &diff))
         return command_fail(EXIT_FAILURE);
     diff_judge(&diff, &gate);
     if (json)

@@ -1,4 +1,3 @@
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -38,9 +37,9 @@ static const struct command_option options[] = {
     {0},
 };
 
-static int take_option(const struct command_option *option)
+static int take_option(const struct command_option *option, const char *value)
 {
-    return profile_choose(&request.options.profile, option->key == OPTION_RANK, optarg);
+    return profile_choose(&request.options.profile, option->key == OPTION_RANK, value);
 }
 
 static int run_export(void)
@@ -64,13 +63,11 @@ static int run_export(void)
     return EXIT_SUCCESS;
 }
 
-static int export_main(int argc, char **argv)
+static int export_main(int count, char **operands)
 {
-    if (command_parse(&export_command, argc, argv))
-        return EXIT_USAGE;
-    if (argc - optind != 1)
+    if (count != 1)
         return command_misused(&export_command, "give one folder: that of a run or job");
-    request.input = argv[optind];
+    request.input = operands[0];
     if (!request.output || !*request.output)
         return command_misused(&export_command, "name the output with -o; -o - is standard output");
     if (export_choose_format(&request, format) || window_parse(from, to, &request.options.window))

@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,50 +61,29 @@ static int take_zone(const char *zone)
     return 0;
 }
 
-static int take_option(const struct command_option *option)
+static int take_option(const struct command_option *option, const char *value)
 {
     const char *fault;
     switch (option->key) {
     case AS:
-        fault = meter_spec_parse(&options.spec, optarg, strlen(optarg));
-        return fault ? fail(EINVAL, "--as '%s': %s", optarg, fault) : 0;
+        fault = meter_spec_parse(&options.spec, value, strlen(value));
+        return fault ? fail(EINVAL, "--as '%s': %s", value, fault) : 0;
     case ZONE:
         has_zone = true;
-        return take_zone(optarg);
+        return take_zone(value);
     case OFFSET:
-        return take_offset(optarg, &options.offset_ns);
+        return take_offset(value, &options.offset_ns);
     case DATES:
-        options.order = strcmp(optarg, "mdy") == 0 ? ORDER_MONTH_FIRST : ORDER_DAY_FIRST;
-        return text_matches(optarg, "@(dmy|mdy)") ? 0 : fail(EINVAL, "--dates takes dmy or mdy");
+        options.order = strcmp(value, "mdy") == 0 ? ORDER_MONTH_FIRST : ORDER_DAY_FIRST;
+        return text_matches(value, "@(dmy|mdy)") ? 0 : fail(EINVAL, "--dates takes dmy or mdy");
     case DECIMAL:
-        options.decimal_mark = strcmp(optarg, "comma") == 0 ? ',' : '.';
-        return text_matches(optarg, "@(point|comma)")
+        options.decimal_mark = strcmp(value, "comma") == 0 ? ',' : '.';
+        return text_matches(value, "@(point|comma)")
                    ? 0
                    : fail(EINVAL, "--decimal takes point or comma");
     default:
-        return meters_add_energy_from(&energy_from, optarg);
+        return meters_add_energy_from(&energy_from, value);
     }
-}
-
-/* Returns an exit status. */
-static int parse(int argc, char **argv)
-{
-    if (command_parse(&import_command, argc, argv))
-        return EXIT_USAGE;
-    if (argc - optind != 2)
-        return command_misused(&import_command, "give a run or campaign, and then the meter's log");
-    if (!options.spec.name[0])
-        return command_misused(&import_command, "give the meter's name and unit, as --as wall:W");
-    if (column)
-        snprintf(options.spec.field, sizeof options.spec.field, "%s", column);
-    if (!start)
-        return EXIT_SUCCESS;
-    struct log_time time;
-    if (!log_time_parse(start, options.order, &time) || !time.has_date || !time.has_clock ||
-        (time.is_ambiguous && !options.order))
-        return command_misused(&import_command, "write --start as '2027-01-02 15:04:05'");
-    options.start_ns = log_clock_ns(&(struct log_clock){0}, &time);
-    return EXIT_SUCCESS;
 }
 
 /* All that was assumed, so that a wrong guess shows. */
@@ -170,11 +148,27 @@ static int import(const char *path, const char *file)
     return error ? fail_context(error, "cannot import into %s", path) : 0;
 }
 
-static int import_main(int argc, char **argv)
+static bool take_start(void)
 {
-    if (parse(argc, argv))
-        return EXIT_USAGE;
-    return import(argv[optind], argv[optind + 1]) ? command_fail(EXIT_FAILURE) : EXIT_SUCCESS;
+    struct log_time time;
+    if (!log_time_parse(start, options.order, &time) || !time.has_date || !time.has_clock ||
+        (time.is_ambiguous && !options.order))
+        return false;
+    options.start_ns = log_clock_ns(&(struct log_clock){0}, &time);
+    return true;
+}
+
+static int import_main(int count, char **operands)
+{
+    if (count != 2)
+        return command_misused(&import_command, "give a run or campaign, and then the meter's log");
+    if (!options.spec.name[0])
+        return command_misused(&import_command, "give the meter's name and unit, as --as wall:W");
+    if (column)
+        snprintf(options.spec.field, sizeof options.spec.field, "%s", column);
+    if (start && !take_start())
+        return command_misused(&import_command, "write --start as '2027-01-02 15:04:05'");
+    return import(operands[0], operands[1]) ? command_fail(EXIT_FAILURE) : EXIT_SUCCESS;
 }
 
 const struct command import_command = {

@@ -1,4 +1,3 @@
-#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -184,13 +183,11 @@ static int complain_of_no_match(const char *pattern)
     return command_fail(EXIT_FAILURE);
 }
 
-static int list_main(int argc, char **argv)
+static int list_main(int count, char **operands)
 {
-    if (command_parse(&list_command, argc, argv))
-        return EXIT_USAGE;
-    if (argc - optind > 1)
+    if (count > 1)
         return command_misused(&list_command, "give one pattern, in quotes if it has a *");
-    const char *pattern = argv[optind];
+    const char *pattern = operands[0];
 
     wait_tell_with(command_tell);
     CLEANUP(listing_free) struct listing listing = bundled_list(pattern, timeout_ns);

@@ -56,7 +56,7 @@ static int dispatch(int argc, char **argv)
     }
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (strcmp(word, commands[i]->name) == 0)
-            return commands[i]->main(argc, argv);
+            return command_run(commands[i], argc, argv);
     return refuse_unknown(word);
 }
 

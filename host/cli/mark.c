@@ -1,4 +1,3 @@
-#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -44,16 +43,14 @@ static void send_mark(struct record_shell_mark *record, const char *name)
     link_close(&channel, 0);
 }
 
-static int mark_main(int argc, char **argv)
+static int mark_main(int count, char **operands)
 {
-    if (command_parse(&mark_command, argc, argv))
-        return EXIT_USAGE;
-    if (argc - optind != 2)
+    if (count != 2)
         return command_misused(&mark_command, "give begin or end, and one name; quote a name that "
                                               "has blanks");
     struct record_shell_mark record = {.header.type = RECORD_SHELL_MARK,
                                        .kind = is_phase ? CALL_PHASE : CALL_REGION};
-    const char *action = argv[optind], *name = argv[optind + 1];
+    const char *action = operands[0], *name = operands[1];
     if (strcmp(action, "end") == 0)
         record.header.flags = SHELL_MARK_END;
     else if (strcmp(action, "begin") != 0)

@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -77,15 +76,13 @@ static int merge_with_scorep(char **inputs)
     return EXIT_SUCCESS;
 }
 
-static int merge_main(int argc, char **argv)
+static int merge_main(int count, char **operands)
 {
-    if (command_parse(&merge_command, argc, argv))
-        return EXIT_USAGE;
-    if (optind == argc)
+    if (!count)
         return command_misused(&merge_command, "give the job's folder, or one from each node");
     if (!output)
         return command_misused(&merge_command, "give a folder for the result with -o");
-    return scorep ? merge_with_scorep(argv + optind) : merge(argv + optind);
+    return scorep ? merge_with_scorep(operands) : merge(operands);
 }
 
 const struct command merge_command = {

@@ -1,6 +1,5 @@
 /* Starts a plugin: copies one of the installed examples under a new name, with a Makefile. */
 #include <errno.h>
-#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -109,15 +108,13 @@ static int create(const char *name, const char *example)
     return error ? error : outfile_commit(&folder);
 }
 
-static int new_main(int argc, char **argv)
+static int new_main(int count, char **operands)
 {
-    if (command_parse(&new_command, argc, argv))
-        return EXIT_USAGE;
     if (!text_matches(kind, "@(sync|async|thread)"))
         return command_misused(&new_command, "'%s' is no kind; give sync, async or thread", kind);
-    if (argc - optind != 1)
+    if (count != 1)
         return command_misused(&new_command, "give one name for the plugin");
-    const char *name = argv[optind], *suffix = in_cxx ? "cpp" : "c";
+    const char *name = operands[0], *suffix = in_cxx ? "cpp" : "c";
     if (check_name(name))
         return command_fail(EXIT_USAGE);
 

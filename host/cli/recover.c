@@ -1,4 +1,3 @@
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -22,15 +21,13 @@ static int recover(const char *folder)
     return EXIT_SUCCESS;
 }
 
-static int recover_main(int argc, char **argv)
+static int recover_main(int count, char **operands)
 {
-    if (command_parse(&recover_command, argc, argv))
-        return EXIT_USAGE;
-    if (argc - optind != 1)
+    if (count != 1)
         return command_misused(&recover_command, "give the folder of one run or job");
 
     CLEANUP(strings_free) struct strings folders = {0};
-    bool is_job = trace_list(argv[optind], &folders);
+    bool is_job = trace_list(operands[0], &folders);
     int status = EXIT_SUCCESS;
     size_t unfinished = 0;
     array_for_each (folder, &folders) {
@@ -40,10 +37,10 @@ static int recover_main(int argc, char **argv)
         }
     }
     if (!unfinished)
-        fprintf(stderr, "%s is whole already.\n", argv[optind]);
+        fprintf(stderr, "%s is whole already.\n", operands[0]);
     else if (status == EXIT_SUCCESS)
         fprintf(stderr, "Recovered. `metrihost report %s` shows the %s, and what it lacks.\n",
-                argv[optind], is_job ? "job" : "run");
+                operands[0], is_job ? "job" : "run");
     return status;
 }
 

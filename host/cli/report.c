@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -47,20 +46,20 @@ static const struct command_option option_table[] = {
     {0},
 };
 
-static int take_option(const struct command_option *option)
+static int take_option(const struct command_option *option, const char *value)
 {
     switch (option->key) {
     case OPTION_CARBON:
-        return formula_add_carbon(&options.derive, optarg);
+        return formula_add_carbon(&options.derive, value);
     case OPTION_BEST:
-        view.revision.best = strcmp(optarg, "most") == 0 ? BEST_MOST : BEST_LEAST;
-        return text_matches(optarg, "@(most|least)") ? 0
-                                                     : fail(EINVAL, "--best takes most or least");
+        view.revision.best = strcmp(value, "most") == 0 ? BEST_MOST : BEST_LEAST;
+        return text_matches(value, "@(most|least)") ? 0
+                                                    : fail(EINVAL, "--best takes most or least");
     case OPTION_COLUMNS:
-        strings_split(&view.revision.columns, optarg, ",");
+        strings_split(&view.revision.columns, value, ",");
         return 0;
     default:
-        return profile_choose(&options.profile, option->key == OPTION_RANK, optarg);
+        return profile_choose(&options.profile, option->key == OPTION_RANK, value);
     }
 }
 
@@ -110,11 +109,9 @@ static int report_campaign(const char *path)
     return campaigns_show(path, &view);
 }
 
-static int report_main(int argc, char **argv)
+static int report_main(int count, char **operands)
 {
-    if (command_parse(&report_command, argc, argv))
-        return EXIT_USAGE;
-    if (argc - optind != 1)
+    if (count != 1)
         return command_misused(&report_command, "give one folder: that of a run, job or campaign");
     if (view.json && text_equals(view.html, "-"))
         return command_misused(&report_command,
@@ -122,7 +119,7 @@ static int report_main(int argc, char **argv)
     if (window_parse(from, to, &options.window))
         return command_fail(EXIT_USAGE);
 
-    const char *path = argv[optind];
+    const char *path = operands[0];
     if (folder_is_campaign(path))
         return report_campaign(path);
     if (needs_campaign())

@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <getopt.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
@@ -46,7 +45,6 @@ enum {
 static struct record_options options = {.interval_ns = 10 * NS_PER_MS,
                                         .plugin_timeout_ns = PLUGIN_DEFAULT_TIMEOUT_NS};
 static bool live, quiet;
-static char **arguments; /* of this command */
 
 static const struct command_option option_table[] = {
     {"event", 'e', "LIST", "what to measure; +LIST adds to the defaults", .is_repeatable = true},
@@ -93,16 +91,11 @@ static const struct command_option option_table[] = {
     {0},
 };
 
-/* No login name begins with '-': such a next word is an option, and the name was left out. */
-static int take_user(void)
+static int take_user(const char *name)
 {
-    options.user = optarg;
-    if (optarg[0] != '-')
-        return 0;
-    if (optarg != arguments[optind - 1])
-        return fail(EINVAL, "--user: '%s' is no login name", optarg);
-    optind--;
-    options.user = getenv("SUDO_USER");
+    if (name && *name == '-')
+        return fail(EINVAL, "--user: '%s' is no login name", name);
+    options.user = name ? name : getenv("SUDO_USER");
     return options.user ? 0 : fail(EINVAL, "--user needs a login name, except under sudo");
 }
 
@@ -142,70 +135,51 @@ static int add_patterns(struct strings *patterns, const char *list)
     return 0;
 }
 
-static int take_option(const struct command_option *option)
+static int take_option(const struct command_option *option, const char *value)
 {
     int error = 0;
     switch (option->key) {
     case 'e':
-        return selection_add_events(&options.selection, optarg);
+        return selection_add_events(&options.selection, value);
     case PLUGIN:
-        return selection_add_plugin(&options.selection, optarg);
+        return selection_add_plugin(&options.selection, value);
     case METER:
-        return meters_add(&options.selection, optarg);
+        return meters_add(&options.selection, value);
     case ENERGY_FROM:
-        return meters_add_energy_from(&options.selection.energy_from, optarg);
+        return meters_add_energy_from(&options.selection.energy_from, value);
     case SET:
-        return selection_add_set(&options.selection, optarg);
+        return selection_add_set(&options.selection, value);
     case DERIVE:
-        strings_add_once(&options.selection.formulas, optarg);
+        strings_add_once(&options.selection.formulas, value);
         return 0;
     case 'i':
         options.is_interval_given = true;
-        error = parse_duration(optarg, &options.interval_ns);
+        error = parse_duration(value, &options.interval_ns);
         if (!error && options.interval_ns < SHORTEST_INTERVAL_NS)
-            return fail(ERANGE, "'%s' is too short; the shortest interval is 10us", optarg);
+            return fail(ERANGE, "'%s' is too short; the shortest interval is 10us", value);
         return error ? fail_context(error, "--interval") : 0;
     case STACKS:
         options.no_stacks = false;
         options.stacks_hz = STACKS_DEFAULT_HZ;
-        error = optarg ? parse_count(optarg, 1, STACKS_MOST_HZ, &options.stacks_hz) : 0;
+        error = value ? parse_count(value, 1, STACKS_MOST_HZ, &options.stacks_hz) : 0;
         return error ? fail_context(error, "--stacks") : 0;
     case 'p':
-        return add_pids(optarg);
+        return add_pids(value);
     case DURATION:
-        error = parse_duration(optarg, &options.duration_ns);
+        error = parse_duration(value, &options.duration_ns);
         if (!error && !options.duration_ns)
             error = fail(ERANGE, "give a time above 0, or leave the option out");
         return error ? fail_context(error, "--duration") : 0;
     case USER:
-        return take_user();
+        return take_user(value);
     case REGION_INCLUDE:
-        return add_patterns(&options.regions.included, optarg);
+        return add_patterns(&options.regions.included, value);
     case REGION_EXCLUDE:
-        return add_patterns(&options.regions.excluded, optarg);
+        return add_patterns(&options.regions.excluded, value);
     default:
-        error = parse_count(optarg, 1, CALL_DEEPEST, &options.regions.depth);
+        error = parse_count(value, 1, CALL_DEEPEST, &options.regions.depth);
         return error ? fail_context(error, "--region-depth") : 0;
     }
-}
-
-/* Returns an exit status. */
-static int parse(int argc, char **argv)
-{
-    arguments = argv;
-    if (command_parse(&run_command, argc, argv))
-        return EXIT_TROUBLE;
-    options.command = optind < argc ? argv + optind : NULL;
-    const char *contradiction = target_contradiction(&options);
-    if (contradiction)
-        return command_misused(&run_command, "%s", contradiction);
-    if (selection_add_environment(&options.selection))
-        return command_fail(EXIT_TROUBLE);
-    selection_complete(&options.selection);
-    meters_select(&options.selection);
-    options.live = live ? live_line_show : NULL;
-    options.tell = quiet ? NULL : command_tell;
-    return EXIT_SUCCESS;
 }
 
 static void offer_calling_user(void)
@@ -299,9 +273,19 @@ static int run(void)
     return end_as_the_command_did(lost);
 }
 
-static int run_main(int argc, char **argv)
+static int run_main(int count, char **operands)
 {
-    return parse(argc, argv) ? EXIT_TROUBLE : run();
+    options.command = count ? operands : NULL;
+    const char *contradiction = target_contradiction(&options);
+    if (contradiction)
+        return command_misused(&run_command, "%s", contradiction);
+    if (selection_add_environment(&options.selection))
+        return command_fail(EXIT_TROUBLE);
+    selection_complete(&options.selection);
+    meters_select(&options.selection);
+    options.live = live ? live_line_show : NULL;
+    options.tell = quiet ? NULL : command_tell;
+    return run();
 }
 
 const struct command run_command = {

@@ -1,4 +1,3 @@
-#include <getopt.h>
 #include <stdlib.h>
 
 #include "cli/command.h"
@@ -33,17 +32,15 @@ static int test(struct selftest *selftest)
     return selftest->counts[SELFTEST_FAIL] ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-static int selftest_main(int argc, char **argv)
+static int selftest_main(int count, char **operands)
 {
-    if (command_parse(&selftest_command, argc, argv))
-        return EXIT_USAGE;
     if (as_json && lists)
         return command_misused(&selftest_command, "--list has no JSON; leave out one of the two");
     CLEANUP(selftest_free) struct selftest selftest = {0};
-    for (int i = optind; i < argc; i++)
-        if (selftest_choose(&selftest, argv[i]))
+    for (int i = 0; i < count; i++)
+        if (selftest_choose(&selftest, operands[i]))
             return command_fail(EXIT_USAGE);
-    if (optind == argc)
+    if (!count)
         selftest_choose(&selftest, NULL);
     if (!lists)
         return test(&selftest);

@@ -52,10 +52,9 @@ static size_t take_changes(struct process_source *self, uint64_t now)
     if (rings->lost_switches && table->switches_since != NEVER)
         table->switches_since = clock_now();
     size_t exits = 0;
-    for (size_t i = 0; i < rings->count; i++) {
-        self->forks += rings->changes[i].kind == CHANGE_FORK;
-        exits += rings->changes[i].kind == CHANGE_EXIT;
-        table_take(table, &rings->changes[i]);
+    array_for_each (change, &rings->changes) {
+        self->forks += change->kind == CHANGE_FORK;
+        table_take(table, change);
     }
     self->switches += rings->switches;
     return exits;

@@ -121,7 +121,7 @@ void task_rings_close(struct task_rings *rings)
         close(ring->fd);
     }
     free(rings->rings.items);
-    free(rings->changes);
+    free(rings->changes.items);
     *rings = (struct task_rings){.fd = -1};
 }
 
@@ -170,15 +170,6 @@ static bool decode(struct task_change *change, const union kernel_record *record
     }
 }
 
-static void keep(struct task_rings *rings, const struct task_change *change)
-{
-    if (rings->count == rings->capacity) {
-        rings->capacity = MAX(2 * rings->capacity, 64);
-        rings->changes = xreallocarray(rings->changes, rings->capacity, sizeof *change);
-    }
-    rings->changes[rings->count++] = *change;
-}
-
 /* Later records stay, since an earlier one may yet appear in a ring that was drained before. */
 static bool drain(struct task_rings *rings, const struct task_ring *ring, uint64_t until)
 {
@@ -199,7 +190,7 @@ static bool drain(struct task_rings *rings, const struct task_ring *ring, uint64
         if (change.time > until)
             break;
         if (decode(&change, &record))
-            keep(rings, &change);
+            *array_push(&rings->changes) = change;
         rings->switches += ring->has_switches;
         tail += record.header.size;
     }
@@ -212,14 +203,12 @@ static bool drain(struct task_rings *rings, const struct task_ring *ring, uint64
 static int compare_changes(const void *left, const void *right)
 {
     const struct task_change *a = left, *b = right;
-    if (a->time != b->time)
-        return a->time < b->time ? -1 : 1;
-    return (int)a->kind - (int)b->kind;
+    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->kind, b->kind);
 }
 
 void task_rings_collect(struct task_rings *rings, uint64_t until)
 {
-    rings->count = rings->switches = 0;
+    rings->changes.count = rings->switches = 0;
     rings->lost_tasks = rings->lost_switches = false;
     if (!rings->rings.count)
         return;
@@ -228,6 +217,5 @@ void task_rings_collect(struct task_rings *rings, uint64_t until)
     array_for_each (ring, &rings->rings)
         if (!drain(rings, ring, until))
             *(ring->has_switches ? &rings->lost_switches : &rings->lost_tasks) = true;
-    if (rings->count)
-        qsort(rings->changes, rings->count, sizeof *rings->changes, compare_changes);
+    array_sort(&rings->changes, compare_changes);
 }

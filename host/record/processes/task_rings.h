@@ -36,8 +36,7 @@ struct task_rings {
     int64_t clock_offset;
 
     /* Of the last task_rings_collect. */
-    struct task_change *changes;
-    size_t count, capacity;
+    ARRAY(struct task_change) changes;
     size_t switches; /* how many of them are PERF_RECORD_SWITCH */
     bool lost_tasks, lost_switches;
 };
