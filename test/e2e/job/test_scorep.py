@@ -154,7 +154,7 @@ def test_what_is_not_of_one_execution_is_refused(metrihost):
                           ("run", "is a run of metrihost"), ("both", "already"),
                           ("profile", "SCOREP_ENABLE_TRACING"), ("absent", "absent")]:
         assert words in metrihost("merge", "run", "--scorep", scorep, "-o", "out", status=1).stderr
-    old = min(path.parent for path in (SOURCE / "test/stored").rglob("traces.otf2"))
+    old = min(path.parent for path in SOURCE.glob("test/stored/format-1/**/traces.otf2"))
     write_trace(folder / "then", 10**9,
                 [(metrihost.report(old)["facts"]["machine.hostname"], first, last, 0)])
     refusal = metrihost("merge", "--partial", old, "--scorep", "then", "-o", "out", status=1)
