@@ -1,7 +1,6 @@
 #include "campaign/runner.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define SERVER_EVENTS "task-clock,page-faults,rss"

@@ -1,7 +1,6 @@
 #include "campaign/plan.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/param.h>
 
 #include "campaign/statistics.h"

@@ -1,7 +1,6 @@
 #include "campaign/outcome.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 

@@ -1,6 +1,3 @@
-#include <stdlib.h>
-#include <string.h>
-
 #include "base/table.h"
 #include "campaign/diff.h"
 #include "campaign/print.h"

@@ -1,7 +1,6 @@
 #include "campaign/results.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "campaign/matrix.h"

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "base/json_writer.h"
-#include "base/quantity.h"
 #include "base/wait.h"
 #include "cli/command.h"
 #include "common/fail.h"

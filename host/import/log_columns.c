@@ -1,5 +1,4 @@
 /* Finds the separator, the titles, and the columns of times and readings in a meter's log. */
-#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,6 @@
 #include "record/watch.h"
 
 #include <poll.h>
-#include <stdlib.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 

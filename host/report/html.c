@@ -1,10 +1,6 @@
 /* A page: its style, its data and its scripts, in one file. */
 #include "report/html_data.h"
 
-#include <errno.h>
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "base/files.h"

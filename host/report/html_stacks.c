@@ -2,7 +2,6 @@
 #include "report/html_data.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     MOST_NODES = 20000,

@@ -1,6 +1,5 @@
 #include "report/report.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <time.h>
 

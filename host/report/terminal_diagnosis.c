@@ -1,6 +1,5 @@
 /* The sections on where the time went, on ranks, and on findings. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "report/sheet.h"
 

@@ -1,6 +1,5 @@
 /* The sections on call stacks: functions, their callers and counters, and waiting. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 

@@ -1,6 +1,5 @@
 /* The sections on threads, processes, nodes and ranks. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "report/sheet.h"
 

@@ -1,6 +1,5 @@
 /* The section on the programs that a run's processes ran. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/clock.h"

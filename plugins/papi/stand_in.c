@@ -6,7 +6,6 @@
 #include "plugin.h"
 
 #include <dlfcn.h>
-#include <string.h>
 #include <strings.h>
 
 #include <perfmon/pfmlib.h>

@@ -1,6 +1,5 @@
 /* An injection library for NVTX 2 and 3. Each library with NVTX's header initialises it anew. */
 #include <sys/param.h>
-#include <wchar.h>
 
 #include "../region/names.h"
 #include "markers.h"

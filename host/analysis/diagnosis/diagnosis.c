@@ -1,6 +1,5 @@
 /* The split of a run's time, and the load of each node, to which the rules are applied. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "analysis/diagnosis/rules.h"
 #include "analysis/summary_builder.h"

@@ -1,5 +1,4 @@
 /* Keeps and orders the findings, and has the rules for those that cost no time. */
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "analysis/diagnosis/rules.h"

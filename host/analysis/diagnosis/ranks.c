@@ -1,8 +1,6 @@
 /* The figures of each rank of a job, and the ranks that stand out. */
 #include <stdlib.h>
-#include <string.h>
 
-#include "analysis/diagnosis/rules.h"
 #include "analysis/figures.h"
 #include "analysis/summary_builder.h"
 #include "model/roles.h"

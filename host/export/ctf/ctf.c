@@ -1,7 +1,6 @@
 /* A stream for each location, with an event for each sample and each boundary of a region. */
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/fail.h"
 #include "export/ctf/classes.h"

@@ -12,7 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/memory.h"
 #include "common/fail.h"
 #include "helpers/worker/worker.h"
 

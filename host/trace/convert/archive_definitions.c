@@ -1,5 +1,3 @@
-#include <stdlib.h>
-
 #include "common/clock.h"
 #include "model/series.h"
 #include "trace/convert/archive.h"
