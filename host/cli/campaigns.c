@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <getopt.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 #include "campaign/print.h"
 #include "campaign/runner.h"
 #include "campaign/template.h"
+#include "common/fail.h"
 
 static void tell_each(const char *lead, const struct strings *sentences)
 {

@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/quantity.h"
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "common/fail.h"

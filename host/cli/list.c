@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/json_writer.h"
+#include "base/quantity.h"
 #include "base/wait.h"
 #include "cli/command.h"
 #include "common/fail.h"

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/files.h"
+#include "base/memory.h"
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "common/fail.h"

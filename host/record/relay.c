@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/memory.h"
 #include "common/clock.h"
 #include "common/fail.h"

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 
+#include "base/files.h"
 #include "base/memory.h"
 #include "common/fail.h"
 #include "trace/libotf2.h"
