@@ -21,6 +21,5 @@ const char *document_plain_text(const yaml_node_t *node);
 /* Fails with the cause if the list, or the single value, is likely to mean something else. */
 int values_check(yaml_document_t *document, const yaml_node_t *list);
 
-/* If `text` is a range such as 1..4 or 1..64 times 2, adds its numbers and returns 1. Returns 0 if
- * it is none. */
+/* For a range such as 1..4 or 1..64 times 2, adds its numbers and returns 1; otherwise 0. */
 int values_add_range(struct strings *values, const char *text, size_t most);

@@ -1,5 +1,4 @@
-/* The kernel's admin-guide/pm/cpufreq and intel_pstate, and power/powercap, describe these files.
- */
+/* See the kernel's admin-guide/pm/cpufreq and intel_pstate, and power/powercap. */
 #include "campaign/knobs.h"
 
 #include <errno.h>
@@ -36,8 +35,7 @@ static void add_in(struct knob_writes *writes, const char *folder, const char *n
               text);
 }
 
-/* Those in which `file` can be read and begins with `prefix`. An offline CPU's policy gives EBUSY.
- */
+/* Those whose `file` can be read and begins with `prefix`. An offline CPU's gives EBUSY. */
 static void find_folders(const char *pattern, const char *file, const char *prefix,
                          struct strings *folders)
 {

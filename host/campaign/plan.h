@@ -67,8 +67,7 @@ bool plan_setting_is_list(const char *name);
 /* Sets one from its text, or adds to it if it is a list. */
 int plan_set(struct plan *plan, const char *name, const char *text);
 
-/* Sets each `idle_group`: `prepare` and knobs may change idle power, and a launcher may change the
- * nodes. */
+/* Sets each `idle_group`. `prepare` and knobs may change idle power, and a launcher the nodes. */
 void plan_group_by_idle(struct plan *plan);
 bool plan_has_one_idle_group(const struct plan *plan);
 

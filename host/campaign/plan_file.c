@@ -490,7 +490,7 @@ static bool is_merged_anywhere(struct plan_reader *reader, const yaml_node_t *va
 }
 
 /* An unknown key may be for the reader, or hold what others merge with <<. */
-static bool is_aside(struct plan_reader *reader, struct given key, const yaml_node_t *value)
+static bool may_be_ignored(struct plan_reader *reader, struct given key, const yaml_node_t *value)
 {
     return text_matches_any_case(
                key.text, "@(description|title|name|comment?(s)|note?(s)|author?(s)|x-*|.*)") ||
@@ -521,7 +521,7 @@ static int read_key(struct plan_reader *reader, struct given key, yaml_node_t *v
     const char *name = "";
     int error = find_key(key, &keys->known, &name);
     if (error)
-        return is_aside(reader, key, value) ? 0 : error;
+        return may_be_ignored(reader, key, value) ? 0 : error;
     if (strings_contain(&keys->seen, name))
         return matrix_refuse(key.line, "'%s' was already given; remove one", name);
     strings_add(&keys->seen, name);

@@ -79,8 +79,7 @@ static int open_errors(struct runner *runner, int flags)
     return runner->errors < 0 ? -errno : 0;
 }
 
-/* Making a file is a tenth of our cost of a run, so it is reused unless a process still locks it.
- */
+/* Making a file is a tenth of our cost of a run, so one that no process locks is reused. */
 static void release_errors(struct runner *runner, bool may_serve_again)
 {
     files_close(&runner->errors);

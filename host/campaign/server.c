@@ -34,8 +34,7 @@ static bool loopback_accepts(uint16_t port)
     return accepts(&four, sizeof four) || accepts(&six, sizeof six);
 }
 
-/* Fails, with its last words, if the server has ended. The supervisor may have reaped it already.
- */
+/* Fails with its last output if the server has ended. The supervisor may have reaped it. */
 static int check_alive(const struct server *server, const char *complaint)
 {
     if (waitpid(server->recorder, NULL, WNOHANG) == 0)

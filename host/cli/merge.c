@@ -36,7 +36,7 @@ static int open_job(struct stored_job *job, char **inputs)
     int error = 0;
     for (char **input = inputs; !error && *input; input++)
         error = outfile_spare_input(output, *input);
-    if (error || (error = stored_job_survey(job, inputs)))
+    if (error || (error = stored_job_list_runs(job, inputs)))
         return error;
     return stored_job_check(job, allow_missing);
 }

@@ -14,6 +14,5 @@ struct import_request {
 /* Whether the log has readings at the run's time. Changes nothing; -ERANGE tells how far off. */
 int import_check(const char *path, const struct import_request *request);
 
-/* Takes the place of an earlier import of that name. A log that misses the run is marked invalid.
- */
+/* Replaces an earlier import of that name. A log that misses the run is marked invalid. */
 int import_into(const char *path, const struct import_request *request);

@@ -18,8 +18,7 @@ struct log_time {
 
 /* A date, a time of day, both, or Unix time in s, ms, us or ns. False if it is none. */
 bool log_time_parse(const char *text, enum date_order order, struct log_time *time);
-/* The days since 1899-12-30 that a spreadsheet keeps for a time. False if they are not of our age.
- */
+/* A spreadsheet's time: days since 1899-12-30. False unless that is from 2001 to 2099. */
 bool log_time_from_days(double days, struct log_time *time);
 /* "Z", "UTC", "+01:00", "GMT-5" or "CET". */
 bool log_zone_parse(const char *text, int *seconds);

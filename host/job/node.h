@@ -69,8 +69,7 @@ int node_server_prepare(struct session *session);
 void node_server_finish(struct node_server *server, const char *failure,
                         const struct strings *losses);
 
-/* The rank's side. Finds or starts the node's recorder: sets `connection` or `node_was_recorded`.
- */
+/* For a rank: finds or starts the node's recorder. Sets `connection` or `node_was_recorded`. */
 int node_join(const struct record_options *options, const char *job_folder);
 /* The caller frees it. */
 char *node_folder_in(const char *job_folder);

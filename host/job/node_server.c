@@ -12,7 +12,7 @@
 #include "model/facts.h"
 
 /* How long to wait for ranks that the launcher promised, once all the others are gone. */
-#define PATIENCE_NS (10 * NS_PER_S)
+#define LATE_RANKS_NS (10 * NS_PER_S)
 
 struct node_server {
     struct source source; /* its fd is an epoll over the listener and the ranks */
@@ -23,7 +23,7 @@ struct node_server {
     uint64_t arrived;
     uint64_t started;
     uint64_t present;
-    uint64_t deserted_at;
+    uint64_t last_left_at;
     bool measuring;
     ARRAY(int) awaiting_start;
     int last_rank; /* its connection, or -1 */
@@ -42,7 +42,7 @@ struct node_server *node_server_new(int listener, const struct job_part *part)
         .devices = node_devices_new(),
         .listener = listener,
         .expected = (uint64_t)part->ranks_on_node,
-        .deserted_at = clock_now(),
+        .last_left_at = clock_now(),
         .last_rank = -1,
     };
     watch_fd(server, listener);
@@ -103,11 +103,11 @@ static bool is_newcomer_waiting(const struct node_server *server)
     return poll(&(struct pollfd){server->listener, POLLIN}, 1, 0) > 0;
 }
 
-static void see_off(struct node_server *server, int connection)
+static void end_rank(struct node_server *server, int connection)
 {
     forget_fd(server, connection);
     server->present--;
-    server->deserted_at = clock_now();
+    server->last_left_at = clock_now();
     bool awaits_others = server->started && server->arrived < server->expected;
     if (!server->present && !awaits_others && !is_newcomer_waiting(server)) {
         server->last_rank = connection;
@@ -142,7 +142,7 @@ static void hear(struct node_server *server, int connection)
         channel_fact(&server->session->channel, FACT_ENERGY_LACKS, packet + 1);
         break;
     default:
-        see_off(server, connection);
+        end_rank(server, connection);
     }
 }
 
@@ -158,9 +158,9 @@ static void serve(struct node_server *server, int timeout_ms)
     }
 }
 
-static bool is_deserted(const struct node_server *server)
+static bool has_waited_too_long(const struct node_server *server)
 {
-    return !server->present && clock_now() - server->deserted_at > PATIENCE_NS;
+    return !server->present && clock_now() - server->last_left_at > LATE_RANKS_NS;
 }
 
 static void run(struct source *source, uint64_t start)
@@ -175,16 +175,16 @@ static void attend(struct source *source)
 {
     struct node_server *server = (struct node_server *)source;
     serve(server, 0);
-    if (server->session->is_over || !is_deserted(server))
+    if (server->session->is_over || !has_waited_too_long(server))
         return;
     server->session->is_over = true;
     channel_problem(&server->session->channel, METRIHOST_LOSS, "metrihost",
                     "only %" PRIu64 " of the node's %" PRIu64 " ranks came; its metrics include "
                     "%" PRIu64 " s of waiting for the rest",
-                    server->arrived, server->expected, PATIENCE_NS / NS_PER_S);
+                    server->arrived, server->expected, LATE_RANKS_NS / NS_PER_S);
 }
 
-static void keep_for_last_word(struct source *source)
+static void outlive_session(struct source *source)
 {
 }
 
@@ -193,7 +193,7 @@ int node_server_prepare(struct session *session)
     struct node_server *server = job_role_of(session->options)->server;
     enum { LOOK_EVERY_MS = 250 };
     static const struct source_methods methods = {
-        .run = run, .attend = attend, .free = keep_for_last_word};
+        .run = run, .attend = attend, .free = outlive_session};
     if (server->source.fd < 0)
         return fail(EMFILE, "the node's recorder has too many open files; raise `ulimit -n`");
     server->source.methods = &methods;
@@ -202,7 +202,7 @@ int node_server_prepare(struct session *session)
     node_devices_prepare(server->devices, session);
     while (!server->started) {
         serve(server, LOOK_EVERY_MS);
-        if (!server->started && (session->is_over || is_deserted(server)))
+        if (!server->started && (session->is_over || has_waited_too_long(server)))
             return fail(ECANCELED, "another rank of this node could not start");
     }
     return 0;

@@ -134,7 +134,7 @@ static void sum_up(struct stored_job *job)
         job->alignment = describe_alignment(job);
 }
 
-static int survey(struct stored_job *job, const struct strings *archives)
+static int list_runs(struct stored_job *job, const struct strings *archives)
 {
     job->is_job = job->is_folder = true;
     int error = 0;
@@ -154,17 +154,17 @@ static int survey(struct stored_job *job, const struct strings *archives)
     return 0;
 }
 
-int stored_job_survey(struct stored_job *job, char *const *folders)
+int stored_job_list_runs(struct stored_job *job, char *const *folders)
 {
     CLEANUP(strings_free) struct strings archives = {0};
     for (; *folders; folders++)
         trace_list(*folders, &archives);
-    return survey(job, &archives);
+    return list_runs(job, &archives);
 }
 
 static int open_folder(struct stored_job *job, const struct strings *archives)
 {
-    int error = survey(job, archives);
+    int error = list_runs(job, archives);
     if (error)
         return error;
     AUTO_FREE struct trace_source *sources = xcalloc(job->runs.count, sizeof *sources);

@@ -18,7 +18,7 @@ struct job_run {
 };
 
 struct stored_job {
-    struct trace *trace;        /* of all runs, on the job's clock; NULL after stored_job_survey */
+    struct trace *trace; /* of all runs, on the job's clock; NULL after stored_job_list_runs */
     ARRAY(struct job_run) runs; /* as in the trace: by host, the node first and then its ranks */
     bool is_job, is_folder;     /* a rank on its own is neither */
     size_t rank_count, host_count;
@@ -39,7 +39,7 @@ struct stored_job {
 /* `job` is zeroed, and must be freed even if they fail. */
 int stored_job_open(struct stored_job *job, const char *path);
 /* For merging: lines up the runs in these folders, and opens no trace of them all. */
-int stored_job_survey(struct stored_job *job, char *const *folders);
+int stored_job_list_runs(struct stored_job *job, char *const *folders);
 void stored_job_free(struct stored_job *job);
 
 /* "rank 3" or "node alpha". The caller frees it. */
@@ -52,7 +52,7 @@ int stored_job_check(const struct stored_job *job, bool allow_missing);
 /* Whether it was not recovered, and lost nothing. */
 bool run_is_complete(const struct trace_run *run);
 
-/* merge.c. Makes one archive of a surveyed job, in an empty folder. */
+/* merge.c. Makes one archive of a job from stored_job_list_runs, in an empty folder. */
 int merge_write(const struct stored_job *job, const char *folder, struct trace_progress progress);
 /* Copies `size` bytes into a new file. */
 int merge_copy_file(const char *from, const char *to, uint64_t size);

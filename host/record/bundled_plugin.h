@@ -74,6 +74,5 @@ void resolution_free(struct resolution *resolution);
  * Call it when all other events are resolved.
  */
 void stalls_prepare(struct resolution *resolution);
-/* roles.c: states which metrics have the roles of model/roles.h. Of two that fit, the first does.
- */
+/* roles.c: states which metrics have the roles of model/roles.h. The first that fits has it. */
 void roles_record(struct channel *channel, const struct driver *driver);

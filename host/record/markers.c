@@ -43,7 +43,7 @@ static int preload(struct session *session, const char *program)
         return error;
     preload_prepend(session, "LD_PRELOAD", adapters);
     preload_prepend(session, "LD_PRELOAD", regions);
-    /* Or a program with AddressSanitizer refuses to start. These libraries replace nothing of its.
+    /* AddressSanitizer refuses to start unless it is loaded first, but we replace no call of its.
      */
     preload_prepend(session, "ASAN_OPTIONS", "verify_asan_link_order=0");
     return 0;

@@ -44,7 +44,7 @@ static void report(struct worker_process *process, enum worker_end end, char *wh
     free(what);
 }
 
-static void bury(struct worker_process *process)
+static void report_exit(struct worker_process *process)
 {
     int status = reap(process);
     if (process->may_exit && status == 0 && process->status->activity.callback == CALLBACK_NONE)
@@ -84,7 +84,7 @@ static void listen_to(struct worker_process *process, bool is_awaited)
             return;
     }
     if (is_over || length == 0 || errno != EAGAIN)
-        bury(process);
+        report_exit(process);
     else
         check_for_hang(process, is_awaited);
 }

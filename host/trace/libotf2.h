@@ -1,5 +1,4 @@
-/* All that works round the faults and limits of the OTF2 library. docs/architecture.md lists them.
- */
+/* The workarounds for the faults and limits of OTF2, which docs/architecture.md lists. */
 #pragma once
 
 #include <otf2/otf2.h>

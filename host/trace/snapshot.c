@@ -38,7 +38,7 @@ static bool is_any_live(const struct strings *runs)
 }
 
 /* A copy can be large, and `report | head` ends us with SIGPIPE. This child outlives any end. */
-static void start_janitor(struct snapshot *snapshot)
+static void start_remover(struct snapshot *snapshot)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -56,8 +56,8 @@ static void start_janitor(struct snapshot *snapshot)
         close(ends[1]);
         return;
     }
-    snapshot->janitor = pid;
-    snapshot->janitor_fd = ends[1];
+    snapshot->remover = pid;
+    snapshot->remover_fd = ends[1];
 }
 
 static int make_temporary(struct snapshot *snapshot)
@@ -67,7 +67,7 @@ static int make_temporary(struct snapshot *snapshot)
     if (!mkdtemp(folder))
         return fail(errno, "no folder for a copy in %s: %m; set TMPDIR to another", parent);
     snapshot->temporary = xstrdup(folder);
-    start_janitor(snapshot);
+    start_remover(snapshot);
     return 0;
 }
 
@@ -123,9 +123,9 @@ int snapshot_take(struct snapshot *snapshot, const char *path, const char *outpu
 
 void snapshot_free(struct snapshot *snapshot)
 {
-    if (snapshot->janitor) {
-        close(snapshot->janitor_fd);
-        waitpid(snapshot->janitor, NULL, 0);
+    if (snapshot->remover) {
+        close(snapshot->remover_fd);
+        waitpid(snapshot->remover, NULL, 0);
     }
     if (snapshot->temporary)
         files_remove_at(AT_FDCWD, snapshot->temporary);

@@ -7,8 +7,8 @@ struct snapshot {
     char *path; /* what to read: the copy, or the path given if nothing there is being recorded */
 
     char *temporary; /* the folder in TMPDIR that holds the copy, or NULL */
-    pid_t janitor;
-    int janitor_fd;
+    pid_t remover;
+    int remover_fd;
 };
 
 /* `output` is what the caller will write, or NULL: it must not be a file of the run itself. */

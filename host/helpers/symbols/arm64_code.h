@@ -1,5 +1,4 @@
-/* Rules that are read off arm64's instructions, as its vDSO has no CFI. Elsewhere there are none.
- */
+/* Unwinding rules from arm64's instructions, as its vDSO has no CFI. Other CPUs have none. */
 #pragma once
 
 #include <libelf.h>

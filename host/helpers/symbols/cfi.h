@@ -9,8 +9,7 @@
 /* Returns false if `cfi`, which may be NULL, has nothing on `address`. */
 bool cfi_rule(Dwarf_CFI *cfi, uint64_t address, struct frame_rule *rule);
 
-/* For code without CFI. This one has pushed `pushed` bytes since its call, and saved no register.
- */
+/* For code without CFI that has pushed `pushed` bytes since its call, and saved no register. */
 void cfi_rule_of_stub(int32_t pushed, struct frame_rule *rule);
 /* The frame pointer leads to the caller's and the return address, this far below the CFA. */
 void cfi_rule_of_frame_record(int32_t depth, struct frame_rule *rule);

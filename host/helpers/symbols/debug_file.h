@@ -3,8 +3,7 @@
 
 #include <gelf.h>
 
-/* Opens `path` for reading if it is a regular file; otherwise -1. A FIFO or device is not opened.
- */
+/* Opens a regular file for reading. Anything else, such as a FIFO, is not opened, and gives -1. */
 int regular_file_open(const char *path, int flags);
 
 /* The section of that name, or NULL. */

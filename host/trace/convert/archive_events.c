@@ -72,8 +72,7 @@ static OTF2_MetricRef define_ref(struct location_writer *writer,
     return (OTF2_MetricRef)archive->metric_refs.count - 1;
 }
 
-/* The same, remembered. OTF2_UNDEFINED_METRIC for a subset past MOST_SUBSETS; one column never is.
- */
+/* The same, cached. OTF2_UNDEFINED_METRIC past MOST_SUBSETS, except for a single column. */
 static OTF2_MetricRef find_ref(struct location_writer *writer, struct stream_writer *out,
                                const uint8_t *columns, size_t count)
 {

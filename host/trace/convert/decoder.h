@@ -79,8 +79,7 @@ void decoder_end(struct decoder *decoder);
 /* NULL if the producer has no such stream. */
 struct recorded_stream *producer_stream(const struct producer *producer, uint32_t id);
 
-/* decode_calls.c: whether a time from the target lies in the run. If not, it counts as misplaced.
- */
+/* decode_calls.c: whether a time from the target lies in the run. It counts the `misplaced`. */
 bool decoder_admits_time(struct decoder *decoder, uint64_t time);
 /* After the last block: completes the streams of the producers that mark regions. */
 int decoder_finish_callers(struct decoder *decoder);

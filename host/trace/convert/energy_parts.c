@@ -161,8 +161,7 @@ static int choose(struct recording *recording, const char *list, struct quality 
     return 0;
 }
 
-/* The user's own meter comes before a battery's. NULL if the total has parts, or none can stand in.
- */
+/* A domain of the whole machine: a meter before a battery. NULL if the total has other parts. */
 static const char *find_stand_in(const struct recording *recording)
 {
     array_for_each (metric, &recording->metrics)
