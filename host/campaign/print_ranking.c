@@ -1,8 +1,4 @@
-#include <stdlib.h>
-#include <string.h>
-
 #include "base/table.h"
-#include "campaign/outcome.h"
 #include "campaign/print.h"
 
 enum { MOST_COLUMNS = 5, MOST_NAMED = 6 };

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/quantity.h"
 #include "campaign/print.h"
 
 /* As many as fit across a page. Further metrics get further tables. */

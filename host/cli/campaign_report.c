@@ -1,12 +1,10 @@
 /* `report` on a stored campaign. */
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/outfile.h"
 #include "campaign/print.h"
 #include "cli/campaigns.h"
-#include "common/fail.h"
 #include "report/report.h"
 
 typedef int campaign_writer(FILE *out, const struct results *results);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <getopt.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -14,7 +13,6 @@
 #include "campaign/print.h"
 #include "campaign/runner.h"
 #include "campaign/template.h"
-#include "common/fail.h"
 
 static void tell_each(const char *lead, const struct strings *sentences)
 {

@@ -1,11 +1,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/quantity.h"
 #include "check/check.h"
 #include "cli/command.h"
 #include "common/clock.h"
-#include "common/fail.h"
 #include "record/bundled.h"
 #include "record/selection.h"
 

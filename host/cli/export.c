@@ -1,7 +1,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/quantity.h"
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "common/fail.h"

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "base/files.h"
-#include "base/memory.h"
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "common/fail.h"

@@ -14,7 +14,6 @@
 #include "cli/progress.h"
 #include "common/clock.h"
 #include "common/fail.h"
-#include "common/region_filter.h"
 #include "job/job.h"
 #include "record/meters.h"
 #include "record/plugin_thread.h"

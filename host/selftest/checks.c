@@ -1,5 +1,6 @@
 /* Every check, in the order in which they are made. */
 #include "selftest/checks.h"
+#include "helpers/workload/protocol.h"
 
 #define DISTRUST_PMU                                                                               \
     "Do not rely on this count here. Stop other profilers and try again; in a virtual machine, "   \
@@ -8,22 +9,29 @@
     "The kernel's own count is off, as in sandboxes that imitate Linux. Try outside any "          \
     "container, and without LD_PRELOAD."
 
+#define COUNT(...) (&(const struct known_count){__VA_ARGS__})
+/* The faults of a start vary by a few with the layout of the address space. */
+#define OF_FAULTS .work = WORK_FAULTS, .base = 1, .more = 5000, .per_amount = 1, .tolerance = 0.005
+#define OF_BLOCKS .work = WORK_COPY, .base = 1, .more = 1000
+
 const struct selftest_check selftest_checks[] = {
     {.name = "instructions",
      .description = "instructions of a counted loop",
      .unit = "",
-     .measure = measure_instructions,
+     .count =
+         COUNT("-e perf:instructions:u", .loop_ms = EXACT_LOOP_MS, .per_amount = LOOP_INSTRUCTIONS),
      .remedy = DISTRUST_PMU "`perf stat -e instructions:u` gives a second opinion."},
     {.name = "branches",
      .description = "branches of that loop",
      .unit = "",
-     .measure = measure_branches,
+     .count = COUNT("-e perf:branches:u", .loop_ms = EXACT_LOOP_MS, .per_amount = LOOP_BRANCHES),
      .remedy = DISTRUST_PMU "On Arm, `branches` needs a kernel that maps it to BR_RETIRED, as "
                             "6.12 does."},
     {.name = "flops",
      .description = "its additions, by the set `flops`",
      .unit = "",
-     .measure = measure_flops,
+     .count = COUNT("--set flops", .metric = "fp-operations", .loop_ms = MULTIPLEXED_LOOP_MS,
+                    .per_amount = LOOP_FLOPS),
      .remedy = "Do not rely on the set `flops` on this CPU. If `instructions` passes, the set has "
                "the wrong events for it.",
      .is_noisy = true},
@@ -37,29 +45,34 @@ const struct selftest_check selftest_checks[] = {
     {.name = "faults",
      .description = "page faults, from rusage",
      .unit = "",
-     .measure = measure_faults,
+     .count = COUNT("-e proc:page-faults", OF_FAULTS),
      .remedy = DISTRUST_PROC,
      .is_noisy = true},
     {.name = "perf-faults",
      .description = "page faults, from perf_event",
      .unit = "",
-     .measure = measure_perf_faults,
+     .count = COUNT("-e perf:page-faults:u", OF_FAULTS),
      .remedy = "Do not rely on perf_event's counts here. For faults, use `-e proc:page-faults`.",
      .is_noisy = true},
     {.name = "bytes-read",
      .description = "bytes that were read",
      .unit = "B",
-     .measure = measure_bytes_read,
+     .count = COUNT("-e proc:io-read", OF_BLOCKS, .per_amount = COPY_BLOCK_BYTES),
      .remedy = DISTRUST_PROC},
     {.name = "bytes-written",
      .description = "bytes that were written",
      .unit = "B",
-     .measure = measure_bytes_written,
+     .count = COUNT("-e proc:io-write", OF_BLOCKS, .per_amount = 2 * COPY_BLOCK_BYTES),
      .remedy = DISTRUST_PROC},
     {.name = "memory",
      .description = "the peak of resident memory",
      .unit = "B",
-     .measure = measure_memory,
+     /*
+      * The base is above what the recorder's fork had before its exec. The tolerance is wide, as
+      * the kernel adds resident pages up in batches for each CPU.
+      */
+     .count = COUNT("-e proc:peak-rss", .work = WORK_MEMORY, .base = 16 << 20, .more = 64 << 20,
+                    .per_amount = 1, .tolerance = 0.1),
      .remedy = "Pages may have been swapped out at once; try again with 100 MiB free. If that is "
                "not it, do not rely on `peak-rss` here.",
      .is_noisy = true},

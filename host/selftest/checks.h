@@ -7,8 +7,20 @@
 typedef int selftest_measure(struct selftest_runner *runner, struct known_answer *answer);
 
 /* counts.c */
-selftest_measure measure_instructions, measure_branches, measure_flops, measure_multiplexing,
-    measure_faults, measure_perf_faults, measure_bytes_read, measure_bytes_written, measure_memory;
+/* The kernel moves multiplexed events on by one place every 1 to 10 ms. */
+enum { EXACT_LOOP_MS = 30, MULTIPLEXED_LOOP_MS = 300 };
+
+struct known_count {
+    const char *options, *work;
+    const char *metric;  /* its name may also end in ":u"; NULL for the run's only one */
+    uint64_t base, more; /* the amount of the first run, and what the second does besides */
+    double per_amount, tolerance;
+    unsigned loop_ms; /* if set, the work is the counted loop, for about so long */
+};
+
+int measure_count(struct selftest_runner *runner, struct known_count known,
+                  struct known_answer *answer);
+selftest_measure measure_multiplexing;
 /* threads.c */
 selftest_measure measure_thread_time, measure_thread_faults;
 /* sampling.c */

@@ -11,6 +11,7 @@
 #include "model/facts.h"
 #include "record/cpus.h"
 #include "record/kernel_file.h"
+#include "selftest/checks.h"
 #include "selftest/runner.h"
 
 enum { FIRST_ITERATIONS = 1000000, NOISY_ATTEMPTS = 2 };
@@ -111,7 +112,9 @@ static int attempt(struct selftest_runner *runner, struct selftest_result *resul
 {
     struct known_answer *answer = &result->answer;
     *answer = NO_ANSWER;
-    int error = result->check->measure(runner, answer);
+    const struct selftest_check *check = result->check;
+    int error = check->count ? measure_count(runner, *check->count, answer)
+                             : check->measure(runner, answer);
     result->attempts++;
     free(result->reason);
     result->reason = error ? xstrdup(fail_message()) : NULL;

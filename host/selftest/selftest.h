@@ -23,6 +23,7 @@ struct selftest_check {
      * Any other error fails the check.
      */
     int (*measure)(struct selftest_runner *runner, struct known_answer *answer);
+    const struct known_count *count; /* in place of `measure`: see checks.h */
     const char *remedy;
     bool is_noisy; /* other programs can spoil one attempt, so a failure gets a second */
 };
