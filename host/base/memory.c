@@ -1,14 +1,22 @@
 #include "base/memory.h"
 
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 void out_of_memory(void)
 {
     static const char message[] = "metrihost: out of memory\n";
+    /* A second thread would skip the handler in progress, and end the process under it. */
+    static _Atomic long first_thread;
+    long self = syscall(SYS_gettid), first = 0;
+    atomic_compare_exchange_strong(&first_thread, &first, self);
+    while (first && first != self)
+        pause();
     (void)!write(STDERR_FILENO, message, sizeof message - 1);
     quick_exit(125);
 }

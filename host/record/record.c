@@ -228,12 +228,15 @@ static void await_command(struct recorder *recorder)
     recorder->result->signal = watch->news.signal;
 }
 
-/* Out of memory, we still owe the command its signals, and the user its status. */
+/*
+ * Out of memory, we still owe the command its signals, and the user its status. Any thread may come
+ * here, and the others go on meanwhile.
+ */
 static void give_up(void)
 {
     if (!active)
         return;
-    active->session.journal = NULL; /* it may be locked, and a drain allocates */
+    active->watch.is_out_of_memory = true;
     if (active->result->started)
         await_command(active);
     else

@@ -15,11 +15,17 @@
 
 enum { SIGNALS, ATTACHED, FIRST_SOURCE };
 
+/* Once the archive is being written, there is no journal. */
+static bool may_drain(const struct watch *watch)
+{
+    return watch->session->journal && !watch->is_out_of_memory;
+}
+
 /* Returns whether the command has ended. */
 static bool attend_signals(struct watch *watch)
 {
     relay_attend(&watch->relay, watch->launch.pid);
-    if (watch->relay.asked_to_end_at && watch->session->journal) {
+    if (watch->relay.asked_to_end_at && may_drain(watch)) {
         journal_expect_kill(watch->session->journal);
         drainer_order(&watch->drainer);
     }
@@ -29,7 +35,7 @@ static bool attend_signals(struct watch *watch)
     watch->news = launch_poll(&watch->launch);
     if (watch->news.state == LAUNCH_STOPPED) {
         relay_attend(&watch->relay, watch->launch.pid); /* our share of the stop may be newer */
-        if (watch->session->journal)
+        if (may_drain(watch))
             journal_drain(watch->session->journal);
         relay_follow_stop(&watch->relay, watch->news.signal);
     }

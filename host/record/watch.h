@@ -32,6 +32,8 @@ struct watch {
     struct launch launch;
     struct drainer drainer;
     struct launch_news news; /* the latest of the command */
+    /* Then a signal causes no drain: that allocates, and the journal may be locked. */
+    _Atomic bool is_out_of_memory;
 };
 
 /* Returns when the target has ended, at `deadline`, or with no command on a signal to end. */
