@@ -40,15 +40,18 @@ static char *with_posix_classes(const char *pattern)
     return text;
 }
 
-/* regcomp copies a group for each count, so that ((a{99}){99}){99} takes gigabytes. */
+/*
+ * regcomp copies a group for each count, so that ((a{99}){99}){99} takes gigabytes. A row of stars
+ * takes it minutes.
+ */
 static bool repeats_too_much(const char *pattern)
 {
     double copies = 1;
-    for (const char *at = pattern; (at = strpbrk(at, "{+")); at++) {
+    for (const char *at = pattern; (at = strpbrk(at, "{+*?")); at++) {
         char *end;
-        double least = *at == '+' ? 1 : (double)strtoul(at + 1, &end, 10);
+        double least = *at == '{' ? (double)strtoul(at + 1, &end, 10) : 1;
         double most = *at == '{' && *end == ',' ? (double)strtoul(end + 1, NULL, 10) : 0;
-        if (at > pattern && strchr(")}+*?", at[-1]))
+        if (at > pattern && strchr(strchr("*?", *at) ? "}+*?" : ")}+*?", at[-1]))
             copies *= fmax(fmax(least + 1, most), 1);
     }
     return copies > 1000;

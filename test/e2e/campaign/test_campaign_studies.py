@@ -66,6 +66,7 @@ runs: 1""").stdout)
     (["--capture", "n=absent ([0-9]+)"], "no line of its output matches the capture 'n'", 1),
     (["--capture", "n=([0-9,]+)"], "found '1,234', which is no plain number", 1),
     (["--capture", "n=([0-9]+"], "no extended regular expression", 2),
+    (["--capture", "n=1" + "*" * 100 + "++++++"], "too large", 2),
     (["--capture", "energy=(1)"], "the name 'energy' is taken", 2),
     (["--capture", "tokens=(1)", "--derive", "x=seconds/tokns"], "did you mean 'tokens'", 1),
     (["--server", "sleep 9"], "a server needs 'ready'", 2),
