@@ -72,7 +72,7 @@ static void add_properties(SCOREP_Metric_Plugin_MetricProperties **properties,
             .value_type = SCOREP_METRIC_VALUE_DOUBLE,
         };
         if (has_output(meter, output))
-            metrihost_properties_add(properties, &metric);
+            offer_metric(properties, &metric);
     }
 }
 

@@ -57,7 +57,7 @@ static void finalize(void)
     memset(&plugin, 0, sizeof plugin);
 }
 
-static int offer(SCOREP_Metric_Plugin_MetricProperties **properties, const struct event *event)
+static void offer(SCOREP_Metric_Plugin_MetricProperties **properties, const struct event *event)
 {
     struct metrihost_metric metric = {
         .name = event->name,
@@ -68,7 +68,7 @@ static int offer(SCOREP_Metric_Plugin_MetricProperties **properties, const struc
                                 : SCOREP_METRIC_MODE_ACCUMULATED_START,
         .value_type = event->scale ? SCOREP_METRIC_VALUE_DOUBLE : SCOREP_METRIC_VALUE_UINT64,
     };
-    return metrihost_properties_add(properties, &metric) ? out_of_memory() : 0;
+    offer_metric(properties, &metric);
 }
 
 static int probe_from(size_t first)
@@ -99,8 +99,7 @@ static SCOREP_Metric_Plugin_MetricProperties *get_event_info(char *token)
         return properties;
     }
     for (size_t i = first; i < plugin.events.count; i++)
-        if (offer(&properties, &plugin.events.items[i]))
-            break;
+        offer(&properties, &plugin.events.items[i]);
     return properties;
 }
 

@@ -123,8 +123,7 @@ static void offer_as(SCOREP_Metric_Plugin_MetricProperties **properties, const s
 {
     struct metrihost_metric metric = catalog_describe(entry);
     metric.name = name;
-    if (metrihost_properties_add(properties, &metric))
-        out_of_memory();
+    offer_metric(properties, &metric);
 }
 
 /* `only` is a CPU, or -1 for all. */

@@ -47,6 +47,18 @@ int out_of_memory(void)
     return metrihost_fail("out of memory");
 }
 
+void offer_metric(SCOREP_Metric_Plugin_MetricProperties **properties,
+                  const struct metrihost_metric *metric)
+{
+    if (*properties && metrihost_properties_add(properties, metric) == 0)
+        return;
+    for (size_t i = 0; *properties && (*properties)[i].name; i++)
+        free((*properties)[i].name);
+    free(*properties);
+    *properties = NULL;
+    out_of_memory();
+}
+
 uint64_t monotonic_now(void)
 {
     return metrihost_clock_ns(CLOCK_MONOTONIC);

@@ -21,6 +21,13 @@ const char *lasting_text(const char *text);
 /* Explains, and returns -1. */
 int out_of_memory(void);
 
+/*
+ * metrihost_properties_add, for a token that must give all of its metrics or none. Once memory has
+ * run out, `*properties` is NULL and stays so.
+ */
+void offer_metric(SCOREP_Metric_Plugin_MetricProperties **properties,
+                  const struct metrihost_metric *metric);
+
 #define MILLISECOND_NS UINT64_C(1000000)
 #define SECOND_NS UINT64_C(1000000000)
 
