@@ -4,6 +4,8 @@ Each test tries a few seeded cases. FAULT_CASES=10000 tries every call in turn; 
 all of a run's later calls fail too. The seed is the commit, so that each commit tries other cases
 and other moments; FAULT_SEED repeats those of another.
 """
+import datetime
+import itertools
 import json
 import os
 import pathlib
@@ -17,18 +19,33 @@ import time
 import pytest
 
 import machines
-from harness import (COMMIT, IS_ROOT, SANITIZE, assert_valid, metrics, problems, state_of,
+from harness import (COMMIT, IS_ROOT, SANITIZE, SOURCE, assert_valid, metrics, problems, state_of,
                      wait_until)
+from perf_rights import needs_perf
+from region_traces import calls
 
 CASES = int(os.environ.get("FAULT_CASES", 3))
 SEED = os.environ.get("FAULT_SEED", COMMIT)
 PAGES, JOULES, STATUS = 3000, 25, 7
 MEMORY = [] if SANITIZE else ["memory"]
 FILES = ["open", "read", "write"]
+IN_RUN = [*MEMORY, *FILES, "map", "start", "socket", "perf"]
 # After a fault, what a library holds is abandoned.
 LEAKY = {"ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0"}
 
 pytestmark = [pytest.mark.timeout(0)] if "FAULT_CASES" in os.environ else []
+
+
+def some(kinds):
+    """For a test that is slow. The seed picks one, unless FAULT_CASES asks for more."""
+    return kinds if "FAULT_CASES" in os.environ else [random.Random(SEED).choice(kinds)]
+
+
+def copy_stored(metrihost, *names):
+    """Afresh. Between them, these samples have every kind of record."""
+    for name in names:
+        shutil.rmtree(metrihost.folder / name, ignore_errors=True)
+        shutil.copytree(SOURCE / "test/stored/0.3.0" / name, metrihost.folder / name)
 
 
 def processes_in(folder):
@@ -45,7 +62,7 @@ def processes_in(folder):
 def sweep(metrihost, kind, attempt, onward=False):
     """Calls attempt(words), with words that go before metrihost and fail one of its calls."""
     counter = metrihost.folder / "counter"
-    mock = metrihost.mock("faulty_memory" if kind == "memory" else "faulty")
+    mock = metrihost.mock("faulty_memory" if kind.endswith("memory") else "faulty")
 
     def fail_call(number):
         counter.write_bytes(bytes(8))
@@ -54,15 +71,16 @@ def sweep(metrihost, kind, attempt, onward=False):
                  *(["FAULTY_ONWARD=1"] if onward else [])])
         return int.from_bytes(counter.read_bytes(), "little")
 
-    calls = fail_call(10 ** 9)
+    count = fail_call(10 ** 9)
     failures = {}
-    for number in random.Random(SEED + kind).sample(range(1, calls + 1), min(CASES, calls)):
+    for number in random.Random(SEED + kind).sample(range(1, count + 1), min(CASES, count)):
         try:
             fail_call(number)
         except (AssertionError, subprocess.TimeoutExpired) as error:
-            failures[number] = str(error)[:300]
+            if "for thread-local data: ABORT" not in str(error):  # ld.so gives us no say
+                failures[number] = str(error)[:300]
     assert not failures, f"with FAULT_SEED={SEED}:\n" + "\n".join(
-        f"call {n} of {calls}: {failures[n]}" for n in sorted(failures))
+        f"call {n} of {count}: {failures[n]}" for n in sorted(failures))
 
 
 class Workload:
@@ -76,10 +94,15 @@ class Workload:
         self.ranks = range(2 if mode == "job" else 1)
         events = ["-e", "energy,page-faults"]
         self.options = {"default": [], "threads": ["--per-thread"], "job": events,
-                        "plugin": [*events, "--plugin", metrihost.plugin("ancient")]}[mode]
+                        "plugin": [*events, "--plugin", metrihost.plugin("ancient")],
+                        "all": ["--stacks=1000", "--arguments", "--markers",
+                                "--energy-from", "package-0", "--meter",
+                                "wall:W=exec:while echo 100; do sleep 0.01; done"]}[mode]
         consume = " ".join(self.machine.consume({"package-0": JOULES / len(self.ranks)}))
+        more = (f"{metrihost.prefix}/fixtures/markers/gptl +a +b -a -b >/dev/null; "
+                f"{metrihost.target('burden')} spin=30; " if mode == "all" else "")
         self.script = (f"echo begun >>mark; {metrihost.target('burden')} sleep={milliseconds} "
-                       f"touch={PAGES // len(self.ranks)} && {consume}; "
+                       f"touch={PAGES // len(self.ranks)} && {consume}; {more}"
                        f"echo ended >>mark; exit {STATUS}")
 
     def start(self, before=(), all_will_come=False):
@@ -125,10 +148,26 @@ class Workload:
         return report
 
 
-@pytest.mark.parametrize("mode", ["default", "threads", "plugin", "job"])
-@pytest.mark.parametrize("kind", [*MEMORY, *FILES, "map", "start", "socket", "perf"])
+def check_all_sources(report, said):
+    """What is wrong has a mark or a problem to show for it."""
+    if report["problems"] or not report["complete"]:
+        return
+    assert calls(report) == {"a": 1, "a/b": 1, "b": 0}, said
+    meter = metrics(report)["wall/energy"]
+    if not meter["partial"] and not meter["invalid"]:
+        assert meter["rate"] == pytest.approx(100, rel=0.001), said
+    counts = {program["name"]: program["processes"] for program in report["programs"]}
+    assert counts.get("burden") == 2 or report["facts"].get("tasks_searched"), said
+    assert report["stacks"]["samples"] > 0, said
+
+
+@pytest.mark.parametrize("mode, kind", [
+    *itertools.product(["default", "threads", "plugin", "job"], IN_RUN),
+    *(pytest.param("all", kind, marks=needs_perf)
+      for kind in some([*IN_RUN, *(f"thread-{kind}" for kind in MEMORY)]))])
 def test_a_failed_call_in_run(metrihost, mode, kind):
     workload = Workload(metrihost, mode, milliseconds=15)
+    onward = bool(os.environ.get("FAULT_ONWARD"))
 
     def attempt(before):
         statuses, said = workload.await_all(workload.start(before))
@@ -138,11 +177,31 @@ def test_a_failed_call_in_run(metrihost, mode, kind):
         if ran < len(statuses):
             assert re.search("^metrihost: .{12}", said, re.MULTILINE), said
         if ran:
-            workload.check_trace(said)
+            report = workload.check_trace(said)
+            if mode == "all":
+                check_all_sources(report, said)
         else:
-            assert not list(workload.run.glob("*")) and (mode == "job" or not workload.run.exists())
+            left = list(workload.run.glob("[!.]*" if onward else "*"))  # tidying up fails too
+            assert not left and (mode == "job" or not workload.run.exists())
 
-    sweep(metrihost, kind, attempt, onward=bool(os.environ.get("FAULT_ONWARD")))
+    sweep(metrihost, kind, attempt, onward)
+
+
+@needs_perf
+@pytest.mark.skipif(bool(SANITIZE), reason="a sanitizer has its own allocator")
+def test_the_command_is_awaited_if_threads_run_out_of_memory(metrihost):
+    """All but the main one do, from a moment in the run. The stacks' thread then ends the run."""
+    counter = metrihost.folder / "counter"
+    counter.write_bytes(bytes(8))
+    script = (f"printf '\\0\\0\\0\\1' 1<>counter; {metrihost.target('burden')} spin=30; "
+              f"until grep -q memory said; do sleep 0.05; done; sleep 0.4; exit {STATUS}")
+    with open(metrihost.folder / "said", "w") as said:
+        metrihost("run", "-q", "-o", "run", "--stacks=1000", "-e", "task-clock", "sh", "-c", script,
+                  stderr=said, status=STATUS,
+                  env={"LD_PRELOAD": metrihost.mock("faulty_memory"), "FAULTY_COUNTER": counter,
+                       "FAULTY_KIND": "thread-memory", "FAULTY_AT": 1 << 24, "FAULTY_ONWARD": 1})
+    metrihost("recover", "run")
+    assert metrihost.report()["recovered"]
 
 
 def test_a_node_that_cannot_take_a_rank_ends_or_starts_again(metrihost):
@@ -159,32 +218,28 @@ def test_a_node_that_cannot_take_a_rank_ends_or_starts_again(metrihost):
 
 
 def content(path):
-    if path.is_dir():  # a CTF trace, whose files all hold a random id
+    if path.is_dir():  # the files of a CTF trace all hold a random id
         return {entry.name: entry.stat().st_size for entry in path.iterdir()}
     return path.read_bytes()
 
 
 def figures(report):
-    return {key: report[key] for key in ("metrics", "regions", "threads", "complete", "facts")}
+    return {key: report[key] for key in ("metrics", "regions", "threads", "processes", "functions",
+                                         "complete", "facts")}
 
 
-def record_with_regions(metrihost, output="run", **options):
-    return metrihost.start("run", "-q", "-o", output, "-i", "1ms", "--per-thread",
-                           metrihost.target("marked"), "20(", "+a", "+b", "-b", "-a", ")",
-                           **options)
-
-
-@pytest.mark.parametrize("kind", [*MEMORY, *FILES])
-@pytest.mark.parametrize("command", [
-    "report run --json", "report run --html out", "export run -f csv -o out",
-    "export run -f json -o out", "export run -f perfetto -o out", "export run -f ctf -o out",
-    "merge run -o out"])
+@pytest.mark.parametrize("command, kind", [
+    *itertools.product([
+        "report run --json", "report run --html out", "export run -f csv -o out",
+        "export run -f json -o out", "export run -f perfetto -o out", "export run -f ctf -o out",
+        "merge job -o out"], [*MEMORY, *FILES]),
+    *itertools.product([
+        "report job", "report campaign --json", "report campaign --html out", "diff run job --json",
+        "export run -f csv --wide -o out", "export run -f npy -o out", "export run -f paje -o out",
+        "export job -f folded -o out", "export job -f pprof -o out"], some([*MEMORY, *FILES]))])
 def test_a_failed_call_gives_the_whole_output_or_none(metrihost, command, kind):
     is_merge = command.startswith("merge")
-    size = 2 if is_merge else 1
-    for recorder in [record_with_regions(metrihost, env={"PMI_RANK": rank, "PMI_SIZE": size})
-                     for rank in range(size)]:
-        recorder.communicate()
+    copy_stored(metrihost, *{"run", "job", "campaign"} & set(command.split()))
     out, right = metrihost.folder / "out", []
 
     def attempt(before):
@@ -192,9 +247,11 @@ def test_a_failed_call_gives_the_whole_output_or_none(metrihost, command, kind):
         done = metrihost(*command.split(), before=before, status=None)
         assert not list(metrihost.folder.glob(".metrihost-*")), done.stderr
         if done.returncode:
-            assert done.returncode in (1, 125) and "metrihost: " in done.stderr, done.stderr
+            assert done.returncode in (1, 2, 125) and "metrihost: " in done.stderr, done.stderr
             if not out.exists():
                 return
+        if right and re.search("Lost: job|not complete", done.stdout + done.stderr):
+            return  # a job is read without a part that cannot be
         right.append(figures(metrihost.report(out)) if is_merge
                      else content(out) if out.exists() else done.stdout)
         is_same = right[-1] == right[0]
@@ -206,12 +263,8 @@ def test_a_failed_call_gives_the_whole_output_or_none(metrihost, command, kind):
 @pytest.mark.parametrize("kind", [*MEMORY, *FILES])
 def test_recover_deletes_the_journal_only_for_a_whole_archive(metrihost, kind):
     run = metrihost.folder / "run"
-    with metrihost.start("run", "-o", run, "--per-thread", "sh", "-c",
-                         f"{metrihost.target('marked')} +a -a; exec cat",
-                         stdin=subprocess.PIPE) as recorder:
-        wait_until(lambda: (run / "journal").exists() and b"marked" in content(run / "journal"))
-        recorder.kill()
-    journal, right = content(run / "journal"), []
+    run.mkdir()
+    journal, right = content(SOURCE / "test/stored/0.3.0/journal-only/journal"), []
 
     def attempt(before):
         shutil.rmtree(run)
@@ -243,6 +296,69 @@ def test_a_comparison_resumes_after_a_failed_call(metrihost, kind):
             assert done.stderr or done.stdout
             done = metrihost(*command, status=None)
         assert done.stdout and json.loads(done.stdout)["configurations"], done.stderr
+
+    sweep(metrihost, kind, attempt)
+
+
+def write_meter_log(metrihost, started):
+    start = datetime.datetime.fromisoformat(started.replace("Z", "+00:00")).timestamp()
+    (metrihost.folder / "log").write_text(
+        "".join(f"{start + step / 10:.1f},200\n" for step in range(-5, 20)))
+
+
+@pytest.mark.parametrize("kind", [*MEMORY, *FILES])
+@pytest.mark.parametrize("run", ["run", "imported"])
+def test_an_import_is_made_whole_or_not_at_all(metrihost, run, kind):
+    copy_stored(metrihost, run)
+    was = metrihost.report(run)
+    write_meter_log(metrihost, was["started"])
+    right = [figures(was)]
+
+    def attempt(before):
+        copy_stored(metrihost, run)
+        done = metrihost("import", "-q", run, "log", "--as", "plug:W", "--energy-from", "plug",
+                         before=before, status=None)
+        assert done.returncode in (0, 1, 125), done.stderr
+        right.append(figures(metrihost.report(run)))
+        is_right = right[-1] == right[0 if done.returncode else 1] and right[0] != right[1]
+        assert is_right, done.stderr
+
+    sweep(metrihost, kind, attempt)
+
+
+@pytest.mark.parametrize("kind", some([*MEMORY, *FILES]))
+def test_an_import_into_a_campaign_can_be_repeated_after_a_failed_call(metrihost, kind):
+    copy_stored(metrihost, "campaign")
+    write_meter_log(metrihost, metrihost.report("campaign")["runs"][0]["started"])
+    command, right = "import -q campaign log --as plug:W --energy-from plug".split(), []
+
+    def attempt(before):
+        copy_stored(metrihost, "campaign")
+        done = metrihost(*command, before=before, status=None)
+        assert done.returncode in (0, 1, 125), done.stderr
+        if done.returncode:
+            metrihost(*command)
+        right.append([content(metrihost.folder / "campaign" / name)
+                      for name in ("log.jsonl", "results.json")])
+        is_same = right[-1] == right[0]
+        assert is_same, done.stderr
+
+    sweep(metrihost, kind, attempt)
+
+
+@pytest.mark.parametrize("kind", some([*MEMORY, *FILES, "map", "start"]))
+def test_the_self_test_passes_no_wrong_figure(metrihost, kind):
+    def attempt(before):
+        done = metrihost("selftest", "--json", "bytes-written", before=before, status=None,
+                         env={"TMPDIR": metrihost.folder})
+        wait_until(lambda: not processes_in(metrihost.folder))
+        assert not list(metrihost.folder.glob("metrihost-*")), done.stderr
+        assert done.returncode in (0, 1, 2, 125), (done.returncode, done.stderr)
+        if done.returncode and done.stderr:
+            return
+        check, = json.loads(done.stdout)["checks"]
+        assert (check["verdict"] == "fail") == bool(done.returncode), check
+        assert check["reason"] or check["verdict"] == "pass", check
 
     sweep(metrihost, kind, attempt)
 
