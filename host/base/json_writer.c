@@ -104,15 +104,6 @@ void json_begin_object(struct json_writer *json, const char *key)
     open_bracket(json, key, '{');
 }
 
-bool json_begin_object_if(struct json_writer *json, const char *key, bool exists)
-{
-    if (exists)
-        json_begin_object(json, key);
-    else
-        json_write_null(json, key);
-    return exists;
-}
-
 void json_end_object(struct json_writer *json)
 {
     close_bracket(json, '}');

@@ -31,8 +31,6 @@ struct json_writer {
 struct json_writer json_writer_indented(FILE *stream);
 
 void json_begin_object(struct json_writer *json, const char *key);
-/* Begins an object that exists, and writes null for one that does not. Returns `exists`. */
-bool json_begin_object_if(struct json_writer *json, const char *key, bool exists);
 void json_end_object(struct json_writer *json);
 void json_begin_array(struct json_writer *json, const char *key);
 void json_end_array(struct json_writer *json);
@@ -61,3 +59,13 @@ void json_write_nonempty(struct json_writer *json, const char *key, const char *
 void json_write_if_set(struct json_writer *json, const char *key, const char *text);
 /* As an array. */
 void json_write_strings(struct json_writer *json, const char *key, const struct strings *texts);
+
+/* Begins an object that exists, and writes null for one that does not. Returns `exists`. */
+static inline bool json_begin_object_if(struct json_writer *json, const char *key, bool exists)
+{
+    if (exists)
+        json_begin_object(json, key);
+    else
+        json_write_null(json, key);
+    return exists;
+}
