@@ -1,7 +1,6 @@
 """The perf plugin: names, privilege, targets, and simulated hardware."""
 import json
 import os
-import re
 import subprocess
 import sys
 
@@ -10,7 +9,7 @@ from pytest import approx
 
 import pmus
 from harness import AS_USER, OWN_MOUNTS, SANITIZE, SOURCE, metrics, read_samples, totals
-from perf_rights import LABEL, PARANOID, needs_kernel_counts, needs_perf, needs_root
+from perf_rights import LABEL, LINUX, PARANOID, needs_kernel_counts, needs_perf, needs_root
 
 TRACEFS = [*OWN_MOUNTS, "sh", "-c", 'mountpoint -q $0 || mount -t tracefs nodev $0; exec "$@"',
            "/sys/kernel/tracing"]
@@ -19,8 +18,7 @@ SIX_EVENTS = ["cycles", "instructions", "branches", "branch-misses", "LLC-loads"
 pytestmark = needs_perf
 at_paranoid_2 = pytest.mark.skipif(PARANOID != 2, reason="needs perf_event_paranoid 2")
 needs_linux_6_12 = pytest.mark.skipif(
-    [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]] < [6, 12],
-    reason="older kernels cannot multiplex for each thread")
+    LINUX < (6, 12), reason="older kernels cannot multiplex for each thread")
 
 
 def count(metrihost, events, *steps, **options):

@@ -11,12 +11,14 @@ from pytest import approx
 import machines
 import pmus
 from harness import AS_USER, assert_valid, metrics, problems, read_samples, totals
-from perf_rights import LABEL, needs_perf, needs_root
+from perf_rights import LABEL, MAY_WITHHOLD_EXIT_COUNTS, needs_exit_counts, needs_perf, needs_root
 
 FAULTS, CYCLES = "page-faults" + LABEL, "cycles" + LABEL
 OF_KERNEL = [] if LABEL else ["context-switches", "cpu-migrations"]
 EVENTS = ",".join(["task-clock", FAULTS, *OF_KERNEL])
 FEW_FILES = ["prlimit", "--nofile=1024:1024"]
+# Without exit counts a thread's time comes from its switches, which miss a microsecond or so each.
+TIME_SLACK = 0.02 if MAY_WITHHOLD_EXIT_COUNTS else 0.002
 
 pytestmark = needs_perf
 
@@ -70,19 +72,29 @@ def workers(report):
             if thread["name"].startswith("w")}
 
 
+def is_withheld(thread, name):
+    return MAY_WITHHOLD_EXIT_COUNTS and name in thread.get("marks", ())
+
+
 def assert_adds_up(report, *names):
     for name in names:
-        assert sum(thread["totals"][name] for thread in report["threads"]) == approx(
-            totals(report)[name], rel=0.002 if metrics(report)[name]["unit"] == "s" else 0)
+        summed = sum(thread["totals"][name] or 0 for thread in report["threads"])
+        if any(is_withheld(thread, name) for thread in report["threads"]):
+            assert summed <= totals(report)[name]
+        else:
+            assert summed == approx(totals(report)[name],
+                                    rel=TIME_SLACK if metrics(report)[name]["unit"] == "s" else 0)
 
 
 def assert_own_pages(report, count, pages, name=FAULTS):
     assert sorted(workers(report)) == list(range(count))
     for number, thread in workers(report).items():
-        assert 0 <= thread["totals"][name] - pages * (1 + number % 4) < 16
-        assert "marks" not in thread
+        excess = (thread["totals"][name] or 0) - pages * (1 + number % 4)
+        assert excess < 16
+        assert is_withheld(thread, name) or (excess >= 0 and "marks" not in thread)
 
 
+@needs_exit_counts
 @pytest.mark.parametrize("at_once", [1, 8])
 def test_short_threads_have_exact_totals(metrihost, at_once):
     report, told = record_swarm(metrihost, 2000, at_once, 16, "tell")
@@ -169,6 +181,7 @@ def test_processes_that_outlive_the_command_are_exact_or_marked(metrihost, orpha
         assert "still running" in report["problems"][0]["text"]
 
 
+@needs_exit_counts
 def test_lost_records_are_reported_and_no_total_is_wrong(metrihost):
     recorder_stopped = ["sh", "-c", 'kill -STOP $PPID; "$@"; kill -CONT $PPID', "sh"]
     report, _ = record_swarm(metrihost, 6000, 1, 2, wrap=recorder_stopped, status=125)
@@ -228,10 +241,10 @@ def test_a_threads_last_value_is_never_below_its_timeline(metrihost):
 
 def test_thread_times_follow_a_time_namespace(metrihost):
     report, _ = record_swarm(metrihost, 4, 1, 16,
-                             before=machines.Machine(metrihost, clock_offset=-20).before)
+                             before=machines.Machine(metrihost, clock_offset=-3).before)
     assert_own_pages(report, 4, 16)
     times = [sample.time for sample in read_samples(metrihost.folder / "run")[FAULTS]]
-    assert max(times) - min(times) < (report["seconds"] + 5) * 1e9
+    assert max(times) - min(times) < (report["seconds"] + 1) * 1e9
 
 
 @pytest.mark.parametrize("counters, has_timelines", [(4, True), (3, False)])

@@ -136,7 +136,9 @@ def test_the_default_run_counts_a_set_user_id_program(metrihost):
     report, lines = script(metrihost, f"{program} touch=5000 spin=150 usage", before=AS_USER)
     usage = json.loads(lines[0])
     assert usage["cpu"] < totals(report)["task-clock"] < usage["cpu"] + 0.03
-    assert not marks(report)
+    # Only a PMU's counters, which the kernel takes off such a program, have no second source.
+    assert all(metrics(report)[name]["source"] == "perf" for name in marks(report))
+    assert not {"task-clock", "page-faults", "context-switches"} & set(marks(report))
 
 
 @pytest.mark.parametrize("interval", ["1ms", "10ms"])

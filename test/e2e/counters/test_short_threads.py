@@ -7,7 +7,7 @@ import pytest
 
 import pmus
 from harness import assert_valid, read_samples
-from perf_rights import LABEL, needs_perf
+from perf_rights import LABEL, needs_exit_counts, needs_perf
 from short_threads import read_short_threads
 
 FAULTS = "page-faults" + LABEL
@@ -21,6 +21,7 @@ def exported(metrihost, run):
     return list(csv.DictReader(io.StringIO(text)))
 
 
+@needs_exit_counts
 def test_they_take_no_files_and_are_in_the_trace_the_report_and_an_export(metrihost):
     report = metrihost.record(*NO_TICKS, metrihost.target("swarm"), 600, 4, 4)
     threads, locations = read_short_threads(metrihost.folder / "run")
