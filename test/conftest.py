@@ -2,6 +2,7 @@ import os
 import pathlib
 import resource
 import shutil
+import signal
 import tempfile
 import zlib
 
@@ -14,6 +15,10 @@ from harness import BUILD, COMMIT, Metrihost
 os.environ.setdefault("ASAN_OPTIONS", "verify_asan_link_order=0:intercept_tls_get_addr=0")
 # otf2-print and python3-otf2 open a file for each location, and a login's soft limit is 1,024.
 resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
+# Under nohup or a script's `&` these are ignored, and metrihost would inherit and respect that.
+for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, signal.SIG_DFL)
 for variable in [name for name in os.environ if name.startswith(("SCOREP_", "METRIHOST_RANK"))]:
     del os.environ[variable]
 
