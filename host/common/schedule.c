@@ -42,17 +42,27 @@ static void ask_for_short_slices(void)
     }
 }
 
+enum { NO_SLACK = 1 }; /* 0 means the default of 50 us, which is half of a short period */
+
 /*
  * With a kernel tick of slack, the timer expires in the interrupt of the next one, which comes
  * anyway and on all CPUs at once. Nodes have their kernel ticks at different moments, though.
  */
 uint64_t schedule_slack(uint64_t period_ns, bool spans_nodes)
 {
-    enum { NO_SLACK = 1 }; /* 0 means the default of 50 us, which is half of a short period */
     struct timespec resolution;
     clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
     uint64_t kernel_tick_ns = (uint64_t)resolution.tv_nsec;
     return !spans_nodes && period_ns >= 2 * kernel_tick_ns ? kernel_tick_ns : NO_SLACK;
+}
+
+/*
+ * As metrihost_next_moment, on CLOCK_MONOTONIC. Since Linux 6.4 the kernel's ticks fall on that
+ * clock's multiples of TICK_NSEC, so a period that is too short for slack still meets them.
+ */
+static uint64_t next_moment_of_node(uint64_t after_ns, uint64_t period_ns)
+{
+    return ((after_ns + period_ns / 2) / period_ns + 1) * period_ns;
 }
 
 /*
@@ -105,12 +115,14 @@ static uint64_t next_period(struct schedule *schedule, uint64_t now, uint64_t co
 void schedule_run(struct schedule *schedule, void (*tick)(void *context, uint64_t now),
                   void *context)
 {
-    uint64_t period = schedule->period_ns;
-    prctl(PR_SET_TIMERSLACK, schedule_slack(period, schedule->spans_nodes));
+    uint64_t period = schedule->period_ns, slack = schedule_slack(period, schedule->spans_nodes);
+    uint64_t (*next_moment)(uint64_t after_ns, uint64_t period_ns) =
+        slack == NO_SLACK && !schedule->spans_nodes ? next_moment_of_node : metrihost_next_moment;
+    prctl(PR_SET_TIMERSLACK, slack);
     ask_for_short_slices();
     struct cost_meter meter = {.began = schedule->start,
                                .cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID)};
-    for (uint64_t deadline = metrihost_next_moment(schedule->start, period);;) {
+    for (uint64_t deadline = next_moment(schedule->start, period);;) {
         sleep_until(schedule, deadline);
         uint64_t now = clock_now();
         uint64_t overslept = now > deadline ? (now - deadline) / period : 0;
@@ -125,7 +137,7 @@ void schedule_run(struct schedule *schedule, void (*tick)(void *context, uint64_
         meter_cost(&meter, now, schedule->ticks);
         deadline += overslept * period;
         period = next_period(schedule, now, meter.cost_ns);
-        deadline = metrihost_next_moment(deadline, period);
+        deadline = next_moment(deadline, period);
     }
 }
 
