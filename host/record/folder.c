@@ -73,6 +73,8 @@ int run_folder_claim(struct run_folder *folder, const struct record_options *opt
     folder->has_journal = !error; /* already, should memory run out while it is set up */
     if (!error && (error = journal_create(folder->fd, journal)))
         fail_context(error, "cannot write in %s", folder->path);
+    if (!error && options->job_hooks)
+        journal_set_of_job(*journal);
     folder->has_journal = !error;
     folder->is_new &= error != -EEXIST; /* another run has just taken it */
     return error ? fail(-error, "%s; choose another folder with -o", fail_message()) : 0;

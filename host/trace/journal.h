@@ -44,6 +44,12 @@ int journal_drain(struct journal *journal);
  */
 void journal_collect(struct journal *journal);
 
+/*
+ * Call it before any other thread has the journal. In a job a drain holds up every rank, and all
+ * write at once, so the period of drains is at its longest after a second.
+ */
+void journal_set_of_job(struct journal *journal);
+
 /* These two take no lock, so a file server that hangs cannot hold their caller up. */
 /* The time until the next routine drain. It grows with the run, unless rings fill fast. */
 uint64_t journal_drain_period(const struct journal *journal);

@@ -103,7 +103,7 @@ def main(folder):
     if not peer("perf"):
         return
     # At 10 ms a tool adds a tenth of what a virtual machine loses anyway, so it takes more rounds.
-    at_10_ms = compare(folder / "10ms", rounds=21, tools={
+    at_10_ms = compare(folder / "10ms", rounds=31, tools={
         **counting(10 * MS), "no stacks": ours("--no-stacks"), "default": ours(),
         "perf's stacks": perf_record("-e", "cpu-clock", "--call-graph", "dwarf", "-c", 10 * MS)})
     no_stacks, default, perfs_stacks = map(at_10_ms.pop, ["no stacks", "default", "perf's stacks"])

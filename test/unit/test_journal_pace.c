@@ -79,6 +79,16 @@ static void a_kill_costs_a_hundredth_of_the_run_and_ten_seconds_at_most(void **s
     assert_in_range(writes, 8640, 9200);
 }
 
+static void a_young_rank_writes_once_a_second(void **state)
+{
+    journal_set_of_job(journal);
+    assert_int_equal(journal_drain_period(journal), JOURNAL_DRAIN_PERIOD_NS);
+    unsigned writes = 0;
+    for (; age < 100 * NS_PER_S; writes++)
+        assert_true(collect(1));
+    assert_in_range(writes, 100, 103);
+}
+
 static void a_drain_writes_what_waits(void **state)
 {
     grow_old();
@@ -114,6 +124,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         IN_A_RUN(a_kill_costs_a_hundredth_of_the_run_and_ten_seconds_at_most),
+        IN_A_RUN(a_young_rank_writes_once_a_second),
         IN_A_RUN(a_drain_writes_what_waits),
         IN_A_RUN(nothing_waits_once_a_kill_is_expected),
         IN_A_RUN(a_busy_ring_is_drained_as_often_as_in_a_young_run),
