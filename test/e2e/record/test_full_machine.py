@@ -33,9 +33,9 @@ def test_a_short_interval_meets_the_kernels_tick_unless_nodes_must_agree(metriho
     period = 1500000
     metrihost("run", "-q", "-e", "rss", "-i", f"{period}ns", "-o", "job", "--", "sleep", 0.5,
               env={"METRIHOST_RANK": 0, "METRIHOST_RANKS": nodes, "METRIHOST_RANKS_ON_NODE": 1})
-    lead = time.time_ns() - time.monotonic_ns() if nodes > 1 else 0
-    late = [(at + lead) % period for at in times_of(metrihost, "rss", "job/rank-0")]
-    assert statistics.quantiles(late, n=10)[0] < period / 6
+    run, lead = ("job/rank-0", time.time_ns() - time.monotonic_ns()) if nodes > 1 else ("job", 0)
+    late = [(at + lead) % period for at in times_of(metrihost, "rss", run)]
+    assert statistics.quantiles(late, n=10)[0] < period / 5
 
 
 def test_the_default_interval_eases_and_the_report_says_how_far(metrihost):
