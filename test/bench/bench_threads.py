@@ -23,7 +23,7 @@ def main(folder):
         timed = recorded([program("stopwatch"), 1, *command])
         return float(measure(*timed, keep_output=True).stdout.split()[0]) * 1e3
 
-    def compare(work, command):
+    def compare(work, command, has_target=True):
         contenders = {"bare": lambda: measure(*command).seconds * 1e3,
                       "metrihost": lambda: measure(*recorded(command)).seconds * 1e3}
         figures = take_turns(11, **contenders, **{"its command alone": lambda: alone(command)})
@@ -32,7 +32,8 @@ def main(folder):
                 lo2s, "-o", next(outputs), "-c", 10**12, "--metric-leader", "cpu-clock",
                 "--metric-count", 100000, *(f"--metric-event={event}" for event in EVENTS),
                 "--", *command).seconds * 1e3
-        row(work, "ms", figures, 1.6 * figures["bare"], "1.6 x bare")
+        target = (1.6 * figures["bare"], "1.6 x bare") if has_target else ()
+        row(work, "ms", figures, *target)
 
     measure(*recorded([SWARM, THREADS, 1, 16]))
     report = json.loads(measure(METRIHOST, "report", folder / "0", "--json",
@@ -42,7 +43,8 @@ def main(folder):
     # The cost is fixed for each thread, so the ratio depends on how little a thread does.
     compare(f"{THREADS} threads of 160 page faults, trace written", [SWARM, THREADS, 1, 64])
     compare(f"{THREADS} threads of 40 page faults, trace written", [SWARM, THREADS, 1, 16])
-    compare(f"{THREADS} threads that do nothing, trace written", [SWARM, THREADS, 1, 0])
+    compare(f"{THREADS} threads that do nothing, trace written", [SWARM, THREADS, 1, 0],
+            has_target=False)
     compare("500 live threads, trace written", [SWARM, 500, 500, 16, "linger"])
 
     def cost_of_each(threads):

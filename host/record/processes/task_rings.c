@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "record/perf_ring.h"
 #include "record/processes/task_files.h"
 
 /* Rings are locked memory, of which a user has 516 KiB for each CPU, and stacks need most. */
@@ -132,14 +133,6 @@ void task_rings_enable_switches(struct task_rings *rings, bool enable)
             ioctl(ring->fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-static void copy_out(const struct task_ring *ring, uint64_t position, void *to, size_t length)
-{
-    const char *data = (const char *)ring->control + getpagesize();
-    size_t offset = position & (ring->size - 1), before_wrap = MIN(length, ring->size - offset);
-    memcpy(to, data + offset, before_wrap);
-    memcpy((char *)to + before_wrap, data, length - before_wrap);
-}
-
 /* False for a record that tells of no change. */
 static bool decode(struct task_change *change, const union kernel_record *record)
 {
@@ -179,8 +172,8 @@ static bool drain(struct task_rings *rings, const struct task_ring *ring, uint64
     while (tail != head) {
         union kernel_record record;
         struct task_sample_id id;
-        copy_out(ring, tail, &record, MIN(sizeof record, head - tail));
-        copy_out(ring, tail + record.header.size - sizeof id, &id, sizeof id);
+        perf_ring_copy(ring->control, tail, &record, MIN(sizeof record, head - tail));
+        perf_ring_copy(ring->control, tail + record.header.size - sizeof id, &id, sizeof id);
         struct task_change change = {
             .time = id.time + (uint64_t)rings->clock_offset,
             .cpu = ring->cpu,

@@ -14,6 +14,7 @@
 #include "base/files.h"
 #include "common/fail.h"
 #include "record/cpus.h"
+#include "record/perf_ring.h"
 #include "record/processes/task_files.h"
 #include "trace/journal.h"
 
@@ -243,24 +244,14 @@ void sampler_close(struct stack_sampler *sampler)
     array_free(&sampler->rings);
 }
 
-static void copy_out(const struct perf_event_mmap_page *page, uint64_t position, void *to,
-                     size_t size)
-{
-    const char *data = (const char *)page + page->data_offset;
-    size_t offset = position & (page->data_size - 1);
-    size_t first = MIN(size, page->data_size - offset);
-    memcpy(to, data + offset, first);
-    memcpy((char *)to + first, data, size - first);
-}
-
 static struct perf_event_header *copy_sample(const struct perf_event_mmap_page *page,
                                              uint64_t position, size_t size)
 {
     uint64_t filled = 0;
     if (size > sizeof(struct perf_stack_sample))
-        copy_out(page, position + size - sizeof filled, &filled, sizeof filled);
+        perf_ring_copy(page, position + size - sizeof filled, &filled, sizeof filled);
     struct perf_stack_sample *sample = xreallocarray(NULL, sizeof *sample + filled, 1);
-    copy_out(page, position, sample, MIN(size, sizeof *sample + filled));
+    perf_ring_copy(page, position, sample, MIN(size, sizeof *sample + filled));
     sample->stack_size = filled;
     sample->header.size = (uint16_t)(sizeof *sample + filled);
     return &sample->header;
@@ -270,7 +261,7 @@ static struct perf_event_header *copy_record(const struct perf_event_mmap_page *
                                              uint64_t position, size_t size)
 {
     struct perf_event_header *record = xreallocarray(NULL, size, 1);
-    copy_out(page, position, record, size);
+    perf_ring_copy(page, position, record, size);
     return record;
 }
 
@@ -282,10 +273,10 @@ static void take_ring(const struct stack_sampler *sampler, struct sampler_ring *
     while (tail < head) {
         struct perf_event_header header;
         struct perf_sample_id id;
-        copy_out(page, tail, &header, sizeof header);
+        perf_ring_copy(page, tail, &header, sizeof header);
         bool is_sample = header.type == PERF_RECORD_SAMPLE;
-        copy_out(page, tail + (is_sample ? sizeof header : header.size - sizeof id), &id,
-                 sizeof id);
+        perf_ring_copy(page, tail + (is_sample ? sizeof header : header.size - sizeof id), &id,
+                       sizeof id);
         uint64_t time = id.time + (uint64_t)sampler->clock_offset;
         /* A later record may depend on one in a ring that we have passed already. */
         if (time > until)
