@@ -151,8 +151,8 @@ static void add_starvation(struct summary *summary, const struct node_load *node
     AUTO_FREE char *part = width == 1 ? xasprintf("%.0f%% of CPU %s", 100 * used, group->cpus)
                                       : xasprintf("%.1f of its %zu CPUs", used, width);
     finding_add(summary, FINDING_CPU_STARVED, seconds,
-                "The program waited for a CPU %.0f%% of the time, while other processes used %s%s. "
-                "See `top`, or ask for an exclusive node.",
+                "The program waited for a CPU %.0f%% of the time that it wanted one, while other "
+                "processes used %s%s. See `top`, or ask for an exclusive node.",
                 percent, part, place);
 }
 
@@ -198,8 +198,9 @@ static bool find_quota(struct summary *summary, const struct node_load *node)
         return false;
     finding_add(summary, FINDING_CPU_STARVED,
                 share * fmin(node->cpu + node->queue, summary->seconds),
-                "The program waited for a CPU %.0f%% of the time, because its cgroup has a quota "
-                "of %g CPU%s. Raise that (cpu.max, docker's --cpus), or start fewer threads.",
+                "The program waited for a CPU %.0f%% of the time that it wanted one, because its "
+                "cgroup has a quota of %g CPU%s. Raise that (cpu.max, docker's --cpus), or start "
+                "fewer threads.",
                 100 * share, quota, quota == 1 ? "" : "s");
     return true;
 }
