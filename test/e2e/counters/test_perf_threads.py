@@ -208,7 +208,8 @@ def test_time_on_another_cpu_is_not_taken_for_a_loss(metrihost):
 
 @needs_root  # to be a user whose perf_event_mlock_kb no other test is using up
 def test_little_locked_memory_is_enough(metrihost):
-    report, _ = record_swarm(metrihost, 8, 4, 16, before=["prlimit", "--memlock=65536", *AS_USER],
+    lone_user = ["setpriv", "--reuid=49999", "--regid=49999", "--clear-groups"]
+    report, _ = record_swarm(metrihost, 8, 4, 16, before=["prlimit", "--memlock=65536", *lone_user],
                              events="task-clock,cpu-clock,faults:u,minor-faults:u")
     assert_own_pages(report, 8, 16, "faults:u")
 

@@ -210,8 +210,9 @@ def test_a_signal_ends_the_wait_for_a_stuck_node_recorder(metrihost, while_joini
     first = start(int(while_joining))
     first.stdout.readline()
     [journal] = metrihost.folder.glob("job/node-*/journal")
-    holders = subprocess.run(["find", *glob.glob("/proc/[0-9]*/fd"), "-lname", journal],
-                             capture_output=True, text=True).stdout
+    # By inode, since in a chroot the link shows another path.
+    holders = subprocess.run(["find", "-L", *glob.glob("/proc/[0-9]*/fd"), "-maxdepth", "1",
+                              "-samefile", journal], capture_output=True, text=True).stdout
     recorder = int(holders.split("/")[2])
     os.kill(recorder, signal.SIGSTOP)
     try:
