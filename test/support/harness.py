@@ -14,9 +14,14 @@ COMMIT = subprocess.getoutput(f"git -C '{SOURCE}' rev-parse --short HEAD 2>/dev/
 SANITIZE = os.environ.get("METRIHOST_SANITIZE", "")
 IS_ROOT = os.geteuid() == 0
 NOBODY = 65534
-# Put before a command line to run it as an ordinary user.
-AS_USER = (["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
-           if IS_ROOT else [])
+
+
+def as_user(uid):
+    """Put before a command line to run it as an ordinary user."""
+    return ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"] if IS_ROOT else []
+
+
+AS_USER = as_user(NOBODY)
 # Put before a command line to give it mounts of its own.
 OWN_MOUNTS = ["unshare", "--mount"] + ([] if IS_ROOT else ["--map-root-user"])
 # OTF2 is abandoned at its first error, with all that it holds.

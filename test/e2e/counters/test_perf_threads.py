@@ -10,7 +10,7 @@ from pytest import approx
 
 import machines
 import pmus
-from harness import AS_USER, assert_valid, metrics, problems, read_samples, totals
+from harness import AS_USER, as_user, assert_valid, metrics, problems, read_samples, totals
 from perf_rights import LABEL, MAY_WITHHOLD_EXIT_COUNTS, needs_exit_counts, needs_perf, needs_root
 
 FAULTS, CYCLES = "page-faults" + LABEL, "cycles" + LABEL
@@ -208,8 +208,8 @@ def test_time_on_another_cpu_is_not_taken_for_a_loss(metrihost):
 
 @needs_root  # to be a user whose perf_event_mlock_kb no other test is using up
 def test_little_locked_memory_is_enough(metrihost):
-    lone_user = ["setpriv", "--reuid=49999", "--regid=49999", "--clear-groups"]
-    report, _ = record_swarm(metrihost, 8, 4, 16, before=["prlimit", "--memlock=65536", *lone_user],
+    report, _ = record_swarm(metrihost, 8, 4, 16,
+                             before=["prlimit", "--memlock=65536", *as_user(49999)],
                              events="task-clock,cpu-clock,faults:u,minor-faults:u")
     assert_own_pages(report, 8, 16, "faults:u")
 
