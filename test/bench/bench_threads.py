@@ -1,6 +1,7 @@
 """--per-thread: run time with exact totals for each of many threads, against the bare time."""
 import itertools
 import json
+import statistics
 
 from harness import BUILD
 from timing import METRIHOST, measure, peer, program, row, take_turns
@@ -9,6 +10,18 @@ EVENTS = ["task-clock", "page-faults", "context-switches", "cpu-migrations"]
 SWARM = BUILD / "fixtures/targets/swarm"
 BURDEN = BUILD / "fixtures/targets/burden"
 THREADS = 2000
+
+
+def swarm_of(microseconds):
+    """Threads that take about so long each. What a page fault costs depends on the host."""
+    def time_of_each(pages):
+        return statistics.median(measure(SWARM, THREADS, 1, pages).seconds
+                                 for _ in range(5)) / THREADS * 1e6
+
+    few, many = 4, 32
+    short, long = time_of_each(few), time_of_each(many)
+    pages = few + (many - few) * (microseconds - short) / (long - short)
+    return [SWARM, THREADS, 1, max(round(pages), 0)]
 
 
 def main(folder):
@@ -41,8 +54,8 @@ def main(folder):
     assert report["complete"] and len(report["threads"]) == THREADS + 1
 
     # The cost is fixed for each thread, so the ratio depends on how little a thread does.
-    compare(f"{THREADS} threads of 160 page faults, trace written", [SWARM, THREADS, 1, 64])
-    compare(f"{THREADS} threads of 40 page faults, trace written", [SWARM, THREADS, 1, 16])
+    for microseconds in 240, 80:
+        compare(f"{THREADS} threads of {microseconds} us, trace written", swarm_of(microseconds))
     compare(f"{THREADS} threads that do nothing, trace written", [SWARM, THREADS, 1, 0],
             has_target=False)
     compare("500 live threads, trace written", [SWARM, 500, 500, 16, "linger"])
