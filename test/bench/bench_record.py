@@ -109,8 +109,9 @@ def own_cpu(bench, target):
 
 
 def disturbance(bench):
+    """In a virtual machine a run falls on one of two levels, a third apart, whatever the tool."""
     found = bench.medians(["metrihost", "perf record", "lo2s", "floor", "bare"], 100 * US,
-                          "one busy thread")
+                          "one busy thread", rounds=21)
     row("Time taken from a busy target at 100 us", "%", found["taken"],
         1.1 * found["taken"]["floor"], "1.1 x floor")
     row("Ticks delivered at 100 us", "%", found["ticks"])

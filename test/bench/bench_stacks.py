@@ -14,7 +14,7 @@ while time.process_time() < %g:
     sum(len(re.findall("1+", row["text"])) for row in copy)
 """
 CXX_WORK = '#include <regex>\nbool f() { return std::regex_match("aa", std::regex("a+")); }\n'
-ROUNDS = 5
+ROUNDS = 15
 
 
 def python_for(seconds):
