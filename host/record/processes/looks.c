@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "common/clock.h"
 #include "record/processes/task_table.h"
@@ -55,9 +56,11 @@ void look_for_process(struct task_table *table, pid_t pid)
         find_threads(table, process);
 }
 
+/* With -p, the recorder itself may descend from the target. */
 static void find_child(pid_t pid, void *table)
 {
-    look_for_process(table, pid);
+    if (pid != getpid())
+        look_for_process(table, pid);
 }
 
 static int64_t clock_in_run(const struct live_process *process)

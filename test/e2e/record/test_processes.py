@@ -152,6 +152,12 @@ def test_an_attached_process_counts_from_the_start_of_the_run(metrihost):
             for each in report["processes"]] == [(process.pid, True, False)]
 
 
+def test_a_recorder_that_descends_from_its_target_leaves_itself_out(metrihost):
+    metrihost("run", "-o", "run", "--duration", "600ms", "-p",
+              before=["sh", "-c", '"$@" $$; exit $?', "sh"])
+    assert counts(metrihost.report()) == {"sh": 1}
+
+
 @needs_perf
 def test_processes_survive_recovery(metrihost):
     with metrihost.start("run", "-o", "run", "sh", "-c", "/bin/true; tac; :",
