@@ -73,7 +73,7 @@ static void print_extremes(struct sheet *sheet)
     if (!largest)
         return;
     AUTO_FREE char *large = describe(largest);
-    screen_paragraph(&sheet->screen, STYLE_PLAIN, "", "Largest seen: %s, %s", large,
+    screen_paragraph(&sheet->screen, STYLE_PLAIN, "", "Largest seen: %s, %s resident", large,
                      peak_of(largest).text);
 }
 
