@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <setjmp.h>
 #include <string.h>
 #include <sys/param.h>
@@ -111,6 +112,17 @@ __attribute__((visibility("default"))) long gethostid(void)
     return 1;
 }
 
+/*
+ * OTF2 clears a whole chunk for each file, beside a buffer of 4 MiB. From the heap, the next file
+ * gets the same pages, and no faults.
+ */
+static void keep_chunks_in_heap(void)
+{
+    enum { LARGEST_BLOCK = 5 << 20 };
+    mallopt(M_MMAP_THRESHOLD, LARGEST_BLOCK);
+    mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_BLOCK);
+}
+
 /* A second chunk is refused, which makes OTF2 flush the first. */
 static void *allocate_chunk(void *data, OTF2_FileType type, OTF2_LocationRef location, void **chunk,
                             uint64_t size)
@@ -152,6 +164,7 @@ int otf2_write_foreign(const char *folder, uint64_t event_chunk_size,
     }
     escape_point = &escape;
 
+    keep_chunks_in_heap();
     OTF2_Archive *archive =
         must(OTF2_Archive_Open(folder, "traces", OTF2_FILEMODE_WRITE, event_chunk_size,
                                definition_chunk_size, OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE));
