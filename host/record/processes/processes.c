@@ -54,6 +54,7 @@ static size_t take_changes(struct process_source *self, uint64_t now)
     size_t exits = 0;
     array_for_each (change, &rings->changes) {
         self->forks += change->kind == CHANGE_FORK;
+        exits += change->kind == CHANGE_EXIT;
         table_take(table, change);
     }
     self->switches += rings->switches;
