@@ -229,8 +229,7 @@ void processes_prepare(struct session *session)
         return;
     /* Switch records cost the target time, and who names events has asked for those alone. */
     const struct record_options *options = session->options;
-    if (!selection_has_defaults(&options->selection) && !options->whole_arguments &&
-        !options->per_thread)
+    if (!selection_has_defaults(&options->selection) && !options->whole_arguments)
         return;
     struct process_source *self = xcalloc(1, sizeof *self);
     self->session = session;

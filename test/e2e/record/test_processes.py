@@ -114,6 +114,15 @@ def test_only_arguments_that_name_files_are_kept(metrihost, options, kept):
     assert (b"hunter2" in stored) == bool(options)
 
 
+@needs_perf
+@pytest.mark.parametrize("events, followed", [("page-faults", {}),
+                                              ("+cpu-clock", {"sh": 1, "true": 1})])
+def test_per_thread_follows_programs_only_beside_the_defaults(metrihost, events, followed):
+    report = metrihost.record("--per-thread", "-e", events, "sh", "-c", "/bin/true; :")
+    assert counts(report) == followed
+    assert sorted(thread["name"] for thread in report["threads"]) == ["sh", "true"]
+
+
 def test_a_process_that_outlives_the_command(metrihost):
     read_end, write_end = os.pipe()
     metrihost("run", "-q", "-o", "run", "sh", "-c",
