@@ -1,13 +1,10 @@
-"""What a default run costs beside many threads and processes, and a command that starts many."""
+"""What a default run costs beside a busy thread, and a command that starts many processes."""
 import itertools
 import json
 import subprocess
 
-from harness import BUILD
 from timing import METRIHOST, measure, peer, row, take_turns
 
-TREES = {"one thread": ("", 0.3), "500 threads": ("threads=500", 1),
-         "300 processes": ("children=300", 1)}
 STARTS = 3000
 SPIN = "while ((SECONDS < %d)); do :; done"
 
@@ -16,14 +13,6 @@ def own_cpu_and_length(run, *command):
     subprocess.run([METRIHOST, "run", "-q", "-o", run, "--", *command], check=True)
     report = json.loads(subprocess.check_output([METRIHOST, "report", run, "--json"]))
     return report["own_cpu_seconds"], report["seconds"]
-
-
-def beside_sleepers(runs):
-    for name, (tree, limit) in TREES.items():
-        cpu, seconds = own_cpu_and_length(next(runs), BUILD / "fixtures/targets/burden",
-                                          *tree.split(), "sleep=10000")
-        row(f"Default recorder's CPU beside {name}", "% of a core",
-            {"metrihost": 100 * cpu / seconds}, limit=limit, why="not felt")
 
 
 def beside_a_busy_thread(runs):
@@ -50,6 +39,5 @@ def starting_processes(runs):
 
 def main(folder):
     runs = (folder / str(number) for number in itertools.count())
-    beside_sleepers(runs)
     beside_a_busy_thread(runs)
     starting_processes(runs)

@@ -24,6 +24,15 @@ def swarm_of(microseconds):
     return [SWARM, THREADS, 1, max(round(pages), 0)]
 
 
+def on_a_large_node(cpus):
+    """The kernel copies each inherited event, whichever CPU it is for."""
+    events_a_cpu = {"bare": 0, "--no-stacks": 2, "default run": 3,
+                    "--per-thread with the four events": len(EVENTS) + 1}
+    row(f"a thread that does nothing, with the events of {cpus} CPUs", "us",
+        {run: float(measure(program("inheritance"), count * cpus, keep_output=True).stdout)
+         for run, count in events_a_cpu.items()})
+
+
 def main(folder):
     outputs = (folder / str(number) for number in itertools.count())
     lo2s = peer("lo2s")
@@ -67,6 +76,7 @@ def main(folder):
     tenth = cost_of_each(16000)
     row("a thread that does nothing, among 160,000", "us",
         {"metrihost": cost_of_each(160000), "among 16,000": tenth}, 1.25 * tenth, "linear")
+    on_a_large_node(256)
 
     def own_cost(threads, work):
         command = recorded([BURDEN, f"threads={threads}", work, "end"])
