@@ -53,6 +53,7 @@ struct job_role job_role_for(const struct job_part *part)
                   .is_node = part->is_node,
                   .is_first_rank = part->rank == 0,
                   .ranks = (uint64_t)part->ranks,
+                  .ranks_on_node = (uint64_t)part->ranks_on_node,
                   .spans_nodes = part->ranks_on_node > 0 && part->ranks > part->ranks_on_node,
                   .connection = -1,
                   .after_fork = job_leave_cpus,

@@ -46,8 +46,8 @@ struct session;
 
 /* How host/job makes a run a part of a parallel job: a rank, or the recorder of a node. */
 struct job_hooks {
-    const char *job_id; /* "" if unknown */
-    uint64_t ranks;     /* 0 if unknown */
+    const char *job_id;            /* "" if unknown */
+    uint64_t ranks, ranks_on_node; /* 0 if unknown */
     bool is_node;
     bool is_first_rank; /* it runs the plugins that run once in a job */
     bool spans_nodes;   /* the launcher says that the job has ranks elsewhere */

@@ -34,6 +34,22 @@ static bool is_same(const struct cpu_mask *one, const struct cpu_mask *other)
     return CPU_EQUAL_S(sizeof one->bits, one->bits, other->bits);
 }
 
+/*
+ * Whether ranks that are bound like this one leave too few CPUs. /proc/stat would take a second to
+ * show that, since ranks sleep in MPI_Init.
+ */
+static bool ranks_fill_node(const struct placement *placement, const struct cpu_mask *own)
+{
+    const struct job_hooks *job = placement->session->options->job_hooks;
+    if (!job || job->ranks_on_node < 2)
+        return false;
+    struct cpu_mask all;
+    CPU_OR_S(sizeof all.bits, all.bits, placement->given.bits, own->bits);
+    uint64_t cpus = (uint64_t)cpu_mask_count(&all);
+    uint64_t taken = MIN(job->ranks_on_node * (uint64_t)cpu_mask_count(own), cpus);
+    return (cpus - taken) * MOST_RANKS_A_SPARE_CPU < job->ranks_on_node - 1;
+}
+
 static bool has_spare_cpu(const struct placement *placement, const struct cpu_times *now)
 {
     CLEANUP(cpu_times_free) struct cpu_times spent = cpu_times_between(&placement->times, now);
@@ -88,6 +104,10 @@ static void attend(struct source *source)
     struct cpu_mask own;
     if (!cpu_mask_of(pid, &own) || is_same(&own, &placement->given) || !would_share_its_cpu(pid)) {
         move_to(placement, &placement->given);
+        return;
+    }
+    if (ranks_fill_node(placement, &own)) {
+        move_to(placement, &own);
         return;
     }
 

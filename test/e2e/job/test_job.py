@@ -139,8 +139,6 @@ def test_the_command_keeps_its_binding_and_the_recorder_leaves_it(metrihost):
     cpus = sorted(os.sched_getaffinity(0))
     script = ("import os; print(sorted(os.sched_getaffinity(0)),"
               f"{cpus[0]} in os.sched_getaffinity(os.getppid()))")
-    ranks = [metrihost.start("run", "-q", "-o", "job", "/usr/bin/python3", "-c", script,
-                             env=open_mpi(rank, 2), before=[*no_stat, "taskset", "-c", cpus[0]])
-             for rank in range(2)]
-    assert ranks[0].stdout.readline() == f"[{cpus[0]}] {len(cpus) == 1}\n"
-    finish(ranks)
+    rank = metrihost("run", "-q", "-o", "job", "/usr/bin/python3", "-c", script,
+                     env=open_mpi(0, 2, local_size=1), before=[*no_stat, "taskset", "-c", cpus[0]])
+    assert rank.stdout == f"[{cpus[0]}] {len(cpus) == 1}\n"

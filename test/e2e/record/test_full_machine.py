@@ -94,3 +94,18 @@ def test_the_recorder_joins_its_bound_target_only_on_a_full_machine(metrihost, c
         assert found == {str(own)}
     else:
         assert found in ({f"{own}-{other}"}, {f"{own},{other}"})
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+def test_ranks_that_fill_their_node_keep_their_recorders_even_while_they_sleep(metrihost):
+    cpus = [str(cpu) for cpu in sorted(os.sched_getaffinity(0))]
+    half = (len(cpus) + 1) // 2
+    job = {"METRIHOST_RANKS": 2, "METRIHOST_RANKS_ON_NODE": 2}
+    look = "sleep 0.5; grep -h Cpus_allowed_list /proc/$$/status /proc/$PPID/task/*/status"
+    ranks = [metrihost.start("run", "-q", "-e", "rss", "-o", "job", "--", "sh", "-c", look,
+                             before=["taskset", "-c", ",".join(own)],
+                             env={**job, "METRIHOST_RANK": rank})
+             for rank, own in enumerate([cpus[:half], cpus[-half:]])]
+    for printed in [rank.communicate()[0] for rank in ranks]:
+        of_command, *of_recorder = printed.splitlines()
+        assert set(of_recorder) == {of_command}
