@@ -25,7 +25,7 @@ velocity all create 1.5 1
 pair_style lj/cut 2.5
 pair_coeff 1 1 1 1
 fix move all nve
-run 4000
+run 20000
 run {STEPS}
 """
 
@@ -46,7 +46,7 @@ def tools(output):
 
 
 def loop_seconds(folder, command):
-    """Of the second run; the first warms up."""
+    """Of the second run. The first outlasts what a tool does once, such as reading symbols."""
     words = [*MPIRUN, "--bind-to", "hwthread", "-n", RANKS, *command]
     output = subprocess.run(list(map(str, words)), cwd=folder, capture_output=True, text=True,
                             check=True).stdout
