@@ -88,6 +88,13 @@ static void move_to(struct placement *placement, const struct cpu_mask *mask)
         task_files_threads(getpid(), move_thread, &placement->current);
 }
 
+/* The ranks look in the same rounds, once they are of an age. */
+static void plan_next_look(struct placement *placement, uint64_t now)
+{
+    bool is_young = now - placement->start < LONGEST_WINDOW_NS;
+    placement->next_look = metrihost_next_moment(now, is_young ? NS_PER_S : LONGEST_WINDOW_NS);
+}
+
 static void run(struct source *source, uint64_t start)
 {
     ((struct placement *)source)->start = start;
@@ -108,15 +115,14 @@ static void attend(struct source *source)
     }
     if (ranks_fill_node(placement, &own)) {
         move_to(placement, &own);
+        plan_next_look(placement, now);
         return;
     }
 
     struct cpu_times times = cpu_times_read();
     if (placement->times.count) {
         move_to(placement, has_spare_cpu(placement, &times) ? &placement->given : &own);
-        /* The ranks look in the same rounds, once they are of an age. */
-        bool is_young = now - placement->start < LONGEST_WINDOW_NS;
-        placement->next_look = metrihost_next_moment(now, is_young ? NS_PER_S : LONGEST_WINDOW_NS);
+        plan_next_look(placement, now);
     } else if (times.count) {
         placement->next_look = source->due = now + FIRST_WINDOW_NS;
     }
