@@ -103,19 +103,22 @@ def main(folder):
     if not peer("perf"):
         return
     # At 10 ms a tool adds a tenth of what a virtual machine loses anyway, so it takes more rounds.
-    at_10_ms = compare(folder / "10ms", rounds=31, tools={
-        **counting(10 * MS), "no stacks": ours("--no-stacks"), "default": ours(),
-        "perf's stacks": perf_record("-e", "cpu-clock", "--call-graph", "dwarf", "-c", 10 * MS)})
-    no_stacks, default, perfs_stacks = map(at_10_ms.pop, ["no stacks", "default", "perf's stacks"])
+    at_10_ms = compare(folder / "10ms", {**counting(10 * MS), "no stacks": ours("--no-stacks")},
+                       rounds=61)
+    no_stacks = at_10_ms.pop("no stacks")
     perf = at_10_ms["perf record"].lockstep
     show("four events at 10 ms", at_10_ms, perf / 2, "half of perf record")
     show_growth("10 ms", at_10_ms)
     show("default metrics, --no-stacks", {"metrihost": no_stacks}, perf, "perf record at 10 ms")
-    show("the default run", {"metrihost": default, "perf record": perfs_stacks},
-         1.25 * perfs_stacks.lockstep, "1.25 x perf record --call-graph dwarf")
+
+    stacks = compare(folder / "stacks", rounds=31, tools={
+        "metrihost": ours(),
+        "perf record": perf_record("-e", "cpu-clock", "--call-graph", "dwarf", "-c", 10 * MS)})
+    show("the default run", stacks, 1.25 * stacks["perf record"].lockstep,
+         "1.25 x perf record --call-graph dwarf")
 
     for name, period, factor in ("1 ms", MS, 1), ("100 us", 100 * US, 1.1):
-        losses = compare(folder / str(period), counting(period), rounds=5)
+        losses = compare(folder / str(period), counting(period), rounds=11)
         show(f"four events at {name}", losses, factor * losses["perf record"].lockstep,
              f"{factor} x perf record")
         show_growth(name, losses)
