@@ -6,6 +6,7 @@
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include <metrihost/moments.h>
@@ -42,6 +43,46 @@ static void ask_for_short_slices(void)
     }
 }
 
+static uint64_t kernel_tick_ns(void)
+{
+    struct timespec resolution;
+    clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+    return (uint64_t)resolution.tv_nsec;
+}
+
+/*
+ * A timer's interrupt programs the clock event device for the next timer in the queue, and a sleep
+ * that ends before that one programs it again: up to a sixth of a tick's cost in a VM.
+ * So two timers that nobody waits for hold the places of the next two deadlines.
+ */
+struct placeholders {
+    int fds[2]; /* -1 where the kernel's tick comes first anyway */
+    unsigned turn;
+};
+
+static struct placeholders open_placeholders(uint64_t period_ns)
+{
+    struct placeholders timers = {.fds = {-1, -1}};
+    for (size_t i = 0; i < COUNT_OF(timers.fds) && period_ns < kernel_tick_ns(); i++)
+        timers.fds[i] = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    return timers;
+}
+
+static void hold_place(struct placeholders *timers, uint64_t deadline)
+{
+    int fd = timers->fds[timers->turn++ % COUNT_OF(timers->fds)];
+    if (fd >= 0)
+        timerfd_settime(fd, TFD_TIMER_ABSTIME,
+                        &(struct itimerspec){.it_value = clock_timespec(deadline)}, NULL);
+}
+
+static void close_placeholders(struct placeholders *timers)
+{
+    for (size_t i = 0; i < COUNT_OF(timers->fds); i++)
+        if (timers->fds[i] >= 0)
+            close(timers->fds[i]);
+}
+
 enum { NO_SLACK = 1 }; /* 0 means the default of 50 us, which is half of a short period */
 
 /*
@@ -50,10 +91,7 @@ enum { NO_SLACK = 1 }; /* 0 means the default of 50 us, which is half of a short
  */
 uint64_t schedule_slack(uint64_t period_ns, bool spans_nodes)
 {
-    struct timespec resolution;
-    clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
-    uint64_t kernel_tick_ns = (uint64_t)resolution.tv_nsec;
-    return !spans_nodes && period_ns >= 2 * kernel_tick_ns ? kernel_tick_ns : NO_SLACK;
+    return !spans_nodes && period_ns >= 2 * kernel_tick_ns() ? kernel_tick_ns() : NO_SLACK;
 }
 
 /*
@@ -122,7 +160,9 @@ void schedule_run(struct schedule *schedule, void (*tick)(void *context, uint64_
     ask_for_short_slices();
     struct cost_meter meter = {.began = schedule->start,
                                .cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID)};
+    CLEANUP(close_placeholders) struct placeholders placeholders = open_placeholders(period);
     for (uint64_t deadline = next_moment(schedule->start, period);;) {
+        hold_place(&placeholders, next_moment(deadline, period));
         sleep_until(schedule, deadline);
         uint64_t now = clock_now();
         uint64_t overslept = now > deadline ? (now - deadline) / period : 0;
