@@ -24,6 +24,12 @@ def start_worker(pages):
     return worker
 
 
+def let_work(worker):
+    """It stays a zombie, as reaping would take its last faults out of /proc before a reading."""
+    worker.stdin.close()
+    return int(worker.stdout.read())
+
+
 @pytest.mark.parametrize("spelling", [["-p", "{a}", "-p", "{b}"], ["-p", "{b},{a},{b}"],
                                       ["-p", "{a} {b}"]], ids=" ".join)
 def test_all_processes_count_until_the_last_has_ended(metrihost, spelling):
@@ -33,11 +39,11 @@ def test_all_processes_count_until_the_last_has_ended(metrihost, spelling):
                              before=AS_USER) as process:
             journal = metrihost.folder / "run/journal"
             wait_until(lambda: journal.exists() and b"started" in journal.read_bytes())
-            faults = int(a.communicate("\n")[0])
+            faults = let_work(a)
             size = journal.stat().st_size
             wait_until(lambda: journal.stat().st_size > size)
             assert state_of(process.pid)
-            faults += int(b.communicate("\n")[0])
+            faults += let_work(b)
             assert process.wait(30) == 0
     report = metrihost.report()
     assert totals(report)["page-faults"] == pytest.approx(faults, rel=0.05)
