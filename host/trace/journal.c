@@ -43,7 +43,7 @@ struct journal {
     uint64_t created_at, written_at;
     _Atomic uint64_t crowded_until; /* a producer whose ring is full would have to wait */
     atomic_bool expects_kill;
-    bool is_of_job;
+    bool is_of_job, has_early_drains;
     int32_t write_errno;
     bool overflowed;
     atomic_bool found_damage;
@@ -193,11 +193,19 @@ void journal_set_of_job(struct journal *journal)
     journal->is_of_job = true;
 }
 
+void journal_keep_early_drains(struct journal *journal)
+{
+    journal->has_early_drains = true;
+}
+
 uint64_t journal_drain_period(const struct journal *journal)
 {
     uint64_t now = clock_now(), age = now - journal->created_at;
-    uint64_t longest =
-        MIN(journal->is_of_job ? age : age / PARTS_OF_THE_RUN, JOURNAL_LONGEST_DRAIN_PERIOD_NS);
+    uint64_t longest = JOURNAL_LONGEST_DRAIN_PERIOD_NS;
+    if (!journal->is_of_job)
+        longest = MIN(longest, age / PARTS_OF_THE_RUN);
+    else if (journal->has_early_drains)
+        longest = MIN(longest, age);
     uint64_t period = JOURNAL_DRAIN_PERIOD_NS;
     while (now >= journal->crowded_until && 2 * period <= longest)
         period *= 2; /* ranks wake together only if their periods divide each other */

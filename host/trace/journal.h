@@ -45,10 +45,12 @@ int journal_drain(struct journal *journal);
 void journal_collect(struct journal *journal);
 
 /*
- * Call it before any other thread has the journal. In a job a drain holds up every rank, and all
- * write at once, so the period of drains is at its longest after a second.
+ * Call these before any other thread drains. In a job a drain holds up every rank, and all write at
+ * once, so the period of drains is at its longest from the start.
  */
 void journal_set_of_job(struct journal *journal);
+/* Or after a second, for a source that must see the command's young processes. */
+void journal_keep_early_drains(struct journal *journal);
 
 /* These two take no lock, so a file server that hangs cannot hold their caller up. */
 /* The time until the next routine drain. It grows with the run, unless rings fill fast. */

@@ -82,6 +82,8 @@ static void a_kill_costs_a_hundredth_of_the_run_and_ten_seconds_at_most(void **s
 static void a_young_rank_writes_once_a_second(void **state)
 {
     journal_set_of_job(journal);
+    assert_int_equal(journal_drain_period(journal), JOURNAL_LONGEST_DRAIN_PERIOD_NS);
+    journal_keep_early_drains(journal);
     assert_int_equal(journal_drain_period(journal), JOURNAL_DRAIN_PERIOD_NS);
     unsigned writes = 0;
     for (; age < 100 * NS_PER_S; writes++)

@@ -242,5 +242,6 @@ void processes_prepare(struct session *session)
     TAILQ_INIT(&table->turns);
     self->source =
         (struct source){.methods = &methods, .fd = self->rings.fd, .wakes_at_exits = true};
+    journal_keep_early_drains(session->journal);
     session_add_source(session, &self->source);
 }

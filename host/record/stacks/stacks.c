@@ -262,6 +262,7 @@ int stacks_prepare(struct session *session)
     channel_number_fact(&session->channel, FACT_STACKS_PERIOD_NS, period_ns);
     if (stacks->sampler.is_user_only)
         channel_fact(&session->channel, FACT_STACKS_USER_ONLY, "1");
+    journal_keep_early_drains(session->journal);
     session_add_source(session, &stacks->source);
     return 0;
 }
